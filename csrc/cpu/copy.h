@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/array.h"
+
+namespace sampan {
+
+// Broadcasts `source` into `target`, which has the same dtype and does not overlap it.
+void copy(const Array& source, const Array& target);
+
+void fill_zero(const Array& target);
+
+// A contiguous copy.
+Array clone(const Array& array);
+
+// The array itself if it is contiguous or absent, and otherwise a copy.
+inline Array contiguous(const Array& array) {
+  return !array || array.is_contiguous() ? array : clone(array);
+}
+
+}  // namespace sampan

@@ -1,0 +1,131 @@
+// Shares memory with other libraries. The structs follow the DLPack 1.0 specification.
+#include "python/dlpack.h"
+
+#include <algorithm>
+
+#include "python/tensor.h"
+
+namespace sampan {
+namespace {
+
+struct ElementType {
+  uint8_t code, bits;
+  uint16_t lanes;
+  bool operator==(const ElementType&) const = default;
+};
+
+struct Description {
+  void* data;
+  int32_t device_type, device_id;
+  int32_t rank;
+  ElementType element;
+  const int64_t *shape, *strides;
+  uint64_t byte_offset;
+};
+
+struct Unversioned {
+  static constexpr const char *kFresh = "dltensor", *kUsed = "used_dltensor";
+
+  Description tensor;
+  void* context;
+  void (*deleter)(Unversioned*);
+};
+
+struct Versioned {
+  static constexpr const char *kFresh = "dltensor_versioned", *kUsed = "used_dltensor_versioned";
+
+  uint32_t major = 1, minor = 0;
+  void* context;
+  void (*deleter)(Versioned*);
+  uint64_t flags = 0;
+  Description tensor;
+};
+
+constexpr int32_t kHostDevice = 1;
+constexpr uint64_t kReadOnlyFlag = 1;
+
+ElementType element_type(DType dtype) {
+  enum : uint8_t { kSigned = 0, kUnsigned = 1, kFloat = 2, kBFloat = 4, kComplex = 5, kBool = 6 };
+  const uint8_t code = dtype == DType::kBool       ? kBool
+                       : dtype == DType::kUInt8    ? kUnsigned
+                       : dtype == DType::kBFloat16 ? kBFloat
+                       : is_complex(dtype)         ? kComplex
+                       : is_differentiable(dtype)  ? kFloat
+                                                   : kSigned;
+  return {code, static_cast<uint8_t>(8 * item_size(dtype)), 1};
+}
+
+DType dtype_of(ElementType element) {
+  for (int code = 0; code < std::ssize(kDTypes); ++code) {
+    if (element_type(to_dtype(code)) == element) return to_dtype(code);
+  }
+  throw py::buffer_error(py::str("from_dlpack: no dtype has type code {}, {} bits and {} lanes.")
+                             .format(element.code, element.bits, element.lanes));
+}
+
+template <class Managed>
+py::capsule lend(const Array& array) {
+  auto* kept = new Array(array);
+  auto* managed = new Managed{};
+  managed->tensor = {
+      kept->address,       kHostDevice,           0, kept->rank(), element_type(kept->dtype),
+      kept->shape.begin(), kept->strides.begin(), 0};
+  managed->context = kept;
+  managed->deleter = [](Managed* self) {
+    delete static_cast<Array*>(self->context);
+    delete self;
+  };
+  // A consumer renames the capsule when it takes over the duty to call the deleter.
+  return py::capsule(managed, Managed::kFresh, [](PyObject* capsule) {
+    if (!PyCapsule_IsValid(capsule, Managed::kFresh)) return;
+    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::kFresh));
+    unused->deleter(unused);
+  });
+}
+
+// Returns the tensor, and whether it must be copied before it can be used as any other.
+template <class Managed>
+py::tuple borrow(py::capsule capsule) {
+  auto* managed = capsule.get_pointer<Managed>();
+  bool is_read_only = false;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != 1) {
+      throw py::buffer_error("from_dlpack: version " + std::to_string(managed->major) +
+                             " of DLPack is not supported.");
+    }
+    is_read_only = managed->flags & kReadOnlyFlag;
+  }
+  const Description& source = managed->tensor;
+  if (source.device_type != kHostDevice) {
+    throw py::buffer_error("from_dlpack: the data is on a device of type " +
+                           std::to_string(source.device_type) + ", and only the CPU is supported.");
+  }
+  Dims shape;
+  for (int axis = 0; axis < source.rank; ++axis) shape.push_back(source.shape[axis]);
+  Array array = Array::describe(shape, dtype_of(source.element));
+  for (int axis = 0; source.strides && axis < source.rank; ++axis) {
+    array.strides[axis] = source.strides[axis];
+  }
+  array.address = static_cast<char*>(source.data) + source.byte_offset;
+
+  capsule.set_name(Managed::kUsed);
+  array.storage = std::make_shared<Storage>(std::shared_ptr<void>(managed, [](Managed* self) {
+    if (self->deleter) self->deleter(self);
+  }));
+  return py::make_tuple(make_tensor(std::move(array)), is_read_only);
+}
+
+}  // namespace
+
+void bind_dlpack(py::module_& module) {
+  module.def("to_capsule", [](const TensorRef& tensor, bool versioned) {
+    return versioned ? lend<Versioned>(data_of(tensor)) : lend<Unversioned>(data_of(tensor));
+  });
+  module.def("from_capsule", [](const py::capsule& capsule) {
+    if (PyCapsule_IsValid(capsule.ptr(), Versioned::kFresh)) return borrow<Versioned>(capsule);
+    if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kFresh)) return borrow<Unversioned>(capsule);
+    throw py::value_error("from_dlpack: the capsule is not DLPack's, or has been used already.");
+  });
+}
+
+}  // namespace sampan

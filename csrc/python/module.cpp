@@ -1,0 +1,49 @@
+#include <pybind11/pybind11.h>
+
+#include "python/dlpack.h"
+#include "python/op.h"
+#include "python/tape.h"
+#include "python/tensor.h"
+#include "runtime/kernel.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+py::list to_list(const std::vector<std::string>& names) {
+  py::list list;
+  for (const std::string& name : names) list.append(name);
+  return list;
+}
+
+void bind_runtime(py::module_& module) {
+  py::list dtypes;
+  for (const DTypeInfo& dtype : kDTypes) dtypes.append(py::make_tuple(dtype.name, dtype.size));
+  module.attr("DTYPES") = py::tuple(dtypes);
+  module.attr("MAX_RANK") = kMaxRank;
+
+  module.def("supported_instruction_sets", [] { return to_list(supported_instruction_sets()); });
+  module.def("kernel_names", [] { return to_list(kernel_names()); });
+  module.def("load_kernels", [](const py::bytes& path) {
+    load_kernels(path);
+    RecipeCache::invalidate_all();
+  });
+  module.def("thread_count", thread_count);
+  module.def("set_thread_count", set_thread_count);
+  module.def("memory_stats", [] {
+    const MemoryStats stats = memory_stats();
+    return py::make_tuple(stats.live, stats.peak, stats.cached);
+  });
+  module.def("empty_cache", empty_cache);
+}
+
+}  // namespace
+}  // namespace sampan
+
+PYBIND11_MODULE(_native, module) {
+  sampan::bind_runtime(module);
+  sampan::bind_tensor(module);
+  sampan::bind_op(module);
+  sampan::bind_tape(module);
+  sampan::bind_dlpack(module);
+}

@@ -1,0 +1,45 @@
+// Remembers what an op's Python inference said about a signature, so it runs once for each.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "python/boxed.h"
+#include "runtime/kernel.h"
+
+namespace sampan {
+
+struct Op;
+
+// How to run an op on inputs of given dtypes and shapes, with given attributes.
+struct Recipe {
+  py::object inference;
+  std::vector<DType> promoted;  // The dtype of each operand, or empty if none changes.
+  std::vector<Array> outputs;   // Without memory. Empty if a size depends on the data.
+  bool returns_list;
+  Attributes attributes;
+  // Decided at the first run. Null stands for the op's body.
+  std::optional<const Kernel*> kernel;
+};
+
+class RecipeCache {
+ public:
+  // Null when an input is neither a tensor nor a Python number.
+  std::shared_ptr<Recipe> find(py::handle op, const std::vector<py::object>& arguments);
+
+  // Makes every cache forget, after a change to what inference or kernel choice depend on.
+  static void invalidate_all();
+
+ private:
+  using Key = std::vector<int64_t>;
+  struct Hash {
+    size_t operator()(const Key& key) const;
+  };
+
+  std::unordered_map<Key, std::shared_ptr<Recipe>, Hash> recipes_;
+  uint64_t generation_ = 0;
+};
+
+}  // namespace sampan

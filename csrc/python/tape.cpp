@@ -1,0 +1,152 @@
+#include "python/tape.h"
+
+namespace sampan {
+namespace {
+
+uint64_t nodes_made = 0;
+
+Snapshot outline(const Array& array) {
+  Snapshot snapshot;
+  snapshot.array.shape = array.shape;
+  snapshot.array.dtype = array.dtype;
+  snapshot.array.device = array.device;
+  return snapshot;
+}
+
+void keep(Snapshot& snapshot, py::handle tensor) {
+  snapshot.array = TensorRef::unbox(tensor).array;
+  snapshot.version = snapshot.array.storage->version;
+}
+
+void add_input(Node& node, py::handle value, int parameter, bool is_constant) {
+  Snapshot& input = node.inputs.emplace_back();
+  if (value.is_none()) {
+    input.is_absent = true;
+  } else {
+    Tensor& tensor = TensorRef::unbox(value);
+    input = outline(tensor.array);
+    if (tensor.needs_gradient() && !is_constant) input.node = require_node(tensor);
+    input.output = tensor.output;
+  }
+  input.parameter = parameter;
+}
+
+// Comes after the inputs, so that leaves made for them have lower sequence numbers.
+void add_outputs(const NodeRef& node, const Arguments& results, int auxiliary) {
+  node->sequence = ++nodes_made;
+  for (int i = 0; i < std::ssize(results); ++i) {
+    Tensor& result = TensorRef::unbox(results[i]);
+    node->outputs.push_back(outline(result.array));
+    if (i < std::ssize(results) - auxiliary && is_differentiable(result.array.dtype)) {
+      result.node = node;
+      result.output = i;
+      result.stop_gradient = false;
+    }
+  }
+}
+
+// Holds on to the tensors that `rule` reads, if any of its gradients can be asked for.
+void keep_for(const Rule& rule, Node& node, const std::vector<Operand>& operands,
+              const Arguments& results) {
+  if (std::ranges::none_of(node.inputs, [&](const Snapshot& input) {
+        return input.node && std::ranges::count(rule.targets, input.parameter);
+      })) {
+    return;
+  }
+  for (const auto [kind, parameter] : rule.sources) {
+    for (size_t i = 0; kind == Rule::Source::kOutput && i < results.size(); ++i) {
+      keep(node.outputs[i], results[i]);
+    }
+    for (size_t i = 0; kind == Rule::Source::kArgument && i < operands.size(); ++i) {
+      Snapshot& input = node.inputs[i];
+      if (input.parameter == parameter && !input.is_absent) keep(input, operands[i].value);
+    }
+  }
+}
+
+// Makes `outputs` depend on `inputs` through a Python function.
+NodeRef connect(py::function function, py::handle inputs, py::handle outputs) {
+  NodeRef node = NodeRef::make();
+  node->op = std::move(function);
+  for (py::handle input : inputs) {
+    follow_base(TensorRef(py::reinterpret_borrow<py::object>(input)));
+    add_input(*node, input, static_cast<int>(node->inputs.size()), false);
+  }
+  Arguments results;
+  for (py::handle output : outputs) {
+    results.push_back(TensorRef(py::reinterpret_borrow<py::object>(output)));
+  }
+  add_outputs(node, results, 0);
+  return node;
+}
+
+py::list parents(const NodeRef& self) {
+  py::list nodes;
+  for (const Snapshot& input : self->inputs) {
+    if (input.node) nodes.append(input.node);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+py::object require_node(Tensor& tensor) {
+  if (!tensor.node) {
+    NodeRef leaf = NodeRef::make();
+    leaf->sequence = ++nodes_made;
+    if (!tensor.node) tensor.node = std::move(leaf);  // Allocation can let another thread in.
+  }
+  return tensor.node;
+}
+
+bool wants_gradient(const Op& op, const std::vector<Operand>& operands) {
+  bool is_wanted = false;
+  for (const auto& [value, parameter] : operands) {
+    if (value.is_none()) continue;
+    if (!TensorRef::is_instance(value.ptr())) {
+      throw py::type_error(op.name + ": " + op.parameters[parameter].name + " must be a tensor.");
+    }
+    if (!GradMode::is_enabled()) continue;
+    follow_base(value);
+    is_wanted |= !op.parameters[parameter].is_constant && TensorRef::unbox(value).needs_gradient();
+  }
+  return is_wanted;
+}
+
+void record(py::handle self, Arguments arguments, const std::vector<Operand>& operands,
+            const Arguments& results, bool returns_list) {
+  const Op& op = OpRef::unbox(self);
+  NodeRef node = NodeRef::make();
+  node->op = py::reinterpret_borrow<py::object>(self);
+  node->returns_list = returns_list;
+  node->inputs.reserve(operands.size());
+  for (const auto& [value, parameter] : operands) {
+    add_input(*node, value, parameter, op.parameters[parameter].is_constant);
+    arguments[parameter] = py::object();
+  }
+  node->attributes = std::move(arguments);
+  add_outputs(node, results, op.auxiliary);
+  for (const Rule& rule : op.rules) keep_for(rule, *node, operands, results);
+}
+
+void bind_tape(py::module_& module) {
+  using Self = const NodeRef&;
+  NodeRef::define(module, "sampan.kernels._native.Node");
+  NodeRef::property("op", [](Self self) { return or_none(self->op); });
+  NodeRef::property("sequence", [](Self self) { return self->sequence; });
+  NodeRef::property("output_count", [](Self self) { return self->outputs.size(); });
+  NodeRef::property("parents", parents);
+  NodeRef::property(
+      "watchers", [](Self self) { return or_none(self->watchers); },
+      [](Self self, py::object value) { self->watchers = std::move(value); });
+  NodeRef::property(
+      "grad", [](Self self) { return or_none(self->grad); },
+      [](Self self, py::object value) { self->grad = std::move(value); });
+  NodeRef::method("backward", backward);
+
+  module.def("connect", connect);
+  module.def("is_grad_enabled", GradMode::is_enabled);
+  module.def("swap_grad_enabled", GradMode::set_enabled);
+}
+
+}  // namespace sampan

@@ -1,0 +1,73 @@
+// Records ops for autograd. The walk over the records is in Python, in sampan.autograd.
+#pragma once
+
+#include <vector>
+
+#include "python/op.h"
+#include "python/tensor.h"
+
+namespace sampan {
+
+// Turns recording on or off for this thread while it is in scope.
+class GradMode {
+ public:
+  explicit GradMode(bool enabled) : previous_(set_enabled(enabled)) {}
+  GradMode(const GradMode&) = delete;
+  ~GradMode() { set_enabled(previous_); }
+
+  static bool is_enabled() { return enabled_; }
+  static bool set_enabled(bool enabled) { return std::exchange(enabled_, enabled); }
+
+ private:
+  static inline thread_local bool enabled_ = true;
+  bool previous_;
+};
+
+// A tensor as an op saw it. Later changes to the tensor object do not reach it, and a node that
+// holds its own output this way forms no cycle.
+struct Snapshot {
+  Array array;  // Has memory only if a rule will read it.
+  uint64_t version = 0;
+  py::object node;  // Where its gradient goes, if it needs one.
+  int output = 0;
+  int parameter = 0;
+  bool is_absent = false;
+};
+
+// One recorded op, or with no op, the gradient slot of a leaf.
+struct Node {
+  static constexpr char kName[] = "Node";
+
+  py::object op;  // An Op, or any callable that maps output gradients to input gradients.
+  Arguments attributes;
+  std::vector<Snapshot> inputs, outputs;
+  bool returns_list = false;
+  uint64_t sequence = 0;  // Greater than that of every node it depends on.
+  py::object watchers;    // Hooks, which belong to Python.
+  py::object grad;
+
+  void for_each_reference(const auto& visit) {
+    for (py::object* member : {&op, &watchers, &grad}) visit(*member);
+    for (py::object& attribute : attributes) visit(attribute);
+    for (Snapshot& input : inputs) visit(input.node);
+  }
+};
+
+using NodeRef = Boxed<Node>;
+
+// The tensor's node, which for a leaf is made on first use.
+py::object require_node(Tensor& tensor);
+
+// Whether this call must be recorded.
+bool wants_gradient(const Op& op, const std::vector<Operand>& operands);
+
+void record(py::handle op, Arguments arguments, const std::vector<Operand>& operands,
+            const Arguments& results, bool returns_list);
+
+// Runs a node's rules on `grads`, one per output or None. Returns (node, output, gradient) for
+// each input whose node is in the set `relevant`, or for all if that is None.
+py::list backward(const NodeRef& node, const py::list& grads, py::handle relevant, bool retain);
+
+void bind_tape(py::module_& module);
+
+}  // namespace sampan

@@ -1,0 +1,172 @@
+#include "python/tensor.h"
+
+#include <pybind11/numpy.h>
+
+#include "python/tape.h"
+
+namespace sampan {
+namespace {
+
+PyTypeObject* tensor_class = nullptr;
+
+Dims checked_shape(py::handle sizes) {
+  const Dims shape = to_dims(sizes);
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    throw py::value_error(py::str("The shape {} has a negative size.").format(sizes));
+  }
+  return shape;
+}
+
+py::array numpy_view(const TensorRef& self, const py::dtype& dtype) {
+  const Array& array = data_of(self);
+  if (array.device != kCpu || dtype.itemsize() != item_size(array.dtype)) {
+    throw py::value_error("NumPy can only view a CPU tensor, with a dtype of the same size.");
+  }
+  std::vector<py::ssize_t> strides;
+  for (int64_t stride : array.strides) strides.push_back(stride * dtype.itemsize());
+  using Owner = std::shared_ptr<Storage>;
+  const py::capsule owner(new Owner(array.storage), [](void* p) { delete static_cast<Owner*>(p); });
+  return py::array(dtype, {array.shape.begin(), array.shape.end()}, std::move(strides),
+                   array.address, owner);
+}
+
+void bind_layout() {
+  using Self = const TensorRef&;
+  TensorRef::property("_shape", [](Self self) { return to_tuple(self->array.shape); });
+  TensorRef::property("_strides", [](Self self) { return to_tuple(self->array.strides); });
+  TensorRef::property("_dtype_code", [](Self self) { return static_cast<int>(self->array.dtype); });
+  TensorRef::property("_device", [](Self self) { return self->array.device; });
+  TensorRef::property("ndim", [](Self self) { return self->array.rank(); });
+  TensorRef::method("is_contiguous", [](Self self) { return self->array.is_contiguous(); });
+  TensorRef::method("_describe", [](Self self, py::handle shape, int dtype) {
+    self->array = {};
+    self->array.shape = to_dims(shape);
+    self->array.strides = Dims::filled(self->array.rank(), 0);
+    self->array.dtype = to_dtype(dtype);
+  });
+}
+
+void bind_memory() {
+  using Self = const TensorRef&;
+  TensorRef::method("data_ptr",
+                    [](Self self) { return reinterpret_cast<uintptr_t>(self->array.address); });
+  TensorRef::property("inplace_version",
+                      [](Self self) { return self->array ? self->array.storage->version : 0; });
+  TensorRef::method("_is_initialized", [](Self self) { return static_cast<bool>(self->array); });
+  TensorRef::method("_is_exclusive", [](Self self) {
+    const Array& array = data_of(self);
+    return array.storage.use_count() == 1 && !array.storage->lender && array.is_contiguous();
+  });
+  TensorRef::method("_is_shared_buffer_with", [](Self self, Self other) {
+    return self->array && self->array.storage == other->array.storage;
+  });
+  TensorRef::method("_use_layout_of", [](Self self, Self view) { self->array = view->array; });
+  TensorRef::method("_use_memory_of", [](Self self, Self other) {
+    self->array = other->array;
+    self->base = {};
+  });
+  TensorRef::method("_alias", [](Self self) { return make_tensor(self->array); });
+  TensorRef::method("_numpy_view", numpy_view);
+}
+
+void bind_history() {
+  using Self = const TensorRef&;
+  TensorRef::property(
+      "stop_gradient",
+      [](Self self) {
+        follow_base(self);
+        return self->stop_gradient;
+      },
+      [](Self self, bool value) {
+        follow_base(self);
+        // A view that is told to differ from its base no longer shares its history.
+        if (std::exchange(self->stop_gradient, value) != value) self->base = {};
+      });
+  TensorRef::property("_node", [](Self self) {
+    follow_base(self);
+    return or_none(self->node);
+  });
+  TensorRef::property("_output", [](Self self) { return self->output; });
+  TensorRef::property("_base", [](Self self) { return or_none(self->base); });
+  TensorRef::method("_require_node", [](Self self) {
+    follow_base(self);
+    return require_node(*self);
+  });
+  TensorRef::method("_use_history_of", [](Self self, Self other) {
+    self->node = other->node;
+    self->output = other->output;
+    self->stop_gradient = other->stop_gradient;
+    self->epoch = self->base ? TensorRef::unbox(self->base).epoch : self->epoch + 1;
+  });
+}
+
+}  // namespace
+
+TensorRef make_tensor(Array array) {
+  TensorRef tensor = TensorRef::make(tensor_class);
+  tensor->array = std::move(array);
+  return tensor;
+}
+
+void follow_base(py::handle object) {
+  Tensor& view = TensorRef::unbox(object);
+  if (!view.base) return;
+  const Tensor& base = TensorRef::unbox(view.base);
+  if (base.array.storage != view.array.storage) {
+    view.base = {};
+  } else if (view.epoch != base.epoch) {
+    const GradMode recording(true);
+    object.attr("_rederive")();
+  }
+}
+
+const Array& data_of(py::handle tensor) {
+  const Array& array = TensorRef::unbox(tensor).array;
+  if (!array) throw py::value_error("The tensor holds no data: it is not initialized.");
+  return array;
+}
+
+Dims to_dims(py::handle sizes) {
+  Dims dims;
+  for (py::handle size : sizes) {
+    const int64_t value = PyLong_AsLongLong(size.ptr());
+    if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+    dims.push_back(value);
+  }
+  return dims;
+}
+
+py::tuple to_tuple(const Dims& dims) {
+  py::tuple tuple(dims.size());
+  for (int axis = 0; axis < dims.size(); ++axis) tuple[axis] = dims[axis];
+  return tuple;
+}
+
+DType to_dtype(int code) {
+  if (code < 0 || code >= std::ssize(kDTypes)) {
+    throw py::value_error("There is no dtype with the code " + std::to_string(code) + ".");
+  }
+  return static_cast<DType>(code);
+}
+
+void bind_tensor(py::module_& module) {
+  TensorRef::define(module, "sampan.kernels._native.TensorBase");
+  tensor_class = TensorRef::type;
+  bind_layout();
+  bind_memory();
+  bind_history();
+
+  module.def("set_tensor_class", [](py::type subclass) {
+    auto* type = reinterpret_cast<PyTypeObject*>(subclass.ptr());
+    if (!PyType_IsSubtype(type, TensorRef::type)) {
+      throw py::type_error("The tensor class must derive from TensorBase.");
+    }
+    tensor_class = type;
+    subclass.release();
+  });
+  module.def("allocate", [](py::handle shape, int dtype) {
+    return make_tensor(Array::empty(checked_shape(shape), to_dtype(dtype)));
+  });
+}
+
+}  // namespace sampan

@@ -1,0 +1,154 @@
+#include "runtime/allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <list>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace sampan {
+namespace {
+
+// malloc reuses smaller blocks well, and hands larger ones back to the system too eagerly.
+constexpr size_t kSmallestCached = 64 << 10;
+constexpr size_t kHugePage = 2 << 20;
+// Idle blocks may take the total to 1.5 times the peak in use, plus this much.
+constexpr size_t kCacheAllowance = 16 << 20;
+
+[[noreturn]] void fail(size_t bytes) {
+  throw OutOfMemory("Cannot allocate " + std::to_string(bytes) + " bytes for a tensor.");
+}
+
+// Eight sizes per power of two waste at most an eighth, and let near sizes share blocks.
+size_t size_class(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
+
+void* map_pages(size_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
+#endif
+  return data;
+}
+
+class Cache {
+ public:
+  // Never destroyed, since tensors can outlive static destructors.
+  static Cache& instance() {
+    static Cache* const cache = [] {
+      constexpr auto unlock = [] { instance().mutex_.unlock(); };
+      pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+      return new Cache;
+    }();
+    return *cache;
+  }
+
+  void* take(size_t bytes) {
+    std::lock_guard lock(mutex_);
+    void* data = reuse(bytes);
+    if (!data) {
+      const size_t live = stats_.live + bytes;
+      const size_t peak = std::max(stats_.peak, live);
+      shrink_to(peak + peak / 2 + kCacheAllowance - live);
+      data = map_pages(bytes);
+    }
+    if (!data) {
+      shrink_to(0);
+      data = map_pages(bytes);
+    }
+    if (!data) fail(bytes);
+    stats_.live += bytes;
+    stats_.peak = std::max(stats_.peak, stats_.live);
+    return data;
+  }
+
+  void give(void* data, size_t bytes) {
+    std::lock_guard lock(mutex_);
+    by_size_[bytes].push_back(by_age_.insert(by_age_.end(), {data, bytes}));
+    stats_.live -= bytes;
+    stats_.cached += bytes;
+  }
+
+  MemoryStats stats() {
+    std::lock_guard lock(mutex_);
+    return stats_;
+  }
+
+  void clear() {
+    std::lock_guard lock(mutex_);
+    shrink_to(0);
+    stats_.peak = stats_.live;
+  }
+
+ private:
+  struct Idle {
+    void* data;
+    size_t bytes;
+  };
+
+  // The block freed last is the likeliest to be in the processor's cache.
+  void* reuse(size_t bytes) {
+    auto& blocks = by_size_[bytes];
+    if (blocks.empty()) return nullptr;
+    void* data = blocks.back()->data;
+    by_age_.erase(blocks.back());
+    blocks.pop_back();
+    stats_.cached -= bytes;
+    return data;
+  }
+
+  void shrink_to(size_t limit) {
+    while (stats_.cached > limit) {
+      const Idle oldest = by_age_.front();
+      auto& blocks = by_size_[oldest.bytes];
+      blocks.erase(blocks.begin());
+      by_age_.pop_front();
+      munmap(oldest.data, oldest.bytes);
+      stats_.cached -= oldest.bytes;
+    }
+  }
+
+  std::mutex mutex_;
+  std::list<Idle> by_age_;
+  std::unordered_map<size_t, std::vector<std::list<Idle>::iterator>> by_size_;
+  MemoryStats stats_;
+};
+
+}  // namespace
+
+Block::Block(size_t bytes) {
+  if (bytes > PTRDIFF_MAX / 2) fail(bytes);
+  if (bytes >= kSmallestCached) {
+    bytes_ = size_class(bytes);
+    data_ = allocation_ = Cache::instance().take(bytes_);
+    return;
+  }
+  // Aligning by hand keeps to malloc's per-thread fast path, which aligned_alloc leaves.
+  allocation_ = std::malloc(bytes + kAlignment);
+  if (!allocation_) fail(bytes);
+  const size_t padding = -reinterpret_cast<uintptr_t>(allocation_) % kAlignment;
+  data_ = static_cast<char*>(allocation_) + padding;
+}
+
+Block::~Block() {
+  if (bytes_) {
+    Cache::instance().give(allocation_, bytes_);
+  } else {
+    std::free(allocation_);
+  }
+}
+
+MemoryStats memory_stats() { return Cache::instance().stats(); }
+
+void empty_cache() { Cache::instance().clear(); }
+
+}  // namespace sampan

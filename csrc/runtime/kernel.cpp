@@ -1,0 +1,76 @@
+#include "runtime/kernel.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <map>
+
+namespace sampan {
+namespace {
+
+using Table = std::map<std::string, Kernel>;
+
+std::map<std::string, Table> tables_by_library;
+Table* current = &tables_by_library[""];
+
+}  // namespace
+
+const Attributes::Value& Attributes::find(std::string_view name) const {
+  for (const auto& [key, value] : values_) {
+    if (key == name) return value;
+  }
+  throw std::logic_error("The op has no attribute named " + std::string(name) + ".");
+}
+
+double Attributes::real(std::string_view name) const {
+  const Value& value = find(name);
+  const int64_t* whole = std::get_if<int64_t>(&value);
+  return whole ? static_cast<double>(*whole) : std::get<double>(value);
+}
+
+bool all_float32(const Call& call) {
+  const auto fits = [](const Array& array) { return array.dtype == DType::kFloat32; };
+  return std::ranges::all_of(call.inputs, fits) && std::ranges::all_of(call.outputs, fits);
+}
+
+Registration::Registration(std::string_view op, Kernel kernel) { current->emplace(op, kernel); }
+
+void load_kernels(const std::string& path) {
+  Table* const previous = std::exchange(current, &tables_by_library[path]);
+  if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    current = previous;
+    throw std::runtime_error(std::string("Cannot load the kernels: ") + dlerror());
+  }
+}
+
+const Kernel* find_kernel(const std::string& op) {
+  const auto found = current->find(op);
+  return found == current->end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> kernel_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : *current) names.push_back(entry.first);
+  return names;
+}
+
+// The features tested here are the ones that CMakeLists.txt turns on for each library.
+std::vector<std::string> supported_instruction_sets() {
+#if defined(__x86_64__)
+  std::vector<std::string> sets;
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    sets.push_back("avx512");
+  }
+  if (avx2) sets.push_back("avx2");
+  sets.push_back("baseline");
+  return sets;
+#elif defined(__aarch64__)
+  return {"neon"};
+#else
+  return {"baseline"};
+#endif
+}
+
+}  // namespace sampan

@@ -1,0 +1,20 @@
+"""Sampan's compiled library: tensor storage, op dispatch, tape records and CPU kernels."""
+
+from sampan.kernels._instruction_sets import (
+    instruction_set,
+    supported_instruction_sets,
+    use_instruction_set,
+)
+from sampan.kernels._memory import MemoryStats, empty_cache, memory_stats
+from sampan.kernels._threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "MemoryStats",
+    "empty_cache",
+    "get_num_threads",
+    "instruction_set",
+    "memory_stats",
+    "set_num_threads",
+    "supported_instruction_sets",
+    "use_instruction_set",
+]

@@ -1,0 +1,34 @@
+"""Chooses which build of the kernels runs."""
+
+import os
+
+from sampan.kernels import _native
+
+_VARIABLE = "SAMPAN_ISA"
+_current = ""
+
+
+def supported_instruction_sets() -> list[str]:
+    """Return the instruction sets that this processor can run, best first."""
+    return _native.supported_instruction_sets()
+
+
+def instruction_set() -> str:
+    """Return the instruction set in use."""
+    return _current
+
+
+def use_instruction_set(name: str) -> None:
+    """Switch every kernel to its build for the instruction set ``name``."""
+    global _current
+    if name not in supported_instruction_sets():
+        raise ValueError(
+            f"The instruction set ({_VARIABLE}) is {name!r}, but this processor supports only "
+            f"{', '.join(supported_instruction_sets())}."
+        )
+    library = os.path.join(os.path.dirname(_native.__file__), f"libsampan_{name}.so")
+    _native.load_kernels(os.fsencode(library))
+    _current = name
+
+
+use_instruction_set(os.environ.get(_VARIABLE) or supported_instruction_sets()[0])
