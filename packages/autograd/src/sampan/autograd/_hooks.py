@@ -1,0 +1,81 @@
+"""Functions that see, and may replace, a tensor's gradient on its way back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sampan.core import Tensor
+from sampan.core._tensor import method
+from sampan.core.ops import clone
+from sampan.kernels._native import Node
+
+Hook = Callable[[Tensor], "Tensor | None"]
+
+
+class Watchers:
+    """What users have attached to the outputs of one node."""
+
+    def __init__(self) -> None:
+        self.hooks: dict[object, tuple[int, Hook]] = {}
+        self.retained: dict[int, Node] = {}
+
+    @staticmethod
+    def of(tensor: Tensor, caller: str) -> Watchers:
+        """Return the watchers of the node that ``tensor`` belongs to."""
+        if tensor.stop_gradient:
+            raise RuntimeError(
+                f"{caller}: the tensor has stop_gradient=True, so it gets no gradient."
+            )
+        node = tensor._require_node()
+        watchers: Watchers = node.watchers or Watchers()
+        node.watchers = watchers
+        return watchers
+
+    def run_hooks(self, grads: list[Tensor | None]) -> None:
+        """Pass ``grads`` through the hooks, in the order of their registration."""
+        for output, hook in list(self.hooks.values()):
+            if (grad := grads[output]) is None:
+                continue
+            # Several tensors may share one gradient, and the hook is free to edit its own.
+            given = clone(grad)
+            result = hook(given)
+            if result is None:
+                result = given
+            if not isinstance(result, Tensor):
+                raise TypeError(
+                    f"A hook must return a Tensor or None, not {type(result).__name__}."
+                )
+            if result._shape != grad._shape:
+                raise ValueError(
+                    f"A hook returned shape {result.shape} for a gradient of shape {grad.shape}."
+                )
+            grads[output] = result.astype(grad.dtype)
+
+
+class HookHandle:
+    """Removes the hook that `Tensor.register_hook` added."""
+
+    def __init__(self, watchers: Watchers, key: object) -> None:
+        self._watchers, self._key = watchers, key
+
+    def remove(self) -> bool:
+        """Remove the hook, and return whether it was still registered."""
+        return self._watchers.hooks.pop(self._key, None) is not None
+
+
+@method
+def register_hook(tensor: Tensor, hook: Hook) -> HookHandle:
+    """Call ``hook`` with the tensor's gradient in each backward pass. A result replaces it."""
+    if not callable(hook):
+        raise TypeError(f"register_hook: hook must be callable, not {type(hook).__name__}.")
+    watchers, key = Watchers.of(tensor, "register_hook"), object()
+    watchers.hooks[key] = (tensor._output, hook)
+    return HookHandle(watchers, key)
+
+
+@method
+def retain_grads(tensor: Tensor) -> None:
+    """Keep the tensor's gradient in ``grad`` even though it is not a leaf."""
+    if not tensor.is_leaf and not tensor.stop_gradient:
+        watchers = Watchers.of(tensor, "retain_grads")
+        tensor._retained = watchers.retained.setdefault(tensor._output, tensor._retained or Node())

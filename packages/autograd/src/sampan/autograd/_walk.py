@@ -1,0 +1,79 @@
+"""The backward walk over the tape."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from sampan.core import Tensor, is_grad_enabled
+from sampan.core.ops.arithmetic import accumulate
+from sampan.kernels._native import Node
+
+Edge = tuple[Node, int]
+"""A tensor's place in the graph: its node, and which output of that node it is."""
+
+
+def edge_of(tensor: Tensor) -> Edge:
+    """Return the place of ``tensor`` in the graph."""
+    return tensor._require_node(), tensor._output
+
+
+def nodes_between(roots: Iterable[Node], targets: Collection[Node]) -> set[Node]:
+    """Return the nodes on any path from one of ``roots`` back to one of ``targets``."""
+    oldest = min((target.sequence for target in targets), default=0)
+    parents: dict[Node, list[Node]] = {}
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        if node not in parents and node.sequence >= oldest:
+            parents[node] = node.parents
+            stack += parents[node]
+    found = set(targets)
+    for node in sorted(parents, key=lambda node: node.sequence):
+        if not found.isdisjoint(parents[node]):
+            found.add(node)
+    return found
+
+
+def walk(
+    seeds: Sequence[tuple[Edge, Tensor]],
+    retain_graph: bool,
+    relevant: set[Node] | None = None,
+    blocked: Collection[Edge] = (),
+) -> Iterator[tuple[Node, list[Tensor | None]]]:
+    """Yield each node with the finished gradients of its outputs, newest node first.
+
+    A node is newer than all that it depends on, so by its turn every gradient has arrived. The walk
+    keeps to ``relevant`` if that is given, and no gradient passes a ``blocked`` edge.
+    """
+    is_recording = is_grad_enabled()
+    pending: dict[Node, list[Tensor | None]] = {}
+    queue: list[tuple[int, Node]] = []
+    sums: set[Edge] = set()  # Gradients that this walk allocated, and so may add to in place.
+    sent = [(node, output, grad) for (node, output), grad in seeds]
+    while True:
+        while sent:
+            node, output, grad = sent.pop()
+            grads = pending.get(node)
+            if grads is None:
+                grads = pending[node] = [None] * (node.output_count or 1)
+                heapq.heappush(queue, (-node.sequence, node))
+            if (total := grads[output]) is None:
+                grads[output] = grad
+            elif not is_recording and (node, output) in sums:
+                accumulate(total, grad)
+            else:
+                grads[output] = total + grad
+                sums.add((node, output))
+        if not queue:
+            return
+        grad = total = None  # type: ignore[assignment]
+        node = heapq.heappop(queue)[1]
+        grads = pending.pop(node)
+        if node.watchers is not None:
+            node.watchers.run_hooks(grads)
+        yield node, grads
+        if blocked:
+            grads = [None if (node, i) in blocked else each for i, each in enumerate(grads)]
+        if node.op is not None and (relevant is None or not relevant.isdisjoint(node.parents)):
+            sent = node.backward(grads, relevant, retain_graph)

@@ -1,0 +1,25 @@
+"""Tensors, and the ops on them with their gradient rules."""
+
+from sampan.core import ops
+from sampan.core._conversion import to_tensor
+from sampan.core._grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from sampan.core._parameter import Parameter
+from sampan.core._shape import Size
+from sampan.core._tensor import Tensor, is_tensor
+from sampan.core.dtypes import DType, get_default_dtype, set_default_dtype
+
+__all__ = [
+    "DType",
+    "Parameter",
+    "Size",
+    "Tensor",
+    "enable_grad",
+    "get_default_dtype",
+    "is_grad_enabled",
+    "is_tensor",
+    "no_grad",
+    "ops",
+    "set_default_dtype",
+    "set_grad_enabled",
+    "to_tensor",
+]

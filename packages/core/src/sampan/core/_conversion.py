@@ -1,0 +1,58 @@
+"""Makes tensors from Python and NumPy data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sampan.core._tensor import Tensor, from_array
+from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
+from sampan.core.places import PlaceLike, as_place
+from sampan.core.promotion import result_type
+
+
+def _as_array(data: Any) -> np.ndarray[Any, Any]:
+    is_plain = isinstance(data, (int, float, complex, list, tuple, range))
+    if not is_plain and not hasattr(data, "__array__"):
+        raise TypeError(
+            f"to_tensor: data has type {type(data).__name__}, but must be a number, a list, "
+            "a tuple, a NumPy array or a Tensor."
+        )
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"to_tensor: the nested lists must have equal lengths. {error}") from None
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        raise ValueError(
+            f"to_tensor: data holds values of dtype {array.dtype}, but a tensor holds booleans and "
+            "numbers of at most 64 bits."
+        )
+    return array
+
+
+def to_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """Return a new tensor with a copy of ``data``.
+
+    Arrays and tensors keep their dtype, with uint16 read as the bits of bfloat16. Python's floats
+    get the default dtype, and its integers int64.
+    """
+    as_place(place)
+    wanted = None if dtype is None else as_dtype(dtype)
+    array = data._array() if isinstance(data, Tensor) else _as_array(data)
+    if array.dtype.name == "uint16" and wanted in (None, DType.BFLOAT16):
+        array = array.astype("=u2", copy=False).view(DType.BFLOAT16.numpy)
+    if wanted is None:
+        wanted = as_dtype(array.dtype)
+        if not hasattr(data, "dtype") and wanted.is_differentiable:
+            wanted = result_type(1j) if wanted.is_complex else dtype_or_default(None)
+    with np.errstate(all="ignore"):
+        tensor = from_array(array, wanted)
+    if not stop_gradient:
+        tensor.stop_gradient = False
+    return tensor

@@ -1,0 +1,82 @@
+"""Turns the many ways of writing an argument into the one that an op's attribute takes."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from sampan.core._tensor import Tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+__all__ = [
+    "IntLike",
+    "IntsLike",
+    "as_axes",
+    "as_axis",
+    "as_int",
+    "as_ints",
+    "as_number",
+    "as_shape",
+]
+
+IntLike: TypeAlias = "int | Tensor"
+IntsLike: TypeAlias = "IntLike | Sequence[IntLike]"
+
+
+def as_int(op: str, name: str, value: Any) -> int:
+    """Return an integer, or the one that a tensor holds."""
+    if type(value) is int:
+        return value
+    try:
+        return value._as_attribute() if isinstance(value, Tensor) else operator.index(value)
+    except TypeError:
+        raise TypeError(f"{op}: {name} is {value!r}, but must be an integer.") from None
+
+
+def as_ints(op: str, name: str, value: Any) -> tuple[int, ...]:
+    """Return a tuple from an integer, or from a sequence or 1-D tensor of them."""
+    is_sequence = isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
+    items = value if is_sequence else [value]
+    return tuple([n if type(n) is int else as_int(op, f"an element of {name}", n) for n in items])
+
+
+def as_shape(op: str, shape: Any) -> tuple[int, ...]:
+    """Return the shape of a new tensor."""
+    sizes = as_ints(op, "shape", shape)
+    if any(size < 0 for size in sizes):
+        raise ValueError(
+            f"{op}: shape is {list(sizes)}, but each size is expected to be no less than 0."
+        )
+    return sizes
+
+
+def as_axis(op: str, axis: Any, ndim: int, name: str = "axis") -> int:
+    """Return ``axis`` counted from the front. As in Paddle, a 0-D tensor takes 0 and -1."""
+    index, limit = as_int(op, name, axis), ndim or 1
+    if not -limit <= index < limit:
+        raise ValueError(
+            f"{op}: {name} is {index}, but must be in the range [{-limit}, {limit}) "
+            f"for {ndim} dimensions."
+        )
+    return index + limit if index < 0 else index
+
+
+def as_axes(op: str, axes: Any, ndim: int, name: str = "axis") -> tuple[int, ...]:
+    """Return distinct axes counted from the front, and none for a 0-D tensor."""
+    result = tuple([as_axis(op, axis, ndim, name) for axis in as_ints(op, name, axes)])
+    if len(set(result)) < len(result):
+        raise ValueError(f"{op}: {name} is {axes}, which names an axis twice.")
+    return result if ndim else ()
+
+
+def as_number(op: str, name: str, value: Any) -> Any:
+    """Return a Python number from one, or from a NumPy scalar or a one-element array or tensor."""
+    if isinstance(value, (np.generic, np.ndarray, Tensor)) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, (int, float, complex)):
+        raise TypeError(f"{op}: {name} is {value!r}, but must be a scalar number.")
+    return value

@@ -1,0 +1,143 @@
+"""Shapes and dtypes without values: what an op's ``infer`` takes and returns.
+
+An ``infer`` has the op's parameters, with a Spec for each tensor. It validates them and raises
+without naming the op, which dispatch adds. A size may be UNKNOWN, in a program that is still being
+built or when it depends on the data.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from sampan.core.dtypes import DType, Kind
+
+__all__ = [
+    "FLOATING",
+    "INEXACT",
+    "INTEGRAL",
+    "NUMERIC",
+    "REAL",
+    "UNKNOWN",
+    "Spec",
+    "broadcast_shapes",
+    "can_broadcast",
+    "dims_match",
+    "elementwise",
+    "product",
+    "require_fit",
+    "require_kind",
+    "require_same_dtype",
+    "same_as_first",
+    "shapes_match",
+]
+
+UNKNOWN = -1
+
+FLOATING = (Kind.FLOATING,)
+INEXACT = (Kind.FLOATING, Kind.COMPLEX)
+INTEGRAL = (Kind.BOOL, Kind.INTEGER)
+NUMERIC = (Kind.INTEGER, Kind.FLOATING, Kind.COMPLEX)
+REAL = (Kind.BOOL, Kind.INTEGER, Kind.FLOATING)
+
+
+class Spec:
+    """A tensor's shape and dtype. The shape is a list, which prints as users know it."""
+
+    __slots__ = ("dtype", "shape")
+
+    def __init__(self, shape: Iterable[int], dtype: DType) -> None:
+        self.shape = list(shape)
+        self.dtype = dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return len(self.shape)
+
+    def __repr__(self) -> str:
+        return f"Spec({self.shape}, {self.dtype})"
+
+
+def dims_match(a: int, b: int) -> bool:
+    """Return whether two sizes are equal, or may turn out to be."""
+    return a == b or UNKNOWN in (a, b)
+
+
+def shapes_match(a: Sequence[int], b: Sequence[int]) -> bool:
+    """Return whether two shapes are equal, or may turn out to be."""
+    return len(a) == len(b) and all(map(dims_match, a, b))
+
+
+def product(sizes: Sequence[int]) -> int:
+    """Return the product of ``sizes``, which is UNKNOWN if one of them is and none is zero."""
+    return UNKNOWN if UNKNOWN in sizes and 0 not in sizes else math.prod(sizes)
+
+
+def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
+    """Return the shape that all of ``shapes`` broadcast to."""
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if size == 1:
+                continue
+            if result[axis] != 1 and not dims_match(size, result[axis]):
+                raise ValueError(
+                    f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} cannot be "
+                    f"broadcast together: the sizes {result[axis]} and {size} differ, and neither "
+                    "is 1."
+                )
+            if result[axis] in (1, UNKNOWN):
+                result[axis] = size
+    return result
+
+
+def require_kind(kinds: Sequence[Kind], **specs: Spec | None) -> None:
+    """Raise unless each named input is absent or has a dtype of one of ``kinds``."""
+    for name, spec in specs.items():
+        if spec is not None and spec.dtype.kind not in kinds:
+            wanted = " or ".join(kind.name.lower() for kind in kinds)
+            raise TypeError(f"{name} has dtype {spec.dtype.label}, but must be {wanted}.")
+
+
+def require_same_dtype(**specs: Spec | None) -> None:
+    """Raise unless the named inputs that are present share a dtype."""
+    labels = {name: spec.dtype.label for name, spec in specs.items() if spec is not None}
+    if len(set(labels.values())) > 1:
+        found = " and ".join(f"{name} is {label}" for name, label in labels.items())
+        raise ValueError(f"{found}, but their dtypes must be equal. Convert one with astype.")
+
+
+def can_broadcast(source: Sequence[int], target: Sequence[int]) -> bool:
+    """Return whether the shape ``source`` broadcasts to ``target``, or may turn out to."""
+    pairs = zip(reversed(source), reversed(target), strict=False)
+    return len(source) <= len(target) and all(a == 1 or dims_match(a, b) for a, b in pairs)
+
+
+def require_fit(value: Spec, target: Spec) -> None:
+    """Raise unless ``value`` can be written over ``target``."""
+    require_same_dtype(value=value, target=target)
+    if not can_broadcast(value.shape, target.shape):
+        raise ValueError(
+            f"a value of shape {value.shape} cannot be broadcast into the shape {target.shape}."
+        )
+
+
+def elementwise(
+    kinds: Sequence[Kind] = tuple(Kind), returns: DType | None = None
+) -> Callable[..., Spec]:
+    """Return the inference of an op that broadcasts inputs of one dtype, of one of ``kinds``."""
+
+    def infer(*arguments: Any) -> Spec:
+        specs = [argument for argument in arguments if isinstance(argument, Spec)]
+        require_kind(kinds, **{"the input": specs[0]})
+        shape = broadcast_shapes(*(spec.shape for spec in specs))
+        return Spec(shape, returns or specs[0].dtype)
+
+    return infer
+
+
+def same_as_first(x: Spec, *_: Any) -> Spec:
+    """Infer an output with the shape and dtype of the first input."""
+    return x

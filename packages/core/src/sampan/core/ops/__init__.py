@@ -1,0 +1,26 @@
+"""Every op, a family to a module. Importing this package also gives Tensor its methods.
+
+A family's ``__all__`` holds the functions of Paddle's top level. Its other names without an
+underscore serve the layers above.
+"""
+
+import sys
+from typing import TYPE_CHECKING
+
+from sampan.core.ops.arithmetic import *
+from sampan.core.ops.broadcasting import *
+from sampan.core.ops.complex_numbers import *
+from sampan.core.ops.copying import *
+from sampan.core.ops.creation import *
+from sampan.core.ops.joining import *
+from sampan.core.ops.slicing import *
+from sampan.core.ops.views import *
+
+# Type checkers cannot follow this, and read the star imports instead.
+if not TYPE_CHECKING:
+    __all__ = sorted(
+        name
+        for family, module in list(sys.modules.items())
+        if family.startswith(f"{__name__}.")
+        for name in module.__all__
+    )

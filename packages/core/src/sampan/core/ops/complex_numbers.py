@@ -1,0 +1,82 @@
+"""The parts of complex numbers.
+
+A rule returns ``g`` such that the change in the loss is ``real(g * dx)``. That is the plain
+derivative for an analytic op; the ops here are not analytic, so it shapes their rules.
+"""
+
+from __future__ import annotations
+
+from sampan.core._tensor import Tensor, method
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType
+from sampan.core.inference import FLOATING, Spec, broadcast_shapes, require_kind, same_as_first
+from sampan.core.ops.copying import cast
+from sampan.core.ops.joining import stack, unstack
+from sampan.core.promotion import common, promote_types
+
+__all__ = ["as_complex", "as_real", "complex", "conj", "imag", "real"]
+
+
+@method
+@op(infer=same_as_first)
+def conj(xp: Xp, x: Array) -> Array:
+    """Return the complex conjugate of ``x``."""
+    return x.conj()
+
+
+@conj.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return conj(grad)
+
+
+@method
+def real(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the real part of ``x``."""
+    return cast(x, x.dtype.real)
+
+
+@method
+@op(infer=lambda x: Spec(x.shape, x.dtype.real))
+def imag(xp: Xp, x: Array) -> Array:
+    """Return the imaginary part of ``x``."""
+    return x.imag
+
+
+@imag.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad * -1j
+
+
+def _infer_complex(real: Spec, imag: Spec) -> Spec:
+    require_kind(FLOATING, real=real)
+    return Spec(
+        broadcast_shapes(real.shape, imag.shape), promote_types(real.dtype, DType.COMPLEX64)
+    )
+
+
+@op(infer=_infer_complex, promote=common)
+def complex(xp: Xp, real: Array, imag: Array) -> Array:
+    """Return ``real + imag * 1j``."""
+    # Multiplying would turn an infinite imaginary part into a NaN real one.
+    result = xp.empty(xp.broadcast(real, imag).shape, xp.result_type(real.dtype, xp.complex64))
+    result.real, result.imag = real, imag
+    return result
+
+
+@complex.gradient("real", "imag")
+def _(grad: Tensor) -> tuple[Tensor, Tensor]:
+    return real(grad), -imag(grad)
+
+
+@method
+def as_complex(x: Tensor, name: str | None = None) -> Tensor:
+    """Read the last axis of ``x``, of size 2, as real and imaginary parts."""
+    if x.shape[-1:] != [2]:
+        raise ValueError(f"as_complex: x has shape {x.shape}, but its last size must be 2.")
+    return complex(*unstack(x, -1))
+
+
+@method
+def as_real(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the real and imaginary parts of ``x`` along a new last axis."""
+    return stack([real(x), imag(x)], -1)

@@ -1,0 +1,99 @@
+"""Copies, and conversions between dtypes and places."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core._tensor import Tensor, method
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
+from sampan.core.inference import Spec, require_fit, same_as_first
+from sampan.core.places import Place, as_place
+
+__all__ = ["cast", "clone"]
+
+
+@method
+@op(infer=same_as_first)
+def clone(xp: Xp, x: Array) -> Array:
+    """Return a contiguous copy of ``x`` that gradients flow through."""
+    return x
+
+
+@clone.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
+@op(infer=lambda x, dtype: Spec(x.shape, dtype))
+def _cast(xp: Xp, x: Array, dtype: DType) -> Array:
+    return (x if dtype.kind in (Kind.BOOL, Kind.COMPLEX) else x.real).astype(dtype.numpy)
+
+
+@_cast.gradient("x")
+def _(grad: Tensor, like_x: Tensor) -> Tensor:
+    return astype(grad, like_x.dtype)
+
+
+@method
+def cast(x: Tensor, dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds towards zero."""
+    wanted = as_dtype(dtype)
+    return clone(x) if getattr(x, "dtype", None) is wanted else _cast(x, wanted)
+
+
+@method
+def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """Return ``x`` in ``dtype``, which is ``x`` itself if it has that dtype already."""
+    wanted = as_dtype(dtype)
+    return x if x.dtype is wanted else _cast(x, wanted)
+
+
+@method
+def contiguous(x: Tensor) -> Tensor:
+    """Return ``x`` if its elements are in row-major order in memory, or else such a copy."""
+    return x if x.is_contiguous() else clone(x)
+
+
+@method
+def cpu(x: Tensor) -> Tensor:
+    """Return ``x`` in the host's memory."""
+    return x
+
+
+@method
+def to(
+    x: Tensor,
+    *targets: Any,
+    device: Any = None,
+    dtype: DTypeLike | None = None,
+    blocking: bool | None = None,
+) -> Tensor:
+    """Return a copy of ``x`` on a device, in a dtype, or with both taken from another tensor.
+
+    ``blocking`` is a hint, and copies on the CPU always block.
+    """
+    for target in targets:
+        if isinstance(target, Tensor):
+            device, dtype = target.place, target.dtype
+        elif isinstance(target, Place) or (isinstance(target, str) and _names_a_device(target)):
+            device = target
+        elif target is not None and not isinstance(target, bool):
+            dtype = target
+    as_place(device)
+    return cast(x, x.dtype if dtype is None else dtype)
+
+
+def _names_a_device(name: str) -> bool:
+    return name.partition(":")[0].endswith(("pu", "cuda", "pinned"))
+
+
+def _infer_overwrite(target: Spec, value: Spec) -> list[Spec]:
+    require_fit(value, target)
+    return []
+
+
+@op(infer=_infer_overwrite, mutates=["target"])
+def overwrite(xp: Xp, target: Array, value: Array) -> None:
+    """Broadcast ``value`` into the memory of ``target``, leaving its history as it is."""
+    target[...] = value

@@ -1,0 +1,121 @@
+"""Edits a tensor in place, and keeps its history and that of its views true.
+
+An edit computes its result out of place, copies it into the tensor's memory and hands the tensor
+the result's history. So in-place ops need no rules of their own.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sampan.core._conversion import to_tensor
+from sampan.core._grad_mode import is_grad_enabled
+from sampan.core._tensor import Tensor, method
+from sampan.core.ops.copying import astype, clone, overwrite
+from sampan.core.ops.views import flatten, reshape_like
+
+__all__: list[str] = []
+
+
+def is_recorded(*values: object) -> bool:
+    """Return whether an op on ``values`` would be recorded for autograd."""
+    return is_grad_enabled() and any(
+        isinstance(value, Tensor) and not value.stop_gradient and value.dtype.is_differentiable
+        for value in values
+    )
+
+
+def _addresses(x: Tensor) -> np.ndarray[Any, Any]:
+    grids = np.indices(x._shape, sparse=True)
+    offsets = sum((grid * stride for grid, stride in zip(grids, x._strides, strict=True)), start=0)
+    return np.asarray(x.data_ptr() + offsets * x.dtype.itemsize)
+
+
+def _positions(view: Tensor, base: Tensor) -> Tensor:
+    """Return the index of each element of ``view`` in the flattened ``base``."""
+    addresses = _addresses(base).ravel()
+    order = np.argsort(addresses)
+    return to_tensor(order[np.searchsorted(addresses, _addresses(view), sorter=order)])
+
+
+@method
+def _rederive(view: Tensor) -> None:
+    """Take the view's history from its base again. Dispatch asks for this after an edit."""
+    base = view._base
+    assert base is not None
+    view._use_history_of(flatten(base)[_positions(view, base).unsqueeze(0)][0])
+
+
+def require_editable(name: str, x: Tensor) -> None:
+    """Raise if recording an edit of ``x`` would cut a leaf off from its gradient."""
+    root = x if x._base is None else x._base
+    if root.is_leaf and is_recorded(root):
+        raise ValueError(
+            f"{name}: a leaf tensor with stop_gradient=False, or a view of one, cannot be edited "
+            "inplace. Edit it under no_grad, or edit a clone."
+        )
+
+
+def become(name: str, x: Tensor, value: Tensor) -> Tensor:
+    """Give ``x`` the elements and the history of ``value``, and return it."""
+    if value._shape != x._shape:
+        raise ValueError(f"{name}: the result has shape {value.shape}, but x has shape {x.shape}.")
+    if value.dtype.kind > x.dtype.kind:
+        raise TypeError(
+            f"{name}: the result has dtype {value.dtype.label}, which x cannot hold in "
+            f"{x.dtype.label}."
+        )
+    value = astype(value, x.dtype)
+    if not is_recorded(x, value):
+        overwrite(x, value)
+        return x
+    require_editable(name, x)
+    overwrite(x, value)
+    if (base := x._base) is not None:
+        edited = flatten(base).index_put([_positions(x, base)], value)
+        base._use_history_of(reshape_like(edited, base))
+    x._use_history_of(value)
+    return x
+
+
+def _derive(function: Callable[..., Tensor], edit: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    functools.update_wrapper(edit, function, assigned=["__module__"], updated=[])
+    edit.__name__ = edit.__qualname__ = f"{function.__name__}_"
+    edit.__doc__ = f"Do `{function.__name__}` in place, and return the edited tensor."
+    return method(edit)
+
+
+def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Return the form of ``function`` that stores its result in its first argument.
+
+    It is named with a trailing underscore, and is also a method of Tensor.
+    """
+
+    def edit(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if is_recorded(x, *args, *kwargs.values()):
+            # The rules may need the old values, which are about to be overwritten.
+            old = clone(x)
+            return become(
+                edit.__name__, x, function(old, *(old if a is x else a for a in args), **kwargs)
+            )
+        return become(edit.__name__, x, function(x, *args, **kwargs))
+
+    return _derive(function, edit)
+
+
+def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Like `in_place`, for a function that changes only the shape and the strides."""
+
+    def edit(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        require_editable(edit.__name__, x)
+        view = function(x, *args, **kwargs)
+        if is_recorded(x):
+            x._use_history_of(view)
+        x._use_layout_of(view)
+        return x
+
+    return _derive(function, edit)

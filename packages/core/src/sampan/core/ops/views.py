@@ -1,0 +1,191 @@
+"""Ops that rearrange a tensor's axes. They share its memory where strides allow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from sampan.core._tensor import Tensor, method
+from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.inference import UNKNOWN, Spec, dims_match, product
+
+__all__ = [
+    "flatten",
+    "moveaxis",
+    "reshape",
+    "squeeze",
+    "swapaxes",
+    "t",
+    "transpose",
+    "unsqueeze",
+]
+
+
+def _resolve(current: Sequence[int], shape: Sequence[int]) -> list[int]:
+    """Return ``shape`` with its zeros and its -1 filled in."""
+    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+        raise ValueError(f"shape is {list(shape)}, but only one size may be negative, and only -1.")
+    # In an empty tensor a zero can only be meant literally.
+    kept = [] if 0 in current and -1 not in shape else [a for a, n in enumerate(shape) if n == 0]
+    if kept and kept[-1] >= len(current):
+        raise ValueError(
+            f"a 0 in the shape {list(shape)} copies a size of x, but x has shape {list(current)}."
+        )
+    # Copied sizes cancel, so they may be unknown or zero.
+    have = product([size for axis, size in enumerate(current) if axis not in kept])
+    want = math.prod(size for axis, size in enumerate(shape) if axis not in kept and size != -1)
+    if have != UNKNOWN and (have % want if -1 in shape else have != want):
+        raise ValueError(
+            f"x has shape {list(current)}, with {product(current)} elements, which do not fit the "
+            f"shape {list(shape)}."
+        )
+    rest = have // want if have != UNKNOWN and want else UNKNOWN
+    return [current[a] if a in kept else rest if n == -1 else n for a, n in enumerate(shape)]
+
+
+@op(infer=lambda x, shape: Spec(_resolve(x.shape, shape), x.dtype))
+def _reshape(xp: Xp, x: Array, shape: tuple[int, ...]) -> Array:
+    return x.reshape(_resolve(x.shape, shape))
+
+
+def _infer_reshape_like(x: Spec, like: Spec) -> Spec:
+    if not dims_match(product(x.shape), product(like.shape)):
+        raise ValueError(
+            f"x has shape {x.shape}, whose elements do not fit the shape {like.shape}."
+        )
+    return Spec(like.shape, x.dtype)
+
+
+@op(infer=_infer_reshape_like, constants=["like"])
+def reshape_like(xp: Xp, x: Array, like: Array) -> Array:
+    """Return ``x`` in the shape of ``like``."""
+    return x.reshape(like.shape)
+
+
+def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    return [size for axis, size in enumerate(shape) if size != 1 or axis not in axes]
+
+
+@op(infer=lambda x, axes: Spec(_squeezed(x.shape, axes), x.dtype))
+def _squeeze(xp: Xp, x: Array, axes: tuple[int, ...]) -> Array:
+    return x.reshape(_squeezed(x.shape, axes))
+
+
+def _unsqueezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    sizes = list(shape)
+    for axis in axes:
+        sizes.insert(as_axis("unsqueeze", axis, len(sizes) + 1), 1)
+    return sizes
+
+
+@op(infer=lambda x, axes: Spec(_unsqueezed(x.shape, axes), x.dtype))
+def _unsqueeze(xp: Xp, x: Array, axes: tuple[int, ...]) -> Array:
+    return x.reshape(_unsqueezed(x.shape, axes))
+
+
+def _flattened(shape: Sequence[int], start_axis: int, stop_axis: int) -> list[int]:
+    first = as_axis("flatten", start_axis, len(shape), "start_axis")
+    last = as_axis("flatten", stop_axis, len(shape), "stop_axis")
+    if first > last:
+        raise ValueError(f"start_axis ({start_axis}) comes after stop_axis ({stop_axis}).")
+    return [*shape[:first], product(shape[first : last + 1]), *shape[last + 1 :]]
+
+
+@method
+@op(infer=lambda x, start, stop: Spec(_flattened(x.shape, start, stop), x.dtype))
+def flatten(xp: Xp, x: Array, start_axis: int = 0, stop_axis: int = -1) -> Array:
+    """Merge the axes from ``start_axis`` to ``stop_axis``, both included, into one."""
+    return x.reshape(_flattened(x.shape, start_axis, stop_axis))
+
+
+@_reshape.gradient("x")
+@reshape_like.gradient("x")
+@_squeeze.gradient("x")
+@_unsqueeze.gradient("x")
+@flatten.gradient("x")
+def _(grad: Tensor, like_x: Tensor) -> Tensor:
+    return reshape_like(grad, like_x)
+
+
+@method
+def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) -> Tensor:
+    """Return the elements of ``x`` in ``shape``, where 0 copies a size and -1 takes the rest."""
+    return _reshape(x, as_ints("reshape", "shape", (shape, *sizes) if sizes else shape))
+
+
+@method
+def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
+    """Remove the axes of size 1, or only those among ``axis``."""
+    axes = () if axis is None else as_axes("squeeze", axis, x.ndim)
+    return _squeeze(x, axes or tuple(range(x.ndim)))
+
+
+@method
+def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
+    """Insert an axis of size 1 at each position in ``axis``, one after the other."""
+    return _unsqueeze(x, as_ints("unsqueeze", "axis", axis))
+
+
+def _infer_transpose(x: Spec, perm: Sequence[int]) -> Spec:
+    if sorted(perm) != list(range(x.ndim)):
+        raise ValueError(f"perm is {list(perm)}, but must name each axis of shape {x.shape} once.")
+    return Spec((x.shape[axis] for axis in perm), x.dtype)
+
+
+@op(infer=_infer_transpose)
+def _transpose(xp: Xp, x: Array, perm: tuple[int, ...]) -> Array:
+    return x.transpose(perm)
+
+
+@_transpose.gradient("x")
+def _(grad: Tensor, perm: tuple[int, ...]) -> Tensor:
+    return _transpose(grad, tuple(map(perm.index, range(len(perm)))))
+
+
+@method
+def transpose(x: Tensor, perm: IntsLike, name: str | int | None = None) -> Tensor:
+    """Reorder the axes so that axis ``i`` is the old ``perm[i]``, or swap two given as integers."""
+    if isinstance(perm, int) and isinstance(name, int):
+        return swapaxes(x, perm, name)
+    ndim = x.ndim
+    axes = as_ints("transpose", "perm", perm)
+    return _transpose(x, tuple([axis + ndim if axis < 0 else axis for axis in axes]))
+
+
+@method
+def swapaxes(x: Tensor, axis0: int, axis1: int, name: str | None = None) -> Tensor:
+    """Exchange two axes."""
+    a, b = as_axis("swapaxes", axis0, x.ndim, "axis0"), as_axis("swapaxes", axis1, x.ndim, "axis1")
+    return _transpose(x, tuple([b if i == a else a if i == b else i for i in range(x.ndim)]))
+
+
+@method
+def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | None = None) -> Tensor:
+    """Move the axes ``source`` to ``destination``, keeping the order of the others."""
+    old = as_axes("moveaxis", source, x.ndim, "source")
+    new = as_axes("moveaxis", destination, x.ndim, "destination")
+    if len(old) != len(new):
+        raise ValueError(
+            f"moveaxis: source {source} and destination {destination} differ in length."
+        )
+    perm = [axis for axis in range(x.ndim) if axis not in old]
+    for position, axis in sorted(zip(new, old, strict=True)):
+        perm.insert(position, axis)
+    return _transpose(x, tuple(perm))
+
+
+def _reverse_axes(x: Tensor) -> Tensor:
+    return _transpose(x, tuple(reversed(range(x.ndim))))
+
+
+@method
+def t(input: Tensor, name: str | None = None) -> Tensor:
+    """Transpose a matrix. A vector or a 0-D tensor stays as it is."""
+    if input.ndim > 2:
+        raise ValueError(f"t: input has shape {input.shape}, with over 2 axes. Use transpose.")
+    return _reverse_axes(input)
+
+
+Tensor.T = property(_reverse_axes, doc="A view with the axes reversed.")  # type: ignore[attr-defined]
+Tensor.mT = property(lambda x: swapaxes(x, -1, -2), doc="A view with the last two axes swapped.")  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""The op sample table, a module for each family of ops."""
