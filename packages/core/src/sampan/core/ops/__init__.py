@@ -13,6 +13,7 @@ from sampan.core.ops.complex_numbers import *
 from sampan.core.ops.copying import *
 from sampan.core.ops.creation import *
 from sampan.core.ops.joining import *
+from sampan.core.ops.matrix import *
 from sampan.core.ops.slicing import *
 from sampan.core.ops.views import *
 
