@@ -1,18 +1,23 @@
 """Tensors, and the ops on them with their gradient rules."""
 
-from sampan.core import ops
+from sampan.core import dlpack, ops
 from sampan.core._conversion import to_tensor
 from sampan.core._grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from sampan.core._parameter import Parameter
+from sampan.core._printing import set_printoptions
+from sampan.core._scope import DenseTensor, Scope
 from sampan.core._shape import Size
 from sampan.core._tensor import Tensor, is_tensor
 from sampan.core.dtypes import DType, get_default_dtype, set_default_dtype
 
 __all__ = [
     "DType",
+    "DenseTensor",
     "Parameter",
+    "Scope",
     "Size",
     "Tensor",
+    "dlpack",
     "enable_grad",
     "get_default_dtype",
     "is_grad_enabled",
@@ -21,5 +26,6 @@ __all__ = [
     "ops",
     "set_default_dtype",
     "set_grad_enabled",
+    "set_printoptions",
     "to_tensor",
 ]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from sampan.core import unique_name
+from sampan.core._printing import INDENT, format_values
 from sampan.core._shape import ElementCount, Size
 from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
 from sampan.core.places import Place, place_of
@@ -264,6 +265,18 @@ class Tensor(_native.TensorBase):
         """Let go of the memory, and keep the shape and dtype."""
         self._describe(self._shape, self._dtype_code)
 
+    def __repr__(self) -> str:
+        values = format_values(self._array()) if self._is_initialized() else "not initialized"
+        return (
+            f"Tensor(shape={self.shape}, dtype={self.dtype.label}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n{INDENT}{values})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy the values and the attributes, and leave the history behind."""
+        attributes = {key: value for key, value in vars(self).items() if key != "_retained"}
+        return _restore, (type(self), self.numpy(), self.stop_gradient), attributes
+
     if TYPE_CHECKING:
         _Binary = Callable[["Tensor", Any], "Tensor"]
         __add__: ClassVar[_Binary]
@@ -297,6 +310,14 @@ class Tensor(_native.TensorBase):
 
 
 _native.set_tensor_class(Tensor)
+
+
+def _restore(cls: type[Tensor], values: np.ndarray[Any, Any], stop_gradient: bool) -> Tensor:
+    """Rebuild a pickled tensor. Pickles name this function, so it must keep its name and module."""
+    tensor = cls.__new__(cls)
+    Tensor.__init__(tensor, values)
+    tensor.stop_gradient = stop_gradient
+    return tensor
 
 
 def method(function: _Function, *names: str) -> _Function:

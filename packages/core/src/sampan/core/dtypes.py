@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import importlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -63,9 +64,7 @@ class DType(enum.Enum):
     def numpy(self) -> np.dtype[Any]:
         """The matching NumPy dtype."""
         if self is DType.BFLOAT16:
-            import ml_dtypes
-
-            return np.dtype(ml_dtypes.bfloat16)
+            importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
         return np.dtype(str(self.label))
 
     @property

@@ -16,6 +16,7 @@ from sampan.core._conversion import to_tensor
 from sampan.core._grad_mode import is_grad_enabled
 from sampan.core._tensor import Tensor, method
 from sampan.core.ops.copying import astype, clone, overwrite
+from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.views import flatten, reshape_like
 
 __all__: list[str] = []
@@ -47,7 +48,7 @@ def _rederive(view: Tensor) -> None:
     """Take the view's history from its base again. Dispatch asks for this after an edit."""
     base = view._base
     assert base is not None
-    view._use_history_of(flatten(base)[_positions(view, base).unsqueeze(0)][0])
+    view._use_history_of(take_at(flatten(base), [_positions(view, base)], (0,)))
 
 
 def require_editable(name: str, x: Tensor) -> None:
@@ -76,7 +77,7 @@ def become(name: str, x: Tensor, value: Tensor) -> Tensor:
     require_editable(name, x)
     overwrite(x, value)
     if (base := x._base) is not None:
-        edited = flatten(base).index_put([_positions(x, base)], value)
+        edited = put_at(flatten(base), [_positions(x, base)], value, (0,))
         base._use_history_of(reshape_like(edited, base))
     x._use_history_of(value)
     return x

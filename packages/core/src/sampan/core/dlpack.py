@@ -1,0 +1,69 @@
+"""Shares tensors' memory with NumPy, PyTorch and other libraries that speak DLPack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core._conversion import to_tensor
+from sampan.core._tensor import Tensor, method
+from sampan.core.ops.copying import clone
+from sampan.core.places import PlaceLike, as_place
+from sampan.kernels import _native
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+_HOST = (1, 0)
+_VERSION = (1, 0)
+
+
+def to_dlpack(x: Tensor) -> object:
+    """Return a DLPack capsule that shares the memory of ``x``, for one consumer."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"to_dlpack: x must be a Tensor, not {type(x).__name__}.")
+    return _native.to_capsule(x, False)
+
+
+@method
+def __dlpack_device__(x: Tensor) -> tuple[int, int]:
+    return _HOST
+
+
+@method
+def __dlpack__(
+    x: Tensor,
+    *,
+    stream: object = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    if not x.stop_gradient:
+        raise BufferError("Autograd would not see edits to the shared memory. Export x.detach().")
+    if stream is not None or dl_device not in (None, _HOST):
+        raise BufferError(f"A CPU tensor has no stream ({stream}) or other device ({dl_device}).")
+    return _native.to_capsule(clone(x) if copy else x, (max_version or (0, 0)) >= _VERSION)
+
+
+def from_dlpack(
+    dlpack: Any, *, device: PlaceLike | None = None, copy: bool | None = None
+) -> Tensor:
+    """Return a tensor on the memory of a DLPack capsule, or of an object that can make one.
+
+    Read-only memory is copied, since any tensor can be edited. ``copy`` forces or forbids a copy.
+    """
+    as_place(device)
+    capsule = dlpack
+    if hasattr(dlpack, "__dlpack__"):
+        try:
+            capsule = dlpack.__dlpack__(max_version=_VERSION)
+        except TypeError:  # A producer from before DLPack 1.0.
+            capsule = dlpack.__dlpack__()
+    if type(capsule).__name__ != "PyCapsule":
+        raise TypeError(
+            f"from_dlpack: {type(dlpack).__name__} is not a capsule and has no __dlpack__."
+        )
+    tensor: Tensor
+    tensor, needs_copy = _native.from_capsule(capsule)
+    if needs_copy and copy is False:
+        raise BufferError("from_dlpack: copy is False, but the memory is read-only or misaligned.")
+    return to_tensor(tensor) if needs_copy or copy else tensor
