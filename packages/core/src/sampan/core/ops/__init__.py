@@ -4,9 +4,9 @@ A family's ``__all__`` holds the functions of Paddle's top level. Its other name
 underscore serve the layers above.
 """
 
-import sys
 from typing import TYPE_CHECKING
 
+from sampan.core.families import public_names
 from sampan.core.ops.arithmetic import *
 from sampan.core.ops.broadcasting import *
 from sampan.core.ops.complex_numbers import *
@@ -22,9 +22,4 @@ from sampan.core.ops.views import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:
-    __all__ = sorted(
-        name
-        for family, module in list(sys.modules.items())
-        if family.startswith(f"{__name__}.")
-        for name in module.__all__
-    )
+    __all__ = public_names(__name__)

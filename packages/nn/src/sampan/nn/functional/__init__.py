@@ -1,0 +1,10 @@
+"""What the layers compute, as functions of their parameters, a family to a module."""
+
+from typing import TYPE_CHECKING
+
+from sampan.core.families import public_names
+from sampan.nn.functional.dense import *
+
+# Type checkers cannot follow this, and read the star imports instead.
+if not TYPE_CHECKING:
+    __all__ = public_names(__name__)

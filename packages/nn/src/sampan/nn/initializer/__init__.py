@@ -1,0 +1,28 @@
+"""Rules for the first values of parameters."""
+
+from sampan.nn.initializer._base import Initializer, set_global_initializer
+from sampan.nn.initializer._plain import Assign, Constant, Normal, TruncatedNormal, Uniform
+from sampan.nn.initializer._scaled import (
+    KaimingNormal,
+    KaimingUniform,
+    Orthogonal,
+    XavierNormal,
+    XavierUniform,
+    calculate_gain,
+)
+
+__all__ = [
+    "Assign",
+    "Constant",
+    "Initializer",
+    "KaimingNormal",
+    "KaimingUniform",
+    "Normal",
+    "Orthogonal",
+    "TruncatedNormal",
+    "Uniform",
+    "XavierNormal",
+    "XavierUniform",
+    "calculate_gain",
+    "set_global_initializer",
+]

@@ -1,0 +1,46 @@
+"""What an initializer is, and the pair that stands in for the layers' defaults."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from sampan.core import DType, Tensor
+from sampan.core.ops.copying import overwrite
+
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Initializer:
+    """A rule for a parameter's first value. Subclasses define `make`."""
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        """Return a new value."""
+        raise NotImplementedError(f"{type(self).__name__} does not define make(shape, dtype).")
+
+    def __call__(self, param: Tensor, block: Any = None) -> None:
+        """Give an existing tensor a new value. It knows its own block, so ``block`` is unused."""
+        if not isinstance(param, Tensor):
+            raise TypeError(
+                f"{type(self).__name__}: param must be a Tensor, not {type(param).__name__}."
+            )
+        overwrite(param, self.make(tuple(param.shape), param.dtype))
+
+
+_global: dict[bool, Initializer | None] = {}
+
+
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Initialize later weights and biases so, unless their ParamAttr says how. None undoes it."""
+    for name, value in [("weight_init", weight_init), ("bias_init", bias_init)]:
+        if value is not None and not isinstance(value, Initializer):
+            raise TypeError(
+                f"set_global_initializer: {name} is {value!r}, but must be an initializer or None."
+            )
+    _global.update({False: weight_init, True: bias_init})
+
+
+def global_initializer(is_bias: bool) -> Initializer | None:
+    """Return what `set_global_initializer` chose for biases, or for weights."""
+    return _global.get(bool(is_bias))

@@ -1,0 +1,72 @@
+"""Initializers whose values do not depend on the parameter's shape."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from sampan.core import DType, Tensor, ops, to_tensor
+from sampan.nn.initializer._base import Initializer, Shape
+
+
+class Constant(Initializer):
+    """Puts ``value`` everywhere."""
+
+    def __init__(self, value: float = 0.0) -> None:
+        self._value = value
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        return ops.full(shape, self._value, dtype)
+
+
+class Assign(Initializer):
+    """Copies an array, a list or a tensor that has as many elements as the parameter."""
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self._value = value.detach().clone() if isinstance(value, Tensor) else value
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        value = to_tensor(self._value, dtype)
+        if value.size != math.prod(shape):
+            raise ValueError(
+                f"Assign: the value has shape {value.shape}, but the parameter has shape "
+                f"{list(shape)}."
+            )
+        return ops.reshape(value, shape).detach()
+
+
+class Uniform(Initializer):
+    """Draws uniformly from ``[low, high)``."""
+
+    def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
+        self._low, self._high = low, high
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        return ops.uniform(shape, dtype, self._low, self._high)
+
+
+class Normal(Initializer):
+    """Draws from a normal distribution."""
+
+    def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
+        self._mean, self._std = mean, std
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        return ops.randn(shape, dtype) * self._std + self._mean
+
+
+class TruncatedNormal(Initializer):
+    """Draws from the part of a normal distribution between the values ``a`` and ``b``."""
+
+    def __init__(
+        self,
+        mean: float = 0.0,
+        std: float = 1.0,
+        a: float = -2.0,
+        b: float = 2.0,
+        name: str | None = None,
+    ) -> None:
+        self._mean, self._std, self._a, self._b = mean, std, a, b
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        return ops.sampling.truncated_normal(shape, self._mean, self._std, self._a, self._b, dtype)

@@ -1,0 +1,38 @@
+"""Fully connected layers."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.core.ops.matrix import linear
+from sampan.nn._layer import Layer
+from sampan.nn._parameters import ParamAttrLike
+
+__all__ = ["Linear"]
+
+
+class Linear(Layer):
+    """Computes ``input @ weight + bias``. ``bias_attr=False`` leaves out the bias."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features, self.name = in_features, out_features, name
+        self._weight_attr, self._bias_attr = weight_attr, bias_attr
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Map the last axis of ``input`` from ``in_features`` to ``out_features``."""
+        return linear(input, self.weight, self.bias, None)
+
+    def extra_repr(self) -> str:
+        """Return the sizes and the dtype."""
+        rows, columns = self.weight.shape
+        label = f", name={self.name}" if self.name else ""
+        return f"in_features={rows}, out_features={columns}, dtype={self._dtype}{label}"
