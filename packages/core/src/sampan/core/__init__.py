@@ -9,6 +9,7 @@ from sampan.core._scope import DenseTensor, Scope
 from sampan.core._shape import Size
 from sampan.core._tensor import Tensor, is_tensor
 from sampan.core.dtypes import DType, get_default_dtype, set_default_dtype
+from sampan.core.random import get_rng_state, seed, set_rng_state
 
 __all__ = [
     "DType",
@@ -20,12 +21,15 @@ __all__ = [
     "dlpack",
     "enable_grad",
     "get_default_dtype",
+    "get_rng_state",
     "is_grad_enabled",
     "is_tensor",
     "no_grad",
     "ops",
+    "seed",
     "set_default_dtype",
     "set_grad_enabled",
     "set_printoptions",
+    "set_rng_state",
     "to_tensor",
 ]

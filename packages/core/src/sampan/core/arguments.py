@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from sampan.core._tensor import Tensor
+from sampan.core.dtypes import DType, Kind
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -17,6 +18,7 @@ __all__ = [
     "IntsLike",
     "as_axes",
     "as_axis",
+    "as_element",
     "as_int",
     "as_ints",
     "as_number",
@@ -80,3 +82,22 @@ def as_number(op: str, name: str, value: Any) -> Any:
     if not isinstance(value, (int, float, complex)):
         raise TypeError(f"{op}: {name} is {value!r}, but must be a scalar number.")
     return value
+
+
+def as_element(op: str, name: str, value: Any, dtype: DType) -> complex:
+    """Return ``value`` as a Python number of the kind of ``dtype``, if that dtype can hold it.
+
+    An integer dtype drops the fraction, and a floating-point one overflows to infinity.
+    """
+    number = as_number(op, name, value)
+    if dtype.kind is Kind.COMPLEX:
+        return complex(number)
+    if dtype.kind is Kind.BOOL:
+        return bool(number)
+    if not number.imag:
+        if dtype.kind is Kind.FLOATING:
+            return float(number.real)
+        lowest = 0 if dtype is DType.UINT8 else -(256**dtype.itemsize) // 2
+        if lowest - 1 < number.real < lowest + 256**dtype.itemsize:
+            return int(number.real)
+    raise ValueError(f"{op}: {name} is {number}, which is out of range for {dtype.label}.")
