@@ -28,7 +28,8 @@ class HookRemoveHelper:
 
     def remove(self) -> None:
         """Stop calling the hook."""
-        (self._hooks() or {}).pop(self._hook_id, None)
+        if hooks := self._hooks():
+            hooks.pop(self._hook_id, None)
 
     def __getstate__(self) -> tuple[int, Hooks]:
         return self._hook_id, self._hooks() or OrderedDict()

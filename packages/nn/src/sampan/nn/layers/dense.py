@@ -29,7 +29,7 @@ class Linear(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         """Map the last axis of ``input`` from ``in_features`` to ``out_features``."""
-        return linear(input, self.weight, self.bias, None)
+        return linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         """Return the sizes and the dtype."""
