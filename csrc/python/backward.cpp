@@ -36,7 +36,7 @@ class Step {
   }
 
   py::list run_function(bool retain) {
-    const py::list results = node_->op(grads_, retain);
+    const py::list results = node_->op(node_, grads_, retain);
     for (size_t i = 0; i < node_->inputs.size(); ++i) send(node_->inputs[i], results[i], false);
     return sent_;
   }
@@ -132,9 +132,7 @@ class Step {
                                "). Edit a clone, or run backward first.");
     }
     TensorRef tensor = make_tensor(saved.array);
-    tensor->node = node;
-    tensor->output = static_cast<int>(output);
-    tensor->stop_gradient = !node;
+    if (node) tensor->derive_from(node, static_cast<int>(output));
     return tensor;
   }
 

@@ -1,7 +1,8 @@
 // Python types around plain C++ structs.
 //
 // Each op makes a tensor and a tape node. As pybind11 classes those two would cost more than the
-// rest of a small op, so their allocation uses CPython's slots. Their methods use pybind11.
+// rest of a small op, so their allocation and properties use CPython's slots. Their methods
+// use pybind11.
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -13,6 +14,25 @@
 namespace sampan {
 
 namespace py = pybind11;
+
+// Runs the body of a raw slot, turning C++ exceptions into Python ones as pybind11 would.
+template <class Body>
+PyObject* guarded(const Body& body) {
+  try {
+    return body().release().ptr();
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (const py::builtin_exception& error) {
+    error.set_error();
+  } catch (const std::bad_alloc& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const std::invalid_argument& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
 
 // A reference to a Python object that holds a T. T lists the Python objects that it owns in
 // `for_each_reference`, which shows them to the garbage collector.
@@ -59,14 +79,39 @@ class Boxed : public py::object {
         py::cpp_function(function, py::name(name), py::is_method(type_object()));
   }
 
-  template <class... Accessors>
-  static void property(const char* name, Accessors... accessors) {
-    const py::handle property_type = reinterpret_cast<PyObject*>(&PyProperty_Type);
-    type_object().attr(name) = property_type(py::cpp_function(accessors)...);
+  // The accessors are lambdas with no captures.
+  template <class Getter, class Setter = std::nullptr_t>
+  static void property(const char* name, Getter, Setter = nullptr) {
+    static PyGetSetDef definition{name, get<Getter>, nullptr, nullptr, nullptr};
+    if constexpr (!std::is_null_pointer_v<Setter>) definition.set = set<Setter>;
+    type_object().attr(name) =
+        py::reinterpret_steal<py::object>(PyDescr_NewGetSet(type, &definition));
   }
 
  private:
   static py::handle type_object() { return reinterpret_cast<PyObject*>(type); }
+
+  template <class Getter>
+  static PyObject* get(PyObject* object, void*) {
+    return guarded([&] {
+      auto value = Getter{}(py::reinterpret_borrow<Boxed>(object));
+      if constexpr (std::is_base_of_v<py::object, decltype(value)>) {
+        return value;
+      } else {
+        return py::cast(value);
+      }
+    });
+  }
+
+  template <class Setter>
+  static int set(PyObject* object, PyObject* value, void*) {
+    const auto result = py::reinterpret_steal<py::object>(guarded([&] {
+      if (!value) throw py::attribute_error("This attribute cannot be deleted.");
+      Setter{}(py::reinterpret_borrow<Boxed>(object), py::reinterpret_borrow<py::object>(value));
+      return py::none();
+    }));
+    return result ? 0 : -1;
+  }
 
   static PyObject* create(PyTypeObject* subtype, PyObject*, PyObject*) {
     PyObject* object = subtype->tp_alloc(subtype, 0);
@@ -110,25 +155,6 @@ inline py::object call_with(py::handle function, const std::vector<py::object>& 
   PyObject* result = PyObject_Vectorcall(function.ptr(), pointers, arguments.size(), nullptr);
   if (!result) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(result);
-}
-
-// Runs the body of a raw slot, turning C++ exceptions into Python ones as pybind11 would.
-template <class Body>
-PyObject* guarded(const Body& body) {
-  try {
-    return body().release().ptr();
-  } catch (py::error_already_set& error) {
-    error.restore();
-  } catch (const py::builtin_exception& error) {
-    error.set_error();
-  } catch (const std::bad_alloc& error) {
-    PyErr_SetString(PyExc_MemoryError, error.what());
-  } catch (const std::invalid_argument& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
 }
 
 }  // namespace sampan

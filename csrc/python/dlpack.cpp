@@ -112,7 +112,9 @@ py::tuple borrow(py::capsule capsule) {
   array.storage = std::make_shared<Storage>(std::shared_ptr<void>(managed, [](Managed* self) {
     if (self->deleter) self->deleter(self);
   }));
-  return py::make_tuple(make_tensor(std::move(array)), is_read_only);
+  const int alignment = item_size(array.dtype) / (is_complex(array.dtype) ? 2 : 1);
+  const bool is_misaligned = reinterpret_cast<uintptr_t>(array.address) % alignment != 0;
+  return py::make_tuple(make_tensor(std::move(array)), is_read_only || is_misaligned);
 }
 
 }  // namespace

@@ -34,13 +34,12 @@ void add_input(Node& node, py::handle value, int parameter, bool is_constant) {
 // Comes after the inputs, so that leaves made for them have lower sequence numbers.
 void add_outputs(const NodeRef& node, const Arguments& results, int auxiliary) {
   node->sequence = ++nodes_made;
+  node->outputs.reserve(results.size());
   for (int i = 0; i < std::ssize(results); ++i) {
     Tensor& result = TensorRef::unbox(results[i]);
     node->outputs.push_back(outline(result.array));
     if (i < std::ssize(results) - auxiliary && is_differentiable(result.array.dtype)) {
-      result.node = node;
-      result.output = i;
-      result.stop_gradient = false;
+      result.derive_from(node, i);
     }
   }
 }
@@ -64,7 +63,7 @@ void keep_for(const Rule& rule, Node& node, const std::vector<Operand>& operands
   }
 }
 
-// Makes `outputs` depend on `inputs` through a Python function.
+// A node for a Python function from `inputs` to tensors like `outputs`.
 NodeRef connect(py::function function, py::handle inputs, py::handle outputs) {
   NodeRef node = NodeRef::make();
   node->op = std::move(function);
@@ -72,12 +71,17 @@ NodeRef connect(py::function function, py::handle inputs, py::handle outputs) {
     follow_base(TensorRef(py::reinterpret_borrow<py::object>(input)));
     add_input(*node, input, static_cast<int>(node->inputs.size()), false);
   }
-  Arguments results;
   for (py::handle output : outputs) {
-    results.push_back(TensorRef(py::reinterpret_borrow<py::object>(output)));
+    node->outputs.push_back(outline(TensorRef(py::reinterpret_borrow<py::object>(output))->array));
   }
-  add_outputs(node, results, 0);
+  node->sequence = ++nodes_made;
   return node;
+}
+
+TensorRef as_output(const TensorRef& values, const NodeRef& node, int output) {
+  TensorRef tensor = make_tensor(values->array);
+  tensor->derive_from(node, output);
+  return tensor;
 }
 
 py::list parents(const NodeRef& self) {
@@ -145,6 +149,7 @@ void bind_tape(py::module_& module) {
   NodeRef::method("backward", backward);
 
   module.def("connect", connect);
+  module.def("as_output", as_output);
   module.def("is_grad_enabled", GradMode::is_enabled);
   module.def("swap_grad_enabled", GradMode::set_enabled);
 }

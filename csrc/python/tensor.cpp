@@ -77,7 +77,8 @@ void bind_history() {
         follow_base(self);
         return self->stop_gradient;
       },
-      [](Self self, bool value) {
+      [](Self self, const py::object& given) {
+        const bool value = py::bool_(given);
         follow_base(self);
         // A view that is told to differ from its base no longer shares its history.
         if (std::exchange(self->stop_gradient, value) != value) self->base = {};

@@ -21,6 +21,12 @@ struct Tensor {
 
   bool needs_gradient() const { return !stop_gradient && is_differentiable(array.dtype); }
 
+  void derive_from(py::object source, int index) {
+    node = std::move(source);
+    output = index;
+    stop_gradient = false;
+  }
+
   void for_each_reference(const auto& visit) {
     visit(node);
     visit(base);

@@ -1,6 +1,29 @@
 """Reverse-mode differentiation. Importing it gives Tensor ``backward`` and its hooks."""
 
 from sampan.autograd._backward import backward, grad
+from sampan.autograd._functional import (
+    batch_hessian,
+    batch_jacobian,
+    hessian,
+    jacobian,
+    jvp,
+    vhp,
+    vjp,
+)
 from sampan.autograd._hooks import HookHandle
+from sampan.autograd._py_layer import PyLayer, PyLayerContext
 
-__all__ = ["HookHandle", "backward", "grad"]
+__all__ = [
+    "HookHandle",
+    "PyLayer",
+    "PyLayerContext",
+    "backward",
+    "batch_hessian",
+    "batch_jacobian",
+    "grad",
+    "hessian",
+    "jacobian",
+    "jvp",
+    "vhp",
+    "vjp",
+]

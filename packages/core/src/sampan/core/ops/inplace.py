@@ -61,6 +61,15 @@ def require_editable(name: str, x: Tensor) -> None:
         )
 
 
+def inherit_history(name: str, x: Tensor, value: Tensor) -> None:
+    """Record that the elements of ``x``, and so those in its base, now come from ``value``."""
+    require_editable(name, x)
+    if (base := x._base) is not None:
+        edited = put_at(flatten(base), [_positions(x, base)], value, (0,))
+        base._use_history_of(reshape_like(edited, base))
+    x._use_history_of(value)
+
+
 def become(name: str, x: Tensor, value: Tensor) -> Tensor:
     """Give ``x`` the elements and the history of ``value``, and return it."""
     if value._shape != x._shape:
@@ -76,10 +85,7 @@ def become(name: str, x: Tensor, value: Tensor) -> Tensor:
         return x
     require_editable(name, x)
     overwrite(x, value)
-    if (base := x._base) is not None:
-        edited = put_at(flatten(base), [_positions(x, base)], value, (0,))
-        base._use_history_of(reshape_like(edited, base))
-    x._use_history_of(value)
+    inherit_history(name, x, value)
     return x
 
 
