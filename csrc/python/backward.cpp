@@ -80,6 +80,8 @@ class Step {
       case Rule::Source::kOutput:
         if (!node_->returns_list) return output(op, 0);
         return list_of(node_->outputs.size(), [&](size_t i) { return output(op, i); });
+      case Rule::Source::kAuxiliary:
+        return output(op, node_->outputs.size() - 1);
       default:
         return argument(op, source.parameter, source.kind == Rule::Source::kLike);
     }

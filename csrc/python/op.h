@@ -22,7 +22,7 @@ struct Parameter {
 struct Rule {
   // What to pass for one of the function's parameters.
   struct Source {
-    enum Kind { kGrad, kOutput, kArgument, kLike } kind;
+    enum Kind { kGrad, kOutput, kArgument, kLike, kAuxiliary } kind;
     int parameter;
   };
 

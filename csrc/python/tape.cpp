@@ -53,6 +53,7 @@ void keep_for(const Rule& rule, Node& node, const std::vector<Operand>& operands
     return;
   }
   for (const auto [kind, parameter] : rule.sources) {
+    if (kind == Rule::Source::kAuxiliary) keep(node.outputs.back(), results.back());
     for (size_t i = 0; kind == Rule::Source::kOutput && i < results.size(); ++i) {
       keep(node.outputs[i], results[i]);
     }

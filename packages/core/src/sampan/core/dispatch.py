@@ -71,6 +71,7 @@ class Source(enum.IntEnum):
     OUTPUT = 1
     ARGUMENT = 2
     LIKE = 3
+    AUXILIARY = 4
 
 
 class Parameter(NamedTuple):
@@ -166,9 +167,10 @@ class Op(_native.OpBase, Generic[_Result]):
     def gradient(self, *inputs: str) -> Callable[[_Function], _Function]:
         """Register the decorated function as the gradient rule for ``inputs``.
 
-        Its parameters say what the tape keeps: ``grad``, ``out``, any of the op's parameters, or
-        ``like_x`` for the shape and dtype of ``x`` alone. It returns one gradient for each input,
-        and need not undo broadcasting or conjugate. None stands for no gradient.
+        Its parameters say what the tape keeps: ``grad``, ``out``, ``auxiliary`` for the last output
+        alone, any of the op's parameters, or ``like_x`` for the shape and dtype of ``x`` alone. It
+        returns one gradient for each input, and need not undo broadcasting or conjugate. None
+        stands for no gradient.
         """
 
         def position(name: str) -> int:
@@ -179,6 +181,8 @@ class Op(_native.OpBase, Generic[_Result]):
         def source(name: str) -> tuple[Source, int]:
             if name in ("grad", "out"):
                 return (Source.GRAD if name == "grad" else Source.OUTPUT), 0
+            if name == "auxiliary" and self.auxiliary:
+                return Source.AUXILIARY, 0
             if name.startswith("like_"):
                 return Source.LIKE, position(name.removeprefix("like_"))
             return Source.ARGUMENT, position(name)
