@@ -92,6 +92,12 @@ inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 
 inline Vec abs(Vec x) { return std::bit_cast<Vec>(std::bit_cast<IntVec>(x) & INT32_MAX); }
 
+// Gives `magnitude`, which is not negative, the sign of `x`.
+inline Vec with_sign_of(Vec x, Vec magnitude) {
+  return std::bit_cast<Vec>((std::bit_cast<IntVec>(x) & INT32_MIN) |
+                            std::bit_cast<IntVec>(magnitude));
+}
+
 inline Vec sqrt(Vec x) {
 #if defined(__AVX512F__)
   return _mm512_maskz_sqrt_ps(0xffff, x);
