@@ -12,14 +12,19 @@ from sampan.core.ops.broadcasting import *
 from sampan.core.ops.complex_numbers import *
 from sampan.core.ops.copying import *
 from sampan.core.ops.creation import *
+from sampan.core.ops.dropout import *
 from sampan.core.ops.editing import *
+from sampan.core.ops.embedding import *
 from sampan.core.ops.filling import *
 from sampan.core.ops.indexing import *
 from sampan.core.ops.joining import *
 from sampan.core.ops.logic import *
+from sampan.core.ops.losses import *
 from sampan.core.ops.matrix import *
+from sampan.core.ops.normalization import *
 from sampan.core.ops.sampling import *
 from sampan.core.ops.slicing import *
+from sampan.core.ops.softmax import *
 from sampan.core.ops.subscripts import *
 from sampan.core.ops.views import *
 

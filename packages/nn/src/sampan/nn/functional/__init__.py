@@ -3,7 +3,13 @@
 from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
+from sampan.nn.functional.classification import *
 from sampan.nn.functional.dense import *
+from sampan.nn.functional.dropout import *
+from sampan.nn.functional.embedding import *
+from sampan.nn.functional.losses import *
+from sampan.nn.functional.normalization import *
+from sampan.nn.functional.softmax import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:

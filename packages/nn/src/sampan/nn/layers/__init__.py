@@ -3,9 +3,15 @@
 from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
+from sampan.nn.layers.batch_norm import *
 from sampan.nn.layers.containers import *
 from sampan.nn.layers.dense import *
+from sampan.nn.layers.dropout import *
+from sampan.nn.layers.embedding import *
+from sampan.nn.layers.losses import *
+from sampan.nn.layers.normalization import *
 from sampan.nn.layers.reshaping import *
+from sampan.nn.layers.softmax import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:

@@ -1,0 +1,59 @@
+"""Softmax and its logarithm. Both subtract the largest value first, so that nothing overflows."""
+
+from __future__ import annotations
+
+from sampan.core._tensor import Tensor
+from sampan.core.dispatch import Array, Xp, composite, op
+from sampan.core.inference import FLOATING, Spec, require_kind, same_as_first
+
+__all__: list[str] = []
+
+
+def _infer(x: Spec, axis: int) -> Spec:
+    require_kind(FLOATING, x=x)
+    return x
+
+
+def peak(xp: Xp, x: Array, axis: int) -> Array:
+    """Return the maxima of an array along ``axis``, which stays as size 1 even if it was empty."""
+    reduce = xp.max if x.size else xp.sum
+    return reduce(x, axis if x.ndim else None, keepdims=True)
+
+
+def _total(xp: Xp, x: Array, axis: int) -> Array:
+    # Off the last axis NumPy adds one by one, which single precision does not survive.
+    return x.sum(axis if x.ndim else None, xp.float64, keepdims=True).astype(x.dtype)
+
+
+@op(infer=_infer)
+def softmax(xp: Xp, x: Array, axis: int) -> Array:
+    """Return ``exp(x)`` scaled to sum to 1 along ``axis``, which counts from the front."""
+    powers = xp.exp(x - peak(xp, x, axis))
+    return powers / _total(xp, powers, axis)
+
+
+@softmax.gradient("x")
+def _(grad: Tensor, out: Tensor, axis: int) -> Tensor:
+    return _softmax_grad(grad, out, axis)
+
+
+@composite(infer=same_as_first)
+def _softmax_grad(dy: Tensor, y: Tensor, axis: int) -> Tensor:
+    return y * (dy - (dy * y).sum(axis, keepdim=True))
+
+
+@op(infer=_infer)
+def log_softmax(xp: Xp, x: Array, axis: int) -> Array:
+    """Return the logarithm of `softmax`, exact even where that underflows."""
+    shifted = x - peak(xp, x, axis)
+    return shifted - xp.log(_total(xp, xp.exp(shifted), axis))
+
+
+@log_softmax.gradient("x")
+def _(grad: Tensor, out: Tensor, axis: int) -> Tensor:
+    return _log_softmax_grad(grad, out, axis)
+
+
+@composite(infer=same_as_first)
+def _log_softmax_grad(dy: Tensor, y: Tensor, axis: int) -> Tensor:
+    return dy - y.exp() * dy.sum(axis, keepdim=True)

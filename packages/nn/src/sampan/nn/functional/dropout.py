@@ -1,0 +1,79 @@
+"""Zeroes random elements during training."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.core.arguments import IntsLike, as_axes, as_number
+from sampan.core.ops import dropout as primitives
+from sampan.core.ops.inplace import become
+from sampan.core.random import next_key
+from sampan.nn.functional._checks import require_choice, require_rank, require_tensors
+
+__all__ = ["dropout", "dropout2d", "dropout3d"]
+
+_MODES = ("upscale_in_train", "downscale_in_infer")
+
+
+def dropout(
+    x: Tensor,
+    p: float | Tensor = 0.5,
+    axis: IntsLike | None = None,
+    training: bool = True,
+    inplace: bool = False,
+    mode: str = "upscale_in_train",
+    name: str | None = None,
+) -> Tensor:
+    """Zero each element with probability ``p`` while training.
+
+    With ``axis``, the choice varies only along those axes and is shared along the others. To keep
+    the expected value, "upscale_in_train" divides by ``1 - p`` in training, and
+    "downscale_in_infer" multiplies by it outside training. Where nothing would change, the result
+    is ``x`` itself.
+    """
+    rate = p if type(p) is float else as_number("dropout", "p", p)
+    if not 0 <= rate <= 1:
+        raise ValueError(f"dropout: p is {rate}, but must be in the range [0, 1].")
+    require_choice("dropout", "mode", mode, _MODES)
+    upscales = mode == "upscale_in_train"
+    if rate == 0 or (upscales and not training):
+        return x
+    require_tensors("dropout", x=x)
+    scale = 1 / (1 - rate) if upscales and rate < 1 else 1.0
+    if not training:
+        result = x * (1 - rate)
+    elif axis is None:
+        result = primitives.dropout(x, next_key(), rate, scale)
+    else:
+        ones = primitives.ones_along(x, as_axes("dropout", axis, x.ndim))
+        result = x * primitives.dropout(ones, next_key(), rate, scale)
+    return become("dropout", x, result) if inplace else result
+
+
+def _drop_channels(
+    op: str, x: Tensor, p: float, training: bool, data_format: str, formats: tuple[str, str]
+) -> Tensor:
+    require_choice(op, "data_format", data_format, formats)
+    require_rank(op, x, [len(data_format)])
+    return dropout(x, p, [0, data_format.index("C")], training)
+
+
+def dropout2d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Zero whole channels of each image with probability ``p``, and scale up the others."""
+    return _drop_channels("dropout2d", x, p, training, data_format, ("NCHW", "NHWC"))
+
+
+def dropout3d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """Zero whole channels of each volume with probability ``p``, and scale up the others."""
+    return _drop_channels("dropout3d", x, p, training, data_format, ("NCDHW", "NDHWC"))

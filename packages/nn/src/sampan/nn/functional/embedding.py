@@ -1,0 +1,43 @@
+"""Turns integer ids into vectors."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.core.arguments import IntLike, as_int, as_number
+from sampan.core.ops import embedding as primitives
+
+__all__ = ["embedding", "one_hot"]
+
+
+def embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the row of ``weight`` for each id in ``x``, along a new last axis.
+
+    The id ``padding_idx`` gives zeros and no gradient. With ``max_norm``, rows in use whose
+    ``norm_type``-norm is larger are first scaled down, in place. ``scale_grad_by_freq`` divides a
+    row's gradient by how often its id occurs. ``sparse`` is a hint: the gradient is always dense.
+    """
+    if padding_idx is not None:
+        padding_idx = as_int("embedding", "padding_idx", padding_idx)
+    if isinstance(max_norm, bool):
+        raise TypeError(f"embedding: max_norm is {max_norm}. Pass sparse by keyword.")
+    if max_norm:
+        limit = as_number("embedding", "max_norm", max_norm)
+        primitives.limit_row_norms(weight, x, limit, as_number("embedding", "norm_type", norm_type))
+    return primitives.embedding(x, weight, padding_idx, bool(scale_grad_by_freq))
+
+
+def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
+    """Return float32 rows of ``num_classes`` zeros with a 1 at each id in ``x``.
+
+    The default has just enough classes for the largest id.
+    """
+    return primitives.one_hot(x, as_int("one_hot", "num_classes", num_classes))

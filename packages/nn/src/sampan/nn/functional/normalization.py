@@ -1,0 +1,179 @@
+"""Rescales activations by their statistics.
+
+``weight`` and ``bias`` then scale and shift the result. Variances are the biased ones, and
+``epsilon`` is added to them.
+"""
+
+from __future__ import annotations
+
+import math
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_number
+from sampan.core.inference import UNKNOWN, shapes_match
+from sampan.core.ops import normalization as primitives
+from sampan.core.ops.inplace import become
+from sampan.core.ops.views import reshape_like
+from sampan.core.promotion import promote_types
+from sampan.nn.functional._checks import require_choice, require_tensors
+
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize"]
+
+# Only the place of the channels matters, so each format serves every rank.
+_FORMATS = ("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
+
+
+def _channel_axis(op: str, x: Tensor, data_format: str) -> int:
+    require_tensors(op, x=x)
+    require_choice(op, "data_format", data_format, _FORMATS)
+    if x.ndim < 2:
+        raise ValueError(f"{op}: x has shape {x.shape}, but needs a batch and a channel axis.")
+    return 1 if data_format[1] == "C" else x.ndim - 1
+
+
+def _flat(parameter: Tensor | None) -> Tensor | None:
+    return ops.flatten(parameter) if getattr(parameter, "ndim", 1) > 1 else parameter
+
+
+def layer_norm(
+    x: Tensor,
+    normalized_shape: IntsLike,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-5,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise over the last axes, whose sizes are ``normalized_shape``.
+
+    ``weight`` and ``bias`` have that shape, or are flat.
+    """
+    shape = as_ints("layer_norm", "normalized_shape", normalized_shape)
+    epsilon = as_number("layer_norm", "epsilon", epsilon)
+    return primitives.layer_norm(x, _flat(weight), _flat(bias), shape, epsilon)[0]
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel, by the batch's statistics in training and else by the running ones.
+
+    ``use_global_stats`` overrides ``training``: True always takes the running statistics, and
+    False never. Using the batch's also updates the running ones in place, which keep the share
+    ``momentum`` of their value.
+    """
+    axis = _channel_axis("batch_norm", x, data_format)
+    if not training if use_global_stats is None else use_global_stats:
+        return primitives.frozen_batch_norm(
+            x, running_mean, running_var, weight, bias, axis, epsilon
+        )
+    y, moments = primitives.batch_norm(x, weight, bias, axis, epsilon)
+    primitives.update_running_statistics(running_mean, running_var, moments, x, momentum)
+    return y
+
+
+def _normalize_groups(
+    op: str,
+    x: Tensor,
+    groups: int,
+    axis: int,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float,
+) -> Tensor:
+    """Normalise ``groups`` sets of channels in each sample, or with 0 each channel."""
+    for name, vector in [("weight", weight), ("bias", bias)]:
+        if vector is not None and not shapes_match(vector.shape, [x._shape[axis]]):
+            raise ValueError(
+                f"{op}: {name} has shape {vector.shape}, but needs one element for each channel "
+                f"along axis {axis} of the shape {x.shape}."
+            )
+    first = x if axis == 1 else ops.moveaxis(x, axis, 1)
+    rows = ops.reshape(first, [0, groups, -1])
+    y = reshape_like(primitives.layer_norm(rows, None, None, (UNKNOWN,), epsilon)[0], first)
+    shape = primitives.channel_shape(x.ndim, 1)
+    y = y if weight is None else y * ops.reshape(weight, shape)
+    y = y if bias is None else y + ops.reshape(bias, shape)
+    return (y if axis == 1 else ops.moveaxis(y, 1, axis)).astype(x.dtype)
+
+
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each sample's channels in ``num_groups`` equal, consecutive groups."""
+    axis = _channel_axis("group_norm", x, data_format)
+    groups, channels = as_int("group_norm", "num_groups", num_groups), x._shape[axis]
+    if groups < 1 or (channels != UNKNOWN and channels % groups):
+        raise ValueError(
+            f"group_norm: x has shape {x.shape}, whose {channels} channels are not divisible into "
+            f"{groups} groups."
+        )
+    return _normalize_groups("group_norm", x, groups, axis, weight, bias, epsilon)
+
+
+def instance_norm(
+    x: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-5,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel of each sample, or with ``use_input_stats=False`` by given statistics.
+
+    As in Paddle, the running statistics are never updated, so ``momentum`` has nothing to act on.
+    """
+    axis = _channel_axis("instance_norm", x, data_format)
+    if use_input_stats:
+        return _normalize_groups("instance_norm", x, 0, axis, weight, bias, eps)
+    if running_mean is None or running_var is None:
+        raise ValueError("instance_norm: use_input_stats=False needs running_mean and running_var.")
+    return primitives.frozen_batch_norm(x, running_mean, running_var, weight, bias, axis, eps)
+
+
+def normalize(
+    x: Tensor,
+    p: float = 2,
+    axis: int = 1,
+    epsilon: float = 1e-12,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Divide ``x`` by its ``p``-norm along ``axis``, or by ``epsilon`` if that is larger.
+
+    The result is also written to ``out``, if given.
+    """
+    require_tensors("normalize", x=x)
+    axis, p = as_axis("normalize", axis, x.ndim), as_number("normalize", "p", p)
+    if not p > 0:
+        raise ValueError(f"normalize: p is {p}, but must be positive.")
+    wide = x.astype(promote_types(x.dtype, DType.FLOAT32))
+    if p == math.inf:
+        norm = ops.abs(wide).max(axis, keepdim=True)
+    else:
+        total = (ops.square(wide) if p == 2 else ops.abs(wide) ** p).sum(axis, keepdim=True)
+        # The root's slope is infinite at 0, which would make the gradient of a zero vector NaN.
+        is_zero = total == 0
+        norm = ops.where(is_zero, 0.0, ops.where(is_zero, 1.0, total) ** (1 / p))
+    result = wide / norm.clip(epsilon)
+    result = result.astype(x.dtype) if x.dtype.is_half else result
+    return result if out is None else become("normalize", out, result)

@@ -1,0 +1,29 @@
+"""Turns scores into probabilities."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.core.arguments import as_axis
+from sampan.core.dtypes import DTypeLike
+from sampan.core.ops import softmax as primitives
+from sampan.nn.functional._checks import require_tensors
+
+__all__ = ["log_softmax", "softmax"]
+
+
+def softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``exp(x)`` scaled to sum to 1 along ``axis``, after converting ``x`` to ``dtype``."""
+    require_tensors("softmax", x=x)
+    scores = x if dtype is None else x.astype(dtype)
+    return primitives.softmax(scores, as_axis("softmax", axis, x.ndim))
+
+
+def log_softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return the logarithm of `softmax`, exact even where that underflows."""
+    require_tensors("log_softmax", x=x)
+    scores = x if dtype is None else x.astype(dtype)
+    return primitives.log_softmax(scores, as_axis("log_softmax", axis, x.ndim))

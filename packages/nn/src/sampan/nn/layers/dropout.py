@@ -1,0 +1,64 @@
+"""Layers that zero random elements in training mode."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.core.arguments import IntsLike
+from sampan.nn._layer import Layer
+from sampan.nn.functional.dropout import dropout, dropout2d, dropout3d
+
+__all__ = ["Dropout", "Dropout2D", "Dropout3D"]
+
+
+class Dropout(Layer):
+    """Zeroes each element with probability ``p``. `functional.dropout` has the details."""
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        inplace: bool = False,
+        axis: IntsLike | None = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.p, self.inplace, self.axis, self.mode, self.name = p, inplace, axis, mode, name
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Drop elements of ``input``, if training."""
+        return dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
+
+    def extra_repr(self) -> str:
+        """Return the settings."""
+        return f"p={self.p}, axis={self.axis}, mode={self.mode}, inplace={self.inplace}"
+
+
+class _ChannelDropout(Layer):
+    def __init__(self, p: float, data_format: str, name: str | None) -> None:
+        super().__init__()
+        self.p, self.data_format, self.name = p, data_format, name
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, data_format={self.data_format}"
+
+
+class Dropout2D(_ChannelDropout):
+    """Zeroes whole channels of each image with probability ``p``, and scales up the others."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__(p, data_format, name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Drop channels of ``input``, if training."""
+        return dropout2d(input, self.p, self.training, self.data_format)
+
+
+class Dropout3D(_ChannelDropout):
+    """Zeroes whole channels of each volume with probability ``p``, and scales up the others."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
+        super().__init__(p, data_format, name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Drop channels of ``input``, if training."""
+        return dropout3d(input, self.p, self.training, self.data_format)
