@@ -140,7 +140,7 @@ void bind_tape(py::module_& module) {
   NodeRef::property("op", [](Self self) { return or_none(self->op); });
   NodeRef::property("sequence", [](Self self) { return self->sequence; });
   NodeRef::property("output_count", [](Self self) { return self->outputs.size(); });
-  NodeRef::property("parents", parents);
+  NodeRef::property("parents", [](Self self) { return parents(self); });
   NodeRef::property(
       "watchers", [](Self self) { return or_none(self->watchers); },
       [](Self self, py::object value) { self->watchers = std::move(value); });
