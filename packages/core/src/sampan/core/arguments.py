@@ -23,6 +23,7 @@ __all__ = [
     "as_ints",
     "as_number",
     "as_shape",
+    "require_tensors",
 ]
 
 IntLike: TypeAlias = "int | Tensor"
@@ -101,3 +102,12 @@ def as_element(op: str, name: str, value: Any, dtype: DType) -> complex:
         if lowest - 1 < number.real < lowest + 256**dtype.itemsize:
             return int(number.real)
     raise ValueError(f"{op}: {name} is {number}, which is out of range for {dtype.label}.")
+
+
+def require_tensors(op: str, **values: object) -> None:
+    """Raise unless each named value is a Tensor."""
+    for name, value in values.items():
+        if not isinstance(value, Tensor):
+            raise TypeError(
+                f"{op}: {name} must be a Tensor, not {type(value).__name__}. to_tensor makes one."
+            )

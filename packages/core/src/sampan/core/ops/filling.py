@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
+from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor, method
+from sampan.core.arguments import require_tensors
+from sampan.core.ops.copying import clone
 from sampan.core.ops.creation import full_like, zeros_like
+from sampan.core.ops.editing import copy_
 from sampan.core.ops.inplace import become, is_recorded
 from sampan.core.ops.logic import where
 
-__all__: list[str] = []
+__all__ = ["assign"]
 
 
 def refill(name: str, x: Tensor, value: Tensor) -> Tensor:
@@ -16,7 +24,7 @@ def refill(name: str, x: Tensor, value: Tensor) -> Tensor:
 
 
 @method
-def fill_(x: Tensor, value: complex) -> Tensor:
+def fill_(x: Tensor, value: Tensor | complex) -> Tensor:
     """Set every element of ``x`` to ``value``, and return it."""
     return refill("fill_", x, full_like(x, value))
 
@@ -25,3 +33,21 @@ def fill_(x: Tensor, value: complex) -> Tensor:
 def zero_(x: Tensor) -> Tensor:
     """Set every element of ``x`` to zero, and return it."""
     return refill("zero_", x, zeros_like(x))
+
+
+def assign(x: Any, output: Tensor | None = None) -> Tensor:
+    """Return a copy of a tensor, an array, a list or a number, stored in ``output`` if given.
+
+    ``output`` takes the shape and dtype of ``x``. Python's floats become float64.
+    """
+    if not isinstance(x, Tensor):
+        x = to_tensor(np.atleast_1d(x) if np.isscalar(x) else np.asarray(x))
+    if output is None:
+        return clone(x)
+    require_tensors("assign", output=output)
+    if (output._shape, output.dtype) == (x._shape, x.dtype) and output._is_initialized():
+        return copy_(output, x)
+    output.data = copy = clone(x)
+    if not (output.is_leaf and is_recorded(output)):
+        output._use_history_of(copy)
+    return output

@@ -8,11 +8,12 @@ from typing import Any, overload
 import numpy as np
 
 from sampan.core._tensor import Tensor, method, operators
-from sampan.core.arguments import as_element
+from sampan.core.arguments import as_element, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import INTEGRAL, REAL, Spec, elementwise
 from sampan.core.ops.copying import astype
+from sampan.core.ops.indexing import nonzero
 from sampan.core.ops.inplace import in_place
 from sampan.core.promotion import Operand, common, result_type
 
@@ -227,8 +228,7 @@ def is_empty(xp: Xp, x: Array) -> Array:
 
 
 def _kind_of(name: str, x: Tensor) -> Kind:
-    if not isinstance(x, Tensor):
-        raise TypeError(f"{name}: x must be a Tensor, not {type(x).__name__}.")
+    require_tensors(name, x=x)
     return x.dtype.kind
 
 
@@ -286,7 +286,7 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
         return _where(condition, x, y)
     if x is not None or y is not None:
         raise ValueError("where: either both or neither of x and y must be given.")
-    return condition.nonzero(as_tuple=True)
+    return nonzero(condition, as_tuple=True)
 
 
 @method
@@ -294,6 +294,7 @@ def masked_fill(
     x: Tensor, mask: Tensor, value: Tensor | complex, name: str | None = None
 ) -> Tensor:
     """Return ``x`` with ``value``, converted to its dtype, where ``mask`` is non-zero."""
+    require_tensors("masked_fill", x=x, mask=mask)
     if isinstance(value, Tensor):
         value = astype(value, x.dtype)
     else:

@@ -15,7 +15,7 @@ from sampan.core.arguments import IntLike, IntsLike, as_element, as_int, as_shap
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.inference import FLOATING, INEXACT, Spec, require_kind
-from sampan.core.ops.creation import full_like, zeros
+from sampan.core.ops.creation import dtype_like, full_like, zeros
 from sampan.core.ops.filling import refill
 from sampan.core.random import GeneratorState, next_key
 
@@ -116,7 +116,7 @@ def rand(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = Non
 
 def rand_like(input: Tensor, name: str | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Draw uniformly from [0, 1), in the shape of ``input``."""
-    return _uniform(next_key(), input, 0.0, 1.0, input.dtype if dtype is None else as_dtype(dtype))
+    return _uniform(next_key(), input, 0.0, 1.0, dtype_like("rand_like", input, dtype))
 
 
 def _infer_normal(key: Spec, like: Spec, mean: float, std: float, dtype: DType) -> Spec:
@@ -169,7 +169,7 @@ standard_normal = randn
 
 def randn_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Draw as `randn` does, in the shape of ``x``."""
-    return _normal(next_key(), x, 0.0, 1.0, x.dtype if dtype is None else as_dtype(dtype))
+    return _normal(next_key(), x, 0.0, 1.0, dtype_like("randn_like", x, dtype))
 
 
 def _accepted_normals(xp: Xp, generator: Any, count: int, a: float, b: float) -> Array:
@@ -283,7 +283,7 @@ def randint_like(
     name: str | None = None,
 ) -> Tensor:
     """Draw as `randint` does, in the shape and by default the dtype of ``x``."""
-    return _integers(x, low, high, x.dtype if dtype is None else as_dtype(dtype))
+    return _integers(x, low, high, dtype_like("randint_like", x, dtype))
 
 
 def _infer_randperm(key: Spec, n: int, dtype: DType) -> Spec:

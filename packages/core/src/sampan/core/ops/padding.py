@@ -1,0 +1,88 @@
+"""Extends a tensor past its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sampan.core._tensor import Tensor
+from sampan.core.arguments import as_element, as_ints, require_tensors
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType
+from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.ops.copying import clone
+from sampan.core.ops.indexing import take_at
+from sampan.core.ops.slicing import view_of, window
+
+__all__: list[str] = []
+
+Widths = tuple[int, ...]
+
+_BORDERS = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _widened(size: int, before: int, after: int) -> int:
+    return UNKNOWN if size == UNKNOWN else before + size + after
+
+
+def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:
+    inner = [slice(first, -last or None) for first, last in zip(before, after, strict=True)]
+    return view_of(x, window(inner, x.ndim))
+
+
+@op(infer=lambda x, before, after, value: Spec(map(_widened, x.shape, before, after), x.dtype))
+def _pad(xp: Xp, x: Array, before: Widths, after: Widths, value: complex) -> Array:
+    result = xp.full(list(map(_widened, x.shape, before, after)), value, x.dtype)
+    result[tuple(slice(at, at + size) for at, size in zip(before, x.shape, strict=True))] = x
+    return result
+
+
+@_pad.gradient("x")
+def _(grad: Tensor, before: Widths, after: Widths) -> Tensor:
+    return _crop(grad, before, after)
+
+
+def _infer_pad_positions(like: Spec, axis: int, before: int, after: int, mode: str) -> Spec:
+    size, needed = like.shape[axis], max(before, after) + 1 if mode == "reflect" else 1
+    if 0 <= size < needed:
+        raise ValueError(
+            f"x has shape {like.shape}, but padding axis {axis} by ({before}, {after}) in {mode} "
+            f"mode needs a size of at least {needed}."
+        )
+    return Spec([_widened(size, before, after)], DType.INT64)
+
+
+@op(infer=_infer_pad_positions, constants=["like"])
+def _pad_positions(xp: Xp, like: Array, axis: int, before: int, after: int, mode: str) -> Array:
+    """Return, for each position along the padded axis, the one that it is copied from."""
+    return xp.pad(xp.arange(like.shape[axis]), (before, after), _BORDERS[mode])
+
+
+def pad_axes(
+    x: Tensor, pads: Sequence[Sequence[int]], mode: str = "constant", value: complex = 0.0
+) -> Tensor:
+    """Return ``x`` widened by a (before, after) pair for each axis. A negative width crops.
+
+    The new elements are ``value`` in "constant" mode. In "reflect" mode they mirror those inside
+    the edge, in "replicate" mode they repeat the edge, and in "circular" mode they wrap around.
+    """
+    require_tensors("pad", x=x)
+    pairs = [as_ints("pad", "pad", pair) for pair in pads]
+    if len(pairs) != x.ndim or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"pad: {pairs} is not a pair of widths for each axis of shape {x.shape}.")
+    if any(n != UNKNOWN and n + sum(pair) < 0 for n, pair in zip(x._shape, pairs, strict=True)):
+        raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
+    before, after = (tuple([max(pair[side], 0) for pair in pairs]) for side in (0, 1))
+    if mode == "constant":
+        padded = _pad(x, before, after, as_element("pad", "value", value, x.dtype))
+    elif mode in _BORDERS:
+        padded = x
+        for axis, widths in enumerate(zip(before, after, strict=True)):
+            if any(widths):
+                padded = take_at(padded, [_pad_positions(x, axis, *widths, mode)], (axis,))
+    else:
+        raise ValueError(
+            f"pad: mode is {mode!r}, but must be constant, reflect, replicate or circular."
+        )
+    if padded is not x and all(min(pair) >= 0 for pair in pairs):
+        return padded
+    return clone(_crop(padded, *([max(-pair[side], 0) for pair in pairs] for side in (0, 1))))

@@ -1,0 +1,40 @@
+"""A tensor's sizes as tensors, which have values even where a program's sizes are unknown."""
+
+from __future__ import annotations
+
+from sampan.core._tensor import method
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType
+from sampan.core.inference import Spec
+
+__all__ = ["numel", "rank", "shape"]
+
+
+@op(infer=lambda x: Spec([x.ndim], DType.INT64))
+def shape(xp: Xp, input: Array) -> Array:
+    """Return the shape of ``input`` as a 1-D tensor."""
+    return xp.asarray(input.shape, xp.int64)
+
+
+@method
+@op(infer=lambda x: Spec([], DType.INT64))
+def numel(xp: Xp, x: Array) -> Array:
+    """Return the number of elements as a 0-D tensor."""
+    return xp.asarray(x.size)
+
+
+@method
+@op(infer=lambda x: Spec([], DType.INT32))
+def rank(xp: Xp, input: Array) -> Array:
+    """Return the number of dimensions as a 0-D tensor."""
+    return xp.asarray(input.ndim)
+
+
+def _along(sizes: list[int], axis: int) -> list[int]:
+    return [size if each == axis else 1 for each, size in enumerate(sizes)]
+
+
+@op(infer=lambda like, axis: Spec(_along(like.shape, axis), DType.INT64))
+def positions(xp: Xp, like: Array, axis: int) -> Array:
+    """Return 0, 1, 2, ... along ``axis``, in a shape that broadcasts to that of ``like``."""
+    return xp.arange(like.shape[axis]).reshape(_along(like.shape, axis))
