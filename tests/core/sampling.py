@@ -212,9 +212,8 @@ def run_body(op, arguments):
 
 def _written(op, result, arguments):
     mutated = [a for p, a in zip(op.parameters, arguments, strict=True) if p.is_mutated]
-    return [
-        t for t in (result if isinstance(result, list) else [result]) + mutated if t is not None
-    ]
+    lists = [each if isinstance(each, list) else [each] for each in (result, *mutated)]
+    return [tensor for each in lists for tensor in each if tensor is not None]
 
 
 def check_kernels(run, slack=1.0):

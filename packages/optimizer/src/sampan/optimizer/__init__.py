@@ -1,0 +1,31 @@
+"""Optimizers, with their learning-rate schedules, gradient clipping and weight decay."""
+
+import sampan.autograd  # noqa: F401 (It gives tensors the `backward` that fills their gradients.)
+from sampan.optimizer import lr
+from sampan.optimizer._adam import Adam, AdamW
+from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer._sgd import SGD, Momentum
+from sampan.optimizer.clip import (
+    ClipGradByGlobalNorm,
+    ClipGradByNorm,
+    ClipGradByValue,
+    clip_grad_norm_,
+    clip_grad_value_,
+)
+from sampan.optimizer.regularizer import L1Decay, L2Decay
+
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
+    "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
+    "L1Decay",
+    "L2Decay",
+    "Momentum",
+    "Optimizer",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "lr",
+]

@@ -1,0 +1,40 @@
+"""Penalties on the size of parameters, which an optimizer adds to their gradients."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor
+from sampan.optimizer import _checks
+
+__all__ = ["L1Decay", "L2Decay", "WeightDecayRegularizer"]
+
+
+class WeightDecayRegularizer:
+    """A penalty on a parameter's values."""
+
+    def __call__(self, param: Tensor) -> Tensor:
+        """Return the gradient of the penalty on ``param``."""
+        raise NotImplementedError(f"{type(self).__name__} must define __call__.")
+
+
+class _ScaledPenalty(WeightDecayRegularizer):
+    def __init__(self, coeff: float = 0.0) -> None:
+        self._coeff = _checks.real(self, "coeff", coeff)
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}, coeff={self._coeff:f}"
+
+
+class L1Decay(_ScaledPenalty):
+    """The penalty ``coeff * sum(abs(param))``, which drives small weights to zero."""
+
+    def __call__(self, param: Tensor) -> Tensor:
+        """Return ``coeff * sign(param)``."""
+        return param.sign() * self._coeff
+
+
+class L2Decay(_ScaledPenalty):
+    """The penalty ``coeff * sum(param ** 2) / 2``."""
+
+    def __call__(self, param: Tensor) -> Tensor:
+        """Return ``coeff * param``."""
+        return param * self._coeff

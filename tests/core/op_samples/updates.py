@@ -1,0 +1,92 @@
+import numpy as np
+from sampling import Given, Sample, Values, positive
+
+from sampan.core.ops import updates
+
+DTYPES = ("float32", "float64")
+SHAPES = [[(3, 37), (), (5,)], [(131, 257), (8, 2)], [(2, 0), (7,)]]
+
+
+def each(shapes, make=Values):
+    return [make(*shape) for shape in shapes]
+
+
+def in_place(update, *written):
+    """Return a function that runs ``update`` and returns the lists at the positions ``written``."""
+
+    def run(*args):
+        update(*args)
+        return [tensor for position in written for tensor in args[position]]
+
+    run.__name__ = update.name
+    return run
+
+
+def sgd(params, grads, rate, l2):
+    return [p - np.sum(rate) * (g + l2 * p) for p, g in zip(params, grads, strict=True)]
+
+
+def momentum(params, grads, velocities, rate, l2, mu, nesterov):
+    grads = [g + l2 * p for p, g in zip(params, grads, strict=True)]
+    velocities = [mu * v + g for v, g in zip(velocities, grads, strict=True)]
+    moves = [g + mu * v if nesterov else v for v, g in zip(velocities, grads, strict=True)]
+    return sgd(params, moves, rate, 0) + velocities
+
+
+def adam(params, grads, means, squares, first, second, peaks, rate, l2, decay, b1, b2, eps, ams):
+    rows = []
+    for i, p in enumerate(params):
+        g = grads[i] + l2 * p
+        m, v = means[i] + (1 - b1) * (g - means[i]), squares[i] + (1 - b2) * (g**2 - squares[i])
+        top = np.maximum(peaks[i], v) if ams else v
+        move = m / (1 - first[i].item()) / (np.sqrt(top / (1 - second[i].item())) + eps)
+        rows.append([p - rate * (decay * p + move), m, v, first[i] * b1, second[i] * b2, top])
+    return [row[column] for column in range(6 if ams else 5) for row in rows]
+
+
+def update_rows(shapes, variant):
+    l2, rate = 0.25 * variant, Given(0.125)
+    powers = [[Values(1, low=0.1, high=0.9) for _ in shapes] for _ in range(2)]
+    moments = [each(shapes), each(shapes, positive), *powers, each(shapes, positive) * variant]
+    rows = [
+        (updates.sgd_update, [0], sgd, [Given([0.125]), l2]),
+        (updates.momentum_update, [0, 2], momentum, [each(shapes), rate, l2, 0.75, variant]),
+        (
+            updates.adam_update,
+            [0, 2, 3, 4, 5, 6],
+            adam,
+            [*moments, rate, l2, 2 * l2, 0.75, Given(0.875), 0.01, variant],
+        ),
+    ]
+    for update, written, reference, rest in rows:
+        args = [each(shapes), each(shapes), *rest]
+        yield Sample(
+            in_place(update, *written), args, reference, dtypes=DTYPES, differentiable=False
+        )
+
+
+def joint_norm(tensors):
+    return np.linalg.norm(np.concatenate([[], *(tensor.ravel() for tensor in tensors)]))
+
+
+SAMPLES = [
+    *(
+        row
+        for shapes in SHAPES
+        for variant in (False, True)
+        for row in update_rows(shapes, variant)
+    ),
+    *(
+        Sample(
+            updates.joint_norm,
+            [tensors],
+            joint_norm,
+            returns=lambda dtype: "float64" if dtype == "float64" else "float32",
+            differentiable=False,
+        )
+        for tensors in [*map(each, SHAPES), [Values(301, 257)]]
+    ),
+    Sample(
+        updates.joint_norm, [[Given([3e30, 4e30])]], joint_norm, dtypes=DTYPES, differentiable=False
+    ),
+]
