@@ -1,0 +1,255 @@
+// Blocks the matrix product for the caches and splits it among threads.
+//
+// A block of `b` is packed to stay in the second-level cache. A few rows of `a` at a time, which
+// stay in the first, sweep across it, so `a` is seldom copied and the result is written along rows.
+#include "cpu/matrix/gemm.h"
+
+#include "cpu/matrix/tile.h"
+#include "runtime/allocator.h"
+#include "runtime/dims.h"
+
+namespace sampan {
+namespace {
+
+// A packed block of `b` takes at most 256 KiB, half of the smallest common second-level cache.
+constexpr int64_t kBlockDepth = 256, kBlockFloats = 64 << 10;
+// Rows of a column-major `a` that are copied together: whole tiles, and whole cache lines.
+constexpr int64_t kBandRows = 48;
+// Up to this many rows, each element of `b` is used too few times to repay packing it.
+constexpr int64_t kFewRows = 6;
+// Rows of an unpacked `b` that are read side by side: few enough for the prefetcher to follow.
+constexpr int64_t kStreamDepth = 16;
+// A `b` that spans no more than this sits in the first-level cache as it is.
+constexpr int64_t kResidentFloats = 8 << 10;
+
+// Each thread's own buffers, which stay warm in its cache from one product to the next.
+struct Workspace {
+  Scratch<> panels{size_t(kBlockFloats)}, band{size_t(kBandRows * kBlockDepth)};
+};
+
+Workspace& workspace() {
+  thread_local Workspace instance;
+  return instance;
+}
+
+// The size of the fewest equal pieces of `total` that are at most `limit`, a multiple of `unit`.
+int64_t piece_size(int64_t total, int64_t limit, int64_t unit = 1) {
+  return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), unit);
+}
+
+Panels pack(const Matrix b, float* target) {
+  const int64_t panel_stride = b.rows * kTileColumns;
+  int64_t left = 0;
+  if (b.column_stride == 1) {
+    // A few rows at a time, to read the source in the order of its memory.
+    left = b.columns / kTileColumns * kTileColumns;
+    for (int64_t top = 0; top < b.rows; top += 8) {
+      const int64_t bottom = std::min(top + 8, b.rows);
+      for (int64_t j = 0; j < left; j += kTileColumns) {
+        for (int64_t k = top; k < bottom; ++k) {
+          for (int lane = 0; lane < kTileColumns; lane += kLanes) {
+            store(target + j * b.rows + k * kTileColumns + lane, load(b.row(k) + j + lane));
+          }
+        }
+      }
+    }
+  }
+  for (; left < b.columns; left += kTileColumns) {
+    const int64_t width = std::min<int64_t>(kTileColumns, b.columns - left);
+    float* panel = target + left * b.rows;
+    // Stale lanes would not reach the result, but a subnormal among them would slow it down.
+    if (width % kLanes) std::fill_n(panel, panel_stride, 0.0f);
+    copy_matrix(b.block(0, left, b.rows, width), panel, kTileColumns);
+  }
+  return {target, kTileColumns, panel_stride};
+}
+
+// A tile whose last vector is partly outside the result.
+template <class Left>
+void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Product& c) {
+  alignas(kAlignment) float tile[kTileRows * kTileColumns];
+  tile_function<Left>(a.rows, ceil_div(width, kLanes))(a, b, 1, {tile, kTileColumns});
+  for (int64_t i = 0; i < a.rows; ++i) {
+    const Product row = c.from(i, 0);
+    for_each_vector(width, [&](int64_t j, int64_t lanes) {
+      Vec sum = load(tile + i * kTileColumns + j);
+      if (const float* addend = row.addend.data) {
+        sum += row.addend.column_stride ? load(addend + j, lanes) : splat(*addend);
+      }
+      store(row.data + j, sum, lanes);
+    });
+  }
+}
+
+void activate(const Product& c, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; c.activation && i < rows; ++i) c.activation(c.from(i, 0).data, columns);
+}
+
+template <class Left>
+void multiply_panels(const Left& a, const Panels& b, int64_t width, const Product& c) {
+  const int64_t whole = width / kTileColumns, rest = width % kTileColumns;
+  for (int64_t top = 0, height; top < a.rows; top += height) {
+    // The last tiles share their rows evenly, since a low one cannot hide the latency of its sums.
+    const int64_t remaining = a.rows - top;
+    height = remaining > 4 * kTileRows ? kTileRows : piece_size(remaining, kTileRows);
+    const Left strip = a.block(top, 0, height, a.columns);
+    const Product row = c.from(top, 0), edge = c.from(top, width - rest);
+    if (whole) tile_function<Left>(height, kTileVectors)(strip, b, whole, row);
+    if (rest % kLanes) {
+      multiply_ragged(strip, b.from(whole), rest, edge);
+    } else if (rest) {
+      tile_function<Left>(height, rest / kLanes)(strip, b.from(whole), 1, edge);
+    }
+    activate(row, height, width);
+  }
+}
+
+// Each column of a column-major `a` is another cache line, and those a power of two apart evict
+// one another. So one that will be swept many times is first copied, a band at a time.
+void multiply_block(const Matrix& a, const Panels& b, int64_t width, const Product& c) {
+  if (a.column_stride <= kBandRows || a.columns <= 32 || a.row_stride != 1) {
+    return multiply_panels(a, b, width, c);
+  }
+  float* band = workspace().band.data();
+  for (int64_t top = 0; top < a.rows; top += kBandRows) {
+    const int64_t height = std::min(kBandRows, a.rows - top);
+    copy_matrix(a.block(top, 0, height, a.columns).transposed(), band, kBandRows);
+    multiply_panels(Matrix{band, height, a.columns, 1, kBandRows}, b, width, c.from(top, 0));
+  }
+}
+
+void multiply_block(const GatheredMatrix& a, const Panels& b, int64_t width, const Product& c) {
+  multiply_panels(a, b, width, c);
+}
+
+// Calls `step(start, depth, c)` for each slice of the shared axis, with `c` set to add it in.
+template <class Step>
+void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& step) {
+  const int64_t size = piece_size(depth, limit);
+  for (int64_t start = 0; start < depth; start += size) {
+    Product partial = start ? c.accumulating() : c;
+    if (start + size < depth) partial.activation = nullptr;
+    step(start, std::min(size, depth - start), partial);
+  }
+}
+
+template <class Left>
+void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
+  float* buffer = workspace().panels.data();
+  const int64_t panels = kBlockFloats / (piece_size(b.rows, kBlockDepth) * kTileColumns);
+  const int64_t size = piece_size(b.columns, panels * kTileColumns, kTileColumns);
+  for (int64_t left = 0; left < b.columns; left += size) {
+    const int64_t width = std::min(size, b.columns - left);
+    for_each_slice(b.rows, kBlockDepth, c.from(0, left), [&](auto start, auto depth, auto& part) {
+      const Panels packed = pack(b.block(start, left, depth, width), buffer);
+      multiply_block(a.block(0, start, a.rows, depth), packed, width, part);
+    });
+  }
+}
+
+template <class Left>
+void multiply(const Left& a, const Matrix& b, const Product& c) {
+  const bool is_resident = b.rows * std::abs(b.row_stride) <= kResidentFloats;
+  int64_t direct = 0;  // The columns of `b` that are read where they lie.
+  if (b.column_stride == 1 && (is_resident || a.rows <= kFewRows)) {
+    direct = b.columns % kLanes ? b.columns / kTileColumns * kTileColumns : b.columns;
+  }
+  if (direct > 0) {
+    const int64_t limit = is_resident || direct <= 4 * kTileColumns ? kBlockDepth : kStreamDepth;
+    for_each_slice(b.rows, limit, c, [&](int64_t start, int64_t depth, const Product& part) {
+      const Panels panels{b.row(start), b.row_stride, kTileColumns};
+      multiply_block(a.block(0, start, a.rows, depth), panels, direct, part);
+    });
+  }
+  if (direct < b.columns) {
+    multiply_packed(a, b.block(0, direct, b.rows, b.columns - direct), c.from(0, direct));
+  }
+}
+
+// Calls `emit(i, j, dot)` for the dot product of each row of `many` with each row of `few`.
+// Both are contiguous along their rows.
+template <class Emit>
+void dot_rows(const Matrix many, const Matrix few, const Emit& emit) {
+  constexpr int kGroup = 8;  // Enough separate sums to hide the latency of each.
+  for (int64_t top = 0; top < many.rows; top += kGroup) {
+    const float* rows[kGroup];
+    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i, many.rows - 1));
+    for (int64_t j = 0; j < few.rows; ++j) {
+      Vec sums[kGroup] = {};
+      for_each_vector(many.columns, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
+        const Vec factor = load(few.row(j) + k, lanes);
+#pragma GCC unroll 8
+        for (int i = 0; i < kGroup; ++i) sums[i] += load(rows[i] + k, lanes) * factor;
+      });
+#pragma GCC unroll 8
+      for (int i = 0; i < kGroup; ++i) {
+        if (top + i < many.rows) emit(top + i, j, sum_lanes(sums[i]));
+      }
+    }
+  }
+}
+
+// The product for a thin result, with vectors along the shared axis. `a` is row-major, and `b`
+// column-major.
+void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
+  // Slices bound the rounding error, and keep the rows that are reused in the cache.
+  for_each_slice(b.rows, 2048, c, [&](int64_t start, int64_t depth, const Product& part) {
+    const Matrix rows = a.block(0, start, a.rows, depth);
+    const Matrix columns = b.block(start, 0, depth, b.columns).transposed();
+    const bool is_wide = b.columns > a.rows;
+    dot_rows(is_wide ? columns : rows, is_wide ? rows : columns, [&](auto i, auto j, float dot) {
+      const Product element = is_wide ? part.from(j, i) : part.from(i, j);
+      *element.data = element.addend.data ? dot + *element.addend.data : dot;
+    });
+  });
+  activate(c, a.rows, b.columns);
+}
+
+// A result with at most this many rows or columns would leave most of a tile idle.
+constexpr int64_t kThin = 4;
+
+}  // namespace
+
+void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
+  if (a.column_stride == 1 && a.columns >= 4 * kLanes) {
+    if (b.row_stride == 1 && std::min(a.rows, b.columns) <= kThin) return multiply_by_dots(a, b, c);
+    if (b.columns <= kThin && a.rows > kThin) {
+      const Scratch<> columns(b.rows * b.columns);
+      copy_matrix(b.transposed(), columns.data(), b.rows);
+      return multiply_by_dots(a, {columns.data(), b.rows, b.columns, 1, b.rows}, c);
+    }
+  }
+  if (b.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && !c.addend.data) {
+    // A column is laid out like a row, so it can be computed as one.
+    return multiply(b.transposed(), a.transposed(), {c.data, a.rows, {}, c.activation});
+  }
+  multiply(a, b, c);
+}
+
+void gemm_serial(const GatheredMatrix& a, const Matrix& b, const Product& c) { multiply(a, b, c); }
+
+void gemm(const Matrix& a, const Matrix& b, const Product& c) {
+  // Reading and packing an operand costs about as much as multiplying this many more rows by it.
+  constexpr int64_t kOverhead = 8;
+  const int64_t m = a.rows, n = b.columns;
+  const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kComputeGrain);
+  if (tasks == 1) return gemm_serial(a, b, c);
+
+  // The result is cut into the grid whose largest cell costs least.
+  int64_t height = m, width = n;
+  for (int64_t down = 1; down <= tasks; ++down) {
+    const int64_t h = std::min(m, round_up(ceil_div(m, down), kTileRows));
+    const int64_t w = std::min(n, round_up(ceil_div(n, tasks / down), kTileColumns));
+    if ((h + kOverhead) * (w + kOverhead) < (height + kOverhead) * (width + kOverhead)) {
+      height = h, width = w;
+    }
+  }
+  const int64_t across = ceil_div(n, width);
+  parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
+    const int64_t top = cell / across * height, left = cell % across * width;
+    gemm_serial(a.block(top, 0, std::min(height, m - top), a.columns),
+                b.block(0, left, b.rows, std::min(width, n - left)), c.from(top, left));
+  });
+}
+
+}  // namespace sampan

@@ -1,0 +1,96 @@
+#include "cpu/matrix/matrix.h"
+
+#include <algorithm>
+
+#include "cpu/simd.h"
+
+namespace sampan {
+namespace {
+
+using Quad = float __attribute__((vector_size(16)));
+using Lanes = std::make_integer_sequence<int, kLanes>;
+
+// Joins four floats from each of `kCount` places, `step` apart.
+template <int kCount = kLanes / 4>
+[[gnu::always_inline]] inline auto load_quads(const float* source, int64_t step) {
+  if constexpr (kCount == 1) {
+    Quad quad;
+    std::memcpy(&quad, source, sizeof quad);
+    return quad;
+  } else {
+    const auto low = load_quads<kCount / 2>(source, step);
+    const auto high = load_quads<kCount / 2>(source + kCount / 2 * step, step);
+    return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+      return __builtin_shufflevector(low, high, kLane...);
+    }(std::make_integer_sequence<int, 4 * kCount>{});
+  }
+}
+
+// Within each quad, takes two lanes of `a` and then two of `b`: the even or the odd ones.
+template <int kOdd, int... kLane>
+Vec unzip_quads(Vec a, Vec b, std::integer_sequence<int, kLane...>) {
+  return __builtin_shufflevector(
+      a, b, (kLane / 4 * 4 + kLane % 2 * 2 + kOdd + kLane % 4 / 2 * kLanes)...);
+}
+
+// Turns kLanes runs of four floats into four vectors. Loading by quads leaves only the cheap
+// shuffles, which stay inside 128 bits.
+[[gnu::always_inline]] inline void transpose_quads(const float* source, int64_t source_stride,
+                                                   float* target, int64_t target_stride) {
+  Vec v[4];
+  for (int i = 0; i < 4; ++i) v[i] = load_quads(source + i * source_stride, 4 * source_stride);
+  for (int odd = 0; odd < 2; ++odd) {
+    const Vec a = odd ? unzip_quads<1>(v[0], v[1], Lanes{}) : unzip_quads<0>(v[0], v[1], Lanes{});
+    const Vec b = odd ? unzip_quads<1>(v[2], v[3], Lanes{}) : unzip_quads<0>(v[2], v[3], Lanes{});
+    store(target + odd * target_stride, unzip_quads<0>(a, b, Lanes{}));
+    store(target + (odd + 2) * target_stride, unzip_quads<1>(a, b, Lanes{}));
+  }
+}
+
+// The last block in each direction steps back to overlap the one before it.
+void copy_column_major(const Matrix source, float* target, int64_t row_stride) {
+  const auto move = [&](int64_t i, int64_t j) {
+    i = std::min(i, source.rows - 4), j = std::min(j, source.columns - kLanes);
+    transpose_quads(source.data + i + j * source.column_stride, source.column_stride,
+                    target + i * row_stride + j, row_stride);
+  };
+  // The inner loop runs along the side whose rows are far apart, so few of those are open at once.
+  if (row_stride > source.column_stride) {
+    for (int64_t i = 0; i < source.rows; i += 4) {
+      for (int64_t j = 0; j < source.columns; j += kLanes) move(i, j);
+    }
+  } else {
+    for (int64_t j = 0; j < source.columns; j += kLanes) {
+      for (int64_t i = 0; i < source.rows; i += 4) move(i, j);
+    }
+  }
+}
+
+void copy_row_major(const Matrix source, float* target, int64_t row_stride) {
+  const int64_t last = source.columns - kLanes;
+  for (int64_t i = 0; i < source.rows; ++i, target += row_stride) {
+    const float* row = source.row(i);
+    for (int64_t j = 0; j < source.columns; j += kLanes) {
+      store(target + std::min(j, last), load(row + std::min(j, last)));
+    }
+  }
+}
+
+}  // namespace
+
+void copy_matrix(const Matrix& source, float* target, int64_t row_stride) {
+  if (source.columns >= kLanes) {
+    if (source.column_stride == 1) return copy_row_major(source, target, row_stride);
+    if (source.row_stride == 1 && source.rows >= 4) {
+      return copy_column_major(source, target, row_stride);
+    }
+  }
+  for (int64_t j = 0; j < source.columns; ++j) {
+    const float* column = source.data + source.column_offset(j);
+    for (int64_t i = 0; i < source.rows; ++i) {
+      target[i * row_stride + j] = column[i * source.row_stride];
+    }
+  }
+}
+
+}  // namespace sampan

@@ -1,0 +1,40 @@
+// Views of float32 matrices, and copies between their layouts.
+#pragma once
+
+#include <cstdint>
+
+namespace sampan {
+
+struct Matrix {
+  const float* data = nullptr;
+  int64_t rows = 0, columns = 0;
+  int64_t row_stride = 0, column_stride = 1;
+
+  const float* row(int64_t i) const { return data + i * row_stride; }
+  int64_t column_offset(int64_t j) const { return j * column_stride; }
+
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Matrix block(int64_t top, int64_t left, int64_t height, int64_t width) const {
+    return {row(top) + column_offset(left), height, width, row_stride, column_stride};
+  }
+};
+
+// A matrix whose rows and columns are unevenly spaced, such as the patches of an image.
+struct GatheredMatrix {
+  const float* data;
+  int64_t rows, columns;
+  const int64_t *row_offsets, *column_offsets;
+
+  const float* row(int64_t i) const { return data + row_offsets[i]; }
+  int64_t column_offset(int64_t j) const { return column_offsets[j]; }
+
+  GatheredMatrix transposed() const { return {data, columns, rows, column_offsets, row_offsets}; }
+  GatheredMatrix block(int64_t top, int64_t left, int64_t height, int64_t width) const {
+    return {data, height, width, row_offsets + top, column_offsets + left};
+  }
+};
+
+// Writes `source` to row-major memory, on the calling thread.
+void copy_matrix(const Matrix& source, float* target, int64_t row_stride);
+
+}  // namespace sampan

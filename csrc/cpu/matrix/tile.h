@@ -1,0 +1,78 @@
+// The innermost loop of the matrix product, which keeps a tile of the result in registers.
+#pragma once
+
+#include "cpu/matrix/gemm.h"
+#include "cpu/simd.h"
+
+namespace sampan {
+
+// The sums take three quarters of the registers, which leaves enough for a row of `b`.
+inline constexpr int kTileRows = 6, kTileVectors = kRegisters / 8;
+inline constexpr int kTileColumns = kTileVectors * kLanes;
+
+// The right operand as strips of kTileColumns, whose rows may be read in whole vectors.
+struct Panels {
+  const float* data;
+  int64_t row_stride, panel_stride;
+
+  Panels from(int64_t panel) const {
+    return {data + panel * panel_stride, row_stride, panel_stride};
+  }
+};
+
+// Multiplies the rows of `a` by `count` panels. Each element of `a` is broadcast from where it
+// lies, so its layout is free. `c.activation` is left to the caller.
+template <int kRows, int kVectors, class Left>
+void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Product& c) {
+  const Left a = left;
+  const int64_t b_stride = b.row_stride;
+  const float* rows[kRows];
+  for (int i = 0; i < kRows; ++i) rows[i] = a.row(i);
+
+  for (int64_t panel = 0; panel < count; ++panel) {
+    const Product tile = c.from(0, panel * kTileColumns);
+    const float* b_row = b.from(panel).data;
+    Vec sums[kRows * kVectors] = {};
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+      __builtin_prefetch(tile.data + i * tile.row_stride + kVectors * kLanes - 1, 1);
+    }
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < a.columns; ++k, b_row += b_stride) {
+      const int64_t offset = a.column_offset(k);
+#pragma GCC unroll 32
+      for (int s = 0; s < kRows * kVectors; ++s) {
+        sums[s] += rows[s / kVectors][offset] * load(b_row + s % kVectors * kLanes);
+      }
+    }
+
+    const auto finish = [&](const auto& added) __attribute__((always_inline)) {
+#pragma GCC unroll 32
+      for (int s = 0; s < kRows * kVectors; ++s) {
+        const int i = s / kVectors, j = s % kVectors * kLanes;
+        store(tile.data + i * tile.row_stride + j, added(sums[s], i, j));
+      }
+    };
+    const auto [addend, stride, column_stride] = tile.addend;
+    if (!addend) {
+      finish([](Vec sum, int, int) { return sum; });
+    } else if (column_stride == 0) {
+      finish([=](Vec sum, int i, int) { return sum + addend[i * stride]; });
+    } else {
+      finish([=](Vec sum, int i, int j) { return sum + load(addend + i * stride + j); });
+    }
+  }
+}
+
+// The instance of `multiply_tiles` for a size known only at run time.
+template <class Left>
+auto tile_function(int64_t rows, int64_t vectors) {
+  using Function = void (*)(const Left&, const Panels&, int64_t, const Product&);
+  return [&]<int... kSize>(std::integer_sequence<int, kSize...>) {
+    static constexpr Function kTable[] = {
+        multiply_tiles<kSize / kTileVectors + 1, kSize % kTileVectors + 1, Left>...};
+    return kTable[(rows - 1) * kTileVectors + vectors - 1];
+  }(std::make_integer_sequence<int, kTileRows * kTileVectors>{});
+}
+
+}  // namespace sampan
