@@ -120,15 +120,15 @@ def _infer_transpose(
 ) -> Spec:
     _check_operands(x, weight, stride, padding, dilation, groups)
     _check_channels(x, weight, groups, weight.shape[0])
-    sizes = _transposed_sizes(
-        x.shape[2:], window_spans(weight.shape[2:], dilation), stride, padding
-    )
-    for wanted, least, step in zip(output_size or sizes, sizes, stride, strict=True):
-        if least != UNKNOWN and not least <= wanted < least + step:
-            raise ValueError(
-                f"output_size is {output_size}, but must be at least {sizes}, and exceed that by "
-                f"less than the stride, {stride}."
-            )
+    spans = window_spans(weight.shape[2:], dilation)
+    sizes = _transposed_sizes(x.shape[2:], spans, stride, padding)
+    if output_size and not shapes_match(
+        window_counts(output_size, spans, stride, padding), x.shape[2:]
+    ):
+        raise ValueError(
+            f"output_size is {list(output_size)}, but must be at least {sizes}, and exceed that "
+            f"by less than the stride, {list(stride)}."
+        )
     result = Spec([x.shape[0], weight.shape[1] * groups, *(output_size or sizes)], x.dtype)
     _check_bias(bias, result)
     return result
