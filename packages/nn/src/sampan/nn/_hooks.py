@@ -62,3 +62,9 @@ def call_with_hooks(layer: Any, inputs: tuple[Any, ...], kwargs: dict[str, Any])
         if (result := hook(layer, *given, outputs)) is not None:
             outputs = result
     return outputs
+
+
+def runs_only(layer: Any, forward: Callable[..., Any]) -> bool:
+    """Return whether calling ``layer`` just runs ``forward``, so that a shortcut may stand in."""
+    has_hooks = layer._forward_pre_hooks or layer._forward_post_hooks
+    return not has_hooks and getattr(layer.forward, "__func__", None) is forward

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -206,22 +206,20 @@ class Layer(Tree):
 
         ``blocking`` is a hint, and copies on the CPU always block.
         """
-        # Tensor.to knows the spellings. Nobody converts a model to bool, so that means no dtype.
-        wanted = zeros([0], DType.BOOL).to(device, dtype).dtype
-        return self if wanted is DType.BOOL else self.astype(wanted)
+        # Tensor.to knows the spellings. If two probes keep their own dtypes, none was given.
+        first, second = (zeros([0], probe).to(device, dtype).dtype for probe in ("bool", "int8"))
+        return self.astype(first) if first is second else self
 
     def astype(self, dtype: DTypeLike) -> Self:
         """Convert the floating-point parameters and buffers in place, and return the layer."""
-        return self._cast(as_dtype(dtype))
-
-    def _cast(self, dtype: DType, excluded: type | Iterable[type] | None = None) -> Self:
-        classes = (excluded,) if isinstance(excluded, type) else tuple(excluded or ())
+        wanted = as_dtype(dtype)
+        if not wanted.is_differentiable:
+            raise TypeError(f"astype: dtype is {wanted.label}, but must be floating or complex.")
         for layer in self.sublayers(include_self=True):
-            if not isinstance(layer, classes):
-                layer._dtype = dtype.label
-                for tensor in (*layer.parameters(False), *layer.buffers(False)):
-                    if tensor.dtype.is_floating_point:
-                        _convert(tensor, dtype)
+            layer._dtype = wanted.label
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.dtype.is_floating_point:
+                _convert(tensor, wanted)
         return self
 
     def extra_repr(self) -> str:

@@ -15,7 +15,7 @@ class Members(OrderedDict[str, _Member]):
     """An ordered dictionary whose entries are also plain attributes of its owner.
 
     So reading a member costs no more than any attribute, and stays right when a library edits the
-    dictionary directly. A name that the owner already uses for something else is left alone.
+    dictionary directly. The owner's methods and its other attributes keep their names.
     """
 
     def __init__(self, owner: object, entries: Mapping[str, _Member]) -> None:
@@ -25,7 +25,9 @@ class Members(OrderedDict[str, _Member]):
 
     def _mirror(self, name: str, old: object, new: object) -> None:
         owner = self._owner()
-        if owner is None or not isinstance(name, str) or hasattr(type(owner), name):
+        if owner is None or not isinstance(name, str):
+            return
+        if hasattr(getattr(type(owner), name, None), "__get__"):
             return
         attributes = vars(owner)
         if attributes.get(name, old) is not old:

@@ -6,16 +6,28 @@ from typing import Any, TypeAlias
 
 from sampan.core import DType, Tensor
 from sampan.core.ops.copying import overwrite
+from sampan.core.ops.creation import zeros
 
 Shape: TypeAlias = tuple[int, ...]
 
 
 class Initializer:
-    """A rule for a parameter's first value. Subclasses define `make`."""
+    """A rule for a parameter's first value.
+
+    A subclass defines `make`, or else `forward` as those written for Paddle do.
+    """
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
         """Return a new value."""
-        raise NotImplementedError(f"{type(self).__name__} does not define make(shape, dtype).")
+        blank = zeros(shape, dtype)
+        self(blank, None)
+        return blank
+
+    def forward(self, var: Tensor, block: Any = None) -> None:
+        """Write a new value into ``var``."""
+        if type(self).make is Initializer.make:
+            raise NotImplementedError(f"{type(self).__name__} defines neither make nor forward.")
+        overwrite(var, self.make(tuple(var.shape), var.dtype))
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         """Give an existing tensor a new value. It knows its own block, so ``block`` is unused."""
@@ -23,7 +35,7 @@ class Initializer:
             raise TypeError(
                 f"{type(self).__name__}: param must be a Tensor, not {type(param).__name__}."
             )
-        overwrite(param, self.make(tuple(param.shape), param.dtype))
+        self.forward(param, block)
 
 
 _global: dict[bool, Initializer | None] = {}

@@ -20,14 +20,16 @@ class Constant(Initializer):
 
 
 class Assign(Initializer):
-    """Copies an array, a list or a tensor that has as many elements as the parameter."""
+    """Copies an array, a list or a tensor that has the parameter's shape, or is flat."""
 
     def __init__(self, value: Any, name: str | None = None) -> None:
         self._value = value.detach().clone() if isinstance(value, Tensor) else value
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
         value = to_tensor(self._value, dtype)
-        if value.size != math.prod(shape):
+        sizes = [size for size in value.shape if size != 1]
+        is_flat = len(sizes) <= 1 and value.size == math.prod(shape)
+        if not is_flat and sizes != [size for size in shape if size != 1]:
             raise ValueError(
                 f"Assign: the value has shape {value.shape}, but the parameter has shape "
                 f"{list(shape)}."
@@ -52,7 +54,7 @@ class Normal(Initializer):
         self._mean, self._std = mean, std
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
-        return ops.randn(shape, dtype) * self._std + self._mean
+        return ops.normal_(ops.empty(shape, dtype), self._mean, self._std)
 
 
 class TruncatedNormal(Initializer):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from sampan.core import DType, Tensor, ops, to_tensor
+from sampan.core import DType, Tensor, ops
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.inference import same_as_first
 from sampan.nn.initializer._base import Initializer, Shape
 from sampan.nn.initializer._plain import Normal, Uniform
 
@@ -113,6 +113,13 @@ class KaimingNormal(_Kaiming):
     _is_uniform = False
 
 
+@op(infer=same_as_first, constants=["x"])
+def _orthonormalize(xp: Xp, x: Array) -> Array:
+    q, r = xp.linalg.qr(x)
+    # The decomposition's own choice of signs would bias the draw (Mezzadri, 2007).
+    return q * xp.sign(xp.diag(r))
+
+
 class Orthogonal(Initializer):
     """Draws ``gain`` times a matrix with orthonormal rows or columns (Saxe et al., 2014).
 
@@ -126,6 +133,7 @@ class Orthogonal(Initializer):
         if len(shape) < 2:
             raise ValueError(f"Orthogonal: the shape is {list(shape)}, but needs two axes or more.")
         rows, columns = shape[0], math.prod(shape[1:])
-        q, r = np.linalg.qr(ops.randn([max(rows, columns), min(rows, columns)], "float64").numpy())
-        q *= np.sign(np.diag(r))
-        return to_tensor(self._gain * (q.T if rows < columns else q).reshape(shape), dtype)
+        tall = _orthonormalize(ops.randn([max(rows, columns), min(rows, columns)], DType.FLOAT64))
+        return ops.cast(
+            ops.reshape((tall.T if rows < columns else tall) * self._gain, shape), dtype
+        )

@@ -163,7 +163,7 @@ class Sequential(_List[Layer]):
                 )
 
     def _slice(self, names: list[str]) -> Sequential:
-        return Sequential(*(self._items[name] for name in names))
+        return type(self)(*(self._items[name] for name in names))
 
     def _after_removal(self) -> None:
         """Keep the other layers' names, and so their keys in a state dict."""
