@@ -7,6 +7,7 @@ underscore serve the layers above.
 from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
+from sampan.core.ops.activations import *
 from sampan.core.ops.arithmetic import *
 from sampan.core.ops.broadcasting import *
 from sampan.core.ops.complex_numbers import *
@@ -14,9 +15,10 @@ from sampan.core.ops.convolution import *
 from sampan.core.ops.copying import *
 from sampan.core.ops.counting import *
 from sampan.core.ops.creation import *
-from sampan.core.ops.dropout import *
 from sampan.core.ops.diagonals import *
+from sampan.core.ops.dropout import *
 from sampan.core.ops.editing import *
+from sampan.core.ops.elementary import *
 from sampan.core.ops.embedding import *
 from sampan.core.ops.filling import *
 from sampan.core.ops.gathering import *
@@ -26,10 +28,15 @@ from sampan.core.ops.logic import *
 from sampan.core.ops.losses import *
 from sampan.core.ops.matrix import *
 from sampan.core.ops.normalization import *
+from sampan.core.ops.norms import *
 from sampan.core.ops.padding import *
+from sampan.core.ops.products import *
 from sampan.core.ops.ranges import *
 from sampan.core.ops.rearranging import *
+from sampan.core.ops.reduction import *
+from sampan.core.ops.rounding import *
 from sampan.core.ops.sampling import *
+from sampan.core.ops.scaling import *
 from sampan.core.ops.scattering import *
 from sampan.core.ops.searching import *
 from sampan.core.ops.sizes import *
@@ -37,6 +44,7 @@ from sampan.core.ops.slicing import *
 from sampan.core.ops.softmax import *
 from sampan.core.ops.subscripts import *
 from sampan.core.ops.updates import *
+from sampan.core.ops.trigonometry import *
 from sampan.core.ops.views import *
 
 # Type checkers cannot follow this, and read the star imports instead.

@@ -1,0 +1,332 @@
+"""Reductions over axes.
+
+``axis`` is an axis or several. None, or an empty list, stands for all of them. With ``keepdim``
+the reduced axes stay, with size 1.
+"""
+
+from __future__ import annotations
+
+import builtins
+import math
+from typing import Any, TypeAlias
+
+from sampan.core._tensor import Tensor, method
+from sampan.core.arguments import IntsLike, as_axes
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
+from sampan.core.inference import (
+    FLOATING,
+    REAL,
+    Spec,
+    require_kind,
+    same_as_first,
+)
+from sampan.core.ops.broadcasting import broadcast_like
+from sampan.core.ops.copying import astype
+from sampan.core.ops.elementary import exp, sqrt, square
+from sampan.core.ops.logic import isnan, where
+from sampan.core.ops.views import unsqueeze
+from sampan.core.promotion import common_floating
+
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "count_nonzero",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "nanmean",
+    "nansum",
+    "std",
+    "sum",
+    "var",
+]
+
+Axes: TypeAlias = tuple[int, ...]
+
+
+def reduced_axes(name: str, x: Tensor, axis: IntsLike | None) -> Axes:
+    """Return the axes of ``x`` that the function ``name`` is asked to reduce, in order."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name}: x must be a Tensor, not {type(x).__name__}. to_tensor makes one.")
+    ndim = x.ndim
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
+    axes = () if axis is None else as_axes(name, axis, ndim)
+    return tuple(sorted(axes) if axes else range(ndim))
+
+
+def infer_reduced(x: Spec, axes: Axes, keepdim: bool, dtype: DType | None = None) -> Spec:
+    """Return the spec of ``x`` reduced over ``axes``."""
+    sizes = [1 if a in axes else size for a, size in enumerate(x.shape) if keepdim or a not in axes]
+    return Spec(sizes, dtype or x.dtype)
+
+
+def realigned(result: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    """Return a reduction's result in a shape that broadcasts against its input."""
+    is_aligned = keepdim or not axes or axes[-1] == len(axes) - 1
+    return result if is_aligned else unsqueeze(result, axes)
+
+
+def total_dtype(x: Spec) -> DType:
+    """Return the dtype of a sum of elements of ``x``."""
+    return x.dtype if x.dtype.is_differentiable else DType.INT64
+
+
+def accumulator(xp: Xp, x: Array) -> Any:
+    """Return the dtype to add in. In float32, NumPy's error grows along all axes but the last."""
+    return xp.result_type(x.dtype, xp.int64)
+
+
+def as_requested(x: Tensor, dtype: DTypeLike | None) -> Tensor:
+    """Return ``x`` in ``dtype``, if one was given."""
+    return x if dtype is None else astype(x, dtype)
+
+
+def _inexact(x: Tensor) -> Tensor:
+    return x if x.dtype.is_differentiable else astype(x, dtype_or_default(None))
+
+
+@op(infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, total_dtype(x)))
+def _sum(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim)
+
+
+@_sum.gradient("x")
+def _(grad: Tensor, like_x: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    return broadcast_like(realigned(grad, axes, keepdim), like_x)
+
+
+@method
+def sum(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the sum, in ``dtype`` if given. Integers and booleans otherwise add up in int64."""
+    axes = reduced_axes("sum", x, axis)
+    return as_requested(_sum(as_requested(x, dtype), axes, bool(keepdim)), dtype)
+
+
+def _count(x: Array, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+@op(infer=same_as_first, constants=["like"])
+def _divide_by_count(xp: Xp, x: Array, like: Array, axes: Axes, correction: int) -> Array:
+    """Divide ``x`` by the number of elements of ``like`` along ``axes``, less ``correction``."""
+    return x / builtins.max(_count(like, axes) - correction, 0)
+
+
+@_divide_by_count.gradient("x")
+def _(grad: Tensor, like_like: Tensor, axes: Axes, correction: int) -> Tensor:
+    return _divide_by_count(grad, like_like, axes, correction)
+
+
+def _infer_mean(x: Spec, axes: Axes, keepdim: bool) -> Spec:
+    if x.dtype.kind is Kind.INTEGER:
+        _require_elements(x, axes)
+    return infer_reduced(
+        x, axes, keepdim, dtype_or_default(None) if x.dtype is DType.BOOL else None
+    )
+
+
+@op(infer=_infer_mean)
+def _mean(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    total, count = x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim), _count(x, axes)
+    return xp.sign(total) * (xp.abs(total) // count) if x.dtype.kind in "iu" else total / count
+
+
+@_mean.gradient("x")
+def _(grad: Tensor, like_x: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    share = _divide_by_count(grad, like_x, axes, 0)
+    return broadcast_like(realigned(share, axes, keepdim), like_x)
+
+
+@method
+def mean(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the mean, which is NaN for no elements. That of integers rounds towards zero."""
+    return _mean(x, reduced_axes("mean", x, axis), bool(keepdim))
+
+
+def _require_elements(x: Spec, axes: Axes) -> None:
+    for axis in axes:
+        if x.shape[axis] == 0:
+            raise ValueError(
+                f"x has shape {x.shape}, so there is nothing along axis {axis} to reduce."
+            )
+
+
+def _infer_extreme(x: Spec, axes: Axes, keepdim: bool) -> Spec:
+    require_kind(REAL, x=x)
+    _require_elements(x, axes)
+    return infer_reduced(x, axes, keepdim)
+
+
+@op(infer=_infer_extreme)
+def _max(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.max(axes, keepdims=keepdim)
+
+
+@op(infer=_infer_extreme)
+def _min(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.min(axes, keepdims=keepdim)
+
+
+@_max.gradient("x")
+@_min.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    is_chosen = x == realigned(out, axes, keepdim)
+    ties = _sum(astype(is_chosen, DType.FLOAT32), axes, keepdim)
+    return where(is_chosen, realigned(grad / ties, axes, keepdim), 0)
+
+
+@method
+def max(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the largest element, or NaN if there is one. Ties share the gradient equally."""
+    return _max(x, reduced_axes("max", x, axis), bool(keepdim))
+
+
+@method
+def min(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the smallest element, or NaN if there is one. Ties share the gradient equally."""
+    return _min(x, reduced_axes("min", x, axis), bool(keepdim))
+
+
+@op(infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, DType.BOOL))
+def _all(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.all(axes, keepdims=keepdim)
+
+
+@op(infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, DType.BOOL))
+def _any(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.any(axes, keepdims=keepdim)
+
+
+@method
+def all(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return whether every element is non-zero."""
+    return _all(x, reduced_axes("all", x, axis), bool(keepdim))
+
+
+@method
+def any(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return whether some element is non-zero."""
+    return _any(x, reduced_axes("any", x, axis), bool(keepdim))
+
+
+@method
+def count_nonzero(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the number of non-zero elements."""
+    axes = reduced_axes("count_nonzero", x, axis)
+    return _sum(x != 0, axes, bool(keepdim))
+
+
+@method
+def nansum(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the sum of the elements that are not NaN."""
+    axes = reduced_axes("nansum", x, axis)
+    return sum(where(isnan(x), False, x), axes, dtype, keepdim)
+
+
+@method
+def nanmean(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the mean of the elements that are not NaN."""
+    axes = reduced_axes("nanmean", x, axis)
+    return astype(
+        nansum(_summable(x), axes, None, keepdim) / sum(~isnan(x), axes, None, keepdim),
+        _inexact(x).dtype,
+    )
+
+
+def _summable(x: Tensor) -> Tensor:
+    """Return ``x`` in a dtype that holds a long sum, and fractions of it."""
+    return astype(x, DType.FLOAT32) if x.dtype.is_half else _inexact(x)
+
+
+def _infer_logsumexp(x: Spec, axes: Axes, keepdim: bool) -> Spec:
+    require_kind(FLOATING, x=x)
+    return infer_reduced(x, axes, keepdim)
+
+
+@op(infer=_infer_logsumexp, promote=common_floating)
+def _logsumexp(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    largest = x.max(axes, keepdims=True) if x.size else x.sum(axes, keepdims=True)
+    shift = xp.where(xp.isfinite(largest), largest, 0)
+    result = xp.log(xp.exp(x - shift).sum(axes, dtype=xp.float64, keepdims=True)) + shift
+    return result if keepdim else result.squeeze(axes)
+
+
+@_logsumexp.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    return realigned(grad, axes, keepdim) * exp(x - realigned(out, axes, keepdim))
+
+
+@method
+def logsumexp(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return ``log(sum(exp(x)))`` without overflow."""
+    return _logsumexp(x, reduced_axes("logsumexp", x, axis), bool(keepdim))
+
+
+def _variance(x: Tensor, axes: Axes, unbiased: bool, keepdim: bool) -> Tensor:
+    x = _summable(x)
+    deviation = x - _mean(x, axes, True)
+    squares = square(deviation.abs() if x.dtype.is_complex else deviation)
+    return _divide_by_count(_sum(squares, axes, bool(keepdim)), x, axes, int(bool(unbiased)))
+
+
+@method
+def var(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the variance. Unless ``unbiased`` is false, it divides by one less than the count."""
+    variance = _variance(x, reduced_axes("var", x, axis), unbiased is None or unbiased, keepdim)
+    return astype(variance, x.dtype) if x.dtype.is_half else variance
+
+
+@method
+def std(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the standard deviation, which is the square root of `var`."""
+    deviation = sqrt(_variance(x, reduced_axes("std", x, axis), unbiased, keepdim))
+    return astype(deviation, x.dtype) if x.dtype.is_half else deviation
+
+
+amax = method(max, "amax")
+amin = method(min, "amin")
