@@ -82,6 +82,7 @@ class Boxed : public py::object {
   // The accessors are lambdas with no captures.
   template <class Getter, class Setter = std::nullptr_t>
   static void property(const char* name, Getter, Setter = nullptr) {
+    static_assert(std::is_empty_v<Getter>);
     static PyGetSetDef definition{name, get<Getter>, nullptr, nullptr, nullptr};
     if constexpr (!std::is_null_pointer_v<Setter>) definition.set = set<Setter>;
     type_object().attr(name) =

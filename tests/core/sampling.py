@@ -238,3 +238,13 @@ def check_kernels(run, slack=1.0):
                 run()
     finally:
         kernels.use_instruction_set(original)
+
+
+def check_forward_kernels(sample):
+    arrays = [array for _, array in sample.arrays(sample.dtypes[0])]
+
+    def run():
+        for layout in (to_tensor, strided):
+            sample.call(sample.function, map(layout, arrays))
+
+    check_kernels(run, sample.slack)

@@ -122,6 +122,8 @@ def grad(
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported. Use backward.")
     outputs, inputs = as_tensors("grad", "outputs", outputs), as_tensors("grad", "inputs", inputs)
+    if len(set(map(id, outputs))) < len(outputs):
+        raise RuntimeError("grad: outputs holds a duplicate tensor, but each may appear only once.")
     stops = [no_grad_vars] if isinstance(no_grad_vars, Tensor) else list(no_grad_vars or ())
     blocked = {edge_of(stop) for stop in stops and as_tensors("grad", "no_grad_vars", stops)}
     wanted = [None if tensor.stop_gradient else edge_of(tensor) for tensor in inputs]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core._tensor import Tensor, from_array
-from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
+from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
 from sampan.core.places import PlaceLike, as_place
 from sampan.core.promotion import result_type
 
@@ -31,6 +31,14 @@ def _as_array(data: Any) -> np.ndarray[Any, Any]:
     return array
 
 
+def _require_range(array: np.ndarray[Any, Any], dtype: DType) -> None:
+    """Refuse numbers that a user wrote out and that would wrap around."""
+    limits = iinfo(dtype)
+    for extreme in (array.real.min().item(), array.real.max().item()) if array.size else ():
+        if not limits.min - 1 < extreme < limits.max + 1:
+            raise OverflowError(f"to_tensor: {extreme} is out of the range of {dtype.label}.")
+
+
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,
@@ -51,6 +59,8 @@ def to_tensor(
         wanted = as_dtype(array.dtype)
         if not hasattr(data, "dtype") and wanted.is_differentiable:
             wanted = result_type(1j) if wanted.is_complex else dtype_or_default(None)
+    elif wanted.kind is Kind.INTEGER and not hasattr(data, "dtype"):
+        _require_range(array, wanted)
     with np.errstate(all="ignore"):
         tensor = from_array(array, wanted)
     if not stop_gradient:

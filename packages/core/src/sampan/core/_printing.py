@@ -55,7 +55,7 @@ def format_values(array: np.ndarray[Any, Any]) -> str:
 
     def collect(element: Any) -> str:
         shown.append(_format_number(element.item()))
-        return ""
+        return shown[-1]
 
     # A first pass finds which elements show, and so how wide a column must be.
     np.array2string(array, sys.maxsize, formatter={"all": collect}, **layout)

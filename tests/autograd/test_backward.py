@@ -1,0 +1,225 @@
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sampan.autograd import backward, grad
+from sampan.core import enable_grad, is_grad_enabled, no_grad, ops, set_grad_enabled, to_tensor
+from sampan.core.dispatch import op
+from sampan.core.inference import same_as_first
+
+
+def leaf(*values):
+    return to_tensor(values, "float32", stop_gradient=False)
+
+
+class TestBackward:
+    def test_gradients_add_up_until_they_are_cleared(self):
+        x = leaf(1, 2)
+        (x * x + x * x + x).backward()
+        backward([x * 3, x], [to_tensor([1.0, 0.0]), None])
+        assert x.grad.tolist() == [9, 10]
+        x.clear_gradient()
+        assert x.grad.tolist() == [0, 0]
+        x.clear_gradient(set_to_zero=False)
+        assert x.grad is None
+
+    def test_no_two_gradients_share_memory(self):
+        x, y, seed = leaf(1, 2), leaf(3, 4), to_tensor([1.0, 1.0])
+        for _ in range(2):
+            (x + y).backward(seed)
+        assert (x.grad.tolist(), y.grad.tolist(), seed.tolist()) == ([2, 2], [2, 2], [1, 1])
+
+    def test_a_gradient_has_its_tensors_dtype(self):
+        x = leaf(1, 2)
+        (x * to_tensor([[2.0], [3.0]], "float64")).backward()
+        assert (x.grad.dtype, x.grad.tolist()) == (x.dtype, [5, 5])
+
+    def test_a_second_pass_needs_retain_graph(self):
+        x = leaf(3)
+        y = x * x
+        y.backward(retain_graph=True)
+        y.backward()
+        with pytest.raises(RuntimeError, match="retain_graph=True"):
+            y.backward()
+        assert x.grad.item() == 12
+
+    def test_a_missing_rule_is_an_error_and_not_a_zero(self):
+        @op(infer=same_as_first)
+        def example_opaque(xp, x):
+            return x
+
+        with pytest.raises(NotImplementedError, match=r"example_opaque: .* respect to x"):
+            example_opaque(leaf(1)).backward()
+
+    def test_a_seed_of_the_wrong_shape_is_named(self):
+        with pytest.raises(ValueError, match=r"shape \[2\], but its gradient has shape \[3\]"):
+            (leaf(1, 2) * 2).backward(ops.ones([3]))
+
+    def test_the_tape_keeps_only_what_the_rules_read(self):
+        hidden = leaf(1, 2) * 2
+        kept = [hidden + 1, hidden.sum(), hidden * 3]
+        assert hidden._is_exclusive()
+        kept.append(hidden * hidden)
+        assert not hidden._is_exclusive()
+        kept[-1].backward()
+        assert hidden._is_exclusive()
+
+    def test_a_graph_a_million_ops_deep_runs_and_is_freed(self):
+        x = leaf(1)
+        hook = lambda gradient: None  # noqa: E731
+        y = -x
+        y.register_hook(hook)
+        watcher = weakref.ref(hook)
+        for _ in range(999_999):
+            y = -y
+        y.backward()
+        del y, hook
+        assert (x.grad.item(), watcher()) == (1, None)
+
+
+class TestGrad:
+    def test_higher_orders(self):
+        x = leaf(2)
+        derivative, values = x * x * x, []
+        for _ in range(3):
+            (derivative,) = grad(derivative, x, create_graph=True)
+            values.append(derivative.item())
+        assert (values, x.grad) == ([12, 12, 6], None)
+
+    def test_intermediate_tensors_and_blocked_paths(self):
+        x = leaf(2)
+        hidden = x * 3
+        y = hidden * x
+        assert [g.item() for g in grad(y, [hidden, x], retain_graph=True)] == [2, 12]
+        assert grad(y, x, no_grad_vars=hidden)[0].item() == 6
+
+    def test_unused_inputs(self):
+        x, unused = leaf(1), leaf(2)
+        assert grad(x * 2, [unused, x], allow_unused=True)[0] is None
+        with pytest.raises(ValueError, match=r"input 1.*allow_unused"):
+            grad(x * 2, [x, unused])
+        with pytest.raises(RuntimeError, match="has no gradient"):
+            grad(grad(x * x, x), x)
+
+    def test_an_output_may_appear_only_once(self):
+        x = leaf(1)
+        with pytest.raises(RuntimeError, match="duplicate"):
+            grad([x * 2] * 2, x)
+
+    def test_branches_that_are_not_asked_for_stay_usable(self):
+        x, w = leaf(2), leaf(3)
+        square = w * w
+        grad(x * square, x)
+        assert grad(square, w)[0].item() == 6
+
+
+class TestGradMode:
+    def test_blocks_and_decorators(self):
+        x = leaf(1)
+        with no_grad():
+            assert (x * 2).stop_gradient
+            with enable_grad():
+                assert not (x * 2).stop_gradient
+        with set_grad_enabled(False):
+            assert not is_grad_enabled()
+        for decorator in (no_grad, no_grad(), set_grad_enabled(False)):
+            assert not decorator(is_grad_enabled)()
+        assert is_grad_enabled()
+
+    def test_a_generator_has_the_mode_only_while_it_runs(self):
+        @no_grad()
+        def modes():
+            yield is_grad_enabled()
+            yield is_grad_enabled()
+
+        assert [(inside, is_grad_enabled()) for inside in modes()] == [(False, True)] * 2
+
+    def test_each_thread_has_its_own(self):
+        with no_grad(), ThreadPoolExecutor(1) as thread:
+            assert thread.submit(is_grad_enabled).result()
+
+
+class TestHooks:
+    def test_hooks_see_the_total_in_order_and_can_be_removed(self):
+        x = leaf(1)
+        hidden = x * 1
+        hidden.register_hook(lambda g: g + 1)
+        doubling = hidden.register_hook(lambda g: g * 2)
+        y = hidden + hidden
+        assert grad(y, x, retain_graph=True)[0].item() == 6
+        assert (doubling.remove(), doubling.remove()) == (True, False)
+        assert grad(y, x)[0].item() == 3
+
+    def test_a_hook_that_edits_its_gradient_affects_no_other(self):
+        x, y = leaf(1, 1), leaf(1, 1)
+        y.register_hook(lambda g: g.__setitem__(0, 5))
+        (x + y).sum().backward()
+        assert (x.grad.tolist(), y.grad.tolist()) == ([1, 1], [5, 1])
+
+    def test_bad_hooks_are_named(self):
+        x = leaf(1)
+        x.register_hook(lambda g: ops.ones([3]))
+        with pytest.raises(ValueError, match=r"shape \[3\]"):
+            (x * 2).backward()
+        with pytest.raises(RuntimeError, match="stop_gradient"):
+            to_tensor(1.0).register_hook(print)
+
+    def test_a_hook_that_refers_to_its_tensor_is_collected(self):
+        hidden = leaf(1) * 2
+        hidden.register_hook(lambda g, tensor=hidden: g * tensor)
+        watcher = weakref.ref(hidden)
+        del hidden
+        gc.collect()
+        assert watcher() is None
+
+    def test_retain_grads(self):
+        kept, dropped = leaf(1) * 2, leaf(1) * 3
+        kept.retain_grads()
+        (kept * dropped).backward()
+        assert (kept.grad.item(), dropped.grad) == (3, None)
+
+
+class TestInPlace:
+    def test_editing_a_saved_input_raises(self):
+        hidden = leaf(1, 2) * 2
+        square = hidden * hidden
+        hidden.add_(hidden)
+        with pytest.raises(RuntimeError, match=r"multiply: .* inplace operation has modified"):
+            square.backward()
+
+    def test_editing_a_saved_output_through_a_view_raises(self):
+        output = leaf(1, 2).exp()
+        output.detach()[1:].zero_()
+        with pytest.raises(RuntimeError, match="exp: the gradient needs its output"):
+            output.backward()
+
+    def test_an_edit_is_differentiated_with_the_old_values(self):
+        x, w = leaf(2), leaf(5)
+        hidden = x * 1
+        hidden.multiply_(w).multiply_(hidden)
+        assert [g.item() for g in grad(hidden, [x, w])] == [100, 40]
+
+    def test_a_constant_takes_gradients_once_a_view_of_it_is_written(self):
+        w, table = leaf(3), ops.zeros([2, 2])
+        column = table[:, 1]
+        table[0][1] = w * w
+        assert grad(table.sum() + column.sum(), w)[0].item() == 12
+
+    def test_a_leaf_is_edited_only_under_no_grad(self):
+        x = leaf(1, 2)
+        for target in (x, x[1:]):
+            with pytest.raises(ValueError, match="leaf tensor"):
+                target[0] = 7
+        with no_grad():
+            x[0] = 7
+        assert (x.tolist(), x.is_leaf, x.stop_gradient) == ([7, 2], True, False)
+
+    def test_a_result_that_does_not_fit_changes_nothing(self):
+        x = to_tensor([1, 2])
+        with pytest.raises(TypeError, match="float32"):
+            x.add_(to_tensor(0.5))
+        with pytest.raises(ValueError, match=r"\[3, 2\]"):
+            x.add_(ops.ones([3, 2], "int64"))
+        assert x.tolist() == [1, 2]

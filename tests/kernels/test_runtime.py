@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from sampan import kernels
+from sampan.kernels import _native
+from sampan.kernels._threads import default_thread_count
+
+FLOAT32 = [name for name, _ in _native.DTYPES].index("float32")
+MEGABYTE = 1 << 20
+
+
+def floats(megabytes):
+    return _native.allocate([int(megabytes * MEGABYTE) // 4], FLOAT32)
+
+
+def run_python(code, **variables):
+    command = [sys.executable, "-c", f"from sampan import kernels; {code}"]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+class TestAllocator:
+    @pytest.mark.parametrize("count", [0, 1, 17, 100_000])
+    def test_memory_is_aligned_for_the_widest_vector(self, count):
+        assert _native.allocate([count], FLOAT32).data_ptr() % 64 == 0
+
+    def test_a_freed_block_is_reused(self):
+        address = floats(1).data_ptr()
+        assert floats(0.99).data_ptr() == address
+
+    def test_the_cache_stays_bounded_when_sizes_never_repeat(self):
+        kernels.empty_cache()
+        for megabytes in np.geomspace(1, 64, 60):
+            floats(megabytes)
+        stats = kernels.memory_stats()
+        assert 0 < stats.cached <= 1.5 * stats.peak + 16 * MEGABYTE
+        kernels.empty_cache()
+        assert kernels.memory_stats().cached == 0
+
+    @pytest.mark.parametrize("shape", [[1 << 58], [1 << 40, 1 << 40], [0, 1 << 40, 1 << 40]])
+    def test_an_impossible_size_is_a_memory_error(self, shape):
+        with pytest.raises(MemoryError, match=r"bytes|too large"):
+            _native.allocate(shape, FLOAT32)
+
+    def test_a_numpy_view_keeps_the_memory_alive(self):
+        view = floats(1)._numpy_view(np.dtype("float32"))
+        assert floats(1).data_ptr() != view.ctypes.data
+
+
+class TestInstructionSets:
+    @pytest.mark.parametrize("name", kernels.supported_instruction_sets())
+    def test_the_variable_forces_the_choice(self, name):
+        assert run_python("print(kernels.instruction_set())", SAMPAN_ISA=name).stdout == f"{name}\n"
+
+    def test_an_unsupported_one_is_refused(self):
+        assert "SAMPAN_ISA) is 'mmx', but this processor" in run_python("", SAMPAN_ISA="mmx").stderr
+
+
+class TestThreadCount:
+    @pytest.fixture
+    def count(self, tmp_path, monkeypatch):
+        monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12), raising=False)
+
+        def count(files):
+            for name, text in {"membership": "0::/jobs/mine\n", **files}.items():
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / name).write_text(text)
+            return default_thread_count(str(tmp_path), str(tmp_path / "membership"))
+
+        return count
+
+    @pytest.mark.parametrize(
+        ("files", "expected"),
+        [
+            ({}, 12),
+            ({"cpu.max": "max 100000\n"}, 12),
+            ({"cpu.max": "250000 100000\n"}, 3),
+            ({"jobs/cpu.max": "200000 100000", "jobs/mine/cpu.max": "800000 100000"}, 2),
+            ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+            ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 12),
+        ],
+    )
+    def test_affinity_and_quotas_limit_it(self, count, files, expected):
+        assert count(files) == expected
+
+    @pytest.mark.parametrize(("value", "expected"), [("5", 5), ("4,2", 4), ("0", 12), ("many", 12)])
+    def test_openmps_variable_sets_it(self, count, monkeypatch, value, expected):
+        monkeypatch.setenv("OMP_NUM_THREADS", value)
+        assert count({}) == expected
+
+    def test_a_count_below_one_is_refused(self):
+        with pytest.raises(ValueError, match="count is 0"):
+            kernels.set_num_threads(0)
