@@ -1,0 +1,33 @@
+"""Loads a package's submodules, and some of its other names, on first use."""
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def attach(
+    package: str, sources: Mapping[str, str] | None = None
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Return ``__getattr__`` and ``__dir__`` for ``package``. ``sources`` maps names to modules."""
+    module, homes = sys.modules[package], dict(sources or {})
+
+    def get(name: str) -> Any:
+        if name in homes:
+            setattr(module, name, getattr(importlib.import_module(homes[name]), name))
+            return getattr(module, name)
+        try:
+            if name.isidentifier():
+                return importlib.import_module(f"{package}.{name}")
+        except ModuleNotFoundError as error:
+            if error.name != f"{package}.{name}":
+                raise
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    def names() -> list[str]:
+        import pkgutil
+
+        submodules = (found.name for found in pkgutil.iter_modules(module.__path__))
+        return sorted({*vars(module), *homes, *submodules})
+
+    return get, names

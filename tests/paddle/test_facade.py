@@ -1,0 +1,48 @@
+import importlib
+import pkgutil
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import paddle
+
+MODULES = [found.name for found in pkgutil.walk_packages(paddle.__path__, "paddle.")]
+
+
+def run_python(code, folder=None):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=folder)
+
+
+@pytest.mark.parametrize("name", [name for name in MODULES if "._" not in name])
+def test_every_module_is_reachable_and_has_what_it_exports(name):
+    module = importlib.import_module(name)
+    assert eval(name) is module
+    assert [export for export in module.__all__ if not hasattr(module, export)] == []
+
+
+def test_importing_leaves_the_heavy_modules_unloaded():
+    heavy = ["ml_dtypes", "numpy.random", "sampan.nn", "sampan.optimizer", "tqdm"]
+    code = (
+        f"import sys, paddle; paddle.ones([2]) + 1; print([m for m in {heavy} if m in sys.modules])"
+    )
+    assert run_python(code).stdout == "[]\n"
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    assert not hasattr(paddle, "no_such_name")
+    assert {"nn", "ParamAttr", "matmul"} <= set(dir(paddle))
+
+
+def test_tensor_is_a_module_and_a_function():
+    x = paddle.tensor([1, 2], dtype=paddle.float32, requires_grad=True)
+    paddle.tensor.sum(x * x).backward()
+    assert x.grad.tolist() == [2, 4]
+
+
+def test_a_real_paddle_in_the_same_folder_is_named(tmp_path):
+    shutil.copytree(Path(paddle.__file__).parent, tmp_path / "paddle")
+    (tmp_path / "paddlepaddle_gpu-3.3.1.dist-info").mkdir()
+    assert "pip uninstall paddlepaddle-gpu" in run_python("import paddle", tmp_path).stderr
