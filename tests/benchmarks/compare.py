@@ -1,0 +1,84 @@
+"""Times a training step on Sampan and its peers, in alternating rounds.
+
+Speed-up is the faster peer's time over Sampan's. Sampan's first three losses must agree with
+PaddlePaddle's, so a fast wrong answer fails.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROUNDS, SECONDS_PER_ROUND = 5, 0.3
+
+
+class Worker:
+    """One framework's process, holding one model."""
+
+    def __init__(self, python, framework, workload, shape):
+        self.process = subprocess.Popen(
+            [python, "-B", HERE / "worker.py", framework, workload, json.dumps(shape)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if framework == "sampan" else subprocess.DEVNULL,
+            text=True,
+            env={"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))), **os.environ},
+        )
+        self.label = f"{workload} on {framework}"
+        self.losses = self.reply()
+        self.times, self.peak_mb = [], 0.0
+
+    def reply(self):
+        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.label} failed."))
+
+    def measure(self):
+        time.sleep(0.25)  # Lets the previous framework's threads stop spinning.
+        print(SECONDS_PER_ROUND, file=self.process.stdin, flush=True)
+        seconds, self.peak_mb = self.reply()
+        self.times.append(seconds)
+
+
+def race(pythons, workload, shape):
+    """Print one row, and return Sampan's speed-up if there is a peer."""
+    workers = {name: Worker(python, name, workload, shape) for name, python in pythons.items()}
+    for _ in range(ROUNDS):
+        for worker in workers.values():
+            worker.measure()
+    for worker in workers.values():
+        worker.process.communicate()
+
+    ours, theirs = workers["sampan"].losses, workers.get("paddle", workers["sampan"]).losses
+    if not all(math.isclose(a, b, rel_tol=2e-3) for a, b in zip(ours, theirs, strict=True)):
+        sys.exit(f"{workload}: the losses {ours} differ from PaddlePaddle's, {theirs}.")
+    times = {name: statistics.median(worker.times) for name, worker in workers.items()}
+    cells = [f"{n} {times[n] * 1e3:8.3f} ms {workers[n].peak_mb:4.0f} MB" for n in workers]
+    own = times.pop("sampan")
+    speedup = min(times.values()) / own if times else None
+    print(f"{workload:12}", " | ".join(cells), f"| {speedup:.2f}x" if times else "", flush=True)
+    return speedup
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for peer in ("paddle", "torch"):
+        parser.add_argument(f"--{peer}", metavar="PYTHON", help=f"an interpreter that has {peer}")
+    parser.add_argument("--shapes", type=Path, default=HERE / "shapes.json")
+    parser.add_argument("workloads", nargs="*")
+    args = parser.parse_args()
+
+    given = {"sampan": sys.executable, "paddle": args.paddle, "torch": args.torch}
+    pythons = {name: python for name, python in given.items() if python}
+    shapes = json.loads(args.shapes.read_text())
+    speedups = [race(pythons, name, shapes[name]) for name in args.workloads or shapes]
+    if all(speedups):
+        print(f"geometric mean {statistics.geometric_mean(speedups):.2f}x")
+
+
+if __name__ == "__main__":
+    main()
