@@ -1,0 +1,185 @@
+// The sets of elements over which softmax and the normalisations take statistics.
+//
+// A kernel is written once for both layouts below. It holds a statistic in a Vec, with each lane's
+// own group's value, and reaches elements by their offset in a contiguous array.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "cpu/simd.h"
+#include "runtime/dims.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+
+// Reductions start afresh after this many vectors. That bounds the rounding error of a sum, and
+// lets the processor overlap one block's chain of additions with the next's.
+inline constexpr int64_t kBlockVectors = 16;
+
+// One group, made of `count` runs of `length` adjacent elements.
+struct Runs {
+  int64_t index, first, length, count = 1, stride = 0;
+
+  static Runs row(int64_t index, int64_t length) { return {index, index * length, length}; }
+
+  float size() const { return static_cast<float>(count * length); }
+  // How far on the next group's elements are.
+  int64_t spacing() const { return length; }
+
+  // Calls `body(offset, lanes)` for each vector.
+  template <class Body>
+  void each(const Body& body) const {
+    for (int64_t run = 0; run < count; ++run) {
+      const int64_t start = first + run * stride;
+      for_each_vector(length, [&](int64_t i, auto lanes) { body(start + i, lanes); });
+    }
+  }
+
+  // Calls `body(block)` for each block, which is a group of the same type.
+  template <class Body>
+  void each_block(const Body& body) const {
+    constexpr int64_t kBlock = kBlockVectors * kLanes;
+    for (int64_t run = 0; run < count; ++run) {
+      for (int64_t i = 0; i < length; i += kBlock) {
+        body(Runs{index, first + run * stride + i, std::min(kBlock, length - i)});
+      }
+    }
+  }
+
+  // Combines the lanes that belong to one group.
+  template <class Combine>
+  Vec fold(Vec x, const Combine& combine) const {
+    return splat(reduce_lanes(x, combine));
+  }
+
+  // Access to an array that has an element for each group.
+  Vec read(const float* values) const { return splat(values[index]); }
+  void write(float* values, Vec x) const { values[index] = x[0]; }
+};
+
+// A group to each of `lanes` lanes: adjacent columns of a matrix with `count` rows.
+struct Columns {
+  int64_t index, first, lanes, count, stride;
+
+  float size() const { return static_cast<float>(count); }
+  int64_t spacing() const { return kLanes; }
+
+  template <class Body>
+  void each(const Body& body) const {
+    for (int64_t row = 0; row < count; ++row) body(first + row * stride, lanes);
+  }
+
+  template <class Body>
+  void each_block(const Body& body) const {
+    for (int64_t row = 0; row < count; row += kBlockVectors) {
+      const int64_t rows = std::min(kBlockVectors, count - row);
+      body(Columns{index, first + row * stride, lanes, rows, stride});
+    }
+  }
+
+  template <class Combine>
+  Vec fold(Vec x, const Combine&) const {
+    return x;
+  }
+
+  Vec read(const float* values) const { return load(values + index, lanes); }
+  void write(float* values, Vec x) const { store(values + index, x, lanes); }
+};
+
+// Sums each of the N vectors that `terms(offset, lanes)` returns. Unused lanes must hold zeros.
+template <size_t N, class Group, class Terms>
+std::array<Vec, N> sums(const Group& group, const Terms& terms) {
+  std::array<Vec, N> totals{}, errors{};
+  group.each_block([&](const Group& block) {
+    std::array<Vec, N> partial{};
+    block.each([&](int64_t offset, auto lanes) {
+      const std::array<Vec, N> values{terms(offset, lanes)};
+      for (size_t i = 0; i < N; ++i) partial[i] += values[i];
+    });
+    for (size_t i = 0; i < N; ++i) {  // Kahan's compensated sum.
+      const Vec addend = partial[i] - errors[i], total = totals[i] + addend;
+      errors[i] = (total - totals[i]) - addend;
+      totals[i] = total;
+    }
+  });
+  for (Vec& total : totals) total = group.fold(total, [](Vec a, Vec b) { return a + b; });
+  return totals;
+}
+
+template <class Group, class Term>
+Vec sum(const Group& group, const Term& term) {
+  return sums<1>(group, term)[0];
+}
+
+// The largest element that is not NaN.
+template <class Group>
+Vec largest(const Group& group, const float* x) {
+  Vec result = splat(-INFINITY);
+  group.each_block([&](const Group& block) {
+    Vec partial = splat(-INFINITY);
+    block.each(
+        [&](int64_t i, auto lanes) { partial = max(load(x + i, lanes, -INFINITY), partial); });
+    result = max(partial, result);
+  });
+  return group.fold(result, [](Vec a, Vec b) { return max(a, b); });
+}
+
+namespace detail {
+
+// Flattened, so that the lambdas above become plain loops with their sums in registers.
+template <class Make, class Body>
+[[gnu::flatten]] void run_groups(int64_t begin, int64_t end, const Make make, const Body body) {
+  for (int64_t i = begin; i < end; ++i) body(make(i));
+}
+
+}  // namespace detail
+
+// The functions below call `body(group)` in parallel. It should capture by value, or the compiler
+// must reload every pointer after each store.
+
+// The groups `make(i)` for i in [0, count), of about `size` elements each.
+template <class Make, class Body>
+void for_each_group(int64_t count, int64_t size, const Make& make, const Body& body) {
+  parallel_for(count, ceil_div(kMemoryGrain / 2, size),
+               [&](int64_t begin, int64_t end) { detail::run_groups(begin, end, make, body); });
+}
+
+// The rows of a matrix.
+template <class Body>
+void for_each_row(int64_t rows, int64_t length, const Body& body) {
+  for_each_group(rows, length, [=](int64_t i) { return Runs::row(i, length); }, body);
+}
+
+// The columns of each of several matrices.
+template <class Body>
+void for_each_column(int64_t matrices, int64_t rows, int64_t columns, const Body& body) {
+  const int64_t vectors = ceil_div(columns, kLanes);
+  const auto make = [=](int64_t i) {
+    const int64_t matrix = i / vectors, column = i % vectors * kLanes;
+    return Columns{matrix * columns + column, matrix * rows * columns + column,
+                   std::min<int64_t>(kLanes, columns - column), rows, columns};
+  };
+  for_each_group(matrices * vectors, rows * kLanes, make, body);
+}
+
+// The elements whose positions differ only along `axis`.
+template <class Body>
+void for_each_line(const Dims& shape, int64_t axis, const Body& body) {
+  const int64_t outer = shape.product(0, axis), inner = shape.product(axis + 1, shape.size());
+  if (inner == 1) return for_each_row(outer, shape.product() / outer, body);
+  for_each_column(outer, shape[axis], inner, body);
+}
+
+// The elements that share their position along `axis`.
+template <class Body>
+void for_each_channel(const Dims& shape, int64_t axis, const Body& body) {
+  const int64_t outer = shape.product(0, axis), inner = shape.product(axis + 1, shape.size());
+  const int64_t channels = shape[axis];
+  if (inner == 1) return for_each_column(1, outer, channels, body);
+  const auto make = [=](int64_t i) { return Runs{i, i * inner, inner, outer, channels * inner}; };
+  for_each_group(channels, outer * inner, make, body);
+}
+
+}  // namespace sampan
