@@ -1,0 +1,45 @@
+import numpy as np
+from sampling import INEXACT, INTEGERS, Sample, Values, indices
+
+from sampan.core.ops.embedding import embedding, limit_row_norms, one_hot
+
+
+def looked_up(ids, weight, padding_idx):
+    if padding_idx is not None:
+        weight[padding_idx] = 0
+    return weight[ids]
+
+
+def limited(weight, ids, max_norm, norm_type):
+    weight = weight.detach().clone()
+    limit_row_norms(weight, ids, max_norm, norm_type)
+    return weight
+
+
+def expected_limited(weight, ids, max_norm, norm_type):
+    for row in set(ids):
+        weight[row] *= min(1, max_norm / (abs(weight[row]) ** norm_type).sum() ** (1 / norm_type))
+    return weight
+
+
+SAMPLES = [
+    Sample(embedding, [indices(4, 5, below=7), Values(7, 19), None], looked_up, dtypes=INEXACT),
+    Sample(embedding, [indices(20, below=3, dtype="int32"), Values(3, 8), -1], looked_up),
+    Sample(embedding, [indices(20, below=3, dtype="uint8"), Values(3, 1), 0], looked_up),
+    Sample(embedding, [indices(below=3), Values(3, 5), None], looked_up),
+    Sample(embedding, [indices(0, 2, below=3), Values(3, 5), None], looked_up),
+    Sample(embedding, [indices(600, below=300), Values(300, 67), 5], looked_up),
+    Sample(
+        limited, [Values(9, 4), indices(7, below=9), 2.5, 3], expected_limited, differentiable=False
+    ),
+    *(
+        Sample(
+            one_hot,
+            [Values(*shape, low=0, high=4), count],
+            lambda x, count: np.eye(count if count > 0 else x.max() + 1)[x],
+            dtypes=INTEGERS,
+            returns="float32",
+        )
+        for shape, count in [((3, 5), 6), ((), 4), ((0,), 4), ((9,), -1)]
+    ),
+]
