@@ -95,6 +95,7 @@ void correlate(const Correlation& given, const Filters& filters) {
   const Correlation problem = without_gaps(given);
   if (is_plain_product(problem)) return multiply_images(problem, filters);
   if (prefers_direct(problem)) return direct::correlate(problem, filters);
+  if (winograd::suits(problem) && winograd::correlate(problem, filters)) return;
   patches::correlate(problem, filters);
 }
 
@@ -185,6 +186,7 @@ void convolution_weight_grad(const Call& call) {
   const Correlation problem =
       without_gaps(describe(x, contiguous(call.inputs[0]), out.shape, call.attributes));
   if (prefers_direct(problem)) return direct::filter_gradient(problem, out.data());
+  if (winograd::suits(problem) && winograd::filter_gradient(problem, out.data())) return;
   patches::filter_gradient(problem, out.data());
 }
 

@@ -68,4 +68,12 @@ void correlate(const Correlation& problem, const Filters& filters);
 void filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace direct
 
+// Fewer multiplications for dense 3x3 windows. The last two return false on meeting a value that
+// is not finite, which another method must handle.
+namespace winograd {
+bool suits(const Correlation& problem);
+bool correlate(const Correlation& problem, const Filters& filters);
+bool filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace winograd
+
 }  // namespace sampan

@@ -11,6 +11,7 @@ struct Range {
   int64_t begin, end;
 
   int64_t size() const { return end - begin; }
+  Range shifted(int64_t by) const { return {begin + by, end + by}; }
 
   // One of `count` nearly equal parts, which start at multiples of `unit` from `begin`.
   Range part(int64_t index, int64_t count, int64_t unit = 1) const {
@@ -35,13 +36,16 @@ class Sharing {
     Range windows, outputs;
   };
 
-  Sharing(int64_t groups, int64_t windows, int64_t outputs, int64_t multiply_adds)
+  // Windows may be counted in bundles that cannot be divided.
+  Sharing(int64_t groups, int64_t windows, int64_t outputs, int64_t multiply_adds,
+          int64_t bundle = 1)
       : groups_(groups), windows_(windows), outputs_(outputs) {
     threads_ = task_count(multiply_adds, kComputeGrain);
     const int64_t parts = groups % threads_ == 0 || groups > 4 * threads_ ? 1 : threads_;
     // Threads that share the windows each handle all the filters, and the other way round. So
     // the more numerous are divided.
-    output_parts_ = windows < 2 * outputs ? std::clamp<int64_t>(outputs / kUnit, 1, parts) : 1;
+    output_parts_ =
+        windows * bundle < 2 * outputs ? std::clamp<int64_t>(outputs / kUnit, 1, parts) : 1;
     window_parts_ = std::min(parts / output_parts_, windows);
   }
 

@@ -34,6 +34,10 @@ SAMPLES = [
     *rows((37, 17, 7, 5), (21, 17, 3, 3), 2, 1, **LARGE),
     *rows((2, 27, 9, 9), (33, 9, 5, 3), 1, 2, 1, 3, **LARGE),
     *rows((1, 67, 5, 5), (70, 67, 3, 3), 1, 1, **LARGE),
+    # Winograd: ragged tiles and lanes, several blocks of outputs, groups, and uneven padding.
+    *rows((3, 19, 23, 13), (21, 19, 3, 3), 1, 1, **LARGE),
+    *rows((1, 17, 11, 12), (83, 17, 3, 3), 1, 1, **LARGE),
+    *rows((9, 32, 7, 8), (140, 16, 3, 3), 1, (0, 3, 4, -1), 1, 2, **LARGE),
     # One tap: a plain product, one with gaps, one too narrow, and one with padding.
     *rows((3, 18, 13, 11), (22, 9, 1, 1), groups=2, **LARGE),
     *rows((2, 9, 25, 23), (17, 9, 1, 1), 2, **LARGE),
