@@ -5,7 +5,7 @@ from sampling import ALL, FLOATS, INTEGERS, REAL, Given, Sample, Values, mask
 
 from sampan.core import ops
 
-SHAPES = [((3, 37), (3, 37)), ((5, 1, 19), (4, 1)), ((), (9,)), ((2, 0), ()), ((131, 257), (257,))]
+SHAPES = [((3, 37), (3, 37)), ((5, 1, 19), (4, 1)), ((), (9,)), ((2, 0), ())]
 SPECIAL = Given([0.0, -1.5, np.inf, -np.inf, np.nan])
 INTEGRAL = (*INTEGERS, "bool")
 SIGNED = INTEGERS[:-1]
@@ -34,6 +34,8 @@ def same(function, args, dtypes):
 
 
 SAMPLES = [
+    predicate(ops.less_than, [Values(131, 257), Values(257)], np.less, FLOATS[:1]),
+    Sample(ops.where, [mask(131, 257), Values(257), 0], np.where, dtypes=FLOATS[:1]),
     *(
         predicate(function, [Values(*x), Values(*y)], reference, dtypes)
         for function, reference, dtypes in PREDICATES

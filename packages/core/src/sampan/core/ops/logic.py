@@ -55,43 +55,50 @@ _predicate = elementwise(returns=DType.BOOL)
 _ordering = elementwise(REAL, returns=DType.BOOL)
 
 
+def _comparable(x: Operand, y: Operand) -> list[DType]:
+    """Like `common`, but widens short integers beside a number, as in ``pixels != -1``."""
+    dtype = result_type(x, y)
+    is_short = dtype.kind is Kind.INTEGER and dtype.itemsize < 4
+    return [DType.INT64 if is_short and int in (type(x), type(y)) else dtype] * 2
+
+
 @method
-@op(infer=_predicate, promote=common)
+@op(infer=_predicate, promote=_comparable)
 def equal(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x == y``."""
     return x == y
 
 
 @method
-@op(infer=_predicate, promote=common)
+@op(infer=_predicate, promote=_comparable)
 def not_equal(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x != y``."""
     return x != y
 
 
 @method
-@op(infer=_ordering, promote=common)
+@op(infer=_ordering, promote=_comparable)
 def less_than(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x < y``."""
     return x < y
 
 
 @method
-@op(infer=_ordering, promote=common)
+@op(infer=_ordering, promote=_comparable)
 def less_equal(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x <= y``."""
     return x <= y
 
 
 @method
-@op(infer=_ordering, promote=common)
+@op(infer=_ordering, promote=_comparable)
 def greater_than(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x > y``."""
     return x > y
 
 
 @method
-@op(infer=_ordering, promote=common)
+@op(infer=_ordering, promote=_comparable)
 def greater_equal(xp: Xp, x: Array, y: Array) -> Array:
     """Return ``x >= y``."""
     return x >= y

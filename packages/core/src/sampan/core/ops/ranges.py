@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor
 from sampan.core.arguments import IntLike, as_element, as_int, as_number, require_tensors
@@ -18,9 +20,18 @@ from sampan.core.promotion import Operand
 
 __all__ = ["arange", "linspace", "logspace", "meshgrid"]
 
-# A count of steps this close to a whole number is taken to be one. Decimal fractions such as 0.1
-# are inexact, and would otherwise let in a last value that equals the end.
-_ROUNDING = 1e-12
+
+def _count(start: float, end: float, step: float, dtype: DType) -> int:
+    if isinstance(start + end + step, int):
+        return int(-((start - end) // step))
+    steps = (end - start) / step
+    if dtype is DType.FLOAT32:
+        # Rounding decides whether a value next to the end is in. Rounding as Paddle does gives
+        # the shapes that saved models have.
+        with np.errstate(all="ignore"):
+            rounded = float((np.float32(end) - np.float32(start)) / np.float32(step))
+        steps = rounded if abs(rounded - steps) < 0.5 else steps
+    return math.ceil(steps)
 
 
 def _infer_arange(start: float, end: float, step: float, dtype: DType) -> Spec:
@@ -29,15 +40,7 @@ def _infer_arange(start: float, end: float, step: float, dtype: DType) -> Spec:
             f"start is {start}, end is {end} and step is {step}, but all must be finite and the "
             "step must not be 0."
         )
-    if isinstance(start + end + step, int):
-        count = int(-((start - end) // step))
-    else:
-        steps = (end - start) / step
-        count = (
-            round(steps)
-            if math.isclose(steps, round(steps), rel_tol=_ROUNDING)
-            else math.ceil(steps)
-        )
+    count = _count(start, end, step, dtype)
     if count > 0 and dtype.kind is Kind.INTEGER:
         if step % 1:
             raise ValueError(f"step is {step}, but must be a whole number for {dtype.label}.")

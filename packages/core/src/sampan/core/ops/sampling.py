@@ -7,6 +7,7 @@ a given shape and the ``_like`` forms, whose sizes may not be known yet.
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 from sampan.core._conversion import to_tensor
@@ -37,7 +38,8 @@ __all__ = [
     "uniform",
 ]
 
-_FLOAT32_MAX = 2.0**128 - 2.0**104
+_LARGEST = {DType.FLOAT16: 65504.0, DType.FLOAT64: sys.float_info.max}
+_LARGEST_FLOAT32 = 2.0**128 - 2.0**104
 
 
 def generator_for(xp: Xp, key: Array) -> Any:
@@ -68,10 +70,11 @@ def _result(like: Spec, dtype: DType, kinds: tuple[Kind, ...] = FLOATING) -> Spe
 
 
 def _infer_uniform(key: Spec, like: Spec, low: float, high: float, dtype: DType) -> Spec:
-    if not 0 <= high - low < (math.inf if dtype is DType.FLOAT64 else _FLOAT32_MAX):
+    largest = _LARGEST.get(dtype, _LARGEST_FLOAT32)
+    if not (-largest <= low <= high <= largest and high - low <= largest):
         raise ValueError(
-            f"min is {low} and max is {high}, but max - min must be at least 0 and finite in "
-            f"{dtype.label}."
+            f"min is {low} and max is {high}, but max - min must be at least 0, and all three "
+            f"finite in {dtype.label}."
         )
     return _result(like, dtype)
 

@@ -1,0 +1,68 @@
+"""Bad input to the ops that search, gather, scatter and rearrange."""
+
+import pytest
+
+from sampan.core import ops, to_tensor
+
+X = ops.ones([3, 3])
+ROW = ops.ones([1, 3])
+
+
+@pytest.mark.parametrize("index", [3, -4, 1 << 40, -(1 << 63)])
+@pytest.mark.parametrize(
+    ("function", "arguments", "error"),
+    [
+        (ops.gather, lambda i: (X, i), IndexError),
+        (ops.index_select, lambda i: (X, i, 1), ValueError),
+        (ops.gather_nd, lambda i: (X, i), ValueError),
+        (ops.index_sample, lambda i: (ROW, i), ValueError),
+        (ops.take, lambda i: (ROW, i), ValueError),
+        (ops.take_along_axis, lambda i: (X, i, 0), IndexError),
+        (ops.multiplex, lambda i: ([ROW] * 3, i), ValueError),
+        (ops.scatter, lambda i: (X, i, ROW), IndexError),
+        (ops.scatter_nd_add, lambda i: (X, i, ROW), IndexError),
+        (ops.index_add, lambda i: (X, i, 0, ROW), IndexError),
+        (ops.index_fill, lambda i: (X, i, 0, 1), IndexError),
+        (ops.put_along_axis, lambda i: (X, i, 2, 0, "mul"), IndexError),
+    ],
+)
+def test_indices_out_of_range_are_refused(function, arguments, error, index):
+    with pytest.raises(error, match=f"^{function.__name__}: the index {index} is out of range"):
+        function(*arguments(to_tensor([[index]])))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda i: ops.gather(X, [0]), TypeError, "index must be a Tensor"),
+        (lambda i: ops.gather(X, ops.zeros([1])), TypeError, "gather: index has dtype float32"),
+        (lambda i: ops.gather(X, i.tile([2, 1])), ValueError, r"\[2, 2\]"),
+        (lambda i: ops.gather_nd(X, i.tile([2])), ValueError, "at most the 2 dimensions"),
+        (lambda i: ops.take_along_axis(X, i, 0), ValueError, "as many dimensions"),
+        (lambda i: ops.take(X, i, "bounce"), ValueError, "take: mode is 'bounce'"),
+        (lambda i: ops.take(X[:0], i, "wrap"), ValueError, "out of range"),
+        (lambda i: ops.multiplex([[[1.0]], [[2.0]]], i), TypeError, "multiplex: .*Tensors"),
+        (lambda i: ops.masked_select(X, X), ValueError, "must be bool"),
+        (lambda i: ops.scatter(X, i, ROW), ValueError, r"updates has shape \[1, 3\].*\[2, 3\]"),
+        (lambda i: ops.index_add(X, i, 1, ROW), ValueError, r"\[3, 2\]"),
+        (lambda i: ops.put_along_axis(X[0], i, 1, 0, "or"), ValueError, "reduce is 'or'"),
+        (lambda i: X[:0].argmax(), ValueError, "argmax: x is empty"),
+        (lambda i: X.argmin(dtype="float32"), ValueError, "int32 or int64"),
+        (lambda i: X.sort(2), ValueError, "^sort: axis is 2"),
+        (lambda i: X.topk(4), ValueError, "topk: k is 4"),
+        (lambda i: X.kthvalue(0), ValueError, "kthvalue: k is 0"),
+        (lambda i: X[:0].median(), ValueError, "median: x is empty"),
+        (lambda i: ops.searchsorted(X, ROW), ValueError, "last size"),
+        (lambda i: ops.bincount(i - 1), ValueError, "non-negative"),
+        (lambda i: ops.bincount(i * (2**63 - 1)), ValueError, "less than"),
+        (lambda i: X.tile([-1]), ValueError, "repeat_times"),
+        (lambda i: X.repeat_interleave(i, 0), ValueError, "a count for each"),
+        (lambda i: X.repeat_interleave(to_tensor([2**63 - 1] * 3), 0), ValueError, "total"),
+        (lambda i: X.roll([1, 1]), ValueError, "one shift"),
+        (lambda i: X.rot90(1, [0]), ValueError, "two of the axes"),
+        (lambda i: X.tensor_split(0), ValueError, "0 parts"),
+    ],
+)
+def test_bad_arguments_are_refused(call, error, words):
+    with pytest.raises(error, match=words):
+        call(to_tensor([0, 1]))
