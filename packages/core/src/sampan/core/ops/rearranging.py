@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -175,6 +176,7 @@ def diff(
 ) -> Tensor:
     """Take the differences of neighbours ``n`` times, after joining on the two ends if given."""
     require_tensors("diff", x=x)
+    n = as_int("diff", "n", n)
     if n < 1 or x.ndim == 0:
         raise ValueError(
             f"diff: n is {n} and x has shape {x.shape}, but n must be at least 1 and x must have "
@@ -183,7 +185,8 @@ def diff(
     axis = as_axis("diff", axis, x.ndim)
     if prepend is not None or append is not None:
         x = concat([part for part in (prepend, x, append) if part is not None], axis)
-    for _ in range(n):
+    size = x._shape[axis]
+    for _ in range(n if size == UNKNOWN else min(n, size)):
         x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
     return x
 
@@ -206,7 +209,7 @@ def tensor_split(
                 f"tensor_split: axis {axis} of shape {x.shape} cannot be cut into {count} parts."
             )
         size, longer = divmod(x._shape[axis], count)
-        cuts = tuple([part * size + min(part, longer) for part in range(1, count)])
+        cuts = tuple(itertools.accumulate([size + 1] * longer + [size] * (count - longer - 1)))
     return [_along(x, axis, part) for part in map(slice, [0, *cuts], [*cuts, None])]
 
 
