@@ -24,6 +24,7 @@ SAMPLES = [
     Sample(ops.roll, [X, [-1, 12], [1, -1]], np.roll),
     Sample(ops.roll, [Values(0, 2), 1, 0], np.roll),
     *(Sample(ops.rot90, [X, k, [2, 1]], np.rot90) for k in range(-1, 3)),
+    Sample(ops.diff, [X, 2**40], lambda x, _: x[..., :0]),
     Sample(ops.diff, [X], np.diff, dtypes=ALL),
     Sample(ops.diff, [X, 2, 1, Values(2, 1, 5), Values(2, 2, 5)], np.diff),
     Sample(ops.tensor_split, [X, 3, -1], np.array_split),

@@ -44,7 +44,22 @@ def put_along_rows(x, index, values, axis, reduce="assign", include_self=True, b
     return x
 
 
+def edited(x, index, updates):
+    x = x.clone()
+    x.scatter_(index, updates).index_add_(index, 0, updates).index_fill_(index[:1], 1, 7)
+    x.put_along_axis_(index.reshape([1, -1]), 2, 1, "mul").masked_fill_(x > 6, 0)
+    return x
+
+
+def edited_reference(x, index, updates):
+    x[index] = 2 * updates
+    x[:, index[0]] = 7
+    x[:, index] *= 2
+    return np.where(x > 6, 0, x)
+
+
 SAMPLES = [
+    Sample(edited, [X, Given([2, 0], "int64"), Values(2, 3)], edited_reference),
     *(
         Sample(ops.scatter, [X, index, updates, overwrite], scattered)
         for overwrite in (True, False)
