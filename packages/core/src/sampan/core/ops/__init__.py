@@ -43,8 +43,8 @@ from sampan.core.ops.sizes import *
 from sampan.core.ops.slicing import *
 from sampan.core.ops.softmax import *
 from sampan.core.ops.subscripts import *
-from sampan.core.ops.updates import *
 from sampan.core.ops.trigonometry import *
+from sampan.core.ops.updates import *
 from sampan.core.ops.views import *
 
 # Type checkers cannot follow this, and read the star imports instead.
