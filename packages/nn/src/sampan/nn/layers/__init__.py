@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
+from sampan.nn.layers.activation import *
 from sampan.nn.layers.batch_norm import *
 from sampan.nn.layers.containers import *
 from sampan.nn.layers.convolution import *
