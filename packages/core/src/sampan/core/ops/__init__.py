@@ -30,6 +30,7 @@ from sampan.core.ops.matrix import *
 from sampan.core.ops.normalization import *
 from sampan.core.ops.norms import *
 from sampan.core.ops.padding import *
+from sampan.core.ops.pooling import *
 from sampan.core.ops.products import *
 from sampan.core.ops.ranges import *
 from sampan.core.ops.rearranging import *

@@ -12,6 +12,7 @@ from sampan.nn.functional.embedding import *
 from sampan.nn.functional.losses import *
 from sampan.nn.functional.normalization import *
 from sampan.nn.functional.padding import *
+from sampan.nn.functional.pooling import *
 from sampan.nn.functional.softmax import *
 
 # Type checkers cannot follow this, and read the star imports instead.

@@ -13,6 +13,7 @@ from sampan.nn.layers.embedding import *
 from sampan.nn.layers.losses import *
 from sampan.nn.layers.normalization import *
 from sampan.nn.layers.padding import *
+from sampan.nn.layers.pooling import *
 from sampan.nn.layers.reshaping import *
 from sampan.nn.layers.softmax import *
 

@@ -1,0 +1,251 @@
+"""Layers that pool over windows. `sampan.nn.functional.pooling` describes their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sampan.core import Tensor
+from sampan.core.arguments import IntsLike
+from sampan.nn._layer import Layer
+from sampan.nn.functional import pooling
+from sampan.nn.functional.pooling import OutputSize, PaddingLike
+
+__all__ = [
+    "AdaptiveAvgPool1D",
+    "AdaptiveAvgPool2D",
+    "AdaptiveAvgPool3D",
+    "AdaptiveMaxPool1D",
+    "AdaptiveMaxPool2D",
+    "AdaptiveMaxPool3D",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+]
+
+
+class _Pool(Layer):
+    """Keeps the arguments of the function that it calls, as attributes of the same names."""
+
+    def __init__(self, function: Callable[..., Any], **arguments: Any) -> None:
+        super().__init__()
+        self._function, self._argument_names = function, tuple(arguments)
+        vars(self).update(arguments)
+
+    def forward(self, x: Tensor) -> Any:
+        """Return ``x`` pooled."""
+        return self._function(x, *[getattr(self, name) for name in self._argument_names])
+
+    def extra_repr(self) -> str:
+        """Return the sizes of the windows."""
+        shown = ("kernel_size", "stride", "padding", "output_size")
+        return ", ".join(f"{n}={getattr(self, n)}" for n in self._argument_names if n in shown)
+
+
+class MaxPool1D(_Pool):
+    """Takes the maximum of each window that slides over a sequence."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.max_pool1d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+        )
+
+
+class MaxPool2D(_Pool):
+    """Takes the maximum of each window that slides over an image."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.max_pool2d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+        )
+
+
+class MaxPool3D(_Pool):
+    """Takes the maximum of each window that slides over a volume."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.max_pool3d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            return_mask=return_mask,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+        )
+
+
+class AvgPool1D(_Pool):
+    """Takes the average of each window that slides over a sequence."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.avg_pool1d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            exclusive=exclusive,
+            ceil_mode=ceil_mode,
+        )
+
+
+class AvgPool2D(_Pool):
+    """Takes the average of each window that slides over an image."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.avg_pool2d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            exclusive=exclusive,
+            divisor_override=divisor_override,
+            data_format=data_format,
+        )
+
+
+class AvgPool3D(_Pool):
+    """Takes the average of each window that slides over a volume."""
+
+    def __init__(
+        self,
+        kernel_size: IntsLike,
+        stride: IntsLike | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            pooling.avg_pool3d,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            exclusive=exclusive,
+            divisor_override=divisor_override,
+            data_format=data_format,
+        )
+
+
+class AdaptiveMaxPool1D(_Pool):
+    """Takes the maximum of each of ``output_size`` windows that cover a sequence."""
+
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__(
+            pooling.adaptive_max_pool1d, output_size=output_size, return_mask=return_mask
+        )
+
+
+class AdaptiveMaxPool2D(_Pool):
+    """Takes the maximum of each of ``output_size`` windows that cover an image."""
+
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__(
+            pooling.adaptive_max_pool2d, output_size=output_size, return_mask=return_mask
+        )
+
+
+class AdaptiveMaxPool3D(_Pool):
+    """Takes the maximum of each of ``output_size`` windows that cover a volume."""
+
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__(
+            pooling.adaptive_max_pool3d, output_size=output_size, return_mask=return_mask
+        )
+
+
+class AdaptiveAvgPool1D(_Pool):
+    """Takes the average of each of ``output_size`` windows that cover a sequence."""
+
+    def __init__(self, output_size: OutputSize, name: str | None = None) -> None:
+        super().__init__(pooling.adaptive_avg_pool1d, output_size=output_size)
+
+
+class AdaptiveAvgPool2D(_Pool):
+    """Takes the average of each of ``output_size`` windows that cover an image."""
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__(
+            pooling.adaptive_avg_pool2d, output_size=output_size, data_format=data_format
+        )
+
+
+class AdaptiveAvgPool3D(_Pool):
+    """Takes the average of each of ``output_size`` windows that cover a volume."""
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__(
+            pooling.adaptive_avg_pool3d, output_size=output_size, data_format=data_format
+        )
