@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
 from sampan.nn.functional.activation import *
+from sampan.nn.functional.attention import *
 from sampan.nn.functional.classification import *
 from sampan.nn.functional.convolution import *
 from sampan.nn.functional.dense import *

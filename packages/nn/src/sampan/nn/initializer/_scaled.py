@@ -135,5 +135,5 @@ class Orthogonal(Initializer):
         rows, columns = shape[0], math.prod(shape[1:])
         tall = _orthonormalize(ops.randn([max(rows, columns), min(rows, columns)], DType.FLOAT64))
         return ops.cast(
-            ops.reshape((tall.T if rows < columns else tall) * self._gain, shape), dtype
+            ops.reshape((tall.t() if rows < columns else tall) * self._gain, shape), dtype
         )

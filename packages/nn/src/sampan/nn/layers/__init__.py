@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
 from sampan.nn.layers.activation import *
+from sampan.nn.layers.attention import *
 from sampan.nn.layers.batch_norm import *
+from sampan.nn.layers.cells import *
 from sampan.nn.layers.containers import *
 from sampan.nn.layers.convolution import *
 from sampan.nn.layers.dense import *
@@ -14,8 +16,11 @@ from sampan.nn.layers.losses import *
 from sampan.nn.layers.normalization import *
 from sampan.nn.layers.padding import *
 from sampan.nn.layers.pooling import *
+from sampan.nn.layers.recurrent import *
 from sampan.nn.layers.reshaping import *
 from sampan.nn.layers.softmax import *
+from sampan.nn.layers.transformer import *
+from sampan.nn.layers.unrolling import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:

@@ -1,0 +1,89 @@
+"""Attention: each query takes an average of the values, weighted by how well their keys match."""
+
+from __future__ import annotations
+
+import math
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.inference import can_broadcast, dims_match, shapes_match
+from sampan.core.ops.dropout import ones_along
+from sampan.core.ops.softmax import softmax
+from sampan.nn.functional.dropout import dropout
+
+__all__ = ["scaled_dot_product_attention"]
+
+
+def additive_mask(mask: Tensor, dtype: DType) -> Tensor:
+    """Return ``mask`` as what to add to the scores. In a bool or integer mask, zeros hide keys."""
+    if mask.dtype.is_floating_point:
+        return mask.astype(dtype)
+    # Finite, so that a query with every key hidden, such as padding, spreads no NaN.
+    penalty = -1e4 if dtype is DType.FLOAT16 else -1e9
+    return ops.logical_not(mask).astype(dtype) * penalty
+
+
+def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
+    """Return the share of each key for each query, both being ``[..., heads, length, size]``."""
+    scores = ops.matmul(query, key, False, True)
+    last = scores.ndim - 1
+    if mask is not None:
+        if not isinstance(mask, Tensor):
+            raise TypeError(f"attention: attn_mask must be a Tensor, not {type(mask).__name__}.")
+        if not can_broadcast(mask.shape, scores.shape):
+            raise ValueError(
+                f"attention: attn_mask has shape {mask.shape}, but must broadcast to "
+                f"[batch, heads, queries, keys], which is {scores.shape}."
+            )
+        scores = scores + additive_mask(mask, scores.dtype)
+    if is_causal:
+        scores = scores + ops.triu(ones_along(scores, (last - 1, last)) * -math.inf, 1)
+    return softmax(scores, last)
+
+
+def _check_shapes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> None:
+    q, k, v = query.shape, key.shape, value.shape
+    if not len(q) == len(k) == len(v) or len(q) not in (3, 4):
+        rule = "each must be [batch, length, heads, size] or [length, heads, size]"
+    elif not shapes_match(k[:-1], v[:-1]):
+        rule = "key and value may differ only in their last size"
+    elif not (shapes_match(q[:-3], k[:-3]) and dims_match(q[-1], k[-1])):
+        rule = "query and key must agree in their batch size and their last size"
+    elif q[-2] != k[-2] and not (enable_gqa and k[-2] and q[-2] % k[-2] == 0):
+        rule = f"query's heads must {'be a multiple of' if enable_gqa else 'equal'} key's"
+    else:
+        return
+    raise ValueError(
+        f"scaled_dot_product_attention: query, key and value have shapes {q}, {k} and {v}, "
+        f"but {rule}."
+    )
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    training: bool = True,
+    backend: str | None = None,
+    scale: float | None = None,
+    enable_gqa: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``softmax(scale * query @ key.T + attn_mask) @ value`` for each head.
+
+    The inputs are ``[batch, length, heads, size]``, where the batch axis is optional. A bool mask
+    hides the keys where it is False, and ``is_causal`` those after the query's position. ``scale``
+    defaults to ``size ** -0.5``. With ``enable_gqa``, consecutive heads of ``query`` may share one
+    of ``key`` and ``value``. ``backend`` is a tuning hint, and does nothing.
+    """
+    _check_shapes(query, key, value, enable_gqa)
+    *_, heads, size = query.shape
+    if heads != key.shape[-2]:
+        key, value = (ops.repeat_interleave(x, heads // key.shape[-2], -2) for x in (key, value))
+    query = query * (1 / math.sqrt(size or 1) if scale is None else scale)
+    query, key, value = (ops.swapaxes(x, -3, -2) for x in (query, key, value))
+    weights = attention_weights(query, key, attn_mask, is_causal)
+    weights = dropout(weights, dropout_p, training=training)
+    return ops.swapaxes(ops.matmul(weights, value), -3, -2)

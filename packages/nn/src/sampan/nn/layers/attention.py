@@ -1,0 +1,138 @@
+"""Multi-head attention, with caches for decoding one step at a time."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from sampan.core import Tensor, ops
+from sampan.core.ops.dropout import ones_along
+from sampan.nn._layer import Layer
+from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.functional.attention import attention_weights
+from sampan.nn.functional.dropout import dropout
+from sampan.nn.layers.dense import Linear
+
+__all__ = ["MultiHeadAttention"]
+
+
+class _HeadsError(ValueError, AssertionError):
+    """Heads that do not fit the width. Code written for Paddle catches AssertionError."""
+
+
+def _require_sequences(name: str, x: Tensor) -> Tensor:
+    if not isinstance(x, Tensor):
+        raise TypeError(f"MultiHeadAttention: {name} must be a Tensor, not {type(x).__name__}.")
+    if x.ndim != 3:
+        raise ValueError(
+            f"MultiHeadAttention: {name} has shape {x.shape}, but must be [batch, length, width]."
+        )
+    return x
+
+
+class MultiHeadAttention(Layer):
+    """Attention in ``num_heads`` learned subspaces at once (Vaswani et al., 2017).
+
+    ``kdim`` and ``vdim`` are the widths of keys and values, if not ``embed_dim``. ``dropout``
+    applies to the attention weights, which `forward` also returns if ``need_weights``.
+    """
+
+    class Cache(NamedTuple):
+        """The keys and values so far, ``[batch, heads, length, size]``. Each call adds its own."""
+
+        k: Tensor
+        v: Tensor
+
+    class StaticCache(NamedTuple):
+        """Keys and values that each call uses in place of its own, such as an encoder's."""
+
+        k: Tensor
+        v: Tensor
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        need_weights: bool = False,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) <= 0 or embed_dim % num_heads:
+            raise _HeadsError(
+                f"MultiHeadAttention: embed_dim is {embed_dim} and num_heads is {num_heads}, but "
+                "both must be positive, and embed_dim must be divisible by num_heads."
+            )
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.kdim = embed_dim if kdim is None else kdim
+        self.vdim = embed_dim if vdim is None else vdim
+        self.dropout, self.need_weights = dropout, need_weights
+        self.q_proj = Linear(embed_dim, embed_dim, weight_attr, bias_attr)
+        self.k_proj = Linear(self.kdim, embed_dim, weight_attr, bias_attr)
+        self.v_proj = Linear(self.vdim, embed_dim, weight_attr, bias_attr)
+        self.out_proj = Linear(embed_dim, embed_dim, weight_attr, bias_attr)
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        return ops.transpose(ops.reshape(x, (0, 0, -1, self.head_dim)), (0, 2, 1, 3))
+
+    def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the projected keys and values, each ``[batch, heads, length, size]``."""
+        return (
+            self._split_heads(self.k_proj(_require_sequences("key", key))),
+            self._split_heads(self.v_proj(_require_sequences("value", value))),
+        )
+
+    def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
+        """Return a cache of class ``type`` for `forward`.
+
+        A StaticCache holds the projections of ``key`` and ``value``. A Cache holds the two as they
+        are, or without ``value`` starts empty, with the batch size of ``key``.
+        """
+        if issubclass(type, self.StaticCache):
+            return self.StaticCache(*self.compute_kv(key, key if value is None else value))
+        if value is not None:
+            return self.Cache(key, value)
+        batch = ops.flatten(ones_along(key, (0,)))
+        empty = ops.unsqueeze(batch, (1, 2, 3)) * ops.zeros(
+            [self.num_heads, 0, self.head_dim], key.dtype
+        )
+        return self.Cache(empty, empty)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        attn_mask: Tensor | None = None,
+        cache: Cache | StaticCache | None = None,
+    ) -> Any:
+        """Attend from ``query`` to ``key`` and ``value``, which both default to ``query``.
+
+        All three are ``[batch, length, width]``. ``attn_mask`` broadcasts to ``[batch, heads,
+        queries, keys]``: a float mask is added to the scores, and another hides the keys where it
+        is zero. The output comes in a tuple with the weights and the new cache, if there are any.
+        """
+        queries = self.q_proj(_require_sequences("query", query)) * self.head_dim**-0.5
+        if isinstance(cache, self.StaticCache):
+            keys, values = cache
+        else:
+            keys, values = self.compute_kv(
+                query if key is None else key, query if value is None else value
+            )
+            if isinstance(cache, self.Cache):
+                keys, values = ops.concat([cache.k, keys], 2), ops.concat([cache.v, values], 2)
+                cache = self.Cache(keys, values)
+            elif cache is not None:
+                raise TypeError(
+                    f"MultiHeadAttention: cache is a {type(cache).__name__}, but must be a Cache "
+                    "or a StaticCache. gen_cache makes one."
+                )
+        weights = attention_weights(self._split_heads(queries), keys, attn_mask, is_causal=False)
+        if self.dropout:
+            weights = dropout(weights, self.dropout, training=self.training)
+        heads = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
+        output = self.out_proj(ops.flatten(heads, 2))
+        extras = [weights] * bool(self.need_weights) + [cache] * (cache is not None)
+        return (output, *extras) if extras else output
