@@ -120,8 +120,14 @@ std::vector<Phase> phases_of(const Slide& slide, int64_t size) {
   return phases;
 }
 
-void correlate_phase(const Correlation& forward, const std::array<Phase, 3>& phases, Array weight,
-                     const float* bias) {
+// The part of a transposed correlation's result that has one phase along each axis.
+struct Lattice {
+  int64_t start;  // Where in a plane its first element belongs.
+  Array values;
+};
+
+Lattice correlate_phase(const Correlation& forward, const std::array<Phase, 3>& phases,
+                        Array weight, const float* bias) {
   Correlation problem{forward.y, forward.x, {}, forward.groups};
   for (int axis = 0; axis < 3; ++axis) {
     const auto& [first, last_tap, tap_step, slide] = phases[axis];
@@ -131,35 +137,55 @@ void correlate_phase(const Correlation& forward, const std::array<Phase, 3>& pha
     problem.y = every(problem.y, axis + 2, first, stride, count);
     weight = every(weight, axis + 2, last_tap, tap_step, slide.taps);
   }
+  const int64_t start = problem.y.data() - forward.x.data();
+  if (problem.y.shape != forward.x.shape) problem.y = Array::empty(problem.y.shape);
+
   // The input channels go last, as they are now the columns.
   weight = contiguous(weight.swapped(1, 2).swapped(2, 3).swapped(3, 4));
   const Matrix first{weight.data(), problem.patch_size(), problem.outputs(), problem.outputs()};
-
-  const Array target = problem.y;
-  if (!target.is_contiguous()) problem.y = Array::empty(target.shape);
   correlate(problem, {first, bias});
-  if (!target.is_contiguous()) copy(problem.y, target);
+  return {start, problem.y};
+}
+
+// Weaves the lattices into `forward.x` a plane at a time. What none covers met no tap.
+void interleave(const Correlation& forward, const std::vector<Lattice>& lattices,
+                const float* bias) {
+  const Dims& shape = forward.x.shape;
+  const int64_t size = shape.product(2, 5), step = forward.slides[2].stride;
+  const int64_t row_step = forward.slides[1].stride * shape[4];
+  const int64_t depth_step = forward.slides[0].stride * shape[3] * shape[4];
+  parallel_for(shape[0] * shape[1], kMemoryGrain / size, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      float* plane = forward.x.data() + index * size;
+      std::fill_n(plane, size, bias ? bias[index % shape[1]] : 0);
+      for (const auto& [start, values] : lattices) {
+        const float* source = values.data() + index * values.shape.product(2, 5);
+        for (int64_t depth = 0; depth < values.shape[2]; ++depth) {
+          for (int64_t row = 0; row < values.shape[3]; ++row) {
+            float* target = plane + start + depth * depth_step + row * row_step;
+#pragma GCC unroll 4
+            for (int64_t j = 0; j < values.shape[4]; ++j) target[j * step] = *source++;
+          }
+        }
+      }
+    }
+  });
 }
 
 // Writes `forward.x` with the transpose of the correlation, applied to `forward.y`.
 void correlate_transposed(const Correlation& forward, const Array& weight, const Array& bias) {
-  std::vector<Phase> phases[3];
-  bool covers_all = true;
-  for (int axis = 0; axis < 3; ++axis) {
-    const int64_t size = forward.x.shape[axis + 2];
-    phases[axis] = phases_of(forward.slides[axis], size);
-    covers_all &= std::ssize(phases[axis]) == std::min(forward.slides[axis].stride, size);
-  }
-  if (!covers_all) {
-    bias ? copy(*bias.reshaped({bias.numel(), 1, 1, 1}), forward.x) : fill_zero(forward.x);
-  }
-  for (const Phase& depth : phases[0]) {
-    for (const Phase& row : phases[1]) {
-      for (const Phase& column : phases[2]) {
-        correlate_phase(forward, {depth, row, column}, as_volumes(weight), bias.data());
+  const auto along = [&](int i) { return phases_of(forward.slides[i], forward.x.shape[i + 2]); };
+  std::vector<Lattice> lattices;
+  for (const Phase& depth : along(0)) {
+    for (const Phase& row : along(1)) {
+      for (const Phase& column : along(2)) {
+        lattices.push_back(
+            correlate_phase(forward, {depth, row, column}, as_volumes(weight), bias.data()));
       }
     }
   }
+  const bool is_written = !lattices.empty() && lattices[0].values.data() == forward.x.data();
+  if (!is_written) interleave(forward, lattices, bias.data());
 }
 
 void convolution(const Call& call) {
@@ -190,17 +216,22 @@ void convolution_weight_grad(const Call& call) {
   patches::filter_gradient(problem, out.data());
 }
 
-// Turns down a padded image so large that its size could overflow.
+// Turns down an image that padding would make vastly larger. The portable bodies never pad.
 bool accepts(const Call& call) {
+  const Attributes& attributes = call.attributes;
   const Dims &a = call.inputs[0].shape, &b = call.inputs[1].shape, &c = call.outputs[0].shape;
   const Dims& weight = call.inputs[2].rank() == a.size() ? call.inputs[2].shape : b;
-  double volume = std::max({a[1], b[1], c[1]});
-  for (int axis = 2; axis < a.size(); ++axis) {
-    const double size = std::max({a[axis], b[axis], c[axis]});
-    volume *= size * call.attributes.integers("stride")[axis - 2] +
-              1.0 * weight[axis] * call.attributes.integers("dilation")[axis - 2];
+  double plain = 1.0 * a[0] * a[1], padded = plain;
+  for (int axis = 0; axis < a.size() - 2; ++axis) {
+    const double size = std::max({a[axis + 2], b[axis + 2], c[axis + 2]});
+    double added = (weight[axis + 2] - 1.0) * attributes.integers("dilation")[axis];
+    if (!attributes.is_none("padding")) {
+      const auto pair = attributes.integers("padding").subspan(2 * axis);
+      added = std::max(added, 1.0 * pair[0] + pair[1]);
+    }
+    plain *= size, padded *= size + added;
   }
-  return all_float32(call) && volume < 0x1p48;
+  return all_float32(call) && padded < 32 * plain + (1 << 24);
 }
 
 const Registration kRegistrations[] = {

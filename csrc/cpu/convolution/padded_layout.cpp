@@ -5,27 +5,37 @@
 namespace sampan {
 namespace {
 
-Vec even_lanes(Vec a, Vec b) {
+template <int kOdd>
+Vec alternate_lanes(Vec a, Vec b) {
   return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(a, b, (2 * kLane)...);
+    return __builtin_shufflevector(a, b, (2 * kLane + kOdd)...);
   }(std::make_integer_sequence<int, kLanes>{});
 }
 
-// Copies elements that are `step` apart. It may also write zeros up to the end of a vector.
-[[gnu::always_inline]] inline void gather_row(const float* source, int64_t step, int64_t count,
-                                              float* target) {
-  if (step == 1) {
-    for_each_vector(count,
-                    [&](int64_t i, auto lanes) { store(target + i, load(source + i, lanes)); });
-  } else if (step == 2) {
-    int64_t left = 2 * count - 1;
-    for (; left > 2 * kLanes; left -= 2 * kLanes, source += 2 * kLanes, target += kLanes) {
-      store(target, even_lanes(load(source), load(source + kLanes)));
+// This and the next may also write zeros after a row, up to the end of a vector.
+void copy_rows(const Matrix source, float* target, int64_t row_size) {
+  const int64_t whole = source.columns / kLanes * kLanes, rest = source.columns - whole;
+  for (int64_t i = 0; i < source.rows; ++i, target += row_size) {
+    const float* row = source.row(i);
+    for (int64_t j = 0; j < whole; j += kLanes) store(target + j, load(row + j));
+    if (rest) store(target + whole, load(row + whole, rest));
+  }
+}
+
+// Sends the even and the odd columns to places that each have room for those zeros.
+void split_rows(const Matrix source, float* evens, float* odds, int64_t row_size) {
+  const int64_t whole = source.columns / (2 * kLanes) * kLanes, rest = source.columns - 2 * whole;
+  const int64_t low = std::min<int64_t>(rest, kLanes);
+  for (int64_t i = 0; i < source.rows; ++i, evens += row_size, odds += row_size) {
+    const auto split = [&](int64_t j, Vec a, Vec b) {
+      store(evens + j, alternate_lanes<0>(a, b));
+      store(odds + j, alternate_lanes<1>(a, b));
+    };
+    const float* row = source.row(i);
+    for (int64_t j = 0; j < whole; j += kLanes, row += 2 * kLanes) {
+      split(j, load(row), load(row + kLanes));
     }
-    store(target, left > kLanes ? even_lanes(load(source), load(source + kLanes, left - kLanes))
-                                : even_lanes(load(source, left), Vec{}));
-  } else {
-    for (int64_t i = 0; i < count; ++i) target[i] = source[i * step];
+    if (rest) split(whole, load(row, low), load(row + low, rest - low));
   }
 }
 
@@ -34,11 +44,11 @@ Vec even_lanes(Vec a, Vec b) {
 PaddedLayout::PaddedLayout(const Correlation& problem, bool splits_columns)
     : problem_(problem),
       phases_(splits_columns ? std::min(problem.slides[2].stride, problem.extent(2)) : 1),
-      phase_size_(ceil_div(problem.extent(2), phases_)),
-      row_size_(phases_ * phase_size_),
+      row_size_(ceil_div(problem.extent(2), phases_)),
       slice_size_(problem.extent(1) * row_size_),
+      phase_size_(problem.extent(0) * slice_size_ + kLanes),
       // An odd number of cache lines, so that channels do not compete for the same cache sets.
-      plane_size_(round_up(problem.extent(0) * slice_size_ + kLanes, 16) | 16) {}
+      plane_size_(round_up(phases_ * phase_size_, 16) | 16) {}
 
 int64_t PaddedLayout::offset(int64_t depth, int64_t row, int64_t column) const {
   if (phases_ > 1) column = column % phases_ * phase_size_ + column / phases_;
@@ -64,26 +74,30 @@ std::vector<int64_t> PaddedLayout::tap_offsets() const {
 
 void PaddedLayout::fill(const float* channel, float* plane) const {
   // The padded positions that hold data.
-  int64_t first[3], last[3];
+  int64_t first[3], count[3];
   const int64_t* strides = problem_.x.strides.begin() + 2;
   for (int axis = 0; axis < 3; ++axis) {
     const int64_t before = problem_.slides[axis].before;
     first[axis] = std::max<int64_t>(before, 0);
-    last[axis] = std::min(before + problem_.x.shape[axis + 2], problem_.extent(axis));
-    channel -= before * strides[axis];
+    count[axis] =
+        std::min(before + problem_.x.shape[axis + 2], problem_.extent(axis)) - first[axis];
+    if (count[axis] <= 0) return;
+    channel += (first[axis] - before) * strides[axis];
   }
-  const int64_t phases = phases_, step = phases * strides[2];
-  const int64_t begin = first[2] / phases, begin_phase = first[2] % phases;
-  const int64_t end = last[2] / phases, end_phase = last[2] % phases;
-  // In the order of the addresses, so that the zeros after one run never land on an earlier one.
-  for (int64_t depth = first[0]; depth < last[0]; ++depth) {
-    for (int64_t row = first[1]; row < last[1]; ++row) {
-      const float* source = channel + depth * strides[0] + row * strides[1];
-      float* target = plane + offset(depth, row, 0);
-      for (int64_t phase = 0; phase < phases; ++phase, target += phase_size_) {
-        const int64_t from = begin + (phase < begin_phase), to = end + (phase < end_phase);
-        if (from >= to) continue;
-        gather_row(source + phase * strides[2] + from * step, step, to - from, target + from);
+  for (int64_t depth = 0; depth < count[0]; ++depth) {
+    const Matrix slice{channel + depth * strides[0], count[1], count[2], strides[1], strides[2]};
+    const auto column = [&](int64_t j) {
+      return plane + offset(first[0] + depth, first[1], first[2] + j);
+    };
+    if (strides[2] == 1 && phases_ == 1) {
+      copy_rows(slice, column(0), row_size_);
+    } else if (strides[2] == 1 && phases_ == 2) {
+      split_rows(slice, column(0), column(1), row_size_);
+    } else {
+      for (int64_t j = 0; j < std::min(phases_, count[2]); ++j) {
+        const Matrix phase{slice.data + j * strides[2], count[1], ceil_div(count[2] - j, phases_),
+                           strides[1], phases_ * strides[2]};
+        copy_matrix(phase, column(j), row_size_);
       }
     }
   }

@@ -10,7 +10,7 @@ namespace sampan {
 // is at the sum of two offsets: the window's and the tap's.
 class PaddedLayout {
  public:
-  // With `splits_columns`, a row holds its columns sorted by their remainder modulo the stride.
+  // With `splits_columns`, columns are kept apart by their phase: the remainder modulo the stride.
   // Then a tap of neighbouring windows is contiguous.
   PaddedLayout(const Correlation& problem, bool splits_columns);
 
@@ -27,7 +27,7 @@ class PaddedLayout {
   int64_t offset(int64_t depth, int64_t row, int64_t column) const;
 
   const Correlation& problem_;
-  int64_t phases_, phase_size_, row_size_, slice_size_, plane_size_;
+  int64_t phases_, row_size_, slice_size_, phase_size_, plane_size_;
 };
 
 }  // namespace sampan

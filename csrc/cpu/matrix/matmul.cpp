@@ -1,7 +1,7 @@
 // The kernels of matmul and linear.
 #include "cpu/copy.h"
 #include "cpu/matrix/gemm.h"
-#include "cpu/simd.h"
+#include "cpu/vector_math.h"
 #include "runtime/kernel.h"
 
 namespace sampan {
@@ -64,9 +64,31 @@ void linear(const Call& call) {
   gemm(last_matrix(x), last_matrix(weight), product);
 }
 
+Vec relu(Vec x) { return max(Vec{}, x); }
+
+// Through erfc, since 1 + erf cancels for negative x.
+Vec gelu(Vec x) {
+  const Vec a = min(splat(10.2f), abs(x) * (std::numbers::sqrt2_v<float> / 2));
+  const Vec tail = 0.5f * exp(-a * a) * scaled_erfc(a);
+  return x * (x < 0.0f ? tail : 1.0f - tail);
+}
+
+template <Vec (*kFunction)(Vec)>
+void activate(float* values, int64_t count) {
+  for_each_vector(count, [&](int64_t i, auto lanes) {
+    store(values + i, kFunction(load(values + i, lanes)), lanes);
+  });
+}
+
+void activated_linear(const Call& call) {
+  if (call.attributes.text("activation") == "relu") return linear<activate<relu>>(call);
+  linear<activate<gelu>>(call);
+}
+
 const Registration kRegistrations[] = {
     {"matmul", {matmul, all_float32}},
     {"linear", {linear<>, all_float32}},
+    {"activated_linear", {activated_linear, all_float32}},
 };
 
 }  // namespace

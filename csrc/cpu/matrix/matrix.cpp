@@ -1,7 +1,5 @@
 #include "cpu/matrix/matrix.h"
 
-#include <algorithm>
-
 #include "cpu/simd.h"
 
 namespace sampan {
@@ -47,32 +45,34 @@ Vec unzip_quads(Vec a, Vec b, std::integer_sequence<int, kLane...>) {
   }
 }
 
-// The last block in each direction steps back to overlap the one before it.
+// Calls `body(start)` on blocks that cover [0, size). The last may overlap the one before it.
+template <class Body>
+[[gnu::always_inline]] inline void for_each_block(int64_t size, int64_t block, const Body& body) {
+  for (int64_t start = 0; start < size - block; start += block) body(start);
+  body(size - block);
+}
+
 void copy_column_major(const Matrix source, float* target, int64_t row_stride) {
-  const auto move = [&](int64_t i, int64_t j) {
-    i = std::min(i, source.rows - 4), j = std::min(j, source.columns - kLanes);
+  const auto move = [&](int64_t i, int64_t j) __attribute__((always_inline)) {
     transpose_quads(source.data + i + j * source.column_stride, source.column_stride,
                     target + i * row_stride + j, row_stride);
   };
   // The inner loop runs along the side whose rows are far apart, so few of those are open at once.
   if (row_stride > source.column_stride) {
-    for (int64_t i = 0; i < source.rows; i += 4) {
-      for (int64_t j = 0; j < source.columns; j += kLanes) move(i, j);
-    }
+    for_each_block(source.rows, 4, [&](int64_t i) {
+      for_each_block(source.columns, kLanes, [&](int64_t j) { move(i, j); });
+    });
   } else {
-    for (int64_t j = 0; j < source.columns; j += kLanes) {
-      for (int64_t i = 0; i < source.rows; i += 4) move(i, j);
-    }
+    for_each_block(source.columns, kLanes, [&](int64_t j) {
+      for_each_block(source.rows, 4, [&](int64_t i) { move(i, j); });
+    });
   }
 }
 
 void copy_row_major(const Matrix source, float* target, int64_t row_stride) {
-  const int64_t last = source.columns - kLanes;
   for (int64_t i = 0; i < source.rows; ++i, target += row_stride) {
     const float* row = source.row(i);
-    for (int64_t j = 0; j < source.columns; j += kLanes) {
-      store(target + std::min(j, last), load(row + std::min(j, last)));
-    }
+    for_each_block(source.columns, kLanes, [&](int64_t j) { store(target + j, load(row + j)); });
   }
 }
 

@@ -68,14 +68,15 @@ SAMPLES = [
     *(row for x, y in LARGE for row in transposes(x, y, dtypes=("float32",))),
     Sample(at, [Values(3, 4), Values(4, 5)], product, dtypes=NUMERIC),
     *(
-        Sample(linear, [Values(*x), Values(5, 21), bias], affine)
+        Sample(linear, [Values(*x), Values(5, 21), bias, activation], affine)
         for x in [(5,), (2, 7, 5)]
         for bias in (None, Values(21))
+        for activation in (None, "relu", "gelu")
     ),
     Sample(linear, [Values(3, 5), Values(5, 4), Values(3, 1)], affine),
     Sample(linear, [Values(3, 0), Values(0, 4), Values(4)], affine),
     *(
-        Sample(linear, [Values(*x), Values(*w), Values(w[1])], affine, dtypes=FLOATS[:1])
+        Sample(linear, [Values(*x), Values(*w), Values(w[1]), "gelu"], affine, dtypes=FLOATS[:1])
         for x, w in LARGE[:-1]
     ),
     Sample(ops.mm, [Values(2, 3, 4), Values(4, 5)], product),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from sampan.core._tensor import Tensor, method, operators
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.inference import (
     FLOATING,
     NUMERIC,
@@ -17,6 +17,7 @@ from sampan.core.inference import (
     require_same_dtype,
     shapes_match,
 )
+from sampan.core.ops.activations import gelu, relu
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.views import flatten, squeeze, unsqueeze
 
@@ -123,9 +124,21 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return ``x @ weight + bias``."""
-    return _linear(x, weight, bias)
+@composite(infer=_infer_linear)
+def _activated_linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str) -> Tensor:
+    y = _linear(x, weight, bias)
+    return relu(y) if activation == "relu" else gelu(y)
+
+
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None
+) -> Tensor:
+    """Return ``x @ weight + bias``, through ``activation`` if that is "relu" or "gelu"."""
+    if activation is None:
+        return _linear(x, weight, bias)
+    if activation not in ("relu", "gelu"):
+        raise ValueError(f"linear: activation is {activation!r}, but must be 'relu' or 'gelu'.")
+    return _activated_linear(x, weight, bias, activation)
 
 
 def _require_ndim(op_name: str, ndim: int, **tensors: Tensor) -> None:

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sampling import assert_close, check_kernels
+
+from sampan import kernels
+from sampan.core import ops, to_tensor
+from sampan.core.ops.convolution import convolution, convolution_input_grad, convolution_weight_grad
+
+
+def run_all_three(rng, x_shape, weight_shape, *geometry):
+    def draw(shape):
+        return to_tensor(rng.standard_normal(shape, np.float32))
+
+    x, weight = draw(x_shape), draw(weight_shape)
+    y_grad = draw(convolution(x, weight, draw(weight_shape[:1]), *geometry).shape)
+    convolution_input_grad(y_grad, x, weight, *geometry)
+    convolution_weight_grad(y_grad, x, weight, *geometry)
+
+
+def run_random_geometry(rng):
+    rank, batch, groups = rng.choice([1, 2, 2, 2, 3]), rng.integers(1, 6), rng.choice([1, 1, 2, 5])
+    inputs, outputs = rng.choice([1, 2, 7, 16, 19, 35], 2)
+    kernel, stride, dilation = (rng.choice(c, rank) for c in ([1, 2, 3, 4], [1, 2, 3], [1, 1, 2]))
+    if rng.random() < 0.3:
+        kernel[:], stride[:], dilation[:] = rng.choice([1, 3, 3]), 1, 1
+    padding = rng.integers(-1, 4, (rank, 2)) * (rng.random() < 0.7)
+    least = np.maximum((kernel - 1) * dilation + 1 - padding.sum(1), 1)
+    sizes = least + rng.integers(0, [70, 22, 5][rank - 1], rank)
+    geometry = (tuple(values.ravel().tolist()) for values in (stride, padding, dilation))
+    shapes = [batch, groups * inputs, *sizes], [groups * outputs, inputs, *kernel]
+    run_all_three(rng, *shapes, *geometry, int(groups))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_kernels_match_their_bodies_on_random_geometries(threads):
+    def run():
+        rng = np.random.default_rng(threads)
+        for _ in range(40):
+            run_random_geometry(rng)
+
+    original = kernels.get_num_threads()
+    kernels.set_num_threads(threads)
+    try:
+        check_kernels(run, slack=3)
+    finally:
+        kernels.set_num_threads(original)
+
+
+@pytest.mark.parametrize("groups", [1, 16])
+def test_an_infinity_reaches_only_the_windows_that_hold_it(groups):
+    data = np.ones((2, 16, 11, 11), np.float32)
+    data[0, 0, 5, 10] = np.inf
+    x, weight = to_tensor(data), ops.ones([16, 16 // groups, 3, 3])
+    geometry = (1, 1), (0,) * 4, (1, 1), groups
+    channels = slice(16 // groups)
+
+    expected = np.full((2, 16, 9, 9), 144.0 / groups)
+    expected[0, channels, 3:6, 8] = np.inf
+    np.testing.assert_array_equal(convolution(x, weight, None, *geometry).numpy(), expected)
+
+    expected = np.full(weight.shape, 162.0)
+    expected[channels, 0, :, 2] = np.inf
+    gradient = convolution_weight_grad(ops.ones([2, 16, 9, 9]), x, weight, *geometry)
+    np.testing.assert_array_equal(gradient.numpy(), expected)
+
+
+def test_a_vast_padding_with_a_vast_stride_takes_no_vast_memory():
+    x, far = ops.ones([1, 1, 1, 1, 1]), 2**31 - 1
+    y = convolution(x, x, None, (far,) * 3, (far,) * 6, (1,) * 3, 1)
+    assert_close(y[0, 0], np.pad([[[1.0]]], 1), "float32")

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from sampling import assert_close
+
+from sampan import kernels
+from sampan.core import ops, to_tensor
+from sampan.core.ops.matrix import linear
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "message"),
+    [
+        (ops.matmul, [[3, 7], [11, 2]], r"columns of x \(7\) must equal the rows of y \(11\)"),
+        (ops.matmul, [[2, 3, 4], [5, 4, 2]], "cannot be broadcast"),
+        (ops.matmul, [[], [3]], "needs a dimension"),
+        (ops.bmm, [[1, 3, 4], [5, 4, 2]], "first sizes must be equal"),
+        (ops.mv, [[3, 4], [4, 1]], "vec has shape"),
+        (ops.dot, [[3], [4]], "must be the same"),
+        (linear, [[3, 4], [5, 2]], "as many rows"),
+        (linear, [[3, 4], [4, 2], [3]], "bias has shape"),
+    ],
+)
+def test_shapes_that_do_not_fit_are_named(function, shapes, message):
+    with pytest.raises(ValueError, match=message):
+        function(*map(ops.ones, shapes))
+
+
+def test_mixed_dtypes_and_unknown_activations_are_refused():
+    x = ops.ones([2, 2])
+    with pytest.raises(ValueError, match="x is float32 and y is float64"):
+        x @ x.astype("float64")
+    with pytest.raises(ValueError, match="activation is 'tanh'"):
+        linear(x, x, None, "tanh")
+
+
+def random_view(rng, rows, columns):
+    """Return a matrix that may be transposed, reversed or spaced out in memory."""
+    steps = rng.choice([1, 1, 1, 2, -1], 2).tolist()
+    shape = [rows * abs(steps[0]), columns * abs(steps[1])]
+    is_transposed = rng.random() < 0.5
+    whole = to_tensor(rng.standard_normal(shape[:: -1 if is_transposed else 1], np.float32))
+    return (whole.T if is_transposed else whole)[:: steps[0], :: steps[1]]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_products_of_random_sizes_and_strides(threads):
+    rng, original = np.random.default_rng(threads), kernels.get_num_threads()
+    kernels.set_num_threads(threads)
+    try:
+        for _ in range(200):
+            m, k, n = np.exp(rng.uniform(0, 6.5, 3)).astype(int).tolist()
+            x, y, bias = random_view(rng, m, k), random_view(rng, k, n), random_view(rng, 1, n)[0]
+            expected = x.numpy().astype(float) @ y.numpy()
+            assert_close(x @ y, expected, "float32", 10, f"{m}x{k}x{n}")
+            assert_close(linear(x, y, bias), expected + bias.numpy(), "float32", 10)
+    finally:
+        kernels.set_num_threads(original)
