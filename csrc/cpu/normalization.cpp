@@ -35,11 +35,15 @@ Moments measure_around(const auto& group, const float* x, Vec centre) {
 }
 
 Moments measure(const auto& group, const float* x) {
-  const Moments rough = measure_around(group, x, Vec{});
-  const IntVec is_accurate =
-      (rough.mean * rough.mean <= kMostCancellation * rough.variance) & (rough.variance < INFINITY);
-  const bool all_accurate = sum_lanes(is_accurate ? Vec{} : splat(1)) == 0;
-  return all_accurate ? rough : measure_around(group, x, rough.mean);
+  Moments moments{};
+  for (int pass = 0; pass < 2; ++pass) {
+    moments = measure_around(group, x, moments.mean);
+    const IntVec is_accurate =
+        (moments.mean * moments.mean <= kMostCancellation * moments.variance) &
+        (moments.variance < INFINITY);
+    if (sum_lanes(is_accurate ? Vec{} : splat(1)) == 0) break;
+  }
+  return moments;
 }
 
 // The function `(x - mean) * scale + shift`. Folding the mean into the shift would cancel digits.

@@ -40,6 +40,8 @@ def test_state_has_paddles_keys_names_and_starting_values(layer, keys, suffixes)
         (lambda: nn.BatchNorm1D(3, use_global_stats=False).eval(), True),
         (lambda: nn.BatchNorm(3), True),
         (lambda: nn.BatchNorm(3).eval(), False),
+        (lambda: nn.BatchNorm(3, is_test=True), False),
+        (lambda: nn.BatchNorm(3, is_test=True).train(), True),
         (lambda: nn.BatchNorm(3, use_global_stats=True), False),
         (lambda: nn.BatchNorm(3, trainable_statistics=True).eval(), True),
     ],
@@ -101,6 +103,7 @@ def test_bad_statistics_leave_the_others_unchanged():
         (lambda: nn.LayerNorm(3)(X.astype("float64")), "float64 and weight is float32"),
         (lambda: nn.LayerNorm(3, -1.0)(X), "epsilon is -1"),
         (lambda: nn.BatchNorm1D(4)(X), r"weight has shape \[4\]"),
+        (lambda: nn.BatchNorm1D(3, None)(X), "momentum is None"),
         (lambda: nn.BatchNorm2D(3)(X), "expected 4D input"),
         (lambda: nn.BatchNorm2D(3, data_format="NCL"), "data_format is 'NCL'"),
         (lambda: nn.BatchNorm(3)(X[0]), "channel axis"),
@@ -108,7 +111,7 @@ def test_bad_statistics_leave_the_others_unchanged():
         (lambda: nn.GroupNorm(2, 3)(X), "3 channels.*2 groups"),
         (lambda: nn.InstanceNorm1D(1)(X), r"weight has shape \[1\]"),
         (lambda: F.instance_norm(X, use_input_stats=False), "needs running_mean"),
-        (lambda: F.normalize(X, 0), "p is 0"),
+        (lambda: F.normalize(X[0]), "axis is 1"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

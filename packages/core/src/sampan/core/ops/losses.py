@@ -66,7 +66,10 @@ def _(grad: Tensor, label: Tensor, like_x: Tensor, ignore_index: int) -> Tensor:
 def place_class(xp: Xp, x: Array, label: Array, like: Array, ignore_index: int) -> Array:
     """Return zeros shaped like ``like``, with ``x`` where `pick_class` would look."""
     classes, kept = _classes(xp, label, like.shape[-1], ignore_index)
-    return xp.where(classes == xp.arange(like.shape[-1]), xp.where(kept, x, 0)[..., None], 0)
+    rows = xp.zeros((label.size, like.shape[-1]), x.dtype)
+    if rows.size:
+        rows[xp.arange(label.size), classes.ravel()] = xp.where(kept, x, 0).ravel()
+    return rows.reshape(like.shape)
 
 
 @place_class.gradient("x")
@@ -105,7 +108,11 @@ def _(
     return _cross_entropy_grad(grad, logits, label, auxiliary, ignore_index, mean)
 
 
-@composite(infer=lambda dy, logits, *_: logits, constants=["label", "log_sum_exp"])
+def _infer_grad(dy: Spec, logits: Spec, *_: object) -> Spec:
+    return logits
+
+
+@composite(infer=_infer_grad, constants=["label", "log_sum_exp"])
 def _cross_entropy_grad(
     dy: Tensor, logits: Tensor, label: Tensor, log_sum_exp: Tensor, ignore_index: int, mean: bool
 ) -> Tensor:

@@ -6,6 +6,7 @@ mean, and its biased variance. The second keeps results accurate when the mean i
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Sequence
 
 from sampan.core._tensor import Tensor
@@ -181,7 +182,11 @@ def _batch_norm_grad(
     return [dx, (dy * y).sum(axes), dy.sum(axes)]
 
 
-def _infer_update(mean: Spec, variance: Spec, moments: Spec, like: Spec, *_: object) -> list[Spec]:
+def _infer_update(
+    mean: Spec, variance: Spec, moments: Spec, like: Spec, momentum: float
+) -> list[Spec]:
+    if not isinstance(momentum, numbers.Real):
+        raise ValueError(f"momentum is {momentum!r}, but must be a number.")
     _require_vectors(like, moments.shape[1], 0, running_mean=mean, running_var=variance)
     return []
 

@@ -5,15 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from sampan.core import Tensor
-
-
-def require_tensors(op: str, **values: object) -> None:
-    """Raise unless every named value is a tensor."""
-    for name, value in values.items():
-        if not isinstance(value, Tensor):
-            raise TypeError(
-                f"{op}: {name} must be a Tensor, not {type(value).__name__}. to_tensor makes one."
-            )
+from sampan.core.arguments import require_tensors
 
 
 def require_choice(op: str, name: str, value: object, choices: Collection[str]) -> None:

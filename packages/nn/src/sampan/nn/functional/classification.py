@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from sampan.core import DType, Tensor, ops
-from sampan.core.arguments import as_axis, as_int, as_number
+import math
+
+from sampan.core import Tensor, ops
+from sampan.core.arguments import as_axis, as_int, as_number, require_tensors
 from sampan.core.inference import shapes_match
 from sampan.core.ops import losses
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.views import reshape_like
-from sampan.core.promotion import promote_types
-from sampan.nn.functional._checks import require_tensors
 from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX, reduce_losses
 
 __all__ = ["cross_entropy", "nll_loss", "softmax_with_cross_entropy"]
@@ -56,10 +56,8 @@ def _label_weights(
     return losses.pick_class(broadcast_like(weight, scores), label, ignore_index)
 
 
-def _reduce_weighted(op: str, each: Tensor, weights: Tensor | None, reduction: str) -> Tensor:
+def _reduce_weighted(op: str, each: Tensor, weights: Tensor, reduction: str) -> Tensor:
     """Weigh and reduce losses. The mean divides by the total weight, and is 0 if that is."""
-    if weights is None:
-        return reduce_losses(op, each, reduction)
     weighted = each * reshape_like(weights, each)
     if reduction != "mean":
         return reduce_losses(op, weighted, reduction)
@@ -68,46 +66,27 @@ def _reduce_weighted(op: str, each: Tensor, weights: Tensor | None, reduction: s
     return weighted.mean() / (average + (average == 0))
 
 
-def _soft_losses(logarithms: Tensor, target: Tensor) -> Tensor:
-    # A class that is masked out with -inf, and has no probability, must not add NaN.
-    masked = (target == 0) & (logarithms == float("-inf"))
-    return -(target * ops.where(masked, 0.0, logarithms)).sum(-1)
+def _hard_losses(scores: Tensor, label: Tensor, ignore_index: int, use_softmax: bool) -> Tensor:
+    if use_softmax:
+        return losses.cross_entropy(scores, label, ignore_index, False)[0]
+    # Shifting an ignored label's 0 up to 1 keeps its logarithm finite.
+    ignored = 1 - _label_weights(scores, label, None, ignore_index)
+    return -ops.log(losses.pick_class(scores, label, ignore_index) + ignored)
 
 
-def _from_distribution(
-    input: Tensor,
-    label: Tensor,
-    weight: Tensor | None,
-    ignore_index: int,
-    is_soft: bool,
-    axis: int,
-    use_softmax: bool,
-    smoothing: float,
-) -> tuple[Tensor, Tensor | None]:
-    """Return the losses and their weights, for labels that are soft or become so by smoothing."""
-    scores, kept = _classes_last(input, axis), None
-    scores = scores.astype(promote_types(scores.dtype, DType.FLOAT32))
-    if is_soft:
-        losses.require_paired(input, label, "cross_entropy: with soft labels, ")
-        if ignore_index != DEFAULT_IGNORE_INDEX:
-            raise ValueError(
-                f"cross_entropy: ignore_index is {ignore_index}, but soft labels have no index."
-            )
-        target = _classes_last(label, axis).astype(scores.dtype)
-    else:
-        label = _plain_label("cross_entropy", input, label, axis)
-        kept = _label_weights(scores, label, None, ignore_index)
-        target = losses.place_class(kept, label, scores, ignore_index)
-    if smoothing:
-        ones = ops.ones_like(target)
-        target = (1 - smoothing) * target + smoothing / ones.sum(-1, keepdim=True)
-        target = target if kept is None else target * kept.unsqueeze(-1)
+def _soft_losses(scores: Tensor, target: Tensor, use_softmax: bool) -> Tensor:
+    # A class that is impossible in both distributions must not add 0 times infinity.
     if use_softmax:
         logarithms = log_softmax(scores, scores.ndim - 1)
+        logarithms = ops.where((target == 0) & (logarithms == -math.inf), 0.0, logarithms)
     else:
         logarithms = ops.log(ops.where((target == 0) & (scores == 0), 1.0, scores))
-    weights = kept if weight is None else (target * weight.astype(scores.dtype)).sum(-1)
-    return _soft_losses(logarithms, target).unsqueeze(axis), weights
+    return -(target * logarithms).sum(-1)
+
+
+def _uniform_losses(scores: Tensor, use_softmax: bool) -> Tensor:
+    """Return the losses against a uniform distribution, which smoothing blends in."""
+    return -(log_softmax(scores, scores.ndim - 1) if use_softmax else ops.log(scores)).mean(-1)
 
 
 def cross_entropy(
@@ -136,30 +115,40 @@ def cross_entropy(
     op = "cross_entropy"
     axis = _class_axis(op, input, label, weight, axis)
     ignore_index = as_int(op, "ignore_index", ignore_index)
-    if soft_label or label_smoothing:
-        smoothing = as_number(op, "label_smoothing", label_smoothing)
-        if not 0 <= smoothing <= 1:
-            raise ValueError(f"{op}: label_smoothing is {smoothing}, but must be in [0, 1].")
-        is_soft = soft_label or (
-            label.dtype.is_floating_point and shapes_match(label._shape, input._shape)
-        )
-        each, weights = _from_distribution(
-            input, label, weight, ignore_index, is_soft, axis, use_softmax, smoothing
-        )
-        return _reduce_weighted(op, each, weights, reduction).astype(input.dtype)
-
-    scores, plain = _classes_last(input, axis), _plain_label(op, input, label, axis)
-    if use_softmax and weight is None and reduction == "mean":
+    scores = _classes_last(input, axis)
+    if (
+        reduction == "mean"
+        and use_softmax
+        and weight is None
+        and not soft_label
+        and not label_smoothing
+    ):
+        plain = _plain_label(op, input, label, axis)
         return losses.cross_entropy(scores, plain, ignore_index, True)[0]
-    if use_softmax:
-        each = losses.cross_entropy(scores, plain, ignore_index, False)[0]
+
+    smoothing = as_number(op, "label_smoothing", label_smoothing)
+    if not 0 <= smoothing <= 1:
+        raise ValueError(f"{op}: label_smoothing is {smoothing}, but must be in [0, 1].")
+    if smoothing and label.dtype.is_floating_point and shapes_match(label._shape, input._shape):
+        soft_label = True  # As in Paddle, where smoothing takes one-hot labels too.
+    if soft_label:
+        losses.require_paired(input, label, f"{op}: with soft labels, ")
+        if ignore_index != DEFAULT_IGNORE_INDEX:
+            raise ValueError(f"{op}: ignore_index is {ignore_index}, but the labels are soft.")
+        target = _classes_last(label, axis).astype(input.dtype)
+        each = _soft_losses(scores, target, use_softmax)
+        weights = ops.ones_like(each) if weight is None else (target * weight).sum(-1)
     else:
-        # Shifting an ignored label's 0 up to 1 keeps its logarithm finite.
-        ignored = 1 - _label_weights(scores, plain, None, ignore_index)
-        each = -ops.log(losses.pick_class(scores, plain, ignore_index) + ignored)
-    is_weighted = weight is not None or reduction == "mean"
-    weights = _label_weights(scores, plain, weight, ignore_index) if is_weighted else None
-    return _reduce_weighted(op, reshape_like(each, label), weights, reduction)
+        plain = _plain_label(op, input, label, axis)
+        each = _hard_losses(scores, plain, ignore_index, use_softmax)
+        weights = _label_weights(scores, plain, weight, ignore_index)
+    if smoothing:
+        each = (1 - smoothing) * each + smoothing * _uniform_losses(scores, use_softmax)
+        if weight is not None:
+            kept = 1 if soft_label else _label_weights(scores, plain, None, ignore_index)
+            weights = (1 - smoothing) * weights + smoothing * weight.mean() * kept
+    each = each.unsqueeze(axis) if soft_label or smoothing else reshape_like(each, label)
+    return _reduce_weighted(op, each, weights.astype(input.dtype), reduction)
 
 
 def softmax_with_cross_entropy(

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_number
+from sampan.core.arguments import as_number, require_tensors
 from sampan.core.ops import losses
-from sampan.nn.functional._checks import require_choice, require_tensors
+from sampan.nn.functional._checks import require_choice
+from sampan.nn.functional.activation import log_sigmoid
 
 __all__ = [
     "binary_cross_entropy",
@@ -112,7 +113,7 @@ def binary_cross_entropy_with_logits(
     _require_paired(op, logit, label)
     label = label.astype(logit.dtype)
     positive = label if pos_weight is None else label * pos_weight
-    each = (1 - label) * ops.logaddexp(logit, 0.0) + positive * ops.logaddexp(-logit, 0.0)
+    each = (label - 1) * log_sigmoid(-logit) - positive * log_sigmoid(logit)
     each = ops.where(label == DEFAULT_IGNORE_INDEX, 0.0, each)
     return reduce_losses(op, each if weight is None else each * weight, reduction)
 

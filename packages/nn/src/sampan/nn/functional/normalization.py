@@ -6,26 +6,23 @@
 
 from __future__ import annotations
 
-import math
-
 from sampan.core import DType, Tensor, ops
-from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_number
+from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_number, require_tensors
 from sampan.core.inference import UNKNOWN, shapes_match
 from sampan.core.ops import normalization as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.ops.views import reshape_like
-from sampan.core.promotion import promote_types
-from sampan.nn.functional._checks import require_choice, require_tensors
+from sampan.nn.functional._checks import require_choice
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize"]
 
 # Only the place of the channels matters, so each format serves every rank.
-_FORMATS = ("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
+DATA_FORMATS = ("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
 
 
 def _channel_axis(op: str, x: Tensor, data_format: str) -> int:
     require_tensors(op, x=x)
-    require_choice(op, "data_format", data_format, _FORMATS)
+    require_choice(op, "data_format", data_format, DATA_FORMATS)
     if x.ndim < 2:
         raise ValueError(f"{op}: x has shape {x.shape}, but needs a batch and a channel axis.")
     return 1 if data_format[1] == "C" else x.ndim - 1
@@ -163,17 +160,9 @@ def normalize(
     The result is also written to ``out``, if given.
     """
     require_tensors("normalize", x=x)
-    axis, p = as_axis("normalize", axis, x.ndim), as_number("normalize", "p", p)
-    if not p > 0:
-        raise ValueError(f"normalize: p is {p}, but must be positive.")
-    wide = x.astype(promote_types(x.dtype, DType.FLOAT32))
-    if p == math.inf:
-        norm = ops.abs(wide).max(axis, keepdim=True)
-    else:
-        total = (ops.square(wide) if p == 2 else ops.abs(wide) ** p).sum(axis, keepdim=True)
-        # The root's slope is infinite at 0, which would make the gradient of a zero vector NaN.
-        is_zero = total == 0
-        norm = ops.where(is_zero, 0.0, ops.where(is_zero, 1.0, total) ** (1 / p))
-    result = wide / norm.clip(epsilon)
+    axis = as_axis("normalize", axis, x.ndim)
+    # The default epsilon is 0 in half precision.
+    wide = x.astype(DType.FLOAT32) if x.dtype.is_half else x
+    result = wide / ops.norm(wide, p, axis, keepdim=True).clip(epsilon)
     result = result.astype(x.dtype) if x.dtype.is_half else result
     return result if out is None else become("normalize", out, result)

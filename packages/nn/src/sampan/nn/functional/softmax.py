@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from sampan.core import Tensor
-from sampan.core.arguments import as_axis
+from sampan.core.arguments import as_axis, require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops import softmax as primitives
-from sampan.nn.functional._checks import require_tensors
 
 __all__ = ["log_softmax", "softmax"]
 

@@ -13,6 +13,7 @@ from sampan.nn import functional as F
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttr, ParamAttrLike
 from sampan.nn.functional._checks import require_choice, require_rank
+from sampan.nn.functional.normalization import DATA_FORMATS
 from sampan.nn.initializer import Constant
 from sampan.nn.layers.normalization import weight_and_bias
 
@@ -35,7 +36,7 @@ class _BatchNormBase(Layer):
     """What the layers of each rank share. Used alone, it takes any rank."""
 
     _ranks: tuple[int, ...] = (2, 3, 4, 5)
-    _formats: tuple[str, ...] = ("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
+    _formats: tuple[str, ...] = DATA_FORMATS
 
     def __init__(
         self,
@@ -150,9 +151,8 @@ class BatchNorm3D(_BatchNormBase):
 class BatchNorm(Layer):
     """Batch normalisation of any rank, followed by the activation that ``act`` names.
 
-    ``trainable_statistics`` keeps to the batch's statistics in evaluation too. As in Paddle's
-    dynamic mode, `train` and `eval` choose the mode, and override ``is_test``. ``in_place`` is a
-    hint, and the input is never overwritten.
+    ``is_test`` starts the layer in evaluation mode, and ``trainable_statistics`` keeps to the
+    batch's statistics even in that mode. ``in_place`` is a hint: the input is never overwritten.
     """
 
     def __init__(
@@ -176,7 +176,8 @@ class BatchNorm(Layer):
         super().__init__()
         if act is not None and not hasattr(F, act):
             raise ValueError(f"BatchNorm: act is {act!r}, which nn.functional does not have.")
-        self._act, self._is_test, self._momentum, self._epsilon = act, is_test, momentum, epsilon
+        self.training = not is_test
+        self._act, self._momentum, self._epsilon = act, momentum, epsilon
         self._param_attr, self._bias_attr, self._data_layout = param_attr, bias_attr, data_layout
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         wide, average = _parameter_dtype(dtype), do_model_average_for_mean_and_var
