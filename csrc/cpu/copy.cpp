@@ -4,25 +4,138 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/simd.h"
 #include "cpu/strided_loop.h"
 #include "runtime/kernel.h"
 
 namespace sampan {
 namespace {
 
+// Rows shorter than this are not worth a call to memcpy.
+constexpr int64_t kShortRow = 12;
+
+template <class T>
+void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
+  if (from_step == 1 && to_step == 1 && length >= kShortRow) {
+    std::memcpy(to, from, length * sizeof(T));
+  } else if (from_step == 0 && to_step == 1) {
+    std::fill_n(to, length, T{*from});
+  } else {
+    for (int64_t i = 0; i < length; ++i, from += from_step, to += to_step) *to = *from;
+  }
+}
+
+// Transposes a square of vectors, by exchanging ever smaller blocks across the diagonal.
+template <int kDistance = kLanes / 2>
+[[gnu::always_inline]] inline void transpose_square(Vec (&rows)[kLanes]) {
+  [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) {
+      if (i & kDistance) continue;
+      const Vec a = rows[i], b = rows[i + kDistance];
+      rows[i] = __builtin_shufflevector(
+          a, b, (kLane & kDistance ? kLanes + kLane - kDistance : kLane)...);
+      rows[i + kDistance] = __builtin_shufflevector(
+          a, b, (kLane & kDistance ? kLanes + kLane : kLane + kDistance)...);
+    }
+  }(std::make_integer_sequence<int, kLanes>{});
+  if constexpr (kDistance > 1) transpose_square<kDistance / 2>(rows);
+}
+
+// Sets to[row][column] = from[column][row].
+template <class T>
+void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+                    int64_t columns) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (rows >= kLanes && columns >= kLanes) {
+      // The last square in each direction overlaps its neighbour, so there are no ragged edges.
+      for (int64_t i = 0; i < rows; i += kLanes) {
+        for (int64_t j = 0; j < columns; j += kLanes) {
+          const int64_t row = std::min(i, rows - kLanes), column = std::min(j, columns - kLanes);
+          Vec square[kLanes];
+#pragma GCC unroll 16
+          for (int k = 0; k < kLanes; ++k)
+            square[k] = load(from + (column + k) * from_stride + row);
+          transpose_square(square);
+#pragma GCC unroll 16
+          for (int k = 0; k < kLanes; ++k) store(to + (row + k) * to_stride + column, square[k]);
+        }
+      }
+      return;
+    }
+  }
+  if (rows <= columns) {
+    for (int64_t i = 0; i < rows; ++i)
+      copy_row(from + i, from_stride, to + i * to_stride, 1, columns);
+  } else {
+    for (int64_t j = 0; j < columns; ++j)
+      copy_row(from + j * from_stride, 1, to + j, to_stride, rows);
+  }
+}
+
+// The source is dense along the loop's axis `down`, and the target along `across`.
+template <class T>
+void copy_transposed(const T* source, T* target, const StridedLoop<2>& loop, int down, int across) {
+  // Two tiles fit in the first-level cache. A thin matrix gets longer ones.
+  constexpr int64_t kSide = 64, kArea = kSide * kSide;
+  const int64_t rows = loop.size(down), columns = loop.size(across);
+  const int64_t from_stride = loop.strides(across)[0], to_stride = loop.strides(down)[1];
+  const int64_t height = std::min(rows, kArea / std::min(columns, kSide));
+  const int64_t width = std::min(columns, kArea / std::min(rows, kSide));
+
+  Dims shape, from_strides, to_strides;
+  for (int axis = loop.rank() - 1; axis >= 0; --axis) {
+    if (axis == down || axis == across) continue;
+    shape.push_back(loop.size(axis));
+    from_strides.push_back(loop.strides(axis)[0]);
+    to_strides.push_back(loop.strides(axis)[1]);
+  }
+  const StridedLoop<2> matrices(shape, {from_strides, to_strides});
+  const int64_t tiles_across = ceil_div(columns, width);
+  const int64_t tiles = ceil_div(rows, height) * tiles_across;
+  parallel_for(
+      shape.product() * tiles, kMemoryGrain / (height * width), [&](int64_t begin, int64_t end) {
+        for (int64_t tile = begin; tile < end; ++tile) {
+          const int64_t row = tile % tiles / tiles_across * height,
+                        column = tile % tiles_across * width;
+          matrices.run(tile / tiles, tile / tiles + 1, [&](const auto& offsets, int64_t) {
+            transpose_tile(source + offsets[0] + column * from_stride + row, from_stride,
+                           target + offsets[1] + row * to_stride + column, to_stride,
+                           std::min(height, rows - row), std::min(width, columns - column));
+          });
+        }
+      });
+}
+
+// The loop's innermost axis along which the given array is dense, or -1.
+int dense_axis(const StridedLoop<2>& loop, int array) {
+  for (int axis = 0; axis < loop.rank(); ++axis) {
+    if (loop.strides(axis)[array] == 1) return axis;
+  }
+  return -1;
+}
+
 template <class T>
 void copy_elements(const Array& source, const Array& target) {
   const StridedLoop<2> loop(target.shape, {source.strides, target.strides});
+  const T* from = source.data<T>();
+  T* to = target.data<T>();
   const int64_t from_step = loop.strides(0)[0], to_step = loop.strides(0)[1];
-  loop.run_parallel(kMemoryGrain, [&](const auto& offsets, int64_t length) {
-    const T* from = source.data<T>() + offsets[0];
-    T* to = target.data<T>() + offsets[1];
-    if (from_step == 1 && to_step == 1) {
-      std::memcpy(to, from, length * sizeof(T));
-    } else if (from_step == 0 && to_step == 1) {
-      std::fill_n(to, length, *from);
-    } else {
-      for (int64_t i = 0; i < length; ++i) to[i * to_step] = from[i * from_step];
+  const int down = dense_axis(loop, 0), across = dense_axis(loop, 1);
+  if (from_step != 0 && down >= 0 && across >= 0 && down != across) {
+    return copy_transposed(from, to, loop, down, across);
+  }
+  const int64_t length = loop.size(0);
+  if (loop.rank() < 2 || length >= kMemoryGrain) {
+    return loop.run_parallel(kMemoryGrain, [&](const auto& offsets, int64_t count) {
+      copy_row(from + offsets[0], from_step, to + offsets[1], to_step, count);
+    });
+  }
+  const int64_t from_stride = loop.strides(1)[0], to_stride = loop.strides(1)[1];
+  loop.over_rows().run_parallel(kMemoryGrain / length, [=](const auto& offsets, int64_t rows) {
+    for (int64_t row = 0; row < rows; ++row) {
+      copy_row(from + offsets[0] + row * from_stride, from_step, to + offsets[1] + row * to_stride,
+               to_step, length);
     }
   });
 }

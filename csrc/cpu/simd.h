@@ -90,6 +90,10 @@ template <class Body>
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 
+// These two return NaN when either is.
+inline Vec max_or_nan(Vec a, Vec b) { return a != a ? a : max(a, b); }
+inline Vec min_or_nan(Vec a, Vec b) { return a != a ? a : min(a, b); }
+
 inline Vec abs(Vec x) { return std::bit_cast<Vec>(std::bit_cast<IntVec>(x) & INT32_MAX); }
 
 // Gives `magnitude`, which is not negative, the sign of `x`.

@@ -37,6 +37,19 @@ class StridedLoop {
   int64_t size(int axis) const { return sizes_[axis]; }
   const Offsets& strides(int axis) const { return strides_[axis]; }
 
+  // The loop over the rows' first elements. One of its rows is a stack of this one's.
+  StridedLoop over_rows() const {
+    StridedLoop outer = *this;
+    outer.count_ /= sizes_[0];
+    outer.rank_ = std::max(rank_ - 1, 0);
+    outer.sizes_[0] = 1;
+    for (int axis = 1; axis < rank_; ++axis) {
+      outer.sizes_[axis - 1] = sizes_[axis];
+      outer.strides_[axis - 1] = strides_[axis];
+    }
+    return outer;
+  }
+
   // Calls `row(offsets, length)` for the elements numbered [begin, end).
   template <class Row>
   void run(int64_t begin, int64_t end, const Row& row) const {

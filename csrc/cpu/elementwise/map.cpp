@@ -1,0 +1,88 @@
+#include "cpu/elementwise/map.h"
+
+#include "cpu/copy.h"
+#include "cpu/strided_loop.h"
+
+namespace sampan {
+namespace {
+
+// Threads start on a multiple of this, so that they share no cache line of the output.
+constexpr int64_t kSplit = 64;
+
+const void* element(const void* first, int64_t index, DType dtype) {
+  return static_cast<const char*>(first) + index * item_size(dtype);
+}
+
+// Whether, once broadcast, each row of `input` is dense or repeats a value.
+bool has_plain_rows(const Array& input, const Dims& shape) {
+  for (int back = 1; back <= input.rank(); ++back) {
+    if (shape[shape.size() - back] == 1) continue;
+    const int64_t stride = input.strides[input.rank() - back];
+    return input.shape[input.rank() - back] == 1 || stride == 0 || stride == 1;
+  }
+  return true;
+}
+
+void for_each_strided_block(std::span<const Array> given, const Array& output, int64_t grain,
+                            MapLoop loop, const void* function) {
+  constexpr size_t kOutput = kMaxMapInputs;
+  std::array<Array, kMaxMapInputs> inputs;
+  std::array<Dims, kMaxMapInputs + 1> strides;
+  for (size_t i = 0; i < given.size(); ++i) {
+    // The copy is blocked for the cache, which makes up for the extra pass.
+    inputs[i] = has_plain_rows(given[i], output.shape) ? given[i].broadcast_to(output.shape)
+                                                       : clone(given[i]).broadcast_to(output.shape);
+    strides[i] = inputs[i].strides;
+  }
+  strides[kOutput] = output.strides;
+  const StridedLoop<kMaxMapInputs + 1> elements(output.shape, strides);
+
+  const auto run = [&](const auto& offsets, int64_t rows, int64_t length) {
+    MapBlock block{
+        {}, output.data<char>() + offsets[kOutput] * item_size(output.dtype), rows, length};
+    for (size_t i = 0; i < given.size(); ++i) {
+      block.inputs[i] = {element(inputs[i].address, offsets[i], inputs[i].dtype),
+                         elements.strides(1)[i], elements.strides(0)[i] == 0};
+    }
+    loop(block, function);
+  };
+  const int64_t length = elements.size(0);
+  if (length >= grain) {
+    elements.run_parallel(grain,
+                          [&](const auto& offsets, int64_t count) { run(offsets, 1, count); });
+  } else {
+    elements.over_rows().run_parallel(
+        grain / length, [&](const auto& offsets, int64_t rows) { run(offsets, rows, length); });
+  }
+}
+
+}  // namespace
+
+void for_each_block(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
+                    const void* function) {
+  // Most calls are a single row, and a small one cannot afford to find that out the long way.
+  const int64_t count = output.numel();
+  MapBlock whole{{}, output.address, 1, count};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const int64_t size = inputs[i].numel();
+    if (size != 1 && (size != count || !inputs[i].is_contiguous())) {
+      return for_each_strided_block(inputs, output, grain, loop, function);
+    }
+    whole.inputs[i] = {inputs[i].address, 0, size == 1};
+  }
+  if (count < 2 * grain) return loop(whole, function);
+
+  parallel_for(ceil_div(count, kSplit), grain / kSplit, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kSplit;
+    MapBlock part = whole;
+    part.output = output.data<char>() + first * item_size(output.dtype);
+    part.length = std::min(end * kSplit, count) - first;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!part.inputs[i].is_repeated)
+        part.inputs[i].first = element(inputs[i].address, first, inputs[i].dtype);
+    }
+    loop(part, function);
+  });
+}
+
+}  // namespace sampan

@@ -1,0 +1,81 @@
+"""Measures the streaming kernels against float64, on every instruction set."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from sampan import kernels
+from sampan.core import ops, to_tensor
+from sampan.core.ops.activations import gelu
+from sampan.core.ops.broadcasting import sum_like
+
+LIMITS = np.finfo("float32")
+EDGES = [0, 1, np.inf, np.nan, LIMITS.smallest_subnormal, LIMITS.tiny, LIMITS.max]
+# Either side of where exp overflows, and of where it reaches zero.
+EDGES += [88.72283, 88.72284, 103.97207, 103.97209]
+
+
+@pytest.fixture(autouse=True, params=kernels.supported_instruction_sets())
+def _instruction_set(request):
+    original = kernels.instruction_set()
+    kernels.use_instruction_set(request.param)
+    yield
+    kernels.use_instruction_set(original)
+
+
+@pytest.mark.parametrize(
+    ("function", "reference", "ulps"),
+    [
+        (ops.exp, np.exp, 1.5),
+        (ops.log, np.log, 1.5),
+        (ops.tanh, np.tanh, 3),
+        (ops.erf, special.erf, 2.5),
+        (ops.sigmoid, special.expit, 3),
+        (ops.rsqrt, lambda x: 1 / np.sqrt(x), 1.5),
+    ],
+    ids=["exp", "log", "tanh", "erf", "sigmoid", "rsqrt"],
+)
+def test_functions_are_accurate_over_every_exponent(function, reference, ulps):
+    bit_patterns = np.arange(0, 0x7F800000, 16411, dtype="uint32").view("float32")
+    x = np.concatenate([bit_patterns, np.linspace(0, 12, 50001), EDGES], dtype="float32")
+    x = np.concatenate([x, -x])
+    actual = function(to_tensor(x)).numpy()
+    with np.errstate(all="ignore"):
+        exact = reference(x.astype("float64"))
+        rounded = exact.astype("float32")
+        errors = np.abs(actual - exact) / np.spacing(np.abs(rounded))
+    is_special = ~np.isfinite(rounded) | (exact == 0)
+    np.testing.assert_array_equal(actual[is_special], rounded[is_special])
+    assert (np.signbit(actual) == np.signbit(rounded))[~np.isnan(rounded)].all()
+    assert errors[~is_special].max() <= ulps
+
+
+def test_gelu_keeps_its_relative_accuracy_in_the_lower_tail():
+    x = np.linspace(-12, 12, 2001, dtype="float32")
+    np.testing.assert_allclose(gelu(to_tensor(x)), x * special.ndtr(x.astype("float64")), 1e-5)
+
+
+def test_long_sums_do_not_drift():
+    # Equal terms all round the same way, which is the worst case.
+    x, term = ops.full([10_000_000, 2], 0.1), float(np.float32(0.1))
+    assert float(x.sum()) == pytest.approx(2e7 * term, rel=1e-6)
+    assert float(x.mean()) == pytest.approx(term, rel=1e-6)
+    assert sum_like(x, ops.zeros([2])).tolist() == pytest.approx([1e7 * term] * 2, rel=1e-6)
+
+
+def test_sums_do_not_depend_on_the_number_of_threads():
+    x = to_tensor(np.random.default_rng(0).standard_normal((1031, 257), "float32"))
+    original, results = kernels.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            kernels.set_num_threads(count)
+            results.append([x.sum(axis).tolist() for axis in (None, 0, 1)])
+    finally:
+        kernels.set_num_threads(original)
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("function", [ops.max, ops.min])
+def test_extremes_find_nan_in_any_position(function):
+    x = to_tensor(np.where(np.eye(150), np.nan, 1), "float32")
+    assert np.isnan([function(x, 0).numpy(), function(x, 1).numpy()]).all()
