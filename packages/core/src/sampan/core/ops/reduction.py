@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_axes
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.inference import (
     FLOATING,
@@ -295,11 +295,19 @@ def logsumexp(
     return _logsumexp(x, reduced_axes("logsumexp", x, axis), bool(keepdim))
 
 
-def _variance(x: Tensor, axes: Axes, unbiased: bool, keepdim: bool) -> Tensor:
-    x = _summable(x)
+@composite(infer=lambda x, axes, keepdim, correction: infer_reduced(x, axes, keepdim, x.dtype.real))
+def _variance(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     deviation = x - _mean(x, axes, True)
     squares = square(deviation.abs() if x.dtype.is_complex else deviation)
-    return _divide_by_count(_sum(squares, axes, bool(keepdim)), x, axes, int(bool(unbiased)))
+    return _divide_by_count(_sum(squares, axes, keepdim), x, axes, correction)
+
+
+@_variance.gradient("x")
+def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
+    # The deviations sum to zero, so the path through the mean would add only rounding error.
+    deviation = x - _mean(x, axes, True)
+    weight = realigned(_divide_by_count(grad * 2, x, axes, correction), axes, keepdim)
+    return weight * (deviation.conj() if x.dtype.is_complex else deviation)
 
 
 @method
@@ -311,7 +319,8 @@ def var(
     name: str | None = None,
 ) -> Tensor:
     """Return the variance. Unless ``unbiased`` is false, it divides by one less than the count."""
-    variance = _variance(x, reduced_axes("var", x, axis), unbiased is None or unbiased, keepdim)
+    axes, correction = reduced_axes("var", x, axis), 1 if unbiased is None or unbiased else 0
+    variance = _variance(_summable(x), axes, bool(keepdim), correction)
     return astype(variance, x.dtype) if x.dtype.is_half else variance
 
 
@@ -324,7 +333,8 @@ def std(
     name: str | None = None,
 ) -> Tensor:
     """Return the standard deviation, which is the square root of `var`."""
-    deviation = sqrt(_variance(x, reduced_axes("std", x, axis), unbiased, keepdim))
+    axes = reduced_axes("std", x, axis)
+    deviation = sqrt(_variance(_summable(x), axes, bool(keepdim), 1 if unbiased else 0))
     return astype(deviation, x.dtype) if x.dtype.is_half else deviation
 
 
