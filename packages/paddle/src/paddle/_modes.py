@@ -1,5 +1,7 @@
 """The choice between running ops at once and building a program."""
 
+from __future__ import annotations
+
 from sampan.core.places import PlaceLike, set_device
 
 __all__ = ["disable_static", "in_dynamic_mode"]

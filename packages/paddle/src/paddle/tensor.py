@@ -1,5 +1,7 @@
 """The functions on tensors. The module is also a function, which makes one."""
 
+from __future__ import annotations
+
 import sys
 import types
 from typing import TYPE_CHECKING, Any
