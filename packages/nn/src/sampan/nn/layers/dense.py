@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sampan.core import Tensor
+from sampan.core.ops.activations import gelu, relu
 from sampan.core.ops.matrix import linear
+from sampan.nn._hooks import runs_only
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
 
 __all__ = ["Linear"]
+
+_FUSED: dict[object, str] = {relu: "relu", gelu: "gelu"}
 
 
 class Linear(Layer):
@@ -36,3 +42,10 @@ class Linear(Layer):
         rows, columns = self.weight.shape
         label = f", name={self.name}" if self.name else ""
         return f"in_features={rows}, out_features={columns}, dtype={self._dtype}{label}"
+
+
+def activated(layer: Linear, activation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Return ``activation(layer(x))``, in one op unless someone has customised the layer."""
+    if activation in _FUSED and runs_only(layer, Linear.forward):
+        return linear(x, layer.weight, layer.bias, _FUSED[activation])
+    return activation(layer(x))

@@ -13,7 +13,7 @@ from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.layers.attention import MultiHeadAttention
 from sampan.nn.layers.containers import LayerList
-from sampan.nn.layers.dense import Linear
+from sampan.nn.layers.dense import Linear, activated
 from sampan.nn.layers.dropout import Dropout
 from sampan.nn.layers.normalization import LayerNorm
 
@@ -105,7 +105,7 @@ class _TransformerLayer(Layer):
         return (x if self.normalize_before else norm(x)), cache
 
     def _feed_forward(self, norm: Layer, dropout: Layer, x: Tensor) -> Tensor:
-        hidden = self.activation(self.linear1(norm(x) if self.normalize_before else x))
+        hidden = activated(self.linear1, self.activation, norm(x) if self.normalize_before else x)
         x = x + dropout(self.linear2(self.dropout(hidden)))
         result: Tensor = x if self.normalize_before else norm(x)
         return result
