@@ -1,0 +1,102 @@
+"""Parses the command line, and turns failures into one line and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from sampan.cli._reading import TextError
+
+# A shell reports death by a signal as 128 plus its number.
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) < 2**31:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a whole number from {least} to {2**31 - 1}"
+            )
+        return int(text)
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sampan", description="Sampan runs PaddlePaddle programs on a small, fast core."
+    )
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    demo = commands.add_parser(
+        "demo",
+        help="train a language model on a text, in under a minute",
+        description="Train a word-level LSTM language model on a text, score it on passages that "
+        "it has not seen, and let it write.",
+    )
+    demo.add_argument(
+        "text_file",
+        nargs="?",
+        metavar="TEXT_FILE",
+        help="plain text in any language (default: Python's own reference manual)",
+    )
+    demo.add_argument("--prompt", default="", metavar="TEXT", help="how the sample starts")
+    for flag, least, default, purpose in [
+        ("--words", 1, 80, "length of the sample"),
+        ("--steps", 1, 800, "most training steps"),
+        ("--seconds", 1, 45, "most training time"),
+        ("--seed", 0, 0, "seed of the random numbers"),
+    ]:
+        demo.add_argument(
+            flag,
+            type=_at_least(least),
+            default=default,
+            metavar="N",
+            help=f"{purpose} (default: {default})",
+        )
+    demo.add_argument(
+        "--encoding",
+        metavar="NAME",
+        help="such as gbk or cp1252, for a file with no byte-order mark (default: utf-8)",
+    )
+    commands.add_parser("info", help="show versions, instruction set, threads and devices")
+    return parser
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    parser = _parser()
+    options = vars(parser.parse_args(argv))
+    # Importing late keeps --help quick, and lets Ctrl-C be handled from the start.
+    match options.pop("command"):
+        case "demo":
+            from sampan.cli._demo import run_demo
+
+            run_demo(**options)
+        case "info":
+            from sampan.cli._info import show_info
+
+            show_info()
+        case _:
+            parser.print_help()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with ``argv``, or the process's arguments, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The sample may be in a script that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)
+    try:
+        _run(argv)
+    except TextError as error:
+        print(f"sampan: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("sampan: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more on exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    return 0
