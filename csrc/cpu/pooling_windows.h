@@ -28,8 +28,8 @@ struct PoolingAxis {
   // Whether windows are so short and close that a vector does best to hold several.
   bool is_dense() const {
     constexpr int64_t kLongest = 32;
-    return (stride == 1 || stride == 2) && count() > 1 &&
-           std::max(span, padding_before) <= kLongest;
+    return stride > 0 && count() >= stride && count() > 1 &&
+           std::max({span, stride, padding_before}) <= kLongest;
   }
 };
 

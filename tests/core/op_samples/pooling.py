@@ -4,13 +4,14 @@ from sampling import Given, Sample, Values
 
 from sampan.core.ops.pooling import argmax_pool, avg_pool, max_pool, unpool
 
-# Shape, then size, stride, padding and ceil_mode. Strides of 1 and 2 have their own kernel path.
+# Shape, then size, stride, padding and ceil_mode. Strides of 1, of 2 and long ones take separate paths.
 SLIDING = [
     ((2, 3, 8, 32), (2, 2), (2, 2), (0, 0, 0, 0), False),
     ((1, 2, 9, 37), (3, 3), (2, 2), (1, 1, 1, 1), False),
     ((2, 1, 6, 19), (2, 5), (1, 1), (0, 1, 3, 2), False),
     ((1, 3, 7, 23), (3, 4), (2, 3), (1, 0, 0, 1), True),
     ((2, 2, 75), (40,), (2,), (3, 3), True),
+    ((1, 2, 9, 13), (4, 5), (4, 5), (0, 0, 1, 1), True),
     ((2, 2, 35), (1,), (2,), (0, 0), False),
     ((1, 2, 5, 4, 11), (2, 3, 2), (2, 1, 2), (1, 0, 1, 1, 0, 1), True),
     ((2, 3, 4, 4), (7, 7), (7, 7), (0, 0, 0, 0), False),
@@ -71,12 +72,12 @@ SAMPLES = [
     ),
     *(
         row
-        for shape, *windows in SLIDING[:4] + ONLY_PADDING
+        for shape, *windows in SLIDING[:6] + ONLY_PADDING
         for row in rows(special(*shape), *windows, False, differentiable=False)
     ),
     *(
         Sample(avg_pool, [Values(*shape), *windows, False, True, divisor], expect(2))
-        for shape, *windows in [*SLIDING[1:4], SLIDING[8], *ONLY_PADDING]
+        for shape, *windows in [*SLIDING[1:4], SLIDING[9], *ONLY_PADDING]
         for divisor in (None, 2.5)
     ),
     Sample(

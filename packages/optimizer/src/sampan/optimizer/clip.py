@@ -55,10 +55,15 @@ class ClipGradByValue(ClipGradBase):
         return [grad.clip(self.min, self.max) for grad in grads]
 
 
+def _widened(grad: Tensor) -> Tensor:
+    """Leave half precision, in which a small factor would lose its digits."""
+    return grad.astype("float32") if grad.dtype.is_half else grad
+
+
 def _scaled(grads: list[Tensor], norm: Tensor, limit: float) -> list[Tensor]:
     """Return ``grads``, scaled down by as much as ``norm`` exceeds ``limit``."""
-    factor = ops.where(norm <= limit, 1.0, limit / norm)
-    return [(grad * factor).astype(grad.dtype) for grad in grads]
+    factor = ops.minimum(limit / norm, 1.0)
+    return [(_widened(grad) * factor).astype(grad.dtype) for grad in grads]
 
 
 class ClipGradByNorm(ClipGradBase):
@@ -106,7 +111,6 @@ def _norm(grads: list[Tensor], order: float) -> Tensor:
     grads = [grad for grad in grads if grad.size]
     if order == 2 or not grads:
         return joint_norm(grads)
-    # Half precision would overflow.
     dtype = "float64" if any(grad.dtype.itemsize == 8 for grad in grads) else "float32"
     sizes = [grad.abs().astype(dtype) for grad in grads]
     if order in (0, math.inf):

@@ -114,8 +114,9 @@ class OneCycleLR(LRScheduler):
             self, "the step", epoch, epoch <= self.total_steps, f"at most {self.total_steps}"
         )
         for (first, start), (last, end) in itertools.pairwise(self._corners):
-            if first < last and epoch <= last:
-                return self.anneal_func(start, end, (epoch - first) / (last - first))
+            # As in Paddle, the last phase runs on for one step past its end.
+            if first < last and min(epoch, self.total_steps - 1) <= last:
+                return max(self.anneal_func(start, end, (epoch - first) / (last - first)), 0.0)
         return self._corners[-1][1]
 
 
