@@ -44,8 +44,9 @@ def test_only_the_first_of_equal_maxima_gets_the_gradient():
 
 
 def test_a_long_average_is_accurate():
-    average = F.adaptive_avg_pool2d(ops.full([1, 1, 1000, 1000], 0.1), 1)
-    assert average.item() == pytest.approx(0.1, rel=2e-6)
+    x = ops.full([1, 1, 1000, 1000], 0.1)
+    for average in (F.adaptive_avg_pool2d(x, 1), F.avg_pool2d(x, 1000)):
+        assert average.item() == pytest.approx(0.1, rel=2e-6)
 
 
 def test_a_huge_window_costs_no_more_than_its_input():

@@ -4,7 +4,7 @@ from sampling import Given, Sample, Values
 
 from sampan.core.ops.pooling import argmax_pool, avg_pool, max_pool, unpool
 
-# Shape, then size, stride, padding and ceil_mode. Strides of 1, of 2 and long ones take separate paths.
+# Shape, then size, stride, padding and ceil_mode. The stride chooses the kernel's path.
 SLIDING = [
     ((2, 3, 8, 32), (2, 2), (2, 2), (0, 0, 0, 0), False),
     ((1, 2, 9, 37), (3, 3), (2, 2), (1, 1, 1, 1), False),

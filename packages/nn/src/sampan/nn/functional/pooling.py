@@ -97,7 +97,12 @@ def _average(
         if not divisor > 0:
             raise ValueError(f"{op}: divisor_override is {divisor}, but must be positive.")
     x = _channels_first(op, x, windows, channels_last)
-    averages = avg_pool(x, *windows, bool(exclusive), divisor)
+    is_global = windows.adaptive and set(windows.size) == {1}
+    # A reduction is quicker at this. Inputs that must be refused are left to avg_pool.
+    if is_global and x.dtype.is_floating_point and 0 not in x.shape:
+        averages = x.mean(tuple(range(2, x.ndim)), True)
+    else:
+        averages = avg_pool(x, *windows, bool(exclusive), divisor)
     return to_channels_last(averages) if channels_last else averages
 
 
