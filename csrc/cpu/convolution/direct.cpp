@@ -31,7 +31,7 @@ struct Plan {
   int64_t group_size() const { return problem.inputs() * layout.plane_size(); }
 
   // Tasks that the work can keep busy. It is bound by loads, at about a quarter of a GEMM's speed.
-  int64_t tasks() const { return task_count(problem.multiply_adds(), kComputeGrain / 4); }
+  int64_t tasks() const { return task_count(problem.multiply_adds(), kProductGrain / 4); }
 
   void pad(int64_t image, int64_t group, float* planes) const {
     for (int64_t channel = 0; channel < problem.inputs(); ++channel) {

@@ -40,7 +40,7 @@ class Sharing {
   Sharing(int64_t groups, int64_t windows, int64_t outputs, int64_t multiply_adds,
           int64_t bundle = 1)
       : groups_(groups), windows_(windows), outputs_(outputs) {
-    threads_ = task_count(multiply_adds, kComputeGrain);
+    threads_ = task_count(multiply_adds, kProductGrain);
     const int64_t parts = groups % threads_ == 0 || groups > 4 * threads_ ? 1 : threads_;
     // Threads that share the windows each handle all the filters, and the other way round. So
     // the more numerous are divided.

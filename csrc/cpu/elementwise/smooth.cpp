@@ -2,22 +2,11 @@
 #include <numbers>
 
 #include "cpu/elementwise/map.h"
+#include "cpu/normal_distribution.h"
 #include "cpu/vector_math.h"
 
 namespace sampan {
 namespace {
-
-struct Normal {
-  Vec cdf, density;
-};
-
-// The standard normal distribution. Going through erfc keeps the lower tail's relative accuracy.
-[[gnu::always_inline]] inline Normal normal(Vec x) {
-  constexpr float kRootHalf = std::numbers::sqrt2 / 2;
-  const Vec bell = exp(-0.5f * x * x);
-  const Vec tail = 0.5f * bell * scaled_erfc(min(splat(10.2f), abs(x) * kRootHalf));
-  return {x < 0.0f ? tail : 1.0f - tail, bell * (std::numbers::inv_sqrtpi_v<float> * kRootHalf)};
-}
 
 // Hendrycks and Gimpel's tanh approximation of it, as sigmoid(kLinear * x + kCubic * x^3).
 [[gnu::always_inline]] inline Normal approximate_normal(Vec x) {

@@ -232,7 +232,7 @@ void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   // Reading and packing an operand costs about as much as multiplying this many more rows by it.
   constexpr int64_t kOverhead = 8;
   const int64_t m = a.rows, n = b.columns;
-  const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kComputeGrain);
+  const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kProductGrain);
   if (tasks == 1) return gemm_serial(a, b, c);
 
   // The result is cut into the grid whose largest cell costs least.

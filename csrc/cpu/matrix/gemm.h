@@ -7,7 +7,7 @@
 namespace sampan {
 
 // Multiply-adds that a thread needs to repay the hand-over: a few microseconds' worth.
-inline constexpr int64_t kComputeGrain = 1 << 17;
+inline constexpr int64_t kProductGrain = 1 << 17;
 
 // What a product is added to. Its strides are a Matrix's; `column_stride` is 0 or 1.
 struct Addend {
@@ -52,9 +52,9 @@ void gemm_batch(int64_t count, const Operands& operands) {
   const GemmOperands first = operands(0);
   const int64_t work = first.a.rows * first.a.columns * first.b.columns, threads = thread_count();
   // Whole products go to each thread, and the remainder are split if they are worth it.
-  const int64_t whole = work < 2 * kComputeGrain ? count : count - count % threads;
+  const int64_t whole = work < 2 * kProductGrain ? count : count - count % threads;
   if (whole > 0) {
-    parallel_for(whole, kComputeGrain / (work + 1024), [&](int64_t begin, int64_t end) {
+    parallel_for(whole, kProductGrain / (work + 1024), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const auto [a, b, c] = operands(i);
         gemm_serial(a, b, c);

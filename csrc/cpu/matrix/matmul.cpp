@@ -1,7 +1,7 @@
 // The kernels of matmul and linear.
 #include "cpu/copy.h"
 #include "cpu/matrix/gemm.h"
-#include "cpu/vector_math.h"
+#include "cpu/normal_distribution.h"
 #include "runtime/kernel.h"
 
 namespace sampan {
@@ -65,13 +65,7 @@ void linear(const Call& call) {
 }
 
 Vec relu(Vec x) { return max(Vec{}, x); }
-
-// Through erfc, since 1 + erf cancels for negative x.
-Vec gelu(Vec x) {
-  const Vec a = min(splat(10.2f), abs(x) * (std::numbers::sqrt2_v<float> / 2));
-  const Vec tail = 0.5f * exp(-a * a) * scaled_erfc(a);
-  return x * (x < 0.0f ? tail : 1.0f - tail);
-}
+Vec gelu(Vec x) { return x * normal(x).cdf; }
 
 template <Vec (*kFunction)(Vec)>
 void activate(float* values, int64_t count) {

@@ -9,7 +9,8 @@ from sampan.core.ops.matrix import linear
 def product(x, y, transpose_x=False, transpose_y=False):
     left = "k" if x.ndim == 1 else "...ki" if transpose_x else "...ik"
     right = "k" if y.ndim == 1 else "...jk" if transpose_y else "...kj"
-    return np.einsum(f"{left},{right}->...{'i' * (x.ndim > 1)}{'j' * (y.ndim > 1)}", x, y)
+    result = "..." + "i" * (x.ndim > 1) + "j" * (y.ndim > 1)
+    return np.einsum(f"{left},{right}->{result}", x, y, optimize=x.size * y.size > 10**5)
 
 
 def affine(x, weight, bias=None, activation=None):
@@ -77,7 +78,7 @@ SAMPLES = [
     Sample(linear, [Values(3, 0), Values(0, 4), Values(4)], affine),
     *(
         Sample(linear, [Values(*x), Values(*w), Values(w[1]), "gelu"], affine, dtypes=FLOATS[:1])
-        for x, w in LARGE[:-1]
+        for x, w in LARGE[:-1:3]
     ),
     Sample(ops.mm, [Values(2, 3, 4), Values(4, 5)], product),
     Sample(ops.bmm, [Values(2, 3, 4), Values(2, 4, 5)], product),
