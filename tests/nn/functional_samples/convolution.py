@@ -6,7 +6,7 @@ from sampan.nn import functional as F
 
 
 def row(function, x, weight, bias, reference, geometry, **kwargs):
-    """``kwargs`` spell the geometry: (stride, padding, dilation, groups) and a transpose's sizes."""
+    """``kwargs`` spell the geometry: stride, padding, dilation, groups and a transpose's sizes."""
 
     def expected(x, weight, bias, data_format="NC", **_):
         if data_format.startswith("NC"):
