@@ -57,8 +57,8 @@ def test_joining_restores_the_spacing(text):
 
 
 def test_held_out_words_stay_out_of_training_and_the_vocabulary():
-    corpus = Corpus([f"passage{index // 100}" for index in range(2000)])
-    assert (len(corpus.training), len(corpus.vocabulary)) == (1600, 17)
+    corpus = Corpus([f"passage{index // 20}" for index in range(2000)])
+    assert (len(corpus.training), len(corpus.vocabulary)) == (1600, 81)
     assert corpus.validation.tolist() == corpus.held_out.tolist() == [RARE] * 200
 
 

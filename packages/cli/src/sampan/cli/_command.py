@@ -45,8 +45,8 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--prompt", default="", metavar="TEXT", help="how the sample starts")
     for flag, least, default, purpose in [
         ("--words", 1, 80, "length of the sample"),
-        ("--steps", 1, 800, "most training steps"),
-        ("--seconds", 1, 45, "most training time"),
+        ("--steps", 1, 500, "most training steps"),
+        ("--seconds", 1, 40, "most training time"),
         ("--seed", 0, 0, "seed of the random numbers"),
     ]:
         demo.add_argument(

@@ -15,7 +15,7 @@ RARE = 0
 """The id of every word outside the vocabulary."""
 
 _MOST_VOCABULARY = 4000
-_PASSAGE = 100
+_SHORTEST_PASSAGE, _LONGEST_PASSAGE = 10, 100
 
 
 class Corpus:
@@ -26,7 +26,8 @@ class Corpus:
     """
 
     def __init__(self, words: Sequence[str]) -> None:
-        size = min(_PASSAGE, len(words) // 20)
+        # With many passages, each part samples the whole text.
+        size = min(max(len(words) // 100, _SHORTEST_PASSAGE), _LONGEST_PASSAGE)
         parts: dict[int, list[str]] = {0: [], 4: [], 9: []}
         for number, start in enumerate(range(0, len(words), size)):
             parts.get(number % 10, parts[0]).extend(words[start : start + size])

@@ -16,7 +16,7 @@ from sampan.cli._reading import TextError, python_manual, read_text
 from sampan.cli._training import train
 from sampan.cli._words import join_words, split_words
 
-# The default steps could not read more than this twice.
+# The default steps read about this many words.
 _MOST_WORDS = 300_000
 _MOST_CHARACTERS = 2_000_000
 _FEWEST_WORDS = 200

@@ -15,6 +15,8 @@ from sampan.nn import functional as F
 from sampan.nn import initializer
 
 _WIDTH = 128
+# With fewer words than this, it takes more dropout to keep the model from learning them by heart.
+_SHORT_TEXT = 20_000
 _PADDING = -100
 # Scoring takes this many rows of this many words at once, which bounds its memory.
 _ROWS, _COLUMNS = 16, 100
@@ -29,7 +31,7 @@ class LanguageModel(nn.Layer):
         size = len(corpus.vocabulary)
         self.embedding = nn.Embedding(size, _WIDTH, weight_attr=initializer.Normal(0, 0.1))
         self.lstm = nn.LSTM(_WIDTH, _WIDTH)
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(0.55 if len(corpus.training) < _SHORT_TEXT else 0.3)
         # Starting from the words' frequencies, the model has only their order left to learn.
         frequencies = initializer.Assign(corpus.unigram())
         self.bias = self.create_parameter([size], frequencies, is_bias=True)

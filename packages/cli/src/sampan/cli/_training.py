@@ -17,7 +17,7 @@ _BATCH, _LENGTH = 24, 28
 _LEARNING_RATE = 0.01
 _MOST_STEPS_UNCHECKED = 100
 # Training stops after this many checks in a row without a new best.
-_PATIENCE = 6
+_PATIENCE = 10
 
 
 class Outcome(NamedTuple):
