@@ -15,6 +15,7 @@ RARE = 0
 """The id of every word outside the vocabulary."""
 
 _MOST_VOCABULARY = 4000
+_ENOUGH_TO_SCORE = 8000
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 10, 100
 
 
@@ -22,15 +23,16 @@ class Corpus:
     """A text's passages in three parts, as word ids.
 
     Of every ten passages, eight are for ``training``, one is for the ``validation`` that says when
-    to stop, and one is ``held_out`` for the final score.
+    to stop, and one is ``held_out`` for the final score. A long text sets fewer aside.
     """
 
     def __init__(self, words: Sequence[str]) -> None:
         # With many passages, each part samples the whole text.
         size = min(max(len(words) // 100, _SHORTEST_PASSAGE), _LONGEST_PASSAGE)
+        period = max(10, len(words) // _ENOUGH_TO_SCORE)
         parts: dict[int, list[str]] = {0: [], 4: [], 9: []}
         for number, start in enumerate(range(0, len(words), size)):
-            parts.get(number % 10, parts[0]).extend(words[start : start + size])
+            parts.get(number % period, parts[0]).extend(words[start : start + size])
         common = collections.Counter(parts[0]).most_common(_MOST_VOCABULARY - 1)
         # Words seen once count as rare, which teaches the model how often to expect a new one.
         self.vocabulary = ["", *(word for word, count in common if count > 1)]
