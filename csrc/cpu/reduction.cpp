@@ -61,7 +61,14 @@ template <class Combine>
 }
 
 template <class Combine>
-void reduce_stacked(const float* x, int64_t rows, int64_t stride, int64_t columns, float* out) {
+[[gnu::noinline]] void reduce_stacked(const float* x, int64_t rows, int64_t stride, int64_t columns,
+                                      float* out) {
+  if (rows == kStackedPiece && stride < 2 * kLanes) {
+    // Narrow rows waste most of a vector, so kLanes of them are first read as one.
+    float wide[2 * kLanes * kLanes];
+    reduce_stacked<Combine>(x, rows / kLanes, stride * kLanes, stride * kLanes, wide);
+    return reduce_stacked<Combine>(wide, kLanes, stride, stride, out);
+  }
   constexpr Combine combine;
   Vec totals[kStrip / kLanes];
   std::fill_n(totals, ceil_div(columns, kLanes), splat(Combine::kIdentity));

@@ -86,6 +86,20 @@ struct SplitExp {
   return (x > 0.0f) & (x < kInfinity) ? result : special;
 }
 
+[[gnu::always_inline]] inline Vec expm1(Vec x) {
+  // From -20 down the result is -1. Half of it is computed first, as 2^128 is out of range.
+  const auto [exponent, excess] = detail::split_exp(min(splat(89), max(splat(-20), x)));
+  const Vec scale = detail::power_of_two(exponent - 1);
+  return abs(x) < 0x1p-25f ? x : 2.0f * (scale * excess + (scale - 0.5f));
+}
+
+[[gnu::always_inline]] inline Vec log1p(Vec x) {
+  // The correction is what rounding took from the sum, times the slope of the logarithm.
+  const Vec sum = 1.0f + x;
+  const Vec correction = (sum > 0.0f) & (sum < 0x1p24f) ? (x - (sum - 1.0f)) / sum : Vec{};
+  return x == 0.0f ? x : log(sum) + correction;
+}
+
 [[gnu::always_inline]] inline Vec tanh(Vec x) {
   // With e = expm1(2|x|), which keeps its relative accuracy near 0. From 10 on the result is 1.
   const auto [exponent, excess] = detail::split_exp(2.0f * min(splat(10), abs(x)));

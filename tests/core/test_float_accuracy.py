@@ -28,12 +28,14 @@ def _instruction_set(request):
     [
         (ops.exp, np.exp, 1.5),
         (ops.log, np.log, 1.5),
+        (ops.expm1, np.expm1, 2),
+        (ops.log1p, np.log1p, 2),
         (ops.tanh, np.tanh, 3),
         (ops.erf, special.erf, 2.5),
         (ops.sigmoid, special.expit, 3),
         (ops.rsqrt, lambda x: 1 / np.sqrt(x), 1.5),
     ],
-    ids=["exp", "log", "tanh", "erf", "sigmoid", "rsqrt"],
+    ids=["exp", "log", "expm1", "log1p", "tanh", "erf", "sigmoid", "rsqrt"],
 )
 def test_functions_are_accurate_over_every_exponent(function, reference, ulps):
     bit_patterns = np.arange(0, 0x7F800000, 16411, dtype="uint32").view("float32")

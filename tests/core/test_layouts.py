@@ -53,6 +53,15 @@ def test_broadcasting(rng):
         assert np.array_equal(ops.where(x < y, x, y), np.minimum(a, b))
 
 
+@pytest.mark.parametrize("length", [2, 3, 7, 20, 32, 33])
+def test_short_rows_against_a_shared_one(rng, length):
+    a, b = rng.integers(0, 9, (1201, length)), rng.integers(0, 9, length)
+    x, y = to_tensor(a), to_tensor(b)
+    assert np.array_equal(y < x, b < a)
+    assert np.array_equal(ops.where(y < 4, x.cast("float32"), 2), np.where(b < 4, a, 2))
+    assert np.array_equal(x.cast("float32").sum(0), a.sum(0))
+
+
 def test_reductions(rng):
     for shape in shapes(rng, 150):
         x, array = view(rng, shape)

@@ -23,6 +23,40 @@ bool has_plain_rows(const Array& input, const Dims& shape) {
   return true;
 }
 
+// Short rows waste most of a vector. If each input either runs on from row to row or is the same
+// in all of them, as a bias is, then several rows can be read as a single long one.
+void run_joining_rows(MapBlock block, std::span<const Array> inputs, DType output_dtype,
+                      MapLoop loop, const void* function) {
+  constexpr int64_t kLongRow = 512, kShortRow = kLongRow / 16;
+  const auto joins = [&](const MapBlock::Input& input) {
+    return input.row_stride == 0 || (input.row_stride == block.length && !input.is_repeated);
+  };
+  if (block.length > kShortRow || block.rows * block.length < 4 * kLongRow ||
+      !std::ranges::all_of(block.inputs, joins)) {
+    return loop(block, function);
+  }
+  const int64_t joined = kLongRow / block.length / kLanes * kLanes;
+  MapBlock wide{block.inputs, block.output, block.rows / joined, block.length * joined};
+  alignas(kAlignment) char tiled[kMaxMapInputs][kLongRow * sizeof(int64_t)];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    MapBlock::Input& input = block.inputs[i];
+    if (input.row_stride != 0) {
+      wide.inputs[i].row_stride = wide.length;
+      input.first = element(input.first, wide.rows * wide.length, inputs[i].dtype);
+    } else if (!input.is_repeated) {
+      const size_t bytes = block.length * item_size(inputs[i].dtype);
+      for (int64_t row = 0; row < joined; ++row)
+        std::memcpy(tiled[i] + row * bytes, input.first, bytes);
+      wide.inputs[i].first = tiled[i];
+    }
+  }
+  loop(wide, function);
+  block.output =
+      static_cast<char*>(block.output) + wide.rows * wide.length * item_size(output_dtype);
+  block.rows %= joined;
+  loop(block, function);
+}
+
 void for_each_strided_block(std::span<const Array> given, const Array& output, int64_t grain,
                             MapLoop loop, const void* function) {
   constexpr size_t kOutput = kMaxMapInputs;
@@ -44,7 +78,7 @@ void for_each_strided_block(std::span<const Array> given, const Array& output, i
       block.inputs[i] = {element(inputs[i].address, offsets[i], inputs[i].dtype),
                          elements.strides(1)[i], elements.strides(0)[i] == 0};
     }
-    loop(block, function);
+    run_joining_rows(block, given, output.dtype, loop, function);
   };
   const int64_t length = elements.size(0);
   if (length >= grain) {

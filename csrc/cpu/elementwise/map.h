@@ -141,6 +141,7 @@ constexpr Kernel map_kernel(Function) {
 // Maps a function of single elements of mixed types, and leaves vectorising it to the compiler.
 template <class Out, class... In, class Function>
 void map_scalars(const Call& call, Function) {
+  static_assert(sizeof...(In) <= kMaxMapInputs && ((sizeof(In) <= sizeof(int64_t)) && ...));
   for_each_block(call.inputs, call.outputs[0], kMemoryGrain,
                  detail::map_scalars<Function, Out, In...>, nullptr);
 }

@@ -47,9 +47,17 @@ constexpr auto silu_grad = [](Vec grad, Vec x) {
   return grad * gate * (1.0f + x * (1.0f - gate));
 };
 
+constexpr auto logaddexp = [](Vec x, Vec y) {
+  // Equal infinities have no difference.
+  return max(x, y) + log1p(exp(x == y ? Vec{} : -abs(x - y)));
+};
+
 const Registration kRegistrations[] = {
     {"exp", map_kernel<1, kComputeGrain>([](Vec x) { return exp(x); })},
     {"log", map_kernel<1, kComputeGrain>([](Vec x) { return log(x); })},
+    {"expm1", map_kernel<1, kComputeGrain>([](Vec x) { return expm1(x); })},
+    {"log1p", map_kernel<1, kComputeGrain>([](Vec x) { return log1p(x); })},
+    {"logaddexp", map_kernel<2, kComputeGrain>(logaddexp)},
     {"erf", map_kernel<1, kComputeGrain>([](Vec x) { return erf(x); })},
     {"tanh", map_kernel<1, kComputeGrain>([](Vec x) { return tanh(x); })},
     {"tanh_grad", map_kernel<2>([](Vec grad, Vec out) { return grad * (1.0f - out * out); })},

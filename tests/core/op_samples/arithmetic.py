@@ -43,7 +43,7 @@ SAMPLES = [
     Sample(ops.subtract, [0.5, Values(21)], np.subtract, dtypes=INEXACT),
     Sample(ops.neg, [Values(3, 11)], np.negative, dtypes=NUMERIC),
     Sample(accumulated, [Values(9, 13), Values(9, 13)], np.add, differentiable=False),
-    Sample(accumulated, [Values(9, 3), Values(3)], np.add, differentiable=False),
+    Sample(accumulated, [Values(1009, 3), Values(3)], np.add, differentiable=False),
     Sample(
         accumulated_into_transpose,
         [Values(5, 9), Values(9, 5)],

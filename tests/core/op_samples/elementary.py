@@ -81,6 +81,12 @@ SAMPLES = [
     Sample(ops.atan2, [Values(3, 7), Values(7)], np.arctan2),
     Sample(ops.atan2, [Values(7), Values(7)], np.arctan2, dtypes=INTEGERS[:2], returns="float64"),
     Sample(ops.logaddexp, [Values(3, 7, low=-200, high=200), Values(7)], np.logaddexp),
+    Sample(
+        ops.logaddexp,
+        [Given([[np.nan], [np.inf], [-np.inf]]), SPECIAL],
+        np.logaddexp,
+        differentiable=False,
+    ),
     Sample(ops.logit, [Values(19, low=0.1, high=0.9)], special.logit),
     Sample(ops.logit, [Values(19), 0.25], lambda x, _: special.logit(np.clip(x, 0.25, 0.75))),
     *(

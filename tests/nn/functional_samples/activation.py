@@ -39,7 +39,7 @@ ELEMENTWISE = [
     (F.hardswish, [], lambda x: x * np.clip(x + 3, 0, 6) / 6),
     (F.hardsigmoid, [0.2, 0.4], lambda x, slope, offset: np.clip(slope * x + offset, 0, 1)),
     (F.hardtanh, [-2.0, 3.0], np.clip),
-    (F.hardshrink, [2.0], lambda x, limit: x * (np.abs(x) > limit)),
+    (F.hardshrink, [2.0], lambda x, limit: x * (np.abs(x) >= limit)),
     (F.softshrink, [2.0], lambda x, limit: np.sign(x) * np.maximum(np.abs(x) - limit, 0)),
     (F.tanhshrink, [], lambda x: x - np.tanh(x)),
     (F.thresholded_relu, [1.0, -2.0], lambda x, limit, value: np.where(x <= limit, value, x)),

@@ -80,7 +80,8 @@ def _matrix_norm(x: Tensor, p: float | str, rows: int, columns: int) -> Tensor:
             f'norm: p is {p!r}, but a matrix takes "fro", "nuc", or 1, 2 or inf with either sign.'
         )
     summed, compared = (rows, columns) if p in (1, -1) else (columns, rows)
-    return (max if float(p) > 0 else min)(sum(abs(x), summed, None, True), compared, True)
+    totals = sum(abs(x), summed, None, True)
+    return max(totals, compared, True) if float(p) > 0 else min(totals, compared, True)
 
 
 @method

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_axis
@@ -75,10 +76,11 @@ def scale(
 
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     """Return the sum of tensors of one shape."""
-    tensors = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
+    tensors: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
     if not tensors or not all(isinstance(each, Tensor) for each in tensors):
         raise TypeError(f"add_n: inputs is {inputs!r}, but must be one or more tensors.")
-    first, *rest = tensors
+    first: Tensor = tensors[0]
+    rest = tensors[1:]
     for each in rest:
         if not shapes_match(first.shape, each.shape):
             raise ValueError(f"add_n: the shapes {first.shape} and {each.shape} must be equal.")

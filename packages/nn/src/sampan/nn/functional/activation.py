@@ -156,8 +156,8 @@ def hardsigmoid(
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """Zero the elements whose magnitude is at most ``threshold``."""
-    return where(abs(x) <= threshold, 0, x)
+    """Zero the elements whose magnitude is below ``threshold``."""
+    return where(abs(x) < threshold, 0, x)
 
 
 def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
