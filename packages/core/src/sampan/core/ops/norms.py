@@ -59,15 +59,15 @@ def _singular_values(xp: Xp, x: Array) -> Array:
     return _decompose(xp, x)[1]
 
 
-@op(infer=lambda weights, x: x)
-def _singular_values_grad(xp: Xp, weights: Array, x: Array) -> Array:
+@op(infer=same_as_first)
+def _singular_values_grad(xp: Xp, x: Array, weights: Array) -> Array:
     u, _, vh = _decompose(xp, x)
     return ((u * weights[..., None, :]) @ vh).conj()
 
 
 @_singular_values.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
-    return _singular_values_grad(grad, x)
+    return _singular_values_grad(x, grad)
 
 
 def _matrix_norm(x: Tensor, p: float | str, rows: int, columns: int) -> Tensor:
