@@ -9,9 +9,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_axes, as_number
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike
-from sampan.core.inference import (
-    Spec,
-)
+from sampan.core.inference import Spec, same_as_first
 from sampan.core.ops.copying import astype
 from sampan.core.ops.elementary import abs, square
 from sampan.core.ops.logic import where
