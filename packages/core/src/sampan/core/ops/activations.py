@@ -9,13 +9,7 @@ import numpy as np
 from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import (
-    FLOATING,
-    INEXACT,
-    REAL,
-    Spec,
-    elementwise,
-)
+from sampan.core.inference import FLOATING, INEXACT, REAL, Spec, elementwise
 from sampan.core.ops.copying import astype
 from sampan.core.ops.elementary import erf, exp, square
 from sampan.core.ops.inplace import in_place

@@ -9,14 +9,7 @@ from typing import Any
 from sampan.core._tensor import Tensor, method, operators
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import Kind, iinfo
-from sampan.core.inference import (
-    FLOATING,
-    NUMERIC,
-    REAL,
-    Spec,
-    elementwise,
-    require_fit,
-)
+from sampan.core.inference import FLOATING, NUMERIC, REAL, Spec, elementwise, require_fit
 from sampan.core.ops.copying import clone
 from sampan.core.ops.elementary import log, reciprocal, rsqrt, sqrt, square
 from sampan.core.ops.inplace import in_place

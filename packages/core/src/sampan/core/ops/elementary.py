@@ -11,13 +11,7 @@ import numpy as np
 from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import finfo
-from sampan.core.inference import (
-    FLOATING,
-    REAL,
-    Spec,
-    elementwise,
-    require_kind,
-)
+from sampan.core.inference import FLOATING, REAL, Spec, elementwise, require_kind
 from sampan.core.ops.complex_numbers import conj
 from sampan.core.ops.copying import clone
 from sampan.core.ops.creation import zeros_like

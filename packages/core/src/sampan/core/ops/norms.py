@@ -65,7 +65,8 @@ def _singular_values_grad(xp: Xp, x: Array, weights: Array) -> Array:
 
 @_singular_values.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
-    return _singular_values_grad(x, grad)
+    result: Tensor = _singular_values_grad(x, grad)
+    return result
 
 
 def _matrix_norm(x: Tensor, p: float | str, rows: int, columns: int) -> Tensor:

@@ -8,10 +8,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DTypeLike
-from sampan.core.inference import (
-    Spec,
-    same_as_first,
-)
+from sampan.core.inference import Spec, same_as_first
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import (

@@ -14,13 +14,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_axes
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
-from sampan.core.inference import (
-    FLOATING,
-    REAL,
-    Spec,
-    require_kind,
-    same_as_first,
-)
+from sampan.core.inference import FLOATING, REAL, Spec, require_kind, same_as_first
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import astype
 from sampan.core.ops.elementary import exp, sqrt, square

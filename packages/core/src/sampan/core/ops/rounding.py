@@ -5,14 +5,7 @@ from __future__ import annotations
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_int
 from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import (
-    NUMERIC,
-    REAL,
-    Spec,
-    elementwise,
-    require_kind,
-    same_as_first,
-)
+from sampan.core.inference import NUMERIC, REAL, Spec, elementwise, require_kind, same_as_first
 from sampan.core.ops.complex_numbers import imag
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.inplace import in_place

@@ -10,12 +10,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_axis
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import (
-    dims_match,
-    elementwise,
-    product,
-    shapes_match,
-)
+from sampan.core.inference import dims_match, elementwise, product, shapes_match
 from sampan.core.ops.activations import relu, sigmoid, tanh
 from sampan.core.ops.arithmetic import add, as_scalar
 from sampan.core.ops.copying import astype, clone

@@ -5,10 +5,7 @@ from __future__ import annotations
 from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import (
-    FLOATING,
-    elementwise,
-)
+from sampan.core.inference import FLOATING, elementwise
 from sampan.core.ops.elementary import rsqrt, square
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
