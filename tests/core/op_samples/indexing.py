@@ -47,6 +47,7 @@ SAMPLES = [
     Sample(operator.getitem, [X, (REPEATED, 1)], operator.getitem, dtypes=ALL),
     Sample(assigned, [X, np.s_[::2, None, 1], Values(1, 2, 1, 6)], assigned),
     Sample(assigned, [X, REPEATED, Values(4, 5, 6)], assigned, dtypes=NUMERIC),
+    Sample(operator.getitem, [Values(3, 50, 211), np.s_[:, indices(99, below=50)]], operator.getitem),
     Sample(row_edited, [X, Values(4, 6)], row_edited),
     Sample(ops.index_put, [X, (REPEATED,), Values(6)], assigned),
     Sample(ops.index_put, [X, [REPEATED, REPEATED], Values(4, 6), True], added, dtypes=NUMERIC),
