@@ -93,6 +93,31 @@ py::list parents(const NodeRef& self) {
   return nodes;
 }
 
+// A context manager for the recording mode. Being native, Ctrl-C cannot cut it short and leave
+// recording off.
+struct GradScope {
+  static constexpr char kName[] = "GradScope";
+
+  bool enabled = false;
+  std::vector<bool> previous;
+
+  void for_each_reference(const auto&) {}
+};
+
+void bind_grad_scope(py::module_& module) {
+  using Scope = Boxed<GradScope>;
+  Scope::define(module, "sampan.kernels._native.GradScope");
+  Scope::method("_choose", [](const Scope& self, bool enabled) { self->enabled = enabled; });
+  Scope::method("__enter__", [](const Scope& self) {
+    self->previous.push_back(GradMode::set_enabled(self->enabled));
+  });
+  Scope::method("__exit__", [](const Scope& self, const py::args&) {
+    if (self->previous.empty()) return;
+    GradMode::set_enabled(self->previous.back());
+    self->previous.pop_back();
+  });
+}
+
 }  // namespace
 
 py::object require_node(Tensor& tensor) {
@@ -153,6 +178,7 @@ void bind_tape(py::module_& module) {
   module.def("as_output", as_output);
   module.def("is_grad_enabled", GradMode::is_enabled);
   module.def("swap_grad_enabled", GradMode::set_enabled);
+  bind_grad_scope(module);
 }
 
 }  // namespace sampan

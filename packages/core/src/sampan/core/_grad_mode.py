@@ -17,18 +17,12 @@ def is_grad_enabled() -> bool:
     return _native.is_grad_enabled()
 
 
-class _GradMode:
+class _GradMode(_native.GradScope):
     """A context manager that is also a decorator, of generator functions too."""
 
     def __init__(self, enabled: bool) -> None:
+        self._choose(enabled)
         self._enabled = enabled
-        self._previous: list[bool] = []
-
-    def __enter__(self) -> None:
-        self._previous.append(_native.swap_grad_enabled(self._enabled))
-
-    def __exit__(self, *_: object) -> None:
-        _native.swap_grad_enabled(self._previous.pop())
 
     def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -79,11 +73,10 @@ class set_grad_enabled(_GradMode):
         super().__enter__()
 
     def __enter__(self) -> None:
-        if not self._previous:
-            super().__enter__()
+        self.__exit__()
+        super().__enter__()
 
     def __call__(self, function: _Function) -> _Function:
         """Decorate ``function``, leaving the current mode as it was."""
-        if self._previous:
-            self.__exit__()
+        self.__exit__()
         return super().__call__(function)
