@@ -28,6 +28,15 @@ class Parameter(Tensor):
     ) -> None:
         super().__init__(value)
         self.name = name or unique_name.generate("_eager_param_base")
+        self._configure(trainable, learning_rate, regularizer, need_clip)
+
+    def _configure(
+        self,
+        trainable: bool = True,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        need_clip: bool = True,
+    ) -> None:
         self.trainable = trainable
         self.optimize_attr = {"learning_rate": learning_rate}
         self.regularizer = regularizer

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, TypeAlias
 
-from sampan.core import Parameter, unique_name
+from sampan.core import Parameter, state, unique_name
 from sampan.core.arguments import IntsLike, as_shape
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.nn.initializer import Constant, Initializer, XavierUniform
@@ -76,13 +76,14 @@ def new_parameter(
     )
     if not isinstance(initializer, Initializer):
         raise TypeError(f"create_parameter: {initializer!r} is not an initializer.")
-    parameter = Parameter(
-        initializer.make(as_shape("create_parameter", shape), dtype_or_default(dtype)),
+    sizes, element = as_shape("create_parameter", shape), dtype_or_default(dtype)
+    parameter = state.new_parameter(
         settings.name or unique_name.generate(f"{scope}.{'b' if is_bias else 'w'}"),
-        settings.trainable,
-        settings.learning_rate,
-        settings.regularizer,
-        settings.need_clip,
+        lambda: initializer.make(sizes, element),
+        trainable=settings.trainable,
+        learning_rate=settings.learning_rate,
+        regularizer=settings.regularizer,
+        need_clip=settings.need_clip,
     )
     vars(parameter)["do_model_average"] = settings.do_model_average
     return parameter

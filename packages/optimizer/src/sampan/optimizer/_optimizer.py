@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
-from sampan.core import DType, Tensor, ops, to_tensor, unique_name
+from sampan.core import DType, Tensor, ops, unique_name
 from sampan.core.ops.copying import overwrite
+from sampan.core.state import Dial, new_state, overridable, read_dial
 from sampan.optimizer import _checkpoint, _checks
 from sampan.optimizer._checkpoint import MASTER, Slot, State
 from sampan.optimizer.clip import ClipGradBase, Pair
@@ -41,11 +43,42 @@ def _working_dtype(dtype: DType) -> DType:
     return DType.FLOAT32 if dtype.is_half else dtype
 
 
+def _required(parameters: Collection[Tensor] | None) -> Collection[Tensor]:
+    if not parameters:
+        # AttributeError is what Paddle raises.
+        raise AttributeError(
+            "The optimizer has nothing to update, as parameters is None. "
+            "Pass parameters=model.parameters() to the optimizer."
+        )
+    return parameters
+
+
+@overridable
+def gradient_pairs(
+    loss: Tensor, parameters: Sequence[Tensor] | None, no_grad_set: Iterable[Tensor | str]
+) -> list[Pair]:
+    """Return each trainable parameter that has a gradient, with it."""
+    skipped = {each if isinstance(each, str) else each.name for each in no_grad_set}
+    return [
+        (param, grad)
+        for param in _required(parameters)
+        if not param.stop_gradient and param.name not in skipped
+        if (grad := param.grad) is not None
+    ]
+
+
+@overridable
+def updating(anchor: Tensor | None, startup_program: Any) -> AbstractContextManager[list[Any]]:
+    """Return the context for updates. A program lists in it the operators that they become."""
+    return nullcontext([])
+
+
 class Optimizer:
     """Updates parameters from their gradients.
 
-    ``learning_rate`` is a number or a schedule. A parameter's ``optimize_attr["learning_rate"]``
-    scales it, and its ``regularizer`` replaces ``weight_decay``, where a number means `L2Decay`.
+    ``learning_rate`` is a number, a schedule or a tensor. A parameter's own
+    ``optimize_attr["learning_rate"]`` scales it, and its ``regularizer`` replaces
+    ``weight_decay``, where a number means `L2Decay`.
 
     ``parameters`` may be a list of groups: dicts with the parameters under "params", and any of the
     optimizer's settings. A group's "learning_rate" and "weight_decay" take the place of its
@@ -59,7 +92,7 @@ class Optimizer:
 
     def __init__(
         self,
-        learning_rate: float | LRScheduler,
+        learning_rate: float | LRScheduler | Tensor,
         parameters: Parameters = None,
         weight_decay: WeightDecay = None,
         grad_clip: ClipGradBase | None = None,
@@ -67,15 +100,14 @@ class Optimizer:
     ) -> None:
         self._learning_rate = (
             learning_rate
-            if isinstance(learning_rate, LRScheduler)
+            if isinstance(learning_rate, (LRScheduler, Tensor))
             else _checks.real(self, "learning_rate", learning_rate)
         )
         self.regularization = self._as_regularizer(weight_decay)
         self._grad_clip = self._checked("grad_clip", grad_clip)
         self._name = name
         self._states: dict[Tensor, State] = {}
-        # For each dtype, the learning rate's tensor and the number that it holds.
-        self._rates: dict[DType, tuple[Tensor, float]] = {}
+        self._dials: dict[DType, Dial] = {}
         self._param_groups: list[Group] = []
         self._group_numbers: dict[Tensor, int] = {}
         if parameters is not None:
@@ -148,19 +180,10 @@ class Optimizer:
             "set_lr_scheduler", "scheduler", scheduler, LRScheduler, "an LRScheduler"
         )
 
-    def _require_parameters(self) -> Iterable[Tensor]:
-        if not self._param_groups:
-            # AttributeError is what Paddle raises.
-            raise AttributeError(
-                f"{type(self).__name__}: there is nothing to update, as parameters is None. "
-                "Pass parameters=model.parameters() to the optimizer."
-            )
-        return self._group_numbers.keys()
-
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
         self.apply_gradients(
-            [(p, p.grad) for p in self._require_parameters() if not p.stop_gradient]
+            [(p, p.grad) for p in _required(self._group_numbers) if not p.stop_gradient]
         )
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
@@ -181,20 +204,16 @@ class Optimizer:
         parameters: Iterable[Tensor] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> list[Pair]:
-        """Return the trainable parameters with the gradients that ``loss.backward()`` left.
+        """Return the trainable parameters with their gradients.
+
+        In dynamic mode, those are what ``loss.backward()`` left. A program gets a backward pass.
 
         ``parameters`` replaces the optimizer's, and ``no_grad_set`` has tensors or names to leave
         out. ``startup_program`` is where a static graph initialises the optimizer's state.
         """
         _checks.instance(self, "loss", loss, Tensor, "a Tensor")
-        skipped = set(no_grad_set or ())
-        params = dict.fromkeys(self._as_list(parameters or self._require_parameters()))
-        return [
-            (param, grad)
-            for param in params
-            if not param.stop_gradient and (grad := param.grad) is not None
-            if param not in skipped and param.name not in skipped
-        ]
+        params = dict.fromkeys(self._as_list(parameters or self._parameter_list))
+        return gradient_pairs(loss, list(params) or None, no_grad_set or ())
 
     def minimize(
         self,
@@ -205,7 +224,8 @@ class Optimizer:
     ) -> tuple[list[Any], list[Pair]]:
         """Apply the gradients that `backward` finds, and return the new ops and those pairs."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        return self.apply_gradients(pairs), pairs
+        with updating(loss, startup_program):
+            return self.apply_gradients(pairs), pairs
 
     def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
         """Clip the gradients, add weight decay and update the parameters, all by calling ops.
@@ -218,11 +238,13 @@ class Optimizer:
         for param, grad in params_grads:
             if grad is not None:
                 members[numbers.get(param, -1)].append((param, grad))
-        for number, pairs in members.items():
-            group = groups[number]
-            for settings, batch in self._batches(self._clipped(pairs, group), group).items():
-                self._apply(batch, group, *settings)
-        return []
+        anchor = next((pairs[0][1] for pairs in members.values()), None)
+        with updating(anchor, None) as appended:
+            for number, pairs in members.items():
+                group = groups[number]
+                for settings, batch in self._batches(self._clipped(pairs, group), group).items():
+                    self._apply(batch, group, *settings)
+        return appended
 
     def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
         clip = group.get("grad_clip", self._grad_clip)
@@ -289,24 +311,13 @@ class Optimizer:
         """Describe the state that each parameter of ``group`` has, under Paddle's names."""
         return {}
 
-    def _new_state(self, name: str, initial: Callable[[], Tensor]) -> Tensor:
-        """Make a tensor that lasts from step to step. All of the optimizer's come from here."""
-        tensor = initial()
-        tensor.name, tensor.persistable = unique_name.generate(name), True
-        return tensor
-
     def _rate(self, dtype: DType) -> Tensor:
-        """Return the learning rate's tensor of ``dtype``, brought up to date."""
-        value = self.get_lr()
-        tensor, held = self._rates.get(dtype, (None, None))
-        if tensor is None:
-            tensor = self._new_state("learning_rate", lambda: ops.full([], value, dtype))
-        elif held != value:
-            # An interrupt between the write and its record must not leave a stale record.
-            self._rates[dtype] = tensor, float("nan")
-            overwrite(tensor, to_tensor(value, dtype))
-        self._rates[dtype] = tensor, value
-        return tensor
+        rate = self._learning_rate
+        if isinstance(rate, Tensor):
+            return rate.detach().reshape([]).astype(dtype)
+        if dtype not in self._dials:
+            self._dials[dtype] = Dial(self.get_lr, dtype)
+        return read_dial(self._dials[dtype])
 
     def _has_master(self, param: Tensor) -> bool:
         return self._multi_precision and param.dtype.is_half
@@ -331,7 +342,10 @@ class Optimizer:
         }
         if self._has_master(param):
             makers[MASTER] = lambda: param.detach().astype(dtype)
-        state = {n: self._new_state(self._stem(param, n), make) for n, make in makers.items()}
+        state = {
+            slot: new_state(unique_name.generate(self._stem(param, slot)), make)
+            for slot, make in makers.items()
+        }
         self._states[param] = state
         return state
 

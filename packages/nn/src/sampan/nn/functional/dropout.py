@@ -7,6 +7,7 @@ from sampan.core.arguments import IntsLike, as_axes, as_number, require_tensors
 from sampan.core.ops import dropout as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.random import next_key
+from sampan.core.state import by_phase
 from sampan.nn.functional._checks import require_choice, require_rank
 
 __all__ = ["dropout", "dropout2d", "dropout3d"]
@@ -39,13 +40,17 @@ def dropout(
         return x
     require_tensors("dropout", x=x)
     scale = 1 / (1 - rate) if upscales and rate < 1 else 1.0
-    if not training:
-        result = x * (1 - rate)
-    elif axis is None:
-        result = primitives.dropout(x, next_key(), rate, scale)
-    else:
+
+    def dropped() -> Tensor:
+        if axis is None:
+            return primitives.dropout(x, next_key(), rate, scale)
         ones = primitives.ones_along(x, as_axes("dropout", axis, x.ndim))
-        result = x * primitives.dropout(ones, next_key(), rate, scale)
+        return x * primitives.dropout(ones, next_key(), rate, scale)
+
+    def expected() -> Tensor:
+        return x if upscales else x * (1 - rate)
+
+    result = by_phase("dropout", dropped, expected) if training else expected()
     return become("dropout", x, result) if inplace else result
 
 

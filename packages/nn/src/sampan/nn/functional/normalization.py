@@ -12,6 +12,7 @@ from sampan.core.inference import UNKNOWN, shapes_match
 from sampan.core.ops import normalization as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.ops.views import reshape_like
+from sampan.core.state import by_phase
 from sampan.nn.functional._checks import require_choice
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize"]
@@ -69,13 +70,20 @@ def batch_norm(
     ``momentum`` of their value.
     """
     axis = _channel_axis("batch_norm", x, data_format)
-    if not training if use_global_stats is None else use_global_stats:
+
+    def by_running() -> Tensor:
         return primitives.frozen_batch_norm(
             x, running_mean, running_var, weight, bias, axis, epsilon
         )
-    y, moments = primitives.batch_norm(x, weight, bias, axis, epsilon)
-    primitives.update_running_statistics(running_mean, running_var, moments, x, momentum)
-    return y
+
+    def by_batch() -> Tensor:
+        y, moments = primitives.batch_norm(x, weight, bias, axis, epsilon)
+        primitives.update_running_statistics(running_mean, running_var, moments, x, momentum)
+        return y
+
+    if not training if use_global_stats is None else use_global_stats:
+        return by_running()
+    return by_phase("batch_norm", by_batch, by_running)
 
 
 def _normalize_groups(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 from sampan.core import DType, Tensor
-from sampan.core.ops.copying import overwrite
 from sampan.core.ops.creation import zeros
+from sampan.core.state import initialize
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -27,7 +27,7 @@ class Initializer:
         """Write a new value into ``var``."""
         if type(self).make is Initializer.make:
             raise NotImplementedError(f"{type(self).__name__} defines neither make nor forward.")
-        overwrite(var, self.make(tuple(var.shape), var.dtype))
+        initialize(var, lambda: self.make(tuple(var.shape), var.dtype))
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         """Give an existing tensor a new value. It knows its own block, so ``block`` is unused."""

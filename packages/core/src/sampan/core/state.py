@@ -1,0 +1,90 @@
+"""What outlives a step, or differs between training and inference.
+
+These are not ops, yet a mode that builds a program must know of them. It does so by having a method
+of the same name, and the code that calls them never asks which mode is on.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from sampan.core._conversion import to_tensor
+from sampan.core._parameter import Parameter
+from sampan.core._tensor import Tensor
+from sampan.core.dtypes import DType
+from sampan.core.ops.copying import overwrite
+from sampan.kernels import _native
+
+__all__ = [
+    "Dial",
+    "by_phase",
+    "initialize",
+    "new_parameter",
+    "new_state",
+    "overridable",
+    "read_dial",
+]
+
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
+Make = Callable[[], Tensor]
+
+
+def overridable(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+    """Let a mode stand in for ``function`` with a method of the same name."""
+    name = function.__name__
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
+        return getattr(_native.get_mode(), name, function)(*args, **kwargs)
+
+    return call
+
+
+@overridable
+def new_state(name: str, make: Make) -> Tensor:
+    """Return a tensor that lasts from step to step, and starts as what ``make`` returns."""
+    tensor = make()
+    tensor.name, tensor.persistable = name, True
+    return tensor
+
+
+@overridable
+def new_parameter(name: str, make: Make, **settings: Any) -> Parameter:
+    """Like `new_state`, for a Parameter with its ``settings``."""
+    return Parameter(make(), name, **settings)
+
+
+@overridable
+def initialize(state: Tensor, make: Make) -> None:
+    """Replace the starting value of ``state`` with what ``make`` returns."""
+    overwrite(state, make())
+
+
+@overridable
+def by_phase(name: str, training: Make, inference: Make) -> Tensor:
+    """Return ``training()``. A program also records ``inference()``, for its test clone."""
+    return training()
+
+
+class Dial:
+    """A number that Python code turns between steps, such as a learning rate."""
+
+    def __init__(self, read: Callable[[], float], dtype: DType) -> None:
+        self._read, self._dtype = read, dtype
+        self._latest: tuple[float, Tensor] | None = None
+
+    def __call__(self) -> Tensor:
+        """Return the number as it is now, in a 0-D tensor."""
+        number = self._read()
+        if self._latest is None or self._latest[0] != number:
+            self._latest = number, to_tensor(number, self._dtype)
+        return self._latest[1]
+
+
+@overridable
+def read_dial(dial: Dial) -> Tensor:
+    """Return the dial's tensor. A program reads the dial afresh each time it runs."""
+    return dial()
