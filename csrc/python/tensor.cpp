@@ -165,6 +165,9 @@ void bind_tensor(py::module_& module) {
     tensor_class = type;
     subclass.release();
   });
+  module.def("shared_zeros", [](py::handle shape, int dtype) {
+    return make_tensor(Array::shared_zeros(checked_shape(shape), to_dtype(dtype)));
+  });
   module.def("allocate", [](py::handle shape, int dtype) {
     return make_tensor(Array::empty(checked_shape(shape), to_dtype(dtype)));
   });

@@ -1,0 +1,1 @@
+"""Turns dynamic code into graphs."""

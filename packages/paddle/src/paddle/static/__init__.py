@@ -1,0 +1,4 @@
+"""Static programs."""
+
+from sampan.static import *
+from sampan.static import __all__ as __all__

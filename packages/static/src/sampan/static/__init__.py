@@ -1,0 +1,37 @@
+"""Static programs: built once from the same ops as eager code, and run many times."""
+
+from sampan.static._backward import append_backward, gradients
+from sampan.static._building import (
+    data,
+    default_main_program,
+    default_startup_program,
+    disable_static,
+    enable_static,
+    in_static_mode,
+    program_guard,
+)
+from sampan.static._executor import CompiledProgram, Executor
+from sampan.static._program import Block, Operator, Program
+from sampan.static._scopes import global_scope, scope_guard
+from sampan.static._variable import Parameter, Variable
+
+__all__ = [
+    "Block",
+    "CompiledProgram",
+    "Executor",
+    "Operator",
+    "Parameter",
+    "Program",
+    "Variable",
+    "append_backward",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "disable_static",
+    "enable_static",
+    "global_scope",
+    "gradients",
+    "in_static_mode",
+    "program_guard",
+    "scope_guard",
+]

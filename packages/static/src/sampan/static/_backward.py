@@ -1,0 +1,106 @@
+"""Appends backward passes to programs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from sampan.core import Tensor, ops
+from sampan.core.inference import shapes_match
+from sampan.static._building import program_of, recording_into
+from sampan.static._program import Phase, Program, as_list
+from sampan.static._variable import Variable
+from sampan.static.differentiation import differentiate
+from sampan.static.graph import Value
+
+Named = Variable | str
+
+
+def _variables(caller: str, name: str, program: Program, given: Iterable[Any]) -> list[Variable]:
+    """Return this program's variables for some variables or names."""
+    found = []
+    for item in given:
+        if not isinstance(item, (Variable, str)):
+            raise TypeError(f"{caller}: {name} must hold Variables, not {type(item).__name__}.")
+        found.append(program.global_block().var(item if isinstance(item, str) else item.name))
+    return found
+
+
+def _append(
+    program: Program,
+    targets: Sequence[Variable],
+    seeds: Sequence[Tensor | None],
+    sources: Sequence[Variable],
+    blocked: Iterable[Variable],
+    phase: Phase,
+) -> list[Variable | None]:
+    """Append the pass, name each gradient ``x@GRAD``, and return those of ``sources``."""
+    block, stops = program.global_block(), {variable._value for variable in blocked}
+    live = {each._value for each in sources if not each.stop_gradient} - stops
+    instructions, forward = program._instructions(), list(program.list_vars())
+    with recording_into(program) as recorder, program._in_phase(phase):
+        pairs = [
+            (target._value, ops.ones_like(target) if seed is None else seed.astype(target.dtype))
+            for target, seed in zip(targets, seeds, strict=True)
+        ]
+        grads = differentiate(recorder, instructions, pairs, live, stops)
+        named: dict[Value, Variable] = {}
+        for variable in forward:
+            if variable._value in grads:
+                name = f"{variable.name}@GRAD"
+                while block.has_var(name):
+                    name += "@RENAME"
+                value = recorder.value_of(grads[variable._value])
+                named[variable._value] = block._add(Variable(value, name))
+    return [named.get(each._value) if each._value in live else None for each in sources]
+
+
+def append_backward(
+    loss: Variable,
+    parameter_list: Sequence[Named | Tensor] | None = None,
+    no_grad_set: Iterable[Named] | None = None,
+    callbacks: Sequence[Callable[..., Any]] | None = None,
+) -> list[tuple[Variable, Variable]]:
+    """Append the backward pass of ``loss``, and return the parameters with their gradients.
+
+    The gradient of any variable ``x`` on the way can be fetched as ``"x@GRAD"``.
+    """
+    if callbacks:
+        raise NotImplementedError("append_backward: callbacks are not supported.")
+    program = program_of(loss)
+    (loss,) = _variables("append_backward", "loss", program, [loss])
+    parameters: list[Variable] = list(program.all_parameters())
+    if parameter_list is not None:
+        # An optimizer may hold parameters that only another program uses.
+        names = program.global_block().vars
+        present = [each for each in parameter_list if isinstance(each, str) or each.name in names]
+        parameters = _variables("append_backward", "parameter_list", program, present)
+    inputs = [each for each in program.list_vars() if each.is_data]
+    blocked = _variables("append_backward", "no_grad_set", program, no_grad_set or ())
+    grads = _append(program, [loss], [None], parameters + inputs, blocked, Phase.BACKWARD)
+    return [(p, grad) for p, grad in zip(parameters, grads, strict=False) if grad is not None]
+
+
+def gradients(
+    targets: Variable | Sequence[Variable],
+    inputs: Variable | Sequence[Variable],
+    target_gradients: Tensor | Sequence[Tensor | None] | None = None,
+    no_grad_set: Iterable[Named] | None = None,
+) -> list[Variable | None]:
+    """Append the gradient of ``targets`` with respect to each input, which is None if it has none.
+
+    The results can be used and differentiated like any other variable.
+    """
+    program = program_of(next(iter(as_list(targets)), None))
+    ys = _variables("gradients", "targets", program, as_list(targets))
+    xs = _variables("gradients", "inputs", program, as_list(inputs))
+    seeds = as_list(target_gradients) or [None] * len(ys)
+    if len(seeds) != len(ys):
+        raise ValueError(f"gradients: there are {len(ys)} targets but {len(seeds)} gradients.")
+    for y, seed in zip(ys, seeds, strict=True):
+        if seed is not None and not shapes_match(y.shape, seed.shape):
+            raise ValueError(
+                f"gradients: {y.name} has shape {y.shape}, but its gradient {seed.shape}."
+            )
+    blocked = _variables("gradients", "no_grad_set", program, no_grad_set or ())
+    return _append(program, ys, seeds, xs, blocked, program._phase)

@@ -1,0 +1,245 @@
+"""Static mode: the recorder that appends to the default programs."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import Tensor, no_grad, ops, unique_name
+from sampan.core.arguments import as_int
+from sampan.core.dispatch import using_mode
+from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
+from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.ops.copying import overwrite
+from sampan.core.state import Make
+from sampan.kernels import _native
+from sampan.static._program import Operator, Phase, Program
+from sampan.static._variable import Parameter, Variable
+from sampan.static.graph import Instruction, Value
+from sampan.static.recorder import Recorder, current_recorder
+
+
+class _Defaults(threading.local):
+    # Threads share the first pair, and each has its own guards.
+    main, startup = Program(), Program()
+
+
+_defaults = _Defaults()
+
+
+def default_main_program() -> Program:
+    """Return the program that ops are appended to."""
+    return _defaults.main
+
+
+def default_startup_program() -> Program:
+    """Return the program that gives parameters and other state their first values."""
+    return _defaults.startup
+
+
+@contextlib.contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Make these the default programs inside the block."""
+    chosen = main_program, _defaults.startup if startup_program is None else startup_program
+    for name, program in zip(("main_program", "startup_program"), chosen, strict=True):
+        if not isinstance(program, Program):
+            raise TypeError(
+                f"program_guard: {name} must be a Program, not {type(program).__name__}."
+            )
+    previous = _defaults.main, _defaults.startup
+    _defaults.main, _defaults.startup = chosen
+    try:
+        yield
+    finally:
+        _defaults.main, _defaults.startup = previous
+
+
+class ProgramRecorder(Recorder):
+    """Appends each op call to the default main program, and state's first values to startup."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: Operator | None = None
+
+    def emit(self, instruction: Instruction) -> None:
+        """Add an instruction to the open operator, or as an operator of its own."""
+        if len(self._captures) > 1:
+            return super().emit(instruction)
+        with self.operator(instruction.op.name) as operator:
+            operator.instructions.append(instruction)
+            if operator.for_test is not None:
+                operator.for_test.append(instruction)
+
+    @contextlib.contextmanager
+    def operator(self, type: str) -> Iterator[Operator]:
+        """Show what the block records as one operator. Inside another, it joins that one."""
+        if self._open is not None:
+            yield self._open
+            return
+        program = default_main_program()
+        operator = self._open = Operator(type, program._phase, [])
+        try:
+            yield operator
+        finally:
+            self._open = None
+        if operator.instructions:
+            program.global_block().ops.append(operator)
+            program._changed()
+
+    def new_name(self, stem: str) -> str:
+        """Return an unused name, without disturbing the numbers of layers."""
+        return unique_name.generate(f"{stem}.tmp")
+
+    def variable(self, value: Value) -> Variable:
+        """Return a handle that the program can find by name."""
+        return default_main_program().global_block()._add(Variable(value))
+
+    def outside_value(self, key: object, name: str, source: Callable[[], Tensor]) -> Value:
+        """Keep captured tensors with the program, so that they are freed with it."""
+        self._outside = default_main_program()._outside
+        return super().outside_value(key, name, source)
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Also take in state from another program, which the scope shares by name."""
+        if not (isinstance(tensor, Variable) and tensor.persistable):
+            return super().value_of(tensor)
+        block = default_main_program().global_block()
+        if not block.has_var(tensor.name):
+            block._add(tensor._twin())
+        return block.var(tensor.name)._value
+
+    def point(self, variable: Variable, value: Value) -> None:
+        """Keep no record of edits outside a capture, since this recorder is never discarded."""
+        super().point(variable, value)
+        self._captures[0].edited.clear()
+        default_main_program()._changed()
+
+    # The methods below stand in for the functions of `sampan.core.state` and of the optimizers.
+
+    def _declare(self, name: str, make: Make, handle: Callable[[Value], Variable]) -> Variable:
+        main, startup = default_main_program().global_block(), default_startup_program()
+        with recording_into(startup) as recorder, no_grad():
+            with recorder.capture() as making:
+                first = make()
+            spec = Spec(first._shape, first.dtype)
+            known = main.vars.get(name, startup.global_block().vars.get(name))
+            if known is not None and (known._shape, known.dtype) != (first._shape, first.dtype):
+                raise ValueError(
+                    f"The name {name} is wanted for {spec}, but is taken by {known!r}."
+                )
+            if not main.has_var(name):
+                main._add(handle(Value(name, spec, persistable=True)))
+            # State that is shared by name keeps the first value that it was declared with.
+            if name not in startup._initializes:
+                with recorder.operator("initialize"):
+                    for instruction in making.instructions:
+                        recorder.emit(instruction)
+                    overwrite(main.var(name), first)
+                startup._initializes.add(name)
+        return main.var(name)
+
+    def new_state(self, name: str, make: Make) -> Variable:
+        """Declare a persistable variable."""
+        return self._declare(name, make, Variable)
+
+    def new_parameter(self, name: str, make: Make, **settings: Any) -> Variable:
+        """Declare a parameter, or return the one that has this name already."""
+        return self._declare(name, make, lambda value: Parameter(value, **settings))
+
+    def initialize(self, state: Tensor, make: Make) -> None:
+        """Have the startup program, or for a temporary the main one, write the value."""
+        program = default_startup_program() if state.persistable else default_main_program()
+        with recording_into(program):
+            overwrite(state, make())
+
+    def by_phase(self, name: str, training: Make, inference: Make) -> Tensor:
+        """Record both, so that either computes the same Value."""
+        if len(self._captures) > 1:
+            return training()
+        with self.capture() as for_test:
+            ops.clone(inference())
+        with self.capture() as for_training:
+            result = ops.clone(training())
+        outputs = for_training.instructions[-1].outputs
+        for_test.instructions[-1] = dataclasses.replace(for_test.instructions[-1], outputs=outputs)
+        with self.operator(name) as operator:
+            operator.for_test = (operator.for_test or operator.instructions) + for_test.instructions
+            operator.instructions += for_training.instructions
+        return result
+
+    def gradient_pairs(
+        self, loss: Variable, parameters: Sequence[Tensor] | None, no_grad_set: Iterable[Any]
+    ) -> list[tuple[Variable, Variable]]:
+        """Append the backward pass."""
+        from sampan.static._backward import append_backward
+
+        return append_backward(loss, parameters, no_grad_set)
+
+    @contextlib.contextmanager
+    def updating(self, anchor: Tensor | None, startup: Program | None) -> Iterator[list[Operator]]:
+        """Mark the block's operators as the optimizer's, in the program of ``anchor``."""
+        program, appended = program_of(anchor), list[Operator]()
+        start = len(program.global_block().ops)
+        with program_guard(program, startup), program._in_phase(Phase.OPTIMIZE):
+            yield appended
+        appended += program.global_block().ops[start:]
+
+
+def program_of(tensor: Tensor | None) -> Program:
+    """Return the program that a variable belongs to, or else the default one."""
+    block = getattr(tensor, "block", None) if isinstance(tensor, Variable) else None
+    return default_main_program() if block is None else block.program
+
+
+@contextlib.contextmanager
+def recording_into(program: Program) -> Iterator[ProgramRecorder]:
+    """Append the block's op calls to ``program``, whatever the mode around it."""
+    recorder = ProgramRecorder()
+    with program_guard(program), using_mode(recorder):
+        yield recorder
+
+
+def in_static_mode() -> bool:
+    """Return whether this thread's op calls build a graph."""
+    return current_recorder() is not None
+
+
+def enable_static() -> None:
+    """Make this thread's op calls append to the default main program."""
+    if not in_static_mode():
+        _native.set_mode(ProgramRecorder())
+
+
+def disable_static() -> None:
+    """Make this thread's op calls compute at once."""
+    if in_static_mode():
+        _native.set_mode(None)
+
+
+def data(
+    name: str, shape: Sequence[int | None], dtype: DTypeLike | None = None, lod_level: int = 0
+) -> Variable:
+    """Declare an input of the default main program. A size of None or -1 may differ in each run."""
+    if not in_static_mode():
+        raise RuntimeError("data: inputs are declared in static mode. Call enable_static first.")
+    sizes = _declared_shape(name, shape)
+    lod = [Value(f"{name}@LOD{level}", Spec([UNKNOWN], DType.INT64)) for level in range(lod_level)]
+    block = default_main_program().global_block()
+    spec = Spec(sizes, dtype_or_default(dtype))
+    variable = block._add(Variable(Value(name, spec, blocks_gradient=True, lod=tuple(lod))))
+    variable.is_data = variable.need_check_feed = True
+    block.program._changed()
+    return variable
+
+
+def _declared_shape(name: str, shape: Any) -> list[int]:
+    """Return a declared shape, with UNKNOWN for None."""
+    if not isinstance(name, str) or not isinstance(shape, (list, tuple)):
+        raise TypeError(f"data: expected a name and a list of sizes, not {name!r} and {shape!r}.")
+    sizes = [UNKNOWN if size is None else as_int("data", "a size", size) for size in shape]
+    if min(sizes, default=0) < UNKNOWN:
+        raise ValueError(f"data: {name} has shape {list(shape)}, but the only negative size is -1.")
+    return sizes

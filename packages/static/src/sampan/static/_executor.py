@@ -1,0 +1,174 @@
+"""Runs programs on a scope."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sampan.core import Scope, Tensor, ops, seed
+from sampan.core.dispatch import using_mode
+from sampan.core.inference import Spec
+from sampan.core.places import PlaceLike, as_place
+from sampan.static._building import default_main_program
+from sampan.static._feeding import fed_tensors, fetch_result, fetched_values
+from sampan.static._program import Operator, Program, as_list
+from sampan.static._scopes import global_scope
+from sampan.static._variable import Variable
+from sampan.static.graph import Graph, Value, free_values, prune
+from sampan.static.runner import Runner
+
+# Combinations of feeds and fetches that are kept ready for each program.
+_CAPACITY = 16
+
+
+class CompiledProgram:
+    """A program to run as it is: every program is compiled. ``build_strategy`` is a tuning hint."""
+
+    def __init__(self, program_or_graph: Program, build_strategy: Any = None) -> None:
+        if not isinstance(program_or_graph, Program):
+            raise TypeError(
+                f"CompiledProgram: expected a Program, not {type(program_or_graph).__name__}."
+            )
+        self._program = program_or_graph
+
+
+class _Job:
+    """A program, narrowed to what some feeds and fetches need."""
+
+    def __init__(self, program: Program, feeds: Sequence[str], fetches: Sequence[Any]) -> None:
+        block, instructions = program.global_block(), program._instructions()
+        for name in feeds:
+            if not block.has_var(name):
+                warnings.warn(f"The fed variable {name} is not in the program.", stacklevel=4)
+        self.feeds = {name: block.var(name) for name in feeds if block.has_var(name)}
+        # An input that was later edited in place is fed as it was declared.
+        declared = {value.name: value for value in free_values(instructions, [])}
+        self.fed = {name: declared.get(name, each._value) for name, each in self.feeds.items()}
+        self.fetches = [
+            block.var(each)._value if isinstance(each, str) else each for each in fetches
+        ]
+        # A result that was made persistable is left in the scope.
+        self.kept = [v for each in instructions for v in each.outputs if v.persistable]
+        outputs = [part for value in self.fetches for part in fetched_values(value)] + self.kept
+        instructions = prune(instructions, outputs, self.fed.values())
+        self.initializes = frozenset(program._initializes)
+        self.runner = Runner(Graph(free_values(instructions, outputs), instructions, outputs))
+
+    def run(self, feed: Mapping[str, Any], scope: Scope, return_numpy: bool) -> list[Any]:
+        given: dict[Value, Tensor] = {}
+        for name, value in self.fed.items():
+            given.update(fed_tensors(self.feeds[name], value, feed[name]))
+        inputs = [
+            given[value] if value in given else self._state(value, scope)
+            for value in self.runner.graph.inputs
+        ]
+        tensors = iter(self.runner(inputs))
+        results = [fetch_result(value, tensors, return_numpy) for value in self.fetches]
+        for value, tensor in zip(self.kept, tensors, strict=True):
+            scope.var(value.name).get_tensor().set(tensor)
+        return results
+
+    def _state(self, value: Value, scope: Scope) -> Tensor:
+        if value.source is not None:
+            return value.source()
+        if not value.persistable:
+            raise ValueError(
+                f"The run needs {value.name}, which was not fed and which this program does not "
+                f"compute. The feed has {list(self.feeds)}."
+            )
+        slot = scope.find_var(value.name)
+        held = slot.get_tensor()._tensor if slot is not None and slot.is_initialized() else None
+        spec = value.spec
+        if held is not None and (held.dtype, list(held._shape)) == (spec.dtype, spec.shape):
+            return held
+        if value.name in self.initializes:
+            held = (slot or scope.var(value.name)).get_tensor()._tensor
+            held.data = ops.zeros(spec.shape, spec.dtype)
+            return held
+        if held is None:
+            raise RuntimeError(f"{value.name} is not initialized. Run the startup program first.")
+        raise ValueError(
+            f"{value.name} is declared as {spec.dtype.label}{spec.shape}, but the scope holds "
+            f"{held.dtype.label}{held.shape}."
+        )
+
+
+def _fetch_key(program: Program, item: Any) -> str | Value:
+    if isinstance(item, str):
+        return item
+    if isinstance(item, Variable):
+        # Another program's variable means this one's of the same name, as a clone has.
+        is_foreign = item.block is not None and item.block.program is not program
+        return item.name if is_foreign else item._value
+    if isinstance(item, Tensor):
+        return program._outside.get(item) or Value("constant", Spec(item._shape, item.dtype), item)
+    raise TypeError(f"run: fetch_list must hold Variables or names, not {type(item).__name__}.")
+
+
+class Executor:
+    """Runs programs on a place."""
+
+    def __init__(self, place: PlaceLike | None = None) -> None:
+        self.place = as_place(place)
+        self._programs: weakref.WeakSet[Program] = weakref.WeakSet()
+
+    def close(self) -> None:
+        """Free the plans that runs have built. Later runs build them again."""
+        for program in self._programs:
+            program._jobs.clear()
+
+    def run(
+        self,
+        program: Program | CompiledProgram | None = None,
+        feed: Mapping[str, Any] | None = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Run a program, by default the main one, and return the values of ``fetch_list``.
+
+        ``feed`` maps the names of inputs to their data. Operators that change state always run,
+        unless ``use_prune`` limits them to those that ``fetch_list`` names or depends on. The other
+        arguments are hints that change nothing: plans are always cached.
+        """
+        program = (
+            default_main_program() if program is None else getattr(program, "_program", program)
+        )
+        if not isinstance(program, Program):
+            raise TypeError(f"run: program must be a Program, not {type(program).__name__}.")
+        if feed is not None and not isinstance(feed, Mapping):
+            raise TypeError(f"run: feed must be a dict, not {type(feed).__name__}.")
+        feed = {getattr(name, "name", name): data for name, data in (feed or {}).items()}
+        wanted = [item for each in as_list(fetch_list) for item in _flattened(each)]
+        fetches = tuple(
+            _fetch_key(program, each) for each in wanted if not isinstance(each, Operator)
+        )
+        targets = (
+            tuple(each for each in wanted if isinstance(each, Operator)) if use_prune else None
+        )
+        key = program._version, tuple(feed), fetches, targets
+
+        with using_mode(None):
+            jobs = program._jobs
+            if not jobs and program.random_seed:
+                seed(program.random_seed)
+            job: _Job | None = jobs.pop(key, None)
+            if job is None:
+                narrowed = program._prune_with_input(list(feed), wanted) if use_prune else program
+                job = _Job(narrowed, list(feed), fetches)
+                self._programs.add(program)
+            jobs[key] = job
+            for stale in list(jobs)[:-_CAPACITY]:
+                jobs.pop(stale, None)
+            return job.run(feed, scope or global_scope(), return_numpy)
+
+
+def _flattened(item: Any) -> list[Any]:
+    """Return a fetch's parts. What ``minimize`` returns stands for its operators."""
+    return list(item[0]) if isinstance(item, tuple) and isinstance(item[0], list) else as_list(item)

@@ -1,0 +1,249 @@
+"""Programs as users see them: blocks of named variables and operators."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import enum
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sampan.core.dispatch import Role, registered_ops
+from sampan.static._variable import Parameter, Variable
+from sampan.static.graph import Instruction, Value, free_values
+
+
+class Phase(enum.Enum):
+    """The part of a training step that an operator belongs to."""
+
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    OPTIMIZE = "optimize"
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Operator:
+    """One step of a program, made of one or more instructions."""
+
+    type: str
+    phase: Phase
+    instructions: list[Instruction]
+    # What a clone for testing runs in their place, if that differs.
+    for_test: list[Instruction] | None = None
+
+    def _outputs(self) -> list[Value]:
+        return [value for each in self.instructions for value in (*each.outputs, *each.mutates())]
+
+    @property
+    def input_arg_names(self) -> list[str]:
+        """The names of the variables that it reads."""
+        return [value.name for value in free_values(self.instructions, [])]
+
+    @property
+    def output_arg_names(self) -> list[str]:
+        """The names of the variables that it writes."""
+        return [value.name for value in self._outputs()]
+
+    def all_attrs(self) -> dict[str, Any]:
+        """Return the attributes of its instructions by name."""
+        return {
+            parameter.name: argument
+            for each in self.instructions
+            for parameter, argument in zip(each.op.parameters, each.arguments, strict=True)
+            if parameter.role is Role.ATTRIBUTE
+        }
+
+    def has_attr(self, name: str) -> bool:
+        """Return whether it has the attribute ``name``."""
+        return name in self.all_attrs()
+
+    def attr(self, name: str) -> Any:
+        """Return the attribute ``name``."""
+        if not self.has_attr(name):
+            raise ValueError(f"The operator {self.type} has no attribute {name!r}.")
+        return self.all_attrs()[name]
+
+    def __repr__(self) -> str:
+        lines = list(map(str, self.instructions))
+        if [each.op.name for each in self.instructions] == [self.type]:
+            return lines[0]
+        return "\n".join([f"{self.type}:", *lines]).replace("\n", "\n    ")
+
+
+class Block:
+    """Variables by name, and the operators on them in order."""
+
+    def __init__(self, program: Program, idx: int = 0, parent_idx: int = -1) -> None:
+        self.program, self.idx, self.parent_idx = program, idx, parent_idx
+        self.vars: dict[str, Variable] = {}
+        self.ops: list[Operator] = []
+
+    def _add(self, variable: Variable) -> Variable:
+        variable.block = self
+        self.vars[variable.name] = variable
+        return variable
+
+    def has_var(self, name: str) -> bool:
+        """Return whether the block has a variable ``name``."""
+        return name in self.vars
+
+    def var(self, name: str) -> Variable:
+        """Return the variable ``name``."""
+        if name not in self.vars:
+            raise ValueError(f"There is no variable named {name!r} in the program.")
+        return self.vars[name]
+
+    def all_parameters(self) -> list[Parameter]:
+        """Return the parameters, in the order of their creation."""
+        return [each for each in self.vars.values() if isinstance(each, Parameter)]
+
+    def append_op(
+        self,
+        type: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Operator:
+        """Call the registered op ``type``, and point the variables in ``outputs`` at its results.
+
+        The keys of ``inputs`` and ``attrs`` are the op's parameters, in upper or lower case.
+        """
+        from sampan.static._building import recording_into
+
+        if type is None:
+            raise ValueError("`type` to initialized an Operator can not be None.")
+        if (op := registered_ops().get(type)) is None:
+            raise ValueError(f'Operator "{type}" has not been registered.')
+        given = {name.lower(): value for name, value in {**(inputs or {}), **(attrs or {})}.items()}
+        for parameter in op.parameters:
+            if parameter.role in (Role.TENSOR, Role.OPTIONAL):
+                with contextlib.suppress(KeyError):
+                    (given[parameter.name],) = as_list(given[parameter.name])
+        targets = [each for listed in (outputs or {}).values() for each in as_list(listed)]
+        with recording_into(self.program) as recorder, recorder.operator(type):
+            for target, result in zip(targets, as_list(op(**given)), strict=False):
+                recorder.assign(target, result)
+        return self.program.global_block().ops[-1]
+
+    def __str__(self) -> str:
+        declared = [each for each in self.vars.values() if each.is_data or each.persistable]
+        lines = [f"block {self.idx}:", *map(repr, declared), *map(repr, self.ops)]
+        return "\n".join(lines).replace("\n", "\n    ")
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or a tuple, none for None, or else the value alone."""
+    return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
+
+
+class Program:
+    """A computation that is built once, and that an Executor runs many times."""
+
+    def __init__(self) -> None:
+        self.blocks = [Block(self)]
+        self.random_seed = 0
+        """If not 0, the first run seeds the random state with it."""
+        self._version = 0
+        self._phase = Phase.FORWARD
+        # The persistable variables that this program gives their first value.
+        self._initializes: set[str] = set()
+        self._outside: dict[object, Value] = {}
+        # What executors have made ready, most recently used last.
+        self._jobs: dict[Any, Any] = {}
+
+    def _changed(self) -> None:
+        self._version += 1
+
+    @contextlib.contextmanager
+    def _in_phase(self, phase: Phase) -> Iterator[None]:
+        previous, self._phase = self._phase, phase
+        try:
+            yield
+        finally:
+            self._phase = previous
+
+    def _instructions(self) -> list[Instruction]:
+        return [each for operator in self.global_block().ops for each in operator.instructions]
+
+    def _create_block(self, parent_idx: int | None = None) -> Block:
+        self.blocks.append(Block(self, len(self.blocks), parent_idx or 0))
+        return self.blocks[-1]
+
+    @property
+    def num_blocks(self) -> int:
+        """The number of blocks. Branches and loops keep their bodies in their own operators."""
+        return len(self.blocks)
+
+    def block(self, index: int) -> Block:
+        """Return the block at ``index``."""
+        return self.blocks[index]
+
+    def global_block(self) -> Block:
+        """Return the outermost block."""
+        return self.blocks[0]
+
+    current_block = global_block
+
+    def list_vars(self) -> Iterator[Variable]:
+        """Yield every variable."""
+        return (variable for block in self.blocks for variable in list(block.vars.values()))
+
+    def all_parameters(self) -> list[Parameter]:
+        """Return the parameters, in the order of their creation."""
+        return self.global_block().all_parameters()
+
+    def _with_operators(self, operators: Sequence[Operator]) -> Program:
+        twin = Program()
+        twin.random_seed = self.random_seed
+        twin._initializes, twin._outside = set(self._initializes), dict(self._outside)
+        block = twin.global_block()
+        block.ops = [copy.copy(operator) for operator in operators]
+        dropped = {v for each in self._instructions() for v in each.outputs}
+        dropped -= {v for each in twin._instructions() for v in each.outputs}
+        for variable in self.list_vars():
+            if variable._value not in dropped:
+                block._add(variable._twin())
+        return twin
+
+    def clone(self, for_test: bool = False) -> Program:
+        """Return a copy that shares this program's state in a scope.
+
+        A copy for testing has no backward or optimizer operators, drops nothing out, and normalises
+        by the running statistics.
+        """
+        operators = self.global_block().ops
+        if for_test:
+            operators = [
+                dataclasses.replace(each, instructions=each.for_test or each.instructions)
+                for each in operators
+                if each.phase is Phase.FORWARD
+            ]
+        return self._with_operators(operators)
+
+    def _prune(self, targets: Any) -> Program:
+        """Return a copy with only the operators that ``targets`` depend on."""
+        return self._prune_with_input([], targets)
+
+    def _prune_with_input(self, feeded_var_names: Sequence[str], targets: Any) -> Program:
+        """Like `_prune`, leaving out what only computes the named variables."""
+        block, wanted, kept = self.global_block(), set(), set()
+        for target in as_list(targets) or [None]:
+            if isinstance(target, Operator):
+                kept.add(target)
+            elif isinstance(target, (Variable, str)):
+                wanted.add(block.var(target if isinstance(target, str) else target.name)._value)
+            else:
+                raise ValueError("All targets of prune() can only be Variable or Operator.")
+        given = {block.var(name)._value for name in as_list(feeded_var_names)}
+        for operator in reversed(block.ops):
+            if operator in kept or not (wanted - given).isdisjoint(operator._outputs()):
+                kept.add(operator)
+                wanted.update(free_values(operator.instructions, []))
+        return self._with_operators([operator for operator in block.ops if operator in kept])
+
+    def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
+        """Return a listing. Nothing in it can fail or is left out, whatever the arguments."""
+        return "\n".join(map(str, self.blocks))
+
+    __str__ = to_string

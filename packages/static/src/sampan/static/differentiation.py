@@ -1,0 +1,159 @@
+"""Records the gradients of instructions, with the rules that the tape uses."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from sampan.core import Tensor, enable_grad, ops
+from sampan.core.dispatch import Array, Role, Rule, Source, Xp, op
+from sampan.core.inference import UNKNOWN, Spec, same_as_first
+from sampan.core.ops.broadcasting import sum_like
+from sampan.kernels import _native
+from sampan.static._variable import Variable
+from sampan.static.graph import Instruction, Value
+from sampan.static.recorder import Recorder
+
+__all__ = ["differentiate", "outline", "zeros_view"]
+
+
+@op(infer=same_as_first, constants=["like"])
+def outline(xp: Xp, like: Array) -> Array:
+    """Return zeros with the shape and dtype of ``like``, whose values are not needed."""
+    return xp.zeros_like(like)
+
+
+def zeros_view(spec: Spec) -> Tensor:
+    """Return zeros that take no memory."""
+    zeros: Tensor = _native.shared_zeros(spec.shape, spec.dtype.code)
+    return zeros
+
+
+def _conjugate(grad: Tensor) -> Tensor:
+    return ops.conj(grad) if grad.dtype.is_complex else grad
+
+
+class _Sweep:
+    def __init__(self, recorder: Recorder, sources: Iterable[Value], blocked: Collection[Value]):
+        self.recorder, self.blocked = recorder, blocked
+        self.active = set(sources)
+        self.grads: dict[Value, Tensor] = {}
+
+    def follow(self, instructions: Sequence[Instruction]) -> None:
+        """Find the Values that depend on the sources."""
+        for instruction in instructions:
+            if self.wanted(instruction):
+                self.active.update(
+                    value
+                    for value in instruction.outputs
+                    if value.spec.dtype.is_differentiable
+                    and not (value.blocks_gradient or value in self.blocked)
+                )
+
+    def wanted(self, instruction: Instruction) -> set[int]:
+        """Return the positions of the parameters that need a gradient."""
+        parameters = instruction.op.parameters
+        operands = instruction.operands()
+        return {at for at, v in operands if v in self.active and not parameters[at].is_constant}
+
+    def add(self, value: Value, grad: Tensor) -> None:
+        if value in self.active:
+            self.grads[value] = self.grads[value] + grad if value in self.grads else grad
+
+    def like(self, value: Value) -> Tensor:
+        if UNKNOWN in value.spec.shape:
+            return outline(Variable(value))
+        return self.recorder.constant(zeros_view(value.spec))
+
+    def run(self, instructions: Sequence[Instruction]) -> None:
+        for instruction in reversed(instructions):
+            wanted = self.wanted(instruction)
+            if not wanted or self.grads.keys().isdisjoint(instruction.outputs):
+                continue
+            self.recorder.location = instruction.location
+            op = instruction.op
+            if op.is_composite and not op.rules:
+                self.expand(instruction)
+                continue
+            for position in wanted.difference(*(rule.targets for rule in op.rules)):
+                raise NotImplementedError(
+                    f"{op.name}: there is no gradient with respect to "
+                    f"{op.parameters[position].name}.\n  {instruction.location}"
+                )
+            for rule in op.rules:
+                if not wanted.isdisjoint(rule.targets):
+                    self.apply(rule, instruction)
+
+    def expand(self, instruction: Instruction) -> None:
+        """Differentiate a composite op through its body."""
+        with self.recorder.capture() as body:
+            results = instruction.op.body(*instruction.bind(Variable))
+            copies = [
+                ops.clone(each) for each in (results if instruction.returns_list else [results])
+            ]
+        for inner in body.instructions:
+            self.recorder.emit(inner)
+        self.follow(body.instructions)
+        for output, twin in zip(instruction.outputs, copies, strict=True):
+            if output in self.grads:
+                self.add(self.recorder.value_of(twin), self.grads[output].astype(twin.dtype))
+        self.run(body.instructions)
+
+    def apply(self, rule: Rule, instruction: Instruction) -> None:
+        results = rule.function(*(self.fetch(instruction, *source) for source in rule.sources))
+        for at, result in zip(
+            rule.targets, results if len(rule.targets) > 1 else [results], strict=True
+        ):
+            is_list = instruction.op.parameters[at].role is Role.LIST
+            values = instruction.arguments[at]
+            for value, grad in zip(values, result, strict=True) if is_list else [(values, result)]:
+                if grad is None or value not in self.active:
+                    continue
+                # Unknown sizes may turn out to have been broadcast.
+                if grad.shape != value.spec.shape or UNKNOWN in grad.shape:
+                    grad = sum_like(grad, self.like(value))
+                self.add(value, _conjugate(grad.astype(value.spec.dtype)))
+
+    def fetch(self, instruction: Instruction, source: Source, position: int) -> Any:
+        outputs, auxiliary = instruction.outputs, instruction.op.auxiliary
+        if source is Source.GRAD:
+            grads = [
+                _conjugate(self.grads[value]) if value in self.grads else self.like(value)
+                for value in outputs[: len(outputs) - auxiliary]
+            ]
+            is_single = not instruction.returns_list or (auxiliary > 0 and len(grads) == 1)
+            return grads[0] if is_single else grads
+        if source is Source.OUTPUT:
+            return (
+                list(map(Variable, outputs)) if instruction.returns_list else Variable(outputs[0])
+            )
+        if source is Source.AUXILIARY:
+            return Variable(outputs[-1])
+        argument, role = instruction.arguments[position], instruction.op.parameters[position].role
+        if role is Role.ATTRIBUTE or argument is None:
+            return argument
+        convert = self.like if source is Source.LIKE else Variable
+        return list(map(convert, argument)) if role is Role.LIST else convert(argument)
+
+
+def differentiate(
+    recorder: Recorder,
+    instructions: Sequence[Instruction],
+    seeds: Iterable[tuple[Value, Tensor]],
+    sources: Iterable[Value],
+    blocked: Collection[Value] = (),
+) -> Mapping[Value, Tensor]:
+    """Record a backward pass, and return the gradient of each Value between sources and seeds.
+
+    ``recorder`` must be the current mode. No gradient passes through a ``blocked`` Value.
+    """
+    sweep, location = _Sweep(recorder, sources, blocked), recorder.location
+    sweep.follow(instructions)
+    try:
+        with enable_grad():
+            for value, grad in seeds:
+                sweep.add(value, grad)
+            sweep.run(list(instructions))
+    finally:
+        recorder.location = location
+    return sweep.grads

@@ -1,0 +1,190 @@
+"""The form in which every program, traced function and branch is analysed and run.
+
+A Value is assigned once. Only lasting state changes, through ops that declare what they mutate, and
+those keep their order among the instructions that read that state.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sampan.core import Tensor
+from sampan.core.dispatch import Op, Role
+from sampan.core.inference import Spec
+
+__all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Value:
+    """A tensor that exists when the graph runs."""
+
+    name: str
+    spec: Spec
+    constant: Tensor | None = None
+    # Fetches a tensor that lives outside the graph, such as a captured one, at each run.
+    source: Callable[[], Tensor] | None = None
+    # Whether it lives in a Scope under its name.
+    persistable: bool = False
+    stop_gradient: bool = True
+    # Whether `stop_gradient` was chosen, and not just inherited from constant inputs.
+    blocks_gradient: bool = False
+    # For variable-length sequences: at each level, the offsets that divide its rows.
+    lod: tuple[Value, ...] = ()
+    # For a shape and its parts: the sizes, with UNKNOWN for those that only a run can tell.
+    sizes: Tensor | None = None
+
+    @property
+    def is_state(self) -> bool:
+        """Whether the tensor outlives a run."""
+        return self.persistable or self.source is not None
+
+    def __repr__(self) -> str:
+        if self.constant is not None and self.constant.ndim == 0:
+            return (
+                f"{self.constant.item():g}"
+                if self.spec.dtype.is_floating_point
+                else f"{self.constant.item()}"
+            )
+        return self.name
+
+
+class Late:
+    """An integer attribute that is the one element of a Value, and so unknown until the run.
+
+    It passes the range checks that a positive size passes, and refuses to act as a number.
+    """
+
+    _TYPICAL = 1 << 20
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+    def __lt__(self, other: int) -> bool:
+        return other > self._TYPICAL
+
+    def __gt__(self, other: int) -> bool:
+        return other < self._TYPICAL
+
+    __le__, __ge__ = __lt__, __gt__
+
+    def __index__(self) -> int:
+        raise TypeError(f"{self} is not known until the program runs, but is needed to build it.")
+
+    def __repr__(self) -> str:
+        return f"int({self.value})"
+
+
+class Location(NamedTuple):
+    """The line of a user's code that made an instruction."""
+
+    file: str
+    line: int
+
+    @staticmethod
+    def of_caller() -> Location:
+        """Return the innermost line on the stack that is not in Sampan."""
+        frame = sys._getframe(1)
+        ours = ("sampan", "paddle", "contextlib")
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ours:
+            frame = frame.f_back
+        return Location(frame.f_code.co_filename, frame.f_lineno)
+
+    def __str__(self) -> str:
+        return f'File "{self.file}", line {self.line}'
+
+
+def map_late(function: Callable[[Late], Any], attribute: Any) -> Any:
+    """Return an attribute with ``function`` applied to each Late in it."""
+    if type(attribute) is tuple:
+        return tuple(map_late(function, item) for item in attribute)
+    return function(attribute) if isinstance(attribute, Late) else attribute
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Instruction:
+    """One call of an op, with Values for its inputs, already promoted."""
+
+    op: Op[Any]
+    arguments: Sequence[Any]
+    outputs: Sequence[Value]
+    returns_list: bool
+    location: Location
+
+    def operands(self) -> Iterator[tuple[int, Value]]:
+        """Yield each tensor input with the position of its parameter."""
+        for position, parameter in enumerate(self.op.parameters):
+            argument = self.arguments[position]
+            if parameter.role is Role.LIST:
+                yield from ((position, value) for value in argument)
+            elif parameter.role is not Role.ATTRIBUTE and argument is not None:
+                yield position, argument
+
+    def late_values(self) -> list[Value]:
+        """Return the Values that attributes take their integers from."""
+        found: list[Value] = []
+        map_late(lambda late: found.append(late.value), tuple(self.arguments))
+        return found
+
+    def reads(self) -> list[Value]:
+        """Return every Value that must exist for this to run."""
+        return [value for _, value in self.operands()] + self.late_values()
+
+    def mutates(self) -> list[Value]:
+        """Return the inputs that this overwrites."""
+        return [value for at, value in self.operands() if self.op.parameters[at].is_mutated]
+
+    def bind(self, tensor_of: Callable[[Value], Tensor]) -> list[Any]:
+        """Return the arguments with which to call the op."""
+        resolved = map_late(
+            lambda late: tensor_of(late.value)._as_attribute(), tuple(self.arguments)
+        )
+        return self.op.map_inputs(lambda v, _: None if v is None else tensor_of(v), resolved)
+
+    def __str__(self) -> str:
+        pairs = zip(self.op.parameters, self.arguments, strict=True)
+        arguments = ", ".join(
+            f"{parameter.name}={value!r}" if parameter.role is Role.ATTRIBUTE else repr(value)
+            for parameter, value in pairs
+        )
+        results = ", ".join(f"{v.name}: {v.spec.dtype.label}{v.spec.shape}" for v in self.outputs)
+        return f"{results}{' = ' if results else ''}{self.op.name}({arguments})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Graph:
+    """A function from ``inputs`` to ``outputs``. All else that it reads is constant."""
+
+    inputs: Sequence[Value]
+    instructions: Sequence[Instruction]
+    outputs: Sequence[Value]
+
+    def __repr__(self) -> str:
+        lines = "".join(f"\n{instruction}" for instruction in self.instructions)
+        body = f"{lines}\nreturn {list(self.outputs)}".replace("\n", "\n    ")
+        return f"graph({str(list(self.inputs))[1:-1]}):{body}"
+
+
+def prune(
+    instructions: Sequence[Instruction], outputs: Iterable[Value], given: Iterable[Value] = ()
+) -> list[Instruction]:
+    """Return the instructions that change state, or that ``outputs`` need besides ``given``."""
+    supplied, kept = set(given), []
+    made = {value for instruction in instructions for value in instruction.outputs}
+    needed = set(outputs) - supplied
+    for instruction in reversed(instructions):
+        edits = any(value in needed or value not in made for value in instruction.mutates())
+        if edits or not needed.isdisjoint(instruction.outputs):
+            kept.append(instruction)
+            needed.update(value for value in instruction.reads() if value not in supplied)
+    return kept[::-1]
+
+
+def free_values(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[Value]:
+    """Return the Values that are read or returned but neither made here nor constant, in order."""
+    made = {value for instruction in instructions for value in instruction.outputs}
+    used = [*(value for instruction in instructions for value in instruction.reads()), *outputs]
+    return [value for value in dict.fromkeys(used) if value not in made and value.constant is None]

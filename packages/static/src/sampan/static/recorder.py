@@ -1,0 +1,192 @@
+"""The mode that turns op calls into instructions."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import Tensor, is_grad_enabled, ops, to_tensor
+from sampan.core.dispatch import Inference, Op, Parameter, using_mode
+from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.ops.broadcasting import broadcast_like
+from sampan.core.ops.copying import overwrite
+from sampan.core.state import Dial
+from sampan.kernels import _native
+from sampan.static._variable import Variable
+from sampan.static.graph import Instruction, Late, Location, Value, map_late
+
+__all__ = ["Capture", "Recorder", "current_recorder"]
+
+# Ops through which the sizes in a shape stay known, since they only move elements.
+_MOVES = frozenset({"cast", "clone", "concat", "reshape", "slice", "split", "squeeze", "unsqueeze"})
+
+
+@dataclasses.dataclass
+class Capture:
+    """What was recorded inside `Recorder.capture`."""
+
+    instructions: list[Instruction] = dataclasses.field(default_factory=list)
+    # Each Variable that was edited in place, with the Value that it had before.
+    edited: dict[Variable, Value] = dataclasses.field(default_factory=dict)
+
+
+def _infer(op: Op[Any], arguments: Sequence[Any]) -> Inference:
+    """Infer a call that may have Late attributes, by seeing which sizes follow them."""
+    lates: list[Late] = []
+    map_late(lates.append, tuple(arguments))
+    if not lates:
+        return op.infer(*arguments)
+    trials = []
+    for scale in range(1, 5):
+        numbers = itertools.count(scale, scale)
+        with contextlib.suppress(ValueError, IndexError):
+            trials.append(op.infer(*map_late(lambda _, n=numbers: next(n), tuple(arguments))))  # type: ignore[misc]
+    first = trials[0] if trials else op.infer(*map_late(lambda _: UNKNOWN, tuple(arguments)))
+    outputs = []
+    for specs in zip(*(trial.outputs for trial in trials or [first]), strict=False):
+        columns = zip(*(spec.shape for spec in specs), strict=True)
+        shape = [c[0] if len(set(c)) == 1 and len(trials) != 1 else UNKNOWN for c in columns]
+        outputs.append(Spec(shape, specs[0].dtype))
+    return first._replace(outputs=outputs)
+
+
+class Recorder:
+    """A mode that collects instructions. Tensors that have values are captured by reference."""
+
+    def __init__(self) -> None:
+        self._captures = [Capture()]
+        self._outside: dict[object, Value] = {}
+        self._numbers = itertools.count()
+        self.location: Location | None = None
+        """Replaces the caller's line, so that a gradient points at its forward op."""
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        """What has been recorded, within the innermost `capture`."""
+        return self._captures[-1].instructions
+
+    @contextlib.contextmanager
+    def capture(self) -> Iterator[Capture]:
+        """Set aside what is recorded inside the block, as the body of a branch or a loop needs."""
+        self._captures.append(Capture())
+        try:
+            yield self._captures[-1]
+        finally:
+            self._captures.pop()
+
+    def emit(self, instruction: Instruction) -> None:
+        """Add an instruction."""
+        self.instructions.append(instruction)
+
+    def new_name(self, stem: str) -> str:
+        """Return an unused name for a Value."""
+        return f"{stem}.tmp_{next(self._numbers)}"
+
+    def variable(self, value: Value) -> Variable:
+        """Return the handle that users get on a new Value."""
+        return Variable(value)
+
+    def outside_value(self, key: object, name: str, source: Callable[[], Tensor]) -> Value:
+        """Return the one Value that stands for what ``source`` fetches at each run."""
+        if key not in self._outside:
+            now = source()
+            spec, stops = Spec(now._shape, now.dtype), now.stop_gradient
+            self._outside[key] = Value(self.new_name(name), spec, None, source, stop_gradient=stops)
+        return self._outside[key]
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Return the Value that a Variable points at, or that stands for any other tensor."""
+        if isinstance(tensor, Variable):
+            return tensor._value
+        return self.outside_value(tensor, tensor._name or "captured", lambda: tensor)
+
+    def constant(self, tensor: Tensor) -> Variable:
+        """Return a Variable for values that will never change."""
+        return Variable(Value("constant", Spec(tensor._shape, tensor.dtype), constant=tensor))
+
+    def point(self, variable: Variable, value: Value) -> None:
+        """Make ``variable`` stand for ``value`` from here on."""
+        self._captures[-1].edited.setdefault(variable, variable._value)
+        variable._point_at(value)
+
+    def assign(self, variable: Variable, tensor: Tensor) -> None:
+        """Give ``variable`` the elements, the shape and the history of ``tensor``."""
+        if self.value_of(variable).is_state:
+            overwrite(variable, tensor)
+        else:
+            self.point(variable, self.value_of(ops.clone(tensor)))
+
+    def read_dial(self, dial: Dial) -> Tensor:
+        """Stand in for `sampan.core.state.read_dial`."""
+        return Variable(self.outside_value(dial, "dial", dial))
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
+        """Record a call, and return Variables for its results."""
+        arguments = op.adapt(arguments)
+        inference = _infer(op, arguments)
+        if op is overwrite and not self.value_of(arguments[0]).is_state:
+            target, value = arguments
+            self.assign(
+                target, value if value._shape == target._shape else broadcast_like(value, target)
+            )
+            return []
+
+        promoted = iter(inference.promoted)
+
+        def to_value(operand: Any, parameter: Parameter) -> Value | None:
+            dtype = next(promoted, None)
+            if operand is None:
+                return None
+            if dtype is not None:
+                converted = op._convert(operand, dtype.code)
+                operand = converted if isinstance(operand, Tensor) else self.constant(converted)
+            if parameter.is_mutated and not self.value_of(operand).is_state:
+                self.assign(operand, operand)  # Earlier readers keep the unedited Value.
+            return self.value_of(operand)
+
+        outputs = [Value(self.new_name(op.name), Spec(s.shape, s.dtype)) for s in inference.outputs]
+        location = self.location or Location.of_caller()
+        bound = op.map_inputs(to_value, arguments)
+        instruction = Instruction(op, bound, outputs, inference.returns_list, location)
+        _annotate(instruction)
+        self.emit(instruction)
+        results = [self.variable(output) for output in outputs]
+        return results if inference.returns_list else results[0]
+
+
+def _annotate(instruction: Instruction) -> None:
+    """Derive what the outputs inherit from the inputs."""
+    op, outputs = instruction.op, instruction.outputs
+    inputs = [value for _, value in instruction.operands()]
+    needs_gradient = any(
+        not value.stop_gradient and not op.parameters[position].is_constant
+        for position, value in instruction.operands()
+    )
+    sequences = next((value.lod for value in inputs if value.lod), ())
+    for position, output in enumerate(outputs):
+        output.blocks_gradient = not is_grad_enabled() or position >= len(outputs) - op.auxiliary
+        is_live = needs_gradient and output.spec.dtype.is_differentiable
+        output.stop_gradient = output.blocks_gradient or not is_live
+        if output.spec.shape[:1] == [UNKNOWN]:
+            output.lod = sequences
+
+    if op.name == "shape":
+        outputs[0].sizes = to_tensor(inputs[0].spec.shape, "int64")
+    elif op.name in _MOVES and all(value.sizes is not None for value in instruction.reads()):
+        if instruction.late_values() or outputs[0].spec.dtype.itemsize < 4:
+            return
+        with using_mode(None):
+            moved = op(*instruction.bind(lambda value: value.sizes))  # type: ignore[arg-type,return-value]
+        for output, sizes in zip(
+            outputs, moved if instruction.returns_list else [moved], strict=True
+        ):
+            output.sizes = sizes
+
+
+def current_recorder() -> Recorder | None:
+    """Return the recorder that has this thread's op calls, or None if they are computed."""
+    mode = _native.get_mode()
+    return mode if isinstance(mode, Recorder) else None
