@@ -7,12 +7,28 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from sampan.core import Tensor, is_tensor, ops, to_tensor
+from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops import *
-from sampan.core.places import CUDAPinnedPlace, PlaceLike
+from sampan.core.places import CUDAPinnedPlace, PlaceLike, as_place
 
 if not TYPE_CHECKING:
     __all__ = ["Tensor", "is_tensor", "to_tensor", *ops.__all__]
+
+
+def fill_constant(
+    shape: IntsLike,
+    dtype: DTypeLike,
+    value: Tensor | complex | str,
+    force_cpu: bool = False,
+    out: Tensor | None = None,
+    place: PlaceLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``full(shape, value, dtype)``, stored in ``out`` if given. ``force_cpu`` is a hint."""
+    as_place(place)
+    filled = ops.full(shape, value, dtype)
+    return filled if out is None else ops.assign(filled, out)
 
 
 class _CallableModule(types.ModuleType):

@@ -1,6 +1,8 @@
 """Paddle's low-level names."""
 
-from paddle.base import core
+from paddle.base import backward, compiler, core, executor, framework, param_attr, unique_name
+from paddle.base.backward import append_backward, gradients
+from paddle.base.compiler import BuildStrategy, CompiledProgram
 from paddle.base.core import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -9,17 +11,53 @@ from paddle.base.core import (
     Scope,
     is_compiled_with_cuda,
 )
-from sampan.core import unique_name
+from paddle.base.executor import Executor, global_scope, scope_guard
+from paddle.base.framework import (
+    Program,
+    Variable,
+    cpu_places,
+    cuda_places,
+    default_main_program,
+    default_startup_program,
+    device_guard,
+    in_dygraph_mode,
+    name_scope,
+    program_guard,
+)
+from paddle.base.param_attr import ParamAttr
 
 __all__ = [
+    "BuildStrategy",
     "CPUPlace",
     "CUDAPinnedPlace",
     "CUDAPlace",
+    "CompiledProgram",
     "DenseTensor",
+    "Executor",
+    "ParamAttr",
+    "Program",
     "Scope",
     "Tensor",
+    "Variable",
+    "append_backward",
+    "backward",
+    "compiler",
     "core",
+    "cpu_places",
+    "cuda_places",
+    "default_main_program",
+    "default_startup_program",
+    "device_guard",
+    "executor",
+    "framework",
+    "global_scope",
+    "gradients",
+    "in_dygraph_mode",
     "is_compiled_with_cuda",
+    "name_scope",
+    "param_attr",
+    "program_guard",
+    "scope_guard",
     "unique_name",
 ]
 

@@ -1,6 +1,8 @@
 """The names of Paddle's compiled module."""
 
-from sampan.core import DenseTensor, Scope
+from typing import NoReturn
+
+from sampan.core import DenseTensor, DType, Scope
 from sampan.core import DType as DataType
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
 
@@ -10,7 +12,36 @@ __all__ = [
     "CUDAPlace",
     "DataType",
     "DenseTensor",
+    "EnforceNotMet",
     "Place",
     "Scope",
+    "VarDesc",
+    "get_cuda_device_count",
     "is_compiled_with_cuda",
 ]
+
+
+class EnforceNotMet(RuntimeError):
+    """The error of a failed check in Paddle's compiled code, which old scripts catch."""
+
+
+class VarDesc:
+    """Holds `VarType`."""
+
+    class VarType:
+        """The old spellings of the dtypes."""
+
+        BOOL, UINT8, INT8 = DType.BOOL, DType.UINT8, DType.INT8
+        INT16, INT32, INT64 = DType.INT16, DType.INT32, DType.INT64
+        FP16, BF16, FP32, FP64 = DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64
+        COMPLEX64, COMPLEX128 = DType.COMPLEX64, DType.COMPLEX128
+
+
+def get_cuda_device_count() -> int:
+    """Return the number of GPUs that tensors can be placed on."""
+    return 0
+
+
+def __unittest_throw_exception__() -> NoReturn:
+    """Raise EnforceNotMet, for code that tests how it handles one."""
+    raise EnforceNotMet("This is a test of exception: a test exception.")

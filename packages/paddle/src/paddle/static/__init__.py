@@ -1,4 +1,48 @@
 """Static programs."""
 
-from sampan.static import *
-from sampan.static import __all__ as __all__
+from paddle.base.compiler import BuildStrategy, ExecutionStrategy
+from paddle.base.framework import cpu_places, cuda_places, device_guard
+from paddle.static import nn
+from paddle.static._variables import Print, accuracy, create_global_var
+from sampan.nn import create_parameter
+from sampan.static import (
+    CompiledProgram,
+    Executor,
+    Program,
+    Variable,
+    append_backward,
+    data,
+    default_main_program,
+    default_startup_program,
+    global_scope,
+    gradients,
+    name_scope,
+    program_guard,
+    scope_guard,
+)
+
+__all__ = [
+    "BuildStrategy",
+    "CompiledProgram",
+    "ExecutionStrategy",
+    "Executor",
+    "Print",
+    "Program",
+    "Variable",
+    "accuracy",
+    "append_backward",
+    "cpu_places",
+    "create_global_var",
+    "create_parameter",
+    "cuda_places",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "device_guard",
+    "global_scope",
+    "gradients",
+    "name_scope",
+    "nn",
+    "program_guard",
+    "scope_guard",
+]

@@ -8,6 +8,7 @@ from sampan.static._building import (
     disable_static,
     enable_static,
     in_static_mode,
+    name_scope,
     program_guard,
 )
 from sampan.static._executor import CompiledProgram, Executor
@@ -32,6 +33,7 @@ __all__ = [
     "global_scope",
     "gradients",
     "in_static_mode",
+    "name_scope",
     "program_guard",
     "scope_guard",
 ]

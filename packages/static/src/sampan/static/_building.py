@@ -25,6 +25,7 @@ from sampan.static.recorder import Recorder, current_recorder
 class _Defaults(threading.local):
     # Threads share the first pair, and each has its own guards.
     main, startup = Program(), Program()
+    name_scope = "/"
 
 
 _defaults = _Defaults()
@@ -57,6 +58,18 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
         _defaults.main, _defaults.startup = previous
 
 
+@contextlib.contextmanager
+def name_scope(prefix: str | None = None) -> Iterator[None]:
+    """Label the block's operators, in their attribute ``op_namescope``. No name changes."""
+    if not prefix:
+        raise ValueError(f"name_scope: prefix is {prefix!r}, but must be a name.")
+    previous, _defaults.name_scope = _defaults.name_scope, f"{_defaults.name_scope}{prefix}/"
+    try:
+        yield
+    finally:
+        _defaults.name_scope = previous
+
+
 class ProgramRecorder(Recorder):
     """Appends each op call to the default main program, and state's first values to startup."""
 
@@ -80,7 +93,7 @@ class ProgramRecorder(Recorder):
             yield self._open
             return
         program = default_main_program()
-        operator = self._open = Operator(type, program._phase, [])
+        operator = self._open = Operator(type, program._phase, [], scope=_defaults.name_scope)
         try:
             yield operator
         finally:
@@ -186,6 +199,14 @@ class ProgramRecorder(Recorder):
         with program_guard(program, startup), program._in_phase(Phase.OPTIMIZE):
             yield appended
         appended += program.global_block().ops[start:]
+
+
+def operator(type: str) -> contextlib.AbstractContextManager[object]:
+    """Show the block's op calls as one operator, if they are being appended to a program."""
+    recorder = current_recorder()
+    if isinstance(recorder, ProgramRecorder):
+        return recorder.operator(type)
+    return contextlib.nullcontext()
 
 
 def program_of(tensor: Tensor | None) -> Program:

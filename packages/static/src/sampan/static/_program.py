@@ -31,6 +31,7 @@ class Operator:
     instructions: list[Instruction]
     # What a clone for testing runs in their place, if that differs.
     for_test: list[Instruction] | None = None
+    scope: str = "/"
 
     def _outputs(self) -> list[Value]:
         return [value for each in self.instructions for value in (*each.outputs, *each.mutates())]
@@ -46,8 +47,8 @@ class Operator:
         return [value.name for value in self._outputs()]
 
     def all_attrs(self) -> dict[str, Any]:
-        """Return the attributes of its instructions by name."""
-        return {
+        """Return the attributes of its instructions by name, and its `name_scope`."""
+        return {"op_namescope": self.scope} | {
             parameter.name: argument
             for each in self.instructions
             for parameter, argument in zip(each.op.parameters, each.arguments, strict=True)

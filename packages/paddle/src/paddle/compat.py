@@ -1,0 +1,10 @@
+"""What is left of Paddle's helpers for Python 2."""
+
+__all__ = ["get_exception_message"]
+
+
+def get_exception_message(exc: BaseException) -> str:
+    """Return the message of an exception."""
+    if exc is None:
+        raise AssertionError("get_exception_message: exc is None, but must be an exception.")
+    return str(exc)
