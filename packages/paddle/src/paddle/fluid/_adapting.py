@@ -1,0 +1,73 @@
+"""What the adapters of `fluid` share: the switch to static mode, op types and parameters."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+from paddle import _modes
+from paddle.static.nn._helper import Helper
+from sampan import static
+from sampan.core import Tensor
+from sampan.static._building import operator
+
+__all__ = ["Helper", "activate", "at_least_1d", "builds", "layer", "need_program", "operator"]
+
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
+
+
+def need_program() -> None:
+    """Switch to static mode, which Paddle 1.8 starts in, unless the script has picked a mode."""
+    if not _modes.is_chosen:
+        static.enable_static()
+
+
+def _has_values(arguments: Iterable[Any]) -> bool:
+    return any(
+        _has_values(each)
+        if isinstance(each, (list, tuple))
+        else isinstance(each, Tensor) and not isinstance(each, static.Variable)
+        for each in arguments
+    )
+
+
+def builds(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+    """Call `need_program` first, unless an argument is a tensor with values to compute on."""
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
+        if not (_modes.is_chosen or _has_values([*args, *kwargs.values()])):
+            need_program()
+        return function(*args, **kwargs)
+
+    return call
+
+
+def layer(type: str | None = None) -> Callable[[Callable[_P, _Result]], Callable[_P, _Result]]:
+    """Like `builds`, and show the call as one operator: ``type``, or else the function's name."""
+
+    def decorate(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+        shown = type or function.__name__
+
+        @functools.wraps(function)
+        def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
+            with operator(shown):
+                return function(*args, **kwargs)
+
+        return builds(call)
+
+    return decorate
+
+
+def at_least_1d(x: Tensor) -> Tensor:
+    """Give a 0-D result the shape [1], since Paddle 1.8 has no 0-D tensors."""
+    return x if x.ndim else x.reshape([1])
+
+
+def activate(x: Tensor, act: str | None) -> Tensor:
+    """Apply the activation that ``act`` names, if any, with Paddle 1.8's default settings."""
+    from paddle.static.nn import _helper
+
+    return _helper.activate(x, act)

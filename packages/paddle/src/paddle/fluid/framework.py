@@ -1,0 +1,44 @@
+"""Programs and their parts. Asking for one starts static mode, unless a mode was picked."""
+
+from paddle.base import framework as _base
+from paddle.base.framework import (
+    Block,
+    Operator,
+    Parameter,
+    Program,
+    Variable,
+    convert_np_dtype_to_dtype_,
+    cpu_places,
+    cuda_places,
+    device_guard,
+    grad_var_name,
+    in_dygraph_mode,
+    name_scope,
+)
+from paddle.base.framework import EagerParamBase as ParamBase
+from paddle.base.framework import _current_expected_place as _current_expected_place
+from paddle.fluid._adapting import builds
+
+__all__ = [
+    "Block",
+    "Operator",
+    "ParamBase",
+    "Parameter",
+    "Program",
+    "Variable",
+    "convert_np_dtype_to_dtype_",
+    "cpu_places",
+    "cuda_places",
+    "default_main_program",
+    "default_startup_program",
+    "device_guard",
+    "grad_var_name",
+    "in_dygraph_mode",
+    "name_scope",
+    "program_guard",
+]
+
+default_main_program = builds(_base.default_main_program)
+default_startup_program = builds(_base.default_startup_program)
+program_guard = builds(_base.program_guard)
+_get_var = builds(_base._get_var)

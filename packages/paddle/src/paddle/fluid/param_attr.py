@@ -1,0 +1,5 @@
+"""The settings of parameters."""
+
+from sampan.nn import ParamAttr
+
+__all__ = ["ParamAttr"]

@@ -1,0 +1,4 @@
+"""Numbered names for parameters and variables."""
+
+from sampan.core.unique_name import *
+from sampan.core.unique_name import __all__ as __all__
