@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from sampan.core import get_rng_state, ops, seed, set_rng_state, to_tensor
+from sampan.core.ops.dropout import dropout
 from sampan.core.ops.sampling import truncated_normal
 from sampan.core.random import next_key
 
@@ -200,3 +201,11 @@ def test_draws_take_any_shape(sample, shape):
 def test_bad_arguments_are_refused(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_each_seed_and_draw_has_its_own_dropout_mask():
+    masks = set()
+    for number in range(3):
+        seed(number)
+        masks |= {tuple(dropout(ops.ones([64]), next_key(), 0.5, 1.0).tolist()) for _ in range(4)}
+    assert len(masks) == 12

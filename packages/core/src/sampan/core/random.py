@@ -47,7 +47,8 @@ class GeneratorState(NamedTuple):
     def key(self) -> tuple[int, int]:
         """Return the key that is drawn in this state: two words of well-mixed bits."""
         first = _splitmix(_splitmix(self.seed, 1), self.draws)
-        return first, _splitmix(first, self.draws)
+        # Dropout xors this with `_splitmix(first, 1)`, so that position would cancel the seed.
+        return first, _splitmix(first, -self.draws)
 
 
 class Generator:
