@@ -15,6 +15,18 @@ from sampan.static._executor import CompiledProgram, Executor
 from sampan.static._program import Block, Operator, Program
 from sampan.static._scopes import global_scope, scope_guard
 from sampan.static._variable import Parameter, Variable
+from sampan.static.control import (
+    TensorArray,
+    array_length,
+    array_read,
+    array_write,
+    case,
+    cond,
+    create_array,
+    switch_case,
+    tensor_array_to_tensor,
+    while_loop,
+)
 
 __all__ = [
     "Block",
@@ -23,8 +35,15 @@ __all__ = [
     "Operator",
     "Parameter",
     "Program",
+    "TensorArray",
     "Variable",
     "append_backward",
+    "array_length",
+    "array_read",
+    "array_write",
+    "case",
+    "cond",
+    "create_array",
     "data",
     "default_main_program",
     "default_startup_program",
@@ -36,4 +55,7 @@ __all__ = [
     "name_scope",
     "program_guard",
     "scope_guard",
+    "switch_case",
+    "tensor_array_to_tensor",
+    "while_loop",
 ]

@@ -79,12 +79,22 @@ class ProgramRecorder(Recorder):
 
     def emit(self, instruction: Instruction) -> None:
         """Add an instruction to the open operator, or as an operator of its own."""
-        if len(self._captures) > 1:
-            return super().emit(instruction)
-        with self.operator(instruction.op.name) as operator:
-            operator.instructions.append(instruction)
-            if operator.for_test is not None:
-                operator.for_test.append(instruction)
+        self.emit_group(instruction.op.name, [instruction], None)
+
+    def emit_group(
+        self, name: str, instructions: list[Instruction], for_test: list[Instruction] | None
+    ) -> None:
+        """Add instructions to the innermost capture, or else to an operator."""
+        with self.operator(name) as operator:
+            into = self._captures[-1] if len(self._captures) > 1 else operator
+            # A branch or a loop is a forward operator even if it holds an optimizer's.
+            if into is not operator and default_main_program()._phase is not Phase.FORWARD:
+                for_test = []
+            if into.for_test is None and for_test is not None:
+                into.for_test = list(into.instructions)
+            into.instructions += instructions
+            if into.for_test is not None:
+                into.for_test += instructions if for_test is None else for_test
 
     @contextlib.contextmanager
     def operator(self, type: str) -> Iterator[Operator]:
@@ -170,17 +180,13 @@ class ProgramRecorder(Recorder):
 
     def by_phase(self, name: str, training: Make, inference: Make) -> Tensor:
         """Record both, so that either computes the same Value."""
-        if len(self._captures) > 1:
-            return training()
         with self.capture() as for_test:
             ops.clone(inference())
         with self.capture() as for_training:
             result = ops.clone(training())
         outputs = for_training.instructions[-1].outputs
         for_test.instructions[-1] = dataclasses.replace(for_test.instructions[-1], outputs=outputs)
-        with self.operator(name) as operator:
-            operator.for_test = (operator.for_test or operator.instructions) + for_test.instructions
-            operator.instructions += for_training.instructions
+        self.emit_group(name, for_training.instructions, for_test.instructions)
         return result
 
     def gradient_pairs(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sampan import core
@@ -18,6 +19,9 @@ from sampan.static.graph import Late, Value
 if TYPE_CHECKING:
     from sampan.static._program import Block, Operator
 
+# Tells the handles that were made inside a branch or a loop from those that were made before.
+serials = itertools.count()
+
 
 class Variable(Tensor):
     """A tensor with a shape and a dtype but no values yet, on which every op works.
@@ -30,7 +34,7 @@ class Variable(Tensor):
     need_check_feed = False
 
     def __init__(self, value: Value, name: str | None = None) -> None:
-        self._name = name or value.name
+        self._name, self._serial = name or value.name, next(serials)
         self._point_at(value)
 
     def _point_at(self, value: Value) -> None:

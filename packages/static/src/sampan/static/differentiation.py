@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sampan.core import Tensor, enable_grad, ops
-from sampan.core.dispatch import Array, Role, Rule, Source, Xp, op
+from sampan.core.dispatch import Array, Op, Role, Rule, Source, Xp, op
 from sampan.core.inference import UNKNOWN, Spec, same_as_first
 from sampan.core.ops.broadcasting import sum_like
 from sampan.kernels import _native
@@ -14,7 +14,19 @@ from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Recorder
 
-__all__ = ["differentiate", "outline", "zeros_view"]
+__all__ = ["dependents", "differentiate", "outline", "pullback", "zeros_view"]
+
+Pullback = Callable[..., Iterable[tuple[Value, Tensor]]]
+_pullbacks: dict[Op[Any], Pullback] = {}
+
+
+def pullback(op: Op[Any]) -> Callable[[Pullback], Pullback]:
+    """Register the gradient of an op that holds graphs, which must know more than a rule does.
+
+    The function takes the recorder, the instruction, its outputs' gradients by position, the Values
+    that need a gradient and the blocked ones. It returns inputs with their gradients.
+    """
+    return lambda function: _pullbacks.setdefault(op, function)
 
 
 @op(infer=same_as_first, constants=["like"])
@@ -72,6 +84,9 @@ class _Sweep:
                 continue
             self.recorder.location = instruction.location
             op = instruction.op
+            if op in _pullbacks:
+                self.pull_back(instruction)
+                continue
             if op.is_composite and not op.rules:
                 self.expand(instruction)
                 continue
@@ -83,6 +98,13 @@ class _Sweep:
             for rule in op.rules:
                 if not wanted.isdisjoint(rule.targets):
                     self.apply(rule, instruction)
+
+    def pull_back(self, instruction: Instruction) -> None:
+        outputs = enumerate(instruction.outputs)
+        grads = {at: self.grads[value] for at, value in outputs if value in self.grads}
+        function = _pullbacks[instruction.op]
+        for value, grad in function(self.recorder, instruction, grads, self.active, self.blocked):
+            self.add(value, grad)
 
     def expand(self, instruction: Instruction) -> None:
         """Differentiate a composite op through its body."""
@@ -134,6 +156,18 @@ class _Sweep:
             return argument
         convert = self.like if source is Source.LIKE else Variable
         return list(map(convert, argument)) if role is Role.LIST else convert(argument)
+
+
+def dependents(
+    recorder: Recorder,
+    instructions: Sequence[Instruction],
+    sources: Iterable[Value],
+    blocked: Collection[Value],
+) -> set[Value]:
+    """Return the sources and the Values from which a gradient can flow to them."""
+    sweep = _Sweep(recorder, sources, blocked)
+    sweep.follow(instructions)
+    return sweep.active
 
 
 def differentiate(

@@ -18,7 +18,7 @@ from sampan.kernels import _native
 from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Late, Location, Value, map_late
 
-__all__ = ["Capture", "Recorder", "current_recorder"]
+__all__ = ["Capture", "Recorder", "current_recorder", "infer_call"]
 
 # Ops through which the sizes in a shape stay known, since they only move elements.
 _MOVES = frozenset({"cast", "clone", "concat", "reshape", "slice", "split", "squeeze", "unsqueeze"})
@@ -31,9 +31,11 @@ class Capture:
     instructions: list[Instruction] = dataclasses.field(default_factory=list)
     # Each Variable that was edited in place, with the Value that it had before.
     edited: dict[Variable, Value] = dataclasses.field(default_factory=dict)
+    # What a clone for testing runs in place of the instructions, if that differs.
+    for_test: list[Instruction] | None = None
 
 
-def _infer(op: Op[Any], arguments: Sequence[Any]) -> Inference:
+def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     """Infer a call that may have Late attributes, by seeing which sizes follow them."""
     lates: list[Late] = []
     map_late(lates.append, tuple(arguments))
@@ -62,6 +64,8 @@ class Recorder:
         self._numbers = itertools.count()
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
+        self.revision = 0
+        """Goes up when something that was recorded turns out to have assumed too much."""
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -79,7 +83,17 @@ class Recorder:
 
     def emit(self, instruction: Instruction) -> None:
         """Add an instruction."""
-        self.instructions.append(instruction)
+        capture = self._captures[-1]
+        capture.instructions.append(instruction)
+        if capture.for_test is not None:
+            capture.for_test.append(instruction)
+
+    def emit_group(
+        self, name: str, instructions: list[Instruction], for_test: list[Instruction] | None
+    ) -> None:
+        """Add instructions, with any that stand in for them in a clone for testing."""
+        for instruction in instructions:
+            self.emit(instruction)
 
     def new_name(self, stem: str) -> str:
         """Return an unused name for a Value."""
@@ -126,7 +140,7 @@ class Recorder:
     def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
         """Record a call, and return Variables for its results."""
         arguments = op.adapt(arguments)
-        inference = _infer(op, arguments)
+        inference = infer_call(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:
             target, value = arguments
             self.assign(
