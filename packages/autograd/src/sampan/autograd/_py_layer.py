@@ -9,6 +9,7 @@ from sampan.core import Tensor, no_grad, to_tensor
 from sampan.core.inference import Spec, can_broadcast
 from sampan.core.ops import clone, zeros
 from sampan.core.ops.inplace import inherit_history, is_recorded
+from sampan.core.state import overridable
 from sampan.kernels import _native
 
 
@@ -116,6 +117,12 @@ class _Record:
         return self._ctx
 
 
+@overridable
+def connect_py_layer(record: _Record, inputs: list[Tensor], outputs: list[Tensor]) -> _native.Node:
+    """Put one application on the tape, which a mode that builds a graph does not use."""
+    return _native.connect(record, inputs, outputs)
+
+
 class PyLayer:
     """Subclass it with static ``forward`` and ``backward`` methods, and call `apply`."""
 
@@ -142,7 +149,7 @@ class PyLayer:
 
         outputs = list(_tensors_in([returned]))
         constants = set(map(id, ctx.non_differentiable))
-        node = _native.connect(_Record(cls, ctx, inputs, outputs), inputs, outputs)
+        node = connect_py_layer(_Record(cls, ctx, inputs, outputs), inputs, outputs)
         results = []
         for position, output in enumerate(outputs):
             result = (

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sampan.core._overriding import overridable
 from sampan.core._tensor import Tensor, from_array
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
 from sampan.core.places import PlaceLike, as_place
@@ -39,6 +40,7 @@ def _require_range(array: np.ndarray[Any, Any], dtype: DType) -> None:
             raise OverflowError(f"to_tensor: {extreme} is out of the range of {dtype.label}.")
 
 
+@overridable
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,

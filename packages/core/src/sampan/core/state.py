@@ -6,16 +6,15 @@ of the same name, and the code that calls them never asks which mode is on.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from sampan.core._conversion import to_tensor
+from sampan.core._overriding import overridable
 from sampan.core._parameter import Parameter
 from sampan.core._tensor import Tensor
 from sampan.core.dtypes import DType
 from sampan.core.ops.copying import overwrite
-from sampan.kernels import _native
 
 __all__ = [
     "Dial",
@@ -27,20 +26,7 @@ __all__ = [
     "read_dial",
 ]
 
-_P = ParamSpec("_P")
-_Result = TypeVar("_Result")
 Make = Callable[[], Tensor]
-
-
-def overridable(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
-    """Let a mode stand in for ``function`` with a method of the same name."""
-    name = function.__name__
-
-    @functools.wraps(function)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
-        return getattr(_native.get_mode(), name, function)(*args, **kwargs)
-
-    return call
 
 
 @overridable

@@ -48,15 +48,17 @@ class WithKeywords:
         return self.hook(*args)
 
 
-def call_with_hooks(layer: Any, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Return what ``layer.forward`` gives, as the layer's hooks amend it."""
+def call_with_hooks(
+    layer: Any, forward: Callable[..., Any], inputs: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Return what ``forward`` gives, as the layer's hooks amend it."""
     # The loops take copies because a hook may remove itself.
     for hook in list(layer._forward_pre_hooks.values()):
         if isinstance(hook, WithKeywords):
             inputs, kwargs = hook(layer, inputs, kwargs) or (inputs, kwargs)
         elif (result := hook(layer, inputs)) is not None:
             inputs = result if isinstance(result, tuple) else (result,)
-    outputs = layer.forward(*inputs, **kwargs)
+    outputs = forward(*inputs, **kwargs)
     for hook in list(layer._forward_post_hooks.values()):
         given = (inputs, kwargs) if isinstance(hook, WithKeywords) else (inputs,)
         if (result := hook(layer, *given, outputs)) is not None:

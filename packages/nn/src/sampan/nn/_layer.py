@@ -58,7 +58,7 @@ class Layer(Tree):
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """Run `forward`, and the hooks around it."""
         if self._forward_pre_hooks or self._forward_post_hooks:
-            return call_with_hooks(self, inputs, kwargs)
+            return call_with_hooks(self, self.forward, inputs, kwargs)
         return self.forward(*inputs, **kwargs)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
