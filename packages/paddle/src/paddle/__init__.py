@@ -35,7 +35,7 @@ from sampan.core.dlpack import from_dlpack, to_dlpack
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 
 if TYPE_CHECKING:
-    from paddle import autograd, base, framework, incubate, nn, optimizer, regularizer, utils
+    from paddle import autograd, base, framework, incubate, jit, nn, optimizer, regularizer, utils
     from sampan.nn import ParamAttr, create_parameter
 else:
     __getattr__, __dir__ = _lazy.attach(

@@ -8,6 +8,7 @@ from sampan.nn import create_parameter
 from sampan.static import (
     CompiledProgram,
     Executor,
+    InputSpec,
     Program,
     Variable,
     append_backward,
@@ -26,6 +27,7 @@ __all__ = [
     "CompiledProgram",
     "ExecutionStrategy",
     "Executor",
+    "InputSpec",
     "Print",
     "Program",
     "Variable",

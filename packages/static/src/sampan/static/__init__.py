@@ -12,6 +12,7 @@ from sampan.static._building import (
     program_guard,
 )
 from sampan.static._executor import CompiledProgram, Executor
+from sampan.static._input_spec import InputSpec
 from sampan.static._program import Block, Operator, Program
 from sampan.static._scopes import global_scope, scope_guard
 from sampan.static._variable import Parameter, Variable
@@ -32,6 +33,7 @@ __all__ = [
     "Block",
     "CompiledProgram",
     "Executor",
+    "InputSpec",
     "Operator",
     "Parameter",
     "Program",

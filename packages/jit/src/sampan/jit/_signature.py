@@ -1,0 +1,107 @@
+"""Matches a call's arguments with an ``input_spec``."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sampan.core import Tensor, to_tensor
+from sampan.core.inference import Spec, shapes_match
+from sampan.jit._nests import Structure, assemble, flatten, leaves, members
+from sampan.static import InputSpec, Variable
+from sampan.static.graph import Value
+
+
+def _map(function: Callable[[Any], Any], nest: Any) -> Any:
+    if (found := members(nest)) is None:
+        return function(nest)
+    return assemble(type(nest), found[0], [_map(function, item) for item in found[1]])
+
+
+def as_specs(input_spec: Any) -> list[Any] | None:
+    """Return a user's ``input_spec``, with any example tensors described."""
+    if input_spec is None:
+        return None
+    if not isinstance(input_spec, (list, tuple)):
+        raise TypeError(f"to_static: input_spec must be a list or a tuple, not {input_spec!r}.")
+    return [
+        _map(lambda x: InputSpec.from_tensor(x) if isinstance(x, Tensor) else x, s)
+        for s in input_spec
+    ]
+
+
+def with_tensors(nest: Any) -> Any:
+    """Return ``nest`` with tensors in place of NumPy arrays."""
+    return _map(lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, nest)
+
+
+def has_arrays(structure: Structure) -> bool:
+    """Return whether a structure holds a NumPy array."""
+    return any(isinstance(leaf, np.ndarray) for leaf in leaves(structure))
+
+
+def _positional(function: Callable[..., Any]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+
+
+def _named(function: Callable[..., Any], args: Sequence[Any]) -> list[tuple[str, Any]]:
+    names = _positional(function)
+    return [(names[at] if at < len(names) else f"arg_{at}", x) for at, x in enumerate(args)]
+
+
+def _mismatches(name: str, spec: Any, given: Any) -> Iterator[str]:
+    if isinstance(spec, InputSpec):
+        if not isinstance(given, Tensor):
+            yield f"{name} is a {type(given).__name__}, but must be a tensor like {spec}"
+        elif given.dtype is not spec.dtype or not shapes_match(given._shape, spec.shape):
+            layout = f"shape {list(given._shape)} and dtype {given.dtype.label}"
+            yield f"{name} has {layout}, which does not fit {spec}"
+    elif isinstance(spec, dict) and isinstance(given, dict):
+        for key in spec.keys() & given.keys():
+            yield from _mismatches(f"{name}[{key!r}]", spec[key], given[key])
+    elif isinstance(spec, (list, tuple)) and isinstance(given, (list, tuple)):
+        for at, pair in enumerate(zip(spec, given, strict=False)):
+            yield from _mismatches(f"{name}[{at}]", *pair)
+    elif any(isinstance(leaf, InputSpec) for leaf in leaves(flatten(spec)[0])):
+        yield f"{name} is a {type(given).__name__}, but input_spec has a {type(spec).__name__}"
+
+
+def validate(
+    function: Callable[..., Any], specs: list[Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> None:
+    """Raise if an argument does not fit its spec. One that is omitted or None fits."""
+    given = {**dict(_named(function, args)), **kwargs}
+    for name, spec in _named(function, specs):
+        if given.get(name) is not None:
+            for mismatch in _mismatches(name, spec, given[name]):
+                raise ValueError(f"to_static: {mismatch}.")
+
+
+def tensor_names(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[Tensor, str]:
+    """Name each tensor after the parameter that it is passed in."""
+    names: dict[Tensor, str] = {}
+    for name, argument in [*_named(function, args), *kwargs.items()]:
+        for at, tensor in enumerate(flatten(argument)[1]):
+            names.setdefault(tensor, name if tensor is argument else f"{name}_{at}")
+    return names
+
+
+def placeholders(specs: list[Any]) -> tuple[Any, ...]:
+    """Return arguments that have the specs' shapes, unknown sizes included, and no values."""
+
+    def declare(spec: Any) -> Any:
+        if not isinstance(spec, InputSpec):
+            return spec
+        stops = spec.stop_gradient or not spec.dtype.is_differentiable
+        return Variable(Value(spec.name or "", Spec(spec.shape, spec.dtype), stop_gradient=stops))
+
+    return tuple(_map(declare, specs))

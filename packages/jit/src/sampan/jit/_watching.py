@@ -1,0 +1,299 @@
+"""Watches the Python state that a function can reach: attributes, globals, closures, containers.
+
+What the function changes there is a side effect. What it leaves is what its trace assumes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import dataclasses
+import itertools
+import operator
+import types
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import Any
+
+from sampan.core import Tensor
+from sampan.jit._nests import PLAIN, Leaf
+from sampan.jit._origins import is_library, is_ours
+from sampan.nn import Layer
+
+ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
+
+# A larger container is data, not settings: only its length is watched.
+_LARGEST = 1000
+_LAYER_PARTS = frozenset(
+    {
+        "training",
+        "_parameters",
+        "_buffers",
+        "_sub_layers",
+        "_forward_pre_hooks",
+        "_forward_post_hooks",
+    }
+)
+_UNWATCHED = frozenset(
+    {"_static_functions", "_non_persistable_buffer_names_set", "__warningregistry__"}
+)
+
+
+class Cells(MutableMapping[str, Any]):
+    """The variables that a function shares with the ones around it."""
+
+    def __init__(self, *functions: Any) -> None:
+        self.cells: dict[str, types.CellType] = {}
+        for function in functions:
+            self.cells.update(
+                zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            )
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self.cells[name].cell_contents
+        except ValueError:
+            raise KeyError(name) from None
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.cells[name].cell_contents = value
+
+    def __delitem__(self, name: str) -> None:
+        del self.cells[name].cell_contents
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.cells if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def store(place: Any, key: Any, value: Any) -> None:
+    """Set an entry of a mapping or an attribute of a class, or with ABSENT remove it."""
+    if isinstance(place, type):
+        delattr(place, key) if value is ABSENT else setattr(place, key, value)
+    elif value is ABSENT:
+        place.pop(key, None)
+    else:
+        place[key] = value
+
+
+def _entries(place: Any) -> Any:
+    return vars(place) if isinstance(place, type) else place
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return a is b or Leaf(a) == Leaf(b)
+
+
+@dataclasses.dataclass(eq=False)
+class Change:
+    """An entry that was replaced or, with no ``key``, a list or a set that was edited."""
+
+    place: Any
+    key: Any
+    old: Any
+    new: Any
+    label: str
+
+    def undo(self) -> None:
+        """Put back what was there."""
+        if self.key is not ABSENT:
+            store(self.place, self.key, self.old)
+        else:
+            self.place.clear()
+            getattr(self.place, "update" if isinstance(self.place, set) else "extend")(self.old)
+
+
+@dataclasses.dataclass(eq=False)
+class _Table:
+    """A mapping or a namespace, as it was when first seen."""
+
+    place: Any
+    label: str
+    before: dict[Any, Any]
+    keys: set[Any] = dataclasses.field(default_factory=set)
+    # Whether entries that the code does not name are none of its business.
+    is_shared: bool = False
+
+
+class Watch:
+    """Follows only the attributes that the entered functions name, and all members of layers."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._seen: dict[int, Any] = {}
+        self._tables: list[_Table] = []
+        self._named: list[_Table] = []
+        self._sequences: list[tuple[Any, str, list[Any]]] = []
+        self._large: list[tuple[Any, str, int]] = []
+        self._pending: list[tuple[Any, str]] = []
+
+    def enter(self, function: types.FunctionType) -> None:
+        """Watch what a function that is about to run can reach."""
+        names = set(_names_in(function.__code__)) - self._names
+        self._names |= names
+        for table in self._named:
+            self._follow(table, names)
+        self._add_namespace(function.__globals__, "", is_shared=True)
+        cells = Cells(function)
+        cells.cells = {name: cell for name, cell in cells.cells.items() if self._is_new(cell)}
+        self._follow(self._add_table(cells, ""), cells.cells)
+        self.add(function.__defaults__, "a default")
+
+    def add(self, root: Any, label: str) -> None:
+        """Watch what can be reached from ``root``."""
+        self._pending.append((root, label))
+        while self._pending:
+            self._visit(*self._pending.pop())
+
+    def _is_new(self, thing: Any) -> bool:
+        is_new = id(thing) not in self._seen
+        self._seen[id(thing)] = thing
+        return is_new
+
+    def _add_table(self, place: Any, label: str, is_shared: bool = False) -> _Table:
+        self._tables.append(_Table(place, label, dict(_entries(place)), is_shared=is_shared))
+        return self._tables[-1]
+
+    def _add_namespace(
+        self, place: Any, label: str, is_shared: bool, also: Iterable[str] = ()
+    ) -> None:
+        if isinstance(place, type) or self._is_new(place):
+            self._named.append(self._add_table(place, label, is_shared))
+            self._follow(self._named[-1], self._names.union(also))
+
+    def _follow(self, table: _Table, keys: Iterable[Any]) -> None:
+        for key in keys:
+            if key in table.before and key not in table.keys and key not in _UNWATCHED:
+                table.keys.add(key)
+                self._pending.append((table.before[key], _label(table, key)))
+
+    def _visit(self, thing: Any, label: str) -> None:
+        if isinstance(thing, (*PLAIN, Tensor)) or not self._is_new(thing):
+            return
+        if isinstance(thing, (dict, list, set, collections.deque, tuple)) and len(thing) > _LARGEST:
+            self._large.append((thing, label, len(thing)))
+        elif isinstance(thing, dict):
+            self._follow(self._add_table(thing, label), list(thing))
+        elif isinstance(thing, (list, set, collections.deque, tuple)):
+            if not isinstance(thing, tuple):
+                self._sequences.append((thing, label, list(thing)))
+            self._pending += [(item, f"{label}[{at}]") for at, item in enumerate(thing)]
+        elif isinstance(thing, types.MethodType):
+            self._pending.append((thing.__self__, label))
+        elif isinstance(thing, types.ModuleType):
+            if not is_library(thing.__name__):
+                self._add_namespace(vars(thing), label, is_shared=True)
+        elif isinstance(thing, type):
+            if not is_library(thing.__module__):
+                self._add_namespace(thing, thing.__name__, is_shared=True)
+                self._pending += [(base, label) for base in thing.__bases__]
+        elif isinstance(getattr(thing, "__dict__", None), dict):
+            self._visit_object(thing, label)
+
+    def _visit_object(self, thing: Any, label: str) -> None:
+        module = type(thing).__module__
+        if isinstance(thing, Layer):
+            # Sampan's own forward methods are never entered, so they may read any attribute.
+            own = type(thing).__mro__[: type(thing).__mro__.index(Layer)]
+            is_builtin = any(is_ours(kind.__module__) for kind in own)
+            self._add_namespace(
+                vars(thing), label, False, vars(thing) if is_builtin else _LAYER_PARTS
+            )
+        elif module.startswith("sampan.jit"):
+            self._pending.append((getattr(thing, "__wrapped__", None), label))
+        elif (
+            is_ours(module)
+            or not is_library(module)
+            or isinstance(thing, (types.SimpleNamespace, argparse.Namespace))
+        ):
+            self._add_namespace(vars(thing), label, is_shared=False)
+        self._pending.append((type(thing), label))
+
+    def changes(self) -> list[Change]:
+        """Return what differs now from when it was first seen."""
+        found = []
+        for table in self._tables:
+            now = _entries(table.place)
+            keys = self._names if table.is_shared else {**table.before, **now}
+            for key in keys:
+                old, new = table.before.get(key, ABSENT), now.get(key, ABSENT)
+                if not _is_same(old, new) and key not in _UNWATCHED:
+                    found.append(Change(table.place, key, old, new, _label(table, key)))
+        for sequence, label, before in self._sequences:
+            if len(before) != len(sequence) or not all(map(_is_same, before, sequence)):
+                found.append(Change(sequence, ABSENT, before, list(sequence), label))
+        for large, label, length in self._large:
+            if len(large) != length and isinstance(large, list):
+                found.append(Change(large, ABSENT, large[:length], large[length:], label))
+        return found
+
+    def guards(self, exempt: Iterable[Change]) -> Guards:
+        """Return a check that all is still as it was first seen, but for the ``exempt`` places."""
+        skipped = {(id(change.place), change.key) for change in exempt}
+        resized = {place for place, _ in skipped}
+        entries = [
+            (_entries(table.place), key, table.before[key])
+            for table in self._tables
+            for key in table.keys
+            if (id(table.place), key) not in skipped
+        ]
+        sequences = [(s, before) for s, _, before in self._sequences if id(s) not in resized]
+        sizes = [(s, len(before)) for s, before in sequences]
+        sizes += [(large, length) for large, _, length in self._large if id(large) not in resized]
+        sizes += [
+            (table.place, len(table.before))
+            for table in self._tables
+            if isinstance(table.place, dict)
+            and not table.is_shared
+            and id(table.place) not in resized
+        ]
+        return Guards(entries, sequences, sizes)
+
+
+class Guards:
+    """Checks Python state against what a trace saw, with the loops in C."""
+
+    def __init__(
+        self,
+        entries: list[tuple[Any, Any, Any]],
+        sequences: list[tuple[Any, list[Any]]],
+        sizes: list[tuple[Any, int]],
+    ) -> None:
+        fast = [entry for entry in entries if isinstance(entry[0], dict)]
+        slow = [entry for entry in entries if not isinstance(entry[0], dict)]
+        self._dicts, self._keys = [e[0] for e in fast], [e[1] for e in fast]
+        self._others = [entry[:2] for entry in slow]
+        self._sequences = [sequence for sequence, _ in sequences]
+        self._sized, self._sizes = [s[0] for s in sizes], [s[1] for s in sizes]
+        self.expected = [e[2] for e in fast + slow] + [x for _, items in sequences for x in items]
+
+    def hold(self) -> bool:
+        """Return whether nothing has changed."""
+        if list(map(len, self._sized)) != self._sizes:
+            return False
+        now = [
+            *map(dict.get, self._dicts, self._keys, itertools.repeat(ABSENT)),
+            *[place.get(key, ABSENT) for place, key in self._others],
+            *itertools.chain.from_iterable(self._sequences),
+        ]
+        return all(map(operator.is_, now, self.expected)) or all(map(_is_same, now, self.expected))
+
+
+def _label(table: _Table, key: Any) -> str:
+    if not isinstance(key, str) or not key.isidentifier():
+        return f"{table.label}[{key!r}]"
+    return (
+        table.label
+        if key in _LAYER_PARTS and key != "training"
+        else f"{table.label}.{key}".lstrip(".")
+    )
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+        elif isinstance(constant, str) and constant.isidentifier():
+            yield constant  # As for getattr.
