@@ -17,6 +17,9 @@ constexpr int64_t kElementsToReleaseGil = 8192;
 // When set, it receives this thread's op calls in place of `compute`.
 thread_local PyObject* mode = nullptr;
 
+// When set, it receives what any thread computes, and calls `_compute_unchecked` itself.
+PyObject* checker = nullptr;
+
 py::tuple pack(const Arguments& arguments) {
   py::tuple tuple(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) tuple[i] = arguments[i];
@@ -166,7 +169,7 @@ void remember_base(Tensor& view, const py::object& source) {
   view.epoch = TensorRef::unbox(view.base).epoch;
 }
 
-py::object compute(py::handle self, Arguments arguments) {
+py::object compute_unchecked(py::handle self, Arguments arguments) {
   Op& op = OpRef::unbox(self);
   std::shared_ptr<Recipe> recipe = op.recipes.find(self, arguments);
   if (!recipe) {
@@ -204,6 +207,11 @@ py::object compute(py::handle self, Arguments arguments) {
   if (is_recorded) record(self, std::move(arguments), operands, results, recipe->returns_list);
   if (recipe->returns_list) return py::list(pack(results));
   return results.at(0);
+}
+
+py::object compute(py::handle self, Arguments arguments) {
+  if (!checker) return compute_unchecked(self, std::move(arguments));
+  return py::reinterpret_borrow<py::object>(checker)(self, pack(arguments));
 }
 
 void configure(const OpRef& self, std::string name, py::handle parameters, py::handle defaults,
@@ -260,7 +268,13 @@ void bind_op(py::module_& module) {
   OpRef::method("compute", [](const OpRef& self, const py::args& arguments) {
     return compute(self, one_per_parameter(*self, arguments));
   });
+  OpRef::method("_compute_unchecked", [](const OpRef& self, const py::args& arguments) {
+    return compute_unchecked(self, one_per_parameter(*self, arguments));
+  });
 
+  module.def("set_checker", [](py::object handler) {
+    Py_XDECREF(std::exchange(checker, handler.is_none() ? nullptr : handler.release().ptr()));
+  });
   module.def("get_mode", [] { return or_none(py::reinterpret_borrow<py::object>(mode)); });
   module.def("set_mode", [](py::object handler) {
     PyObject* previous = std::exchange(mode, handler.is_none() ? nullptr : handler.release().ptr());

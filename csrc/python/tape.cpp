@@ -172,6 +172,9 @@ void bind_tape(py::module_& module) {
   NodeRef::property(
       "grad", [](Self self) { return or_none(self->grad); },
       [](Self self, py::object value) { self->grad = std::move(value); });
+  NodeRef::property(
+      "origin", [](Self self) { return or_none(self->origin); },
+      [](Self self, py::object value) { self->origin = std::move(value); });
   NodeRef::method("backward", backward);
 
   module.def("connect", connect);

@@ -45,9 +45,10 @@ struct Node {
   uint64_t sequence = 0;  // Greater than that of every node it depends on.
   py::object watchers;    // Hooks, which belong to Python.
   py::object grad;
+  py::object origin;  // Where the op was called, if a check noted that.
 
   void for_each_reference(const auto& visit) {
-    for (py::object* member : {&op, &watchers, &grad}) visit(*member);
+    for (py::object* member : {&op, &watchers, &grad, &origin}) visit(*member);
     for (py::object& attribute : attributes) visit(attribute);
     for (Snapshot& input : inputs) visit(input.node);
   }

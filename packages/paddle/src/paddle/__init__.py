@@ -32,6 +32,7 @@ from sampan.core import (
     set_rng_state,
 )
 from sampan.core.dlpack import from_dlpack, to_dlpack
+from sampan.core.flags import get_flags, set_flags
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 
 if TYPE_CHECKING:

@@ -76,4 +76,9 @@ def walk(
         if blocked:
             grads = [None if (node, i) in blocked else each for i, each in enumerate(grads)]
         if node.op is not None and (relevant is None or not relevant.isdisjoint(node.parents)):
-            sent = node.backward(grads, relevant, retain_graph)
+            try:
+                sent = node.backward(grads, relevant, retain_graph)
+            except RuntimeError as error:
+                if node.origin is not None and len(error.args) == 1:
+                    error.args = (f"{error}\n  The op was made at {node.origin}.",)
+                raise

@@ -1,6 +1,6 @@
 """Tensors, and the ops on them with their gradient rules."""
 
-from sampan.core import dlpack, ops
+from sampan.core import dlpack, flags, ops
 from sampan.core._conversion import to_tensor
 from sampan.core._grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from sampan.core._parameter import Parameter
@@ -20,6 +20,7 @@ __all__ = [
     "Tensor",
     "dlpack",
     "enable_grad",
+    "flags",
     "get_default_dtype",
     "get_rng_state",
     "is_grad_enabled",

@@ -20,9 +20,11 @@ from paddle.base.framework import (
     default_main_program,
     default_startup_program,
     device_guard,
+    get_flags,
     in_dygraph_mode,
     name_scope,
     program_guard,
+    set_flags,
 )
 from paddle.base.param_attr import ParamAttr
 
@@ -50,6 +52,7 @@ __all__ = [
     "device_guard",
     "executor",
     "framework",
+    "get_flags",
     "global_scope",
     "gradients",
     "in_dygraph_mode",
@@ -58,6 +61,7 @@ __all__ = [
     "param_attr",
     "program_guard",
     "scope_guard",
+    "set_flags",
     "unique_name",
 ]
 

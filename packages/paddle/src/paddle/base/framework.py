@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from paddle._modes import in_dynamic_mode as in_dygraph_mode
 from sampan.core import Parameter as EagerParamBase
 from sampan.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
+from sampan.core.flags import get_flags, set_flags
 from sampan.core.places import CPUPlace, CUDAPlace, Place, as_place
 from sampan.static import (
     Block,
@@ -36,10 +37,12 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "device_guard",
+    "get_flags",
     "grad_var_name",
     "in_dygraph_mode",
     "name_scope",
     "program_guard",
+    "set_flags",
 ]
 
 

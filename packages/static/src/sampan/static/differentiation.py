@@ -82,8 +82,8 @@ class _Sweep:
             wanted = self.wanted(instruction)
             if not wanted or self.grads.keys().isdisjoint(instruction.outputs):
                 continue
-            self.recorder.location = instruction.location
             op = instruction.op
+            self.recorder.location = instruction.location._replace(gradient_of=op.name)
             if op in _pullbacks:
                 self.pull_back(instruction)
                 continue

@@ -7,13 +7,13 @@ those keep their order among the instructions that read that state.
 from __future__ import annotations
 
 import dataclasses
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.dispatch import Op, Role
 from sampan.core.inference import Spec
+from sampan.core.location import Location
 
 __all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
 
@@ -78,25 +78,6 @@ class Late:
         return f"int({self.value})"
 
 
-class Location(NamedTuple):
-    """The line of a user's code that made an instruction."""
-
-    file: str
-    line: int
-
-    @staticmethod
-    def of_caller() -> Location:
-        """Return the innermost line on the stack that is not in Sampan."""
-        frame = sys._getframe(1)
-        ours = ("sampan", "paddle", "contextlib")
-        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ours:
-            frame = frame.f_back
-        return Location(frame.f_code.co_filename, frame.f_lineno)
-
-    def __str__(self) -> str:
-        return f'File "{self.file}", line {self.line}'
-
-
 def map_late(function: Callable[[Late], Any], attribute: Any) -> Any:
     """Return an attribute with ``function`` applied to each Late in it."""
     if type(attribute) is tuple:
@@ -143,6 +124,15 @@ class Instruction:
             lambda late: tensor_of(late.value)._as_attribute(), tuple(self.arguments)
         )
         return self.op.map_inputs(lambda v, _: None if v is None else tensor_of(v), resolved)
+
+    def origin(self) -> str:
+        """Return what an error should add, so that a user can find this instruction."""
+        written, read = [*self.outputs, *self.mutates()], self.reads()
+        names = [
+            ", ".join(map(repr, values[:4])) + ", ..." * (len(values) > 4)
+            for values in (written, read)
+        ]
+        return f"The op was made at {self.location}. It writes [{names[0]}] from [{names[1]}]."
 
     def __str__(self) -> str:
         pairs = zip(self.op.parameters, self.arguments, strict=True)

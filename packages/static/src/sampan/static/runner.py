@@ -34,7 +34,7 @@ class Runner:
                     result = instruction.op(*instruction.bind(tensor_of))
                 except Exception as error:
                     if len(error.args) == 1:
-                        error.args = (f"{error}\n  The op was made at {instruction.location}.",)
+                        error.args = (f"{error}\n  {instruction.origin()}",)
                     raise
                 results = result if instruction.returns_list else [result]
                 for value, tensor in zip(instruction.outputs, results, strict=True):
