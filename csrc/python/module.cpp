@@ -2,6 +2,7 @@
 
 #include "python/dlpack.h"
 #include "python/op.h"
+#include "python/plan.h"
 #include "python/tape.h"
 #include "python/tensor.h"
 #include "runtime/kernel.h"
@@ -44,6 +45,7 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_runtime(module);
   sampan::bind_tensor(module);
   sampan::bind_op(module);
+  sampan::bind_plan(module);
   sampan::bind_tape(module);
   sampan::bind_dlpack(module);
 }

@@ -246,6 +246,23 @@ PyObject* bind_to_instance(PyObject* self, PyObject* instance, PyObject*) {
 
 }  // namespace
 
+Choice choose(const OpRef& op, py::handle sequence) {
+  const Arguments arguments = one_per_parameter(*op, sequence);
+  Choice choice{op->recipes.find(op, arguments), nullptr, operands_of(*op, arguments)};
+  if (!choice.recipe) throw py::type_error(op->name + ": the inputs must be tensors.");
+  Recipe& recipe = *choice.recipe;
+  std::vector<Array> inputs, outputs = recipe.outputs;
+  for (const Operand& operand : choice.operands) {
+    inputs.push_back(operand.value.is_none() ? Array{} : data_of(TensorRef(operand.value)));
+  }
+  for (size_t i = 0; i < recipe.promoted.size(); ++i) {
+    if (inputs.at(i) && inputs[i].dtype != recipe.promoted[i]) return choice;
+  }
+  if (!recipe.kernel) recipe.kernel = choose_kernel(*op, {inputs, outputs, recipe.attributes});
+  choice.kernel = *recipe.kernel;
+  return choice;
+}
+
 PyObject* Op::call(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     Arguments arguments = bind(self, args, PyVectorcall_NARGS(count), keywords);

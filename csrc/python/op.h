@@ -63,6 +63,16 @@ struct Operand {
   int parameter;
 };
 
+// How a call would run.
+struct Choice {
+  std::shared_ptr<Recipe> recipe;
+  const Kernel* kernel;  // Null if the call needs the body, or its inputs converted.
+  std::vector<Operand> operands;
+};
+
+// Makes the choice that dispatch would, from tensors whose values do not matter.
+Choice choose(const OpRef& op, py::handle arguments);
+
 void bind_op(py::module_& module);
 
 }  // namespace sampan

@@ -154,6 +154,8 @@ std::shared_ptr<Recipe> RecipeCache::find(py::handle op, const Arguments& argume
 
 void RecipeCache::invalidate_all() { ++current_generation; }
 
+uint64_t RecipeCache::generation() { return current_generation; }
+
 size_t RecipeCache::Hash::operator()(const Key& key) const {
   // FNV-1a, a word at a time.
   uint64_t hash = 0xcbf29ce484222325;

@@ -31,6 +31,8 @@ class RecipeCache {
 
   // Makes every cache forget, after a change to what inference or kernel choice depend on.
   static void invalidate_all();
+  // Counts those changes.
+  static uint64_t generation();
 
  private:
   using Key = std::vector<int64_t>;

@@ -50,6 +50,8 @@ struct Call {
 // then runs and raises the error, so each message is written once.
 struct SAMPAN_API BadData {};
 
+struct MapBlock;
+
 struct Kernel {
   void (*run)(const Call&);
   // Asked once per signature, so it may look at dtypes, shapes and attributes but not at strides
@@ -58,6 +60,8 @@ struct Kernel {
   // A view kernel points each output at the first input's storage. Its outputs arrive without
   // memory, and its inputs may be empty.
   bool is_view = false;
+  // The inner loop of an elementwise float32 kernel that has no attributes, for fused chains.
+  void (*map_loop)(const MapBlock&, const void* function) = nullptr;
 };
 
 SAMPAN_API bool all_float32(const Call& call);

@@ -13,16 +13,6 @@ const void* element(const void* first, int64_t index, DType dtype) {
   return static_cast<const char*>(first) + index * item_size(dtype);
 }
 
-// Whether, once broadcast, each row of `input` is dense or repeats a value.
-bool has_plain_rows(const Array& input, const Dims& shape) {
-  for (int back = 1; back <= input.rank(); ++back) {
-    if (shape[shape.size() - back] == 1) continue;
-    const int64_t stride = input.strides[input.rank() - back];
-    return input.shape[input.rank() - back] == 1 || stride == 0 || stride == 1;
-  }
-  return true;
-}
-
 // Short rows waste most of a vector. If each input either runs on from row to row or is the same
 // in all of them, as a bias is, then several rows can be read as a single long one.
 void run_joining_rows(MapBlock block, std::span<const Array> inputs, DType output_dtype,
@@ -91,6 +81,15 @@ void for_each_strided_block(std::span<const Array> given, const Array& output, i
 }
 
 }  // namespace
+
+bool has_plain_rows(const Array& input, const Dims& shape) {
+  for (int back = 1; back <= input.rank(); ++back) {
+    if (shape[shape.size() - back] == 1) continue;
+    const int64_t stride = input.strides[input.rank() - back];
+    return input.shape[input.rank() - back] == 1 || stride == 0 || stride == 1;
+  }
+  return true;
+}
 
 void for_each_block(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
                     const void* function) {

@@ -35,6 +35,9 @@ struct MapBlock {
 
 using MapLoop = void (*)(const MapBlock&, const void* function);
 
+// Whether, once broadcast to `shape`, each row of `input` is dense or repeats a value.
+bool has_plain_rows(const Array& input, const Dims& shape);
+
 // Runs `loop` on blocks that cover `output`, which is contiguous.
 void for_each_block(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
                     const void* function);
@@ -135,7 +138,10 @@ void map(const Call& call, const Function& function, int64_t grain = kMemoryGrai
 // The kernel of an op that needs nothing but its N inputs.
 template <size_t N, int64_t kGrain = kMemoryGrain, class Function>
 constexpr Kernel map_kernel(Function) {
-  return {[](const Call& call) { map<N>(call, Function{}, kGrain); }, all_float32};
+  constexpr MapLoop loop = []<size_t... kInput>(std::index_sequence<kInput...>) {
+    return detail::map_vectors<Function, kInput...>;
+  }(std::make_index_sequence<N>{});
+  return {[](const Call& call) { map<N>(call, Function{}, kGrain); }, all_float32, false, loop};
 }
 
 // Maps a function of single elements of mixed types, and leaves vectorising it to the compiler.

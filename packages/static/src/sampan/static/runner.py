@@ -2,41 +2,76 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
-from sampan.core import Tensor, no_grad
-from sampan.core.dispatch import using_mode
+from sampan.core import Tensor
+from sampan.core.flags import checks_nan_inf
+from sampan.kernels import _native
 from sampan.static.graph import Graph, Value
+from sampan.static.plan.effects import find_edited
+from sampan.static.plan.interpreter import Interpreter
+from sampan.static.plan.lowering import Plan
+from sampan.static.plan.stages import Stage, run_new_stage
 
 __all__ = ["Runner"]
+
+
+def _without_overridden(graph: Graph) -> Graph:
+    """Send elsewhere the outputs that would replace a Value that already exists."""
+    defined, instructions = set(graph.inputs), list(graph.instructions)
+    for position, each in enumerate(instructions):
+        if not defined.isdisjoint(each.outputs):
+            outputs = [Value(v.name, v.spec) if v in defined else v for v in each.outputs]
+            instructions[position] = dataclasses.replace(each, outputs=outputs)
+        defined.update(each.outputs)
+    return Graph(graph.inputs, instructions, graph.outputs)
 
 
 class Runner:
     """Calls a graph on tensors, whatever the mode, and records nothing for autograd.
 
     It edits in place the inputs that the graph mutates. No output shares memory with an input, with
-    another output or with a later run.
+    another output or with a later run. Calls may nest, and may come from several threads at once.
     """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        graph = _without_overridden(graph)
+        self._interpreter = Interpreter(graph, find_edited(graph.instructions))
+        self._stages: dict[int, Stage] = {}
+
+    @property
+    def plans(self) -> list[Plan]:
+        """The plans that are kept, in the order of their stages."""
+        return [plan for stage in self._stages.values() for plan in stage.plans.values()]
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Return a tensor for each of the graph's outputs."""
-        tensors = dict(zip(self.graph.inputs, inputs, strict=True))
+        # Context managers would cost as much as a small plan does.
+        mode, is_recording = _native.set_mode(None), _native.swap_grad_enabled(False)
+        try:
+            results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
+            for position, tensor in enumerate(results):
+                if not tensor._is_exclusive():
+                    results[position] = tensor.clone()
+            return results
+        finally:
+            _native.swap_grad_enabled(is_recording)
+            _native.set_mode(mode)
 
-        def tensor_of(value: Value) -> Tensor:
-            return tensors[value] if value.constant is None else value.constant
-
-        with using_mode(None), no_grad():
-            for instruction in self.graph.instructions:
-                try:
-                    result = instruction.op(*instruction.bind(tensor_of))
-                except Exception as error:
-                    if len(error.args) == 1:
-                        error.args = (f"{error}\n  {instruction.origin()}",)
-                    raise
-                results = result if instruction.returns_list else [result]
-                for value, tensor in zip(instruction.outputs, results, strict=True):
-                    tensors.setdefault(value, tensor)
-            return [tensor_of(value).clone() for value in self.graph.outputs]
+    def _run(self, tensors: dict[Value, Tensor]) -> list[Tensor]:
+        """Return new handles on the outputs, so that memory with another owner shows as shared."""
+        start, end = 0, len(self.graph.instructions)
+        if checks_nan_inf():
+            # Folding and fusion would hide which of the user's ops is at fault.
+            self._interpreter.run(tensors)
+            start = end
+        while start < end:
+            if stage := self._stages.get(start):
+                stage.run(tensors)
+            else:
+                stage = self._stages[start] = run_new_stage(self._interpreter, tensors, start)
+            start = stage.stop
+        outputs = self.graph.outputs
+        return [(tensors[v] if v.constant is None else v.constant)._alias() for v in outputs]

@@ -10,6 +10,7 @@ from sampan.core.families import public_names
 from sampan.core.ops.activations import *
 from sampan.core.ops.arithmetic import *
 from sampan.core.ops.broadcasting import *
+from sampan.core.ops.chains import *
 from sampan.core.ops.complex_numbers import *
 from sampan.core.ops.convolution import *
 from sampan.core.ops.copying import *

@@ -1,0 +1,138 @@
+// Runs a chain of elementwise ops tile by tile, so that what passes between them stays in cache.
+//
+// Each link is the inner loop of the op's own kernel, so the results are the same to the bit.
+#include <vector>
+
+#include "cpu/copy.h"
+#include "cpu/elementwise/map.h"
+
+namespace sampan {
+namespace {
+
+constexpr int64_t kTile = 1024;
+constexpr size_t kMaxLinks = 16;
+// A link is the position of its op's name, then its operands, padded with -1.
+constexpr size_t kMaxOperands = 3, kLinkWords = 1 + kMaxOperands;
+constexpr size_t kMaxInputs = kMaxLinks * kMaxOperands;
+
+// Returns false if one of the space-separated ops has no loop.
+bool find_loops(std::string_view names, std::span<MapLoop, kMaxLinks> loops) {
+  for (size_t start = 0, count = 0; start < names.size(); ++count) {
+    const size_t end = std::min(names.find(' ', start), names.size());
+    const Kernel* kernel = find_kernel(std::string(names.substr(start, end - start)));
+    if (count == kMaxLinks || !kernel || !kernel->map_loop) return false;
+    loops[count] = kernel->map_loop;
+    start = end + 1;
+  }
+  return true;
+}
+
+// The inputs' common axes, innermost first, merged wherever all their strides allow.
+class Layout {
+ public:
+  Layout(std::span<const Array> inputs, const Dims& shape) : count_(inputs.size()) {
+    for (size_t i = 0; i < count_; ++i) {
+      const bool is_plain = has_plain_rows(inputs[i], shape);
+      arrays_[i] = is_plain ? &inputs[i] : &copy_of(inputs[i]);
+    }
+    for (int back = 1; back <= shape.size(); ++back) add_axis(shape[shape.size() - back], back);
+    while (sizes_.size() < 2) {
+      std::fill_n(strides_[sizes_.size()], count_, 0);
+      sizes_.push_back(1);
+    }
+  }
+
+  int64_t length() const { return sizes_[0]; }
+  int64_t rows() const { return sizes_[1]; }
+  int64_t planes() const { return sizes_.product(2, sizes_.size()); }
+
+  MapBlock::Input at(size_t input, int64_t plane, int64_t row, int64_t column) const {
+    int64_t offset = row * strides_[1][input] + column * strides_[0][input];
+    for (int axis = 2; axis < sizes_.size(); plane /= sizes_[axis++]) {
+      offset += plane % sizes_[axis] * strides_[axis][input];
+    }
+    return {arrays_[input]->data() + offset, strides_[1][input], strides_[0][input] == 0};
+  }
+
+ private:
+  const Array& copy_of(const Array& input) {
+    copies_.reserve(count_);
+    return copies_.emplace_back(clone(input));
+  }
+
+  void add_axis(int64_t size, int back) {
+    if (size == 1) return;
+    const int last = sizes_.size() - 1;
+    bool merges = last >= 0;
+    for (size_t i = 0; i < count_; ++i) {
+      const int axis = arrays_[i]->rank() - back;
+      const bool is_broadcast = axis < 0 || arrays_[i]->shape[axis] == 1;
+      const int64_t stride = strides_[last + 1][i] = is_broadcast ? 0 : arrays_[i]->strides[axis];
+      merges = merges && stride == strides_[last][i] * sizes_[last];
+    }
+    if (merges) {
+      sizes_[last] *= size;
+    } else {
+      sizes_.push_back(size);
+    }
+  }
+
+  size_t count_;
+  std::vector<Array> copies_;
+  const Array* arrays_[kMaxInputs];
+  Dims sizes_;
+  int64_t strides_[kMaxRank][kMaxInputs];
+};
+
+void elementwise_chain(const Call& call) {
+  MapLoop loops[kMaxLinks];
+  // The instruction set may have been switched since this kernel was chosen.
+  if (!find_loops(call.attributes.text("names"), loops)) throw BadData{};
+  const auto code = call.attributes.integers("code"), results = call.attributes.integers("results");
+  const size_t inputs = call.inputs.size(), links = code.size() / kLinkWords;
+  float* kept[kMaxLinks] = {};
+  for (size_t i = 0; i < results.size(); ++i) kept[results[i]] = call.outputs[i].data();
+
+  // A tile is whole rows or part of one, so that it is contiguous in the outputs.
+  const Layout layout(call.inputs, call.outputs[0].shape);
+  const int64_t width = std::min(layout.length(), kTile);
+  const int64_t height = std::min(layout.rows(), kTile / width);
+  const int64_t across = ceil_div(layout.length(), width), down = ceil_div(layout.rows(), height);
+  const int64_t grain = std::max<int64_t>(kMemoryGrain / links, kComputeGrain) / (width * height);
+
+  parallel_for(layout.planes() * down * across, grain, [&](int64_t begin, int64_t end) {
+    alignas(kAlignment) float scratch[kMaxLinks][kTile];
+    MapBlock::Input values[kMaxInputs + kMaxLinks];
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t plane = tile / across / down, row = tile / across % down * height;
+      const int64_t column = tile % across * width;
+      const int64_t first = (plane * layout.rows() + row) * layout.length() + column;
+      MapBlock block{{},
+                     nullptr,
+                     std::min(height, layout.rows() - row),
+                     std::min(width, layout.length() - column)};
+      for (size_t i = 0; i < inputs; ++i) values[i] = layout.at(i, plane, row, column);
+      for (size_t link = 0; link < links; ++link) {
+        const int64_t* words = &code[link * kLinkWords];
+        for (size_t i = 0; i < kMaxOperands && words[1 + i] >= 0; ++i) {
+          block.inputs[i] = values[words[1 + i]];
+        }
+        block.output = kept[link] ? kept[link] + first : scratch[link];
+        loops[words[0]](block, &block);  // The function has no state, so any address serves.
+        values[inputs + link] = {block.output, block.length, false};
+      }
+    }
+  });
+}
+
+bool accepts(const Call& call) {
+  MapLoop loops[kMaxLinks];
+  return all_float32(call) && call.inputs.size() <= kMaxInputs &&
+         call.attributes.integers("code").size() <= kMaxLinks * kLinkWords &&
+         find_loops(call.attributes.text("names"), loops);
+}
+
+const Registration kRegistration{"elementwise_chain", {elementwise_chain, accepts}};
+
+}  // namespace
+}  // namespace sampan

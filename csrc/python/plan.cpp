@@ -1,0 +1,139 @@
+// Builds plans from ops, and hosts their runs.
+#include "python/plan.h"
+
+#include <chrono>
+
+#include "python/op.h"
+#include "python/tensor.h"
+#include "runtime/plan.h"
+
+namespace sampan {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Looking for Ctrl-C takes the GIL, which a busy thread may keep for 5 ms.
+constexpr std::chrono::milliseconds kSignalInterval{10};
+
+// The values are those of sampan.static.plan.kinds.Kind.
+enum Kind { kBody, kKernel, kView, kElementwise };
+
+int kind_of(const Kernel* kernel) {
+  return !kernel ? kBody : kernel->is_view ? kView : kernel->map_loop ? kElementwise : kKernel;
+}
+
+std::vector<Array> to_arrays(py::handle tensors) {
+  std::vector<Array> arrays;
+  arrays.reserve(py::len(tensors));
+  for (py::handle tensor : tensors) {
+    arrays.push_back(data_of(TensorRef(py::reinterpret_borrow<py::object>(tensor))));
+  }
+  return arrays;
+}
+
+py::list to_tensors(std::span<const Array> arrays) {
+  py::list tensors;
+  for (const Array& array : arrays) {
+    tensors.append(array ? py::object(make_tensor(array)) : py::none());
+  }
+  return tensors;
+}
+
+std::vector<int> to_slots(py::handle numbers) {
+  std::vector<int> slots;
+  for (py::handle number : numbers) slots.push_back(number.cast<int>());
+  return slots;
+}
+
+// Keeps the GIL through small steps, since getting it back can take longer than they do.
+class Interpreter final : public Host {
+ public:
+  explicit Interpreter(py::handle fallback) : fallback_(fallback) {}
+
+  std::vector<Array> compute(size_t step, std::span<const Array> inputs) override {
+    released_.reset();
+    return to_arrays(fallback_(step, to_tensors(inputs)));
+  }
+
+  void checkpoint() override {
+    if (Clock::now() - checked_ >= kSignalInterval) {
+      released_.reset();
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      checked_ = Clock::now();
+    }
+    if (!released_) released_.emplace();
+  }
+
+ private:
+  py::handle fallback_;
+  std::optional<py::gil_scoped_release> released_;
+  Clock::time_point checked_ = Clock::now();
+};
+
+Step to_step(const OpRef& op, py::handle arguments, py::handle slots) {
+  const auto [recipe, kernel, operands] = choose(op, arguments);
+  Step step{kernel, recipe->attributes, to_slots(slots), {}, recipe->outputs};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (op->parameters[operands[i].parameter].is_mutated && step.inputs.at(i) != Step::kAbsent) {
+      step.mutated.push_back(step.inputs[i]);
+    }
+  }
+  return step;
+}
+
+Plan make_plan(py::handle inputs, py::handle constants, py::handle calls, py::handle outputs) {
+  std::vector<Step> steps;
+  for (py::handle call : calls) {
+    const auto [op, arguments, slots] = call.cast<std::tuple<OpRef, py::object, py::object>>();
+    steps.push_back(to_step(op, arguments, slots));
+  }
+  return Plan(to_arrays(inputs), to_arrays(constants), std::move(steps), to_slots(outputs));
+}
+
+py::list run(const Plan& plan, py::handle tensors, py::handle fallback) {
+  const std::vector<Array> inputs = to_arrays(tensors);
+  const std::vector<Array> outputs = [&] {
+    Interpreter host(fallback);
+    return plan.run(inputs, host);
+  }();
+  return to_tensors(outputs);
+}
+
+// Equal for inputs that one plan serves. None if no plan does: passes take it for granted that
+// writing to the first `mutated` inputs changes nothing else.
+py::object signature(const py::list& tensors, size_t mutated) {
+  std::vector<const Array*> arrays;
+  std::vector<int64_t> words{static_cast<int64_t>(RecipeCache::generation())};
+  for (py::handle tensor : tensors) {
+    if (!TensorRef::is_instance(tensor.ptr())) return py::none();
+    const Array& array = *arrays.emplace_back(&TensorRef::unbox(tensor).array);
+    if (!array || array.device != kCpu) return py::none();
+    words.push_back(array.rank() << 8 | static_cast<int>(array.dtype));
+    words.insert(words.end(), array.shape.begin(), array.shape.end());
+  }
+  for (size_t i = 0; i < mutated; ++i) {
+    const Array* written = arrays.at(i);
+    const auto shares = [&](const Array* other) { return other->storage == written->storage; };
+    if (written->repeats_elements() || std::any_of(arrays.begin() + i + 1, arrays.end(), shares)) {
+      return py::none();
+    }
+  }
+  return py::bytes(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t));
+}
+
+}  // namespace
+
+void bind_plan(py::module_& module) {
+  py::class_<Plan>(module, "Plan")
+      .def(py::init(&make_plan))
+      .def("run", run)
+      .def_property_readonly("arena_bytes", &Plan::arena_bytes);
+  module.def("signature", signature);
+  module.def("kernel_kind", [](const std::string& op) { return kind_of(find_kernel(op)); });
+  module.def("choose", [](const OpRef& op, py::handle arguments) {
+    const Choice choice = choose(op, arguments);
+    return py::make_tuple(choice.recipe->inference, kind_of(choice.kernel));
+  });
+}
+
+}  // namespace sampan

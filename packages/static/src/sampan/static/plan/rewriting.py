@@ -1,0 +1,41 @@
+"""What the passes share."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from sampan.core.dispatch import Op
+from sampan.static.graph import Graph, Instruction, Location, Value
+from sampan.static.plan.effects import has_effects, stretches
+from sampan.static.plan.kinds import choose
+
+Uses: TypeAlias = Mapping[Value, int]
+"""How many times each Value is read or returned."""
+
+
+def call(op: Op[Any], arguments: Sequence[Any], location: Location) -> Instruction:
+    """Return a new instruction for an op with one output."""
+    inference, _ = choose(op, arguments)
+    return Instruction(op, arguments, [Value(op.name, inference.outputs[0])], False, location)
+
+
+def rewrite(
+    graph: Graph, function: Callable[[Sequence[Instruction], Uses], Sequence[Instruction]]
+) -> Graph:
+    """Apply ``function`` to each of the graph's `stretches`."""
+    uses = collections.Counter(v for each in graph.instructions for _, v in each.operands())
+    uses.update(graph.outputs)
+    parts = (function(stretch, uses) for stretch in stretches(graph.instructions))
+    return Graph(graph.inputs, [each for part in parts for each in part], graph.outputs)
+
+
+def remove_unused(graph: Graph) -> Graph:
+    """Drop the instructions that have no effects, and whose outputs nothing needs."""
+    needed, kept = set(graph.outputs), []
+    for instruction in reversed(graph.instructions):
+        if not needed.isdisjoint(instruction.outputs) or has_effects(instruction):
+            kept.append(instruction)
+            needed.update(value for _, value in instruction.operands())
+    return Graph(graph.inputs, kept[::-1], graph.outputs)

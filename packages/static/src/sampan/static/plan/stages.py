@@ -1,0 +1,110 @@
+"""Runs of instructions whose sizes follow from their inputs, each with its plans."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from sampan.core import Tensor
+from sampan.kernels import _native
+from sampan.static.graph import Value, free_values
+from sampan.static.plan.interpreter import Interpreter
+from sampan.static.plan.lowering import Plan, optimise
+from sampan.static.plan.specialising import Specialiser
+
+# Plans kept for each stage, and signatures counted while they wait for one.
+_CAPACITY = 32
+_COUNTED = 1024
+
+# Making a plan costs as much as some tens of interpreted runs. The first two, which are often a
+# full batch and the last one, are made at once. Later ones must have recurred this many times.
+_PATIENCE = (1, 1, 8, 16, 32, 64)
+
+
+def _specialise(
+    interpreter: Interpreter, tensors: dict[Value, Tensor], start: int, stop: int
+) -> tuple[Specialiser, int] | None:
+    """Go as far towards ``stop`` as sizes are known. Return None if an instruction is invalid."""
+    specialiser = Specialiser(tensors, interpreter.edited)
+    try:
+        while start < stop and specialiser.add(interpreter.instructions[start]):
+            start += 1
+    except Exception:
+        return None  # The interpreter raises it in its turn, after the effects that come first.
+    return specialiser, start
+
+
+class Stage:
+    """The instructions from ``start`` up to ``stop``, which read and fill a table of tensors."""
+
+    def __init__(self, interpreter: Interpreter, start: int, stop: int) -> None:
+        self.interpreter, self.start, self.stop = interpreter, start, stop
+        self.plans: dict[Hashable, Plan] = {}
+
+    def run(self, tensors: dict[Value, Tensor]) -> None:
+        """Run the instructions."""
+        self.interpreter.run(tensors, self.start, self.stop)
+
+
+class _PlannedStage(Stage):
+    def __init__(self, interpreter: Interpreter, start: int, stop: int) -> None:
+        super().__init__(interpreter, start, stop)
+        instructions, last_uses = interpreter.instructions[start:stop], interpreter.last_uses
+        free = free_values(instructions, [])
+        edited = [value for value in free if value in interpreter.edited]
+        self._inputs = edited + [value for value in free if value not in interpreter.edited]
+        self._edited_count = len(edited)
+        attributes = {value for each in instructions for value in each.late_values()}
+        self._attributes = [value for value in free if value in attributes]
+        self._outputs = [v for each in instructions for v in each.outputs if last_uses[v] >= stop]
+        self._finished = [value for value in free if last_uses[value] < stop]
+        self._sightings: dict[Hashable, int] = {}
+        self._made = 0
+
+    def run(self, tensors: dict[Value, Tensor], ready: Specialiser | None = None) -> None:
+        inputs = [tensors[value] for value in self._inputs]
+        key: Hashable = _native.signature(inputs, self._edited_count)
+        if key and self._attributes:
+            key = key, *(tensors[value]._array().tobytes() for value in self._attributes)
+        plan = self.plans.get(key) or (self._consider(key, tensors, ready) if key else None)
+        if plan is None:
+            del inputs
+            super().run(tensors)
+            return
+        tensors.update(zip(self._outputs, plan(inputs), strict=True))
+        for value in self._finished:
+            del tensors[value]
+
+    def _consider(
+        self, key: Hashable, tensors: dict[Value, Tensor], ready: Specialiser | None
+    ) -> Plan | None:
+        """Make a plan for a signature that has none, if it has been seen often enough."""
+        if len(self._sightings) >= _COUNTED:
+            self._sightings.clear()
+        count = self._sightings.pop(key, 0) + 1
+        if count < _PATIENCE[min(self._made, len(_PATIENCE) - 1)]:
+            self._sightings[key] = count
+            return None
+        self._made += 1
+        if ready is None:
+            found = _specialise(self.interpreter, tensors, self.start, self.stop)
+            if found is None or found[1] != self.stop:
+                return None
+            ready = found[0]
+        graph = ready.graph(self._inputs, self._outputs)
+        plan = self.plans[key] = Plan(optimise(graph, ready.edited))
+        for stale in list(self.plans)[:-_CAPACITY]:
+            self.plans.pop(stale, None)
+        return plan
+
+
+def run_new_stage(interpreter: Interpreter, tensors: dict[Value, Tensor], start: int) -> Stage:
+    """Find the stage that begins at ``start``, run it, and return it."""
+    end = len(interpreter.instructions)
+    found = _specialise(interpreter, tensors, start, end)
+    if found is not None and found[1] > start:
+        planned = _PlannedStage(interpreter, start, found[1])
+        planned.run(tensors, found[0])
+        return planned
+    stage = Stage(interpreter, start, end if found is None else start + 1)
+    stage.run(tensors)
+    return stage

@@ -1,0 +1,72 @@
+"""Builds graphs from functions, and compares their plans with the instructions as recorded."""
+
+import numpy as np
+
+from sampan.core import no_grad, to_tensor
+from sampan.core.dispatch import using_mode
+from sampan.core.inference import UNKNOWN, Spec
+from sampan.static._variable import Variable
+from sampan.static.differentiation import differentiate
+from sampan.static.graph import Graph, Value
+from sampan.static.recorder import Recorder, current_recorder
+from sampan.static.runner import Runner
+
+RNG = np.random.default_rng(0)
+
+
+def floats(*shape):
+    return RNG.standard_normal(shape).astype("float32")
+
+
+def trace(function, *arrays):
+    """Record ``function`` on inputs that count as state, and whose first size is unknown."""
+    recorder, inputs = Recorder(), []
+    for position, tensor in enumerate(map(to_tensor, arrays)):
+        shape = [UNKNOWN, *tensor.shape[1:]] if tensor.ndim else []
+        spec = Spec(shape, tensor.dtype)
+        inputs.append(Value(f"x{position}", spec, persistable=True, stop_gradient=False))
+    with using_mode(recorder):
+        results = function(*map(Variable, inputs))
+        results = results if isinstance(results, (list, tuple)) else [results]
+        outputs = [recorder.value_of(result) for result in results]
+    return Graph(inputs, recorder.instructions, outputs)
+
+
+def gradients(loss, *sources):
+    recorder = current_recorder()
+    seeds = [(loss._value, recorder.constant(to_tensor(1.0)))]
+    values = [source._value for source in sources]
+    grads = differentiate(recorder, list(recorder.instructions), seeds, values)
+    return [grads[value] for value in values]
+
+
+def as_recorded(graph, inputs):
+    tensors = dict(zip(graph.inputs, inputs, strict=True))
+
+    def tensor_of(value):
+        return tensors[value] if value.constant is None else value.constant
+
+    with no_grad():
+        for each in graph.instructions:
+            result = each.op(*each.bind(tensor_of))
+            results = result if each.returns_list else [result]
+            for value, tensor in zip(each.outputs, results, strict=True):
+                tensors.setdefault(value, tensor)
+    return list(map(tensor_of, graph.outputs))
+
+
+def check(runner, arrays, tolerance=0):
+    """Compare the outputs, and the inputs afterwards, with those of the recorded instructions."""
+    ours, theirs = ([to_tensor(array) for array in arrays] for _ in range(2))
+    expected = as_recorded(runner.graph, theirs) + theirs
+    for actual, wanted in zip(runner(ours) + ours, expected, strict=True):
+        assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(actual.numpy(), wanted.numpy(), tolerance, tolerance)
+
+
+def planned(function, *arrays, tolerance=0):
+    """Check the results of ``function``, and return the names of the ops left in its plans."""
+    runner = Runner(trace(function, *arrays))
+    for _ in range(2):
+        check(runner, arrays, tolerance)
+    return [each.op.name for plan in runner.plans for each in plan.graph.instructions]
