@@ -80,6 +80,8 @@ SAMPLES = [
         with_softmax,
         {"axis": 0, "return_softmax": True},
     ),
+    Sample(F.label_smooth, [positive(3, 4)], lambda y: 0.9 * y + 0.025),
+    Sample(F.label_smooth, [positive(3, 4), positive(4)], lambda y, prior: 0.9 * y + 0.1 * prior),
     Sample(F.nll_loss, [SCORES, LABELS], nll_loss, {"ignore_index": 3, **WEIGHTED}, slack=4),
     Sample(F.nll_loss, [Values(2, 4, 3), indices(2, 3, below=4)], nll_loss, {"reduction": "none"}),
 ]

@@ -63,6 +63,17 @@ SAMPLES = [
         lambda *_, reduction: np.array([np.log(2), 0, 500, 500, 0]),
         {"reduction": "none"},
     ),
+    Sample(
+        F.log_loss,
+        [SHARES, SHARES],
+        lambda p, y: -y * np.log(p + 1e-4) - (1 - y) * np.log(1 - p + 1e-4),
+    ),
+    Sample(
+        F.margin_ranking_loss,
+        [*PAIR, Given([[1], [-1], [1]], differentiable=False)],
+        reduced(lambda x, y, label, margin: np.maximum(0, margin - label * (x - y))),
+        {"margin": 0.3},
+    ),
     Sample(F.kl_div, PAIR, reduced(divergence), {"reduction": "batchmean", "log_target": True}),
     Sample(
         F.kl_div,

@@ -9,10 +9,20 @@ from typing import Any, ParamSpec, TypeVar
 from paddle import _modes
 from paddle.static.nn._helper import Helper
 from sampan import static
-from sampan.core import Tensor
+from sampan.core import Tensor, ops
 from sampan.static._building import operator
 
-__all__ = ["Helper", "activate", "at_least_1d", "builds", "layer", "need_program", "operator"]
+__all__ = [
+    "Helper",
+    "activate",
+    "at_least_1d",
+    "builds",
+    "layer",
+    "need_program",
+    "operator",
+    "renamed",
+    "stored",
+]
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -61,6 +71,21 @@ def layer(type: str | None = None) -> Callable[[Callable[_P, _Result]], Callable
     return decorate
 
 
+def renamed(function: Callable[[Tensor], Tensor], type: str) -> Callable[..., Tensor]:
+    """Return the layer ``type``, which applies ``function`` to its input ``x``."""
+
+    def apply(x: Tensor, name: str | None = None) -> Tensor:
+        return function(x)
+
+    apply.__name__, apply.__qualname__, apply.__doc__ = type, type, function.__doc__
+    return layer()(apply)
+
+
+def stored(result: Tensor, out: Tensor | None) -> Tensor:
+    """Return ``result``, or ``out`` with the result in it."""
+    return result if out is None else ops.assign(result, out)
+
+
 def at_least_1d(x: Tensor) -> Tensor:
     """Give a 0-D result the shape [1], since Paddle 1.8 has no 0-D tensors."""
     return x if x.ndim else x.reshape([1])
@@ -68,6 +93,11 @@ def at_least_1d(x: Tensor) -> Tensor:
 
 def activate(x: Tensor, act: str | None) -> Tensor:
     """Apply the activation that ``act`` names, if any, with Paddle 1.8's default settings."""
-    from paddle.static.nn import _helper
+    if act is None:
+        return x
+    from paddle.fluid import layers
 
-    return _helper.activate(x, act)
+    if act not in layers._activations.__all__ + layers.ops.__all__:
+        raise ValueError(f"There is no activation named {act!r}.")
+    result: Tensor = getattr(layers, act)(x)
+    return result

@@ -47,8 +47,9 @@ def generator_for(xp: Xp, key: Array) -> Any:
     return xp.random.default_rng(key.view(xp.uint64).tolist())
 
 
-def _key(seed: int) -> Tensor:
-    return to_tensor(GeneratorState(as_int("uniform", "seed", seed)).key()) if seed else next_key()
+def key_for(seed: int) -> Tensor:
+    """Return the fixed key of ``seed``, or for 0 the next one of the random state."""
+    return to_tensor(GeneratorState(as_int("random", "seed", seed)).key()) if seed else next_key()
 
 
 def _template(op_name: str, shape: IntsLike) -> Tensor:
@@ -100,7 +101,7 @@ def uniform(
 ) -> Tensor:
     """Draw uniformly from [min, max). A ``seed`` other than 0 replaces the random state."""
     bounds = _floats("uniform", min=min, max=max)
-    return _uniform(_key(seed), _template("uniform", shape), *bounds, dtype_or_default(dtype))
+    return _uniform(key_for(seed), _template("uniform", shape), *bounds, dtype_or_default(dtype))
 
 
 @method
@@ -109,7 +110,7 @@ def uniform_(
 ) -> Tensor:
     """Fill ``x`` as `uniform` would, and return it."""
     bounds = _floats("uniform_", min=min, max=max)
-    return refill("uniform_", x, _uniform(_key(seed), x, *bounds, x.dtype))
+    return refill("uniform_", x, _uniform(key_for(seed), x, *bounds, x.dtype))
 
 
 def rand(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
@@ -153,6 +154,18 @@ def normal(
         raise ValueError("normal: shape is needed when neither mean nor std is a tensor.")
     moments = _floats("normal", mean=mean, std=std)
     return _normal(next_key(), _template("normal", shape), *moments, dtype_or_default(None))
+
+
+def gaussian(
+    shape: IntsLike,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Draw from one normal distribution. A ``seed`` other than 0 replaces the random state."""
+    moments = _floats("gaussian", mean=mean, std=std)
+    return _normal(key_for(seed), _template("gaussian", shape), *moments, dtype_or_default(dtype))
 
 
 @method

@@ -8,6 +8,7 @@ from sampan.nn.functional.attention import *
 from sampan.nn.functional.classification import *
 from sampan.nn.functional.convolution import *
 from sampan.nn.functional.dense import *
+from sampan.nn.functional.distance import *
 from sampan.nn.functional.dropout import *
 from sampan.nn.functional.embedding import *
 from sampan.nn.functional.losses import *

@@ -13,7 +13,7 @@ from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.views import reshape_like
 from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX, reduce_losses
 
-__all__ = ["cross_entropy", "nll_loss", "softmax_with_cross_entropy"]
+__all__ = ["cross_entropy", "label_smooth", "nll_loss", "softmax_with_cross_entropy"]
 
 
 def _class_axis(op: str, input: Tensor, label: Tensor, weight: Tensor | None, axis: int) -> int:
@@ -190,3 +190,15 @@ def nll_loss(
     return _reduce_weighted(
         op, each, _label_weights(scores, plain, weight, ignore_index), reduction
     )
+
+
+def label_smooth(
+    label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
+) -> Tensor:
+    """Move the share ``epsilon`` of each distribution to ``prior_dist``, or to a uniform one."""
+    require_tensors("label_smooth", label=label)
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"label_smooth: epsilon is {epsilon}, but must be in [0, 1].")
+    if prior_dist is None:
+        prior_dist = 1 / ops.shape(label)[-1].astype(label.dtype)
+    return label * (1 - epsilon) + prior_dist * epsilon

@@ -9,13 +9,15 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import as_number, require_tensors
 from sampan.core.ops import losses
 from sampan.nn.functional._checks import require_choice
-from sampan.nn.functional.activation import log_sigmoid
+from sampan.nn.functional.activation import log_sigmoid, relu
 
 __all__ = [
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "kl_div",
     "l1_loss",
+    "log_loss",
+    "margin_ranking_loss",
     "mse_loss",
     "smooth_l1_loss",
     "square_error_cost",
@@ -140,3 +142,24 @@ def kl_div(
     if reduction == "batchmean":
         return each.mean(0).sum()
     return reduce_losses("kl_div", each, reduction)
+
+
+def log_loss(
+    input: Tensor, label: Tensor, epsilon: float = 1e-4, name: str | None = None
+) -> Tensor:
+    """Return the cross-entropy of each probability, with ``epsilon`` added in the logarithms."""
+    _require_paired("log_loss", input, label)
+    return (label - 1) * ops.log(1 - input + epsilon) - label * ops.log(input + epsilon)
+
+
+def margin_ranking_loss(
+    input: Tensor,
+    other: Tensor,
+    label: Tensor,
+    margin: float = 0.0,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Return ``max(0, margin - label * (input - other))``, for labels of 1 and -1."""
+    require_tensors("margin_ranking_loss", input=input, other=other, label=label)
+    return reduce_losses("margin_ranking_loss", relu(label * (other - input) + margin), reduction)

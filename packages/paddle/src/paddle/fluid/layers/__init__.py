@@ -1,6 +1,9 @@
 """Paddle 1.8's layer functions."""
 
 from paddle.fluid.layers.io import *
+from paddle.fluid.layers.loss import *
 from paddle.fluid.layers.nn import *
+from paddle.fluid.layers.ops import *
+from paddle.fluid.layers.tensor import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]

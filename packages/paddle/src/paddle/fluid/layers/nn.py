@@ -1,5 +1,10 @@
 """The layers that Paddle 1.8 keeps in this module."""
 
+from paddle.fluid.layers._activations import *
+from paddle.fluid.layers._arithmetic import *
 from paddle.fluid.layers._learned import *
+from paddle.fluid.layers._pooling import *
+from paddle.fluid.layers._random import *
+from paddle.fluid.layers._shaping import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]

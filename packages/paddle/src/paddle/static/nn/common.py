@@ -14,6 +14,7 @@ from sampan.nn import functional as F
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.initializer import Constant
 from sampan.static._building import operator
+from sampan.static._program import as_list
 
 __all__ = ["embedding", "fc", "prelu"]
 
@@ -31,8 +32,7 @@ def fc(
 
     Several inputs each get a weight, and their products are added.
     """
-    inputs = list(x) if isinstance(x, (list, tuple)) and x else [x]
-    attrs = list(weight_attr) if isinstance(weight_attr, (list, tuple)) else [weight_attr]
+    inputs, attrs = as_list(x) or [x], as_list(weight_attr) or [None]
     if len(attrs) not in (1, len(inputs)):
         raise ValueError(f"fc: there are {len(inputs)} inputs but {len(attrs)} weight attrs.")
     for each in inputs:

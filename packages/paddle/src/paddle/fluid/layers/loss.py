@@ -1,0 +1,113 @@
+"""Losses. Most give one for each sample or element, to be averaged by `mean`."""
+
+from __future__ import annotations
+
+from paddle.fluid._adapting import at_least_1d, builds, layer, operator
+from paddle.fluid.layers._arithmetic import elementwise_sub, reduce_mean
+from paddle.fluid.layers.ops import square
+from sampan.core import Tensor, ops
+from sampan.nn import functional as F
+from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX
+
+__all__ = [
+    "cross_entropy",
+    "huber_loss",
+    "kldiv_loss",
+    "log_loss",
+    "margin_rank_loss",
+    "mse_loss",
+    "rank_loss",
+    "sigmoid_cross_entropy_with_logits",
+    "smooth_l1",
+    "softmax_with_cross_entropy",
+    "square_error_cost",
+]
+
+log_loss = layer()(F.log_loss)
+softmax_with_cross_entropy = layer()(F.softmax_with_cross_entropy)
+
+
+@builds
+def cross_entropy(
+    input: Tensor, label: Tensor, soft_label: bool = False, ignore_index: int = DEFAULT_IGNORE_INDEX
+) -> Tensor:
+    """Return the cross-entropy of each distribution in ``input``, which holds probabilities."""
+    with operator("cross_entropy" if soft_label else "cross_entropy2"):
+        return F.cross_entropy(input, label, None, ignore_index, "none", soft_label, -1, False)
+
+
+def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
+    """Return ``(input - label) ** 2``."""
+    return square(elementwise_sub(input, label))
+
+
+def mse_loss(input: Tensor, label: Tensor) -> Tensor:
+    """Return the mean squared error."""
+    return reduce_mean(square_error_cost(input, label))
+
+
+@layer()
+def sigmoid_cross_entropy_with_logits(
+    x: Tensor,
+    label: Tensor,
+    ignore_index: int = DEFAULT_IGNORE_INDEX,
+    name: str | None = None,
+    normalize: bool = False,
+) -> Tensor:
+    """Return the cross-entropy of each ``sigmoid(x)``, which is 0 if its label is ignored.
+
+    ``normalize`` divides by the number of labels that count.
+    """
+    if ignore_index != DEFAULT_IGNORE_INDEX:
+        label = ops.where(label == ignore_index, DEFAULT_IGNORE_INDEX, label)
+    each = F.binary_cross_entropy_with_logits(x, label, reduction="none")
+    if normalize:
+        return each / (label != DEFAULT_IGNORE_INDEX).sum().clip(min=1).astype(each.dtype)
+    return each
+
+
+@layer()
+def rank_loss(label: Tensor, left: Tensor, right: Tensor, name: str | None = None) -> Tensor:
+    """Return RankNet's loss, where ``label`` is the probability that ``left`` ranks higher."""
+    return F.binary_cross_entropy_with_logits(left - right, label, reduction="none")
+
+
+@layer()
+def margin_rank_loss(
+    label: Tensor, left: Tensor, right: Tensor, margin: float = 0.1, name: str | None = None
+) -> Tensor:
+    """Return ``max(0, margin - label * (left - right))``, for labels of 1 and -1."""
+    return F.margin_ranking_loss(left, right, label, margin, "none")
+
+
+@layer("smooth_l1_loss")
+def smooth_l1(
+    x: Tensor,
+    y: Tensor,
+    inside_weight: Tensor | None = None,
+    outside_weight: Tensor | None = None,
+    sigma: float | None = None,
+) -> Tensor:
+    """Return a column with each sample's total loss, which is linear beyond ``1 / sigma ** 2``.
+
+    ``inside_weight`` scales the errors, and ``outside_weight`` their losses.
+    """
+    if inside_weight is not None:
+        x, y = x * inside_weight, y * inside_weight
+    each = F.smooth_l1_loss(x, y, "none", 1.0 if sigma is None else sigma**-2, is_huber=False)
+    each = each if outside_weight is None else each * outside_weight
+    return each.flatten(1).sum(1, keepdim=True)
+
+
+@layer()
+def huber_loss(input: Tensor, label: Tensor, delta: float) -> Tensor:
+    """Return half the squared error up to ``delta``, and a linear loss beyond."""
+    return F.smooth_l1_loss(input, label, "none", delta)
+
+
+@layer()
+def kldiv_loss(
+    x: Tensor, target: Tensor, reduction: str = "mean", name: str | None = None
+) -> Tensor:
+    """Return the Kullback-Leibler divergence, where ``x`` holds log-probabilities."""
+    return at_least_1d(F.kl_div(x, target, reduction))
