@@ -123,6 +123,7 @@ void momentum_update(const Call& call) {
 
 void adam_update(const Call& call) {
   const bool amsgrad = call.attributes.flag("amsgrad");
+  const bool epsilon_hat = call.attributes.flag("epsilon_hat");
   const Operands in(call, amsgrad ? 7 : 6, 6);
   const float rate = in.coefficient(0), l2 = in.coefficient(1);
   const float kept = 1 - rate * in.coefficient(2);
@@ -131,7 +132,7 @@ void adam_update(const Call& call) {
     float &beta1_power = *in.at(4, p).data(), &beta2_power = *in.at(5, p).data();
     const float correction = std::sqrt(1 - beta2_power);
     const float step = rate * correction / (1 - beta1_power);
-    const float epsilon = in.coefficient(5) * correction;
+    const float epsilon = in.coefficient(5) * (epsilon_hat ? 1 : correction);
 
     const Updated first(in.at(2, p)), second(in.at(3, p));
     std::optional<Updated> third;

@@ -33,13 +33,15 @@ def momentum(params, grads, velocities, rate, l2, mu, nesterov):
     return sgd(params, moves, rate, 0) + velocities
 
 
-def adam(params, grads, means, squares, first, second, peaks, rate, l2, decay, b1, b2, eps, ams):
+def adam(params, grads, means, squares, first, second, peaks, *coefficients):
+    rate, l2, decay, b1, b2, eps, ams, hat = coefficients
     rows = []
     for i, p in enumerate(params):
         g = grads[i] + l2 * p
         m, v = means[i] + (1 - b1) * (g - means[i]), squares[i] + (1 - b2) * (g**2 - squares[i])
         top = np.maximum(peaks[i], v) if ams else v
-        move = m / (1 - first[i].item()) / (np.sqrt(top / (1 - second[i].item())) + eps)
+        bias = np.sqrt(1 - second[i].item())
+        move = m / (1 - first[i].item()) / (np.sqrt(top) / bias + (eps / bias if hat else eps))
         rows.append([p - rate * (decay * p + move), m, v, first[i] * b1, second[i] * b2, top])
     return [row[column] for column in range(6 if ams else 5) for row in rows]
 
@@ -55,7 +57,7 @@ def update_rows(shapes, variant):
             updates.adam_update,
             [0, 2, 3, 4, 5, 6],
             adam,
-            [*moments, rate, l2, 2 * l2, 0.75, Given(0.875), 0.01, variant],
+            [*moments, rate, l2, 2 * l2, 0.75, Given(0.875), 0.01, variant, variant],
         ),
     ]
     for update, written, reference, rest in rows:

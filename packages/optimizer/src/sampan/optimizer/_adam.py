@@ -24,6 +24,8 @@ class Adam(Optimizer):
     `Optimizer` describes the other arguments.
     """
 
+    _epsilon_hat = False
+
     def __init__(
         self,
         learning_rate: float | LRScheduler = 0.001,
@@ -79,6 +81,7 @@ class Adam(Optimizer):
             group.get("beta2", self._beta2),
             group.get("epsilon", self._epsilon),
             amsgrad,
+            self._epsilon_hat,
         )
 
 

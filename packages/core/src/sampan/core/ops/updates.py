@@ -124,6 +124,7 @@ def _infer_adam(
     beta2: Spec,
     epsilon: Spec,
     amsgrad: bool,
+    epsilon_hat: bool,
 ) -> list[Spec]:
     _require_companions(params, grads=grads, means=means, squares=squares)
     _require_companions(params if amsgrad else [], peaks=peaks)
@@ -154,11 +155,13 @@ def adam_update(
     beta2: Array,
     epsilon: Array,
     amsgrad: bool,
+    epsilon_hat: bool = False,
 ) -> None:
     """Take a step of Adam, after shrinking each parameter by ``rate * decay`` as AdamW does.
 
     The powers have shape [1] and start at the betas. ``peaks`` holds the running maxima of
-    ``squares`` under ``amsgrad``, and is otherwise empty.
+    ``squares`` under ``amsgrad``, and is otherwise empty. With ``epsilon_hat``, ``epsilon`` joins
+    the root before its bias is corrected, as in section 2 of Adam's paper.
     """
     rate, l2, decay, beta1, beta2, epsilon = _scalars(rate, l2, decay, beta1, beta2, epsilon)
     for index, param in enumerate(params):
@@ -170,7 +173,7 @@ def adam_update(
         correction = xp.sqrt(1 - beta2_powers[index][0])
         step = rate * correction / (1 - beta1_powers[index][0])
         param *= 1 - rate * decay
-        param -= step * (mean / (xp.sqrt(square) + epsilon * correction))
+        param -= step * (mean / (xp.sqrt(square) + epsilon * (1 if epsilon_hat else correction)))
         beta1_powers[index][0] *= beta1
         beta2_powers[index][0] *= beta2
 

@@ -1,0 +1,6 @@
+"""Paddle 1.8's optimizers."""
+
+from paddle.fluid.optimizer._base import Optimizer
+from paddle.fluid.optimizer._rules import *
+
+__all__ = [name for name in dir() if not name.startswith("_")]

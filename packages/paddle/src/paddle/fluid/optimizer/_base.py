@@ -1,0 +1,116 @@
+"""What Paddle 1.8's optimizers do differently from later ones, whatever their rule."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from paddle.fluid._adapting import operator
+from sampan import optimizer, static
+from sampan.core import DType, Tensor, ops, state, unique_name
+from sampan.optimizer._optimizer import Group, updating
+from sampan.optimizer.clip import Pair
+from sampan.optimizer.lr import LRScheduler
+
+Rate: TypeAlias = float | Tensor | LRScheduler
+
+
+class Optimizer(optimizer.Optimizer):
+    """Updates ``parameter_list``, or in a program every trainable parameter.
+
+    ``learning_rate`` is a number, a variable, or a schedule from `fluid.dygraph`. A parameter's own
+    regularizer replaces ``regularization``, and ``grad_clip`` replaces `set_gradient_clip`.
+    """
+
+    type = "optimize"
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        parameter_list: Iterable[Tensor] | None = None,
+        regularization: Any = None,
+        grad_clip: Any = None,
+        name: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self._learning_rate_map: dict[static.Program, Tensor] = {}
+        if regularization is not None:
+            settings["weight_decay"] = regularization
+        super().__init__(
+            learning_rate, parameters=parameter_list, grad_clip=grad_clip, name=name, **settings
+        )
+
+    def current_step_lr(self) -> float:
+        """Return the learning rate of the latest step, or before any step that of the first."""
+        return self.get_lr()
+
+    def _global_learning_rate(self, program: static.Program | None = None) -> Tensor | None:
+        """Return the rate's variable, which a program has once an update was appended to it."""
+        if isinstance(self._learning_rate, Tensor):
+            return self._learning_rate
+        if program is None and not static.in_static_mode():
+            return ops.full([1], self.get_lr(), DType.FLOAT32)
+        return self._learning_rate_map.get(program or static.default_main_program())
+
+    def _rate(self, dtype: DType) -> Tensor:
+        rate, program = self._learning_rate, static.default_main_program()
+        if not (isinstance(rate, float) and static.in_static_mode()):
+            return super()._rate(dtype)
+        # Old scripts fetch this variable, set it in the scope, and find it in their checkpoints.
+        if program not in self._learning_rate_map:
+            self._learning_rate_map[program] = state.new_state(
+                unique_name.generate("learning_rate"), lambda: ops.full([1], rate, dtype)
+            )
+        return self._learning_rate_map[program].astype(dtype).reshape([])
+
+    def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
+        if self._grad_clip is not None:
+            return super()._clipped(pairs, group)
+        by_clip: dict[Any, list[Pair]] = collections.defaultdict(list)
+        for pair in pairs:
+            by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
+        return [pair for clip, own in by_clip.items() for pair in (clip(own) if clip else own)]
+
+    def _apply(self, *args: Any, **kwargs: Any) -> None:
+        with operator(self.type):
+            super()._apply(*args, **kwargs)
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: static.Program | None = None,
+        parameter_list: Iterable[Tensor | str] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+        callbacks: Sequence[Callable[..., Any]] | None = None,
+    ) -> list[Pair]:
+        """Return the trainable parameters with their gradients. A program gets a backward pass."""
+        if callbacks:
+            raise NotImplementedError("backward: callbacks are not supported.")
+        return super().backward(loss, startup_program, parameter_list, no_grad_set)  # type: ignore[arg-type]
+
+    def apply_optimize(
+        self, loss: Tensor, startup_program: static.Program | None, params_grads: Iterable[Pair]
+    ) -> list[Any]:
+        """Do `apply_gradients` in the program of ``loss``."""
+        with updating(loss, startup_program):
+            return self.apply_gradients(params_grads)
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: static.Program | None = None,
+        parameter_list: Iterable[Tensor | str] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+    ) -> tuple[list[Any], list[Pair]]:
+        """Apply the gradients that `backward` finds, and return the new ops and those pairs."""
+        pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
+        return self.apply_optimize(loss, startup_program, pairs), pairs
+
+    def get_opti_var_name_list(self) -> list[str]:
+        """Return the names of the tensors that the optimizer keeps."""
+        return [tensor.name for own in self._states.values() for tensor in own.values()]
+
+    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Do `set_state_dict`, under its older name."""
+        self.set_state_dict(state_dict)
