@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from sampan import kernels
-from sampan.core import Tensor, no_grad, to_tensor
+from sampan.core import Tensor, no_grad, seed, to_tensor
 from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import as_dtype
 
@@ -75,13 +76,17 @@ def mask(*shape):
     return Values(*shape, dtype="bool")
 
 
+def chances(by_value):
+    return stats.rv_discrete(values=(list(by_value), list(by_value.values())))
+
+
 @dataclass
 class Sample:
     """One row: ``function(*args, **kwargs)`` must equal ``reference`` on the same arguments.
 
     The reference gets NumPy arrays, floats in double precision. ``returns`` is the result's dtype
     if that is not the one under test: a name, a function of that one's name, or a list of these
-    with None for an output that keeps it.
+    with None for an output that keeps it. A random function's reference is a SciPy distribution.
     """
 
     function: Any
@@ -94,6 +99,10 @@ class Sample:
     differentiable: bool = True
     # Multiplies the tolerances.
     slack: float = 1.0
+    # The positions of the tensors whose leading size a program must know when it is built.
+    sized: tuple = ()
+    # A program's variables share no memory, so there such an edit does not reach the base.
+    edits_a_view: bool = False
 
     @property
     def name(self):
@@ -171,8 +180,25 @@ def strided(array):
     return spread.strided_slice([-1], [-1], [-(2**31)], [-2]).T
 
 
+def check_distribution(sample):
+    seed(7)
+    tensors = [to_tensor(array) for _, array in sample.arrays(sample.dtypes[0])]
+    (result,) = sample.call(sample.function, tensors)
+    assert [result.dtype.label] == sample.result_dtypes(sample.dtypes[0], 1)
+    values, counts = np.unique(widened(result), return_counts=True)
+    low, high = sample.reference.support()
+    assert low - 1e-6 <= values[0] <= values[-1] <= high + 1e-6
+    if hasattr(sample.reference, "pmf"):
+        assert sample.reference.pmf(values).all()
+    # The Kolmogorov-Smirnov bound that one sample in a thousand exceeds.
+    distance = np.abs(sample.reference.cdf(values) - counts.cumsum() / counts.sum()).max()
+    assert distance < 1.95 / np.sqrt(counts.sum())
+
+
 def check_values(sample):
     """Compare values, shapes and dtypes with the reference, on dense and on strided inputs."""
+    if hasattr(sample.reference, "cdf"):
+        return check_distribution(sample)
     for dtype in sample.dtypes:
         arrays = [array for _, array in sample.arrays(dtype)]
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""The random state, and seeded statistical checks of the samplers."""
+"""The random state, and the samplers' edge cases. The sample table checks their distributions."""
 
 import collections
 import itertools
@@ -8,7 +8,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 from sampan.core import get_rng_state, ops, seed, set_rng_state, to_tensor
@@ -72,75 +71,8 @@ def test_importing_and_seeding_do_not_load_numpy_random():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def normal_cdf(x):
-    return 1 - np.vectorize(math.erfc)(x / math.sqrt(2)) / 2
-
-
-def truncated(low, high):
-    """Return a sampler with mean 1 and std 2, given bounds in standard units, and its CDF."""
-    sign = 1 if high > 0 else -1  # Keeps the tail's precision.
-
-    def tail(z):
-        return np.vectorize(math.erfc)(sign * z / math.sqrt(2))
-
-    return (
-        lambda: truncated_normal([N], 1, 2, 1 + 2 * low, 1 + 2 * high),
-        lambda x: (tail(low) - tail((x - 1) / 2)) / (tail(low) - tail(high)),
-    )
-
-
-@pytest.mark.parametrize(
-    ("sample", "cdf"),
-    [
-        (lambda: ops.rand([N]), lambda x: x),
-        (lambda: ops.rand_like(ops.zeros([N], "float64")), lambda x: x),
-        (lambda: ops.uniform([N], min=-3, max=1), lambda x: (x + 3) / 4),
-        (lambda: ops.zeros([N]).uniform_(2, 4), lambda x: (x - 2) / 2),
-        (lambda: ops.randn([N]), normal_cdf),
-        (lambda: ops.randn([N], "complex64").imag() * math.sqrt(2), normal_cdf),
-        (lambda: ops.randn_like(ops.zeros([N], "int32"), "float64"), normal_cdf),
-        (lambda: ops.normal(2, 3, [N]), lambda x: normal_cdf((x - 2) / 3)),
-        (lambda: ops.normal(2, ops.full([N], 3)), lambda x: normal_cdf((x - 2) / 3)),
-        (lambda: ops.zeros([N]).normal_(2, 3), lambda x: normal_cdf((x - 2) / 3)),
-        (lambda: ops.zeros([N]).exponential_(4), lambda x: 1 - np.exp(-4 * x)),
-        *itertools.starmap(truncated, [(-2, 2), (-0.1, 2), (0, 0.01), (9, math.inf), (-7, -6)]),
-    ],
-)
-def test_continuous_draws_follow_their_distribution(sample, cdf):
-    levels = cdf(np.sort(sample().numpy().astype("float64")))
-    assert -1e-4 <= levels[0] <= levels[-1] <= 1 + 1e-4
-    # The Kolmogorov-Smirnov bound that one sample in a thousand exceeds.
-    assert np.abs(levels - np.arange(N) / N).max() < 1.95 / math.sqrt(N)
-
-
 def weights(rows):
     return to_tensor([[1.0, 0.0, 3.0, 4.0]]).expand([rows, 4])
-
-
-@pytest.mark.parametrize(
-    ("sample", "chances"),
-    [
-        (lambda: ops.randint(-1, 3, [N]), dict.fromkeys(range(-1, 3), 1 / 4)),
-        (lambda: ops.randint_like(ops.zeros([N]), 2), {0: 0.5, 1: 0.5}),
-        (lambda: ops.bernoulli(ops.full([N], 0.2)), {0: 0.8, 1: 0.2}),
-        (lambda: ops.zeros([N], "int32").bernoulli_(0.9), {0: 0.1, 1: 0.9}),
-        (
-            lambda: ops.poisson(ops.full([N], 2)),
-            {k: 2**k / math.factorial(k) / math.e**2 for k in range(20)},
-        ),
-        (lambda: ops.multinomial(weights(1)[0], N, True), {0: 1 / 8, 2: 3 / 8, 3: 1 / 2}),
-        (lambda: ops.multinomial(weights(N))[:, 0], {0: 1 / 8, 2: 3 / 8, 3: 1 / 2}),
-        (
-            lambda: ops.multinomial(weights(N), 2)[:, 1],
-            {0: 3 / 40 + 1 / 8, 2: 3 / 56 + 3 / 8, 3: 1 / 14 + 3 / 10},
-        ),
-    ],
-)
-def test_discrete_draws_follow_their_distribution(sample, chances):
-    counts = collections.Counter(sample().tolist())
-    assert counts.keys() <= chances.keys()
-    for value, chance in chances.items():
-        assert abs(counts[value] - N * chance) < 4 * math.sqrt(N * chance) + 1
 
 
 def test_every_permutation_is_as_likely():

@@ -95,7 +95,12 @@ SAMPLES = [
     Sample(ops.clip, [Values(3, 19), 0, 1], np.clip, dtypes=REAL),
     Sample(ops.clip, [Values(19), None, 1], np.clip, dtypes=REAL),
     Sample(ops.clip, [Values(19), 0.5, None], np.clip, dtypes=INTEGERS, returns="float32"),
-    Sample(ops.clip, [Values(19), Given([-0.5], "float64", differentiable=False), None], np.clip),
+    Sample(
+        ops.clip,
+        [Values(19), Given([-0.5], "float64", differentiable=False), None],
+        np.clip,
+        sized=(1,),
+    ),
     Sample(ops.clip, [Values(3, 2), Given([-1, 0], differentiable=False), 1], np.clip),
     Sample(ops.clip, [Given([np.nan, np.inf, -np.inf]), -1, 1], np.clip, differentiable=False),
     Sample(ops.scale, [Values(3, 19), 2.0, 1.0], lambda x, a, b: x * a + b, dtypes=NUMERIC),

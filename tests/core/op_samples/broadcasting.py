@@ -6,7 +6,13 @@ from sampan.core.ops.broadcasting import sum_like
 
 X = Values(3, 1)
 
+
+def broadcast_zeros(*shapes):
+    return ops.zeros(ops.broadcast_shape(*shapes), "int8")
+
+
 SAMPLES = [
+    Sample(broadcast_zeros, [[2, 1, 0], [3, 1]], lambda *_: np.zeros((2, 3, 0)), dtypes=("int8",)),
     Sample(ops.expand, [X, [2, -1, 5]], lambda x, _: np.broadcast_to(x, (2, 3, 5)), dtypes=ALL),
     Sample(ops.expand, [X, [3, 0]], np.broadcast_to),
     Sample(ops.broadcast_to, [Values(), [4, 2]], np.broadcast_to),

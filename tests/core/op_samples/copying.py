@@ -25,5 +25,12 @@ SAMPLES = [
     Sample(ops.cast, [X, "complex128"], np.astype, dtypes=ALL, returns="complex128"),
     Sample(ops.cast, [X, "int32"], np.astype, dtypes=REAL, returns="int32"),
     Sample(ops.cast, [positive(9), "bool"], np.astype, dtypes=ALL, returns="bool"),
-    Sample(overwritten, [X, Values(4)], write_columns, dtypes=ALL, differentiable=False),
+    Sample(
+        overwritten,
+        [X, Values(4)],
+        write_columns,
+        dtypes=ALL,
+        differentiable=False,
+        edits_a_view=True,
+    ),
 ]

@@ -6,9 +6,14 @@ from sampan.core import Tensor, ops
 X = Values(3, 5)
 
 
-def made(function, args, expected, dtype="float32"):
+def made(function, args, expected, dtype="float32", sized=()):
     return Sample(
-        function, args, lambda *_: np.array(expected), dtypes=(dtype,), differentiable=False
+        function,
+        args,
+        lambda *_: np.array(expected),
+        dtypes=(dtype,),
+        differentiable=False,
+        sized=sized,
     )
 
 
@@ -37,7 +42,7 @@ SAMPLES = [
     made(ops.full, [[1], -1.5, "int32"], [-1], "int32"),
     made(ops.full, [[1], 2**63 - 1, "int64"], [2**63 - 1], "int64"),
     made(ops.full, [[1], "-inf"], [-np.inf]),
-    made(ops.full, [Given([1, 2], "int32"), Given([7], "int64")], [[7, 7]]),
+    made(ops.full, [Given([1, 2], "int32"), Given([7], "int64")], [[7, 7]], sized=(0,)),
     made(ops.zeros, [[2, 0]], np.zeros((2, 0))),
     made(ops.ones, [3], np.ones(3)),
     made(ops.empty, [[0, 2], "int8"], np.zeros((0, 2)), "int8"),

@@ -23,7 +23,12 @@ SAMPLES = [
     Sample(ops.gather, [X, indices(0, below=3), 1], np.take),
     Sample(ops.index_select, [X, indices(7, below=3), 1], np.take, dtypes=ALL),
     *(
-        Sample(ops.gather_nd, [X, indices(*shape, below=3)], gathered_nd)
+        Sample(
+            ops.gather_nd,
+            [X, indices(*shape, below=3)],
+            gathered_nd,
+            sized=(1,) * (len(shape) == 1),
+        )
         for shape in [(2,), (6, 3), (2, 4, 1), (2, 0), (0, 2)]
     ),
     Sample(ops.take_along_axis, [X, indices(4, 7, 5, below=3), 1], np.take_along_axis, dtypes=ALL),

@@ -45,10 +45,12 @@ SAMPLES = [
     *(Sample(operator.getitem, [X, index], operator.getitem) for index in SUBSCRIPTS),
     *(Sample(assigned, [X, index, Values()], assigned) for index in SUBSCRIPTS),
     Sample(operator.getitem, [X, (REPEATED, 1)], operator.getitem, dtypes=ALL),
-    Sample(assigned, [X, np.s_[::2, None, 1], Values(1, 2, 1, 6)], assigned),
+    Sample(assigned, [X, np.s_[::2, None, 1], Values(1, 2, 1, 6)], assigned, sized=(1,)),
     Sample(assigned, [X, REPEATED, Values(4, 5, 6)], assigned, dtypes=NUMERIC),
-    Sample(operator.getitem, [Values(3, 50, 211), np.s_[:, indices(99, below=50)]], operator.getitem),
-    Sample(row_edited, [X, Values(4, 6)], row_edited),
+    Sample(
+        operator.getitem, [Values(3, 50, 211), np.s_[:, indices(99, below=50)]], operator.getitem
+    ),
+    Sample(row_edited, [X, Values(4, 6)], row_edited, edits_a_view=True),
     Sample(ops.index_put, [X, (REPEATED,), Values(6)], assigned),
     Sample(ops.index_put, [X, [REPEATED, REPEATED], Values(4, 6), True], added, dtypes=NUMERIC),
     Sample(ops.nonzero, [Given([[0, 2], [1, 0]])], np.argwhere, dtypes=ALL, returns="int64"),

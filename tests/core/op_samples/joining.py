@@ -14,7 +14,7 @@ SAMPLES = [
     Sample(ops.concat, [[X, Values(3, 1, 5), X], 1], np.concatenate, dtypes=ALL),
     Sample(ops.concat, [[Values(90, 401), Values(90, 7)], -1], np.concatenate),
     Sample(ops.concat, [[Values(2, 0), Values(2, 3)], 1], np.concatenate),
-    Sample(ops.concat, [[Values(0), Values(2, 3)]], lambda parts: parts[1]),
+    Sample(ops.concat, [[Values(0), Values(2, 3)]], lambda parts: parts[1], sized=(0,)),
     Sample(ops.stack, [[X, X], -2], np.stack, dtypes=ALL),
     Sample(ops.stack, [[Values(), Values()]], np.stack),
     Sample(ops.split, [X, 3, 1], np.split, dtypes=ALL),

@@ -25,6 +25,10 @@ COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, 
 BITWISE = [operator.and_, operator.or_, operator.xor]
 
 
+def kinds(x):
+    return ops.stack([ops.full([], test(x)) for test in (ops.is_floating_point, ops.is_complex)])
+
+
 def predicate(function, args, reference, dtypes=FLOATS):
     return Sample(function, args, reference, dtypes=dtypes, returns="bool", differentiable=False)
 
@@ -70,6 +74,7 @@ SAMPLES = [
     predicate(ops.allclose, [SPECIAL, SPECIAL, 0, 0, True], lambda *_: True),
     predicate(ops.equal_all, [Given([1, 0]), Given([1, 0])], lambda *_: True, ALL),
     predicate(ops.equal_all, [Given([1, 1]), Given([1])], lambda *_: False),
+    predicate(kinds, [Values(2)], lambda x: np.array([x.dtype.kind == kind for kind in "fc"])),
     predicate(ops.is_empty, [Values(2, 0)], lambda _: True),
     predicate(ops.is_empty, [Values()], lambda _: False),
     *(

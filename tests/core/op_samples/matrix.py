@@ -89,7 +89,7 @@ SAMPLES = [
         Sample(ops.inner, [Values(*x), Values(*y)], np.inner)
         for x, y in [((), (2, 3)), ((3,), (3,)), ((4, 3), (2, 3)), ((4, 5, 3), (2, 6, 3))]
     ),
-    Sample(ops.inner, [Values(1), Values(2, 3)], np.multiply),
+    Sample(ops.inner, [Values(1), Values(2, 3)], np.multiply, sized=(0,)),
     Sample(ops.outer, [Values(2, 3), Values(5)], np.outer, dtypes=NUMERIC),
     Sample(ops.addmm, [Values(3, 5), Values(3, 4), Values(4, 5)], scaled_sum),
     Sample(ops.addmm, [Values(5), Values(3, 4), Values(4, 5), 0.5, -2.0], scaled_sum),

@@ -28,7 +28,7 @@ SAMPLES = [
     Sample(ops.diff, [X], np.diff, dtypes=ALL),
     Sample(ops.diff, [X, 2, 1, Values(2, 1, 5), Values(2, 2, 5)], np.diff),
     Sample(ops.tensor_split, [X, 3, -1], np.array_split),
-    Sample(ops.tensor_split, [X, 3], np.array_split),
+    Sample(ops.tensor_split, [X, 3], np.array_split, sized=(0,)),
     Sample(ops.tensor_split, [X, [1, -1, 9], 2], np.array_split),
     Sample(ops.atleast_1d, RANKS, np.atleast_1d),
     Sample(ops.atleast_2d, RANKS, np.atleast_2d),

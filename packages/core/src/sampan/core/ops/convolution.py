@@ -53,7 +53,7 @@ def _check_operands(
         )
     if 0 in weight.shape[2:]:
         raise ValueError(f"weight has shape {weight.shape}, but a window cannot be empty.")
-    if weight.shape[0] % groups:
+    if weight.shape[0] != UNKNOWN and weight.shape[0] % groups:
         raise ValueError(
             f"weight has shape {weight.shape}, but groups ({groups}) must divide its first size."
         )

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, Spec, require_kind
+from sampan.core.inference import FLOATING, Spec, require_kind, shapes_match
 
 __all__: list[str] = []
 
@@ -33,7 +33,7 @@ def _mix32(xp: Xp, h: Array) -> Array:
 
 def _infer_dropout(x: Spec, key: Spec, p: float, scale: float) -> Spec:
     require_kind(FLOATING, x=x)
-    if key.shape != [2] or key.dtype is not DType.INT64:
+    if not shapes_match(key.shape, [2]) or key.dtype is not DType.INT64:
         raise ValueError(f"key is {key}, but must be two int64 values.")
     if not 0 <= p <= 1:
         raise ValueError(f"p is {p}, but must be in the range [0, 1].")

@@ -24,7 +24,7 @@ def _infer_embedding(x: Spec, weight: Spec, padding_idx: int | None, *_: object)
     if weight.ndim != 2:
         raise ValueError(f"weight has shape {weight.shape}, but must have 2 dimensions.")
     rows, width = weight.shape
-    if padding_idx is not None and not -rows <= padding_idx < rows:
+    if padding_idx is not None and rows != UNKNOWN and not -rows <= padding_idx < rows:
         raise ValueError(f"padding_idx is {padding_idx}, but must be in [{-rows}, {rows}).")
     return Spec([*x.shape, width], weight.dtype)
 

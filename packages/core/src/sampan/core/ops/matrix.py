@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from sampan.core._tensor import Tensor, method, operators
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.inference import (
@@ -13,6 +11,7 @@ from sampan.core.inference import (
     broadcast_shapes,
     can_broadcast,
     dims_match,
+    product,
     require_kind,
     require_same_dtype,
     shapes_match,
@@ -192,7 +191,7 @@ def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
     A tensor of one element scales the other, unless the other's last size is also 1.
     """
-    has_scalar = 1 in (math.prod(x.shape), math.prod(y.shape))
+    has_scalar = 1 in (product(x.shape), product(y.shape))
     if not (x.ndim and y.ndim) or (has_scalar and x.shape[-1] != y.shape[-1]):
         return x * y
     if y.ndim <= 2:

@@ -8,7 +8,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import same_as_first, shapes_match
+from sampan.core.inference import UNKNOWN, same_as_first, shapes_match
 from sampan.core.ops.copying import astype
 from sampan.core.ops.creation import full, ones_like, zeros, zeros_like
 from sampan.core.ops.gathering import (
@@ -61,7 +61,8 @@ def scatter(
     index = as_index_list("scatter", index)
     if index.ndim == 0 and updates.ndim == x.ndim:
         index = flatten(index)
-    if index.ndim and updates.ndim and 0 <= index._shape[0] < updates._shape[0]:
+    sizes = index._shape[:1] + updates._shape[:1]
+    if len(sizes) == 2 and (UNKNOWN in sizes or sizes[0] < sizes[1]):
         updates = take_at(updates, [positions(index, 0)], (0,))
     _require_shape("scatter", "updates", updates, index._shape + x._shape[1:])
     with reported_as("scatter"):

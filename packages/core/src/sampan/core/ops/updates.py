@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, Spec, product, require_kind, shapes_match
+from sampan.core.inference import FLOATING, Spec, dims_match, product, require_kind, shapes_match
 from sampan.core.promotion import Operand
 
 __all__: list[str] = []
@@ -47,7 +47,7 @@ def _require_companions(params: Sequence[Spec], **lists: Sequence[Spec]) -> None
 def _require_scalars(**specs: Spec) -> None:
     require_kind(FLOATING, **specs)
     for name, spec in specs.items():
-        if product(spec.shape) != 1:
+        if not dims_match(product(spec.shape), 1):
             raise ValueError(f"{name} has shape {spec.shape}, but must have one element.")
 
 
