@@ -92,10 +92,13 @@ Attributes::Value to_attribute(py::handle value) {
   if (PyUnicode_Check(value.ptr())) return value.cast<std::string>();
   if (!is_sequence(value.ptr())) return {};
   std::vector<int64_t> integers;
+  std::vector<double> reals;
   for (py::handle item : value) {
-    if (!PyLong_Check(item.ptr())) return {};
-    integers.push_back(item.cast<int64_t>());
+    if (!PyLong_Check(item.ptr()) && !PyFloat_Check(item.ptr())) return {};
+    if (PyLong_Check(item.ptr())) integers.push_back(item.cast<int64_t>());
+    reals.push_back(item.cast<double>());
   }
+  if (integers.size() < reals.size()) return reals;
   return integers;
 }
 

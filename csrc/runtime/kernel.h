@@ -15,7 +15,8 @@ namespace sampan {
 // An op's arguments other than tensors, by the names that its definition gives them.
 class SAMPAN_API Attributes {
  public:
-  using Value = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>>;
+  using Value = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>,
+                             std::vector<double>>;
 
   void add(std::string name, Value value) {
     values_.emplace_back(std::move(name), std::move(value));
@@ -28,6 +29,12 @@ class SAMPAN_API Attributes {
   std::string_view text(std::string_view name) const { return std::get<std::string>(find(name)); }
   std::span<const int64_t> integers(std::string_view name) const {
     return std::get<std::vector<int64_t>>(find(name));
+  }
+  std::span<const double> reals(std::string_view name) const {
+    const Value& value = find(name);
+    // An empty sequence counts as one of integers.
+    if (std::holds_alternative<std::vector<int64_t>>(value) && integers(name).empty()) return {};
+    return std::get<std::vector<double>>(value);
   }
 
  private:

@@ -23,7 +23,9 @@ from sampan.core.ops.elementary import *
 from sampan.core.ops.embedding import *
 from sampan.core.ops.filling import *
 from sampan.core.ops.gathering import *
+from sampan.core.ops.grids import *
 from sampan.core.ops.indexing import *
+from sampan.core.ops.interpolation import *
 from sampan.core.ops.joining import *
 from sampan.core.ops.logic import *
 from sampan.core.ops.losses import *

@@ -15,6 +15,7 @@ from sampan.nn.functional.losses import *
 from sampan.nn.functional.normalization import *
 from sampan.nn.functional.padding import *
 from sampan.nn.functional.pooling import *
+from sampan.nn.functional.resampling import *
 from sampan.nn.functional.softmax import *
 
 # Type checkers cannot follow this, and read the star imports instead.

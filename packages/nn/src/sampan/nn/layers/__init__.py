@@ -17,6 +17,7 @@ from sampan.nn.layers.normalization import *
 from sampan.nn.layers.padding import *
 from sampan.nn.layers.pooling import *
 from sampan.nn.layers.recurrent import *
+from sampan.nn.layers.resampling import *
 from sampan.nn.layers.reshaping import *
 from sampan.nn.layers.softmax import *
 from sampan.nn.layers.transformer import *
