@@ -153,6 +153,7 @@ def bench(session: nox.Session) -> None:
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
     session.install(str(kernels_wheel(session)), *others)
     session.run("python", "tests/benchmarks/startup.py")
+    session.run("python", "tests/benchmarks/recompute.py")
     session.run("python", "tests/benchmarks/compare.py", *session.posargs)
 
 

@@ -1,5 +1,5 @@
 """Names that Paddle keeps apart from its stable API."""
 
-from paddle.incubate import autograd
+from paddle.incubate import autograd, optimizer
 
-__all__ = ["autograd"]
+__all__ = ["autograd", "optimizer"]

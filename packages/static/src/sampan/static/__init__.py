@@ -14,6 +14,7 @@ from sampan.static._building import (
 from sampan.static._executor import CompiledProgram, Executor
 from sampan.static._input_spec import InputSpec
 from sampan.static._program import Block, Operator, Program
+from sampan.static._recompute_optimizer import RecomputeOptimizer
 from sampan.static._scopes import global_scope, scope_guard
 from sampan.static._variable import Parameter, Variable
 from sampan.static.control import (
@@ -37,6 +38,7 @@ __all__ = [
     "Operator",
     "Parameter",
     "Program",
+    "RecomputeOptimizer",
     "TensorArray",
     "Variable",
     "append_backward",

@@ -9,6 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.core.inference import shapes_match
 from sampan.static._building import program_of, recording_into
 from sampan.static._program import Phase, Program, as_list
+from sampan.static._recompute import with_recomputation
 from sampan.static._variable import Variable
 from sampan.static.differentiation import differentiate
 from sampan.static.graph import Value
@@ -33,6 +34,7 @@ def _append(
     sources: Sequence[Variable],
     blocked: Iterable[Variable],
     phase: Phase,
+    checkpoints: Iterable[Variable] = (),
 ) -> list[Variable | None]:
     """Append the pass, name each gradient ``x@GRAD``, and return those of ``sources``."""
     block, stops = program.global_block(), {variable._value for variable in blocked}
@@ -43,7 +45,11 @@ def _append(
             (target._value, ops.ones_like(target) if seed is None else seed.astype(target.dtype))
             for target, seed in zip(targets, seeds, strict=True)
         ]
-        grads = differentiate(recorder, instructions, pairs, live, stops)
+        with recorder.capture() as backward:
+            grads = differentiate(recorder, instructions, pairs, live, stops)
+        kept = {variable._value for variable in checkpoints}
+        for instruction in with_recomputation(instructions, backward.instructions, kept):
+            recorder.emit(instruction)
         named: dict[Value, Variable] = {}
         for variable in forward:
             if variable._value in grads:
@@ -60,10 +66,12 @@ def append_backward(
     parameter_list: Sequence[Named | Tensor] | None = None,
     no_grad_set: Iterable[Named] | None = None,
     callbacks: Sequence[Callable[..., Any]] | None = None,
+    checkpoints: Sequence[Named] | None = None,
 ) -> list[tuple[Variable, Variable]]:
     """Append the backward pass of ``loss``, and return the parameters with their gradients.
 
-    The gradient of any variable ``x`` on the way can be fetched as ``"x@GRAD"``.
+    The gradient of any variable ``x`` on the way can be fetched as ``"x@GRAD"``. Given
+    ``checkpoints``, the pass keeps only those activations and computes the others again.
     """
     if callbacks:
         raise NotImplementedError("append_backward: callbacks are not supported.")
@@ -77,7 +85,8 @@ def append_backward(
         parameters = _variables("append_backward", "parameter_list", program, present)
     inputs = [each for each in program.list_vars() if each.is_data]
     blocked = _variables("append_backward", "no_grad_set", program, no_grad_set or ())
-    grads = _append(program, [loss], [None], parameters + inputs, blocked, Phase.BACKWARD)
+    kept = _variables("append_backward", "checkpoints", program, checkpoints or ())
+    grads = _append(program, [loss], [None], parameters + inputs, blocked, Phase.BACKWARD, kept)
     return [(p, grad) for p, grad in zip(parameters, grads, strict=False) if grad is not None]
 
 

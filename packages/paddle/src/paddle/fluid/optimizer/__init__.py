@@ -2,5 +2,6 @@
 
 from paddle.fluid.optimizer._base import Optimizer
 from paddle.fluid.optimizer._rules import *
+from sampan.static import RecomputeOptimizer
 
 __all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,0 +1,5 @@
+"""Wrappers around optimizers."""
+
+from sampan.static import RecomputeOptimizer
+
+__all__ = ["RecomputeOptimizer"]
