@@ -40,7 +40,8 @@ def _is_finite(value: Any) -> bool:
 def _masks(value: Any) -> bool:
     """Return whether there is -Inf, and nothing else that is not finite."""
     elements = _floats(value)
-    return 0 < np.count_nonzero(elements == -np.inf) == np.count_nonzero(~np.isfinite(elements))
+    masked = np.count_nonzero(elements == -np.inf)
+    return bool(0 < masked == np.count_nonzero(~np.isfinite(elements)))
 
 
 def _describe(role: str, tensor: Tensor) -> str:

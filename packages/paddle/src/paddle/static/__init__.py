@@ -4,6 +4,7 @@ from paddle.base.compiler import BuildStrategy, ExecutionStrategy
 from paddle.base.framework import cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._variables import Print, accuracy, create_global_var
+from sampan.core import Scope
 from sampan.nn import create_parameter
 from sampan.static import (
     CompiledProgram,
@@ -30,6 +31,7 @@ __all__ = [
     "InputSpec",
     "Print",
     "Program",
+    "Scope",
     "Variable",
     "accuracy",
     "append_backward",
