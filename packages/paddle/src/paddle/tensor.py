@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 import types
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ if not TYPE_CHECKING:
 def fill_constant(
     shape: IntsLike,
     dtype: DTypeLike,
-    value: Tensor | complex | str,
+    value: Tensor | builtins.complex | str,
     force_cpu: bool = False,
     out: Tensor | None = None,
     place: PlaceLike | None = None,

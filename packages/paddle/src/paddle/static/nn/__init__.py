@@ -3,9 +3,12 @@
 from paddle.static.nn.common import embedding, fc, prelu
 from paddle.static.nn.convolution import conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from paddle.static.nn.normalization import batch_norm, group_norm, instance_norm, layer_norm
+from sampan.static import case, cond, switch_case, while_loop
 
 __all__ = [
     "batch_norm",
+    "case",
+    "cond",
     "conv2d",
     "conv2d_transpose",
     "conv3d",
@@ -16,4 +19,6 @@ __all__ = [
     "instance_norm",
     "layer_norm",
     "prelu",
+    "switch_case",
+    "while_loop",
 ]
