@@ -172,3 +172,10 @@ def test_pruning_keeps_only_what_the_targets_need(program):
     y = doubled + 1
     assert [each.type for each in program._prune(y).global_block().ops] == ["multiply", "add"]
     assert_allclose(run([y], **{doubled.name: X})[0], X + 1)
+
+
+def test_a_second_declaration_must_repeat_the_first(program):
+    x = static.data("x", [None, 2])
+    assert static.data("x", [-1, 2]) is x
+    with pytest.raises(ValueError, match=r"x is wanted for .*\[3\].* taken by .*\[-1, 2\]"):
+        static.data("x", [3])

@@ -256,6 +256,14 @@ def data(
     lod = [Value(f"{name}@LOD{level}", Spec([UNKNOWN], DType.INT64)) for level in range(lod_level)]
     block = default_main_program().global_block()
     spec = Spec(sizes, dtype_or_default(dtype))
+    if (known := block.vars.get(name)) is not None:
+        # One name is one feed, so a second declaration can only repeat the first.
+        declared = known.is_data, known.shape, known.dtype, known.lod_level
+        if declared != (True, spec.shape, spec.dtype, lod_level):
+            raise ValueError(
+                f"data: the name {name} is wanted for {spec}, but is taken by {known!r}."
+            )
+        return known
     variable = block._add(Variable(Value(name, spec, blocks_gradient=True, lod=tuple(lod))))
     variable.is_data = variable.need_check_feed = True
     block.program._changed()
