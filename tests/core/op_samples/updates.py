@@ -51,6 +51,7 @@ def update_rows(shapes, variant):
     powers = [[Values(1, low=0.1, high=0.9) for _ in shapes] for _ in range(2)]
     moments = [each(shapes), each(shapes, positive), *powers, each(shapes, positive) * variant]
     rows = [
+        (updates.overwrite_all, [0], lambda _, values: values, []),
         (updates.sgd_update, [0], sgd, [Given([0.125]), l2]),
         (updates.momentum_update, [0, 2], momentum, [each(shapes), rate, l2, 0.75, variant]),
         (

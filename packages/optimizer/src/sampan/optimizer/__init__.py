@@ -3,6 +3,11 @@
 import sampan.autograd  # noqa: F401 (It gives tensors the `backward` that fills their gradients.)
 from sampan.optimizer import lr
 from sampan.optimizer._adam import Adam, AdamW
+from sampan.optimizer._adam_variants import Adamax, Lamb, NAdam, RAdam
+from sampan.optimizer._adaptive import Adadelta, Adagrad, DecayedAdagrad, Ftrl, RMSProp
+from sampan.optimizer._lbfgs import LBFGS
+from sampan.optimizer._sgd_variants import ASGD, LarsMomentum, Rprop
+from sampan.optimizer.averaging import ExponentialMovingAverage, LookAhead, ModelAverage
 from sampan.optimizer._optimizer import Optimizer
 from sampan.optimizer._sgd import SGD, Momentum
 from sampan.optimizer.clip import (
@@ -15,6 +20,22 @@ from sampan.optimizer.clip import (
 from sampan.optimizer.regularizer import L1Decay, L2Decay
 
 __all__ = [
+    "ASGD",
+    "LBFGS",
+    "Adadelta",
+    "Adagrad",
+    "Adamax",
+    "Lamb",
+    "NAdam",
+    "RAdam",
+    "RMSProp",
+    "Rprop",
+    "DecayedAdagrad",
+    "Ftrl",
+    "LarsMomentum",
+    "ExponentialMovingAverage",
+    "LookAhead",
+    "ModelAverage",
     "SGD",
     "Adam",
     "AdamW",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from sampan.core import Tensor, to_tensor
+from sampan.core import DType, Tensor, to_tensor
 from sampan.optimizer import _checks
 
 State: TypeAlias = dict[str, Tensor]
@@ -20,14 +20,18 @@ MASTER = "fp32_master"
 
 
 class Slot(NamedTuple):
-    """A tensor that an optimizer keeps for each parameter, by default in its shape."""
+    """A tensor that an optimizer keeps for each parameter, by default in its shape and dtype."""
 
-    initial: float = 0.0
+    initial: float | Tensor = 0.0
     shape: Sequence[int] | None = None
+    dtype: DType | None = None
+    # The size of an extra axis in front.
+    copies: int | None = None
 
     def shape_for(self, param: Tensor) -> list[int]:
         """Return the tensor's shape."""
-        return list(param.shape if self.shape is None else self.shape)
+        shape = param.shape if self.shape is None else self.shape
+        return [*shape] if self.copies is None else [self.copies, *shape]
 
 
 def _require_distinct_names(caller: str, params: Iterable[Tensor]) -> None:

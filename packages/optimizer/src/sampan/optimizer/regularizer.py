@@ -15,6 +15,9 @@ class WeightDecayRegularizer:
         """Return the gradient of the penalty on ``param``."""
         raise NotImplementedError(f"{type(self).__name__} must define __call__.")
 
+    def _penalty(self, param: Tensor) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} gives a gradient, but not its penalty.")
+
 
 class _ScaledPenalty(WeightDecayRegularizer):
     def __init__(self, coeff: float = 0.0) -> None:
@@ -31,6 +34,9 @@ class L1Decay(_ScaledPenalty):
         """Return ``coeff * sign(param)``."""
         return param.sign() * self._coeff
 
+    def _penalty(self, param: Tensor) -> Tensor:
+        return param.abs().sum() * self._coeff
+
 
 class L2Decay(_ScaledPenalty):
     """The penalty ``coeff * sum(param ** 2) / 2``."""
@@ -38,3 +44,6 @@ class L2Decay(_ScaledPenalty):
     def __call__(self, param: Tensor) -> Tensor:
         """Return ``coeff * param``."""
         return param * self._coeff
+
+    def _penalty(self, param: Tensor) -> Tensor:
+        return param.square().sum() * (self._coeff / 2)

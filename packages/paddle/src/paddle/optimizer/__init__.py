@@ -1,6 +1,6 @@
 """Optimizers."""
 
 from paddle.optimizer import lr
-from sampan.optimizer import SGD, Adam, AdamW, Momentum, Optimizer
+from sampan.optimizer import ASGD, LBFGS, Adadelta, Adagrad, Adamax, Lamb, NAdam, RAdam, RMSProp, Rprop, SGD, Adam, AdamW, Momentum, Optimizer
 
-__all__ = ["SGD", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]
+__all__ = ["ASGD", "LBFGS", "Adadelta", "Adagrad", "Adamax", "Lamb", "NAdam", "RAdam", "RMSProp", "Rprop", "SGD", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, Spec, dims_match, product, require_kind, shapes_match
+from sampan.core.inference import FLOATING, Spec, dims_match, product, require_fit, require_kind, shapes_match
 from sampan.core.promotion import Operand
 
 __all__: list[str] = []
@@ -176,6 +176,21 @@ def adam_update(
         param -= step * (mean / (xp.sqrt(square) + epsilon * (1 if epsilon_hat else correction)))
         beta1_powers[index][0] *= beta1
         beta2_powers[index][0] *= beta2
+
+
+def _infer_overwrite_all(targets: list[Spec], values: list[Spec]) -> list[Spec]:
+    if len(targets) != len(values):
+        raise ValueError(f"there are {len(targets)} targets but {len(values)} values.")
+    for target, value in zip(targets, values, strict=True):
+        require_fit(value, target)
+    return []
+
+
+@op(infer=_infer_overwrite_all, mutates=["targets"])
+def overwrite_all(xp: Xp, targets: Sequence[Array], values: Sequence[Array]) -> None:
+    """Write each value over its target, as the last act of a rule that other ops compute."""
+    for target, value in zip(targets, values, strict=True):
+        target[...] = value
 
 
 def _infer_joint_norm(tensors: list[Spec]) -> Spec:

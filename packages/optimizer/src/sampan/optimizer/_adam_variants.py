@@ -1,0 +1,130 @@
+"""The relatives of Adam."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.ops.updates import joint_norm
+from sampan.optimizer import _checks
+from sampan.optimizer._checkpoint import Slot, State
+from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
+from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
+from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.lr import LRScheduler
+
+
+def _moments(step: Step, use: SimpleNamespace) -> State:
+    return {
+        "moment1": blend(step.state["moment1"], step.grad, use.beta1),
+        "moment2": blend(step.state["moment2"], step.grad * step.grad, use.beta2),
+    }
+
+
+class Adamax(Composed):
+    """`Adam` that divides by a decaying maximum of the gradient's size."""
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float | Tensor = 1e-8, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        power = Slot(self._settings(group).beta1, [1])
+        return {"moment": Slot(), "inf_norm": Slot(), "beta1_pow_acc": power}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        mean = blend(step.state["moment"], step.grad, use.beta1)
+        peak = ops.maximum(step.grad.abs(), step.state["inf_norm"] * use.beta2 + use.epsilon)
+        power = step.state["beta1_pow_acc"]
+        new = {"moment": mean, "inf_norm": peak, "beta1_pow_acc": power * use.beta1}
+        return step.param - step.rate / (1 - power.reshape([])) * mean / peak, new
+
+
+class NAdam(Composed):
+    """`Adam` with Nesterov's momentum (Dozat, 2016), which warms up by ``momentum_decay``."""
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.002, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-8, momentum_decay: float = 0.004, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon, momentum_decay=momentum_decay)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        products = dict.fromkeys(["momentum_decay_pow", "beta2_pow", "mu_product"], Slot(1.0))
+        return {**products, "moment1": Slot(), "moment2": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, use)
+        new["momentum_decay_pow"] = step.state["momentum_decay_pow"] * 0.96
+        new["beta2_pow"] = step.state["beta2_pow"] * use.beta2
+        cold = new["momentum_decay_pow"] ** use.momentum_decay
+        now = (1 - 0.5 * cold) * use.beta1
+        ahead = (1 - 0.5 * 0.96**use.momentum_decay * cold) * use.beta1
+        product = new["mu_product"] = step.state["mu_product"] * now
+        mean = ahead * new["moment1"] / (1 - product * ahead)
+        mean = mean + (1 - now) * step.grad / (1 - product)
+        root = (new["moment2"] / (1 - new["beta2_pow"])).sqrt()
+        return step.param - step.rate * mean / (root + use.epsilon), new
+
+
+class RAdam(Composed):
+    """`Adam` that trusts its second moment only as samples add up (Liu et al., 2020)."""
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-8, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        products = dict.fromkeys(["beta1_pow", "beta2_pow", "rho"], Slot(1.0))
+        return {**products, "moment1": Slot(), "moment2": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, use)
+        new["beta1_pow"] = step.state["beta1_pow"] * use.beta1
+        power = new["beta2_pow"] = step.state["beta2_pow"] * use.beta2
+        # This is t * power / (1 - power) at step t, which no slot counts.
+        new["rho"] = (step.state["rho"] * (use.beta2 - power) + power) / (1 - power)
+        limit = 2 / (1 - use.beta2) - 1
+        samples = limit - 2 * new["rho"]
+        enough = samples.clip(min=5)
+        trust = (enough - 4) * (enough - 2) * limit / ((limit - 4) * (limit - 2) * enough)
+        scale = (trust.abs() * (1 - power)).sqrt() / (new["moment2"].sqrt() + use.epsilon)
+        mean = new["moment1"] / (1 - new["beta1_pow"])
+        return step.param - step.rate * mean * ops.where(samples > 5, scale, 1.0), new
+
+
+class Lamb(Composed):
+    """`AdamW` whose step is as long, before the learning rate, as the parameter itself.
+
+    ``exclude_from_weight_decay_fn`` takes a parameter and says whether it is spared
+    ``lamb_weight_decay``. One without decay keeps Adam's length, unless ``always_adapt``.
+    """
+
+    _corrects_bias = True
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, lamb_weight_decay: float = 0.01, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-6, parameters: Parameters = None, grad_clip: ClipGradBase | None = None, exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None, multi_precision: bool = False, always_adapt: bool = False, name: str | None = None) -> None:
+        self._configure(lamb_weight_decay=lamb_weight_decay, beta1=beta1, beta2=beta2, epsilon=epsilon, always_adapt=always_adapt)
+        self._multi_precision = bool(multi_precision)
+        self._exclude_from_weight_decay_fn = exclude_from_weight_decay_fn
+        super().__init__(learning_rate, parameters, None, grad_clip, name)
+
+    def _decay(self, param: Tensor, group: Group) -> float:
+        spares = group.get("exclude_from_weight_decay_fn", self._exclude_from_weight_decay_fn)
+        return 0.0 if spares and spares(param) else self._settings(group).lamb_weight_decay
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        use = self._settings(group)
+        powers = {"beta1_pow_acc": Slot(use.beta1, [1]), "beta2_pow_acc": Slot(use.beta2, [1])}
+        return {"moment1": Slot(), "moment2": Slot(), **powers}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, use)
+        mean, square = new["moment1"], new["moment2"]
+        if self._corrects_bias:
+            first, second = step.state["beta1_pow_acc"], step.state["beta2_pow_acc"]
+            mean, square = mean / (1 - first.reshape([])), square / (1 - second.reshape([]))
+            new.update(beta1_pow_acc=first * use.beta1, beta2_pow_acc=second * use.beta2)
+        move = mean / (square.sqrt() + use.epsilon) + step.param * step.decay
+        if not (step.decay or use.always_adapt):
+            return step.param - step.rate * move, new
+        return step.param - step.rate * trust_ratio(joint_norm([step.param]), joint_norm([move])) * move, new

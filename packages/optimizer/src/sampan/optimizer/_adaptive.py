@@ -1,0 +1,128 @@
+"""Optimizers that divide each element's step by the size of its past gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.ops.updates import joint_norm
+from sampan.optimizer import _checks
+from sampan.optimizer._checkpoint import Slot, State
+from sampan.optimizer._composed import Composed, Step, blend
+from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
+from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.lr import LRScheduler
+
+# Keeps an element that has had no gradient from dividing zero by zero.
+_TINY = 1e-30
+
+
+class Adagrad(Composed):
+    """Divides the gradient by ``epsilon`` plus the root of the sum of its squares so far.
+
+    That sum starts at ``initial_accumulator_value``. `Optimizer` describes the other arguments.
+    """
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor, epsilon: float = 1e-6, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None, initial_accumulator_value: float = 0.0) -> None:
+        self._configure(epsilon=epsilon, initial_accumulator_value=initial_accumulator_value)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        return {"moment": Slot(self._settings(group).initial_accumulator_value)}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        total = step.state["moment"] + step.grad * step.grad
+        return step.param - step.rate * step.grad / (total.sqrt() + use.epsilon), {"moment": total}
+
+
+class DecayedAdagrad(Composed):
+    """`Adagrad` with a running mean of the squares, which keeps ``decay`` of its past."""
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor, decay: float = 0.95, epsilon: float = 1e-6, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(rho=decay, epsilon=epsilon)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        return {"moment": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        square = blend(step.state["moment"], step.grad * step.grad, use.rho)
+        return step.param - step.rate * step.grad / (square.sqrt() + use.epsilon), {"moment": square}
+
+
+class Adadelta(Composed):
+    """Scales the gradient by the ratio of the recent size of steps to that of gradients.
+
+    Both running means keep ``rho`` of their past. `Optimizer` describes the other arguments.
+    """
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, epsilon: float = 1e-6, rho: float = 0.95, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(epsilon=epsilon, rho=rho)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        return {"_avg_squared_grad": Slot(), "_avg_squared_update": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        square = blend(step.state["_avg_squared_grad"], step.grad * step.grad, use.rho)
+        moves = step.state["_avg_squared_update"]
+        move = ((moves + use.epsilon) / (square + use.epsilon)).sqrt() * step.grad
+        moves = blend(moves, move * move, use.rho)
+        return step.param - step.rate * move, {"_avg_squared_grad": square, "_avg_squared_update": moves}
+
+
+class RMSProp(Composed):
+    """Divides the gradient by the root of ``epsilon`` plus a running mean of its square.
+
+    The mean keeps ``rho`` of its past, and with ``centered`` it is a variance. Each step adds
+    ``momentum`` times the one before. `Optimizer` describes the other arguments.
+    """
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor, rho: float = 0.95, epsilon: float = 1e-6, momentum: float = 0.0, centered: bool = False, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(rho=rho, epsilon=epsilon, momentum=momentum, centered=centered)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        return {"momentum": Slot(), "mean_square": Slot(), "mean_grad": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        spread = blend(step.state["mean_square"], step.grad * step.grad, use.rho)
+        new = {"mean_square": spread}
+        if use.centered:
+            mean = new["mean_grad"] = blend(step.state["mean_grad"], step.grad, use.rho)
+            # Rounding can take the variance of a steady gradient below zero.
+            spread = (spread - mean * mean).clip(min=0)
+        move = step.rate * step.grad / (spread + use.epsilon).sqrt()
+        new["momentum"] = step.state["momentum"] * use.momentum + move
+        return step.param - new["momentum"], new
+
+
+class Ftrl(Composed):
+    """Follow the regularized leader (McMahan et al., 2013), whose ``l1`` makes weights exactly 0.
+
+    An element's rate is scaled by the sum of its squared gradients to the ``lr_power``.
+    """
+
+    def __init__(self, learning_rate: float | LRScheduler | Tensor, l1: float = 0.0, l2: float = 0.0, lr_power: float = -0.5, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+        self._configure(l1=l1, l2=l2, lr_power=lr_power)
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if name == "lr_power":
+            return _checks.real(self, name, value)
+        return super()._checked(name, value)
+
+    def _slots(self, group: Group) -> dict[str, Slot]:
+        return {"squared": Slot(), "linear": Slot()}
+
+    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+        before = step.state["squared"]
+        after = before + step.grad * step.grad
+        stiffness = after**-use.lr_power / step.rate
+        growth = stiffness - before**-use.lr_power / step.rate
+        linear = step.state["linear"] + step.grad - growth * step.param
+        pulled = (linear.sign() * use.l1 - linear) / ops.maximum(stiffness + 2 * use.l2, _TINY)
+        param = ops.where(linear.abs() > use.l1, pulled, 0.0)
+        return param, {"squared": after, "linear": linear}
