@@ -6,10 +6,10 @@ from sampan.optimizer._adam import Adam, AdamW
 from sampan.optimizer._adam_variants import Adamax, Lamb, NAdam, RAdam
 from sampan.optimizer._adaptive import Adadelta, Adagrad, DecayedAdagrad, Ftrl, RMSProp
 from sampan.optimizer._lbfgs import LBFGS
-from sampan.optimizer._sgd_variants import ASGD, LarsMomentum, Rprop
-from sampan.optimizer.averaging import ExponentialMovingAverage, LookAhead, ModelAverage
 from sampan.optimizer._optimizer import Optimizer
 from sampan.optimizer._sgd import SGD, Momentum
+from sampan.optimizer._sgd_variants import ASGD, LarsMomentum, Rprop
+from sampan.optimizer.averaging import ExponentialMovingAverage, LookAhead, ModelAverage
 from sampan.optimizer.clip import (
     ClipGradByGlobalNorm,
     ClipGradByNorm,
@@ -22,30 +22,30 @@ from sampan.optimizer.regularizer import L1Decay, L2Decay
 __all__ = [
     "ASGD",
     "LBFGS",
+    "SGD",
     "Adadelta",
     "Adagrad",
-    "Adamax",
-    "Lamb",
-    "NAdam",
-    "RAdam",
-    "RMSProp",
-    "Rprop",
-    "DecayedAdagrad",
-    "Ftrl",
-    "LarsMomentum",
-    "ExponentialMovingAverage",
-    "LookAhead",
-    "ModelAverage",
-    "SGD",
     "Adam",
     "AdamW",
+    "Adamax",
     "ClipGradByGlobalNorm",
     "ClipGradByNorm",
     "ClipGradByValue",
+    "DecayedAdagrad",
+    "ExponentialMovingAverage",
+    "Ftrl",
     "L1Decay",
     "L2Decay",
+    "Lamb",
+    "LarsMomentum",
+    "LookAhead",
+    "ModelAverage",
     "Momentum",
+    "NAdam",
     "Optimizer",
+    "RAdam",
+    "RMSProp",
+    "Rprop",
     "clip_grad_norm_",
     "clip_grad_value_",
     "lr",

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
 
-from sampan.core import DType, Tensor, ops
+from sampan.core import Tensor, ops
 from sampan.core.ops.updates import joint_norm
-from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
 from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
@@ -26,7 +24,17 @@ def _moments(step: Step, use: SimpleNamespace) -> State:
 class Adamax(Composed):
     """`Adam` that divides by a decaying maximum of the gradient's size."""
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float | Tensor = 1e-8, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float | Tensor = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -45,7 +53,18 @@ class Adamax(Composed):
 class NAdam(Composed):
     """`Adam` with Nesterov's momentum (Dozat, 2016), which warms up by ``momentum_decay``."""
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.002, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-8, momentum_decay: float = 0.004, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.002,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float = 1e-8,
+        momentum_decay: float = 0.004,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon, momentum_decay=momentum_decay)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -70,7 +89,17 @@ class NAdam(Composed):
 class RAdam(Composed):
     """`Adam` that trusts its second moment only as samples add up (Liu et al., 2020)."""
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-8, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(beta1=beta1, beta2=beta2, epsilon=epsilon)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -102,8 +131,27 @@ class Lamb(Composed):
 
     _corrects_bias = True
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, lamb_weight_decay: float = 0.01, beta1: float | Tensor = 0.9, beta2: float | Tensor = 0.999, epsilon: float = 1e-6, parameters: Parameters = None, grad_clip: ClipGradBase | None = None, exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None, multi_precision: bool = False, always_adapt: bool = False, name: str | None = None) -> None:
-        self._configure(lamb_weight_decay=lamb_weight_decay, beta1=beta1, beta2=beta2, epsilon=epsilon, always_adapt=always_adapt)
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float | Tensor = 0.9,
+        beta2: float | Tensor = 0.999,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        grad_clip: ClipGradBase | None = None,
+        exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
+        multi_precision: bool = False,
+        always_adapt: bool = False,
+        name: str | None = None,
+    ) -> None:
+        self._configure(
+            lamb_weight_decay=lamb_weight_decay,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            always_adapt=always_adapt,
+        )
         self._multi_precision = bool(multi_precision)
         self._exclude_from_weight_decay_fn = exclude_from_weight_decay_fn
         super().__init__(learning_rate, parameters, None, grad_clip, name)
@@ -127,4 +175,6 @@ class Lamb(Composed):
         move = mean / (square.sqrt() + use.epsilon) + step.param * step.decay
         if not (step.decay or use.always_adapt):
             return step.param - step.rate * move, new
-        return step.param - step.rate * trust_ratio(joint_norm([step.param]), joint_norm([move])) * move, new
+        return step.param - step.rate * trust_ratio(
+            joint_norm([step.param]), joint_norm([move])
+        ) * move, new

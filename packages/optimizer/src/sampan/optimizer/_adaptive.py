@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from sampan.core import DType, Tensor, ops
-from sampan.core.ops.updates import joint_norm
+from sampan.core import Tensor, ops
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, blend
@@ -25,7 +23,16 @@ class Adagrad(Composed):
     That sum starts at ``initial_accumulator_value``. `Optimizer` describes the other arguments.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor, epsilon: float = 1e-6, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None, initial_accumulator_value: float = 0.0) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
         self._configure(epsilon=epsilon, initial_accumulator_value=initial_accumulator_value)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -40,7 +47,16 @@ class Adagrad(Composed):
 class DecayedAdagrad(Composed):
     """`Adagrad` with a running mean of the squares, which keeps ``decay`` of its past."""
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor, decay: float = 0.95, epsilon: float = 1e-6, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor,
+        decay: float = 0.95,
+        epsilon: float = 1e-6,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(rho=decay, epsilon=epsilon)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -49,7 +65,9 @@ class DecayedAdagrad(Composed):
 
     def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
         square = blend(step.state["moment"], step.grad * step.grad, use.rho)
-        return step.param - step.rate * step.grad / (square.sqrt() + use.epsilon), {"moment": square}
+        return step.param - step.rate * step.grad / (square.sqrt() + use.epsilon), {
+            "moment": square
+        }
 
 
 class Adadelta(Composed):
@@ -58,7 +76,18 @@ class Adadelta(Composed):
     Both running means keep ``rho`` of their past. `Optimizer` describes the other arguments.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, epsilon: float = 1e-6, rho: float = 0.95, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    _counts_own_step = False
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(epsilon=epsilon, rho=rho)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -67,10 +96,15 @@ class Adadelta(Composed):
 
     def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
         square = blend(step.state["_avg_squared_grad"], step.grad * step.grad, use.rho)
-        moves = step.state["_avg_squared_update"]
-        move = ((moves + use.epsilon) / (square + use.epsilon)).sqrt() * step.grad
+        moves, slope = step.state["_avg_squared_update"], step.grad / (square + use.epsilon).sqrt()
+        move = (moves + use.epsilon).sqrt() * slope
         moves = blend(moves, move * move, use.rho)
-        return step.param - step.rate * move, {"_avg_squared_grad": square, "_avg_squared_update": moves}
+        if self._counts_own_step:
+            move = (moves + use.epsilon).sqrt() * slope
+        return step.param - step.rate * move, {
+            "_avg_squared_grad": square,
+            "_avg_squared_update": moves,
+        }
 
 
 class RMSProp(Composed):
@@ -80,7 +114,18 @@ class RMSProp(Composed):
     ``momentum`` times the one before. `Optimizer` describes the other arguments.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor, rho: float = 0.95, epsilon: float = 1e-6, momentum: float = 0.0, centered: bool = False, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(rho=rho, epsilon=epsilon, momentum=momentum, centered=centered)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -105,7 +150,17 @@ class Ftrl(Composed):
     An element's rate is scaled by the sum of its squared gradients to the ``lr_power``.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor, l1: float = 0.0, l2: float = 0.0, lr_power: float = -0.5, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        lr_power: float = -0.5,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
         self._configure(l1=l1, l2=l2, lr_power=lr_power)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 

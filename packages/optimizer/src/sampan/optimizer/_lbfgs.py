@@ -138,12 +138,13 @@ class LBFGS(Optimizer):
             for key, latest in [("old_yk", change), ("old_sk", move), ("ro", 1 / curvature)]:
                 state[key] = [*state[key], latest][-self.history_size :]
             state["H_diag"] = curvature / change.dot(change)
+        history: list[tuple[Tensor, Tensor, Tensor]]
         history = list(zip(state["old_yk"], state["old_sk"], state["ro"], strict=True))
-        direction, shares = -grad, []
+        direction, shares = -grad, list[Tensor]()
         for change, move, weight in reversed(history):
             shares.append(move.dot(direction) * weight)
             direction = direction - change * shares[-1]
-        direction = direction * state["H_diag"]
+        direction = ops.multiply(direction, state["H_diag"])
         for change, move, weight in history:
             direction = direction + move * (shares.pop() - change.dot(direction) * weight)
         return direction

@@ -337,7 +337,9 @@ class Optimizer:
             )
         dtype = _working_dtype(param.dtype)
         makers: dict[str, Callable[[], Tensor]] = {
-            name: functools.partial(ops.full, slot.shape_for(param), slot.initial, slot.dtype or dtype)
+            name: functools.partial(
+                ops.full, slot.shape_for(param), slot.initial, slot.dtype or dtype
+            )
             for name, slot in self._slots(group).items()
         }
         if self._has_master(param):

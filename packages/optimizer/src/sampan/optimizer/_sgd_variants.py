@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +9,7 @@ from sampan.core import DType, Tensor, ops
 from sampan.core.ops.updates import joint_norm
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
-from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
+from sampan.optimizer._composed import Composed, Step, trust_ratio
 from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
@@ -19,7 +18,16 @@ from sampan.optimizer.lr import LRScheduler
 class ASGD(Composed):
     """Descends along the mean of the last ``batch_num`` gradients, all of which it keeps."""
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, batch_num: int = 1, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, multi_precision: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        batch_num: int = 1,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
         self._configure(batch_num=batch_num)
         self._multi_precision = bool(multi_precision)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -49,7 +57,16 @@ class Rprop(Composed):
     ``etas[0]`` when the sign flips, and by ``etas[1]`` when it holds. It suits whole batches only.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor = 0.001, learning_rate_range: tuple[float, float] = (1e-5, 50), parameters: Parameters = None, etas: tuple[float, float] = (0.5, 1.2), grad_clip: ClipGradBase | None = None, multi_precision: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor = 0.001,
+        learning_rate_range: tuple[float, float] = (1e-5, 50),
+        parameters: Parameters = None,
+        etas: tuple[float, float] = (0.5, 1.2),
+        grad_clip: ClipGradBase | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
         self._configure(learning_rate_range=learning_rate_range, etas=etas)
         self._multi_precision = bool(multi_precision)
         super().__init__(learning_rate, parameters, None, grad_clip, name)
@@ -83,8 +100,20 @@ class LarsMomentum(Composed):
     ``lars_coeff`` scales that ratio, and ``lars_weight_decay`` counts as part of the gradient.
     """
 
-    def __init__(self, learning_rate: float | LRScheduler | Tensor, momentum: float, lars_coeff: float = 0.001, lars_weight_decay: float = 0.0005, parameters: Parameters = None, weight_decay: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        self._configure(momentum=momentum, lars_coeff=lars_coeff, lars_weight_decay=lars_weight_decay)
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler | Tensor,
+        momentum: float,
+        lars_coeff: float = 0.001,
+        lars_weight_decay: float = 0.0005,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._configure(
+            momentum=momentum, lars_coeff=lars_coeff, lars_weight_decay=lars_weight_decay
+        )
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
     def _slots(self, group: Group) -> dict[str, Slot]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -13,12 +12,18 @@ from sampan.core.state import new_state
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import blend
-from sampan.optimizer._optimizer import Batch, Group, Optimizer, updating
+from sampan.optimizer._optimizer import Group, Optimizer, updating
 from sampan.optimizer.clip import Pair
 
 __all__ = ["ExponentialMovingAverage", "LookAhead", "ModelAverage"]
 
 _COUNT = Slot(0, [1], DType.INT64)
+
+
+def _single(name: str, value: float, dtype: DType) -> Tensor:
+    """Return state of shape [1] under Paddle's name, which takes a number only if it is reused."""
+    name = unique_name.generate(name).removesuffix("_0")
+    return new_state(name, lambda: ops.full([1], value, dtype))
 
 
 class _Average(Optimizer):
@@ -154,8 +159,8 @@ class ExponentialMovingAverage(_Average):
     ) -> None:
         super().__init__(parameters, name)
         self._kept, self._thres_steps = _checks.fraction(self, "decay", decay), thres_steps
-        self._counter = new_state("@EMA_STEP_COUNTER@", lambda: ops.zeros([1], DType.INT64))
-        self._share = new_state("scheduled_ema_decay_rate", lambda: ops.full([1], decay, "float32"))
+        self._counter = _single("@EMA_STEP_COUNTER@", 0, DType.INT64)
+        self._share = _single("scheduled_ema_decay_rate", decay, DType.FLOAT32)
 
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"ema": Slot()}
@@ -184,6 +189,9 @@ class ExponentialMovingAverage(_Average):
 class LookAhead(Optimizer):
     """Runs ``inner_optimizer``, and after every ``k`` steps keeps only ``alpha`` of their move."""
 
+    # Paddle 3 measures the first move from where the first step ends, and so keeps all of that.
+    _keeps_first_step = True
+
     def __init__(
         self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5, name: str | None = None
     ) -> None:
@@ -206,17 +214,24 @@ class LookAhead(Optimizer):
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
         with updating(pairs[0][1] if pairs else None, None) as appended, no_grad():
             if self._counter is None:
-                self._counter = new_state("lookahead_step", lambda: ops.zeros([1], DType.INT32))
+                self._counter = _single("lookahead_step", 0, DType.INT32)
             for param, _ in pairs:
                 if param not in self._states:
                     self._states[param] = {"slow": new_state(self._slow_name(param), param.clone)}
             self.inner_optimizer.apply_gradients(pairs)
-            count = (self._counter + 1) % self.k
-            targets, values, pulls = [self._counter], [count], (count == 0)[0]
+            count = self._counter + 1
+            targets, values, pulls = [self._counter], [count], (count % self.k == 0)[0]
             for param, _ in pairs:
                 slow = self._states[param]["slow"]
-                between = ops.lerp(slow, param, self.alpha)
                 targets += [slow, param]
+                if self._keeps_first_step:
+                    slow = ops.where((count == 1)[0], param, slow)
+                between = ops.lerp(slow, param, self.alpha)
                 values += [ops.where(pulls, between, slow), ops.where(pulls, between, param)]
             overwrite_all(targets, values)
         return appended
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Copy in the slow weights, and go on from them. The inner optimizer has its own state."""
+        super().set_state_dict(state_dict)
+        self._keeps_first_step = self._keeps_first_step and not self._states

@@ -1,5 +1,7 @@
-"""Wrappers around optimizers."""
+"""Optimizers that Paddle keeps apart from its stable API."""
 
+from paddle.static._averaging import ModelAverage
+from sampan.optimizer import LBFGS, LookAhead
 from sampan.static import RecomputeOptimizer
 
-__all__ = ["RecomputeOptimizer"]
+__all__ = ["LBFGS", "LookAhead", "ModelAverage", "RecomputeOptimizer"]

@@ -1,6 +1,39 @@
 """Optimizers."""
 
 from paddle.optimizer import lr
-from sampan.optimizer import ASGD, LBFGS, Adadelta, Adagrad, Adamax, Lamb, NAdam, RAdam, RMSProp, Rprop, SGD, Adam, AdamW, Momentum, Optimizer
+from sampan.optimizer import (
+    ASGD,
+    LBFGS,
+    SGD,
+    Adadelta,
+    Adagrad,
+    Adam,
+    Adamax,
+    AdamW,
+    Lamb,
+    Momentum,
+    NAdam,
+    Optimizer,
+    RAdam,
+    RMSProp,
+    Rprop,
+)
 
-__all__ = ["ASGD", "LBFGS", "Adadelta", "Adagrad", "Adamax", "Lamb", "NAdam", "RAdam", "RMSProp", "Rprop", "SGD", "Adam", "AdamW", "Momentum", "Optimizer", "lr"]
+__all__ = [
+    "ASGD",
+    "LBFGS",
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Lamb",
+    "Momentum",
+    "NAdam",
+    "Optimizer",
+    "RAdam",
+    "RMSProp",
+    "Rprop",
+    "lr",
+]

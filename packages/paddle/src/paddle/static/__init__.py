@@ -3,6 +3,7 @@
 from paddle.base.compiler import BuildStrategy, ExecutionStrategy
 from paddle.base.framework import cpu_places, cuda_places, device_guard
 from paddle.static import nn
+from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._variables import Print, accuracy, create_global_var
 from sampan.core import Scope
 from sampan.nn import create_parameter
@@ -28,6 +29,7 @@ __all__ = [
     "CompiledProgram",
     "ExecutionStrategy",
     "Executor",
+    "ExponentialMovingAverage",
     "InputSpec",
     "Print",
     "Program",

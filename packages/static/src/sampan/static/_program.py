@@ -164,6 +164,12 @@ class Program:
         finally:
             self._phase = previous
 
+    def _optimized_guard(self, *_: Any, **__: Any) -> contextlib.AbstractContextManager[None]:
+        """Mark the block's operators as an optimizer's, which a clone for testing leaves out."""
+        return self._in_phase(Phase.OPTIMIZE)
+
+    _lr_schedule_guard = _optimized_guard
+
     def _instructions(self) -> list[Instruction]:
         return [each for operator in self.global_block().ops for each in operator.instructions]
 

@@ -11,7 +11,15 @@ from collections.abc import Sequence
 
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, Spec, dims_match, product, require_fit, require_kind, shapes_match
+from sampan.core.inference import (
+    FLOATING,
+    Spec,
+    dims_match,
+    product,
+    require_fit,
+    require_kind,
+    shapes_match,
+)
 from sampan.core.promotion import Operand
 
 __all__: list[str] = []

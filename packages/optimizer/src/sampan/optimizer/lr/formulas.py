@@ -67,7 +67,7 @@ def piecewise(step: Tensor, boundaries: Sequence[float], values: Sequence[float]
 
 def noam(step: Tensor, d_model: float, warmup_steps: float, rate: float) -> Tensor:
     """Rise in a line for ``warmup_steps``, then fall as the inverse root of ``step``."""
-    return ops.minimum(step.rsqrt(), step * warmup_steps**-1.5) * (rate * d_model**-0.5)
+    return ops.minimum(step.rsqrt(), step * warmup_steps**-1.5) * rate / math.sqrt(d_model)
 
 
 def cosine(step: Tensor, rate: float, step_each_epoch: float, epochs: float) -> Tensor:

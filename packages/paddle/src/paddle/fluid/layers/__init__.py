@@ -1,6 +1,7 @@
 """Paddle 1.8's layer functions."""
 
 from paddle.fluid.layers.io import *
+from paddle.fluid.layers.learning_rate_scheduler import *
 from paddle.fluid.layers.loss import *
 from paddle.fluid.layers.nn import *
 from paddle.fluid.layers.ops import *

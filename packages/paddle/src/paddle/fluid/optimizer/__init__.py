@@ -1,5 +1,6 @@
 """Paddle 1.8's optimizers."""
 
+from paddle.fluid.optimizer._averaging import *
 from paddle.fluid.optimizer._base import Optimizer
 from paddle.fluid.optimizer._rules import *
 from sampan.static import RecomputeOptimizer

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from paddle.fluid._adapting import operator
+from paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
 from sampan import optimizer, static
-from sampan.core import DType, Tensor, ops, state, unique_name
+from sampan.core import DType, Tensor, ops, state, to_tensor, unique_name
 from sampan.optimizer._optimizer import Group, updating
 from sampan.optimizer.clip import Pair
 from sampan.optimizer.lr import LRScheduler
 
-Rate: TypeAlias = float | Tensor | LRScheduler
+Rate: TypeAlias = float | Tensor | LRScheduler | LearningRateDecay
 
 
 class Optimizer(optimizer.Optimizer):
@@ -24,6 +25,7 @@ class Optimizer(optimizer.Optimizer):
     """
 
     type = "optimize"
+    _learning_rate: Any
 
     def __init__(
         self,
@@ -35,11 +37,21 @@ class Optimizer(optimizer.Optimizer):
         **settings: Any,
     ) -> None:
         self._learning_rate_map: dict[static.Program, Tensor] = {}
-        if regularization is not None:
-            settings["weight_decay"] = regularization
+        self._latest_rate: float | None = None
+        rate = 0.0 if isinstance(learning_rate, LearningRateDecay) else learning_rate
         super().__init__(
-            learning_rate, parameters=parameter_list, grad_clip=grad_clip, name=name, **settings
+            rate, parameters=parameter_list, grad_clip=grad_clip, name=name, **settings
         )
+        self.regularization = self._as_regularizer(regularization)
+        if isinstance(learning_rate, LearningRateDecay):
+            self._learning_rate = learning_rate
+
+    def get_lr(self) -> float:
+        """Do `current_step_lr`."""
+        if not isinstance(self._learning_rate, LearningRateDecay):
+            return super().get_lr()
+        latest = self._latest_rate
+        return float(self._learning_rate._peek()) if latest is None else latest
 
     def current_step_lr(self) -> float:
         """Return the learning rate of the latest step, or before any step that of the first."""
@@ -89,6 +101,17 @@ class Optimizer(optimizer.Optimizer):
             raise NotImplementedError("backward: callbacks are not supported.")
         return super().backward(loss, startup_program, parameter_list, no_grad_set)  # type: ignore[arg-type]
 
+    def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
+        """Clip, regularize and update, and return the ops that a program gained."""
+        if isinstance(self._learning_rate, LearningRateDecay):
+            if static.in_static_mode():
+                raise TypeError(
+                    f"{self._learning_rate.__class__.__name__} is for dygraph mode. A program "
+                    "takes its schedule from fluid.layers."
+                )
+            self._latest_rate = float(self._learning_rate())
+        return super().apply_gradients(params_grads)
+
     def apply_optimize(
         self, loss: Tensor, startup_program: static.Program | None, params_grads: Iterable[Pair]
     ) -> list[Any]:
@@ -110,6 +133,25 @@ class Optimizer(optimizer.Optimizer):
     def get_opti_var_name_list(self) -> list[str]:
         """Return the names of the tensors that the optimizer keeps."""
         return [tensor.name for own in self._states.values() for tensor in own.values()]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the schedule's state and the live tensors, keyed by the parameters' names."""
+        result, schedule = super().state_dict(), self._learning_rate
+        if isinstance(schedule, LearningRateDecay):
+            result["LR_Scheduler"] = schedule.state_dict()
+            if "step_num" in result["LR_Scheduler"]:
+                result["global_step"] = ops.full([1], schedule.step_num, DType.INT32)
+        return result
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Copy in what `state_dict` returned."""
+        super().set_state_dict(state_dict)
+        if isinstance(self._learning_rate, LearningRateDecay):
+            saved = dict(state_dict.get("LR_Scheduler", {}))
+            if "global_step" in state_dict:  # All that earlier releases kept.
+                saved.setdefault("step_num", int(to_tensor(state_dict["global_step"])))
+            self._learning_rate.set_dict(saved)
+            self._latest_rate = None
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Do `set_state_dict`, under its older name."""

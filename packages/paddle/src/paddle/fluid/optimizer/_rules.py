@@ -11,7 +11,30 @@ from sampan.core import Tensor, ops
 from sampan.optimizer._optimizer import Batch, Group, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 
-__all__ = ["Adagrad", "AdagradOptimizer", "DecayedAdagrad", "DecayedAdagradOptimizer", "Adadelta", "AdadeltaOptimizer", "Adamax", "AdamaxOptimizer", "RMSProp", "RMSPropOptimizer", "Ftrl", "FtrlOptimizer", "LarsMomentum", "LarsMomentumOptimizer", "Lamb", "LambOptimizer", "SGD", "Adam", "AdamOptimizer", "Momentum", "MomentumOptimizer", "SGDOptimizer"]
+__all__ = [
+    "SGD",
+    "Adadelta",
+    "AdadeltaOptimizer",
+    "Adagrad",
+    "AdagradOptimizer",
+    "Adam",
+    "AdamOptimizer",
+    "Adamax",
+    "AdamaxOptimizer",
+    "DecayedAdagrad",
+    "DecayedAdagradOptimizer",
+    "Ftrl",
+    "FtrlOptimizer",
+    "Lamb",
+    "LambOptimizer",
+    "LarsMomentum",
+    "LarsMomentumOptimizer",
+    "Momentum",
+    "MomentumOptimizer",
+    "RMSProp",
+    "RMSPropOptimizer",
+    "SGDOptimizer",
+]
 
 _Parameters: TypeAlias = Iterable[Tensor] | None
 
@@ -94,8 +117,25 @@ class AdagradOptimizer(Optimizer, optimizer.Adagrad):
 
     type = "adagrad"
 
-    def __init__(self, learning_rate: Rate, epsilon: float = 1e-6, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None, initial_accumulator_value: float = 0.0) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, epsilon=epsilon, initial_accumulator_value=initial_accumulator_value)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            epsilon=epsilon,
+            initial_accumulator_value=initial_accumulator_value,
+        )
 
 
 class DecayedAdagradOptimizer(Optimizer, optimizer.DecayedAdagrad):
@@ -103,17 +143,46 @@ class DecayedAdagradOptimizer(Optimizer, optimizer.DecayedAdagrad):
 
     type = "decayed_adagrad"
 
-    def __init__(self, learning_rate: Rate, decay: float = 0.95, epsilon: float = 1e-6, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, decay=decay, epsilon=epsilon)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        decay: float = 0.95,
+        epsilon: float = 1e-6,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            decay=decay,
+            epsilon=epsilon,
+        )
 
 
 class AdadeltaOptimizer(Optimizer, optimizer.Adadelta):
-    """Adadelta as its paper has it, in which ``learning_rate`` plays no part."""
+    """Adadelta that ignores ``learning_rate``, and sizes a step by a mean that includes it."""
 
     type = "adadelta"
+    _counts_own_step = True
 
-    def __init__(self, learning_rate: Rate, epsilon: float = 1e-6, rho: float = 0.95, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, epsilon=epsilon, rho=rho)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate, parameter_list, regularization, grad_clip, name, epsilon=epsilon, rho=rho
+        )
 
     def _update(self, batch: Batch, group: Group) -> None:
         super()._update(batch._replace(rate=ops.ones_like(batch.rate)), group)
@@ -124,8 +193,27 @@ class AdamaxOptimizer(Optimizer, optimizer.Adamax):
 
     type = "adamax"
 
-    def __init__(self, learning_rate: Rate = 0.001, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+        )
 
 
 class RMSPropOptimizer(Optimizer, optimizer.RMSProp):
@@ -133,8 +221,29 @@ class RMSPropOptimizer(Optimizer, optimizer.RMSProp):
 
     type = "rmsprop"
 
-    def __init__(self, learning_rate: Rate, rho: float = 0.95, epsilon: float = 1e-6, momentum: float = 0.0, centered: bool = False, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, rho=rho, epsilon=epsilon, momentum=momentum, centered=centered)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            rho=rho,
+            epsilon=epsilon,
+            momentum=momentum,
+            centered=centered,
+        )
 
 
 class FtrlOptimizer(Optimizer, optimizer.Ftrl):
@@ -142,8 +251,27 @@ class FtrlOptimizer(Optimizer, optimizer.Ftrl):
 
     type = "ftrl"
 
-    def __init__(self, learning_rate: Rate, l1: float = 0.0, l2: float = 0.0, lr_power: float = -0.5, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, l1=l1, l2=l2, lr_power=lr_power)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        lr_power: float = -0.5,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            l1=l1,
+            l2=l2,
+            lr_power=lr_power,
+        )
 
 
 class LarsMomentumOptimizer(Optimizer, optimizer.LarsMomentum):
@@ -151,8 +279,27 @@ class LarsMomentumOptimizer(Optimizer, optimizer.LarsMomentum):
 
     type = "lars_momentum"
 
-    def __init__(self, learning_rate: Rate, momentum: float, lars_coeff: float = 0.001, lars_weight_decay: float = 0.0005, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, momentum=momentum, lars_coeff=lars_coeff, lars_weight_decay=lars_weight_decay)
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        lars_coeff: float = 0.001,
+        lars_weight_decay: float = 0.0005,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            momentum=momentum,
+            lars_coeff=lars_coeff,
+            lars_weight_decay=lars_weight_decay,
+        )
 
 
 class LambOptimizer(Optimizer, optimizer.Lamb):
@@ -161,8 +308,32 @@ class LambOptimizer(Optimizer, optimizer.Lamb):
     type = "lamb"
     _corrects_bias = False
 
-    def __init__(self, learning_rate: Rate = 0.001, lamb_weight_decay: float = 0.01, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-6, parameter_list: _Parameters = None, regularization: WeightDecay = None, grad_clip: ClipGradBase | None = None, exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None, name: str | None = None) -> None:
-        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name, lamb_weight_decay=lamb_weight_decay, beta1=beta1, beta2=beta2, epsilon=epsilon, exclude_from_weight_decay_fn=exclude_from_weight_decay_fn, always_adapt=True)
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        parameter_list: _Parameters = None,
+        regularization: WeightDecay = None,
+        grad_clip: ClipGradBase | None = None,
+        exclude_from_weight_decay_fn: Callable[[Tensor], bool] | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameter_list,
+            regularization,
+            grad_clip,
+            name,
+            lamb_weight_decay=lamb_weight_decay,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            exclude_from_weight_decay_fn=exclude_from_weight_decay_fn,
+            always_adapt=True,
+        )
 
 
 Adagrad = AdagradOptimizer
