@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core._conversion import to_tensor
+from sampan.core._lod import Divided
 from sampan.core._tensor import Tensor, from_array, method
 from sampan.core.arguments import as_shape
 from sampan.core.dtypes import DType, DTypeLike, as_dtype
@@ -15,11 +16,15 @@ from sampan.core.ops.copying import overwrite
 from sampan.core.places import Place, PlaceLike, as_place
 
 
-class DenseTensor:
-    """A replaceable block of values, with Paddle's low-level interface."""
+class DenseTensor(Divided):
+    """A replaceable block of values, with Paddle's low-level interface.
 
-    def __init__(self, tensor: Tensor | None = None) -> None:
-        if tensor is None:
+    It starts from a tensor, or empty with the lengths of its sequences.
+    """
+
+    def __init__(self, tensor: Tensor | Sequence[Sequence[int]] | None = None) -> None:
+        if not isinstance(tensor, Tensor):
+            self.set_recursive_sequence_lengths([] if tensor is None else tensor)
             tensor = Tensor()
             tensor._clear_dataptr()
         self._tensor = tensor

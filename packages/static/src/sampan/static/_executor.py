@@ -52,14 +52,18 @@ class _Job:
         # A result that was made persistable is left in the scope.
         self.kept = [v for each in instructions for v in each.outputs if v.persistable]
         outputs = [part for value in self.fetches for part in fetched_values(value)] + self.kept
-        instructions = prune(instructions, outputs, self.fed.values())
+        given = [part for value in self.fed.values() for part in (value, *value.lod)]
+        instructions = prune(instructions, outputs, given)
         self.initializes = frozenset(program._initializes)
         self.runner = Runner(Graph(free_values(instructions, outputs), instructions, outputs))
 
     def run(self, feed: Mapping[str, Any], scope: Scope, return_numpy: bool) -> list[Any]:
         given: dict[Value, Tensor] = {}
         for name, value in self.fed.items():
-            given.update(fed_tensors(self.feeds[name], value, feed[name]))
+            for part, tensor in fed_tensors(self.feeds[name], value, feed[name]):
+                # Variables may share their offsets, which then need feeding only once.
+                if part not in given or tensor.size:
+                    given[part] = tensor
         inputs = [
             given[value] if value in given else self._state(value, scope)
             for value in self.runner.graph.inputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,14 +35,38 @@ def fed_tensors(variable: Variable, value: Value, fed: Any) -> Iterator[tuple[Va
             f"{tensor.dtype.label}. Convert the data with astype."
         )
     yield value, tensor
+    if value.lod:
+        yield from zip(value.lod, _fed_offsets(variable.name, len(value.lod), fed), strict=True)
+
+
+def _fed_offsets(name: str, levels: int, fed: Any) -> list[Tensor]:
+    """Return the offsets at each level. Empty ones stand for none, and fail where they are read."""
+    lod = fed.lod() if isinstance(fed, DenseTensor) else []
+    if lod and len(lod) != levels:
+        raise ValueError(
+            f"The variable {name} has lod_level {levels}, but was fed {len(lod)} levels of LoD."
+        )
+    if lod and not fed.has_valid_recursive_sequence_lengths():
+        raise ValueError(
+            f"The variable {name} was fed shape {fed.shape()}, but the lengths of its sequences "
+            f"add up to {lod[-1][-1]} rows."
+        )
+    return [to_tensor(np.array(level, np.int64)) for level in lod or [[]] * levels]
 
 
 def fetched_values(value: Value) -> list[Value]:
     """Return what a run must compute in order to fetch ``value``."""
-    return [value]
+    return [value, *value.lod]
 
 
 def fetch_result(value: Value, tensors: Iterator[Tensor], return_numpy: bool) -> Any:
     """Take the tensors of `fetched_values` from ``tensors``, and return what the user gets."""
     tensor = next(tensors)
-    return tensor.numpy() if return_numpy else DenseTensor(tensor)
+    lod = [next(tensors) for _ in value.lod]
+    if return_numpy:
+        return tensor.numpy()
+    dense = DenseTensor(tensor)
+    # Offsets are inherited whenever the number of rows is unknown, and so may no longer fit.
+    with contextlib.suppress(ValueError):
+        dense.set_lod([level.tolist() for level in lod])
+    return dense

@@ -179,13 +179,13 @@ def _annotate(instruction: Instruction) -> None:
         not value.stop_gradient and not op.parameters[position].is_constant
         for position, value in instruction.operands()
     )
-    sequences = next((value.lod for value in inputs if value.lod), ())
+    divided = next((value for value in inputs if value.lod), None)
     for position, output in enumerate(outputs):
         output.blocks_gradient = not is_grad_enabled() or position >= len(outputs) - op.auxiliary
         is_live = needs_gradient and output.spec.dtype.is_differentiable
         output.stop_gradient = output.blocks_gradient or not is_live
-        if output.spec.shape[:1] == [UNKNOWN]:
-            output.lod = sequences
+        if divided is not None and output.spec.shape[:1] in ([UNKNOWN], divided.spec.shape[:1]):
+            output.lod = divided.lod
 
     if op.name == "shape":
         outputs[0].sizes = to_tensor(inputs[0].spec.shape, "int64")
