@@ -257,7 +257,7 @@ class Optimizer:
         for param, grad in pairs:
             regularizer = shared or getattr(param, "regularizer", None) or self.regularization
             l2 = 0.0
-            if type(regularizer) is L2Decay:
+            if isinstance(regularizer, L2Decay) and type(regularizer).__call__ is L2Decay.__call__:
                 l2 = regularizer._coeff
             elif regularizer is not None:
                 grad = grad + regularizer(param.detach())

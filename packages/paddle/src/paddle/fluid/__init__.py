@@ -1,7 +1,23 @@
 """Paddle 1.8's API. Its scripts run unedited: the first call that needs a program starts one."""
 
 from paddle import _lazy
-from paddle.fluid import core, executor, framework, layers, param_attr, unique_name
+from paddle.fluid import (
+    backward,
+    clip,
+    compiler,
+    core,
+    dygraph,
+    executor,
+    framework,
+    initializer,
+    layers,
+    nets,
+    param_attr,
+    regularizer,
+    unique_name,
+)
+from paddle.fluid.backward import *
+from paddle.fluid.compiler import *
 from paddle.fluid.core import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -9,11 +25,22 @@ from paddle.fluid.core import (
     LoDTensor,
     Scope,
     Tensor,
+    VarBase,
     is_compiled_with_cuda,
 )
+from paddle.fluid.data_feeder import DataFeeder
+from paddle.fluid.dygraph.base import (
+    disable_dygraph,
+    disable_imperative,
+    enable_dygraph,
+    enable_imperative,
+)
+from paddle.fluid.dygraph.layers import *
+from paddle.fluid.dygraph.nn import *
 from paddle.fluid.executor import *
 from paddle.fluid.framework import *
 from paddle.fluid.input import *
+from paddle.fluid.parallel_executor import *
 from paddle.fluid.param_attr import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import threading
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from paddle import _modes
 from paddle.static.nn._helper import Helper
 from sampan import static
-from sampan.core import Tensor, ops
+from sampan.core import Tensor, ops, unique_name
 from sampan.static._building import operator
+from sampan.static._variable import serials
+from sampan.static.recorder import Recorder, current_recorder
 
 __all__ = [
     "Helper",
@@ -18,9 +23,12 @@ __all__ = [
     "at_least_1d",
     "builds",
     "layer",
+    "named",
     "need_program",
     "operator",
+    "recorder_for",
     "renamed",
+    "session",
     "stored",
 ]
 
@@ -28,10 +36,56 @@ _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 
 
+class _Session(threading.local):
+    """What Paddle 1.8 remembers while it is in dynamic mode."""
+
+    # As the latest call of any Layer's `train` or `eval` left it.
+    is_training = True
+    # The results that a script can still ask for their gradients.
+    results: weakref.WeakValueDictionary[int, Tensor] | None = None
+
+    def start(self) -> None:
+        self.is_training, self.results = True, weakref.WeakValueDictionary()
+
+    def stop(self) -> None:
+        self.is_training, self.results = True, None
+
+    def watch(self, result: _Result) -> _Result:
+        if self.results is not None and isinstance(result, Tensor) and not result.is_leaf:
+            self.results[id(result)] = result
+        return result
+
+
+session = _Session()
+
+
 def need_program() -> None:
     """Switch to static mode, which Paddle 1.8 starts in, unless the script has picked a mode."""
     if not _modes.is_chosen:
         static.enable_static()
+
+
+def recorder_for(caller: str) -> Recorder:
+    """Return what builds the program, for a caller that has no dynamic form."""
+    need_program()
+    if (recorder := current_recorder()) is None:
+        raise RuntimeError(f"{caller} builds a program, and cannot be used in dynamic mode.")
+    return recorder
+
+
+def named(result: _Result, stem: str, skipped: int = 0, since: int = 0) -> _Result:
+    """Name the variables in ``result`` as 1.8 does: ``fc_0.tmp_1`` after one ``skipped`` step.
+
+    Those with a serial number before ``since`` keep their names.
+    """
+    for _ in range(skipped):
+        unique_name.generate(f"{stem}.tmp")
+    for each in result if isinstance(result, (list, tuple)) else [result]:
+        if not isinstance(each, static.Variable) or each._serial < since or each.persistable:
+            continue
+        if each.block is not None:
+            each.block._rename_var(each.name, unique_name.generate(f"{stem}.tmp"))
+    return result
 
 
 def _has_values(arguments: Iterable[Any]) -> bool:
@@ -50,7 +104,7 @@ def builds(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
         if not (_modes.is_chosen or _has_values([*args, *kwargs.values()])):
             need_program()
-        return function(*args, **kwargs)
+        return session.watch(function(*args, **kwargs))
 
     return call
 
@@ -63,8 +117,12 @@ def layer(type: str | None = None) -> Callable[[Callable[_P, _Result]], Callable
 
         @functools.wraps(function)
         def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
-            with operator(shown):
+            if current_recorder() is None:
                 return function(*args, **kwargs)
+            start = next(serials)
+            with operator(shown):
+                result = function(*args, **kwargs)
+            return named(result, str(kwargs.get("name") or unique_name.generate(shown)), 0, start)
 
         return builds(call)
 
@@ -99,5 +157,6 @@ def activate(x: Tensor, act: str | None) -> Tensor:
 
     if act not in layers._activations.__all__ + layers.ops.__all__:
         raise ValueError(f"There is no activation named {act!r}.")
-    result: Tensor = getattr(layers, act)(x)
+    with operator(act):
+        result: Tensor = inspect.unwrap(getattr(layers, act))(x)
     return result

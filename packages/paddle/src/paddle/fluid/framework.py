@@ -11,9 +11,11 @@ from paddle.base.framework import (
     cpu_places,
     cuda_places,
     device_guard,
+    get_flags,
     grad_var_name,
     in_dygraph_mode,
     name_scope,
+    set_flags,
 )
 from paddle.base.framework import EagerParamBase as ParamBase
 from paddle.base.framework import _current_expected_place as _current_expected_place
@@ -32,10 +34,12 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "device_guard",
+    "get_flags",
     "grad_var_name",
     "in_dygraph_mode",
     "name_scope",
     "program_guard",
+    "set_flags",
 ]
 
 default_main_program = builds(_base.default_main_program)

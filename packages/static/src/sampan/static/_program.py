@@ -85,6 +85,13 @@ class Block:
         self.vars[variable.name] = variable
         return variable
 
+    def _rename_var(self, name: str, new_name: str) -> Variable:
+        variable = self.vars.pop(name)
+        if variable._value.name == name:
+            variable._value.name = new_name
+        variable.name = new_name
+        return self._add(variable)
+
     def has_var(self, name: str) -> bool:
         """Return whether the block has a variable ``name``."""
         return name in self.vars

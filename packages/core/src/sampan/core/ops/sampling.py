@@ -238,11 +238,12 @@ def truncated_normal(
     low: float = -2.0,
     high: float = 2.0,
     dtype: DTypeLike | None = None,
+    seed: int = 0,
 ) -> Tensor:
     """Draw from the part of a normal distribution between the values ``low`` and ``high``."""
     numbers = _floats("truncated_normal", mean=mean, std=std, low=low, high=high)
     like = _template("truncated_normal", shape)
-    return _truncated_normal(next_key(), like, *numbers, dtype_or_default(dtype))
+    return _truncated_normal(key_for(seed), like, *numbers, dtype_or_default(dtype))
 
 
 @op(infer=lambda key, like: _result(like, like.dtype), constants=["like"])

@@ -1,7 +1,14 @@
 """Rules for the first values of parameters."""
 
 from sampan.nn.initializer._base import Initializer, set_global_initializer
-from sampan.nn.initializer._plain import Assign, Constant, Normal, TruncatedNormal, Uniform
+from sampan.nn.initializer._plain import (
+    Assign,
+    Bilinear,
+    Constant,
+    Normal,
+    TruncatedNormal,
+    Uniform,
+)
 from sampan.nn.initializer._scaled import (
     KaimingNormal,
     KaimingUniform,
@@ -13,6 +20,7 @@ from sampan.nn.initializer._scaled import (
 
 __all__ = [
     "Assign",
+    "Bilinear",
     "Constant",
     "Initializer",
     "KaimingNormal",

@@ -1,4 +1,4 @@
-"""Initializers whose values do not depend on the parameter's shape."""
+"""Initializers that are not scaled by the parameter's size."""
 
 from __future__ import annotations
 
@@ -35,6 +35,18 @@ class Assign(Initializer):
                 f"{list(shape)}."
             )
         return ops.reshape(value, shape).detach()
+
+
+class Bilinear(Initializer):
+    """Fills square filters with the window by which a transposed convolution upsamples linearly."""
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        if len(shape) != 4 or shape[2] != shape[3]:
+            raise ValueError(f"Bilinear: the shape is {list(shape)}, but must be [m, n, k, k].")
+        factor = math.ceil(shape[3] / 2)
+        centre = (2 * factor - 1 - factor % 2) / (2 * factor)
+        line = 1 - ops.abs(ops.arange(shape[3], dtype=DType.FLOAT64) / factor - centre)
+        return ops.expand(ops.outer(line, line).astype(dtype), shape)
 
 
 class Uniform(Initializer):

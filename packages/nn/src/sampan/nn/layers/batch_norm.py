@@ -6,6 +6,8 @@ Training also updates running statistics, which evaluation uses. They are the un
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sampan.core import DType, Parameter, Tensor
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.promotion import promote_types
@@ -174,8 +176,8 @@ class BatchNorm(Layer):
         trainable_statistics: bool = False,
     ) -> None:
         super().__init__()
-        if act is not None and not hasattr(F, act):
-            raise ValueError(f"BatchNorm: act is {act!r}, which nn.functional does not have.")
+        if act is not None:
+            self._activation(act)
         self.training = not is_test
         self._act, self._momentum, self._epsilon = act, momentum, epsilon
         self._param_attr, self._bias_attr, self._data_layout = param_attr, bias_attr, data_layout
@@ -198,4 +200,10 @@ class BatchNorm(Layer):
             self._epsilon,
             self._data_layout,
         )
-        return y if self._act is None else getattr(F, self._act)(y)
+        return y if self._act is None else self._activation(self._act)(y)
+
+    def _activation(self, act: str) -> Callable[[Tensor], Tensor]:
+        if not hasattr(F, act):
+            raise ValueError(f"BatchNorm: act is {act!r}, which nn.functional does not have.")
+        function: Callable[[Tensor], Tensor] = getattr(F, act)
+        return function

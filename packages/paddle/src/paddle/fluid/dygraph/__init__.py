@@ -1,5 +1,12 @@
 """Paddle 1.8's dynamic mode."""
 
+from paddle import _lazy
+from paddle.fluid.dygraph.base import *
+from paddle.fluid.dygraph.container import *
+from paddle.fluid.dygraph.layers import *
 from paddle.fluid.dygraph.learning_rate_scheduler import *
+from paddle.fluid.dygraph.nn import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+
+__getattr__, __dir__ = _lazy.attach(__name__)

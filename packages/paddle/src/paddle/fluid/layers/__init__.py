@@ -1,5 +1,6 @@
 """Paddle 1.8's layer functions."""
 
+from paddle.fluid.layers.control_flow import *
 from paddle.fluid.layers.io import *
 from paddle.fluid.layers.learning_rate_scheduler import *
 from paddle.fluid.layers.loss import *

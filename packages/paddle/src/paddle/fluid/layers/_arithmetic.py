@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from paddle.fluid._adapting import activate, at_least_1d, builds, layer, operator, stored
-from sampan.core import Tensor, ops
+from paddle.fluid._adapting import activate, at_least_1d, builds, layer, named, operator, stored
+from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, require_tensors
 from sampan.core.dtypes import Kind
 from sampan.nn import functional as F
+from sampan.static import Variable
 
 __all__ = [
     "clip",
@@ -45,6 +46,14 @@ __all__ = [
 ]
 
 
+def _finish(type: str, result: Tensor, act: str | None, name: str | None) -> Tensor:
+    """Activate and name the result of the layer ``type``."""
+    result = activate(result, act)
+    if not isinstance(result, Variable):
+        return result
+    return named(result, name or unique_name.generate(type), act is not None)
+
+
 def _aligned(type: str, x: Tensor, y: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """Add trailing axes to the tensor with fewer, so that its first meets ``axis`` of the other."""
     spare = abs(x.ndim - y.ndim)
@@ -73,7 +82,7 @@ def _elementwise(function: Callable[[Tensor, Tensor], Tensor], type: str) -> Cal
         require_tensors(type, x=x, y=y)
         with operator(type):
             result = function(*_aligned(type, x, y, axis))
-        return activate(result, act)
+        return _finish(type, result, act, name)
 
     apply.__name__ = apply.__qualname__ = type
     return builds(apply)
@@ -162,7 +171,7 @@ def scale(
     """Return ``x * scale + bias``, or ``(x + bias) * scale``."""
     with operator("scale"):
         result = ops.scale(x, scale, bias, bias_after_scale)
-    return activate(result, act)
+    return _finish("scale", result, act, name)
 
 
 @layer()

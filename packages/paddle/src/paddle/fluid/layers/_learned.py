@@ -7,17 +7,18 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
-from paddle.fluid._adapting import Helper, activate, builds, operator
-from paddle.fluid.layers._arithmetic import elementwise_add
+from paddle.fluid._adapting import Helper, activate, builds, named, operator
+from paddle.fluid.layers._arithmetic import _aligned
 from paddle.fluid.layers._shaping import _without_last_axis
 from paddle.static import nn
-from sampan.core import Tensor, unique_name
+from sampan.core import Tensor, ops, unique_name
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
 from sampan.nn._parameters import ParamAttrLike
 
 __all__ = [
     "batch_norm",
+    "bilinear_tensor_product",
     "conv2d",
     "conv2d_transpose",
     "conv3d",
@@ -28,17 +29,20 @@ __all__ = [
     "instance_norm",
     "layer_norm",
     "prelu",
+    "spectral_norm",
 ]
 
 _P = ParamSpec("_P")
 
 
-def _adapted(function: Callable[_P, Tensor], is_convolution: bool = False) -> Callable[_P, Tensor]:
+def _adapted(function: Callable[_P, Tensor], steps: int = 0) -> Callable[_P, Tensor]:
     """Adapt a layer of `static.nn` that has kept Paddle 1.8's signature.
 
-    The activation gets 1.8's defaults, and a convolution's bias an operator of its own.
+    The activation gets 1.8's defaults, and a convolution's bias an operator of its own. 1.8 makes
+    ``steps`` temporaries before the result, which decides the result's name.
     """
     signature, kind = inspect.signature(function), function.__name__
+    is_convolution = kind.startswith("conv")
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> Tensor:
@@ -49,22 +53,28 @@ def _adapted(function: Callable[_P, Tensor], is_convolution: bool = False) -> Ca
         given.update(act=None, name=given["name"] or unique_name.generate(kind))
         if is_convolution:
             given["bias_attr"] = False
+        if kind == "group_norm":  # It has only the parameters whose attrs are given.
+            given.update(param_attr=given["param_attr"] or False, bias_attr=bias_attr or False)
         y = function(*bound.args, **bound.kwargs)
-        if is_convolution and bias_attr is not False:
+        if adds_bias := is_convolution and bias_attr is not False:
             bias = Helper(kind, given["name"], y.dtype).bias([given["num_filters"]], bias_attr)
-            y = elementwise_add(y, bias, 1 if given["data_format"].startswith("NC") else -1)
-        return activate(y, act)
+            axis = 1 if given["data_format"].startswith("NC") else -1
+            with operator("elementwise_add"):
+                y = ops.add(*_aligned(kind, y, bias, axis))
+        return named(activate(y, act), given["name"], steps + adds_bias + bool(act))
 
     return builds(call)
 
 
-conv2d = _adapted(nn.conv2d, is_convolution=True)
-conv2d_transpose = _adapted(nn.conv2d_transpose, is_convolution=True)
-conv3d = _adapted(nn.conv3d, is_convolution=True)
-conv3d_transpose = _adapted(nn.conv3d_transpose, is_convolution=True)
-batch_norm = _adapted(nn.batch_norm)
-group_norm = _adapted(nn.group_norm)
-layer_norm = _adapted(nn.layer_norm)
+conv2d = _adapted(nn.conv2d)
+conv2d_transpose = _adapted(nn.conv2d_transpose)
+conv3d = _adapted(nn.conv3d)
+conv3d_transpose = _adapted(nn.conv3d_transpose)
+batch_norm = _adapted(nn.batch_norm, 2)
+group_norm = _adapted(nn.group_norm, 2)
+layer_norm = _adapted(nn.layer_norm, 2)
+bilinear_tensor_product = _adapted(nn.bilinear_tensor_product)
+spectral_norm = builds(nn.spectral_norm)
 instance_norm = builds(nn.instance_norm)
 
 
@@ -79,7 +89,10 @@ def fc(
     name: str | None = None,
 ) -> Tensor:
     """Map the axes from ``num_flatten_dims`` on to ``size`` features, adding up several inputs."""
-    return activate(nn.fc(input, size, num_flatten_dims, param_attr, bias_attr, None, name), act)
+    name = name or unique_name.generate("fc")
+    y = nn.fc(input, size, num_flatten_dims, param_attr, bias_attr, None, name)
+    sums = 0 if isinstance(input, Tensor) or len(input) == 1 else len(input)
+    return named(activate(y, act), name, sums + (bias_attr is not False) + bool(act))
 
 
 @builds
@@ -96,9 +109,11 @@ def embedding(
 
     ``is_sparse`` and ``is_distributed`` are hints: the table and its gradient are dense and local.
     """
-    weight = Helper("embedding", None, dtype).required_weight(size, param_attr)
+    helper = Helper("embedding", None, dtype)
+    weight = helper.required_weight(size, param_attr)
     with operator("lookup_table"):
-        return F.embedding(_without_last_axis("embedding", input), weight, padding_idx)
+        rows = F.embedding(_without_last_axis("embedding", input), weight, padding_idx)
+    return named(rows, helper.name)
 
 
 @builds

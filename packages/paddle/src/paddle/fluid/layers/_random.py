@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle.fluid._adapting import layer
+from paddle.fluid._adapting import layer, session
 from paddle.fluid.layers.tensor import _with_batch_size
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike
@@ -38,11 +38,19 @@ def dropout(
 ) -> Tensor:
     """Zero each element with probability ``dropout_prob`` in training.
 
-    By default the rest stay as they are, and testing multiplies by the share that is kept.
+    By default the rest stay as they are, and testing multiplies by the share that is kept. In
+    dynamic mode, a call of any Layer's ``eval`` starts testing.
     """
+    is_test = is_test or not session.is_training
+    return _dropout(x, dropout_prob, is_test, seed, dropout_implementation)
+
+
+def _dropout(
+    x: Tensor, rate: float, is_test: bool, seed: int | None, implementation: str
+) -> Tensor:
     choices = tuple(_DROPOUT_MODES)
-    require_choice("dropout", "dropout_implementation", dropout_implementation, choices)
-    rate, mode = dropout_prob, _DROPOUT_MODES[dropout_implementation]
+    require_choice("dropout", "dropout_implementation", implementation, choices)
+    mode = _DROPOUT_MODES[implementation]
     if not seed or is_test or not 0 < rate < 1:
         return F.dropout(x, rate, training=not is_test, mode=mode)
     key, scale = key_for(seed), 1 / (1 - rate) if mode == "upscale_in_train" else 1.0

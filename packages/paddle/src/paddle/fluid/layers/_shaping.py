@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from paddle.fluid._adapting import activate, at_least_1d, builds, layer, operator
+from paddle.fluid._adapting import at_least_1d, builds, layer, operator
+from paddle.fluid.layers._arithmetic import _finish
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntLike, IntsLike, as_ints, require_tensors
 from sampan.core.inference import UNKNOWN
@@ -55,7 +56,7 @@ def reshape(
     """Return ``x`` in ``shape``, or in ``actual_shape`` if given. ``inplace`` is a hint."""
     with operator("reshape2"):
         result = ops.reshape(x, shape if actual_shape is None else actual_shape)
-    return activate(result, act)
+    return _finish("reshape2", result, act, name)
 
 
 @layer("squeeze2")

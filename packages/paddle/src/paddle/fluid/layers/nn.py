@@ -6,5 +6,3 @@ from paddle.fluid.layers._learned import *
 from paddle.fluid.layers._pooling import *
 from paddle.fluid.layers._random import *
 from paddle.fluid.layers._shaping import *
-
-__all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,4 +1,4 @@
-"""Fully connected layers, embeddings and PReLU."""
+"""Fully connected layers, embeddings, PReLU and bilinear products."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sampan.nn.initializer import Constant
 from sampan.static._building import operator
 from sampan.static._program import as_list
 
-__all__ = ["embedding", "fc", "prelu"]
+__all__ = ["bilinear_tensor_product", "embedding", "fc", "prelu"]
 
 
 def fc(
@@ -89,7 +89,35 @@ def prelu(
     else:
         raise ValueError(f"prelu: mode is {mode!r}, but must be 'all', 'channel' or 'element'.")
     slopes = helper.required_weight(shape, param_attr, Constant(0.25))
+    return apply_prelu(x, slopes, mode, data_format)
+
+
+def apply_prelu(x: Tensor, slopes: Tensor, mode: str, data_format: str = "NCHW") -> Tensor:
+    """Compute `prelu` with given slopes."""
     with operator("prelu"):
         if mode == "element":
-            return F.prelu(x.flatten(1), slopes.flatten()).reshape([-1, *shape[1:]])
+            return F.prelu(x.flatten(1), slopes.flatten()).reshape([-1, *slopes.shape[1:]])
         return F.prelu(x, slopes.flatten(), data_format)
+
+
+def bilinear_tensor_product(
+    x: Tensor,
+    y: Tensor,
+    size: int,
+    act: str | None = None,
+    name: str | None = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+) -> Tensor:
+    """Return ``x @ weight[k] @ y + bias[k]`` for each pair of rows, and ``size`` values of k."""
+    require_tensors("bilinear_tensor_product", x=x, y=y)
+    helper = Helper("bilinear_tensor_product", name, x.dtype)
+    weight = helper.required_weight([size, *helper.sizes(x, 1), *helper.sizes(y, 1)], param_attr)
+    return activate(apply_bilinear(x, y, weight, helper.bias([1, size], bias_attr)), act)
+
+
+def apply_bilinear(x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Compute `bilinear_tensor_product` with given parameters."""
+    with operator("bilinear_tensor_product"):
+        products = (ops.matmul(x, weight) * y).sum(-1).t()
+        return products if bias is None else products + bias

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from paddle.static.nn._helper import Helper, activate
-from sampan.core import DType, Tensor
-from sampan.core.arguments import require_tensors
+from sampan.core import DType, Tensor, no_grad
+from sampan.core.arguments import as_axis, require_tensors
+from sampan.core.dtypes import DTypeLike
 from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
 from sampan.nn._parameters import ParamAttr, ParamAttrLike
-from sampan.nn.initializer import Constant
+from sampan.nn.initializer import Constant, Normal
 from sampan.static._building import operator
 
-__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm"]
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
 
 
 def _helper(kind: str, name: str | None, x: Tensor) -> Helper:
@@ -114,3 +116,35 @@ def instance_norm(
     weight, bias = _affine(helper, helper.channels(input, "NCHW"), param_attr, bias_attr)
     with operator("instance_norm"):
         return F.instance_norm(input, weight=weight, bias=bias, eps=epsilon)
+
+
+def spectral_norm(
+    weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
+) -> Tensor:
+    """Divide ``weight`` by an estimate of its largest singular value, with ``dim`` as the rows."""
+    helper = _helper("spectral_norm", name, weight)
+    u, v = singular_vectors(helper.name, helper.sizes(weight, 0), dim, weight.dtype)
+    return apply_spectral_norm(weight, u, v, dim, power_iters, eps)
+
+
+def singular_vectors(scope: str, shape: Sequence[int], dim: int, dtype: DTypeLike) -> list[Tensor]:
+    """Make the two vectors from which the power iteration of `spectral_norm` starts."""
+    rows = shape[as_axis("spectral_norm", dim, len(shape), "dim")]
+    helper, attr = Helper("spectral_norm", scope, dtype), ParamAttr(trainable=False)
+    sizes = rows, math.prod(shape) // rows
+    return [helper.required_weight([size], attr, Normal()) for size in sizes]
+
+
+def apply_spectral_norm(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int, power_iters: int, eps: float
+) -> Tensor:
+    """Compute `spectral_norm` from given vectors, which stay as they are."""
+    with operator("spectral_norm"):
+        matrix = weight.moveaxis(dim, 0).reshape([weight.shape[dim], -1])
+        with no_grad():
+            for _ in range(power_iters):
+                v = u @ matrix
+                v = v / (v.norm() + eps)
+                u = matrix @ v
+                u = u / (u.norm() + eps)
+        return weight / (u @ matrix @ v)

@@ -1,0 +1,112 @@
+"""Enters and leaves dynamic mode, and takes gradients in it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from paddle import _modes
+from paddle.fluid._adapting import session
+from sampan import autograd
+from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
+from sampan.core._tensor import method
+from sampan.core.dispatch import using_mode
+from sampan.core.places import PlaceLike, as_place
+
+__all__ = [
+    "BackwardStrategy",
+    "disable_dygraph",
+    "disable_imperative",
+    "enable_dygraph",
+    "enable_imperative",
+    "enabled",
+    "grad",
+    "guard",
+    "no_grad",
+    "to_variable",
+]
+
+enabled = _modes.in_dynamic_mode
+
+
+@dataclasses.dataclass
+class BackwardStrategy:
+    """A hint that changes nothing: gradients are always summed in the same order."""
+
+    sort_sum_gradient: bool = False
+
+
+def _backward(
+    tensor: Tensor,
+    grad_tensor: Tensor | BackwardStrategy | None = None,
+    retain_graph: bool = False,
+    backward_strategy: BackwardStrategy | None = None,
+) -> None:
+    """Add this tensor's gradient, weighted by ``grad_tensor``, to every leaf's ``grad``.
+
+    In `fluid`'s dynamic mode, the results of its layers that are still in use keep theirs too.
+    """
+    if session.results is not None:
+        for result in [tensor, *session.results.values()]:
+            if type(result) is Tensor:
+                result.retain_grads()
+    seed = None if isinstance(grad_tensor, BackwardStrategy) else grad_tensor
+    autograd.backward(tensor, seed, retain_graph)
+
+
+def enable_dygraph(place: PlaceLike | None = None) -> None:
+    """Run ops as they are called, from here on."""
+    _modes.disable_static(place)
+    method(_backward, "backward")
+    session.start()
+
+
+def disable_dygraph() -> None:
+    """Go back to building programs."""
+    session.stop()
+    _modes.enable_static()
+
+
+enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
+
+
+@contextlib.contextmanager
+def guard(place: PlaceLike | None = None) -> Iterator[None]:
+    """Run the block's ops as they are called, with names numbered from 0. Then restore the mode."""
+    as_place(place)
+    was_chosen, outer = _modes.is_chosen, (session.is_training, session.results)
+    try:
+        with using_mode(None), unique_name.guard():
+            enable_dygraph()
+            yield
+    finally:
+        _modes.is_chosen = was_chosen
+        session.is_training, session.results = outer
+
+
+def to_variable(value: Any, name: str | None = None, zero_copy: bool | None = None) -> Tensor:
+    """Return a tensor as it is, or a copy of an array. ``zero_copy`` is a hint."""
+    if isinstance(value, Tensor):
+        return value
+    tensor = to_tensor(value._tensor if isinstance(value, DenseTensor) else value)
+    if name is not None:
+        tensor.name = name
+    return tensor
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Any = None,
+    backward_strategy: BackwardStrategy | None = None,
+) -> list[Any]:
+    """Return the gradient of ``outputs`` with respect to each input, as `paddle.grad` does."""
+    options = retain_graph, create_graph, only_inputs, allow_unused, no_grad_vars
+    return autograd.grad(outputs, inputs, grad_outputs, *options)

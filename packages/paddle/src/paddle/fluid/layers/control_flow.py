@@ -1,0 +1,105 @@
+"""Branches, loops, tensor arrays and comparisons."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle.static
+from paddle.fluid._adapting import at_least_1d, builds, layer, stored
+from paddle.fluid.layers._blocks import IfElse, Switch, While
+from paddle.fluid.layers._static_rnn import StaticRNN
+from sampan import static
+from sampan.core import Tensor, ops
+
+__all__ = [
+    "IfElse",
+    "Print",
+    "StaticRNN",
+    "Switch",
+    "While",
+    "array_length",
+    "array_read",
+    "array_write",
+    "case",
+    "cond",
+    "create_array",
+    "equal",
+    "greater_equal",
+    "greater_than",
+    "increment",
+    "is_empty",
+    "less_equal",
+    "less_than",
+    "not_equal",
+    "switch_case",
+    "while_loop",
+]
+
+array_read = layer("read_from_array")(static.array_read)
+array_write = layer("write_to_array")(static.array_write)
+case = builds(static.case)
+cond = builds(static.cond)
+create_array = builds(static.create_array)
+switch_case = builds(static.switch_case)
+while_loop = builds(static.while_loop)
+
+
+@layer("lod_array_length")
+def array_length(array: Any) -> Any:
+    """Return the number of elements: in a program as a tensor of shape [1], and else as an int."""
+    length = static.array_length(array)
+    return at_least_1d(length) if isinstance(length, Tensor) else length
+
+
+@layer()
+def increment(x: Tensor, value: float = 1.0, in_place: bool = True) -> Tensor:
+    """Add ``value`` to a tensor of one element, or to a copy of it."""
+    return ops.increment(x if in_place else ops.clone(x), value)
+
+
+def _comparison(function: Callable[[Tensor, Tensor], Tensor], type: str) -> Callable[..., Tensor]:
+    def apply(x: Tensor, y: Tensor, cond: Tensor | None = None) -> Tensor:
+        """Compare ``x`` with ``y`` element by element, into ``cond`` if given."""
+        return stored(at_least_1d(function(x, y)), cond)
+
+    apply.__name__ = apply.__qualname__ = type
+    return layer()(apply)
+
+
+equal = _comparison(ops.equal, "equal")
+greater_equal = _comparison(ops.greater_equal, "greater_equal")
+greater_than = _comparison(ops.greater_than, "greater_than")
+less_equal = _comparison(ops.less_equal, "less_equal")
+not_equal = _comparison(ops.not_equal, "not_equal")
+
+
+@layer()
+def less_than(
+    x: Tensor, y: Tensor, force_cpu: bool | None = None, cond: Tensor | None = None
+) -> Tensor:
+    """Return where ``x < y``, in ``cond`` if given. ``force_cpu`` is a hint."""
+    return stored(at_least_1d(ops.less_than(x, y)), cond)
+
+
+@layer()
+def is_empty(x: Tensor, cond: Tensor | None = None) -> Tensor:
+    """Return whether ``x`` has no elements, in ``cond`` if given."""
+    return stored(at_least_1d(ops.is_empty(x)), cond)
+
+
+@builds
+def Print(
+    input: Tensor,
+    first_n: int = -1,
+    message: str | None = None,
+    summarize: int = 20,
+    print_tensor_name: bool = True,
+    print_tensor_type: bool = True,
+    print_tensor_shape: bool = True,
+    print_tensor_lod: bool = True,
+    print_phase: str = "both",
+) -> Tensor:
+    """Print ``input`` whenever it is computed, as `paddle.static.Print` does."""
+    parts = print_tensor_name, print_tensor_type, print_tensor_shape, False, print_tensor_lod
+    return paddle.static.Print(input, first_n, message, summarize, *parts, print_phase)
