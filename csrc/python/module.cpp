@@ -1,6 +1,7 @@
 #include <pybind11/pybind11.h>
 
 #include "python/dlpack.h"
+#include "python/loading.h"
 #include "python/op.h"
 #include "python/plan.h"
 #include "python/tape.h"
@@ -48,4 +49,5 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_plan(module);
   sampan::bind_tape(module);
   sampan::bind_dlpack(module);
+  sampan::bind_loading(module);
 }

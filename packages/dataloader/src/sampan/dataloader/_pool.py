@@ -1,0 +1,189 @@
+"""Starts worker processes, deals tasks to them in turn, and watches that they live."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import multiprocessing
+import os
+import pickle
+import signal
+import socket
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+import numpy as np
+
+from sampan.dataloader._channel import Channel
+from sampan.dataloader._errors import Failure, explain
+from sampan.dataloader._sharing import Receiver
+from sampan.dataloader._sources import Signal
+from sampan.dataloader._worker import GRACE_SECONDS, Job, serve
+
+
+def as_context(context: Any) -> Any:
+    """Return a multiprocessing context for one, for a start method's name, or for None."""
+    if context is None:  # Asking for the default context would fix it for the whole program.
+        chosen = multiprocessing.get_start_method(allow_none=True)
+        context = chosen or multiprocessing.get_all_start_methods()[0]
+    return multiprocessing.get_context(context) if isinstance(context, str) else context
+
+
+class _Parcel:
+    """Pickles a job while its process starts, as locks and queues require, but sends None.
+
+    The bytes follow on the channel. `Process.start` would wait for ever to write them to a child
+    that died first.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._job, self.data = job, b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            self.data = bytes(ForkingPickler.dumps(self._job, pickle.HIGHEST_PROTOCOL))
+        except Exception as error:
+            explain(error, "Workers that are not forked need a dataset and functions that pickle.")
+            raise
+        return pickle.loads, (pickle.dumps(None),)
+
+
+class _Worker:
+    """The training process's handle on one worker."""
+
+    def __init__(self, context: Any, number: int, job: Job) -> None:
+        self.number, self.receiver, self.unanswered = number, Receiver(), 0
+        self.parcel = None if context.get_start_method() == "fork" else _Parcel(job)
+        ours, theirs = socket.socketpair()
+        self.channel = Channel(ours)
+        self.process = context.Process(
+            target=serve, args=(theirs, number, self.parcel or job), daemon=True
+        )
+        with theirs:
+            try:
+                self.process.start()
+            except BaseException:
+                self.channel.close()
+                raise
+
+    def death(self) -> RuntimeError:
+        self.process.join(GRACE_SECONDS)
+        code = self.process.exitcode
+        if code is None or code >= 0:
+            ending = "exited" if code is None else f"exited with status {code}"
+        else:
+            names = {each.value: f" ({each.name})" for each in signal.Signals}
+            ending = f"was killed by signal {-code}{names.get(-code, '')}"
+            if code == -signal.SIGKILL:
+                ending += ", which the system sends when memory runs out"
+        return RuntimeError(f"DataLoader worker {self.number} (pid {self.process.pid}) {ending}.")
+
+
+def _stop(workers: list[_Worker], owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    for worker in workers:
+        worker.channel.close()
+    deadline = time.monotonic() + GRACE_SECONDS
+    try:
+        for worker in workers:
+            worker.process.join(max(deadline - time.monotonic(), 0))
+    finally:
+        while workers:
+            process = workers.pop().process
+            process.kill()
+            process.join()
+            with contextlib.suppress(ValueError):  # If SIGCHLD is ignored, it never seems to end.
+                process.close()
+
+
+class Pool:
+    """Worker processes, which end when it is closed or dropped. A ``timeout`` of 0 is none."""
+
+    def __init__(self, job: Job, context: Any, timeout: float) -> None:
+        self._timeout, self._owner = timeout, os.getpid()
+        self._workers: list[_Worker] = []
+        self.close = weakref.finalize(self, _stop, self._workers, self._owner)
+        with self._closed_on_error():
+            for number in range(job.num_workers):
+                self._workers.append(_Worker(as_context(context), number, job))
+            for worker in self._workers:
+                if worker.parcel is not None:
+                    self._send(worker, worker.parcel.data)
+                    worker.parcel.data = b""
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it is open, and not the copy that a forked child has."""
+        return self.close.alive and self._owner == os.getpid()
+
+    def run(self, tasks: Iterator[Any], prefetch: int, seed: list[int]) -> Iterator[Any]:
+        """Yield the tasks' batches in order. A worker whose source has ended gets no more."""
+        with self._closed_on_error():
+            for worker in self._workers:
+                while worker.unanswered:  # From an epoch that was left early.
+                    self._receive(worker)
+            first = int(np.random.SeedSequence(seed).generate_state(1)[0])
+            seeds = {worker: (first + worker.number) % 2**32 for worker in self._workers}
+            turns: collections.deque[_Worker] = collections.deque()
+
+            def assign(worker: _Worker) -> None:
+                if (task := next(tasks, Signal.END)) is not Signal.END:
+                    message = seeds.pop(worker, None), task, worker.receiver.returned()
+                    self._send(worker, pickle.dumps(message))
+                    worker.unanswered += 1
+                    turns.append(worker)
+
+            for worker in self._workers * prefetch:
+                assign(worker)
+            while turns:
+                worker = turns.popleft()
+                # In a list, so that this frame does not hold the memory while the caller runs.
+                answer = [self._receive(worker)]
+                if isinstance(answer[0], Failure):
+                    raise answer[0].rebuilt()
+                if answer[0] is not Signal.END:
+                    assign(worker)
+                    yield answer.pop()
+
+    @contextlib.contextmanager
+    def _closed_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException:
+            self.close()
+            raise
+
+    def _send(self, worker: _Worker, data: bytes) -> None:
+        # A worker that has died is reported in its turn, after the batches that it did send.
+        with contextlib.suppress(EOFError):
+            worker.channel.send(data, check=self._watch(worker))
+
+    def _receive(self, worker: _Worker) -> Any:
+        try:
+            message = worker.channel.receive(self._watch(worker))
+        except EOFError:
+            raise worker.death() from None
+        worker.unanswered -= 1
+        return worker.receiver.unpack(*message)
+
+    def _watch(self, awaited: _Worker) -> Callable[[], None]:
+        start = time.monotonic()
+
+        def check() -> None:
+            for worker in self._workers:
+                if not worker.process.is_alive():
+                    raise worker.death() from None
+            if self._timeout and time.monotonic() - start > self._timeout:
+                awaited.process.kill()
+                raise RuntimeError(
+                    f"DataLoader timed out: worker {awaited.number} (pid {awaited.process.pid}) "
+                    f"sent no batch for {self._timeout} seconds."
+                ) from None
+
+        return check

@@ -1,0 +1,109 @@
+"""What runs in a worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import gc
+import os
+import pickle
+import queue
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sampan.core.dispatch import using_mode
+from sampan.dataloader._channel import Channel
+from sampan.dataloader._errors import Failure
+from sampan.dataloader._randomness import seed_all
+from sampan.dataloader._sharing import Sender
+from sampan.dataloader._sources import Source
+from sampan.kernels import set_num_threads
+
+# How long a worker that is told to stop may take to finish its batch.
+GRACE_SECONDS = 2.0
+
+
+@dataclasses.dataclass(frozen=True)
+class WorkerInfo:
+    """A worker's number, how many there are, its seed for this epoch and its own dataset."""
+
+    id: int
+    num_workers: int
+    seed: int
+    dataset: Any
+
+
+_info: WorkerInfo | None = None
+
+
+def get_worker_info() -> WorkerInfo | None:
+    """Describe the worker process that calls this. Outside one, return None."""
+    return _info
+
+
+class Job(NamedTuple):
+    """What all the workers of a loader are given."""
+
+    source: Source
+    num_workers: int
+    worker_init_fn: Callable[[int], object] | None
+    use_shared_memory: bool
+
+
+def _listen(channel: Channel, inbox: queue.SimpleQueue[Any], stopped: threading.Event) -> None:
+    """Queue the messages. When the parent closes its end or dies, end the process."""
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            inbox.put(channel.receive()[0])
+    stopped.set()
+    inbox.put(None)
+    time.sleep(GRACE_SECONDS)
+    os._exit(1)
+
+
+def _isolate() -> None:
+    # Ctrl-C reaches the whole process group, and the parent decides what follows.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.set_wakeup_fd(-1)
+    set_num_threads(1)
+    gc.freeze()  # A collection would write to, and so copy, the parent's pages.
+
+
+def _begin(job: Job, number: int, seed: int, is_first: bool) -> None:
+    global _info
+    _info = WorkerInfo(number, job.num_workers, seed, job.source.dataset)
+    seed_all(seed)
+    if is_first and job.worker_init_fn is not None:
+        job.worker_init_fn(number)
+    job.source.begin()
+
+
+def serve(end: socket.socket, number: int, job: Job | None) -> None:
+    """Answer each task with a batch or a Failure. With no ``job``, the first message is one."""
+    _isolate()
+    channel, stopped = Channel(end), threading.Event()
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(channel, inbox, stopped), daemon=True).start()
+    with using_mode(None), contextlib.suppress(EOFError):
+        try:
+            job = job or pickle.loads(inbox.get())
+        except Exception as error:
+            Sender(channel, False).send(Failure(error, number))
+            return
+        sender, is_first = Sender(channel, job.use_shared_memory), True
+        while (message := inbox.get()) and not stopped.is_set():
+            try:
+                seed, task, returned = pickle.loads(message)
+                sender.take_back(returned)
+                if seed is not None:
+                    _begin(job, number, seed, is_first)
+                    is_first = False
+                sender.send(job.source.produce(task, sender.allocate))
+            except Exception as error:
+                sender.send(Failure(error, number))
