@@ -8,6 +8,7 @@ from comparing import assert_as_eager, assert_close, normal, tensor
 from sampan import autograd, core, nn, static
 from sampan.core import ops
 from sampan.jit import StaticFunction, enable_to_static, to_static
+from sampan.jit._function import concrete_program_of
 from sampan.static import InputSpec
 
 
@@ -255,6 +256,18 @@ def test_a_concrete_program_keeps_sizes_unknown():
         assert_close(static.runner.Runner(program.graph)([x])[0], f(x))
     assert "reshape" in str(program.main_program)
     assert len(Decorated().forward.concrete_program.parameters) == 2
+
+
+def test_the_program_of_a_plain_layer_has_its_named_state():
+    model, x = Net(), normal(5, 3)
+    model.eval()
+    model.register_forward_post_hook(lambda _, inputs, out: {"out": -out, "row": inputs[0][0]})
+    program = concrete_program_of(model, [InputSpec([None, 3], name="x")])
+    assert program.state.keys() == {each.name for each in model.state_dict().values()}
+    results = static.Executor().run(program.main_program, {"x": x}, [*program.outputs.values()])
+    for actual, expected in zip(results, model(tensor(x)).values(), strict=True):
+        assert_close(actual, expected)
+    assert not isinstance(model.forward, StaticFunction)
 
 
 @pytest.mark.parametrize("make", [Decorated, lambda: strict(nn.Linear(3, 2))])

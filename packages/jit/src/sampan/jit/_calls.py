@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, overload
 
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._interception import Patches
 from sampan.jit._origins import is_library
+from sampan.jit._tracing.patches import Patches
 from sampan.jit._watching import Watch
 from sampan.nn import Layer
 from sampan.nn._hooks import call_with_hooks

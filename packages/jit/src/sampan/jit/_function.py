@@ -224,6 +224,22 @@ class StaticFunction:
         return self.dygraph_function
 
 
+def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
+    """Return the graph of a Layer or a function, converted or not, and leave it as it is.
+
+    Without ``input_spec`` it must be converted, and have specs of its own or have been called.
+    """
+    forward = target.forward if isinstance(target, Layer) else target
+    known = forward if isinstance(forward, StaticFunction) else StaticFunction(forward, None, True)
+    specs = known._specs if input_spec is None else _signature.as_specs(input_spec)
+    if specs is None:
+        return known.concrete_program
+    function = known.dygraph_function
+    if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
+        function = target
+    return StaticFunction(function, specs, full_graph=True).concrete_program
+
+
 class _Untraceable(Exception):
     """Holds a signature, and the error that tracing it raised."""
 

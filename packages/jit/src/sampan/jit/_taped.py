@@ -11,8 +11,9 @@ from sampan.core import Tensor, is_grad_enabled
 from sampan.core.dispatch import using_mode
 from sampan.kernels import _native
 from sampan.static import Variable
+from sampan.static.control.trimming import trim
 from sampan.static.differentiation import differentiate
-from sampan.static.graph import Graph, Value, free_values, prune
+from sampan.static.graph import Graph, Value, free_values
 from sampan.static.recorder import Recorder
 from sampan.static.runner import Runner
 
@@ -36,7 +37,7 @@ class _Backward:
             grads = differentiate(recorder, forward.instructions, seeds, sources)
         self.targets = [at for at, value in enumerate(forward.inputs) if value in grads]
         self._outputs = [recorder.value_of(grads[forward.inputs[at]]) for at in self.targets]
-        self._instructions = prune(recorder.instructions, self._outputs)
+        self._instructions = trim(recorder.instructions, self._outputs)
         self.reads = self._besides_seeds(self._instructions)
         self.runner = Runner(Graph([*self.reads, *self._seeds], self._instructions, self._outputs))
 
@@ -47,7 +48,7 @@ class _Backward:
     def differentiable(self) -> tuple[list[Value], TapedGraph]:
         """What ``create_graph`` needs: the same gradients, as a function of the graph's inputs."""
         pure = [each for each in self._forward.instructions if not each.op.is_stateful]
-        instructions = prune([*pure, *self._instructions], self._outputs)
+        instructions = trim([*pure, *self._instructions], self._outputs)
         reads = self._besides_seeds(instructions)
         if any(_takes_gradient(value) and value not in self._forward.inputs for value in reads):
             raise NotImplementedError(

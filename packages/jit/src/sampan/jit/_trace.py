@@ -13,14 +13,15 @@ from sampan.core.ops.copying import overwrite
 from sampan.core.ops.inplace import become
 from sampan.jit._calls import Session, call
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._interception import tensor_patches
 from sampan.jit._nests import Structure, flatten, leaves, rebuild
 from sampan.jit._taped import TapedGraph
-from sampan.jit._traced import Traced
-from sampan.jit._tracer import Tracer
+from sampan.jit._tracing.handles import Traced
+from sampan.jit._tracing.patches import tensor_patches
+from sampan.jit._tracing.tracer import Tracer
 from sampan.jit._watching import ABSENT, Change, store
 from sampan.static import Variable
-from sampan.static.graph import Graph, Location, Value, prune
+from sampan.static.control.trimming import trim
+from sampan.static.graph import Graph, Location, Value
 
 describe = operator.attrgetter("_shape", "_dtype_code", "stop_gradient")
 """Return all that a trace depends on in a tensor."""
@@ -128,7 +129,7 @@ class Trace:
             return len(inputs) + output(handle._value), ()
 
         self._results = list(map(recipe, handles))
-        self.result_values = [handle._value for handle in handles]
+        results = [handle._value for handle in handles]
         edited = [memory for memory in positions if memory._value is not memory.first]
         self._edits = []
         for memory in edited:
@@ -137,11 +138,11 @@ class Trace:
             self._edits.append((positions[memory], output(tracer.value_of(final)), has_history))
         self._thawed = [at for memory, at in positions.items() if memory.is_thawed]
         self._frozen = [at for at, handle in enumerate(inputs) if handle._is_muted]
-        instructions = prune(tracer.instructions, [*outputs, *tracer.effects])
-        self.graph = Graph(
-            [memory.first for memory in positions], instructions, [*outputs, *tracer.effects]
-        )
-        self._taped = TapedGraph(self.graph, [memory.first for memory in edited])
+        firsts = [memory.first for memory in positions]
+        self.graph = Graph(firsts, tracer.instructions, results)
+        """All that was recorded, with an output for each tensor in ``structure``."""
+        effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
+        self._taped = TapedGraph(effective, [memory.first for memory in edited])
         with using_mode(None):
             count = len(tracer.arguments)
             self._require_apart([None] * count + self.captured, range(count, len(inputs)))

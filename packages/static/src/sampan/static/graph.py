@@ -159,17 +159,23 @@ class Graph:
 
 
 def prune(
-    instructions: Sequence[Instruction], outputs: Iterable[Value], given: Iterable[Value] = ()
+    instructions: Sequence[Instruction],
+    outputs: Iterable[Value],
+    given: Iterable[Value] = (),
+    narrow: Callable[[Instruction, set[Value]], Instruction] = lambda instruction, _: instruction,
 ) -> list[Instruction]:
-    """Return the instructions that change state, or that ``outputs`` need besides ``given``."""
+    """Return the instructions that change state, or that ``outputs`` need besides ``given``.
+
+    ``narrow`` may replace an instruction with one that gives only the Values that are needed.
+    """
     supplied, kept = set(given), []
     made = {value for instruction in instructions for value in instruction.outputs}
     needed = set(outputs) - supplied
     for instruction in reversed(instructions):
         edits = any(value in needed or value not in made for value in instruction.mutates())
         if edits or not needed.isdisjoint(instruction.outputs):
-            kept.append(instruction)
-            needed.update(value for value in instruction.reads() if value not in supplied)
+            kept.append(narrow(instruction, needed))
+            needed.update(value for value in kept[-1].reads() if value not in supplied)
     return kept[::-1]
 
 

@@ -40,6 +40,7 @@ __all__ = [
     "joined",
     "joined_shape",
     "new_value",
+    "resuming",
     "substitute",
     "tracing",
     "truth",
@@ -97,6 +98,18 @@ def tracing(recorder: Recorder, label: str) -> Iterator[Trace]:
                 if variable._serial < start:
                     trace.edits[variable] = variable._value
                     variable._point_at(before)
+
+
+@contextlib.contextmanager
+def resuming(recorder: Recorder, trace: Trace) -> Iterator[None]:
+    """Add to ``trace`` what the block records, with Variables as the trace left them."""
+    with tracing(recorder, trace.label) as more:
+        for variable, value in trace.edits.items():
+            recorder.point(variable, value)
+        yield
+    trace.instructions += more.instructions
+    if trace.for_test is not None:
+        trace.for_test += more.instructions
 
 
 def _infer_truth(x: Spec) -> Spec:

@@ -18,12 +18,14 @@ from sampan.static.control.bodies import (
     joined,
     joined_shape,
     new_value,
+    resuming,
     tracing,
     truth,
 )
 from sampan.static.control.nests import are_same, as_operand, map_leaves, matching_leaves, show
+from sampan.static.control.trimming import trim
 from sampan.static.differentiation import differentiate, outline, pullback
-from sampan.static.graph import Instruction, Value, prune
+from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Recorder, current_recorder
 
 __all__ = ["append_branch", "case", "cond", "switch_case"]
@@ -76,7 +78,7 @@ def _(
                 recorder.value_of(found[value] if value in found else outline(Variable(value)))
                 for value in (body.inputs[at] for at in reached)
             ]
-        code = prune([*body.instructions, *code, *filling.instructions], results)
+        code = trim([*body.instructions, *code, *filling.instructions], results)
         backwards.append(Body([*body.inputs, *seed_values], code, results, f"{body.label}_grad"))
     operands = [*map(Variable, inputs), *grads.values()]
     totals = _branch(list(map(Variable, conditions)), operands, tuple(backwards))
@@ -147,12 +149,14 @@ def _record(
         # Any edit of an object that all return reaches the caller through that object.
         if isinstance(options[0], Tensor) or not all(are_same(options[0], o) for o in options):
             operands[path] = _operands(recorder, f"{caller}: result{path}", functions, options)
-            parts = [getattr(each, "_parts", [each]) for each in operands[path]]
-            for at, tensors in enumerate(zip(*parts, strict=True)):
-                results[f"result{path}{'.table' * at}"] = [
-                    trace.edits.get(tensor) or recorder.value_of(tensor)
-                    for trace, tensor in zip(traces, tensors, strict=True)
-                ]
+    for position, trace in enumerate(traces):
+        with resuming(recorder, trace):
+            for path, options in operands.items():
+                for at, part in enumerate(
+                    getattr(options[position], "_parts", [options[position]])
+                ):
+                    column = results.setdefault(f"result{path}{'.table' * at}", [])
+                    column.append(recorder.value_of(part))
     chosen = map(recorder.variable, append_branch(recorder, caller, conditions, traces, results))
 
     def outcome(path: str, leaf: Any) -> Any:

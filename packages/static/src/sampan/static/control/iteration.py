@@ -10,8 +10,9 @@ from sampan.core.dispatch import composite
 from sampan.core.inference import Spec
 from sampan.static._variable import Variable
 from sampan.static.control.bodies import Body, new_value
+from sampan.static.control.trimming import trim
 from sampan.static.differentiation import dependents, differentiate, outline, pullback, zeros_view
-from sampan.static.graph import Instruction, Value, free_values, prune
+from sampan.static.graph import Instruction, Value, free_values
 from sampan.static.recorder import Recorder
 
 __all__ = ["loop"]
@@ -84,7 +85,7 @@ def _needed_turn(
 ) -> list[int]:
     """Add the positions of the carried Values that it takes to compute ``saved`` in every turn."""
     results = [*saved, *(body.outputs[at] for at in positions)]
-    read = set(free_values(prune(code, results), results))
+    read = set(free_values(trim(code, results), results))
     more = positions | {at for at in range(len(body.outputs)) if body.inputs[at] in read}
     return sorted(more) if more == positions else _needed_turn(body, code, saved, more)
 
@@ -125,7 +126,7 @@ def _(
                 seeds[at] = new_value(recorder, "total", value.spec)
                 grad = Variable(seeds[at]) + grad
             results.append(recorder.value_of(grad))
-    code = prune(sweep.instructions + finish.instructions, results)
+    code = trim(sweep.instructions + finish.instructions, results)
 
     captured, given = body.inputs[count:], [seeds[at] for at in order]
     others = [each for each in code if each.op is not outline]
@@ -149,7 +150,7 @@ def _(
             else outline(Variable((*instruction.outputs, *inputs[count:])[at]))
             for at in order
         ],
-        Body(parameters, prune(turn, outputs), outputs, body.label),
+        Body(parameters, trim(turn, outputs), outputs, body.label),
         Body([*given, *outlined, *whole, *captured], code, results, f"{body.label}_grad"),
         len(outlined),
     )

@@ -34,7 +34,7 @@ from sampan.static.control.nests import (
 from sampan.static.graph import Instruction, Value, prune
 from sampan.static.recorder import Recorder, current_recorder, infer_call
 
-__all__ = ["looping", "while_loop"]
+__all__ = ["looping", "trace_loop", "while_loop"]
 
 
 class _SameNames(unique_name.UniqueNameGenerator):
@@ -116,7 +116,7 @@ def _append_loop(
         recorder.point(variable, final)
 
 
-def _trace_loop(
+def trace_loop(
     recorder: Recorder, going: Variable, variables: Sequence[Variable], turn: Callable[[], None]
 ) -> None:
     """Trace ``turn`` until it has been traced for every shape that it may get, and record it."""
@@ -129,10 +129,13 @@ def _trace_loop(
                 recorder.point(variable, start)
             turn()
         wider = _widened(recorder, trace, starts)
-        for variable in trace.edits.keys() - starts.keys():
-            # Sizes that were known have been built into the trace.
-            if variable._value.sizes is not None:
-                wider.setdefault(variable, _start(recorder, variable._value))
+        for variable, end in trace.edits.items():
+            # The code may have relied on the first turn's values, or on its taking no gradient.
+            known = starts.get(variable)
+            if known is None or (known.stop_gradient and not end.stop_gradient):
+                wider.setdefault(variable, _start(recorder, known or variable._value))
+            if variable in wider:
+                wider[variable].stop_gradient &= end.stop_gradient
         if not wider and recorder.revision == revision:
             return _append_loop(recorder, going, trace, starts)
         starts |= wider
@@ -249,7 +252,7 @@ def _record(
             recorder.point(variable, value)
 
     firsts = {variable: variable._value for variable in _tensors(held)}
-    _trace_loop(recorder, going, list(firsts), turn)
+    trace_loop(recorder, going, list(firsts), turn)
 
     def outcome(path: str, leaf: Any) -> Any:
         if isinstance(leaf, Variable):

@@ -10,9 +10,9 @@ from sampan.core.dispatch import Op, using_mode
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
-from sampan.jit._aliasing import RESHAPES, VIEWS, Memory, Step, layout
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._traced import Traced
+from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
+from sampan.jit._tracing.handles import Traced
 from sampan.static import Variable
 from sampan.static.graph import Graph, Instruction, Value, free_values, prune
 from sampan.static.recorder import Capture, Recorder
@@ -28,12 +28,11 @@ class Tracer(Recorder):
         self.captured: dict[Tensor, Traced] = {}
         self.inspected: dict[Tensor, None] = {}
         """The captured tensors whose values Python has read."""
-        self.effects: list[Value] = []
-        """The results of prints and asserts, which must run although nothing reads them."""
         self.refusals: list[ConversionError] = []
         self.is_busy = False
         """Whether real tensors are the recorder's own, and so need no stand-in."""
         self._inputs: dict[Value, Traced] = {}
+        self._names: set[str] = set()
         self._locals: dict[Tensor, Traced] = {}
 
     @property
@@ -42,9 +41,12 @@ class Tracer(Recorder):
         return self._captures[-1]
 
     def _new_input(self, name: str, spec: Spec, stops: bool) -> Traced:
-        value = Value(name, spec, stop_gradient=stops, blocks_gradient=stops)
+        unique = self.new_name(name) if name in self._names else name
+        self._names.add(unique)
+        value = Value(unique, spec, stop_gradient=stops, blocks_gradient=stops)
         handle = self._inputs[value] = Traced(self, Memory(value, is_outside=True))
-        handle._born_in = self._captures[0]
+        # It was there before any branch or loop, even if one of them is the first to use it.
+        handle._born_in, handle._memory._serial = self._captures[0], -1
         return handle
 
     def add_argument(self, name: str, spec: Spec, stops: bool) -> Traced:

@@ -12,7 +12,7 @@ from typing import Any
 
 from sampan.core import Parameter, Tensor
 from sampan.core.dispatch import using_mode
-from sampan.jit._tracer import Tracer
+from sampan.jit._tracing.tracer import Tracer
 from sampan.kernels import _native
 from sampan.static import Variable
 

@@ -11,15 +11,15 @@ from sampan.core import Size, Tensor, enable_grad, no_grad, ops
 from sampan.core.dispatch import using_mode
 from sampan.core.inference import UNKNOWN
 from sampan.core.ops.subscripts import with_item
-from sampan.jit._aliasing import DETACH, Memory, Step, layout, refill
 from sampan.jit._errors import refuse
 from sampan.jit._origins import is_ours
+from sampan.jit._tracing.aliasing import DETACH, Memory, Step, layout, refill
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.graph import Value
 
 if TYPE_CHECKING:
-    from sampan.jit._tracer import Tracer
+    from sampan.jit._tracing.tracer import Tracer
 
 
 def _is_asked_by_user() -> bool:

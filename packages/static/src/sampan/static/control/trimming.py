@@ -1,0 +1,62 @@
+"""Prunes inside branches and loops too."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from sampan.static.control.bodies import Body
+from sampan.static.graph import Instruction, Value, free_values, prune
+
+__all__ = ["trim"]
+
+
+def trim(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[Instruction]:
+    """Like `prune`, and also drop the results of branches and loops that nothing needs."""
+    return prune(instructions, outputs, narrow=_narrow)
+
+
+def _narrow(instruction: Instruction, needed: set[Value]) -> Instruction:
+    narrow = {"branch": _narrow_branch, "loop": _narrow_loop}.get(instruction.op.name)
+    if narrow is None:
+        return instruction
+    return narrow(instruction, [at for at, v in enumerate(instruction.outputs) if v in needed])
+
+
+def _part(body: Body, wanted: Sequence[int]) -> tuple[Body, set[int]]:
+    """Return the body with only these outputs, and the positions of the inputs that it reads."""
+    results = [body.outputs[at] for at in wanted]
+    code = trim(body.instructions, results)
+    read = set(free_values(code, results))
+    positions = {at for at, value in enumerate(body.inputs) if value in read}
+    return Body(body.inputs, code, results, body.label), positions
+
+
+def _taking(body: Body, positions: Sequence[int]) -> Body:
+    return dataclasses.replace(body, inputs=[body.inputs[at] for at in positions])
+
+
+def _narrow_branch(instruction: Instruction, wanted: list[int]) -> Instruction:
+    conditions, inputs, bodies = instruction.arguments
+    parts = [_part(body, wanted) for body in bodies]
+    read = sorted({at for _, positions in parts for at in positions})
+    narrowed = tuple(_taking(body, read) for body, _ in parts)
+    return dataclasses.replace(
+        instruction,
+        arguments=[conditions, [inputs[at] for at in read], narrowed],
+        outputs=[instruction.outputs[at] for at in wanted],
+    )
+
+
+def _narrow_loop(instruction: Instruction, wanted: list[int]) -> Instruction:
+    inputs, whole = instruction.arguments
+    carried = sorted({0, *wanted})
+    body, positions = _part(whole, carried)
+    if more := {at for at in positions if at < len(whole.outputs)}.difference(carried):
+        return _narrow_loop(instruction, [*carried, *more])
+    read = sorted({*carried, *positions})
+    return dataclasses.replace(
+        instruction,
+        arguments=[[inputs[at] for at in read], _taking(body, read)],
+        outputs=[instruction.outputs[at] for at in carried],
+    )
