@@ -218,12 +218,18 @@ void update_running_statistics(const Call& call) {
   blend(call.inputs[1], moments.data() + 2 * channels);
 }
 
+// Each element of the first input is last read just before its result is written.
+constexpr Kernel over_first(void (*run)(const Call&)) {
+  return {run, all_float32, false, nullptr,
+          [](const Call&, size_t input, size_t output) { return input == 0 && output == 0; }};
+}
+
 const Registration kRegistrations[] = {
-    {"layer_norm", {layer_norm, all_float32}},
-    {"layer_norm_grad", {layer_norm_grad, all_float32}},
-    {"batch_norm", {batch_norm, all_float32}},
-    {"batch_norm_grad", {batch_norm_grad, all_float32}},
-    {"frozen_batch_norm", {frozen_batch_norm, all_float32}},
+    {"layer_norm", over_first(layer_norm)},
+    {"layer_norm_grad", over_first(layer_norm_grad)},
+    {"batch_norm", over_first(batch_norm)},
+    {"batch_norm_grad", over_first(batch_norm_grad)},
+    {"frozen_batch_norm", over_first(frozen_batch_norm)},
     {"update_running_statistics", {update_running_statistics, all_float32}},
 };
 

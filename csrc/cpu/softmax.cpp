@@ -152,13 +152,16 @@ bool float32_with_labels(const Call& call) {
   return true;
 }
 
+bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
+
 const Registration kRegistrations[] = {
-    {"softmax", {softmax, all_float32}},
-    {"softmax_grad", {softmax_grad<false>, all_float32}},
-    {"log_softmax", {log_softmax, all_float32}},
-    {"log_softmax_grad", {softmax_grad<true>, all_float32}},
+    {"softmax", in_place(softmax)},
+    {"softmax_grad", in_place(softmax_grad<false>)},
+    {"log_softmax", in_place(log_softmax)},
+    {"log_softmax_grad", in_place(softmax_grad<true>)},
     {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
-    {"cross_entropy_grad", {cross_entropy_grad, float32_with_labels<2>}},
+    {"cross_entropy_grad",
+     {cross_entropy_grad, float32_with_labels<2>, false, nullptr, only_logits}},
 };
 
 }  // namespace

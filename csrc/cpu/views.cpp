@@ -1,6 +1,7 @@
 // Ops whose output is another window on their input's memory.
 #include "cpu/copy.h"
 #include "runtime/kernel.h"
+#include "runtime/memo.h"
 
 namespace sampan {
 namespace {
@@ -55,6 +56,15 @@ void slice_grad(const Call& call) {
   copy(grad, window(out, grad.shape, call.attributes));
 }
 
+void sealed(const Call& call) {
+  // Room for a few packings, as the shapes that a weight meets decide how threads divide it.
+  constexpr size_t kCopies = 4, kPadding = 16 << 10;
+  Array& out = call.outputs[0] = call.inputs[0];
+  if (out.storage->memo) return;
+  out.storage = std::make_shared<Storage>(std::shared_ptr<void>(out.storage));
+  out.storage->memo = std::make_shared<Memo>(kCopies * out.numel() + kPadding);
+}
+
 constexpr Kernel view(void (*run)(const Call&)) { return {run, any_dtype, true}; }
 
 const Registration kRegistrations[] = {
@@ -65,6 +75,7 @@ const Registration kRegistrations[] = {
     {"flatten", view(reshape)},
     {"transpose", view(transpose)},
     {"broadcast_like", view(broadcast)},
+    {"sealed", view(sealed)},
     {"slice", view(slice)},
     {"slice_grad", {slice_grad, any_dtype}},
 };

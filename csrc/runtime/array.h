@@ -14,6 +14,8 @@ namespace sampan {
 // The host. Other values number GPUs from 0.
 inline constexpr int kCpu = -1;
 
+class Memo;
+
 // Memory that views share.
 struct Storage {
   explicit Storage(size_t bytes) : block(bytes) {}
@@ -22,6 +24,7 @@ struct Storage {
   Block block;
   std::shared_ptr<void> lender;  // Keeps borrowed memory alive.
   uint64_t version = 0;          // Counts in-place edits, so that the tape can notice them.
+  std::shared_ptr<Memo> memo;    // Only on memory that stays the same while this storage lives.
 };
 
 // A strided window on storage. It knows nothing of Python or of gradients.

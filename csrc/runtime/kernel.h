@@ -69,10 +69,19 @@ struct Kernel {
   bool is_view = false;
   // The inner loop of an elementwise float32 kernel that has no attributes, for fused chains.
   void (*map_loop)(const MapBlock&, const void* function) = nullptr;
+  // Whether an output may have the address of a contiguous input of its shape and dtype. A plan
+  // then reuses an input that nothing else needs. Such a kernel throws before it writes, or never.
+  bool (*may_overwrite)(const Call&, size_t input, size_t output) = nullptr;
 };
 
 SAMPAN_API bool all_float32(const Call& call);
 inline bool any_dtype(const Call&) { return true; }
+
+// A float32 kernel whose first output may take the place of any input.
+constexpr Kernel in_place(void (*run)(const Call&), bool (*accepts)(const Call&) = all_float32) {
+  return {run, accepts, false, nullptr,
+          [](const Call&, size_t, size_t output) { return output == 0; }};
+}
 
 // A static instance attaches a kernel to the op of the same name when its library loads.
 struct SAMPAN_API Registration {

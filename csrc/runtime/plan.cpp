@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include <map>
 #include <numeric>
 
 #include "runtime/arena.h"
@@ -54,45 +55,103 @@ Plan::Plan(const std::vector<Array>& inputs, const std::vector<Array>& constants
   plan_memory();
 }
 
-void Plan::plan_memory() {
+struct Plan::Lifetimes {
+  std::vector<int> owners;        // The slot whose memory each may share, as a view does.
+  std::vector<size_t> last_uses;  // An owner's counts those of its views.
+  std::vector<bool> is_private;   // Made by a kernel, and seen by neither the host nor the caller.
+};
+
+Plan::Lifetimes Plan::find_lifetimes() const {
   const size_t count = slots_.size(), never = tasks_.size();
-  // A view's owner is the slot whose memory it may share.
-  std::vector<int> owners(count);
+  Lifetimes result{std::vector<int>(count), std::vector(count, never), std::vector<bool>(count)};
+  auto& [owners, last_uses, is_private] = result;
   std::iota(owners.begin(), owners.end(), 0);
-  std::vector<size_t> last_uses(count, never);
-  std::vector<bool> in_arena(count);
 
   for (size_t at = 0; at < tasks_.size(); ++at) {
     const Task& task = tasks_[at];
     for (size_t slot = task.first_output; slot < task.first_output + task.outputs.size(); ++slot) {
       const bool is_view = task.kernel && task.kernel->is_view;
       if (is_view) owners[slot] = owners.at(task.inputs.at(0));
-      in_arena[slot] = task.kernel && !is_view && padded_bytes(slots_[slot]) <= kLargestInArena;
+      is_private[slot] = task.kernel && !is_view;
       last_uses[slot] = at;
     }
     for (int slot : task.inputs) {
       if (slot == Step::kAbsent) continue;
       last_uses[slot] = last_uses[owners[slot]] = at;
-      // The host may keep what it is shown.
-      if (!task.kernel) in_arena[owners[slot]] = false;
+      if (!task.kernel) is_private[owners[slot]] = false;
     }
   }
   for (int slot : outputs_) {
     last_uses.at(slot) = never;
-    in_arena[owners[slot]] = false;
+    is_private[owners[slot]] = false;
   }
+  return result;
+}
+
+// Writing over an input that has just been read spares the cache a second copy.
+void Plan::choose_donors(const Lifetimes& lifetimes) {
+  const auto& [owners, last_uses, is_private] = lifetimes;
+  donors_.assign(slots_.size(), kNoDonor);
+  for (size_t at = 0; at < tasks_.size(); ++at) {
+    Task& task = tasks_[at];
+    if (!task.kernel || !task.kernel->may_overwrite) continue;
+    std::vector<Array> operands;
+    std::map<int, int> readers;  // By owner.
+    for (int slot : task.inputs) {
+      operands.push_back(slot == Step::kAbsent ? Array{} : slots_[slot]);
+      if (slot != Step::kAbsent) ++readers[owners[slot]];
+    }
+    const Call call{operands, task.outputs, task.attributes};
+    for (size_t input = 0; input < operands.size(); ++input) {
+      const int slot = task.inputs[input];
+      if (slot == Step::kAbsent || !is_private[slot]) continue;
+      if (last_uses[slot] != at || readers[owners[slot]] > 1) continue;
+      for (size_t output = 0; output < task.outputs.size(); ++output) {
+        const Array& result = task.outputs[output];
+        int& donor = donors_[task.first_output + output];
+        if (donor == kNoDonor && result.shape == operands[input].shape &&
+            result.dtype == operands[input].dtype &&
+            task.kernel->may_overwrite(call, input, output)) {
+          donor = input;
+          break;
+        }
+      }
+    }
+  }
+}
+
+void Plan::plan_memory() {
+  const Lifetimes lifetimes = find_lifetimes();
+  choose_donors(lifetimes);
+  const size_t count = slots_.size(), never = tasks_.size();
   for (size_t slot = 0; slot < count; ++slot) {
-    if (last_uses[slot] != never) tasks_[last_uses[slot]].finished.push_back(slot);
+    if (const size_t at = lifetimes.last_uses[slot]; at != never) {
+      tasks_[at].finished.push_back(slot);
+    }
   }
 
+  // A buffer passes from donor to donor, and is in the arena if the last slot to have it may be.
+  std::vector<int> heirs(count);
+  std::iota(heirs.begin(), heirs.end(), 0);
+  for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
+    for (size_t slot = task->first_output; slot < task->first_output + task->outputs.size();
+         ++slot) {
+      if (donors_[slot] != kNoDonor) heirs[task->inputs[donors_[slot]]] = heirs[slot];
+    }
+  }
   ArenaLayout layout;
+  std::vector<size_t> inherited(count, kOwnMemory);
   offsets_.assign(count, kOwnMemory);
   for (const Task& task : tasks_) {
     for (size_t slot = task.first_output; slot < task.first_output + task.outputs.size(); ++slot) {
-      if (in_arena[slot]) offsets_[slot] = layout.take(padded_bytes(slots_[slot]));
+      const size_t bytes = padded_bytes(slots_[slot]);
+      const bool fits = lifetimes.is_private[heirs[slot]] && bytes <= kLargestInArena;
+      if (fits && donors_[slot] == kNoDonor) {
+        offsets_[slot] = inherited[heirs[slot]] = layout.take(bytes);
+      }
     }
     for (int slot : task.finished) {
-      if (in_arena[slot]) layout.give(offsets_[slot], padded_bytes(slots_[slot]));
+      if (inherited[slot] != kOwnMemory) layout.give(inherited[slot], padded_bytes(slots_[slot]));
     }
   }
   arena_bytes_ = layout.size();
@@ -102,6 +161,12 @@ void Plan::plan_memory() {
 bool Plan::run_kernel(const Task& task, const Call& call, const Array& arena) const {
   for (size_t i = 0; i < call.outputs.size() && !task.kernel->is_view; ++i) {
     Array& output = call.outputs[i];
+    const int donor = donors_[task.first_output + i];
+    if (donor != kNoDonor && call.inputs[donor].is_contiguous()) {
+      output.storage = call.inputs[donor].storage;
+      output.address = call.inputs[donor].address;
+      continue;
+    }
     if (const size_t offset = offsets_[task.first_output + i]; offset != kOwnMemory) {
       output.storage = arena.storage;
       output.address = arena.data<char>() + offset;

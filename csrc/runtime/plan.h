@@ -51,13 +51,19 @@ class SAMPAN_API Plan {
   };
 
   static constexpr size_t kOwnMemory = SIZE_MAX;
+  static constexpr int kNoDonor = -1;
 
+  struct Lifetimes;
+
+  Lifetimes find_lifetimes() const;
+  void choose_donors(const Lifetimes& lifetimes);
   void plan_memory();
   bool run_kernel(const Task& task, const Call& call, const Array& arena) const;
 
   size_t input_count_;
   std::vector<Array> slots_;     // As a run starts: only the constants have memory.
   std::vector<size_t> offsets_;  // Of each slot in the arena, or kOwnMemory.
+  std::vector<int> donors_;      // For each slot, which of its step's inputs it overwrites.
   std::vector<Task> tasks_;
   std::vector<int> outputs_;
   size_t arena_bytes_ = 0;

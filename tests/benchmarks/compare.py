@@ -1,5 +1,8 @@
 """Times a training step on Sampan and its peers, in alternating rounds.
 
+A row is MODE, WORKLOAD or MODE:WORKLOAD. The modes are eager, static (a Program) and compiled
+(to_static); PyTorch runs the last two with torch.compile, which takes minutes to warm up.
+
 Speed-up is the faster peer's time over Sampan's. Sampan's first three losses must agree with
 PaddlePaddle's, so a fast wrong answer fails.
 """
@@ -15,22 +18,23 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+MODES = ("eager", "static", "compiled")
 ROUNDS, SECONDS_PER_ROUND = 5, 0.3
 
 
 class Worker:
     """One framework's process, holding one model."""
 
-    def __init__(self, python, framework, workload, shape):
+    def __init__(self, python, framework, mode, workload, shape):
         self.process = subprocess.Popen(
-            [python, "-B", HERE / "worker.py", framework, workload, json.dumps(shape)],
+            [python, "-B", HERE / "worker.py", framework, workload, mode, json.dumps(shape)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if framework == "sampan" else subprocess.DEVNULL,
             text=True,
             env={"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0))), **os.environ},
         )
-        self.label = f"{workload} on {framework}"
+        self.label = f"{mode}:{workload} on {framework}"
         self.losses = self.reply()
         self.times, self.peak_mb = [], 0.0
 
@@ -44,24 +48,34 @@ class Worker:
         self.times.append(seconds)
 
 
-def race(pythons, workload, shape):
+def race(pythons, mode, workload, shape):
     """Print one row, and return Sampan's speed-up if there is a peer."""
-    workers = {name: Worker(python, name, workload, shape) for name, python in pythons.items()}
+    workers = {
+        name: Worker(python, name, mode, workload, shape) for name, python in pythons.items()
+    }
     for _ in range(ROUNDS):
         for worker in workers.values():
             worker.measure()
     for worker in workers.values():
         worker.process.communicate()
 
+    label = f"{mode}:{workload}"
     ours, theirs = workers["sampan"].losses, workers.get("paddle", workers["sampan"]).losses
     if not all(math.isclose(a, b, rel_tol=2e-3) for a, b in zip(ours, theirs, strict=True)):
-        sys.exit(f"{workload}: the losses {ours} differ from PaddlePaddle's, {theirs}.")
+        sys.exit(f"{label}: the losses {ours} differ from PaddlePaddle's, {theirs}.")
     times = {name: statistics.median(worker.times) for name, worker in workers.items()}
     cells = [f"{n} {times[n] * 1e3:8.3f} ms {workers[n].peak_mb:4.0f} MB" for n in workers]
     own = times.pop("sampan")
     speedup = min(times.values()) / own if times else None
-    print(f"{workload:12}", " | ".join(cells), f"| {speedup:.2f}x" if times else "", flush=True)
+    print(f"{label:21}", " | ".join(cells), f"| {speedup:.2f}x" if times else "", flush=True)
     return speedup
+
+
+def expand(row, workloads):
+    """Return the (mode, workload) pairs that a row on the command line stands for."""
+    pairs = [(mode, name) for mode in MODES for name in workloads]
+    chosen = [pair for pair in pairs if row in (*pair, ":".join(pair))]
+    return chosen or sys.exit(f"{row} is not a row. Choose from {MODES} and {tuple(workloads)}.")
 
 
 def main():
@@ -69,13 +83,14 @@ def main():
     for peer in ("paddle", "torch"):
         parser.add_argument(f"--{peer}", metavar="PYTHON", help=f"an interpreter that has {peer}")
     parser.add_argument("--shapes", type=Path, default=HERE / "shapes.json")
-    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("rows", nargs="*", default=MODES)
     args = parser.parse_args()
 
     given = {"sampan": sys.executable, "paddle": args.paddle, "torch": args.torch}
     pythons = {name: python for name, python in given.items() if python}
     shapes = json.loads(args.shapes.read_text())
-    speedups = [race(pythons, name, shapes[name]) for name in args.workloads or shapes]
+    rows = [pair for row in args.rows for pair in expand(row, shapes)]
+    speedups = [race(pythons, mode, name, shapes[name]) for mode, name in rows]
     if all(speedups):
         print(f"geometric mean {statistics.geometric_mean(speedups):.2f}x")
 

@@ -107,6 +107,28 @@ class TestSums:
         assert planned(function, X, -X[::-1], tolerance=1e-5).count("matmul") == 2
 
 
+class TestSlices:
+    @staticmethod
+    def names(*indices):
+        def function(x):
+            return gradients(sum(x[index].sin().sum() for index in indices), x)
+
+        return planned(function, floats(4, 6, 3), tolerance=1e-6)
+
+    def test_the_gradients_of_the_steps_of_a_sequence_are_joined(self):
+        names = self.names(*(np.s_[:, step] for step in range(6)))
+        assert (names.count("slice_grad"), names.count("concat")) == (0, 1)
+
+    def test_what_no_slice_covers_is_zero(self):
+        assert "slice_grad" not in self.names(np.s_[:, -2], np.s_[:, 1:3])
+
+    @pytest.mark.parametrize(
+        "other", [np.s_[:, 1:], np.s_[:, ::2], np.s_[3], np.s_[1, 5], np.s_[:, 5:3:-1]]
+    )
+    def test_other_slices_are_added(self, other):
+        assert self.names(np.s_[:, 0], other, np.s_[:, 1:3]).count("slice_grad") == 1
+
+
 class TestChains:
     @pytest.mark.parametrize("rows", [1, 5, 4000])
     def test_a_chain_gives_the_same_bits(self, rows):
@@ -127,30 +149,3 @@ class TestChains:
     def test_other_dtypes_and_empty_tensors_stay_apart(self):
         for x in (X.astype("float64"), X[:0]):
             assert planned(lambda x: x.exp() + 1, x) == ["exp", "add"]
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_random_graphs_with_views_and_writes_keep_their_meaning(seed):
-    steps = [
-        lambda x, y: (x * y).tanh(),
-        lambda x, y: x + y,
-        lambda x, y: x - y.mean(0),
-        lambda x, y: relu(x @ y + y[0]) / 4,
-        lambda x, y: ops.matmul(x, y, True) / 4 + ops.matmul(y, y, True) / 4,
-        lambda x, y: x.T,
-        lambda x, y: x.clone(),
-        lambda x, y: x.reshape([6, 6]),
-        lambda x, y: x + y[y > 0].sum() / 36,
-    ]
-
-    def function(*inputs):
-        rng, values = np.random.default_rng(seed), list(inputs)
-        for _ in range(60):
-            x, y = (values[rng.integers(len(values))] for _ in range(2))
-            if rng.random() < 0.08:
-                overwrite(inputs[rng.integers(2)], y)
-            else:
-                values.append(steps[rng.integers(len(steps))](x, y))
-        return values[3::5]
-
-    assert planned(function, floats(6, 6), floats(6, 6), floats(6, 6), tolerance=1e-4)

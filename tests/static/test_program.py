@@ -85,6 +85,22 @@ class TestState:
         start()
         assert run(["counter"])[0] == 1
 
+    def test_each_run_sees_what_its_scope_holds_by_then(self):
+        total = state.new_state("pair", lambda: ops.ones([2])).sum()
+        executor, scope = static.Executor(), static.global_scope()
+        executor.run(static.default_startup_program())
+        (name,) = scope.local_var_names()
+        assert [float(executor.run(fetch_list=[total])[0]) for _ in range(2)] == [2, 2]
+        child = scope.new_scope()
+        child.var(name).get_tensor().set(np.float32([3, 4]))
+        assert executor.run(fetch_list=[total], scope=child)[0] == 7
+        scope.var(name).get_tensor().set(np.float32([1, 2, 3]))
+        with pytest.raises(ValueError, match=r"declared as float32\[2\]"):
+            executor.run(fetch_list=[total])
+        scope.erase([name])
+        with pytest.raises(RuntimeError, match="startup"):
+            executor.run(fetch_list=[total])
+
     def test_programs_share_a_parameter_by_name(self):
         first, other = weight(), static.Program()
         with static.program_guard(other):

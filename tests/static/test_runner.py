@@ -1,6 +1,8 @@
 import dataclasses
+import gc
 import itertools
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +11,11 @@ from planning import check, floats, planned, trace
 
 from sampan import kernels
 from sampan.core import ops, seed, to_tensor
+from sampan.core.flags import set_flags
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.embedding import embedding
+from sampan.core.ops.softmax import softmax
+from sampan.static.recorder import current_recorder
 from sampan.static.runner import Runner
 
 X = floats(4, 3)
@@ -117,7 +122,51 @@ def test_memory_is_reused_once_a_value_and_its_views_are_finished_with():
     assert runner.plans[0].native.arena_bytes <= 3 * x.nbytes
 
 
+class TestOverwriting:
+    @staticmethod
+    def buffers(function):
+        runner = Runner(trace(function, x := floats(64, 64)))
+        check(runner, [x])
+        return runner.plans[0].native.arena_bytes // x.nbytes
+
+    def test_a_kernel_overwrites_an_input_that_is_finished_with(self):
+        assert self.buffers(lambda x: (softmax((x @ x).exp(), 1) * x + 1).sum()) == 1
+
+    def test_a_result_takes_its_input_out_of_the_arena(self):
+        assert self.buffers(lambda x: (x @ x).tanh()) == 0
+
+    def test_an_input_that_is_also_read_through_a_view_stays(self):
+        assert self.buffers(lambda x: ((y := x @ x) + y[0]).sum()) == 2
+
+
+def test_memory_stays_flat_over_thousands_of_shapes():
+    runner = Runner(trace(lambda x: (x.exp() * 2).sum(0), X))
+
+    def objects_after(sizes):
+        for rows in sizes:
+            runner([ops.ones([rows, 3])])
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    # Each cache holds 1,024 signatures, so both counts find them equally full.
+    before = objects_after(range(1, 2049))
+    assert objects_after(range(2049, 4097)) - before < 1000
+
+
 class TestErrors:
+    def test_the_check_for_nan_sees_ops_that_were_folded_or_fused(self):
+        def function(x):
+            return ops.isfinite(x + current_recorder().constant(to_tensor([-1.0])).log()).sum()
+
+        runner = Runner(trace(function, X))
+        assert int(runner([to_tensor(X)])[0]) == 0
+        set_flags({"FLAGS_check_nan_inf": True})
+        try:
+            with pytest.raises(RuntimeError, match=rf"(?s)log: .*{__file__}"):
+                runner([to_tensor(X)])
+        finally:
+            set_flags({"FLAGS_check_nan_inf": False})
+
     def test_bad_data_names_the_op_and_the_line_and_spoils_nothing(self):
         ids = np.array([0, 3])
         runner = Runner(trace(lambda ids, w: embedding(ids + 0, w * 2, None) + 1, ids, X))

@@ -193,7 +193,8 @@ void convolution(const Call& call) {
   const Array weight = contiguous(call.inputs[1]), bias = contiguous(call.inputs[2]);
   const Correlation problem = describe(x, call.outputs[0], weight.shape, call.attributes);
   const int64_t depth = problem.patch_size();
-  correlate(problem, {{weight.data(), depth, problem.outputs(), 1, depth}, bias.data()});
+  const Matrix first{weight.data(), depth, problem.outputs(), 1, depth, weight.storage->memo.get()};
+  correlate(problem, {first, bias.data()});
 }
 
 void convolution_transpose(const Call& call) {

@@ -9,6 +9,7 @@
 #include "cpu/convolution/sharing.h"
 #include "cpu/matrix/tile.h"
 #include "runtime/allocator.h"
+#include "runtime/memo.h"
 
 namespace sampan::winograd {
 namespace {
@@ -74,11 +75,16 @@ bool all_finite(const float* values, int64_t count) {
 // A matrix for each point, with rows of whole vectors.
 class Transformed {
  public:
-  // The spare cache line keeps the points from competing for the same cache sets.
-  Transformed(int64_t rows, int64_t columns)
+  // It has memory of its own, unless it is given `floats(rows, columns)` at `memory`.
+  Transformed(int64_t rows, int64_t columns, float* memory = nullptr)
       : pitch_(round_up(columns, kLanes)),
-        size_(round_up(rows * pitch_, 16) | 16),
-        memory_(kPoints * size_) {}
+        size_(floats(rows, columns) / kPoints),
+        memory_(memory ? memory : owned_.emplace(kPoints * size_).data()) {}
+
+  // The spare cache line keeps the points from competing for the same cache sets.
+  static int64_t floats(int64_t rows, int64_t columns) {
+    return kPoints * (round_up(rows * round_up(columns, kLanes), 16) | 16);
+  }
 
   Square square(int64_t row) const { return {&memory_[row * pitch_], kSide * size_, size_}; }
   Product product(int point, int64_t row = 0) const {
@@ -90,7 +96,8 @@ class Transformed {
 
  private:
   int64_t pitch_, size_;
-  Scratch<> memory_;
+  std::optional<Scratch<>> owned_;
+  float* memory_;
 };
 
 // The outputs as rows of tiles, numbered through the whole batch.
@@ -206,6 +213,22 @@ void transform_filters(const Matrix& filters, const Transformed& target, int64_t
   });
 }
 
+// Returns the transform of filters that never change, with rows of `pitch`, or null.
+float* remembered(const Matrix& filters, int64_t pitch) {
+  if (!filters.memo) return nullptr;
+  const int64_t depth = filters.rows / kTaps;
+  const Memo::Key key{reinterpret_cast<intptr_t>(filters.data),
+                      filters.rows,
+                      filters.columns,
+                      filters.row_stride,
+                      filters.column_stride,
+                      kLanes,
+                      pitch};
+  return filters.memo->get(key, Transformed::floats(depth, pitch), [&](float* memory) {
+    transform_filters(filters, Transformed(depth, pitch, memory), 0);
+  });
+}
+
 }  // namespace
 
 bool suits(const Correlation& problem) {
@@ -231,7 +254,7 @@ bool correlate(const Correlation& problem, const Filters& filters) {
     // Filters that only one chunk will use need not outlive their block.
     const bool keeps_filters = task.windows.size() > tiling.chunk_rows;
     const Inputs inputs(problem, tiling);
-    const Transformed weights((keeps_filters ? blocks : 1) * depth, pitch);
+    const Transformed fresh((keeps_filters ? blocks : 1) * depth, pitch);
     const Transformed sums(tiling.chunk_tiles(), pitch);
     const Band outputs(tiling, pitch, 0);
 
@@ -241,12 +264,13 @@ bool correlate(const Correlation& problem, const Filters& filters) {
       for (int64_t index = 0; index < blocks; ++index) {
         const int64_t left = task.outputs.begin + index * block;
         const int64_t width = std::min(block, task.outputs.end - left);
-        const int64_t row = keeps_filters ? index * depth : 0;
         const Range channels = Range{0, width}.shifted(task.group * problem.outputs() + left);
-        if (chunk.begin == task.windows.begin) {
-          transform_filters(filters.of_group(task.group).block(0, left, depth * kTaps, width),
-                            weights, row);
-        }
+        const Matrix taps = filters.of_group(task.group).block(0, left, depth * kTaps, width);
+        std::optional<Transformed> kept;
+        if (float* memory = remembered(taps, pitch)) kept.emplace(depth, pitch, memory);
+        const Transformed& weights = kept ? *kept : fresh;
+        const int64_t row = keeps_filters && !kept ? index * depth : 0;
+        if (!kept && chunk.begin == task.windows.begin) transform_filters(taps, fresh, row);
         // Every output of a tile counts the point (1, 1) once, so the bias goes in there.
         alignas(kAlignment) float bias[kWidest] = {};
         if (filters.bias) std::copy_n(filters.bias + channels.begin, width, bias);

@@ -132,7 +132,18 @@ bool accepts(const Call& call) {
          find_loops(call.attributes.text("names"), loops);
 }
 
-const Registration kRegistration{"elementwise_chain", {elementwise_chain, accepts}};
+// A result may replace an input that no later link reads.
+bool may_overwrite(const Call& call, size_t input, size_t output) {
+  const auto code = call.attributes.integers("code");
+  const size_t next = call.attributes.integers("results")[output] + 1;
+  for (size_t at = next * kLinkWords; at < code.size(); ++at) {
+    if (at % kLinkWords != 0 && code[at] == static_cast<int64_t>(input)) return false;
+  }
+  return true;
+}
+
+const Registration kRegistration{"elementwise_chain",
+                                 {elementwise_chain, accepts, false, nullptr, may_overwrite}};
 
 }  // namespace
 }  // namespace sampan

@@ -52,7 +52,7 @@ void map_vectors(const MapBlock& shared, const void* erased) {
   float* out = static_cast<float*>(block.output);
   // A row's last vector spills into the next row, which is faster than storing part of it. That
   // would spoil an input that is also the output.
-  const bool is_in_place = block.inputs[0].first == out;
+  const bool is_in_place = ((block.inputs[kInput].first == out) || ...);
   const float* const spill_limit = is_in_place ? out : out + block.rows * block.length;
   // A repeated value is read from a vector of its own, at an offset that is masked to zero.
   const int64_t masks[] = {(block.inputs[kInput].is_repeated ? 0 : -1)...};
@@ -119,7 +119,7 @@ void map_scalars(const MapBlock& block, const void*) {
 
 }  // namespace detail
 
-// Maps a function of N vectors over the first N inputs, all float32. The first may be the output.
+// Maps a function of N vectors over the first N inputs, all float32. Any may be the output.
 template <size_t N, class Function>
 void map(std::span<const Array> inputs, const Array& output, const Function& function,
          int64_t grain = kMemoryGrain) {
@@ -141,7 +141,9 @@ constexpr Kernel map_kernel(Function) {
   constexpr MapLoop loop = []<size_t... kInput>(std::index_sequence<kInput...>) {
     return detail::map_vectors<Function, kInput...>;
   }(std::make_index_sequence<N>{});
-  return {[](const Call& call) { map<N>(call, Function{}, kGrain); }, all_float32, false, loop};
+  Kernel kernel = in_place([](const Call& call) { map<N>(call, Function{}, kGrain); });
+  kernel.map_loop = loop;
+  return kernel;
 }
 
 // Maps a function of single elements of mixed types, and leaves vectorising it to the compiler.

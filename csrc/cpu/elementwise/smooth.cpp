@@ -65,8 +65,8 @@ const Registration kRegistrations[] = {
     {"sigmoid_grad", map_kernel<2>([](Vec grad, Vec out) { return grad * out * (1.0f - out); })},
     {"silu", map_kernel<1, kComputeGrain>([](Vec x) { return x * sigmoid(x); })},
     {"silu_grad", map_kernel<2, kComputeGrain>(silu_grad)},
-    {"gelu", {gelu, all_float32}},
-    {"gelu_grad", {gelu_grad, all_float32}},
+    {"gelu", in_place(gelu)},
+    {"gelu_grad", in_place(gelu_grad)},
 };
 
 }  // namespace

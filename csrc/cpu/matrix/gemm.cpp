@@ -7,6 +7,7 @@
 #include "cpu/matrix/tile.h"
 #include "runtime/allocator.h"
 #include "runtime/dims.h"
+#include "runtime/memo.h"
 
 namespace sampan {
 namespace {
@@ -37,7 +38,7 @@ int64_t piece_size(int64_t total, int64_t limit, int64_t unit = 1) {
   return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), unit);
 }
 
-Panels pack(const Matrix b, float* target) {
+void pack(const Matrix b, float* target) {
   const int64_t panel_stride = b.rows * kTileColumns;
   int64_t left = 0;
   if (b.column_stride == 1) {
@@ -61,7 +62,23 @@ Panels pack(const Matrix b, float* target) {
     if (width % kLanes) std::fill_n(panel, panel_stride, 0.0f);
     copy_matrix(b.block(0, left, b.rows, width), panel, kTileColumns);
   }
-  return {target, kTileColumns, panel_stride};
+}
+
+// Returns `b` packed: from its memo if it has one, and otherwise in this thread's workspace.
+Panels packed(const Matrix& b) {
+  float* panels = nullptr;
+  if (b.memo) {
+    const Memo::Key key{reinterpret_cast<intptr_t>(b.data),
+                        b.rows,
+                        b.columns,
+                        b.row_stride,
+                        b.column_stride,
+                        kTileColumns};
+    panels = b.memo->get(key, b.rows * round_up(b.columns, kTileColumns),
+                         [&](float* target) { pack(b, target); });
+  }
+  if (!panels) pack(b, panels = workspace().panels.data());
+  return {panels, kTileColumns, b.rows * kTileColumns};
 }
 
 // A tile whose last vector is partly outside the result.
@@ -135,14 +152,13 @@ void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& 
 
 template <class Left>
 void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
-  float* buffer = workspace().panels.data();
   const int64_t panels = kBlockFloats / (piece_size(b.rows, kBlockDepth) * kTileColumns);
   const int64_t size = piece_size(b.columns, panels * kTileColumns, kTileColumns);
   for (int64_t left = 0; left < b.columns; left += size) {
     const int64_t width = std::min(size, b.columns - left);
     for_each_slice(b.rows, kBlockDepth, c.from(0, left), [&](auto start, auto depth, auto& part) {
-      const Panels packed = pack(b.block(start, left, depth, width), buffer);
-      multiply_block(a.block(0, start, a.rows, depth), packed, width, part);
+      const Panels block = packed(b.block(start, left, depth, width));
+      multiply_block(a.block(0, start, a.rows, depth), block, width, part);
     });
   }
 }

@@ -11,7 +11,9 @@ namespace {
 Matrix last_matrix(const Array& x) {
   const int last = x.rank() - 1;
   if (last == 0) return {x.data(), 1, x.shape[0], 0, x.strides[0]};
-  return {x.data(), x.shape[last - 1], x.shape[last], x.strides[last - 1], x.strides[last]};
+  Matrix matrix{x.data(), x.shape[last - 1], x.shape[last], x.strides[last - 1], x.strides[last]};
+  matrix.memo = x.storage->memo.get();
+  return matrix;
 }
 
 // How far the matrix at `index` in the broadcast `batch` lies from the first one of `x`.
@@ -57,7 +59,9 @@ void linear(const Call& call) {
   const Array &weight = call.inputs[1], &out = call.outputs[0];
   const int64_t width = weight.shape[1];
   Product product{out.data(), width, {bias.data()}, kActivation};
-  if (bias && (bias.numel() != width || bias.rank() == 0 || bias.shape.back() != width)) {
+  if (bias && bias.numel() == out.numel()) {
+    product.addend.row_stride = width;
+  } else if (bias && (bias.numel() != width || bias.rank() == 0 || bias.shape.back() != width)) {
     copy(bias, out);
     product = product.accumulating();
   }

@@ -5,17 +5,20 @@
 
 namespace sampan {
 
+class Memo;
+
 struct Matrix {
   const float* data = nullptr;
   int64_t rows = 0, columns = 0;
   int64_t row_stride = 0, column_stride = 1;
+  Memo* memo = nullptr;  // Where to keep packed copies, if the elements never change.
 
   const float* row(int64_t i) const { return data + i * row_stride; }
   int64_t column_offset(int64_t j) const { return j * column_stride; }
 
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride, memo}; }
   Matrix block(int64_t top, int64_t left, int64_t height, int64_t width) const {
-    return {row(top) + column_offset(left), height, width, row_stride, column_stride};
+    return {row(top) + column_offset(left), height, width, row_stride, column_stride, memo};
   }
 };
 

@@ -55,7 +55,7 @@ def to_tensor(
     as_place(place)
     wanted = None if dtype is None else as_dtype(dtype)
     array = data._array() if isinstance(data, Tensor) else _as_array(data)
-    if array.dtype.name == "uint16" and wanted in (None, DType.BFLOAT16):
+    if array.dtype.char == "H" and wanted in (None, DType.BFLOAT16):
         array = array.astype("=u2", copy=False).view(DType.BFLOAT16.numpy)
     if wanted is None:
         wanted = as_dtype(array.dtype)
@@ -63,8 +63,11 @@ def to_tensor(
             wanted = result_type(1j) if wanted.is_complex else dtype_or_default(None)
     elif wanted.kind is Kind.INTEGER and not hasattr(data, "dtype"):
         _require_range(array, wanted)
-    with np.errstate(all="ignore"):
+    if array.dtype == wanted.numpy:
         tensor = from_array(array, wanted)
+    else:
+        with np.errstate(all="ignore"):
+            tensor = from_array(array, wanted)
     if not stop_gradient:
         tensor.stop_gradient = False
     return tensor

@@ -16,7 +16,7 @@ from sampan.core.location import Location
 _PLACING = frozenset(
     {"full", "full_like", "full_from", "where", "pad", "tril", "triu", "clone", "overwrite"}
     | {"reshape", "reshape_like", "squeeze", "unsqueeze", "flatten", "transpose", "expand"}
-    | {"broadcast_like", "concat", "split", "slice", "set_slice", "take_at", "barrier"}
+    | {"broadcast_like", "concat", "split", "slice", "set_slice", "take_at", "barrier", "sealed"}
 )
 
 

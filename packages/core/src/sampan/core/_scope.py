@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -152,6 +152,12 @@ class Scope:
         """Return the nearest variable ``name``, or None."""
         found = self._variables.get(name)
         return self._parent.find_var(name) if found is None and self._parent else found
+
+    def _find_tensors(self, names: Iterable[str]) -> list[Tensor | None]:
+        """Return the tensor of each variable, or None where there is no such variable."""
+        own = self._variables
+        slots = [own[name] if name in own else self.find_var(name) for name in names]
+        return [None if slot is None else slot._dense._tensor for slot in slots]
 
     def local_var_names(self) -> list[str]:
         """Return the names of this scope's own variables."""

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sampan.core import Scope, Tensor, ops, seed
-from sampan.core.dispatch import using_mode
 from sampan.core.inference import Spec
 from sampan.core.places import PlaceLike, as_place
+from sampan.kernels import _native
 from sampan.static._building import default_main_program
 from sampan.static._feeding import fed_tensors, fetch_result, fetched_values
 from sampan.static._program import Operator, Program, as_list
@@ -56,6 +56,22 @@ class _Job:
         instructions = prune(instructions, outputs, given)
         self.initializes = frozenset(program._initializes)
         self.runner = Runner(Graph(free_values(instructions, outputs), instructions, outputs))
+        # The names of the inputs that a scope holds, and their signature when last checked.
+        self._stored: dict[Value, str] = {}
+        self._signature: bytes | None = None
+
+    def _inputs(self, given: dict[Value, Tensor], scope: Scope) -> list[Tensor]:
+        """Return the runner's inputs. Checking the state all at once saves most of a small run."""
+        wanted, stored = self.runner.graph.inputs, self._stored
+        held: Any = scope._find_tensors(stored.values())
+        if self._signature is not None and _native.signature(held, 0) == self._signature:
+            given = dict(zip(stored, held, strict=True)) | given
+            return [given[v] if v in given else self._state(v, scope) for v in wanted]
+        inputs = [given[v] if v in given else self._state(v, scope) for v in wanted]
+        state = {v: x for v, x in zip(wanted, inputs, strict=True) if not (v in given or v.source)}
+        self._stored = {value: value.name for value in state}
+        self._signature = _native.signature(list(state.values()), 0)
+        return inputs
 
     def run(self, feed: Mapping[str, Any], scope: Scope, return_numpy: bool) -> list[Any]:
         given: dict[Value, Tensor] = {}
@@ -64,11 +80,7 @@ class _Job:
                 # Variables may share their offsets, which then need feeding only once.
                 if part not in given or tensor.size:
                     given[part] = tensor
-        inputs = [
-            given[value] if value in given else self._state(value, scope)
-            for value in self.runner.graph.inputs
-        ]
-        tensors = iter(self.runner(inputs))
+        tensors = iter(self.runner(self._inputs(given, scope)))
         results = [fetch_result(value, tensors, return_numpy) for value in self.fetches]
         for value, tensor in zip(self.kept, tensors, strict=True):
             scope.var(value.name).get_tensor().set(tensor)
@@ -158,7 +170,8 @@ class Executor:
         )
         key = program._version, tuple(feed), fetches, targets
 
-        with using_mode(None):
+        mode = _native.set_mode(None)  # A context manager costs as much as a small plan does.
+        try:
             jobs = program._jobs
             if not jobs and program.random_seed:
                 seed(program.random_seed)
@@ -171,6 +184,8 @@ class Executor:
             for stale in list(jobs)[:-_CAPACITY]:
                 jobs.pop(stale, None)
             return job.run(feed, scope or global_scope(), return_numpy)
+        finally:
+            _native.set_mode(mode)
 
 
 def _flattened(item: Any) -> list[Any]:

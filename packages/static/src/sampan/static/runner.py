@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 from sampan.core import Tensor
@@ -13,6 +14,7 @@ from sampan.static.plan.effects import find_edited
 from sampan.static.plan.interpreter import Interpreter
 from sampan.static.plan.lowering import Plan
 from sampan.static.plan.stages import Stage, run_new_stage
+from sampan.static.plan.weights import prepare_weights
 
 __all__ = ["Runner"]
 
@@ -33,18 +35,25 @@ class Runner:
 
     It edits in place the inputs that the graph mutates. No output shares memory with an input, with
     another output or with a later run. Calls may nest, and may come from several threads at once.
+    The graph's constants must not change, as it keeps folded and packed copies of them.
     """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        graph = _without_overridden(graph)
-        self._interpreter = Interpreter(graph, find_edited(graph.instructions))
+        self._as_written = graph = _without_overridden(graph)
+        edited = find_edited(graph.instructions)
+        self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
         self._stages: dict[int, Stage] = {}
 
     @property
     def plans(self) -> list[Plan]:
         """The plans that are kept, in the order of their stages."""
         return [plan for stage in self._stages.values() for plan in stage.plans.values()]
+
+    @functools.cached_property
+    def _checker(self) -> Interpreter:
+        """Folding and fusion would hide which of the user's ops gave NaN."""
+        return Interpreter(self._as_written, self._interpreter.edited)
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Return a tensor for each of the graph's outputs."""
@@ -62,16 +71,17 @@ class Runner:
 
     def _run(self, tensors: dict[Value, Tensor]) -> list[Tensor]:
         """Return new handles on the outputs, so that memory with another owner shows as shared."""
-        start, end = 0, len(self.graph.instructions)
+        interpreter = self._interpreter
+        start, end = 0, len(interpreter.instructions)
         if checks_nan_inf():
-            # Folding and fusion would hide which of the user's ops is at fault.
-            self._interpreter.run(tensors)
+            interpreter = self._checker
+            interpreter.run(tensors)
             start = end
         while start < end:
             if stage := self._stages.get(start):
                 stage.run(tensors)
             else:
-                stage = self._stages[start] = run_new_stage(self._interpreter, tensors, start)
+                stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
             start = stage.stop
-        outputs = self.graph.outputs
+        outputs = interpreter.outputs
         return [(tensors[v] if v.constant is None else v.constant)._alias() for v in outputs]

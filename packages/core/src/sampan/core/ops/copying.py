@@ -25,6 +25,15 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
+@op(infer=same_as_first, constants=["x"])
+def sealed(xp: Xp, x: Array) -> Array:
+    """Return ``x``, with the promise that it stays the same while the result lives.
+
+    Kernels then keep their packed copies of it. Plans do this to weights.
+    """
+    return x
+
+
 @op(infer=lambda x, dtype: Spec(x.shape, dtype))
 def _cast(xp: Xp, x: Array, dtype: DType) -> Array:
     return (x if dtype.kind in (Kind.BOOL, Kind.COMPLEX) else x.real).astype(dtype.numpy)

@@ -20,7 +20,7 @@ _PLAIN = (int, float, complex, str, type(None), enum.Enum, Late)
 def find_edited(instructions: Sequence[Instruction]) -> Edited:
     """Return the Values that are mutated, and all that may be views of the same memory."""
     owners: dict[Value, Value] = {}
-    written = set()
+    written = set[Value]()
     for instruction in instructions:
         if _native.kernel_kind(instruction.op.name) == Kind.VIEW:
             viewed = instruction.arguments[0]

@@ -45,7 +45,7 @@ class Interpreter:
     """Runs parts of a graph on a table of tensors, from which it drops what is finished with."""
 
     def __init__(self, graph: Graph, edited: Edited) -> None:
-        self.instructions, self.edited = graph.instructions, edited
+        self.instructions, self.outputs, self.edited = graph.instructions, graph.outputs, edited
         self.last_uses = {
             value: position
             for position, each in enumerate(graph.instructions)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import enum
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.dispatch import Inference, Op
 from sampan.core.dtypes import DType
+from sampan.core.inference import Spec
 from sampan.kernels import _native
 from sampan.static.graph import Instruction, Value
 
@@ -29,6 +31,17 @@ def zeros(shape: tuple[int, ...], dtype: DType) -> Tensor:
     """Return zeros that take no memory."""
     tensor: Tensor = _native.shared_zeros(shape, dtype.code)
     return tensor
+
+
+def constant(tensor: Tensor) -> Value:
+    """Return a Value that is always ``tensor``."""
+    return Value("constant", Spec(tensor._shape, tensor.dtype), tensor)
+
+
+def evaluate(instruction: Instruction) -> list[Value]:
+    """Return the outputs of an instruction that reads only constants."""
+    result = instruction.op(*instruction.bind(operator.attrgetter("constant")))
+    return list(map(constant, result if instruction.returns_list else [result]))
 
 
 def stand_in(value: Value) -> Tensor:

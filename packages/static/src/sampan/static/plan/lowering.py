@@ -14,7 +14,9 @@ from sampan.static.plan.effects import Edited
 from sampan.static.plan.epilogues import fuse_epilogues
 from sampan.static.plan.interpreter import locate
 from sampan.static.plan.kinds import stand_in, stand_ins
+from sampan.static.plan.packing import share_packings
 from sampan.static.plan.rewriting import remove_unused
+from sampan.static.plan.slices import fuse_slices
 from sampan.static.plan.sums import fuse_sums
 
 _ABSENT = -1
@@ -23,7 +25,9 @@ _ABSENT = -1
 def optimise(graph: Graph, edited: Edited) -> Graph:
     """Run the passes on a graph whose sizes are all known."""
     graph = remove_unused(merge_duplicates(graph, edited))
-    return fuse_chains(fuse_epilogues(fuse_sums(graph)))
+    for fuse in (fuse_slices, fuse_sums, fuse_epilogues, share_packings, fuse_chains):
+        graph = fuse(graph)
+    return graph
 
 
 class Plan:

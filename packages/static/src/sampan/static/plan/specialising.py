@@ -13,7 +13,7 @@ from sampan.core.inference import UNKNOWN, Spec
 from sampan.static._variable import Variable
 from sampan.static.graph import Graph, Instruction, Late, Value, free_values, map_late
 from sampan.static.plan.effects import Edited, has_effects, is_opaque
-from sampan.static.plan.kinds import Kind, choose, stand_in
+from sampan.static.plan.kinds import Kind, choose, constant, evaluate, stand_in
 from sampan.static.recorder import Recorder
 
 # A plan keeps what it has folded, so only small results are worth it.
@@ -33,10 +33,6 @@ _ALWAYS_EXPANDED = frozenset({"activated_linear"})
 
 class _DependsOnDataError(Exception):
     """A size is not known until the run."""
-
-
-def _constant(tensor: Tensor) -> Value:
-    return Value("constant", Spec(tensor._shape, tensor.dtype), tensor)
 
 
 class Specialiser:
@@ -97,7 +93,7 @@ class Specialiser:
                 return None
             twin = self._twin(value)
             is_like = parameter.name == "like" and parameter.is_constant
-            return _constant(stand_in(twin)) if is_like or op.name in _SIZE_OPS else twin
+            return constant(stand_in(twin)) if is_like or op.name in _SIZE_OPS else twin
 
         return [
             map_late(self._integer, each) if parameter.role is Role.ATTRIBUTE else each
@@ -131,7 +127,7 @@ class Specialiser:
         """Return the outputs of an instruction that has nothing to compute."""
         name, spec = instruction.op.name, instruction.outputs[0].spec
         if name == "outline":
-            return [_constant(stand_in(instruction.outputs[0]))]
+            return [constant(stand_in(instruction.outputs[0]))]
         if name in _IDENTITIES:
             x = instruction.arguments[0]
             if x not in self.edited and (x.spec.shape, x.spec.dtype) == (spec.shape, spec.dtype):
@@ -147,8 +143,7 @@ class Specialiser:
             return None
         # One that fails is left to fail in its turn, which tells where it was made.
         with contextlib.suppress(Exception):
-            result = instruction.op(*instruction.bind(lambda value: value.constant))  # type: ignore[arg-type,return-value]
-            return list(map(_constant, result if instruction.returns_list else [result]))
+            return evaluate(instruction)
         return None
 
     def _expand(self, instruction: Instruction) -> list[Value] | None:

@@ -15,7 +15,7 @@ from sampan.static.plan.kinds import Kind, is_native
 from sampan.static.plan.rewriting import Uses, call, remove_unused, rewrite
 
 
-def _find_sums(instructions: Sequence[Instruction], uses: Uses) -> dict[Value, list[Value]]:
+def find_sums(instructions: Sequence[Instruction], uses: Uses) -> dict[Value, list[Value]]:
     """Return the terms of each tree of additions whose partial sums nothing else reads."""
     sums: dict[Value, list[Value]] = {}
     for each in instructions:
@@ -63,7 +63,7 @@ def _select(
 
 
 def _fuse(instructions: Sequence[Instruction], uses: Uses) -> Sequence[Instruction]:
-    sums = _find_sums(instructions, uses)
+    sums = find_sums(instructions, uses)
     makers = {v: each for each in instructions for v in each.outputs if uses[v] == 1}
     selected = _select(sums, makers)
     if not selected:

@@ -1,0 +1,45 @@
+// Keeps what kernels derive from memory that does not change, such as packed weights.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "runtime/allocator.h"
+
+namespace sampan {
+
+// Any number of threads may use one. What it hands out lives as long as it does.
+class Memo {
+ public:
+  // All that the derived floats depend on: addresses, sizes and the layout's own constants.
+  using Key = std::array<int64_t, 8>;
+
+  explicit Memo(size_t most_floats) : room_(most_floats) {}
+
+  // Returns `count` floats, which `fill(floats)` writes the first time, or null if they do not fit.
+  template <class Fill>
+  float* get(const Key& key, size_t count, const Fill& fill) {
+    std::unique_lock lock(mutex_);
+    if (const auto found = entries_.find(key); found != entries_.end()) {
+      return found->second->data();
+    }
+    if (count > room_) return nullptr;
+    lock.unlock();
+    auto entry = std::make_unique<Scratch<>>(count);
+    fill(entry->data());
+    lock.lock();
+    const auto [position, is_new] = entries_.try_emplace(key, std::move(entry));
+    if (is_new) room_ -= std::min(room_, count);
+    return position->second->data();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Key, std::unique_ptr<Scratch<>>> entries_;
+  size_t room_;
+};
+
+}  // namespace sampan

@@ -1,0 +1,55 @@
+"""Packs a weight once for all the products that read it, as the steps of a recurrence do."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from sampan.core.ops.copying import sealed
+from sampan.static.graph import Graph, Instruction, Value
+from sampan.static.plan.rewriting import Uses, call, rewrite
+
+WEIGHTED = frozenset({"matmul", "linear", "activated_linear", "convolution"})
+"""The ops whose kernels pack the argument at WEIGHT."""
+
+WEIGHT = 1
+
+# A smaller weight is read where it lies. With more rows, packing is a few hundredths of the work,
+# which is not worth the memory of a copy.
+_FEWEST_ELEMENTS, _MOST_ROWS = 8192, 128
+
+
+def _packing(instruction: Instruction) -> tuple[Value, bool] | None:
+    """Return the weight that a product spends much of its time packing, and if it is transposed."""
+    if instruction.op.name not in WEIGHTED:
+        return None
+    weight, rows = instruction.arguments[WEIGHT], math.prod(instruction.outputs[0].spec.shape[:-1])
+    if weight.constant is not None or weight.spec.ndim != 2 or rows > _MOST_ROWS:
+        return None
+    is_transposed = instruction.op.name == "matmul" and bool(instruction.arguments[3])
+    return (weight, is_transposed) if math.prod(weight.spec.shape) > _FEWEST_ELEMENTS else None
+
+
+def _share(instructions: Sequence[Instruction], _: Uses) -> list[Instruction]:
+    packings = list(map(_packing, instructions))
+    counts = collections.Counter(packings)
+    seals: dict[tuple[Value, bool], Value] = {}
+    result = []
+    for each, packing in zip(instructions, packings, strict=True):
+        if packing is None or counts[packing] < 3:
+            result.append(each)
+            continue
+        if packing not in seals:
+            result.append(call(sealed, [packing[0]], each.location))
+            seals[packing] = result[-1].outputs[0]
+        arguments = list(each.arguments)
+        arguments[WEIGHT] = seals[packing]
+        result.append(dataclasses.replace(each, arguments=arguments))
+    return result
+
+
+def share_packings(graph: Graph) -> Graph:
+    """Seal each weight that several products read with no write between them."""
+    return rewrite(graph, _share)
