@@ -30,7 +30,7 @@ def _outcome(function, arrays):
     arguments = [leaf.clone() for leaf in leaves]
     returned = function(*arguments)
     results = [*(returned if isinstance(returned, tuple) else [returned]), *arguments]
-    live = [each for each in flatten(results)[1] if not each.stop_gradient]
+    live = [x for each in results for x in flatten(each)[1] if not x.stop_gradient]
     if live:
         sum((x * tensor(normal(*x.shape, seed=1), False)).sum() for x in live).backward()
     grads = [np.zeros(x.shape) if x.grad is None else x.grad for x in leaves]

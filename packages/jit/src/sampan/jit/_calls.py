@@ -3,53 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-import threading
+import functools
+import random
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, overload
 
-from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._origins import is_library
+import numpy as np
+
+from sampan.jit._converting import branches, effects, loops, merging
+from sampan.jit._converting.rewriting import rewritten_code
+from sampan.jit._converting.substitutes import SUBSTITUTES
+from sampan.jit._converting.syntax import RUNTIME
+from sampan.jit._origins import is_ignored, is_library
+from sampan.jit._session import Session
 from sampan.jit._tracing.patches import Patches
-from sampan.jit._watching import Watch
+from sampan.jit._watching import Cells
 from sampan.nn import Layer
 from sampan.nn._hooks import call_with_hooks
-from sampan.static.graph import Location
+from sampan.static.recorder import current_recorder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_local = threading.local()
 
-
-class Session:
-    """One conversion, from the outermost call to its return."""
-
-    def __init__(self, is_strict: bool) -> None:
-        self.is_strict = is_strict
-        self.watch = Watch()
-        self.watches = [self.watch]
-        self.caveats: list[ConversionError] = []
-
-    @staticmethod
-    def current() -> Session | None:
-        """Return this thread's session, if it is converting."""
-        return getattr(_local, "session", None)
-
-    @contextlib.contextmanager
-    def active(self) -> Iterator[None]:
-        """Convert the layers that this thread calls inside the block."""
-        previous, _local.session = self.current(), self
-        try:
-            with _layer_patches.applied():
-                yield
-        finally:
-            _local.session = previous
-
-    def note(self, what: str, location: Location | None = None) -> None:
-        """Report something that a graph does not repeat."""
-        reason = f"{what}. That happens while tracing, and not in later calls."
-        if self.is_strict:
-            refuse(reason, location)
-        self.caveats.append(ConversionError(reason, location))
+# By file too, since equal code objects may come from different ones.
+_rewritten: weakref.WeakKeyDictionary[types.CodeType, dict[str, types.CodeType | None]]
+_rewritten = weakref.WeakKeyDictionary()
 
 
 def _call_layer(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
@@ -58,6 +37,13 @@ def _call_layer(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
 
 # Sampan's containers call a user's layers, and are not converted themselves.
 _layer_patches = Patches(Layer, lambda: {"__call__": _call_layer})
+
+
+@contextlib.contextmanager
+def converting(session: Session) -> Iterator[None]:
+    """Convert the layers that this thread calls inside the block."""
+    with session.active(), _layer_patches.applied():
+        yield
 
 
 @overload
@@ -72,16 +58,74 @@ def not_to_static(func: Any = None) -> Any:
     return func
 
 
+def _with(function: types.FunctionType, code: types.CodeType, /, **variables: Any) -> Any:
+    """Return a function like this one, with other code or other free variables."""
+    cells = Cells(function).cells | {name: types.CellType(x) for name, x in variables.items()}
+    closure = tuple(cells[name] for name in code.co_freevars)
+    new = types.FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    new.__kwdefaults__, new.__qualname__ = function.__kwdefaults__, function.__qualname__
+    return new
+
+
+def _converted(function: types.FunctionType, session: Session) -> Any:
+    code, module = function.__code__, function.__globals__.get("__name__")
+    if is_library(module):
+        # A decorator such as no_grad hides a user's function.
+        wrapped = getattr(function, "__wrapped__", None)
+        inner = {name: call(f) for name, f in Cells(function).items() if wrapped and f is wrapped}
+        return _with(function, code, **inner) if inner else function
+    # A closure of converted code is converted, and its variables may be those of this very call.
+    is_closure = RUNTIME in code.co_freevars
+    for watch in session.watches:
+        if not is_closure or watch.has_seen(function):
+            watch.enter(function)
+    if is_closure or is_ignored(module) or hasattr(function, "_is_left_unconverted"):
+        return function
+    known = _rewritten.setdefault(code, {})
+    if code.co_filename not in known:
+        known[code.co_filename] = rewritten_code(function)
+    new = known[code.co_filename]
+    return function if new is None else _with(function, new, **{RUNTIME: _runtime})
+
+
+def _varies(function: Any) -> bool:
+    """Return whether it gives a random number or the time."""
+    owner = getattr(function, "__self__", None)
+    generators = (random.Random, np.random.RandomState, np.random.Generator)
+    return isinstance(owner, generators) or getattr(function, "__module__", None) == "time"
+
+
 def call(function: Any) -> Any:
     """Return what to call in place of ``function``."""
     session = Session.current()
-    if session is None:
+    if session is None or current_recorder() is None:
         return function
+    if id(function) in SUBSTITUTES:
+        return SUBSTITUTES[id(function)]
+    if _varies(function):
+        session.note(f"the function calls {function.__name__}, which is Python code")
+    if isinstance(function, types.FunctionType):
+        return _converted(function, session)
     if isinstance(function, types.MethodType):
         return types.MethodType(call(function.__func__), function.__self__)
-    if isinstance(function, types.FunctionType) and not is_library(
-        function.__globals__.get("__name__")
-    ):
-        for watch in session.watches:
-            watch.enter(function)
+    if isinstance(function, functools.partial):
+        return functools.partial(call(function.func), *function.args, **function.keywords)
+    if callable(function) and isinstance(type(function).__call__, types.FunctionType):
+        return types.MethodType(call(type(function).__call__), function)
     return function
+
+
+_runtime = types.SimpleNamespace(
+    both=branches.both,
+    call=call,
+    catching=effects.catching,
+    choose=branches.choose,
+    either=branches.either,
+    iterate=loops.iterate,
+    negate=branches.negate,
+    raising=effects.raising,
+    read=merging.read,
+    repeat=loops.repeat,
+    result=merging.result,
+    truth_of=branches.truth_of,
+)

@@ -13,11 +13,12 @@ from typing import Any
 from sampan.core import Tensor, get_default_dtype, is_grad_enabled
 from sampan.core.inference import Spec
 from sampan.jit import _signature
-from sampan.jit._calls import Session, call
+from sampan.jit._calls import call, converting
 from sampan.jit._concrete import ConcreteProgram
 from sampan.jit._errors import ConversionError
 from sampan.jit._nests import flatten
 from sampan.jit._origins import is_library
+from sampan.jit._session import Session
 from sampan.jit._trace import Trace, describe
 from sampan.nn import Layer
 from sampan.static import Variable, in_static_mode
@@ -106,7 +107,7 @@ class StaticFunction:
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Record into the graph or the program that is being built."""
-        with (Session.current() or Session(is_strict=False)).active():
+        with converting(Session.current() or Session(is_strict=False)):
             return call(self.dygraph_function)(*args, **kwargs)
 
     def _find(self, args: Any, kwargs: dict[str, Any]) -> tuple[Trace, list[Tensor]] | None:

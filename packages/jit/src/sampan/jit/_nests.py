@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import gc
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from sampan.core import Tensor
 from sampan.nn import Layer
+from sampan.static import Variable
 
 PLAIN = (type(None), bool, int, str, bytes, float, complex, range)
 """The types whose equal values are interchangeable."""
@@ -95,3 +97,15 @@ def leaves(structure: Structure) -> Iterator[Any]:
     elif type(structure) is not int:
         for child in structure[2]:
             yield from leaves(child)
+
+
+def holds_variable(thing: Any, depth: int = 4) -> bool:
+    """Return whether a traced tensor is in ``thing``, its attributes or its closure."""
+    if isinstance(thing, Tensor) or depth == 0:
+        return isinstance(thing, Variable)
+    if isinstance(thing, (list, tuple, set)):
+        return any(holds_variable(item, depth - 1) for item in thing)
+    cells = gc.get_referents(*getattr(thing, "__closure__", None) or ())
+    entries = thing if isinstance(thing, dict) else getattr(thing, "__dict__", None)
+    items = [*entries.values(), *cells] if isinstance(entries, dict) else cells
+    return holds_variable(items, depth)

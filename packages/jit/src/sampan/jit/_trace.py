@@ -11,15 +11,15 @@ from sampan.core.dispatch import using_mode
 from sampan.core.inference import Spec
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.inplace import become
-from sampan.jit._calls import Session, call
+from sampan.jit._calls import call, converting
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._nests import Structure, flatten, leaves, rebuild
+from sampan.jit._nests import Structure, flatten, holds_variable, leaves, rebuild
+from sampan.jit._session import Session
 from sampan.jit._taped import TapedGraph
 from sampan.jit._tracing.handles import Traced
 from sampan.jit._tracing.patches import tensor_patches
 from sampan.jit._tracing.tracer import Tracer
 from sampan.jit._watching import ABSENT, Change, store
-from sampan.static import Variable
 from sampan.static.control.trimming import trim
 from sampan.static.graph import Graph, Location, Value
 
@@ -28,17 +28,6 @@ describe = operator.attrgetter("_shape", "_dtype_code", "stop_gradient")
 
 Argument = tuple[str, Spec, bool]
 """The name, the spec and the stop_gradient of a tensor argument."""
-
-
-def _holds_variable(thing: Any, depth: int = 4) -> bool:
-    if isinstance(thing, Tensor) or depth == 0:
-        return isinstance(thing, Variable)
-    if isinstance(thing, (list, tuple, set)):
-        return any(_holds_variable(item, depth - 1) for item in thing)
-    cells = [cell.cell_contents for cell in getattr(thing, "__closure__", None) or ()]
-    entries = thing if isinstance(thing, dict) else getattr(thing, "__dict__", None)
-    items = [*entries.values(), *cells] if isinstance(entries, dict) else cells
-    return _holds_variable(items, depth)
 
 
 class Trace:
@@ -62,7 +51,7 @@ class Trace:
             session.watch.add(leaf, type(leaf).__name__)
         session.watch.add(function, "self")
         try:
-            with tensor_patches.applied(), using_mode(tracer), session.active():
+            with tensor_patches.applied(), using_mode(tracer), converting(session):
                 args, kwargs = rebuild(structure, [tracer.add_argument(*a) for a in arguments])
                 returned = call(function)(*args, **kwargs)
                 after, handles = flatten((args, kwargs))
@@ -87,7 +76,7 @@ class Trace:
         stores, effects = [], []
         for change in session.watch.changes():
             is_entry = change.key is not ABSENT
-            if _holds_variable(change.new):
+            if holds_variable(change.new):
                 if not is_entry:
                     refuse(
                         f"a traced tensor is put in the list {change.label}, which outlives the "
@@ -106,7 +95,7 @@ class Trace:
     def _record_results(self, tracer: Tracer, returned: Any, stores: list[Change]) -> None:
         self.structure, tensors = flatten((returned, [change.new for change in stores]))
         for leaf in leaves(self.structure):
-            if _holds_variable(leaf):
+            if holds_variable(leaf):
                 refuse(
                     f"a {type(leaf).__name__} that holds a traced tensor outlives the call. Use a "
                     "list, a tuple, a dict or a dataclass.",

@@ -18,8 +18,10 @@ from sampan.core import Tensor
 from sampan.jit._nests import PLAIN, Leaf
 from sampan.jit._origins import is_library, is_ours
 from sampan.nn import Layer
+from sampan.static.control import TensorArray
 
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
+Slot = tuple[int, Any]
 
 # A larger container is data, not settings: only its length is watched.
 _LARGEST = 1000
@@ -95,13 +97,22 @@ class Change:
     new: Any
     label: str
 
-    def undo(self) -> None:
-        """Put back what was there."""
+    @property
+    def slot(self) -> Slot:
+        """What all changes to the same thing share."""
+        return id(self.place), self.key
+
+    def put(self, value: Any) -> None:
+        """Make this the entry, or these the items."""
         if self.key is not ABSENT:
-            store(self.place, self.key, self.old)
+            store(self.place, self.key, value)
         else:
             self.place.clear()
-            getattr(self.place, "update" if isinstance(self.place, set) else "extend")(self.old)
+            getattr(self.place, "update" if isinstance(self.place, set) else "extend")(value)
+
+    def undo(self) -> None:
+        """Put back what was there."""
+        self.put(self.old)
 
 
 @dataclasses.dataclass(eq=False)
@@ -128,13 +139,14 @@ class Watch:
         self._large: list[tuple[Any, str, int]] = []
         self._pending: list[tuple[Any, str]] = []
 
-    def enter(self, function: types.FunctionType) -> None:
+    def enter(self, function: Any) -> None:
         """Watch what a function that is about to run can reach."""
         names = set(_names_in(function.__code__)) - self._names
         self._names |= names
         for table in self._named:
             self._follow(table, names)
-        self._add_namespace(function.__globals__, "", is_shared=True)
+        if not is_ours(function.__globals__.get("__name__")):
+            self._add_namespace(function.__globals__, "", is_shared=True)
         cells = Cells(function)
         cells.cells = {name: cell for name, cell in cells.cells.items() if self._is_new(cell)}
         self._follow(self._add_table(cells, ""), cells.cells)
@@ -145,6 +157,15 @@ class Watch:
         self._pending.append((root, label))
         while self._pending:
             self._visit(*self._pending.pop())
+
+    def has_seen(self, thing: Any) -> bool:
+        """Return whether ``thing`` could be reached when it was looked for."""
+        return id(thing) in self._seen
+
+    def variables_holding(self, thing: Any) -> list[types.CellType]:
+        """Return the watched variables of closures that hold ``thing``."""
+        closures = [table.place for table in self._tables if isinstance(table.place, Cells)]
+        return [c.cells[name] for c in closures for name, held in c.items() if held is thing]
 
     def _is_new(self, thing: Any) -> bool:
         is_new = id(thing) not in self._seen
@@ -169,7 +190,7 @@ class Watch:
                 self._pending.append((table.before[key], _label(table, key)))
 
     def _visit(self, thing: Any, label: str) -> None:
-        if isinstance(thing, (*PLAIN, Tensor)) or not self._is_new(thing):
+        if isinstance(thing, (*PLAIN, Tensor, TensorArray)) or not self._is_new(thing):
             return
         if isinstance(thing, (dict, list, set, collections.deque, tuple)) and len(thing) > _LARGEST:
             self._large.append((thing, label, len(thing)))
@@ -225,12 +246,12 @@ class Watch:
                 found.append(Change(sequence, ABSENT, before, list(sequence), label))
         for large, label, length in self._large:
             if len(large) != length and isinstance(large, list):
-                found.append(Change(large, ABSENT, large[:length], large[length:], label))
+                found.append(Change(large, ABSENT, large[:length], list(large), label))
         return found
 
     def guards(self, exempt: Iterable[Change]) -> Guards:
         """Return a check that all is still as it was first seen, but for the ``exempt`` places."""
-        skipped = {(id(change.place), change.key) for change in exempt}
+        skipped = {change.slot for change in exempt}
         resized = {place for place, _ in skipped}
         entries = [
             (_entries(table.place), key, table.before[key])

@@ -7,6 +7,7 @@ editing one takes them backwards.
 
 from __future__ import annotations
 
+import gc
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 from sampan.core import Tensor, ops, set_grad_enabled
 from sampan.core._tensor import allocate
 from sampan.core.dispatch import Array, Op, Xp, op, using_mode
-from sampan.core.inference import UNKNOWN
+from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.slicing import set_slice
 from sampan.core.ops.views import reshape_like
 from sampan.jit._errors import refuse
@@ -25,7 +26,11 @@ RESHAPES = frozenset({"flatten", "reshape", "reshape_like", "squeeze", "unsqueez
 VIEWS = RESHAPES | {"broadcast_like", "slice", "transpose"}
 
 
-@op(infer=lambda old, new: new, constants=["new"])
+def _infer_refill(old: Spec, new: Spec) -> Spec:
+    return new
+
+
+@op(infer=_infer_refill, constants=["new"])
 def refill(xp: Xp, old: Array, new: Array) -> Array:
     """Return the values of ``new`` with the history of ``old``, as an unrecorded edit does."""
     return new
@@ -56,12 +61,19 @@ class Memory(Variable):
 
     def require_unshared(self) -> None:
         """Refuse an edit that another tensor might have to see."""
-        for other in self.entangled:
-            if other.is_outside or any(handle() is not None for handle in other.handles):
-                refuse(
-                    "this in-place edit may have to show in another tensor, since a branch, a "
-                    "loop or detach gave the two the same memory. Edit a clone."
-                )
+        if self._is_shared():
+            gc.collect()  # The other tensor may be garbage.
+        if self._is_shared():
+            refuse(
+                "this in-place edit may have to show in another tensor, since a branch, a "
+                "loop or detach gave the two the same memory. Edit a clone."
+            )
+
+    def _is_shared(self) -> bool:
+        return any(
+            other.is_outside or any(handle() is not None for handle in other.handles)
+            for other in self.entangled
+        )
 
 
 class Step(NamedTuple):

@@ -31,7 +31,8 @@ class Traced(Variable):
     """A Variable that shares memory with its views, as an eager tensor does."""
 
     def __init__(self, tracer: Tracer, memory: Memory, steps: tuple[Step, ...] = ()) -> None:
-        self._tracer, self._born_in = tracer, tracer.scope
+        self._tracer: Tracer = tracer
+        self._born_in = tracer.scope
         self._name = memory.name
         self._is_muted = False
         self._look_at(memory, steps)
@@ -101,9 +102,8 @@ class Traced(Variable):
         self._move(own, (), "the history")
 
     def _require_live(self) -> Tracer:
-        if _native.get_mode() is not self._tracer:
-            self._refuse("Nothing can be computed")
-        return self._tracer
+        is_live = _native.get_mode() is self._tracer
+        return self._tracer if is_live else self._refuse("Nothing can be computed")
 
     @property
     def _is_outside(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from sampan.core import Parameter, Tensor, is_grad_enabled, ops, state, to_tensor
 from sampan.core.dispatch import Op, using_mode
-from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.inference import UNKNOWN, Spec, product
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
 from sampan.jit._errors import ConversionError, refuse
@@ -15,7 +15,7 @@ from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
 from sampan.jit._tracing.handles import Traced
 from sampan.static import Variable
 from sampan.static.graph import Graph, Instruction, Value, free_values, prune
-from sampan.static.recorder import Capture, Recorder
+from sampan.static.recorder import Capture, Recorder, current_recorder
 from sampan.static.runner import Runner
 
 
@@ -114,9 +114,9 @@ class Tracer(Recorder):
         holds only while those keep their values.
         """
         value, recorded = self.value_of(tensor), list(self._recorded())
+        sizes = {v: v.sizes for each in recorded for v in each.outputs if v.sizes is not None}
         with using_mode(None):
-            shapes = [each for i in recorded for each in i.outputs if each.sizes is not None]
-            given: dict[Value, Any] = {v: v.sizes for v in shapes if (v.sizes >= 0).all()}  # type: ignore[operator]
+            given = {v: known for v, known in sizes.items() if (known >= 0).all()}
         needed = prune(recorded, [value], given)
         captured = {handle._memory.first: real for real, handle in self.captured.items()}
         free = [each for each in free_values(needed, [value]) if each not in given]
@@ -224,6 +224,16 @@ class Tracer(Recorder):
     def updating(self, *_: Any) -> NoReturn:
         """Fail: an optimizer needs stored gradients."""
         refuse("an optimizer is used inside the function. Step it outside.")
+
+
+def fixed_number(x: Any) -> Any:
+    """Return the one element of a traced tensor if every run has the same, and otherwise ``x``."""
+    tracer = current_recorder()
+    if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
+        return x
+    known = tracer.evaluate(x)
+    with using_mode(None):
+        return x if known is None else known.item()
 
 
 def _holds_tensor(data: Any) -> bool:

@@ -1,0 +1,82 @@
+"""What ``if``, ``and``, ``or`` and ``not`` do in converted code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sampan.core import Tensor, ops
+from sampan.jit._converting.effects import raise_if
+from sampan.jit._converting.merging import Merge
+from sampan.jit._converting.reach import Reach
+from sampan.jit._nests import rebuild
+from sampan.jit._session import session
+from sampan.jit._tracing.tracer import fixed_number
+from sampan.static.control import TensorArray, array_length
+from sampan.static.control.bodies import resuming, tracing, truth
+from sampan.static.control.branches import append_branch
+from sampan.static.recorder import Recorder, current_recorder
+
+Block = Callable[[], Any]
+
+
+def truth_of(condition: Any) -> Tensor | bool:
+    """Return a 0-D tensor if a graph must decide the truth, and otherwise True or False."""
+    if isinstance(condition, TensorArray):
+        return ops.greater_than(array_length(condition), 0)
+    is_open = isinstance(condition, Tensor) and current_recorder() is not None
+    return truth(condition) if is_open else bool(condition)
+
+
+def negate(condition: Any) -> Tensor | bool:
+    """Return ``not condition``."""
+    holds = truth_of(condition)
+    return ops.logical_not(holds) if isinstance(holds, Tensor) else not holds
+
+
+def both(first: Any, second: Block) -> Any:
+    """Return ``first and second()``."""
+    return choose(first, second, lambda: first)
+
+
+def either(first: Any, second: Block) -> Any:
+    """Return ``first or second()``."""
+    return choose(first, lambda: first, second)
+
+
+def choose(condition: Any, then: Block, otherwise: Block) -> Any:
+    """Return ``then() if condition else otherwise()``."""
+    holds, recorder = fixed_number(truth_of(condition)), current_recorder()
+    if recorder is None or not isinstance(holds, Tensor):
+        return then() if holds else otherwise()
+    return _record(recorder, holds, then, otherwise)
+
+
+def _record(recorder: Recorder, holds: Tensor, then: Block, otherwise: Block) -> Any:
+    reach, traces, paths, results = Reach(then, otherwise), [], [], []
+    for label, block in (("if", then), ("else", otherwise)):
+        try:
+            with tracing(recorder, label) as trace, reach.undone() as changes:
+                results.append(block())
+        except Exception as error:
+            if error is not session().raised:
+                raise
+            # A branch that raises is a check, after which only the other is left.
+            raise_if(holds if block is then else ops.logical_not(holds), error)
+            break
+        traces.append(trace)
+        paths.append(changes)
+    if len(traces) < 2:
+        return then() if traces else otherwise()
+    if reach.make_arrays(paths):
+        return _record(recorder, holds, then, otherwise)
+
+    merge = Merge(paths)
+    structure = merge.add("an expression", results)
+    columns: dict[str, list[Any]] = {f"value {at}": [] for at in range(len(merge.choices))}
+    for path, trace in enumerate(traces):
+        with resuming(recorder, trace):
+            for column, choice in zip(columns.values(), merge.choices, strict=True):
+                column.append(choice.value(recorder, path))
+    chosen = append_branch(recorder, "if", [holds], traces, columns)
+    return rebuild(structure, merge.store(recorder, chosen))

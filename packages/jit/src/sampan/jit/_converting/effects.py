@@ -1,0 +1,61 @@
+"""What converted code does in every run besides computing: it prints, and it raises."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import Tensor, to_tensor
+from sampan.core.dispatch import Array, Xp, op
+from sampan.jit._errors import refuse
+from sampan.jit._nests import flatten, rebuild
+from sampan.jit._session import Session, session
+
+
+@op(infer=lambda *_: [], mutates=["token"])
+def _perform(xp: Xp, token: Array, inputs: Sequence[Array], action: Callable[..., None]) -> None:
+    action(*inputs)
+
+
+def print_when_run(*args: Any, **kwargs: Any) -> None:
+    """Stand in for ``print``."""
+    structure, tensors = flatten(args)
+
+    def action(*arrays: Array) -> None:
+        print(*rebuild(structure, list(map(to_tensor, arrays))), **kwargs)
+
+    _perform(session().token, tensors, action)
+
+
+def raise_if(condition: Tensor, error: BaseException) -> None:
+    """Have each run in which ``condition`` holds raise ``error``."""
+    if session().handlers:
+        refuse("a tensor decides whether an exception is raised, inside a try block.")
+    blank = error.with_traceback(None)
+
+    def action(holds: Array) -> None:
+        if holds:
+            raise copy.copy(blank)
+
+    _perform(session().token, [condition], action)
+
+
+def raising(error: Any) -> Any:
+    """Note that ``error`` is raised on purpose, and is no failure to trace."""
+    instance = error() if isinstance(error, type) else error
+    if (current := Session.current()) is not None:
+        current.raised = instance
+    return instance
+
+
+@contextlib.contextmanager
+def catching() -> Iterator[None]:
+    """Mark a block whose exceptions Python may catch, which a graph's cannot be."""
+    current = Session.current() or Session(is_strict=False)
+    current.handlers += 1
+    try:
+        yield
+    finally:
+        current.handlers -= 1

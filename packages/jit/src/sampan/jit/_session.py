@@ -1,0 +1,59 @@
+"""What one conversion knows, from the outermost call to its return."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from sampan.core import Tensor, ops
+from sampan.core.dispatch import using_mode
+from sampan.jit._errors import ConversionError, refuse
+from sampan.jit._watching import Watch
+from sampan.static.graph import Location
+
+_local = threading.local()
+
+
+class Session:
+    """One conversion. If ``is_strict``, what a graph would not repeat is refused."""
+
+    def __init__(self, is_strict: bool) -> None:
+        self.is_strict = is_strict
+        self.watch = Watch()
+        self.watches = [self.watch]
+        """The function's watch, and then those of the branches and loops that are being traced."""
+        self.caveats: list[ConversionError] = []
+        self.raised: BaseException | None = None
+        """The latest exception from a ``raise`` in converted code."""
+        self.handlers = 0
+        """How many ``try`` blocks of converted code are open."""
+        with using_mode(None):
+            self.token: Tensor = ops.zeros([], "bool")
+        """State that prints and checks claim to edit, which keeps them in a graph and in order."""
+
+    @staticmethod
+    def current() -> Session | None:
+        """Return this thread's session, if it is converting."""
+        return getattr(_local, "session", None)
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Be this thread's session inside the block."""
+        previous, _local.session = self.current(), self
+        try:
+            yield
+        finally:
+            _local.session = previous
+
+    def note(self, what: str, location: Location | None = None) -> None:
+        """Report something that a graph does not repeat."""
+        reason = f"{what}. That happens while tracing, and not in later calls."
+        if self.is_strict:
+            refuse(reason, location)
+        self.caveats.append(ConversionError(reason, location))
+
+
+def session() -> Session:
+    """Return the session of code that has met a traced tensor."""
+    return Session.current() or refuse("a function made by converted code is traced outside it.")
