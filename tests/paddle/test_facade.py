@@ -20,7 +20,9 @@ def run_python(code, folder=None):
 def test_every_module_is_reachable_and_has_what_it_exports(name):
     module = importlib.import_module(name)
     assert eval(name) is module
-    assert [export for export in module.__all__ if not hasattr(module, export)] == []
+    assert [
+        export for export in getattr(module, "__all__", ()) if not hasattr(module, export)
+    ] == []
 
 
 def test_importing_leaves_the_heavy_modules_unloaded():

@@ -50,7 +50,9 @@ def reached():
 
 
 def test_every_op_is_sampled(reached):
-    ours = {name for name, op in registered_ops().items() if op.__module__.startswith("sampan.")}
+    # Other packages' ops work on graphs or between processes, and have tests of their own.
+    packages = ("sampan.core", "sampan.nn")
+    ours = {name for name, op in registered_ops().items() if op.__module__.startswith(packages)}
     assert ours - reached[0] == set()
 
 

@@ -1,8 +1,9 @@
 import numpy as np
-from sampling import ALL, COMPLEX, REAL, Sample, Values, positive
+from sampling import ALL, COMPLEX, REAL, Given, Sample, Values, positive
 
 from sampan.core import ops
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.checks import checked
+from sampan.core.ops.copying import overwrite, sealed
 
 X = Values(5, 7)
 
@@ -19,6 +20,8 @@ def write_columns(target, value):
 
 
 SAMPLES = [
+    Sample(checked, [X, Given(True, "bool"), "{}"], lambda x, *_: x),
+    Sample(sealed, [X], lambda x: x, differentiable=False),
     Sample(ops.clone, [X], np.copy, dtypes=ALL),
     Sample(ops.cast, [X, "float64"], np.astype, dtypes=(*REAL, "bool"), returns="float64"),
     Sample(ops.cast, [X, "float64"], lambda x, _: x.real, dtypes=COMPLEX, returns="float64"),

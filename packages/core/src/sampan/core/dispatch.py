@@ -119,6 +119,7 @@ class Op(_native.OpBase, Generic[_Result]):
         mutates: Sequence[str] = (),
         auxiliary: int = 0,
         stateful: bool = False,
+        unrolls: bool = False,
     ) -> None:
         self.name = self.__name__ = self.__qualname__ = body.__name__.lstrip("_")
         self.__doc__, self.__module__ = body.__doc__, body.__module__
@@ -137,7 +138,7 @@ class Op(_native.OpBase, Generic[_Result]):
             for name in names
         ]
         self.body, self.is_composite, self.is_stateful = body, is_composite, stateful
-        self.auxiliary = auxiliary
+        self.auxiliary, self.unrolls = auxiliary, unrolls
         self.rules: list[Rule] = []
         self._infer, self._promote = infer, promote
         self._positions = {name: position for position, name in enumerate(names)}
@@ -352,7 +353,8 @@ def composite(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[.
     """Define an op by a body written in other ops, for a fused kernel to stand in for.
 
     If it has no gradient rules, a call that needs a gradient records the body's ops. So a fused
-    gradient kernel is differentiable with no more work. The options are those of `op`.
+    gradient kernel is differentiable with no more work. The options are those of `op`, and
+    ``unrolls`` for a body that cannot be recorded until its inputs' sizes are known.
     """
     return lambda body: Op(body, infer, True, **options)
 

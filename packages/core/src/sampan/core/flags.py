@@ -1,8 +1,8 @@
 """Process-wide settings. Each starts as the environment variable of its name says.
 
 ``FLAGS_check_nan_inf`` makes an op that gives NaN or Inf raise a RuntimeError, or warn if
-``FLAGS_check_nan_inf_level`` is above 0. The others are Paddle's tuning flags: hints that can be
-set and read, and that change nothing.
+``FLAGS_check_nan_inf_level`` is above 0. ``FLAGS_amp_on_cpu`` lets `amp` cast on a CPU.
+The others are Paddle's tuning flags: hints that can be set and read, and that change nothing.
 """
 
 from __future__ import annotations
@@ -15,11 +15,12 @@ from typing import Any
 from sampan.core._nan_check import checked_call
 from sampan.kernels import _native
 
-__all__ = ["checks_nan_inf", "get_flags", "set_flags"]
+__all__ = ["checks_nan_inf", "get_flags", "mixes_precision", "set_flags"]
 
 _DEFAULTS: dict[str, Any] = {
     "FLAGS_check_nan_inf": False,
     "FLAGS_check_nan_inf_level": 0,
+    "FLAGS_amp_on_cpu": False,
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_benchmark": False,
     "FLAGS_call_stack_level": 1,
@@ -96,6 +97,11 @@ def checks_nan_inf() -> bool:
     """Return whether ops are checked for NaN and Inf, so that a graph must run one op at a time."""
     is_on: bool = _values["FLAGS_check_nan_inf"]
     return is_on
+
+
+def mixes_precision() -> bool:
+    """Return whether `amp` takes effect. Half precision only slows a CPU, so it must be asked."""
+    return bool(_get("FLAGS_amp_on_cpu"))
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:

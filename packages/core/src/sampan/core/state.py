@@ -6,15 +6,18 @@ of the same name, and the code that calls them never asks which mode is on.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sampan.core._conversion import to_tensor
 from sampan.core._overriding import overridable
 from sampan.core._parameter import Parameter
 from sampan.core._tensor import Tensor
+from sampan.core.dispatch import Mode, Op, using_mode
 from sampan.core.dtypes import DType
 from sampan.core.ops.copying import overwrite
+from sampan.kernels import _native
 
 __all__ = [
     "Dial",
@@ -23,10 +26,12 @@ __all__ = [
     "new_parameter",
     "new_state",
     "overridable",
+    "preparing",
     "read_dial",
 ]
 
 Make = Callable[[], Tensor]
+Prepare = Callable[[Op[Any], Sequence[Any]], Sequence[Any]]
 
 
 @overridable
@@ -53,6 +58,26 @@ def initialize(state: Tensor, make: Make) -> None:
 def by_phase(name: str, training: Make, inference: Make) -> Tensor:
     """Return ``training()``. A program also records ``inference()``, for its test clone."""
     return training()
+
+
+class _Preparing(NamedTuple):
+    prepare: Prepare
+    underneath: Mode | None
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any], /) -> Any:
+        with using_mode(self.underneath):
+            return op(*self.prepare(op, arguments))
+
+
+@overridable
+@contextlib.contextmanager
+def preparing(prepare: Prepare | None) -> Iterator[None]:
+    """Pass the arguments of the block's op calls through ``prepare``, and no outer one."""
+    mode: Any = _native.get_mode()
+    mode = mode.underneath if isinstance(mode, _Preparing) else mode
+    mode = mode if prepare is None else _Preparing(prepare, mode)
+    with using_mode(mode):
+        yield
 
 
 class Dial:

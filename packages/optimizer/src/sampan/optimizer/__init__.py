@@ -18,6 +18,7 @@ from sampan.optimizer.clip import (
     clip_grad_value_,
 )
 from sampan.optimizer.regularizer import L1Decay, L2Decay
+from sampan.optimizer.scaling import GradScaler
 
 __all__ = [
     "ASGD",
@@ -34,6 +35,7 @@ __all__ = [
     "DecayedAdagrad",
     "ExponentialMovingAverage",
     "Ftrl",
+    "GradScaler",
     "L1Decay",
     "L2Decay",
     "Lamb",

@@ -40,6 +40,7 @@ from paddle.fluid.dygraph.nn import *
 from paddle.fluid.executor import *
 from paddle.fluid.framework import *
 from paddle.fluid.input import *
+from paddle.fluid.lod_tensor import *
 from paddle.fluid.parallel_executor import *
 from paddle.fluid.param_attr import *
 

@@ -12,7 +12,13 @@ from sampan.core.arguments import IntsLike
 from sampan.nn import functional as F
 from sampan.nn._parameters import ParamAttrLike
 
-__all__ = ["glu", "img_conv_group", "scaled_dot_product_attention", "simple_img_conv_pool"]
+__all__ = [
+    "glu",
+    "img_conv_group",
+    "scaled_dot_product_attention",
+    "sequence_conv_pool",
+    "simple_img_conv_pool",
+]
 
 
 def simple_img_conv_pool(
@@ -83,6 +89,22 @@ def img_conv_group(
             y = layers.batch_norm(y, conv_act)
             y = layers.dropout(y, rate) if rate else y
     return layers.pool2d(y, pool_size, pool_type, pool_stride)
+
+
+def sequence_conv_pool(
+    input: Tensor,
+    num_filters: int,
+    filter_size: int,
+    param_attr: ParamAttrLike = None,
+    act: str | None = "sigmoid",
+    pool_type: str = "max",
+    bias_attr: ParamAttrLike = None,
+) -> Tensor:
+    """Apply `sequence_conv` and then `sequence_pool`."""
+    y = layers.sequence_conv(
+        input, num_filters, filter_size, bias_attr=bias_attr, param_attr=param_attr, act=act
+    )
+    return layers.sequence_pool(y, pool_type)
 
 
 @layer()

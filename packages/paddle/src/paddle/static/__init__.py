@@ -1,9 +1,11 @@
 """Static programs."""
 
+from paddle import _lazy
 from paddle.base.compiler import BuildStrategy, ExecutionStrategy
 from paddle.base.framework import cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._averaging import ExponentialMovingAverage
+from paddle.static._metrics import auc
 from paddle.static._variables import Print, accuracy, create_global_var
 from sampan.core import Scope
 from sampan.nn import create_parameter
@@ -37,6 +39,7 @@ __all__ = [
     "Variable",
     "accuracy",
     "append_backward",
+    "auc",
     "cpu_places",
     "create_global_var",
     "create_parameter",
@@ -52,3 +55,6 @@ __all__ = [
     "program_guard",
     "scope_guard",
 ]
+
+# `amp` loads on first use.
+__getattr__, __dir__ = _lazy.attach(__name__)

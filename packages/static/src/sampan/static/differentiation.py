@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from sampan import autograd
 from sampan.core import Tensor, enable_grad, ops
-from sampan.core.dispatch import Array, Op, Role, Rule, Source, Xp, op
+from sampan.core.dispatch import Array, Op, Role, Rule, Source, Xp, composite, op
 from sampan.core.inference import UNKNOWN, Spec, same_as_first
 from sampan.core.ops.broadcasting import sum_like
 from sampan.kernels import _native
@@ -33,6 +34,31 @@ def pullback(op: Op[Any]) -> Callable[[Pullback], Pullback]:
 def outline(xp: Xp, like: Array) -> Array:
     """Return zeros with the shape and dtype of ``like``, whose values are not needed."""
     return xp.zeros_like(like)
+
+
+def _infer_deferred(
+    grads: Sequence[Spec], inputs: Sequence[Spec], call: Instruction, wanted: Sequence[Value]
+) -> list[Spec]:
+    specs = dict(zip(dict.fromkeys(call.reads()), inputs, strict=True))
+    return [specs[value] for value in wanted]
+
+
+@composite(infer=_infer_deferred)
+def _deferred_grad(
+    grads: Sequence[Tensor], inputs: Sequence[Tensor], call: Instruction, wanted: tuple[Value, ...]
+) -> list[Tensor]:
+    """Repeat a call on the tape, and return the gradients of its ``wanted`` inputs."""
+    if isinstance(inputs[0], Variable):
+        raise NotImplementedError(
+            f"{call.op.name}: with unknown sizes it has one order of gradient."
+        )
+    leaves = {v: x.detach() for v, x in zip(dict.fromkeys(call.reads()), inputs, strict=True)}
+    for value in wanted:
+        leaves[value].stop_gradient = False
+    with enable_grad():
+        outputs = call.op(*call.bind(leaves.__getitem__))
+    found: Any = autograd.grad(outputs, [leaves[value] for value in wanted], grads)
+    return list(found)
 
 
 def zeros_view(spec: Spec) -> Tensor:
@@ -88,7 +114,8 @@ class _Sweep:
                 self.pull_back(instruction)
                 continue
             if op.is_composite and not op.rules:
-                self.expand(instruction)
+                is_open = any(UNKNOWN in value.spec.shape for _, value in instruction.operands())
+                (self.defer if op.unrolls and is_open else self.expand)(instruction)
                 continue
             for position in wanted.difference(*(rule.targets for rule in op.rules)):
                 raise NotImplementedError(
@@ -105,6 +132,15 @@ class _Sweep:
         function = _pullbacks[instruction.op]
         for value, grad in function(self.recorder, instruction, grads, self.active, self.blocked):
             self.add(value, grad)
+
+    def defer(self, instruction: Instruction) -> None:
+        """Leave it to each run to differentiate a body that depends on the sizes."""
+        values = list(dict.fromkeys(instruction.reads()))
+        wanted = tuple(value for value in values if value in self.active)
+        given = [self.grads[v] if v in self.grads else self.like(v) for v in instruction.outputs]
+        totals = _deferred_grad(given, list(map(Variable, values)), instruction, wanted)
+        for value, total in zip(wanted, totals, strict=True):
+            self.add(value, total)
 
     def expand(self, instruction: Instruction) -> None:
         """Differentiate a composite op through its body."""

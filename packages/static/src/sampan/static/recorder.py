@@ -13,7 +13,7 @@ from sampan.core.dispatch import Inference, Op, Parameter, using_mode
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
-from sampan.core.state import Dial
+from sampan.core.state import Dial, Prepare
 from sampan.kernels import _native
 from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Late, Location, Value, map_late
@@ -62,6 +62,7 @@ class Recorder:
         self._captures = [Capture()]
         self._outside: dict[object, Value] = {}
         self._numbers = itertools.count()
+        self._prepare: Prepare | None = None
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
         self.revision = 0
@@ -137,8 +138,25 @@ class Recorder:
         """Stand in for `sampan.core.state.read_dial`."""
         return Variable(self.outside_value(dial, "dial", dial))
 
+    def collect_while(self, *arguments: Any) -> tuple[Any, Any]:
+        """Stand in for `sampan.core.nests.collect_while`."""
+        from sampan.static.control.collecting import collect_while
+
+        return collect_while(*arguments)
+
+    @contextlib.contextmanager
+    def preparing(self, prepare: Prepare | None) -> Iterator[None]:
+        """Stand in for `sampan.core.state.preparing`."""
+        previous, self._prepare = self._prepare, prepare
+        try:
+            yield
+        finally:
+            self._prepare = previous
+
     def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
         """Record a call, and return Variables for its results."""
+        if self._prepare is not None:
+            arguments = self._prepare(op, arguments)
         arguments = op.adapt(arguments)
         inference = infer_call(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:

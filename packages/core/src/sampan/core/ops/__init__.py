@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 from sampan.core.families import public_names
 from sampan.core.ops.activations import *
 from sampan.core.ops.arithmetic import *
+from sampan.core.ops.boxes import *
 from sampan.core.ops.broadcasting import *
+from sampan.core.ops.cells import *
 from sampan.core.ops.chains import *
+from sampan.core.ops.checks import *
 from sampan.core.ops.complex_numbers import *
 from sampan.core.ops.convolution import *
 from sampan.core.ops.copying import *

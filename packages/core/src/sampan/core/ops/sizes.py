@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from sampan.core._tensor import method
+from typing import Any
+
+from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import Spec
+from sampan.core.inference import UNKNOWN, Spec
 
 __all__ = ["numel", "rank", "shape"]
 
@@ -28,6 +30,12 @@ def numel(xp: Xp, x: Array) -> Array:
 def rank(xp: Xp, input: Array) -> Array:
     """Return the number of dimensions as a 0-D tensor."""
     return xp.asarray(input.ndim)
+
+
+def size_of(x: Tensor, axis: int) -> Any:
+    """Return the size along ``axis``: an int, or a 0-D tensor if only a run can tell it."""
+    size = x._shape[axis]
+    return shape(x)[axis] if size == UNKNOWN else size
 
 
 def _along(sizes: list[int], axis: int) -> list[int]:

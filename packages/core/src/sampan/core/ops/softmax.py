@@ -11,6 +11,8 @@ __all__: list[str] = []
 
 def _infer(x: Spec, axis: int) -> Spec:
     require_kind(FLOATING, x=x)
+    if not 0 <= axis < max(x.ndim, 1):
+        raise ValueError(f"axis is {axis}, but must count from the front of shape {x.shape}.")
     return x
 
 

@@ -9,6 +9,7 @@ from sampan.nn.layers.batch_norm import *
 from sampan.nn.layers.cells import *
 from sampan.nn.layers.containers import *
 from sampan.nn.layers.convolution import *
+from sampan.nn.layers.decoding import *
 from sampan.nn.layers.dense import *
 from sampan.nn.layers.dropout import *
 from sampan.nn.layers.embedding import *

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Parameter, Tensor, ops
 from sampan.core.dtypes import DTypeLike
 from sampan.core.inference import UNKNOWN, shapes_match
-from sampan.core.ops.activations import relu, sigmoid, tanh
+from sampan.core.nests import leaves_of
+from sampan.core.ops import cells
 from sampan.core.ops.dropout import ones_along
-from sampan.core.ops.matrix import linear
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttr, ParamAttrLike
 from sampan.nn.initializer import Constant, Uniform
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
+
+
+def as_states(states: list[Tensor]) -> Any:
+    """Return a cell's states as users get them: a tensor, or a pair."""
+    return states[0] if len(states) == 1 else tuple(states)
 
 
 class RNNCellBase(Layer):
@@ -64,7 +68,7 @@ class BuiltInCell(RNNCellBase):
 
     def __init__(
         self,
-        gates: int,
+        kind: str,
         input_size: int,
         hidden_size: int,
         output_size: int,
@@ -76,7 +80,7 @@ class BuiltInCell(RNNCellBase):
                 f"{type(self).__name__}: hidden_size is {hidden_size}, but must be greater than 0."
             )
         self.input_size, self.hidden_size = input_size, hidden_size
-        rows = gates * hidden_size
+        self._kind, rows = kind, cells.GATES[kind] * hidden_size
         self.weight_ih = self._create([rows, input_size], attrs[0])
         self.weight_hh = self._create([rows, output_size], attrs[1])
         self.bias_ih = self._create([rows], attrs[2])
@@ -108,13 +112,9 @@ class BuiltInCell(RNNCellBase):
     def _check_states(self, states: Any, batch: int) -> None:
         self._require("states", states, [batch, self.hidden_size])
 
-    def _project(self, inputs: Tensor) -> Tensor:
-        """Return the part of the gates that does not depend on the states."""
-        return linear(inputs, self.weight_ih.t(), self.bias_ih + self.bias_hh)
-
-    def _step(self, projected: Tensor, states: Any, recurrent: Tensor) -> tuple[Tensor, Any]:
-        """Return the output and the new states. ``recurrent`` is ``weight_hh`` transposed."""
-        raise NotImplementedError
+    def _weights(self) -> list[Tensor]:
+        """Return the weights as `recur` takes them."""
+        return [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         """Return the output and the new states for ``inputs``, ``[batch, input_size]``.
@@ -124,7 +124,12 @@ class BuiltInCell(RNNCellBase):
         self._require("inputs", inputs, [UNKNOWN, self.input_size])
         states = self.get_initial_states(inputs) if states is None else states
         self._check_states(states, inputs._shape[0])
-        return self._step(self._project(inputs), states, self.weight_hh.t())
+        weight_ih, weight_hh, bias_ih, bias_hh, *weight_ho = self._weights()
+        projected = cells.project(self._kind, inputs, weight_ih, bias_ih, bias_hh)
+        new = cells.step(
+            self._kind, projected, leaves_of(states), weight_hh.t(), bias_hh, *weight_ho
+        )
+        return new[0], as_states(new)
 
     def extra_repr(self) -> str:
         """Return the sizes."""
@@ -150,13 +155,8 @@ class SimpleRNNCell(BuiltInCell):
                 f"SimpleRNNCell: activation is {activation!r}, but must be 'tanh' or 'relu'."
             )
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        super().__init__(1, input_size, hidden_size, hidden_size, *attrs)
+        super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, hidden_size, *attrs)
         self.activation = activation
-
-    def _step(self, projected: Tensor, states: Any, recurrent: Tensor) -> tuple[Tensor, Any]:
-        activation: Callable[[Tensor], Tensor] = tanh if self.activation == "tanh" else relu
-        hidden = activation(projected + ops.matmul(states, recurrent))
-        return hidden, hidden
 
     def extra_repr(self) -> str:
         """Return the sizes, and the activation unless it is tanh."""
@@ -188,7 +188,7 @@ class LSTMCell(BuiltInCell):
                 f"LSTMCell: proj_size is {proj_size}, but must be at least 0 and smaller than "
                 f"hidden_size ({hidden_size})."
             )
-        super().__init__(4, input_size, hidden_size, proj_size or hidden_size, *attrs)
+        super().__init__("LSTM", input_size, hidden_size, proj_size or hidden_size, *attrs)
         self.proj_size = proj_size
         if proj_size:
             self.weight_ho = self._create([hidden_size, proj_size], weight_hh_attr)
@@ -204,14 +204,8 @@ class LSTMCell(BuiltInCell):
         for name, state, shape in zip("hc", states, self.state_shape, strict=True):
             self._require(f"the state {name}", state, [batch, *shape])
 
-    def _step(self, projected: Tensor, states: Any, recurrent: Tensor) -> tuple[Tensor, Any]:
-        hidden, memory = states
-        admit, keep, candidate, show = ops.chunk(projected + ops.matmul(hidden, recurrent), 4, 1)
-        memory = sigmoid(keep) * memory + sigmoid(admit) * tanh(candidate)
-        hidden = sigmoid(show) * tanh(memory)
-        if self.proj_size:
-            hidden = ops.matmul(hidden, self.weight_ho)
-        return hidden, (hidden, memory)
+    def _weights(self) -> list[Tensor]:
+        return [*super()._weights(), *([self.weight_ho] if self.proj_size else [])]
 
 
 class GRUCell(BuiltInCell):
@@ -232,15 +226,4 @@ class GRUCell(BuiltInCell):
         name: str | None = None,
     ) -> None:
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        super().__init__(3, input_size, hidden_size, hidden_size, *attrs)
-
-    def _project(self, inputs: Tensor) -> Tensor:
-        # The reset gate scales part of bias_hh, which so cannot be added here.
-        return linear(inputs, self.weight_ih.t(), self.bias_ih)
-
-    def _step(self, projected: Tensor, states: Any, recurrent: Tensor) -> tuple[Tensor, Any]:
-        x_reset, x_update, x_candidate = ops.chunk(projected, 3, 1)
-        h_reset, h_update, h_candidate = ops.chunk(linear(states, recurrent, self.bias_hh), 3, 1)
-        candidate = tanh(x_candidate + sigmoid(x_reset + h_reset) * h_candidate)
-        hidden = candidate + sigmoid(x_update + h_update) * (states - candidate)
-        return hidden, hidden
+        super().__init__("GRU", input_size, hidden_size, hidden_size, *attrs)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.nests import map_nests
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.layers.cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell
 from sampan.nn.layers.containers import LayerList
-from sampan.nn.layers.unrolling import RNN, BiRNN, map_nests, valid_steps
+from sampan.nn.layers.unrolling import RNN, BiRNN
 
 __all__ = ["GRU", "LSTM", "SimpleRNN"]
 
@@ -94,11 +95,6 @@ class _Recurrent(LayerList):
             else:
                 inputs, both = layer(inputs, starts[2 * depth : 2 * depth + 2], sequence_length)
                 ends.extend(both)
-        if sequence_length is not None:
-            steps, batch = inputs.shape[:2][:: 1 if self.time_major else -1]
-            is_valid = valid_steps(sequence_length, batch, steps)
-            is_valid = ops.unsqueeze(is_valid if self.time_major else is_valid.t(), 2)
-            inputs = ops.where(is_valid, inputs, 0.0)
         return inputs, map_nests(lambda *states: ops.stack(states), *ends)
 
     def extra_repr(self) -> str:

@@ -3,50 +3,37 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dtypes import Kind
 from sampan.core.inference import UNKNOWN, shapes_match
+from sampan.core.nests import collect_while, leaves_of, map_nests
+from sampan.core.ops.cells import recur
+from sampan.core.ops.sizes import size_of
 from sampan.nn._hooks import runs_only
 from sampan.nn._layer import Layer
-from sampan.nn.layers.cells import BuiltInCell, RNNCellBase
+from sampan.nn.layers.cells import BuiltInCell, RNNCellBase, as_states
 
 __all__ = ["RNN", "BiRNN"]
 
 
-def map_nests(function: Callable[..., Any], *nests: Any) -> Any:
-    """Apply ``function`` to the matching leaves of equally nested lists, tuples and dicts."""
-    first = nests[0]
-    if isinstance(first, dict):
-        return {key: map_nests(function, *(nest[key] for nest in nests)) for key in first}
-    if not isinstance(first, (list, tuple)):
-        return function(*nests)
-    items = (map_nests(function, *parts) for parts in zip(*nests, strict=True))
-    return getattr(first, "_make", type(first))(items)
-
-
-def _leaves(nest: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_nests(leaves.append, nest)
-    return leaves
-
-
-def valid_steps(sequence_length: Any, batch: int, steps: int) -> Tensor:
-    """Return ``[steps, batch]``, which is True before each sequence's end."""
+def _as_lengths(sequence_length: Any, batch: int) -> Tensor:
     is_tensor = isinstance(sequence_length, Tensor)
-    lengths = sequence_length if is_tensor else to_tensor(sequence_length)
+    lengths: Tensor = sequence_length if is_tensor else to_tensor(sequence_length)
     if lengths.dtype.kind is not Kind.INTEGER or not shapes_match(lengths.shape, [batch]):
         raise ValueError(
             f"RNN: sequence_length has shape {lengths.shape} and dtype {lengths.dtype.label}, but "
             f"must hold an integer for each of the {batch} sequences."
         )
-    return ops.unsqueeze(ops.arange(steps), 1) < lengths.astype("int64")
+    return lengths
 
 
-def _advance(is_valid: Tensor, new: Tensor, old: Tensor) -> Tensor:
-    return ops.where(ops.unsqueeze(is_valid, [1] * (new.ndim - 1)), new, old)
+def advance(is_valid: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    """Return the rows of ``new`` where ``is_valid``, and elsewhere those of ``old``."""
+    return ops.where(ops.unsqueeze(is_valid, [-1] * (new.ndim - is_valid.ndim)), new, old)
 
 
 class RNN(Layer):
@@ -69,7 +56,7 @@ class RNN(Layer):
         Steps beyond a sequence's length leave its states as they are, and their outputs mean
         nothing. ``kwargs`` go to the cell.
         """
-        return _unroll(
+        return unroll(
             self.cell,
             inputs,
             initial_states,
@@ -104,7 +91,7 @@ class BiRNN(Layer):
                 f"{starts!r:.200}."
             )
         (forwards, last), (backwards, first) = (
-            _unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, kwargs)
+            unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, kwargs)
             for cell, start, is_reverse in [
                 (self.cell_fw, starts[0], False),
                 (self.cell_bw, starts[1], True),
@@ -113,8 +100,8 @@ class BiRNN(Layer):
         return map_nests(lambda *both: ops.concat(both, -1), forwards, backwards), (last, first)
 
 
-def _unroll(
-    cell: RNNCellBase,
+def unroll(
+    cell: Any,
     inputs: Any,
     states: Any,
     sequence_length: Any,
@@ -122,8 +109,9 @@ def _unroll(
     is_reverse: bool,
     kwargs: dict[str, Any],
 ) -> tuple[Any, Any]:
+    """Return the outputs of ``cell`` at every step, and its last states."""
     time_axis, batch_axis = (0, 1) if time_major else (1, 0)
-    sequence = _leaves(inputs)[0]
+    sequence = leaves_of(inputs)[0]
     if not isinstance(sequence, Tensor):
         raise TypeError(f"RNN: inputs must hold Tensors, not {type(sequence).__name__}.")
     if sequence.ndim < 2 or sequence.shape[time_axis] == 0:
@@ -135,23 +123,29 @@ def _unroll(
     if states is None:
         states = cell.get_initial_states(inputs, batch_dim_idx=batch_axis)
 
-    step: Callable[[Any, Any], tuple[Any, Any]] = functools.partial(cell, **kwargs)
+    lengths = None if sequence_length is None else _as_lengths(sequence_length, batch)
+
+    def swapped(nest: Any) -> Any:
+        return nest if time_major else map_nests(lambda x: ops.swapaxes(x, 0, 1), nest)
+
     if isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward) and not kwargs:
         cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
         cell._check_states(states, batch)
-        # One large product serves every step's input, and one transposition every step's state.
-        inputs = cell._project(inputs)
-        step = functools.partial(cell._step, recurrent=cell.weight_hh.t().contiguous())
+        operands = swapped(inputs), leaves_of(states), cell._weights(), lengths
+        outputs, *last = recur(*operands, cell._kind, is_reverse)
+        return swapped(outputs), as_states(last)
 
-    slices = {id(leaf): ops.unstack(leaf, time_axis) for leaf in _leaves(inputs)}
-    masks = None if sequence_length is None else valid_steps(sequence_length, batch, count)
-    outputs: list[Any] = [None] * count
-    for time in reversed(range(count)) if is_reverse else range(count):
-        now = map_nests(lambda leaf, time=time: slices[id(leaf)][time], inputs)
-        outputs[time], new = step(now, states)
-        states = (
-            new
-            if masks is None
-            else map_nests(functools.partial(_advance, masks[time]), new, states)
-        )
-    return map_nests(lambda *steps: ops.stack(steps, time_axis), *outputs), states
+    steps, total = swapped(inputs), size_of(sequence, time_axis)
+
+    def step(carried: Any) -> tuple[Any, Any]:
+        turn, old = carried
+        time = total - 1 - turn if is_reverse else turn
+        output, new = cell(map_nests(lambda x: x[time], steps), old, **kwargs)
+        if lengths is not None:
+            new = map_nests(functools.partial(advance, lengths > time), new, old)
+        return output, (turn + 1, new)
+
+    # With a known count, even a graph is better off unrolled.
+    collect = collect_while if count == UNKNOWN else inspect.unwrap(collect_while)
+    outputs, (_, states) = collect(lambda carried: carried[0] < total, step, (0, states))
+    return swapped(map_nests(lambda x: x.flip(0), outputs) if is_reverse else outputs), states

@@ -3,6 +3,7 @@
 from paddle import _lazy
 from paddle.fluid.dygraph.base import *
 from paddle.fluid.dygraph.container import *
+from paddle.fluid.dygraph.jit import *
 from paddle.fluid.dygraph.layers import *
 from paddle.fluid.dygraph.learning_rate_scheduler import *
 from paddle.fluid.dygraph.nn import *

@@ -15,7 +15,7 @@ from sampan.core.inference import UNKNOWN, Spec
 from sampan.static import Variable
 from sampan.static.control.bodies import new_value
 from sampan.static.control.replaying import replay
-from sampan.static.graph import Value
+from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Capture
 
 
@@ -34,6 +34,7 @@ class StaticRNN:
         self._inputs: dict[Value, Tensor] = {}
         self._memories: dict[Value, _Memory] = {}
         self._outputs: list[Value] = []
+        self._before: list[Instruction] = []
         self._results: list[Tensor] | None = None
         self._is_open = False
 
@@ -52,8 +53,16 @@ class StaticRNN:
             raise ValueError("StaticRNN: each memory needs an update_memory.")
         steps = max(x.shape[0] for x in self._inputs.values())
         with operator("recurrent"):
+            self._recorder.emit_group("recurrent", self._before, None)
             state = [memory.make_first() for memory in self._memories.values()]
             self._results = (self._loop if steps == UNKNOWN else self._unroll)(code, state, steps)
+
+    @contextlib.contextmanager
+    def _outside(self) -> Iterator[None]:
+        """Inside `step`, return the context for code that runs once, before all steps."""
+        with self._recorder.capture() as code:
+            yield
+        self._before += code.instructions
 
     def _stand_in(self, caller: str, shape: Sequence[int], like: Tensor) -> Variable:
         if not self._is_open:

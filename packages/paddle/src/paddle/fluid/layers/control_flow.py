@@ -33,6 +33,7 @@ __all__ = [
     "less_than",
     "not_equal",
     "switch_case",
+    "tensor_array_to_tensor",
     "while_loop",
 ]
 
@@ -50,6 +51,14 @@ def array_length(array: Any) -> Any:
     """Return the number of elements: in a program as a tensor of shape [1], and else as an int."""
     length = static.array_length(array)
     return at_least_1d(length) if isinstance(length, Tensor) else length
+
+
+@layer()
+def tensor_array_to_tensor(
+    input: Any, axis: int = 1, name: str | None = None, use_stack: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Concatenate or stack the elements, and also return the size of each along ``axis``."""
+    return static.tensor_array_to_tensor(input, axis, use_stack)
 
 
 @layer()

@@ -86,7 +86,7 @@ def _append_loop(
     recorder: Recorder, going: Variable, trace: Trace, starts: Mapping[Variable, Value]
 ) -> None:
     """Record the loop, and point the Variables that it edits at its results."""
-    renamed, given, outputs, finals = {}, {}, list[Value](), {}
+    renamed, given, outputs, finals = {}, dict[Value, Value](), list[Value](), {}
     for variable in dict.fromkeys([going, *trace.edits]):
         first = variable._value
         end, start = trace.edits.get(variable, first), starts.get(variable)

@@ -1,0 +1,44 @@
+"""Lists, tuples and dicts of tensors, to any depth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sampan.core._overriding import overridable
+from sampan.core.ops.joining import stack
+
+__all__ = ["collect_while", "leaves_of", "map_nests"]
+
+
+def map_nests(function: Callable[..., Any], *nests: Any) -> Any:
+    """Apply ``function`` to the matching leaves of equally nested lists, tuples and dicts."""
+    first = nests[0]
+    if isinstance(first, dict):
+        return {key: map_nests(function, *(nest[key] for nest in nests)) for key in first}
+    if not isinstance(first, (list, tuple)):
+        return function(*nests)
+    items = (map_nests(function, *parts) for parts in zip(*nests, strict=True))
+    return getattr(first, "_make", type(first))(items)
+
+
+def leaves_of(nest: Any) -> list[Any]:
+    """Return the leaves in order."""
+    leaves: list[Any] = []
+    map_nests(leaves.append, nest)
+    return leaves
+
+
+@overridable
+def collect_while(
+    test: Callable[[Any], Any], step: Callable[[Any], tuple[Any, Any]], state: Any
+) -> tuple[Any, Any]:
+    """Do ``output, state = step(state)``, and again while ``test(state)``. A graph gets a loop.
+
+    Return the outputs, stacked along a new first axis, and the last state. Both may be nests.
+    """
+    outputs: list[Any] = []
+    while not outputs or test(state):
+        output, state = step(state)
+        outputs.append(output)
+    return map_nests(lambda *steps: stack(steps), *outputs), state

@@ -1,0 +1,22 @@
+"""Checks on values that hold in a graph too, where Python cannot look at a tensor."""
+
+from __future__ import annotations
+
+from sampan.core._tensor import Tensor
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.inference import same_as_first
+
+__all__: list[str] = []
+
+
+@op(infer=same_as_first)
+def checked(xp: Xp, x: Array, is_valid: Array, complaint: str) -> Array:
+    """Return ``x``, or raise ``complaint`` with its first invalid element in place of ``{}``."""
+    if not is_valid.all():
+        raise ValueError(complaint.format(x[~xp.broadcast_to(is_valid, x.shape)].ravel()[0]))
+    return x
+
+
+@checked.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad

@@ -1,0 +1,208 @@
+"""Automatic mixed precision: which ops compute in half precision, and which must not."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import DType, Tensor
+from sampan.core.dispatch import Op
+from sampan.core.dtypes import DTypeLike, as_dtype
+from sampan.core.flags import mixes_precision
+from sampan.core.state import preparing
+from sampan.nn._layer import Layer, _convert
+from sampan.nn.layers.batch_norm import BatchNorm, _BatchNormBase
+from sampan.nn.layers.normalization import LayerNorm, _InstanceNorm
+
+__all__ = ["Policy", "auto_cast", "decorate", "get_autocast_dtype", "is_autocast_enabled"]
+
+# Products gain the most from half precision, and lose the least.
+_HALF = frozenset({"matmul", "linear", "activated_linear", "convolution", "convolution_transpose"})
+# These overflow half precision's range, or add up too many terms for its digits.
+_FULL = frozenset(
+    {"exp", "expm1", "log", "log2", "log10", "pow", "square", "reciprocal", "rsqrt"}
+    | {"sum", "mean", "prod", "cumsum", "cumprod", "logsumexp", "variance", "layer_norm"}
+    | {"softmax", "log_softmax", "cross_entropy", "binary_cross_entropy"}
+    | {"tan", "sinh", "cosh", "asin", "acos", "atanh"}
+)
+# Paddle's names for ops, less any "reduce_", "elementwise_" or "_v2", where they differ from ours.
+_SPELLINGS = {
+    "matmul": ("matmul", "linear", "activated_linear"),
+    "mul": ("matmul", "linear", "activated_linear"),
+    "conv2d": ("convolution",),
+    "depthwise_conv2d": ("convolution",),
+    "conv2d_transpose": ("convolution_transpose",),
+    "pool2d": ("max_pool", "avg_pool"),
+    "batch_norm": ("batch_norm", "frozen_batch_norm"),
+    "lookup_table": ("embedding",),
+    "softmax_with_cross_entropy": ("cross_entropy",),
+    "sigmoid_cross_entropy_with_logits": ("binary_cross_entropy",),
+    "elementwise_mul": ("multiply",),
+    "div": ("divide",),
+    "sub": ("subtract",),
+    "elementwise_max": ("maximum",),
+    "elementwise_min": ("minimum",),
+}
+
+
+def _our_names(names: Iterable[str] | None) -> frozenset[str]:
+    found: set[str] = set()
+    for name in names or ():
+        stem = name.removesuffix("_v2").removeprefix("reduce_").removeprefix("elementwise_")
+        found.update(_SPELLINGS.get(name) or _SPELLINGS.get(stem) or [stem])
+    return frozenset(found)
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    """The precision in which each op computes."""
+
+    dtype: DType
+    half: frozenset[str]
+    full: frozenset[str]
+    # For the ops in neither list. None keeps their inputs' dtype, or the wider of two.
+    otherwise: DType | None
+
+    @classmethod
+    def of(
+        cls,
+        dtype: DTypeLike,
+        level: str = "O1",
+        white_list: Iterable[str] | None = None,
+        black_list: Iterable[str] | None = None,
+        promotes: bool = True,
+    ) -> Policy:
+        """Return the policy that the arguments of `auto_cast` describe."""
+        wanted, level = as_dtype(dtype), str(level).upper()
+        if not wanted.is_half:
+            raise ValueError(f"amp: dtype is {dtype!r}, but must be 'float16' or 'bfloat16'.")
+        if level not in ("O0", "OD", "O1", "O2"):
+            raise ValueError(f"amp: level is {level!r}, but must be 'O0', 'OD', 'O1' or 'O2'.")
+        if both := {*(white_list or ())} & {*(black_list or ())}:
+            raise ValueError(f"amp: {min(both)} is in both the white list and the black list.")
+        white, black = _our_names(white_list), _our_names(black_list)
+        full = (_FULL - white if level == "O1" else frozenset()) | black
+        otherwise = {"OD": DType.FLOAT32, "O2": None if promotes else wanted}.get(level)
+        return cls(wanted, (_HALF | white) - black, full, otherwise)
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Sequence[Any]:
+        """Return the arguments of a call, in the precision that the op is to compute in."""
+        if op.name in ("cast", "clone") or any(each.is_mutated for each in op.parameters):
+            return arguments
+        arguments, present, mixable = op.adapt(arguments), set(), {self.dtype, DType.FLOAT32}
+        op.map_inputs(lambda x, _: present.add(getattr(x, "dtype", None)), arguments)
+        if op.name in self.half:
+            wanted = self.dtype
+        elif op.name in self.full or (self.otherwise is None and mixable <= present):
+            wanted = DType.FLOAT32
+        elif self.otherwise is None:
+            return arguments
+        else:
+            wanted = self.otherwise
+        return op.map_inputs(
+            lambda x, _: x.astype(wanted) if isinstance(x, Tensor) and x.dtype in mixable else x,
+            arguments,
+        )
+
+
+class _Current(threading.local):
+    policy: Policy | None = None
+
+
+_current = _Current()
+
+
+@contextlib.contextmanager
+def auto_cast(
+    enable: bool = True,
+    custom_white_list: Iterable[str] | None = None,
+    custom_black_list: Iterable[str] | None = None,
+    level: str = "O1",
+    dtype: DTypeLike = "float16",
+    use_promote: bool = True,
+) -> Iterator[None]:
+    """Compute the block's products, and the ops of the white list, in ``dtype``.
+
+    At level "O1" the ops that need range or digits compute in float32, and at "OD" all other ops
+    do. At "O2" only the black list does. An op that is given both precisions takes the wider, or at
+    "O2" without ``use_promote`` the narrower. "O0" turns casting off.
+    """
+    policy = Policy.of(dtype, level, custom_white_list, custom_black_list, use_promote)
+    is_on = enable and level.upper() != "O0" and mixes_precision()
+    previous, _current.policy = _current.policy, policy if is_on else None
+    try:
+        with preparing(_current.policy):
+            yield
+    finally:
+        _current.policy = previous
+
+
+def is_autocast_enabled(device_type: str | None = None) -> bool:
+    """Return whether this thread's ops are being cast, which holds for all devices alike."""
+    return _current.policy is not None
+
+
+def get_autocast_dtype(device_type: str | None = None) -> str:
+    """Return the name of the dtype that products compute in."""
+    return (DType.FLOAT32 if _current.policy is None else _current.policy.dtype).label
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, (list, tuple)) else [] if given is None else [given]
+
+
+def _narrow(model: Layer, dtype: DType, excluded: Sequence[Any]) -> None:
+    kinds = (BatchNorm, _BatchNormBase, LayerNorm, _InstanceNorm)
+    kinds += tuple(each for each in excluded if isinstance(each, type))  # type: ignore[assignment]
+    layers = model.sublayers(include_self=True)
+    kept = [each for each in layers if isinstance(each, kinds) or each in excluded]
+    spared = {param for layer in kept for param in layer.parameters()}
+    for param in model.parameters():
+        if param.dtype is DType.FLOAT32 and param not in spared:
+            _convert(param, dtype)
+
+
+def decorate(
+    models: Any,
+    optimizers: Any = None,
+    level: str = "O1",
+    dtype: DTypeLike = "float16",
+    master_weight: bool | None = None,
+    save_dtype: DTypeLike | None = None,
+    master_grad: bool = False,
+    excluded_layers: Any = None,
+) -> Any:
+    """Prepare for `auto_cast`, and return ``models``, with ``optimizers`` if there are any.
+
+    At level "O2", parameters are converted to ``dtype``, except in norms and ``excluded_layers``.
+    The optimizers keep float32 copies unless ``master_weight`` is False, and ``save_dtype`` is the
+    dtype in ``state_dict``. Other levels need no preparation.
+    """
+    wanted = Policy.of(dtype, level).dtype
+    for model in _listed(models):
+        if not isinstance(model, Layer):
+            raise TypeError(f"decorate: a model must be a Layer, not {type(model).__name__}.")
+    if level.upper() == "O2" and mixes_precision():
+        if master_grad:
+            raise NotImplementedError("decorate: master_grad is not supported.")
+        for model in _listed(models):
+            _narrow(model, wanted, _listed(excluded_layers))
+            if save_dtype is not None:
+                model.register_state_dict_hook(_SavedAs(as_dtype(save_dtype)))
+        for optimizer in _listed(optimizers):
+            optimizer._multi_precision = master_weight is not False
+    return models if optimizers is None else (models, optimizers)
+
+
+@dataclasses.dataclass
+class _SavedAs:
+    dtype: DType
+
+    def __call__(self, state: dict[str, Tensor]) -> None:
+        for key, tensor in state.items():
+            if tensor.dtype.is_floating_point and tensor.dtype is not self.dtype:
+                state[key] = tensor.detach().astype(self.dtype)
+                state[key].name = tensor.name

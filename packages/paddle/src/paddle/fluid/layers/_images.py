@@ -1,0 +1,124 @@
+"""Layers that resize, sample and rearrange images."""
+
+from __future__ import annotations
+
+from paddle.fluid._adapting import activate, builds, layer, operator
+from sampan.core import Tensor
+from sampan.core.arguments import IntsLike, as_ints
+from sampan.core.ops import interpolation
+from sampan.core.ops.sizes import size_of
+from sampan.core.ops.windows import to_channels_first, to_channels_last
+from sampan.nn import functional as F
+
+__all__ = [
+    "affine_channel",
+    "affine_grid",
+    "grid_sampler",
+    "image_resize",
+    "resize_bilinear",
+    "resize_nearest",
+    "resize_trilinear",
+]
+
+_METHODS = {"NEAREST": "nearest", "BILINEAR": "linear", "TRILINEAR": "linear"}
+
+
+@builds
+def image_resize(
+    input: Tensor,
+    out_shape: IntsLike | None = None,
+    scale: float | Tensor | None = None,
+    name: str | None = None,
+    resample: str = "BILINEAR",
+    actual_shape: IntsLike | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Resize to ``actual_shape``, or else to ``out_shape``, or else by ``scale``."""
+    if resample not in _METHODS:
+        raise ValueError(f"image_resize: resample is {resample!r}, not one of {list(_METHODS)}.")
+    wanted, is_last = out_shape if actual_shape is None else actual_shape, data_format[-1] == "C"
+    with operator(f"{resample.lower()}_interp"):
+        x = to_channels_first(input) if is_last else input
+        if wanted is None:
+            if scale is None:
+                raise ValueError("image_resize: out_shape or scale must be given.")
+            scaled = [size_of(x, axis) * scale for axis in range(2, x.ndim)]
+            wanted = [n.astype("int64") if isinstance(n, Tensor) else int(n) for n in scaled]
+        method, sizes = _METHODS[resample], as_ints("image_resize", "out_shape", wanted)
+        alignment = interpolation.alignment_of(method, align_corners, align_mode)
+        y = interpolation.interpolate(x, sizes, (), method, alignment)
+        return to_channels_last(y) if is_last else y
+
+
+def resize_bilinear(
+    input: Tensor,
+    out_shape: IntsLike | None = None,
+    scale: float | Tensor | None = None,
+    name: str | None = None,
+    actual_shape: IntsLike | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Apply `image_resize` with linear interpolation in two dimensions."""
+    settings = actual_shape, align_corners, align_mode, data_format
+    return image_resize(input, out_shape, scale, name, "BILINEAR", *settings)
+
+
+def resize_trilinear(
+    input: Tensor,
+    out_shape: IntsLike | None = None,
+    scale: float | Tensor | None = None,
+    name: str | None = None,
+    actual_shape: IntsLike | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Apply `image_resize` with linear interpolation in three dimensions."""
+    settings = actual_shape, align_corners, align_mode, data_format
+    return image_resize(input, out_shape, scale, name, "TRILINEAR", *settings)
+
+
+def resize_nearest(
+    input: Tensor,
+    out_shape: IntsLike | None = None,
+    scale: float | Tensor | None = None,
+    name: str | None = None,
+    actual_shape: IntsLike | None = None,
+    align_corners: bool = True,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Apply `image_resize` with the nearest pixel."""
+    settings = actual_shape, align_corners, 1, data_format
+    return image_resize(input, out_shape, scale, name, "NEAREST", *settings)
+
+
+@layer()
+def grid_sampler(x: Tensor, grid: Tensor, name: str | None = None) -> Tensor:
+    """Return ``x`` at the places in ``grid``, interpolated linearly and zero outside."""
+    return F.grid_sample(x, grid)
+
+
+@layer()
+def affine_grid(theta: Tensor, out_shape: IntsLike, name: str | None = None) -> Tensor:
+    """Return the grids with which `grid_sampler` applies the affine maps ``theta``."""
+    return F.affine_grid(theta, out_shape)
+
+
+@builds
+def affine_channel(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    data_layout: str = "NCHW",
+    name: str | None = None,
+    act: str | None = None,
+) -> Tensor:
+    """Multiply each channel by its ``scale``, and add its ``bias``."""
+    spread = [-1] * (x.ndim - 2 if data_layout == "NCHW" else 0)
+    with operator("affine_channel"):
+        y = x * scale.unsqueeze(spread) + bias.unsqueeze(spread)
+    return activate(y, act)

@@ -1,0 +1,50 @@
+import numpy as np
+from sampling import Given, Sample, Values
+from scipy.special import expit
+
+from sampan.core.ops.cells import GATES, recur
+
+
+def one_step(kind, x, h, c, w_ih, w_hh, b_ih, b_hh, w_ho=None):
+    given, recalled = (
+        np.split(w @ v + b, GATES[kind]) for w, v, b in [(w_ih, x, b_ih), (w_hh, h, b_hh)]
+    )
+    sums = np.add(given, recalled)
+    if kind == "LSTM":
+        c = expit(sums[1]) * c + expit(sums[0]) * np.tanh(sums[2])
+        h = expit(sums[3]) * np.tanh(c)
+        return (h if w_ho is None else h @ w_ho), c
+    if kind == "GRU":
+        update = expit(sums[1])
+        return update * h + (1 - update) * np.tanh(given[2] + expit(sums[0]) * recalled[2]), c
+    return (np.tanh(sums[0]) if kind == "RNN_TANH" else np.maximum(sums[0], 0)), c
+
+
+def reference(x, states, weights, lengths, kind, reverse):
+    h, c = states[0].copy(), states[-1].copy()
+    out = np.zeros((len(x), *h.shape))
+    for row in range(len(h)):
+        for time in range(len(x) if lengths is None else lengths[row])[:: -1 if reverse else 1]:
+            h[row], c[row] = one_step(kind, x[time, row], h[row], c[row], *weights)
+            out[time, row] = h[row]
+    return [out, h, c][: 1 + len(states)]
+
+
+def row(kind, lengths=None, reverse=False, width=3):
+    rows, small = 3 * GATES[kind], {"low": -0.7, "high": 0.7}
+    shapes = [(rows, 2), (rows, width), (rows,), (rows,), *[(3, width)] * (width != 3)]
+    states = [Values(2, width), *[Values(2, 3)] * (kind == "LSTM")]
+    arguments = [Values(3, 2, 2), states, [Values(*s, **small) for s in shapes], lengths]
+    sized = range(1 + len(states), 1 + len(states) + len(shapes))
+    return Sample(
+        recur, [*arguments, kind, reverse], reference, dtypes=("float32", "float64"), sized=sized
+    )
+
+
+SAMPLES = [
+    row("LSTM"),
+    row("LSTM", Given([1, 3], "int64"), reverse=True, width=2),
+    row("GRU", Given([3, 2], "int32")),
+    row("RNN_TANH", reverse=True),
+    row("RNN_RELU"),
+]
