@@ -32,6 +32,7 @@ void bind_runtime(py::module_& module) {
   });
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
+  module.def("swap_thread_limit", swap_thread_limit);
   module.def("memory_stats", [] {
     const MemoryStats stats = memory_stats();
     return py::make_tuple(stats.live, stats.peak, stats.cached);

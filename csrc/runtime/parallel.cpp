@@ -22,6 +22,7 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime{500};
 
 std::atomic<int> wanted_threads{1};
+thread_local int thread_limit = 0;
 
 // Returns whether `done()` came true in time. Yielding lets an oversubscribed machine progress.
 template <class Condition>
@@ -147,7 +148,12 @@ Pool* pool = [] {
 
 }  // namespace
 
-int thread_count() { return wanted_threads.load(std::memory_order_relaxed); }
+int thread_count() {
+  const int wanted = wanted_threads.load(std::memory_order_relaxed);
+  return thread_limit > 0 ? std::min(wanted, thread_limit) : wanted;
+}
+
+int swap_thread_limit(int limit) { return std::exchange(thread_limit, limit); }
 
 void set_thread_count(int count) { wanted_threads = count; }
 

@@ -9,6 +9,8 @@ namespace sampan {
 
 SAMPAN_API int thread_count();
 SAMPAN_API void set_thread_count(int count);
+// Caps `thread_count` for the calling thread, or with 0 lifts the cap. Returns the previous one.
+SAMPAN_API int swap_thread_limit(int limit);
 
 namespace detail {
 using Task = void (*)(const void* context, int64_t index);

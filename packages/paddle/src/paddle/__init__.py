@@ -37,8 +37,15 @@ from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 
 if TYPE_CHECKING:
     from paddle import autograd, base, framework, incubate, jit, nn, optimizer, regularizer, utils
+    from paddle._files import load, save
     from sampan.nn import ParamAttr, create_parameter
 else:
     __getattr__, __dir__ = _lazy.attach(
-        __name__, {"ParamAttr": "sampan.nn", "create_parameter": "sampan.nn"}
+        __name__,
+        {
+            "ParamAttr": "sampan.nn",
+            "create_parameter": "sampan.nn",
+            "load": "paddle._files",
+            "save": "paddle._files",
+        },
     )

@@ -61,6 +61,19 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="such as gbk or cp1252, for a file with no byte-order mark (default: utf-8)",
     )
+    demo.add_argument("--save", metavar="FILE", help="write a checkpoint, also while training")
+    demo.add_argument("--resume", metavar="FILE", help="go on from a checkpoint of the same text")
+    inspect = commands.add_parser(
+        "inspect", help="list a file's tensors, or a program's inputs and ops"
+    )
+    inspect.add_argument("file", metavar="FILE", help="a checkpoint, a program or a model's folder")
+    convert = commands.add_parser(
+        "convert",
+        help="turn .json into .pdmodel, .pdparams into .safetensors, or back",
+        description="Rewrite a model or its weights in the format that the suffix of TARGET names.",
+    )
+    convert.add_argument("source", metavar="SOURCE")
+    convert.add_argument("target", metavar="TARGET")
     commands.add_parser("info", help="show versions, instruction set, threads and devices")
     return parser
 
@@ -69,11 +82,15 @@ def _run(argv: Sequence[str] | None) -> None:
     parser = _parser()
     options = vars(parser.parse_args(argv))
     # Importing late keeps --help quick, and lets Ctrl-C be handled from the start.
-    match options.pop("command"):
+    match command := options.pop("command"):
         case "demo":
             from sampan.cli._demo import run_demo
 
             run_demo(**options)
+        case "inspect" | "convert":
+            from sampan.cli import _files
+
+            getattr(_files, command)(**options)
         case "info":
             from sampan.cli._info import show_info
 
@@ -89,9 +106,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
         _run(argv)
-    except TextError as error:
-        print(f"sampan: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         print("sampan: interrupted.", file=sys.stderr)
         return _INTERRUPTED
@@ -99,4 +113,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes once more on exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
+    except (TextError, NotImplementedError, OSError, ValueError) as error:
+        print(f"sampan: {error}", file=sys.stderr)
+        return 1
     return 0

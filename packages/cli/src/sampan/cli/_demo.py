@@ -15,6 +15,7 @@ from sampan.cli._model import LanguageModel
 from sampan.cli._reading import TextError, python_manual, read_text
 from sampan.cli._training import train
 from sampan.cli._words import join_words, split_words
+from sampan.core import unique_name
 
 # The default steps read about this many words.
 _MOST_WORDS = 300_000
@@ -66,18 +67,21 @@ def run_demo(
     steps: int,
     seconds: int,
     seed: int,
+    save: str | None,
+    resume: str | None,
 ) -> None:
     """Run the demo with the command line's options, and print what happens."""
     corpus = _load(text_file, encoding)
     core.seed(seed)
     rng = np.random.default_rng(seed)
-    model = LanguageModel(corpus)
+    with unique_name.guard():  # A checkpoint knows the parameters by name.
+        model = LanguageModel(corpus)
     size = sum(parameter.size for parameter in model.parameters())
     threads = kernels.get_num_threads()
     print(f"Model:  an LSTM of {size:,} parameters that knows {len(corpus.vocabulary) - 1:,} words")
     print(f"Device: cpu, {kernels.instruction_set()}, {threads} thread{'s' * (threads > 1)}")
 
-    outcome = train(model, corpus, rng, steps, seconds)
+    outcome = train(model, corpus, rng, steps, seconds, save, resume)
     reason = f", until {outcome.reason}" if outcome.reason else ""
     print(f"Trained for {outcome.steps:,} steps in {outcome.seconds:.1f} s{reason}.")
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import time
-from typing import NamedTuple
+import zlib
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
+from sampan import core, io
 from sampan.cli._corpus import Corpus
 from sampan.cli._model import LanguageModel
 from sampan.optimizer import AdamW
@@ -28,17 +31,60 @@ class Outcome(NamedTuple):
     reason: str | None
 
 
+@dataclasses.dataclass
+class _Run:
+    """All that decides how training goes on."""
+
+    model: LanguageModel
+    optimizer: AdamW
+    rng: np.random.Generator
+    text: int
+    step: int = 0
+    best: float = math.inf
+    best_step: int = 0
+    weights: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def save(self, path: str) -> None:
+        parts = {"model": self.model.state_dict(), "optimizer": self.optimizer.state_dict()}
+        randomness = {"rng": self.rng.bit_generator.state, "keys": core.get_rng_state()}
+        io.save(vars(self) | parts | randomness, path)
+
+    def resume(self, path: str) -> None:
+        saved = io.load(path)
+        if not isinstance(saved, dict) or saved.get("text") != self.text:
+            raise ValueError(f"{path} is not a checkpoint of the demo on this text.")
+        self.model.set_state_dict(saved.pop("model"))
+        self.optimizer.set_state_dict(saved.pop("optimizer"))
+        self.rng.bit_generator.state = saved.pop("rng")
+        core.set_rng_state(saved.pop("keys"))
+        vars(self).update(saved)
+
+
 def train(
-    model: LanguageModel, corpus: Corpus, rng: np.random.Generator, steps: int, seconds: float
+    model: LanguageModel,
+    corpus: Corpus,
+    rng: np.random.Generator,
+    steps: int,
+    seconds: float,
+    save: str | None,
+    resume: str | None,
 ) -> Outcome:
     """Train ``model``, and leave it with the weights that did best on the validation part."""
     optimizer = AdamW(_LEARNING_RATE, parameters=model.parameters(), weight_decay=0.1)
     # About once a pass over the text, since a short one is soon learned by heart.
     interval = min(math.ceil(len(corpus.training) / (_BATCH * _LENGTH)), _MOST_STEPS_UNCHECKED)
-    best, best_step, weights = math.inf, 0, {}
+    run = _Run(model, optimizer, rng, zlib.crc32(corpus.training.tobytes()))
+    if resume is not None:
+        run.resume(resume)
     start, reason = time.monotonic(), None
-    with tqdm(total=steps, desc="Training", unit="step", leave=False, mininterval=0.5) as bar:
-        for step in range(1, steps + 1):
+    settings: dict[str, Any] = {
+        "desc": "Training",
+        "unit": "step",
+        "leave": False,
+        "mininterval": 0.5,
+    }
+    with tqdm(total=steps, initial=run.step, **settings) as bar:
+        for step in range(run.step + 1, steps + 1):
             # The rate falls to zero as the steps run out.
             optimizer.set_lr(_LEARNING_RATE * min(1, 2 * (steps + 1 - step) / steps))
             firsts = rng.integers(len(corpus.training) - _LENGTH, size=(_BATCH, 1))
@@ -48,17 +94,20 @@ def train(
             optimizer.clear_grad()
             bar.update()
 
+            run.step = step
             if step < steps and time.monotonic() - start > seconds:
                 reason = "the time was up"
             if step % interval == 0 or step == steps or reason:
                 perplexity = model.perplexity(corpus.validation)
                 bar.set_postfix_str(f"perplexity {perplexity:.1f}", refresh=False)
-                if perplexity < best:
-                    best, best_step = perplexity, step
-                    weights = {key: value.numpy() for key, value in model.state_dict().items()}
-                elif step < steps and step - best_step >= _PATIENCE * interval:
+                if perplexity < run.best:
+                    run.best, run.best_step = perplexity, step
+                    run.weights = {key: value.numpy() for key, value in model.state_dict().items()}
+                elif step < steps and step - run.best_step >= _PATIENCE * interval:
                     reason = "it had stopped improving"
+                if save is not None:
+                    run.save(save)
             if reason:
                 break
-    model.set_state_dict(weights)
-    return Outcome(step, time.monotonic() - start, reason)
+    model.set_state_dict(run.weights)
+    return Outcome(run.step, time.monotonic() - start, reason)

@@ -116,7 +116,7 @@ class Tensor(_native.TensorBase):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
             raise ValueError("Converting a tensor copies it. numpy.from_dlpack shares its memory.")
-        return np.array(self._array(), dtype, order="C")
+        return self.numpy() if dtype is None else np.array(self._array(), dtype, order="C")
 
     def tolist(self) -> Any:
         """Return the values as nested lists of Python numbers."""

@@ -35,7 +35,9 @@ def as_int(op: str, name: str, value: Any) -> int:
     if type(value) is int:
         return value
     try:
-        return value._as_attribute() if isinstance(value, Tensor) else operator.index(value)
+        # A graph's integers that only a run can tell have this method too.
+        is_tensor = hasattr(value, "_as_attribute")
+        return value._as_attribute() if is_tensor else operator.index(value)
     except TypeError:
         raise TypeError(f"{op}: {name} is {value!r}, but must be an integer.") from None
 

@@ -33,7 +33,7 @@ _DEFAULTS: dict[str, Any] = {
     "FLAGS_eager_delete_tensor_gb": 0.0,
     "FLAGS_embedding_deterministic": 0,
     "FLAGS_enable_cublas_tensor_op_math": False,
-    "FLAGS_enable_pir_api": False,
+    "FLAGS_enable_pir_api": True,
     "FLAGS_enable_pir_in_executor": False,
     "FLAGS_fast_eager_deletion_mode": True,
     "FLAGS_fraction_of_cpu_memory_to_use": 1.0,

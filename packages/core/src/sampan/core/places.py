@@ -37,6 +37,10 @@ class Place:
         """Return whether this is a GPU's memory."""
         return self._device != _HOST
 
+    def gpu_device_id(self) -> int:
+        """Return the number of the GPU."""
+        return self._device
+
     def _equals(self, other: object) -> bool:
         return isinstance(other, Place) and self._device == other._device
 

@@ -16,12 +16,12 @@ from sampan.jit import _signature
 from sampan.jit._calls import call, converting
 from sampan.jit._concrete import ConcreteProgram
 from sampan.jit._errors import ConversionError
-from sampan.jit._nests import flatten
+from sampan.jit._nests import flatten, rebuild
 from sampan.jit._origins import is_library
 from sampan.jit._session import Session
 from sampan.jit._trace import Trace, describe
 from sampan.nn import Layer
-from sampan.static import Variable, in_static_mode
+from sampan.static import InputSpec, Variable, in_static_mode
 from sampan.static.graph import Location
 
 # How many signatures are cached, and how many traces of each for different Python state.
@@ -214,6 +214,18 @@ class StaticFunction:
             raise ValueError("to_static: there is no trace yet. Give an input_spec, or call it.")
         return ConcreteProgram.of(self.dygraph_function, trace)
 
+    def _latest_arguments(self) -> list[Any]:
+        """Return specs for the positional arguments of the latest call."""
+        if self._latest is None:
+            raise ValueError(
+                "There is no trace yet. Give an input_spec, or call it once converted."
+            )
+        fed = self._latest.graph.inputs
+        args, kwargs = rebuild(
+            self._latest.arguments, [InputSpec(v.spec.shape, v.spec.dtype, v.name) for v in fed]
+        )
+        return list(inspect.signature(self.dygraph_function).bind(*args, **kwargs).args)
+
     def rollback(self) -> Callable[..., Any]:
         """Return the original function. A method's object and its sublayers get theirs back."""
         owner = self.class_instance
@@ -234,7 +246,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     known = forward if isinstance(forward, StaticFunction) else StaticFunction(forward, None, True)
     specs = known._specs if input_spec is None else _signature.as_specs(input_spec)
     if specs is None:
-        return known.concrete_program
+        specs = known._latest_arguments()
     function = known.dygraph_function
     if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
         function = target

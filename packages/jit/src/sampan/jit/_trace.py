@@ -45,7 +45,7 @@ class Trace:
         where: Location,
         is_strict: bool,
     ) -> None:
-        tracer, self._where = Tracer(), where
+        tracer, self._where, self.arguments = Tracer(), where, structure
         session, random_state = Session(is_strict), get_rng_state()
         for leaf in leaves(structure):
             session.watch.add(leaf, type(leaf).__name__)

@@ -6,7 +6,7 @@ from sampan.kernels._instruction_sets import (
     use_instruction_set,
 )
 from sampan.kernels._memory import MemoryStats, empty_cache, memory_stats
-from sampan.kernels._threads import get_num_threads, set_num_threads
+from sampan.kernels._threads import get_num_threads, set_num_threads, using_threads
 
 __all__ = [
     "MemoryStats",
@@ -17,4 +17,5 @@ __all__ = [
     "set_num_threads",
     "supported_instruction_sets",
     "use_instruction_set",
+    "using_threads",
 ]

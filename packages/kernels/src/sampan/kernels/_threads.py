@@ -1,5 +1,6 @@
 """Decides how many threads the kernels use."""
 
+import contextlib
 import math
 import operator
 import os
@@ -20,6 +21,16 @@ def set_num_threads(count: int) -> None:
     if not 1 <= operator.index(count) <= _MOST_THREADS:
         raise ValueError(f"set_num_threads: count is {count}, but must be 1 to {_MOST_THREADS}.")
     _native.set_thread_count(count)
+
+
+@contextlib.contextmanager
+def using_threads(most: int) -> Iterator[None]:
+    """Give this thread's kernels at most so many threads inside the block. 0 is no limit."""
+    previous = _native.swap_thread_limit(min(most, _MOST_THREADS))
+    try:
+        yield
+    finally:
+        _native.swap_thread_limit(previous)
 
 
 def _words(*path: str) -> list[str]:

@@ -10,6 +10,7 @@ from paddle.fluid import (
     executor,
     framework,
     initializer,
+    io,
     layers,
     nets,
     param_attr,
@@ -35,11 +36,13 @@ from paddle.fluid.dygraph.base import (
     enable_dygraph,
     enable_imperative,
 )
+from paddle.fluid.dygraph.checkpoint import load_dygraph, save_dygraph
 from paddle.fluid.dygraph.layers import *
 from paddle.fluid.dygraph.nn import *
 from paddle.fluid.executor import *
 from paddle.fluid.framework import *
 from paddle.fluid.input import *
+from paddle.fluid.io import load, load_program_state, save, set_program_state
 from paddle.fluid.lod_tensor import *
 from paddle.fluid.parallel_executor import *
 from paddle.fluid.param_attr import *

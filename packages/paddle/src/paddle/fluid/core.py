@@ -1,5 +1,9 @@
 """The names of Paddle 1.8's compiled module."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
 from paddle.base.core import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -14,20 +18,24 @@ from paddle.base.core import (
 from paddle.base.core import DenseTensor as LoDTensor
 from paddle.base.core import DenseTensor as Tensor
 from paddle.base.core import __unittest_throw_exception__ as __unittest_throw_exception__
+from paddle.fluid._inference import AnalysisConfig, PaddleTensor, create_paddle_predictor
 from sampan.core import Tensor as VarBase
 
 __all__ = [
+    "AnalysisConfig",
     "CPUPlace",
     "CUDAPinnedPlace",
     "CUDAPlace",
     "EOFException",
     "EnforceNotMet",
     "LoDTensor",
+    "PaddleTensor",
     "Place",
     "Scope",
     "Tensor",
     "VarBase",
     "VarDesc",
+    "create_paddle_predictor",
     "get_cuda_device_count",
     "is_compiled_with_cuda",
 ]
@@ -35,3 +43,9 @@ __all__ = [
 
 class EOFException(Exception):
     """The end of a program's data, which old training loops catch."""
+
+
+def _create_loaded_parameter(variables: Iterable[VarBase], scope: Scope, executor: object) -> None:
+    """Make room in ``scope`` for the variables, before their values are set."""
+    for variable in variables:
+        scope.var(variable.name).get_tensor().set(np.zeros(variable.shape, variable.dtype.numpy))

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from paddle.fluid.framework import Program, Variable, cpu_places, default_main_program
+from paddle.fluid.framework import Program, cpu_places, default_main_program
 from sampan.core import DenseTensor
 from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.inference import UNKNOWN
 from sampan.core.places import PlaceLike
+from sampan.static import Variable
 
 __all__ = ["DataFeeder", "convert_dtype"]
 

@@ -39,6 +39,10 @@ def _one_feed(feeds: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
 class Executor(static.Executor):
     """Runs programs on a place, and takes the batches of several devices as one."""
 
+    @property
+    def _default_executor(self) -> Executor:
+        return self
+
     def run(  # type: ignore[override]
         self,
         program: static.Program | static.CompiledProgram | None = None,

@@ -1,12 +1,13 @@
 """Programs and their parts. Asking for one starts static mode, unless a mode was picked."""
 
+from typing import Any
+
 from paddle.base import framework as _base
 from paddle.base.framework import (
     Block,
     Operator,
     Parameter,
     Program,
-    Variable,
     convert_np_dtype_to_dtype_,
     cpu_places,
     cuda_places,
@@ -46,3 +47,17 @@ default_main_program = builds(_base.default_main_program)
 default_startup_program = builds(_base.default_startup_program)
 program_guard = builds(_base.program_guard)
 _get_var = builds(_base._get_var)
+
+
+class _AnyVariable(type):
+    """Makes every variable count as a `fluid` one."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, _base.Variable)
+
+    def __call__(cls, block: Block, *args: Any, **kwargs: Any) -> _base.Variable:
+        return block.create_var(*args, **kwargs)
+
+
+class Variable(_base.Variable, metaclass=_AnyVariable):
+    """A variable. Paddle 1.8's constructor takes the block that it is added to."""

@@ -7,7 +7,7 @@ import cProfile
 import pstats
 from collections.abc import Iterator
 
-from sampan.nn.functional._checks import require_choice
+from sampan.core.functional._checks import require_choice
 
 __all__ = ["profiler", "reset_profiler", "start_profiler", "stop_profiler"]
 

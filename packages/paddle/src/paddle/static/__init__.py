@@ -6,7 +6,7 @@ from paddle.base.framework import cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._metrics import auc
-from paddle.static._variables import Print, accuracy, create_global_var
+from paddle.static._variables import Print, accuracy, create_global_var, setitem
 from sampan.core import Scope
 from sampan.nn import create_parameter
 from sampan.static import (
@@ -56,5 +56,22 @@ __all__ = [
     "scope_guard",
 ]
 
-# `amp` loads on first use.
-__getattr__, __dir__ = _lazy.attach(__name__)
+_FILES = [
+    "deserialize_persistables",
+    "deserialize_program",
+    "load",
+    "load_from_file",
+    "load_inference_model",
+    "load_program_state",
+    "normalize_program",
+    "save",
+    "save_inference_model",
+    "save_to_file",
+    "serialize_persistables",
+    "serialize_program",
+    "set_program_state",
+]
+__all__ += _FILES
+
+# These and `amp` load on first use.
+__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_FILES, "paddle.static.io"))

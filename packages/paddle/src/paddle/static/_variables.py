@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from paddle.tensor import fill_constant
 from sampan.core import Tensor, ops, state, unique_name
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
+from sampan.core.ops.subscripts import with_item
 from sampan.nn.accuracy import top_k_hits
 from sampan.static import printing
 from sampan.static._building import operator
@@ -82,3 +85,8 @@ def Print(
         if print_phase.lower() != "backward":
             printing.show(input, style)
         return input if print_phase.lower() == "forward" else printing.show_gradient(input, style)
+
+
+def setitem(x: Tensor, index: Any, value: Any) -> Tensor:
+    """Return a copy of ``x`` after ``x[index] = value``."""
+    return with_item(x, index, value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,10 @@ def fed_tensors(variable: Variable, value: Value, fed: Any) -> Iterator[tuple[Va
         )
     yield value, tensor
     if value.lod:
-        yield from zip(value.lod, _fed_offsets(variable.name, len(value.lod), fed), strict=True)
+        yield from zip(value.lod, fed_offsets(variable.name, len(value.lod), fed), strict=True)
 
 
-def _fed_offsets(name: str, levels: int, fed: Any) -> list[Tensor]:
+def fed_offsets(name: str, levels: int, fed: Any) -> list[Tensor]:
     """Return the offsets at each level. Empty ones stand for none, and fail where they are read."""
     lod = fed.lod() if isinstance(fed, DenseTensor) else []
     if lod and len(lod) != levels:
@@ -70,3 +70,12 @@ def fetch_result(value: Value, tensors: Iterator[Tensor], return_numpy: bool) ->
     with contextlib.suppress(ValueError):
         dense.set_lod([level.tolist() for level in lod])
     return dense
+
+
+def without_offsets(fetched: Sequence[Value]) -> list[Value]:
+    """Return the Values whose `fetched_values` are ``fetched``, end to end."""
+    values, at = [], 0
+    while at < len(fetched):
+        values.append(fetched[at])
+        at += 1 + len(fetched[at].lod)
+    return values

@@ -9,7 +9,11 @@ import enum
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sampan.core import DenseTensor, Scope, unique_name
 from sampan.core.dispatch import Role, registered_ops
+from sampan.core.dtypes import DTypeLike, dtype_or_default
+from sampan.core.inference import Spec
+from sampan.static._scopes import global_scope, scope_guard
 from sampan.static._variable import Parameter, Variable
 from sampan.static.graph import Instruction, Value, free_values
 
@@ -92,6 +96,26 @@ class Block:
         variable.name = new_name
         return self._add(variable)
 
+    def create_var(
+        self,
+        name: str | None = None,
+        shape: Sequence[int] = (),
+        dtype: DTypeLike | None = None,
+        persistable: bool = False,
+        stop_gradient: bool = False,
+    ) -> Variable:
+        """Return the variable ``name``, added if it is new.
+
+        An op or a feed must give it a value.
+        """
+        name = name or unique_name.generate("_generated_var")
+        if not self.has_var(name):
+            spec = Spec(shape, dtype_or_default(dtype))
+            self._add(
+                Variable(Value(name, spec, persistable=persistable, stop_gradient=stop_gradient))
+            )
+        return self.var(name)
+
     def has_var(self, name: str) -> bool:
         """Return whether the block has a variable ``name``."""
         return name in self.vars
@@ -159,6 +183,8 @@ class Program:
         self._outside: dict[object, Value] = {}
         # What executors have made ready, most recently used last.
         self._jobs: dict[Any, Any] = {}
+        # The outputs that a loaded program was saved with.
+        self._fetch_names: list[str] = []
 
     def _changed(self) -> None:
         self._version += 1
@@ -206,6 +232,23 @@ class Program:
     def all_parameters(self) -> list[Parameter]:
         """Return the parameters, in the order of their creation."""
         return self.global_block().all_parameters()
+
+    def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, DenseTensor]:
+        """Return the values of the parameters ("param"), the other state ("opt") or both."""
+        if mode not in ("param", "opt", "all"):
+            raise ValueError(f"state_dict: mode is {mode!r}, but must be 'param', 'opt' or 'all'.")
+        state = (x for x in self.list_vars() if x.persistable)
+        chosen = (
+            x for x in state if mode in ("all", "param" if isinstance(x, Parameter) else "opt")
+        )
+        return {x.name: x.get_value(scope) for x in chosen}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+        """Give the variables the values that ``state_dict`` has: all, or on an error none."""
+        from sampan.static.files.state import set_program_state
+
+        with scope_guard(scope or global_scope()):
+            set_program_state(self, state_dict)
 
     def _with_operators(self, operators: Sequence[Operator]) -> Program:
         twin = Program()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sampan import core
@@ -67,6 +68,15 @@ class Variable(Tensor):
         self._value.persistable = bool(stays)
         if self.block is not None:
             self.block.program._changed()
+
+    @property
+    def desc(self) -> Variable:
+        """The variable itself, for Paddle's spelling ``x.desc.set_shape``."""
+        return self
+
+    def set_shape(self, shape: Sequence[int]) -> None:
+        """Change the shape that this handle declares. Operators that exist keep the old one."""
+        self._describe(list(shape), self._dtype_code)
 
     @property
     def lod_level(self) -> int:

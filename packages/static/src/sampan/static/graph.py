@@ -71,6 +71,9 @@ class Late:
 
     __le__, __ge__ = __lt__, __gt__
 
+    def _as_attribute(self) -> Late:
+        return self
+
     def __index__(self) -> int:
         raise TypeError(f"{self} is not known until the program runs, but is needed to build it.")
 

@@ -189,6 +189,14 @@ class Recorder:
         return results if inference.returns_list else results[0]
 
 
+class FreezingRecorder(Recorder):
+    """Takes tensors that have values as constants, for code that makes them itself."""
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Return the Value that a Variable points at, or a constant."""
+        return (tensor if isinstance(tensor, Variable) else self.constant(tensor))._value
+
+
 def _annotate(instruction: Instruction) -> None:
     """Derive what the outputs inherit from the inputs."""
     op, outputs = instruction.op, instruction.outputs

@@ -22,6 +22,7 @@ from sampan.core.ops.creation import *
 from sampan.core.ops.diagonals import *
 from sampan.core.ops.dropout import *
 from sampan.core.ops.editing import *
+from sampan.core.ops.einstein import *
 from sampan.core.ops.elementary import *
 from sampan.core.ops.embedding import *
 from sampan.core.ops.filling import *
@@ -43,6 +44,7 @@ from sampan.core.ops.ranges import *
 from sampan.core.ops.rearranging import *
 from sampan.core.ops.recurrences import *
 from sampan.core.ops.reduction import *
+from sampan.core.ops.regions import *
 from sampan.core.ops.rounding import *
 from sampan.core.ops.sampling import *
 from sampan.core.ops.scaling import *

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from sampan.core.ops.broadcasting import expand
 from sampan.core.ops.copying import clone
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.joining import concat
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.slicing import view_of, window
 from sampan.core.ops.views import flatten, reshape_like, swapaxes, unsqueeze
 
@@ -40,6 +42,7 @@ __all__ = [
     "rot90",
     "tensor_split",
     "tile",
+    "unflatten",
     "vstack",
 ]
 
@@ -256,3 +259,15 @@ def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join tensors along the third axis, after `atleast_3d`."""
     return concat(_at_least(3, x), 2)
+
+
+@method
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
+    at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
+    # Working the missing size out here keeps it known when another size of x is not.
+    if x._shape[at] >= 0 and all(type(size) is int and size for size in sizes):
+        rest = x._shape[at] // abs(math.prod(sizes))
+        sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
+    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
+    return x.reshape([*kept[:at], *sizes, *kept[at:]])

@@ -403,3 +403,10 @@ def _sequence_gru_grad(
     packed = [matmul(a, b, True).flatten() for a, b in zip((old, reset * old), parts, strict=True)]
     results = [concat(parts, 1), concat(packed).reshape(weight.shape)]
     return results if h_0 is None or dh is None else [*results, steps.unranked(dh)]
+
+
+def lstm_unit(gates: Tensor, cell: Tensor, forget_bias: float) -> tuple[Tensor, Tensor]:
+    """Return ``h`` and ``c`` from the input, forget, output and candidate gates."""
+    admit, keep, show, candidate = chunk(gates, 4, 1)
+    cell = cell * sigmoid(keep + forget_bias) + sigmoid(admit) * tanh(candidate)
+    return sigmoid(show) * tanh(cell), cell

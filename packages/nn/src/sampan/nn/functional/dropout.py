@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_axes, as_number, require_tensors
+from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import dropout as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.random import next_key
 from sampan.core.state import by_phase
-from sampan.nn.functional._checks import require_choice, require_rank
 
 __all__ = ["dropout", "dropout2d", "dropout3d"]
 

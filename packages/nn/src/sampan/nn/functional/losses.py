@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_number, require_tensors
+from sampan.core.functional._checks import require_choice
+from sampan.core.functional.activation import log_sigmoid, relu
 from sampan.core.ops import losses
-from sampan.nn.functional._checks import require_choice
-from sampan.nn.functional.activation import log_sigmoid, relu
 
 __all__ = [
     "binary_cross_entropy",

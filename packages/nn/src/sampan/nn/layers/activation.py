@@ -1,4 +1,4 @@
-"""Layers that apply the functions of `sampan.nn.functional.activation`."""
+"""Layers that apply the functions of `sampan.core.functional.activation`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sampan.core import Tensor
+from sampan.core.functional import activation
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.functional import activation
 from sampan.nn.initializer import Constant
 
 __all__ = [

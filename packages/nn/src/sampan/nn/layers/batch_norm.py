@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 from sampan.core import DType, Parameter, Tensor
 from sampan.core.dtypes import DTypeLike, dtype_or_default
+from sampan.core.functional._checks import require_choice, require_rank
+from sampan.core.functional.normalization import DATA_FORMATS
 from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttr, ParamAttrLike
-from sampan.nn.functional._checks import require_choice, require_rank
-from sampan.nn.functional.normalization import DATA_FORMATS
 from sampan.nn.initializer import Constant
 from sampan.nn.layers.normalization import weight_and_bias
 

@@ -1,4 +1,4 @@
-"""Convolution layers. `sampan.nn.functional.convolution` lists the ways to write a padding."""
+"""Convolution layers. `sampan.core.functional.convolution` lists the ways to write a padding."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_int
+from sampan.core.functional.convolution import PaddingLike, convolve, convolve_transposed
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.windows import SAME, as_padding, as_per_axis, is_channels_last
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.functional.convolution import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
 
 __all__ = ["Conv1D", "Conv1DTranspose", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose"]

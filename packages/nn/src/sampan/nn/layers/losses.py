@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sampan.core import Tensor
+from sampan.core.functional._checks import require_choice
 from sampan.nn import functional as F
 from sampan.nn._layer import Layer
-from sampan.nn.functional._checks import require_choice
 from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX, KL_REDUCTIONS, REDUCTIONS
 
 __all__ = [

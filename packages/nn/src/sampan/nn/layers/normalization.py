@@ -11,11 +11,11 @@ from typing import Any
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_shape
 from sampan.core.dtypes import DTypeLike
+from sampan.core.functional._checks import require_rank
+from sampan.core.functional.normalization import group_norm, instance_norm
 from sampan.core.ops.normalization import layer_norm
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.functional._checks import require_rank
-from sampan.nn.functional.normalization import group_norm, instance_norm
 from sampan.nn.initializer import Constant
 
 __all__ = ["GroupNorm", "InstanceNorm1D", "InstanceNorm2D", "InstanceNorm3D", "LayerNorm"]

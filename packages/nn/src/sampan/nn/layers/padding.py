@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints
+from sampan.core.functional.padding import pad
 from sampan.nn._layer import Layer
-from sampan.nn.functional.padding import pad
 
 __all__ = ["Pad1D", "Pad2D", "Pad3D", "ZeroPad2D"]
 

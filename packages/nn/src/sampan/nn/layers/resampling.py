@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
+from sampan.core.functional.resampling import ScaleLike, interpolate
 from sampan.nn._layer import Layer
-from sampan.nn.functional.resampling import ScaleLike, interpolate
 
 __all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
 

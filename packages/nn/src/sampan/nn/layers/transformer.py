@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from sampan.core import Tensor, ops
-from sampan.core.families import public_names
 from sampan.nn import functional
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
@@ -63,7 +62,7 @@ class _TransformerLayer(Layer):
         # A stack makes its other layers from the first one's arguments.
         config = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
         super().__init__()
-        if activation not in public_names(functional.__name__):
+        if activation not in dir(functional):
             raise ValueError(
                 f"{type(self).__name__}: activation is {activation!r}, but must name a function of "
                 "nn.functional, such as 'relu' or 'gelu'."

@@ -2,6 +2,7 @@
 
 from paddle import _lazy
 from paddle.fluid.dygraph.base import *
+from paddle.fluid.dygraph.checkpoint import *
 from paddle.fluid.dygraph.container import *
 from paddle.fluid.dygraph.jit import *
 from paddle.fluid.dygraph.layers import *

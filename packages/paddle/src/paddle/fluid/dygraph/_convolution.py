@@ -10,9 +10,9 @@ from paddle.fluid.dygraph.layers import Layer
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
+from sampan.core.functional.convolution import PaddingLike, convolve, convolve_transposed
 from sampan.core.ops.windows import as_per_axis
 from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.functional.convolution import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]

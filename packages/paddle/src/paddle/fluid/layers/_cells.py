@@ -10,6 +10,7 @@ from paddle.fluid.layers._learned import fc
 from sampan import nn
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.dtypes import DTypeLike
+from sampan.core.ops import recurrences
 from sampan.nn import BeamSearchDecoder, Decoder
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.layers.unrolling import unroll
@@ -162,6 +163,4 @@ def lstm_unit(
     """Return ``h`` and ``c`` after one step of an LSTM that has weights of its own."""
     joined = ops.concat([x_t, hidden_t_prev], 1)
     gates = fc(joined, 4 * cell_t_prev.shape[1], 1, param_attr, bias_attr)
-    admit, keep, show, candidate = ops.chunk(gates, 4, 1)
-    memory = cell_t_prev * (keep + forget_bias).sigmoid() + admit.sigmoid() * candidate.tanh()
-    return show.sigmoid() * memory.tanh(), memory
+    return recurrences.lstm_unit(gates, cell_t_prev, forget_bias)

@@ -7,11 +7,11 @@ from paddle.fluid.layers.tensor import _with_batch_size
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
+from sampan.core.functional._checks import require_choice
 from sampan.core.ops import dropout as primitives
 from sampan.core.ops.sampling import gaussian, key_for
 from sampan.core.state import by_phase
 from sampan.nn import functional as F
-from sampan.nn.functional._checks import require_choice
 
 __all__ = [
     "dropout",

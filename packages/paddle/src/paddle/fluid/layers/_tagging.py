@@ -12,7 +12,8 @@ from sampan.core.ops import sequences, tagging
 from sampan.core.ops.sizes import size_of
 from sampan.nn import ParamAttr
 from sampan.nn._parameters import ParamAttrLike
-from sampan.static.lod import lod_of, offsets_of, with_lod
+from sampan.static import lod
+from sampan.static.lod import rows_like, rows_of, with_lod
 
 __all__ = [
     "chunk_eval",
@@ -26,14 +27,6 @@ __all__ = [
 gather_tree = layer()(tagging.gather_tree)
 
 
-def _rows(caller: str, x: Tensor, length: Tensor | None) -> tuple[Tensor, Tensor]:
-    return (x, offsets_of(caller, x)) if length is None else sequences.sequence_unpad(x, length)
-
-
-def _rows_like(x: Tensor, length: Tensor | None) -> Tensor:
-    return x if length is None else sequences.sequence_unpad(x, length)[0]
-
-
 @builds
 def linear_chain_crf(
     input: Tensor, label: Tensor, param_attr: ParamAttrLike = None, length: Tensor | None = None
@@ -42,8 +35,8 @@ def linear_chain_crf(
     helper, tags = Helper("linear_chain_crf", None, input.dtype), input.shape[-1]
     transition = helper.required_weight([tags + 2, tags], param_attr)
     with operator("linear_chain_crf"):
-        emission = _rows("linear_chain_crf", input, length)
-        return with_lod(tagging.crf_loss(*emission, transition, _rows_like(label, length)), [])
+        emission = rows_of("linear_chain_crf", input, length)
+        return with_lod(tagging.crf_loss(*emission, transition, rows_like(label, length)), [])
 
 
 @layer()
@@ -52,13 +45,7 @@ def crf_decoding(
 ) -> Tensor:
     """Return the likeliest tags under the field that ``param_attr`` names, or 1 where right."""
     transition = static.default_main_program().global_block().var(str(param_attr.name))
-    emission, offsets = _rows("crf_decoding", input, length)
-    tags = tagging.crf_decode(emission, offsets, transition)
-    if label is not None:
-        tags = (tags == _rows_like(label, length).reshape([-1, 1])).astype("int64")
-    if length is None:
-        return tags
-    return sequences.sequence_pad(tags[:, 0], offsets, 0, size_of(input, 1))[0]
+    return lod.crf_decoding(input, transition, label, length)
 
 
 @layer()
@@ -71,8 +58,8 @@ def chunk_eval(
     seq_length: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
     """Return precision, recall and F1, and the counts of guessed, true and correct chunks."""
-    truth, excluded = _rows("chunk_eval", label, seq_length), tuple(excluded_chunk_types or ())
-    guess = _rows_like(input, seq_length)
+    truth, excluded = rows_of("chunk_eval", label, seq_length), tuple(excluded_chunk_types or ())
+    guess = rows_like(input, seq_length)
     return tuple(tagging.chunk_eval(guess, *truth, chunk_scheme, num_chunk_types, excluded))
 
 
@@ -87,7 +74,7 @@ def edit_distance(
 ) -> tuple[Tensor, Tensor]:
     """Return the Levenshtein distance of each pair of sequences, and how many pairs there are."""
     pair = [
-        sequences.sequence_erase(*_rows("edit_distance", x, length), ignored_tokens or ())
+        sequences.sequence_erase(*rows_of("edit_distance", x, length), ignored_tokens or ())
         for x, length in ((input, input_length), (label, label_length))
     ]
     distances = with_lod(tagging.edit_distance(*pair[0], *pair[1], normalized), [])
@@ -106,13 +93,4 @@ def ctc_greedy_decoder(
 
     Padded rows give padded ids and a column of their lengths.
     """
-    scores, offsets = _rows("ctc_greedy_decoder", input, input_length)
-    ids = scores.argmax(1)
-    previous = sequences.sequence_windows(ids, offsets, -1, 1, blank).flatten()
-    ids, offsets = sequences.sequence_erase(
-        ops.where(ids == previous, blank, ids), offsets, [blank]
-    )
-    if input_length is None:
-        return with_lod(ids.unsqueeze(1), [*lod_of(input)[:-1], offsets])
-    padded, lengths = sequences.sequence_pad(ids, offsets, padding_value, size_of(input, 1))
-    return padded, lengths.unsqueeze(1)
+    return lod.ctc_align(input.argmax(-1), input_length, blank, True, padding_value)

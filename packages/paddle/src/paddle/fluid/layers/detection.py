@@ -8,12 +8,13 @@ from typing import Any
 from paddle.fluid._adapting import builds, layer
 from paddle.fluid.layers._learned import conv2d
 from sampan.core import Tensor, ops
+from sampan.core.functional import detection
 from sampan.core.ops import boxes
 from sampan.core.ops.offsets import row_owners, sequence_offsets
 from sampan.core.ops.sequences import take_rows
 from sampan.core.ops.sizes import size_of
-from sampan.nn import detection
 from sampan.nn import functional as F
+from sampan.static import lod
 from sampan.static.lod import lod_of, offsets_of, with_lod
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "yolov3_loss",
 ]
 
+box_clip = layer()(lod.box_clip)
 yolo_box = layer()(detection.yolo_box)
 yolov3_loss = layer("yolov3_loss")(detection.yolo_loss)
 
@@ -54,15 +56,6 @@ def box_coder(
 ) -> Tensor:
     """Encode boxes against priors, or decode them, as `paddle.vision.ops.box_coder` does."""
     return boxes.box_coder(prior_box, prior_box_var, target_box, code_type, box_normalized, axis)
-
-
-@layer()
-def box_clip(input: Tensor, im_info: Tensor, name: str | None = None) -> Tensor:
-    """Clip boxes to their images, whose height, width and scale are the rows of ``im_info``."""
-    limits = ((im_info[:, :2] / im_info[:, 2:] + 0.5).floor() - 1).flip(1).tile([1, 2])
-    if lod := lod_of(input):
-        limits = take_rows(limits, row_owners(lod[-1], input))
-    return ops.minimum(input, limits.unsqueeze([1] * (input.ndim - 2))).clip(0)
 
 
 @layer()
@@ -109,12 +102,6 @@ def bipartite_match(
     return with_lod(rows.astype("int32"), []), with_lod(entries, [])
 
 
-def _detections(*arguments: Any) -> tuple[Tensor, Tensor]:
-    rows, index, counts = boxes.multiclass_nms(*arguments)
-    lod = [sequence_offsets(counts)]
-    return with_lod(rows, lod), with_lod(index.astype("int32").unsqueeze(1), lod)
-
-
 @layer()
 def multiclass_nms(
     bboxes: Tensor,
@@ -130,7 +117,7 @@ def multiclass_nms(
 ) -> Tensor:
     """Return a row ``[class, score, *box]`` for each box that its class does not suppress."""
     limits = score_threshold, nms_top_k, keep_top_k, nms_threshold
-    return _detections(bboxes, scores, *limits, normalized, nms_eta, background_label)[0]
+    return lod.multiclass_nms(bboxes, scores, *limits, normalized, nms_eta, background_label)[0]
 
 
 @layer()
@@ -151,8 +138,8 @@ def detection_output(
     decoded = boxes.box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     chances = F.softmax(scores).transpose([0, 2, 1])
     limits = score_threshold, nms_top_k, keep_top_k, nms_threshold
-    found = _detections(decoded, chances, *limits, True, nms_eta, background_label)
-    return found if return_index else found[0]
+    found = lod.multiclass_nms(decoded, chances, *limits, True, nms_eta, background_label)
+    return found[:2] if return_index else found[0]
 
 
 @layer()

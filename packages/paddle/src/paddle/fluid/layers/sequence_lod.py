@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from paddle.fluid._adapting import Helper, activate, builds, layer, operator
-from sampan.core import Tensor, ops, to_tensor
+from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops import sequences
 from sampan.nn._parameters import ParamAttrLike
+from sampan.static import lod
 from sampan.static.lod import lod_of, offsets_of, with_lod
 
 __all__ = [
@@ -34,13 +35,15 @@ __all__ = [
 ]
 
 
-def _divided(result: tuple[Tensor, Tensor], like: Tensor | None = None) -> Tensor:
-    """Give rows their new offsets, inside any outer levels of ``like``."""
-    return with_lod(result[0], [*([] if like is None else lod_of(like)[:-1]), result[1]])
-
-
-def _as_offsets(given: Tensor | Sequence[int]) -> Tensor:
-    return (given if isinstance(given, Tensor) else to_tensor(given)).flatten().astype("int64")
+sequence_concat = layer()(lod.sequence_concat)
+sequence_enumerate = layer()(lod.sequence_enumerate)
+sequence_expand = layer()(lod.sequence_expand)
+sequence_expand_as = layer()(lod.sequence_expand_as)
+sequence_pad = layer()(lod.sequence_pad)
+sequence_reshape = layer()(lod.sequence_reshape)
+sequence_reverse = layer()(lod.sequence_reverse)
+sequence_slice = layer()(lod.sequence_slice)
+sequence_unpad = layer()(lod.sequence_unpad)
 
 
 @layer()
@@ -48,15 +51,13 @@ def lod_reset(
     x: Tensor, y: Tensor | None = None, target_lod: Sequence[int] | None = None
 ) -> Tensor:
     """Give ``x`` the LoD of ``y``, or else the offsets that ``y`` or ``target_lod`` holds."""
-    if (given := target_lod if y is None else y) is None:
-        raise ValueError("lod_reset: y or target_lod must be given.")
-    return with_lod(x, (y is not None and lod_of(y)) or [_as_offsets(given)])
+    return lod.lod_reset(x, y, target_lod, False)
 
 
 @layer("lod_reset")
 def lod_append(x: Tensor, level: Tensor | Sequence[int]) -> Tensor:
     """Add an innermost level of offsets to the LoD of ``x``."""
-    return with_lod(x, [*lod_of(x), _as_offsets(level)])
+    return lod.lod_reset(x, None, level, True)
 
 
 @layer()
@@ -67,9 +68,13 @@ def sequence_pool(
 
     An empty one gives ``pad_value``. ``is_test`` is a hint.
     """
-    offsets = offsets_of("sequence_pool", input)
-    pooled = sequences.sequence_pool(input, offsets, pool_type, pad_value)
-    return with_lod(pooled, lod_of(input)[:-1])
+    return lod.sequence_pool(input, pool_type, pad_value)
+
+
+@layer()
+def sequence_softmax(input: Tensor, use_cudnn: bool = False, name: str | None = None) -> Tensor:
+    """Return the softmax over each sequence. ``use_cudnn`` is a hint."""
+    return lod.sequence_softmax(input)
 
 
 def sequence_first_step(input: Tensor) -> Tensor:
@@ -80,68 +85,6 @@ def sequence_first_step(input: Tensor) -> Tensor:
 def sequence_last_step(input: Tensor) -> Tensor:
     """Return the last row of each sequence."""
     return sequence_pool(input, "last")
-
-
-@layer()
-def sequence_softmax(input: Tensor, use_cudnn: bool = False, name: str | None = None) -> Tensor:
-    """Return the softmax over each sequence. ``use_cudnn`` is a hint."""
-    return sequences.sequence_softmax(input, offsets_of("sequence_softmax", input))
-
-
-@layer()
-def sequence_reverse(x: Tensor, name: str | None = None) -> Tensor:
-    """Reverse the rows of each sequence."""
-    return sequences.sequence_reverse(x, offsets_of("sequence_reverse", x))
-
-
-@layer()
-def sequence_concat(input: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join the first sequences of all the inputs, then their second ones, and so on."""
-    offsets = [offsets_of("sequence_concat", each) for each in input]
-    return _divided(sequences.sequence_concat(input, offsets))
-
-
-@layer()
-def sequence_slice(
-    input: Tensor, offset: Tensor, length: Tensor, name: str | None = None
-) -> Tensor:
-    """Keep from each sequence its ``length`` of rows, from its ``offset`` on."""
-    offsets = offsets_of("sequence_slice", input)
-    return _divided(sequences.sequence_slice(input, offsets, offset, length), input)
-
-
-@layer()
-def sequence_expand(x: Tensor, y: Tensor, ref_level: int = -1, name: str | None = None) -> Tensor:
-    """Repeat each sequence or row of ``x`` for the length of one at a level of the LoD of ``y``."""
-    offsets_of("sequence_expand", y)
-    if not -1 <= ref_level < len(levels := lod_of(y)):
-        raise ValueError(f"sequence_expand: ref_level is {ref_level}, but y has {len(levels)}.")
-    if lod := lod_of(x):
-        return _divided(sequences.sequence_expand(x, lod[0], levels[ref_level]))
-    return _divided((sequences.sequence_expand_as(x, levels[ref_level]), levels[ref_level]))
-
-
-@layer()
-def sequence_expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Repeat each row of ``x`` for the length of a sequence of ``y``."""
-    offsets = offsets_of("sequence_expand_as", y)
-    return _divided((sequences.sequence_expand_as(x, offsets), offsets))
-
-
-@layer()
-def sequence_pad(
-    x: Tensor, pad_value: Tensor, maxlen: int | None = None, name: str | None = None
-) -> tuple[Tensor, Tensor]:
-    """Return the sequences as ``[count, maxlen, ...]``, and their lengths."""
-    longest = None if maxlen == -1 else maxlen
-    padded, lengths = sequences.sequence_pad(x, offsets_of("sequence_pad", x), pad_value, longest)
-    return with_lod(padded, []), with_lod(lengths, [])
-
-
-@layer()
-def sequence_unpad(x: Tensor, length: Tensor, name: str | None = None) -> Tensor:
-    """Undo `sequence_pad`. Single numbers become a column."""
-    return _divided(sequences.sequence_unpad(x.unsqueeze(2) if x.ndim == 2 else x, length))
 
 
 @layer()
@@ -156,28 +99,12 @@ def sequence_mask(
 
 
 @layer()
-def sequence_reshape(input: Tensor, new_dim: int) -> Tensor:
-    """Divide each sequence's numbers into rows of ``new_dim``."""
-    offsets = offsets_of("sequence_reshape", input)
-    return _divided(sequences.sequence_reshape(input, offsets, new_dim), input)
-
-
-@layer()
 def sequence_scatter(
     input: Tensor, index: Tensor, updates: Tensor, name: str | None = None
 ) -> Tensor:
     """Add each sequence of ``updates`` to a row of ``input``, in the columns ``index``."""
     offsets = offsets_of("sequence_scatter", index)
     return with_lod(sequences.sequence_scatter(input, index, offsets, updates), lod_of(input))
-
-
-@layer()
-def sequence_enumerate(
-    input: Tensor, win_size: int, pad_value: int = 0, name: str | None = None
-) -> Tensor:
-    """Return for each id a row of the ``win_size`` ids from it on, padded at a sequence's end."""
-    offsets = offsets_of("sequence_enumerate", input)
-    return sequences.sequence_windows(input, offsets, 0, win_size, pad_value).flatten(1)
 
 
 @builds
@@ -221,9 +148,5 @@ def row_conv(
     helper = Helper("row_conv", None, input.dtype)
     weight = helper.required_weight([future_context_size + 1, input.shape[-1]], param_attr)
     with operator("row_conv"):
-        if input.ndim == 2:
-            y = sequences.row_conv(input, offsets_of("row_conv", input), weight)
-        else:
-            offsets = ops.arange(ops.shape(input)[0] + 1) * ops.shape(input)[1]
-            y = sequences.row_conv(input.flatten(0, 1), offsets, weight).reshape(ops.shape(input))
+        y = lod.row_conv(input, weight)
     return activate(y, act)

@@ -8,14 +8,24 @@ from __future__ import annotations
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_number, require_tensors
+from sampan.core.dtypes import finfo
+from sampan.core.functional._checks import require_choice
 from sampan.core.inference import UNKNOWN, shapes_match
 from sampan.core.ops import normalization as primitives
 from sampan.core.ops.inplace import become
+from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.views import reshape_like
 from sampan.core.state import by_phase
-from sampan.nn.functional._checks import require_choice
 
-__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize"]
+__all__ = [
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "normalize",
+    "rms_norm",
+]
 
 # Only the place of the channels matters, so each format serves every rank.
 DATA_FORMATS = ("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC")
@@ -174,3 +184,39 @@ def normalize(
     result = wide / ops.norm(wide, p, axis, keepdim=True).clip(epsilon)
     result = result.astype(x.dtype) if x.dtype.is_half else result
     return result if out is None else become("normalize", out, result)
+
+
+def local_response_norm(
+    x: Tensor,
+    size: int,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    k: float = 1.0,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Divide by ``(k + alpha * m) ** beta``, where m is the mean square of ``size`` channels."""
+    axis = _channel_axis("local_response_norm", x, data_format)
+    if size < 1:
+        raise ValueError(f"local_response_norm: size is {size}, but must be at least 1.")
+    pads = [(size // 2, (size - 1) // 2) if each == axis else (0, 0) for each in range(x.ndim)]
+    squares = pad_axes(x.square(), pads).swapaxes(0, axis)
+    total = ops.add_n([squares[at : at + 1 - size or None] for at in range(size)])
+    return x * (total.swapaxes(0, axis) * (alpha / size) + k) ** -beta
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: IntsLike,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Divide by the root mean square over the last axes. ``eps`` defaults to the dtype's."""
+    shape = as_ints("rms_norm", "normalized_shape", normalized_shape)
+    if not shape or not shapes_match(input.shape[-len(shape) :], shape):
+        raise ValueError(f"rms_norm: input has shape {input.shape}, but must end in {list(shape)}.")
+    wide = input.astype("float32") if input.dtype.is_half else input
+    mean = wide.square().mean(list(range(-len(shape), 0)), True)
+    y = wide * (mean + (finfo(wide.dtype).eps if eps is None else eps)).rsqrt()
+    return (y if weight is None else y * weight).astype(input.dtype)

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sampan.core import Tensor, ops, to_tensor
+from sampan.core.functional.activation import softplus
 from sampan.core.inference import dims_match
 from sampan.core.ops.boxes import bipartite_match, encode_boxes, overlap
+from sampan.core.ops.embedding import one_hot
 from sampan.core.ops.indexing import put_at, take_at
+from sampan.core.ops.losses import cross_entropy
 from sampan.core.ops.sequences import take_rows
 from sampan.core.ops.sizes import positions, size_of
-from sampan.nn import functional as F
 
-__all__ = ["ssd_loss", "yolo_box", "yolo_loss"]
+__all__: list[str] = []
 
 
 def _by_anchor(caller: str, x: Tensor, anchors: int, classes: int) -> Tensor:
@@ -81,7 +83,7 @@ def yolo_box(
 
 
 def _log_loss(logit: Tensor, label: Tensor) -> Tensor:
-    return F.softplus(logit) - logit * label
+    return softplus(logit) - logit * label
 
 
 def yolo_loss(
@@ -120,7 +122,7 @@ def yolo_loss(
     scales = ops.where(is_own.unsqueeze(-1), pixels / take_rows(sizes, best), 1.0).log()
     errors = _log_loss(picked[..., :2], centres * grid - cell) + (picked[..., 2:4] - scales).abs()
     smoothing = min(1 / class_num, 1 / 40) if use_label_smooth else 0
-    labels = F.one_hot(ops.where(is_own, gt_label, 0), class_num).astype(x.dtype)
+    labels = one_hot(ops.where(is_own, gt_label, 0), class_num).astype(x.dtype)
     classes = _log_loss(picked[..., 5:], labels * (1 - 2 * smoothing) + smoothing).sum(-1)
     score = ops.ones_like(classes) if gt_score is None else gt_score.detach()
     matched = ops.where(is_own, (errors.sum(-1) * (2 - sides.prod(-1)) + classes) * score, 0.0)
@@ -131,8 +133,8 @@ def yolo_loss(
     is_close = ((fits > ignore_thresh) & is_real.unsqueeze([1, 2, 3])).any(-1).astype(x.dtype)
     with_spare = ops.concat([-is_close, is_close[:, :1]], 1)
     target, logit = put_at(with_spare, place, score, (0, 1, 2, 3))[:, :-1], head[..., 4]
-    background = ops.where(target > -0.5, F.softplus(logit), 0.0)
-    presence = ops.where(target > 1e-5, F.softplus(-logit) * target, background)
+    background = ops.where(target > -0.5, softplus(logit), 0.0)
+    presence = ops.where(target > 1e-5, softplus(-logit) * target, background)
     return matched.sum(1) + presence.sum([1, 2, 3])
 
 
@@ -158,13 +160,14 @@ def ssd_loss(
     is_matched = match >= 0
     rows = ops.where(is_matched, match + offsets[:-1].unsqueeze(1), -1)
     wanted = take_rows(labels.flatten().astype("int64"), rows, background)
-    losses = F.cross_entropy(confidence, wanted, reduction="none")
+    losses = cross_entropy(confidence, wanted, -1, False)[0]
     is_candidate, count = ~is_matched & (fit < negative_overlap), is_matched.sum(1, keepdim=True)
     order = ops.argsort(ops.where(is_candidate, -losses.detach(), 1.0), 1, stable=True)
     is_hard = is_candidate & (ops.argsort(order, 1) < (count * negative_ratio).astype("int64"))
     chosen = ops.where(is_matched.unsqueeze(2), take_rows(boxes, rows, 0), priors)
     codes = encode_boxes(chosen, priors, variance, True).detach()
-    errors = F.smooth_l1_loss(location, codes, "none").sum(2)
+    gaps = (location - codes).abs()
+    errors = ops.where(gaps < 1, gaps * gaps / 2, gaps - 0.5).sum(2)
     return (
         ops.where(is_matched, errors, 0.0).sum(1, keepdim=True),
         ops.where(is_matched | is_hard, losses, 0.0).sum(1, keepdim=True),

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints, as_number
+from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import grids, interpolation
 from sampan.core.ops.pooling import avg_pool
 from sampan.core.ops.sizes import shape
 from sampan.core.ops.windows import is_channels_last, to_channels_first, to_channels_last
-from sampan.nn.functional._checks import require_choice, require_rank
 
 __all__ = ["affine_grid", "grid_sample", "interpolate", "upsample"]
 

@@ -1,0 +1,120 @@
+"""``sampan inspect`` and ``sampan convert``."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sampan import io
+from sampan.io._bytes import Reader
+from sampan.io._errors import blaming
+from sampan.io._objects import NAME_TABLE, read_object
+from sampan.io._programs import is_program
+from sampan.io._safetensors import is_safetensors
+from sampan.io._streams import read_records
+from sampan.static.files import models, saved_model, state
+
+
+def _table(title: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    print(f"{title} ({len(cells)})")
+    for row in cells:
+        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _head(path: str) -> bytes:
+    with io.open_saved(path) as file:
+        return file.read(256)
+
+
+def _leaves(nest: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if not isinstance(nest, (dict, list, tuple)):
+        yield path or "value", getattr(nest, "array", nest)
+        return
+    for key, item in nest.items() if isinstance(nest, dict) else enumerate(nest):
+        yield from _leaves(item, f"{path}/{key}" if path else str(key)) if key != NAME_TABLE else ()
+
+
+def _show_tensors(contents: Any) -> None:
+    leaves = list(_leaves(contents, ""))
+    arrays = [(name, x) for name, x in leaves if isinstance(x, np.ndarray)]
+    _table(
+        "Tensors",
+        ((n, x.dtype.name.replace("uint16", "bfloat16"), list(x.shape)) for n, x in arrays),
+    )
+    if others := [(name, f"{x!r:.60}") for name, x in leaves if not isinstance(x, np.ndarray)]:
+        _table("Other values", others)
+    print(
+        f"{sum(x.size for _, x in arrays):,} numbers in {sum(x.nbytes for _, x in arrays):,} bytes"
+    )
+
+
+def _show_program(path: Path | str) -> None:
+    program = saved_model.read_program(path)
+    for title, declared in (("Inputs", program.inputs), ("Stored variables", program.state)):
+        _table(title, ((each.name, each.spec.dtype.label, each.spec.shape) for each in declared))
+    _table("Outputs", ((name,) for name in program.outputs))
+    _table(
+        "Ops",
+        (
+            (op, count, "not offered" * (op in program.unknown_ops))
+            for op, count in sorted(program.ops.items())
+        ),
+    )
+
+
+def _streams(path: str) -> Any:
+    """Return a combined file's tensors, by name if its program lies beside it."""
+    with io.open_saved(path) as file, blaming(path):
+        records = list(read_records(Reader(file), values=False))
+    beside = [Path(path).with_suffix(each) for each in saved_model.PROGRAM_SUFFIXES]
+    for found in filter(io.is_saved, [*beside, Path(path).with_name("__model__")]):
+        names = sorted(each.name for each in saved_model.read_program(found).state)
+        if len(names) == len(records):
+            return dict(zip(names, records, strict=True))
+    return records
+
+
+def inspect(file: str) -> None:
+    """Print the tensors in a file or a folder, or a program's inputs, outputs and ops."""
+    if not io.is_saved(file):
+        try:
+            _show_program(saved_model.locate(file).program)
+        except FileNotFoundError:
+            _show_tensors(state.load_program_state(file))
+    elif is_program(head := _head(file)):
+        _show_program(file)
+    elif head[:4] == bytes(4) and not is_safetensors(head):
+        _show_tensors(_streams(file))
+    else:
+        _show_tensors(read_object(file, values=False))
+
+
+def _weights(source: str) -> Any:
+    if not source.endswith(".pdiparams"):
+        return io.load(source)
+    return saved_model.SavedModel.read(
+        saved_model.locate(source.removesuffix(".pdiparams"))
+    ).weights
+
+
+def convert(source: str, target: str) -> None:
+    """Rewrite a program, or weights, in the format that the suffix of ``target`` names."""
+    suffix = os.path.splitext(target)[1]
+    suffixes = (
+        saved_model.PROGRAM_SUFFIXES if is_program(_head(source)) else (".safetensors", ".pdparams")
+    )
+    if suffix not in suffixes:
+        raise ValueError(
+            f"{source} converts to a file that ends in {' or '.join(suffixes)}, not {target}."
+        )
+    if suffix in saved_model.PROGRAM_SUFFIXES:
+        models.convert(source, target)
+    else:
+        io.save(_weights(source), target, safetensors=suffix == ".safetensors")
+    print(f"Wrote {target}.")

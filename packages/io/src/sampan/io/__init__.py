@@ -1,0 +1,38 @@
+"""Every file format that Paddle has written, to and from plain data, with atomic writes."""
+
+from sampan.io import pir, program_desc
+from sampan.io._atomic import FileSet, atomic_file, atomic_files, is_saved, list_saved, open_saved
+from sampan.io._errors import MAX_NESTING, DamagedFileError, UnsafeFileError
+from sampan.io._objects import load, save
+from sampan.io._programs import parse_program, read_program, serialize_program
+from sampan.io._streams import (
+    Record,
+    read_combined,
+    read_variables,
+    write_combined,
+    write_variables,
+)
+
+__all__ = [
+    "MAX_NESTING",
+    "DamagedFileError",
+    "FileSet",
+    "Record",
+    "UnsafeFileError",
+    "atomic_file",
+    "atomic_files",
+    "is_saved",
+    "list_saved",
+    "load",
+    "open_saved",
+    "parse_program",
+    "pir",
+    "program_desc",
+    "read_combined",
+    "read_program",
+    "read_variables",
+    "save",
+    "serialize_program",
+    "write_combined",
+    "write_variables",
+]

@@ -1,0 +1,39 @@
+"""What reading a bad file raises, and the limits that make a file bad."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+from collections.abc import Iterator
+
+# How deep containers in a pickle, or blocks in a program, may nest.
+MAX_NESTING = 64
+MAX_RANK = 32
+
+
+class DamagedFileError(ValueError, RuntimeError):
+    """A file is empty, cut short or malformed. Paddle raises either base, by format."""
+
+
+class UnsafeFileError(ValueError, pickle.UnpicklingError):
+    """A pickle refers to more than tensors and plain data."""
+
+
+class Malformed(Exception):
+    """What is wrong with some bytes. `blaming` adds whose bytes they are."""
+
+
+@contextlib.contextmanager
+def blaming(source: object, *symptoms: type[Exception]) -> Iterator[None]:
+    """Report `Malformed`, and any of ``symptoms``, as damage to the file ``source``."""
+    try:
+        yield
+    except Malformed as error:
+        raise DamagedFileError(f"{source} is damaged: {error}.") from None
+    except UnsafeFileError as error:
+        raise UnsafeFileError(f"{source} is refused: {error}.") from None
+    except DamagedFileError:
+        raise
+    except symptoms as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise DamagedFileError(f"{source} is damaged: it cannot be parsed ({cause}).") from error

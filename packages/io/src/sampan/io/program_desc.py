@@ -1,0 +1,319 @@
+"""ProgramDesc, the program format of Paddle 1.x and 2.x (``.pdmodel``, ``__model__``), as data."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+from sampan.io._errors import MAX_NESTING, MAX_RANK, Malformed, blaming
+from sampan.io._schema import DTYPE_CODES, DTYPES, new_message, parse_message
+
+__all__ = [
+    "DTYPES",
+    "DTYPE_CODES",
+    "AttrType",
+    "Block",
+    "Op",
+    "Program",
+    "Var",
+    "VarKind",
+    "parse",
+    "serialize",
+]
+
+# Blocks that share sub-blocks can describe exponentially many; no real program comes near this.
+_MAX_USES_PER_BLOCK = 16
+
+
+class AttrType(enum.IntEnum):
+    """How an attribute is stored. Paddle refuses an op whose attribute has the wrong type."""
+
+    INT = 0
+    FLOAT = 1
+    STRING = 2
+    INTS = 3
+    FLOATS = 4
+    STRINGS = 5
+    BOOLEAN = 6
+    BOOLEANS = 7
+    BLOCK = 8
+    LONG = 9
+    BLOCKS = 10
+    LONGS = 11
+    FLOAT64S = 12
+    VAR = 13
+    VARS = 14
+    FLOAT64 = 15
+    SCALAR = 16
+    SCALARS = 17
+
+
+class VarKind(enum.IntEnum):
+    """What a variable holds."""
+
+    DENSE = 7
+    SELECTED_ROWS = 8
+    FEED_MINIBATCH = 9
+    FETCH_LIST = 10
+    STEP_SCOPES = 11
+    LOD_RANK_TABLE = 12
+    TENSOR_ARRAY = 13
+    PLACE_LIST = 14
+    READER = 15
+    RAW = 17
+    TUPLE = 18
+    STRING = 25
+    STRINGS = 26
+    VOCAB = 27
+    FEED_LIST = 28
+    PSTRING = 29
+    SPARSE_COO = 30
+    SPARSE_CSR = 31
+
+
+@dataclass
+class Var:
+    """A variable. Only tensors and tensor arrays have a dtype and a shape, where -1 is unknown."""
+
+    name: str
+    dtype: str | None = None
+    shape: tuple[int, ...] = ()
+    kind: VarKind = VarKind.DENSE
+    lod_level: int = 0
+    persistable: bool = False
+    need_check_feed: bool = False
+    # None where the file does not say, as in Paddle 1.8.
+    is_parameter: bool | None = None
+    stop_gradient: bool | None = None
+
+
+@dataclass
+class Op:
+    """An op, with the names of its variables by slot.
+
+    Attributes are plain values, and a block is its index. One that ``attr_types`` leaves out is
+    written as the narrowest type that fits, so blocks, longs and doubles must be listed there.
+    """
+
+    type: str
+    inputs: dict[str, list[str]] = field(default_factory=dict)
+    outputs: dict[str, list[str]] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    attr_types: dict[str, AttrType] = field(default_factory=dict)
+    is_target: bool = False
+
+    def sub_blocks(self) -> list[int]:
+        """Return the indices of the blocks that the op's attributes name."""
+        found: list[int] = []
+        for name, kind in self.attr_types.items():
+            if kind in (AttrType.BLOCK, AttrType.BLOCKS):
+                found += self.attrs[name] if kind is AttrType.BLOCKS else [self.attrs[name]]
+        return found
+
+
+@dataclass
+class Block:
+    """Variables, and the ops that run in order. A block's index is its place in the program."""
+
+    vars: list[Var] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+    parent: int = -1
+    forward_block: int = -1
+
+
+@dataclass
+class Program:
+    """Blocks, of which the first runs. ``version`` is the writer's: 2006002 for 2.6.2."""
+
+    blocks: list[Block]
+    version: int = 0
+    op_versions: dict[str, int] = field(default_factory=dict)
+
+    def stored_names(self) -> list[str]:
+        """Return the variables that come with the program, in the order of a combined file."""
+        found = (var for block in self.blocks for var in block.vars)
+        return sorted({var.name for var in found if var.persistable and var.kind is VarKind.DENSE})
+
+
+def parse(data: bytes, source: object = "The program") -> Program:
+    """Return the program in ``data``. ``source`` names it in errors."""
+    with blaming(source):
+        if not data:
+            raise Malformed("it is empty")
+        message = parse_message("Program", data)
+        blocks = [_read_block(block, index) for index, block in enumerate(message.blocks)]
+        _check_nesting(blocks)
+        versions = {_text(pair.op): pair.version.version for pair in message.op_versions.pairs}
+        return Program(blocks, message.version.version, versions)
+
+
+def serialize(program: Program) -> bytes:
+    """Return the bytes of ``program``."""
+    message = new_message("Program", version={"version": program.version})
+    for index, block in enumerate(program.blocks):
+        added = message.blocks.add(index=index, parent=block.parent)
+        if block.forward_block != -1:
+            added.forward_block = block.forward_block
+        for var in block.vars:
+            _write_var(added.vars.add(), var)
+        for op in block.ops:
+            _write_op(added.ops.add(), op)
+    for op_type, version in program.op_versions.items():
+        message.op_versions.pairs.add(op=_bytes(op_type), version={"version": version})
+    return bytes(message.SerializeToString())
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _read_block(message: Any, index: int) -> Block:
+    if message.index != index or (index and not -1 <= message.parent < index):
+        raise Malformed(f"block {index} has index {message.index} and parent {message.parent}")
+    return Block(
+        [_read_var(var) for var in message.vars],
+        [_read_op(op) for op in message.ops],
+        message.parent if index else -1,
+        message.forward_block if message.HasField("forward_block") else -1,
+    )
+
+
+def _check_nesting(blocks: list[Block]) -> None:
+    if not blocks:
+        raise Malformed("it has no blocks")
+    children = [[index for op in block.ops for index in op.sub_blocks()] for block in blocks]
+    if not all(0 <= index < len(blocks) for indices in children for index in indices):
+        raise Malformed("an op refers to a block that is missing, so it may be truncated")
+    level, uses = [0], 0
+    for _ in range(MAX_NESTING + 1):
+        uses += sum(len(children[parent]) for parent in level)
+        if uses > _MAX_USES_PER_BLOCK * len(blocks):
+            raise Malformed("its blocks contain themselves, or are used too many times")
+        level = [index for parent in level for index in children[parent]]
+    if level:
+        raise Malformed(f"its blocks nest deeper than the limit of {MAX_NESTING}")
+
+
+def _read_var(message: Any) -> Var:
+    var = Var(_text(message.name))
+    var.persistable, var.need_check_feed = message.persistable, message.need_check_feed
+    for flag in ("is_parameter", "stop_gradient"):
+        if message.HasField(flag):
+            setattr(var, flag, getattr(message, flag))
+    try:
+        var.kind = VarKind(message.type.kind)
+    except ValueError:
+        raise Malformed(f"{var.name} is of the unknown kind {message.type.kind}") from None
+    holder, tensor = _tensor_fields(message.type, var.kind)
+    if tensor is not None and tensor.HasField("dtype"):
+        var.dtype, var.shape = DTYPES.get(tensor.dtype), tuple(tensor.dims)
+        var.lod_level = 0 if holder is None else holder.lod_level
+        if len(var.shape) > MAX_RANK:
+            raise Malformed(f"{var.name} has more dimensions than the limit of {MAX_RANK}")
+    return var
+
+
+def _tensor_fields(var_type: Any, kind: VarKind) -> tuple[Any, Any]:
+    """Return the messages with a variable's LoD level and with its dtype, or None for either."""
+    holder = {VarKind.DENSE: var_type.dense, VarKind.TENSOR_ARRAY: var_type.tensor_array}.get(kind)
+    if holder is not None:
+        return holder, holder.tensor
+    return None, var_type.selected_rows if kind is VarKind.SELECTED_ROWS else None
+
+
+def _write_var(message: Any, var: Var) -> None:
+    message.name, message.type.kind = _bytes(var.name), var.kind
+    message.persistable, message.need_check_feed = var.persistable, var.need_check_feed
+    for flag in ("is_parameter", "stop_gradient"):
+        if getattr(var, flag) is not None:
+            setattr(message, flag, getattr(var, flag))
+    holder, tensor = _tensor_fields(message.type, var.kind)
+    if tensor is not None and var.dtype is not None:
+        tensor.dtype = DTYPE_CODES[var.dtype]
+        tensor.dims.extend(var.shape)
+        if holder is not None:
+            holder.lod_level = var.lod_level
+
+
+def _read_op(message: Any) -> Op:
+    inputs, outputs = (
+        {_text(slot.name): [_text(name) for name in slot.arguments] for slot in slots}
+        for slots in (message.inputs, message.outputs)
+    )
+    op = Op(_text(message.type), inputs, outputs, is_target=message.is_target)
+    for attr in message.attrs:
+        name = _text(attr.name)
+        if not 0 <= attr.type < len(AttrType):
+            raise Malformed(f"the attribute {name} of {op.type} has the unknown type {attr.type}")
+        kind = op.attr_types[name] = AttrType(attr.type)
+        value = getattr(attr, kind.name.lower())
+        op.attrs[name] = list(map(_plain, value)) if kind.name.endswith("S") else _plain(value)
+    return op
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (int, float)):
+        return value
+    if isinstance(value, bytes):
+        return _text(value)
+    scalars = {1: value.b, 2: value.i, 3: value.r, 4: complex(value.c.r, value.c.i)}
+    if value.type not in scalars:
+        raise Malformed(f"a scalar has the unknown type {value.type}")
+    return scalars[value.type]
+
+
+def _write_op(message: Any, op: Op) -> None:
+    message.type = _bytes(op.type)
+    if op.is_target:
+        message.is_target = True
+    for slots, names_by_slot in ((message.inputs, op.inputs), (message.outputs, op.outputs)):
+        for slot, names in names_by_slot.items():
+            slots.add(name=_bytes(slot), arguments=[_bytes(name) for name in names])
+    for name, value in op.attrs.items():
+        try:
+            kind = op.attr_types[name] if name in op.attr_types else _narrowest_type(value)
+            convert = _STORED_AS[kind.name.removesuffix("S")]
+            stored = [convert(item) for item in value] if kind.name[-1] == "S" else convert(value)
+            message.attrs.add(name=_bytes(name), type=kind, **{kind.name.lower(): stored})
+        except (AttributeError, TypeError, ValueError) as error:
+            raise ValueError(f"{op.type}: {name}={value!r} cannot be saved: {error}") from None
+
+
+def _narrowest_type(value: Any) -> AttrType:
+    is_list = isinstance(value, (list, tuple))
+    items = value if is_list else [value]
+    if any(isinstance(item, str) for item in items):
+        name = "STRING"
+    elif any(isinstance(item, complex) for item in items):
+        name = "SCALAR"
+    elif items and all(isinstance(item, bool) for item in items):
+        name = "BOOLEAN"
+    elif all(hasattr(item, "__index__") for item in items):
+        name = "INT" if all(-(2**31) <= item < 2**31 for item in items) else "LONG"
+    else:
+        name = "FLOAT"
+    return AttrType[name + "S" * is_list]
+
+
+def _scalar(value: complex) -> dict[str, Any]:
+    if isinstance(value, bool):
+        return {"type": 1, "b": value}
+    if isinstance(value, int):
+        return {"type": 2, "i": value}
+    if isinstance(value, complex):
+        return {"type": 4, "c": {"r": value.real, "i": value.imag}}
+    return {"type": 3, "r": value}
+
+
+_STORED_AS: dict[str, Any] = {
+    **dict.fromkeys(["INT", "LONG", "BLOCK"], int),
+    **dict.fromkeys(["FLOAT", "FLOAT64"], float),
+    **dict.fromkeys(["STRING", "VAR"], _bytes),
+    "BOOLEAN": bool,
+    "SCALAR": _scalar,
+}

@@ -1,0 +1,153 @@
+"""Saves a layer or a function as a model, and loads any model as a layer."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
+from sampan.core.dispatch import using_mode
+from sampan.core.inference import shapes_match
+from sampan.io._atomic import PathLike
+from sampan.jit._function import StaticFunction, concrete_program_of
+from sampan.nn import Layer
+from sampan.static import InputSpec, Program, in_static_mode
+from sampan.static._feeding import fetch_result, without_offsets
+from sampan.static.files import models
+from sampan.static.files.saved_model import SavedModel, as_program, locate
+from sampan.static.runner import Runner
+from sampan.static.translation.reading import Declared
+
+
+@contextlib.contextmanager
+def _evaluating(target: Any) -> Iterator[None]:
+    owner = getattr(target, "class_instance", getattr(target, "__self__", target))
+    layers = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+    training = [layer for layer in layers if layer.training]
+    for layer in training:
+        layer.training = False
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
+
+
+def serialize_layer(
+    layer: Any, input_spec: Sequence[Any] | None, output_spec: Sequence[int] | None, as_pir: bool
+) -> tuple[models.Serialized, dict[str, Tensor]]:
+    """Return the program of a layer or a function, and its state by name."""
+    with _evaluating(layer), using_mode(None):
+        traced = concrete_program_of(layer, input_spec)
+    graph, count = traced.graph, len(traced.inputs)
+    if output_spec is not None and not all(type(each) is int for each in output_spec):
+        raise TypeError("save: output_spec must list the positions of the outputs to keep.")
+    ends = graph.outputs if output_spec is None else [graph.outputs[at] for at in output_spec]
+    inputs = {value: Declared(value.name, value.spec) for value in graph.inputs[:count]}
+    state = {
+        value: Declared(value.name, value.spec, 0, isinstance(x, Parameter), not x.stop_gradient)
+        for value, x in zip(graph.inputs[count:], traced.parameters, strict=True)
+    }
+    outputs = [(models.output_name(at), value) for at, value in enumerate(ends)]
+    return models.serialize_graph(inputs, state, graph.instructions, outputs, as_pir), traced.state
+
+
+def save(
+    layer: Any,
+    path: PathLike,
+    input_spec: Sequence[Any] | None = None,
+    *,
+    output_spec: Sequence[int] | None = None,
+    combine_params: bool = False,
+    clip_extra: bool = True,
+    skip_forward: bool = False,
+    input_names_after_prune: None = None,
+    skip_prune_program: bool = False,
+) -> None:
+    """Save a Layer's ``forward`` in evaluation mode, or a function, under the prefix ``path``.
+
+    ``output_spec`` has the positions of the outputs to keep. ``combine_params``, ``clip_extra`` and
+    ``skip_prune_program`` are hints that change nothing.
+    """
+    if skip_forward or input_names_after_prune is not None:
+        raise NotImplementedError("save: skip_forward and input_names_after_prune are not offered.")
+    if not callable(layer):
+        raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")
+    if input_spec is None and isinstance(layer, TranslatedLayer):
+        input_spec = layer._input_spec()
+    serialized, state = serialize_layer(layer, input_spec, output_spec, models.uses_pir())
+    keys = {x: key for key, x in layer.state_dict().items()} if isinstance(layer, Layer) else {}
+    info = {
+        name: {"stop_gradient": x.stop_gradient, "trainable": not x.stop_gradient}
+        | ({"structured_name": keys[x]} if x in keys else {})
+        for name, x in state.items()
+    } | {name: {"stop_gradient": True} for name in serialized.constants}
+    models.write_model(path, serialized, state, {".pdiparams.info": pickle.dumps(info, 2)})
+
+
+class TranslatedLayer(Layer):
+    """A saved model as a layer, which can be trained further. `load` makes one."""
+
+    def __init__(self, model: SavedModel) -> None:
+        super().__init__()
+        self._model, self.training = model, False
+        for each in model.program.state:
+            tensor = model.weights[each.name]
+            if each.is_parameter:
+                model.weights[each.name] = Parameter(tensor, each.name, each.is_trainable)
+                self._parameters[each.name] = model.weights[each.name]
+            else:
+                tensor.name, self._buffers[each.name] = each.name, tensor
+        self._runner = Runner(model.graph(model.program.inputs, False))
+        self._traced = StaticFunction(self._record, None, full_graph=True)
+
+    def _input_spec(self) -> list[InputSpec]:
+        inputs = self._model.program.inputs
+        return [InputSpec(each.spec.shape, each.spec.dtype, each.name) for each in inputs]
+
+    def _state(self) -> dict[str, Any]:
+        members = {**self._parameters, **self._buffers}
+        return {name: members[name] for name in self._model.weights}
+
+    def _record(self, training: bool, state: dict[str, Tensor], *inputs: Tensor) -> list[Tensor]:
+        program = self._model.program
+        fed = {each.name: x for each, x in zip(program.inputs, inputs, strict=True)}
+        named = program.build(fed | state, training)
+        return [named[name] for name in program.outputs]
+
+    def forward(self, *inputs: Any) -> Any:
+        """Return the model's output, or a list of them."""
+        declared = self._model.program.inputs
+        if len(inputs) != len(declared) or any(each.lod_level for each in declared):
+            raise ValueError(
+                f"The model takes {[each.name for each in declared]}, and got {len(inputs)}. "
+                "One with a LoD needs an Executor or a predictor."
+            )
+        tensors = [x if isinstance(x, Tensor) else to_tensor(x) for x in inputs]
+        fits = all(
+            x.dtype is d.spec.dtype and shapes_match(x._shape, d.spec.shape)
+            for x, d in zip(tensors, declared, strict=True)
+        )
+        if fits and not (self.training or is_grad_enabled() or in_static_mode()):
+            results = iter(self._runner([*tensors, *self._state().values()]))
+            ends = without_offsets(self._runner.graph.outputs)
+            outputs = [fetch_result(value, results, False)._tensor for value in ends]
+        else:
+            outputs = self._traced(self.training, self._state(), *tensors)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def program(self, method_name: str = "forward") -> Program:
+        """Return the model as a Program, whose state a scope must hold."""
+        if method_name != "forward":
+            raise ValueError(f"program: there is no method named {method_name!r}, only 'forward'.")
+        return as_program(self._model.program, self._model.weights)
+
+
+def load(
+    path: PathLike, *, model_filename: str | None = None, params_filename: str | None = None
+) -> TranslatedLayer:
+    """Return as a layer, in evaluation mode, a model that any version of Paddle has saved."""
+    with using_mode(None):
+        return TranslatedLayer(SavedModel.read(locate(path, model_filename, params_filename)))

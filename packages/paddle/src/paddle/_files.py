@@ -1,0 +1,116 @@
+"""`paddle.save` and `paddle.load`, which also take programs and saved models."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from paddle._modes import in_dynamic_mode
+from sampan import io
+from sampan.core import DenseTensor, Tensor
+from sampan.core.nests import map_nests
+from sampan.io._objects import File, array_of
+from sampan.io._programs import is_program
+
+__all__ = ["load", "save"]
+
+
+def _with_values(leaf: Any) -> Any:
+    static = sys.modules["sampan.static"]
+    return leaf.get_value() if isinstance(leaf, static.Variable) else leaf
+
+
+def save(
+    obj: Any,
+    path: File,
+    protocol: int = 4,
+    *,
+    use_binary_format: bool = False,
+    safetensors: bool = False,
+    pickle_protocol: int | None = None,
+) -> None:
+    """Save tensors and plain data, or a Program, to a path or a file. A path gets all or nothing.
+
+    ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
+    """
+    if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
+        from sampan.static.files import models, state
+
+        data = state.serialize_whole(obj, models.uses_pir()).program
+        if not isinstance(path, (str, os.PathLike)):
+            path.write(data)
+            return
+        with io.atomic_file(path) as file:
+            file.write(data)
+        return
+    obj = obj if in_dynamic_mode() else map_nests(_with_values, obj)
+    options = {"use_binary_format": use_binary_format, "safetensors": safetensors}
+    io.save(obj, path, pickle_protocol or protocol, **options)
+
+
+def _model_state(
+    path: Any, model_filename: str | None, params_filename: str | None
+) -> dict[str, Any]:
+    """Return the weights of a saved model, under their keys in the layer if those were saved."""
+    from sampan.static.files import saved_model, state
+
+    try:
+        files = saved_model.locate(path, model_filename, params_filename)
+    except FileNotFoundError as error:
+        if not os.path.isdir(path):
+            raise MissingFileError(
+                error.errno, os.strerror(error.errno or 0), os.fspath(path)
+            ) from None
+        return {name: io.Record(x).tensor() for name, x in state.load_program_state(path).items()}
+    weights = saved_model.read_weights(saved_model.read_program(files.program), files.weights)
+    info = io.load(f"{files.weights}.info") if io.is_saved(f"{files.weights}.info") else {}
+    return {info.get(name, {}).get("structured_name", name): x for name, x in weights.items()}
+
+
+class MissingFileError(FileNotFoundError, ValueError):
+    """There is nothing to load. Code written for Paddle catches ValueError."""
+
+
+def load(
+    path: File,
+    *,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
+    keep_name_table: bool = False,
+    return_numpy: bool = False,
+    safetensors: bool = False,
+    allowed_classes: Iterable[type] = (),
+) -> Any:
+    """Return what `save` stored, or the weights of the model that a prefix or a folder names.
+
+    A pickle may hold only tensors and plain data, and instances of ``allowed_classes``.
+    ``safetensors`` is a hint, since the contents tell the format.
+    """
+    is_path = isinstance(path, (str, os.PathLike))
+    if is_path and not io.is_saved(path):  # type: ignore[arg-type]
+        loaded = _model_state(path, model_filename, params_filename)
+        loaded = {key: array_of(x) if return_numpy else x for key, x in loaded.items()}
+    elif (data := _program_in(path)) is not None:
+        from sampan.static.files import saved_model
+
+        return saved_model.as_program(saved_model.parse(data, path if is_path else "The file"))
+    else:
+        options = {"return_numpy": return_numpy, "keep_name_table": keep_name_table}
+        loaded = io.load(path, allowed_classes=allowed_classes, **options)
+    if in_dynamic_mode():
+        return loaded
+    return map_nests(lambda x: DenseTensor(x) if isinstance(x, Tensor) else x, loaded)
+
+
+def _program_in(source: File) -> bytes | None:
+    """Return the rest of a file if that is a program, and otherwise leave the file as it was."""
+    if isinstance(source, (str, os.PathLike)):
+        with io.open_saved(source) as file:
+            return _program_in(file)
+    if not (hasattr(source, "seekable") and source.seekable()):
+        return None
+    start, head = source.tell(), source.read(256)
+    source.seek(start)
+    return source.read() if is_program(head) else None

@@ -1,0 +1,128 @@
+"""Paddle 1.8's ways to save, to load and to read data. Programs are written as ProgramDesc."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from paddle.fluid._adapting import builds
+from sampan import io
+from sampan.io._atomic import PathLike
+from sampan.static import Program, Variable, default_main_program
+from sampan.static.files import models, state
+from sampan.static.files.state import (
+    is_parameter,
+    is_persistable,
+    load,
+    load_program_state,
+    load_vars,
+    save_vars,
+    set_program_state,
+)
+
+__all__ = [
+    "get_program_parameter",
+    "get_program_persistable_vars",
+    "load",
+    "load_inference_model",
+    "load_params",
+    "load_persistables",
+    "load_program_state",
+    "load_vars",
+    "save",
+    "save_inference_model",
+    "save_params",
+    "save_persistables",
+    "save_vars",
+    "set_program_state",
+]
+
+
+def is_belong_to_optimizer(var: Variable) -> bool:
+    """Return whether a variable is state, but no parameter."""
+    return is_persistable(var) and not is_parameter(var)
+
+
+def get_program_parameter(program: Program) -> list[Variable]:
+    """Return the parameters."""
+    return list(filter(is_parameter, program.list_vars()))
+
+
+def get_program_persistable_vars(program: Program) -> list[Variable]:
+    """Return all the variables that stay in the scope between runs."""
+    return list(filter(is_persistable, program.list_vars()))
+
+
+def _of_kind(
+    function: Callable[..., None], predicate: state.Predicate, kind: str
+) -> Callable[..., None]:
+    def apply(
+        executor: Any,
+        dirname: PathLike,
+        main_program: Program | None = None,
+        filename: str | None = None,
+    ) -> None:
+        function(executor, dirname, main_program, None, predicate, filename)
+
+    apply.__name__ = apply.__qualname__ = function.__name__.replace("vars", kind)
+    apply.__doc__ = f"Call `{function.__name__}` on a program's {kind}."
+    return apply
+
+
+save_params = _of_kind(save_vars, is_parameter, "params")
+load_params = _of_kind(load_vars, is_parameter, "params")
+save_persistables = _of_kind(save_vars, is_persistable, "persistables")
+load_persistables = _of_kind(load_vars, is_persistable, "persistables")
+
+
+def save(program: Program, model_path: PathLike, pickle_protocol: int = 2) -> None:
+    """Save together the parameters, the other state, and the forward part of the program."""
+    state.save(program, model_path, pickle_protocol, as_pir=False)
+
+
+def save_inference_model(
+    dirname: PathLike,
+    feeded_var_names: str | Sequence[str],
+    target_vars: Variable | Sequence[Variable],
+    executor: Any,
+    main_program: Program | None = None,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
+    export_for_deployment: bool = True,
+    program_only: bool = False,
+) -> list[str]:
+    """Save what computes ``target_vars`` from the named inputs, and return the outputs' names.
+
+    The weights get a file each, or ``params_filename``. ``export_for_deployment`` is a hint.
+    """
+    program = getattr(main_program, "_program", main_program) or default_main_program()
+    names = [feeded_var_names] if isinstance(feeded_var_names, str) else feeded_var_names
+    feeds = [program.global_block().var(name) for name in names]
+    fetches = models.variables("save_inference_model", "target_vars", target_vars)
+    serialized = models.serialize(program, feeds, fetches, as_pir=False)
+    with io.atomic_files(dirname) as files:
+        files.write(model_filename or "__model__", serialized.program)
+        if not program_only:
+            weights = models.stored_values(serialized.state) | serialized.constants
+            io.write_variables(files, weights, params_filename)
+            if params_filename != "__params__":
+                files.remove("__params__")  # An earlier save's would be found first.
+    return [models.output_name(at) for at in range(len(fetches))]
+
+
+@builds
+def load_inference_model(
+    dirname: PathLike,
+    executor: Any,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
+    pserver_endpoints: None = None,
+) -> list[Any]:
+    """Return a saved program, the names of its inputs and its outputs.
+
+    The scope gets its weights.
+    """
+    if pserver_endpoints is not None:
+        raise NotImplementedError("load_inference_model: parameter servers are not offered.")
+    names = {"model_filename": model_filename, "params_filename": params_filename}
+    return models.load_inference_model(dirname, executor, **names)

@@ -1,0 +1,125 @@
+"""Saves and loads programs and their state."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.io import atomic_file, open_saved, read_combined, write_combined
+from sampan.io._atomic import PathLike
+from sampan.static import Program, Variable
+from sampan.static._building import program_of
+from sampan.static.files import models, saved_model, state
+from sampan.static.files.models import save_inference_model
+from sampan.static.files.state import (
+    is_persistable,
+    load,
+    load_program_state,
+    load_vars,
+    save_vars,
+    set_program_state,
+)
+
+__all__ = [
+    "deserialize_persistables",
+    "deserialize_program",
+    "load",
+    "load_from_file",
+    "load_inference_model",
+    "load_program_state",
+    "normalize_program",
+    "save",
+    "save_inference_model",
+    "save_to_file",
+    "serialize_persistables",
+    "serialize_program",
+    "set_program_state",
+]
+
+Variables = Variable | Sequence[Variable]
+
+
+def save(
+    program: Program, model_path: PathLike, protocol: int = 4, *, pickle_protocol: int | None = None
+) -> None:
+    """Save together the parameters, the other state, and the forward part of the program."""
+    state.save(program, model_path, protocol if pickle_protocol is None else pickle_protocol)
+
+
+def load_inference_model(
+    path_prefix: PathLike | None,
+    executor: Any = None,
+    *,
+    model_filename: Any = None,
+    params_filename: Any = None,
+) -> list[Any]:
+    """Return a saved program, the names of its inputs and its outputs. The scope gets its weights.
+
+    Without a path, the two other arguments are the contents of the files.
+    """
+    if path_prefix is not None:
+        files = saved_model.locate(path_prefix, model_filename, params_filename)
+        return models.as_loaded(saved_model.SavedModel.read(files))
+    program = saved_model.parse(model_filename)
+    weights = saved_model.read_weights(program, params_filename or b"")
+    return models.as_loaded(saved_model.SavedModel(program, weights))
+
+
+def _serialized(
+    feed_vars: Variables, fetch_vars: Variables, program: Program | None
+) -> models.Serialized:
+    feeds = models.variables("serialize", "feed_vars", feed_vars)
+    fetches = models.variables("serialize", "fetch_vars", fetch_vars)
+    return models.serialize(program or program_of(fetches[0]), feeds, fetches, models.uses_pir())
+
+
+def serialize_program(
+    feed_vars: Variables, fetch_vars: Variables, *, program: Program | None = None
+) -> bytes:
+    """Return the program file that `save_inference_model` would write."""
+    return _serialized(feed_vars, fetch_vars, program).program
+
+
+def serialize_persistables(
+    feed_vars: Variables,
+    fetch_vars: Variables,
+    executor: Any = None,
+    *,
+    program: Program | None = None,
+) -> bytes:
+    """Return the file of weights that `save_inference_model` would write."""
+    serialized, file = _serialized(feed_vars, fetch_vars, program), io.BytesIO()
+    write_combined(file, models.stored_values(serialized.state) | serialized.constants)
+    return file.getvalue()
+
+
+def deserialize_program(data: bytes) -> Program:
+    """Undo `serialize_program`."""
+    return saved_model.as_program(saved_model.parse(data))
+
+
+def deserialize_persistables(program: Program, data: bytes, executor: Any = None) -> None:
+    """Undo `serialize_persistables`, into the scope."""
+    chosen = list(filter(is_persistable, program.list_vars()))
+    state.assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
+
+
+def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variables) -> Program:
+    """Return a clone for testing with only what computes ``fetch_vars`` from ``feed_vars``."""
+    names = [each.name for each in models.variables("normalize_program", "feed_vars", feed_vars)]
+    return program.clone(for_test=True)._prune_with_input(names, fetch_vars)
+
+
+def save_to_file(path: PathLike, content: bytes) -> None:
+    """Write bytes to a file, all or none."""
+    if not isinstance(content, bytes):
+        raise ValueError(f"save_to_file: content must be bytes, not {type(content).__name__}.")
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+def load_from_file(path: PathLike) -> bytes:
+    """Return a file's bytes."""
+    with open_saved(path) as file:
+        return file.read()

@@ -1,0 +1,3 @@
+"""Vision."""
+
+from paddle.vision import ops

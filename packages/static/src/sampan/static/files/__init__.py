@@ -1,0 +1,1 @@
+"""Saves and loads programs: their state in `state`, and whole models in `models`."""

@@ -1,0 +1,91 @@
+"""Ops on sequences of different lengths, which a LoD marks off among a tensor's rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core import Tensor, ops
+from sampan.core.functional.patches import unfold
+from sampan.core.ops import recurrences, sequences, tagging
+from sampan.core.ops.sizes import size_of
+from sampan.static import lod
+from sampan.static.lod import offsets_of
+from sampan.static.translation.signatures import define, defines
+
+define("lod_reset(x y; target_lod:I=[] append:b=False)", lod.lod_reset)
+define("sequence_pool(x; pooltype:s='AVERAGE' pad_value:f=0.0) Out MaxIndex?", lod.sequence_pool)
+define("sequence_softmax(x)", lod.sequence_softmax)
+define("sequence_reverse(x) Y", lod.sequence_reverse)
+define("sequence_concat(x*)", lod.sequence_concat)
+define("sequence_slice(x offset length)", lod.sequence_slice)
+define("sequence_expand(x y; ref_level:i=-1)", lod.sequence_expand)
+define("sequence_expand_as(x y)", lod.sequence_expand_as)
+define("sequence_pad(x pad_value/PadValue; padded_length:i=-1) Out Length", lod.sequence_pad)
+define("sequence_unpad(x length)", lod.sequence_unpad)
+define("sequence_reshape(x; new_dim:i)", lod.sequence_reshape)
+define("sequence_enumerate(x; win_size:i pad_value:i=0)", lod.sequence_enumerate)
+define("row_conv(x filter)", lod.row_conv)
+define("crf_decoding(emission transition label length) ViterbiPath", lod.crf_decoding)
+define(
+    "ctc_align(input length/InputLength; blank:i=0 merge_repeated:b=True padding_value:i=0) "
+    "Output OutputLength",
+    lod.ctc_align,
+)
+define("sequence_mask(x max_len/maxlen|MaxLenTensor:i=-1; out_dtype:t) Y", sequences.sequence_mask)
+define("gather_tree(ids parents)", tagging.gather_tree)
+define(
+    "sequence_conv(x filter; start/contextStart:i=0 size/contextLength:i)",
+    lambda x, *rest: sequences.sequence_conv(x, offsets_of("sequence_conv", x), *rest),
+)
+
+
+@defines("im2sequence(x; kernels:I strides:I=[1,1] paddings:I=[0,0,0,0])")
+def _im2sequence(x: Tensor, *windows: Any) -> Tensor:
+    columns = unfold(x, *windows)
+    offsets = ops.arange(size_of(x, 0) + 1) * size_of(columns, 2)
+    return lod.with_lod(columns.swapaxes(1, 2).flatten(0, 1), [offsets])
+
+
+_LSTM = (
+    "h0 c0; use_peepholes:b=True is_reverse:b=False gate_activation:s='sigmoid' "
+    "cell_activation:s='tanh' candidate_activation:s='tanh' proj_activation:s='tanh' "
+    "cell_clip:f=0.0 proj_clip:f=0.0"
+)
+
+
+@defines(
+    f"lstm(input weight bias projection/ProjWeight {_LSTM}) Hidden Cell",
+    f"lstmp(input weight bias projection/ProjWeight {_LSTM}) Projection Cell",
+)
+def _lstm(x: Tensor, weight: Tensor, bias: Tensor, projection: Any, *rest: Any) -> Any:
+    h_0, c_0, has_peepholes, reverse, *activations, cell_clip, projection_clip = rest
+    gates, offsets = weight.shape[1], offsets_of("lstm", x)
+    weights = weight, bias[0, gates:] if has_peepholes else None, projection
+    settings = reverse, tuple(activations), cell_clip or None, projection_clip or None
+    return tuple(
+        recurrences.sequence_lstm(x + bias[0, :gates], offsets, *weights, h_0, c_0, *settings)
+    )
+
+
+@defines(
+    "gru(input weight bias h0; is_reverse:b=False gate_activation:s='sigmoid' activation:s='tanh' "
+    "origin_mode:b=False) Hidden"
+)
+def _gru(x: Tensor, weight: Tensor, bias: Any, h_0: Any, reverse: bool, *rest: Any) -> Tensor:
+    gates, offsets = x if bias is None else x + bias, offsets_of("gru", x)
+    return recurrences.sequence_gru(gates, offsets, weight, h_0, reverse, rest[:2], rest[2])
+
+
+@defines(
+    "gru_unit(input hidden/HiddenPrev weight bias; gate_activation:i=1 activation:i=2 "
+    "origin_mode:b=False) Hidden"
+)
+def _gru_unit(x: Tensor, hidden: Tensor, weight: Tensor, bias: Any, *rest: Any) -> Tensor:
+    names = [("identity", "sigmoid", "tanh", "relu")[code] for code in rest[:2]]
+    gates = x if bias is None else x + bias
+    return recurrences.gru_step(gates, hidden, recurrences.gru_weights(weight), names, rest[2])[0]
+
+
+@defines("lstm_unit(x cell/C_prev; forget_bias:f=0.0) H C")
+def _lstm_unit(gates: Tensor, cell: Tensor, forget_bias: float) -> Any:
+    return recurrences.lstm_unit(gates, cell, forget_bias)

@@ -1,0 +1,43 @@
+import pytest
+
+from sampan import io
+from sampan.cli import main
+from sampan.core import ops
+
+TEXT = " ".join(f"the {a} sees the {b} ." for a in "abcdefg" for b in "hijklmn")
+
+
+def test_weights_are_listed_and_converted_both_ways(tmp_path, capsys):
+    paths = [str(tmp_path / name) for name in ("a.pdparams", "b.safetensors", "c.pdparams")]
+    io.save({"fc.weight": ops.ones([300, 2], "bfloat16")}, paths[0])
+    assert main(["convert", *paths[:2]]) == main(["convert", *paths[1:]]) == 0
+    for path in paths:
+        assert main(["inspect", path]) == 0
+        assert "fc.weight  bfloat16  [300, 2]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("contents", [None, b"", b"\x80\x04junk", b"{junk"])
+def test_a_bad_file_gets_one_line(tmp_path, capsys, contents):
+    if contents is not None:
+        (tmp_path / "bad").write_bytes(contents)
+    assert main(["inspect", str(tmp_path / "bad")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "bad" in line
+
+
+def test_the_demo_resumes_where_it_was_interrupted(tmp_path, capsys, monkeypatch):
+    (tmp_path / "text").write_text(TEXT * 2)
+    demo, checkpoint = ["demo", str(tmp_path / "text"), "--steps", "6"], str(tmp_path / "saved")
+    main(demo)
+    whole = capsys.readouterr().out
+
+    def save_and_stop(obj, path, save=io.save):
+        save(obj, path)
+        if obj["step"] == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(io, "save", save_and_stop)
+    assert main([*demo, "--save", checkpoint]) == 130
+    capsys.readouterr()
+    assert main([*demo, "--resume", checkpoint]) == 0
+    assert capsys.readouterr().out.split("Perplexity")[1] == whole.split("Perplexity")[1]

@@ -1,0 +1,104 @@
+"""Reads the lines of the ``.txt`` files here, each a tuple of expressions on a few inputs.
+
+It runs under Sampan and under real Paddle alike.
+"""
+
+import ast
+from pathlib import Path
+
+import numpy as np
+
+import paddle
+
+_RNG = np.random.default_rng(0)
+
+
+def _floats(*shape, low=-2, high=2):
+    return _RNG.uniform(low, high, shape).astype("float32")
+
+
+INPUTS = {
+    "x": _floats(3, 4),
+    "y": _floats(3, 4),
+    "pos": _floats(3, 4, low=0.5, high=3),
+    "unit": _floats(3, 4, low=0.05, high=0.95),
+    "mask": _floats(3, 4) > 0,
+    "ids": _RNG.integers(0, 4, (3, 4)),
+    "seq": _floats(2, 5, 4),
+    "image": _floats(2, 4, 6, 7),
+    "row": _floats(4),
+    "square": _floats(4, 4),
+    "filters": _floats(4, 4, 3, 3),
+}
+# These stand for weights, whose first size is known when a graph is built.
+WEIGHTS = ("row", "square", "filters")
+
+
+def edited(x, index, value):
+    if not paddle.in_dynamic_mode():
+        return paddle.static.setitem(x * 1, index, value)
+    x = x * 1
+    x[index] = value
+    return x
+
+
+def expressions(name):
+    """Return each expression in the file ``name``."""
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    lists = [(f"[{line}]") for line in lines if line and not line.startswith("#")]
+    return [
+        ast.get_source_segment(text, item).lstrip("*")
+        for text in lists
+        for item in ast.parse(text, mode="eval").body.elts
+    ]
+
+
+def inputs_of(expression):
+    names = {node.id for node in ast.walk(ast.parse(expression)) if isinstance(node, ast.Name)}
+    return {name: array for name, array in INPUTS.items() if name in names} or {"x": INPUTS["x"]}
+
+
+def evaluate(expression, tensors):
+    """Return the list of tensors that an expression gives."""
+    names = {"p": paddle, "nn": paddle.nn, "F": paddle.nn.functional, "np": np, "edited": edited}
+    result = eval(expression, {**names, **tensors})
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
+def export(expression, prefix):
+    """Save the expression as an inference model, with an unknown batch size."""
+    static = paddle.static
+    paddle.enable_static()
+    try:
+        with static.program_guard(static.Program(), static.Program()):
+            feeds = {
+                name: static.data(
+                    name, [*x.shape] if name in WEIGHTS else [-1, *x.shape[1:]], x.dtype.name
+                )
+                for name, x in inputs_of(expression).items()
+            }
+            results = evaluate(expression, feeds)
+            static.save_inference_model(prefix, list(feeds.values()), results, static.Executor())
+    finally:
+        paddle.disable_static()
+
+
+def run_exported(prefix):
+    """Return the arrays that a saved model gives."""
+    paddle.enable_static()
+    try:
+        executor = paddle.static.Executor()
+        program, feeds, fetches = paddle.static.load_inference_model(prefix, executor)
+        return executor.run(program, {name: INPUTS[name] for name in feeds}, fetches)
+    finally:
+        paddle.disable_static()
+
+
+def export_and_run(expression, prefix):
+    export(expression, prefix)
+    return run_exported(prefix)
+
+
+def run_eagerly(expression):
+    tensors = {name: paddle.to_tensor(x) for name, x in inputs_of(expression).items()}
+    return [x.numpy() for x in evaluate(expression, tensors)]

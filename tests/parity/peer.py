@@ -1,0 +1,28 @@
+"""Runs calls under real Paddle. Each has a process of its own, since a crash must spoil only it.
+
+It reads a pickled list of ``(module, function, arguments)``, and writes a result for each.
+"""
+
+import importlib
+import os
+import pickle
+import sys
+from pathlib import Path
+
+
+def attempt(module, function, arguments, scratch):
+    call = getattr(importlib.import_module(module), function)
+    if (child := os.fork()) == 0:
+        try:
+            result = call(*arguments)
+        except Exception as error:
+            result = f"{type(error).__name__}: {error}"
+        scratch.write_bytes(pickle.dumps(result))
+        os._exit(0)
+    return "It crashed." if os.waitpid(child, 0)[1] else pickle.loads(scratch.read_bytes())
+
+
+if __name__ == "__main__":
+    file = Path(sys.argv[1])
+    results = [attempt(*call, file.with_suffix(".one")) for call in pickle.loads(file.read_bytes())]
+    file.write_bytes(pickle.dumps(results))

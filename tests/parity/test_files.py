@@ -1,0 +1,96 @@
+"""Each of Sampan and real Paddle runs the models that the other saves."""
+
+import warnings
+
+import expressions
+import models
+import numpy as np
+import pytest
+
+import paddle
+
+EXPRESSIONS = expressions.expressions("model_ops.txt")
+
+
+def assert_same(actual, expected):
+    assert not isinstance(actual, str), actual[-1500:]
+    for a, b in zip(actual, expected, strict=True):
+        assert a.shape == b.shape
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
+
+
+@pytest.fixture(scope="module", params=[3, 2], ids=["json", "pdmodel"])
+def release(request):
+    paddle.set_flags({"FLAGS_enable_pir_api": request.param == 3})
+    yield request.param
+    paddle.set_flags({"FLAGS_enable_pir_api": True})
+
+
+@pytest.fixture(scope="module")
+def theirs(release, in_paddle, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("theirs")
+    pairs = [(text, str(folder / str(at))) for at, text in enumerate(EXPRESSIONS)]
+    results = in_paddle(release, [("expressions", "export_and_run", pair) for pair in pairs])
+    return {text: (prefix, result) for (text, prefix), result in zip(pairs, results, strict=True)}
+
+
+@pytest.fixture(scope="module")
+def ours(release, in_paddle, tmp_path_factory):
+    folder, calls, results = tmp_path_factory.mktemp("ours"), {}, {}
+    for at, text in enumerate(EXPRESSIONS):
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                expressions.export(text, str(folder / str(at)))
+        except Exception as error:
+            results[text] = repr(error)
+        else:
+            calls |= (
+                {} if caught else {text: ("expressions", "run_exported", (str(folder / str(at)),))}
+            )
+    return results | dict(zip(calls, in_paddle(release, list(calls.values())), strict=True))
+
+
+@pytest.mark.parametrize("text", EXPRESSIONS)
+def test_we_run_their_op(theirs, text):
+    prefix, expected = theirs[text]
+    if isinstance(expected, str):
+        pytest.skip(f"Paddle cannot save or run it: {expected[:80]}")
+    actual = expressions.run_exported(prefix)
+    assert_same(actual, expected)
+    assert [a.dtype for a in actual] == [b.dtype for b in expected]
+
+
+@pytest.mark.parametrize("text", EXPRESSIONS)
+def test_they_run_our_op(ours, text):
+    if text not in ours:
+        pytest.skip("It is saved as an op that only Sampan has.")
+    assert_same(ours[text], expressions.run_eagerly(text))
+
+
+@pytest.mark.parametrize("name", models.MODELS)
+def test_they_run_our_model(release, in_paddle, name, tmp_path):
+    expected = models.export_model(name, prefix := str(tmp_path / name))
+    for actual in in_paddle(
+        release, [("models", f, (name, prefix)) for f in ("run_model", "predict")]
+    ):
+        assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("name", models.MODELS)
+def test_we_run_their_model(release, in_paddle, name, tmp_path):
+    (expected,) = in_paddle(
+        release, [("models", "export_model", (name, prefix := str(tmp_path / name)))]
+    )
+    assert not isinstance(expected, str), expected
+    assert_same(models.run_model(name, prefix), expected)
+    assert_same(models.predict(name, prefix), expected)
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_they_open_our_checkpoint(release, in_paddle, protocol, tmp_path):
+    state = models.cnn().state_dict()
+    for obj in (state, {"model": state, "epoch": 3}):
+        paddle.save(obj, tmp_path / "saved", protocol)
+        (loaded,) = in_paddle(release, [("models", "weights_in", (str(tmp_path / "saved"),))])
+        assert_same(loaded, [x.numpy() for x in state.values()])
