@@ -5,10 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("packages/*/README.md")]
+# These need data or weights from elsewhere.
+FETCHING = {"fashion_mnist.py", "gpt2.py"}
+EXAMPLES = [path for path in ROOT.glob("docs/examples/*.py") if path.name not in FETCHING]
 
 
 def code_of(path):
@@ -18,7 +22,7 @@ def code_of(path):
 
 @pytest.mark.parametrize(
     "path",
-    [path for path in sorted([*PAGES, *ROOT.glob("docs/examples/*.py")]) if code_of(path)],
+    [path for path in sorted([*PAGES, *EXAMPLES]) if code_of(path)],
     ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_example(path, tmp_path):
@@ -26,3 +30,14 @@ def test_example(path, tmp_path):
     script.write_text(code_of(path), encoding="utf-8")
     result = subprocess.run([sys.executable, "-W", "error", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_fashion_example_learns_images_of_its_format(tmp_path):
+    labels = np.arange(2560, dtype="uint8") % 10
+    images = np.where(np.arange(28)[:, None] // 2 == labels[:, None, None], 255, np.zeros(28))
+    for kind, array in {"images-idx3": images.astype("uint8"), "labels-idx1": labels}.items():
+        header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+        for stem in ("train", "t10k"):
+            (tmp_path / f"{stem}-{kind}-ubyte.gz").write_bytes(header + array.tobytes())
+    command = [sys.executable, ROOT / "docs/examples/fashion_mnist.py", tmp_path]
+    assert "accuracy 100.0%" in subprocess.check_output(command, text=True)

@@ -43,9 +43,10 @@ else:
     __getattr__, __dir__ = _lazy.attach(
         __name__,
         {
-            "ParamAttr": "sampan.nn",
-            "create_parameter": "sampan.nn",
-            "load": "paddle._files",
-            "save": "paddle._files",
+            **dict.fromkeys(["ParamAttr", "create_parameter"], "sampan.nn"),
+            **dict.fromkeys(["load", "save"], "paddle._files"),
+            **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
+            "DataParallel": "sampan.distributed",
+            "batch": "sampan.dataloader.readers",
         },
     )

@@ -12,6 +12,7 @@ from sampan.autograd._functional import (
 )
 from sampan.autograd._hooks import HookHandle
 from sampan.autograd._py_layer import PyLayer, PyLayerContext
+from sampan.autograd._recompute import recompute
 
 __all__ = [
     "HookHandle",
@@ -24,6 +25,7 @@ __all__ = [
     "hessian",
     "jacobian",
     "jvp",
+    "recompute",
     "vhp",
     "vjp",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sampan.autograd._listeners import listeners
 from sampan.autograd._walk import Edge, edge_of, nodes_between, walk
 from sampan.core import Tensor, no_grad, set_grad_enabled
 from sampan.core._tensor import CLEARED, method
@@ -78,13 +79,17 @@ def backward(
     """
     with no_grad():
         seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
-        for node, grads in walk(seeds, bool(retain_graph)):
-            if node.op is None:
-                _deposit(node, _take(grads, 0))
-            elif node.watchers is not None:
-                for output, slot in node.watchers.retained.items():
-                    if grads[output] is not None:
-                        _deposit(slot, clone(grads[output]))
+        with listeners.following(node for (node, _), _ in seeds) as last_uses:
+            told = list(listeners.registered)
+            for node, grads in walk(seeds, bool(retain_graph), last_uses=last_uses):
+                if node.op is None:
+                    _deposit(node, _take(grads, 0))
+                    for listener in told:
+                        listener.gradient_stored(node, node in last_uses)
+                elif node.watchers is not None:
+                    for output, slot in node.watchers.retained.items():
+                        if grads[output] is not None:
+                            _deposit(slot, clone(grads[output]))
 
 
 def _backward(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sampan.core import Tensor, is_grad_enabled
 from sampan.core.ops.arithmetic import accumulate
@@ -40,15 +40,17 @@ def walk(
     retain_graph: bool,
     relevant: set[Node] | None = None,
     blocked: Collection[Edge] = (),
+    last_uses: Mapping[Node, int] = {},
 ) -> Iterator[tuple[Node, list[Tensor | None]]]:
     """Yield each node with the finished gradients of its outputs, newest node first.
 
     A node is newer than all that it depends on, so by its turn every gradient has arrived. The walk
-    keeps to ``relevant`` if that is given, and no gradient passes a ``blocked`` edge.
+    keeps to ``relevant`` if that is given, and no gradient passes a ``blocked`` edge. A leaf in
+    ``last_uses`` comes right after the node with that sequence number, instead of near the end.
     """
     is_recording = is_grad_enabled()
     pending: dict[Node, list[Tensor | None]] = {}
-    queue: list[tuple[int, Node]] = []
+    queue: list[tuple[int, int, Node]] = []
     sums: set[Edge] = set()  # Gradients that this walk allocated, and so may add to in place.
     sent = [(node, output, grad) for (node, output), grad in seeds]
     while True:
@@ -57,7 +59,8 @@ def walk(
             grads = pending.get(node)
             if grads is None:
                 grads = pending[node] = [None] * (node.output_count or 1)
-                heapq.heappush(queue, (-node.sequence, node))
+                turn = last_uses.get(node, node.sequence) if last_uses else node.sequence
+                heapq.heappush(queue, (-turn, -node.sequence, node))
             if (total := grads[output]) is None:
                 grads[output] = grad
             elif not is_recording and (node, output) in sums:
@@ -68,7 +71,7 @@ def walk(
         if not queue:
             return
         grad = total = None  # type: ignore[assignment]
-        node = heapq.heappop(queue)[1]
+        node = heapq.heappop(queue)[2]
         grads = pending.pop(node)
         if node.watchers is not None:
             node.watchers.run_hooks(grads)

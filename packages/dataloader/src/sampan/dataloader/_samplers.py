@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from sampan.core.ranks import launched_rank
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._randomness import permutation
 
@@ -159,8 +159,8 @@ class BatchSampler(Sampler[list[int]]):
 class DistributedBatchSampler(BatchSampler):
     """One process's share of the batches. Samples repeat if needed to make the shares equal.
 
-    The number of processes and the rank default to ``PADDLE_TRAINERS_NUM`` and
-    ``PADDLE_TRAINER_ID``. The epoch seeds the shuffle, so all processes agree on it.
+    The number of processes and the rank default to the job's. The epoch seeds the shuffle, so all
+    processes agree on it.
     """
 
     def __init__(
@@ -173,10 +173,8 @@ class DistributedBatchSampler(BatchSampler):
         drop_last: bool = False,
     ) -> None:
         owner = "DistributedBatchSampler"
-        if num_replicas is None:
-            num_replicas = int(os.environ.get("PADDLE_TRAINERS_NUM", 1))
-        if rank is None:
-            rank = int(os.environ.get("PADDLE_TRAINER_ID", 0))
+        num_replicas = launched_rank()[1] if num_replicas is None else num_replicas
+        rank = launched_rank()[0] if rank is None else rank
         self.dataset, self.shuffle, self.drop_last = dataset, shuffle, drop_last
         self.batch_size = as_count(owner, "batch_size", batch_size)
         self.nranks = as_count(owner, "num_replicas", num_replicas)

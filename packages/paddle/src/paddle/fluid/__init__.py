@@ -14,6 +14,7 @@ from paddle.fluid import (
     layers,
     nets,
     param_attr,
+    reader,
     regularizer,
     unique_name,
 )
@@ -30,6 +31,7 @@ from paddle.fluid.core import (
     is_compiled_with_cuda,
 )
 from paddle.fluid.data_feeder import DataFeeder
+from paddle.fluid.dataset import DatasetFactory
 from paddle.fluid.dygraph.base import (
     disable_dygraph,
     disable_imperative,

@@ -18,6 +18,12 @@ from paddle.base.core import (
 from paddle.base.core import DenseTensor as LoDTensor
 from paddle.base.core import DenseTensor as Tensor
 from paddle.base.core import __unittest_throw_exception__ as __unittest_throw_exception__
+from paddle.fluid._children import (
+    _erase_process_pids,
+    _set_process_pids,
+    _set_process_signal_handler,
+    _throw_error_if_process_failed,
+)
 from paddle.fluid._inference import AnalysisConfig, PaddleTensor, create_paddle_predictor
 from sampan.core import Tensor as VarBase
 

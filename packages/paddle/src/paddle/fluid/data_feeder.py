@@ -27,7 +27,7 @@ def convert_dtype(dtype: DTypeLike) -> str:
     return as_dtype(dtype).label
 
 
-def _column(variable: Variable, items: Sequence[Any], place: PlaceLike) -> DenseTensor:
+def column(variable: Variable, items: Sequence[Any], place: PlaceLike) -> DenseTensor:
     """Stack what the samples have for ``variable``, with their sequences end to end."""
     lengths, shape = [], list(variable.shape)
     try:
@@ -74,7 +74,7 @@ class DataFeeder:
                 )
         with using_mode(None):
             return {
-                variable.name: _column(variable, [sample[at] for sample in samples], self.place)
+                variable.name: column(variable, [sample[at] for sample in samples], self.place)
                 for at, variable in enumerate(self._variables)
             }
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from paddle.fluid.reader import started_feed
 from sampan import static
 from sampan.core import DenseTensor, Scope
 from sampan.core.dispatch import using_mode
-from sampan.static import global_scope, scope_guard
+from sampan.static import FetchHandler, global_scope, scope_guard
 
-__all__ = ["Executor", "global_scope", "scope_guard"]
+__all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
 
 
 def _joined(parts: Sequence[Any]) -> DenseTensor:
@@ -62,6 +63,13 @@ class Executor(static.Executor):
         """
         with using_mode(None):
             whole = _one_feed(feed) if isinstance(feed, Sequence) else feed
+        source: Any = (
+            static.default_main_program()
+            if program is None
+            else getattr(program, "_program", program)
+        )
+        if isinstance(source, static.Program) and (pulled := started_feed(source)):
+            whole = {**pulled, **(whole or {})}
         results = super().run(
             program, whole, fetch_list, scope=scope, return_numpy=return_numpy, use_prune=use_prune
         )

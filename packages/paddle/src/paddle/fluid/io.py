@@ -6,7 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle.fluid._adapting import builds
+from paddle.fluid.reader import DataLoader, PyReader
 from sampan import io
+from sampan.dataloader import default_collate_fn
+from sampan.dataloader.readers import *
 from sampan.io._atomic import PathLike
 from sampan.static import Program, Variable, default_main_program
 from sampan.static.files import models, state

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from paddle import _lazy
 from paddle.nn import functional, initializer, utils
 from sampan.nn import Layer, layers
 from sampan.nn.layers import *
@@ -13,5 +14,8 @@ if not TYPE_CHECKING:
         "ClipGradByNorm",
         "ClipGradByValue",
         "Layer",
+        "SyncBatchNorm",
         *layers.__all__,
     ]
+
+__getattr__, __dir__ = _lazy.attach(__name__, {"SyncBatchNorm": "sampan.distributed"})

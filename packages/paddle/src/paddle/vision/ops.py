@@ -1,4 +1,4 @@
-from sampan.core.functional.detection import yolo_box, yolo_loss
-from sampan.core.functional.regions import *
-from sampan.core.functional.regions import deform_conv2d, nms, roi_align, roi_pool
-from sampan.core.ops.boxes import box_coder, prior_box
+"""The functions and layers of detectors."""
+
+from sampan.vision.ops import *
+from sampan.vision.ops import __all__ as __all__

@@ -11,6 +11,7 @@ from sampan.static._building import (
     name_scope,
     program_guard,
 )
+from sampan.static._datasets import FetchHandler
 from sampan.static._executor import CompiledProgram, Executor
 from sampan.static._input_spec import InputSpec
 from sampan.static._program import Block, Operator, Program
@@ -34,6 +35,7 @@ __all__ = [
     "Block",
     "CompiledProgram",
     "Executor",
+    "FetchHandler",
     "InputSpec",
     "Operator",
     "Parameter",

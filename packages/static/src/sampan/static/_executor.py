@@ -12,6 +12,7 @@ from sampan.core.inference import Spec
 from sampan.core.places import PlaceLike, as_place
 from sampan.kernels import _native
 from sampan.static._building import default_main_program
+from sampan.static._datasets import DatasetRuns
 from sampan.static._feeding import fed_tensors, fetch_result, fetched_values
 from sampan.static._program import Operator, Program, as_list
 from sampan.static._scopes import global_scope
@@ -123,7 +124,7 @@ def _fetch_key(program: Program, item: Any) -> str | Value:
     raise TypeError(f"run: fetch_list must hold Variables or names, not {type(item).__name__}.")
 
 
-class Executor:
+class Executor(DatasetRuns):
     """Runs programs on a place."""
 
     def __init__(self, place: PlaceLike | None = None) -> None:

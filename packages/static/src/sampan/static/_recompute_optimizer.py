@@ -26,6 +26,10 @@ class RecomputeOptimizer:
             raise TypeError(f"checkpoints must be a list, not {type(checkpoints).__name__}.")
         self._checkpoints = list(checkpoints)
 
+    def load(self, state_dict: Any) -> None:
+        """Raise, as Paddle does. A program's state is loaded into its scope."""
+        raise NotImplementedError("load function is not supported by Recompute Optimizer for now")
+
     def backward(
         self,
         loss: Variable,

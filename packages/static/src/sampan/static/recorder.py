@@ -134,6 +134,11 @@ class Recorder:
         else:
             self.point(variable, self.value_of(ops.clone(tensor)))
 
+    def recompute(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Stand in for `sampan.autograd.recompute`. A graph's checkpoints are its optimizer's."""
+        hints = {"use_reentrant", "preserve_rng_state"}
+        return function(*args, **{name: v for name, v in kwargs.items() if name not in hints})
+
     def read_dial(self, dial: Dial) -> Tensor:
         """Stand in for `sampan.core.state.read_dial`."""
         return Variable(self.outside_value(dial, "dial", dial))

@@ -10,6 +10,9 @@ from sampan.core.ops import boxes
 from sampan.static import lod
 from sampan.static.translation.signatures import define, defines
 
+_prior_box: Any = boxes.prior_box
+_yolo_box: Any = detection.yolo_box
+
 define(
     "box_coder(prior_box/PriorBox prior_box_var/PriorBoxVar target_box/TargetBox; variance:F=[] "
     "code_type:s='encode_center_size' box_normalized:b=True axis:i=0) OutputBox",
@@ -21,12 +24,12 @@ define(
     "prior_box(input image; min_sizes:F max_sizes:F=[] aspect_ratios:F=[] variances:F flip:b=True "
     "clip:b=True step_w:f=0.0 step_h:f=0.0 offset:f=0.5 min_max_aspect_ratios_order:b=False) "
     "Boxes Variances",
-    lambda *given: boxes.prior_box(*(*given[:8], given[8:10], *given[10:])),
+    lambda *given: _prior_box(*given[:8], given[8:10], *given[10:]),
 )
 define(
     "yolo_box(x img_size/ImgSize; anchors:I class_num:i conf_thresh:f=0.01 downsample_ratio:i=32 "
     "clip_bbox:b=True scale_x_y:f=1.0 iou_aware:b=False iou_aware_factor:f=0.5) Boxes Scores",
-    lambda *given: detection.yolo_box(*(*given[:7], None, *given[7:])),
+    lambda *given: _yolo_box(*given[:7], None, *given[7:]),
 )
 define(
     "iou_similarity(x y; box_normalized:b=True)",

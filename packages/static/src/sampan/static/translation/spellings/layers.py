@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
@@ -13,7 +13,7 @@ from sampan.core.ops.normalization import channel_shape
 from sampan.core.ops.sizes import positions, size_of
 from sampan.core.ops.softmax import log_softmax
 from sampan.core.ops.views import reshape_like
-from sampan.static.translation.exporter import SPELLINGS, UNUSED, UnspeakableError, emit, spells
+from sampan.static.translation.exporter import UNUSED, UnspeakableError, emit, spells
 from sampan.static.translation.spellings._sizes import fixed, number, numbers
 
 
@@ -254,30 +254,42 @@ def _prior_grid(
     return ops.concat([(centres - halves) / pixels, (centres + halves) / pixels], -1)
 
 
-_SHORT: dict[str, Callable[..., Any]] = {
+@spells("max_pool")
+def _(x: Tensor, *window: Any) -> Any:
     # Paddle's plain op averages when it is adaptive, whatever its type says.
-    "max_pool": lambda x, *w: _with_index(x, *w)[0] if w[-1] else _pool(x, *w, pooling_type="max"),
-    "argmax_pool": lambda x, *window: _with_index(x, *window)[1],
-    "embedding": lambda x, weight, padding, _: emit(
-        "embedding",
-        x=x.astype("int64"),
-        weight=weight,
-        padding_idx=-1 if padding is None else padding % weight.shape[0],
-    ),
-    "one_hot": lambda x, count: (
-        x.unsqueeze(-1) == ops.arange(x.max() + 1 if count == -1 else number(count))
-    ).astype("float32"),
-    "binary_cross_entropy": lambda x, label: emit("bce_loss", input=x, label=label),
-    "roi_align": lambda x, boxes, offsets, size, scale, samples, aligned: emit(
+    return _with_index(x, *window)[0] if window[-1] else _pool(x, *window, pooling_type="max")
+
+
+@spells("argmax_pool")
+def _(x: Tensor, *window: Any) -> Any:
+    return _with_index(x, *window)[1]
+
+
+@spells("embedding")
+def _(x: Tensor, weight: Tensor, padding: int | None, *_: Any) -> Any:
+    padding = -1 if padding is None else padding % weight.shape[0]
+    return emit("embedding", x=x.astype("int64"), weight=weight, padding_idx=padding)
+
+
+@spells("one_hot")
+def _(x: Tensor, count: Any) -> Any:
+    classes = ops.arange(x.max() + 1 if count == -1 else number(count))
+    return (x.unsqueeze(-1) == classes).astype("float32")
+
+
+@spells("binary_cross_entropy")
+def _(x: Tensor, label: Tensor) -> Any:
+    return emit("bce_loss", input=x, label=label)
+
+
+@spells("roi_align")
+def _(x: Tensor, boxes: Tensor, offsets: Tensor, size: Any, *settings: Any) -> Any:
+    return emit(
         "roi_align",
         x=x,
         boxes=boxes,
         boxes_num=ops.diff(offsets).astype("int32"),
         pooled_height=size[0],
         pooled_width=size[1],
-        spatial_scale=scale,
-        sampling_ratio=samples,
-        aligned=aligned,
-    ),
-}
-SPELLINGS.update(_SHORT)
+        **dict(zip(["spatial_scale", "sampling_ratio", "aligned"], settings, strict=True)),
+    )

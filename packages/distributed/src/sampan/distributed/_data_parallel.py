@@ -1,0 +1,89 @@
+"""Trains one copy of a layer on each rank, and keeps the copies equal."""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from sampan.autograd._listeners import listeners
+from sampan.core import Tensor
+from sampan.distributed._averaging import Averager, in_buckets
+from sampan.distributed._buffers import describe
+from sampan.distributed._collectives import broadcast
+from sampan.distributed._groups import Group, member_of
+from sampan.distributed._tasks import agree
+from sampan.nn import Layer
+
+_MEBIBYTE = 2**20
+
+
+class DataParallel(Layer):
+    """Starts ``layers`` from the first rank's state, and averages its gradients in `backward`.
+
+    Gradients travel in buckets of ``comm_buffer_size`` MiB. That of the first layers, which is sent
+    last, has ``last_comm_buffer_size``. Unused parameters are always found, so
+    ``find_unused_parameters`` is a hint, as is the obsolete ``strategy``.
+    """
+
+    def __init__(
+        self,
+        layers: Layer,
+        strategy: Any = None,
+        comm_buffer_size: float = 25,
+        last_comm_buffer_size: float = 1,
+        find_unused_parameters: bool = False,
+        group: Group | None = None,
+    ) -> None:
+        if not isinstance(layers, Layer):
+            raise TypeError(f"DataParallel: layers must be a Layer, not {type(layers).__name__}.")
+        super().__init__(f"{layers.full_name()}_data_parallel")
+        self._layers, self.group = layers, member_of("DataParallel", group)
+        self.find_unused_parameters = find_unused_parameters
+        learned = [p for p in layers.parameters() if p.dtype.is_differentiable]
+        sizes = last_comm_buffer_size * _MEBIBYTE, comm_buffer_size * _MEBIBYTE
+        self._averager = Averager([*in_buckets(learned, *sizes)][::-1], self.group)
+        if self.group.nranks > 1:
+            self._copy_first_rank()
+            listeners.add(self._averager)
+
+    def _copy_first_rank(self) -> None:
+        state = self._layers.state_dict()
+        layout = repr([(name, describe(tensor)) for name, tensor in state.items()])
+        summary = (
+            f"{len(state)} tensors, whose names and shapes hash to {zlib.crc32(layout.encode())}"
+        )
+        agree(self.group, f"DataParallel({summary})")
+        for tensor in state.values():
+            broadcast(tensor, self.group.ranks[0], self.group)
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """Call the wrapped layer."""
+        return self._layers(*inputs, **kwargs)
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Let the block's backward passes add up local gradients, which the next pass averages."""
+        previous, self._averager.is_paused = self._averager.is_paused, True
+        try:
+            yield
+        finally:
+            self._averager.is_paused = previous
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """Return ``loss``. Older scripts call this, but `backward` already averages."""
+        return loss
+
+    def apply_collective_grads(self) -> None:
+        """Return at once. Older scripts call this, but `backward` already averages."""
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        """Return the wrapped layer's state, under its own keys."""
+        return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
+        """Load the wrapped layer's state."""
+        return self._layers.set_state_dict(*args, **kwargs)
+
+    set_dict = load_dict = set_state_dict

@@ -1,0 +1,135 @@
+"""This process's link to the others: starting MPI, waiting on it, and leaving it."""
+
+from __future__ import annotations
+
+import atexit
+import collections
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sampan import kernels
+from sampan.core.ranks import launched_rank
+
+# A wait spins this long, since peers are usually close behind, and then naps between polls.
+_SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+
+
+def import_mpi() -> Any:
+    """Return mpi4py's interface, whose import starts MPI."""
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise ImportError(
+            "Running several processes needs MPI. Install Sampan's `distributed` extra, or mpi4py "
+            f"beside your cluster's MPI. Importing it failed with: {error}"
+        ) from error
+    return MPI
+
+
+class Turn(NamedTuple):
+    """The ``number``-th operation on a channel, in which each of ``peers`` must take part."""
+
+    label: str
+    channel: Hashable
+    number: int
+    peers: Sequence[int]
+    timeout: float | None
+
+
+class Job:
+    """A running MPI job.
+
+    MPI would wait for ever on a rank that has exited. So a rank that leaves tells the others how
+    many operations it took part in, and a wait for a later one raises.
+    """
+
+    def __init__(self) -> None:
+        self.mpi = import_mpi()
+        self.world = self.mpi.COMM_WORLD.Dup()
+        self.rank, self.size = self.world.rank, self.world.size
+        if self.size != (expected := launched_rank()[1]):
+            raise RuntimeError(
+                f"The environment announces {expected} ranks, but MPI found {self.size}. Start the "
+                "job with paddle.distributed.launch, or with the launcher of mpi4py's own MPI."
+            )
+        self._farewells = self.world.Dup()
+        self._counts: collections.Counter[Hashable] = collections.Counter()
+        self._departed: dict[int, collections.Counter[Hashable]] = {}
+        self._pid, self._excepthook = os.getpid(), sys.excepthook
+        self.unfinished: set[Any] = set()
+        """Tasks in flight. MPI uses their buffers, so they must outlive the caller's interest."""
+        sys.excepthook = self._abort
+        atexit.register(self._leave)
+        self._share_cores()
+
+    def _share_cores(self) -> None:
+        """Divide each set of cores among the ranks that may run on it."""
+        machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        sharers = sum(not cores.isdisjoint(other) for other in machine.allgather(cores))
+        machine.Free()
+        if not os.environ.get("OMP_NUM_THREADS"):
+            kernels.set_num_threads(max(1, kernels.get_num_threads() // sharers))
+
+    def take_turn(
+        self, label: str, channel: Hashable, peers: Sequence[int], timeout: float | None
+    ) -> Turn:
+        """Count an operation on ``channel``."""
+        if os.getpid() != self._pid:
+            raise RuntimeError(f"{label}: a forked process, such as a loader's worker, is no rank.")
+        self._counts[channel] += 1
+        return Turn(label, channel, self._counts[channel], peers, timeout)
+
+    def wait(self, requests: Iterable[Any], turn: Turn) -> None:
+        """Poll until ``requests`` complete, so that Ctrl-C and a peer's exit are both noticed."""
+        pending, start = list(requests), time.monotonic()
+        while not self.mpi.Request.Testall(pending):
+            waited = time.monotonic() - start
+            if waited < _SPIN_SECONDS:
+                os.sched_yield()
+                continue
+            self._hear_farewells()
+            for peer, counts in self._departed.items():
+                if peer in turn.peers and counts[turn.channel] < turn.number:
+                    raise RuntimeError(
+                        f"{turn.label}: rank {peer} has exited without taking part. Every rank "
+                        "must make the same calls, and so take the same number of steps."
+                    )
+            if turn.timeout is not None and waited > turn.timeout:
+                raise TimeoutError(
+                    f"{turn.label}: the ranks {list(turn.peers)} did not all take part within "
+                    f"{turn.timeout:g} s."
+                )
+            time.sleep(_NAP_SECONDS)
+
+    def _hear_farewells(self) -> None:
+        while (message := self._farewells.improbe()) is not None:
+            rank, counts = message.recv()
+            self._departed[rank] = counts
+
+    def _leave(self) -> None:
+        if os.getpid() != self._pid or self.mpi.Is_finalized():
+            return
+        sent = [self._farewells.isend((self.rank, self._counts), to) for to in range(self.size)]
+        while not self.mpi.Request.Testall(sent) or len(self._departed) < self.size:
+            self._hear_farewells()
+            time.sleep(10 * _NAP_SECONDS)
+
+    def _abort(self, *exception: Any) -> None:
+        """Report an uncaught exception, and end every rank."""
+        if os.getpid() != self._pid:
+            self._excepthook(*exception)
+            return
+        try:
+            print(f"Rank {self.rank} of {self.size} failed:", file=sys.stderr)
+            self._excepthook(*exception)
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(OSError, ValueError):
+                    stream.flush()
+            time.sleep(0.2)  # The launcher drops output that it has not yet forwarded.
+        finally:
+            self.mpi.COMM_WORLD.Abort(1)

@@ -1,0 +1,63 @@
+"""Starts a job: ``python -m sampan.distributed.launch --nproc_per_node N script.py ...``."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Sequence
+from typing import NoReturn
+
+__all__ = ["main"]
+
+
+def mpiexec_command(ranks: int, hosts: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """Return the command that runs Python with ``arguments``, ``ranks`` times on each host."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    if (mpiexec := shutil.which("mpiexec", path=path)) is None:
+        raise FileNotFoundError(
+            "Running several processes needs mpiexec. Install Sampan's `distributed` extra, or put "
+            "your cluster's MPI on the PATH."
+        )
+    placement = ["-host", ",".join(f"{host}:{ranks}" for host in hosts)] if hosts else []
+    count = str(ranks * max(len(hosts), 1))
+    supervised = [sys.executable, os.path.join(os.path.dirname(__file__), "_supervisor.py")]
+    return [mpiexec, *placement, "-n", count, *supervised, *arguments]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("launch", description="Run a script on several ranks.")
+    parser.add_argument("--nproc_per_node", type=int, default=1, help="ranks on each machine")
+    parser.add_argument(
+        "--ips", default="", help="the machines, with commas between. Run launch on one of them"
+    )
+    parser.add_argument("--log_dir", help="write each rank's output to LOG_DIR/workerlog.RANK too")
+    parser.add_argument("script")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Become the job's launcher, so that a signal to this process reaches every rank."""
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.nproc_per_node < 1:
+        parser.error(f"--nproc_per_node is {options.nproc_per_node}, but must be at least 1")
+    if not os.path.exists(options.script):
+        parser.error(f"there is no script {options.script}")
+    hosts, arguments = [*filter(None, options.ips.split(","))], [options.script, *options.arguments]
+    if options.nproc_per_node == 1 and not (hosts or options.log_dir):
+        os.execv(sys.executable, [sys.executable, *arguments])
+    try:
+        command = mpiexec_command(
+            options.nproc_per_node, hosts, [options.log_dir or "", *arguments]
+        )
+    except FileNotFoundError as error:
+        sys.exit(str(error))
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    main()

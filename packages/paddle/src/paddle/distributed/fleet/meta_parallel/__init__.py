@@ -1,0 +1,5 @@
+"""Layers for model and pipeline parallelism, of degree 1."""
+
+from paddle.distributed.fleet.meta_parallel import parallel_layers
+from paddle.distributed.fleet.meta_parallel.parallel_layers import *
+from paddle.distributed.fleet.meta_parallel.parallel_layers import __all__ as __all__

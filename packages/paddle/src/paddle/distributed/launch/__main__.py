@@ -1,0 +1,5 @@
+"""The launcher's command line."""
+
+from paddle.distributed.launch import launch
+
+launch()

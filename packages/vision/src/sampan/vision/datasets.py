@@ -1,0 +1,232 @@
+"""Datasets of labelled images, from local files or a checked download."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+import tarfile
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from PIL import Image
+
+from sampan import io
+from sampan.dataloader import Dataset
+from sampan.io._atomic import PathLike
+from sampan.io._bytes import Array
+from sampan.io.download import cache_folder, download
+from sampan.vision._images import as_backend, image_load
+
+__all__ = ["MNIST", "Cifar10", "Cifar100", "DatasetFolder", "FashionMNIST", "ImageFolder"]
+
+Transform = Callable[[Any], Any]
+
+IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+_HOST = "https://dataset.bj.bcebos.com"
+_DAMAGE = (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error)
+
+
+def _fetched(folder: str, url: str, md5: str, may_fetch: bool) -> str:
+    return download(url, cache_folder("dataset", folder, url.rpartition("/")[2]), md5, may_fetch)
+
+
+class _InMemory(Dataset[Any]):
+    """Images of bytes, ``[count, height, width]`` with any channels last, and their labels."""
+
+    images: Array
+    labels: Array
+
+    def __init__(self, mode: str, transform: Transform | None, backend: str | None) -> None:
+        if mode.lower() not in ("train", "test"):
+            raise ValueError(
+                f"{type(self).__name__}: mode is {mode!r}, but must be 'train' or 'test'."
+            )
+        self.mode, self.transform, self.backend = mode.lower(), transform, as_backend(backend)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Any, Array]:
+        pixels = self.images[index]
+        image: Any = Image.fromarray(pixels) if self.backend == "pil" else pixels.astype("float32")
+        return image if self.transform is None else self.transform(image), np.array(
+            self.labels[index]
+        )
+
+
+def _read_idx(path: PathLike, rank: int) -> Array:
+    """Return the bytes in a file of MNIST's format, compressed or not."""
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
+    except _DAMAGE as error:
+        raise io.DamagedFileError(f"{os.fspath(path)} is damaged: {error}") from None
+    start = 4 + 4 * rank
+    shape = [int.from_bytes(data[at : at + 4], "big") for at in range(4, start, 4)]
+    if data[:4] != bytes([0, 0, 8, rank]) or len(data) != start + math.prod(shape):
+        raise io.DamagedFileError(
+            f"{os.fspath(path)} is damaged, or not an IDX file of {rank}-D bytes."
+        )
+    return np.frombuffer(data, np.uint8, offset=start).reshape(shape)
+
+
+class MNIST(_InMemory):
+    """Handwritten digits of 28 by 28 pixels (LeCun, Cortes and Burges). A label has shape [1]."""
+
+    NAME, URL_PREFIX = "mnist", f"{_HOST}/mnist/"
+    _SUMS: ClassVar = {
+        "train": ("f68b3c2dcbeaaa9fbdd348bbdeb94873", "d53e105ee54ea40749a09fcbcd1e9432"),
+        "test": ("9fb629c4189551a2d022fa330f9573f3", "ec29112dd5afa0611ce80d1b7f02629c"),
+    }
+
+    def __init__(
+        self,
+        image_path: PathLike | None = None,
+        label_path: PathLike | None = None,
+        mode: str = "train",
+        transform: Transform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, transform, backend)
+        stem, sums = (
+            self.URL_PREFIX + ("train" if self.mode == "train" else "t10k"),
+            self._SUMS[self.mode],
+        )
+        self.image_path = image_path or _fetched(
+            self.NAME, f"{stem}-images-idx3-ubyte.gz", sums[0], download
+        )
+        self.label_path = label_path or _fetched(
+            self.NAME, f"{stem}-labels-idx1-ubyte.gz", sums[1], download
+        )
+        self.images = _read_idx(self.image_path, 3)
+        self.labels = _read_idx(self.label_path, 1).astype(np.int64)[:, None]
+        if len(self.images) != len(self.labels):
+            raise ValueError(f"There are {len(self.images)} images, but {len(self.labels)} labels.")
+
+
+class FashionMNIST(MNIST):
+    """Ten kinds of clothes in MNIST's format (Xiao, Rasul and Vollgraf, 2017)."""
+
+    NAME, URL_PREFIX = "fashion-mnist", f"{_HOST}/fashion_mnist/"
+    _SUMS: ClassVar = {
+        "train": ("8d4fb7e6c68d591d4c3dfef9ec88bf0d", "25c81989df183df01b3e8a0aad5dffbe"),
+        "test": ("bef4ecab320f06d8554ea6380940ec79", "bb300cfdad3c16e7a12a480ee83cd310"),
+    }
+
+
+class Cifar10(_InMemory):
+    """Colour photographs of 32 by 32 pixels in ten classes (Krizhevsky, 2009)."""
+
+    _ARCHIVE, _SUM = "cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a"
+    _LABELS, _PARTS = "labels", ("data_batch", "test_batch")
+
+    def __init__(
+        self,
+        data_file: PathLike | None = None,
+        mode: str = "train",
+        transform: Transform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, transform, backend)
+        path = self.data_file = data_file or _fetched(
+            "cifar", f"{_HOST}/cifar/{self._ARCHIVE}", self._SUM, download
+        )
+        prefix, batches = self._PARTS[self.mode == "test"], {}
+        try:
+            with tarfile.open(path) as archive:
+                for member in archive:
+                    if os.path.basename(member.name).startswith(prefix) and member.isfile():
+                        batch = io.load(archive.extractfile(member), return_numpy=True)  # type: ignore[arg-type]
+                        batches[member.name] = {os.fsdecode(key): x for key, x in batch.items()}
+            ordered = [batches[name] for name in sorted(batches)]
+            pixels = np.concatenate([each["data"] for each in ordered]).reshape(-1, 3, 32, 32)
+            self.labels = np.concatenate([each[self._LABELS] for each in ordered]).astype(np.int64)
+        except (*_DAMAGE, KeyError, ValueError) as error:
+            raise io.DamagedFileError(
+                f"{os.fspath(path)} is damaged, or not {self._ARCHIVE}: {error}"
+            ) from None
+        self.images = np.ascontiguousarray(pixels.transpose(0, 2, 3, 1))
+
+
+class Cifar100(Cifar10):
+    """Like Cifar10, in a hundred classes."""
+
+    _ARCHIVE, _SUM = "cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"
+    _LABELS, _PARTS = "fine_labels", ("train", "test")
+
+
+def _load_colour(path: str) -> Any:
+    image = image_load(path)
+    return (
+        image.convert("RGB")
+        if isinstance(image, Image.Image)
+        else image[..., ::-1].copy()
+        if isinstance(image, np.ndarray)
+        else image
+    )
+
+
+class ImageFolder(Dataset[Any]):
+    """The images at any depth in ``root``, in the order of their paths. A sample is ``[image]``."""
+
+    def __init__(
+        self,
+        root: PathLike,
+        loader: Callable[[str], Any] | None = None,
+        extensions: Sequence[str] | None = None,
+        transform: Transform | None = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.root, self.transform = os.path.expanduser(root), transform
+        self.loader, self.extensions = loader or _load_colour, tuple(extensions or IMG_EXTENSIONS)
+        self._is_valid = is_valid_file or self._has_extension
+        self.samples = self._find()
+        if not self.samples:
+            raise RuntimeError(
+                f"Found no files in {self.root} that end in {', '.join(self.extensions)}."
+            )
+
+    def _has_extension(self, path: str) -> bool:
+        return path.lower().endswith(self.extensions)
+
+    def _files(self, folder: str) -> list[str]:
+        walked = sorted(os.walk(folder, followlinks=True))
+        paths = (os.path.join(inner, name) for inner, _, names in walked for name in sorted(names))
+        return list(filter(self._is_valid, paths))
+
+    def _find(self) -> list[Any]:
+        return self._files(self.root)
+
+    def _image(self, path: str) -> Any:
+        return self.loader(path) if self.transform is None else self.transform(self.loader(path))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Any:
+        return [self._image(self.samples[index])]
+
+
+class DatasetFolder(ImageFolder):
+    """Images in a folder for each class, numbered by name. A sample is an image and its class."""
+
+    def _find(self) -> list[Any]:
+        self.classes = sorted(entry.name for entry in os.scandir(self.root) if entry.is_dir())
+        self.class_to_idx = {name: at for at, name in enumerate(self.classes)}
+        found = [
+            (path, at)
+            for name, at in self.class_to_idx.items()
+            for path in self._files(os.path.join(self.root, name))
+        ]
+        self.targets = [target for _, target in found]
+        return found
+
+    def __getitem__(self, index: int) -> Any:
+        path, target = self.samples[index]
+        return self._image(path), target

@@ -1,0 +1,15 @@
+"""Image classifiers, whose state dicts have Paddle's keys.
+
+With ``num_classes=0`` one returns its features, and without ``with_pool`` their whole map.
+"""
+
+from typing import TYPE_CHECKING
+
+from sampan.core.families import public_names
+from sampan.vision.models.mobilenet import *
+from sampan.vision.models.plain import *
+from sampan.vision.models.resnet import *
+
+# Type checkers cannot follow this, and read the star imports instead.
+if not TYPE_CHECKING:
+    __all__ = public_names(__name__)

@@ -1,0 +1,144 @@
+"""ResNet (He et al., 2015), with its grouped and its wide forms."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+
+from sampan import nn
+from sampan.core import Tensor
+from sampan.vision.models._parts import Classifier, Make, builder
+
+__all__ = [
+    "ResNet",
+    "resnet18",
+    "resnet34",
+    "resnet50",
+    "resnet101",
+    "resnet152",
+    "resnext50_32x4d",
+    "resnext50_64x4d",
+    "resnext101_32x4d",
+    "resnext101_64x4d",
+    "resnext152_32x4d",
+    "resnext152_64x4d",
+    "wide_resnet50_2",
+    "wide_resnet101_2",
+]
+
+_BLOCKS = {
+    18: (2, 2, 2, 2),
+    34: (3, 4, 6, 3),
+    50: (3, 4, 6, 3),
+    101: (3, 4, 23, 3),
+    152: (3, 8, 36, 3),
+}
+
+
+class BasicBlock(nn.Layer):
+    """Two convolutions beside a shortcut."""
+
+    expansion = 1
+
+    def __init__(
+        self,
+        inplanes: int,
+        planes: int,
+        stride: int = 1,
+        downsample: nn.Layer | None = None,
+        groups: int = 1,
+        base_width: int = 64,
+        dilation: int = 1,
+        norm_layer: Make | None = None,
+    ) -> None:
+        super().__init__()
+        shapes = self._shapes(planes, stride, groups, planes * base_width // 64 * groups)
+        for number, (width, size, step, parts) in enumerate(shapes, 1):
+            gap = dilation if size > 1 else 1
+            conv = nn.Conv2D(
+                inplanes, width, size, step, size // 2 * gap, gap, parts, bias_attr=False
+            )
+            self.add_sublayer(f"conv{number}", conv)
+            self.add_sublayer(f"bn{number}", (norm_layer or nn.BatchNorm2D)(width))
+            inplanes = width
+        self.relu, self.downsample, self._depth = nn.ReLU(), downsample, len(shapes)
+
+    def _shapes(
+        self, planes: int, stride: int, groups: int, inner: int
+    ) -> Sequence[tuple[int, ...]]:
+        """Return each convolution's width, size, stride and groups."""
+        return (planes, 3, stride, 1), (planes, 3, 1, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the activated sum of both paths."""
+        y = x
+        for number in range(1, self._depth + 1):
+            y = getattr(self, f"bn{number}")(
+                getattr(self, f"conv{number}")(self.relu(y) if number > 1 else y)
+            )
+        result: Tensor = self.relu(y + (x if self.downsample is None else self.downsample(x)))
+        return result
+
+
+class BottleneckBlock(BasicBlock):
+    """A narrow convolution between two pointwise ones, beside a shortcut."""
+
+    expansion = 4
+
+    def _shapes(
+        self, planes: int, stride: int, groups: int, inner: int
+    ) -> Sequence[tuple[int, ...]]:
+        return (inner, 1, 1, 1), (inner, 3, stride, groups), (planes * self.expansion, 1, 1, 1)
+
+
+class ResNet(Classifier):
+    """Four stages of ``block``. ``width`` and ``groups`` shape a bottleneck."""
+
+    _head = "fc"
+
+    def __init__(
+        self,
+        block: type[BasicBlock],
+        depth: int = 50,
+        width: int = 64,
+        num_classes: int = 1000,
+        with_pool: bool = True,
+        groups: int = 1,
+    ) -> None:
+        super().__init__()
+        if depth not in _BLOCKS:
+            raise ValueError(f"ResNet: depth is {depth}, but must be one of {list(_BLOCKS)}.")
+        self.conv1, self.bn1 = nn.Conv2D(3, 64, 7, 2, 3, bias_attr=False), nn.BatchNorm2D(64)
+        self.relu, self.maxpool, channels = nn.ReLU(), nn.MaxPool2D(3, 2, 1), 64
+        for stage, count in enumerate(_BLOCKS[depth]):
+            planes, stride, shortcut = 64 << stage, 2 if stage else 1, None
+            wide = planes * block.expansion
+            if (stride, channels) != (1, wide):
+                shortcut = nn.Sequential(
+                    nn.Conv2D(channels, wide, 1, stride, bias_attr=False), nn.BatchNorm2D(wide)
+                )
+            blocks = [block(channels, planes, stride, shortcut, groups, width)]
+            blocks += [block(wide, planes, 1, None, groups, width) for _ in range(count - 1)]
+            self.add_sublayer(f"layer{stage + 1}", nn.Sequential(*blocks))
+            channels = wide
+        self._finish(num_classes, with_pool, lambda: nn.Linear(channels, num_classes))
+
+
+def _member(name: str, depth: int, **shape: int) -> Callable[..., ResNet]:
+    block = BasicBlock if depth < 50 else BottleneckBlock
+    return builder(name, functools.partial(ResNet, block, depth, **shape))  # type: ignore[arg-type]
+
+
+resnet18 = _member("resnet18", 18)
+resnet34 = _member("resnet34", 34)
+resnet50 = _member("resnet50", 50)
+resnet101 = _member("resnet101", 101)
+resnet152 = _member("resnet152", 152)
+resnext50_32x4d = _member("resnext50_32x4d", 50, groups=32, width=4)
+resnext50_64x4d = _member("resnext50_64x4d", 50, groups=64, width=4)
+resnext101_32x4d = _member("resnext101_32x4d", 101, groups=32, width=4)
+resnext101_64x4d = _member("resnext101_64x4d", 101, groups=64, width=4)
+resnext152_32x4d = _member("resnext152_32x4d", 152, groups=32, width=4)
+resnext152_64x4d = _member("resnext152_64x4d", 152, groups=64, width=4)
+wide_resnet50_2 = _member("wide_resnet50_2", 50, width=128)
+wide_resnet101_2 = _member("wide_resnet101_2", 101, width=128)

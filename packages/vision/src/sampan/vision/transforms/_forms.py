@@ -1,0 +1,59 @@
+"""Lets one function on arrays serve all three forms of an image."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from sampan.core import Tensor, to_tensor
+from sampan.io._bytes import Array
+
+
+def pixels(img: Any) -> Array:
+    """Return an image as ``[height, width, channels]``, which may share its memory."""
+    if not isinstance(img, (Image.Image, np.ndarray, Tensor)) or getattr(img, "ndim", 2) not in (
+        2,
+        3,
+    ):
+        found = f"shape {list(img.shape)}" if hasattr(img, "shape") else type(img).__name__
+        raise TypeError(
+            f"Expected a Pillow image, or an array or a tensor of 2 or 3 axes, not {found}."
+        )
+    array = np.asarray(img)
+    return (
+        array[..., None]
+        if array.ndim == 2
+        else array.transpose(1, 2, 0)
+        if isinstance(img, Tensor)
+        else array
+    )
+
+
+def like(array: Array, img: Any) -> Any:
+    """Return what `pixels` gave, after any change, in the form and the dtype of ``img``."""
+    dtype = pixels(img).dtype
+    if dtype.kind in "iu" and array.dtype.kind == "f":
+        array = array.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    array = array.astype(dtype, order="C")
+    if isinstance(img, Tensor):
+        return to_tensor(array.transpose(2, 0, 1) if img.ndim == 3 else array[..., 0])
+    if isinstance(img, np.ndarray):
+        return array[..., 0] if img.ndim == 2 and array.shape[2] == 1 else array
+    image = Image.fromarray(array[..., 0] if array.shape[2] == 1 else array)
+    if img.mode == "P":
+        image.putpalette(img.getpalette())
+    return image
+
+
+def sides(img: Any) -> tuple[int, int]:
+    """Return the height and the width."""
+    height, width = img.size[::-1] if isinstance(img, Image.Image) else pixels(img).shape[:2]
+    return height, width
+
+
+def pair(size: Any) -> tuple[int, int]:
+    """Return a height and a width, given them or one number for both."""
+    height, width = (size, size) if np.ndim(size) == 0 else size
+    return int(height), int(width)
