@@ -82,7 +82,24 @@ def tests(session: nox.Session) -> None:
     if arguments and arguments[0] in PACKAGES:
         names, arguments[0] = arguments[:1], f"tests/{arguments[0]}"
     install(session, *names, tools=group("test"))
-    session.run("pytest", "--quiet", *arguments)
+    session.run("pytest", "--quiet", "--numprocesses=auto", *arguments)
+
+
+@nox.session
+def parity(session: nox.Session) -> None:
+    """Compare with real Paddle 3.3.1 and 2.6.2, which this installs apart, and with libraries."""
+    install(session, *PACKAGES, tools=(*group("test"), "huggingface_hub", "tokenizers<1"))
+    folder = ROOT / "build" / "parity"
+    peers = {"3": ["paddlepaddle==3.3.1"], "2": ["paddlepaddle==2.6.2", "numpy<2"]}
+    for release, requirements in peers.items():
+        session.env[f"PADDLE_{release}"] = python = str(folder / release / "bin" / "python")
+        session.run_install("python", "-m", "venv", folder / release)
+        session.run_install(
+            python, "-m", "pip", "install", "-q", "setuptools", *requirements, external=True
+        )
+    session.env["PADDLE_LIBRARIES"] = libraries = str(folder / "libraries")
+    session.install("--no-deps", "--upgrade", "--target", libraries, *group("libraries"))
+    session.run("pytest", "--quiet", *(session.posargs or ["tests/parity"]))
 
 
 @nox.session
@@ -92,7 +109,9 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     sources = [
-        path.relative_to(ROOT) for path in ROOT.glob("csrc/**/*") if path.suffix in (".h", ".cpp")
+        path.relative_to(ROOT)
+        for path in [*ROOT.glob("csrc/**/*"), *ROOT.glob("packages/*/src/**/*.h")]
+        if path.suffix in (".h", ".cpp", ".cu")
     ]
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
     paths = os.pathsep.join(str(package / "src") for package in PACKAGES.values())

@@ -40,23 +40,21 @@ Arguments one_per_parameter(const Op& op, py::handle sequence) {
   return arguments;
 }
 
-Arguments bind(py::handle self, PyObject* const* args, size_t count, PyObject* keywords) {
-  const Op& op = OpRef::unbox(self);
-  const size_t arity = op.parameters.size();
+Arguments borrow(PyObject* const* args, size_t count, size_t room) {
   Arguments arguments;
-  arguments.reserve(arity);
+  arguments.reserve(room);
   for (size_t i = 0; i < count; ++i) {
     arguments.push_back(py::reinterpret_borrow<py::object>(args[i]));
   }
-  if (!keywords && count <= arity && count + op.defaults.size() >= arity) {
-    arguments.insert(arguments.end(), op.defaults.end() - (arity - count), op.defaults.end());
-    return arguments;
-  }
+  return arguments;
+}
+
+py::dict by_name(PyObject* keywords, PyObject* const* values) {
   py::dict named;
   for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
-    named[PyTuple_GET_ITEM(keywords, i)] = py::handle(args[count + i]);
+    named[PyTuple_GET_ITEM(keywords, i)] = py::handle(values[i]);
   }
-  return one_per_parameter(op, self.attr("_bind")(pack(arguments), named));
+  return named;
 }
 
 std::vector<Operand> operands_of(const Op& op, const Arguments& arguments) {
@@ -264,8 +262,15 @@ Choice choose(const OpRef& op, py::handle sequence) {
 }
 
 PyObject* Op::call(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
-  return guarded([&] {
-    Arguments arguments = bind(self, args, PyVectorcall_NARGS(count), keywords);
+  return guarded([&]() -> py::object {
+    const Op& op = OpRef::unbox(self);
+    const size_t given = PyVectorcall_NARGS(count), arity = op.parameters.size();
+    Arguments arguments = borrow(args, given, arity);
+    if (keywords || given > arity || given + op.defaults.size() < arity) {
+      return py::handle(self).attr("_call_by_name")(pack(arguments),
+                                                    by_name(keywords, args + given));
+    }
+    arguments.insert(arguments.end(), op.defaults.end() - (arity - given), op.defaults.end());
     if (!mode) return compute(self, std::move(arguments));
     return py::reinterpret_borrow<py::object>(mode)(py::handle(self), pack(arguments));
   });

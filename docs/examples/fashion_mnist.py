@@ -13,7 +13,7 @@ import paddle
 from paddle import nn
 
 folder = sys.argv[1] if sys.argv[1:] else "/usr/share/datasets/fashion-mnist"
-epochs = int(sys.argv[2]) if sys.argv[2:] else 2
+epochs = int(sys.argv[2]) if sys.argv[2:] else 3
 BATCH = 128
 
 

@@ -1,9 +1,10 @@
-"""Times a training step on Sampan and its peers, in alternating rounds.
+"""Times the same workloads on Sampan and its peers, in alternating rounds.
 
-A row is MODE, WORKLOAD or MODE:WORKLOAD. The modes are eager, static (a Program) and compiled
-(to_static); PyTorch runs the last two with torch.compile, which takes minutes to warm up.
+A row is MODE, WORKLOAD or MODE:WORKLOAD. The modes of training are eager, static (a Program) and
+compiled (to_static); PyTorch runs the last two with torch.compile, which takes minutes to warm up.
+The mode deployed runs a saved model, with ONNX Runtime on PyTorch's side, and loading reads data.
 
-Speed-up is the faster peer's time over Sampan's. Sampan's first three losses must agree with
+Speed-up is the faster peer's time over Sampan's. Sampan's first three results must agree with
 PaddlePaddle's, so a fast wrong answer fails.
 """
 
@@ -17,8 +18,16 @@ import sys
 import time
 from pathlib import Path
 
+from models import INFERENCE, LOADING, TRAINING
+
 HERE = Path(__file__).parent
-MODES = ("eager", "static", "compiled")
+MODES = {
+    "eager": TRAINING,
+    "static": TRAINING,
+    "compiled": TRAINING,
+    "deployed": INFERENCE,
+    "loading": LOADING,
+}
 ROUNDS, SECONDS_PER_ROUND = 5, 0.3
 
 
@@ -71,11 +80,11 @@ def race(pythons, mode, workload, shape):
     return speedup
 
 
-def expand(row, workloads):
+def expand(row):
     """Return the (mode, workload) pairs that a row on the command line stands for."""
-    pairs = [(mode, name) for mode in MODES for name in workloads]
+    pairs = [(mode, name) for mode in MODES for name in MODES[mode]]
     chosen = [pair for pair in pairs if row in (*pair, ":".join(pair))]
-    return chosen or sys.exit(f"{row} is not a row. Choose from {MODES} and {tuple(workloads)}.")
+    return chosen or sys.exit(f"{row} is not a row. Choose from {pairs}.")
 
 
 def main():
@@ -83,13 +92,13 @@ def main():
     for peer in ("paddle", "torch"):
         parser.add_argument(f"--{peer}", metavar="PYTHON", help=f"an interpreter that has {peer}")
     parser.add_argument("--shapes", type=Path, default=HERE / "shapes.json")
-    parser.add_argument("rows", nargs="*", default=MODES)
+    parser.add_argument("rows", nargs="*", default=list(MODES))
     args = parser.parse_args()
 
     given = {"sampan": sys.executable, "paddle": args.paddle, "torch": args.torch}
     pythons = {name: python for name, python in given.items() if python}
     shapes = json.loads(args.shapes.read_text())
-    rows = [pair for row in args.rows for pair in expand(row, shapes)]
+    rows = [pair for row in args.rows for pair in expand(row)]
     speedups = [race(pythons, mode, name, shapes[name]) for mode, name in rows]
     if all(speedups):
         print(f"geometric mean {statistics.geometric_mean(speedups):.2f}x")

@@ -1,5 +1,6 @@
 """The manual's examples run."""
 
+import os
 import re
 import subprocess
 import sys
@@ -26,9 +27,12 @@ def code_of(path):
     ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_example(path, tmp_path):
-    script = tmp_path / "example.py"
-    script.write_text(code_of(path), encoding="utf-8")
-    result = subprocess.run([sys.executable, "-W", "error", script], capture_output=True, text=True)
+    script = path if path.suffix == ".py" else tmp_path / "example.py"
+    if script is not path:
+        script.write_text(code_of(path), encoding="utf-8")
+    environment = {**os.environ, "PADDLE_EXTENSION_DIR": str(tmp_path)}
+    command = [sys.executable, "-W", "error", script]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
     assert result.returncode == 0, result.stderr
 
 

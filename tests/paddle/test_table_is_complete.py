@@ -8,7 +8,7 @@ import pytest
 from gradient_checks import differentiable_rows, run_backward
 from sampling import load_table
 
-from sampan.core import ops, to_tensor
+from sampan.core import fft, linalg, ops, signal, to_tensor
 from sampan.core.dispatch import Op, registered_ops, using_mode
 from sampan.kernels import _native
 from sampan.nn import functional
@@ -60,7 +60,7 @@ def test_every_kernel_is_sampled(reached):
     assert set(_native.kernel_names()) - reached[1] == set()
 
 
-@pytest.mark.parametrize("module", [ops, functional])
+@pytest.mark.parametrize("module", [ops, functional, linalg, fft, signal])
 def test_every_public_function_is_sampled(reached, module):
     functions = {name: inspect.unwrap(getattr(module, name)) for name in module.__all__}
     missed = {

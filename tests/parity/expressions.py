@@ -61,6 +61,7 @@ def inputs_of(expression):
 def evaluate(expression, tensors):
     """Return the list of tensors that an expression gives."""
     names = {"p": paddle, "nn": paddle.nn, "F": paddle.nn.functional, "np": np, "edited": edited}
+    names.update(L=paddle.linalg, D=paddle.distribution)
     result = eval(expression, {**names, **tensors})
     return list(result) if isinstance(result, (list, tuple)) else [result]
 
@@ -102,3 +103,24 @@ def export_and_run(expression, prefix):
 def run_eagerly(expression):
     tensors = {name: paddle.to_tensor(x) for name, x in inputs_of(expression).items()}
     return [x.numpy() for x in evaluate(expression, tensors)]
+
+
+def gradients(expression):
+    """Return the gradients of a weighted sum of the results, with zeros for unused inputs."""
+    tensors = {name: paddle.to_tensor(x) for name, x in inputs_of(expression).items()}
+    leaves = [x for x in tensors.values() if x.dtype == paddle.float32]
+    for leaf in leaves:
+        leaf.stop_gradient = False
+    results = [y for y in evaluate(expression, tensors) if not y.stop_gradient]
+    parts = [
+        paddle.as_real(y) if y.is_complex() else y
+        for y in results
+        if y.is_complex() or y.is_floating_point()
+    ]
+    if parts:
+        weights = [np.cos(np.arange(int(y.size))).reshape(y.shape) for y in parts]
+        sum(
+            (y * paddle.to_tensor(w, y.dtype)).sum().astype("float32")
+            for y, w in zip(parts, weights, strict=True)
+        ).backward()
+    return [np.zeros(x.shape, "float32") if x.grad is None else x.grad.numpy() for x in leaves]

@@ -7,6 +7,7 @@ import importlib
 import os
 import pickle
 import sys
+import traceback
 from pathlib import Path
 
 
@@ -15,8 +16,8 @@ def attempt(module, function, arguments, scratch):
     if (child := os.fork()) == 0:
         try:
             result = call(*arguments)
-        except Exception as error:
-            result = f"{type(error).__name__}: {error}"
+        except Exception:
+            result = traceback.format_exc(-2)
         scratch.write_bytes(pickle.dumps(result))
         os._exit(0)
     return "It crashed." if os.waitpid(child, 0)[1] else pickle.loads(scratch.read_bytes())

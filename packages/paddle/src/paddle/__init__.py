@@ -3,6 +3,7 @@
 Only tensors and autograd load here. Everything else loads on first use.
 """
 
+from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
 from paddle import _installation, _lazy, tensor
@@ -16,6 +17,7 @@ from paddle.device import (
     set_device,
 )
 from paddle.tensor import *
+from paddle.version import commit as __git_commit__
 from paddle.version import full_version as __version__
 from sampan.autograd import grad
 from sampan.core import (
@@ -34,6 +36,29 @@ from sampan.core import (
 from sampan.core.dlpack import from_dlpack, to_dlpack
 from sampan.core.flags import get_flags, set_flags
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace
+from sampan.core.random import Generator
+
+manual_seed, newaxis = seed, None
+
+_FUNCTIONAL = "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm"
+_CASTING = (
+    "autocast get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype is_autocast_enabled"
+)
+_TYPED = [
+    f"{kind}Tensor"
+    for kind in (
+        "BFloat16",
+        "Bool",
+        "Byte",
+        "Char",
+        "Double",
+        "Float",
+        "Half",
+        "Int",
+        "Long",
+        "Short",
+    )
+]
 
 if TYPE_CHECKING:
     from paddle import autograd, base, framework, incubate, jit, nn, optimizer, regularizer, utils
@@ -46,6 +71,12 @@ else:
             **dict.fromkeys(["ParamAttr", "create_parameter"], "sampan.nn"),
             **dict.fromkeys(["load", "save"], "paddle._files"),
             **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
+            **dict.fromkeys(["LazyGuard", "disable_signal_handler"], "paddle.framework"),
+            **dict.fromkeys(["get_cuda_rng_state", "set_cuda_rng_state"], "paddle.framework"),
+            **dict.fromkeys(_FUNCTIONAL.split(), "paddle.nn.functional"),
+            **dict.fromkeys(_CASTING.split(), "paddle.amp"),
+            **dict.fromkeys(_TYPED, "paddle._typed"),
+            **dict.fromkeys(["cholesky", "inverse"], "paddle.linalg"),
             "DataParallel": "sampan.distributed",
             "batch": "sampan.dataloader.readers",
         },

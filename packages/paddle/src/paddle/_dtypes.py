@@ -1,25 +1,32 @@
 """The dtypes under their top-level names."""
 
-from sampan.core.dtypes import DType as dtype
-from sampan.core.dtypes import finfo, iinfo
+from sampan.core import dtypes as _dtypes
 
 __all__ = [
     "bfloat16",
     "bool",
+    "cdouble",
+    "cfloat",
     "complex64",
     "complex128",
+    "double",
     "dtype",
     "finfo",
+    "float",
     "float16",
     "float32",
     "float64",
+    "half",
     "iinfo",
     "int8",
     "int16",
     "int32",
     "int64",
+    "long",
     "uint8",
 ]
+
+dtype, finfo, iinfo = _dtypes.DType, _dtypes.finfo, _dtypes.iinfo
 
 bool = dtype.BOOL
 uint8 = dtype.UINT8
@@ -33,3 +40,5 @@ float32 = dtype.FLOAT32
 float64 = dtype.FLOAT64
 complex64 = dtype.COMPLEX64
 complex128 = dtype.COMPLEX128
+half, float, double, long = float16, float32, float64, int64
+cfloat, cdouble = complex64, complex128

@@ -17,7 +17,7 @@ def attach(
             setattr(module, name, getattr(importlib.import_module(homes[name]), name))
             return getattr(module, name)
         try:
-            if name.isidentifier():
+            if name.isidentifier() and "__path__" in vars(module):
                 return importlib.import_module(f"{package}.{name}")
         except ModuleNotFoundError as error:
             if error.name != f"{package}.{name}":
@@ -27,7 +27,7 @@ def attach(
     def names() -> list[str]:
         import pkgutil
 
-        submodules = (found.name for found in pkgutil.iter_modules(module.__path__))
+        submodules = (found.name for found in pkgutil.iter_modules(getattr(module, "__path__", [])))
         return sorted({*vars(module), *homes, *submodules})
 
     return get, names

@@ -17,13 +17,13 @@ class Model(trainer.Model):
     """Trains and evaluates ``network``, on every rank of a job, and saves it for inference."""
 
     def _replicated(self, network: Layer) -> Layer:
-        from sampan import distributed
+        import sampan.distributed as distributed
 
         distributed.init_parallel_env()
         return distributed.DataParallel(network)
 
     def _gathered(self, item: Any) -> list[Any]:
-        from sampan import distributed
+        import sampan.distributed as distributed
 
         distributed.init_parallel_env()
         distributed.all_gather_object(items := list[Any](), item)

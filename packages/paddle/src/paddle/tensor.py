@@ -7,6 +7,8 @@ import sys
 import types
 from typing import TYPE_CHECKING, Any
 
+from paddle import _keywords, _methods, _synonyms
+from paddle._synonyms import *
 from sampan.core import Tensor, is_tensor, ops, to_tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
@@ -14,7 +16,8 @@ from sampan.core.ops import *
 from sampan.core.places import CUDAPinnedPlace, PlaceLike, as_place
 
 if not TYPE_CHECKING:
-    __all__ = ["Tensor", "is_tensor", "to_tensor", *ops.__all__]
+    __all__ = ["Tensor", "is_tensor", "to_tensor", *ops.__all__, *_synonyms.__all__]
+    _keywords.respell(globals(), __all__)
 
 
 def fill_constant(

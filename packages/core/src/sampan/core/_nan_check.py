@@ -11,6 +11,7 @@ import numpy as np
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Op, Parameter
 from sampan.core.location import Location
+from sampan.core.observers import Compute
 
 # These place elements but compute none, so masks can be built and bad tensors looked into.
 _PLACING = frozenset(
@@ -62,13 +63,13 @@ def _faults(op: Op[Any], inputs: list[tuple[Parameter, Any]], outputs: list[Any]
             yield _describe(f"the new value of {parameter.name}", value)
 
 
-def checked_call(only_warn: bool, op: Op[Any], arguments: Sequence[Any]) -> Any:
+def checked_call(only_warn: bool, compute: Compute, op: Op[Any], arguments: Sequence[Any]) -> Any:
     """Compute an op, and raise if it gives NaN or Inf, with whatever it overwrote put back."""
     arguments = op.adapt(arguments)
     inputs, is_checked = _inputs(op, arguments), op.name not in _PLACING
     edited = [x for parameter, x in inputs if parameter.is_mutated and x is not None and is_checked]
     before = [tensor._array().copy() for tensor in edited]
-    result = op._compute_unchecked(*arguments)
+    result = compute(op, arguments)
 
     outputs = result if isinstance(result, list) else [result]
     outputs, location = outputs[: len(outputs) - op.auxiliary], Location.of_caller()

@@ -269,14 +269,18 @@ class Op(_native.OpBase, Generic[_Result]):
 
     # Native dispatch calls the methods below.
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    def _call_by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Order the arguments. Paddle's last parameter, ``name``, only labels a graph node."""
+        if not kwargs.keys() <= self.__signature__.parameters.keys():
+            from sampan.core.keywords import call_respelled
+
+            return call_respelled(self, self.__signature__.parameters, args, kwargs)
         try:
             bound = self.__signature__.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self.name}: {error}") from None
         given = {**self._defaults, **bound.arguments}
-        return [given[name] for name in self._positions]
+        return self(*[given[name] for name in self._positions])
 
     def _convert(self, value: Any, dtype_code: int) -> Tensor:
         if isinstance(value, Tensor):

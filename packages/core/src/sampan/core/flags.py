@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sampan.core._nan_check import checked_call
-from sampan.kernels import _native
+from sampan.core.observers import set_observer
 
-__all__ = ["checks_nan_inf", "get_flags", "mixes_precision", "set_flags"]
+__all__ = ["get_flags", "mixes_precision", "set_flags"]
 
 _DEFAULTS: dict[str, Any] = {
     "FLAGS_check_nan_inf": False,
@@ -90,13 +90,7 @@ def _get(name: str) -> Any:
 
 def _apply() -> None:
     check = functools.partial(checked_call, _get("FLAGS_check_nan_inf_level") > 0)
-    _native.set_checker(check if _get("FLAGS_check_nan_inf") else None)
-
-
-def checks_nan_inf() -> bool:
-    """Return whether ops are checked for NaN and Inf, so that a graph must run one op at a time."""
-    is_on: bool = _values["FLAGS_check_nan_inf"]
-    return is_on
+    set_observer("nan", check if _get("FLAGS_check_nan_inf") else None)
 
 
 def mixes_precision() -> bool:

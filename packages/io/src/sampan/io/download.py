@@ -29,13 +29,15 @@ def md5file(fname: PathLike) -> str:
     return digest.hexdigest()
 
 
-def download(url: str, path: PathLike, md5: str | None = None, may_fetch: bool = True) -> str:
-    """Return ``path``, after fetching it unless it is there and whole.
+def download(
+    url: str, path: PathLike, md5: str | None = None, may_fetch: bool = True, reuse: bool = True
+) -> str:
+    """Return ``path``, after fetching it unless it is there, whole, and ``reuse`` holds.
 
     A bad download leaves none.
     """
     target = os.fspath(path)
-    if os.path.isfile(target) and md5 in (None, md5 and md5file(target)):
+    if reuse and os.path.isfile(target) and md5 in (None, md5 and md5file(target)):
         return target
     if not may_fetch:
         raise ValueError(f"{target} is missing or damaged, and downloading it is turned off.")

@@ -16,7 +16,7 @@ from sampan.core.ops import zeros
 from sampan.nn._hooks import Hook, HookRemoveHelper, Hooks, WithKeywords, call_with_hooks
 from sampan.nn._parameters import ParamAttr, ParamAttrLike, new_parameter
 from sampan.nn._state import load_state
-from sampan.nn._tree import Tree
+from sampan.nn._synonyms import Synonyms
 from sampan.nn.initializer import Initializer
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _convert(tensor: Tensor, dtype: DType) -> None:
             tensor.grad = grad.astype(dtype)
 
 
-class Layer(Tree):
+class Layer(Synonyms):
     """A part of a model. Subclasses make their members in ``__init__`` and compute in `forward`.
 
     Assigning a Parameter, a Layer or a Tensor to an attribute registers it. ``name_scope`` starts
@@ -114,6 +114,8 @@ class Layer(Tree):
         tensor.persistable = bool(persistable)
         return tensor
 
+    create_variable = create_tensor
+
     def train(self, mode: bool = True) -> Self:
         """Put this layer and those below it in training mode, and return it."""
         for layer in self.sublayers(include_self=True):
@@ -157,6 +159,8 @@ class Layer(Tree):
         """
         hook = WithKeywords(hook) if with_kwargs else hook
         return HookRemoveHelper(self._forward_post_hooks, hook, prepend)
+
+    register_forward_hook = register_forward_post_hook
 
     def register_state_dict_hook(self, hook: Hook) -> HookRemoveHelper:
         """Call ``hook(state)`` at the end of `state_dict`. What it returns replaces the state."""
@@ -216,11 +220,14 @@ class Layer(Tree):
         if not wanted.is_differentiable:
             raise TypeError(f"astype: dtype is {wanted.label}, but must be floating or complex.")
         for layer in self.sublayers(include_self=True):
-            layer._dtype = wanted.label
-        for tensor in (*self.parameters(), *self.buffers()):
-            if tensor.dtype.is_floating_point:
-                _convert(tensor, wanted)
+            layer._convert_own(wanted)
         return self
+
+    def _convert_own(self, dtype: DTypeLike) -> None:
+        self._dtype = as_dtype(dtype).label
+        for tensor in (*self.parameters(False), *self.buffers(False)):
+            if tensor.dtype.is_floating_point:
+                _convert(tensor, as_dtype(dtype))
 
     def extra_repr(self) -> str:
         """Return the settings to show when the layer is printed."""

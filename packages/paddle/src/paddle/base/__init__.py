@@ -1,5 +1,6 @@
 """Paddle's low-level names."""
 
+from paddle import _lazy
 from paddle.base import backward, compiler, core, executor, framework, param_attr, unique_name
 from paddle.base.backward import append_backward, gradients
 from paddle.base.compiler import BuildStrategy, CompiledProgram
@@ -66,3 +67,5 @@ __all__ = [
 ]
 
 Tensor = DenseTensor
+
+__getattr__, __dir__ = _lazy.attach(__name__)

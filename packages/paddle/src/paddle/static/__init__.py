@@ -6,6 +6,7 @@ from paddle.base.framework import cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._metrics import auc
+from paddle.static._py_func import py_func
 from paddle.static._variables import Print, accuracy, create_global_var, setitem
 from sampan.core import Scope
 from sampan.nn import create_parameter
@@ -53,6 +54,7 @@ __all__ = [
     "name_scope",
     "nn",
     "program_guard",
+    "py_func",
     "scope_guard",
 ]
 

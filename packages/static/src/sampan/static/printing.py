@@ -22,7 +22,8 @@ class Style(NamedTuple):
     times: int = -1
 
 
-def _counter() -> Tensor:
+def new_counter() -> Tensor:
+    """Return a tensor for an op to change, so that no graph drops the op."""
     with using_mode(None):
         return ops.zeros([], DType.INT64)
 
@@ -58,10 +59,10 @@ def _(grad: Tensor, count: Tensor, style: tuple[Any, ...]) -> Tensor:
 
 def show(x: Tensor, style: Style) -> None:
     """Print ``x`` each time it is computed."""
-    _print_tensor(x, _counter(), tuple(style))
+    _print_tensor(x, new_counter(), tuple(style))
 
 
 def show_gradient(x: Tensor, style: Style) -> Tensor:
     """Return a copy of ``x`` that prints its gradient."""
     named = style._replace(name=style.name and f"{style.name}@GRAD")
-    return _watch_gradient(x, _counter(), tuple(named))
+    return _watch_gradient(x, new_counter(), tuple(named))

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Sequence
 
 from sampan.core import Tensor
-from sampan.core.flags import checks_nan_inf
+from sampan.core.observers import is_observed
 from sampan.kernels import _native
 from sampan.static.graph import Graph, Value
 from sampan.static.plan.effects import find_edited
@@ -73,7 +73,7 @@ class Runner:
         """Return new handles on the outputs, so that memory with another owner shows as shared."""
         interpreter = self._interpreter
         start, end = 0, len(interpreter.instructions)
-        if checks_nan_inf():
+        if is_observed():
             interpreter = self._checker
             interpreter.run(tensors)
             start = end

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from sampan.core import Tensor
+from sampan.core._tensor import Tensor
 from sampan.core.arguments import require_tensors
 
 

@@ -10,13 +10,18 @@ from sampan.core.functional.padding import *
 from sampan.core.functional.patches import *
 from sampan.core.functional.pooling import *
 from sampan.core.functional.resampling import *
+from sampan.nn.functional.alignment import *
 from sampan.nn.functional.attention import *
 from sampan.nn.functional.classification import *
 from sampan.nn.functional.dense import *
 from sampan.nn.functional.distance import *
 from sampan.nn.functional.dropout import *
 from sampan.nn.functional.embedding import *
+from sampan.nn.functional.likelihoods import *
 from sampan.nn.functional.losses import *
+from sampan.nn.functional.margins import *
+from sampan.nn.functional.noise import *
+from sampan.nn.functional.pools import *
 from sampan.nn.functional.sequences import *
 from sampan.nn.functional.softmax import *
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from sampan.core import Tensor
-from sampan.core.ops import matrix
+from sampan.core.ops import chunk, matrix
+from sampan.core.ops.activations import silu
 
-__all__ = ["linear"]
+__all__ = ["bilinear", "linear", "swiglu"]
 
 
 def linear(
@@ -13,3 +14,17 @@ def linear(
 ) -> Tensor:
     """Return ``x @ weight + bias``, where ``weight`` is ``[in_features, out_features]``."""
     return matrix.linear(x, weight, bias)
+
+
+def bilinear(
+    x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x1 @ weight[k] @ x2 + bias[k]`` for each pair of rows, and each k."""
+    products = (matrix.matmul(x1, weight) * x2).sum(-1).t()
+    return products if bias is None else products + bias
+
+
+def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Return ``silu(x) * y``. Without ``y``, the two are the halves of the last axis of ``x``."""
+    gate, value = chunk(x, 2, -1) if y is None else (x, y)
+    return silu(gate) * value

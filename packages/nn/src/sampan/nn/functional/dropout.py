@@ -10,7 +10,7 @@ from sampan.core.ops.inplace import become
 from sampan.core.random import next_key
 from sampan.core.state import by_phase
 
-__all__ = ["dropout", "dropout2d", "dropout3d"]
+__all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
 
 _MODES = ("upscale_in_train", "downscale_in_infer")
 
@@ -82,3 +82,11 @@ def dropout3d(
 ) -> Tensor:
     """Zero whole channels of each volume with probability ``p``, and scale up the others."""
     return _drop_channels("dropout3d", x, p, training, data_format, ("NCDHW", "NDHWC"))
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero whole channels of each sequence with probability ``p``, and scale up the others."""
+    require_rank("dropout1d", input, [2, 3])
+    return dropout(input, p, list(range(input.ndim - 1)), training, inplace)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from sampan.core import DType, Tensor, ops, to_tensor
 from sampan.nn.initializer._base import Initializer, Shape
 
@@ -84,3 +86,21 @@ class TruncatedNormal(Initializer):
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
         return ops.sampling.truncated_normal(shape, self._mean, self._std, self._a, self._b, dtype)
+
+
+class Dirac(Initializer):
+    """Makes a convolution pass its channels on unchanged, within each of ``groups``."""
+
+    def __init__(self, groups: int = 1, name: str | None = None) -> None:
+        self._groups = groups
+
+    def make(self, shape: Shape, dtype: DType) -> Tensor:
+        """Return filters with a 1 in the middle."""
+        if len(shape) < 3 or self._groups < 1 or shape[0] % self._groups:
+            raise ValueError(
+                f"Dirac: {list(shape)} is no shape of filters in {self._groups} groups."
+            )
+        filters, within = np.zeros(shape), np.arange(shape[0]) % (shape[0] // self._groups)
+        middle: Any = (..., *(size // 2 for size in shape[2:]))
+        filters[middle] = within[:, None] == np.arange(shape[1])
+        return to_tensor(filters, dtype)

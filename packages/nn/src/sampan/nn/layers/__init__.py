@@ -13,11 +13,16 @@ from sampan.nn.layers.decoding import *
 from sampan.nn.layers.dense import *
 from sampan.nn.layers.dropout import *
 from sampan.nn.layers.embedding import *
+from sampan.nn.layers.hierarchies import *
 from sampan.nn.layers.losses import *
+from sampan.nn.layers.margins import *
+from sampan.nn.layers.noise import *
 from sampan.nn.layers.normalization import *
 from sampan.nn.layers.padding import *
+from sampan.nn.layers.patches import *
 from sampan.nn.layers.pooling import *
 from sampan.nn.layers.recurrent import *
+from sampan.nn.layers.reparametrizing import *
 from sampan.nn.layers.resampling import *
 from sampan.nn.layers.reshaping import *
 from sampan.nn.layers.softmax import *

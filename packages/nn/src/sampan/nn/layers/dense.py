@@ -10,8 +10,9 @@ from sampan.core.ops.matrix import linear
 from sampan.nn._hooks import runs_only
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.functional.dense import bilinear
 
-__all__ = ["Linear"]
+__all__ = ["Bilinear", "Linear"]
 
 _FUSED: dict[object, str] = {relu: "relu", gelu: "gelu"}
 
@@ -49,3 +50,24 @@ def activated(layer: Linear, activation: Callable[[Tensor], Tensor], x: Tensor) 
     if activation in _FUSED and runs_only(layer, Linear.forward):
         return linear(x, layer.weight, layer.bias, _FUSED[activation])
     return activation(layer(x))
+
+
+class Bilinear(Layer):
+    """Computes `functional.bilinear`."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """Return ``out_features`` products for each pair of rows."""
+        return bilinear(x1, x2, self.weight, self.bias)

@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints
 from sampan.core.functional.padding import pad
 from sampan.nn._layer import Layer
 
-__all__ = ["Pad1D", "Pad2D", "Pad3D", "ZeroPad2D"]
+__all__ = [
+    "CircularPad1D",
+    "CircularPad2D",
+    "CircularPad3D",
+    "ConstantPad1D",
+    "ConstantPad2D",
+    "ConstantPad3D",
+    "Pad1D",
+    "Pad2D",
+    "Pad3D",
+    "ReflectionPad1D",
+    "ReflectionPad2D",
+    "ReflectionPad3D",
+    "ReplicationPad1D",
+    "ReplicationPad2D",
+    "ReplicationPad3D",
+    "ZeroPad1D",
+    "ZeroPad2D",
+    "ZeroPad3D",
+]
 
 
 class _Pad(Layer):
@@ -84,10 +103,41 @@ class Pad3D(_Pad):
         super().__init__(padding, mode, value, data_format)
 
 
-class ZeroPad2D(Pad2D):
-    """A `Pad2D` that pads with zeros."""
+def _in_mode(base: Any, stem: str, mode: str) -> Any:
+    """Return the subclass of ``base`` that pads in ``mode``."""
+    layout = {1: "NCL", 2: "NCHW", 3: "NCDHW"}[base._spatial_axes]
 
-    def __init__(
-        self, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
+    def plain(
+        self: _Pad, padding: IntsLike, data_format: str = layout, name: str | None = None
     ) -> None:
-        super().__init__(padding, data_format=data_format)
+        base.__init__(self, padding, mode, 0.0, data_format)
+
+    def valued(
+        self: _Pad,
+        padding: IntsLike,
+        value: float,
+        data_format: str = layout,
+        name: str | None = None,
+    ) -> None:
+        base.__init__(self, padding, mode, value, data_format)
+
+    members = {"__init__": valued if stem == "Constant" else plain, "__module__": __name__}
+    return type(
+        stem + base.__name__, (base,), {**members, "__doc__": f"Pads in the mode {mode!r}."}
+    )
+
+
+_RANKS = Pad1D, Pad2D, Pad3D
+ZeroPad1D, ZeroPad2D, ZeroPad3D = (_in_mode(base, "Zero", "constant") for base in _RANKS)
+ConstantPad1D, ConstantPad2D, ConstantPad3D = (
+    _in_mode(base, "Constant", "constant") for base in _RANKS
+)
+CircularPad1D, CircularPad2D, CircularPad3D = (
+    _in_mode(base, "Circular", "circular") for base in _RANKS
+)
+ReflectionPad1D, ReflectionPad2D, ReflectionPad3D = (
+    _in_mode(base, "Reflection", "reflect") for base in _RANKS
+)
+ReplicationPad1D, ReplicationPad2D, ReplicationPad3D = (
+    _in_mode(base, "Replication", "replicate") for base in _RANKS
+)

@@ -27,8 +27,17 @@ __all__ = [
 ]
 
 
+def _alias(name: str) -> property:
+    return property(lambda self: getattr(self, name), lambda self, new: setattr(self, name, new))
+
+
 class _Pool(Layer):
     """Keeps the arguments of the function that it calls, as attributes of the same names."""
+
+    # Paddle's layers have some under these names, which libraries use.
+    ksize, divisor = _alias("kernel_size"), _alias("divisor_override")
+    _output_size, _data_format = _alias("output_size"), _alias("data_format")
+    _return_mask, _name = _alias("return_mask"), None
 
     def __init__(self, function: Callable[..., Any], **arguments: Any) -> None:
         super().__init__()

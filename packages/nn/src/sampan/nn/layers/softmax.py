@@ -6,7 +6,7 @@ from sampan.core import Tensor
 from sampan.nn._layer import Layer
 from sampan.nn.functional.softmax import log_softmax, softmax
 
-__all__ = ["LogSoftmax", "Softmax"]
+__all__ = ["LogSoftmax", "Softmax", "Softmax2D"]
 
 
 class _AlongAxis(Layer):
@@ -32,3 +32,10 @@ class LogSoftmax(_AlongAxis):
     def forward(self, x: Tensor) -> Tensor:
         """Return the log-probabilities."""
         return log_softmax(x, self._axis)
+
+
+class Softmax2D(Softmax):
+    """A `Softmax` over the channels of images."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(-3, name)

@@ -91,7 +91,7 @@ def stanh(
     x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
 ) -> Tensor:
     """Return ``scale_b * tanh(scale_a * x)``."""
-    return ops.tanh(x * scale_a) * scale_b
+    return ops.stanh(x, scale_a, scale_b)
 
 
 @layer()

@@ -9,3 +9,4 @@ from paddle.fluid.layers._pooling import *
 from paddle.fluid.layers._random import *
 from paddle.fluid.layers._shaping import *
 from paddle.fluid.layers._tagging import *
+from paddle.static._py_func import py_func as py_func

@@ -1,5 +1,6 @@
 """Functions that make their own parameters and append a layer to the program."""
 
+from paddle.static._py_func import py_func
 from paddle.static.nn.common import bilinear_tensor_product, embedding, fc, prelu
 from paddle.static.nn.convolution import conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from paddle.static.nn.normalization import (
@@ -26,6 +27,7 @@ __all__ = [
     "instance_norm",
     "layer_norm",
     "prelu",
+    "py_func",
     "spectral_norm",
     "switch_case",
     "while_loop",

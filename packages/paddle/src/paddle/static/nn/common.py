@@ -119,5 +119,4 @@ def bilinear_tensor_product(
 def apply_bilinear(x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Compute `bilinear_tensor_product` with given parameters."""
     with operator("bilinear_tensor_product"):
-        products = (ops.matmul(x, weight) * y).sum(-1).t()
-        return products if bias is None else products + bias
+        return F.bilinear(x, y, weight, bias)

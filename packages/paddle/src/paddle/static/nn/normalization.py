@@ -13,6 +13,7 @@ from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
 from sampan.nn._parameters import ParamAttr, ParamAttrLike
 from sampan.nn.initializer import Constant, Normal
+from sampan.nn.layers.reparametrizing import spectrally_normalized
 from sampan.static._building import operator
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
@@ -140,11 +141,4 @@ def apply_spectral_norm(
 ) -> Tensor:
     """Compute `spectral_norm` from given vectors, which stay as they are."""
     with operator("spectral_norm"):
-        matrix = weight.moveaxis(dim, 0).reshape([weight.shape[dim], -1])
-        with no_grad():
-            for _ in range(power_iters):
-                v = u @ matrix
-                v = v / (v.norm() + eps)
-                u = matrix @ v
-                u = u / (u.norm() + eps)
-        return weight / (u @ matrix @ v)
+        return spectrally_normalized(weight, u, v, dim, power_iters, eps)[0]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
+from paddle.amp.auto_cast import amp_decorate, amp_guard, auto_cast, decorate
 from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
 from sampan.core.places import PlaceLike, as_place
-from sampan.nn.amp import auto_cast, decorate, get_autocast_dtype, is_autocast_enabled
+from sampan.nn.amp import get_autocast_dtype, is_autocast_enabled
 from sampan.optimizer.scaling import GradScaler
 
 __all__ = [
@@ -18,13 +19,15 @@ __all__ = [
     "auto_cast",
     "autocast",
     "decorate",
+    "get_autocast_cpu_dtype",
     "get_autocast_dtype",
+    "get_autocast_gpu_dtype",
     "is_autocast_enabled",
     "is_bfloat16_supported",
     "is_float16_supported",
 ]
 
-amp_guard, amp_decorate = auto_cast, decorate
+get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
 
 
 def autocast(

@@ -1,0 +1,185 @@
+"""Discrete Fourier transforms.
+
+``n`` and ``s`` cut or pad the signal. ``norm`` names the direction that divides by its length:
+"backward", "forward", or "ortho" for the root in both. The forms ``r`` take real signals, and ``h``
+Hermitian ones, of which half is given.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.arguments import as_axes, as_int, as_ints
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DTypeLike, dtype_or_default
+from sampan.core.functional._checks import require_choice
+from sampan.core.inference import Spec
+from sampan.core.ops.padding import pad_axes
+from sampan.core.ops.sizes import size_of
+from sampan.core.promotion import promote_types
+
+__all__ = [
+    "fft",
+    "fft2",
+    "fftfreq",
+    "fftn",
+    "fftshift",
+    "hfft",
+    "hfft2",
+    "hfftn",
+    "ifft",
+    "ifft2",
+    "ifftn",
+    "ifftshift",
+    "ihfft",
+    "ihfft2",
+    "ihfftn",
+    "irfft",
+    "irfft2",
+    "irfftn",
+    "rfft",
+    "rfft2",
+    "rfftfreq",
+    "rfftn",
+]
+
+_OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+_Sizes = Sequence[int] | None
+
+
+def _infer_fourier(x: Spec, axis: int, inverse: bool, norm: str) -> Spec:
+    if x.shape[axis] == 0:
+        raise ValueError(f"x has shape {x.shape}, with nothing along axis {axis}.")
+    return Spec(x.shape, promote_types(x.dtype, DType.COMPLEX64))
+
+
+@op(infer=_infer_fourier)
+def _fourier(xp: Xp, x: Array, axis: int, inverse: bool, norm: str) -> Array:
+    return (xp.fft.ifft if inverse else xp.fft.fft)(x, None, axis, norm)
+
+
+@_fourier.gradient("x")
+def _(grad: Tensor, like_x: Tensor, axis: int, inverse: bool, norm: str) -> Tensor:
+    # The transform's matrix is symmetric.
+    return _fourier(grad, axis, inverse, norm).astype(like_x.dtype)
+
+
+def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
+    if size is None or size == x.shape[axis]:
+        return x
+    pads = tuple((0, size if each == axis else 0) for each in range(x.ndim))
+    return ops.slice(x if size < x.shape[axis] else pad_axes(x, pads), [axis], [0], [size])
+
+
+def _whole_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
+    size = 2 * (as_int("irfft", "the length", size_of(half, axis)) - 1) if size is None else size
+    if size < 1:
+        raise ValueError(f"irfft: x has shape {half.shape}, too short along axis {axis}. Give n.")
+    half = _resized(half, axis, size // 2 + 1)
+    mirrored = ops.slice(half, [axis], [1], [(size + 1) // 2]).flip(axis).conj()
+    return ops.concat([half, mirrored], axis)
+
+
+def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
+    require_choice(name, "norm", norm, list(_OPPOSITE))
+    sizes = None if s is None else as_ints(name, "the size", s)
+    count = x.ndim if sizes is None else len(sizes)
+    axes = as_axes(name, range(-count, 0) if axes is None else axes, x.ndim)
+    if not axes or (sizes is not None and (len(sizes) != len(axes) or min(sizes) < 1)):
+        raise ValueError(f"{name}: the size {s} does not fit the axes {list(axes)} of {x.shape}.")
+    *others, (last, size) = steps = list(zip(axes, sizes or [None] * len(axes), strict=True))
+    kind, inverse = name.partition("fft")[0], name.startswith("i")
+    if kind in ("r", "ih") and x.dtype.is_complex:
+        raise TypeError(f"{name}: x has dtype {x.dtype.label}, but must be real.")
+    for axis, length in others if kind in ("ir", "h") else steps:
+        x = _fourier(_resized(x, axis, length), axis, inverse, norm)
+    if kind in ("ir", "h"):
+        return ops.real(_fourier(_whole_spectrum(x, last, size), last, inverse, norm))
+    return ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]) if kind in ("r", "ih") else x
+
+
+def _family(kind: str, what: str) -> list[Callable[..., Tensor]]:
+    """Return one kind of transform along one axis, two, and any number."""
+
+    def one(
+        x: Tensor,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str = "backward",
+        name: str | None = None,
+    ) -> Tensor:
+        return _transform(f"{kind}fft", x, n, axis, norm)
+
+    def two(
+        x: Tensor,
+        s: _Sizes = None,
+        axes: Sequence[int] = (-2, -1),
+        norm: str = "backward",
+        name: str | None = None,
+    ) -> Tensor:
+        if len(axes) != 2:
+            raise ValueError(f"{kind}fft2: axes is {axes}, but must name two axes.")
+        return _transform(f"{kind}fft2", x, s, axes, norm)
+
+    def many(
+        x: Tensor,
+        s: _Sizes = None,
+        axes: _Sizes = None,
+        norm: str = "backward",
+        name: str | None = None,
+    ) -> Tensor:
+        return _transform(f"{kind}fftn", x, s, axes, norm)
+
+    forms: list[Callable[..., Tensor]] = [one, two, many]
+    for form, suffix, where in zip(
+        forms, ["", "2", "n"], ["an axis", "two axes", "axes"], strict=True
+    ):
+        form.__name__ = form.__qualname__ = f"{kind}fft{suffix}"
+        form.__doc__ = f"Return {what} along {where}."
+    return forms
+
+
+fft, fft2, fftn = _family("", "the spectrum")
+ifft, ifft2, ifftn = _family("i", "the signal of a spectrum")
+rfft, rfft2, rfftn = _family("r", "half the spectrum of a real signal")
+irfft, irfft2, irfftn = _family("ir", "the real signal of half a spectrum")
+hfft, hfft2, hfftn = _family("h", "the real spectrum of half a Hermitian signal")
+ihfft, ihfft2, ihfftn = _family("ih", "half the Hermitian signal of a real spectrum")
+
+
+def _frequencies(name: str, steps: Tensor, n: int, d: float, dtype: DTypeLike | None) -> Tensor:
+    if n < 1 or d == 0:
+        raise ValueError(f"{name}: n is {n} and d is {d}, but n must be positive and d not 0.")
+    return (steps.astype("float64") / (n * d)).astype(dtype_or_default(dtype))
+
+
+def fftfreq(
+    n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return the frequencies of `fft` for ``n`` samples that are ``d`` apart."""
+    steps = ops.concat([ops.arange((n + 1) // 2), ops.arange(-(n // 2), 0)])
+    return _frequencies("fftfreq", steps, n, d, dtype)
+
+
+def rfftfreq(
+    n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return the frequencies of `rfft` for ``n`` samples that are ``d`` apart."""
+    return _frequencies("rfftfreq", ops.arange(n // 2 + 1), n, d, dtype)
+
+
+def _shifted(name: str, x: Tensor, axes: Any, sign: int) -> Tensor:
+    axes = as_axes(name, range(x.ndim) if axes is None else axes, x.ndim)
+    return ops.roll(x, [sign * (size_of(x, axis) // 2) for axis in axes], axes)
+
+
+def fftshift(x: Tensor, axes: _Sizes | int = None, name: str | None = None) -> Tensor:
+    """Move the frequency 0 to the middle of the axes, by default all."""
+    return _shifted("fftshift", x, axes, 1)
+
+
+def ifftshift(x: Tensor, axes: _Sizes | int = None, name: str | None = None) -> Tensor:
+    """Undo `fftshift`."""
+    return _shifted("ifftshift", x, axes, -1)

@@ -1,0 +1,171 @@
+"""Takes parts, windows and other readings of a tensor's elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core._conversion import to_tensor
+from sampan.core._tensor import Tensor, method
+from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_shape
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dtypes import DType, as_dtype
+from sampan.core.inference import UNKNOWN, Spec, can_broadcast
+from sampan.core.ops.broadcasting import sum_like
+from sampan.core.ops.checks import checked
+from sampan.core.ops.indexing import take_at
+from sampan.core.ops.logic import where
+from sampan.core.ops.ranges import arange
+from sampan.core.ops.rearranging import tensor_split
+from sampan.core.ops.sizes import size_of
+from sampan.core.ops.slicing import slice
+from sampan.core.ops.views import reshape, reshape_like
+
+__all__ = [
+    "as_strided",
+    "crop",
+    "dsplit",
+    "hsplit",
+    "narrow",
+    "reduce_as",
+    "shard_index",
+    "unfold",
+    "view",
+    "view_as",
+    "vsplit",
+]
+
+
+def _split(name: str, x: Tensor, parts: Any, axis: int, least_rank: int) -> list[Tensor]:
+    if x.ndim < least_rank:
+        raise ValueError(f"{name}: x has shape {x.shape}, but needs {least_rank} dimensions.")
+    return list(tensor_split(x, parts, axis))
+
+
+@method
+def vsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
+    """Do `tensor_split` along axis 0."""
+    return _split("vsplit", x, num_or_indices, 0, 2)
+
+
+@method
+def hsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
+    """Do `tensor_split` along axis 1, or along a vector."""
+    return _split("hsplit", x, num_or_indices, int(x.ndim > 1), 1)
+
+
+@method
+def dsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
+    """Do `tensor_split` along axis 2."""
+    return _split("dsplit", x, num_or_indices, 2, 3)
+
+
+@method
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """Return a view of ``length`` slices along ``dim``, from ``start``."""
+    size = input.shape[as_axis("narrow", dim, input.ndim, "dim")]
+    first = start + size_of(input, dim) if start < 0 else start
+    if size != UNKNOWN and not 0 <= first <= first + length <= size:
+        raise ValueError(
+            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
+        )
+    return slice(input, [dim], [first], [first + length])
+
+
+def crop(
+    x: Tensor,
+    shape: IntsLike | None = None,
+    offsets: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
+    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
+    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
+    if not len(sizes) == len(starts) == x.ndim or any(start < 0 for start in starts):
+        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
+    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        x = narrow(x, axis, start, size_of(x, axis) - start if size == -1 else size)
+    return x.clone()
+
+
+@method
+def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
+    """Return copies of the windows along ``axis``, with their elements along a new last axis."""
+    axis = as_axis("unfold", axis, x.ndim)
+    if as_int("unfold", "step", step) < 1 or size < 0 or 0 <= x.shape[axis] < size:
+        raise ValueError(
+            f"unfold: windows of {size}, {step} apart, do not fit axis {axis} of {x.shape}."
+        )
+    starts = arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1)
+    return take_at(x, [starts + arange(size)], (axis,)).moveaxis(axis + 1, -1)
+
+
+@method
+def as_strided(
+    x: Tensor, shape: IntsLike, stride: IntsLike, offset: int = 0, name: str | None = None
+) -> Tensor:
+    """Return a copy of the elements ``stride`` apart in the flattened ``x``, from the byte
+    ``offset``.
+    """
+    sizes, steps = as_shape("as_strided", shape), as_ints("as_strided", "stride", stride)
+    if len(sizes) != len(steps) or min((offset, *steps)) < 0 or offset % x.dtype.itemsize:
+        raise ValueError(
+            f"as_strided: shape {list(sizes)}, stride {list(steps)} and offset {offset} are no "
+            f"layout of {x.dtype.label}."
+        )
+    index = to_tensor(offset // x.dtype.itemsize)
+    for size, step in zip(sizes, steps, strict=True):
+        index = index.unsqueeze(-1) + arange(size) * step
+    return take_at(x.flatten(), [index], (0,))
+
+
+def _infer_reinterpret(x: Spec, own: DType, dtype: DType) -> Spec:
+    if own.itemsize == dtype.itemsize:
+        return Spec(x.shape, dtype)
+    if not x.shape or x.shape[-1] < 0 or x.shape[-1] * own.itemsize % dtype.itemsize:
+        raise ValueError(
+            f"rows of {own.label} in shape {x.shape} do not divide into {dtype.label}."
+        )
+    return Spec([*x.shape[:-1], x.shape[-1] * own.itemsize // dtype.itemsize], dtype)
+
+
+@op(infer=_infer_reinterpret, constants=["x"])
+def _reinterpret(xp: Xp, x: Array, own: DType, dtype: DType) -> Array:
+    return x.astype(own.numpy, order="C").view(dtype.numpy)
+
+
+@method
+def view(x: Tensor, shape_or_dtype: Any, *sizes: int, name: str | None = None) -> Tensor:
+    """Do `reshape`, or return a copy of the bytes as elements of another dtype."""
+    if isinstance(shape_or_dtype, (int, list, tuple, Tensor)):
+        return reshape(x, shape_or_dtype, *sizes)
+    return _reinterpret(x, x.dtype, as_dtype(shape_or_dtype))
+
+
+@method
+def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
+    """Return ``x`` in the shape of ``other``."""
+    return reshape_like(x, other)
+
+
+@method
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
+    if not can_broadcast(target.shape, x.shape):
+        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
+    return sum_like(x, target)
+
+
+@method
+def shard_index(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Tensor:
+    """Return each id's place in one of ``nshards`` equal ranges, or ``ignore_value`` outside it."""
+    if not 0 <= shard_id < nshards:
+        raise ValueError(f"shard_index: shard_id is {shard_id}, but must be in [0, {nshards}).")
+    ids = checked(
+        input,
+        (input >= 0) & (input < index_num),
+        f"shard_index: the id {{}} is not in [0, {index_num}).",
+    )
+    size = -(-index_num // nshards)
+    return where(ids // size == shard_id, ids % size, ignore_value)

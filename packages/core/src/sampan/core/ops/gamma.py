@@ -1,0 +1,167 @@
+"""The gamma function and its relatives, which NumPy lacks. They are computed in float64."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from sampan.core._tensor import Tensor, method
+from sampan.core.arguments import as_int
+from sampan.core.dispatch import Array, Xp, op
+from sampan.core.inference import FLOATING, elementwise
+from sampan.core.ops.elementary import exp, log
+from sampan.core.ops.inplace import in_place
+from sampan.core.promotion import common_floating
+
+__all__ = [
+    "digamma",
+    "digamma_",
+    "gammainc",
+    "gammainc_",
+    "gammaincc",
+    "gammaincc_",
+    "gammaln",
+    "gammaln_",
+    "lgamma",
+    "lgamma_",
+    "multigammaln",
+    "multigammaln_",
+    "polygamma",
+    "polygamma_",
+]
+
+# B2 to B14. From _LARGE on, series in them are exact to double precision.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
+_LARGE = 16
+
+
+def _log_gamma(xp: Xp, x: Array) -> Array:
+    """Take Stirling's series at ``x + _LARGE``, and reflect what is left of a half."""
+    right = xp.where(x < 0.5, 1 - x, x)
+    z = right + _LARGE
+    tail = sum(b / (2 * k * (2 * k - 1)) * z ** (1 - 2 * k) for k, b in enumerate(_BERNOULLI, 1))
+    steps = sum(xp.log(right + k) for k in range(_LARGE))
+    value = (z - 0.5) * xp.log(z) - z + math.log(2 * math.pi) / 2 + tail - steps
+    value = xp.where((right == 1) | (right == 2), 0, value)
+    reflected = math.log(math.pi) - xp.log(xp.abs(xp.sin(math.pi * (x - xp.round(x))))) - value
+    return xp.where(xp.isinf(x), math.inf, xp.where(x < 0.5, reflected, value))
+
+
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def lgamma(xp: Xp, x: Array) -> Array:
+    """Return the logarithm of the magnitude of the gamma function."""
+    return _log_gamma(xp, x.astype("float64"))
+
+
+@lgamma.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * _polygamma(x, 0)
+
+
+gammaln = method(lgamma, "lgamma", "gammaln")
+
+
+def _cotangent_derivative(cotangent: Array, n: int) -> Array:
+    """Return the n-th derivative of ``pi * cot(pi * x)``, a polynomial in the cotangent."""
+    polynomial = np.polynomial.Polynomial([0, math.pi])
+    for _ in range(n):
+        polynomial = polynomial.deriv() * np.polynomial.Polynomial([-math.pi, 0, -math.pi])
+    return functools.reduce(lambda total, c: total * cotangent + c, polynomial.coef[::-1].tolist())
+
+
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def _polygamma(xp: Xp, x: Array, n: int) -> Array:
+    x = x.astype("float64")
+    right = xp.where(x < 0, 1 - x, x)
+    z, factorial = right + (_LARGE + n), float(math.factorial(n))
+    total = (factorial / n * z**-n if n else -xp.log(z)) + factorial / 2 * z ** -(n + 1)
+    for k, b in enumerate(_BERNOULLI, 1):
+        total += b * (math.factorial(2 * k + n - 1) / math.factorial(2 * k)) * z ** -(2 * k + n)
+    total += factorial * sum((right + k) ** -(n + 1) for k in range(_LARGE + n))
+    cotangent = 1 / xp.tan(math.pi * (x - xp.round(x)))
+    reflected = -total - _cotangent_derivative(cotangent, n)
+    at_pole = math.inf if n % 2 else math.nan
+    reflected = xp.where(x == xp.round(x), at_pole, reflected)
+    return xp.where(x < 0, reflected, total if n % 2 else -total)
+
+
+@_polygamma.gradient("x")
+def _(grad: Tensor, x: Tensor, n: int) -> Tensor:
+    return grad * _polygamma(x, n + 1)
+
+
+@method
+def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
+    """Return the ``n``-th derivative of `digamma`."""
+    # Past this, n! overflows.
+    if not 0 <= as_int("polygamma", "n", n) <= 170:
+        raise ValueError(f"polygamma: n is {n}, but must be in [0, 170].")
+    return _polygamma(x, int(n))
+
+
+@method
+def digamma(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the derivative of `lgamma`."""
+    return _polygamma(x, 0)
+
+
+@method
+def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
+    """Return the logarithm of the gamma function of dimension ``p``."""
+    if as_int("multigammaln", "p", p) < 1:
+        raise ValueError(f"multigammaln: p is {p}, but must be at least 1.")
+    terms = (lgamma(x - k / 2) for k in range(1, p))
+    return sum(terms, lgamma(x) + p * (p - 1) / 4 * math.log(math.pi))
+
+
+def _incomplete(xp: Xp, a: Array, y: Array) -> tuple[Array, Array]:
+    """Return where the lower share is the smaller, and the smaller share."""
+    is_lower = y < a + 1
+    near, far = xp.where(is_lower, y, 0), xp.where(is_lower | xp.isinf(y), a + 2, y)
+    # Both expansions need a number of terms that grows as the root of ``a``.
+    largest = min(float(xp.where(xp.isfinite(a), a, 0).max()), 1e8) if a.size else 0
+    series, fraction = 1.0, 0.0
+    for k in range(120 + 10 * int(math.sqrt(largest)), 0, -1):
+        series = 1 + series * near / (a + k)
+        fraction = k * (a - k) / (far + (2 * k + 1) - a + fraction)
+    weight = xp.where(xp.isinf(y), 0, xp.exp(a * xp.log(y) - y - _log_gamma(xp, a)))
+    return is_lower, weight * xp.where(is_lower, series / a, 1 / (far + 1 - a + fraction))
+
+
+@op(infer=elementwise(FLOATING), promote=common_floating, constants=["x"])
+def _incomplete_gamma(xp: Xp, x: Array, y: Array, lower: bool) -> Array:
+    if (x < 0).any() or (y < 0).any():
+        raise ValueError(f"x reaches {x.min()} and y {y.min()}, but both must be at least 0.")
+    is_lower, share = _incomplete(xp, x.astype("float64"), y.astype("float64"))
+    return xp.where(x == 0, float(lower), xp.where(is_lower == lower, share, 1 - share))
+
+
+@_incomplete_gamma.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor, lower: bool) -> Tensor:
+    density = exp((x - 1) * log(y) - y - lgamma(x))
+    return grad * (density if lower else -density)
+
+
+@method
+def gammainc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the share of Gamma(``x``)'s integral that lies below ``y``.
+
+    Only ``y`` has a gradient.
+    """
+    return _incomplete_gamma(x, y, True)
+
+
+@method
+def gammaincc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return ``1 - gammainc(x, y)``, accurate where that is small."""
+    return _incomplete_gamma(x, y, False)
+
+
+digamma_ = in_place(digamma)
+gammainc_ = in_place(gammainc)
+gammaincc_ = in_place(gammaincc)
+lgamma_ = gammaln_ = method(in_place(lgamma), "gammaln_")
+multigammaln_ = in_place(multigammaln)
+polygamma_ = in_place(polygamma)

@@ -1,0 +1,148 @@
+"""The Tensor methods that Paddle has beyond those of the ops."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import types
+from collections.abc import Callable
+from typing import Any
+
+from paddle import _keywords, _synonyms
+from sampan.core import DType, Tensor, ops
+from sampan.core._tensor import method
+from sampan.core.arguments import IntsLike, as_shape
+from sampan.core.ops.inplace import become
+
+_NOT_METHODS = (
+    "as_tensor",
+    "asarray",
+    "concatenate",
+    "from_numpy",
+    "ger",
+    "positive",
+    "range",
+    "row_stack",
+)
+_CONVERSIONS = {
+    **{dtype.label: dtype for dtype in DType},
+    "byte": DType.UINT8,
+    "char": DType.INT8,
+    "short": DType.INT16,
+    "int": DType.INT32,
+    "long": DType.INT64,
+    "half": DType.FLOAT16,
+    "float": DType.FLOAT32,
+    "double": DType.FLOAT64,
+    "cfloat": DType.COMPLEX64,
+    "cdouble": DType.COMPLEX128,
+}
+_LAZY = {
+    "linalg": "cholesky cholesky_inverse cholesky_solve cond corrcoef cov eig eigvals eigvalsh "
+    "householder_product inverse lstsq lu lu_unpack matrix_power multi_dot ormqr pca_lowrank pinv "
+    "qr slogdet solve svd_lowrank",
+    "signal": "istft stft",
+}
+_PROPERTIES: dict[str, Callable[[Tensor], Any]] = {
+    "device": lambda x: "cpu" if x.place.is_cpu_place() else f"cuda:{x._device}",
+    "is_cuda": lambda x: x.place.is_gpu_place(),
+    "itemsize": lambda x: x.dtype.itemsize,
+    "grad_fn": lambda x: None if x.is_leaf else x._node,
+}
+
+
+def _converting(dtype: DType) -> Callable[[Tensor], Tensor]:
+    def convert(x: Tensor) -> Tensor:
+        """Return the tensor in the dtype of this name."""
+        return x.astype(dtype)
+
+    return convert
+
+
+def _loading(module: str, name: str) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return getattr(importlib.import_module(f"paddle.{module}"), name)(*args, **kwargs)
+
+    call.__doc__ = f"Do `paddle.{module}.{name}`."
+    return call
+
+
+@method
+def type_as(x: Tensor, other: Tensor) -> Tensor:
+    """Return ``x`` in the dtype of ``other``."""
+    return x.astype(other.dtype)
+
+
+@method
+def stride(x: Tensor, dim: int | None = None) -> Any:
+    """Return the strides, or the one of ``dim``."""
+    return x.strides if dim is None else x.strides[dim]
+
+
+@method
+def get_device(x: Tensor) -> int:
+    """Return the number of the GPU, or -1."""
+    return x._device
+
+
+@method
+def split_with_sizes(x: Tensor, split_sizes: IntsLike, dim: int = 0) -> list[Tensor]:
+    """Do `split`."""
+    return ops.split(x, split_sizes, dim)
+
+
+@method
+def apply(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return ``func(x)``."""
+    return func(x)
+
+
+@method
+def apply_(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """Store ``func(x)`` in ``x``, and return it."""
+    return become("apply_", x, func(x.clone()))
+
+
+@method
+def resize_(x: Tensor, shape: IntsLike, fill_zero: bool = False, name: str | None = None) -> Tensor:
+    """Keep as many of the first elements as fit ``shape``. New ones are always zeros."""
+    sizes = as_shape("resize_", shape)
+    flat = ops.concat(
+        [x.detach().flatten(), ops.zeros([max(math.prod(sizes) - x.size, 0)], x.dtype)]
+    )
+    x.data = flat[: math.prod(sizes)].reshape(sizes)
+    return x
+
+
+@method
+def _copy_to(x: Tensor, place: Any, blocking: bool = True) -> Tensor:
+    return x.to(place)
+
+
+@method
+def _grad_ivar(x: Tensor) -> Tensor | None:
+    return x.grad
+
+
+def _attach() -> None:
+    for name in {*_synonyms.__all__} - {*_NOT_METHODS}:
+        method(getattr(_synonyms, name), name)
+    for name, same in {"clamp_": "clip_", "mul_": "multiply_", "get_strides": "stride"}.items():
+        method(getattr(Tensor, same), name)
+    for name, dtype in _CONVERSIONS.items():
+        method(_converting(dtype), name)
+    for module, names in _LAZY.items():
+        for name in names.split():
+            method(_loading(module, name), name)
+    for name, read in _PROPERTIES.items():
+        setattr(Tensor, name, property(read))
+    # Every tensor is a plain dense one.
+    for kind in ("dense", "dist", "selected_rows", "sparse", "sparse_coo", "sparse_csr"):
+        method(functools.partialmethod(lambda _, answer: answer, kind == "dense"), f"is_{kind}")  # type: ignore[type-var]
+    for name, member in list(vars(Tensor).items()):
+        if name[0] != "_" and isinstance(member, types.FunctionType) and member.__defaults__:
+            setattr(Tensor, name, _keywords.respelled(member))
+
+
+_attach()

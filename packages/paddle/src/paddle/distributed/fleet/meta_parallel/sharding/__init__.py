@@ -1,0 +1,1 @@
+"""Sharded training, which is not offered. Libraries test for its classes."""

@@ -1,0 +1,20 @@
+"""Layers as functions."""
+
+from typing import TYPE_CHECKING
+
+from paddle import _keywords, _lazy
+from sampan.core.ops.inplace import in_place as _in_place
+from sampan.nn import functional as _functional
+from sampan.nn.functional import *
+
+logsigmoid = _functional.log_sigmoid
+softmax_ = _in_place(_functional.softmax)
+
+
+if not TYPE_CHECKING:
+    __all__ = [*_functional.__all__, "logsigmoid", "softmax_"]
+    _keywords.respell(globals(), __all__)
+
+__getattr__, __dir__ = _lazy.attach(
+    __name__, {"flash_attn_qkvpacked": "paddle.nn.functional.flash_attention"}
+)

@@ -1,0 +1,4 @@
+"""Times every op."""
+
+from sampan.core.profiler import *
+from sampan.core.profiler import __all__ as __all__
