@@ -22,7 +22,7 @@ def test_one_bad_flag_sets_none():
         flags.set_flags({"FLAGS_check_nan_inf": "maybe"})
     with pytest.raises(ValueError, match="no flag named"):
         flags.get_flags("FLAGS_none")
-    assert not flags.checks_nan_inf()
+    assert not flags.get_flags("FLAGS_check_nan_inf")["FLAGS_check_nan_inf"]
 
 
 @pytest.mark.parametrize(("value", "fails"), [("true", True), ("0", False)])

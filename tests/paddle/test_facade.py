@@ -19,7 +19,8 @@ def run_python(code, folder=None):
 @pytest.mark.parametrize("name", [name for name in MODULES if "._" not in name])
 def test_every_module_is_reachable_and_has_what_it_exports(name):
     module = importlib.import_module(name)
-    assert eval(name) is module
+    # As in Paddle, a function may hide the module of its name.
+    assert eval(name) in (module, vars(module).get(name.rpartition(".")[2]))
     assert [
         export for export in getattr(module, "__all__", ()) if not hasattr(module, export)
     ] == []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sampan import nn, optimizer
-from sampan.core import seed, to_tensor
+from sampan.core import seed, to_tensor, unique_name
 from sampan.dataloader import TensorDataset
 from sampan.trainer import Model, callbacks, flops, metrics, summary
 
@@ -15,7 +15,8 @@ DATA = TensorDataset([to_tensor(X), to_tensor(Y)])
 
 def prepared(rate=0.1, kind=optimizer.Adam):
     seed(0)
-    model = Model(nn.Linear(4, 2))
+    with unique_name.guard():
+        model = Model(nn.Linear(4, 2))
     model.prepare(
         kind(rate, parameters=model.parameters()), nn.CrossEntropyLoss(), metrics.Accuracy()
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core._overriding import overridable
-from sampan.core._tensor import Tensor, from_array
+from sampan.core._tensor import Tensor, from_array, wants_values
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
 from sampan.core.places import PlaceLike, as_place
 from sampan.core.promotion import result_type
@@ -20,10 +20,13 @@ def _as_array(data: Any) -> np.ndarray[Any, Any]:
             f"to_tensor: data has type {type(data).__name__}, but must be a number, a list, "
             "a tuple, a NumPy array or a Tensor."
         )
+    token = wants_values.set(True)
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"to_tensor: the nested lists must have equal lengths. {error}") from None
+    finally:
+        wants_values.reset(token)
     if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise ValueError(
             f"to_tensor: data holds values of dtype {array.dtype}, but a tensor holds booleans and "

@@ -5,6 +5,7 @@ The op families add the methods and operators that compute, with `method`.
 
 from __future__ import annotations
 
+import contextvars
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -22,6 +23,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A gradient of zeros that nobody has read yet. The next backward pass replaces it without adding.
 CLEARED = "cleared"
+
+# Set while NumPy reads the tensors in a list, for which the bits of bfloat16 will not do.
+wants_values = contextvars.ContextVar("wants_values", default=False)
 
 
 class Tensor(_native.TensorBase):
@@ -116,7 +120,8 @@ class Tensor(_native.TensorBase):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
             raise ValueError("Converting a tensor copies it. numpy.from_dlpack shares its memory.")
-        return self.numpy() if dtype is None else np.array(self._array(), dtype, order="C")
+        gives_bits = dtype is None and not wants_values.get()
+        return self.numpy() if gives_bits else np.array(self._array(), dtype, order="C")
 
     def tolist(self) -> Any:
         """Return the values as nested lists of Python numbers."""

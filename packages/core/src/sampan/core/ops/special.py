@@ -76,7 +76,7 @@ def erfinv(x: Tensor) -> Tensor:
     for _ in range(3):
         step = (erf(y) - target) * exp(square(y)) * (math.sqrt(math.pi) / 2)
         y = y - step / (1 + y * step)
-    return where(abs(target) == 1, target * math.inf, y)
+    return where(abs(target) == 1, target * math.inf, y).astype(x.dtype)
 
 
 @erfinv.gradient("x")

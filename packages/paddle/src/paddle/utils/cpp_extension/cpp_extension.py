@@ -1,7 +1,15 @@
 """Packages of custom operators."""
 
+import os
+import sys
+
 from paddle import _lazy
 from sampan.extension import load
+
+# Once pip is loaded, importing setuptools fails unless it leaves Python's distutils in place.
+# Libraries do not notice on Paddle, which imports setuptools before anything else.
+if sys.version_info < (3, 12) and "pip" in sys.modules and "setuptools" not in sys.modules:
+    os.environ.setdefault("SETUPTOOLS_USE_DISTUTILS", "stdlib")
 
 # No CUDA compiler is used.
 CUDA_HOME = None

@@ -219,8 +219,11 @@ def _pad_positions(like: Tensor, axis: int, before: Any, after: Any, mode: str) 
 @spells("pad")
 def _pad(x: Tensor, before: Sequence[Any], after: Sequence[Any], value: Any) -> Any:
     amounts = [amount for pair in zip(before, after, strict=True) for amount in pair]
-    if x.dtype.is_differentiable and x.ndim <= 6 and not any(isinstance(n, Late) for n in amounts):
-        return emit("pad", x=x, pad_value=float(value), paddings=amounts) if any(amounts) else x
+    is_plain = x.dtype.is_differentiable and not value.imag and x.ndim <= 6
+    if is_plain and not any(isinstance(n, Late) for n in amounts):
+        return (
+            emit("pad", x=x, pad_value=float(value.real), paddings=amounts) if any(amounts) else x
+        )
     for axis, pair in enumerate(zip(before, after, strict=True)):
         left, right = (
             [ops.full([*sizes_of(x, 0, axis), number(n), *sizes_of(x, axis + 1)], value, x.dtype)]

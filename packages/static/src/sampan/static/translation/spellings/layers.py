@@ -161,6 +161,8 @@ def _frozen(
 def _batch_norm(x: Tensor, weight: Any, bias: Any, axis: int, epsilon: float) -> Any:
     others = [each for each in range(x.ndim) if each != axis]
     centred, shape = x - x.mean(others, True), channel_shape(x.ndim, axis)
+    # The first mean is rounded, which shows when it is large beside the spread.
+    centred = centred - centred.mean(others, True)
     y = centred * (centred.square().mean(others, True) + epsilon).rsqrt()
     y = y if weight is None else y * weight.reshape(shape)
     return y if bias is None else y + bias.reshape(shape), UNUSED
