@@ -103,6 +103,30 @@ def parity(session: nox.Session) -> None:
 
 
 @nox.session
+def cuda_compile(session: nox.Session) -> None:
+    """Compile the CUDA kernels, and run the device's tests: on a GPU, or else on a double."""
+    install(session, *PACKAGES, tools=(*group("test"), *group("cuda_compile")))
+    arguments = session.posargs or ["--numprocesses=auto"]
+    session.run("pytest", "--quiet", "tests/cuda", *arguments, env={"SAMPAN_TEST_CUDA": "1"})
+
+
+@nox.session
+@nox.parametrize("extra", ["cuda12", "cuda13"], ids=["cuda12", "cuda13"])
+def gpu(session: nox.Session, extra: str) -> None:
+    """Run tests on a GPU: the device's, those of `-- NAME`, or with `-- bench` the benchmark."""
+    if shutil.which("nvidia-smi") is None:
+        session.skip("there is no NVIDIA driver here. cuda_compile checks what it can without one.")
+    libraries = nox.project.load_toml(ROOT / "pyproject.toml")["project"]["optional-dependencies"]
+    install(session, *PACKAGES, tools=(*group("test"), *libraries[extra]))
+    name, *rest = session.posargs or ["cuda"]
+    session.env.update({"SAMPAN_TEST_CUDA": "1"} if name == "cuda" else {"SAMPAN_DEVICE": "gpu"})
+    if name == "bench":
+        session.run("python", "tests/benchmarks/compare.py", *rest, "eager")
+    else:
+        session.run("pytest", "--quiet", f"tests/{name}", *rest)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Check formatting, style, and that each package imports only what it may."""
     session.install(*group("lint"))

@@ -43,6 +43,9 @@ else()
   add_kernels(baseline)
 endif()
 
+# NVRTC compiles these when a GPU first needs them.
+install(DIRECTORY cuda DESTINATION ${destination})
+
 # The tensor type, op dispatch and the tape.
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)

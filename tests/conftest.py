@@ -4,6 +4,13 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure():
+    if device := os.environ.get("SAMPAN_DEVICE"):
+        from sampan.core.places import set_device
+
+        set_device(device)
+
+
 @pytest.fixture(scope="session")
 def operators(tmp_path_factory):
     """Return the module of the C++ operators that the tests and the manual declare."""

@@ -10,6 +10,7 @@ void reshape(const Call& call) {
   const Array& x = call.inputs[0];
   Array& out = call.outputs[0];
   const std::optional<Array> view = x.reshaped(out.shape);
+  if (!view && x.device != kCpu) throw BadData();  // The body makes the copy.
   out = view ? *view : *clone(x).reshaped(out.shape);
 }
 

@@ -5,7 +5,9 @@ namespace sampan {
 namespace {
 
 py::object zeros_like(const Snapshot& snapshot) {
-  return make_tensor(Array::shared_zeros(snapshot.array.shape, snapshot.array.dtype));
+  Array zeros = Array::shared_zeros(snapshot.array.shape, snapshot.array.dtype);
+  zeros.device = snapshot.array.device;
+  return make_tensor(std::move(zeros));
 }
 
 // Rules are plain derivatives, and Paddle's gradients are their conjugates. Conjugating on the way

@@ -1,5 +1,6 @@
 #include <pybind11/pybind11.h>
 
+#include "python/device.h"
 #include "python/dlpack.h"
 #include "python/loading.h"
 #include "python/op.h"
@@ -49,6 +50,7 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_op(module);
   sampan::bind_plan(module);
   sampan::bind_tape(module);
+  sampan::bind_device(module);
   sampan::bind_dlpack(module);
   sampan::bind_loading(module);
 }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "python/device.h"
 #include "python/tape.h"
 #include "python/tensor.h"
 
@@ -121,7 +122,12 @@ std::vector<Array> arrays_of(const Op& op, const std::vector<Operand>& operands)
 
 const Kernel* choose_kernel(const Op& op, const Call& call) {
   const Kernel* kernel = find_kernel(op.name);
-  if (!kernel || kernel->is_view) return kernel;
+  if (!kernel) return nullptr;
+  if (kernel->is_view) {
+    // A host tensor that takes its shape from one on a device belongs there.
+    const bool must_move = call.inputs.front().device == kCpu && call.inputs.back().device != kCpu;
+    return must_move ? nullptr : kernel;
+  }
   const auto is_unfit = [](const Array& array) {
     return array.numel() == 0 || array.device != kCpu;
   };
@@ -190,6 +196,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
   const Call call{inputs, outputs, recipe->attributes};
   if (!recipe->kernel) recipe->kernel = choose_kernel(op, call);
   const Kernel* kernel = *recipe->kernel;
+  if (kernel && !kernel->is_view && is_sent_to_device(!inputs.empty())) kernel = nullptr;
   if (!kernel || !run_kernel(*kernel, call)) {
     outputs = run_body(self, *recipe, reassemble(op, arguments, operands));
   }

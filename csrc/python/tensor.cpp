@@ -19,8 +19,9 @@ Dims checked_shape(py::handle sizes) {
 
 py::array numpy_view(const TensorRef& self, const py::dtype& dtype) {
   const Array& array = data_of(self);
-  if (array.device != kCpu || dtype.itemsize() != item_size(array.dtype)) {
-    throw py::value_error("NumPy can only view a CPU tensor, with a dtype of the same size.");
+  if (array.device != kCpu) return self.attr("_download")(dtype);
+  if (dtype.itemsize() != item_size(array.dtype)) {
+    throw py::value_error("NumPy can only view a tensor with a dtype of the same size.");
   }
   std::vector<py::ssize_t> strides;
   for (int64_t stride : array.strides) strides.push_back(stride * dtype.itemsize());
@@ -55,7 +56,7 @@ void bind_memory() {
   TensorRef::method("_is_initialized", [](Self self) { return static_cast<bool>(self->array); });
   TensorRef::method("_is_exclusive", [](Self self) {
     const Array& array = data_of(self);
-    return array.storage.use_count() == 1 && !array.storage->lender && array.is_contiguous();
+    return array.storage.use_count() == 1 && !array.storage->is_shared && array.is_contiguous();
   });
   TensorRef::method("_is_shared_buffer_with", [](Self self, Self other) {
     return self->array && self->array.storage == other->array.storage;

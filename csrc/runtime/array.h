@@ -19,10 +19,11 @@ class Memo;
 // Memory that views share.
 struct Storage {
   explicit Storage(size_t bytes) : block(bytes) {}
-  explicit Storage(std::shared_ptr<void> lender) : lender(std::move(lender)) {}
+  explicit Storage(std::shared_ptr<void> lender) : lender(std::move(lender)), is_shared(true) {}
 
   Block block;
   std::shared_ptr<void> lender;  // Keeps borrowed memory alive.
+  bool is_shared = false;        // Whether others use that memory too.
   uint64_t version = 0;          // Counts in-place edits, so that the tape can notice them.
   std::shared_ptr<Memo> memo;    // Only on memory that stays the same while this storage lives.
 };

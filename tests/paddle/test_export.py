@@ -15,11 +15,12 @@ from sampan.static.runner import Runner
 TABLE = load_table("op_samples") | {
     f"nn-{name}": row for name, row in load_table("functional_samples").items()
 }
-# A model holds no optimizer, and what is random cannot be compared.
+# A model holds no optimizer or training mode, and what is random cannot be compared.
 ROWS = {
     name: row
     for name, row in program_rows(TABLE).items()
     if not hasattr(row.reference, "cdf")
+    and not row.kwargs.get("training")
     and not name.startswith(("updates", "dropout", "nn-dropout"))
 }
 

@@ -53,7 +53,7 @@ def test_every_op_is_sampled(reached):
     # Other packages' ops work on graphs or between processes, and have tests of their own.
     packages = ("sampan.core", "sampan.nn")
     ours = {name for name, op in registered_ops().items() if op.__module__.startswith(packages)}
-    assert ours - reached[0] == set()
+    assert ours - reached[0] == {"move"}  # It needs two devices, which tests/cuda has.
 
 
 def test_every_kernel_is_sampled(reached):

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -194,9 +195,12 @@ class TestLoops:
 
     def test_an_endless_loop_yields_to_an_interrupt(self):
         (y,) = while_loop(lambda x: x > 0, lambda x: x * 1, [ops.ones([])])
+        # A background job starts with the signal ignored.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.2, _thread.interrupt_main).start()
         with pytest.raises(KeyboardInterrupt):
             run([y])
+        signal.signal(signal.SIGINT, previous)
 
 
 def nested(n, x, w):

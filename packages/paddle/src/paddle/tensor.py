@@ -13,7 +13,7 @@ from sampan.core import Tensor, is_tensor, ops, to_tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops import *
-from sampan.core.places import CUDAPinnedPlace, PlaceLike, as_place
+from sampan.core.places import CUDAPinnedPlace, PlaceLike, as_place, using_device
 
 if not TYPE_CHECKING:
     __all__ = ["Tensor", "is_tensor", "to_tensor", *ops.__all__, *_synonyms.__all__]
@@ -30,8 +30,8 @@ def fill_constant(
     name: str | None = None,
 ) -> Tensor:
     """Return ``full(shape, value, dtype)``, stored in ``out`` if given. ``force_cpu`` is a hint."""
-    as_place(place)
-    filled = ops.full(shape, value, dtype)
+    with using_device(as_place(place)):
+        filled = ops.full(shape, value, dtype)
     return filled if out is None else ops.assign(filled, out)
 
 

@@ -8,7 +8,7 @@ from importlib import metadata
 import numpy as np
 
 from sampan import kernels
-from sampan.core.places import get_device
+from sampan.core import cuda
 
 
 def show_info() -> None:
@@ -25,7 +25,7 @@ def show_info() -> None:
         "NumPy": np.__version__,
         "Instruction set": f"{kernels.instruction_set()} (this processor runs {supported})",
         "Threads": kernels.get_num_threads(),
-        "Devices": get_device(),
+        "Devices": ", ".join(["cpu", *map(cuda.get_device_name, range(cuda.device_count()))]),
     }
     for label, value in rows.items():
         print(f"{label + ':':<18} {value}")

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sampan.core._overriding import overridable
-from sampan.core._tensor import Tensor, from_array, wants_values
+from sampan.core._tensor import Tensor, from_array, placed, wants_values
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
-from sampan.core.places import PlaceLike, as_place
+from sampan.core.places import HOST, PlaceLike, as_place
 from sampan.core.promotion import result_type
+from sampan.kernels import _native
 
 
 def _as_array(data: Any) -> np.ndarray[Any, Any]:
@@ -55,7 +56,18 @@ def to_tensor(
     Arrays and tensors keep their dtype, with uint16 read as the bits of bfloat16. Python's floats
     get the default dtype, and its integers int64.
     """
-    as_place(place)
+    if place is None and _native.current_device() == HOST:
+        return _on_host(data, dtype, stop_gradient)
+    target = as_place(place)
+    if isinstance(data, Tensor) and data.place == target and target.is_gpu_place():
+        tensor = data.detach().cast(dtype or data.dtype)
+    else:
+        tensor = placed(_on_host(data, dtype, True), target)
+    tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def _on_host(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
     wanted = None if dtype is None else as_dtype(dtype)
     array = data._array() if isinstance(data, Tensor) else _as_array(data)
     if array.dtype.char == "H" and wanted in (None, DType.BFLOAT16):

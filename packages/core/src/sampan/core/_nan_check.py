@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core._tensor import Tensor
+from sampan.core._tensor import Tensor, from_array
 from sampan.core.dispatch import Op, Parameter
 from sampan.core.location import Location
 from sampan.core.observers import Compute
+from sampan.core.ops.copying import overwrite
 
 # These place elements but compute none, so masks can be built and bad tensors looked into.
 _PLACING = frozenset(
@@ -68,7 +69,7 @@ def checked_call(only_warn: bool, compute: Compute, op: Op[Any], arguments: Sequ
     arguments = op.adapt(arguments)
     inputs, is_checked = _inputs(op, arguments), op.name not in _PLACING
     edited = [x for parameter, x in inputs if parameter.is_mutated and x is not None and is_checked]
-    before = [tensor._array().copy() for tensor in edited]
+    before = [from_array(tensor._array(), tensor.dtype) for tensor in edited]
     result = compute(op, arguments)
 
     outputs = result if isinstance(result, list) else [result]
@@ -81,7 +82,7 @@ def checked_call(only_warn: bool, compute: Compute, op: Op[Any], arguments: Sequ
 
     if not only_warn:
         for tensor, elements in zip(edited, before, strict=True):
-            tensor._array()[...] = elements
+            compute(overwrite, [tensor, elements])
     causes = [
         f"Its {_describe(f'input {parameter.name}', x)}."
         for parameter, x in inputs

@@ -16,6 +16,8 @@ class Parameter(Tensor):
     """
 
     persistable = True
+    # Models written for model parallelism ask whether ranks share this out.
+    is_distributed = False
 
     def __init__(
         self,

@@ -9,11 +9,11 @@ import numpy as np
 
 from sampan.core._conversion import to_tensor
 from sampan.core._lod import Divided
-from sampan.core._tensor import Tensor, from_array, method
+from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_shape
 from sampan.core.dtypes import DType, DTypeLike, as_dtype
 from sampan.core.ops.copying import overwrite
-from sampan.core.places import Place, PlaceLike, as_place
+from sampan.core.places import Place, PlaceLike
 
 
 class DenseTensor(Divided):
@@ -33,7 +33,8 @@ class DenseTensor(Divided):
         """Take a copy of ``array``, with its shape and dtype. ``zero_copy`` is a hint."""
         values = array if isinstance(array, Tensor) else np.asarray(array)
         source, held = to_tensor(values, place=place), self._tensor
-        if held._is_initialized() and (held._shape, held.dtype) == (source._shape, source.dtype):
+        is_alike = (held._shape, held.dtype) == (source._shape, source.dtype)
+        if held._is_initialized() and is_alike and (place is None or held.place == source.place):
             overwrite.compute(held, source)  # Tensors that share the memory see the new values.
         else:
             held._use_memory_of(source)
@@ -74,10 +75,9 @@ class DenseTensor(Divided):
 
     def _mutable_data(self, place: PlaceLike, dtype: DTypeLike) -> int:
         """Make sure that there is memory for ``dtype``, zeroed if it is new. Return its address."""
-        as_place(place)
         wanted, held = as_dtype(dtype), self._tensor
         if not held._is_initialized() or held.dtype is not wanted:
-            held._use_memory_of(from_array(np.broadcast_to(0, held._shape), wanted))
+            held._use_memory_of(to_tensor(np.broadcast_to(0, held._shape), wanted, place))
         return self._ptr()
 
     def _alloc_int(self, place: PlaceLike) -> None:

@@ -6,6 +6,7 @@ The op families add the methods and operators that compute, with `method`.
 from __future__ import annotations
 
 import contextvars
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -16,13 +17,16 @@ from sampan.core import unique_name
 from sampan.core._printing import INDENT, format_values
 from sampan.core._shape import ElementCount, Size
 from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
-from sampan.core.places import Place, place_of
+from sampan.core.places import CUDAPinnedPlace, Place, place_of
 from sampan.kernels import _native
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A gradient of zeros that nobody has read yet. The next backward pass replaces it without adding.
 CLEARED = "cleared"
+
+# The attributes that copies and pickles leave behind.
+_FLEETING = ("_retained", "_upload", "_is_pinned")
 
 # Set while NumPy reads the tensors in a list, for which the bits of bfloat16 will not do.
 wants_values = contextvars.ContextVar("wants_values", default=False)
@@ -36,6 +40,7 @@ class Tensor(_native.TensorBase):
     """
 
     persistable = False
+    _is_pinned = False
     _name: str | None = None
     _retained: _native.Node | None = None
     # Makes NumPy leave `array + tensor` to the tensor.
@@ -83,7 +88,7 @@ class Tensor(_native.TensorBase):
     @property
     def place(self) -> Place:
         """Where the elements are."""
-        return place_of(self._device)
+        return CUDAPinnedPlace() if self._is_pinned else place_of(self._device)
 
     @property
     def name(self) -> str:
@@ -107,8 +112,13 @@ class Tensor(_native.TensorBase):
         return self.dtype.itemsize
 
     def _array(self) -> np.ndarray[Any, Any]:
-        """Return a view of the memory. Writes through it are invisible to autograd."""
+        """Return a view of the memory, or of a GPU's a copy. Autograd cannot see writes to it."""
         return self._numpy_view(BY_CODE[self._dtype_code].numpy)
+
+    def _download(self, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+        from sampan.core.cuda._arrays import download
+
+        return download(self, dtype)
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle."""
@@ -199,8 +209,7 @@ class Tensor(_native.TensorBase):
         if slot is None:
             return None
         if slot.grad is CLEARED:
-            slot.grad = allocate(self._shape, self.dtype)
-            slot.grad._array().fill(0)
+            slot.grad = placed(from_array(np.broadcast_to(0, self._shape), self.dtype), self.place)
         grad: Tensor | None = slot.grad
         return grad
 
@@ -279,8 +288,17 @@ class Tensor(_native.TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle and copy the values and the attributes, and leave the history behind."""
-        attributes = {key: value for key, value in vars(self).items() if key != "_retained"}
+        attributes = {key: value for key, value in vars(self).items() if key not in _FLEETING}
         return _restore, (type(self), self.numpy(), self.stop_gradient), attributes
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """Copy as pickling does, and stay on the same device."""
+        rebuild, arguments, attributes = self.__reduce__()
+        made: Tensor = rebuild(*arguments)
+        memo[id(self)] = made
+        made._use_memory_of(placed(made, place_of(self._device)))
+        vars(made).update(copy.deepcopy(attributes, memo))
+        return made
 
     if TYPE_CHECKING:
         _Binary = Callable[["Tensor", Any], "Tensor"]
@@ -356,3 +374,17 @@ def from_array(array: Any, dtype: DType) -> Tensor:
         array = array.real
     tensor._array()[...] = array
     return tensor
+
+
+def placed(x: Tensor, place: Place) -> Tensor:
+    """Return ``x`` if it is at ``place``, and else a copy there, without its history."""
+    if x._device == place._device and x._is_pinned == place.is_cuda_pinned_place():
+        return x
+    if place.is_cpu_place():
+        return from_array(x._array(), x.dtype)
+    from sampan.core.cuda._arrays import adopted, pinned, upload
+
+    if place.is_cuda_pinned_place():
+        return pinned(x)
+    array = upload(x, place._device)
+    return adopted(array if array.flags.c_contiguous else array.copy(), x.dtype, True)

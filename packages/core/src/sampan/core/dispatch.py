@@ -23,12 +23,13 @@ from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor
 from sampan.core.dtypes import BY_CODE, DType
 from sampan.core.inference import Spec
+from sampan.core.places import HOST
 from sampan.kernels import _native
 
 __all__ = ["Array", "Mode", "Op", "Xp", "composite", "op", "registered_ops", "using_mode"]
 
 Xp: TypeAlias = Any
-"""The array library: NumPy on the CPU."""
+"""The array library: NumPy on the CPU, and CuPy on a GPU."""
 
 Array: TypeAlias = Annotated[Any, "Array"]
 """An array of that library."""
@@ -120,6 +121,8 @@ class Op(_native.OpBase, Generic[_Result]):
         auxiliary: int = 0,
         stateful: bool = False,
         unrolls: bool = False,
+        transfers: bool = False,
+        on_host: bool = False,
     ) -> None:
         self.name = self.__name__ = self.__qualname__ = body.__name__.lstrip("_")
         self.__doc__, self.__module__ = body.__doc__, body.__module__
@@ -139,6 +142,7 @@ class Op(_native.OpBase, Generic[_Result]):
         ]
         self.body, self.is_composite, self.is_stateful = body, is_composite, stateful
         self.auxiliary, self.unrolls = auxiliary, unrolls
+        self._transfers, self._on_host = transfers, on_host
         self.rules: list[Rule] = []
         self._infer, self._promote = infer, promote
         self._positions = {name: position for position, name in enumerate(names)}
@@ -292,14 +296,25 @@ class Op(_native.OpBase, Generic[_Result]):
                 f"{self.name}: {value} is out of the range of {BY_CODE[dtype_code].label}."
             ) from None
 
+    def _tensors_in(self, arguments: Sequence[Any]) -> list[tuple[Tensor, Parameter]]:
+        found: list[tuple[Tensor, Parameter]] = []
+        self.map_inputs(lambda x, parameter: found.append((x, parameter)), arguments)
+        return [pair for pair in found if pair[0] is not None]
+
     def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
         def to_array(tensor: Tensor | None, parameter: Parameter) -> Any:
             return None if tensor is None else _portable.operand_array(tensor, parameter.is_mutated)
 
         finish: Callable[[Any, Spec], Tensor]
         try:
+            if _portable.is_gpu_in_use() and not self._on_host:
+                inputs = self._tensors_in(arguments)
+                if (device := _portable.device_for(inputs, self._transfers)) != HOST:
+                    from sampan.core.cuda._computing import compute
+
+                    return compute(self, arguments, [x for x, _ in inputs], inference, device)
             if self.is_composite:
-                result, finish = self.body(*arguments), _own_result
+                result, finish = self.body(*arguments), _portable.own_result
             else:
                 result = _portable.run(self.body, self.map_inputs(to_array, arguments))
                 finish = _portable.result_tensor
@@ -313,13 +328,6 @@ class Op(_native.OpBase, Generic[_Result]):
         except _BAD_INPUT as error:
             self._name_in(error)
             raise
-
-
-def _own_result(tensor: Tensor, spec: Spec) -> Tensor:
-    """Return a composite's result in the inferred dtype, sharing memory with no input."""
-    # Native dispatch has its own references to the inputs' storage, so none looks exclusive.
-    is_usable = tensor.dtype is spec.dtype and tensor._is_exclusive()
-    return tensor if is_usable else tensor.cast(spec.dtype)
 
 
 @overload
@@ -341,6 +349,8 @@ def op(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any
     - ``auxiliary``: how many of the last outputs only serve the gradient rules.
     - ``mutates``: the inputs that the body overwrites. Such an op is never recorded.
     - ``stateful``: whether equal arguments can give different results.
+    - ``transfers``: whether other inputs may be on another device than the first.
+    - ``on_host``: whether the body gets NumPy and gives host tensors, whatever the device.
     """
     return lambda body: Op(body, infer, False, **options)
 

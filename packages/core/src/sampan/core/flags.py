@@ -14,6 +14,8 @@ from typing import Any
 
 from sampan.core._nan_check import checked_call
 from sampan.core.observers import set_observer
+from sampan.core.places import HOST
+from sampan.kernels import _native
 
 __all__ = ["get_flags", "mixes_precision", "set_flags"]
 
@@ -95,7 +97,7 @@ def _apply() -> None:
 
 def mixes_precision() -> bool:
     """Return whether `amp` takes effect. Half precision only slows a CPU, so it must be asked."""
-    return bool(_get("FLAGS_amp_on_cpu"))
+    return _native.current_device() != HOST or bool(_get("FLAGS_amp_on_cpu"))
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:

@@ -1,8 +1,13 @@
-"""Where a tensor's memory is."""
+"""Where a tensor's memory is, and where new tensors go."""
 
 from __future__ import annotations
 
-from typing import NoReturn, TypeAlias
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from sampan.kernels import _native
 
 __all__ = [
     "CPUPlace",
@@ -14,35 +19,53 @@ __all__ = [
     "get_device",
     "is_compiled_with_cuda",
     "set_device",
+    "using_device",
 ]
 
-_HOST = -1
+HOST = -1
 
 
-def _refuse(device: str) -> NoReturn:
-    raise ValueError(f"The device {device!r} is not available: this release runs on 'cpu' only.")
+def _require_gpu(number: int) -> None:
+    from sampan.core.cuda._library import library
+
+    library(number)
 
 
 class Place:
     """A device, by the number that the kernel library gives it."""
 
-    def __init__(self, device: int = _HOST) -> None:
+    def __init__(self, device: int = HOST) -> None:
         self._device = device
 
     def is_cpu_place(self) -> bool:
-        """Return whether this is the host's memory."""
-        return self._device == _HOST
+        """Return whether this is the host's ordinary memory."""
+        return self._device == HOST and not self.is_cuda_pinned_place()
+
+    def is_cuda_pinned_place(self) -> bool:
+        """Return whether this is the host's page-locked memory."""
+        return isinstance(self, CUDAPinnedPlace)
 
     def is_gpu_place(self) -> bool:
         """Return whether this is a GPU's memory."""
-        return self._device != _HOST
+        return self._device != HOST
 
     def gpu_device_id(self) -> int:
         """Return the number of the GPU."""
         return self._device
 
+    get_device_id = gpu_device_id
+
+    def _name(self) -> str:
+        return (
+            "cpu"
+            if self.is_cpu_place()
+            else f"gpu:{self._device}"
+            if self.is_gpu_place()
+            else "gpu_pinned"
+        )
+
     def _equals(self, other: object) -> bool:
-        return isinstance(other, Place) and self._device == other._device
+        return isinstance(other, Place) and self._name() == other._name()
 
     __eq__ = _equals
 
@@ -50,28 +73,30 @@ class Place:
         return self._device
 
     def __repr__(self) -> str:
-        return "Place(cpu)" if self.is_cpu_place() else f"Place(gpu:{self._device})"
+        return f"Place({self._name()})"
 
 
 class CPUPlace(Place):
     """The host's memory."""
 
     def __init__(self) -> None:
-        super().__init__(_HOST)
+        super().__init__(HOST)
 
 
 class CUDAPlace(Place):
-    """A GPU's memory. It serves ``isinstance`` checks; making one says that there is no GPU."""
+    """A GPU's memory. If there is no such GPU, making one says what is missing."""
 
     def __init__(self, device_id: int) -> None:
-        _refuse(f"gpu:{device_id}")
+        _require_gpu(device_id)
+        super().__init__(device_id)
 
 
 class CUDAPinnedPlace(Place):
-    """Page-locked host memory. Like CUDAPlace, it needs a GPU."""
+    """Page-locked host memory. Ops on it run on the CPU, and give ordinary tensors."""
 
     def __init__(self) -> None:
-        _refuse("gpu_pinned")
+        _require_gpu(0)
+        super().__init__(HOST)
 
 
 PlaceLike: TypeAlias = "Place | str"
@@ -79,30 +104,48 @@ PlaceLike: TypeAlias = "Place | str"
 
 def place_of(device: int) -> Place:
     """Return the place with the kernel library's number ``device``."""
-    return CPUPlace() if device == _HOST else CUDAPlace(device)
+    return CPUPlace() if device == HOST else CUDAPlace(device)
 
 
 def as_place(place: PlaceLike | None) -> Place:
     """Return the Place for a Place or a device's name, or the current one for None."""
     if isinstance(place, Place):
         return place
-    if place is not None and not isinstance(place, str):
+    if place is None:
+        return place_of(_native.current_device())
+    if not isinstance(place, str):
         raise ValueError(f"The place is {place!r}, but must be a Place or a name such as 'cpu'.")
-    if place is not None and place.lower() not in ("cpu", "cpu:0"):
-        _refuse(place)
-    return CPUPlace()
+    if found := re.fullmatch(r"(?:gpu|cuda)(?::(\d+))?", name := place.lower()):
+        return CUDAPlace(int(found[1] or max(_native.current_device(), 0)))
+    if name not in ("cpu", "cpu:0", "gpu_pinned"):
+        raise ValueError(f"The device {place!r} is not available: Sampan runs on 'cpu' and 'gpu'.")
+    return CUDAPinnedPlace() if name == "gpu_pinned" else CPUPlace()
 
 
 def get_device() -> str:
     """Return the name of the device that new tensors go to."""
-    return "cpu"
+    return as_place(None)._name()
 
 
 def set_device(device: PlaceLike) -> Place:
     """Choose the device that new tensors go to, and return its place."""
-    return as_place(device)
+    place = as_place(device)
+    _native.set_process_device(place._device)
+    return place
+
+
+@contextlib.contextmanager
+def using_device(device: PlaceLike) -> Iterator[None]:
+    """Send the new tensors of this thread to ``device`` inside the block."""
+    previous = _native.swap_thread_device((as_place(device)._device, False))
+    try:
+        yield
+    finally:
+        _native.swap_thread_device(previous)
 
 
 def is_compiled_with_cuda() -> bool:
     """Return whether tensors can be placed on a CUDA device."""
-    return False
+    from sampan.core.cuda import device_count
+
+    return device_count() > 0

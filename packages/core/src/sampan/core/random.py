@@ -99,7 +99,7 @@ default_generator = Generator()
 os.register_at_fork(after_in_child=default_generator._renew_lock)
 
 
-@op(infer=lambda: Spec([2], DType.INT64), stateful=True)
+@op(infer=lambda: Spec([2], DType.INT64), stateful=True, on_host=True)
 def next_key(xp: Xp) -> Array:
     """Draw a key, an int64 tensor of shape [2], from the default generator."""
     return xp.asarray(default_generator._advance().key(), xp.int64)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sampan.core import DenseTensor, DType
-from sampan.core._tensor import allocate
+from sampan.core import DenseTensor, DType, Tensor
+from sampan.core._tensor import allocate, placed
+from sampan.core.places import HOST, using_device
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._collation import Array, as_tensors, default_convert_fn, map_arrays
 from sampan.dataloader._datasets import IterableDataset
@@ -244,7 +245,15 @@ class Epoch:
         # A dataset computes its samples at once, also in static mode.
         mode = _native.set_mode(None)
         try:
-            return next(self._batches)
+            if (
+                place := self._loader.places[0]
+            ).is_cpu_place() and _native.current_device() == HOST:
+                return next(self._batches)
+            # Samples are made on the host. Copies to a GPU go through CuPy's pinned memory, and
+            # overlap the steps that the GPU has not finished.
+            with using_device("cpu"):
+                batch = next(self._batches)
+            return map_arrays(lambda x: placed(x, place) if isinstance(x, Tensor) else x, batch)
         finally:
             _native.set_mode(mode)
 

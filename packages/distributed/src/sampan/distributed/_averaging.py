@@ -39,11 +39,11 @@ class Exchange:
         self._parameters, dtype = parameters, parameters[0].dtype
         grads = list(map(_gradient_of, parameters))
         parts = [
-            ops.zeros([each.size], dtype) if grad is None else grad.astype(dtype).flatten()
+            ops.zeros_like(each).flatten() if grad is None else grad.astype(dtype).flatten()
             for each, grad in zip(parameters, grads, strict=True)
         ]
         # A flag for each parameter rides along, so that one which no rank used gets no gradient.
-        flags = to_tensor([grad is not None for grad in grads], dtype)
+        flags = to_tensor([grad is not None for grad in grads], dtype, parameters[0].place)
         self._flat = ops.concat([*parts, flags])
         self.task = all_reduce(self._flat, ReduceOp.AVG, group, sync_op=False)
 

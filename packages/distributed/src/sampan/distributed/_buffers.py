@@ -22,7 +22,7 @@ def describe(tensor: Tensor) -> str:
 
 
 class Buffer:
-    """A tensor as a flat array: its own memory if that is dense, and else a copy."""
+    """A tensor as a flat array: its own memory if that is dense and on the host, or else a copy."""
 
     def __init__(self, caller: str, tensor: Tensor, for_arithmetic: bool = False) -> None:
         if not isinstance(tensor, Tensor):
@@ -30,7 +30,7 @@ class Buffer:
         self._tensor = tensor
         # MPI has no half-precision types to reduce in.
         dtype = DType.FLOAT32 if for_arithmetic and tensor.dtype.is_half else tensor.dtype
-        self._dense = tensor.detach().astype(dtype).contiguous()
+        self._dense = tensor.detach().cpu().astype(dtype).contiguous()
         flat = self._dense._array().reshape(-1)
         self.array: np.ndarray[Any, Any] = flat if for_arithmetic else flat.view(np.uint8)
 

@@ -15,7 +15,9 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from sampan.core import DType, Tensor, no_grad, ops, to_tensor
+from sampan.core._tensor import allocate
 from sampan.core.ops.copying import overwrite
+from sampan.distributed import _nccl
 from sampan.distributed._buffers import Buffer, describe
 from sampan.distributed._groups import Group, init_parallel_env, job, member_of
 from sampan.distributed._tasks import Task, agree, collective
@@ -68,14 +70,18 @@ def _mpi_op(op: ReduceOp, dtype: DType) -> Any:
     return getattr(job().mpi, on_booleans if dtype is DType.BOOL else on_numbers)
 
 
-def _reducing(caller: str, tensor: Tensor, op: int) -> tuple[Buffer, ReduceOp]:
-    buffer, op = Buffer(caller, tensor, for_arithmetic=True), ReduceOp(op)
+def _checked_op(caller: str, tensor: Tensor, op: int) -> ReduceOp:
+    op = ReduceOp(op)
     is_ordering = op in (ReduceOp.MAX, ReduceOp.MIN)
     if (is_ordering and tensor.dtype.is_complex) or (
         op is ReduceOp.AVG and not tensor.dtype.is_differentiable
     ):
         raise TypeError(f"{caller}: {op.name} is not defined on {tensor.dtype.label}.")
-    return buffer, op
+    return op
+
+
+def _reducing(caller: str, tensor: Tensor, op: int) -> tuple[Buffer, ReduceOp]:
+    return Buffer(caller, tensor, for_arithmetic=True), _checked_op(caller, tensor, op)
 
 
 def _reduce(caller: str, tensor: Tensor, op: int, root: int | None, on: Group, sync: bool) -> Task:
@@ -102,7 +108,11 @@ def all_reduce(
     tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
     """Replace ``tensor`` on every rank with the combination of all of them."""
-    return _reduce("all_reduce", tensor, op, _ALL, group or init_parallel_env(), sync_op)
+    if _nccl.takes(tensor, on := group or init_parallel_env()):
+        name = _checked_op("all_reduce", tensor, op).name
+        _nccl.all_reduce(f"all_reduce({describe(tensor)}, {name})", tensor, name, on)
+        return Task()
+    return _reduce("all_reduce", tensor, op, _ALL, on, sync_op)
 
 
 @_on_members
@@ -121,8 +131,12 @@ def reduce(
 @_on_members
 def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: bool = True) -> Task:
     """Replace ``tensor`` on every rank with that of ``src``."""
-    on, buffer = group or init_parallel_env(), Buffer("broadcast", tensor)
+    on = group or init_parallel_env()
     root = on._position("broadcast", "src", src)
+    if _nccl.takes(tensor, on):
+        _nccl.broadcast(f"broadcast({describe(tensor)}, src={src})", tensor, root, on)
+        return Task()
+    buffer = Buffer("broadcast", tensor)
     finish = (lambda: None) if root == on.rank else buffer.written
     label = f"broadcast({describe(tensor)}, src={src})"
     return _run(on, label, lambda comm: comm.Ibcast(buffer.array, root), finish, sync_op)
@@ -140,8 +154,9 @@ def _stacked(caller: str, tensors: Any, group: Group, like: Tensor | None = None
     return ops.stack(tensors)
 
 
-def _hand_out(results: list[Tensor] | Tensor, stacked: Tensor) -> None:
+def _hand_out(results: list[Tensor] | Tensor, stacked: Tensor, like: Tensor) -> None:
     """Fill an empty list with the rows, or write them over the tensors that the caller gave."""
+    stacked = stacked.cuda(like._device) if like.place.is_gpu_place() else stacked
     if isinstance(results, Tensor):
         overwrite(results, stacked.reshape(results.shape))
     elif [describe(each) for each in results] == [describe(stacked[0])] * len(stacked):
@@ -157,7 +172,7 @@ def _gather(
     own, receives = Buffer(caller, tensor), root in (_ALL, on.rank)
     if receives and not isinstance(results, (list, Tensor)):
         raise TypeError(f"{caller}: the results need a list, not {type(results).__name__}.")
-    stacked = ops.empty([on.nranks * receives, *tensor.shape], tensor.dtype)
+    stacked = allocate([on.nranks * receives, *tensor.shape], tensor.dtype)
     whole = Buffer(caller, stacked).array
 
     def start(comm: Any) -> Any:
@@ -166,7 +181,7 @@ def _gather(
 
     def finish() -> None:
         if receives:
-            _hand_out(results, stacked if on.nranks > 1 else ops.stack([tensor.detach()]))
+            _hand_out(results, stacked if on.nranks > 1 else ops.stack([tensor.detach()]), tensor)
 
     target = "" if root is _ALL else f", dst={on.ranks[root]}"
     return _run(on, f"{caller}({describe(tensor)}{target})", start, finish, sync)
@@ -256,13 +271,13 @@ def alltoall(
         # Paddle 2 takes the inputs first.
         out_tensor_list, in_tensor_list = in_tensor_list, out_tensor_list  # type: ignore[assignment]
     on = group or init_parallel_env()
-    stacked = _stacked("alltoall", in_tensor_list, on)
+    stacked = _stacked("alltoall", in_tensor_list, on).cpu()
     whole = Buffer("alltoall", stacked).array
     return _run(
         on,
         f"alltoall({describe(stacked[0])})",
         lambda comm: comm.Ialltoall(job().mpi.IN_PLACE, whole),
-        lambda: _hand_out(out_tensor_list, stacked),
+        lambda: _hand_out(out_tensor_list, stacked, in_tensor_list[0]),
         sync_op,
     )
 

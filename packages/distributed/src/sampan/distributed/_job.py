@@ -12,6 +12,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sampan import kernels
+from sampan.core import cuda
+from sampan.core.places import as_place, set_device
 from sampan.core.ranks import launched_rank
 
 # A wait spins this long, since peers are usually close behind, and then naps between polls.
@@ -67,10 +69,12 @@ class Job:
         self._share_cores()
 
     def _share_cores(self) -> None:
-        """Divide each set of cores among the ranks that may run on it."""
+        """Divide each set of cores among the ranks that may run on it, and deal out the GPUs."""
         machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
         sharers = sum(not cores.isdisjoint(other) for other in machine.allgather(cores))
+        if as_place(None).is_gpu_place():
+            set_device(f"gpu:{machine.rank % cuda.device_count()}")
         machine.Free()
         if not os.environ.get("OMP_NUM_THREADS"):
             kernels.set_num_threads(max(1, kernels.get_num_threads() // sharers))

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from sampan.core import Tensor, to_tensor
-from sampan.core.dispatch import Array, Xp, op
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.core import Tensor
+from sampan.core.dispatch import Array, Inference, Op, Xp
 from sampan.core.inference import same_as_first
 from sampan.distributed._collectives import all_reduce
 from sampan.distributed._groups import Group
 
 
-@op(infer=same_as_first, stateful=True)
-def sum_over_ranks(xp: Xp, x: Array, group: Group) -> Array:
+class _Sum(Op[Tensor]):
+    """Collectives take tensors, where a body would get arrays."""
+
+    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
+        all_reduce(total := arguments[0].clone(), group=arguments[1])
+        return [total]
+
+
+def _sum_over_ranks(xp: Xp, x: Array, group: Group) -> None:
     """Return the sum of every rank's ``x``."""
-    total = to_tensor(x)
-    all_reduce(total, group=group)
-    return total._array()
+
+
+sum_over_ranks = _Sum(_sum_over_ranks, same_as_first, is_composite=False, stateful=True)
 
 
 @sum_over_ranks.gradient("x")

@@ -13,6 +13,7 @@ from sampan.core import Parameter, Tensor, get_default_dtype, unique_name
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
 from sampan.core.ops import zeros
+from sampan.core.places import Place
 from sampan.nn._hooks import Hook, HookRemoveHelper, Hooks, WithKeywords, call_with_hooks
 from sampan.nn._parameters import ParamAttr, ParamAttrLike, new_parameter
 from sampan.nn._state import load_state
@@ -26,13 +27,20 @@ if TYPE_CHECKING:
 _WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 
 
-def _convert(tensor: Tensor, dtype: DType) -> None:
-    """Change the dtype of a tensor and its gradient, keeping the object that optimizers hold."""
-    if tensor.dtype is not dtype:
+def _convert(tensor: Tensor, dtype: DType, place: Place | None = None) -> None:
+    """Convert or move a tensor and its gradient, keeping the object that optimizers hold."""
+    if tensor.dtype is not dtype or place not in (None, tensor.place):
         grad = tensor.grad
-        tensor.data = tensor.detach().astype(dtype)
+        tensor.data = tensor.detach().to(place, dtype)
         if grad is not None:
-            tensor.grad = grad.astype(dtype)
+            tensor.grad = grad.to(place, dtype)
+
+
+def _is_dtype(given: Any) -> bool:
+    try:
+        return bool(as_dtype(given))
+    except (TypeError, ValueError):
+        return False
 
 
 class Layer(Synonyms):
@@ -208,11 +216,14 @@ class Layer(Synonyms):
     def to(self, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Self:
         """Move the layer to a device, or convert its floating-point tensors, and return it.
 
-        ``blocking`` is a hint, and copies on the CPU always block.
+        ``blocking`` is a hint.
         """
         # Tensor.to knows the spellings. If two probes keep their own dtypes, none was given.
-        first, second = (zeros([0], probe).to(device, dtype).dtype for probe in ("bool", "int8"))
-        return self.astype(first) if first is second else self
+        first, second = (zeros([0], probe).to(device, dtype) for probe in ("bool", "int8"))
+        if device is not None and not _is_dtype(device):
+            for tensor in (*self.parameters(), *self.buffers()):
+                _convert(tensor, tensor.dtype, first.place)
+        return self.astype(first.dtype) if first.dtype is second.dtype else self
 
     def astype(self, dtype: DTypeLike) -> Self:
         """Convert the floating-point parameters and buffers in place, and return the layer."""

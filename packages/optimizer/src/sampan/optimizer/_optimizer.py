@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from sampan.core import DType, Tensor, ops, unique_name
 from sampan.core.ops.copying import overwrite
+from sampan.core.places import using_device
 from sampan.core.state import Dial, new_state, overridable, read_dial
 from sampan.optimizer import _checkpoint, _checks
 from sampan.optimizer._checkpoint import MASTER, Slot, State
@@ -344,10 +345,11 @@ class Optimizer:
         }
         if self._has_master(param):
             makers[MASTER] = lambda: param.detach().astype(dtype)
-        state = {
-            slot: new_state(unique_name.generate(self._stem(param, slot)), make)
-            for slot, make in makers.items()
-        }
+        with using_device(param.place):
+            state = {
+                slot: new_state(unique_name.generate(self._stem(param, slot)), make)
+                for slot, make in makers.items()
+            }
         self._states[param] = state
         return state
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from paddle.amp.auto_cast import amp_decorate, amp_guard, auto_cast, decorate
 from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
-from sampan.core.places import PlaceLike, as_place
+from sampan.core.places import PlaceLike, as_place, using_device
 from sampan.nn.amp import get_autocast_dtype, is_autocast_enabled
 from sampan.optimizer.scaling import GradScaler
 
@@ -42,8 +42,8 @@ def autocast(
 
 def is_float16_supported(device: PlaceLike | None = None) -> bool:
     """Return whether `auto_cast` casts on a device."""
-    as_place(device)
-    return mixes_precision()
+    with using_device(as_place(device)):
+        return mixes_precision()
 
 
 is_bfloat16_supported = is_float16_supported

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from sampan.core import DenseTensor, DType, Scope
+from sampan.core import DenseTensor, DType, Scope, cuda
 from sampan.core import DType as DataType
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
 
@@ -39,7 +39,7 @@ class VarDesc:
 
 def get_cuda_device_count() -> int:
     """Return the number of GPUs that tensors can be placed on."""
-    return 0
+    return cuda.device_count()
 
 
 def __unittest_throw_exception__() -> NoReturn:

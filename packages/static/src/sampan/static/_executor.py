@@ -9,7 +9,7 @@ from typing import Any
 
 from sampan.core import Scope, Tensor, ops, seed
 from sampan.core.inference import Spec
-from sampan.core.places import PlaceLike, as_place
+from sampan.core.places import HOST, PlaceLike, as_place
 from sampan.kernels import _native
 from sampan.static._building import default_main_program
 from sampan.static._datasets import DatasetRuns
@@ -65,7 +65,8 @@ class _Job:
         """Return the runner's inputs. Checking the state all at once saves most of a small run."""
         wanted, stored = self.runner.graph.inputs, self._stored
         held: Any = scope._find_tensors(stored.values())
-        if self._signature is not None and _native.signature(held, 0) == self._signature:
+        is_checked = self._signature is not None and _native.current_device() == HOST
+        if is_checked and _native.signature(held, 0) == self._signature:
             given = dict(zip(stored, held, strict=True)) | given
             return [given[v] if v in given else self._state(v, scope) for v in wanted]
         inputs = [given[v] if v in given else self._state(v, scope) for v in wanted]
@@ -99,6 +100,8 @@ class _Job:
         held = slot.get_tensor()._tensor if slot is not None and slot.is_initialized() else None
         spec = value.spec
         if held is not None and (held.dtype, list(held._shape)) == (spec.dtype, spec.shape):
+            if held._device != _native.current_device():
+                held.data = held.to(as_place(None))
             return held
         if value.name in self.initializes:
             held = (slot or scope.var(value.name)).get_tensor()._tensor
@@ -172,6 +175,7 @@ class Executor(DatasetRuns):
         key = program._version, tuple(feed), fetches, targets
 
         mode = _native.set_mode(None)  # A context manager costs as much as a small plan does.
+        choice = _native.swap_thread_device((self.place._device, False))
         try:
             jobs = program._jobs
             if not jobs and program.random_seed:
@@ -186,6 +190,7 @@ class Executor(DatasetRuns):
                 jobs.pop(stale, None)
             return job.run(feed, scope or global_scope(), return_numpy)
         finally:
+            _native.swap_thread_device(choice)
             _native.set_mode(mode)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sampan.core import Tensor
+from sampan.core._portable import all_on, is_gpu_in_use
 from sampan.core.observers import is_observed
+from sampan.core.places import HOST
 from sampan.kernels import _native
 from sampan.static.graph import Graph, Value
 from sampan.static.plan.effects import find_edited
@@ -30,11 +32,17 @@ def _without_overridden(graph: Graph) -> Graph:
     return Graph(graph.inputs, instructions, graph.outputs)
 
 
+def _device_of(tensors: Iterable[Tensor], default: int) -> int:
+    found = max((x._device for x in tensors), default=HOST) if is_gpu_in_use() else HOST
+    return default if found == HOST else found
+
+
 class Runner:
     """Calls a graph on tensors, whatever the mode, and records nothing for autograd.
 
     It edits in place the inputs that the graph mutates. No output shares memory with an input, with
     another output or with a later run. Calls may nest, and may come from several threads at once.
+    It runs on the inputs' GPU, or else on the current device, and moves there what it only reads.
     The graph's constants must not change, as it keeps folded and packed copies of them.
     """
 
@@ -42,7 +50,10 @@ class Runner:
         self.graph = graph
         self._as_written = graph = _without_overridden(graph)
         edited = find_edited(graph.instructions)
-        self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
+        # Folding needs the constants on one device, which is the host if they all are there.
+        constants = (v.constant for each in graph.instructions for v in each.reads())
+        with all_on(_device_of((x for x in constants if x is not None), HOST)):
+            self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
         self._stages: dict[int, Stage] = {}
 
     @property
@@ -59,13 +70,16 @@ class Runner:
         """Return a tensor for each of the graph's outputs."""
         # Context managers would cost as much as a small plan does.
         mode, is_recording = _native.set_mode(None), _native.swap_grad_enabled(False)
+        device = _device_of(inputs, _native.current_device())
+        choice = _native.swap_thread_device((device, True))
         try:
             results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
             for position, tensor in enumerate(results):
-                if not tensor._is_exclusive():
+                if not tensor._is_exclusive() or tensor._device != device:
                     results[position] = tensor.clone()
             return results
         finally:
+            _native.swap_thread_device(choice)
             _native.swap_grad_enabled(is_recording)
             _native.set_mode(mode)
 

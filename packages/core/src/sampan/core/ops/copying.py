@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from sampan.core._tensor import Tensor, method
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core._tensor import Tensor, method, placed
+from sampan.core.dispatch import Array, Inference, Op, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
 from sampan.core.inference import Spec, require_fit, same_as_first
-from sampan.core.places import Place, as_place
+from sampan.core.places import Place, PlaceLike, as_place
 
 __all__ = ["cast", "clone"]
 
@@ -64,10 +65,52 @@ def contiguous(x: Tensor) -> Tensor:
     return x if x.is_contiguous() else clone(x)
 
 
+class _Move(Op[Tensor]):
+    """No body can do this, since it has only one array library."""
+
+    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
+        x, device = arguments
+        moved = placed(x, as_place(device))
+        return [clone(x) if moved is x else moved]
+
+
+def _move(xp: Xp, x: Array, device: str) -> None:
+    """Return a copy of ``x`` on ``device``."""
+
+
+move = _Move(_move, same_as_first, is_composite=False)
+
+
+@move.gradient("x")
+def _(grad: Tensor, like_x: Tensor) -> Tensor:
+    return move(grad, like_x.place._name())
+
+
+def _at(x: Tensor, place: PlaceLike) -> Tensor:
+    wanted = as_place(place)
+    if x.place == wanted:
+        return x
+    moved = move(x, wanted._name())
+    moved._is_pinned = wanted.is_cuda_pinned_place()
+    return moved
+
+
 @method
 def cpu(x: Tensor) -> Tensor:
     """Return ``x`` in the host's memory."""
-    return x
+    return _at(x, "cpu")
+
+
+@method
+def cuda(x: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
+    """Return ``x`` on a GPU. ``blocking`` is a hint: later ops on the stream wait for the copy."""
+    return _at(x, "gpu" if device_id is None else f"gpu:{device_id}")
+
+
+@method
+def pin_memory(x: Tensor, blocking: bool = True) -> Tensor:
+    """Return ``x`` in the host's page-locked memory. ``blocking`` is a hint."""
+    return _at(x, "gpu_pinned")
 
 
 @method
@@ -80,7 +123,7 @@ def to(
 ) -> Tensor:
     """Return a copy of ``x`` on a device, in a dtype, or with both taken from another tensor.
 
-    ``blocking`` is a hint, and copies on the CPU always block.
+    ``blocking`` is a hint.
     """
     for target in targets:
         if isinstance(target, Tensor):
@@ -89,8 +132,8 @@ def to(
             device = target
         elif target is not None and not isinstance(target, bool):
             dtype = target
-    as_place(device)
-    return cast(x, x.dtype if dtype is None else dtype)
+    copy = cast(x, x.dtype if dtype is None else dtype)
+    return copy if device is None else _at(copy, device)
 
 
 def _names_a_device(name: str) -> bool:
@@ -102,7 +145,7 @@ def _infer_overwrite(target: Spec, value: Spec) -> list[Spec]:
     return []
 
 
-@op(infer=_infer_overwrite, mutates=["target"])
+@op(infer=_infer_overwrite, mutates=["target"], transfers=True)
 def overwrite(xp: Xp, target: Array, value: Array) -> None:
     """Broadcast ``value`` into the memory of ``target``, leaving its history as it is."""
     target[...] = value

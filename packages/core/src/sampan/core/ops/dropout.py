@@ -43,7 +43,7 @@ def _infer_dropout(x: Spec, key: Spec, p: float, scale: float) -> Spec:
 @op(infer=_infer_dropout)
 def dropout(xp: Xp, x: Array, key: Array, p: float, scale: float) -> Array:
     """Zero each element with probability ``p``, and multiply the others by ``scale``."""
-    words = key.astype(xp.uint64)
+    words = xp.asarray(key).astype(xp.uint64)
     seed = _mix64(xp, _mix64(xp, words[:1]) ^ words[1:])
     low, high = seed.astype(xp.uint32), (seed >> 32).astype(xp.uint32)
     # With one round, every key would read a stretch of the same sequence.

@@ -6,6 +6,7 @@ from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import INEXACT, UNKNOWN, Spec, require_kind
+from sampan.core.ops._ufuncs import combine_at
 
 __all__: list[str] = []
 
@@ -52,7 +53,7 @@ def _(
 @op(infer=lambda dy, x, like, _: Spec(like.shape, dy.dtype), constants=["like"])
 def _embedding_grad(xp: Xp, dy: Array, x: Array, like: Array, padding_idx: int | None) -> Array:
     table = xp.zeros(like.shape, dy.dtype)
-    xp.add.at(table, _checked(xp, x, len(like)), dy)
+    combine_at(xp, "add", table, _checked(xp, x, len(like)), dy)
     if padding_idx is not None:
         table[padding_idx] = 0
     return table

@@ -13,6 +13,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import UNKNOWN, Spec, broadcast_shapes, require_fit, require_kind
+from sampan.core.ops._ufuncs import combine_at
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.joining import unstack
 
@@ -73,7 +74,7 @@ def put_at(
     """
     result, key = x.copy(), _checked_key(x, indices, axes)
     if accumulate:
-        xp.add.at(result, key, value)
+        combine_at(xp, "add", result, key, value)
     else:
         result[key] = value
     return result

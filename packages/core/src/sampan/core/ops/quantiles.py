@@ -13,6 +13,7 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
 from sampan.core.functional._checks import require_choice
 from sampan.core.inference import Spec
+from sampan.core.ops._ufuncs import running
 from sampan.core.ops.checks import checked
 from sampan.core.ops.gathering import take_along_axis
 from sampan.core.ops.logic import where
@@ -112,7 +113,7 @@ def nanmedian(
 def _commonest(xp: Xp, x: Array) -> Array:
     order, steps = xp.argsort(x, -1, kind="stable"), xp.arange(x.shape[-1])
     ordered = xp.take_along_axis(x, order, -1)
-    starts = xp.maximum.accumulate((ordered != xp.roll(ordered, 1, -1)) * steps, -1)
+    starts = running(xp, "maximum", (ordered != xp.roll(ordered, 1, -1)) * steps)
     return xp.take_along_axis(order, (steps - starts).argmax(-1)[..., None], -1)
 
 

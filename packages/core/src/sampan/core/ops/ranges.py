@@ -16,6 +16,7 @@ from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_defaul
 from sampan.core.inference import REAL, UNKNOWN, Spec, dims_match, product, require_kind
 from sampan.core.ops.broadcasting import broadcast_tensors
 from sampan.core.ops.views import reshape
+from sampan.core.places import as_place
 from sampan.core.promotion import Operand
 
 __all__ = ["arange", "linspace", "logspace", "meshgrid"]
@@ -125,6 +126,12 @@ def _logspace(xp: Xp, start: Array, stop: Array, base: Array, num: int, dtype: D
     return base.item() ** xp.linspace(start.item(), stop.item(), num)
 
 
+def _as_end(start: Tensor | float) -> Any:
+    """Numbers alone would keep the op on the host."""
+    is_number = isinstance(start, (int, float)) and as_place(None).is_gpu_place()
+    return to_tensor(start, DType.FLOAT64) if is_number else start
+
+
 def linspace(
     start: Tensor | float,
     stop: Tensor | float,
@@ -133,7 +140,7 @@ def linspace(
     name: str | None = None,
 ) -> Tensor:
     """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included."""
-    return _linspace(start, stop, as_int("linspace", "num", num), dtype_or_default(dtype))
+    return _linspace(_as_end(start), stop, as_int("linspace", "num", num), dtype_or_default(dtype))
 
 
 def logspace(
@@ -145,7 +152,9 @@ def logspace(
     name: str | None = None,
 ) -> Tensor:
     """Return ``base`` to the powers that `linspace` gives."""
-    return _logspace(start, stop, base, as_int("logspace", "num", num), dtype_or_default(dtype))
+    return _logspace(
+        _as_end(start), stop, base, as_int("logspace", "num", num), dtype_or_default(dtype)
+    )
 
 
 def meshgrid(*args: Any, indexing: str = "ij", name: str | None = None) -> list[Tensor]:

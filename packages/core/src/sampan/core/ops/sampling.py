@@ -49,7 +49,11 @@ def generator_for(xp: Xp, key: Array) -> Any:
 
 def key_for(seed: int) -> Tensor:
     """Return the fixed key of ``seed``, or for 0 the next one of the random state."""
-    return to_tensor(GeneratorState(as_int("random", "seed", seed)).key()) if seed else next_key()
+    return (
+        to_tensor(GeneratorState(as_int("random", "seed", seed)).key(), place="cpu")
+        if seed
+        else next_key()
+    )
 
 
 def _template(op_name: str, shape: IntsLike) -> Tensor:

@@ -7,6 +7,7 @@ from sampan.core.arguments import as_axis
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.inference import FLOATING, REAL, Spec, elementwise, require_kind
+from sampan.core.ops._ufuncs import running
 from sampan.core.ops.elementary import exp, log
 from sampan.core.ops.gathering import take_along_axis
 from sampan.core.ops.logic import where
@@ -34,9 +35,9 @@ def _infer_records(x: Spec, axis: int, largest: bool) -> Spec:
 def _records(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
     """Return the index of the extreme so far: the last of equals, and the first NaN."""
     lines = xp.moveaxis(x, axis, -1)
-    best, is_nan = (xp.maximum if largest else xp.minimum).accumulate(lines, -1), lines != lines
+    best, is_nan = running(xp, "maximum" if largest else "minimum", lines), lines != lines
     is_record = (lines == best) | (is_nan & (is_nan.cumsum(-1) == 1))
-    return xp.moveaxis(xp.maximum.accumulate(is_record * xp.arange(lines.shape[-1]), -1), -1, axis)
+    return xp.moveaxis(running(xp, "maximum", is_record * xp.arange(lines.shape[-1])), -1, axis)
 
 
 def _running(name: str, x: Tensor, axis: int | None, dtype: DTypeLike) -> Found:
@@ -63,7 +64,7 @@ def cummin(
 
 @op(infer=elementwise(FLOATING))
 def _logcumsumexp(xp: Xp, x: Array, axis: int) -> Array:
-    return xp.logaddexp.accumulate(x, axis)
+    return running(xp, "logaddexp", x, axis)
 
 
 @_logcumsumexp.gradient("x")

@@ -9,6 +9,7 @@ from sampan.core.arguments import IntLike, IntsLike, as_axis, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
 from sampan.core.inference import UNKNOWN, same_as_first, shapes_match
+from sampan.core.ops._ufuncs import combine_at
 from sampan.core.ops.copying import astype
 from sampan.core.ops.creation import full, ones_like, zeros, zeros_like
 from sampan.core.ops.gathering import (
@@ -126,7 +127,7 @@ _UFUNCS = {"mul": "multiply", "multiply": "multiply", "amax": "maximum", "amin":
 def _reduce_at(xp: Xp, x: Array, indices: Sequence[Array], value: Array, ufunc: str) -> Array:
     """Combine ``value`` into a copy of ``x``, given valid indices for every axis."""
     result = x.copy()
-    getattr(xp, ufunc).at(result, tuple(indices), value)
+    combine_at(xp, ufunc, result, tuple(indices), value)
     return result
 
 

@@ -21,6 +21,7 @@ from sampan.core.inference import (
     require_same_dtype,
     shapes_match,
 )
+from sampan.core.ops._ufuncs import running
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.joining import concat
@@ -214,14 +215,16 @@ def edit_distance(
     lengths = checked_lengths(xp, y_offsets, y.size)
     if normalized and not lengths.all():
         raise ValueError(f"label {lengths.argmin()} is empty, so its length cannot normalise.")
-    distances = xp.zeros(len(lengths))
+    distances, offsets, y_offsets = xp.zeros(len(lengths)), offsets.tolist(), y_offsets.tolist()
     for at in range(len(lengths)):
         wanted = y.reshape(-1)[y_offsets[at] : y_offsets[at + 1]]
         costs = places = xp.arange(len(wanted) + 1)
         for token in x.reshape(-1)[offsets[at] : offsets[at + 1]]:
             direct = xp.minimum(costs[1:] + 1, costs[:-1] + (wanted != token))
             # A running minimum prices every run of insertions at once.
-            costs = xp.minimum.accumulate(xp.concatenate([costs[:1] + 1, direct]) - places) + places
+            costs = (
+                running(xp, "minimum", xp.concatenate([costs[:1] + 1, direct]) - places) + places
+            )
         distances[at] = costs[-1]
     return (distances / lengths if normalized else distances)[:, None]
 

@@ -194,7 +194,7 @@ def _infer_overwrite_all(targets: list[Spec], values: list[Spec]) -> list[Spec]:
     return []
 
 
-@op(infer=_infer_overwrite_all, mutates=["targets"])
+@op(infer=_infer_overwrite_all, mutates=["targets"], transfers=True)
 def overwrite_all(xp: Xp, targets: Sequence[Array], values: Sequence[Array]) -> None:
     """Write each value over its target, as the last act of a rule that other ops compute."""
     for target, value in zip(targets, values, strict=True):

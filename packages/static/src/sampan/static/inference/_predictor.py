@@ -13,6 +13,7 @@ from sampan import kernels
 from sampan.core import DenseTensor, DType, Tensor, to_tensor
 from sampan.core.dispatch import using_mode
 from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.places import using_device
 from sampan.static._feeding import fed_offsets, fetch_result, without_offsets
 from sampan.static.files.saved_model import SavedModel
 from sampan.static.inference._config import Config
@@ -111,6 +112,7 @@ class Predictor:
 
     def __init__(self, config: Config) -> None:
         self._engine, self._threads = _Engine(config._read()), config._threads
+        self._place = config._place
         self._make_handles()
 
     def _make_handles(self) -> None:
@@ -143,7 +145,7 @@ class Predictor:
             for handle, tensor in zip(self._inputs.values(), inputs, strict=True):
                 handle.share_external_data(tensor)
         given, tensors = [handle._held() for handle in self._inputs.values()], []
-        with using_mode(None), kernels.using_threads(self._threads):
+        with using_mode(None), kernels.using_threads(self._threads), using_device(self._place):
             for declared, handle, dense in zip(
                 self._engine.model.program.inputs, self._inputs.values(), given, strict=True
             ):

@@ -12,7 +12,7 @@ from sampan.static.plan.chains import fuse_chains
 from sampan.static.plan.duplicates import merge_duplicates
 from sampan.static.plan.effects import Edited
 from sampan.static.plan.epilogues import fuse_epilogues
-from sampan.static.plan.interpreter import locate
+from sampan.static.plan.interpreter import Interpreter, locate
 from sampan.static.plan.kinds import stand_in, stand_ins
 from sampan.static.plan.packing import share_packings
 from sampan.static.plan.rewriting import remove_unused
@@ -73,3 +73,16 @@ class Plan:
             raise
         results: list[Tensor] = result if instruction.returns_list else [result]
         return results
+
+
+class DevicePlan(Plan):
+    """The same for a GPU, where each chain is one kernel and Python launches the calls."""
+
+    def __init__(self, graph: Graph, edited: Edited) -> None:
+        self.graph = fuse_chains(remove_unused(graph))
+        self._interpreter = Interpreter(self.graph, edited)
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Return the outputs."""
+        self._interpreter.run(tensors := dict(zip(self.graph.inputs, inputs, strict=True)))
+        return [tensors[v] if v.constant is None else v.constant for v in self.graph.outputs]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from sampan.core import Tensor
+from sampan.core.places import HOST
 from sampan.kernels import _native
 from sampan.static.graph import Value, free_values
 from sampan.static.plan.interpreter import Interpreter
-from sampan.static.plan.lowering import Plan, optimise
+from sampan.static.plan.lowering import DevicePlan, Plan, optimise
 from sampan.static.plan.specialising import Specialiser
 
 # Plans kept for each stage, and signatures counted while they wait for one.
@@ -63,6 +64,8 @@ class _PlannedStage(Stage):
     def run(self, tensors: dict[Value, Tensor], ready: Specialiser | None = None) -> None:
         inputs = [tensors[value] for value in self._inputs]
         key: Hashable = _native.signature(inputs, self._edited_count)
+        if (device := _native.current_device()) != HOST:
+            key = device, *((x._shape, x.dtype) for x in inputs)
         if key and self._attributes:
             key = key, *(tensors[value]._array().tobytes() for value in self._attributes)
         plan = self.plans.get(key) or (self._consider(key, tensors, ready) if key else None)
@@ -91,7 +94,9 @@ class _PlannedStage(Stage):
                 return None
             ready = found[0]
         graph = ready.graph(self._inputs, self._outputs)
-        plan = self.plans[key] = Plan(optimise(graph, ready.edited))
+        is_host = _native.current_device() == HOST
+        plan = Plan(optimise(graph, ready.edited)) if is_host else DevicePlan(graph, ready.edited)
+        self.plans[key] = plan
         for stale in list(self.plans)[:-_CAPACITY]:
             self.plans.pop(stale, None)
         return plan

@@ -1,0 +1,103 @@
+"""Devices."""
+
+from __future__ import annotations
+
+from paddle import _lazy
+from sampan import kernels
+from sampan.core import get_rng_state, set_rng_state
+from sampan.core import seed as manual_seed
+from sampan.core.places import PlaceLike, as_place, get_device, is_compiled_with_cuda, set_device
+from sampan.core.places import using_device as device_guard
+
+__all__ = [
+    "device_guard",
+    "empty_cache",
+    "get_all_custom_device_type",
+    "get_all_device_type",
+    "get_available_device",
+    "get_cudnn_version",
+    "get_device",
+    "get_rng_state",
+    "is_available",
+    "is_compiled_with_cinn",
+    "is_compiled_with_cuda",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_distribute",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
+    "manual_seed",
+    "set_device",
+    "set_rng_state",
+    "synchronize",
+]
+
+
+def get_available_device() -> list[str]:
+    """Return the names of the devices that tensors can be placed on."""
+    from paddle.device import cuda
+
+    return ["cpu", *(f"gpu:{number}" for number in range(cuda.device_count()))]
+
+
+def get_all_custom_device_type() -> list[str]:
+    """Return the kinds of plug-in devices. Sampan has no device plug-ins."""
+    return []
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    """Return whether the plug-in device ``device_type`` is available."""
+    return device_type in get_all_custom_device_type()
+
+
+def is_compiled_with_rocm() -> bool:
+    """Return False: AMD GPUs are not supported."""
+    return False
+
+
+def is_compiled_with_xpu() -> bool:
+    """Return False: Kunlun XPUs are not supported."""
+    return False
+
+
+def is_compiled_with_cinn() -> bool:
+    """Return False: Paddle's compiler is not used."""
+    return False
+
+
+def is_compiled_with_distribute() -> bool:
+    """Return True: `paddle.distributed` is there."""
+    return True
+
+
+def get_cudnn_version() -> None:
+    """Return None, as cuDNN is not used."""
+
+
+def get_all_device_type() -> list[str]:
+    """Return the kinds of accelerators that there are."""
+    return ["gpu"] if is_compiled_with_cuda() else []
+
+
+def synchronize(device: PlaceLike | None = None) -> None:
+    """Wait for a device's work. That of the CPU is always done."""
+    if (place := as_place(device)).is_gpu_place():
+        from paddle.device import cuda
+
+        cuda.synchronize(place)
+
+
+def empty_cache() -> None:
+    """Give back the memory that no tensor uses, on every device."""
+    from paddle.device import cuda
+
+    kernels.empty_cache()
+    cuda.empty_cache()
+
+
+is_available = is_compiled_with_cuda
+
+_OF_GPUS = """Event Stream current_stream device_count get_device_capability get_device_name
+get_device_properties max_memory_allocated max_memory_reserved memory_allocated memory_reserved
+reset_max_memory_allocated reset_max_memory_reserved stream_guard"""
+
+__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_OF_GPUS.split(), "sampan.core.cuda"))

@@ -1,0 +1,154 @@
+"""Whole steps on the device, in every mode, and tensors' ways there and back."""
+
+import copy
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn, static
+
+RNG = np.random.default_rng(0)
+IDS, LABELS = RNG.integers(0, 9, (4, 6, 6)), RNG.integers(0, 3, 4)
+
+
+def network():
+    convolving = (
+        nn.Conv2D(6, 4, 3, padding=1, bias_attr=False),
+        nn.BatchNorm2D(4),
+        nn.ReLU(),
+        nn.MaxPool2D(2),
+    )
+    head = nn.AvgPool2D(2, 1), nn.Flatten(), nn.LayerNorm(16), nn.Linear(16, 3), nn.Tanh()
+    return nn.Sequential(nn.Embedding(9, 6), *convolving, *head)
+
+
+def step(model, optimizer, ids, labels):
+    loss = nn.functional.cross_entropy(model(ids) * 2 + 1, labels)
+    loss.backward()
+    optimizer.step()
+    optimizer.clear_grad()
+    return loss
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, paddle.jit.to_static])
+@pytest.mark.parametrize("kind", ["SGD", "Momentum", "AdamW", "RMSProp"])
+def test_training_matches_the_cpu(kind, wrap):
+    start, losses = network(), []
+    for device in ("cpu", "gpu"):
+        model, clip = wrap(copy.deepcopy(start).to(device)), nn.ClipGradByGlobalNorm(1.0)
+        optimizer = getattr(paddle.optimizer, kind)(
+            0.01, parameters=model.parameters(), grad_clip=clip
+        )
+        batch = [paddle.to_tensor(x, place=device) for x in (IDS, LABELS)]
+        losses.append([float(step(model, optimizer, *batch)) for _ in range(3)])
+    assert all(parameter.is_cuda for parameter in model.parameters())
+    np.testing.assert_allclose(*losses, 1e-3)
+
+
+def test_a_step_waits_only_when_the_loss_is_read(gpu, watched):
+    model, (reads, launched) = network().append(nn.Dropout()), watched
+    optimizer = paddle.optimizer.Adam(parameters=model.parameters())
+    loss = step(model, optimizer, paddle.to_tensor(IDS), paddle.to_tensor(LABELS))
+    assert reads == []
+    assert {"adam_update", "embedding_grad", "scatter_patches", "normalize_grad"} <= {*launched}
+    assert np.isfinite(float(loss))
+    assert reads
+
+
+def test_a_bad_index_is_raised_at_the_next_read(gpu):
+    rows = nn.Embedding(3, 2)(paddle.to_tensor([1, 7]))
+    with pytest.raises(ValueError, match=r"index 7.*\[0, 3\)"):
+        rows.numpy()
+
+
+def test_an_executor_runs_on_its_place_with_fused_chains(watched):
+    paddle.enable_static()
+    try:
+        with static.program_guard(static.Program(), static.Program()):
+            x = static.data("x", [None, 6])
+            y = static.nn.fc(x, 2, weight_attr=nn.initializer.Constant(0.01))
+            loss = (paddle.tanh(y * paddle.to_tensor([1.0, 2])) + y).mean()
+            paddle.optimizer.Adam(0.1).minimize(loss)
+            losses = []
+            for place in (paddle.CPUPlace(), paddle.CUDAPlace(0)):
+                executor, feed = static.Executor(place), {"x": IDS[0].astype("float32")}
+                executor.run(static.default_startup_program())
+                losses.append([executor.run(feed=feed, fetch_list=[loss])[0] for _ in range(3)])
+    finally:
+        paddle.disable_static()
+    np.testing.assert_allclose(*losses, 1e-4)
+    assert "chain" in watched[1]
+
+
+def test_saved_weights_and_models_move_between_devices(tmp_path):
+    model = network().eval()
+    expected = model(paddle.to_tensor(IDS)).numpy()
+    paddle.save(model.cuda().state_dict(), tmp_path / "weights")
+    paddle.jit.save(model, tmp_path / "model", [static.InputSpec([None, 6, 6], "int64")])
+    other = network().eval().cuda()
+    other.set_state_dict(paddle.load(tmp_path / "weights"))
+    np.testing.assert_allclose(other(paddle.to_tensor(IDS).cuda()), expected, atol=1e-5)
+    config = paddle.inference.Config(str(tmp_path), "model")
+    config.enable_use_gpu(100)
+    (result,) = paddle.inference.create_predictor(config).run([paddle.to_tensor(IDS)])
+    assert result.is_cuda
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
+def test_mixed_precision(gpu):
+    model, scaler = nn.Linear(4, 2), paddle.amp.GradScaler(init_loss_scaling=8)
+    optimizer = paddle.optimizer.SGD(1.0, model.parameters())
+    with paddle.amp.auto_cast():
+        y = model(paddle.ones([1, 4]))
+    scaler.scale(y.sum().astype("float32")).backward()
+    scaler.step(optimizer)
+    assert (y.dtype, model.bias.tolist()) == (paddle.float16, [-1, -1])
+
+
+def test_seeds_repeat(gpu):
+    draws = [(paddle.seed(3), paddle.randn([5]))[1] for _ in range(2)]
+    assert draws[0].is_cuda
+    assert draws[0].tolist() == draws[1].tolist()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_loader_delivers_to_the_device(gpu, workers):
+    data = paddle.io.TensorDataset([paddle.arange(6).cpu()])
+    batches = [x for (x,) in paddle.io.DataLoader(data, batch_size=4, num_workers=workers)]
+    assert [(x.place, x.tolist()) for x in batches] == [(gpu, [0, 1, 2, 3]), (gpu, [4, 5])]
+
+
+def test_moves_carry_gradients_and_mixing_names_both_places():
+    x = paddle.to_tensor([1.0, 2], stop_gradient=False)
+    (x.cuda() * paddle.to_tensor(3.0)).cpu().sum().backward()
+    assert (x.grad.place, x.grad.tolist()) == (paddle.CPUPlace(), [3, 3])
+    with pytest.raises(ValueError, match=r"add: .*Place\(gpu:0\).*Place\(cpu\)"):
+        x.cuda() + x
+    assert x.pin_memory().place == paddle.CUDAPinnedPlace()
+    assert x.pin_memory().cuda().tolist() == [1, 2]
+
+
+def test_views_and_other_libraries_share_memory(gpu):
+    import cupy
+
+    x = paddle.zeros([2, 3])
+    x[:, ::-1][0, 0] = 1
+    cupy.asarray(x)[0, 0] = 2
+    cupy.from_dlpack(x)[1, 0] = 3
+    paddle.from_dlpack(cupy.asarray(x)[1])[2] = 4
+    assert x.tolist() == [[2, 0, 1], [3, 0, 4]]
+    assert not hasattr(x.cpu(), "__cuda_array_interface__")
+
+
+def test_streams_events_and_figures(gpu):
+    cuda = paddle.device.cuda
+    stream, start = cuda.Stream(), cuda.current_stream().record_event(cuda.Event(True))
+    stream.wait_event(start)
+    with cuda.stream_guard(stream):
+        x = paddle.ones([4]) * 2
+    assert start.elapsed_time(stream.record_event(cuda.Event(True))) >= 0
+    paddle.device.synchronize()
+    assert (x.tolist(), stream.query()) == ([2] * 4, True)
+    assert cuda.max_memory_reserved() >= cuda.max_memory_allocated() >= cuda.memory_allocated()
+    assert cuda.get_device_capability() >= (5, 0)
