@@ -40,6 +40,8 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
 #pragma GCC unroll 2
     for (int64_t k = 0; k < a.columns; ++k, b_row += b_stride) {
       const int64_t offset = a.column_offset(k);
+      // Eight steps take longer than a load from the second-level cache. A line has 16 floats.
+      for (int j = 0; j < kVectors * kLanes; j += 16) __builtin_prefetch(b_row + 8 * b_stride + j);
 #pragma GCC unroll 32
       for (int s = 0; s < kRows * kVectors; ++s) {
         sums[s] += rows[s / kVectors][offset] * load(b_row + s % kVectors * kLanes);

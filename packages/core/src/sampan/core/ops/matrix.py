@@ -18,6 +18,7 @@ from sampan.core.inference import (
 )
 from sampan.core.ops.activations import gelu, relu
 from sampan.core.ops.broadcasting import broadcast_like
+from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.views import flatten, squeeze, unsqueeze
 
 __all__ = ["addmm", "bmm", "dot", "inner", "matmul", "mm", "mv", "outer"]
@@ -137,7 +138,9 @@ def linear(
         return _linear(x, weight, bias)
     if activation not in ("relu", "gelu"):
         raise ValueError(f"linear: activation is {activation!r}, but must be 'relu' or 'gelu'.")
-    return _activated_linear(x, weight, bias, activation)
+    # The gradient of the fused op would have to compute the product again.
+    fused = _activated_linear.body if is_recorded(x, weight, bias) else _activated_linear
+    return fused(x, weight, bias, activation)
 
 
 def _require_ndim(op_name: str, ndim: int, **tensors: Tensor) -> None:
