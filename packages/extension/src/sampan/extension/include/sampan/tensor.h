@@ -4,10 +4,11 @@
 #include "types.h"
 
 // The functions of one tensor, which are methods too.
-#define SAMPAN_UNARY(X)                                                                           \
-  X(abs)                                                                                          \
-  X(ceil) X(cos) X(erf) X(exp) X(floor) X(log) X(log1p) X(reciprocal) X(rsqrt) X(sigmoid) X(sign) \
-      X(sin) X(sqrt) X(square) X(tanh)
+// clang-format off
+#define SAMPAN_UNARY(X)                                                               \
+  X(abs) X(ceil) X(cos) X(erf) X(exp) X(floor) X(log) X(log1p) X(reciprocal) X(rsqrt) \
+  X(sigmoid) X(sign) X(sin) X(sqrt) X(square) X(tanh)
+// clang-format on
 
 namespace paddle {
 class Tensor;
