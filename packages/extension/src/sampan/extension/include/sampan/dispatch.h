@@ -14,10 +14,12 @@
 #define SAMPAN_HALF(...) SAMPAN_CASE(::paddle::float16, __VA_ARGS__)
 #define SAMPAN_COMPLEX(...) \
   SAMPAN_CASE(::paddle::complex64, __VA_ARGS__) SAMPAN_CASE(::paddle::complex128, __VA_ARGS__)
+// clang-format off
 #define SAMPAN_INTEGRAL(...)                                          \
-  SAMPAN_CASE(int32_t, __VA_ARGS__)                                   \
-  SAMPAN_CASE(int64_t, __VA_ARGS__) SAMPAN_CASE(int16_t, __VA_ARGS__) \
-      SAMPAN_CASE(int8_t, __VA_ARGS__) SAMPAN_CASE(uint8_t, __VA_ARGS__)
+  SAMPAN_CASE(int64_t, __VA_ARGS__) SAMPAN_CASE(int32_t, __VA_ARGS__) \
+  SAMPAN_CASE(int16_t, __VA_ARGS__) SAMPAN_CASE(int8_t, __VA_ARGS__)  \
+  SAMPAN_CASE(uint8_t, __VA_ARGS__)
+// clang-format on
 
 #define SAMPAN_SWITCH(dtype, name, ...)                                               \
   [&] {                                                                               \
