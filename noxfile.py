@@ -6,8 +6,8 @@ import hashlib
 import os
 import re
 import shutil
-import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import nox
@@ -21,6 +21,12 @@ PACKAGES = {
 }
 # The all-in-one distribution has a version too.
 PROJECTS = {**PACKAGES, "sampan": ROOT}
+# The tests that compare native kernels with a reference, all within one process.
+KERNEL_TESTS = [
+    *(f"tests/core/test_{name}.py" for name in ("op_table", "matrix", "convolution_kernels")),
+    *(f"tests/core/test_{name}.py" for name in ("chains", "float_accuracy", "layouts", "updates")),
+    "tests/nn/test_functional_table.py",
+]
 
 
 def group(name: str) -> tuple[str, ...]:
@@ -46,7 +52,7 @@ def kernels_wheel(session: nox.Session) -> Path:
     """Return the kernels' wheel, which is rebuilt only when its sources have changed."""
     # A new compiler's new warnings should stop CI, and not a user's first run.
     strict = "ON" if os.environ.get("CI") else "OFF"
-    target = f"{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
+    target = f"python{session.python or sysconfig.get_python_version()}-{sysconfig.get_platform()}"
     digest = hashlib.sha256(strict.encode())
     package = PACKAGES["kernels"]
     for path in sorted([*ROOT.glob("csrc/**/*"), *package.glob("src/**/*"), *package.glob("*")]):
@@ -126,6 +132,98 @@ def gpu(session: nox.Session, extra: str) -> None:
         session.run("pytest", "--quiet", f"tests/{name}", *rest)
 
 
+def build_variant(session: nox.Session, name: str, *definitions: str) -> str:
+    """Compile the kernels with other settings, and return a PYTHONPATH for that build."""
+    folder = ROOT / "build" / name
+    session.install("cmake", "ninja", "pybind11")
+    pybind11 = str(session.run("pybind11-config", "--cmakedir", silent=True)).strip()
+    options = [f"-D{each}" for each in (*definitions, f"pybind11_DIR={pybind11}")]
+    session.run("cmake", "-S", "csrc", "-B", folder / "cmake", "-GNinja", *options, silent=True)
+    session.run("cmake", "--build", folder / "cmake", f"-j{os.cpu_count()}", silent=True)
+    session.run("cmake", "--install", folder / "cmake", "--prefix", folder / "site", silent=True)
+    shutil.copytree(PACKAGES["kernels"] / "src", folder / "site", dirs_exist_ok=True)
+    return os.pathsep.join(map(str, [folder / "site", *ROOT.glob("packages/*/src")]))
+
+
+@nox.session
+def sanitize(session: nox.Session) -> None:
+    """Run the pool under ThreadSanitizer, and kernels and plans under ASan and UBSan."""
+    program = Path(session.create_tmp()) / "pool_stress"
+    sources = [
+        "tests/kernels/pool_stress.cpp",
+        *(f"csrc/runtime/{name}.cpp" for name in ("parallel", "allocator")),
+    ]
+    command = ["g++", "-std=c++20", "-O1", "-g", "-fsanitize=thread", "-Icsrc", *sources]
+    session.run(*command, "-o", program, external=True)
+    session.run(program, external=True)
+
+    session.install(*group("test"), *metadata("sampan")["dependencies"])
+    flags = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    path = build_variant(session, "sanitize", "CMAKE_BUILD_TYPE=None", f"CMAKE_CXX_FLAGS={flags}")
+    # Python was not linked with these, and ASan must find the C++ runtime when it starts.
+    libraries = [
+        str(session.run("g++", f"-print-file-name={name}", external=True, silent=True)).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    session.env.update(PYTHONPATH=path, LD_PRELOAD=" ".join(libraries))
+    session.env["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1"
+    tests = [*KERNEL_TESTS, "tests/static", "tests/paddle/test_bad_arguments.py"]
+    session.run("pytest", "--quiet", "--capture=sys", *(session.posargs or ["-n=auto", *tests]))
+
+
+@nox.session
+def aarch64(session: nox.Session) -> None:
+    """Cross-compile the kernels for aarch64, and run their tests under qemu-user."""
+    compiler = "aarch64-linux-gnu-g++"
+    if missing := [t for t in (compiler, "qemu-aarch64", "micromamba") if not shutil.which(t)]:
+        session.error(f"This needs {' and '.join(missing)} on the PATH.")
+    prefix, release = ROOT / "build/aarch64/python", sysconfig.get_python_version()
+    if not prefix.exists():
+        command = ["micromamba", "create", "-qy", "-c", "conda-forge", "--platform=linux-aarch64"]
+        session.run(*command, "-p", prefix, f"python={release}", external=True)
+        platforms = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", "_2_28")]
+        target = f"--target={prefix}/lib/python{release}/site-packages"
+        session.install(
+            *platforms, "--only-binary=:all:", target, "ml_dtypes", "hypothesis", "pytest", "scipy"
+        )
+    path = build_variant(
+        session,
+        "aarch64",
+        *("CMAKE_SYSTEM_NAME=Linux", "CMAKE_SYSTEM_PROCESSOR=aarch64", "CMAKE_BUILD_TYPE=Release"),
+        *(f"CMAKE_CXX_COMPILER={compiler}", f"Python_INCLUDE_DIR={prefix}/include/python{release}"),
+        *("SAMPAN_WERROR=ON", "PYTHON_MODULE_EXTENSION=.so", "PYBIND11_PYTHON_EXECUTABLE_LAST="),
+    )
+    python = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", f"{prefix}/bin/python"]
+    session.env["PYTHONPATH"] = path
+    session.run(*python, "-m", "pytest", "-q", *(session.posargs or KERNEL_TESTS), external=True)
+
+
+@nox.session(python=["3.10", "3.13"])
+def installs(session: nox.Session) -> None:
+    """Install each distribution in a clean environment outside the checkout, and use it."""
+    session.install("build")
+    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+
+        def use(*requirements: str | Path) -> str:
+            session.run("python", "-m", "venv", "--clear", "clean")
+            session.run("clean/bin/pip", "install", "--quiet", *requirements, external=True)
+            return "clean/bin"
+
+        session.run("python", "-m", "build", "--sdist", "--outdir", "whole", ROOT, silent=True)
+        (sdist,) = Path("whole").iterdir()
+        session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "whole", sdist)
+        for source in (*Path("whole").iterdir(), f"git+{ROOT.as_uri()}"):
+            session.run(f"{use(source)}/sampan", "demo", external=True, silent=True)
+        build_distributions(session, Path("dist"))
+        for name, package in PACKAGES.items():
+            readme = (package / "README.md").read_text(encoding="utf-8")
+            examples = re.findall(r"(?s)```python\n(.*?)```", readme)
+            Path("example.py").write_text("\n".join(examples), encoding="utf-8")
+            scripts = use("--find-links=dist", f"sampan-{name}")
+            command = ["python", "example.py"] if examples else ["sampan", "info"]
+            session.run(f"{scripts}/{command[0]}", command[1], external=True, silent=True)
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check formatting, style, and that each package imports only what it may."""
@@ -149,16 +247,21 @@ def typecheck(session: nox.Session) -> None:
     session.run("mypy")
 
 
+def build_distributions(session: nox.Session, folder: Path) -> None:
+    """Put every package's wheel and sdist in ``folder``."""
+    for name, package in PACKAGES.items():
+        only = ["--sdist"] if name == "kernels" else []
+        session.run("python", "-m", "build", *only, "--outdir", folder, package, silent=True)
+    shutil.copy(kernels_wheel(session), folder)
+
+
 @nox.session
 def build(session: nox.Session) -> None:
     """Put every package's wheel and sdist in dist/."""
     dist = ROOT / "dist"
     shutil.rmtree(dist, ignore_errors=True)
     session.install("build")
-    for name, package in PACKAGES.items():
-        only = ["--sdist"] if name == "kernels" else []
-        session.run("python", "-m", "build", *only, "--outdir", dist, package, silent=True)
-    shutil.copy(kernels_wheel(session), dist)
+    build_distributions(session, dist)
     session.log(f"Built {len(list(dist.glob('sampan*')))} files in {dist}.")
 
 
@@ -195,8 +298,8 @@ def bench(session: nox.Session) -> None:
     # Not editable, so that start-up and size are those of a user's install.
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
     session.install(str(kernels_wheel(session)), *others)
-    session.run("python", "tests/benchmarks/startup.py")
-    session.run("python", "tests/benchmarks/recompute.py")
+    for name in ("startup", "recompute", "memory"):
+        session.run("python", f"tests/benchmarks/{name}.py")
     session.run("python", "tests/benchmarks/compare.py", *session.posargs)
 
 

@@ -127,6 +127,12 @@ class Cache {
 
 Block::Block(size_t bytes) {
   if (bytes > PTRDIFF_MAX / 2) fail(bytes);
+#ifdef __SANITIZE_ADDRESS__
+  // The cache and the slack below would hide a stray access from AddressSanitizer.
+  if (posix_memalign(&allocation_, kAlignment, bytes)) fail(bytes);
+  data_ = allocation_;
+  return;
+#endif
   if (bytes >= kSmallestCached) {
     bytes_ = size_class(bytes);
     data_ = allocation_ = Cache::instance().take(bytes_);

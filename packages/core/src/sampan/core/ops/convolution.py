@@ -24,7 +24,7 @@ from sampan.core.inference import (
 )
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.views import flatten, unsqueeze
-from sampan.core.ops.windows import Padding, padding_pairs, window_counts, window_spans
+from sampan.core.ops.windows import Padding, padding_pairs, require_indexable, window_counts, window_spans
 
 __all__: list[str] = []
 
@@ -46,6 +46,7 @@ def _check_operands(
         raise ValueError(
             f"stride {stride}, dilation {dilation} and groups {groups} must be over 0."
         )
+    require_indexable(stride=stride, dilation=dilation, padding=padding)
     if not x.ndim == weight.ndim == rank + 2:
         raise ValueError(
             f"x has shape {x.shape} and weight has shape {weight.shape}, but both must be "

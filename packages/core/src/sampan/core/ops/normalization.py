@@ -143,6 +143,8 @@ def channel_shape(ndim: int, axis: int) -> list[int]:
 def _require_channels(x: Spec, axis: int, epsilon: float, **vectors: Spec | None) -> None:
     if x.ndim < 2:
         raise ValueError(f"x has shape {x.shape}, but needs a batch axis and a channel axis.")
+    if not 0 <= axis < x.ndim:
+        raise ValueError(f"axis is {axis}, but x has shape {x.shape}.")
     _require_vectors(x, x.shape[axis], epsilon, **vectors)
 
 

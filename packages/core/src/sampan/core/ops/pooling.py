@@ -15,7 +15,7 @@ from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
 from sampan.core.inference import FLOATING, UNKNOWN, Spec, product, require_kind, shapes_match
-from sampan.core.ops.windows import Padding, padding_pairs, window_counts
+from sampan.core.ops.windows import Padding, padding_pairs, require_indexable, window_counts
 
 __all__: list[str] = []
 
@@ -83,6 +83,9 @@ def _infer_pool(x: Spec, *attributes: Any) -> Spec:
         )
     if not windows.adaptive and min(*windows.size, *windows.stride) < 1:
         raise ValueError(f"size {windows.size} and stride {windows.stride} must be positive.")
+    if min(windows.padding or [0]) < 0:
+        raise ValueError(f"padding is {windows.padding}, but must not be negative.")
+    require_indexable(size=windows.size, stride=windows.stride, padding=windows.padding)
     counts = windows.counts(x.shape[2:])
     if windows.adaptive and 0 in x.shape[2:] and 0 not in (*x.shape[:2], *counts):
         raise ValueError(f"x has shape {x.shape}, with no elements to pool into {counts}.")

@@ -46,6 +46,9 @@ __all__ = [
     "vstack",
 ]
 
+# More parts than elements leaves empty ones, and past this many they only fill the memory.
+_MOST_EMPTY_PARTS = 1 << 20
+
 
 def _along(x: Tensor, axis: int, part: slice) -> Tensor:
     return view_of(x, window([*[slice(None)] * axis, part], x.ndim))
@@ -207,7 +210,7 @@ def tensor_split(
         cuts = as_ints("tensor_split", "num_or_indices", num_or_indices)
     else:
         count = as_int("tensor_split", "num_or_indices", num_or_indices)
-        if count < 1 or x._shape[axis] == UNKNOWN:
+        if not 1 <= count <= max(x._shape[axis], _MOST_EMPTY_PARTS) or x._shape[axis] == UNKNOWN:
             raise ValueError(
                 f"tensor_split: axis {axis} of shape {x.shape} cannot be cut into {count} parts."
             )

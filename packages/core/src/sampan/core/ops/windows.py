@@ -103,6 +103,13 @@ def _from_pairs(op: str, padding: Sequence[Any], rank: int, channels_last: bool)
     return tuple([amount for pair in pairs for amount in pair])
 
 
+def require_indexable(**settings: Sequence[int] | None) -> None:
+    """Refuse an op's attributes if a kernel could not compute positions from them."""
+    for name, numbers in settings.items():
+        if any(abs(number) > _LARGEST for number in numbers or ()):
+            raise ValueError(f"{name} is {numbers}, but must be at most {_LARGEST} in size.")
+
+
 def window_spans(kernel: Sequence[int], dilation: Sequence[int]) -> list[int]:
     """Return how many elements a dilated window reaches over along each axis."""
     return [(size - 1) * step + 1 for size, step in zip(kernel, dilation, strict=True)]
