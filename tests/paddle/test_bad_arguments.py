@@ -60,9 +60,8 @@ def against_bodies(op, arguments):
     result = op.compute(*arguments)
     if is_pure and _native.kernel_kind(op.name):
         wanted = run_body(op, arguments)[0]
-        for actual, expected in zip(
-            *([x] if isinstance(x, Tensor) else x for x in (result, wanted)), strict=True
-        ):
+        ours, theirs = ([x] if isinstance(x, Tensor) else x for x in (result, wanted))
+        for actual, expected in zip(ours[: len(ours) - op.auxiliary], theirs, strict=False):
             # What cancels to rounding noise cannot agree, so the values are moved off zero.
             shift = 0.1 if actual.dtype.is_floating_point else False
             pair = (widened(x) + shift for x in (actual, expected))

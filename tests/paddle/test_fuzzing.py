@@ -18,7 +18,9 @@ import pytest
 
 SAVED = Path(__file__).with_name("saved")
 FILES = sorted(
-    str(path.relative_to(SAVED)) for path in SAVED.glob("*/*") if path.suffix not in (".expected", ".info")
+    str(path.relative_to(SAVED))
+    for path in SAVED.glob("*/*")
+    if path.suffix not in (".expected", ".info")
 )
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
 SECONDS, BYTES = 10, 3 << 30

@@ -13,6 +13,7 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.core.inference import FLOATING, elementwise
 from sampan.core.ops.elementary import exp, log
 from sampan.core.ops.inplace import in_place
+from sampan.core.ops.ranges import arange
 from sampan.core.promotion import common_floating
 
 __all__ = [
@@ -112,8 +113,8 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
     """Return the logarithm of the gamma function of dimension ``p``."""
     if as_int("multigammaln", "p", p) < 1:
         raise ValueError(f"multigammaln: p is {p}, but must be at least 1.")
-    terms = (lgamma(x - k / 2) for k in range(1, p))
-    return sum(terms, lgamma(x) + p * (p - 1) / 4 * math.log(math.pi))
+    terms = lgamma(x.unsqueeze(-1) - arange(p).astype((x / 2).dtype) / 2)
+    return terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
 
 
 def _incomplete(xp: Xp, a: Array, y: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from sampan.core.ops.broadcasting import broadcast_tensors
 from sampan.core.ops.creation import ones_like
 from sampan.core.ops.einstein import einsum
 from sampan.core.ops.inplace import in_place
-from sampan.core.ops.joining import stack
+from sampan.core.ops.joining import concat
 from sampan.core.ops.logic import where
 from sampan.core.ops.matrix import addmm, bmm
 from sampan.core.ops.norms import norm
@@ -110,10 +110,10 @@ def vander(
         raise ValueError(
             f"vander: x has shape {x.shape} and n is {n}, but a vector and a count are needed."
         )
-    powers = [ones_like(x)]
-    for _ in range(count - 1):
-        powers.append(powers[-1] * x)
-    return stack(powers if increasing else powers[::-1], 1)[:, :count]
+    ones = ones_like(x).unsqueeze(1)
+    factors = concat([ones, x.unsqueeze(1).tile([1, max(count - 1, 0)])], 1)
+    powers = factors.cumprod(1).astype(x.dtype)[:, :count]
+    return powers if increasing else powers.flip(1)
 
 
 @method
