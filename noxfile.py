@@ -204,7 +204,7 @@ def installs(session: nox.Session) -> None:
     session.install("build")
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
 
-        def use(*requirements: str | Path) -> str:
+        def use(*requirements: str) -> str:
             session.run("python", "-m", "venv", "--clear", "clean")
             session.run("clean/bin/pip", "install", "--quiet", *requirements, external=True)
             return "clean/bin"
@@ -212,7 +212,7 @@ def installs(session: nox.Session) -> None:
         session.run("python", "-m", "build", "--sdist", "--outdir", "whole", ROOT, silent=True)
         (sdist,) = Path("whole").iterdir()
         session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "whole", sdist)
-        for source in (*Path("whole").iterdir(), f"git+{ROOT.as_uri()}"):
+        for source in (*map(str, Path("whole").iterdir()), f"git+{ROOT.as_uri()}"):
             session.run(f"{use(source)}/sampan", "demo", external=True, silent=True)
         build_distributions(session, Path("dist"))
         for name, package in PACKAGES.items():

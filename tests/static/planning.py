@@ -70,3 +70,9 @@ def planned(function, *arrays, tolerance=0):
     for _ in range(2):
         check(runner, arrays, tolerance)
     return [each.op.name for plan in runner.plans for each in plan.graph.instructions]
+
+
+def computed(function, *arrays):
+    """Do as `planned` for a graph whose layout may change, and leave out what only moves data."""
+    names = planned(function, *arrays, tolerance=1e-4)
+    return [name for name in names if name not in ("clone", "reshape", "transpose")]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from planning import check, floats, gradients, planned, trace
+from planning import check, computed, floats, gradients, planned, trace
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
@@ -42,16 +42,16 @@ class TestFolding:
             y = normalise(convolve(x, fixed(FILTERS)) + fixed(SHIFT).reshape([-1, 1, 1]))
             return relu(2 * y + 1)
 
-        assert planned(function, IMAGES, tolerance=1e-4) == ["convolution", "relu"]
+        assert computed(function, IMAGES) == ["convolution_last"]
 
     def test_a_result_that_is_also_read_elsewhere_keeps_its_filters(self):
-        names = planned(lambda x: [y := convolve(x, fixed(FILTERS)), normalise(y)], IMAGES)
-        assert names == ["convolution", "frozen_batch_norm"]
+        names = computed(lambda x: [y := convolve(x, fixed(FILTERS)), normalise(y)], IMAGES)
+        assert names == ["convolution_last", "frozen_batch_norm"]
 
     @pytest.mark.parametrize("operand", [floats(9), floats(3, 1, 1, 1, 1), np.float32("inf")])
     def test_other_operands_stay(self, operand):
-        names = planned(lambda x: convolve(x, fixed(FILTERS)) * fixed(operand), IMAGES)
-        assert names == ["convolution", "multiply"]
+        names = computed(lambda x: convolve(x, fixed(FILTERS)) * fixed(operand), IMAGES)
+        assert names == ["convolution_last", "multiply"]
 
     def test_filters_that_are_inputs_stay(self):
         names = planned(lambda x, w: normalise(convolve(x, w)), IMAGES, FILTERS)

@@ -32,22 +32,6 @@ Array every(Array array, int axis, int64_t start, int64_t step, int64_t count) {
   return array;
 }
 
-Correlation describe(const Array& x, const Array& y, const Dims& weight_shape,
-                     const Attributes& attributes) {
-  Correlation problem{as_volumes(x), as_volumes(y), {}, attributes.integer("groups")};
-  const int rank = x.rank() - 2;
-  for (int axis = 0; axis < rank; ++axis) {
-    Slide& slide = problem.slides[axis + 3 - rank];
-    slide = {weight_shape[axis + 2], attributes.integers("stride")[axis],
-             attributes.integers("dilation")[axis]};
-    const int64_t overhang =
-        (slide.taps - 1) * slide.dilation - (x.shape[axis + 2] - 1) % slide.stride;
-    slide.before = attributes.is_none("padding") ? std::max<int64_t>(overhang, 0) / 2
-                                                 : attributes.integers("padding")[2 * axis];
-  }
-  return problem;
-}
-
 // Turns the stride of a window of one tap into a view of `x`, so that skipped pixels go unread.
 Correlation without_gaps(Correlation problem) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -243,4 +227,21 @@ const Registration kRegistrations[] = {
 };
 
 }  // namespace
+
+Correlation describe(const Array& x, const Array& y, const Dims& weight_shape,
+                     const Attributes& attributes) {
+  Correlation problem{as_volumes(x), as_volumes(y), {}, attributes.integer("groups")};
+  const int rank = x.rank() - 2;
+  for (int axis = 0; axis < rank; ++axis) {
+    Slide& slide = problem.slides[axis + 3 - rank];
+    slide = {weight_shape[axis + 2], attributes.integers("stride")[axis],
+             attributes.integers("dilation")[axis]};
+    const int64_t overhang =
+        (slide.taps - 1) * slide.dilation - (x.shape[axis + 2] - 1) % slide.stride;
+    slide.before = attributes.is_none("padding") ? std::max<int64_t>(overhang, 0) / 2
+                                                 : attributes.integers("padding")[2 * axis];
+  }
+  return problem;
+}
+
 }  // namespace sampan

@@ -3,8 +3,9 @@
 
 #include <array>
 
+#include "cpu/matrix/epilogue.h"
 #include "cpu/matrix/matrix.h"
-#include "runtime/array.h"
+#include "runtime/kernel.h"
 
 namespace sampan {
 
@@ -14,12 +15,15 @@ struct Slide {
 };
 
 // Windows slide over `x`, and each gives one pixel of `y`. Both have the axes (batch, channel,
-// depth, height, width), and `y` is contiguous.
+// depth, height, width), and `y` is contiguous unless it has its channels last.
 struct Correlation {
   Array x, y;
   std::array<Slide, 3> slides;
   int64_t groups;
+  // Set only if the channels of `y` are last in memory, and the depth is 1.
+  const Epilogue* epilogue = nullptr;
 
+  bool is_channels_last() const { return epilogue != nullptr; }
   int64_t batch() const { return x.shape[0]; }
   int64_t inputs() const { return x.shape[1] / groups; }  // Channels in one group.
   int64_t outputs() const { return y.shape[1] / groups; }
@@ -40,6 +44,10 @@ struct Correlation {
     return y.data() + (image * y.shape[1] + channel) * pixels();
   }
 };
+
+// The correlation that an op's attributes describe, for arrays with one to three spatial axes.
+Correlation describe(const Array& x, const Array& y, const Dims& weight_shape,
+                     const Attributes& attributes);
 
 // For each group, a matrix with a row for each (input channel, tap) and a column for each output.
 struct Filters {
@@ -67,6 +75,11 @@ namespace direct {
 void correlate(const Correlation& problem, const Filters& filters);
 void filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace direct
+
+// One filter for each channel, with the channels last in `x` and `y`.
+namespace depthwise {
+void correlate(const Correlation& problem, const Filters& filters);
+}  // namespace depthwise
 
 // Fewer multiplications for dense 3x3 windows. The last two return false on meeting a value that
 // is not finite, which another method must handle.

@@ -164,8 +164,17 @@ class Band {
   void write(const Correlation& problem, int64_t image, Range channels, Range rows) const {
     const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
     for (int64_t row = 2 * rows.begin; row < std::min(2 * rows.end, height); ++row) {
-      copy_matrix({&memory_[(row - 2 * rows.begin) * row_size_], channels.size(), width, 1, pitch_},
-                  problem.y_plane(image, channels.begin) + row * width, problem.pixels());
+      const Matrix pixels{&memory_[(row - 2 * rows.begin) * row_size_], width, channels.size(),
+                          pitch_};
+      const Dims& strides = problem.y.strides;
+      float* target =
+          problem.y.data() + image * strides[0] + channels.begin * strides[1] + row * strides[3];
+      if (problem.is_channels_last()) {
+        copy_matrix(pixels, target, strides[4]);
+        problem.epilogue->apply(target, width, strides[4], channels.size());
+      } else {
+        copy_matrix(pixels.transposed(), target, strides[1]);
+      }
     }
   }
 
@@ -217,16 +226,9 @@ void transform_filters(const Matrix& filters, const Transformed& target, int64_t
 float* remembered(const Matrix& filters, int64_t pitch) {
   if (!filters.memo) return nullptr;
   const int64_t depth = filters.rows / kTaps;
-  const Memo::Key key{reinterpret_cast<intptr_t>(filters.data),
-                      filters.rows,
-                      filters.columns,
-                      filters.row_stride,
-                      filters.column_stride,
-                      kLanes,
-                      pitch};
-  return filters.memo->get(key, Transformed::floats(depth, pitch), [&](float* memory) {
-    transform_filters(filters, Transformed(depth, pitch, memory), 0);
-  });
+  return filters.memo->get(
+      filters.key(kLanes, pitch), Transformed::floats(depth, pitch),
+      [&](float* memory) { transform_filters(filters, Transformed(depth, pitch, memory), 0); });
 }
 
 }  // namespace

@@ -64,28 +64,12 @@ void pack(const Matrix b, float* target) {
   }
 }
 
-// Returns `b` packed: from its memo if it has one, and otherwise in this thread's workspace.
-Panels packed(const Matrix& b) {
-  float* panels = nullptr;
-  if (b.memo) {
-    const Memo::Key key{reinterpret_cast<intptr_t>(b.data),
-                        b.rows,
-                        b.columns,
-                        b.row_stride,
-                        b.column_stride,
-                        kTileColumns};
-    panels = b.memo->get(key, b.rows * round_up(b.columns, kTileColumns),
-                         [&](float* target) { pack(b, target); });
-  }
-  if (!panels) pack(b, panels = workspace().panels.data());
-  return {panels, kTileColumns, b.rows * kTileColumns};
-}
-
 // A tile whose last vector is partly outside the result.
 template <class Left>
-void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Product& c) {
+void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Product& c,
+                     LookAhead& ahead) {
   alignas(kAlignment) float tile[kTileRows * kTileColumns];
-  tile_function<Left>(a.rows, ceil_div(width, kLanes))(a, b, 1, {tile, kTileColumns});
+  tile_function<Left>(a.rows, ceil_div(width, kLanes))(a, b, 1, {tile, kTileColumns}, ahead);
   for (int64_t i = 0; i < a.rows; ++i) {
     const Product row = c.from(i, 0);
     for_each_vector(width, [&](int64_t j, int64_t lanes) {
@@ -98,26 +82,33 @@ void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Produc
   }
 }
 
-void activate(const Product& c, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; c.activation && i < rows; ++i) c.activation(c.from(i, 0).data, columns);
+void finish(const Product& c, int64_t rows, int64_t columns) {
+  if (c.epilogue) c.epilogue->apply(c.data, rows, c.row_stride, columns);
 }
 
 template <class Left>
 void multiply_panels(const Left& a, const Panels& b, int64_t width, const Product& c) {
   const int64_t whole = width / kTileColumns, rest = width % kTileColumns;
+  const int64_t panels = ceil_div(width, kTileColumns);
+  LookAhead ahead{reinterpret_cast<const char*>(b.data), 0};
+  if (b.has_sequel) {
+    const int64_t row_bytes = b.row_stride * sizeof(float);
+    ahead = {ahead.next + panels * a.columns * row_bytes,
+             ceil_div(row_bytes, ceil_div(a.rows, kTileRows))};
+  }
   for (int64_t top = 0, height; top < a.rows; top += height) {
     // The last tiles share their rows evenly, since a low one cannot hide the latency of its sums.
     const int64_t remaining = a.rows - top;
     height = remaining > 4 * kTileRows ? kTileRows : piece_size(remaining, kTileRows);
     const Left strip = a.block(top, 0, height, a.columns);
     const Product row = c.from(top, 0), edge = c.from(top, width - rest);
-    if (whole) tile_function<Left>(height, kTileVectors)(strip, b, whole, row);
+    if (whole) tile_function<Left>(height, kTileVectors)(strip, b, whole, row, ahead);
     if (rest % kLanes) {
-      multiply_ragged(strip, b.from(whole), rest, edge);
+      multiply_ragged(strip, b.from(whole), rest, edge, ahead);
     } else if (rest) {
-      tile_function<Left>(height, rest / kLanes)(strip, b.from(whole), 1, edge);
+      tile_function<Left>(height, rest / kLanes)(strip, b.from(whole), 1, edge, ahead);
     }
-    activate(row, height, width);
+    finish(row, height, width);
   }
 }
 
@@ -139,33 +130,69 @@ void multiply_block(const GatheredMatrix& a, const Panels& b, int64_t width, con
   multiply_panels(a, b, width, c);
 }
 
+// Where the product over [start, start + size) of the `depth` of the shared axis goes.
+Product for_slice(const Product& c, int64_t start, int64_t size, int64_t depth) {
+  Product partial = start ? c.accumulating() : c;
+  if (start + size < depth) partial.epilogue = nullptr;
+  return partial;
+}
+
 // Calls `step(start, depth, c)` for each slice of the shared axis, with `c` set to add it in.
 template <class Step>
 void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& step) {
   const int64_t size = piece_size(depth, limit);
   for (int64_t start = 0; start < depth; start += size) {
-    Product partial = start ? c.accumulating() : c;
-    if (start + size < depth) partial.activation = nullptr;
-    step(start, std::min(size, depth - start), partial);
+    step(start, std::min(size, depth - start), for_slice(c, start, size, depth));
   }
+}
+
+// Calls `step(top, left, block)` for the blocks of `b`, in the order in which they are multiplied.
+template <class Step>
+void for_each_block(const Matrix& b, const Step& step) {
+  const int64_t depth = piece_size(b.rows, kBlockDepth);
+  const int64_t panels = kBlockFloats / (depth * kTileColumns);
+  const int64_t width = piece_size(b.columns, panels * kTileColumns, kTileColumns);
+  for (int64_t left = 0; left < b.columns; left += width) {
+    for (int64_t top = 0; top < b.rows; top += depth) {
+      step(top, left,
+           b.block(top, left, std::min(depth, b.rows - top), std::min(width, b.columns - left)));
+    }
+  }
+}
+
+int64_t packed_size(const Matrix& b) { return b.rows * round_up(b.columns, kTileColumns); }
+
+// Returns the packed blocks, one after another, of a matrix that never changes, or else null.
+const float* remembered(const Matrix& b) {
+  if (!b.memo) return nullptr;
+  return b.memo->get(b.key(kTileColumns), packed_size(b), [&](float* target) {
+    for_each_block(b, [&](int64_t, int64_t, const Matrix& block) {
+      pack(block, target);
+      target += packed_size(block);
+    });
+  });
 }
 
 template <class Left>
 void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
-  const int64_t panels = kBlockFloats / (piece_size(b.rows, kBlockDepth) * kTileColumns);
-  const int64_t size = piece_size(b.columns, panels * kTileColumns, kTileColumns);
-  for (int64_t left = 0; left < b.columns; left += size) {
-    const int64_t width = std::min(size, b.columns - left);
-    for_each_slice(b.rows, kBlockDepth, c.from(0, left), [&](auto start, auto depth, auto& part) {
-      const Panels block = packed(b.block(start, left, depth, width));
-      multiply_block(a.block(0, start, a.rows, depth), block, width, part);
-    });
-  }
+  const float* kept = remembered(b);
+  for_each_block(b, [&](int64_t top, int64_t left, const Matrix& block) {
+    const Panels panels{kept ? kept : workspace().panels.data(), kTileColumns,
+                        block.rows * kTileColumns, kept != nullptr};
+    if (kept) {
+      kept += packed_size(block);
+    } else {
+      pack(block, workspace().panels.data());
+    }
+    multiply_block(a.block(0, top, a.rows, block.rows), panels, block.columns,
+                   for_slice(c.from(0, left), top, block.rows, b.rows));
+  });
 }
 
 template <class Left>
 void multiply(const Left& a, const Matrix& b, const Product& c) {
-  const bool is_resident = b.rows * std::abs(b.row_stride) <= kResidentFloats;
+  const bool is_one_panel = b.columns <= b.row_stride && b.row_stride <= kTileColumns;
+  const bool is_resident = is_one_panel || b.rows * std::abs(b.row_stride) <= kResidentFloats;
   int64_t direct = 0;  // The columns of `b` that are read where they lie.
   if (b.column_stride == 1 && (is_resident || a.rows <= kFewRows)) {
     direct = b.columns % kLanes ? b.columns / kTileColumns * kTileColumns : b.columns;
@@ -173,7 +200,7 @@ void multiply(const Left& a, const Matrix& b, const Product& c) {
   if (direct > 0) {
     const int64_t limit = is_resident || direct <= 4 * kTileColumns ? kBlockDepth : kStreamDepth;
     for_each_slice(b.rows, limit, c, [&](int64_t start, int64_t depth, const Product& part) {
-      const Panels panels{b.row(start), b.row_stride, kTileColumns};
+      const Panels panels{b.row(start), b.row_stride, kTileColumns, is_one_panel};
       multiply_block(a.block(0, start, a.rows, depth), panels, direct, part);
     });
   }
@@ -218,7 +245,7 @@ void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
       *element.data = element.addend.data ? dot + *element.addend.data : dot;
     });
   });
-  activate(c, a.rows, b.columns);
+  finish(c, a.rows, b.columns);
 }
 
 // A result with at most this many rows or columns would leave most of a tile idle.
@@ -237,7 +264,7 @@ void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
   }
   if (b.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && !c.addend.data) {
     // A column is laid out like a row, so it can be computed as one.
-    return multiply(b.transposed(), a.transposed(), {c.data, a.rows, {}, c.activation});
+    return multiply(b.transposed(), a.transposed(), {c.data, a.rows, {}, c.epilogue});
   }
   multiply(a, b, c);
 }

@@ -1,6 +1,7 @@
 // The float32 matrix product. Its operands may have any strides, and none may be empty.
 #pragma once
 
+#include "cpu/matrix/epilogue.h"
 #include "cpu/matrix/matrix.h"
 #include "runtime/parallel.h"
 
@@ -20,19 +21,18 @@ struct Addend {
   }
 };
 
-// Row-major memory that receives `activation(a * b + addend)`.
+// Row-major memory that receives `epilogue(a * b + addend)`.
 struct Product {
   float* data;
   int64_t row_stride;
   Addend addend = {};
-  // Rewrites a finished run of one row, while that is still in the cache.
-  void (*activation)(float* values, int64_t count) = nullptr;
+  const Epilogue* epilogue = nullptr;
 
   Product from(int64_t top, int64_t left) const {
-    return {data + top * row_stride + left, row_stride, addend.from(top, left), activation};
+    return {data + top * row_stride + left, row_stride, addend.from(top, left), epilogue};
   }
   // The same memory, with its present contents as the addend.
-  Product accumulating() const { return {data, row_stride, {data, row_stride}, activation}; }
+  Product accumulating() const { return {data, row_stride, {data, row_stride}, epilogue}; }
 };
 
 void gemm(const Matrix& a, const Matrix& b, const Product& c);

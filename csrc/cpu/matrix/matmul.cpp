@@ -53,12 +53,11 @@ void matmul(const Call& call) {
   });
 }
 
-template <void (*kActivation)(float*, int64_t) = nullptr>
-void linear(const Call& call) {
+void linear(const Call& call, const Epilogue* epilogue) {
   const Array x = as_rows(call.inputs[0]), bias = contiguous(call.inputs[2]);
   const Array &weight = call.inputs[1], &out = call.outputs[0];
   const int64_t width = weight.shape[1];
-  Product product{out.data(), width, {bias.data()}, kActivation};
+  Product product{out.data(), width, {bias.data()}, epilogue};
   if (bias && bias.numel() == out.numel()) {
     product.addend.row_stride = width;
   } else if (bias && (bias.numel() != width || bias.rank() == 0 || bias.shape.back() != width)) {
@@ -68,24 +67,16 @@ void linear(const Call& call) {
   gemm(last_matrix(x), last_matrix(weight), product);
 }
 
-Vec relu(Vec x) { return max(Vec{}, x); }
-Vec gelu(Vec x) { return x * normal(x).cdf; }
-
-template <Vec (*kFunction)(Vec)>
-void activate(float* values, int64_t count) {
-  for_each_vector(count, [&](int64_t i, auto lanes) {
-    store(values + i, kFunction(load(values + i, lanes)), lanes);
-  });
-}
-
 void activated_linear(const Call& call) {
-  if (call.attributes.text("activation") == "relu") return linear<activate<relu>>(call);
-  linear<activate<gelu>>(call);
+  constexpr Kernel relu = map_kernel<1>([](Vec x) { return max(Vec{}, x); });
+  constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
+  const Epilogue epilogue{(call.attributes.text("activation") == "relu" ? relu : gelu).map_loop};
+  linear(call, &epilogue);
 }
 
 const Registration kRegistrations[] = {
     {"matmul", {matmul, all_float32}},
-    {"linear", {linear<>, all_float32}},
+    {"linear", {[](const Call& call) { linear(call, nullptr); }, all_float32}},
     {"activated_linear", {activated_linear, all_float32}},
 };
 

@@ -1,6 +1,7 @@
 // Views of float32 matrices, and copies between their layouts.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace sampan {
@@ -15,6 +16,17 @@ struct Matrix {
 
   const float* row(int64_t i) const { return data + i * row_stride; }
   int64_t column_offset(int64_t j) const { return j * column_stride; }
+
+  // Names in the memo a copy in the layout that the two numbers stand for.
+  std::array<int64_t, 8> key(int64_t layout, int64_t variant = 0) const {
+    return {reinterpret_cast<intptr_t>(data),
+            rows,
+            columns,
+            row_stride,
+            column_stride,
+            layout,
+            variant};
+  }
 
   Matrix transposed() const { return {data, columns, rows, column_stride, row_stride, memo}; }
   Matrix block(int64_t top, int64_t left, int64_t height, int64_t width) const {

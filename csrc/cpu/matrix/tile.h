@@ -14,17 +14,27 @@ inline constexpr int kTileColumns = kTileVectors * kLanes;
 struct Panels {
   const float* data;
   int64_t row_stride, panel_stride;
+  // Whether the panels that are multiplied next probably follow these in memory.
+  bool has_sequel = false;
 
   Panels from(int64_t panel) const {
     return {data + panel * panel_stride, row_stride, panel_stride};
   }
 };
 
+// Memory that will be needed next. Fetching a little at each step of a tile hides its latency.
+struct LookAhead {
+  const char* next;
+  int64_t bytes_per_step;
+};
+
 // Multiplies the rows of `a` by `count` panels. Each element of `a` is broadcast from where it
-// lies, so its layout is free. `c.activation` is left to the caller.
+// lies, so its layout is free. `c.epilogue` is left to the caller.
 template <int kRows, int kVectors, class Left>
-void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Product& c) {
+void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Product& c,
+                    LookAhead& look_ahead) {
   const Left a = left;
+  auto [next, bytes_per_step] = look_ahead;
   const int64_t b_stride = b.row_stride;
   const float* rows[kRows];
   for (int i = 0; i < kRows; ++i) rows[i] = a.row(i);
@@ -42,6 +52,7 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
       const int64_t offset = a.column_offset(k);
       // Eight steps take longer than a load from the second-level cache. A line has 16 floats.
       for (int j = 0; j < kVectors * kLanes; j += 16) __builtin_prefetch(b_row + 8 * b_stride + j);
+      __builtin_prefetch(next += bytes_per_step, 0, 2);
 #pragma GCC unroll 32
       for (int s = 0; s < kRows * kVectors; ++s) {
         sums[s] += rows[s / kVectors][offset] * load(b_row + s % kVectors * kLanes);
@@ -64,12 +75,13 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
       finish([=](Vec sum, int i, int j) { return sum + load(addend + i * stride + j); });
     }
   }
+  look_ahead.next = next;
 }
 
 // The instance of `multiply_tiles` for a size known only at run time.
 template <class Left>
 auto tile_function(int64_t rows, int64_t vectors) {
-  using Function = void (*)(const Left&, const Panels&, int64_t, const Product&);
+  using Function = void (*)(const Left&, const Panels&, int64_t, const Product&, LookAhead&);
   return [&]<int... kSize>(std::integer_sequence<int, kSize...>) {
     static constexpr Function kTable[] = {
         multiply_tiles<kSize / kTileVectors + 1, kSize % kTileVectors + 1, Left>...};

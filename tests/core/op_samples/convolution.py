@@ -1,7 +1,9 @@
+import numpy as np
 from convolution_reference import correlated, spread
 from sampling import FLOATS, Sample, Values
 
 from sampan.core.ops import zeros
+from sampan.core.ops.channels_last import convolution_last
 from sampan.core.ops.convolution import convolution, convolution_transpose
 
 
@@ -18,6 +20,21 @@ def rows(x, weight, stride=1, padding=0, dilation=1, groups=1, **options):
         Sample(convolution, forward, correlated, **options),
         Sample(convolution_transpose, backward, spread, **options),
     ]
+
+
+def finished(x, weight, bias, residual, activation, *geometry):
+    y = correlated(x.transpose(0, 3, 1, 2), weight, bias, *geometry).transpose(0, 2, 3, 1)
+    y = y if residual is None else y + residual
+    return {"": y, "relu": np.maximum(y, 0), "square": y * y}[activation]
+
+
+def last(x, weight, stride=1, padding=0, dilation=1, groups=1, activation="", adds=False):
+    """Return a convolution of images with their channels last."""
+    padding = (padding,) * 4 if isinstance(padding, int) else padding
+    rest = [activation, (stride, stride), padding, (dilation, dilation), groups]
+    y = convolution_last.infer(zeros(x), zeros(weight), None, None, *rest).outputs[0].shape
+    inputs = [Values(*x), Values(*weight), Values(weight[0]), Values(*y) if adds else None]
+    return Sample(convolution_last, [*inputs, *rest], finished, differentiable=False, **LARGE)
 
 
 LARGE = {"dtypes": FLOATS[:1]}
@@ -51,4 +68,20 @@ SAMPLES = [
     ),
     *rows((2, 5, 7, 7), (10, 1, 5, 5), 1, 2, 1, 5, **LARGE),
     *rows((5, 6, 29, 31), (2, 6, 3, 3), 1, 1, **LARGE),
+    # Channels last: one tap, patches, Winograd, depthwise, and groups that have no kernel.
+    last((2, 9, 7, 300), (77, 300, 1, 1), activation="relu", adds=True),
+    last((1, 1, 1, 70), (19, 70, 1, 1), activation="square"),
+    last((2, 9, 12, 10), (16, 10, 1, 1), 2),
+    last((1, 5, 6, 10), (16, 10, 1, 1), 1, (0, 1, 0, 0)),
+    last((3, 41, 29, 3), (24, 3, 7, 7), 2, 3, activation="relu"),
+    last((1, 7, 7, 37), (131, 37, 3, 3), 1, 1, activation="square", adds=True),
+    last((2, 10, 9, 9), (8, 9, 2, 3), 3, None, 2),
+    last((2, 3, 4, 9), (8, 9, 2, 2), 7, (9, 0, 4, 9)),
+    last((3, 13, 23, 19), (83, 19, 3, 3), 1, 1, activation="relu", adds=True),
+    last((2, 14, 9, 32), (64, 32, 3, 3), 1, (0, 3, 2, 0), activation="square", adds=True),
+    last((1, 12, 16, 48), (32, 48, 3, 3), 1, 1),
+    last((2, 11, 19, 83), (83, 1, 3, 3), 1, 1, 1, 83, "relu", adds=True),
+    last((1, 12, 23, 32), (32, 1, 5, 5), 2, None, 1, 32),
+    last((2, 5, 17, 9), (9, 1, 2, 3), 1, (5, 0, 1, 7), 2, 9, "square"),
+    last((2, 6, 5, 8), (6, 4, 3, 3), 1, 1, 1, 2, "relu", adds=True),
 ]

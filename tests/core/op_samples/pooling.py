@@ -2,6 +2,7 @@ import numpy as np
 import pooling_reference as reference
 from sampling import Given, Sample, Values
 
+from sampan.core.ops.channels_last import avg_pool_last, max_pool_last
 from sampan.core.ops.pooling import argmax_pool, avg_pool, max_pool, unpool
 
 # Shape, then size, stride, padding and ceil_mode. The stride chooses the kernel's path.
@@ -53,6 +54,15 @@ def rows(x, *windows, differentiable=True):
     yield Sample(avg_pool, [x, *windows, False, None], expect(2), **options)
 
 
+def rows_last(shape, *windows):
+    def last(which):
+        return lambda x, *rest: expect(which)(x.transpose(0, 3, 1, 2), *rest).transpose(0, 2, 3, 1)
+
+    x, options = Values(shape[0], *shape[2:], 19), {"dtypes": ("float32",), "differentiable": False}
+    yield Sample(max_pool_last, [x, *windows], last(0), **options)
+    yield Sample(avg_pool_last, [x, *windows, True, None], last(2), **options)
+
+
 def special(*shape):
     """Values that often tie, with both zeros, both infinities and NaN."""
     choices, odds = [-np.inf, -1, -0.0, 0.0, np.inf, np.nan], [0.4, 0.2, 0.15, 0.15, 0.05, 0.05]
@@ -80,6 +90,12 @@ SAMPLES = [
         for shape, *windows in [*SLIDING[1:4], SLIDING[9], *ONLY_PADDING]
         for divisor in (None, 2.5)
     ),
+    *(
+        row
+        for shape, *windows in [*SLIDING[1:4], *SLIDING[9:11], *ONLY_PADDING]
+        for row in rows_last(shape, *windows, False)
+    ),
+    *rows_last((2, 2, 9, 23), (4, 5), (), (), False, True),
     Sample(
         unpool,
         [Values(1, 1, 4), Given([[[2, -1, 0, 2]]], "int32"), Values(1, 1, 3, differentiable=False)],

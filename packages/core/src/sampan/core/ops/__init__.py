@@ -14,6 +14,7 @@ from sampan.core.ops.boxes import *
 from sampan.core.ops.broadcasting import *
 from sampan.core.ops.cells import *
 from sampan.core.ops.chains import *
+from sampan.core.ops.channels_last import *
 from sampan.core.ops.checks import *
 from sampan.core.ops.complex_numbers import *
 from sampan.core.ops.convolution import *

@@ -24,7 +24,13 @@ from sampan.core.inference import (
 )
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.views import flatten, unsqueeze
-from sampan.core.ops.windows import Padding, padding_pairs, require_indexable, window_counts, window_spans
+from sampan.core.ops.windows import (
+    Padding,
+    padding_pairs,
+    require_indexable,
+    window_counts,
+    window_spans,
+)
 
 __all__: list[str] = []
 

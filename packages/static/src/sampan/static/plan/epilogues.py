@@ -1,4 +1,4 @@
-"""Moves a bias and an activation into the matrix product before them."""
+"""Moves an addition and an activation into the matrix product or convolution before them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core.dispatch import Op
+from sampan.core.ops.channels_last import convolution_last
 from sampan.core.ops.matrix import _activated_linear, _linear
 from sampan.static.graph import Graph, Instruction, Value
 from sampan.static.plan.kinds import Kind, is_native
 from sampan.static.plan.rewriting import Uses, rewrite
 
 
-def _as_linear(instruction: Instruction) -> Sequence[Any] | None:
-    """Return the arguments of `linear` that the instruction amounts to."""
+def _as_product(instruction: Instruction) -> Sequence[Any] | None:
+    """Return the arguments of `linear` or `convolution_last`, if more can be fused into it."""
+    if instruction.op is convolution_last:
+        return None if instruction.arguments[4] else instruction.arguments
     if instruction.op is _linear:
         return instruction.arguments if is_native(instruction) else None
     if instruction.op.name != "matmul":
@@ -23,7 +26,7 @@ def _as_linear(instruction: Instruction) -> Sequence[Any] | None:
     return (x, y, None) if is_plain else None
 
 
-def _absorb(
+def _into_linear(
     instruction: Instruction, product: Value, linear: Sequence[Any]
 ) -> tuple[Op[Any], list[Any]] | None:
     """Return one call for ``linear``, which gives ``product``, followed by ``instruction``."""
@@ -38,23 +41,39 @@ def _absorb(
     return None
 
 
+def _into_convolution(
+    instruction: Instruction, product: Value, convolution: Sequence[Any]
+) -> tuple[Op[Any], list[Any]] | None:
+    """Do as `_into_linear`, for the arguments of `convolution_last`."""
+    if not is_native(instruction, Kind.ELEMENTWISE):
+        return None
+    x, weight, bias, residual, _, *geometry = convolution
+    name, others = instruction.op.name, [v for v in instruction.arguments if v is not product]
+    if not others:
+        return convolution_last, [x, weight, bias, residual, name, *geometry]
+    if name == "add" and residual is None and others[0].spec.shape == product.spec.shape:
+        return convolution_last, [x, weight, bias, others[0], "", *geometry]
+    return None
+
+
 def _fuse(instructions: Sequence[Instruction], uses: Uses) -> list[Instruction]:
     products: dict[Value, tuple[Instruction, Sequence[Any]]] = {}
     kept: dict[Instruction, None] = {}
     for each in instructions:
         fused = each
         for value in [value for _, value in each.operands() if value in products]:
-            producer, linear = products[value]
-            if absorbed := _absorb(each, value, linear):
+            producer, given = products[value]
+            absorb = _into_convolution if producer.op is convolution_last else _into_linear
+            if absorbed := absorb(each, value, given):
                 del kept[producer]
                 fused = Instruction(*absorbed, each.outputs, False, producer.location)
                 break
         kept[fused] = None
-        if (arguments := _as_linear(fused)) and uses[fused.outputs[0]] == 1:
+        if (arguments := _as_product(fused)) and uses[fused.outputs[0]] == 1:
             products[fused.outputs[0]] = fused, arguments
     return list(kept)
 
 
 def fuse_epilogues(graph: Graph) -> Graph:
-    """Fuse each product with the bias and the activation that alone read it."""
+    """Fuse each product with the addition and the activation that alone read it."""
     return rewrite(graph, _fuse)

@@ -14,6 +14,7 @@ from sampan.static.plan.effects import Edited
 from sampan.static.plan.epilogues import fuse_epilogues
 from sampan.static.plan.interpreter import Interpreter, locate
 from sampan.static.plan.kinds import stand_in, stand_ins
+from sampan.static.plan.layouts import put_channels_last
 from sampan.static.plan.packing import share_packings
 from sampan.static.plan.rewriting import remove_unused
 from sampan.static.plan.slices import fuse_slices
@@ -25,6 +26,8 @@ _ABSENT = -1
 def optimise(graph: Graph, edited: Edited) -> Graph:
     """Run the passes on a graph whose sizes are all known."""
     graph = remove_unused(merge_duplicates(graph, edited))
+    if not edited and any(each.op.name == "convolution" for each in graph.instructions):
+        graph = put_channels_last(graph)
     for fuse in (fuse_slices, fuse_sums, fuse_epilogues, share_packings, fuse_chains):
         graph = fuse(graph)
     return graph

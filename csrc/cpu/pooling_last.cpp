@@ -1,0 +1,53 @@
+// Pooling of images that have their channels last, so that a vector holds one pixel's channels.
+#include <limits>
+
+#include "cpu/copy.h"
+#include "cpu/pooling_windows.h"
+#include "cpu/simd.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+template <bool kIsMax>
+void pool_last(const Call& call) {
+  const Array x = contiguous(call.inputs[0]), &y = call.outputs[0];
+  const int64_t channels = x.shape[3];
+  const Dims from{x.shape[0], 1, x.shape[1], x.shape[2]}, to{y.shape[0], 1, y.shape[1], y.shape[2]};
+  const PoolingWindows windows = kIsMax ? PoolingWindows(from, to, call.attributes)
+                                        : averaging_windows(from, to, call.attributes);
+  const PoolingAxis& across = windows.width;
+  const int64_t rows = x.shape[0] * windows.output_rows();
+  const Vec start = splat(kIsMax ? -std::numeric_limits<float>::infinity() : 0);
+  parallel_for(rows, rows * kMemoryGrain / x.numel(), [&](int64_t begin, int64_t end) {
+    float* target = y.data() + begin * across.count() * channels;
+    windows.for_each_row(begin, end, [&](const PoolingWindows::Row& row) {
+      const float* image = x.data() + row.channel * windows.input_size() * channels;
+      for (int64_t column = 0; column < across.count(); ++column, target += channels) {
+        const auto [left, right] = across.windows[column];
+        const float divisor = windows.divisor(row) * across.divisors[column];
+        for_each_vector(channels, [&](int64_t channel, auto lanes) {
+          Vec total = start;
+          windows.for_each_source(row, [&](int64_t offset) {
+            const float* source = image + offset * channels + channel;
+            Vec part = start;
+            for (int64_t j = left; j < right; ++j) {
+              const Vec value = load(source + j * channels, lanes);
+              part = kIsMax ? max_or_nan(part, value) : part + value;
+            }
+            total = kIsMax ? max_or_nan(total, part) : total + part;
+          });
+          store(target + channel, kIsMax ? total : total / divisor, lanes);
+        });
+      }
+    });
+  });
+}
+
+const Registration kRegistrations[] = {
+    {"max_pool_last", {pool_last<true>, all_float32}},
+    {"avg_pool_last", {pool_last<false>, all_float32}},
+};
+
+}  // namespace
+}  // namespace sampan
