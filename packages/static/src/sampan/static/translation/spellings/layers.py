@@ -50,6 +50,8 @@ def _biased(y: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
 def _convolution(
     x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, gaps: Any, groups: int
 ) -> Tensor:
+    if padding is None and max(gaps) > 1:
+        raise UnspeakableError  # Under SAME, Paddle drops the dilation.
     name = (
         "conv3d"
         if x.ndim == 5
