@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "runtime/allocator.h"
 
@@ -40,6 +41,22 @@ class Memo {
   std::mutex mutex_;
   std::map<Key, std::unique_ptr<Scratch<>>> entries_;
   size_t room_;
+};
+
+// Floats that come from a memo if there is one with room, and are otherwise made afresh.
+class Derived {
+ public:
+  template <class Fill>
+  Derived(Memo* memo, const Memo::Key& key, size_t count, const Fill& fill)
+      : data_(memo ? memo->get(key, count, fill) : nullptr) {
+    if (!data_) fill(data_ = fresh_.emplace(count).data());
+  }
+
+  const float* data() const { return data_; }
+
+ private:
+  float* data_;
+  std::optional<Scratch<>> fresh_;
 };
 
 }  // namespace sampan

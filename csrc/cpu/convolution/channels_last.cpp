@@ -7,6 +7,8 @@
 #include "cpu/convolution/correlation.h"
 #include "cpu/convolution/sharing.h"
 #include "cpu/copy.h"
+#include "cpu/matrix/tile.h"
+#include "runtime/memo.h"
 
 namespace sampan {
 namespace {
@@ -17,64 +19,86 @@ constexpr int64_t kChunk = 384;
 // From (batch, height, width, channel) to (batch, channel, height, width).
 Array as_channels_first(const Array& images) { return images.swapped(2, 3).swapped(1, 2); }
 
-// Returns what the windows cover of the padded `x`, with the channels where `x` has them.
-Array padded(const Correlation& problem) {
-  Array x = problem.x;
+// Returns what the windows cover of the padded `x`, as (batch, height, width, channel).
+Array padded(const Correlation& problem, const Array& x) {
   const int64_t height = problem.extent(1), width = problem.extent(2);
   const int64_t top = problem.slides[1].before, left = problem.slides[2].before;
-  if (top == 0 && left == 0 && height <= x.shape[3] && width <= x.shape[4]) return x;
-  const Array result = x.strides[1] == 1 ? Array::empty({x.shape[0], 1, height, width, x.shape[1]})
-                                               .swapped(3, 4)
-                                               .swapped(2, 3)
-                                               .swapped(1, 2)
-                                         : Array::empty({x.shape[0], x.shape[1], 1, height, width});
-  const int64_t rows = std::clamp<int64_t>(height - top, 0, x.shape[3]);
-  const int64_t columns = std::clamp<int64_t>(width - left, 0, x.shape[4]);
-  const auto clear = [&](int axis, int64_t start, int64_t count) {
-    const Array border = result.narrowed(axis, start, count);
-    if (count > 0) copy(Array::shared_zeros({}, DType::kFloat32), border);
+  if (top == 0 && left == 0 && height <= x.shape[1] && width <= x.shape[2]) return x;
+  const bool is_last = x.strides[3] == 1;  // The copy keeps the layout, so it moves whole rows.
+  const auto in_order = [&](const Array& array) {
+    return is_last ? array : as_channels_first(array);
   };
-  clear(3, 0, std::min(top, height));
-  clear(4, 0, std::min(left, width));
-  if (top + rows < height) clear(3, top + rows, height - top - rows);
-  if (left + columns < width) clear(4, left + columns, width - left - columns);
+  const Array result =
+      is_last ? Array::empty({x.shape[0], height, width, x.shape[3]})
+              : Array::empty({x.shape[0], x.shape[3], height, width}).swapped(1, 2).swapped(2, 3);
+  const int64_t rows = std::clamp<int64_t>(height - top, 0, x.shape[1]);
+  const int64_t columns = std::clamp<int64_t>(width - left, 0, x.shape[2]);
+  const auto clear = [&](int axis, int64_t start, int64_t end) {
+    if (start >= end) return;
+    copy(Array::shared_zeros({}, DType::kFloat32),
+         in_order(result.narrowed(axis, start, end - start)));
+  };
+  clear(1, 0, std::min(top, height));
+  clear(2, 0, std::min(left, width));
+  clear(1, top + rows, height);
+  clear(2, left + columns, width);
   if (rows * columns > 0) {
-    copy(x.narrowed(3, 0, rows).narrowed(4, 0, columns),
-         result.narrowed(3, top, rows).narrowed(4, left, columns));
+    copy(in_order(x.narrowed(1, 0, rows).narrowed(2, 0, columns)),
+         in_order(result.narrowed(1, top, rows).narrowed(2, left, columns)));
   }
   return result;
 }
 
-void multiply_patches(const Correlation& problem, const Filters& filters, const Product& result) {
-  const Array x = padded(problem);
+// The filters as panels of kTileColumns outputs, whose rows go tap by tap. A window is then read
+// a pixel at a time; the other order would keep dozens of lines busy in a few cache sets.
+void pack_by_tap(const Matrix& filters, int64_t taps, float* target) {
+  const int64_t channels = filters.rows / taps;
+  std::fill_n(target, filters.rows * round_up(filters.columns, kTileColumns), 0.0f);
+  for (int64_t left = 0; left < filters.columns; left += kTileColumns) {
+    const int64_t width = std::min<int64_t>(kTileColumns, filters.columns - left);
+    for (int64_t tap = 0; tap < taps; ++tap, target += channels * kTileColumns) {
+      copy_matrix(
+          {filters.block(tap, left, 1, 1).data, channels, width, taps, filters.column_stride},
+          target, kTileColumns);
+    }
+  }
+}
+
+void multiply_patches(const Correlation& problem, const Array& images, const Matrix& filters,
+                      const Product& result) {
+  const Array x = padded(problem, images);
   const Slide down = problem.slides[1], across = problem.slides[2];
+  const int64_t depth = filters.rows;
+  const Derived panels(filters.memo, filters.key(kTileColumns, problem.taps()),
+                       depth * round_up(filters.columns, kTileColumns),
+                       [&](float* target) { pack_by_tap(filters, problem.taps(), target); });
   std::vector<int64_t> taps;
-  taps.reserve(problem.patch_size());
-  for (int64_t channel = 0; channel < x.shape[1]; ++channel) {
-    for (int64_t i = 0; i < down.taps; ++i) {
-      for (int64_t j = 0; j < across.taps; ++j) {
-        taps.push_back(channel * x.strides[1] + i * down.dilation * x.strides[3] +
-                       j * across.dilation * x.strides[4]);
-      }
+  taps.reserve(depth);
+  for (int64_t i = 0; i < down.taps; ++i) {
+    for (int64_t j = 0; j < across.taps; ++j) {
+      const int64_t pixel = i * down.dilation * x.strides[1] + j * across.dilation * x.strides[2];
+      for (int64_t c = 0; c < x.shape[3]; ++c) taps.push_back(pixel + c * x.strides[3]);
     }
   }
   const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
   const Sharing sharing(1, problem.batch() * problem.pixels(), problem.outputs(),
                         problem.multiply_adds());
   sharing.run([&](const Sharing::Task& task) {
-    const Matrix weights =
-        filters.first.block(0, task.outputs.begin, taps.size(), task.outputs.size());
     int64_t windows[kChunk];
     task.windows.in_chunks(kChunk, [&](Range chunk) {
       for_each_image(chunk, width, [&](int64_t row, Range columns, int64_t done) {
         const int64_t left =
-            row / height * x.strides[0] + row % height * down.stride * x.strides[3];
+            row / height * x.strides[0] + row % height * down.stride * x.strides[1];
         for (int64_t j = columns.begin; j < columns.end; ++j) {
-          windows[done++] = left + j * across.stride * x.strides[4];
+          windows[done++] = left + j * across.stride * x.strides[2];
         }
       });
-      gemm_serial({x.data(), chunk.size(), weights.rows, windows, taps.data()}, weights,
-                  result.from(chunk.begin, task.outputs.begin));
+      for_each_image(task.outputs, kTileColumns, [&](int64_t panel, Range columns, int64_t done) {
+        const float* first = panels.data() + panel * depth * kTileColumns + columns.begin;
+        gemm_serial({x.data(), chunk.size(), depth, windows, taps.data()},
+                    {first, depth, columns.size(), kTileColumns},
+                    result.from(chunk.begin, task.outputs.begin + done));
+      });
     });
   });
 }
@@ -110,7 +134,7 @@ void convolution_last(const Call& call) {
   if (is_pointwise(problem))
     return gemm({x.data(), x.numel() / depth, depth, depth}, filters.first, result);
   if (winograd::suits(problem) && winograd::correlate(problem, filters)) return;
-  multiply_patches(problem, filters, result);
+  multiply_patches(problem, x, filters.first, result);
 }
 
 bool accepts(const Call& call) {

@@ -1,7 +1,6 @@
 // Depthwise convolution with the channels last, where they fill a vector at any size of image.
 #include "cpu/convolution/correlation.h"
 #include "cpu/convolution/sharing.h"
-#include "runtime/allocator.h"
 #include "runtime/memo.h"
 
 namespace sampan::depthwise {
@@ -107,18 +106,15 @@ void correlate_row(const Correlation& problem, const float* taps, const float* b
 void correlate(const Correlation& problem, const Filters& filters) {
   Matrix by_tap = filters.first;
   by_tap.columns = problem.groups;
-  const int64_t size = by_tap.rows * by_tap.columns;
-  const auto transpose = [&](float* target) { copy_matrix(by_tap, target, by_tap.columns); };
-  float* taps = by_tap.memo ? by_tap.memo->get(by_tap.key(1), size, transpose) : nullptr;
-  std::optional<Scratch<>> fresh;
-  if (!taps) transpose(taps = fresh.emplace(size).data());
+  const Derived taps(by_tap.memo, by_tap.key(1), by_tap.rows * by_tap.columns,
+                     [&](float* target) { copy_matrix(by_tap, target, by_tap.columns); });
 
   // It is bound by loads, at about a quarter of a GEMM's speed.
   const int64_t rows = problem.batch() * problem.y.shape[3];
   parallel_for(rows, rows / task_count(problem.multiply_adds(), kProductGrain / 4),
                [&](int64_t begin, int64_t end) {
                  for (int64_t row = begin; row < end; ++row)
-                   correlate_row(problem, taps, filters.bias, row);
+                   correlate_row(problem, taps.data(), filters.bias, row);
                });
 }
 

@@ -41,10 +41,38 @@ struct Square {
   float* at(size_t i, size_t j) const { return data + i * row_stride + j * column_stride; }
 };
 
+// A square of pixels in an image that has its channels last. Those outside it are all `spare`.
+template <size_t kSize>
+struct Window {
+  Window(const Array& images, int64_t image, int64_t top, int64_t left, int64_t channel,
+         float* spare) {
+    const Dims &shape = images.shape, &strides = images.strides;
+    float* first = images.data() + image * strides[0] + channel;
+    for (size_t i = 0; i < kSize; ++i) {
+      for (size_t j = 0; j < kSize; ++j) {
+        const int64_t row = top + i, column = left + j;
+        const bool is_inside = row >= 0 && row < shape[3] && column >= 0 && column < shape[4];
+        pixels[i][j] = is_inside ? first + row * strides[3] + column * strides[4] : spare;
+      }
+    }
+  }
+
+  float* at(size_t i, size_t j) const { return pixels[i][j]; }
+
+  float* pixels[kSize][kSize];
+};
+
+// Whether `width` channels of each pixel can be read or written in place, as whole vectors.
+bool has_whole_vectors(const Array& images, int64_t width) {
+  return images.strides[1] == 1 && width % kLanes == 0;
+}
+
 // Applies `map` to the rows and then the columns of a square, for each vector of `width` channels.
-template <size_t kFrom, size_t kTo>
-[[gnu::always_inline]] inline void transform(Line<kTo> (*map)(Line<kFrom>), const Square source,
-                                             const Square target, int64_t width) {
+// Returns zeros, with a NaN among them if any result is not finite.
+template <size_t kFrom, size_t kTo, class Source = Square, class Target = Square>
+[[gnu::always_inline]] inline Vec transform(Line<kTo> (*map)(Line<kFrom>), const Source source,
+                                            const Target target, int64_t width) {
+  Vec zeros{};
   for (int64_t lane = 0; lane < width; lane += kLanes) {
     Line<kFrom> columns[kTo];
 #pragma GCC unroll 4
@@ -57,9 +85,13 @@ template <size_t kFrom, size_t kTo>
 #pragma GCC unroll 4
     for (size_t j = 0; j < kTo; ++j) {
       const Line<kTo> mapped = map(columns[j]);
-      for (size_t i = 0; i < kTo; ++i) store(target.at(i, j) + lane, mapped[i]);
+      for (size_t i = 0; i < kTo; ++i) {
+        store(target.at(i, j) + lane, mapped[i]);
+        zeros += mapped[i] * 0.0f;
+      }
     }
   }
+  return zeros;
 }
 
 // The transforms subtract neighbours, so they turn an infinity into NaN. Then the callers give up.
@@ -111,6 +143,14 @@ struct Tiling {
 
   int64_t chunk_tiles() const { return chunk_rows * across; }
 
+  // Calls `body(index, row, column)` with the first pixel of each tile in `rows` rows of them.
+  template <class Body>
+  void for_each_tile(int64_t rows, const Body& body) const {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < across; ++j) body(i * across + j, 2 * i, 2 * j);
+    }
+  }
+
   const int64_t down, across, chunk_rows;
   const Sharing sharing;
 };
@@ -129,17 +169,8 @@ class Band {
     std::fill_n(memory_.data(), size_, 0.0f);
   }
 
-  bool is_finite(int64_t rows) const { return all_finite(memory_.data(), 2 * rows * row_size_); }
-
-  // Calls `body(index, square)` for each tile in the first `rows` rows.
-  template <class Body>
-  void for_each_tile(int64_t rows, const Body& body) const {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < across_; ++j) {
-        body(i * across_ + j,
-             Square{&memory_[2 * (i * row_size_ + j * pitch_)], row_size_, pitch_});
-      }
-    }
+  Square square(int64_t row, int64_t column) const {
+    return {&memory_[row * row_size_ + column * pitch_], row_size_, pitch_};
   }
 
   // Reads the tile rows `rows` of an image that is padded by `top` and `left`.
@@ -171,7 +202,6 @@ class Band {
           problem.y.data() + image * strides[0] + channels.begin * strides[1] + row * strides[3];
       if (problem.is_channels_last()) {
         copy_matrix(pixels, target, strides[4]);
-        problem.epilogue->apply(target, width, strides[4], channels.size());
       } else {
         copy_matrix(pixels.transposed(), target, strides[1]);
       }
@@ -184,23 +214,38 @@ class Band {
 };
 
 // The transformed input tiles of a chunk.
-struct Inputs {
+class Inputs {
+ public:
   Inputs(const Correlation& problem, const Tiling& tiling)
-      : band(tiling, problem.inputs(), 2), tiles(tiling.chunk_tiles(), problem.inputs()) {}
+      : tiles(tiling.chunk_tiles(), problem.inputs()), zeros_(problem.inputs()) {
+    std::fill_n(zeros_.data(), problem.inputs(), 0.0f);
+    if (!has_whole_vectors(problem.x, problem.inputs())) band_.emplace(tiling, problem.inputs(), 2);
+  }
 
   void read(const Correlation& problem, const Tiling& tiling, int64_t group, Range chunk) const {
     const int64_t width = problem.inputs();
+    const int64_t top = problem.slides[1].before, left = problem.slides[2].before;
     for_each_image(chunk, tiling.down, [&](int64_t image, Range rows, int64_t done) {
-      band.read(problem.x, image, Range{0, width}.shifted(group * width), rows,
-                problem.slides[1].before, problem.slides[2].before);
-      band.for_each_tile(rows.size(), [&](int64_t i, Square pixels) {
-        transform(from_input, pixels, tiles.square(done * tiling.across + i), width);
+      if (band_)
+        band_->read(problem.x, image, Range{0, width}.shifted(group * width), rows, top, left);
+      tiling.for_each_tile(rows.size(), [&](int64_t index, int64_t row, int64_t column) {
+        const Square target = tiles.square(done * tiling.across + index);
+        if (band_) {
+          transform(from_input, band_->square(row, column), target, width);
+        } else {
+          const Window<kSide> pixels(problem.x, image, 2 * rows.begin + row - top, column - left,
+                                     group * width, zeros_.data());
+          transform(from_input, pixels, target, width);
+        }
       });
     });
   }
 
-  const Band band;
   const Transformed tiles;
+
+ private:
+  Scratch<> zeros_;
+  std::optional<Band> band_;
 };
 
 constexpr int kTaps = 9;
@@ -231,6 +276,33 @@ float* remembered(const Matrix& filters, int64_t pitch) {
       [&](float* memory) { transform_filters(filters, Transformed(depth, pitch, memory), 0); });
 }
 
+// Turns a chunk's sums into `channels` of the result, and returns whether those are finite.
+bool write_outputs(const Correlation& problem, const Tiling& tiling, const Transformed& sums,
+                   Range chunk, Range channels, const std::optional<Band>& band) {
+  const Array& y = problem.y;
+  const int64_t width = channels.size();
+  const bool is_direct = !band;
+  alignas(kAlignment) float spare[kWidest];
+  Vec zeros{};
+  for_each_image(chunk, tiling.down, [&](int64_t image, Range rows, int64_t done) {
+    tiling.for_each_tile(rows.size(), [&](int64_t index, int64_t row, int64_t column) {
+      const Square source = sums.square(done * tiling.across + index);
+      zeros +=
+          is_direct
+              ? transform(to_output, source,
+                          Window<2>(y, image, 2 * rows.begin + row, column, channels.begin, spare),
+                          width)
+              : transform(to_output, source, band->square(row, column), width);
+    });
+    if (!is_direct) band->write(problem, image, channels, rows);
+    if (!problem.epilogue) return;
+    float* first = y.data() + image * y.strides[0] + 2 * rows.begin * y.strides[3] + channels.begin;
+    const int64_t pixels = (std::min(2 * rows.end, y.shape[3]) - 2 * rows.begin) * y.shape[4];
+    problem.epilogue->apply(first, pixels, y.strides[4], width);
+  });
+  return sum_lanes(zeros) == 0;
+}
+
 }  // namespace
 
 bool suits(const Correlation& problem) {
@@ -258,7 +330,8 @@ bool correlate(const Correlation& problem, const Filters& filters) {
     const Inputs inputs(problem, tiling);
     const Transformed fresh((keeps_filters ? blocks : 1) * depth, pitch);
     const Transformed sums(tiling.chunk_tiles(), pitch);
-    const Band outputs(tiling, pitch, 0);
+    std::optional<Band> outputs;
+    if (!has_whole_vectors(problem.y, task.outputs.size())) outputs.emplace(tiling, pitch, 0);
 
     task.windows.in_chunks(tiling.chunk_rows, [&](Range chunk) {
       const int64_t tiles = chunk.size() * tiling.across;
@@ -282,13 +355,7 @@ bool correlate(const Correlation& problem, const Filters& filters) {
           gemm_serial(inputs.tiles.matrix(point, tiles, depth),
                       weights.matrix(point, depth, round_up(width, kLanes), row), product);
         }
-        for_each_image(chunk, tiling.down, [&](int64_t image, Range rows, int64_t done) {
-          outputs.for_each_tile(rows.size(), [&](int64_t i, Square pixels) {
-            transform(to_output, sums.square(done * tiling.across + i), pixels, width);
-          });
-          outputs.write(problem, image, channels, rows);
-          if (!outputs.is_finite(rows.size())) succeeded = false;
-        });
+        if (!write_outputs(problem, tiling, sums, chunk, channels, outputs)) succeeded = false;
       }
     });
   });
@@ -311,8 +378,9 @@ bool filter_gradient(const Correlation& problem, float* gradient) {
       inputs.read(problem, tiling, task.group, chunk);
       for_each_image(chunk, tiling.down, [&](int64_t image, Range rows, int64_t done) {
         band.read(problem.y, image, channels, rows, 0, 0);
-        band.for_each_tile(rows.size(), [&](int64_t i, Square pixels) {
-          transform(from_output, pixels, outputs.square(done * tiling.across + i), width);
+        tiling.for_each_tile(rows.size(), [&](int64_t index, int64_t row, int64_t column) {
+          transform(from_output, band.square(row, column),
+                    outputs.square(done * tiling.across + index), width);
         });
       });
       for (int point = 0; point < kPoints; ++point) {

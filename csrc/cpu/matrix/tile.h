@@ -45,13 +45,12 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
     Vec sums[kRows * kVectors] = {};
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
-      __builtin_prefetch(tile.data + i * tile.row_stride + kVectors * kLanes - 1, 1);
+      for (int j = kVectors * kLanes - 1; j >= 0; j -= 16)
+        __builtin_prefetch(tile.data + i * tile.row_stride + j, 1);
     }
 #pragma GCC unroll 2
     for (int64_t k = 0; k < a.columns; ++k, b_row += b_stride) {
       const int64_t offset = a.column_offset(k);
-      // Eight steps take longer than a load from the second-level cache. A line has 16 floats.
-      for (int j = 0; j < kVectors * kLanes; j += 16) __builtin_prefetch(b_row + 8 * b_stride + j);
       __builtin_prefetch(next += bytes_per_step, 0, 2);
 #pragma GCC unroll 32
       for (int s = 0; s < kRows * kVectors; ++s) {
