@@ -15,7 +15,7 @@ SAMPLES = [
     Sample(ops.flatten, [X, 1, 2], lambda x, *_: x.reshape(2, 3, 5)),
     Sample(ops.flatten, [Values()], np.ravel),
     Sample(ops.squeeze, [X], np.squeeze),
-    Sample(ops.squeeze, [X, [0, -2]], lambda x, _: x.squeeze(2)),
+    Sample(ops.squeeze, [X, [0, -2]], lambda x, _: x.squeeze(2), sized=[0]),
     Sample(ops.unsqueeze, [X, -1], np.expand_dims),
     Sample(ops.unsqueeze, [Values(3, 2), [0, 2]], np.expand_dims),
     Sample(ops.transpose, [X, [3, 0, 2, 1]], np.transpose, dtypes=ALL),

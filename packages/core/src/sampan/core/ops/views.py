@@ -64,7 +64,13 @@ def reshape_like(xp: Xp, x: Array, like: Array) -> Array:
 
 
 def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
-    return [size for axis, size in enumerate(shape) if size != 1 or axis not in axes]
+    for axis in axes:
+        if shape[axis] not in (1, UNKNOWN):
+            raise ValueError(
+                f"x has shape {list(shape)}, but axis {axis} must have size 1: its size was "
+                "unknown when the graph was built, so the graph removes it."
+            )
+    return [size for axis, size in enumerate(shape) if axis not in axes]
 
 
 @op(infer=lambda x, axes: Spec(_squeezed(x.shape, axes), x.dtype))
@@ -116,9 +122,15 @@ def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) ->
 
 @method
 def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
-    """Remove the axes of size 1, or only those among ``axis``."""
-    axes = () if axis is None else as_axes("squeeze", axis, x.ndim)
-    return _squeeze(x, axes or tuple(range(x.ndim)))
+    """Remove the axes of size 1, or only those among ``axis``.
+
+    A graph's ranks are fixed. So an axis of unknown size goes only if it is named, and a run in
+    which its size is not 1 fails.
+    """
+    named, sizes = () if axis is None else as_axes("squeeze", axis, x.ndim), x._shape
+    if named:
+        return _squeeze(x, tuple([each for each in named if sizes[each] in (1, UNKNOWN)]))
+    return _squeeze(x, tuple([each for each, size in enumerate(sizes) if size == 1]))
 
 
 @method

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from sampan.core import Tensor, get_default_dtype, ops
+from sampan.core.arguments import as_axes
 from sampan.core.inference import UNKNOWN
 from sampan.jit._converting.branches import truth_of
 from sampan.jit._converting.effects import print_when_run, raise_if
 from sampan.jit._errors import refuse
+from sampan.jit._session import session
 from sampan.jit._tracing.tracer import fixed_number
 from sampan.static.control import TensorArray, array_length, tensor_array_to_tensor
 
@@ -96,6 +98,15 @@ def _joining(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return substitute
 
 
+def _squeeze(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    result = ops.squeeze(x, *args, **kwargs)
+    axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
+    named = () if axis is None else as_axes("squeeze", axis, x.ndim)
+    if session().is_strict and any(x._shape[at] == UNKNOWN for at in named or range(x.ndim)):
+        refuse("squeeze meets a size that depends on data, so only a run can tell the rank.")
+    return result
+
+
 SUBSTITUTES: dict[int, Callable[..., Any]] = {
     id(function): substitute
     for function, substitute in (
@@ -109,6 +120,7 @@ SUBSTITUTES: dict[int, Callable[..., Any]] = {
         (reversed, _reversed),
         (zip, _zip),
         (ops.concat, _joining(ops.concat)),
+        (ops.squeeze, _squeeze),
         (ops.stack, _joining(ops.stack)),
     )
 }

@@ -9,7 +9,6 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.functional import patches
 from sampan.core.functional.padding import pad
-from sampan.core.inference import UNKNOWN
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.subscripts import with_item
@@ -81,14 +80,7 @@ def _of_one_rank(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return [x.reshape([1]) if is_mixed and not x.ndim else x for x in tensors]
 
 
-@defines("squeeze=squeeze2|squeeze(x axis/axes:LI) Out XShape-")
-def _squeeze(x: Tensor, axes: list[int]) -> Tensor:
-    # An axis that is named has size 1, even where only a run can tell.
-    named = {axis % max(x.ndim, 1) for axis in axes}
-    if x.ndim and any(x.shape[axis] == UNKNOWN for axis in named):
-        kept = [at for at in range(x.ndim) if at not in named or x.shape[at] > 1]
-        return x.reshape([size_of(x, at) for at in kept])
-    return ops.squeeze(x, axes or None)
+define("squeeze=squeeze2|squeeze(x axis/axes:LI) Out XShape-", ops.squeeze)
 
 
 def _index(x: Tensor, axes: Sequence[int], bounds: Sequence[Any], dropped: Sequence[int]) -> Any:

@@ -79,8 +79,7 @@ def _sum_like(x: Tensor, like: Tensor) -> Tensor:
 
 @spells("squeeze")
 def _squeeze(x: Tensor, axes: Sequence[int]) -> Any:
-    ones = [axis for axis in axes if x.shape[axis] == 1]
-    return emit("squeeze", x=x, axis=ones) if ones else x
+    return emit("squeeze", x=x, axis=list(axes)) if axes else x
 
 
 @spells("split")
