@@ -22,6 +22,7 @@ __all__ = [
     "as_int",
     "as_ints",
     "as_number",
+    "as_operand",
     "as_shape",
     "require_tensors",
 ]
@@ -47,6 +48,11 @@ def as_ints(op: str, name: str, value: Any) -> tuple[int, ...]:
     is_sequence = isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
     items = value if is_sequence else [value]
     return tuple([n if type(n) is int else as_int(op, f"an element of {name}", n) for n in items])
+
+
+def as_operand(number: Any) -> Any:
+    """Return what `as_int` gave, fit for arithmetic: a 0-D tensor if only a run can tell it."""
+    return number if isinstance(number, int) else number._as_operand()
 
 
 def as_shape(op: str, shape: Any) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.arguments import as_axes, as_int, as_ints
+from sampan.core.arguments import as_axes, as_int, as_operand, as_ints
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.functional._checks import require_choice
@@ -74,11 +74,11 @@ def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
 
 
 def _whole_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
-    size = 2 * (as_int("irfft", "the length", size_of(half, axis)) - 1) if size is None else size
-    if size < 1:
+    count = 2 * (size_of(half, axis) - 1) if size is None else as_operand(size)
+    if isinstance(count, int) and count < 1:
         raise ValueError(f"irfft: x has shape {half.shape}, too short along axis {axis}. Give n.")
-    half = _resized(half, axis, size // 2 + 1)
-    mirrored = ops.slice(half, [axis], [1], [(size + 1) // 2]).flip(axis).conj()
+    half = _resized(half, axis, as_int("irfft", "n", count // 2 + 1))
+    mirrored = ops.slice(half, [axis], [1], [(count + 1) // 2]).flip(axis).conj()
     return ops.concat([half, mirrored], axis)
 
 

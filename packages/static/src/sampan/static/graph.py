@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from sampan.core import Tensor
 from sampan.core.dispatch import Op, Role
@@ -56,6 +56,7 @@ class Late:
     """An integer attribute that is the one element of a Value, and so unknown until the run.
 
     It passes the range checks that a positive size passes, and refuses to act as a number.
+    `sampan.core.arguments.as_operand` gives a tensor to compute with.
     """
 
     _TYPICAL = 1 << 20
@@ -74,8 +75,21 @@ class Late:
     def _as_attribute(self) -> Late:
         return self
 
-    def __index__(self) -> int:
-        raise TypeError(f"{self} is not known until the program runs, but is needed to build it.")
+    def _as_operand(self) -> Tensor:
+        from sampan.static._variable import Variable
+
+        return Variable(self.value).reshape([]).astype("int64")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            f"{self} is not known until the program runs, but is needed to build it. Give this "
+            f"op a fixed number.\n  {Location.of_caller()}"
+        )
+
+    # A result could be negative, and would then pass the range checks wrongly.
+    __index__ = __neg__ = __abs__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse
+    __mod__ = __rmod__ = __pow__ = __rpow__ = _refuse
 
     def __repr__(self) -> str:
         return f"int({self.value})"

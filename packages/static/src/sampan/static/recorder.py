@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled, ops, to_tensor
@@ -41,12 +41,19 @@ def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     map_late(lates.append, tuple(arguments))
     if not lates:
         return op.infer(*arguments)
-    trials = []
-    for scale in range(1, 5):
-        numbers = itertools.count(scale, scale)
-        with contextlib.suppress(ValueError, IndexError):
-            trials.append(op.infer(*map_late(lambda _, n=numbers: next(n), tuple(arguments))))  # type: ignore[misc]
+
+    def attempts(rows: Iterable[Iterable[int]]) -> Iterator[Inference]:
+        for numbers in map(iter, rows):
+            with contextlib.suppress(ValueError, IndexError, ZeroDivisionError):
+                yield op.infer(*map_late(lambda _, n=numbers: next(n), tuple(arguments)))  # type: ignore[misc]
+
+    trials = list(attempts(itertools.count(scale, scale) for scale in range(1, 5)))
     first = trials[0] if trials else op.infer(*map_late(lambda _: UNKNOWN, tuple(arguments)))
+    if len(trials) > 1:
+        # On a short axis all positive bounds give the same slice, and only a 0 gives another.
+        counts, ranks = range(1, len(lates) + 1), [spec.ndim for spec in first.outputs]
+        zeroed = attempts([n * (n != zero) for n in counts] for zero in counts)
+        trials += [each for each in zeroed if [spec.ndim for spec in each.outputs] == ranks]
     outputs = []
     for specs in zip(*(trial.outputs for trial in trials or [first]), strict=False):
         columns = zip(*(spec.shape for spec in specs), strict=True)

@@ -17,6 +17,8 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.ranges import arange
 from sampan.core.ops.rearranging import tensor_split
 from sampan.core.ops.sizes import size_of
+from sampan.core.arguments import IntLike, as_operand
+from sampan.core.ops.checks import checked
 from sampan.core.ops.slicing import slice
 from sampan.core.ops.views import reshape, reshape_like
 
@@ -60,15 +62,22 @@ def dsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list
 
 
 @method
-def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
     """Return a view of ``length`` slices along ``dim``, from ``start``."""
-    size = input.shape[as_axis("narrow", dim, input.ndim, "dim")]
-    first = start + size_of(input, dim) if start < 0 else start
-    if size != UNKNOWN and not 0 <= first <= first + length <= size:
+    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
+    first = as_operand(as_int("narrow", "start", start))
+    count = as_operand(as_int("narrow", "length", length))
+    if isinstance(first, Tensor) or first < 0:
+        first = first + size * (first < 0)
+    stop = first + count
+    if isinstance(stop, Tensor):
+        fits = (stop <= size) & (stop >= first) & (stop >= count)
+        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
+    elif isinstance(size, int) and not 0 <= first <= stop <= size:
         raise ValueError(
             f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
         )
-    return slice(input, [dim], [first], [first + length])
+    return slice(input, [dim], [first], [stop])
 
 
 def crop(
@@ -83,7 +92,7 @@ def crop(
     if not len(sizes) == len(starts) == x.ndim or any(start < 0 for start in starts):
         raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
     for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
-        x = narrow(x, axis, start, size_of(x, axis) - start if size == -1 else size)
+        x = narrow(x, axis, start, size_of(x, axis) - as_operand(start) if size == -1 else size)
     return x.clone()
 
 

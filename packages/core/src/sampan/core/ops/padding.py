@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from sampan.core._tensor import Tensor
-from sampan.core.arguments import as_element, as_ints, require_tensors
+from sampan.core.arguments import as_element, as_int, as_ints, as_operand, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
 from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.ops.checks import checked
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.copying import clone
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.slicing import view_of, window
@@ -24,8 +27,22 @@ def _widened(size: int, before: int, after: int) -> int:
     return UNKNOWN if size == UNKNOWN else before + size + after
 
 
+def _positive_part(width: Any) -> int:
+    return as_int("pad", "pad", width.clip(min=0)) if isinstance(width, Tensor) else max(width, 0)
+
+
+def _inside(x: Tensor, axis: int, first: int, last: int) -> slice:
+    if isinstance(last, int):
+        return slice(first, -last or None)
+    # Counted from the end, a width that turns out to be 0 would keep nothing.
+    stop = size_of(x, axis) - as_operand(last)
+    left = stop - as_operand(first)
+    complaint = f"the widths crop more than axis {axis} holds."
+    return slice(first, checked(stop.clip(min=0), left >= 0, complaint))
+
+
 def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:
-    inner = [slice(first, -last or None) for first, last in zip(before, after, strict=True)]
+    inner = [_inside(x, axis, *pair) for axis, pair in enumerate(zip(before, after, strict=True))]
     return view_of(x, window(inner, x.ndim))
 
 
@@ -69,20 +86,24 @@ def pad_axes(
     pairs = [as_ints("pad", "pad", pair) for pair in pads]
     if len(pairs) != x.ndim or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"pad: {pairs} is not a pair of widths for each axis of shape {x.shape}.")
-    if any(n != UNKNOWN and n + sum(pair) < 0 for n, pair in zip(x._shape, pairs, strict=True)):
+    widths = [tuple(map(as_operand, pair)) for pair in pairs]
+    fixed = [all(isinstance(n, int) for n in pair) for pair in pairs]
+    sized = zip(x._shape, pairs, fixed, strict=True)
+    if any(is_fixed and n != UNKNOWN and n + sum(pair) < 0 for n, pair, is_fixed in sized):
         raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
-    before, after = (tuple([max(pair[side], 0) for pair in pairs]) for side in (0, 1))
+    before, after = (tuple([_positive_part(pair[side]) for pair in widths]) for side in (0, 1))
     if mode == "constant":
         padded = _pad(x, before, after, as_element("pad", "value", value, x.dtype))
     elif mode in _BORDERS:
         padded = x
-        for axis, widths in enumerate(zip(before, after, strict=True)):
-            if any(widths):
-                padded = take_at(padded, [_pad_positions(x, axis, *widths, mode)], (axis,))
+        for axis, added in enumerate(zip(before, after, strict=True)):
+            if any(added):
+                padded = take_at(padded, [_pad_positions(x, axis, *added, mode)], (axis,))
     else:
         raise ValueError(
             f"pad: mode is {mode!r}, but must be constant, reflect, replicate or circular."
         )
-    if padded is not x and all(min(pair) >= 0 for pair in pairs):
+    if padded is not x and all(fixed) and all(min(pair) >= 0 for pair in pairs):
         return padded
-    return clone(_crop(padded, *([max(-pair[side], 0) for pair in pairs] for side in (0, 1))))
+    cut = ([_positive_part(-pair[side]) for pair in widths] for side in (0, 1))
+    return clone(_crop(padded, *cut))

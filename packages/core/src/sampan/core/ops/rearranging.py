@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import itertools
 import math
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from sampan.core.arguments import (
     as_axes,
     as_axis,
     as_int,
-    as_ints,
+    as_ints, as_operand,
     require_tensors,
 )
 from sampan.core.dispatch import Array, Xp, op
@@ -136,7 +137,7 @@ def _roll(xp: Xp, x: Array, shifts: tuple[int, ...], axes: tuple[int, ...]) -> A
 
 @_roll.gradient("x")
 def _(grad: Tensor, shifts: tuple[int, ...], axes: tuple[int, ...]) -> Tensor:
-    return _roll(grad, tuple([-shift for shift in shifts]), axes)
+    return _roll(grad, as_ints("roll", "shifts", [-as_operand(shift) for shift in shifts]), axes)
 
 
 @method
@@ -182,7 +183,7 @@ def diff(
 ) -> Tensor:
     """Take the differences of neighbours ``n`` times, after joining on the two ends if given."""
     require_tensors("diff", x=x)
-    n = as_int("diff", "n", n)
+    n = operator.index(as_int("diff", "n", n))
     if n < 1 or x.ndim == 0:
         raise ValueError(
             f"diff: n is {n} and x has shape {x.shape}, but n must be at least 1 and x must have "

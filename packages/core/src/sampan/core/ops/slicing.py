@@ -12,9 +12,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core._tensor import Tensor, method
-from sampan.core.arguments import IntsLike, as_axes, as_axis, as_int, as_ints
+from sampan.core.arguments import IntsLike, as_axes, as_axis, as_int, as_ints, as_operand
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.inference import UNKNOWN, Spec, require_fit
+from sampan.core.ops.checks import checked
 from sampan.core.ops.creation import zeros_like
 
 __all__ = ["slice", "slice_scatter", "strided_slice", "unbind"]
@@ -44,6 +45,11 @@ def window(index: Sequence[Any], ndim: int) -> Window:
         if step == 0:
             raise ValueError(f"slice: the step (stride) along axis {axis} is 0.")
         start, stop = (0, _END) if step > 0 else (_END, -_END)
+        if isinstance(stride := as_operand(step), Tensor):
+            stride = checked(stride, stride != 0, f"the step (stride) along axis {axis} is 0.")
+            backward = (stride < 0).astype("int64")
+            ends = backward * _END, (1 - 2 * backward) * _END, stride
+            start, stop, step = as_ints("slice", "a bound", ends)
         triples[axis] = (_bound(item.start, start), _bound(item.stop, stop), step)
     starts, stops, steps = zip(*triples, strict=True) if ndim else ((), (), ())
     return starts, stops, steps

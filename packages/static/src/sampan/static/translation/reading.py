@@ -130,6 +130,15 @@ def apply(recorder: Recorder, signature: Signature, arguments: Mapping[str, Any]
     return list(map(folded, results))
 
 
+def require_squeezed(x: Tensor, declared: Sequence[int]) -> None:
+    """Raise if a squeeze kept an axis that the rest of the saved program counts on being gone."""
+    if x.ndim > len(declared):
+        raise ValueError(
+            f"squeeze: the result has shape {x.shape}, but the model expects {list(declared)}. "
+            "An axis that it names must have size 1."
+        )
+
+
 def filler(shape: Sequence[int], dtype: DTypeLike | None) -> Tensor:
     """Return something for a variable that has no value yet, and so is not read."""
     return ops.zeros([max(size, 0) for size in shape], dtype)

@@ -23,6 +23,7 @@ from sampan.static.translation.reading import (
     filler,
     repeat,
 )
+from sampan.static.translation.reading import require_squeezed
 from sampan.static.translation.signatures import BY_OLD_NAME, Parameter
 
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})
@@ -141,6 +142,8 @@ class DescProgram(SavedProgram):
         if op.type == "fill_constant" and op.inputs.get("ValueTensor"):
             arguments["str_value"] = ""
         results = apply(recorder, signature, arguments | {"is_test": not training})
+        if signature.name == "squeeze" and (out := self._variables[op.outputs["Out"][0]]).shape:
+            require_squeezed(results[0], out.shape)
         for slot, result in zip(signature.outputs, results, strict=False):
             tensors = result if slot.endswith("*") else [result]
             for name, x in zip(op.outputs.get(slot.rstrip("*?-"), ()), tensors, strict=False):

@@ -22,6 +22,7 @@ from sampan.static.translation.reading import (
     filler,
     repeat,
 )
+from sampan.static.translation.reading import require_squeezed
 from sampan.static.translation.signatures import BY_NAME, Signature
 
 _STRUCTURE = frozenset(
@@ -122,6 +123,8 @@ class PirProgram(SavedProgram):
                     results = self._structure(op, operands, named)
                 else:
                     results = self._compute(recorder, op, operands, training)
+                if _bare(op).removesuffix("_") == "squeeze":
+                    require_squeezed(results[0], getattr(op.outputs[0].type, "shape", ()))
                 padded = [*results, *[None] * len(op.outputs)]
                 values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
                 if op.name.endswith("_") and op.inputs and _bare(op) != "batch_norm_":

@@ -14,7 +14,7 @@ from sampan.static.translation.exporter import UnspeakableError
 
 def number(size: Any) -> Any:
     """Return an attribute as it is, or as a 0-D tensor if it is Late."""
-    return Variable(size.value).reshape([]).astype("int64") if isinstance(size, Late) else size
+    return size._as_operand() if isinstance(size, Late) else size
 
 
 def numbers(sizes: Sequence[Any], dtype: str = "int64") -> Any:
