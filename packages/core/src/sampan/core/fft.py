@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.arguments import as_axes, as_int, as_operand, as_ints
+from sampan.core.arguments import as_axes, as_int, as_ints, as_operand
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.functional._checks import require_choice

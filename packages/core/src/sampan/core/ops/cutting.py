@@ -6,10 +6,10 @@ from typing import Any
 
 from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor, method
-from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_shape
+from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, as_dtype
-from sampan.core.inference import UNKNOWN, Spec, can_broadcast
+from sampan.core.inference import Spec, can_broadcast
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.checks import checked
 from sampan.core.ops.indexing import take_at
@@ -17,8 +17,6 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.ranges import arange
 from sampan.core.ops.rearranging import tensor_split
 from sampan.core.ops.sizes import size_of
-from sampan.core.arguments import IntLike, as_operand
-from sampan.core.ops.checks import checked
 from sampan.core.ops.slicing import slice
 from sampan.core.ops.views import reshape, reshape_like
 

@@ -11,9 +11,9 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.checks import checked
-from sampan.core.ops.sizes import size_of
 from sampan.core.ops.copying import clone
 from sampan.core.ops.indexing import take_at
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.slicing import view_of, window
 
 __all__: list[str] = []

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +16,8 @@ from sampan.core.arguments import (
     as_axes,
     as_axis,
     as_int,
-    as_ints, as_operand,
+    as_ints,
+    as_operand,
     require_tensors,
 )
 from sampan.core.dispatch import Array, Xp, op

@@ -12,8 +12,7 @@ from typing import Any
 
 from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor, method
-from sampan.core.arguments import IntLike, IntsLike, as_element, as_int, as_shape
-from sampan.core.arguments import as_operand
+from sampan.core.arguments import IntLike, IntsLike, as_element, as_int, as_operand, as_shape
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.inference import FLOATING, INEXACT, Spec, require_kind
@@ -281,7 +280,10 @@ def _randint(xp: Xp, key: Array, like: Array, low: int, last: int, dtype: DType)
 def _integers(like: Tensor, low: IntLike, high: IntLike | None, dtype: DType) -> Tensor:
     if high is None:
         low, high = 0, low
-    bounds = as_int("randint", "low", low), as_int("randint", "high", as_operand(as_int("randint", "high", high)) - 1)
+    bounds = (
+        as_int("randint", "low", low),
+        as_int("randint", "high", as_operand(as_int("randint", "high", high)) - 1),
+    )
     return _randint(next_key(), like, *bounds, dtype)
 
 

@@ -22,8 +22,8 @@ from sampan.static.translation.reading import (
     conformed,
     filler,
     repeat,
+    require_squeezed,
 )
-from sampan.static.translation.reading import require_squeezed
 from sampan.static.translation.signatures import BY_OLD_NAME, Parameter
 
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})

@@ -21,8 +21,8 @@ from sampan.static.translation.reading import (
     conformed,
     filler,
     repeat,
+    require_squeezed,
 )
-from sampan.static.translation.reading import require_squeezed
 from sampan.static.translation.signatures import BY_NAME, Signature
 
 _STRUCTURE = frozenset(

@@ -7,7 +7,6 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.sizes import size_of
-from sampan.static._variable import Variable
 from sampan.static.graph import Late
 from sampan.static.translation.exporter import UnspeakableError
 
