@@ -32,7 +32,7 @@ _rewritten = weakref.WeakKeyDictionary()
 
 
 def _call_layer(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
-    return call_with_hooks(layer, call(layer.forward), inputs, kwargs)
+    return call_with_hooks(layer, call(layer.forward), inputs, kwargs, call)
 
 
 # Sampan's containers call a user's layers, and are not converted themselves.

@@ -18,9 +18,11 @@ _local = threading.local()
 class Session:
     """One conversion. If ``is_strict``, what a graph would not repeat is refused."""
 
-    def __init__(self, is_strict: bool) -> None:
-        self.is_strict = is_strict
-        self.watch = Watch()
+    def __init__(self, is_strict: bool, where: Location | None = None) -> None:
+        self.is_strict, self._where = is_strict, where
+        self.is_repeatable = True
+        """Whether the trace can serve any call but the one that it is made for."""
+        self.watch = Watch(self._meet_iterator)
         self.watches = [self.watch]
         """The function's watch, and then those of the branches and loops that are being traced."""
         self.caveats: list[ConversionError] = []
@@ -52,6 +54,16 @@ class Session:
         if self.is_strict:
             refuse(reason, location)
         self.caveats.append(ConversionError(reason, location))
+
+    def spoil(self, what: str) -> None:
+        """Report something that makes a trace right for one call only."""
+        if self.is_strict:
+            refuse(f"{what}, which a graph cannot repeat.", self._where)
+        self.is_repeatable = False
+        self.caveats.append(ConversionError(f"{what}, so each call is traced anew.", self._where))
+
+    def _meet_iterator(self, label: str) -> None:
+        self.spoil(f"the function may advance the iterator {label}")
 
 
 def session() -> Session:

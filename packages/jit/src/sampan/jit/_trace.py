@@ -46,7 +46,7 @@ class Trace:
         is_strict: bool,
     ) -> None:
         tracer, self._where, self.arguments = Tracer(), where, structure
-        session, random_state = Session(is_strict), get_rng_state()
+        session, random_state = Session(is_strict, where), get_rng_state()
         for leaf in leaves(structure):
             session.watch.add(leaf, type(leaf).__name__)
         session.watch.add(function, "self")
@@ -64,16 +64,20 @@ class Trace:
         except BaseException:
             for change in session.watch.changes():
                 change.undo()
+            for snapshot in session.watch.edited_arrays():
+                snapshot.restore()
             set_rng_state(random_state)
             raise
         for change in stores:
             change.undo()
-        self.caveats = session.caveats
+        self.caveats, self.is_repeatable = session.caveats, session.is_repeatable
         self._record_assumptions(tracer, session, stores, effects)
 
     def _sort(self, session: Session) -> tuple[list[Change], list[Change]]:
         """Return the stores of traced tensors, which each run repeats, and the other effects."""
         stores, effects = [], []
+        for snapshot in session.watch.edited_arrays():
+            session.spoil(f"the function edits the array {snapshot.label}")
         for change in session.watch.changes():
             is_entry = change.key is not ABSENT
             if holds_variable(change.new):
@@ -154,7 +158,7 @@ class Trace:
 
     def bind(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """Return the graph's inputs, or None if something that the trace assumed has changed."""
-        if not self._guards.hold():
+        if not (self.is_repeatable and self._guards.hold()):
             return None
         captured = self.captured
         if self._stores:

@@ -8,23 +8,28 @@ from __future__ import annotations
 import argparse
 import collections
 import dataclasses
+import dis
+import functools
+import io
 import itertools
 import operator
 import types
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from typing import Any
 
 from sampan.core import Tensor
 from sampan.jit._nests import PLAIN, Leaf
 from sampan.jit._origins import is_library, is_ours
+from sampan.jit._snapshots import BUFFERS, Snapshot
 from sampan.nn import Layer
 from sampan.static.control import TensorArray
 
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
 Slot = tuple[int, Any]
 
-# A larger container is data, not settings: only its length is watched.
+# A larger container is data, not settings: only its length is guarded, and no item is followed.
 _LARGEST = 1000
+_METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _LAYER_PARTS = frozenset(
     {
         "training",
@@ -128,15 +133,22 @@ class _Table:
 
 
 class Watch:
-    """Follows only the attributes that the entered functions name, and all members of layers."""
+    """Follows only the attributes that the entered functions name, and all members of layers.
 
-    def __init__(self) -> None:
+    Nothing shows or undoes the advance of an iterator, so ``meet_iterator`` gets the label of each
+    one that is found, before any code can advance it.
+    """
+
+    def __init__(self, meet_iterator: Callable[[str], None]) -> None:
+        self._meet_iterator = meet_iterator
+        self._snapshots: list[Snapshot] = []
+        self._modules: dict[int, _Table] = {}
         self._names: set[str] = set()
         self._seen: dict[int, Any] = {}
         self._tables: list[_Table] = []
         self._named: list[_Table] = []
         self._sequences: list[tuple[Any, str, list[Any]]] = []
-        self._large: list[tuple[Any, str, int]] = []
+        self._large: list[tuple[Any, str, list[Any]]] = []
         self._pending: list[tuple[Any, str]] = []
 
     def enter(self, function: Any) -> None:
@@ -146,11 +158,13 @@ class Watch:
         for table in self._named:
             self._follow(table, names)
         if not is_ours(function.__globals__.get("__name__")):
-            self._add_namespace(function.__globals__, "", is_shared=True)
+            self._follow(self._module(function.__globals__, ""), _globals_in(function.__code__))
         cells = Cells(function)
         cells.cells = {name: cell for name, cell in cells.cells.items() if self._is_new(cell)}
         self._follow(self._add_table(cells, ""), cells.cells)
-        self.add(function.__defaults__, "a default")
+        self.add(
+            [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], "defaults"
+        )
 
     def add(self, root: Any, label: str) -> None:
         """Watch what can be reached from ``root``."""
@@ -176,6 +190,12 @@ class Watch:
         self._tables.append(_Table(place, label, dict(_entries(place)), is_shared=is_shared))
         return self._tables[-1]
 
+    def _module(self, variables: dict[str, Any], label: str) -> _Table:
+        if id(variables) not in self._modules:
+            self._is_new(variables)
+            self._modules[id(variables)] = self._add_table(variables, label, is_shared=True)
+        return self._modules[id(variables)]
+
     def _add_namespace(
         self, place: Any, label: str, is_shared: bool, also: Iterable[str] = ()
     ) -> None:
@@ -192,19 +212,27 @@ class Watch:
     def _visit(self, thing: Any, label: str) -> None:
         if isinstance(thing, (*PLAIN, Tensor, TensorArray)) or not self._is_new(thing):
             return
-        if isinstance(thing, (dict, list, set, collections.deque, tuple)) and len(thing) > _LARGEST:
-            self._large.append((thing, label, len(thing)))
+        if _can_advance(thing):
+            self._meet_iterator(label)
+        elif isinstance(thing, BUFFERS):
+            self._snapshots.append(Snapshot(thing, label))
         elif isinstance(thing, dict):
-            self._follow(self._add_table(thing, label), list(thing))
+            table = self._add_table(thing, label)
+            self._follow(table, table.before if len(thing) <= _LARGEST else ())
         elif isinstance(thing, (list, set, collections.deque, tuple)):
+            is_small = len(thing) <= _LARGEST
             if not isinstance(thing, tuple):
-                self._sequences.append((thing, label, list(thing)))
-            self._pending += [(item, f"{label}[{at}]") for at, item in enumerate(thing)]
-        elif isinstance(thing, types.MethodType):
+                (self._sequences if is_small else self._large).append((thing, label, list(thing)))
+            if is_small:
+                self._pending += [(item, f"{label}[{at}]") for at, item in enumerate(thing)]
+        elif isinstance(thing, _METHODS):
             self._pending.append((thing.__self__, label))
+        elif isinstance(thing, functools.partial):
+            self._pending += [(part, label) for part in (thing.func, thing.args, thing.keywords)]
         elif isinstance(thing, types.ModuleType):
             if not is_library(thing.__name__):
-                self._add_namespace(vars(thing), label, is_shared=True)
+                self._named.append(self._module(vars(thing), label))
+                self._follow(self._named[-1], self._names)
         elif isinstance(thing, type):
             if not is_library(thing.__module__):
                 self._add_namespace(thing, thing.__name__, is_shared=True)
@@ -218,9 +246,8 @@ class Watch:
             # Sampan's own forward methods are never entered, so they may read any attribute.
             own = type(thing).__mro__[: type(thing).__mro__.index(Layer)]
             is_builtin = any(is_ours(kind.__module__) for kind in own)
-            self._add_namespace(
-                vars(thing), label, False, vars(thing) if is_builtin else _LAYER_PARTS
-            )
+            settings = (name for name, x in vars(thing).items() if not _can_advance(x))
+            self._add_namespace(vars(thing), label, False, settings if is_builtin else _LAYER_PARTS)
         elif module.startswith("sampan.jit"):
             self._pending.append((getattr(thing, "__wrapped__", None), label))
         elif (
@@ -241,13 +268,14 @@ class Watch:
                 old, new = table.before.get(key, ABSENT), now.get(key, ABSENT)
                 if not _is_same(old, new) and key not in _UNWATCHED:
                     found.append(Change(table.place, key, old, new, _label(table, key)))
-        for sequence, label, before in self._sequences:
+        for sequence, label, before in (*self._sequences, *self._large):
             if len(before) != len(sequence) or not all(map(_is_same, before, sequence)):
                 found.append(Change(sequence, ABSENT, before, list(sequence), label))
-        for large, label, length in self._large:
-            if len(large) != length and isinstance(large, list):
-                found.append(Change(large, ABSENT, large[:length], list(large), label))
         return found
+
+    def edited_arrays(self) -> list[Snapshot]:
+        """Return the arrays whose elements differ now from when they were first seen."""
+        return [each for each in self._snapshots if not each.holds()]
 
     def guards(self, exempt: Iterable[Change]) -> Guards:
         """Return a check that all is still as it was first seen, but for the ``exempt`` places."""
@@ -261,7 +289,7 @@ class Watch:
         ]
         sequences = [(s, before) for s, _, before in self._sequences if id(s) not in resized]
         sizes = [(s, len(before)) for s, before in sequences]
-        sizes += [(large, length) for large, _, length in self._large if id(large) not in resized]
+        sizes += [(s, len(before)) for s, _, before in self._large if id(s) not in resized]
         sizes += [
             (table.place, len(table.before))
             for table in self._tables
@@ -269,7 +297,7 @@ class Watch:
             and not table.is_shared
             and id(table.place) not in resized
         ]
-        return Guards(entries, sequences, sizes)
+        return Guards(entries, sequences, sizes, self._snapshots)
 
 
 class Guards:
@@ -280,7 +308,9 @@ class Guards:
         entries: list[tuple[Any, Any, Any]],
         sequences: list[tuple[Any, list[Any]]],
         sizes: list[tuple[Any, int]],
+        snapshots: list[Snapshot],
     ) -> None:
+        self._snapshots = snapshots
         fast = [entry for entry in entries if isinstance(entry[0], dict)]
         slow = [entry for entry in entries if not isinstance(entry[0], dict)]
         self._dicts, self._keys = [e[0] for e in fast], [e[1] for e in fast]
@@ -292,6 +322,8 @@ class Guards:
     def hold(self) -> bool:
         """Return whether nothing has changed."""
         if list(map(len, self._sized)) != self._sizes:
+            return False
+        if self._snapshots and not all(map(Snapshot.holds, self._snapshots)):
             return False
         now = [
             *map(dict.get, self._dicts, self._keys, itertools.repeat(ABSENT)),
@@ -309,6 +341,22 @@ def _label(table: _Table, key: Any) -> str:
         if key in _LAYER_PARTS and key != "training"
         else f"{table.label}.{key}".lstrip(".")
     )
+
+
+def _can_advance(thing: Any) -> bool:
+    if isinstance(thing, io.IOBase):
+        return not thing.closed and thing.readable()
+    return isinstance(thing, Iterator)
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals_in(code: types.CodeType) -> frozenset[str]:
+    """Leave out attributes, or ``x.data`` would have every call compare a global ``data``."""
+    if "globals" in code.co_names:
+        return frozenset(_names_in(code))
+    uses = (i for i in dis.get_instructions(code) if i.opname.endswith(("_GLOBAL", "LOAD_NAME")))
+    inner = (_globals_in(each) for each in code.co_consts if isinstance(each, types.CodeType))
+    return frozenset(each.argval for each in uses).union(*inner)
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:

@@ -49,19 +49,26 @@ class WithKeywords:
 
 
 def call_with_hooks(
-    layer: Any, forward: Callable[..., Any], inputs: tuple[Any, ...], kwargs: dict[str, Any]
+    layer: Any,
+    forward: Callable[..., Any],
+    inputs: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    convert: Callable[[Hook], Hook] = lambda hook: hook,
 ) -> Any:
-    """Return what ``forward`` gives, as the layer's hooks amend it."""
+    """Return what ``forward`` gives, as the layer's hooks amend it once converted."""
     # The loops take copies because a hook may remove itself.
     for hook in list(layer._forward_pre_hooks.values()):
         if isinstance(hook, WithKeywords):
-            inputs, kwargs = hook(layer, inputs, kwargs) or (inputs, kwargs)
-        elif (result := hook(layer, inputs)) is not None:
+            inputs, kwargs = convert(hook.hook)(layer, inputs, kwargs) or (inputs, kwargs)
+        elif (result := convert(hook)(layer, inputs)) is not None:
             inputs = result if isinstance(result, tuple) else (result,)
     outputs = forward(*inputs, **kwargs)
     for hook in list(layer._forward_post_hooks.values()):
-        given = (inputs, kwargs) if isinstance(hook, WithKeywords) else (inputs,)
-        if (result := hook(layer, *given, outputs)) is not None:
+        if isinstance(hook, WithKeywords):
+            result = convert(hook.hook)(layer, inputs, kwargs, outputs)
+        else:
+            result = convert(hook)(layer, inputs, outputs)
+        if result is not None:
             outputs = result
     return outputs
 

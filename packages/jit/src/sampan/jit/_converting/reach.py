@@ -26,11 +26,15 @@ class _Moved(Unusable):
     dtype: DType = DType.FLOAT32
 
 
+def _refuse_iterator(label: str) -> None:
+    refuse(f"a tensor decides how far the iterator {label} advances. Use a list.")
+
+
 class Reach:
     """The variables, attributes and containers that some closures can get at."""
 
     def __init__(self, *closures: Callable[..., Any]) -> None:
-        self._watch = Watch()
+        self._watch = Watch(_refuse_iterator)
         for closure in closures:
             if isinstance(closure, functools.partial):
                 self._watch.add(closure.args, "the item")
@@ -49,6 +53,11 @@ class Reach:
             for change in self._watch.changes():
                 changes[change.slot] = change
                 change.undo()
+            edited = self._watch.edited_arrays()
+            for snapshot in edited:
+                snapshot.restore()
+        if edited:
+            refuse(f"a tensor decides whether the array {edited[0].label} is edited.")
 
     def make_arrays(self, paths: Sequence[Changes]) -> bool:
         """Replace with an array each list whose length depends on the path. Return whether any.
