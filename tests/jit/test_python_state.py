@@ -92,8 +92,9 @@ def array_in_a_branch(x):
 def test_a_branch_cannot_hold_them(function):
     converted = to_static(function)
     with pytest.warns(UserWarning, match="a tensor decides"):
-        for x in (tensor(1.0), tensor(-1.0)):
-            assert_close(converted(x), function(x))
+        converted(tensor(1.0))
+    for x in (tensor(1.0), tensor(-1.0)):
+        assert_close(converted(x), function(x))
 
 
 def test_a_local_iterator_converts():
@@ -123,8 +124,9 @@ def test_a_hook_that_collects_tensors_runs_in_each_call(register):
     register(model[0], seen)
     to_static(model)
     with pytest.warns(UserWarning, match="outlives the call"):
-        for seed in range(3):
-            model(tensor(normal(2, seed=seed)))
+        model(tensor(normal(2)))
+    for seed in (1, 2):
+        model(tensor(normal(2, seed=seed)))
     assert_close([x.numpy() for x in seen], [normal(2, seed=seed) for seed in range(3)])
 
 

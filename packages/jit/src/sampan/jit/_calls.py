@@ -12,7 +12,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from sampan.jit._converting import branches, effects, loops, merging
+from sampan.jit._converting import branches, comparisons, effects, loops, merging
 from sampan.jit._converting.rewriting import rewritten_code
 from sampan.jit._converting.substitutes import SUBSTITUTES
 from sampan.jit._converting.syntax import RUNTIME
@@ -120,7 +120,13 @@ _runtime = types.SimpleNamespace(
     call=call,
     catching=effects.catching,
     choose=branches.choose,
+    complaining=effects.complaining,
     either=branches.either,
+    equal=comparisons.equal,
+    is_in=comparisons.is_in,
+    is_same=comparisons.is_same,
+    matched=comparisons.matched,
+    not_equal=comparisons.not_equal,
     iterate=loops.iterate,
     negate=branches.negate,
     raising=effects.raising,

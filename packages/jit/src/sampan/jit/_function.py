@@ -212,6 +212,8 @@ class StaticFunction:
         trace = self._latest if specs is None else self._trace(_signature.placeholders(specs), {})
         if trace is None:
             raise ValueError("to_static: there is no trace yet. Give an input_spec, or call it.")
+        for caveat in trace.caveats:
+            self._warn(caveat, "is not traced exactly")
         return ConcreteProgram.of(self.dygraph_function, trace)
 
     def _latest_arguments(self) -> list[Any]:

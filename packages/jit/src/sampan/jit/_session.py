@@ -30,6 +30,8 @@ class Session:
         """The latest exception from a ``raise`` in converted code."""
         self.handlers = 0
         """How many ``try`` blocks of converted code are open."""
+        self.messages = 0
+        """How many ``raise`` statements of converted code are making their exceptions."""
         with using_mode(None):
             self.token: Tensor = ops.zeros([], "bool")
         """State that prints and checks claim to edit, which keeps them in a graph and in order."""

@@ -5,6 +5,6 @@ Before a function runs, `source` finds its syntax tree, `jumps` replaces ``retur
 
 While it runs, `branches` and `loops` act as Python does until a condition is a traced tensor. Then
 they trace the closures, `reach` finds and undoes what those did to Python's state, and `merging`
-gives that state tensors that the graph chooses. `substitutes` has the built-in functions that need
-values, and `effects` what must happen in every run.
+gives that state tensors that the graph chooses. `substitutes`, `arithmetic` and `comparisons` have
+the built-in functions and operators that need values, and `effects` what must happen in every run.
 """

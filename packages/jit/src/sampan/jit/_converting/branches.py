@@ -11,6 +11,7 @@ from sampan.jit._converting.merging import Merge
 from sampan.jit._converting.reach import Reach
 from sampan.jit._nests import rebuild
 from sampan.jit._session import session
+from sampan.jit._tracing.numbers import BOOL, Number, number
 from sampan.jit._tracing.tracer import fixed_number
 from sampan.static.control import TensorArray, array_length
 from sampan.static.control.bodies import resuming, tracing, truth
@@ -23,15 +24,20 @@ Block = Callable[[], Any]
 def truth_of(condition: Any) -> Tensor | bool:
     """Return a 0-D tensor if a graph must decide the truth, and otherwise True or False."""
     if isinstance(condition, TensorArray):
-        return ops.greater_than(array_length(condition), 0)
+        condition = array_length(condition)
     is_open = isinstance(condition, Tensor) and current_recorder() is not None
-    return truth(condition) if is_open else bool(condition)
+    if not is_open:
+        return bool(condition)
+    holds: Tensor = number(
+        truth(condition.exact if isinstance(condition, Number) else condition), BOOL
+    )
+    return holds
 
 
 def negate(condition: Any) -> Tensor | bool:
     """Return ``not condition``."""
     holds = truth_of(condition)
-    return ops.logical_not(holds) if isinstance(holds, Tensor) else not holds
+    return number(ops.logical_not(holds), BOOL) if isinstance(holds, Tensor) else not holds
 
 
 def both(first: Any, second: Block) -> Any:

@@ -12,6 +12,7 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.jit._errors import refuse
 from sampan.jit._nests import flatten, rebuild
 from sampan.jit._session import Session, session
+from sampan.static import Variable
 
 
 @op(infer=lambda *_: [], mutates=["token"])
@@ -22,11 +23,18 @@ def _perform(xp: Xp, token: Array, inputs: Sequence[Array], action: Callable[...
 def print_when_run(*args: Any, **kwargs: Any) -> None:
     """Stand in for ``print``."""
     structure, tensors = flatten(args)
+    # The tensors that stand for Python's numbers print as those do.
+    exact = [vars(each).get("_exact") for each in tensors]
 
     def action(*arrays: Array) -> None:
-        print(*rebuild(structure, list(map(to_tensor, arrays))), **kwargs)
+        pairs = zip(arrays, exact, strict=True)
+        shown = [to_tensor(array) if value is None else array.item() for array, value in pairs]
+        print(*rebuild(structure, shown), **kwargs)
 
-    _perform(session().token, tensors, action)
+    inputs = [
+        x if value is None else Variable(value) for x, value in zip(tensors, exact, strict=True)
+    ]
+    _perform(session().token, inputs, action)
 
 
 def raise_if(condition: Tensor, error: BaseException) -> None:
@@ -48,6 +56,17 @@ def raising(error: Any) -> Any:
     if (current := Session.current()) is not None:
         current.raised = instance
     return instance
+
+
+@contextlib.contextmanager
+def complaining() -> Iterator[None]:
+    """Mark a ``raise`` statement, whose text is only an error's message."""
+    current = Session.current() or Session(is_strict=False)
+    current.messages += 1
+    try:
+        yield
+    finally:
+        current.messages -= 1
 
 
 @contextlib.contextmanager

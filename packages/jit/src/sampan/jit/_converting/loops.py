@@ -12,6 +12,7 @@ from sampan.jit._converting.merging import Merge
 from sampan.jit._converting.reach import Changes, Reach, growing_lists
 from sampan.jit._converting.substitutes import Counted, counted
 from sampan.jit._errors import refuse
+from sampan.jit._tracing.numbers import SIZE, number
 from sampan.static import Variable
 from sampan.static.control.loops import trace_loop
 from sampan.static.recorder import current_recorder
@@ -54,7 +55,7 @@ def _iterate_in_graph(items: Counted, body: Callable[[Any], None], stop: Block) 
         return both(negate(stop()), lambda: is_left)
 
     going = truth_of(test(ops.zeros([], "int64")))
-    _record(going, lambda turn: body(items.item(turn)), test, [body, stop])
+    _record(going, lambda turn: body(items.item(number(turn, SIZE))), test, [body, stop])
 
 
 class _Widen(Exception):

@@ -7,6 +7,7 @@ graph chooses. A variable that cannot merge is no error until it is read, since 
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import numbers
 import operator
 from collections.abc import Mapping, Sequence
@@ -21,11 +22,12 @@ from sampan.jit._converting.effects import raise_if
 from sampan.jit._converting.syntax import RESULT
 from sampan.jit._errors import refuse
 from sampan.jit._nests import PLAIN, Leaf, Structure, holds_variable, members, rebuild
+from sampan.jit._tracing.numbers import TENSOR, Disguised, Nature, Number, as_tensor
 from sampan.jit._tracing.tracer import Tracer
 from sampan.jit._watching import ABSENT, Cells, Change, Slot
 from sampan.static.control.nests import show
 from sampan.static.graph import Location, Value
-from sampan.static.recorder import Recorder
+from sampan.static.recorder import Recorder, current_recorder
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,21 +80,28 @@ class Choice:
         present = [each for each in options if each is not ABSENT]
         if not all(isinstance(each, (Tensor, numbers.Number, np.bool_)) for each in present):
             raise _Mismatch(*present)
+        self.nature = Nature.of(*present)
         specs = list(map(_spec, present))
-        tensors = [s for s, each in zip(specs, present, strict=True) if isinstance(each, Tensor)]
+        are_tensors = [isinstance(each, Tensor) and type(each) is not Number for each in present]
+        tensors = list(itertools.compress(specs, are_tensors))
         spec = max(tensors or specs, key=lambda each: each.dtype.kind)
         if any((each.dtype, each.ndim) != (spec.dtype, spec.ndim) for each in tensors) or any(
             each.dtype.kind > spec.dtype.kind for each in specs
         ):
             raise _Mismatch(*present)
         self.options, self.dtype, self.rank = options, spec.dtype, spec.ndim
+        if isinstance(current_recorder(), Tracer):
+            self.dtype = self.nature.dtype or self.dtype
 
     def value(self, recorder: Recorder, path: int) -> Value:
         """Return one path's option. A number has sizes of 1, so that it still broadcasts."""
         option = self.options[path]
+        shape = [1] * self.rank
+        if isinstance(option, Number):
+            option = as_tensor(option, self.dtype)
+            option = option.reshape(shape) if shape else option
         if isinstance(option, Tensor):
             return recorder.value_of(option)
-        shape = [1] * self.rank
         if option is ABSENT:
             # Nothing reads it. Taking the other's shape keeps the sizes known.
             other = next(each for each in self.options if each is not ABSENT)
@@ -106,8 +115,12 @@ class Choice:
         if not isinstance(recorder, Tracer):
             return recorder.variable(value)
         handle = recorder.variable(value)
+        if self.nature.dtype is not None:
+            return Number(handle, self.nature)
+        if self.nature != TENSOR:
+            handle = Disguised(handle, self.nature)
         for option in self.options:
-            if isinstance(option, Tensor):
+            if isinstance(option, Tensor) and not isinstance(option, Number):
                 handle._memory.entangle(recorder.stand_in(option)._memory)
         return handle
 
@@ -192,7 +205,7 @@ class Merge:
             (slot, None if isinstance(getattr(each, "value", None), Unusable) else each)
             for slot, each in self._structures.items()
         ]
-        return structures, [(choice.dtype, choice.rank) for choice in self.choices]
+        return structures, [(choice.dtype, choice.rank, choice.nature) for choice in self.choices]
 
     def store(self, recorder: Recorder, values: Sequence[Value]) -> list[Tensor]:
         """Assign the state, given the Value of each choice, and return the choices' tensors."""

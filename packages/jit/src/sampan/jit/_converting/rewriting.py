@@ -39,6 +39,25 @@ _BLOCK, _ITEM = f"{PREFIX}block_", f"{PREFIX}item"
 # What means something else inside a closure.
 _SCOPED = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _INTROSPECTIVE = frozenset({"eval", "exec", "locals"})
+_COMPARISONS = {ast.Eq: "equal", ast.NotEq: "not_equal", ast.In: "is_in", ast.Is: "is_same"}
+_OPPOSITES = {ast.NotIn: ast.In, ast.IsNot: ast.Is}
+
+
+def _link(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
+    if type(op) in _OPPOSITES:
+        return runtime("negate", _link(left, _OPPOSITES[type(op)](), right))
+    name = _COMPARISONS.get(type(op))
+    return runtime(name, left, right) if name else ast.Compare(left, [op], [right])
+
+
+def _chain(left: ast.expr, ops: list[ast.cmpop], rights: list[ast.expr]) -> ast.expr:
+    """Return ``a < b < c`` as ``(lambda x, y: x < y and y < c)(a, b)``, which computes b once."""
+    if len(ops) == 1:
+        return _link(left, ops[0], rights[0])
+    x, y = f"{PREFIX}left", f"{PREFIX}right"
+    rest = delayed(_chain(load(y), ops[1:], rights[1:]))
+    body = runtime("both", _link(load(x), ops[0], load(y)), rest)
+    return ast.Call(ast.Lambda(parameters(x, y), body), [left, rights[0]], [])
 
 
 class _Expressions(ast.NodeTransformer):
@@ -75,13 +94,16 @@ class _Expressions(ast.NodeTransformer):
         return runtime("negate", self._test(node.operand)) if is_not else self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        *middle, _ = node.comparators
-        if not middle or not all(isinstance(each, (ast.Name, ast.Constant)) for each in middle):
-            return self.generic_visit(node)
-        links = zip([node.left, *middle], node.ops, node.comparators, strict=True)
-        return self.visit_BoolOp(
-            ast.BoolOp(ast.And(), [ast.Compare(a, [op], [b]) for a, op, b in links])
-        )
+        self.generic_visit(node)
+        if len(node.ops) > 1 and contains([node], *_SCOPED):
+            return node
+        return _chain(node.left, node.ops, node.comparators)
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        self.generic_visit(node)
+        if contains([case.pattern for case in node.cases], ast.MatchClass, ast.MatchSingleton):
+            node.subject = runtime("matched", node.subject)
+        return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if contains([node], *_SCOPED):
@@ -174,7 +196,7 @@ class _Statements(_Expressions):
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         self.generic_visit(node)
         node.exc = node.exc and runtime("raising", node.exc)
-        return node
+        return ast.With([ast.withitem(runtime("complaining"))], [node])
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         self.generic_visit(node)

@@ -6,13 +6,16 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from sampan.core import Tensor, get_default_dtype, ops
+from sampan.core import Tensor, is_tensor, ops
 from sampan.core.arguments import as_axes
 from sampan.core.inference import UNKNOWN
+from sampan.jit._converting.arithmetic import ARITHMETIC
 from sampan.jit._converting.branches import truth_of
+from sampan.jit._converting.comparisons import has_attribute, is_instance, type_of
 from sampan.jit._converting.effects import print_when_run, raise_if
 from sampan.jit._errors import refuse
 from sampan.jit._session import session
+from sampan.jit._tracing.numbers import FLOAT, INT, SIZE, Nature, Number, number
 from sampan.jit._tracing.tracer import fixed_number
 from sampan.static.control import TensorArray, array_length, tensor_array_to_tensor
 
@@ -27,7 +30,11 @@ class Counted:
     def of_range(start: Any, stop: Any, step: Any) -> Counted:
         """Return a range, of which any bound may be a 0-D tensor."""
         length = -((start - stop) // step)
-        return Counted(length * (length > 0), lambda at: start + at * step)
+        length = length * (length > 0)
+        return Counted(
+            number(length, SIZE) if isinstance(length, Tensor) else length,
+            lambda at: start + at * step,
+        )
 
     def __iter__(self) -> NoReturn:
         refuse("a tensor decides the length of a sequence, which only a for statement can follow.")
@@ -36,10 +43,16 @@ class Counted:
 def counted(items: Any) -> Counted | None:
     """Return ``items`` as a Counted, or None if Python can tell its length."""
     if isinstance(items, TensorArray):
-        return Counted(array_length(items), items.__getitem__)
+        return Counted(number(array_length(items).reshape([]), SIZE), items.__getitem__)
     if isinstance(items, Tensor) and tuple(items._shape[:1]) == (UNKNOWN,):
-        return Counted(ops.shape(items)[0], items.__getitem__)
+        return Counted(number(ops.shape(items)[0], SIZE), items.__getitem__)
     return items if isinstance(items, Counted) else None
+
+
+def _converted(x: Tensor, nature: Nature) -> Any:
+    if isinstance(x, Number):
+        return number(x.exact, nature._replace(is_natural=x.nature.is_natural))
+    return number(x.detach().reshape([]), nature)
 
 
 def _range(*args: Any) -> Any:
@@ -48,7 +61,7 @@ def _range(*args: Any) -> Any:
         return range(*bounds)
     # Python's own errors, for a wrong count or type.
     range(*(each._as_attribute() and 1 if isinstance(each, Tensor) else each for each in bounds))
-    bounds = [b.reshape([]).astype("int64") if isinstance(b, Tensor) else b for b in bounds]
+    bounds = [_converted(b, INT) if isinstance(b, Tensor) else b for b in bounds]
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     if isinstance(step, Tensor):
         raise_if(step == 0, ValueError("range() arg 3 must not be zero"))
@@ -76,14 +89,14 @@ def _zip(*columns: Any, **options: Any) -> Any:
     if options or not found or not all(found):
         return zip(*columns, **options)  # noqa: B905
     length = functools.reduce(ops.minimum, [each.length for each in found])
-    return Counted(length, lambda at: tuple(each.item(at) for each in found))
+    return Counted(number(length, SIZE), lambda at: tuple(each.item(at) for each in found))
 
 
 def _number(kind: type, convert: Callable[[Tensor], Any]) -> Callable[..., Any]:
     def substitute(*args: Any, **kwargs: Any) -> Any:
         known = list(map(fixed_number, args))
         if len(known) == 1 and isinstance(known[0], Tensor):
-            return convert(known[0].detach().reshape([]))
+            return convert(known[0])
         return kind(*known, **kwargs)
 
     return substitute
@@ -107,21 +120,24 @@ def _squeeze(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return result
 
 
-SUBSTITUTES: dict[int, Callable[..., Any]] = {
-    id(function): substitute
-    for function, substitute in (
-        (bool, _number(bool, truth_of)),
-        (enumerate, _enumerate),
-        (float, _number(float, lambda x: x.astype(get_default_dtype()))),
-        (int, _number(int, lambda x: x.astype("int64"))),
-        (len, _len),
-        (print, print_when_run),
-        (range, _range),
-        (reversed, _reversed),
-        (zip, _zip),
-        (ops.concat, _joining(ops.concat)),
-        (ops.squeeze, _squeeze),
-        (ops.stack, _joining(ops.stack)),
-    )
-}
+_PAIRS: list[tuple[Any, Callable[..., Any]]] = [
+    (bool, _number(bool, truth_of)),
+    (enumerate, _enumerate),
+    (float, _number(float, lambda x: _converted(x, FLOAT))),
+    (hasattr, has_attribute),
+    (int, _number(int, lambda x: _converted(x, INT))),
+    (isinstance, is_instance),
+    (is_tensor, lambda x: is_instance(x, Tensor)),
+    (len, _len),
+    (print, print_when_run),
+    (range, _range),
+    (reversed, _reversed),
+    (type, type_of),
+    (zip, _zip),
+    *ARITHMETIC,
+    (ops.concat, _joining(ops.concat)),
+    (ops.squeeze, _squeeze),
+    (ops.stack, _joining(ops.stack)),
+]
+SUBSTITUTES = {id(function): substitute for function, substitute in _PAIRS}
 """By the ``id`` of what each stands in for, since not all that is called can be hashed."""

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from sampan.jit._tracing.tracer import Tracer
 
 
-def _is_asked_by_user() -> bool:
-    """Sampan's own code expects -1 for an unknown size, and nobody else's does."""
+def is_asked_by_user() -> bool:
+    """Return whether the caller's caller is not Sampan, which expects -1 for an unknown size."""
     return not is_ours(sys._getframe(2).f_globals.get("__name__"))
 
 
@@ -173,18 +173,18 @@ class Traced(Variable):
     def _sizes(self) -> Size:
         if UNKNOWN not in self._shape:
             return Size(self._shape)
-        sizes = ops.shape(self)
-        return Size(sizes[axis] if n == UNKNOWN else n for axis, n in enumerate(self._shape))  # type: ignore[misc]
+        sizes, late = ops.shape(self), self._tracer.size
+        return Size(late(sizes[axis]) if n == UNKNOWN else n for axis, n in enumerate(self._shape))
 
     @property
     def shape(self) -> Size:
         """The size of each dimension, which is a tensor where only a run can tell."""
-        return self._sizes() if _is_asked_by_user() else Size(self._shape)
+        return self._sizes() if is_asked_by_user() else Size(self._shape)
 
     @property
     def size(self) -> Any:
         """The number of elements, which is a tensor if only a run can tell."""
-        is_late = UNKNOWN in self._shape and _is_asked_by_user()
+        is_late = UNKNOWN in self._shape and is_asked_by_user()
         return math.prod(self._sizes()) if is_late else super().size
 
     def _numpy_view(self, dtype: Any, /) -> Any:

@@ -13,6 +13,7 @@ from sampan.core.ops.copying import overwrite
 from sampan.jit._errors import ConversionError, refuse
 from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
 from sampan.jit._tracing.handles import Traced
+from sampan.jit._tracing.numbers import SIZE, Number, number
 from sampan.static import Variable
 from sampan.static.graph import Graph, Instruction, Value, free_values, prune
 from sampan.static.recorder import Capture, Recorder, current_recorder
@@ -89,6 +90,10 @@ class Tracer(Recorder):
     def variable(self, value: Value) -> Traced:
         """Return a handle with memory of its own."""
         return Traced(self, Memory(value))
+
+    def size(self, x: Tensor) -> Any:
+        """Return a 0-D tensor as the int that eager code gets for a size."""
+        return number(x, SIZE)
 
     def value_of(self, tensor: Tensor) -> Value:
         """Return the Value that a tensor holds at this point of the function."""
@@ -231,7 +236,7 @@ def fixed_number(x: Any) -> Any:
     tracer = current_recorder()
     if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
         return x
-    known = tracer.evaluate(x)
+    known = tracer.evaluate(x.exact if isinstance(x, Number) else x)
     with using_mode(None):
         return x if known is None else known.item()
 
