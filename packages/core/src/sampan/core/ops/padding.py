@@ -86,12 +86,14 @@ def pad_axes(
     pairs = [as_ints("pad", "pad", pair) for pair in pads]
     if len(pairs) != x.ndim or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"pad: {pairs} is not a pair of widths for each axis of shape {x.shape}.")
-    widths = [tuple(map(as_operand, pair)) for pair in pairs]
-    fixed = [all(isinstance(n, int) for n in pair) for pair in pairs]
-    sized = zip(x._shape, pairs, fixed, strict=True)
-    if any(is_fixed and n != UNKNOWN and n + sum(pair) < 0 for n, pair, is_fixed in sized):
-        raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
-    before, after = (tuple([_positive_part(pair[side]) for pair in widths]) for side in (0, 1))
+    before, after = zip(*pairs, strict=True) if pairs else ((), ())
+    may_crop = not all(type(n) is int and n >= 0 for n in before + after)
+    widths = [tuple(map(as_operand, pair)) for pair in pairs] if may_crop else []
+    if may_crop:
+        left = (n + a + b for n, (a, b) in zip(x._shape, widths, strict=True) if n != UNKNOWN)
+        if any(isinstance(n, int) and n < 0 for n in left):
+            raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
+        before, after = (tuple([_positive_part(pair[side]) for pair in widths]) for side in (0, 1))
     if mode == "constant":
         padded = _pad(x, before, after, as_element("pad", "value", value, x.dtype))
     elif mode in _BORDERS:
@@ -103,7 +105,7 @@ def pad_axes(
         raise ValueError(
             f"pad: mode is {mode!r}, but must be constant, reflect, replicate or circular."
         )
-    if padded is not x and all(fixed) and all(min(pair) >= 0 for pair in pairs):
-        return padded
+    if not may_crop:
+        return clone(x) if padded is x else padded
     cut = ([_positive_part(-pair[side]) for pair in widths] for side in (0, 1))
     return clone(_crop(padded, *cut))
