@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import glob
+import os
 import pickle
+import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
 from sampan.core.dispatch import using_mode
 from sampan.core.inference import shapes_match
+from sampan.io import DamagedFileError
 from sampan.io._atomic import PathLike
 from sampan.jit._function import StaticFunction, concrete_program_of
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
 from sampan.static._feeding import fetch_result, without_offsets
 from sampan.static.files import models
-from sampan.static.files.saved_model import SavedModel, as_program, locate
+from sampan.static.files.saved_model import Files, SavedModel, as_program, locate
 from sampan.static.runner import Runner
 from sampan.static.translation.reading import Declared
 
@@ -68,23 +74,59 @@ def save(
 ) -> None:
     """Save a Layer's ``forward`` in evaluation mode, or a function, under the prefix ``path``.
 
-    ``output_spec`` has the positions of the outputs to keep. ``combine_params``, ``clip_extra`` and
-    ``skip_prune_program`` are hints that change nothing.
+    A Layer's other converted methods go under ``path.method``, each with its own specs.
+    ``output_spec`` has the positions of ``forward``'s outputs to keep. ``combine_params``,
+    ``clip_extra`` and ``skip_prune_program`` are hints that change nothing.
     """
     if skip_forward or input_names_after_prune is not None:
         raise NotImplementedError("save: skip_forward and input_names_after_prune are not offered.")
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")
+    _save_one(layer, layer, path, input_spec, output_spec)
+    for name, method in _other_methods(layer).items():
+        if isinstance(method, StaticFunction) and not method._has_arguments:
+            warnings.warn(
+                f"save: the method {name} is left out. Give its to_static an input_spec, or call "
+                "it first.",
+                stacklevel=2,
+            )
+        else:
+            _save_one(layer, method, f"{os.fspath(path)}.{name}", None, None)
+
+
+def _other_methods(layer: Any) -> dict[str, Any]:
+    """Return a Layer's converted or loaded methods besides ``forward``."""
+    if isinstance(layer, TranslatedLayer):
+        return layer._methods
+    holders = [*reversed(type(layer).__mro__), layer] if isinstance(layer, Layer) else []
+    members = {name: x for holder in holders for name, x in vars(holder).items()}
+    return {
+        name: getattr(layer, name)
+        for name, x in members.items()
+        if isinstance(x, StaticFunction) and name != "forward"
+    }
+
+
+def _save_one(
+    owner: Any,
+    layer: Any,
+    path: PathLike,
+    input_spec: Sequence[Any] | None,
+    output_spec: Sequence[int] | None,
+) -> None:
     if input_spec is None and isinstance(layer, TranslatedLayer):
         input_spec = layer._input_spec()
     serialized, state = serialize_layer(layer, input_spec, output_spec, models.uses_pir())
-    keys = {x: key for key, x in layer.state_dict().items()} if isinstance(layer, Layer) else {}
+    keys = {x: key for key, x in owner.state_dict().items()} if isinstance(owner, Layer) else {}
     info = {
         name: {"stop_gradient": x.stop_gradient, "trainable": not x.stop_gradient}
         | ({"structured_name": keys[x]} if x in keys else {})
         for name, x in state.items()
     } | {name: {"stop_gradient": True} for name in serialized.constants}
     models.write_model(path, serialized, state, {".pdiparams.info": pickle.dumps(info, 2)})
+    if layer is not owner and not info:
+        # Paddle would fail on the empty file, and with that on the whole model.
+        os.remove(f"{os.fspath(path)}.pdiparams")
 
 
 class TranslatedLayer(Layer):
@@ -93,15 +135,35 @@ class TranslatedLayer(Layer):
     def __init__(self, model: SavedModel) -> None:
         super().__init__()
         self._model, self.training = model, False
+        self._methods: dict[str, TranslatedLayer] = {}
         for each in model.program.state:
             tensor = model.weights[each.name]
             if each.is_parameter:
-                model.weights[each.name] = Parameter(tensor, each.name, each.is_trainable)
+                if not isinstance(tensor, Parameter):
+                    model.weights[each.name] = Parameter(tensor, each.name, each.is_trainable)
                 self._parameters[each.name] = model.weights[each.name]
             else:
                 tensor.name, self._buffers[each.name] = each.name, tensor
         self._runner = Runner(model.graph(model.program.inputs, False))
         self._traced = StaticFunction(self._record, None, full_graph=True)
+
+    def _add_method(self, name: str, model: SavedModel) -> None:
+        """Offer ``model`` as a method that shares this layer's state, if they were saved as one."""
+        held = {**self._parameters, **self._buffers}
+        same = {k: held[k] for k, x in model.weights.items() if _are_equal(held.get(k), x)}
+        if any(key in self._parameters and key not in same for key in model.weights):
+            return  # Another checkpoint, such as "net.best" beside "net".
+        if hasattr(self, name):
+            raise ValueError(f"every loaded layer has its own {name}.")
+        vars(self)[name] = functools.partial(self._call_method, name)
+        model.weights.update(same)
+        method = self._methods[name] = TranslatedLayer(model)
+        self._parameters.update(method._parameters)
+        self._buffers.update({k: x for k, x in method._buffers.items() if k not in held})
+
+    def _call_method(self, name: str, *inputs: Any) -> Any:
+        self._methods[name].training = self.training
+        return self._methods[name].forward(*inputs)
 
     def _input_spec(self) -> list[InputSpec]:
         inputs = self._model.program.inputs
@@ -140,14 +202,39 @@ class TranslatedLayer(Layer):
 
     def program(self, method_name: str = "forward") -> Program:
         """Return the model as a Program, whose state a scope must hold."""
+        if method_name in self._methods:
+            return self._methods[method_name].program()
         if method_name != "forward":
-            raise ValueError(f"program: there is no method named {method_name!r}, only 'forward'.")
+            known = ["forward", *self._methods]
+            raise ValueError(f"program: there is no method named {method_name!r}, only {known}.")
         return as_program(self._model.program, self._model.weights)
+
+
+def _are_equal(a: Tensor | None, b: Tensor) -> bool:
+    if a is None or (a._shape, a.dtype) != (b._shape, b.dtype):
+        return False
+    return a._array().tobytes() == b._array().tobytes()
+
+
+def _methods_beside(program: Path) -> Iterator[tuple[str, Files]]:
+    for file in sorted(program.parent.glob(f"{glob.escape(program.stem)}.*{program.suffix}")):
+        name = file.stem[len(program.stem) + 1 :]
+        if program.suffix and name.isidentifier():
+            yield name, locate(file)
 
 
 def load(
     path: PathLike, *, model_filename: str | None = None, params_filename: str | None = None
 ) -> TranslatedLayer:
     """Return as a layer, in evaluation mode, a model that any version of Paddle has saved."""
+    files = locate(path, model_filename, params_filename)
     with using_mode(None):
-        return TranslatedLayer(SavedModel.read(locate(path, model_filename, params_filename)))
+        layer = TranslatedLayer(SavedModel.read(files))
+        for name, beside in _methods_beside(files.program):
+            try:
+                layer._add_method(name, SavedModel.read(beside))
+            except (OSError, ValueError, NotImplementedError) as error:
+                # A file such as "net.config.json" is no model at all.
+                if beside.weights.is_file() or not isinstance(error, DamagedFileError):
+                    warnings.warn(f"load: the method {name} is left out: {error}", stacklevel=2)
+    return layer

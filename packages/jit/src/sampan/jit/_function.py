@@ -216,6 +216,11 @@ class StaticFunction:
             self._warn(caveat, "is not traced exactly")
         return ConcreteProgram.of(self.dygraph_function, trace)
 
+    @property
+    def _has_arguments(self) -> bool:
+        """Whether specs or an earlier call say what to trace it for."""
+        return self._specs is not None or self._latest is not None
+
     def _latest_arguments(self) -> list[Any]:
         """Return specs for the positional arguments of the latest call."""
         if self._latest is None:
