@@ -110,3 +110,13 @@ def test_padding_to_a_multiple_is_saved(mode, reloaded):
         x = normal(2, 3, height, width)
         expected = np.pad(x, [(0, 0), (0, 0), (0, -height % 4), (0, -width % 4)], mode)
         np.testing.assert_array_equal(model(x), np.roll(expected, height // 2, 2))
+
+
+def test_a_reshape_to_several_unknown_sizes_is_saved(reloaded):
+    def rows(x):
+        batch, channels, height, width = x.shape
+        return x.reshape([batch, channels, height * width]).transpose([0, 2, 1])
+
+    x = normal(3, 2, 5, 7)
+    model = reloaded(rows, [None, 2, None, None])
+    np.testing.assert_array_equal(model(x), x.reshape(3, 2, 35).transpose(0, 2, 1))

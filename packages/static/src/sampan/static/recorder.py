@@ -35,6 +35,11 @@ class Capture:
     for_test: list[Instruction] | None = None
 
 
+def _without_sizes(x: Any) -> Any:
+    is_tensor = isinstance(x, Tensor)
+    return Variable(Value("", Spec([UNKNOWN] * x.ndim, x.dtype))) if is_tensor else x
+
+
 def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     """Infer a call that may have Late attributes, by seeing which sizes follow them."""
     lates: list[Late] = []
@@ -48,7 +53,15 @@ def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
                 yield op.infer(*map_late(lambda _, n=numbers: next(n), tuple(arguments)))  # type: ignore[misc]
 
     trials = list(attempts(itertools.count(scale, scale) for scale in range(1, 5)))
-    first = trials[0] if trials else op.infer(*map_late(lambda _: UNKNOWN, tuple(arguments)))
+    try:
+        first = trials[0] if trials else op.infer(*map_late(lambda _: UNKNOWN, tuple(arguments)))
+    except ValueError:
+        # Known sizes may rule out every trial, as in a reshape. Then only a run can check the call.
+        if not any(isinstance(x, Tensor) and set(x._shape) - {UNKNOWN} for x in arguments):
+            raise
+        with contextlib.suppress(ValueError):
+            return infer_call(op, list(map(_without_sizes, arguments)))
+        raise
     if len(trials) > 1:
         # On a short axis all positive bounds give the same slice, and only a 0 gives another.
         counts, ranks = range(1, len(lates) + 1), [spec.ndim for spec in first.outputs]
