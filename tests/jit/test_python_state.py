@@ -1,6 +1,7 @@
 """Arrays, iterators and hooks, whose state lives outside the trace."""
 
 import array
+import dataclasses
 import functools
 import itertools
 import types
@@ -31,6 +32,21 @@ def test_an_edited_array_is_traced_again():
         edited[-1] += 1
         assert_close(converted(x), function(x))
         assert converted.get_traced_count() == turn
+
+
+def test_an_object_with_slots_is_followed():
+    @dataclasses.dataclass(slots=True)
+    class Settings:
+        table: object
+        offset: int
+
+    settings = Settings(np.ones(1), 0)
+    converted = to_static(lambda x: x * settings.table[0] + settings.offset, full_graph=True)
+    assert converted(tensor(2.0)).item() == 2
+    settings.table[0] = 3
+    assert converted(tensor(2.0)).item() == 6
+    settings.offset = 1
+    assert converted(tensor(2.0)).item() == 7
 
 
 @pytest.mark.parametrize("full_graph", [False, True])

@@ -74,6 +74,32 @@ class Cells(MutableMapping[str, Any]):
         return sum(1 for _ in self)
 
 
+class _Slots(MutableMapping[str, Any]):
+    """The attributes of an object that has no ``__dict__``."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+        members = (each for kind in type(owner).__mro__ for each in vars(kind).items())
+        self._names = {name for name, x in members if isinstance(x, types.MemberDescriptorType)}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._names or not hasattr(self._owner, name):
+            raise KeyError(name)
+        return getattr(self._owner, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        object.__setattr__(self._owner, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        object.__delattr__(self._owner, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._names if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 def store(place: Any, key: Any, value: Any) -> None:
     """Set an entry of a mapping or an attribute of a class, or with ABSENT remove it."""
     if isinstance(place, type):
@@ -239,6 +265,8 @@ class Watch:
                 self._pending += [(base, label) for base in thing.__bases__]
         elif isinstance(getattr(thing, "__dict__", None), dict):
             self._visit_object(thing, label)
+        elif hasattr(type(thing), "__slots__") and not is_library(type(thing).__module__):
+            self._add_namespace(_Slots(thing), label, is_shared=False)
 
     def _visit_object(self, thing: Any, label: str) -> None:
         module = type(thing).__module__
