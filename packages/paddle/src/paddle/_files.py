@@ -10,16 +10,21 @@ from typing import Any
 from paddle._modes import in_dynamic_mode
 from sampan import io
 from sampan.core import DenseTensor, Tensor
-from sampan.core.nests import map_nests
+from sampan.core.nests import leaves_of, map_nests
+from sampan.io._nests import mapped
 from sampan.io._objects import File, array_of
 from sampan.io._programs import is_program
 
 __all__ = ["load", "save"]
 
 
-def _with_values(leaf: Any) -> Any:
-    static = sys.modules["sampan.static"]
-    return leaf.get_value() if isinstance(leaf, static.Variable) else leaf
+def _with_values(obj: Any) -> Any:
+    """Put the values in place of a program's variables."""
+    from sampan.static import Variable
+
+    if not any(isinstance(leaf, Variable) for leaf in leaves_of(obj)):
+        return obj
+    return map_nests(lambda leaf: leaf.get_value() if isinstance(leaf, Variable) else leaf, obj)
 
 
 def save(
@@ -30,10 +35,13 @@ def save(
     use_binary_format: bool = False,
     safetensors: bool = False,
     pickle_protocol: int | None = None,
+    allowed_classes: Iterable[type] = (),
 ) -> None:
     """Save tensors and plain data, or a Program, to a path or a file. A path gets all or nothing.
 
     ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
+    A class that `load` would have to be allowed gives a warning, unless it is in
+    ``allowed_classes``.
     """
     if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
         from sampan.static.files import models, state
@@ -45,9 +53,9 @@ def save(
         with io.atomic_file(path) as file:
             file.write(data)
         return
-    obj = obj if in_dynamic_mode() else map_nests(_with_values, obj)
+    obj = obj if in_dynamic_mode() else _with_values(obj)
     options = {"use_binary_format": use_binary_format, "safetensors": safetensors}
-    io.save(obj, path, pickle_protocol or protocol, **options)
+    io.save(obj, path, pickle_protocol or protocol, allowed_classes=allowed_classes, **options)
 
 
 def _model_state(
@@ -101,7 +109,7 @@ def load(
         loaded = io.load(path, allowed_classes=allowed_classes, **options)
     if in_dynamic_mode():
         return loaded
-    return map_nests(lambda x: DenseTensor(x) if isinstance(x, Tensor) else x, loaded)
+    return mapped(loaded, lambda x: DenseTensor(x) if isinstance(x, Tensor) else x)
 
 
 def _program_in(source: File) -> bytes | None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 # How deep containers in a pickle, or blocks in a program, may nest.
 MAX_NESTING = 64
 MAX_RANK = 32
+# What constructors raise when a pickle gives them the wrong things.
+SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class DamagedFileError(ValueError, RuntimeError):

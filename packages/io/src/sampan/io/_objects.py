@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO, TypeAlias
 
@@ -15,8 +15,10 @@ from sampan.core import DenseTensor, Tensor
 from sampan.core.dispatch import using_mode
 from sampan.io._atomic import PathLike, atomic_file, open_saved
 from sampan.io._bytes import Array, Reader, as_tensor
-from sampan.io._errors import MAX_NESTING, Malformed, blaming
-from sampan.io._pickled import Elements, Saved, Unbuilt
+from sampan.io._errors import SYMPTOMS, blaming
+from sampan.io._nests import mapped
+from sampan.io._pickled import Saved, reduced
+from sampan.io._rehearsal import classes_needed
 from sampan.io._safetensors import is_safetensors, read_safetensors, write_safetensors
 from sampan.io._streams import Record, read_only_record, write_record
 from sampan.io._unpickling import unpickle
@@ -27,7 +29,7 @@ NAME_TABLE, _SPLIT_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@
 # Protocols 2 and 3 cannot hold 4 GB in one piece.
 _LARGEST_PIECE = 2**30 - 1
 _TENSORS = (Tensor, DenseTensor)
-_SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_ONLY_NUMPYS = ("uint32", "uint64", "float128", "complex256")
 
 
 def array_of(value: Any) -> Array:
@@ -44,9 +46,7 @@ class _Pickler(pickle.Pickler):
         if type(obj) is np.ndarray:
             # Unlike NumPy's own spelling, this one means the same in all its versions.
             return np.ndarray, ((0,), "b"), array_of(obj).__reduce__()[2]
-        if hasattr(obj, "set_state_dict") and not isinstance(obj, type):
-            raise ValueError(f"save: a {type(obj).__name__} cannot be saved. Save its state_dict.")
-        return NotImplemented
+        return reduced(obj)
 
 
 def _has_tensor(nest: Any) -> bool:
@@ -110,10 +110,13 @@ def save(
     *,
     use_binary_format: bool = False,
     safetensors: bool = False,
+    allowed_classes: Iterable[type] = (),
 ) -> None:
     """Save tensors and plain data to a path, whole or not at all, or write them to a file.
 
     ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
+    What `load` could never read is refused. A class that it would have to be allowed gives a
+    warning, unless it is in ``allowed_classes``.
     """
     check_protocol(protocol)
     if use_binary_format and not isinstance(obj, _TENSORS):
@@ -123,6 +126,13 @@ def save(
         and all(isinstance(x, (*_TENSORS, np.ndarray)) for x in obj.values())
     ):
         raise ValueError("save: the safetensors format holds a flat dict of tensors, and no more.")
+    if needed := classes_needed(obj, protocol, allowed_classes):
+        warnings.warn(
+            f"save: this is more than tensors and plain data, so loading it will need "
+            f"load(..., allowed_classes=[{', '.join(needed)}]). Give save the same list to "
+            "silence this.",
+            stacklevel=3,
+        )
     with _opened("save", path, atomic_file) as file, using_mode(None):
         if use_binary_format:
             write_record(
@@ -148,38 +158,10 @@ def _join(state: dict[Any, Any]) -> None:
         state[key] = whole.reshape(cut["OriginShape"])
 
 
-def _mapped(obj: Any, convert: Callable[[Any], Any]) -> Any:
-    """Apply ``convert`` to the leaves, once to each however often it occurs."""
-    done: dict[int, Any] = {}
-
-    def visit(item: Any, depth: int) -> Any:
-        if depth > MAX_NESTING:
-            raise Malformed(f"it contains itself, or nests deeper than the limit of {MAX_NESTING}")
-        if type(item) in (Unbuilt, Elements):
-            raise Malformed("it has an array that is incomplete")
-        if id(item) not in done:
-            if isinstance(item, dict):
-                new = copy.copy(item)
-                new.update({key: visit(value, depth + 1) for key, value in item.items()})
-            elif type(item) in (list, tuple):
-                new = type(item)(visit(value, depth + 1) for value in item)
-            elif type(item) not in (Saved, Record) and isinstance(
-                getattr(item, "__dict__", None), dict
-            ):
-                new = item
-                vars(new).update(visit(vars(item), depth + 1) if not callable(item) else {})
-            else:
-                new = convert(item)
-            done[id(item)] = new
-        return done[id(item)]
-
-    return visit(obj, 0)
-
-
 def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool = True) -> Any:
     """Return a file's contents, with arrays as they are stored and a `Saved` for a named one."""
     label = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "The file"
-    with _opened("load", source, open_saved) as file, blaming(label, *_SYMPTOMS):
+    with _opened("load", source, open_saved) as file, blaming(label, *SYMPTOMS):
         reader = Reader(file)
         if is_safetensors(head := reader.peek(9)):
             return read_safetensors(reader)
@@ -188,11 +170,11 @@ def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool
         obj = unpickle(reader, allowed_classes, values)
         if isinstance(obj, dict):
             _join(obj)
-        return _mapped(obj, lambda leaf: leaf)
+        return mapped(obj, lambda leaf: leaf)
 
 
 def _tensor(array: Array, name: Any) -> Any:
-    if array.dtype.kind in "OSU" or array.dtype.name in ("uint32", "uint64"):
+    if array.dtype.kind in "OSUMm" or array.dtype.name in _ONLY_NUMPYS:
         return array
     tensor = as_tensor(array)
     if name and isinstance(name, str):
@@ -217,7 +199,7 @@ def load(
         kinds.add(type(leaf))
         return leaf
 
-    _mapped(obj, note)
+    mapped(obj, note)
     table = obj.get(NAME_TABLE) if isinstance(obj, dict) else None
     names = {id(obj.get(key)): name for key, name in table.items()} if type(table) is dict else {}
     if table is not None and not keep_name_table:
@@ -231,4 +213,4 @@ def load(
         return _tensor(leaf, names.get(id(leaf))) if is_tensor else leaf
 
     with using_mode(None):
-        return _mapped(obj, convert)
+        return mapped(obj, convert)

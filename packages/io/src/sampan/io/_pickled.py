@@ -4,22 +4,48 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import datetime
+import decimal
+import fractions
+import functools
+import operator
+import pathlib
 import re
+import types
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from sampan.core import Size, places
+from sampan.core.dtypes import DType, as_dtype
 from sampan.core.random import GeneratorState
 from sampan.io._bytes import Array, byte_count
 from sampan.io._errors import Malformed
 
-_OLD_MODULES = {"__builtin__": "builtins", "numpy._core.multiarray": "numpy.core.multiarray"}
+_MODULES = {
+    "__builtin__": "builtins",
+    "copy_reg": "copyreg",
+    "numpy._core.multiarray": "numpy.core.multiarray",
+    "pathlib._local": "pathlib",
+}
+_OLD_NAMES = {"builtins.long": "int", "builtins.unicode": "str", "builtins.xrange": "range"}
+# A path or a fraction costs more to build than its length, so a file must not choose that freely.
+_LONGEST_TEXT = 1 << 12
 
 
 def plain_name(module: str, name: str) -> str:
-    """Return one dotted name for what Python 2, Python 3 and each NumPy spell differently."""
-    return f"{_OLD_MODULES.get(module, module)}.{name}"
+    """Return one dotted name for what each Python and each NumPy spell differently."""
+    module = _MODULES.get(module, module)
+    return f"{module}.{_OLD_NAMES.get(f'{module}.{name}', name)}"
+
+
+def reduced(obj: Any) -> Any:
+    """Return how to pickle a shape or a dtype, so that no internals reach the file."""
+    if isinstance(obj, Size):
+        return list, (), None, iter(obj)
+    return (as_dtype, (obj.label,)) if isinstance(obj, DType) else NotImplemented
 
 
 @dataclasses.dataclass
@@ -38,22 +64,21 @@ class Saved:
 
 
 class Unbuilt:
-    """An array or a dtype, to which a later opcode gives its state. ``keys`` remember it."""
+    """An object that ``build`` makes once a later opcode gives its state. ``keys`` remember it."""
 
-    def __init__(self, dtype: np.dtype[Any] | None = None) -> None:
-        self.dtype = dtype
+    def __init__(self, build: Callable[[Any], Any]) -> None:
+        self.build = build
         self.keys: list[int] = []
 
-    def build(self, state: Any) -> Any:
-        """Return the array, or this dtype with its byte order."""
-        if self.dtype is not None:
-            self.dtype = self.dtype.newbyteorder(state[1])
-            return self
-        shape, unbuilt, is_fortran, data = state[-4:]
-        return _array(data, unbuilt.dtype, shape, "F" if is_fortran else "C")
+
+def _filled(state: Any) -> Array:
+    shape, dtype, is_fortran, data = state[-4:]
+    return _array(data, dtype, shape, "F" if is_fortran else "C")
 
 
-def _array(data: Any, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:
+def _array(data: Any, dtype: Any, shape: Any, order: Any) -> Array:
+    if not isinstance(dtype, np.dtype):
+        raise Malformed(f"it has a {type(dtype).__name__} where a dtype belongs")
     size = byte_count(shape, dtype)
     if dtype.kind == "O":
         return np.fromiter(_listed(data), dtype).reshape(shape)
@@ -69,9 +94,21 @@ def _array(data: Any, dtype: np.dtype[Any], shape: Any, order: Any) -> Array:
 
 
 def _dtype(code: Any, *_: Any) -> Unbuilt:
-    if not (isinstance(code, str) and re.fullmatch(r"[biufcOSU]\d{1,9}", code)):
+    if not (isinstance(code, str) and re.fullmatch(r"[biufcOSU]\d{1,9}|[Mm]8", code)):
         raise Malformed(f"an array has the dtype {code!r:.60}, which no checkpoint needs")
-    return Unbuilt(np.dtype("O" if code[0] == "O" else code))
+
+    def build(state: Any) -> np.dtype[Any]:
+        spelling = "O" if code[0] == "O" else code
+        if code[0] in "Mm":
+            unit, count = state[8][1][:2]
+            spelling += f"[{max(operator.index(count), 1)}{bytes.decode(unit)}]"
+        dtype: np.dtype[Any] = np.dtype(spelling).newbyteorder(state[1])
+        if dtype.kind != code[0]:
+            raise Malformed("an array has a unit of time that is not valid")
+        # Only a dtype that is spelled as native is NumPy's own object for it.
+        return np.dtype(spelling) if dtype.isnative else dtype
+
+    return Unbuilt(build)
 
 
 def _listed(items: Any) -> Any:
@@ -100,22 +137,92 @@ def _data(expression: Any, names: Any) -> Any:
     return names["data"]
 
 
-CONSTRUCTORS: dict[str, Callable[..., Any]] = {
-    "_codecs.encode": encode,
-    "builtins.bytearray": lambda *arguments: bytearray(_bytes(*arguments)),
-    "builtins.bytes": _bytes,
-    "builtins.complex": complex,
-    "builtins.eval": _data,
-    "builtins.frozenset": lambda items: frozenset(_listed(items)),
-    "builtins.range": range,
-    "builtins.set": lambda items: set(_listed(items)),
-    "builtins.slice": slice,
-    "builtins.tuple": _tuple,
-    "builtins.xrange": range,
-    "collections.OrderedDict": lambda items=(): collections.OrderedDict(_listed(items)),
-    "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(),
-    "numpy.core.multiarray.scalar": lambda unbuilt, data: _array(data, unbuilt.dtype, (), "C")[()],
-    "numpy.dtype": _dtype,
-    "numpy.ndarray": lambda *_: Unbuilt(),
-    "sampan.core.random.GeneratorState": GeneratorState,
+def _short(kind: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a constructor that takes a little text, or a few integers."""
+
+    def build(*parts: Any) -> Any:
+        sizes = (len(x) if type(x) is str else int.bit_length(x) // 4 for x in parts)
+        if sum(sizes) > _LONGEST_TEXT:
+            raise Malformed(f"a path or a number has more than {_LONGEST_TEXT} characters")
+        return kind(*parts)
+
+    return build
+
+
+def _fraction(*parts: Any) -> fractions.Fraction:
+    # Python 3.10 writes text, in which an exponent could ask for a number of any size.
+    return fractions.Fraction(*map(int, parts[0].split("/") if len(parts) == 1 else parts))
+
+
+def _moment(kind: Any) -> Callable[..., Any]:
+    # Python does not check the fields in a pickle's bytes, and `replace` does.
+    return lambda *arguments: kind(*arguments).replace()
+
+
+def _place(kind: type[places.Place]) -> Callable[[], Unbuilt]:
+    def build(state: Any) -> places.Place:
+        # The subclasses would ask for the GPU, which the machine that loads need not have.
+        place = object.__new__(kind)
+        places.Place.__init__(place, operator.index(state["_device"]))
+        return place
+
+    return lambda: Unbuilt(build)
+
+
+def _native(pure: type[pathlib.PurePath], *parts: str) -> pathlib.PurePath:
+    """Return a concrete path, or a pure one if it is another system's."""
+    return pathlib.Path(*parts) if isinstance(pathlib.Path(), pure) else pure(*parts)
+
+
+_CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
+    bytearray: lambda *arguments: bytearray(_bytes(*arguments)),
+    bytes: _bytes,
+    complex: complex,
+    frozenset: lambda items: frozenset(_listed(items)),
+    int: operator.index,
+    list: lambda: [],  # noqa: PIE807
+    range: range,
+    set: lambda items: set(_listed(items)),
+    slice: slice,
+    tuple: _tuple,
+    collections.Counter: lambda counts: collections.Counter(dict.copy(counts)),
+    collections.OrderedDict: lambda items=(): collections.OrderedDict(_listed(items)),
+    collections.defaultdict: lambda factory=None: collections.defaultdict(factory),
+    collections.deque: lambda items=(), limit=None: collections.deque(_listed(items), limit),
+    **{kind: _moment(kind) for kind in (datetime.date, datetime.datetime, datetime.time)},
+    datetime.timedelta: datetime.timedelta,
+    datetime.timezone: datetime.timezone,
+    decimal.Decimal: _short(decimal.Decimal),
+    fractions.Fraction: _short(_fraction),
+    pathlib.PosixPath: _short(functools.partial(_native, pathlib.PurePosixPath)),
+    pathlib.WindowsPath: _short(functools.partial(_native, pathlib.PureWindowsPath)),
+    pathlib.PurePosixPath: _short(pathlib.PurePosixPath),
+    pathlib.PureWindowsPath: _short(pathlib.PureWindowsPath),
+    types.SimpleNamespace: lambda: Unbuilt(lambda state: types.SimpleNamespace(**state)),
+    uuid.UUID: lambda: Unbuilt(lambda state: uuid.UUID(int=operator.index(state["int"]))),
+    np.dtype: _dtype,
+    np.ndarray: lambda *_: Unbuilt(_filled),
+    GeneratorState: GeneratorState,
+    as_dtype: _short(as_dtype),
+    **{
+        kind: _place(kind)
+        for kind in (places.Place, places.CPUPlace, places.CUDAPlace, places.CUDAPinnedPlace)
+    },
 }
+_CHECKED_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "_codecs.encode": encode,
+    "builtins.eval": _data,
+    "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(_filled),
+    "numpy.core.multiarray.scalar": lambda dtype, data: _array(data, dtype, (), "C")[()],
+}
+# These may be values, such as a defaultdict's factory, but a pickle cannot call them.
+_TYPES: list[Any] = [bool, dict, float, str, *{np.dtype(code).type for code in "?bhilqBHILQefdFD"}]
+
+# What a name in a pickle stands for, and by its id, what runs when the pickle calls that.
+GLOBALS: dict[str, Any] = {
+    **{plain_name(x.__module__, x.__name__): x for x in [*_CHECKED_CLASSES, *_TYPES]},
+    **_CHECKED_FUNCTIONS,
+    "builtins.Ellipsis": ...,
+}
+CONSTRUCTORS = {id(kind): build for kind, build in _CHECKED_CLASSES.items()}
+CONSTRUCTORS |= {id(function): function for function in _CHECKED_FUNCTIONS.values()}

@@ -57,6 +57,8 @@ def read_safetensors(reader: Reader) -> dict[str, Array]:
 
 def write_safetensors(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     """Write ``arrays``. A uint16 one is taken for bfloat16, as everywhere in Paddle."""
+    if "__metadata__" in arrays:
+        raise ValueError("save: the safetensors format keeps the key '__metadata__' for itself.")
     _library()
     plain = {key: np.asarray(array, order="C") for key, array in arrays.items()}
     typed = {key: x.view("bfloat16") if x.dtype == np.uint16 else x for key, x in plain.items()}

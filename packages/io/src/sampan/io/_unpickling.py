@@ -8,6 +8,7 @@ constructors in `_pickled`, and any classes that the caller allows.
 from __future__ import annotations
 
 import codecs
+import collections
 import pickletools
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 
 from sampan.io._bytes import CHUNK, Reader, new_bytes
 from sampan.io._errors import MAX_NESTING, Malformed, UnsafeFileError
-from sampan.io._pickled import CONSTRUCTORS, Elements, Unbuilt, encode, plain_name
+from sampan.io._pickled import CONSTRUCTORS, GLOBALS, Elements, Unbuilt, encode, plain_name
 
 _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
@@ -39,10 +40,18 @@ class _Source:
         return self.read(self._reader.peek(_LONGEST_LINE).find(b"\n") + 1)
 
 
-class _Machine:
-    def __init__(self, reader: Reader, classes: Iterable[type], values: bool) -> None:
-        self._reader, self._values = reader, values
-        self._classes = {f"{each.__module__}.{each.__qualname__}": each for each in classes}
+def by_name(classes: Iterable[type]) -> dict[str, Any]:
+    """Return the classes under the names that a pickle has for them."""
+    return {plain_name(each.__module__, each.__qualname__): each for each in classes}
+
+
+class Machine:
+    """Runs the opcodes of one pickle."""
+
+    def __init__(self, reader: Reader, classes: Iterable[type] = (), values: bool = True) -> None:
+        self._reader, self._values, self.allowed = reader, values, by_name(classes)
+        # What allowed classes and functions returned, by id. Only these take any state and items.
+        self._trusted: dict[int, Any] = {}
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._memo: dict[int, Any] = {}
@@ -50,6 +59,7 @@ class _Machine:
         self._tuples: dict[int, tuple[Any, int, int]] = {}
 
     def run(self) -> Any:
+        """Return the object."""
         source: Any = _Source(self._reader)
         while (opcode := _OPCODES.get(self._reader.read(1)[0])) and opcode.name != "STOP":
             if opcode.arg and opcode.arg.name in _LENGTHS:
@@ -64,8 +74,12 @@ class _Machine:
         """Read text or bytes. An array's go straight into the memory that it will keep."""
         size, stack = self._reader.number(_LENGTHS[kind]), self._stack
         is_encoded = kind.startswith("unicode") and bool(stack) and stack[-1] is encode
-        before = stack[-2 - is_encoded : len(stack) - is_encoded]
-        if [type(each) for each in before] != [Unbuilt, bool]:
+        before = stack[-3 - is_encoded : len(stack) - is_encoded]
+        if not (
+            [type(each) for each in before[::2]] == [tuple, bool]
+            and isinstance(before[1], np.dtype)
+            and any(type(each) is Unbuilt for each in stack[-5 - is_encoded : -3 - is_encoded])
+        ):
             plain = self._reader.read(size)
             if kind.startswith("byte"):
                 return plain if kind.startswith("bytes") else bytearray(plain)
@@ -134,12 +148,15 @@ class _Machine:
         items = self._take({"APPEND": 1, "SETITEM": 2}.get(name))
         if name in ("LIST", "DICT"):
             self._stack.append(_EMPTY[name]())
-        target = self._stack[-1] if self._stack else None
+        target: Any = self._stack[-1] if self._stack else None
+        is_trusted = id(target) in self._trusted
         if name == "FROZENSET":
             self._push(frozenset(items))
-        elif name in ("APPEND", "APPENDS", "LIST") and isinstance(target, list):
+        elif name in ("APPEND", "APPENDS", "LIST") and (
+            is_trusted or isinstance(target, (list, collections.deque))
+        ):
             target.extend(items)
-        elif name in ("SETITEM", "SETITEMS", "DICT") and isinstance(target, dict):
+        elif name in ("SETITEM", "SETITEMS", "DICT") and (is_trusted or isinstance(target, dict)):
             for key, value in zip(items[::2], items[1::2], strict=True):
                 target[key] = value
         elif name == "ADDITEMS" and isinstance(target, set):
@@ -149,28 +166,33 @@ class _Machine:
 
     def _find(self, module: str, name: str) -> Any:
         path = plain_name(module, name)
-        if (found := self._classes.get(path, CONSTRUCTORS.get(path))) is None:
-            raise UnsafeFileError(
-                f"it refers to {path:.200}, which is not allowed, since loading it could run any "
-                "code. If that is a class that you trust, list it in allowed_classes"
-            )
-        return found
+        for known in (self.allowed, GLOBALS):
+            if path in known:
+                return known[path]
+        return self._unknown(path)
+
+    def _unknown(self, path: str) -> Any:
+        raise UnsafeFileError(
+            f"it refers to {path:.200}, which is not allowed, since loading it could run any "
+            "code. If that is a class that you trust, list it in allowed_classes"
+        )
 
     def _call(self, function: Any, arguments: Any, is_new: bool) -> Any:
         if type(arguments) is not tuple:
             raise Malformed("it is not a valid pickle")
-        if any(function is each for each in self._classes.values()):
-            return function.__new__(function, *arguments) if is_new else function(*arguments)
-        if not any(function is each for each in CONSTRUCTORS.values()):
+        if id(function) in CONSTRUCTORS:
+            return CONSTRUCTORS[id(function)](*arguments)
+        if not any(function is each for each in self.allowed.values()):
             raise Malformed("it calls what is not a constructor")
-        return function(*arguments)
+        made = function.__new__(function, *arguments) if is_new else function(*arguments)
+        return self._trusted.setdefault(id(made), made)
 
     def _build(self, state: Any) -> None:
         target = self._stack[-1]
         if type(target) is Unbuilt:
             self._stack[-1] = built = target.build(state)
             self._memo.update(dict.fromkeys(target.keys, built))
-        elif type(target) not in self._classes.values():
+        elif id(target) not in self._trusted:
             if not (isinstance(target, dict) and hasattr(target, "__dict__")):
                 raise Malformed(f"it sets the state of a {type(target).__name__}")
         elif hasattr(target, "__setstate__"):
@@ -183,4 +205,4 @@ class _Machine:
 
 def unpickle(reader: Reader, classes: Iterable[type] = (), values: bool = True) -> Any:
     """Return the next object. Without ``values``, its large arrays are stand-ins."""
-    return _Machine(reader, classes, values).run()
+    return Machine(reader, classes, values).run()
