@@ -28,5 +28,6 @@ def run_model(name, side):
 
 
 def transform(call):
-    names = {**vars(paddle.vision.transforms), "x": Image.fromarray(PIXELS)}
+    module = paddle.vision.transforms
+    names = {**vars(module.functional), **vars(module), "x": Image.fromarray(PIXELS)}
     return np.asarray(eval(call, names))

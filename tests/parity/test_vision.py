@@ -13,7 +13,7 @@ CALLS = [
     "resize(x, 7)",
     "resize(x, (20, 9), 'bicubic')",
     "center_crop(x, 5)",
-    "pad(x, (1, 2, 3, 4), 9)",
+    "pad(x, (1, 2, 3, 4), (9, 8, 7))",
     "pad(x, 2, padding_mode='reflect')",
     "rotate(x, 30, expand=True)",
     "affine(x, 20, [1, 2], 1.2, [5, 0])",
@@ -22,7 +22,8 @@ CALLS = [
     "adjust_brightness(x, 0.6)",
     "adjust_contrast(x, 1.4)",
     "adjust_saturation(x, 0.3)",
-    "adjust_hue(x, 0.2)",
+    # On a Pillow image, Paddle rounds hue and saturation to bytes on the way.
+    "adjust_hue(to_tensor(x), 0.2)",
     "Transpose()(x)",
 ]
 
@@ -42,3 +43,10 @@ def test_transforms(in_paddle):
         assert actual.dtype == expected.dtype, call
         step = 1 if actual.dtype == "uint8" else 1e-5
         np.testing.assert_allclose(actual.astype(float), expected, 0, step, err_msg=call)
+
+
+def test_one_number_pads_with_grey_where_paddle_pads_with_red(in_paddle):
+    calls = ["pad(x, 2, 9)", "pad(x, 2, (9, 9, 9))"]
+    red, grey = in_paddle(3, [("pictures", "transform", (call,)) for call in calls])
+    assert red[0, 0].tolist() == [9, 0, 0]
+    np.testing.assert_array_equal(pictures.transform(calls[0]), grey)

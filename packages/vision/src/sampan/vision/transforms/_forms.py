@@ -1,4 +1,7 @@
-"""Lets one function on arrays serve all three forms of an image."""
+"""Lets one function on arrays serve all three forms of an image.
+
+A tensor that wants a gradient stays one, so such a function uses what arrays and tensors share.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,14 @@ import numpy as np
 from PIL import Image
 
 from sampan.core import Tensor, to_tensor
-from sampan.io._bytes import Array
 
 
-def pixels(img: Any) -> Array:
+def is_tracked(img: Any) -> bool:
+    """Return whether this is a tensor that a gradient must reach."""
+    return isinstance(img, Tensor) and not img.stop_gradient
+
+
+def pixels(img: Any) -> Any:
     """Return an image as ``[height, width, channels]``, which may share its memory."""
     if not isinstance(img, (Image.Image, np.ndarray, Tensor)) or getattr(img, "ndim", 2) not in (
         2,
@@ -21,18 +28,21 @@ def pixels(img: Any) -> Array:
         raise TypeError(
             f"Expected a Pillow image, or an array or a tensor of 2 or 3 axes, not {found}."
         )
-    array = np.asarray(img)
+    array: Any = img if is_tracked(img) else np.asarray(img)
     return (
         array[..., None]
         if array.ndim == 2
-        else array.transpose(1, 2, 0)
+        else array.transpose([1, 2, 0])
         if isinstance(img, Tensor)
         else array
     )
 
 
-def like(array: Array, img: Any) -> Any:
+def like(array: Any, img: Any) -> Any:
     """Return what `pixels` gave, after any change, in the form and the dtype of ``img``."""
+    if isinstance(array, Tensor):
+        planes = array.transpose([2, 0, 1]) if img.ndim == 3 else array[..., 0]
+        return planes.astype(img.dtype).clone()
     dtype = pixels(img).dtype
     if dtype.kind in "iu" and array.dtype.kind == "f":
         array = array.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from sampan import core
+from sampan.core import ops
 from sampan.core.dispatch import using_mode
-from sampan.core.functional.resampling import interpolate
-from sampan.vision.transforms._forms import like, pair, pixels, sides
+from sampan.core.functional.resampling import grid_sample, interpolate
+from sampan.vision.transforms._forms import is_tracked, like, pair, pixels, sides
 
 __all__ = [
     "affine",
@@ -37,6 +38,19 @@ def _filter(interpolation: str) -> Image.Resampling:
     return Image.Resampling[name]
 
 
+def _batched(img: core.Tensor) -> Any:
+    return pixels(img).transpose([2, 0, 1])[None]
+
+
+def _sampled(img: core.Tensor, move: Callable[[Any, float], Any], fill: Fill) -> Any:
+    """Move a tensor's pixels as ``move`` moves their numbers, given the number for no pixel."""
+    height, width, channels = (array := pixels(img)).shape
+    numbers = move(np.arange(height * width, dtype="int32").reshape(height, width), height * width)
+    filling = core.to_tensor(np.broadcast_to(fill, (1, channels)), img.dtype, img.place)
+    table = ops.concat([array.reshape([-1, channels]), filling])
+    return like(table[core.to_tensor(numbers, "int64", img.place)], img)
+
+
 def resize(img: Any, size: int | Sequence[int], interpolation: str = "bilinear") -> Any:
     """Resize to a height and a width, or so that the shorter side has ``size`` pixels.
 
@@ -46,6 +60,9 @@ def resize(img: Any, size: int | Sequence[int], interpolation: str = "bilinear")
     height, width = (size * n // min(old) for n in old) if isinstance(size, int) else pair(size)
     if isinstance(img, Image.Image):
         return img.resize((width, height), _filter(interpolation))
+    if is_tracked(img):
+        planes = interpolate(_batched(img), [height, width], mode=interpolation)
+        return like(planes[0].transpose([1, 2, 0]), img)
     with using_mode(None):
         planes = core.to_tensor(pixels(img).transpose(2, 0, 1)[None], "float32")
         resized = interpolate(planes, [height, width], mode=interpolation).numpy()
@@ -89,10 +106,11 @@ def pad(
     ):
         raise ValueError(
             f"pad: padding is {padding} and padding_mode is {padding_mode!r}, but they must be "
-            "1, 2 "
-            "or 4 amounts, and 'constant', 'edge', 'reflect' or 'symmetric'."
+            "1, 2 or 4 amounts, and 'constant', 'edge', 'reflect' or 'symmetric'."
         )
     left, top, right, bottom = amounts * (4 // len(amounts))
+    if is_tracked(img):
+        return _sampled(img, lambda numbers, none: pad(numbers, padding, none, padding_mode), fill)
     padded = np.pad(array, [(top, bottom), (left, right), (0, 0)], padding_mode)  # type: ignore[call-overload]
     if padding_mode == "constant":
         padded[:] = fill
@@ -112,6 +130,24 @@ def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = Fals
     return img if is_edited else like(array, img)
 
 
+def _warp_smoothly(
+    img: core.Tensor, matrix: Any, size: Sequence[int], interpolation: str, fill: Fill
+) -> Any:
+    """Do `_warp` between the pixels of a tensor, with ops that have gradients."""
+    if interpolation != "bilinear":
+        raise ValueError(
+            f"The interpolation is {interpolation!r}, but must be 'nearest' or 'bilinear' for a "
+            "tensor that wants a gradient."
+        )
+    rows, columns = np.indices(size) + 0.5
+    sources = np.stack([columns, rows, np.ones_like(rows)], -1) @ matrix.T
+    shares = sources[..., :2] / sources[..., 2:] / sides(img)[::-1]
+    grid = core.to_tensor(2 * shares[None] - 1, img.dtype, img.place)
+    warped = grid_sample(_batched(img), grid, "bilinear", "border", False)[0].transpose([1, 2, 0])
+    is_inside = core.to_tensor(((shares >= 0) & (shares < 1)).all(-1)[..., None], place=img.place)
+    return like(ops.where(is_inside, warped, core.to_tensor(fill, img.dtype, img.place)), img)
+
+
 def _warp(img: Any, matrix: Any, size: Sequence[int], interpolation: str, fill: Fill) -> Any:
     """Give each pixel the value at the place that ``matrix`` maps it to."""
     kind = Image.Transform.AFFINE if not matrix[2, :2].any() else Image.Transform.PERSPECTIVE
@@ -121,6 +157,14 @@ def _warp(img: Any, matrix: Any, size: Sequence[int], interpolation: str, fill: 
         (matrix / matrix[2, 2]).ravel()[:8].tolist(),
         _filter(interpolation),
     )
+    if is_tracked(img) and interpolation == "nearest":
+
+        def move(numbers: Any, none: float) -> Any:
+            return np.asarray(Image.fromarray(numbers).transform(*settings, fillcolor=none))
+
+        return _sampled(img, move, fill)
+    if is_tracked(img):
+        return _warp_smoothly(img, matrix, size, interpolation, fill)
     planes = pixels(img).transpose(2, 0, 1).astype("float32")
     warped = [
         Image.fromarray(plane).transform(*settings, fillcolor=float(value))
@@ -170,7 +214,11 @@ def rotate(
     old = size = sides(img)
     x, y = center or (old[1] / 2, old[0] / 2)
     if expand:
-        size = pair(np.ceil(abs(_turned(angle)[:2, :2]) @ old - 1e-9))
+        corners = [[0, old[1], 0, old[1]], [0, 0, old[0], old[0]], [1, 1, 1, 1]]
+        reached = (_moved(x, y) @ _turned(angle) @ _moved(-x, -y) @ corners)[1::-1].round(9)
+        size = pair(np.ceil(reached.max(1)) - np.floor(reached.min(1)))
+        if not angle % 90 and center is None:
+            size = old[::-1] if angle % 180 else old
     shift = _moved((old[1] - size[1]) / 2 - x, (old[0] - size[0]) / 2 - y)
     return _warp(img, _moved(x, y) @ _turned(angle) @ shift, size, interpolation, fill)
 
