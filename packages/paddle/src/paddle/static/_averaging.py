@@ -18,7 +18,7 @@ class _InProgram(averaging._Average):
 
     def _adopt_program(self) -> None:
         """Watch the default program's parameters, unless others were given."""
-        if static.in_static_mode() and not self._parameter_list:
+        if not self._parameter_list:
             self._add_param_group({"params": static.default_main_program().all_parameters()})
 
     def step(self) -> None:
@@ -76,6 +76,6 @@ class ModelAverage(_InProgram, averaging.ModelAverage):
         super().__init__(
             average_window_rate, parameters, min_average_window, max_average_window, name
         )
-        self._adopt_program()
         if static.in_static_mode():
+            self._adopt_program()
             self.step()

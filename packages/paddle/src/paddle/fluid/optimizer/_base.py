@@ -126,9 +126,8 @@ class Optimizer(optimizer.Optimizer):
         parameter_list: Iterable[Tensor | str] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> tuple[list[Any], list[Pair]]:
-        """Apply the gradients that `backward` finds, and return the new ops and those pairs."""
-        pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
-        return self.apply_optimize(loss, startup_program, pairs), pairs
+        """Do the base's `minimize`, under 1.8's name for the parameters."""
+        return super().minimize(loss, startup_program, parameter_list, no_grad_set)  # type: ignore[arg-type]
 
     def get_opti_var_name_list(self) -> list[str]:
         """Return the names of the tensors that the optimizer keeps."""
