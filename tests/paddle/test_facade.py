@@ -1,4 +1,5 @@
 import importlib
+import importlib.util
 import pkgutil
 import shutil
 import subprocess
@@ -37,6 +38,30 @@ def test_importing_leaves_the_heavy_modules_unloaded():
 def test_an_unknown_name_is_an_attribute_error():
     assert not hasattr(paddle, "no_such_name")
     assert {"nn", "ParamAttr", "matmul"} <= set(dir(paddle))
+
+
+ABSENT = """onnx hub sparse audio geometric _C_ops XPUPlace float8_e4m3fn nn.quant
+callbacks.VisualDL
+text.Imdb vision.alexnet vision.models.densenet121 vision.datasets.Flowers vision.ops.matrix_nms
+autograd.saved_tensors_hooks static.nn.nce dataset.wmt16 fluid.layers.py_reader fluid.layers.nce
+fluid.layers.beam_search fluid.optimizer.Dpsgd fluid.DistributeTranspiler"""
+
+
+@pytest.mark.parametrize("name", ABSENT.split())
+def test_what_is_left_out_says_so(name):
+    parent, _, last = f"paddle.{name}".rpartition(".")
+    message = rf"Sampan does not offer paddle\.{name}\. docs/compatibility\.md"
+    assert not hasattr(importlib.import_module(parent), last)
+    with pytest.raises(AttributeError, match=message):
+        eval(f"paddle.{name}")
+    with pytest.raises(ImportError, match=message):
+        exec(f"from {parent} import {last}")
+
+
+def test_a_module_that_is_left_out_says_so_and_can_be_probed():
+    assert importlib.util.find_spec("paddle.sparse") is None
+    with pytest.raises(ModuleNotFoundError, match=r"Sampan does not offer paddle\.sparse\."):
+        exec("import paddle.sparse.nn")
 
 
 def test_tensor_is_a_module_and_a_function():

@@ -1,15 +1,17 @@
-"""Loads a package's submodules, and some of its other names, on first use."""
+"""Loads a package's submodules, and some of its other names, on first use, or says why not."""
 
 import importlib
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from paddle._refusals import absence
+
 
 def attach(
     package: str, sources: Mapping[str, str] | None = None
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """Return ``__getattr__`` and ``__dir__`` for ``package``. ``sources`` maps names to modules."""
+    """Return ``__getattr__`` and ``__dir__`` for a module. ``sources`` maps names to modules."""
     module, homes = sys.modules[package], dict(sources or {})
 
     def get(name: str) -> Any:
@@ -22,7 +24,7 @@ def attach(
         except ModuleNotFoundError as error:
             if error.name != f"{package}.{name}":
                 raise
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        raise absence(package, name, sys._getframe(1))
 
     def names() -> list[str]:
         import pkgutil

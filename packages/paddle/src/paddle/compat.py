@@ -1,5 +1,7 @@
 """What is left of Paddle's helpers for Python 2."""
 
+from paddle import _lazy
+
 __all__ = ["get_exception_message"]
 
 
@@ -8,3 +10,6 @@ def get_exception_message(exc: BaseException) -> str:
     if exc is None:
         raise AssertionError("get_exception_message: exc is None, but must be an exception.")
     return str(exc)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 
+from paddle import _lazy
 from paddle.version import full_version
 from sampan.core import DType
 from sampan.static.inference import Config, PrecisionType, Predictor, create_predictor
@@ -65,3 +66,5 @@ def get_trt_compile_version() -> tuple[int, int, int]:
 
 
 get_trt_runtime_version = get_trt_compile_version
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle import _keywords
+from paddle import _keywords, _lazy
 from paddle._synonyms import matrix_transpose
 from sampan.core import linalg as _linalg
 from sampan.core.linalg import *
@@ -21,3 +21,5 @@ if not TYPE_CHECKING:
         "vecdot",
     ]
     _keywords.respell(globals(), __all__)
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -1,5 +1,7 @@
 """The PaddlePaddle release whose API this is. `sampan info` shows Sampan's own versions."""
 
+from paddle import _lazy
+
 __all__ = ["commit", "cuda", "cudnn", "full_version", "major", "minor", "patch", "rc", "show"]
 
 full_version = "3.3.1"
@@ -27,3 +29,6 @@ def show() -> None:
     parts = {"full_version": full_version, "major": major, "minor": minor, "patch": patch, "rc": rc}
     for name, value in {**parts, "cuda": cuda(), "cudnn": cudnn()}.items():
         print(f"{name}: {value}")
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

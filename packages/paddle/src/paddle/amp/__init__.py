@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
+from paddle import _lazy
 from paddle.amp.auto_cast import amp_decorate, amp_guard, auto_cast, decorate
 from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
@@ -47,3 +48,5 @@ def is_float16_supported(device: PlaceLike | None = None) -> bool:
 
 
 is_bfloat16_supported = is_float16_supported
+
+__getattr__, __dir__ = _lazy.attach(__name__)

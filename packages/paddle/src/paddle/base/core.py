@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from paddle import _lazy
 from sampan.core import DenseTensor, DType, Scope, cuda
 from sampan.core import DType as DataType
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
@@ -45,3 +46,6 @@ def get_cuda_device_count() -> int:
 def __unittest_throw_exception__() -> NoReturn:
     """Raise EnforceNotMet, for code that tests how it handles one."""
     raise EnforceNotMet("This is a test of exception: a test exception.")
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from paddle import _lazy
 from paddle._modes import in_dynamic_mode as in_dygraph_mode
 from sampan.core import Parameter as EagerParamBase
 from sampan.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
@@ -77,3 +78,6 @@ def _get_var(name: str, program: Program | None = None) -> Variable:
 
 def _current_expected_place() -> Place:
     return as_place(None)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

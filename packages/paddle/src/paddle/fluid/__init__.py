@@ -18,6 +18,7 @@ from paddle.fluid import (
     regularizer,
     unique_name,
 )
+from paddle.fluid._memory import *
 from paddle.fluid.backward import *
 from paddle.fluid.compiler import *
 from paddle.fluid.core import (

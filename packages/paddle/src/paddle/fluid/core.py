@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from paddle import _lazy
 from paddle.base.core import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -55,3 +56,6 @@ def _create_loaded_parameter(variables: Iterable[VarBase], scope: Scope, executo
     """Make room in ``scope`` for the variables, before their values are set."""
     for variable in variables:
         scope.var(variable.name).get_tensor().set(np.zeros(variable.shape, variable.dtype.numpy))
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

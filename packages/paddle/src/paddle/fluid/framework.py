@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from paddle import _lazy
 from paddle.base import framework as _base
 from paddle.base.framework import (
     Block,
@@ -61,3 +62,6 @@ class _AnyVariable(type):
 
 class Variable(_base.Variable, metaclass=_AnyVariable):
     """A variable. Paddle 1.8's constructor takes the block that it is added to."""
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

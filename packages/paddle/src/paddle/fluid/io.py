@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle import _lazy
 from paddle.fluid._adapting import builds
 from paddle.fluid.reader import DataLoader, PyReader
 from sampan import io
@@ -129,3 +130,6 @@ def load_inference_model(
         raise NotImplementedError("load_inference_model: parameter servers are not offered.")
     names = {"model_filename": model_filename, "params_filename": params_filename}
     return models.load_inference_model(dirname, executor, **names)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

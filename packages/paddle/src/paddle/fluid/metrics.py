@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle import _lazy
 from sampan.core import to_tensor
 from sampan.core.dispatch import using_mode
 from sampan.nn.accuracy import area_under_curve, score_histograms
@@ -218,3 +219,6 @@ class Auc(MetricBase):
         with using_mode(None):
             positives, negatives = to_tensor(self._counts).unbind()
             return float(area_under_curve(positives, negatives, self._curve))
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

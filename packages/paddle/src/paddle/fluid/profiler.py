@@ -7,6 +7,7 @@ import cProfile
 import pstats
 from collections.abc import Iterator
 
+from paddle import _lazy
 from sampan.core.functional._checks import require_choice
 
 __all__ = ["profiler", "reset_profiler", "start_profiler", "stop_profiler"]
@@ -57,3 +58,6 @@ def profiler(
         yield
     finally:
         stop_profiler(sorted_key, profile_path)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

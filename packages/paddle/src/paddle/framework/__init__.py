@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from paddle import _lazy
 from paddle._modes import in_dynamic_mode
 from paddle.base import core
 from paddle.base.framework import _current_expected_place
@@ -53,3 +54,6 @@ def set_cuda_rng_state(state_list: list[Any]) -> None:
     """Restore what `get_cuda_rng_state` returned."""
     if state_list:
         set_rng_state(state_list)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from paddle import _lazy
 from sampan import static
 from sampan.core import Tensor
 from sampan.core.dtypes import DTypeLike
@@ -150,3 +151,6 @@ def fp16_guard() -> Iterator[None]:
     """Label the block's operators as fit for half precision, which is a hint."""
     with static.name_scope("__use_fp16__"):
         yield
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

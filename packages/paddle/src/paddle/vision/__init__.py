@@ -1,5 +1,6 @@
 """Models, transforms and datasets for images."""
 
+from paddle import _lazy
 from paddle.vision import datasets, models, ops, transforms
 from paddle.vision.datasets import *
 from paddle.vision.models import *
@@ -7,3 +8,5 @@ from paddle.vision.transforms import *
 from sampan.vision import get_image_backend, image_load, set_image_backend
 
 __all__ = ["get_image_backend", "image_load", "set_image_backend"]
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -11,4 +11,6 @@ from paddle.fluid.dygraph.nn import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 
-__getattr__, __dir__ = _lazy.attach(__name__)
+_PARALLEL = ["DataParallel", "ParallelEnv", "prepare_context"]
+
+__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_PARALLEL, f"{__name__}.parallel"))

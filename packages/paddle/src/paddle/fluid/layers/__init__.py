@@ -1,5 +1,6 @@
 """Paddle 1.8's layer functions."""
 
+from paddle import _lazy
 from paddle.fluid.layers._cells import *
 from paddle.fluid.layers.control_flow import *
 from paddle.fluid.layers.detection import *
@@ -13,3 +14,5 @@ from paddle.fluid.layers.sequence_lod import *
 from paddle.fluid.layers.tensor import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -1,4 +1,4 @@
-"""Layers that resize, sample and rearrange images."""
+"""Layers that resize, sample, normalize and rearrange images."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ __all__ = [
     "affine_grid",
     "grid_sampler",
     "image_resize",
+    "lrn",
     "resize_bilinear",
     "resize_nearest",
     "resize_trilinear",
@@ -122,3 +123,22 @@ def affine_channel(
     with operator("affine_channel"):
         y = x * scale.unsqueeze(spread) + bias.unsqueeze(spread)
     return activate(y, act)
+
+
+@layer()
+def lrn(
+    input: Tensor,
+    n: int = 5,
+    k: float = 1.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    name: str | None = None,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Divide by ``(k + alpha * s) ** beta``, where s is the sum of squares of ``n`` channels."""
+    if input.ndim != 4 or n < 1 or n % 2 == 0:
+        raise ValueError(
+            f"lrn: input has shape {input.shape} and n is {n}, but input must have 4 axes, and n "
+            "must be positive and odd."
+        )
+    return F.local_response_norm(input, n, alpha * n, beta, k, data_format)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle.static
+from paddle import _lazy
 from paddle.fluid._adapting import at_least_1d, builds, layer, stored
 from paddle.fluid.layers._blocks import IfElse, Switch, While
 from paddle.fluid.layers._static_rnn import StaticRNN
@@ -112,3 +113,6 @@ def Print(
     """Print ``input`` whenever it is computed, as `paddle.static.Print` does."""
     parts = print_tensor_name, print_tensor_type, print_tensor_shape, False, print_tensor_lod
     return paddle.static.Print(input, first_n, message, summarize, *parts, print_phase)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

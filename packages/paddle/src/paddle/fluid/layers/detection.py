@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from paddle import _lazy
 from paddle.fluid._adapting import builds, layer
 from paddle.fluid.layers._learned import conv2d
 from sampan.core import Tensor, ops
@@ -232,3 +233,6 @@ def multi_box_head(
         ]
         parts.append([*heads, *(each.flatten(0, 2) for each in priors)])
     return tuple(ops.concat(column, -2) for column in zip(*parts, strict=True))
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

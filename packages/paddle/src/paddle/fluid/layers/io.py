@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle import _lazy
 from paddle.fluid._adapting import builds
 from sampan import static
 from sampan.core.dtypes import DTypeLike
@@ -32,3 +33,6 @@ def data(
     variable = static.data(name, shape, dtype, lod_level)
     variable.need_check_feed, variable.stop_gradient = False, stop_gradient
     return variable
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

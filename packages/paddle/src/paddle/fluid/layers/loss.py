@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle import _lazy
 from paddle.fluid._adapting import at_least_1d, builds, layer, operator
 from paddle.fluid.layers._arithmetic import elementwise_sub, reduce_mean
 from paddle.fluid.layers.ops import square
@@ -111,3 +112,6 @@ def kldiv_loss(
 ) -> Tensor:
     """Return the Kullback-Leibler divergence, where ``x`` holds log-probabilities."""
     return at_least_1d(F.kl_div(x, target, reduction))
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

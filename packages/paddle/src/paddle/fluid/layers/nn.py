@@ -1,5 +1,6 @@
 """The layers that Paddle 1.8 keeps in this module."""
 
+from paddle import _lazy
 from paddle.fluid.layers._activations import *
 from paddle.fluid.layers._arithmetic import *
 from paddle.fluid.layers._dynamic_rnn import *
@@ -10,3 +11,5 @@ from paddle.fluid.layers._random import *
 from paddle.fluid.layers._shaping import *
 from paddle.fluid.layers._tagging import *
 from paddle.static._py_func import py_func as py_func
+
+__getattr__, __dir__ = _lazy.attach(__name__)

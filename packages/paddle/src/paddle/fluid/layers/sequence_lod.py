@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from paddle import _lazy
 from paddle.fluid._adapting import Helper, activate, builds, layer, operator
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
@@ -150,3 +151,6 @@ def row_conv(
     with operator("row_conv"):
         y = lod.row_conv(input, weight)
     return activate(y, act)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

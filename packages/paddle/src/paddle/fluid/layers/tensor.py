@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle import static
+from paddle import _lazy, static
 from paddle.fluid._adapting import at_least_1d, builds, layer, stored
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_ints
@@ -206,3 +206,6 @@ def has_nan(x: Tensor) -> Tensor:
 def isfinite(x: Tensor) -> Tensor:
     """Return whether all elements are finite."""
     return at_least_1d(ops.isfinite(x).all())
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

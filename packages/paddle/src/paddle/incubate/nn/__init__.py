@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle import _lazy
 from paddle.incubate.nn import functional
 from sampan.core import Tensor
 from sampan.nn import Layer
@@ -36,3 +37,6 @@ class FusedLinear(Layer):
     def forward(self, input: Tensor) -> Tensor:
         """Map the last axis of ``input``."""
         return functional.fused_linear(input, self.weight, self.bias, self.transpose_weight)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle import _lazy
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
 from sampan.nn.functional import swiglu
@@ -104,3 +105,6 @@ def fused_rotary_position_embedding(
         None if x is None else rotary_embedding(x, sin, cos, use_neox_rotary_style)
         for x in (q, k, v)
     )
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle import _lazy
 from sampan.core import Tensor
 from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional import scaled_dot_product_attention
@@ -48,3 +49,6 @@ def flash_attn_qkvpacked(
     return flash_attention(
         query, qkv[:, :, -2], qkv[:, :, -1], dropout, causal, return_softmax, training=training
     )
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -1,5 +1,6 @@
 """Functions that make their own parameters and append a layer to the program."""
 
+from paddle import _lazy
 from paddle.static._py_func import py_func
 from paddle.static.nn.common import bilinear_tensor_product, embedding, fc, prelu
 from paddle.static.nn.convolution import conv2d, conv2d_transpose, conv3d, conv3d_transpose
@@ -32,3 +33,5 @@ __all__ = [
     "switch_case",
     "while_loop",
 ]
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from paddle import _lazy
 from sampan.distributed import Group, init_parallel_env, new_group
 
 __all__ = ["HybridCommunicateGroup"]
@@ -44,3 +45,5 @@ for _kind in ("data", "model", "pipe", "sharding", "sep"):
         setattr(HybridCommunicateGroup, _name, _method)
 
 _HYBRID_PARALLEL_GROUP: HybridCommunicateGroup | None = None
+
+__getattr__, __dir__ = _lazy.attach(__name__)
