@@ -51,7 +51,7 @@ def public_api():
     """Return each public name, with parameters for the first name that each thing has."""
     found, first_names = {}, {}
     for module in modules():
-        for name in getattr(module, "__all__", None) or vars(module):
+        for name in getattr(module, "__all__", vars(module)):
             if name[0] == "_" or not (hasattr(module, "__all__") or module is paddle):
                 continue
             value, path = getattr(module, name), f"{module.__name__}.{name}"

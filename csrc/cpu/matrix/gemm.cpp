@@ -12,8 +12,9 @@
 namespace sampan {
 namespace {
 
-// A packed block of `b` takes at most 256 KiB, half of the smallest common second-level cache.
-constexpr int64_t kBlockDepth = 256, kBlockFloats = 64 << 10;
+// A packed block of `b` takes half of the smallest common second-level cache, which is 1 MiB beside
+// AVX-512 and 512 KiB elsewhere.
+constexpr int64_t kBlockDepth = 256, kBlockFloats = (kLanes == 16 ? 128 : 64) << 10;
 // Rows of a column-major `a` that are copied together: whole tiles, and whole cache lines.
 constexpr int64_t kBandRows = 48;
 // Up to this many rows, each element of `b` is used too few times to repay packing it.

@@ -1,4 +1,7 @@
 """Dynamic code as graphs."""
 
+from paddle import _lazy
 from sampan.jit import *
 from sampan.jit import __all__ as __all__
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -124,9 +124,6 @@ def _save_one(
         for name, x in state.items()
     } | {name: {"stop_gradient": True} for name in serialized.constants}
     models.write_model(path, serialized, state, {".pdiparams.info": pickle.dumps(info, 2)})
-    if layer is not owner and not info:
-        # Paddle would fail on the empty file, and with that on the whole model.
-        os.remove(f"{os.fspath(path)}.pdiparams")
 
 
 class TranslatedLayer(Layer):

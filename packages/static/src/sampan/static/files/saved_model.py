@@ -47,7 +47,8 @@ def locate(
         options += [Path(text + suffix) for suffix in PROGRAM_SUFFIXES] + [Path(text, "__model__")]
         inside = [file for suffix in PROGRAM_SUFFIXES for file in Path(text).glob(f"*{suffix}")]
         weighted = [file for file in inside if file.with_suffix(".pdiparams").exists()]
-        options += weighted if len({file.stem for file in weighted}) == 1 else []
+        found = weighted or inside
+        options += found if len({file.stem for file in found}) == 1 else []
     else:
         options = [Path(text, model_filename + suffix) for suffix in ("", *PROGRAM_SUFFIXES)]
     if (program := next(filter(io.is_saved, options), None)) is None:
@@ -76,6 +77,8 @@ def read_program(path: PathLike) -> SavedProgram:
 def read_weights(program: SavedProgram, source: Path | bytes) -> dict[str, Tensor]:
     """Return a program's state from a folder, a combined file or its bytes, once it all fits."""
     names = [each.name for each in program.state]
+    if not names and isinstance(source, Path) and not io.is_saved(source):
+        return {}  # A model without weights is saved without their file.
     is_folder = isinstance(source, Path) and source.is_dir()
     records = io.read_variables(source, names) if is_folder else io.read_combined(source, names)  # type: ignore[arg-type]
     with using_mode(None):
