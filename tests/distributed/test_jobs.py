@@ -103,6 +103,8 @@ while [ "\$1" != 10.0.0.2 ]; do shift; done; shift
 exec $there sh -c "\$*"
 END
 chmod +x "$1/ssh"
+# MPI would notice that both are one machine, and pass the data through shared memory.
+export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp
 HYDRA_LAUNCHER=ssh HYDRA_LAUNCHER_EXEC="$1/ssh" HYDRA_IFACE=near \
     "$2" -m sampan.distributed.launch --ips 10.0.0.1,10.0.0.2 "$3" train "$1"
 grep near /proc/net/dev | awk '{print $2}'
@@ -118,4 +120,5 @@ def test_a_job_crosses_two_network_namespaces(alone, tmp_path):
     assert done.returncode == 0, done.stderr + done.stdout
     assert_trained_like(alone, tmp_path)
     # Each of the six steps sends a gradient for each of about 400 parameters over the link.
-    assert int(done.stdout.split()[-1]) > 6 * 400 * 4
+    # The launcher's own messages come to about 10 kB.
+    assert int(done.stdout.split()[-1]) > 15_000 + 6 * 400 * 4

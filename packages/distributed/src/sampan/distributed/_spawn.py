@@ -16,7 +16,7 @@ from typing import Any
 
 from sampan import kernels
 from sampan.core.ranks import launched_rank
-from sampan.distributed.launch import mpiexec_command
+from sampan.distributed._mpiexec import mpiexec_command
 
 _ENTRY = "from sampan.distributed._spawn import run_rank; run_rank()"
 
