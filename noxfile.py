@@ -294,11 +294,11 @@ def version(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Measure start-up and training. `-- --paddle PYTHON --torch PYTHON` adds the peers."""
+    """Run the benchmarks. `-- --paddle PYTHON --torch PYTHON` adds the peers."""
     # Not editable, so that start-up and size are those of a user's install.
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
-    session.install(str(kernels_wheel(session)), *others)
-    for name in ("startup", "recompute", "memory"):
+    session.install(str(kernels_wheel(session)), *others, "matplotlib", "mpi4py", "mpich")
+    for name in ("startup", "recompute", "memory", "gemm", "ranks"):
         session.run("python", f"tests/benchmarks/{name}.py")
     session.run("python", "tests/benchmarks/compare.py", *session.posargs)
 

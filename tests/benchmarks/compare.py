@@ -87,21 +87,45 @@ def expand(row):
     return chosen or sys.exit(f"{row} is not a row. Choose from {pairs}.")
 
 
+def draw(speedups, path):
+    """Save a bar for each row."""
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
+    figure, axes = plt.subplots(figsize=(7, 0.8 + 0.22 * len(speedups)), layout="tight")
+    colours = [f"C{list(MODES).index(mode)}" for mode, _ in speedups]
+    bars = axes.barh([":".join(row) for row in speedups], speedups.values(), color=colours)
+    axes.bar_label(bars, fmt="%.2f", padding=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel="Speed-up over the faster peer", ylim=(len(speedups) - 0.4, -0.6))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for peer in ("paddle", "torch"):
         parser.add_argument(f"--{peer}", metavar="PYTHON", help=f"an interpreter that has {peer}")
     parser.add_argument("--shapes", type=Path, default=HERE / "shapes.json")
+    parser.add_argument("--chart", type=Path, help="an image to draw the speed-ups in")
     parser.add_argument("rows", nargs="*", default=list(MODES))
     args = parser.parse_args()
+
+    if args.chart and not (args.paddle or args.torch):
+        parser.error("--chart needs a peer.")
 
     given = {"sampan": sys.executable, "paddle": args.paddle, "torch": args.torch}
     pythons = {name: python for name, python in given.items() if python}
     shapes = json.loads(args.shapes.read_text())
     rows = [pair for row in args.rows for pair in expand(row)]
-    speedups = [race(pythons, mode, name, shapes[name]) for mode, name in rows]
-    if all(speedups):
-        print(f"geometric mean {statistics.geometric_mean(speedups):.2f}x")
+    speedups = {row: race(pythons, *row, shapes[row[1]]) for row in rows}
+    if len(pythons) == 1:
+        return
+    for mode in dict.fromkeys(mode for mode, _ in rows):
+        mean = statistics.geometric_mean(speedups[row] for row in rows if row[0] == mode)
+        print(f"{mode}: geometric mean {mean:.2f}x")
+    if args.chart:
+        draw(speedups, args.chart)
 
 
 if __name__ == "__main__":

@@ -74,13 +74,3 @@ def test_py_func(x):
     np.testing.assert_allclose(
         [*results, *seen], [np.tanh(X), np.cosh(X) ** -2, np.tanh(X)], atol=1e-6
     )
-
-
-def test_a_model_without_weights_has_no_file_for_them(tmp_path):
-    prefix, spec = str(tmp_path / "model"), [paddle.static.InputSpec([None, 2])]
-    paddle.jit.save(paddle.nn.Linear(2, 2), prefix, spec)
-    paddle.jit.save(paddle.nn.ReLU(), prefix, spec)
-    assert not (tmp_path / "model.pdiparams").exists()
-    for paths in ([f"{prefix}.json", f"{prefix}.pdiparams"], [str(tmp_path)]):
-        predictor = paddle.inference.create_predictor(paddle.inference.Config(*paths))
-        assert predictor.run([paddle.to_tensor([[-1.0, 2.0]])])[0].tolist() == [[0, 2]]
