@@ -77,7 +77,10 @@ def install(session: nox.Session, *names: str, tools: tuple[str, ...] = ()) -> N
     editable = [
         f"--editable={PACKAGES[n]}" for n in sorted(with_dependencies(*names) - {"kernels"})
     ]
-    session.install(str(kernels_wheel(session)), *editable, *tools)
+    # One copy of the build backend spares each package an environment of its own.
+    session.install(str(kernels_wheel(session)), "hatchling", "editables", *tools)
+    if editable:
+        session.install("--no-build-isolation", *editable)
 
 
 @nox.session
@@ -140,8 +143,11 @@ def build_variant(session: nox.Session, name: str, *definitions: str) -> str:
     options = [f"-D{each}" for each in (*definitions, f"pybind11_DIR={pybind11}")]
     session.run("cmake", "-S", "csrc", "-B", folder / "cmake", "-GNinja", *options, silent=True)
     session.run("cmake", "--build", folder / "cmake", f"-j{os.cpu_count()}", silent=True)
+    shutil.rmtree(folder / "site", ignore_errors=True)
+    shutil.copytree(
+        PACKAGES["kernels"] / "src", folder / "site", ignore=shutil.ignore_patterns("*.so")
+    )
     session.run("cmake", "--install", folder / "cmake", "--prefix", folder / "site", silent=True)
-    shutil.copytree(PACKAGES["kernels"] / "src", folder / "site", dirs_exist_ok=True)
     return os.pathsep.join(map(str, [folder / "site", *ROOT.glob("packages/*/src")]))
 
 
@@ -191,7 +197,7 @@ def aarch64(session: nox.Session) -> None:
         "aarch64",
         *("CMAKE_SYSTEM_NAME=Linux", "CMAKE_SYSTEM_PROCESSOR=aarch64", "CMAKE_BUILD_TYPE=Release"),
         *(f"CMAKE_CXX_COMPILER={compiler}", f"Python_INCLUDE_DIR={prefix}/include/python{release}"),
-        *("SAMPAN_WERROR=ON", "PYTHON_MODULE_EXTENSION=.so", "PYBIND11_PYTHON_EXECUTABLE_LAST="),
+        *("SAMPAN_WERROR=ON", "PYTHON_MODULE_EXTENSION=.so", "PYTHON_MODULE_DEBUG_POSTFIX="),
     )
     python = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", f"{prefix}/bin/python"]
     session.env["PYTHONPATH"] = path
