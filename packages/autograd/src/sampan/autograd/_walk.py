@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from heapq import heappop, heappush
 
 from sampan.core import Tensor, is_grad_enabled
 from sampan.core.ops.arithmetic import accumulate
@@ -42,7 +42,9 @@ def walk(
     blocked: Collection[Edge] = (),
     last_uses: Mapping[Node, int] = {},
 ) -> Iterator[tuple[Node, list[Tensor | None]]]:
-    """Yield each node with the finished gradients of its outputs, newest node first.
+    """Yield nodes with the finished gradients of their outputs, newest node first.
+
+    Without ``relevant``, only leaves and watched nodes are yielded.
 
     A node is newer than all that it depends on, so by its turn every gradient has arrived. The walk
     keeps to ``relevant`` if that is given, and no gradient passes a ``blocked`` edge. A leaf in
@@ -59,8 +61,8 @@ def walk(
             grads = pending.get(node)
             if grads is None:
                 grads = pending[node] = [None] * (node.output_count or 1)
-                turn = last_uses.get(node, node.sequence) if last_uses else node.sequence
-                heapq.heappush(queue, (-turn, -node.sequence, node))
+                age = -node.sequence
+                heappush(queue, (-last_uses[node] if node in last_uses else age, age, node))
             if (total := grads[output]) is None:
                 grads[output] = grad
             elif not is_recording and (node, output) in sums:
@@ -71,14 +73,15 @@ def walk(
         if not queue:
             return
         grad = total = None  # type: ignore[assignment]
-        node = heapq.heappop(queue)[2]
-        grads = pending.pop(node)
-        if node.watchers is not None:
-            node.watchers.run_hooks(grads)
-        yield node, grads
+        node = heappop(queue)[2]
+        grads, is_leaf = pending.pop(node), node.op is None
+        if (watchers := node.watchers) is not None:
+            watchers.run_hooks(grads)
+        if is_leaf or watchers is not None or relevant is not None:
+            yield node, grads
         if blocked:
             grads = [None if (node, i) in blocked else each for i, each in enumerate(grads)]
-        if node.op is not None and (relevant is None or not relevant.isdisjoint(node.parents)):
+        if not is_leaf and (relevant is None or not relevant.isdisjoint(node.parents)):
             try:
                 sent = node.backward(grads, relevant, retain_graph)
             except RuntimeError as error:

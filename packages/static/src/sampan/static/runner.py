@@ -74,8 +74,9 @@ class Runner:
         choice = _native.swap_thread_device((device, True))
         try:
             results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
+            may_differ = is_gpu_in_use()
             for position, tensor in enumerate(results):
-                if not tensor._is_exclusive() or tensor._device != device:
+                if not tensor._is_exclusive() or (may_differ and tensor._device != device):
                     results[position] = tensor.clone()
             return results
         finally:
