@@ -13,7 +13,7 @@ namespace {
 // exp(x) for x <= 0, in two thirds of the time. What would be subnormal is 0, which also spares
 // later products their slow path.
 Vec decay(Vec x) {
-  const auto [exponent, excess] = detail::split_exp(x);
+  const auto [exponent, excess] = detail::split_exp(max(splat(-88), x));
   const Vec scale = detail::power_of_two(exponent);
   return x < -87.33f ? Vec{} : scale + scale * excess;
 }

@@ -129,6 +129,8 @@ def _infer_transpose(
     _check_channels(x, weight, groups, weight.shape[0])
     spans = window_spans(weight.shape[2:], dilation)
     sizes = _transposed_sizes(x.shape[2:], spans, stride, padding)
+    if output_size and len(output_size) != len(sizes):
+        raise ValueError(f"output_size is {list(output_size)}, but must have {len(sizes)} sizes.")
     if output_size and not shapes_match(
         window_counts(output_size, spans, stride, padding), x.shape[2:]
     ):
