@@ -100,6 +100,20 @@ def _stop(workers: list[_Worker], owner: int) -> None:
                 process.close()
 
 
+class _ClosedOnError:
+    """Not a generator: on Python 3.10 that would leave a cycle, which keeps the workers alive."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind not in (None, GeneratorExit):
+            self._pool.close()
+
+
 class Pool:
     """Worker processes, which end when it is closed or dropped. A ``timeout`` of 0 is none."""
 
@@ -107,7 +121,7 @@ class Pool:
         self._timeout, self._owner = timeout, os.getpid()
         self._workers: list[_Worker] = []
         self.close = weakref.finalize(self, _stop, self._workers, self._owner)
-        with self._closed_on_error():
+        with _ClosedOnError(self):
             for number in range(job.num_workers):
                 self._workers.append(_Worker(as_context(context), number, job))
             for worker in self._workers:
@@ -122,7 +136,7 @@ class Pool:
 
     def run(self, tasks: Iterator[Any], prefetch: int, seed: list[int]) -> Iterator[Any]:
         """Yield the tasks' batches in order. A worker whose source has ended gets no more."""
-        with self._closed_on_error():
+        with _ClosedOnError(self):
             for worker in self._workers:
                 while worker.unanswered:  # From an epoch that was left early.
                     self._receive(worker)
@@ -148,16 +162,6 @@ class Pool:
                 if answer[0] is not Signal.END:
                     assign(worker)
                     yield answer.pop()
-
-    @contextlib.contextmanager
-    def _closed_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except GeneratorExit:
-            raise
-        except BaseException:
-            self.close()
-            raise
 
     def _send(self, worker: _Worker, data: bytes) -> None:
         # A worker that has died is reported in its turn, after the batches that it did send.
