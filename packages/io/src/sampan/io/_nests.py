@@ -45,8 +45,13 @@ def _visit_attributes(item: Any, visit: Callable[[Any], Any]) -> None:
         attributes.update({key: visit(value) for key, value in attributes.items()})
     for kind in type(item).__mro__:
         for slot in vars(kind).values() if "__slots__" in vars(kind) else ():
-            if isinstance(slot, types.MemberDescriptorType) and hasattr(item, slot.__name__):
-                slot.__set__(item, visit(slot.__get__(item)))
+            if not isinstance(slot, types.MemberDescriptorType):
+                continue
+            try:
+                value = slot.__get__(item)
+            except AttributeError:  # It is empty, though a subclass's property may hide that.
+                continue
+            slot.__set__(item, visit(value))
 
 
 def mapped(obj: Any, convert: Callable[[Any], Any]) -> Any:
