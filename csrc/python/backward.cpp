@@ -19,9 +19,11 @@ py::object conjugate(const py::object& grad) {
 class Step {
  public:
   Step(const NodeRef& node, const py::list& grads, py::handle relevant)
-      : node_(node), grads_(grads), relevant_(relevant) {}
+      : node_(node), grads_(grads), relevant_(relevant) {
+    sent_.reserve(node->inputs.size());
+  }
 
-  py::list run_rules() {
+  std::vector<Gradient> run_rules() {
     const Op& op = OpRef::unbox(node_->op);
     for (const Snapshot& input : node_->inputs) {
       if (is_wanted(input) && std::ranges::none_of(op.rules, [&](const Rule& rule) {
@@ -34,20 +36,17 @@ class Step {
       }
     }
     for (const Rule& rule : op.rules) run_rule(op, rule);
-    return sent_;
+    return std::move(sent_);
   }
 
-  py::list run_function(bool retain) {
+  std::vector<Gradient> run_function(bool retain) {
     const py::list results = node_->op(node_, grads_, retain);
     for (size_t i = 0; i < node_->inputs.size(); ++i) send(node_->inputs[i], results[i], false);
-    return sent_;
+    return std::move(sent_);
   }
 
  private:
-  bool is_wanted(const Snapshot& input) const {
-    return input.node &&
-           (relevant_.is_none() || PySet_Contains(relevant_.ptr(), input.node.ptr()) == 1);
-  }
+  bool is_wanted(const Snapshot& input) const { return input.is_among(relevant_); }
 
   void run_rule(const Op& op, const Rule& rule) {
     if (std::ranges::none_of(node_->inputs, [&](const Snapshot& input) {
@@ -147,24 +146,22 @@ class Step {
     if (array.shape != input.array.shape || array.dtype != input.array.dtype) {
       grad = TensorRef(grad.attr("_fit_gradient")(zeros_like(input)));
     }
-    sent_.append(py::make_tuple(input.node, input.output, from_rule ? conjugate(grad) : grad));
+    sent_.push_back({input.node, input.output, from_rule ? conjugate(grad) : std::move(grad)});
   }
 
   const NodeRef& node_;
   const py::list& grads_;
   py::handle relevant_;
-  py::list sent_;
+  std::vector<Gradient> sent_;
 };
 
 }  // namespace
 
-py::list backward(const NodeRef& node, const py::list& grads, py::handle relevant, bool retain) {
-  if (!node->op) throw py::value_error("A leaf has no gradient rules to run.");
-  if (!relevant.is_none() && !PyAnySet_Check(relevant.ptr())) {
-    throw py::type_error("The relevant nodes must be a set or None.");
-  }
+std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
+                               bool retain) {
   Step step(node, grads, relevant);
-  py::list sent = OpRef::is_instance(node->op.ptr()) ? step.run_rules() : step.run_function(retain);
+  std::vector<Gradient> sent =
+      OpRef::is_instance(node->op.ptr()) ? step.run_rules() : step.run_function(retain);
   if (!retain) {
     for (Snapshot& input : node->inputs) input.array.storage.reset();
     for (Snapshot& output : node->outputs) output.array.storage.reset();

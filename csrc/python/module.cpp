@@ -7,6 +7,7 @@
 #include "python/plan.h"
 #include "python/tape.h"
 #include "python/tensor.h"
+#include "python/walk.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 
@@ -50,6 +51,7 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_op(module);
   sampan::bind_plan(module);
   sampan::bind_tape(module);
+  sampan::bind_walk(module);
   sampan::bind_device(module);
   sampan::bind_dlpack(module);
   sampan::bind_loading(module);

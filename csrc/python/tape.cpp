@@ -164,7 +164,6 @@ void bind_tape(py::module_& module) {
   NodeRef::define(module, "sampan.kernels._native.Node");
   NodeRef::property("op", [](Self self) { return or_none(self->op); });
   NodeRef::property("sequence", [](Self self) { return self->sequence; });
-  NodeRef::property("output_count", [](Self self) { return self->outputs.size(); });
   NodeRef::property("parents", [](Self self) { return parents(self); });
   NodeRef::property(
       "watchers", [](Self self) { return or_none(self->watchers); },
@@ -175,7 +174,6 @@ void bind_tape(py::module_& module) {
   NodeRef::property(
       "origin", [](Self self) { return or_none(self->origin); },
       [](Self self, py::object value) { self->origin = std::move(value); });
-  NodeRef::method("backward", backward);
 
   module.def("connect", connect);
   module.def("as_output", as_output);

@@ -1,4 +1,4 @@
-// Records ops for autograd. The walk over the records is in Python, in sampan.autograd.
+// Records ops for autograd.
 #pragma once
 
 #include <vector>
@@ -32,6 +32,11 @@ struct Snapshot {
   int output = 0;
   int parameter = 0;
   bool is_absent = false;
+
+  // Whether its gradient goes to one of a set of nodes. None stands for all.
+  bool is_among(py::handle nodes) const {
+    return node && (nodes.is_none() || PySet_Contains(nodes.ptr(), node.ptr()) == 1);
+  }
 };
 
 // One recorded op, or with no op, the gradient slot of a leaf.
@@ -65,9 +70,16 @@ bool wants_gradient(const Op& op, const std::vector<Operand>& operands);
 void record(py::handle op, Arguments arguments, const std::vector<Operand>& operands,
             const Arguments& results, bool returns_list);
 
-// Runs a node's rules on `grads`, one per output or None. Returns (node, output, gradient) for
-// each input whose node is in the set `relevant`, or for all if that is None.
-py::list backward(const NodeRef& node, const py::list& grads, py::handle relevant, bool retain);
+// A gradient on its way to one output of a node.
+struct Gradient {
+  NodeRef node;
+  int output;
+  TensorRef value;
+};
+
+// Runs a node's rules on `grads`, one per output or None, for the inputs among `relevant`.
+std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
+                               bool retain);
 
 void bind_tape(py::module_& module);
 

@@ -54,10 +54,7 @@ void bind_memory() {
   TensorRef::property("inplace_version",
                       [](Self self) { return self->array ? self->array.storage->version : 0; });
   TensorRef::method("_is_initialized", [](Self self) { return static_cast<bool>(self->array); });
-  TensorRef::method("_is_exclusive", [](Self self) {
-    const Array& array = data_of(self);
-    return array.storage.use_count() == 1 && !array.storage->is_shared && array.is_contiguous();
-  });
+  TensorRef::method("_is_exclusive", [](Self self) { return data_of(self).is_exclusive(); });
   TensorRef::method("_is_shared_buffer_with", [](Self self, Self other) {
     return self->array && self->array.storage == other->array.storage;
   });

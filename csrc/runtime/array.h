@@ -57,6 +57,10 @@ struct SAMPAN_API Array {
   int rank() const { return shape.size(); }
   int64_t numel() const { return shape.product(); }
   bool is_contiguous() const;
+  // Whether it is contiguous, and no other array or library sees its memory.
+  bool is_exclusive() const {
+    return storage.use_count() == 1 && !storage->is_shared && is_contiguous();
+  }
   // Whether a zero stride makes several elements share an address.
   bool repeats_elements() const;
 
