@@ -121,6 +121,17 @@ py::object signature(const py::list& tensors, size_t mutated) {
   return py::bytes(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t));
 }
 
+// These two spare Python a call for each of the many tensors that a forward pass saves.
+py::list aliases(py::handle tensors) { return to_tensors(to_arrays(tensors)); }
+
+py::list find_shared(const py::list& tensors) {
+  py::list positions;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!data_of(TensorRef(tensors[i])).is_exclusive()) positions.append(i);
+  }
+  return positions;
+}
+
 }  // namespace
 
 void bind_plan(py::module_& module) {
@@ -129,6 +140,8 @@ void bind_plan(py::module_& module) {
       .def("run", run)
       .def_property_readonly("arena_bytes", &Plan::arena_bytes);
   module.def("signature", signature);
+  module.def("aliases", aliases);
+  module.def("find_shared", find_shared);
   module.def("kernel_kind", [](const std::string& op) { return kind_of(find_kernel(op)); });
   module.def("choose", [](const OpRef& op, py::handle arguments) {
     const Choice choice = choose(op, arguments);

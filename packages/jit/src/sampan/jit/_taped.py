@@ -102,7 +102,10 @@ class _Record:
 
     def __init__(self, taped: TapedGraph, saved: list[Any]) -> None:
         self._taped, self._saved = taped, saved
-        self._versions = list(map(_version_of, saved))
+        self._freed: set[int] = set()
+        # The caller can edit only the graph's own inputs and outputs, which come first.
+        exposed = len(taped.graph.inputs) + len(taped.graph.outputs)
+        self._versions = list(map(_version_of, saved[:exposed]))
 
     def __call__(self, node: _native.Node, grads: list[Any], retain: bool) -> list[Tensor | None]:
         taped = self._taped
@@ -114,27 +117,31 @@ class _Record:
             results = differentiable(self._restore([taped.slots[v] for v in reads]) + seeds)
         else:
             results = backward.runner(self._restore(slots) + seeds)
-        if not retain:
-            # The other outputs may yet have their own pass, as they could eagerly.
-            if len(present) == len(taped.live) and slots:
-                self._saved = [None] * len(self._saved)
-            for slot in slots:
-                self._saved[slot] = None
+        if not retain and slots:
+            self._free(slots if len(present) < len(taped.live) else None)
         by_input = dict(zip(backward.targets, results, strict=True))
         return list(map(by_input.get, taped.targets))
 
+    def _free(self, slots: list[int] | None) -> None:
+        """Free all, or only ``slots``: other outputs may yet have their own pass, as eagerly."""
+        if slots is None:
+            self._saved = []
+        for slot in slots or ():
+            self._saved[slot] = None
+            self._freed.add(slot)
+
     def _restore(self, slots: list[int]) -> list[Tensor]:
-        tensors = [self._saved[slot] for slot in slots]
-        for slot, tensor in zip(slots, tensors, strict=True):
-            if tensor is None:
-                raise RuntimeError(
-                    "to_static: an earlier backward pass freed the tensors saved for this one. "
-                    "Pass retain_graph=True to that pass."
-                )
-            if tensor.inplace_version != self._versions[slot]:
+        saved, versions = self._saved, self._versions
+        if slots and not (saved and self._freed.isdisjoint(slots)):
+            raise RuntimeError(
+                "to_static: an earlier backward pass freed the tensors saved for this one. "
+                "Pass retain_graph=True to that pass."
+            )
+        for slot in filter(len(versions).__gt__, slots):
+            if saved[slot].inplace_version != versions[slot]:
                 name = next(value.name for value, at in self._taped.slots.items() if at == slot)
                 raise RuntimeError(
                     f"to_static: the gradient needs {name}, which an inplace operation has "
                     "modified since. Edit a clone, or run backward first."
                 )
-        return tensors
+        return list(map(saved.__getitem__, slots))

@@ -74,10 +74,9 @@ class Runner:
         choice = _native.swap_thread_device((device, True))
         try:
             results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
-            may_differ = is_gpu_in_use()
-            for position, tensor in enumerate(results):
-                if not tensor._is_exclusive() or (may_differ and tensor._device != device):
-                    results[position] = tensor.clone()
+            for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
+                if not results[at]._is_exclusive() or results[at]._device != device:
+                    results[at] = results[at].clone()
             return results
         finally:
             _native.swap_thread_device(choice)
@@ -99,4 +98,4 @@ class Runner:
                 stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
             start = stage.stop
         outputs = interpreter.outputs
-        return [(tensors[v] if v.constant is None else v.constant)._alias() for v in outputs]
+        return _native.aliases([tensors[v] if v.constant is None else v.constant for v in outputs])

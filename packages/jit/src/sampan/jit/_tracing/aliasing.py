@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops, set_grad_enabled
 from sampan.core._tensor import allocate
-from sampan.core.dispatch import Array, Op, Xp, op, using_mode
+from sampan.core.dispatch import Op, composite, using_mode
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.slicing import set_slice
 from sampan.core.ops.views import reshape_like
@@ -30,10 +30,10 @@ def _infer_refill(old: Spec, new: Spec) -> Spec:
     return new
 
 
-@op(infer=_infer_refill, constants=["new"])
-def refill(xp: Xp, old: Array, new: Array) -> Array:
+@composite(infer=_infer_refill, constants=["new"])
+def refill(old: Tensor, new: Tensor) -> Tensor:
     """Return the values of ``new`` with the history of ``old``, as an unrecorded edit does."""
-    return new
+    return ops.clone(new)
 
 
 @refill.gradient("old")

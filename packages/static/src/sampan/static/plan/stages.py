@@ -57,12 +57,14 @@ class _PlannedStage(Stage):
         attributes = {value for each in instructions for value in each.late_values()}
         self._attributes = [value for value in free if value in attributes]
         self._outputs = [v for each in instructions for v in each.outputs if last_uses[v] >= stop]
-        self._finished = [value for value in free if last_uses[value] < stop]
+        # After the last stage the whole table goes.
+        is_last = stop == len(interpreter.instructions)
+        self._finished = [] if is_last else [value for value in free if last_uses[value] < stop]
         self._sightings: dict[Hashable, int] = {}
         self._made = 0
 
     def run(self, tensors: dict[Value, Tensor], ready: Specialiser | None = None) -> None:
-        inputs = [tensors[value] for value in self._inputs]
+        inputs = list(map(tensors.__getitem__, self._inputs))
         key: Hashable = _native.signature(inputs, self._edited_count)
         if (device := _native.current_device()) != HOST:
             key = device, *((x._shape, x.dtype) for x in inputs)
