@@ -31,6 +31,23 @@ class TestBackward:
             (x + y).backward(seed)
         assert (x.grad.tolist(), y.grad.tolist(), seed.tolist()) == ([2, 2], [2, 2], [1, 1])
 
+    @pytest.mark.parametrize("hold", [lambda g: g, lambda g: g.reshape([2]), lambda g: g.detach()])
+    @pytest.mark.parametrize("held_branch", [0, 1])
+    def test_a_sum_of_gradients_leaves_alone_one_that_a_hook_kept(self, hold, held_branch):
+        x, held = leaf(1, 2), []
+        y = x * 1
+        branches = [y + 1, y + 2]
+        branches[held_branch].register_hook(lambda g: held.append(hold(g)))
+        (branches[0] * 3 + branches[1] * 3).sum().backward()
+        assert (held[0].tolist(), x.grad.tolist()) == ([3, 3], [6, 6])
+
+    def test_a_sum_of_gradients_leaves_alone_one_that_went_two_ways(self):
+        x = leaf(1, 2)
+        a, b = x * 2, x * 3
+        early = a * 5
+        ((a + b) * 7 + early).sum().backward()
+        assert x.grad.tolist() == [2 * (7 + 5) + 3 * 7] * 2
+
     def test_a_gradient_has_its_tensors_dtype(self):
         x = leaf(1, 2)
         (x * to_tensor([[2.0], [3.0]], "float64")).backward()
