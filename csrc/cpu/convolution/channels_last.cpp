@@ -121,7 +121,8 @@ void convolution_last(const Call& call) {
   const bool is_thin = call.attributes.integer("groups") == 1 && weight.shape[1] < 8 &&
                        weight.shape.product(2, 4) > 1;
   const Array x = is_thin ? call.inputs[0] : contiguous(call.inputs[0]);
-  const Epilogue epilogue{find_activation(call), y.data(), residual.data()};
+  const Epilogue epilogue(call.attributes.text("activation"), find_activation(call), y.data(),
+                          residual.data());
   Correlation problem =
       describe(as_channels_first(x), as_channels_first(y), weight.shape, call.attributes);
   problem.epilogue = &epilogue;

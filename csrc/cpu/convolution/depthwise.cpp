@@ -20,6 +20,7 @@ struct Run {
   const float* bias;
   float* y;
   int64_t height, width;
+  const Epilogue* epilogue;
 };
 
 // Distances in floats.
@@ -31,10 +32,10 @@ struct Steps {
 template <int kPixels, int kVectors>
 [[gnu::always_inline]] inline void correlate_block(const Run& run, const Steps& steps,
                                                    int64_t channel, auto lanes) {
-  Vec sums[kPixels][kVectors];
+  Vec sums[kPixels * kVectors];
   for (int v = 0; v < kVectors; ++v) {
     const Vec bias = run.bias ? load(run.bias + channel + v * kLanes, lanes) : Vec{};
-    for (int p = 0; p < kPixels; ++p) sums[p][v] = bias;
+    for (int p = 0; p < kPixels; ++p) sums[v * kPixels + p] = bias;
   }
   for (int64_t i = 0; i < run.height; ++i) {
     const float* x = run.x + i * steps.tap_down + channel;
@@ -43,15 +44,15 @@ template <int kPixels, int kVectors>
 #pragma GCC unroll 8
       for (int s = 0; s < kPixels * kVectors; ++s) {
         const int p = s % kPixels, v = s / kPixels;
-        sums[p][v] +=
-            load(tap + v * kLanes, lanes) * load(x + p * steps.window + v * kLanes, lanes);
+        sums[s] += load(tap + v * kLanes, lanes) * load(x + p * steps.window + v * kLanes, lanes);
       }
     }
   }
+  run.epilogue->apply_to_sums(sums);
 #pragma GCC unroll 8
   for (int s = 0; s < kPixels * kVectors; ++s) {
     const int p = s % kPixels, v = s / kPixels;
-    store(run.y + p * steps.channels + channel + v * kLanes, sums[p][v], lanes);
+    store(run.y + p * steps.channels + channel + v * kLanes, sums[s], lanes);
   }
 }
 
@@ -87,7 +88,8 @@ void correlate_row(const Correlation& problem, const float* taps, const float* b
 
   for (int64_t column = 0; column < width;) {
     const Range columns = taps_inside(across, column, x.shape[4]);
-    Run run{x.data(), taps, bias, target + column * channels, rows.size(), columns.size()};
+    Run run{x.data(),        taps, bias, target + column * channels, rows.size(), columns.size(),
+            problem.epilogue};
     if (run.height > 0 && run.width > 0) {
       run.x += top + column * steps.window - across.before * x.strides[4] +
                columns.begin * steps.tap_right;
@@ -98,7 +100,7 @@ void correlate_row(const Correlation& problem, const float* taps, const float* b
     is_run ? correlate_run<kPixels>(run, steps) : correlate_run<1>(run, steps);
     column += is_run ? kPixels : 1;
   }
-  problem.epilogue->apply(target, width * channels);
+  if (!problem.epilogue->fits_registers()) problem.epilogue->apply(target, width * channels);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The piecewise activations and their gradients. `max` and `min` pass on a NaN that comes second.
+#include "cpu/elementwise/rectifiers.h"
+
 #include "cpu/elementwise/map.h"
 
 namespace sampan {
@@ -24,16 +26,12 @@ void hardtanh_grad(const Call& call) {
   map<2>(call, [=](Vec grad, Vec x) { return (x > low) & (x < high) ? grad : Vec{}; });
 }
 
-constexpr auto hardswish = [](Vec x) {
-  return x * (min(splat(6), max(Vec{}, x + 3.0f)) * (1.0f / 6));
-};
-
 constexpr auto hardswish_grad = [](Vec grad, Vec x) {
   return x <= -3.0f ? Vec{} : x >= 3.0f ? grad : grad * (x * (1.0f / 3) + 0.5f);
 };
 
 const Registration kRegistrations[] = {
-    {"relu", map_kernel<1>([](Vec x) { return max(Vec{}, x); })},
+    {"relu", map_kernel<1>(relu)},
     {"relu_grad", map_kernel<2>([](Vec grad, Vec out) { return out > 0.0f ? grad : Vec{}; })},
     {"leaky_relu", {leaky_relu, all_float32}},
     {"leaky_relu_grad", {leaky_relu_grad, all_float32}},

@@ -2,6 +2,7 @@
 //
 // A block of `b` is packed to stay in the second-level cache. A few rows of `a` at a time, which
 // stay in the first, sweep across it, so `a` is seldom copied and the result is written along rows.
+// A `b` that never changes is packed once, in blocks that stay in the first-level cache.
 #include "cpu/matrix/gemm.h"
 
 #include "cpu/matrix/tile.h"
@@ -15,6 +16,12 @@ namespace {
 // A packed block of `b` takes half of the smallest common second-level cache, which is 1 MiB beside
 // AVX-512 and 512 KiB elsewhere.
 constexpr int64_t kBlockDepth = 256, kBlockFloats = (kLanes == 16 ? 128 : 64) << 10;
+// A `b` that is packed already goes in blocks for the first-level cache instead. They take two
+// thirds of the 48 KiB that recent processors with AVX-512 have, and elsewhere half of 32 KiB.
+constexpr int64_t kSmallBlockFloats = (kLanes == 16 ? 8 : 4) << 10;
+constexpr int64_t kSmallBlockDepth = std::min(kBlockDepth, kSmallBlockFloats / kTileColumns);
+// With fewer rows of `a` to a small block, memory could not deliver the next one in time.
+constexpr int64_t kFewestSweptRows = 96;
 // Rows of a column-major `a` that are copied together: whole tiles, and whole cache lines.
 constexpr int64_t kBandRows = 48;
 // Up to this many rows, each element of `b` is used too few times to repay packing it.
@@ -91,6 +98,8 @@ template <class Left>
 void multiply_panels(const Left& a, const Panels& b, int64_t width, const Product& c) {
   const int64_t whole = width / kTileColumns, rest = width % kTileColumns;
   const int64_t panels = ceil_div(width, kTileColumns);
+  const int64_t in_registers = rest % kLanes ? width - rest : width;
+  const int64_t finished = !c.epilogue ? width : c.epilogue->fits_registers() ? in_registers : 0;
   LookAhead ahead{reinterpret_cast<const char*>(b.data), 0};
   if (b.has_sequel) {
     const int64_t row_bytes = b.row_stride * sizeof(float);
@@ -109,7 +118,7 @@ void multiply_panels(const Left& a, const Panels& b, int64_t width, const Produc
     } else if (rest) {
       tile_function<Left>(height, rest / kLanes)(strip, b.from(whole), 1, edge, ahead);
     }
-    finish(row, height, width);
+    if (finished < width) finish(c.from(top, finished), height, width - finished);
   }
 }
 
@@ -148,10 +157,10 @@ void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& 
 }
 
 // Calls `step(top, left, block)` for the blocks of `b`, in the order in which they are multiplied.
-template <class Step>
+template <int64_t kDepth, int64_t kFloats, class Step>
 void for_each_block(const Matrix& b, const Step& step) {
-  const int64_t depth = piece_size(b.rows, kBlockDepth);
-  const int64_t panels = kBlockFloats / (depth * kTileColumns);
+  const int64_t depth = piece_size(b.rows, kDepth);
+  const int64_t panels = kFloats / (depth * kTileColumns);
   const int64_t width = piece_size(b.columns, panels * kTileColumns, kTileColumns);
   for (int64_t left = 0; left < b.columns; left += width) {
     for (int64_t top = 0; top < b.rows; top += depth) {
@@ -161,31 +170,45 @@ void for_each_block(const Matrix& b, const Step& step) {
   }
 }
 
+void for_each_small_block(const Matrix& b, const auto& step) {
+  for_each_block<kSmallBlockDepth, kSmallBlockFloats>(b, step);
+}
+
 int64_t packed_size(const Matrix& b) { return b.rows * round_up(b.columns, kTileColumns); }
 
-// Returns the packed blocks, one after another, of a matrix that never changes, or else null.
-const float* remembered(const Matrix& b) {
-  if (!b.memo) return nullptr;
-  return b.memo->get(b.key(kTileColumns), packed_size(b), [&](float* target) {
-    for_each_block(b, [&](int64_t, int64_t, const Matrix& block) {
+// Sweeps each block of a `b` that has a memo with as many rows of `a` as stay in the second-level
+// cache. The blocks are the same when the memo is full, so that the result's bits are too.
+template <class Left>
+void multiply_remembered(const Left& a, const Matrix& b, const Product& c) {
+  const float* kept = b.memo->get(b.key(kTileColumns), packed_size(b), [&](float* target) {
+    for_each_small_block(b, [&](int64_t, int64_t, const Matrix& block) {
       pack(block, target);
       target += packed_size(block);
     });
   });
+  float* const fresh = workspace().panels.data();
+  const int64_t most = std::max(kBlockFloats / (b.rows + b.columns), kFewestSweptRows);
+  const int64_t height = piece_size(a.rows, most, kTileRows);
+  for (int64_t row = 0; row < a.rows; row += height) {
+    Panels panels{kept ? kept : fresh, kTileColumns, 0, kept != nullptr};
+    for_each_small_block(b, [&](int64_t top, int64_t left, const Matrix& block) {
+      if (!kept) pack(block, fresh);
+      panels.panel_stride = block.rows * kTileColumns;
+      multiply_block(a.block(row, top, std::min(height, a.rows - row), block.rows), panels,
+                     block.columns, for_slice(c.from(row, left), top, block.rows, b.rows));
+      if (kept) panels.data += packed_size(block);
+    });
+  }
 }
 
 template <class Left>
 void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
-  const float* kept = remembered(b);
-  for_each_block(b, [&](int64_t top, int64_t left, const Matrix& block) {
-    const Panels panels{kept ? kept : workspace().panels.data(), kTileColumns,
-                        block.rows * kTileColumns, kept != nullptr};
-    if (kept) {
-      kept += packed_size(block);
-    } else {
-      pack(block, workspace().panels.data());
-    }
-    multiply_block(a.block(0, top, a.rows, block.rows), panels, block.columns,
+  if (b.memo) return multiply_remembered(a, b, c);
+  float* const packed = workspace().panels.data();
+  for_each_block<kBlockDepth, kBlockFloats>(b, [&](int64_t top, int64_t left, const Matrix& block) {
+    pack(block, packed);
+    multiply_block(a.block(0, top, a.rows, block.rows),
+                   {packed, kTileColumns, block.rows * kTileColumns}, block.columns,
                    for_slice(c.from(0, left), top, block.rows, b.rows));
   });
 }
@@ -199,7 +222,9 @@ void multiply(const Left& a, const Matrix& b, const Product& c) {
     direct = b.columns % kLanes ? b.columns / kTileColumns * kTileColumns : b.columns;
   }
   if (direct > 0) {
-    const int64_t limit = is_resident || direct <= 4 * kTileColumns ? kBlockDepth : kStreamDepth;
+    const int64_t limit = is_one_panel                                ? kSmallBlockDepth
+                          : is_resident || direct <= 4 * kTileColumns ? kBlockDepth
+                                                                      : kStreamDepth;
     for_each_slice(b.rows, limit, c, [&](int64_t start, int64_t depth, const Product& part) {
       const Panels panels{b.row(start), b.row_stride, kTileColumns, is_one_panel};
       multiply_block(a.block(0, start, a.rows, depth), panels, direct, part);

@@ -68,9 +68,9 @@ void linear(const Call& call, const Epilogue* epilogue) {
 }
 
 void activated_linear(const Call& call) {
-  constexpr Kernel relu = map_kernel<1>([](Vec x) { return max(Vec{}, x); });
   constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
-  const Epilogue epilogue{(call.attributes.text("activation") == "relu" ? relu : gelu).map_loop};
+  const std::string_view name = call.attributes.text("activation");
+  const Epilogue epilogue(name, (name == "relu" ? map_kernel<1>(relu) : gelu).map_loop);
   linear(call, &epilogue);
 }
 

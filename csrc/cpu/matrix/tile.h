@@ -29,7 +29,7 @@ struct LookAhead {
 };
 
 // Multiplies the rows of `a` by `count` panels. Each element of `a` is broadcast from where it
-// lies, so its layout is free. `c.epilogue` is left to the caller.
+// lies, so its layout is free. An epilogue that does not fit the registers is left to the caller.
 template <int kRows, int kVectors, class Left>
 void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Product& c,
                     LookAhead& look_ahead) {
@@ -58,21 +58,18 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
       }
     }
 
-    const auto finish = [&](const auto& added) __attribute__((always_inline)) {
+    const auto for_each_sum = [&](const auto& body) __attribute__((always_inline)) {
 #pragma GCC unroll 32
-      for (int s = 0; s < kRows * kVectors; ++s) {
-        const int i = s / kVectors, j = s % kVectors * kLanes;
-        store(tile.data + i * tile.row_stride + j, added(sums[s], i, j));
-      }
+      for (int s = 0; s < kRows * kVectors; ++s) body(sums[s], s / kVectors, s % kVectors * kLanes);
     };
     const auto [addend, stride, column_stride] = tile.addend;
-    if (!addend) {
-      finish([](Vec sum, int, int) { return sum; });
-    } else if (column_stride == 0) {
-      finish([=](Vec sum, int i, int) { return sum + addend[i * stride]; });
-    } else {
-      finish([=](Vec sum, int i, int j) { return sum + load(addend + i * stride + j); });
+    if (addend && column_stride == 0) {
+      for_each_sum([=](Vec& sum, int i, int) { sum += addend[i * stride]; });
+    } else if (addend) {
+      for_each_sum([=](Vec& sum, int i, int j) { sum += load(addend + i * stride + j); });
     }
+    if (tile.epilogue) tile.epilogue->apply_to_sums(sums);
+    for_each_sum([=](Vec sum, int i, int j) { store(tile.data + i * tile.row_stride + j, sum); });
   }
   look_ahead.next = next;
 }

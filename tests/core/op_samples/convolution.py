@@ -25,7 +25,8 @@ def rows(x, weight, stride=1, padding=0, dilation=1, groups=1, **options):
 def finished(x, weight, bias, residual, activation, *geometry):
     y = correlated(x.transpose(0, 3, 1, 2), weight, bias, *geometry).transpose(0, 2, 3, 1)
     y = y if residual is None else y + residual
-    return {"": y, "relu": np.maximum(y, 0), "square": y * y}[activation]
+    hardswish = y * np.clip(y + 3, 0, 6) / 6
+    return {"": y, "relu": np.maximum(y, 0), "hardswish": hardswish, "square": y * y}[activation]
 
 
 def last(x, weight, stride=1, padding=0, dilation=1, groups=1, activation="", adds=False):
@@ -85,4 +86,8 @@ SAMPLES = [
     last((1, 12, 23, 32), (32, 1, 5, 5), 2, None, 1, 32),
     last((2, 5, 17, 9), (9, 1, 2, 3), 1, (5, 0, 1, 7), 2, 9, "square"),
     last((2, 6, 5, 8), (6, 4, 3, 3), 1, 1, 1, 2, "relu", adds=True),
+    # Activations in registers: whole tiles with a ragged one, whole vectors, and depthwise.
+    last((1, 5, 7, 300), (141, 300, 1, 1), activation="hardswish"),
+    last((1, 5, 7, 20), (80, 20, 1, 1), activation="relu"),
+    last((1, 9, 13, 37), (37, 1, 3, 3), 2, 1, 1, 37, "hardswish"),
 ]
