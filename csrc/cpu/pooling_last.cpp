@@ -26,18 +26,29 @@ void pool_last(const Call& call) {
       for (int64_t column = 0; column < across.count(); ++column, target += channels) {
         const auto [left, right] = across.windows[column];
         const float divisor = windows.divisor(row) * across.divisors[column];
-        for_each_vector(channels, [&](int64_t channel, auto lanes) {
-          Vec total = start;
+        const auto pool = [&]<int kVectors>(int64_t channel, auto lanes) {
+          Vec totals[kVectors];
+          std::ranges::fill(totals, start);
           windows.for_each_source(row, [&](int64_t offset) {
-            const float* source = image + offset * channels + channel;
-            Vec part = start;
             for (int64_t j = left; j < right; ++j) {
-              const Vec value = load(source + j * channels, lanes);
-              part = kIsMax ? max_or_nan(part, value) : part + value;
+              const float* source = image + (offset + j) * channels + channel;
+              for (int v = 0; v < kVectors; ++v) {
+                const Vec value = load(source + v * kLanes, lanes);
+                totals[v] = kIsMax ? max_or_nan(totals[v], value) : totals[v] + value;
+              }
             }
-            total = kIsMax ? max_or_nan(total, part) : total + part;
           });
-          store(target + channel, kIsMax ? total : total / divisor, lanes);
+          for (int v = 0; v < kVectors; ++v) {
+            store(target + channel + v * kLanes, kIsMax ? totals[v] : totals[v] / divisor, lanes);
+          }
+        };
+        // Four vectors at a time hide one another's latency.
+        int64_t done = 0;
+        for (; done + 4 * kLanes <= channels; done += 4 * kLanes) {
+          pool.template operator()<4>(done, kLanes);
+        }
+        for_each_vector(channels - done, [&](int64_t channel, auto lanes) {
+          pool.template operator()<1>(done + channel, lanes);
         });
       }
     });

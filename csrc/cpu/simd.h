@@ -86,9 +86,17 @@ template <class Body>
   if (offset < count) body(offset, count - offset);
 }
 
-// These two return `b` when either is NaN.
+// These two return `b` when either is NaN. GCC would compare and blend if an operand is constant.
+#if defined(__AVX512F__)
+inline Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+inline Vec min(Vec a, Vec b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+#elif defined(__AVX2__)
+inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+#else
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
+#endif
 
 // These two return NaN when either is.
 inline Vec max_or_nan(Vec a, Vec b) { return a != a ? a : max(a, b); }
