@@ -11,6 +11,7 @@
 #include <system_error>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "runtime/allocator.h"
 
@@ -160,6 +161,24 @@ void set_thread_count(int count) { wanted_threads = count; }
 void detail::run_tasks(int64_t count, Task task, const void* context) {
   if (count > 1 && thread_count() > 1 && pool->try_run(count, task, context)) return;
   for (int64_t index = 0; index < count; ++index) task(context, index);
+}
+
+void detail::run_pieces(int64_t count, int64_t threads, Piece piece, const void* context) {
+  // The owner of a run works from its front, and the others from its back.
+  struct alignas(kAlignment) Run {
+    std::atomic<int64_t> claimed, taken_from_back;
+  };
+  std::vector<Run> runs(threads);
+  parallel_tasks(threads, [&](int64_t thread) {
+    for (int64_t distance = 0; distance < threads; ++distance) {
+      const int64_t owner = (thread + distance) % threads;
+      const int64_t begin = count * owner / threads, end = count * (owner + 1) / threads;
+      Run& run = runs[owner];
+      for (int64_t next = begin; run.claimed++ < end - begin;) {
+        piece(context, owner == thread ? next++ : end - ++run.taken_from_back, thread);
+      }
+    }
+  });
 }
 
 }  // namespace sampan

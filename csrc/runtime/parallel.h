@@ -15,6 +15,13 @@ SAMPAN_API int swap_thread_limit(int limit);
 namespace detail {
 using Task = void (*)(const void* context, int64_t index);
 SAMPAN_API void run_tasks(int64_t count, Task task, const void* context);
+using Piece = void (*)(const void* context, int64_t index, int64_t thread);
+SAMPAN_API void run_pieces(int64_t count, int64_t threads, Piece piece, const void* context);
+
+template <class Body, class... Numbers>
+void call(const void* body, Numbers... numbers) {
+  (*static_cast<const Body*>(body))(numbers...);
+}
 }  // namespace detail
 
 // Calls `body(index)` for each index in [0, count) and rethrows the first exception.
@@ -24,9 +31,16 @@ SAMPAN_API void run_tasks(int64_t count, Task task, const void* context);
 template <class Body>
 void parallel_tasks(int64_t count, const Body& body) {
   if (count == 1) return body(0);
-  detail::run_tasks(
-      count, [](const void* context, int64_t i) { (*static_cast<const Body*>(context))(i); },
-      &body);
+  detail::run_tasks(count, detail::call<Body>, &body);
+}
+
+// Calls `body(index, thread)` for each index in [0, count). Each of `threads` starts on a run of
+// neighbouring indices, and then helps with the others' runs: cores differ in speed when they are
+// of two kinds or have a busy sibling. `thread` may pick buffers, but must not affect a result.
+template <class Body>
+void parallel_pieces(int64_t count, int64_t threads, const Body& body) {
+  if (count <= threads) return parallel_tasks(count, [&](int64_t index) { body(index, index); });
+  detail::run_pieces(count, threads, detail::call<Body>, &body);
 }
 
 // How many threads `count` items keep busy, if each needs `grain` of them to be worth waking.
@@ -37,8 +51,23 @@ inline int64_t task_count(int64_t count, int64_t grain) {
 // Splits [0, count) evenly into ranges of at least `grain`, and calls `body(begin, end)` on each.
 template <class Body>
 void parallel_for(int64_t count, int64_t grain, const Body& body) {
-  const int64_t tasks = task_count(count, std::max<int64_t>(grain, 1));
-  parallel_tasks(tasks, [&](int64_t i) { body(count * i / tasks, count * (i + 1) / tasks); });
+  // Up to eight pieces to a thread even out its time, if each is long enough to hide its start.
+  constexpr int64_t kMostPieces = 8, kGrainsToAPiece = 2;
+  grain = std::max<int64_t>(grain, 1);
+  const int64_t threads = task_count(count, grain);
+  if (threads == 1) return body(0, count);
+  const int64_t pieces =
+      threads * std::clamp<int64_t>(count / grain / threads / kGrainsToAPiece, 1, kMostPieces);
+  parallel_pieces(pieces, threads,
+                  [&](int64_t i, int64_t) { body(count * i / pieces, count * (i + 1) / pieces); });
+}
+
+// How many bands to cut `rows` into, when a band has at most `tallest` and is `across` pieces.
+// Pieces that are few must divide evenly among the threads.
+inline int64_t band_count(int64_t rows, int64_t tallest, int64_t across, int64_t threads) {
+  int64_t count = (rows + tallest - 1) / tallest;
+  while (count < rows && count * across % threads != 0 && count * across < 4 * threads) ++count;
+  return count;
 }
 
 // Elements that a memory-bound loop needs per thread: a few microseconds, to repay the hand-over.

@@ -55,3 +55,17 @@ def test_products_of_random_sizes_and_strides(threads):
             assert_close(linear(x, y, bias), expected + bias.numpy(), "float32", 10)
     finally:
         kernels.set_num_threads(original)
+
+
+@pytest.mark.parametrize(("depth", "width"), [(3, 300), (8, 512), (77, 1001), (1030, 700)])
+def test_one_row_times_a_wide_matrix(depth, width):
+    rng = np.random.default_rng(depth)
+    x, bias = random_view(rng, 1, depth), random_view(rng, 1, width)[0]
+    weight = rng.standard_normal([depth, width], np.float32)
+    weight[-1, 5] = np.inf
+    expected = x.numpy().astype(float) @ weight
+    weight = to_tensor(weight)
+    assert_close(x @ weight, expected, "float32", 10)
+    assert_close(ops.matmul(weight, x, True, True), expected.T, "float32", 10)
+    rectified = np.maximum(expected + bias.numpy(), 0)
+    assert_close(linear(x, weight, bias, "relu"), rectified, "float32", 10)

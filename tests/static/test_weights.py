@@ -63,6 +63,7 @@ PRODUCTS = {
     "many rows": (ops.matmul, floats(500, 300), floats(300, 277)),
     "transposed": (lambda x, w: ops.matmul(x, w, False, True), floats(20, 300), floats(277, 300)),
     "winograd": (convolve, IMAGES, FILTERS),
+    "small winograd": (convolve, floats(1, 64, 7, 7), floats(64, 64, 3, 3)),
     "patches": (lambda x, w: convolve(x, w, 2), IMAGES, FILTERS),
 }
 

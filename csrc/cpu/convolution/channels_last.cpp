@@ -14,7 +14,9 @@ namespace sampan {
 namespace {
 
 // Windows whose offsets are listed together.
-constexpr int64_t kChunk = 384;
+constexpr int64_t kChunk = 192;
+// The fewest floats of the filters that they are multiplied by.
+constexpr int64_t kPieceFloats = 4096;
 
 // From (batch, height, width, channel) to (batch, channel, height, width).
 Array as_channels_first(const Array& images) { return images.swapped(2, 3).swapped(1, 2); }
@@ -81,25 +83,28 @@ void multiply_patches(const Correlation& problem, const Array& images, const Mat
     }
   }
   const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
-  const Sharing sharing(1, problem.batch() * problem.pixels(), problem.outputs(),
-                        problem.multiply_adds());
-  sharing.run([&](const Sharing::Task& task) {
+  const Range all{0, problem.batch() * problem.pixels()};
+  const int64_t threads = task_count(problem.multiply_adds(), kProductGrain);
+  // A piece takes enough panels to repay listing its windows.
+  const int64_t span = round_up(ceil_div(kPieceFloats, depth), kTileColumns);
+  const int64_t spans = ceil_div(filters.columns, span);
+  const int64_t chunks = band_count(all.size(), kChunk, spans, threads);
+  parallel_pieces(chunks * spans, threads, [&](int64_t piece, int64_t) {
+    const Range chunk = all.part(piece / spans, chunks);
     int64_t windows[kChunk];
-    task.windows.in_chunks(kChunk, [&](Range chunk) {
-      for_each_image(chunk, width, [&](int64_t row, Range columns, int64_t done) {
-        const int64_t left =
-            row / height * x.strides[0] + row % height * down.stride * x.strides[1];
-        for (int64_t j = columns.begin; j < columns.end; ++j) {
-          windows[done++] = left + j * across.stride * x.strides[2];
-        }
-      });
-      for_each_image(task.outputs, kTileColumns, [&](int64_t panel, Range columns, int64_t done) {
-        const float* first = panels.data() + panel * depth * kTileColumns + columns.begin;
-        gemm_serial({x.data(), chunk.size(), depth, windows, taps.data()},
-                    {first, depth, columns.size(), kTileColumns},
-                    result.from(chunk.begin, task.outputs.begin + done));
-      });
+    for_each_image(chunk, width, [&](int64_t row, Range columns, int64_t done) {
+      const int64_t left = row / height * x.strides[0] + row % height * down.stride * x.strides[1];
+      for (int64_t j = columns.begin; j < columns.end; ++j) {
+        windows[done++] = left + j * across.stride * x.strides[2];
+      }
     });
+    const int64_t begin = piece % spans * span, end = std::min(begin + span, filters.columns);
+    for (int64_t left = begin; left < end; left += kTileColumns) {
+      gemm_serial({x.data(), chunk.size(), depth, windows, taps.data()},
+                  {panels.data() + left * depth, depth, std::min<int64_t>(kTileColumns, end - left),
+                   kTileColumns},
+                  result.from(chunk.begin, left));
+    }
   });
 }
 
@@ -134,7 +139,7 @@ void convolution_last(const Call& call) {
   if (problem.groups > 1) return depthwise::correlate(problem, filters);
   if (is_pointwise(problem))
     return gemm({x.data(), x.numel() / depth, depth, depth}, filters.first, result);
-  if (winograd::suits(problem) && winograd::correlate(problem, filters)) return;
+  if (winograd::suits(problem, filters.first.memo) && winograd::correlate(problem, filters)) return;
   multiply_patches(problem, x, filters.first, result);
 }
 

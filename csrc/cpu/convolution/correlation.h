@@ -84,7 +84,7 @@ void correlate(const Correlation& problem, const Filters& filters);
 // Fewer multiplications for dense 3x3 windows. The last two return false on meeting a value that
 // is not finite, which another method must handle.
 namespace winograd {
-bool suits(const Correlation& problem);
+bool suits(const Correlation& problem, bool has_memo = false);
 bool correlate(const Correlation& problem, const Filters& filters);
 bool filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace winograd

@@ -5,6 +5,8 @@
 // A `b` that never changes is packed once, in blocks that stay in the first-level cache.
 #include "cpu/matrix/gemm.h"
 
+#include "cpu/matrix/slices.h"
+#include "cpu/matrix/thin.h"
 #include "cpu/matrix/tile.h"
 #include "runtime/allocator.h"
 #include "runtime/dims.h"
@@ -39,11 +41,6 @@ struct Workspace {
 Workspace& workspace() {
   thread_local Workspace instance;
   return instance;
-}
-
-// The size of the fewest equal pieces of `total` that are at most `limit`, a multiple of `unit`.
-int64_t piece_size(int64_t total, int64_t limit, int64_t unit = 1) {
-  return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), unit);
 }
 
 void pack(const Matrix b, float* target) {
@@ -88,10 +85,6 @@ void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Produc
       store(row.data + j, sum, lanes);
     });
   }
-}
-
-void finish(const Product& c, int64_t rows, int64_t columns) {
-  if (c.epilogue) c.epilogue->apply(c.data, rows, c.row_stride, columns);
 }
 
 template <class Left>
@@ -140,77 +133,73 @@ void multiply_block(const GatheredMatrix& a, const Panels& b, int64_t width, con
   multiply_panels(a, b, width, c);
 }
 
-// Where the product over [start, start + size) of the `depth` of the shared axis goes.
-Product for_slice(const Product& c, int64_t start, int64_t size, int64_t depth) {
-  Product partial = start ? c.accumulating() : c;
-  if (start + size < depth) partial.epilogue = nullptr;
-  return partial;
-}
-
-// Calls `step(start, depth, c)` for each slice of the shared axis, with `c` set to add it in.
-template <class Step>
-void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& step) {
-  const int64_t size = piece_size(depth, limit);
-  for (int64_t start = 0; start < depth; start += size) {
-    step(start, std::min(size, depth - start), for_slice(c, start, size, depth));
+// How `b` is cut into blocks of at most `floats`. They go down each column of blocks in turn.
+struct Blocking {
+  Blocking(const Matrix& b, int64_t deepest, int64_t floats)
+      : b(b),
+        depth(piece_size(b.rows, deepest)),
+        width(piece_size(b.columns, floats / (depth * kTileColumns) * kTileColumns, kTileColumns)) {
   }
-}
 
-// Calls `step(top, left, block)` for the blocks of `b`, in the order in which they are multiplied.
-template <int64_t kDepth, int64_t kFloats, class Step>
-void for_each_block(const Matrix& b, const Step& step) {
-  const int64_t depth = piece_size(b.rows, kDepth);
-  const int64_t panels = kFloats / (depth * kTileColumns);
-  const int64_t width = piece_size(b.columns, panels * kTileColumns, kTileColumns);
-  for (int64_t left = 0; left < b.columns; left += width) {
+  // Calls `step(top, block)` for the blocks that start at the column `left`.
+  void for_each_block(int64_t left, const auto& step) const {
     for (int64_t top = 0; top < b.rows; top += depth) {
-      step(top, left,
+      step(top,
            b.block(top, left, std::min(depth, b.rows - top), std::min(width, b.columns - left)));
     }
   }
-}
 
-void for_each_small_block(const Matrix& b, const auto& step) {
-  for_each_block<kSmallBlockDepth, kSmallBlockFloats>(b, step);
-}
+  const Matrix b;
+  const int64_t depth, width;
+};
 
 int64_t packed_size(const Matrix& b) { return b.rows * round_up(b.columns, kTileColumns); }
 
-// Sweeps each block of a `b` that has a memo with as many rows of `a` as stay in the second-level
-// cache. The blocks are the same when the memo is full, so that the result's bits are too.
+// The product for a `b` that has a memo. Each block is swept with as many rows of `a` as stay in
+// the second-level cache. The blocks are the same when the memo is full, so the result's bits are.
 template <class Left>
-void multiply_remembered(const Left& a, const Matrix& b, const Product& c) {
+void multiply_remembered(const Left& a, const Matrix& b, const Product& c, int64_t threads) {
+  const Blocking blocking(b, kSmallBlockDepth, kSmallBlockFloats);
   const float* kept = b.memo->get(b.key(kTileColumns), packed_size(b), [&](float* target) {
-    for_each_small_block(b, [&](int64_t, int64_t, const Matrix& block) {
-      pack(block, target);
-      target += packed_size(block);
+    for (int64_t left = 0; left < b.columns; left += blocking.width) {
+      blocking.for_each_block(left, [&](int64_t, const Matrix& block) {
+        pack(block, target);
+        target += packed_size(block);
+      });
+    }
+  });
+  const int64_t most = std::max(kBlockFloats / (b.rows + b.columns), kFewestSweptRows);
+  const int64_t across = ceil_div(b.columns, blocking.width);
+  const int64_t down = band_count(a.rows, most, across, threads);
+  parallel_pieces(down * across, threads, [&](int64_t piece, int64_t) {
+    const int64_t band = piece / across, left = piece % across * blocking.width;
+    const int64_t row = a.rows * band / down, height = a.rows * (band + 1) / down - row;
+    float* const fresh = kept ? nullptr : workspace().panels.data();
+    const float* next = kept ? kept + left * b.rows : nullptr;
+    blocking.for_each_block(left, [&](int64_t top, const Matrix& block) {
+      if (!kept) pack(block, fresh);
+      const Panels panels{kept ? next : fresh, kTileColumns, block.rows * kTileColumns,
+                          kept != nullptr};
+      multiply_block(a.block(row, top, height, block.rows), panels, block.columns,
+                     for_slice(c.from(row, left), top, block.rows, b.rows));
+      if (kept) next += packed_size(block);
     });
   });
-  float* const fresh = workspace().panels.data();
-  const int64_t most = std::max(kBlockFloats / (b.rows + b.columns), kFewestSweptRows);
-  const int64_t height = piece_size(a.rows, most, kTileRows);
-  for (int64_t row = 0; row < a.rows; row += height) {
-    Panels panels{kept ? kept : fresh, kTileColumns, 0, kept != nullptr};
-    for_each_small_block(b, [&](int64_t top, int64_t left, const Matrix& block) {
-      if (!kept) pack(block, fresh);
-      panels.panel_stride = block.rows * kTileColumns;
-      multiply_block(a.block(row, top, std::min(height, a.rows - row), block.rows), panels,
-                     block.columns, for_slice(c.from(row, left), top, block.rows, b.rows));
-      if (kept) panels.data += packed_size(block);
-    });
-  }
 }
 
 template <class Left>
 void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
-  if (b.memo) return multiply_remembered(a, b, c);
+  if (b.memo) return multiply_remembered(a, b, c, 1);
+  const Blocking blocking(b, kBlockDepth, kBlockFloats);
   float* const packed = workspace().panels.data();
-  for_each_block<kBlockDepth, kBlockFloats>(b, [&](int64_t top, int64_t left, const Matrix& block) {
-    pack(block, packed);
-    multiply_block(a.block(0, top, a.rows, block.rows),
-                   {packed, kTileColumns, block.rows * kTileColumns}, block.columns,
-                   for_slice(c.from(0, left), top, block.rows, b.rows));
-  });
+  for (int64_t left = 0; left < b.columns; left += blocking.width) {
+    blocking.for_each_block(left, [&](int64_t top, const Matrix& block) {
+      pack(block, packed);
+      multiply_block(a.block(0, top, a.rows, block.rows),
+                     {packed, kTileColumns, block.rows * kTileColumns}, block.columns,
+                     for_slice(c.from(0, left), top, block.rows, b.rows));
+    });
+  }
 }
 
 template <class Left>
@@ -235,45 +224,6 @@ void multiply(const Left& a, const Matrix& b, const Product& c) {
   }
 }
 
-// Calls `emit(i, j, dot)` for the dot product of each row of `many` with each row of `few`.
-// Both are contiguous along their rows.
-template <class Emit>
-void dot_rows(const Matrix many, const Matrix few, const Emit& emit) {
-  constexpr int kGroup = 8;  // Enough separate sums to hide the latency of each.
-  for (int64_t top = 0; top < many.rows; top += kGroup) {
-    const float* rows[kGroup];
-    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i, many.rows - 1));
-    for (int64_t j = 0; j < few.rows; ++j) {
-      Vec sums[kGroup] = {};
-      for_each_vector(many.columns, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
-        const Vec factor = load(few.row(j) + k, lanes);
-#pragma GCC unroll 8
-        for (int i = 0; i < kGroup; ++i) sums[i] += load(rows[i] + k, lanes) * factor;
-      });
-#pragma GCC unroll 8
-      for (int i = 0; i < kGroup; ++i) {
-        if (top + i < many.rows) emit(top + i, j, sum_lanes(sums[i]));
-      }
-    }
-  }
-}
-
-// The product for a thin result, with vectors along the shared axis. `a` is row-major, and `b`
-// column-major.
-void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
-  // Slices bound the rounding error, and keep the rows that are reused in the cache.
-  for_each_slice(b.rows, 2048, c, [&](int64_t start, int64_t depth, const Product& part) {
-    const Matrix rows = a.block(0, start, a.rows, depth);
-    const Matrix columns = b.block(start, 0, depth, b.columns).transposed();
-    const bool is_wide = b.columns > a.rows;
-    dot_rows(is_wide ? columns : rows, is_wide ? rows : columns, [&](auto i, auto j, float dot) {
-      const Product element = is_wide ? part.from(j, i) : part.from(i, j);
-      *element.data = element.addend.data ? dot + *element.addend.data : dot;
-    });
-  });
-  finish(c, a.rows, b.columns);
-}
-
 // A result with at most this many rows or columns would leave most of a tile idle.
 constexpr int64_t kThin = 4;
 
@@ -288,9 +238,12 @@ void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
       return multiply_by_dots(a, {columns.data(), b.rows, b.columns, 1, b.rows}, c);
     }
   }
-  if (b.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && !c.addend.data) {
+  if (b.columns == 1 && a.rows > 1 && a.row_stride == 1 && c.row_stride == 1 && !c.addend.data) {
     // A column is laid out like a row, so it can be computed as one.
-    return multiply(b.transposed(), a.transposed(), {c.data, a.rows, {}, c.epilogue});
+    return gemm_serial(b.transposed(), a.transposed(), {c.data, a.rows, {}, c.epilogue});
+  }
+  if (a.rows == 1 && b.column_stride == 1 && b.columns > 4 * kTileColumns) {
+    return multiply_by_rows(a, b, c);
   }
   multiply(a, b, c);
 }
@@ -303,6 +256,7 @@ void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t m = a.rows, n = b.columns;
   const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kProductGrain);
   if (tasks == 1) return gemm_serial(a, b, c);
+  if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);
 
   // The result is cut into the grid whose largest cell costs least.
   int64_t height = m, width = n;
