@@ -3,12 +3,23 @@ from pathlib import Path
 
 import pytest
 
+from sampan import kernels
+
 
 def pytest_configure():
     if device := os.environ.get("SAMPAN_DEVICE"):
         from sampan.core.places import set_device
 
         set_device(device)
+
+
+@pytest.fixture(params=kernels.supported_instruction_sets())
+def instruction_set(request):
+    """Run the test once on each instruction set that the processor has."""
+    original = kernels.instruction_set()
+    kernels.use_instruction_set(request.param)
+    yield
+    kernels.use_instruction_set(original)
 
 
 @pytest.fixture(scope="session")

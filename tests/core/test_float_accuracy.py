@@ -14,13 +14,7 @@ EDGES = [0, 1, np.inf, np.nan, LIMITS.smallest_subnormal, LIMITS.tiny, LIMITS.ma
 # Either side of where exp overflows, and of where it reaches zero.
 EDGES += [88.72283, 88.72284, 103.97207, 103.97209]
 
-
-@pytest.fixture(autouse=True, params=kernels.supported_instruction_sets())
-def _instruction_set(request):
-    original = kernels.instruction_set()
-    kernels.use_instruction_set(request.param)
-    yield
-    kernels.use_instruction_set(original)
+pytestmark = pytest.mark.usefixtures("instruction_set")
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,15 @@
 import numpy as np
 import pytest
 
-from sampan import kernels
 from sampan.core import ops, to_tensor
 from sampan.core.ops.copying import overwrite
 
 SIZES = [1, 2, 3, 8, 17, 33, 70, 131]
 
 
-@pytest.fixture(params=kernels.supported_instruction_sets())
-def rng(request):
-    original = kernels.instruction_set()
-    kernels.use_instruction_set(request.param)
-    yield np.random.default_rng(0)
-    kernels.use_instruction_set(original)
+@pytest.fixture
+def rng(instruction_set):
+    return np.random.default_rng(0)
 
 
 def shapes(rng, count):

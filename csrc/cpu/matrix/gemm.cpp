@@ -5,6 +5,7 @@
 // A `b` that never changes is packed once, in blocks that stay in the first-level cache.
 #include "cpu/matrix/gemm.h"
 
+#include "cpu/matrix/amx/product.h"
 #include "cpu/matrix/slices.h"
 #include "cpu/matrix/thin.h"
 #include "cpu/matrix/tile.h"
@@ -144,8 +145,7 @@ struct Blocking {
   // Calls `step(top, block)` for the blocks that start at the column `left`.
   void for_each_block(int64_t left, const auto& step) const {
     for (int64_t top = 0; top < b.rows; top += depth) {
-      step(top,
-           b.block(top, left, std::min(depth, b.rows - top), std::min(width, b.columns - left)));
+      step(top, b.clipped(top, left, depth, width));
     }
   }
 
@@ -224,12 +224,22 @@ void multiply(const Left& a, const Matrix& b, const Product& c) {
   }
 }
 
+// Returns false, having done nothing, if vectors would be faster.
+bool multiply_on_tile_unit(const Matrix& a, const Matrix& b, const Product& c, int64_t threads) {
+  if constexpr (amx::kIsBuilt) {
+    if (!amx::suits(a.rows, a.columns, b.columns)) return false;
+    amx::multiply(a, b, c, threads, multiply<Matrix>);
+  }
+  return amx::kIsBuilt;
+}
+
 // A result with at most this many rows or columns would leave most of a tile idle.
 constexpr int64_t kThin = 4;
 
 }  // namespace
 
 void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
+  if (multiply_on_tile_unit(a, b, c, 1)) return;
   if (a.column_stride == 1 && a.columns >= 4 * kLanes) {
     if (b.row_stride == 1 && std::min(a.rows, b.columns) <= kThin) return multiply_by_dots(a, b, c);
     if (b.columns <= kThin && a.rows > kThin) {
@@ -256,6 +266,7 @@ void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t m = a.rows, n = b.columns;
   const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kProductGrain);
   if (tasks == 1) return gemm_serial(a, b, c);
+  if (multiply_on_tile_unit(a, b, c, tasks)) return;
   if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);
 
   // The result is cut into the grid whose largest cell costs least.
@@ -270,8 +281,8 @@ void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t across = ceil_div(n, width);
   parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
     const int64_t top = cell / across * height, left = cell % across * width;
-    gemm_serial(a.block(top, 0, std::min(height, m - top), a.columns),
-                b.block(0, left, b.rows, std::min(width, n - left)), c.from(top, left));
+    gemm_serial(a.clipped(top, 0, height, a.columns), b.clipped(0, left, b.rows, width),
+                c.from(top, left));
   });
 }
 

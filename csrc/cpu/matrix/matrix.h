@@ -1,6 +1,7 @@
 // Views of float32 matrices, and copies between their layouts.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -31,6 +32,10 @@ struct Matrix {
   Matrix transposed() const { return {data, columns, rows, column_stride, row_stride, memo}; }
   Matrix block(int64_t top, int64_t left, int64_t height, int64_t width) const {
     return {row(top) + column_offset(left), height, width, row_stride, column_stride, memo};
+  }
+  // As much of a block as lies inside the matrix.
+  Matrix clipped(int64_t top, int64_t left, int64_t height, int64_t width) const {
+    return block(top, left, std::min(height, rows - top), std::min(width, columns - left));
   }
 };
 

@@ -26,8 +26,9 @@ def use_instruction_set(name: str) -> None:
             f"The instruction set ({_VARIABLE}) is {name!r}, but this processor supports only "
             f"{', '.join(supported_instruction_sets())}."
         )
-    library = os.path.join(os.path.dirname(_native.__file__), f"libsampan_{name}.so")
-    _native.load_kernels(os.fsencode(library))
+    build = "avx512" if name == "amx" else name  # AMX changes only the matrix product.
+    library = os.path.join(os.path.dirname(_native.__file__), f"libsampan_{build}.so")
+    _native.load_kernels(os.fsencode(library), name == "amx")
     _current = name
 
 

@@ -1,0 +1,63 @@
+"""Large products keep float32's digits and range, also where AMX splits their operands."""
+
+import numpy as np
+import pytest
+from sampling import assert_close
+
+from sampan.core import to_tensor
+from sampan.core.ops.activations import gelu
+from sampan.core.ops.matrix import linear
+
+pytestmark = pytest.mark.usefixtures("instruction_set")
+LIMITS = np.finfo("float32")
+
+
+def operands(rows=150, depth=300, columns=170):
+    rng = np.random.default_rng(rows)
+    return (rng.standard_normal(shape, "float32") for shape in [(rows, depth), (depth, columns)])
+
+
+def product(a, b):
+    return (to_tensor(a) @ to_tensor(b)).numpy()
+
+
+@pytest.mark.parametrize("flags", ["NN", "NT", "TN", "TT"])
+@pytest.mark.parametrize("shape", [(128, 128, 128), (129, 555, 145), (209, 127, 1111)], ids=str)
+def test_layouts_edges_and_epilogues(shape, flags):
+    a, b = operands(*shape)
+    x, y = (
+        to_tensor(array.T.copy()).T if flag == "T" else to_tensor(array)
+        for array, flag in zip((a, b), flags, strict=True)
+    )
+    expected = a.astype(float) @ b
+    assert_close(x @ y, expected, "float32", 10)
+    assert_close(linear(x, y, y[0], "relu"), np.maximum(expected + b[0], 0), "float32", 10)
+    assert_close(linear(x, y, y[0], "gelu"), gelu(x @ y + y[0]).numpy(), "float32", 10)
+
+
+def test_the_identity_returns_every_bit_of_every_exponent():
+    bits = np.random.default_rng(0).integers(0, 1 << 23, (255, 256), "uint32")
+    a = (bits | np.arange(255, dtype="uint32")[:, None] << 23).view("float32")
+    a[-1, 0], a[:, ::2] = LIMITS.max, -a[:, ::2]
+    identity = np.eye(256, dtype="float32")
+    np.testing.assert_array_equal(product(a, identity), a)
+    np.testing.assert_array_equal(product(identity, a.T), a.T)
+
+
+@pytest.mark.parametrize(
+    "exponents", [(0, 0), (-130, 100), (-60, -60), (60, 50), (120, -120)], ids=str
+)
+def test_the_error_is_small_and_unbiased_at_any_scale(exponents):
+    a, b = (np.ldexp(abs(x), e) for x, e in zip(operands(), exponents, strict=True))
+    errors = product(a, b) / (a.astype(float) @ b) - 1
+    assert abs(errors).max() < 10 * LIMITS.eps
+    assert abs(errors.mean()) < LIMITS.eps / 10
+
+
+def test_infinities_and_nans_reach_only_their_rows_and_columns():
+    a, b = operands()
+    a[3, 7], a[70, 299], b[280, 169] = np.inf, np.nan, -np.inf
+    with np.errstate(invalid="ignore"):
+        expected = a.astype(float) @ b + b[0]
+    actual = linear(*map(to_tensor, (a, b, b[0])))
+    np.testing.assert_allclose(actual.numpy(), expected, atol=1e-4)
