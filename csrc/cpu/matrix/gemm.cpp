@@ -241,7 +241,10 @@ constexpr int64_t kThin = 4;
 void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
   if (multiply_on_tile_unit(a, b, c, 1)) return;
   if (a.column_stride == 1 && a.columns >= 4 * kLanes) {
-    if (b.row_stride == 1 && std::min(a.rows, b.columns) <= kThin) return multiply_by_dots(a, b, c);
+    // Dot products also spare `b` a transposition, and long ones repay summing their lanes.
+    const int64_t thin = a.columns >= 16 * kLanes ? std::max<int64_t>(kThin, kLanes - 1) : kThin;
+    if (b.row_stride == 1 && std::min(a.rows, b.columns) <= (b.memo ? kThin : thin))
+      return multiply_by_dots(a, b, c);
     if (b.columns <= kThin && a.rows > kThin) {
       const Scratch<> columns(b.rows * b.columns);
       copy_matrix(b.transposed(), columns.data(), b.rows);
