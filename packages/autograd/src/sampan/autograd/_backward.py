@@ -80,7 +80,7 @@ def backward(
     with no_grad():
         seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
         with listeners.following(node for (node, _), _ in seeds) as last_uses:
-            told = list(listeners.registered)
+            told = listeners.alive()
             for node, grads in walk(seeds, bool(retain_graph), last_uses=last_uses):
                 if node.op is None:
                     _deposit(node, _take(grads, 0))

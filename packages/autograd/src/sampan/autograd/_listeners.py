@@ -32,10 +32,14 @@ class _Listeners(threading.local):
     def add(self, listener: Listener) -> None:
         self.registered[listener] = None
 
+    def alive(self) -> list[Listener]:
+        # Iterating is slow even when there are none.
+        return list(self.registered.keys()) if self.registered else []
+
     @contextlib.contextmanager
     def following(self, roots: Iterable[Node]) -> Iterator[dict[Node, int]]:
         """Announce a pass, and yield the leaves that are final early, as `walk` takes them."""
-        outermost = [] if self._depth else list(self.registered)
+        outermost = [] if self._depth else self.alive()
         for listener in outermost:
             listener.pass_started()
         self._depth += 1

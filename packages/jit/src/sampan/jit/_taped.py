@@ -137,8 +137,8 @@ class _Record:
                 "to_static: an earlier backward pass freed the tensors saved for this one. "
                 "Pass retain_graph=True to that pass."
             )
-        for slot in filter(len(versions).__gt__, slots):
-            if saved[slot].inplace_version != versions[slot]:
+        for slot, version in enumerate(versions if slots else ()):
+            if saved[slot] is not None and saved[slot].inplace_version != version and slot in slots:
                 name = next(value.name for value, at in self._taped.slots.items() if at == slot)
                 raise RuntimeError(
                     f"to_static: the gradient needs {name}, which an inplace operation has "

@@ -66,9 +66,10 @@ def fetch_result(value: Value, tensors: Iterator[Tensor], return_numpy: bool) ->
     if return_numpy:
         return tensor.numpy()
     dense = DenseTensor(tensor)
-    # Offsets are inherited whenever the number of rows is unknown, and so may no longer fit.
-    with contextlib.suppress(ValueError):
-        dense.set_lod([level.tolist() for level in lod])
+    if lod:
+        # Offsets are inherited whenever the number of rows is unknown, and so may no longer fit.
+        with contextlib.suppress(ValueError):
+            dense.set_lod([level.tolist() for level in lod])
     return dense
 
 

@@ -15,7 +15,7 @@ from sampan.static.graph import Graph, Value
 from sampan.static.plan.effects import find_edited
 from sampan.static.plan.interpreter import Interpreter
 from sampan.static.plan.lowering import Plan
-from sampan.static.plan.stages import Stage, run_new_stage
+from sampan.static.plan.stages import Shortcut, Stage, run_new_stage
 from sampan.static.plan.weights import prepare_weights
 
 __all__ = ["Runner"]
@@ -55,6 +55,7 @@ class Runner:
         with all_on(_device_of((x for x in constants if x is not None), HOST)):
             self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
         self._stages: dict[int, Stage] = {}
+        self._shortcut: Shortcut | None = None
 
     @property
     def plans(self) -> list[Plan]:
@@ -73,7 +74,9 @@ class Runner:
         device = _device_of(inputs, _native.current_device())
         choice = _native.swap_thread_device((device, True))
         try:
-            results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
+            results = self._shortcut(inputs) if self._shortcut and not is_observed() else None
+            if results is None:
+                results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
             for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
                 if not results[at]._is_exclusive() or results[at]._device != device:
                     results[at] = results[at].clone()
@@ -96,6 +99,7 @@ class Runner:
                 stage.run(tensors)
             else:
                 stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
+                self._shortcut = stage.shortcut(self.graph.inputs)
             start = stage.stop
         outputs = interpreter.outputs
         return _native.aliases([tensors[v] if v.constant is None else v.constant for v in outputs])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 
 from sampan.core import Tensor
 from sampan.core.places import HOST
@@ -11,6 +12,9 @@ from sampan.static.graph import Value, free_values
 from sampan.static.plan.interpreter import Interpreter
 from sampan.static.plan.lowering import DevicePlan, Plan, optimise
 from sampan.static.plan.specialising import Specialiser
+
+# Runs a whole graph without a table of tensors, or returns None if no plan serves these inputs.
+Shortcut = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
 # Plans kept for each stage, and signatures counted while they wait for one.
 _CAPACITY = 32
@@ -34,6 +38,11 @@ def _specialise(
     return specialiser, start
 
 
+def _positions(values: Sequence[Value], among: Sequence[Value]) -> list[int]:
+    position = {value: at for at, value in enumerate(among)}
+    return [position[value] for value in values]
+
+
 class Stage:
     """The instructions from ``start`` up to ``stop``, which read and fill a table of tensors."""
 
@@ -44,6 +53,10 @@ class Stage:
     def run(self, tensors: dict[Value, Tensor]) -> None:
         """Run the instructions."""
         self.interpreter.run(tensors, self.start, self.stop)
+
+    def shortcut(self, inputs: Sequence[Value]) -> Shortcut | None:
+        """Return a way from the graph's ``inputs`` to its outputs, if this stage is all of it."""
+        return None
 
 
 class _PlannedStage(Stage):
@@ -78,6 +91,22 @@ class _PlannedStage(Stage):
         tensors.update(zip(self._outputs, plan(inputs), strict=True))
         for value in self._finished:
             del tensors[value]
+
+    def shortcut(self, inputs: Sequence[Value]) -> Shortcut | None:
+        outputs = self.interpreter.outputs
+        is_whole = (self.start, self.stop) == (0, len(self.interpreter.instructions))
+        if not is_whole or self._attributes or Counter(outputs) != Counter(self._outputs):
+            return None
+        reads, writes = _positions(self._inputs, inputs), _positions(outputs, self._outputs)
+
+        def run(tensors: Sequence[Tensor]) -> list[Tensor] | None:
+            if len(tensors) != len(inputs) or _native.current_device() != HOST:
+                return None
+            operands = list(map(tensors.__getitem__, reads))
+            plan = self.plans.get(_native.signature(operands, self._edited_count))
+            return None if plan is None else list(map(plan(operands).__getitem__, writes))
+
+        return run
 
     def _consider(
         self, key: Hashable, tensors: dict[Value, Tensor], ready: Specialiser | None
