@@ -27,6 +27,8 @@ struct Runs {
   float size() const { return static_cast<float>(count * length); }
   // How far on the next group's elements are.
   int64_t spacing() const { return length; }
+  // The processor's own prefetcher starts afresh in each run, and a run is often over by then.
+  void prefetch_next_run(const float* element) const { __builtin_prefetch(element + stride, 0, 2); }
 
   // Calls `body(offset, lanes)` for each vector.
   template <class Body>
@@ -65,6 +67,7 @@ struct Columns {
 
   float size() const { return static_cast<float>(count); }
   int64_t spacing() const { return kLanes; }
+  void prefetch_next_run(const float*) const {}
 
   template <class Body>
   void each(const Body& body) const {

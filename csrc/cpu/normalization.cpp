@@ -27,6 +27,7 @@ struct Moments {
 
 Moments measure_around(const auto& group, const float* x, Vec centre) {
   const auto [total, squares] = sums<2>(group, [&](int64_t i, auto lanes) {
+    group.prefetch_next_run(x + i);
     const Vec offset = load(x + i, lanes, centre[0]) - centre;
     return std::array{offset, offset * offset};
   });
@@ -154,7 +155,10 @@ void normalize_channels(const Call& call, const Array& weight_input, const Array
   for_each_channel(input.shape, axis, [=, epsilon = epsilon_of(call)](const auto& channel) {
     const Affine normalize = Affine::standardizing(moments_of(channel, x), epsilon)
                                  .then(channel.read(weight), channel.read(bias));
-    channel.each([&](int64_t i, auto lanes) { store(y + i, normalize(x + i, lanes), lanes); });
+    channel.each([&](int64_t i, auto lanes) {
+      channel.prefetch_next_run(y + i);
+      store(y + i, normalize(x + i, lanes), lanes);
+    });
   });
 }
 

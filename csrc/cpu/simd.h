@@ -133,6 +133,14 @@ inline Vec swap_lanes(Vec x) {
   }(std::make_integer_sequence<int, kLanes>{});
 }
 
+// The even or the odd lanes of `a`, and then of `b`.
+template <int kOdd>
+inline Vec alternate_lanes(Vec a, Vec b) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(a, b, (2 * kLane + kOdd)...);
+  }(std::make_integer_sequence<int, kLanes>{});
+}
+
 // Combines the lanes in pairs, halving their number each time.
 template <int kDistance = kLanes / 2, class Combine>
 inline float reduce_lanes(Vec x, const Combine& combine) {

@@ -5,13 +5,6 @@
 namespace sampan {
 namespace {
 
-template <int kOdd>
-Vec alternate_lanes(Vec a, Vec b) {
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(a, b, (2 * kLane + kOdd)...);
-  }(std::make_integer_sequence<int, kLanes>{});
-}
-
 // This and the next may also write zeros after a row, up to the end of a vector.
 void copy_rows(const Matrix source, float* target, int64_t row_size) {
   const int64_t whole = source.columns / kLanes * kLanes, rest = source.columns - whole;

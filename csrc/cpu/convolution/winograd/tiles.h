@@ -95,8 +95,11 @@ class Band {
 
   void write(const Correlation& problem, int64_t image, Range channels, Range rows) const {
     const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
-    for (int64_t row = 2 * rows.begin; row < std::min(2 * rows.end, height); ++row) {
-      const Matrix pixels{&memory_[(row - 2 * rows.begin) * row_size_], width, channels.size(),
+    const int64_t top = 2 * rows.begin, bottom = std::min(2 * rows.end, height);
+    // Rows of whole tiles have no gaps between them, so they move as one.
+    const int64_t together = width * pitch_ == row_size_ ? bottom - top : 1;
+    for (int64_t row = top; row < bottom; row += together) {
+      const Matrix pixels{&memory_[(row - top) * row_size_], together * width, channels.size(),
                           pitch_};
       const Dims& strides = problem.y.strides;
       float* target =
