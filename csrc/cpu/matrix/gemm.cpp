@@ -72,18 +72,13 @@ void pack(const Matrix b, float* target) {
 
 // A tile whose last vector is partly outside the result.
 template <class Left>
-void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Product& c,
+void multiply_ragged(const Left& a, const Panels& b, int64_t width, const Product c,
                      LookAhead& ahead) {
   alignas(kAlignment) float tile[kTileRows * kTileColumns];
   tile_function<Left>(a.rows, ceil_div(width, kLanes))(a, b, 1, {tile, kTileColumns}, ahead);
   for (int64_t i = 0; i < a.rows; ++i) {
-    const Product row = c.from(i, 0);
-    for_each_vector(width, [&](int64_t j, int64_t lanes) {
-      Vec sum = load(tile + i * kTileColumns + j);
-      if (const float* addend = row.addend.data) {
-        sum += row.addend.column_stride ? load(addend + j, lanes) : splat(*addend);
-      }
-      store(row.data + j, sum, lanes);
+    for_each_vector(width, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
+      write_sums(load(tile + i * kTileColumns + j), c.from(i, j), lanes);
     });
   }
 }
@@ -92,8 +87,6 @@ template <class Left>
 void multiply_panels(const Left& a, const Panels& b, int64_t width, const Product& c) {
   const int64_t whole = width / kTileColumns, rest = width % kTileColumns;
   const int64_t panels = ceil_div(width, kTileColumns);
-  const int64_t in_registers = rest % kLanes ? width - rest : width;
-  const int64_t finished = !c.epilogue ? width : c.epilogue->fits_registers() ? in_registers : 0;
   LookAhead ahead{reinterpret_cast<const char*>(b.data), 0};
   if (b.has_sequel) {
     const int64_t row_bytes = b.row_stride * sizeof(float);
@@ -112,7 +105,7 @@ void multiply_panels(const Left& a, const Panels& b, int64_t width, const Produc
     } else if (rest) {
       tile_function<Left>(height, rest / kLanes)(strip, b.from(whole), 1, edge, ahead);
     }
-    if (finished < width) finish(c.from(top, finished), height, width - finished);
+    finish(row, height, width);
   }
 }
 

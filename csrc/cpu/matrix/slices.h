@@ -1,4 +1,4 @@
-// Computes a product a slice of the shared axis at a time.
+// Computes a product a slice of the shared axis at a time, and completes its result.
 #pragma once
 
 #include "cpu/matrix/gemm.h"
@@ -27,8 +27,20 @@ void for_each_slice(int64_t depth, int64_t limit, const Product& c, const Step& 
   }
 }
 
+// Writes a vector of sums to the start of `c`, with as much of the epilogue as fits the registers.
+[[gnu::always_inline]] inline void write_sums(Vec value, const Product& c, auto lanes) {
+  Vec sums[] = {value};
+  if (const float* addend = c.addend.data) {
+    sums[0] += c.addend.column_stride ? load(addend, lanes) : splat(*addend);
+  }
+  if (c.epilogue) c.epilogue->apply_to_sums(sums);
+  store(c.data, sums[0], lanes);
+}
+
+// Applies an epilogue that did not fit the registers.
 inline void finish(const Product& c, int64_t rows, int64_t columns) {
-  if (c.epilogue) c.epilogue->apply(c.data, rows, c.row_stride, columns);
+  if (c.epilogue && !c.epilogue->fits_registers())
+    c.epilogue->apply(c.data, rows, c.row_stride, columns);
 }
 
 }  // namespace sampan

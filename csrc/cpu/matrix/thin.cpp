@@ -57,7 +57,7 @@ void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
       *element.data = element.addend.data ? dot + *element.addend.data : dot;
     });
   });
-  finish(c, a.rows, b.columns);
+  if (c.epilogue) c.epilogue->apply(c.data, a.rows, c.row_stride, b.columns);
 }
 
 void multiply_by_rows(const Matrix& a, const Matrix& b, const Product& c) {
@@ -70,7 +70,7 @@ void multiply_by_rows(const Matrix& a, const Matrix& b, const Product& c) {
   int64_t top = 0;
   for (; top + kGroup <= b.rows; top += kGroup) add_rows<kGroup>(a, b, top, c.data);
   for (; top < b.rows; ++top) add_rows<1>(a, b, top, c.data);
-  finish(c, 1, b.columns);
+  if (c.epilogue) c.epilogue->apply(c.data, b.columns);
 }
 
 }  // namespace sampan

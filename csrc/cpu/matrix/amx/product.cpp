@@ -88,16 +88,10 @@ bool write_square(const float* sums, int64_t rows, int64_t columns, const Produc
   if (sum_lanes(zeros[0] + zeros[1] + zeros[2] + zeros[3]) != 0) return false;
   for (int64_t i = 0; i < rows; ++i) {
     for_each_vector(columns, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
-      const Product at = c.from(i, j);
-      Vec sum[] = {load(sums + i * kSide + j) * (1 / kScale / kScale)};
-      if (const float* addend = at.addend.data) {
-        sum[0] += at.addend.column_stride ? load(addend, lanes) : splat(*addend);
-      }
-      if (c.epilogue) c.epilogue->apply_to_sums(sum);
-      store(at.data, sum[0], lanes);
+      write_sums(load(sums + i * kSide + j) * (1 / kScale / kScale), c.from(i, j), lanes);
     });
   }
-  if (c.epilogue && !c.epilogue->fits_registers()) finish(c, rows, columns);
+  finish(c, rows, columns);
   return true;
 }
 
@@ -131,13 +125,13 @@ void sweep(const Matrix& a, int64_t begin, int64_t end, const Matrix& b, const f
 const float* remembered_parts(const Matrix& b, int64_t depth) {
   if (!b.memo) return nullptr;
   const int64_t step_floats = ceil_div(b.columns, kSide) * kSquareFloats;
-  return b.memo->get(b.key(kSquareFloats), ceil_div(b.rows, kSide) * step_floats,
-                     [&](float* target) {
-                       for (int64_t start = 0; start < b.rows; start += depth) {
-                         split(b.clipped(start, 0, depth, b.columns), Side::kRight,
-                               target + start / kSide * step_floats);
-                       }
-                     });
+  const int64_t size = ceil_div(b.rows, kSide) * step_floats;
+  return b.memo->get(b.key(kSquareFloats), size, [&](float* target) {
+    for (int64_t start = 0; start < b.rows; start += depth) {
+      split(b.clipped(start, 0, depth, b.columns), Side::kRight,
+            target + start / kSide * step_floats);
+    }
+  });
 }
 
 }  // namespace
@@ -148,15 +142,15 @@ bool suits(int64_t rows, int64_t depth, int64_t columns) {
   constexpr int64_t kPerElement = 45, kLead = 2, kLeastWork = 1 << 21;
   const int64_t work = rows * depth * columns;
   if (work < kLeastWork || !uses_tile_unit()) return false;
-  const int64_t m = round_up(rows, kTileSide), k = round_up(depth, kSide),
-                n = round_up(columns, kTileSide);
+  const int64_t m = round_up(rows, kTileSide), k = round_up(depth, kSide);
+  const int64_t n = round_up(columns, kTileSide);
   return m * k * n + kPerElement * (m * k + k * n + m * n) < kLead * work;
 }
 
 void multiply(const Matrix& a, const Matrix& b, const Product& c, int64_t threads,
               Multiply fallback) {
-  const int64_t depth = piece_size(b.rows, kBlockSteps * kSide, kSide),
-                steps = ceil_div(depth, kSide);
+  const int64_t depth = piece_size(b.rows, kBlockSteps * kSide, kSide);
+  const int64_t steps = ceil_div(depth, kSide);
   // The threads split least when their shares of the result are square.
   const int64_t abreast =
       std::clamp<int64_t>(std::lround(std::sqrt(1.0 * threads * b.columns / a.rows)), 1, threads);
@@ -176,8 +170,10 @@ void multiply(const Matrix& a, const Matrix& b, const Product& c, int64_t thread
       thread_local const Scratch<> fresh(kBlockSquares * kSquareFloats);
       const int64_t left = piece / down * width, band = piece % down;
       const Matrix block = b.clipped(start, left, depth, width);
-      if (!kept && held[thread] != left)
-        split(block, Side::kRight, fresh.data()), held[thread] = left;
+      if (!kept && held[thread] != left) {
+        split(block, Side::kRight, fresh.data());
+        held[thread] = left;
+      }
       sweep(slice, strips * band / down, strips * (band + 1) / down, block,
             kept ? kept + left / kSide * strip_floats : fresh.data(), part.from(0, left), fallback);
     });
