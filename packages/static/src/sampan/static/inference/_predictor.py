@@ -80,6 +80,7 @@ class _Engine:
     def __init__(self, model: SavedModel) -> None:
         self.model, self._lock = model, threading.Lock()
         self._latest = model.program.inputs, Runner(model.graph(model.program.inputs, True))
+        self._fitting: list[tuple[tuple[int, ...], DType]] | None = None
 
     @property
     def runner(self) -> Runner:
@@ -87,10 +88,13 @@ class _Engine:
 
     def runner_for(self, given: Sequence[DenseTensor]) -> Runner:
         """Old models declare sizes that they do not need, so one that differs is forgotten."""
+        kinds = [(dense._tensor._shape, dense._tensor.dtype) for dense in given]
         with self._lock:
-            inputs = [_widened(*pair) for pair in zip(self._latest[0], given, strict=True)]
-            if inputs != self._latest[0]:
-                self._latest = inputs, Runner(self.model.graph(inputs, True))
+            if kinds != self._fitting:
+                inputs = [_widened(*pair) for pair in zip(self._latest[0], given, strict=True)]
+                if inputs != self._latest[0]:
+                    self._latest = inputs, Runner(self.model.graph(inputs, True))
+                self._fitting = kinds
             return self._latest[1]
 
 
