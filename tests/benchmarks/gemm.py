@@ -76,10 +76,16 @@ def main():
         source, program = Path(__file__).with_name("peak.cpp"), f"{folder}/peak"
         flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=fast", "-pthread"]
         subprocess.run(["c++", *flags, source, "-o", program], check=True)
-        for threads in sorted({1, len(os.sched_getaffinity(0))}):
-            against_peak(program, threads)
-    ratios = [against_openblas(*shape) for shape in SWEEP]
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
+        best = kernels.instruction_set()
+        # The peak is that of vectors, which AMX can pass.
+        for name in (best, "avx512") if best == "amx" else (best,):
+            print(f"With {name}:")
+            kernels.use_instruction_set(name)
+            for threads in sorted({1, len(os.sched_getaffinity(0))}):
+                against_peak(program, threads)
+            ratios = [against_openblas(*shape) for shape in SWEEP]
+            mean = statistics.geometric_mean(ratios)
+            print(f"geometric mean {mean:.2f}x, lowest {min(ratios):.2f}x")
 
 
 if __name__ == "__main__":
