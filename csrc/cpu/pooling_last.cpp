@@ -19,6 +19,7 @@ void pool_last(const Call& call) {
   const PoolingAxis& across = windows.width;
   const int64_t rows = x.shape[0] * windows.output_rows();
   const Vec start = splat(kIsMax ? -std::numeric_limits<float>::infinity() : 0);
+  const auto combine = [](Vec a, Vec b) { return kIsMax ? max_or_nan(a, b) : a + b; };
   parallel_for(rows, rows * kMemoryGrain / x.numel(), [&](int64_t begin, int64_t end) {
     float* target = y.data() + begin * across.count() * channels;
     windows.for_each_row(begin, end, [&](const PoolingWindows::Row& row) {
@@ -30,13 +31,16 @@ void pool_last(const Call& call) {
           Vec totals[kVectors];
           std::ranges::fill(totals, start);
           windows.for_each_source(row, [&](int64_t offset) {
+            // A total for each row keeps the rounding error of a large window small.
+            Vec line[kVectors];
+            std::ranges::fill(line, start);
             for (int64_t j = left; j < right; ++j) {
               const float* source = image + (offset + j) * channels + channel;
               for (int v = 0; v < kVectors; ++v) {
-                const Vec value = load(source + v * kLanes, lanes);
-                totals[v] = kIsMax ? max_or_nan(totals[v], value) : totals[v] + value;
+                line[v] = combine(line[v], load(source + v * kLanes, lanes));
               }
             }
+            for (int v = 0; v < kVectors; ++v) totals[v] = combine(totals[v], line[v]);
           });
           for (int v = 0; v < kVectors; ++v) {
             store(target + channel + v * kLanes, kIsMax ? totals[v] : totals[v] / divisor, lanes);

@@ -6,7 +6,7 @@ from scipy import special
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import gelu
+from sampan.core.ops.activations import gelu, hardswish
 from sampan.core.ops.broadcasting import sum_like
 
 LIMITS = np.finfo("float32")
@@ -49,6 +49,11 @@ def test_functions_are_accurate_over_every_exponent(function, reference, ulps):
 def test_gelu_keeps_its_relative_accuracy_in_the_lower_tail():
     x = np.linspace(-12, 12, 2001, dtype="float32")
     np.testing.assert_allclose(gelu(to_tensor(x)), x * special.ndtr(x.astype("float64")), 1e-5)
+
+
+def test_hardswish_keeps_its_relative_accuracy_near_its_root():
+    x = np.float32(-3 + np.logspace(-6.5, 0, 50))
+    np.testing.assert_allclose(hardswish(to_tensor(x)), x * (x.astype("float64") + 3) / 6, 3e-7)
 
 
 def test_long_sums_do_not_drift():

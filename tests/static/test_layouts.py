@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from planning import computed, floats, planned
 
@@ -25,6 +26,14 @@ def test_a_residual_block_is_two_kernels():
         return relu(convolve(relu(convolve(x))) + x)
 
     assert computed(block, IMAGES) == ["convolution_last"] * 2
+
+
+def test_a_large_overlapping_average_stays_accurate():
+    def network(x):
+        return avg_pool(convolve(x, size=1), (100, 100), (4, 4), (0,) * 4, False, True, False, None)
+
+    # Equal terms all round the same way, which is the worst case.
+    assert "avg_pool_last" in planned(network, np.ones((1, 3, 128, 128), "float32"), tolerance=5e-6)
 
 
 def test_the_layout_changes_only_at_the_ends():

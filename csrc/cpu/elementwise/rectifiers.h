@@ -8,7 +8,7 @@ namespace sampan {
 // `max` and `min` pass on a NaN that comes second.
 inline constexpr auto relu = [](Vec x) { return max(Vec{}, x); };
 inline constexpr auto hardswish = [](Vec x) {
-  return x * min(splat(1), max(Vec{}, x * (1.0f / 6) + 0.5f));
+  return x * (min(splat(6), max(Vec{}, x + 3)) * (1.0f / 6));
 };
 
 }  // namespace sampan
