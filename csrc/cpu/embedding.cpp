@@ -49,7 +49,7 @@ void embedding_grad(const Call& call) {
   const Array& table = call.outputs[0];
   const int64_t rows = table.shape[0], width = table.shape[1], padding = padding_row(call, rows);
   const int64_t work_per_row = (table.numel() + gradient.numel()) / rows;
-  parallel_for(rows, ceil_div(kMemoryGrain, work_per_row), [&](int64_t begin, int64_t end) {
+  parallel_shares(rows, ceil_div(kMemoryGrain, work_per_row), [&](int64_t begin, int64_t end) {
     std::fill(table.data() + begin * width, table.data() + end * width, 0.0f);
     for (int64_t i = 0; i < ids.size(); ++i) {
       const int64_t row = checked(ids[i], rows);

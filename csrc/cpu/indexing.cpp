@@ -60,20 +60,21 @@ void put_at(const Call& call) {
   const bool accumulate = call.attributes.flag("accumulate");
   const int64_t count = std::ssize(picks.rows), rows = picks.outer * picks.size;
   copy(call.inputs[0], out);
-  parallel_for(rows, ceil_div(kMemoryGrain * rows, value.numel()), [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin / picks.size; block * picks.size < end; ++block) {
-      for (int64_t pick = 0; pick < count; ++pick) {
-        const int64_t row = block * picks.size + picks.rows[pick];
-        if (row < begin || row >= end) continue;
-        const float* source = value.data() + (block * count + pick) * picks.inner;
-        float* target = out.data() + row * picks.inner;
-        for_each_vector(picks.inner, [=](int64_t j, auto lanes) {
-          const Vec given = load(source + j, lanes);
-          store(target + j, accumulate ? load(target + j, lanes) + given : given, lanes);
-        });
-      }
-    }
-  });
+  parallel_shares(
+      rows, ceil_div(kMemoryGrain * rows, value.numel()), [&](int64_t begin, int64_t end) {
+        for (int64_t block = begin / picks.size; block * picks.size < end; ++block) {
+          for (int64_t pick = 0; pick < count; ++pick) {
+            const int64_t row = block * picks.size + picks.rows[pick];
+            if (row < begin || row >= end) continue;
+            const float* source = value.data() + (block * count + pick) * picks.inner;
+            float* target = out.data() + row * picks.inner;
+            for_each_vector(picks.inner, [=](int64_t j, auto lanes) {
+              const Vec given = load(source + j, lanes);
+              store(target + j, accumulate ? load(target + j, lanes) + given : given, lanes);
+            });
+          }
+        }
+      });
 }
 
 bool has_one_index(const Call& call) {

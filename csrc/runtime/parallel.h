@@ -62,6 +62,13 @@ void parallel_for(int64_t count, int64_t grain, const Body& body) {
                   [&](int64_t i, int64_t) { body(count * i / pieces, count * (i + 1) / pieces); });
 }
 
+// The same with one range to a thread, for a body whose cost does not shrink with its range.
+template <class Body>
+void parallel_shares(int64_t count, int64_t grain, const Body& body) {
+  const int64_t threads = task_count(count, std::max<int64_t>(grain, 1));
+  parallel_tasks(threads, [&](int64_t i) { body(count * i / threads, count * (i + 1) / threads); });
+}
+
 // How many bands to cut `rows` into, when a band has at most `tallest` and is `across` pieces.
 // Pieces that are few must divide evenly among the threads.
 inline int64_t band_count(int64_t rows, int64_t tallest, int64_t across, int64_t threads) {
