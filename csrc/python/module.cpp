@@ -28,10 +28,11 @@ void bind_runtime(py::module_& module) {
 
   module.def("supported_instruction_sets", [] { return to_list(supported_instruction_sets()); });
   module.def("kernel_names", [] { return to_list(kernel_names()); });
-  module.def("load_kernels", [](const py::bytes& path, bool with_tile_unit) {
-    load_kernels(path, with_tile_unit);
+  module.def("load_kernels", [](const py::bytes& path) {
+    load_kernels(path);
     RecipeCache::invalidate_all();
   });
+  module.def("choose_tile_unit", choose_tile_unit);
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
   module.def("swap_thread_limit", swap_thread_limit);

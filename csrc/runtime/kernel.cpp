@@ -20,19 +20,24 @@ std::map<std::string, Table> tables_by_library;
 Table* current = &tables_by_library[""];
 std::atomic<bool> is_tile_unit_chosen = false;
 
-// Linux lends the tile unit only to a process that asks, since its registers enlarge signal frames.
-[[maybe_unused]] bool obtain_tile_unit() {
 #if defined(__x86_64__) && defined(__linux__)
+// From Linux's asm/prctl.h, which older systems lack.
+constexpr int kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;
+
+bool has_tile_unit() {
   constexpr unsigned kTilesOfBfloat16 = 1 << 24 | 1 << 22;
-  constexpr int kRequestPermission = 0x1023, kTileData = 18;
   unsigned unused, features;
+  uint64_t states = 0;
   return __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) &&
          (features & kTilesOfBfloat16) == kTilesOfBfloat16 &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-#else
-  return false;
-#endif
+         syscall(SYS_arch_prctl, kGetSupportedState, &states) == 0 && states >> kTileData & 1;
 }
+
+bool request_tile_unit() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
+#else
+[[maybe_unused]] bool has_tile_unit() { return false; }
+bool request_tile_unit() { return false; }
+#endif
 
 }  // namespace
 
@@ -56,13 +61,18 @@ bool all_float32(const Call& call) {
 
 Registration::Registration(std::string_view op, Kernel kernel) { current->emplace(op, kernel); }
 
-void load_kernels(const std::string& path, bool with_tile_unit) {
+void load_kernels(const std::string& path) {
   Table* const previous = std::exchange(current, &tables_by_library[path]);
   if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     current = previous;
     throw std::runtime_error(std::string("Cannot load the kernels: ") + dlerror());
   }
-  is_tile_unit_chosen = with_tile_unit;
+}
+
+bool choose_tile_unit(bool is_wanted) {
+  if (is_wanted && !request_tile_unit()) return false;
+  is_tile_unit_chosen = is_wanted;
+  return true;
 }
 
 bool uses_tile_unit() { return is_tile_unit_chosen.load(std::memory_order_relaxed); }
@@ -85,8 +95,7 @@ std::vector<std::string> supported_instruction_sets() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-    static const bool has_tile_unit = obtain_tile_unit();
-    if (has_tile_unit) sets.push_back("amx");
+    if (has_tile_unit()) sets.push_back("amx");
     sets.push_back("avx512");
   }
   if (avx2) sets.push_back("avx2");

@@ -89,7 +89,9 @@ struct SAMPAN_API Registration {
 };
 
 // Loads the library of one instruction set, whose kernels replace the current ones.
-SAMPAN_API void load_kernels(const std::string& path, bool with_tile_unit);
+SAMPAN_API void load_kernels(const std::string& path);
+// Turns AMX on or off. Returns false if Linux refuses, as it does when a signal stack is too small.
+SAMPAN_API bool choose_tile_unit(bool is_wanted);
 SAMPAN_API bool uses_tile_unit();
 SAMPAN_API const Kernel* find_kernel(const std::string& op);
 SAMPAN_API std::vector<std::string> kernel_names();

@@ -58,6 +58,19 @@ class TestInstructionSets:
     def test_an_unsupported_one_is_refused(self):
         assert "SAMPAN_ISA) is 'mmx', but this processor" in run_python("", SAMPAN_ISA="mmx").stderr
 
+    @pytest.mark.skipif("amx" not in kernels.supported_instruction_sets(), reason="needs AMX")
+    def test_small_signal_stacks_work_without_amx(self):
+        install = (
+            "import ctypes as c; stack = c.create_string_buffer(8192); "
+            "assert c.CDLL(None).sigaltstack((c.c_size_t * 3)(c.addressof(stack), 0, 8192), 0) == 0"
+        )
+        assert run_python(install, SAMPAN_ISA="avx512").returncode == 0
+        code = f"{install}; from sampan import kernels; print(kernels.instruction_set())"
+        for name, message in [("", "avx512"), ("amx", "signal stack is too small")]:
+            variables = os.environ | {"SAMPAN_ISA": name}
+            done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True)
+            assert message.encode() in done.stdout + done.stderr
+
 
 class TestThreadCount:
     @pytest.fixture

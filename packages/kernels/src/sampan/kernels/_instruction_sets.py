@@ -26,10 +26,20 @@ def use_instruction_set(name: str) -> None:
             f"The instruction set ({_VARIABLE}) is {name!r}, but this processor supports only "
             f"{', '.join(supported_instruction_sets())}."
         )
+    if not _native.choose_tile_unit(name == "amx"):
+        raise ValueError(
+            f"The instruction set ({_VARIABLE}) is 'amx', but Linux refuses it to this process. "
+            "It does when a thread's signal stack is too small for AMX's registers."
+        )
     build = "avx512" if name == "amx" else name  # AMX changes only the matrix product.
     library = os.path.join(os.path.dirname(_native.__file__), f"libsampan_{build}.so")
-    _native.load_kernels(os.fsencode(library), name == "amx")
+    _native.load_kernels(os.fsencode(library))
     _current = name
 
 
-use_instruction_set(os.environ.get(_VARIABLE) or supported_instruction_sets()[0])
+def _best() -> str:
+    best = supported_instruction_sets()[0]
+    return "avx512" if best == "amx" and not _native.choose_tile_unit(True) else best
+
+
+use_instruction_set(os.environ.get(_VARIABLE) or _best())
