@@ -61,7 +61,7 @@ class TestFolding:
 PRODUCTS = {
     "matmul": (ops.matmul, floats(20, 300), floats(300, 277)),
     "many rows": (ops.matmul, floats(500, 300), floats(300, 277)),
-    "odd and wide": (ops.matmul, floats(130, 270), floats(270, 1100)),
+    "odd and wide": (ops.matmul, floats(260, 270), floats(270, 1100)),
     "transposed": (lambda x, w: ops.matmul(x, w, False, True), floats(20, 300), floats(277, 300)),
     "winograd": (convolve, IMAGES, FILTERS),
     "small winograd": (convolve, floats(1, 64, 7, 7), floats(64, 64, 3, 3)),

@@ -220,6 +220,10 @@ void multiply(const Left& a, const Matrix& b, const Product& c) {
 // Returns false, having done nothing, if vectors would be faster.
 bool multiply_on_tile_unit(const Matrix& a, const Matrix& b, const Product& c, int64_t threads) {
   if constexpr (amx::kIsBuilt) {
+    // Vectors read a remembered `b` as it is. Split, it is half as large again, which fewer rows
+    // than this do not repay.
+    constexpr int64_t kFewestRows = 256;
+    if (b.memo && a.rows < kFewestRows) return false;
     if (!amx::suits(a.rows, a.columns, b.columns)) return false;
     amx::multiply(a, b, c, threads, multiply<Matrix>);
   }
