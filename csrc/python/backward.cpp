@@ -16,9 +16,9 @@ py::object conjugate(const py::object& grad) {
   return is_complex(TensorRef::unbox(grad).array.dtype) ? grad.attr("conj")() : grad;
 }
 
-class Step {
+class Visit {
  public:
-  Step(const NodeRef& node, const py::list& grads, py::handle relevant)
+  Visit(const NodeRef& node, const py::list& grads, py::handle relevant)
       : node_(node), grads_(grads), relevant_(relevant) {
     sent_.reserve(node->inputs.size());
   }
@@ -159,9 +159,9 @@ class Step {
 
 std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
                                bool retain) {
-  Step step(node, grads, relevant);
+  Visit visit(node, grads, relevant);
   std::vector<Gradient> sent =
-      OpRef::is_instance(node->op.ptr()) ? step.run_rules() : step.run_function(retain);
+      OpRef::is_instance(node->op.ptr()) ? visit.run_rules() : visit.run_function(retain);
   if (!retain) {
     for (Snapshot& input : node->inputs) input.array.storage.reset();
     for (Snapshot& output : node->outputs) output.array.storage.reset();

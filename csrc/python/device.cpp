@@ -6,12 +6,12 @@ namespace sampan {
 namespace {
 
 // Where new tensors go, and whether ops on the host's tensors go there too.
-using Choice = std::pair<int, bool>;
+using Selection = std::pair<int, bool>;
 
 int process_device = kCpu;
-thread_local std::optional<Choice> thread_choice;
+thread_local std::optional<Selection> thread_choice;
 
-Choice current() { return thread_choice.value_or(Choice{process_device, false}); }
+Selection current() { return thread_choice.value_or(Selection{process_device, false}); }
 
 // Returns a tensor on memory that `owner` keeps alive. If `is_sole`, nothing else uses that memory.
 TensorRef adopt(py::object owner, uintptr_t address, py::handle shape, py::handle strides,
@@ -43,8 +43,8 @@ void bind_device(py::module_& module) {
   module.def("device_takes_all", [] { return current().second; });
   module.def("set_process_device", [](int device) { process_device = device; });
   module.def("swap_thread_device", [](py::object given) -> py::object {
-    const std::optional<Choice> previous = std::exchange(
-        thread_choice, given.is_none() ? std::nullopt : std::optional(given.cast<Choice>()));
+    const std::optional<Selection> previous = std::exchange(
+        thread_choice, given.is_none() ? std::nullopt : std::optional(given.cast<Selection>()));
     return previous ? py::cast(*previous) : py::none();
   });
 }
