@@ -255,9 +255,12 @@ def typecheck(session: nox.Session) -> None:
 
 def build_distributions(session: nox.Session, folder: Path) -> None:
     """Put every package's wheel and sdist in ``folder``."""
+    # As in `install`, the packages share one copy of the backends.
+    session.install("build", "hatchling", "scikit-build-core", "pybind11")
+    command = ["python", "-m", "build", "--no-isolation", "--outdir", str(folder)]
     for name, package in PACKAGES.items():
         only = ["--sdist"] if name == "kernels" else []
-        session.run("python", "-m", "build", *only, "--outdir", folder, package, silent=True)
+        session.run(*command, *only, package, silent=True)
     shutil.copy(kernels_wheel(session), folder)
 
 
@@ -266,7 +269,6 @@ def build(session: nox.Session) -> None:
     """Put every package's wheel and sdist in dist/."""
     dist = ROOT / "dist"
     shutil.rmtree(dist, ignore_errors=True)
-    session.install("build")
     build_distributions(session, dist)
     session.log(f"Built {len(list(dist.glob('sampan*')))} files in {dist}.")
 
