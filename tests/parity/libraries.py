@@ -56,7 +56,20 @@ def build(name):
     return getattr(backbones, kind)(class_num=7), rng.random((2, 3, side, side), "float32")
 
 
-def step(name):
+def cast(model, dtype):
+    """Give the floats of `model` this type. Paddle's `to` alone casts tables of indices too."""
+    tables = [
+        (layer, key, buffer.clone())
+        for layer in model.sublayers(include_self=True)
+        for key, buffer in layer.named_buffers(include_sublayers=False)
+        if buffer.is_integer()
+    ]
+    model.to(dtype=dtype)
+    for table in tables:
+        setattr(*table)
+
+
+def step(name, dtype):
     """Return the output, every gradient, and the output after an update."""
     sys.path.append(os.environ["PADDLE_LIBRARIES"])
     sys.meta_path.append(Mocks())
@@ -68,11 +81,10 @@ def step(name):
         )
         fan_in = tensor.shape[0] if values.ndim == 2 else values.size / tensor.shape[0]
         is_scale = key.endswith(("weight", "_variance"))
-        tensor.set_value(
-            (values * 3 / fan_in**0.5 if values.ndim > 1 else values / 5 + is_scale).astype(
-                "float32"
-            )
-        )
+        values = values * 3 / fan_in**0.5 if values.ndim > 1 else values / 5 + is_scale
+        tensor.set_value(values.astype("float32"))
+    cast(model, dtype)
+    x = x.astype(dtype) if x.dtype.kind == "f" else x
 
     def output():
         y = model(paddle.to_tensor(x))

@@ -16,9 +16,9 @@ MODELS = [
 @pytest.mark.parametrize("name", MODELS)
 def test_a_step(name, in_paddle):
     # The libraries patch `paddle`, so they get a process of their own on Sampan too.
-    (expected,), (actual,) = (
-        in_paddle(where, [("libraries", "step", (name,))]) for where in (3, None)
-    )
+    (actual,) = in_paddle(None, [("libraries", "step", (name, "float32"))])
+    # On some processors, Paddle's own float32 gradients are 0.5% away from its float64 ones.
+    (expected,) = in_paddle(3, [("libraries", "step", (name, "float64"))])
     assert not isinstance(expected, str), expected
     assert not isinstance(actual, str), actual
     assert actual.keys() == expected.keys()
