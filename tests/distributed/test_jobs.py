@@ -97,6 +97,10 @@ there="nsenter --target $other --net"
 ip link add near type veth peer name far netns $other
 ip address add 10.0.0.1/24 dev near; ip link set near up; ip link set lo up
 $there sh -c 'ip address add 10.0.0.2/24 dev far; ip link set far up; ip link set lo up'
+# The kernel takes up to a second to report a link as running, and until then MPI picks loopback.
+until ip link show near | grep -q 'state UP' && $there ip link show far | grep -q 'state UP'; do
+    sleep 0.05
+done
 cat > "$1/ssh" <<END
 #!/bin/sh
 while [ "\$1" != 10.0.0.2 ]; do shift; done; shift
