@@ -69,3 +69,20 @@ def test_one_row_times_a_wide_matrix(depth, width):
     assert_close(ops.matmul(weight, x, True, True), expected.T, "float32", 10)
     rectified = np.maximum(expected + bias.numpy(), 0)
     assert_close(linear(x, weight, bias, "relu"), rectified, "float32", 10)
+
+
+@pytest.mark.parametrize(("rows", "depth"), [(49, 33), (99, 256), (149, 515)])
+@pytest.mark.parametrize("width", [40, 1101])
+def test_transposed_left_operands_of_several_bands(rows, depth, width, instruction_set):
+    rng = np.random.default_rng(rows)
+    x, y = (rng.standard_normal([depth, size], np.float32) for size in (rows, width))
+    product = ops.matmul(to_tensor(x), to_tensor(y), transpose_x=True)
+    assert_close(product, x.T.astype(float) @ y, "float32", 10)
+
+
+@pytest.mark.parametrize("depth", [4096, 8193, 100_003])
+def test_long_rows_times_a_vector_keep_their_precision(depth, instruction_set):
+    rng = np.random.default_rng(depth)
+    x, vector = rng.random([11, depth], np.float32), rng.random(depth, np.float32)
+    product = ops.mv(to_tensor(x), to_tensor(vector))
+    np.testing.assert_allclose(product.numpy(), x.astype(float) @ vector, rtol=1e-6)

@@ -27,6 +27,9 @@ constexpr int64_t kSmallBlockDepth = std::min(kBlockDepth, kSmallBlockFloats / k
 constexpr int64_t kFewestSweptRows = 96;
 // Rows of a column-major `a` that are copied together: whole tiles, and whole cache lines.
 constexpr int64_t kBandRows = 48;
+// A band that meets this many panels repays being transposed. A cache line of padding spreads its
+// rows over the cache's sets.
+constexpr int64_t kManyPanels = 8, kBandRowStride = kBlockDepth + 16;
 // Up to this many rows, each element of `b` is used too few times to repay packing it.
 constexpr int64_t kFewRows = 6;
 // Rows of an unpacked `b` that are read side by side: few enough for the prefetcher to follow.
@@ -36,7 +39,7 @@ constexpr int64_t kResidentFloats = 8 << 10;
 
 // Each thread's own buffers, which stay warm in its cache from one product to the next.
 struct Workspace {
-  Scratch<> panels{size_t(kBlockFloats)}, band{size_t(kBandRows * kBlockDepth)};
+  Scratch<> panels{size_t(kBlockFloats)}, band{size_t(kBandRows * kBandRowStride)};
 };
 
 Workspace& workspace() {
@@ -109,17 +112,25 @@ void multiply_panels(const Left& a, const Panels& b, int64_t width, const Produc
   }
 }
 
+Matrix copied(const Matrix& source, float* target, int64_t row_stride) {
+  copy_matrix(source, target, row_stride);
+  return {target, source.rows, source.columns, row_stride};
+}
+
 // Each column of a column-major `a` is another cache line, and those a power of two apart evict
 // one another. So one that will be swept many times is first copied, a band at a time.
+// Transposed as well, a tile's rows take a third as many lines of the first-level cache.
 void multiply_block(const Matrix& a, const Panels& b, int64_t width, const Product& c) {
   if (a.column_stride <= kBandRows || a.columns <= 32 || a.row_stride != 1) {
     return multiply_panels(a, b, width, c);
   }
   float* band = workspace().band.data();
   for (int64_t top = 0; top < a.rows; top += kBandRows) {
-    const int64_t height = std::min(kBandRows, a.rows - top);
-    copy_matrix(a.block(top, 0, height, a.columns).transposed(), band, kBandRows);
-    multiply_panels(Matrix{band, height, a.columns, 1, kBandRows}, b, width, c.from(top, 0));
+    const Matrix rows = a.clipped(top, 0, kBandRows, a.columns);
+    const Matrix copy = width >= kManyPanels * kTileColumns
+                            ? copied(rows, band, kBandRowStride)
+                            : copied(rows.transposed(), band, kBandRows).transposed();
+    multiply_panels(copy, b, width, c.from(top, 0));
   }
 }
 
@@ -244,8 +255,7 @@ void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
       return multiply_by_dots(a, b, c);
     if (b.columns <= kThin && a.rows > kThin) {
       const Scratch<> columns(b.rows * b.columns);
-      copy_matrix(b.transposed(), columns.data(), b.rows);
-      return multiply_by_dots(a, {columns.data(), b.rows, b.columns, 1, b.rows}, c);
+      return multiply_by_dots(a, copied(b.transposed(), columns.data(), b.rows).transposed(), c);
     }
   }
   if (b.columns == 1 && a.rows > 1 && a.row_stride == 1 && c.row_stride == 1 && !c.addend.data) {

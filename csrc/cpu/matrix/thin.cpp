@@ -47,8 +47,10 @@ void add_rows(const Matrix a, const Matrix b, int64_t top, float* sums) {
 }  // namespace
 
 void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
-  // Slices bound the rounding error, and keep the rows that are reused in the cache.
-  for_each_slice(b.rows, 2048, c, [&](int64_t start, int64_t depth, const Product& part) {
+  // Slices bound the rounding error, and keep the rows that are reused in the cache. A product with
+  // one vector reuses none of the matrix, and memory delivers longer runs faster.
+  const int64_t longest = std::min(a.rows, b.columns) == 1 ? 512 * kLanes : 2048;
+  for_each_slice(b.rows, longest, c, [&](int64_t start, int64_t depth, const Product& part) {
     const Matrix rows = a.block(0, start, a.rows, depth);
     const Matrix columns = b.block(start, 0, depth, b.columns).transposed();
     const bool is_wide = b.columns > a.rows;
