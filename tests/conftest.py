@@ -22,6 +22,18 @@ def instruction_set(request):
     kernels.use_instruction_set(original)
 
 
+@pytest.fixture
+def set_flags(monkeypatch):
+    """Return `set_flags`, whose effects end with the test."""
+    from sampan.core import flags
+
+    monkeypatch.setattr(flags, "_values", dict(flags._values))
+    monkeypatch.setattr(flags, "_assigned", set(flags._assigned))
+    yield flags.set_flags
+    monkeypatch.undo()
+    flags.set_flags({})
+
+
 @pytest.fixture(scope="session")
 def operators(tmp_path_factory):
     """Return the module of the C++ operators that the tests and the manual declare."""

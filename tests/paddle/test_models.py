@@ -22,10 +22,9 @@ def assert_same(actual, expected):
 
 
 @pytest.fixture(params=[".json", ".pdmodel"])
-def suffix(request):
-    paddle.set_flags({"FLAGS_enable_pir_api": request.param == ".json"})
-    yield request.param
-    paddle.set_flags({"FLAGS_enable_pir_api": True})
+def suffix(request, set_flags):
+    set_flags({"FLAGS_enable_pir_api": request.param == ".json"})
+    return request.param
 
 
 @pytest.fixture
@@ -197,6 +196,17 @@ class TestPredictor:
             predictor.get_input_handle("y")
         with pytest.raises(ValueError, match=r"x is float32\[-1, 3, -1, -1\].*float64\[2\]"):
             predictor.run([paddle.ones([2], "float64")])
+
+
+def test_both_formats_are_written_until_the_flag_picks_one(set_flags, tmp_path):
+    prefix, x = tmp_path / "net", paddle.ones([1, 2])
+    paddle.jit.save(first := nn.Linear(2, 2), prefix, [x])
+    for suffix in (".json", ".pdmodel"):
+        assert_same([paddle.jit.load(f"{prefix}{suffix}")(x)], [first(x)])
+    set_flags({"FLAGS_enable_pir_api": False})
+    paddle.jit.save(second := nn.Linear(2, 3), prefix, [x])
+    assert not (tmp_path / "net.json").exists()
+    assert_same([paddle.jit.load(prefix)(x)], [second(x)])
 
 
 def test_a_model_without_weights_has_no_file_for_them(tmp_path):

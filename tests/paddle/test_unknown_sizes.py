@@ -16,14 +16,13 @@ def normal(*shape):
 
 
 @pytest.fixture(params=[True, False], ids=["json", "pdmodel"])
-def reloaded(request, tmp_path):
+def reloaded(request, tmp_path, set_flags):
     def save_and_load(function, shape):
         paddle.jit.save(function, tmp_path / "m", [static.InputSpec(shape)])
         return paddle.jit.load(tmp_path / "m")
 
-    paddle.set_flags({"FLAGS_enable_pir_api": request.param})
-    yield save_and_load
-    paddle.set_flags({"FLAGS_enable_pir_api": True})
+    set_flags({"FLAGS_enable_pir_api": request.param})
+    return save_and_load
 
 
 def test_squeeze_removes_a_named_axis_of_unknown_size(reloaded):

@@ -97,7 +97,8 @@ def run_model(name, prefix):
 
 
 def predict(name, prefix):
-    suffix = ".json" if os.path.exists(prefix + ".json") else ".pdmodel"
+    is_pir = os.path.exists(prefix + ".json") and paddle.__version__ >= "3"
+    suffix = ".json" if is_pir else ".pdmodel"
     config = paddle.inference.Config(prefix + suffix, prefix + ".pdiparams")
     config.disable_mkldnn()
     predictor, results = paddle.inference.create_predictor(config), []

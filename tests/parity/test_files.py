@@ -21,9 +21,8 @@ def assert_same(actual, expected):
 
 @pytest.fixture(scope="module", params=[3, 2], ids=["json", "pdmodel"])
 def release(request):
-    paddle.set_flags({"FLAGS_enable_pir_api": request.param == 3})
-    yield request.param
-    paddle.set_flags({"FLAGS_enable_pir_api": True})
+    """Both formats are written, and each release reads its own."""
+    return request.param
 
 
 @pytest.fixture(scope="module")

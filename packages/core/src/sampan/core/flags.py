@@ -2,6 +2,7 @@
 
 ``FLAGS_check_nan_inf`` makes an op that gives NaN or Inf raise a RuntimeError, or warn if
 ``FLAGS_check_nan_inf_level`` is above 0. ``FLAGS_amp_on_cpu`` lets `amp` cast on a CPU.
+Setting ``FLAGS_enable_pir_api`` makes an export write one format of program, and not both.
 The others are Paddle's tuning flags: hints that can be set and read, and that change nothing.
 """
 
@@ -63,6 +64,7 @@ _TRUTHS = dict.fromkeys(["1", "true", "t", "yes", "y", "on"], True)
 _TRUTHS |= dict.fromkeys(["0", "false", "f", "no", "n", "off"], False)
 
 _values: dict[str, Any] = {}
+_assigned: set[str] = set()
 
 
 def _default(name: str) -> Any:
@@ -100,6 +102,11 @@ def mixes_precision() -> bool:
     return _native.current_device() != HOST or bool(_get("FLAGS_amp_on_cpu"))
 
 
+def is_set(name: str) -> bool:
+    """Return whether `set_flags` or the environment gave a flag its value."""
+    return name in _assigned or bool(os.environ.get(name))
+
+
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
     """Return the values of one flag or of several, by name."""
     if not isinstance(flags, (str, list, tuple)):
@@ -112,6 +119,7 @@ def set_flags(flags: Mapping[str, Any]) -> None:
     if not isinstance(flags, Mapping):
         raise TypeError(f"set_flags: flags must be a dict, not {type(flags).__name__}.")
     _values.update({name: _parse(name, value) for name, value in flags.items()})
+    _assigned.update(flags)
     _apply()
 
 

@@ -42,7 +42,10 @@ def _evaluating(target: Any) -> Iterator[None]:
 
 
 def serialize_layer(
-    layer: Any, input_spec: Sequence[Any] | None, output_spec: Sequence[int] | None, as_pir: bool
+    layer: Any,
+    input_spec: Sequence[Any] | None,
+    output_spec: Sequence[int] | None,
+    as_pir: bool | None,
 ) -> tuple[models.Serialized, dict[str, Tensor]]:
     """Return the program of a layer or a function, and its state by name."""
     with _evaluating(layer), using_mode(None):
@@ -116,7 +119,7 @@ def _save_one(
 ) -> None:
     if input_spec is None and isinstance(layer, TranslatedLayer):
         input_spec = layer._input_spec()
-    serialized, state = serialize_layer(layer, input_spec, output_spec, models.uses_pir())
+    serialized, state = serialize_layer(layer, input_spec, output_spec, models.chosen_format())
     keys = {x: key for key, x in owner.state_dict().items()} if isinstance(owner, Layer) else {}
     info = {
         name: {"stop_gradient": x.stop_gradient, "trainable": not x.stop_gradient}

@@ -110,17 +110,22 @@ class SavedModel:
         return SavedModel(program, read_weights(program, files.weights))
 
     def graph(self, inputs: Sequence[Declared], are_weights_fixed: bool) -> Graph:
-        """Return the model as a function of ``inputs``, their offsets and any weights not fixed."""
+        """Return the model as a function of ``inputs``, their offsets and any weights not fixed.
+
+        One that the program writes is never fixed, and the graph edits it in place.
+        """
         recorder, values = FreezingRecorder(), list(map(input_value, inputs))
         weights = [
-            Value(name, Spec(x._shape, x.dtype), x if are_weights_fixed else None)
+            Value(name, Spec(x._shape, x.dtype), persistable=True)
+            if name in self.program.written
+            else Value(name, Spec(x._shape, x.dtype), x if are_weights_fixed else None)
             for name, x in self.weights.items()
         ]
         with using_mode(recorder), no_grad():
             named = self.program.build({v.name: Variable(v) for v in (*values, *weights)}, False)
             outputs = [recorder.value_of(named[name]) for name in self.program.outputs]
         free = [part for value in values for part in (value, *value.lod)]
-        free += [] if are_weights_fixed else weights
+        free += [value for value in weights if value.constant is None]
         ends = [part for value in outputs for part in (value, *value.lod)]
         return Graph(free, trim(recorder.instructions, ends), ends)
 

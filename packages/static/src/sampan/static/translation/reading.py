@@ -47,6 +47,8 @@ class SavedProgram(abc.ABC):
     ops: collections.Counter[str]
     unknown_ops: list[str]
     has_training_ops: bool
+    written: frozenset[str] = frozenset()
+    """The names of the state that the program assigns."""
 
     def __init__(self, source: str) -> None:
         self.source = source
