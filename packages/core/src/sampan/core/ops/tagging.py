@@ -14,6 +14,7 @@ from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import (
     FLOATING,
+    UNKNOWN,
     Spec,
     dims_match,
     product,
@@ -249,3 +250,35 @@ def gather_tree(xp: Xp, ids: Array, parents: Array) -> Array:
         paths[time] = xp.take_along_axis(ids[time], beams, 1)
         beams = xp.take_along_axis(parents[time], beams, 1)
     return paths
+
+
+def _infer_viterbi(potentials: Spec, transitions: Spec, lengths: Spec, _: bool) -> list[Spec]:
+    batch, tags = potentials.shape[:1], potentials.shape[2:]
+    if len(tags) != 1 or not shapes_match(transitions.shape + lengths.shape, tags * 2 + batch):
+        raise ValueError(
+            f"the shapes {potentials.shape}, {transitions.shape} and {lengths.shape} must be "
+            "[batch, steps, tags], [tags, tags] and [batch]."
+        )
+    return [Spec(batch, potentials.dtype), Spec([*batch, UNKNOWN], DType.INT64)]
+
+
+@op(infer=_infer_viterbi, constants=["potentials", "transitions"])
+def viterbi(
+    xp: Xp, potentials: Array, transitions: Array, lengths: Array, has_ends: bool
+) -> tuple[Array, Array]:
+    """Return the best score and tags of each padded sequence."""
+    steps = int(lengths.max())
+    if not 1 <= lengths.min() <= steps <= potentials.shape[1]:
+        raise ValueError(
+            f"lengths is {lengths.tolist()}, but there are {potentials.shape[1]} steps."
+        )
+    best, sources = potentials[:, 0] + (transitions[-1] if has_ends else 0), []
+    for step in range(1, steps):
+        scores, is_live = best[:, :, None] + transitions, (lengths > step)[:, None]
+        best = xp.where(is_live, scores.max(1) + potentials[:, step], best)
+        sources.append(xp.where(is_live, scores.argmax(1), xp.arange(len(transitions))))
+    best = best + (transitions[-2] if has_ends else 0)
+    tags = [best.argmax(1)]
+    for source in reversed(sources):
+        tags.append(source[xp.arange(len(source)), tags[-1]])
+    return best.max(1), xp.stack(tags[::-1], 1) * (xp.arange(steps) < lengths[:, None])

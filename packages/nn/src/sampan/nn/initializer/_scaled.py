@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import same_as_first
 from sampan.nn.initializer._base import Initializer, Shape
 from sampan.nn.initializer._plain import Normal, Uniform
 
@@ -113,13 +111,6 @@ class KaimingNormal(_Kaiming):
     _is_uniform = False
 
 
-@op(infer=same_as_first, constants=["x"])
-def _orthonormalize(xp: Xp, x: Array) -> Array:
-    q, r = xp.linalg.qr(x)
-    # The decomposition's own choice of signs would bias the draw (Mezzadri, 2007).
-    return q * xp.sign(xp.diag(r))
-
-
 class Orthogonal(Initializer):
     """Draws ``gain`` times a matrix with orthonormal rows or columns (Saxe et al., 2014).
 
@@ -130,10 +121,14 @@ class Orthogonal(Initializer):
         self._gain = gain
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
+        from sampan.core import linalg
+
         if len(shape) < 2:
             raise ValueError(f"Orthogonal: the shape is {list(shape)}, but needs two axes or more.")
         rows, columns = shape[0], math.prod(shape[1:])
-        tall = _orthonormalize(ops.randn([max(rows, columns), min(rows, columns)], DType.FLOAT64))
+        q, r = linalg.qr(ops.randn([max(rows, columns), min(rows, columns)], DType.FLOAT64))
+        # The decomposition's own choice of signs would bias the draw (Mezzadri, 2007).
+        tall = q * ops.diagonal(r).sign()
         return ops.cast(
             ops.reshape((tall.t() if rows < columns else tall) * self._gain, shape), dtype
         )

@@ -15,7 +15,7 @@ from sampan.core.inference import Spec, product
 from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import FreezingRecorder, Recorder, current_recorder
-from sampan.static.translation.meanings import native
+from sampan.static.translation.meanings import stored_calls
 from sampan.static.translation.reading import Declared
 from sampan.static.translation.signatures import BY_NAME
 
@@ -200,10 +200,10 @@ class Exporter(FreezingRecorder):
                 return SPELLINGS[op.name](*arguments)
         if op.is_composite and op.name not in SPELLINGS and not _is_opaque(instruction):
             return op.body(*arguments)
-        if not native.is_storable(op):
+        if not stored_calls.is_storable(op):
             raise ValueError(f"This call of {op.name} cannot be saved.\n  {instruction.location}")
         self.native_ops.add(op.name)
-        operands, text = native.describe(instruction)
+        operands, text = stored_calls.describe(instruction)
         outputs = [Value(op.name, value.spec) for value in instruction.outputs]
         self.add(Node("sampan_op", {"inputs": self.operand(operands), "call": text}, [outputs]))
         return outputs

@@ -6,6 +6,6 @@ from sampan.static.translation.meanings import (  # noqa: F401
     creation,
     detection,
     layers,
-    native,
     sequences,
+    stored_calls,
 )
