@@ -34,5 +34,5 @@ def disable_static(place: PlaceLike | None = None) -> None:
     if place is not None:
         set_device(place)
     is_chosen = True
-    if not in_dynamic_mode():
-        sys.modules["sampan.static"].disable_static()
+    if static := sys.modules.get("sampan.static"):
+        static.disable_static()

@@ -17,6 +17,7 @@ from sampan.dataloader._datasets import IterableDataset
 from sampan.dataloader._loader import DataLoader
 from sampan.dataloader._samplers import batched
 from sampan.dataloader._worker import get_worker_info
+from sampan.kernels import _native
 
 __all__ = [
     "ComposeNotAligned",
@@ -91,7 +92,13 @@ def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
     return read
 
 
+def _compute_at_once() -> None:
+    """Keep a reader's thread out of static mode, in which new threads may start."""
+    _native.set_mode(None)
+
+
 def _fill(reader: Reader, ahead: queue.Queue[Any], is_stopped: threading.Event) -> None:
+    _compute_at_once()
     try:
         for sample in reader():
             ahead.put((sample, None))
@@ -133,7 +140,8 @@ def xmap_readers(
     """Map the samples in ``process_num`` threads. They stay in order, whatever ``order`` allows."""
 
     def read() -> Iterator[Any]:
-        pool, pending = ThreadPoolExecutor(process_num), collections.deque[Future[Any]]()
+        pool = ThreadPoolExecutor(process_num, initializer=_compute_at_once)
+        pending = collections.deque[Future[Any]]()
         try:
             for sample in reader():
                 pending.append(pool.submit(mapper, sample))

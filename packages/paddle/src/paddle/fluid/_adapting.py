@@ -13,7 +13,7 @@ from paddle import _modes
 from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
-from sampan.static._building import operator
+from sampan.static._building import ProgramRecorder, operator, start_recording
 from sampan.static._variable import serials
 from sampan.static.recorder import Recorder, current_recorder
 
@@ -22,6 +22,7 @@ __all__ = [
     "activate",
     "at_least_1d",
     "builds",
+    "is_building",
     "layer",
     "named",
     "need_program",
@@ -61,8 +62,13 @@ session = _Session()
 
 def need_program() -> None:
     """Switch to static mode, which Paddle 1.8 starts in, unless the script has picked a mode."""
-    if not _modes.is_chosen:
-        static.enable_static()
+    if not (_modes.is_chosen or session.results is not None):
+        start_recording()
+
+
+def is_building() -> bool:
+    """Return whether op calls go to a Program, whose variables have names. A trace's have none."""
+    return isinstance(current_recorder(), ProgramRecorder)
 
 
 def recorder_for(caller: str) -> Recorder:
@@ -78,6 +84,8 @@ def named(result: _Result, stem: str, skipped: int = 0, since: int = 0) -> _Resu
 
     Those with a serial number before ``since`` keep their names.
     """
+    if not is_building():
+        return result
     for _ in range(skipped):
         unique_name.generate(f"{stem}.tmp")
     for each in result if isinstance(result, (list, tuple)) else [result]:
@@ -117,7 +125,7 @@ def layer(type: str | None = None) -> Callable[[Callable[_P, _Result]], Callable
 
         @functools.wraps(function)
         def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
-            if current_recorder() is None:
+            if not is_building():
                 return function(*args, **kwargs)
             start = next(serials)
             with operator(shown):

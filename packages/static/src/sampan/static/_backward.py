@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.inference import shapes_match
-from sampan.static._building import program_of, recording_into
+from sampan.core.ops.copying import overwrite
+from sampan.static._building import continuing, program_of
 from sampan.static._program import Phase, Program, as_list
 from sampan.static._recompute import with_recomputation
 from sampan.static._variable import Variable
+from sampan.static.control.bodies import substitute
 from sampan.static.differentiation import differentiate
-from sampan.static.graph import Value
+from sampan.static.graph import Instruction, Value
 
 Named = Variable | str
 
@@ -27,6 +29,25 @@ def _variables(caller: str, name: str, program: Program, given: Iterable[Any]) -
     return found
 
 
+def _through_state(
+    instructions: Sequence[Instruction], ends: Collection[Value]
+) -> tuple[list[Instruction], dict[Value, Value]]:
+    """Read what was assigned in place of state that takes gradients, other than ``ends``.
+
+    Return the code, and the Value that each such state holds after it.
+    """
+    code, held = [], dict[Value, Value]()
+    for each in instructions:
+        code.append(each if held.keys().isdisjoint(each.reads()) else substitute(each, held))
+        for state in each.mutates():
+            held.pop(state, None)
+            if each.op is overwrite and not (state.stop_gradient or state in ends):
+                value = code[-1].arguments[1]
+                if (value.spec.shape, value.spec.dtype) == (state.spec.shape, state.spec.dtype):
+                    held[state] = value
+    return code, held
+
+
 def _append(
     program: Program,
     targets: Sequence[Variable],
@@ -39,10 +60,14 @@ def _append(
     """Append the pass, name each gradient ``x@GRAD``, and return those of ``sources``."""
     block, stops = program.global_block(), {variable._value for variable in blocked}
     live = {each._value for each in sources if not each.stop_gradient} - stops
-    instructions, forward = program._instructions(), list(program.list_vars())
-    with recording_into(program) as recorder, program._in_phase(phase):
+    forward = list(program.list_vars())
+    with continuing(program) as recorder, program._in_phase(phase):
+        instructions, held = _through_state(recorder.history(), live | stops)
         pairs = [
-            (target._value, ops.ones_like(target) if seed is None else seed.astype(target.dtype))
+            (
+                held.get(target._value, target._value),
+                ops.ones_like(target) if seed is None else seed.astype(target.dtype),
+            )
             for target, seed in zip(targets, seeds, strict=True)
         ]
         with recorder.capture() as backward:

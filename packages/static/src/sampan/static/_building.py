@@ -16,6 +16,7 @@ from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.copying import overwrite
 from sampan.core.state import Make
 from sampan.kernels import _native
+from sampan.static._placeholders import fit_placeholder, is_blank
 from sampan.static._program import Operator, Phase, Program
 from sampan.static._variable import Parameter, Variable
 from sampan.static.graph import Instruction, Value
@@ -112,6 +113,13 @@ class ProgramRecorder(Recorder):
             program.global_block().ops.append(operator)
             program._changed()
 
+    def history(self) -> list[Instruction]:
+        """Return what runs before the next instruction, in the program and in the open blocks."""
+        pending = [each for each in (self._open, *self._captures[1:]) if each is not None]
+        return default_main_program()._instructions() + [
+            instruction for each in pending for instruction in each.instructions
+        ]
+
     def new_name(self, stem: str) -> str:
         """Return an unused name, without disturbing the numbers of layers."""
         return unique_name.generate(f"{stem}.tmp")
@@ -136,9 +144,25 @@ class ProgramRecorder(Recorder):
 
     def point(self, variable: Variable, value: Value) -> None:
         """Keep no record of edits outside a capture, since this recorder is never discarded."""
+        program = default_main_program()
+        if len(self._captures) > 1 and is_blank(program, variable._value, self.history):
+            fit_placeholder(program, variable, value.spec)
         super().point(variable, value)
         self._captures[0].edited.clear()
-        default_main_program()._changed()
+        program._changed()
+
+    def assign(self, variable: Variable, tensor: Tensor) -> None:
+        """Also give state that was declared without a shape that of its first value."""
+        program, value = default_main_program(), variable._value
+        if variable.persistable and is_blank(program, value, self.history):
+            if UNKNOWN in tensor._shape and len(self._captures) == 1:
+                # Its size may differ in each run, so it is a result that is left in the scope.
+                result = self.value_of(ops.clone(tensor))
+                result.name, result.persistable = value.name, True
+                del program._placeholders[value.name]
+                return self.point(variable, result)
+            fit_placeholder(program, variable, Spec(tensor._shape, tensor.dtype))
+        return super().assign(variable, tensor)
 
     # The methods below stand in for the functions of `sampan.core.state` and of the optimizers.
 
@@ -229,21 +253,56 @@ def recording_into(program: Program) -> Iterator[ProgramRecorder]:
         yield recorder
 
 
+@contextlib.contextmanager
+def continuing(program: Program) -> Iterator[ProgramRecorder]:
+    """Like `recording_into`, but stay inside any branch or loop that is being built in it."""
+    recorder = current_recorder()
+    if isinstance(recorder, ProgramRecorder) and program is default_main_program():
+        with recorder.preparing(None):
+            yield recorder
+    else:
+        with recording_into(program) as recorder:
+            yield recorder
+
+
 def in_static_mode() -> bool:
     """Return whether this thread's op calls build a graph."""
     return current_recorder() is not None
 
 
-def enable_static() -> None:
+class _SharedRecorder(ProgramRecorder, threading.local):
+    """One mode for any number of threads, each of which sees a recorder of its own."""
+
+
+_shared_recorder = _SharedRecorder()
+
+
+def start_recording() -> None:
     """Make this thread's op calls append to the default main program."""
     if not in_static_mode():
         _native.set_mode(ProgramRecorder())
 
 
+def enable_static() -> None:
+    """Make op calls append to the default main program, here and in threads that start later."""
+    start_recording()
+    _native.set_first_mode(_shared_recorder)
+
+
 def disable_static() -> None:
-    """Make this thread's op calls compute at once."""
+    """Make op calls compute at once, here and in threads that start later."""
     if in_static_mode():
         _native.set_mode(None)
+    _native.set_first_mode(None)
+
+
+@contextlib.contextmanager
+def computing() -> Iterator[None]:
+    """Compute at once inside the block. The threads that the main one starts there do so too."""
+    with using_mode(None), contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(_native.set_first_mode, _native.set_first_mode(None))
+        yield
 
 
 def data(
@@ -268,6 +327,22 @@ def data(
     variable.is_data = variable.need_check_feed = True
     block.program._changed()
     return variable
+
+
+def placeholder(name: str, dtype: DTypeLike, persistable: bool) -> Variable:
+    """Declare a variable that gets its shape from a feed, or from what is assigned to it."""
+    program = default_main_program()
+    if program.global_block().has_var(name):
+        return program.global_block().var(name)
+    value = Value(name, Spec([UNKNOWN], dtype_or_default(dtype)), persistable=True)
+    if not persistable:
+        # A branch that does not assign it must still hand something on.
+        with continuing(program) as recorder, recorder.operator("fill_constant"):
+            zeros: Any = ops.zeros([1], dtype)
+        made = program.global_block().vars.pop(zeros.name)._value
+        made.name, made.spec, value = name, value.spec, made
+    program._placeholders[name] = value
+    return program.global_block()._add(Variable(value))
 
 
 def _declared_shape(name: str, shape: Any) -> list[int]:

@@ -7,17 +7,20 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sampan.core import Scope, Tensor, ops, seed
-from sampan.core.inference import Spec
+from sampan.core.inference import Spec, shapes_match
 from sampan.core.places import HOST, PlaceLike, as_place
 from sampan.kernels import _native
 from sampan.static._building import default_main_program
 from sampan.static._datasets import DatasetRuns
 from sampan.static._feeding import fed_tensors, fetch_result, fetched_values
+from sampan.static._placeholders import require_fed, with_ranks
 from sampan.static._program import Operator, Program, as_list
 from sampan.static._scopes import global_scope
 from sampan.static._variable import Variable
-from sampan.static.graph import Graph, Value, free_values, prune
+from sampan.static.graph import Graph, Instruction, Value, free_values, prune
 from sampan.static.runner import Runner
 
 # Combinations of feeds and fetches that are kept ready for each program.
@@ -35,18 +38,43 @@ class CompiledProgram:
         self._program = program_or_graph
 
 
+def _overwritten(instructions: Sequence[Instruction], fed: Mapping[str, Value]) -> list[str]:
+    """Return the names of the fed Values that the program computes from the other feeds."""
+    made = {value for each in instructions for value in each.outputs}
+    given = {part for value in fed.values() for part in (value, *value.lod)}
+    computed = set[Value]()
+    for each in instructions if not made.isdisjoint(fed.values()) else ():
+        if all(
+            v in computed or v in given or v.is_state or v.constant is not None
+            for v in each.reads()
+        ):
+            computed.update(each.outputs)
+    return [name for name, value in fed.items() if value in computed]
+
+
 class _Job:
     """A program, narrowed to what some feeds and fetches need."""
 
-    def __init__(self, program: Program, feeds: Sequence[str], fetches: Sequence[Any]) -> None:
+    def __init__(
+        self, program: Program, feed: Mapping[str, Any], fetches: Sequence[Any], is_pruned: bool
+    ) -> None:
         block, instructions = program.global_block(), program._instructions()
-        for name in feeds:
+        for name in feed:
             if not block.has_var(name):
                 warnings.warn(f"The fed variable {name} is not in the program.", stacklevel=4)
-        self.feeds = {name: block.var(name) for name in feeds if block.has_var(name)}
+        self.feeds = {name: block.var(name) for name in feed if block.has_var(name)}
         # An input that was later edited in place is fed as it was declared.
-        declared = {value.name: value for value in free_values(instructions, [])}
+        shapeless = program._placeholders
+        declared = {value.name: value for value in free_values(instructions, [])} | shapeless
         self.fed = {name: declared.get(name, each._value) for name, each in self.feeds.items()}
+        for name in () if is_pruned else _overwritten(instructions, self.fed):
+            if name not in shapeless:
+                del self.fed[name]
+                warnings.warn(
+                    f"The program assigns {name}, which replaces the fed value. Run it with "
+                    "use_prune=True to keep that.",
+                    stacklevel=4,
+                )
         self.fetches = [
             block.var(each)._value if isinstance(each, str) else each for each in fetches
         ]
@@ -55,6 +83,13 @@ class _Job:
         outputs = [part for value in self.fetches for part in fetched_values(value)] + self.kept
         given = [part for value in self.fed.values() for part in (value, *value.lod)]
         instructions = prune(instructions, outputs, given)
+        unfed = {v for name, v in shapeless.items() if not (name in feed or v.persistable)}
+        require_fed(unfed, instructions, self.fetches)
+        ranks = {shapeless[name]: rank for name, rank in _ranks(program, feed)}
+        if ranks := {value: rank for value, rank in ranks.items() if rank != value.spec.ndim}:
+            instructions, new = with_ranks(instructions, ranks)
+            self.fed = {name: new.get(value, value) for name, value in self.fed.items()}
+            outputs = [new.get(value, value) for value in outputs]
         self.initializes = frozenset(program._initializes)
         self.runner = Runner(Graph(free_values(instructions, outputs), instructions, outputs))
         # The names of the inputs that a scope holds, and their signature when last checked.
@@ -79,8 +114,13 @@ class _Job:
         given: dict[Value, Tensor] = {}
         for name, value in self.fed.items():
             for part, tensor in fed_tensors(self.feeds[name], value, feed[name]):
+                if part.persistable:
+                    # Fed state stays in the scope, which is also where an update must go.
+                    held = (scope.find_var(name) or scope.var(name)).get_tensor()
+                    held.set(_fitted(part, tensor))
+                    given[part] = held._tensor
                 # Variables may share their offsets, which then need feeding only once.
-                if part not in given or tensor.size:
+                elif part not in given or tensor.size:
                     given[part] = tensor
         tensors = iter(self.runner(self._inputs(given, scope)))
         results = [fetch_result(value, tensors, return_numpy) for value in self.fetches]
@@ -99,13 +139,13 @@ class _Job:
         slot = scope.find_var(value.name)
         held = slot.get_tensor()._tensor if slot is not None and slot.is_initialized() else None
         spec = value.spec
-        if held is not None and (held.dtype, list(held._shape)) == (spec.dtype, spec.shape):
+        if held is not None and held.dtype is spec.dtype and shapes_match(held._shape, spec.shape):
             if held._device != _native.current_device():
                 held.data = held.to(as_place(None))
             return held
         if value.name in self.initializes:
             held = (slot or scope.var(value.name)).get_tensor()._tensor
-            held.data = ops.zeros(spec.shape, spec.dtype)
+            held.data = ops.zeros([max(size, 0) for size in spec.shape], spec.dtype)
             return held
         if held is None:
             raise RuntimeError(f"{value.name} is not initialized. Run the startup program first.")
@@ -113,6 +153,24 @@ class _Job:
             f"{value.name} is declared as {spec.dtype.label}{spec.shape}, but the scope holds "
             f"{held.dtype.label}{held.shape}."
         )
+
+
+def _fitted(state: Value, fed: Tensor) -> Tensor:
+    """Return what was fed for some state, which outlives the run and so must fit it."""
+    spec = state.spec
+    fed = fed.reshape(spec.shape) if {*fed.shape, *spec.shape} == {1} else fed
+    if fed.dtype is not spec.dtype or not shapes_match(fed._shape, spec.shape):
+        raise ValueError(
+            f"{state.name} is declared as {spec.dtype.label}{spec.shape}, but was fed "
+            f"{fed.dtype.label}{fed.shape}."
+        )
+    return fed
+
+
+def _ranks(program: Program, feed: Mapping[str, Any]) -> tuple[tuple[str, int], ...]:
+    """Return the rank of each feed to a variable that has no declared shape."""
+    fed = ((name, feed[name]) for name in program._placeholders if name in feed)
+    return tuple((name, np.ndim(getattr(data, "_tensor", data)) or 1) for name, data in fed)
 
 
 def _fetch_key(program: Program, item: Any) -> str | Value:
@@ -154,7 +212,8 @@ class Executor(DatasetRuns):
         """Run a program, by default the main one, and return the values of ``fetch_list``.
 
         ``feed`` maps the names of inputs to their data. Operators that change state always run,
-        unless ``use_prune`` limits them to those that ``fetch_list`` names or depends on. The other
+        unless ``use_prune`` keeps only what the fetches and the optimizers need. What ``minimize``
+        returned, put in ``fetch_list``, prunes too and keeps only that optimizer. The other
         arguments are hints that change nothing: plans are always cached.
         """
         program = (
@@ -169,10 +228,10 @@ class Executor(DatasetRuns):
         fetches = tuple(
             _fetch_key(program, each) for each in wanted if not isinstance(each, Operator)
         )
-        targets = (
-            tuple(each for each in wanted if isinstance(each, Operator)) if use_prune else None
-        )
-        key = program._version, tuple(feed), fetches, targets
+        targets = tuple(each for each in wanted if isinstance(each, Operator))
+        use_prune = use_prune or bool(targets)
+        ranks = _ranks(program, feed) if program._placeholders else ()
+        key = program._version, tuple(feed), fetches, targets, use_prune, ranks
 
         mode = _native.set_mode(None)  # A context manager costs as much as a small plan does.
         choice = _native.swap_thread_device((self.place._device, False))
@@ -182,8 +241,8 @@ class Executor(DatasetRuns):
                 seed(program.random_seed)
             job: _Job | None = jobs.pop(key, None)
             if job is None:
-                narrowed = program._prune_with_input(list(feed), wanted) if use_prune else program
-                job = _Job(narrowed, list(feed), fetches)
+                narrowed = _pruned(program, feed, wanted) if use_prune else program
+                job = _Job(narrowed, feed, fetches, use_prune)
                 self._programs.add(program)
             jobs[key] = job
             for stale in list(jobs)[:-_CAPACITY]:
@@ -192,6 +251,15 @@ class Executor(DatasetRuns):
         finally:
             _native.swap_thread_device(choice)
             _native.set_mode(mode)
+
+
+def _pruned(program: Program, feed: Mapping[str, Any], wanted: Sequence[Any]) -> Program:
+    """Return what the fetches need, and the optimizers among them or else all optimizers."""
+    updates = [] if any(isinstance(each, Operator) for each in wanted) else program._updates()
+    if not (targets := [*wanted, *updates]):
+        return program._with_operators([])
+    fed = [name for name in feed if program.global_block().has_var(name)]
+    return program._prune_with_input(fed, targets)
 
 
 def _flattened(item: Any) -> list[Any]:

@@ -6,10 +6,11 @@ import contextlib
 import copy
 import dataclasses
 import enum
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sampan.core import DenseTensor, Scope, unique_name
+from sampan.core import DenseTensor, Scope, seed, unique_name
 from sampan.core.dispatch import Role, registered_ops
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.inference import Spec
@@ -174,17 +175,37 @@ class Program:
 
     def __init__(self) -> None:
         self.blocks = [Block(self)]
-        self.random_seed = 0
-        """If not 0, the first run seeds the random state with it."""
+        self._seed = 0
         self._version = 0
         self._phase = Phase.FORWARD
         # The persistable variables that this program gives their first value.
         self._initializes: set[str] = set()
+        # By name, the Values of the variables that were declared without a shape.
+        self._placeholders: dict[str, Value] = {}
         self._outside: dict[object, Value] = {}
         # What executors have made ready, most recently used last.
         self._jobs: dict[Any, Any] = {}
         # The outputs that a loaded program was saved with.
         self._fetch_names: list[str] = []
+
+    @property
+    def random_seed(self) -> int:
+        """If not 0, the first run seeds the random state with it.
+
+        In dynamic mode, which runs no program, that of a default program does so at once.
+        """
+        return self._seed
+
+    @random_seed.setter
+    def random_seed(self, value: int) -> None:
+        from sampan.static import _building
+
+        if not isinstance(value, numbers.Integral):
+            raise ValueError(f"random_seed must be an integer, not {value!r}.")
+        self._seed = int(value)
+        defaults = _building.default_main_program(), _building.default_startup_program()
+        if value and self in defaults and not _building.in_static_mode():
+            seed(self._seed)
 
     def _changed(self) -> None:
         self._version += 1
@@ -252,12 +273,12 @@ class Program:
 
     def _with_operators(self, operators: Sequence[Operator]) -> Program:
         twin = Program()
-        twin.random_seed = self.random_seed
+        twin._seed, twin._placeholders = self._seed, dict(self._placeholders)
         twin._initializes, twin._outside = set(self._initializes), dict(self._outside)
         block = twin.global_block()
         block.ops = [copy.copy(operator) for operator in operators]
         dropped = {v for each in self._instructions() for v in each.outputs}
-        dropped -= {v for each in twin._instructions() for v in each.outputs}
+        dropped -= {v for each in twin._instructions() for v in (*each.outputs, *each.reads())}
         for variable in self.list_vars():
             if variable._value not in dropped:
                 block._add(variable._twin())
@@ -278,6 +299,16 @@ class Program:
             ]
         return self._with_operators(operators)
 
+    def _updates(self) -> list[Operator]:
+        """Return the optimizers' operators, and the branches and loops that hold some."""
+        weights = {each._value for each in self.all_parameters() if each.trainable}
+        return [
+            each
+            for each in self.global_block().ops
+            if each.phase is Phase.OPTIMIZE
+            or (each.for_test is not None and not weights.isdisjoint(each._outputs()))
+        ]
+
     def _prune(self, targets: Any) -> Program:
         """Return a copy with only the operators that ``targets`` depend on."""
         return self._prune_with_input([], targets)
@@ -292,7 +323,9 @@ class Program:
                 wanted.add(block.var(target if isinstance(target, str) else target.name)._value)
             else:
                 raise ValueError("All targets of prune() can only be Variable or Operator.")
-        given = {block.var(name)._value for name in as_list(feeded_var_names)}
+        # Fed state is only a first value, which the program may go on to change.
+        fed = (block.var(name)._value for name in as_list(feeded_var_names))
+        given = {value for value in fed if not value.is_state}
         for operator in reversed(block.ops):
             if operator in kept or not (wanted - given).isdisjoint(operator._outputs()):
                 kept.add(operator)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 from paddle import _modes
 from paddle.fluid._adapting import session
-from sampan import autograd
+from sampan import autograd, static
 from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
 from sampan.core._tensor import method
-from sampan.core.dispatch import using_mode
 from sampan.core.places import PlaceLike, as_place
+from sampan.static._building import computing
 
 __all__ = [
     "BackwardStrategy",
@@ -59,6 +60,10 @@ def _backward(
 def enable_dygraph(place: PlaceLike | None = None) -> None:
     """Run ops as they are called, from here on."""
     _modes.disable_static(place)
+    _start_session()
+
+
+def _start_session() -> None:
     method(_backward, "backward")
     session.start()
 
@@ -74,15 +79,23 @@ enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
 
 @contextlib.contextmanager
 def guard(place: PlaceLike | None = None) -> Iterator[None]:
-    """Run the block's ops as they are called, with names numbered from 0. Then restore the mode."""
+    """Run the block's ops as they are called, with new default programs and names from 0."""
     as_place(place)
     was_chosen, outer = _modes.is_chosen, (session.is_training, session.results)
+    is_main = threading.current_thread() is threading.main_thread()
     try:
-        with using_mode(None), unique_name.guard():
-            enable_dygraph()
+        # The threads that a script starts in the block must not switch to static mode either.
+        _modes.is_chosen |= is_main
+        with (
+            computing(),
+            unique_name.guard(),
+            static.program_guard(static.Program(), static.Program()),
+        ):
+            _start_session()
             yield
     finally:
-        _modes.is_chosen = was_chosen
+        if is_main:
+            _modes.is_chosen = was_chosen
         session.is_training, session.results = outer
 
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from paddle.fluid._adapting import activate, at_least_1d, builds, layer, named, operator, stored
+from paddle.fluid._adapting import (
+    activate,
+    at_least_1d,
+    builds,
+    is_building,
+    layer,
+    named,
+    operator,
+    stored,
+)
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, require_tensors
 from sampan.core.dtypes import Kind
@@ -49,7 +58,7 @@ __all__ = [
 def _finish(type: str, result: Tensor, act: str | None, name: str | None) -> Tensor:
     """Activate and name the result of the layer ``type``."""
     result = activate(result, act)
-    if not isinstance(result, Variable):
+    if not is_building():
         return result
     return named(result, name or unique_name.generate(type), act is not None)
 
@@ -126,12 +135,18 @@ def logical_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
     return stored(ops.logical_not(x), out)
 
 
+def _rank_free(x: Tensor) -> Tensor:
+    """Flatten what only seems a vector if it comes from `create_tensor`, which takes any rank."""
+    return x.reshape([-1]) if is_building() and getattr(x, "shape", None) == [-1] else x
+
+
 def _reduction(function: Callable[..., Tensor], type: str) -> Callable[..., Tensor]:
     def apply(
         input: Tensor, dim: IntsLike | None = None, keep_dim: bool = False, name: str | None = None
     ) -> Tensor:
         """Reduce the axes ``dim``, or all, keeping the dtype and at least the shape [1]."""
         require_tensors(type, input=input)
+        input = _rank_free(input) if dim is None and not keep_dim else input
         return at_least_1d(function(input, dim, keepdim=keep_dim)).astype(input.dtype)
 
     apply.__name__ = apply.__qualname__ = type
@@ -150,7 +165,7 @@ reduce_sum = _reduction(ops.sum, "reduce_sum")
 @layer()
 def mean(x: Tensor, name: str | None = None) -> Tensor:
     """Return the mean of all elements, in the shape [1]."""
-    return at_least_1d(ops.mean(x))
+    return at_least_1d(ops.mean(_rank_free(x)))
 
 
 @layer()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -51,6 +52,16 @@ class RNNCell:
         return self.call(inputs, states, **kwargs)
 
 
+def _suffixed(attr: ParamAttrLike, suffix: str) -> ParamAttrLike:
+    """Return ``attr`` with a longer name if it has one, as one serves several parameters."""
+    if isinstance(attr, str):
+        return attr + suffix
+    if isinstance(attr, nn.ParamAttr) and attr.name is not None:
+        attr = copy.copy(attr)
+        attr.name = f"{attr.name}{suffix}"
+    return attr
+
+
 class _GatedCell(RNNCell):
     """A cell whose weights take the input and the state side by side, and are made on first use."""
 
@@ -67,11 +78,12 @@ class _GatedCell(RNNCell):
         self._helper = Helper(stem, unique_name.generate(stem), dtype)
         self._made: dict[int, tuple[Tensor, Tensor | None]] = {}
 
-    def _affine(self, gates: int, inputs: Tensor, state: Tensor) -> Tensor:
+    def _affine(self, gates: int, inputs: Tensor, state: Tensor, suffix: str = "") -> Tensor:
         joined, width = ops.concat([inputs, state], 1), gates * self.hidden_size
         if gates not in self._made:
-            weight = self._helper.required_weight([joined.shape[1], width], self._attrs[0])
-            self._made[gates] = weight, self._helper.bias([width], self._attrs[1])
+            attrs = [_suffixed(attr, suffix) for attr in self._attrs]
+            weight = self._helper.required_weight([joined.shape[1], width], attrs[0])
+            self._made[gates] = weight, self._helper.bias([width], attrs[1])
         return nn.functional.linear(joined, *self._made[gates])
 
 
@@ -98,8 +110,8 @@ class GRUCell(_GatedCell):
 
     def call(self, inputs: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         """Return the new state twice."""
-        reset, update = ops.chunk(self._gate(self._affine(2, inputs, states)), 2, 1)
-        candidate = self._activation(self._affine(1, inputs, reset * states))
+        reset, update = ops.chunk(self._gate(self._affine(2, inputs, states, "_gate")), 2, 1)
+        candidate = self._activation(self._affine(1, inputs, reset * states, "_candidate"))
         hidden = candidate + update * (states - candidate)
         return hidden, hidden
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from paddle import _lazy, static
-from paddle.fluid._adapting import at_least_1d, builds, layer, stored
-from sampan.core import Tensor, ops
+from paddle.fluid._adapting import at_least_1d, builds, is_building, layer, stored
+from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_ints
 from sampan.core.dtypes import DTypeLike
+from sampan.static._building import placeholder
 
 __all__ = [
     "argmax",
@@ -48,14 +49,12 @@ tril = layer("tril_triu")(ops.tril)
 triu = layer("tril_triu")(ops.triu)
 
 
-@layer("fill_constant")
+@builds
 def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
-    """Return a variable for a later call to store its result in."""
-    if persistable:
-        raise NotImplementedError(
-            "create_tensor: persistable is True, but state needs a shape. Use create_global_var."
-        )
-    return ops.zeros([1], dtype)
+    """Return a variable to feed, or for a later call to store its result in."""
+    if not is_building():
+        return ops.zeros([1], dtype)
+    return placeholder(name or unique_name.generate("create_tensor"), dtype, persistable)
 
 
 @layer()
