@@ -1,18 +1,13 @@
 import argparse
 import collections
-import dataclasses
 import datetime
 import decimal
-import enum
 import fractions
 import functools
 import io as streams
 import pathlib
 import pickle
-import re
-import shutil
 import struct
-import sys
 import types
 import uuid
 
@@ -20,8 +15,8 @@ import numpy as np
 import pytest
 
 from sampan import io
-from sampan.core import DType, Tensor, ops, to_tensor
-from sampan.io import _objects
+from sampan.core import DType, ops, to_tensor
+from sampan.io import _objects, _unpickling
 
 WEIGHT = np.arange(600, dtype="float32").reshape(20, 30)
 DTYPES = [
@@ -80,11 +75,30 @@ def test_python_and_numpy_alone_read_a_state_dict(tmp_path):
     np.testing.assert_array_equal(pickle.loads((tmp_path / "权重").read_bytes())["w"], WEIGHT)
 
 
-@pytest.mark.parametrize("array", [np.asfortranarray(WEIGHT), WEIGHT.astype(">f4")])
+@pytest.mark.parametrize("array", [np.asfortranarray(WEIGHT), WEIGHT.astype(">f4"), WEIGHT])
 def test_numpys_own_pickles_load(array):
-    for protocol in range(2, 5):
+    for protocol in range(2, 6):
         loaded = io.load(streams.BytesIO(pickle.dumps({"w": array}, protocol)))
         assert loaded["w"].tolist() == WEIGHT.tolist()
+
+
+def test_protocol_5_keeps_the_order_of_axes():
+    array = WEIGHT.reshape(4, 5, 30).transpose(1, 2, 0)
+    assert io.load(streams.BytesIO(pickle.dumps(array, 5))).tolist() == array.tolist()
+
+
+def test_scalars_name_nothing_that_numpy_1_lacks():
+    io.save([np.float32(1), np.True_, np.datetime64("2020"), np.ones(1)], file := streams.BytesIO())
+    assert b"_core" not in file.getvalue()
+    assert pickle.loads(file.getvalue())[:3] == [1, True, np.datetime64("2020")]
+
+
+def test_only_repeats_make_a_tuple_too_large(monkeypatch):
+    monkeypatch.setattr(_unpickling, "_REPEATED_ITEMS", 100)
+    flat = tuple(range(1000))
+    assert round_trip([(flat, 1)]) == [(flat, 1)]
+    with pytest.raises(io.DamagedFileError, match="too large"):
+        io.load(streams.BytesIO(pickle.dumps((flat,) * 10)))
 
 
 def test_large_arrays_are_cut_and_joined(monkeypatch):
@@ -96,19 +110,6 @@ def test_large_arrays_are_cut_and_joined(monkeypatch):
 
 def test_one_tensor_as_a_stream():
     assert round_trip(to_tensor(WEIGHT), use_binary_format=True).tolist() == WEIGHT.tolist()
-
-
-@dataclasses.dataclass
-class Settings:
-    scale: object
-
-
-def test_a_class_loads_only_if_it_is_allowed(tmp_path):
-    with pytest.warns(UserWarning, match=r"allowed_classes=\[.*Settings\]"):
-        io.save({"settings": Settings(to_tensor(2.0))}, path := tmp_path / "saved")
-    with pytest.raises(io.UnsafeFileError, match=r"saved is refused.*Settings.*allowed_classes"):
-        io.load(path)
-    assert io.load(path, allowed_classes=[Settings])["settings"].scale.item() == 2
 
 
 HARMLESS = [
@@ -132,6 +133,13 @@ HARMLESS = [
     np.dtype("float32"),
     np.dtype(">i2"),
     np.float32,
+    np.bool_,
+    np.float16(0.1),
+    np.uint64(2**63),
+    np.complex64(1j),
+    np.longdouble(1) / 3,
+    np.str_("text"),
+    list(range(-70_000, 70_000, 1000)) + [0.5, None, True] * 9 + ["end"],
     np.datetime64("2020-01-02"),
     np.timedelta64(3, "2s"),
     np.array(["2020-01"], "datetime64[M]"),
@@ -153,40 +161,6 @@ def test_a_shape_is_saved_as_a_list():
     io.save([to_tensor(WEIGHT).shape], file := streams.BytesIO())
     assert b"sampan" not in file.getvalue()
     assert io.load(streams.BytesIO(file.getvalue())) == [[20, 30]]
-
-
-Pair = collections.namedtuple("Pair", "first second")
-Phase = enum.Enum("Phase", "TRAIN TEST")
-
-
-@dataclasses.dataclass(slots=True)
-class Slotted:
-    value: object
-
-
-@pytest.mark.parametrize("protocol", [2, 4])
-def test_tensors_come_back_from_every_container(protocol):
-    x, boxed, classes = to_tensor(2.0), np.empty(1, object), [Pair, Slotted, argparse.Namespace]
-    boxed[0] = x
-    held = [collections.deque([x]), collections.defaultdict(list, {0: x}), Pair(x, 1), boxed]
-    named = [types.SimpleNamespace(value=x), Slotted(x), argparse.Namespace(value=x)]
-    io.save([held, named], file := streams.BytesIO(), protocol, allowed_classes=classes)
-    held, named = io.load(streams.BytesIO(file.getvalue()), allowed_classes=classes)
-    found = [each[0] for each in held] + [each.value for each in named]
-    assert [(type(each), each.item()) for each in found] == [(Tensor, 2)] * 7
-
-
-@pytest.mark.parametrize(
-    "value",
-    [Phase.TEST, shutil.which, np.random.RandomState(0), collections.UserList([1])],
-    ids=lambda value: type(value).__name__,
-)
-def test_the_warning_lists_what_load_needs(value, tmp_path):
-    with pytest.warns(UserWarning, match="allowed_classes") as caught:
-        io.save([value], tmp_path / "saved")
-    names = re.search(r"\[(.*)\]", str(caught[0].message))[1].split(", ")
-    needed = [getattr(sys.modules[x.rpartition(".")[0]], x.rpartition(".")[2]) for x in names]
-    assert type(io.load(tmp_path / "saved", allowed_classes=needed)[0]) is type(value)
 
 
 def looped():

@@ -113,3 +113,15 @@ def test_summary_and_flops(capsys):
     assert "[1, 2, 3, 3]" in capsys.readouterr().out
     assert flops(net, [1, 1, 5, 5]) == 18 * 9 + 18 * 5
     assert net.training
+
+
+def test_each_batch_sets_the_mode_of_every_sublayer():
+    net = nn.Sequential(nn.Linear(2, 2), nn.Dropout())
+    model, batch = Model(net), [np.ones((2, 2), "float32")]
+    model.prepare(optimizer.SGD(0.0, net.parameters()), nn.MSELoss())
+    net[1].eval()
+    model.train_batch(batch, batch)
+    assert net[1].training
+    net.eval()[1].train()
+    model.predict_batch(batch)
+    assert not net[1].training

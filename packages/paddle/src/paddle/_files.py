@@ -40,8 +40,7 @@ def save(
     """Save tensors and plain data, or a Program, to a path or a file. A path gets all or nothing.
 
     ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
-    A class that `load` would have to be allowed gives a warning, unless it is in
-    ``allowed_classes``.
+    A class that would load as a stand-in gives a warning, unless it is in ``allowed_classes``.
     """
     if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
         from sampan.static.files import models, state
@@ -58,6 +57,7 @@ def save(
     io.save(obj, path, pickle_protocol or protocol, allowed_classes=allowed_classes, **options)
 
 
+@io.consistent
 def _model_state(
     path: Any, model_filename: str | None, params_filename: str | None
 ) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def load(
 ) -> Any:
     """Return what `save` stored, or the weights of the model that a prefix or a folder names.
 
-    A pickle may hold only tensors and plain data, and instances of ``allowed_classes``.
+    No code that a pickle names is run, but that of ``allowed_classes``.
     ``safetensors`` is a hint, since the contents tell the format.
     """
     is_path = isinstance(path, (str, os.PathLike))

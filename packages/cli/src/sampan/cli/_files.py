@@ -98,9 +98,7 @@ def inspect(file: str) -> None:
 def _weights(source: str) -> Any:
     if not source.endswith(".pdiparams"):
         return io.load(source)
-    return saved_model.SavedModel.read(
-        saved_model.locate(source.removesuffix(".pdiparams"))
-    ).weights
+    return saved_model.SavedModel.find(source.removesuffix(".pdiparams")).weights
 
 
 def convert(source: str, target: str) -> None:

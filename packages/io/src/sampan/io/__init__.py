@@ -1,10 +1,11 @@
 """Every file format that Paddle has written, to and from plain data, with atomic writes."""
 
 from sampan.io import pir, program_desc
-from sampan.io._atomic import FileSet, atomic_file, atomic_files, is_saved, list_saved, open_saved
+from sampan.io._atomic import FileSet, atomic_file, atomic_files, split_prefix
 from sampan.io._errors import MAX_NESTING, DamagedFileError, UnsafeFileError
 from sampan.io._objects import load, save
-from sampan.io._programs import parse_program, read_program, serialize_program
+from sampan.io._programs import is_other_json, parse_program, read_program, serialize_program
+from sampan.io._snapshot import consistent, is_saved, list_saved, open_saved
 from sampan.io._streams import (
     Record,
     read_combined,
@@ -21,6 +22,8 @@ __all__ = [
     "UnsafeFileError",
     "atomic_file",
     "atomic_files",
+    "consistent",
+    "is_other_json",
     "is_saved",
     "list_saved",
     "load",
@@ -33,6 +36,7 @@ __all__ = [
     "read_variables",
     "save",
     "serialize_program",
+    "split_prefix",
     "write_combined",
     "write_variables",
 ]

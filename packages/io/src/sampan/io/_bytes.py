@@ -30,7 +30,8 @@ class Reader:
         self.file = file if file.seekable() else io.BytesIO(file.read())
         start = self.file.tell()
         self.file.seek(0, os.SEEK_END)
-        self.left = self.file.tell() - start
+        self._end = self.file.tell()
+        self.left = self._end - start
         self.file.seek(start)
         if self.left <= 0:
             raise Malformed("it is empty")
@@ -49,6 +50,11 @@ class Reader:
         data = self.file.read(size)
         self.file.seek(start)
         return data
+
+    def rewind(self, start: int) -> None:
+        """Go back to a position in the file."""
+        self.left = self._end - start
+        self.file.seek(start)
 
     def read(self, size: int) -> bytes:
         """Return exactly ``size`` bytes."""

@@ -23,6 +23,8 @@ _LEAVES = (Saved, Record, Tensor, enum.Enum, type, types.FunctionType, types.Bui
 
 def _with_items(item: Any, visit: Callable[[Any], Any]) -> Any:
     """Return a container like ``item`` of its visited items, or ``item`` if it is none."""
+    if type(item) in (list, tuple) and SCALARS.issuperset(map(type, item)):
+        return item[:]
     if isinstance(item, tuple):
         items = [*map(visit, item)]
         return item if all(map(operator.is_, items, item)) else tuple.__new__(type(item), items)

@@ -13,15 +13,16 @@ import numpy as np
 
 from sampan.core import DenseTensor, Tensor
 from sampan.core.dispatch import using_mode
-from sampan.io._atomic import PathLike, atomic_file, open_saved
+from sampan.io._atomic import PathLike, atomic_file
 from sampan.io._bytes import Array, Reader, as_tensor
 from sampan.io._errors import SYMPTOMS, blaming
 from sampan.io._nests import mapped
 from sampan.io._pickled import Saved, reduced
-from sampan.io._rehearsal import classes_needed
+from sampan.io._rehearsal import rehearse
 from sampan.io._safetensors import is_safetensors, read_safetensors, write_safetensors
+from sampan.io._snapshot import open_saved
 from sampan.io._streams import Record, read_only_record, write_record
-from sampan.io._unpickling import unpickle
+from sampan.io._unpickling import HOLDS_OBJECTS, by_name, unpickle
 
 File: TypeAlias = "PathLike | BinaryIO"
 
@@ -115,7 +116,7 @@ def save(
     """Save tensors and plain data to a path, whole or not at all, or write them to a file.
 
     ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
-    What `load` could never read is refused. A class that it would have to be allowed gives a
+    What `load` could not read is refused. A class that would load as a stand-in gives a
     warning, unless it is in ``allowed_classes``.
     """
     check_protocol(protocol)
@@ -126,14 +127,16 @@ def save(
         and all(isinstance(x, (*_TENSORS, np.ndarray)) for x in obj.values())
     ):
         raise ValueError("save: the safetensors format holds a flat dict of tensors, and no more.")
-    if needed := classes_needed(obj, protocol, allowed_classes):
+    stand_ins = rehearse(obj, protocol)
+    if names := ", ".join(sorted(stand_ins - by_name(allowed_classes).keys())):
         warnings.warn(
-            f"save: this is more than tensors and plain data, so loading it will need "
-            f"load(..., allowed_classes=[{', '.join(needed)}]). Give save the same list to "
-            "silence this.",
+            "save: some objects will load as stand-ins without methods, unless load is given "
+            f"allowed_classes=[{names}]. Give save the same list to silence this.",
             stacklevel=3,
         )
     with _opened("save", path, atomic_file) as file, using_mode(None):
+        if stand_ins:
+            file.write(pickle.dumps(HOLDS_OBJECTS, 2).removesuffix(b"q\x00.") + pickle.POP)
         if use_binary_format:
             write_record(
                 file, Record(array_of(obj), obj.lod() if isinstance(obj, DenseTensor) else [])
@@ -191,7 +194,7 @@ def load(
 ) -> Any:
     """Return what `save` stored, in any format, with tensors or else NumPy arrays.
 
-    A pickle may hold only tensors and plain data, and instances of ``allowed_classes``.
+    No code that a pickle names is run, but that of ``allowed_classes``.
     """
     obj, kinds = read_object(path, allowed_classes), set[type]()
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import collections
+import copyreg
 import dataclasses
 import datetime
 import decimal
+import enum
 import fractions
 import functools
 import operator
 import pathlib
+import random
 import re
 import types
 import uuid
@@ -22,17 +25,22 @@ from sampan.core import Size, places
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.random import GeneratorState
 from sampan.io._bytes import Array, byte_count
+from sampan.io._classes import StandIn, member
 from sampan.io._errors import Malformed
 
 _MODULES = {
     "__builtin__": "builtins",
     "copy_reg": "copyreg",
     "numpy._core.multiarray": "numpy.core.multiarray",
+    "numpy._core.numeric": "numpy.core.numeric",
     "pathlib._local": "pathlib",
 }
 _OLD_NAMES = {"builtins.long": "int", "builtins.unicode": "str", "builtins.xrange": "range"}
 # A path or a fraction costs more to build than its length, so a file must not choose that freely.
 _LONGEST_TEXT = 1 << 12
+
+
+_SCALARS = {np.dtype(code).type for code in "bhilqBHILQefdgFDSUMm"}
 
 
 def plain_name(module: str, name: str) -> str:
@@ -42,10 +50,24 @@ def plain_name(module: str, name: str) -> str:
 
 
 def reduced(obj: Any) -> Any:
-    """Return how to pickle a shape or a dtype, so that no internals reach the file."""
+    """Return how to pickle what would otherwise name the internals of Sampan or of NumPy."""
     if isinstance(obj, Size):
         return list, (), None, iter(obj)
-    return (as_dtype, (obj.label,)) if isinstance(obj, DType) else NotImplemented
+    if isinstance(obj, DType):
+        return as_dtype, (obj.label,)
+    if isinstance(obj, enum.Enum) and isinstance(obj.value, (int, str)):
+        # Python's own spelling cannot be told from the call of a function.
+        return copyreg.__newobj__, (type(obj), obj.value)  # type: ignore[attr-defined]
+    if isinstance(obj, StandIn):
+        raise ValueError(f"save: nothing was written. {obj._missing('class to be saved as')}")
+    if isinstance(obj, np.bool_):
+        return bool, (bool(obj),)  # NumPy 1 and 2 have no name for its class in common.
+    if type(obj) in (np.datetime64, np.timedelta64):
+        return type(obj), (int(obj.view("int64")), np.datetime_data(obj.dtype))
+    if type(obj) in _SCALARS:
+        value = obj.item()
+        return type(obj), (str(obj) if isinstance(value, np.generic) else value,)
+    return NotImplemented
 
 
 @dataclasses.dataclass
@@ -91,6 +113,32 @@ def _array(data: Any, dtype: Any, shape: Any, order: Any) -> Array:
     if data.data.size != size:
         raise Malformed(f"an array of shape {list(shape)} has {data.data.size} bytes, not {size}")
     return np.ndarray(shape, dtype, data.data, order=order)
+
+
+def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any, axes: Any = None) -> Array:
+    """Return an array of protocol 5, whose axes may be stored in another order."""
+    if dtype.hasobject:
+        raise Malformed("it has an array of objects in a buffer")
+    data = Elements(np.frombuffer(data, "u1")) if type(data) is bytearray else data
+    if axes is None:
+        return _array(data, dtype, shape, order)
+    return _array(data, dtype, shape, "C").transpose(axes)
+
+
+def _scalar(kind: Callable[..., Any]) -> Callable[..., Any]:
+    def build(value: Any, *unit: Any) -> Any:
+        is_text = kind in (np.str_, np.bytes_)
+        if type(value) not in ((str, bytes) if is_text else (bool, int, float, complex, str)):
+            raise Malformed(f"it has a {type(value).__name__} where a scalar belongs")
+        return kind(value, *unit)
+
+    return build
+
+
+def _python_random(state: Any) -> random.Random:
+    generator = random.Random()
+    generator.setstate(state)
+    return generator
 
 
 def _dtype(code: Any, *_: Any) -> Unbuilt:
@@ -175,6 +223,7 @@ def _native(pure: type[pathlib.PurePath], *parts: str) -> pathlib.PurePath:
 
 
 _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
+    **{kind: _scalar(kind) for kind in (bool, *_SCALARS)},
     bytearray: lambda *arguments: bytearray(_bytes(*arguments)),
     bytes: _bytes,
     complex: complex,
@@ -198,6 +247,7 @@ _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
     pathlib.WindowsPath: _short(functools.partial(_native, pathlib.PureWindowsPath)),
     pathlib.PurePosixPath: _short(pathlib.PurePosixPath),
     pathlib.PureWindowsPath: _short(pathlib.PureWindowsPath),
+    random.Random: lambda: Unbuilt(_python_random),
     types.SimpleNamespace: lambda: Unbuilt(lambda state: types.SimpleNamespace(**state)),
     uuid.UUID: lambda: Unbuilt(lambda state: uuid.UUID(int=operator.index(state["int"]))),
     np.dtype: _dtype,
@@ -212,17 +262,20 @@ _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
 _CHECKED_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "_codecs.encode": encode,
     "builtins.eval": _data,
+    "builtins.getattr": member,
+    "numpy.core.numeric._frombuffer": _from_buffer,
     "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(_filled),
     "numpy.core.multiarray.scalar": lambda dtype, data: _array(data, dtype, (), "C")[()],
 }
 # These may be values, such as a defaultdict's factory, but a pickle cannot call them.
-_TYPES: list[Any] = [bool, dict, float, str, *{np.dtype(code).type for code in "?bhilqBHILQefdFD"}]
+_TYPES: list[Any] = [dict, float, str, np.bool_]
 
 # What a name in a pickle stands for, and by its id, what runs when the pickle calls that.
 GLOBALS: dict[str, Any] = {
     **{plain_name(x.__module__, x.__name__): x for x in [*_CHECKED_CLASSES, *_TYPES]},
     **_CHECKED_FUNCTIONS,
     "builtins.Ellipsis": ...,
+    **dict.fromkeys(["numpy.bool", "numpy.bool_"], np.bool_),
 }
 CONSTRUCTORS = {id(kind): build for kind, build in _CHECKED_CLASSES.items()}
 CONSTRUCTORS |= {id(function): function for function in _CHECKED_FUNCTIONS.values()}

@@ -7,8 +7,9 @@ import os
 import re
 
 from sampan.io import pir, program_desc
-from sampan.io._atomic import PathLike, open_saved
+from sampan.io._atomic import PathLike
 from sampan.io._safetensors import is_safetensors
+from sampan.io._snapshot import is_saved, open_saved
 
 
 def is_pir(head: bytes) -> bool:
@@ -20,6 +21,16 @@ def is_pir(head: bytes) -> bool:
 def is_program(head: bytes) -> bool:
     """Return whether a file that starts with ``head`` is a program in either format."""
     return (head[:1] == b"\n" or is_pir(head)) and not is_safetensors(head)
+
+
+def is_other_json(path: PathLike) -> bool:
+    """Return whether a ``.json`` file holds something else than a program, whole or damaged."""
+    if not (os.fspath(path).endswith(".json") and is_saved(path)):
+        return False
+    with open_saved(path) as file:
+        data = file.read()
+    is_cut_short = b'{"base_code":'.startswith(data)
+    return not (is_cut_short or re.search(rb'"base_code"\s*:', data))
 
 
 def parse_program(

@@ -1,7 +1,6 @@
 """Finds out whether an object will load again, before anything is written.
 
-The object is pickled without its arrays' elements and read back, with stand-ins for any classes of
-its own, so that none of their code runs.
+The object is pickled without its arrays' elements and read back as `load` would by default.
 """
 
 from __future__ import annotations
@@ -9,17 +8,16 @@ from __future__ import annotations
 import collections
 import io
 import pickle
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from sampan.core import DenseTensor, Tensor
-from sampan.io._bytes import Reader
+from sampan.io._bytes import Array, Reader
 from sampan.io._errors import MAX_RANK, SYMPTOMS, Malformed
 from sampan.io._nests import SCALARS, mapped
 from sampan.io._pickled import reduced
-from sampan.io._unpickling import Machine, by_name
+from sampan.io._unpickling import Machine
 
 _NO_ELEMENTS = np.empty(0, "float32")
 _NESTS = (dict, collections.OrderedDict, list, tuple)
@@ -30,6 +28,11 @@ def _is_numeric(item: Any) -> bool:
     if type(item) is np.ndarray:
         return item.dtype.kind in "biufc" and item.ndim <= MAX_RANK
     return isinstance(item, (Tensor, DenseTensor))
+
+
+def _is_random_state(array: Array) -> bool:
+    """Return whether a generator may need these elements to be built."""
+    return array.dtype.name in ("uint32", "uint64") and array.size <= 624
 
 
 def _is_usual(obj: Any) -> bool:
@@ -52,50 +55,20 @@ class _Outliner(pickle.Pickler):
             return tuple, (("", _NO_ELEMENTS),)
         if hasattr(obj, "set_state_dict") and not isinstance(obj, type):
             raise ValueError(f"save: a {type(obj).__name__} cannot be saved. Save its state_dict.")
-        if type(obj) is np.ndarray and not obj.dtype.hasobject:
+        if type(obj) is np.ndarray and not (obj.dtype.hasobject or _is_random_state(obj)):
             dtype = "uint16" if obj.dtype.name == "bfloat16" else obj.dtype
             return np.empty([0] * obj.ndim, dtype).__reduce__()
         return reduced(obj)
 
 
-class _StandIn(dict[Any, Any]):
-    """Takes whatever a pickle gives an instance, and keeps it where `mapped` looks."""
-
-    __hash__ = object.__hash__  # type: ignore[assignment]
-    __eq__ = object.__eq__
-
-    def __new__(cls, *arguments: Any) -> Any:
-        self = super().__new__(cls)
-        self["arguments"] = arguments
-        return self
-
-    def __init__(self, *arguments: Any) -> None:
-        pass
-
-    def __copy__(self) -> Any:
-        return _StandIn()
-
-    def __setstate__(self, state: Any) -> None:
-        self["state"] = state
-
-    def extend(self, items: list[Any]) -> None:
-        self[len(self)] = items
-
-
-class _Rehearsal(Machine):
-    def _unknown(self, path: str) -> Any:
-        if path == "builtins.getattr":
-            raise Malformed("it holds a method, or an object that only a method can build")
-        return self.allowed.setdefault(path, _StandIn)
-
-
-def classes_needed(obj: Any, protocol: int, allowed: Iterable[type]) -> list[str]:
-    """Return what else `load` must be allowed for ``obj``. Raise if nothing would be enough."""
+def rehearse(obj: Any, protocol: int) -> set[str]:
+    """Raise if `load` could not read ``obj``. Return the names that it would give stand-ins for."""
     if _is_usual(obj):
-        return []
+        return set()
     _Outliner(outline := io.BytesIO(), protocol).dump(obj)
     outline.seek(0)
-    machine = _Rehearsal(Reader(outline))
+    machine = Machine(Reader(outline))
+    machine.accepts_calls = True
     try:
         mapped(machine.run(), lambda leaf: leaf)
     except (Malformed, *SYMPTOMS) as error:
@@ -103,4 +76,4 @@ def classes_needed(obj: Any, protocol: int, allowed: Iterable[type]) -> list[str
             f"save: nothing was written, since this {type(obj).__name__} could not be loaded "
             f"again: {error}. Convert that part to tensors, plain arrays, lists or dicts."
         ) from None
-    return sorted(machine.allowed.keys() - by_name(allowed).keys())
+    return set(machine.stand_ins)

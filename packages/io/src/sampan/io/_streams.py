@@ -14,10 +14,11 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 
 from sampan.core import Tensor
-from sampan.io._atomic import FileSet, PathLike, atomic_files, open_saved
+from sampan.io._atomic import FileSet, PathLike, atomic_files
 from sampan.io._bytes import Array, Reader, as_tensor, chunks
 from sampan.io._errors import MAX_NESTING, Malformed, blaming
 from sampan.io._schema import DTYPE_CODES, DTYPES, new_message, parse_message
+from sampan.io._snapshot import consistent, open_saved
 
 _OFFSET = np.dtype("<i8")
 _MAX_DESCRIPTION = 1 << 12
@@ -141,6 +142,7 @@ def write_combined(file: BinaryIO, values: Mapping[str, Storable]) -> None:
         write_record(file, values[name])
 
 
+@consistent
 def read_variables(
     folder: PathLike, names: Iterable[str], filename: str | None = None
 ) -> dict[str, Record]:
@@ -156,13 +158,12 @@ def read_variables(
 
 def read_only_record(reader: Reader) -> Record:
     """Read a file that is one stream, dense or sparse."""
-    start, size = reader.file.tell(), reader.left
+    start = reader.file.tell()
     try:
         record = read_record(reader)
     except Malformed as error:
         # Nothing marks a sparse stream but that it parses as one.
-        reader.file.seek(start)
-        reader.left = size
+        reader.rewind(start)
         try:
             record = read_record(reader, sparse=True)
         except Malformed:

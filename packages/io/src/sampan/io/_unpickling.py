@@ -2,21 +2,26 @@
 
 Python's own reader allocates whatever a length says, keeps every array's bytes until the end, and
 hands a file's state to NumPy unchecked. So this runs the opcodes itself. It calls only the
-constructors in `_pickled`, and any classes that the caller allows.
+checked constructors of this package, and any classes that the caller allows.
 """
 
 from __future__ import annotations
 
 import codecs
 import collections
+import pickle
 import pickletools
+import re
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from sampan.io._bytes import CHUNK, Reader, new_bytes
+from sampan.io._classes import StandIn, find_plain_class, instantiate, restore, stand_in_class
 from sampan.io._errors import MAX_NESTING, Malformed, UnsafeFileError
+from sampan.io._paddle_types import PaddleTypes
 from sampan.io._pickled import CONSTRUCTORS, GLOBALS, Elements, Unbuilt, encode, plain_name
 
 _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
@@ -27,7 +32,13 @@ _LENGTHS |= {"unicodestring4": "I", "unicodestring8": "Q"}
 _NUMBERS = {"INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT"}
 _LONGEST_LINE = 1 << 12
 # Hashing a tuple visits each item each time that it occurs, however few bytes say so.
-_LARGEST_TUPLE = 1 << 24
+_REPEATED_ITEMS = 1 << 24
+# Opcodes that push a small number or a constant, of which Python's reader can take a whole run.
+_SCALAR_RUN = re.compile(rb"(?:K.|M..|J....|G.{8}|[N\x88\x89])*", re.DOTALL)
+_RUN_START, _RUN_BYTES = 16, 1 << 12
+
+HOLDS_OBJECTS = "sampan: calls load as stand-ins"
+"""What `save` pushes and pops first if it wrote calls. Any other file's calls refuse the file."""
 
 
 class _Source:
@@ -48,8 +59,22 @@ def by_name(classes: Iterable[type]) -> dict[str, Any]:
 class Machine:
     """Runs the opcodes of one pickle."""
 
-    def __init__(self, reader: Reader, classes: Iterable[type] = (), values: bool = True) -> None:
-        self._reader, self._values, self.allowed = reader, values, by_name(classes)
+    def __init__(
+        self,
+        reader: Reader,
+        classes: Iterable[type] = (),
+        values: bool = True,
+        release: int | None = None,
+    ) -> None:
+        self._reader, self._values, self._allowed = reader, values, by_name(classes)
+        self._largest_tuple = reader.left + _REPEATED_ITEMS
+        self.paddle_types = PaddleTypes(release)
+        self.stand_ins: dict[str, type[StandIn]] = {}
+        self.accepts_calls = False
+        self._constructors = dict(CONSTRUCTORS)
+        # Plain classes and stand-ins, and their instances, by id.
+        self._classes: dict[int, type] = {}
+        self._instances: dict[int, Any] = {}
         # What allowed classes and functions returned, by id. Only these take any state and items.
         self._trusted: dict[int, Any] = {}
         self._stack: list[Any] = []
@@ -61,14 +86,24 @@ class Machine:
     def run(self) -> Any:
         """Return the object."""
         source: Any = _Source(self._reader)
+        numbers = 0
         while (opcode := _OPCODES.get(self._reader.read(1)[0])) and opcode.name != "STOP":
             if opcode.arg and opcode.arg.name in _LENGTHS:
                 self._stack.append(self._payload(opcode.arg.name))
             else:
                 self._step(opcode.name, opcode.arg and opcode.arg.reader(source))
+            numbers = numbers + 1 if opcode.name in _NUMBERS or opcode.name in _CONSTANTS else 0
+            if numbers == _RUN_START:
+                numbers = 0
+                self._read_scalars()
         if opcode is None or len(self._stack) != 1:
             raise Malformed("it is not a valid pickle")
         return self._stack[0]
+
+    def _read_scalars(self) -> None:
+        """Read on through a long list of numbers, at C's speed."""
+        while (run := _SCALAR_RUN.match(self._reader.peek(_RUN_BYTES))) and run.end():
+            self._stack += pickle.loads(b"(%bl." % self._reader.read(run.end()))
 
     def _payload(self, kind: str) -> Any:
         """Read text or bytes. An array's go straight into the memory that it will keep."""
@@ -107,10 +142,10 @@ class Machine:
 
     def _push(self, value: Any) -> None:
         if isinstance(value, (tuple, frozenset)):
-            inner = [self._tuples.get(id(item), (item, 0, 1)) for item in value]
+            inner = [*filter(None, map(self._tuples.get, map(id, value)))]
             depth = 1 + max((each[1] for each in inner), default=0)
-            size = 1 + sum(each[2] for each in inner)
-            if depth > MAX_NESTING or size > _LARGEST_TUPLE + len(value):
+            size = len(value) + sum(each[2] for each in inner)
+            if depth > MAX_NESTING or size > self._largest_tuple:
                 raise Malformed(f"its tuples are too large, or nest deeper than {MAX_NESTING}")
             self._tuples[id(value)] = value, depth, size
         self._stack.append(value)
@@ -140,7 +175,8 @@ class Machine:
         elif name == "BUILD":
             self._build(stack.pop())
         elif name.startswith("POP"):
-            self._take(1 if name == "POP" else None)
+            popped = self._take(1 if name == "POP" else None)
+            self.accepts_calls |= any(type(x) is str and x == HOLDS_OBJECTS for x in popped)
         elif name not in ("PROTO", "FRAME"):
             self._fill(name)
 
@@ -150,6 +186,10 @@ class Machine:
             self._stack.append(_EMPTY[name]())
         target: Any = self._stack[-1] if self._stack else None
         is_trusted = id(target) in self._trusted
+        if isinstance(target, StandIn) and name != "FROZENSET":
+            if target._items is None:
+                target._items = _EMPTY[{"AP": "LIST", "SE": "DICT"}.get(name[:2], "SET")]()
+            target = target._items
         if name == "FROZENSET":
             self._push(frozenset(items))
         elif name in ("APPEND", "APPENDS", "LIST") and (
@@ -166,23 +206,37 @@ class Machine:
 
     def _find(self, module: str, name: str) -> Any:
         path = plain_name(module, name)
-        for known in (self.allowed, GLOBALS):
+        for known in (self._allowed, GLOBALS, self.stand_ins):
             if path in known:
                 return known[path]
-        return self._unknown(path)
+        constructor: Callable[..., Any] | None = self.paddle_types.find(module, name)
+        if module.startswith("numpy.random."):
+            from sampan.io import _numpy_random
 
-    def _unknown(self, path: str) -> Any:
-        raise UnsafeFileError(
-            f"it refers to {path:.200}, which is not allowed, since loading it could run any "
-            "code. If that is a class that you trust, list it in allowed_classes"
-        )
+            if name in _numpy_random.CLASSES:
+                return _numpy_random.CLASSES[name]
+            constructor = _numpy_random.CONSTRUCTORS.get(name)
+        if constructor is not None:
+            return self._constructors.setdefault(id(constructor), constructor)
+        if (kind := find_plain_class(module, name)) is None:
+            kind = self.stand_ins[path] = stand_in_class(module, name)
+        return self._classes.setdefault(id(kind), kind)
 
     def _call(self, function: Any, arguments: Any, is_new: bool) -> Any:
         if type(arguments) is not tuple:
             raise Malformed("it is not a valid pickle")
-        if id(function) in CONSTRUCTORS:
-            return CONSTRUCTORS[id(function)](*arguments)
-        if not any(function is each for each in self.allowed.values()):
+        if id(function) in self._constructors:
+            return self._constructors[id(function)](*arguments)
+        if id(function) in self._classes:
+            if issubclass(function, StandIn) and not (is_new or self.accepts_calls):
+                raise UnsafeFileError(
+                    f"it calls {function.__module__:.200}.{function.__name__:.200}, which is not "
+                    "allowed, since that could run any code. If it is a class that you trust, "
+                    "list it in allowed_classes"
+                )
+            made = instantiate(function, arguments, is_new)
+            return self._instances.setdefault(id(made), made)
+        if not any(function is each for each in self._allowed.values()):
             raise Malformed("it calls what is not a constructor")
         made = function.__new__(function, *arguments) if is_new else function(*arguments)
         return self._trusted.setdefault(id(made), made)
@@ -192,6 +246,8 @@ class Machine:
         if type(target) is Unbuilt:
             self._stack[-1] = built = target.build(state)
             self._memo.update(dict.fromkeys(target.keys, built))
+        elif id(target) in self._instances:
+            restore(target, state)
         elif id(target) not in self._trusted:
             if not (isinstance(target, dict) and hasattr(target, "__dict__")):
                 raise Malformed(f"it sets the state of a {type(target).__name__}")
@@ -205,4 +261,23 @@ class Machine:
 
 def unpickle(reader: Reader, classes: Iterable[type] = (), values: bool = True) -> Any:
     """Return the next object. Without ``values``, its large arrays are stand-ins."""
-    return Machine(reader, classes, values).run()
+    classes, start = list(classes), reader.file.tell()
+    machine = Machine(reader, classes, values)
+    obj = machine.run()
+    if machine.paddle_types.guesses and (release := machine.paddle_types.release):
+        reader.rewind(start)
+        machine = Machine(reader, classes, values, release)
+        obj = machine.run()
+    for chosen, other in machine.paddle_types.guesses.items():
+        warnings.warn(
+            f"load: a dtype was read as {chosen.label}, but may be {other.label}. Paddle 2 and 3 "
+            "store one number for the two, and nothing in this file tells which wrote it.",
+            stacklevel=5,
+        )
+    if names := ", ".join(sorted(machine.stand_ins)):
+        warnings.warn(
+            "load: some objects are stand-ins, with their data but no methods, since loading them "
+            f"could run any code. If you trust the file, pass allowed_classes=[{names:.1000}].",
+            stacklevel=5,
+        )
+    return obj

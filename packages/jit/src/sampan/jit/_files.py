@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import glob
-import os
 import pickle
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from sampan import io
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
 from sampan.core.dispatch import using_mode
 from sampan.core.inference import shapes_match
@@ -85,16 +85,18 @@ def save(
         raise NotImplementedError("save: skip_forward and input_names_after_prune are not offered.")
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")
-    _save_one(layer, layer, path, input_spec, output_spec)
-    for name, method in _other_methods(layer).items():
-        if isinstance(method, StaticFunction) and not method._has_arguments:
-            warnings.warn(
-                f"save: the method {name} is left out. Give its to_static an input_spec, or call "
-                "it first.",
-                stacklevel=2,
-            )
-        else:
-            _save_one(layer, method, f"{os.fspath(path)}.{name}", None, None)
+    folder, stem = io.split_prefix(path)
+    with io.atomic_files(folder) as files:
+        _save_one(layer, layer, files, stem, input_spec, output_spec)
+        for name, method in _other_methods(layer).items():
+            if isinstance(method, StaticFunction) and not method._has_arguments:
+                warnings.warn(
+                    f"save: the method {name} is left out. Give its to_static an input_spec, or "
+                    "call it first.",
+                    stacklevel=2,
+                )
+            else:
+                _save_one(layer, method, files, f"{stem}.{name}", None, None)
 
 
 def _other_methods(layer: Any) -> dict[str, Any]:
@@ -113,7 +115,8 @@ def _other_methods(layer: Any) -> dict[str, Any]:
 def _save_one(
     owner: Any,
     layer: Any,
-    path: PathLike,
+    files: io.FileSet,
+    stem: str,
     input_spec: Sequence[Any] | None,
     output_spec: Sequence[int] | None,
 ) -> None:
@@ -126,7 +129,7 @@ def _save_one(
         | ({"structured_name": keys[x]} if x in keys else {})
         for name, x in state.items()
     } | {name: {"stop_gradient": True} for name in serialized.constants}
-    models.write_model(path, serialized, state, {".pdiparams.info": pickle.dumps(info, 2)})
+    models.write_model(files, stem, serialized, state, pickle.dumps(info, 2))
 
 
 class TranslatedLayer(Layer):
@@ -223,6 +226,7 @@ def _methods_beside(program: Path) -> Iterator[tuple[str, Files]]:
             yield name, locate(file)
 
 
+@io.consistent
 def load(
     path: PathLike, *, model_filename: str | None = None, params_filename: str | None = None
 ) -> TranslatedLayer:

@@ -107,6 +107,8 @@ def save_inference_model(
     with io.atomic_files(dirname) as files:
         files.write(model_filename or "__model__", serialized.program)
         if not program_only:
+            if model_filename and model_filename.endswith(".pdmodel"):
+                models.remove_programs(files, model_filename.removesuffix(".pdmodel"), [".pdmodel"])
             weights = models.stored_values(serialized.state) | serialized.constants
             io.write_variables(files, weights, params_filename)
             if params_filename != "__params__":

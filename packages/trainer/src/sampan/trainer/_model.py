@@ -54,6 +54,12 @@ def _length(loader: Any) -> int | None:
     return None
 
 
+@io.consistent
+def _read_checkpoint(prefix: str, optional: Sequence[str]) -> dict[str, Any]:
+    found = [suffix for suffix in optional if io.is_saved(prefix + suffix)]
+    return {suffix: io.load(prefix + suffix) for suffix in (".pdparams", *found)}
+
+
 class Model:
     """Trains and evaluates ``network``. ``inputs`` and ``labels`` describe a batch's fields.
 
@@ -119,8 +125,7 @@ class Model:
         self, network: Layer, is_training: bool, inputs: Any, labels: Any
     ) -> tuple[list[Any], list[Any]]:
         """Return the outputs followed by the labels, and the losses."""
-        if network.training != is_training:
-            network.train() if is_training else network.eval()
+        network.train() if is_training else network.eval()
         self._seen = _tensors(inputs)
         with (
             amp.auto_cast(**self._casting) if self._casting["enable"] else contextlib.nullcontext()
@@ -362,22 +367,16 @@ class Model:
             return
         if not training:
             return self._export(path, self._inputs or self._seen)
-        folder, stem = os.path.split(os.fspath(path))
-        if not stem:
-            raise ValueError(
-                f"save: the path {os.fspath(path)!r} must end in a prefix for the files' names."
-            )
+        folder, stem = io.split_prefix(path)
         scaler = self._scaler if self._scaler.is_enable() else None
         parts: dict[str, Any] = {
             ".pdparams": self.network,
             ".pdopt": self._optimizer,
             ".pdscaler": scaler,
         }
-        with io.atomic_files(folder or ".") as files:
+        with io.atomic_files(folder) as files:
             for suffix, part in parts.items():
-                if part is None:
-                    files.remove(stem + suffix)
-                else:
+                if part is not None:
                     with files.open(stem + suffix) as file:
                         io.save(part.state_dict(), file)
 
@@ -389,7 +388,8 @@ class Model:
         A weight that is missing or does not fit is an error, or skipped.
         """
         prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
-        weights, fitting = io.load(f"{prefix}.pdparams"), {}
+        saved = _read_checkpoint(prefix, () if reset_optimizer else (".pdopt", ".pdscaler"))
+        weights, fitting = saved[".pdparams"], {}
         for key, own in self.network.state_dict().items():
             if key in weights and weights[key].shape == own.shape:
                 fitting[key] = weights[key]
@@ -399,11 +399,6 @@ class Model:
             if not skip_mismatch:
                 raise ValueError(reason)
             warnings.warn(reason, stacklevel=2)
-        saved = {
-            s: io.load(prefix + s)
-            for s in (".pdopt", ".pdscaler")
-            if io.is_saved(prefix + s) and not reset_optimizer
-        }
         if self._optimizer is not None and ".pdopt" in saved:
             self._optimizer.set_state_dict(saved[".pdopt"])
         if self._scaler.is_enable() and ".pdscaler" in saved:

@@ -26,6 +26,7 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: PathLike) -> None:
     io.save(dict(state_dict), os.fspath(model_path) + (".pdparams" if is_layer else ".pdopt"), 2)
 
 
+@io.consistent
 def load_dygraph(model_path: PathLike, keep_name_table: bool = False) -> tuple[Any, Any]:
     """Return as arrays the layer's state and the optimizer's, or None for one that is not saved."""
     prefix = os.fspath(model_path).removesuffix(".pdparams").removesuffix(".pdopt")

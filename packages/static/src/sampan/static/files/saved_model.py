@@ -36,6 +36,11 @@ class Files(NamedTuple):
     weights: Path
 
 
+def _programs(prefix: str) -> list[Path]:
+    """Return where a prefix's program may be. A file of labels, say, is the last resort."""
+    return sorted((Path(prefix + suffix) for suffix in PROGRAM_SUFFIXES), key=io.is_other_json)
+
+
 def locate(
     path: PathLike, model_filename: str | None = None, params_filename: str | None = None
 ) -> Files:
@@ -44,13 +49,14 @@ def locate(
     prefix = next((text.removesuffix(s) for s in PROGRAM_SUFFIXES if text.endswith(s)), text)
     options = [Path(text)] if prefix != text else []
     if model_filename is None:
-        options += [Path(text + suffix) for suffix in PROGRAM_SUFFIXES] + [Path(text, "__model__")]
+        options += [*_programs(text), Path(text, "__model__")]
         inside = [file for suffix in PROGRAM_SUFFIXES for file in Path(text).glob(f"*{suffix}")]
         weighted = [file for file in inside if file.with_suffix(".pdiparams").exists()]
         found = weighted or inside
-        options += found if len({file.stem for file in found}) == 1 else []
+        if len({file.stem for file in found}) == 1:
+            options += _programs(str(found[0].with_suffix("")))
     else:
-        options = [Path(text, model_filename + suffix) for suffix in ("", *PROGRAM_SUFFIXES)]
+        options = [Path(text, model_filename), *_programs(os.path.join(text, model_filename))]
     if (program := next(filter(io.is_saved, options), None)) is None:
         tried = ", ".join(map(str, options))
         raise FileNotFoundError(errno.ENOENT, f"There is no saved model (tried {tried})", text)
@@ -103,6 +109,15 @@ class SavedModel:
     weights: dict[str, Tensor]
 
     @staticmethod
+    @io.consistent
+    def find(
+        path: PathLike, model_filename: str | None = None, params_filename: str | None = None
+    ) -> SavedModel:
+        """Read the model that `locate` finds."""
+        return SavedModel.read(locate(path, model_filename, params_filename))
+
+    @staticmethod
+    @io.consistent
     def read(files: Files) -> SavedModel:
         """Read both files."""
         program = read_program(files.program)

@@ -18,7 +18,14 @@ from sampan.io._objects import array_of, check_protocol, write_pickle
 from sampan.static._building import default_main_program
 from sampan.static._program import Phase, Program
 from sampan.static._variable import Parameter, Variable
-from sampan.static.files.models import Serialized, restore, serialize, stored_values, uses_pir
+from sampan.static.files.models import (
+    Serialized,
+    restore,
+    serialize,
+    stored_values,
+    uses_pir,
+    write_programs,
+)
 from sampan.static.files.saved_model import PROGRAM_SUFFIXES
 from sampan.static.graph import free_values
 
@@ -132,11 +139,7 @@ def save(
 ) -> None:
     """Save together the parameters, the other state, and the forward part of the program."""
     check_protocol(protocol)
-    program, (folder, stem) = _program(program), os.path.split(os.fspath(model_path))
-    if not stem:
-        raise ValueError(
-            f"save: the path {os.fspath(model_path)!r} must end in a prefix for the files' names."
-        )
+    program, (folder, stem) = _program(program), io.split_prefix(model_path)
     state = _chosen(program, None, is_persistable)
     parts = {
         ".pdparams": filter(is_parameter, state),
@@ -152,12 +155,11 @@ def save(
         values[".pdopt"] |= whole.constants
     except ValueError as error:
         warnings.warn(f"save: the state is saved, but not the program. {error}", stacklevel=2)
-    with io.atomic_files(folder or ".") as files:
+    with io.atomic_files(folder) as files:
         for suffix, tensors in values.items():
             with files.open(stem + suffix) as file:
                 write_pickle(file, {name: array_of(x) for name, x in tensors.items()}, protocol)
-        for suffix, data in programs.items():
-            files.write(stem + suffix, data)
+        write_programs(files, stem, programs)
 
 
 def _prefix(model_path: PathLike) -> str:
@@ -166,6 +168,7 @@ def _prefix(model_path: PathLike) -> str:
     return next((text.removesuffix(each) for each in suffixes if text.endswith(each)), text)
 
 
+@io.consistent
 def _pickled(prefix: str) -> dict[str, Any]:
     state = {}
     for path in filter(io.is_saved, [f"{prefix}.pdparams", f"{prefix}.pdopt"]):
@@ -175,6 +178,7 @@ def _pickled(prefix: str) -> dict[str, Any]:
     return state
 
 
+@io.consistent
 def _streams(path: PathLike, listed: Sequence[Variable] | None) -> dict[str, io.Record]:
     """Read what `save_vars` wrote. Without a list, a folder's other files are skipped."""
     names = None if listed is None else [each.name for each in _checked(listed)]

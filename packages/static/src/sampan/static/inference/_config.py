@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from sampan.core.places import CPUPlace, CUDAPlace, Place, as_place
 from sampan.io._atomic import PathLike
-from sampan.static.files.saved_model import Files, SavedModel, locate, parse, read_weights
+from sampan.static.files.saved_model import Files, SavedModel, parse, read_weights
 
 # What these would tune is always on, or does not exist here. Each query tells what was last asked.
 _HINTS = (
@@ -111,7 +111,7 @@ class Config:
         if not first:
             raise ValueError("The Config names no model. Give it one, or call set_model.")
         if self.model_dir() or not second:
-            return SavedModel.read(locate(os.path.join(first, second) if second else first))
+            return SavedModel.find(os.path.join(first, second) if second else first)
         return SavedModel.read(Files(Path(first), Path(second)))
 
     def enable_use_gpu(

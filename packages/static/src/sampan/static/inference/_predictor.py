@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,9 +77,10 @@ class _Engine:
     """A model and its runner, which clones share."""
 
     def __init__(self, model: SavedModel) -> None:
-        self.model, self._lock = model, threading.Lock()
-        self._latest = model.program.inputs, Runner(model.graph(model.program.inputs, True))
-        self._fitting: list[tuple[tuple[int, ...], DType]] | None = None
+        self.model, inputs = model, model.program.inputs
+        # Replaced whole, with no lock that a forked child could find held.
+        self._latest: tuple[Sequence[Declared], Runner, object]
+        self._latest = inputs, Runner(model.graph(inputs, True)), None
 
     @property
     def runner(self) -> Runner:
@@ -89,13 +89,13 @@ class _Engine:
     def runner_for(self, given: Sequence[DenseTensor]) -> Runner:
         """Old models declare sizes that they do not need, so one that differs is forgotten."""
         kinds = [(dense._tensor._shape, dense._tensor.dtype) for dense in given]
-        with self._lock:
-            if kinds != self._fitting:
-                inputs = [_widened(*pair) for pair in zip(self._latest[0], given, strict=True)]
-                if inputs != self._latest[0]:
-                    self._latest = inputs, Runner(self.model.graph(inputs, True))
-                self._fitting = kinds
-            return self._latest[1]
+        declared, runner, fitting = self._latest
+        if kinds != fitting:
+            inputs = [_widened(*pair) for pair in zip(declared, given, strict=True)]
+            if inputs != declared:
+                runner = Runner(self.model.graph(inputs, True))
+            self._latest = inputs, runner, kinds
+        return runner
 
 
 def _widened(declared: Declared, given: DenseTensor) -> Declared:
