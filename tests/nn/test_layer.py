@@ -203,9 +203,16 @@ def test_converting_keeps_the_parameters_and_their_gradients(convert):
     assert convert(net).shift is shift
     net(ops.ones([3, 2], "float64")).backward()
     assert (shift.grad.dtype.label, shift.grad.tolist()) == ("float64", [6, 6])
-    assert (net.steps.dtype.label, net.to("cpu").inner._dtype) == ("int64", "float64")
+    assert net.to("cpu").inner._dtype == "float64"
     net.clear_gradients()
     assert shift.grad.tolist() == [0, 0]
+
+
+def test_only_to_converts_integers():
+    layer = nn.Layer()
+    layer.register_buffer("steps", to_tensor([3]))
+    assert layer.astype("float64").to("cpu").steps.dtype.label == "int64"
+    assert layer.to(dtype="float64").steps.dtype.label == "float64"
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])

@@ -78,12 +78,46 @@ def test_loading_copies_and_ignores_the_number_that_ends_a_key():
     np.testing.assert_equal(frozen(target.state_dict()), expected)
 
 
-def test_loading_the_state_of_a_new_optimizer_starts_afresh():
+def test_the_state_of_a_new_optimizer_fits_only_a_new_one():
     optimizer = build()
     initial = optimizer.state_dict()
-    train(optimizer, 2)
     optimizer.set_state_dict(initial)
-    assert optimizer.state_dict() == initial
+    assert train(optimizer, 2) == train(build(), 2)
+    with pytest.raises(ValueError, match="w_moment1_0 is missing"):
+        optimizer.set_state_dict(initial)
+
+
+def trained_state(**settings):
+    source = build(**settings)
+    train(source, 2)
+    return source.state_dict()
+
+
+def test_a_new_optimizer_refuses_a_whole_checkpoint():
+    with pytest.raises(ValueError, match="no parameter takes optimizer"):
+        build().set_state_dict({"optimizer": trained_state()})
+
+
+def test_a_parameter_without_state_is_reported_only_when_it_is_used():
+    optimizer = build()
+    optimizer.set_state_dict({**trained_state(names="w"), "epoch": 3})
+    with pytest.warns(UserWarning, match="lacked b_moment1_0"):
+        train(optimizer, 1)
+
+    optimizer = build()
+    optimizer.set_state_dict(trained_state(names="wc"))
+    with pytest.raises(ValueError, match="b_moment1_0 is missing, and no parameter takes c_"):
+        train(optimizer, 1)
+
+
+def test_a_copy_takes_the_state_that_the_first_release_saved_under_its_originals_name():
+    state = trained_state(dtype="float16", multi_precision=True)
+    optimizer = build(dtype="float16", names=["w_deepcopy_4", "b_deepcopy_5"], multi_precision=True)
+    optimizer.set_state_dict(state)
+    found = frozen(optimizer.state_dict())
+    key = "_fp32_master_0_moment2_0"
+    np.testing.assert_equal(found[f"b_deepcopy_5{key}"], state[f"b{key}"].numpy())
+    assert found["master_weights"]["w_deepcopy_4"].tolist() == state["master_weights"]["w"].tolist()
 
 
 def renamed(state):
@@ -118,8 +152,12 @@ def test_a_damaged_state_changes_nothing(damage, message):
     np.testing.assert_equal(frozen(target.state_dict()), before)
 
 
-def test_parameters_of_one_name_train_but_cannot_be_saved():
-    optimizer = build(names="ww")
-    assert train(optimizer, 3) == train(build(), 3)
-    with pytest.raises(ValueError, match="two parameters are named w"):
-        optimizer.state_dict()
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_parameters_of_one_name_keep_their_own_state(dtype):
+    original, resumed = (build(dtype=dtype, names="ww", multi_precision=True) for _ in range(2))
+    original._parameter_list[1].set_value(original._parameter_list[1] * -2)
+    train(original, 3)
+    resumed.set_state_dict(frozen(original.state_dict()))
+    for target, source in zip(resumed._parameter_list, original._parameter_list, strict=True):
+        target.set_value(source)
+    assert train(resumed, 3) == train(original, 3)

@@ -16,6 +16,7 @@ from sampan.optimizer import (
     Momentum,
     lr,
 )
+from sampan.optimizer._groups import flatten
 
 
 def parameter(value=1.0, dtype="float32", grad=2.0, **settings):
@@ -26,7 +27,7 @@ def parameter(value=1.0, dtype="float32", grad=2.0, **settings):
 
 def stepped(optimizer):
     optimizer.step()
-    return [param.item() for param in optimizer._parameter_list]
+    return [param.item() for param in flatten(optimizer._parameter_list)]
 
 
 def descend(x, gradient, steps, momentum=0.0, use_nesterov=False, weight_decay=0, rescale_grad=1):
@@ -106,7 +107,7 @@ def test_a_groups_settings_replace_its_parameters_and_each_is_clipped_alone():
         {"params": parameter(**own)},
         {"params": iter([parameter()]), "grad_clip": None},
     ]
-    assert stepped(SGD(0.25, groups, grad_clip=ClipGradByGlobalNorm(1))) == [0.5, 0, 0.5]
+    assert stepped(SGD(0.25, groups, grad_clip=ClipGradByGlobalNorm(1))) == [0.5, 0.75, 0.5]
 
 
 def test_adamw_chooses_what_decays_and_scales_each_rate():
@@ -161,11 +162,16 @@ def test_master_weights_keep_steps_too_small_for_half_precision(kind, dtype):
 
 def test_cleared_gradients_are_zeros_unless_they_are_dropped():
     param = parameter()
-    optimizer = SGD(0.5, [param, param], weight_decay=1.0)
+    optimizer = SGD(0.5, [param], weight_decay=1.0)
     optimizer.clear_grad()
     assert stepped(optimizer) == [0.5]
     optimizer.clear_grad(set_to_zero=False)
     assert (param.grad, stepped(optimizer)) == (None, [0.5])
+
+
+def test_a_parameter_that_is_listed_twice_takes_two_steps():
+    param = parameter(grad=1.0)
+    assert stepped(Momentum(0.125, 0.5, [param, param])) == [1 - 0.125 * 2.5] * 2
 
 
 def test_minimize_applies_the_stored_gradients_of_the_chosen_tensors():

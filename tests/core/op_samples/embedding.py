@@ -2,6 +2,7 @@ import numpy as np
 from sampling import INEXACT, INTEGERS, Sample, Values, indices
 
 from sampan.core.ops.embedding import _occurrences, embedding, limit_row_norms, one_hot
+from sampan.core.ops.row_gradients import overwrite_rows, sparse_embedding
 
 
 def looked_up(ids, weight, padding_idx):
@@ -26,7 +27,31 @@ def expected_limited(weight, ids, max_norm, norm_type):
     return weight
 
 
+def with_rows(table, ids, values):
+    table = table.clone()
+    overwrite_rows([table], ids, [values])
+    return table
+
+
+def expected_with_rows(table, ids, values):
+    table[ids] = values
+    return table
+
+
 SAMPLES = [
+    # tests/optimizer checks its gradient, which has another shape.
+    Sample(
+        sparse_embedding,
+        [indices(4, 5, below=7), Values(7, 3), 2, False],
+        lambda ids, weight, padding, _: looked_up(ids, weight, padding),
+        differentiable=False,
+    ),
+    Sample(
+        with_rows,
+        [Values(5, 3), indices(1, below=5), Values(1, 3)],
+        expected_with_rows,
+        differentiable=False,
+    ),
     Sample(embedding, [indices(4, 5, below=7), Values(7, 19), None], looked_up, dtypes=INEXACT),
     Sample(embedding, [indices(20, below=3, dtype="int32"), Values(3, 8), -1], looked_up),
     Sample(embedding, [indices(20, below=3, dtype="uint8"), Values(3, 1), 0], looked_up),

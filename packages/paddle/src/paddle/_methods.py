@@ -52,6 +52,17 @@ _PROPERTIES: dict[str, Callable[[Tensor], Any]] = {
 }
 
 
+class _Block:
+    """Gives every tensor a ``block``, which initializers and optimizers' hooks are called with."""
+
+    def __get__(self, x: Tensor | None, owner: type | None = None) -> Any:
+        if x is None:
+            return self
+        from sampan.static import default_main_program
+
+        return default_main_program().global_block()
+
+
 def _converting(dtype: DType) -> Callable[[Tensor], Tensor]:
     def convert(x: Tensor) -> Tensor:
         """Return the tensor in the dtype of this name."""
@@ -137,7 +148,8 @@ def _attach() -> None:
             method(_loading(module, name), name)
     for name, read in _PROPERTIES.items():
         setattr(Tensor, name, property(read))
-    # Every tensor is a plain dense one.
+    setattr(Tensor, "block", _Block())  # noqa: B010 (The class does not declare it.)
+    # Only a sparse embedding's gradient answers otherwise.
     for kind in ("dense", "dist", "selected_rows", "sparse", "sparse_coo", "sparse_csr"):
         method(functools.partialmethod(lambda _, answer: answer, kind == "dense"), f"is_{kind}")  # type: ignore[type-var]
     for name, member in list(vars(Tensor).items()):

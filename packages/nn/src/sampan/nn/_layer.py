@@ -13,6 +13,7 @@ from sampan.core import Parameter, Tensor, get_default_dtype, unique_name
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
 from sampan.core.ops import zeros
+from sampan.core.ops.row_gradients import to_dense
 from sampan.core.places import Place
 from sampan.nn._hooks import Hook, HookRemoveHelper, Hooks, WithKeywords, call_with_hooks
 from sampan.nn._parameters import ParamAttr, ParamAttrLike, new_parameter
@@ -33,7 +34,7 @@ def _convert(tensor: Tensor, dtype: DType, place: Place | None = None) -> None:
         grad = tensor.grad
         tensor.data = tensor.detach().to(place, dtype)
         if grad is not None:
-            tensor.grad = grad.to(place, dtype)
+            tensor.grad = to_dense(grad).to(place, dtype)
 
 
 def _is_dtype(given: Any) -> bool:
@@ -214,16 +215,20 @@ class Layer(Synonyms):
     set_dict = load_dict = set_state_dict
 
     def to(self, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Self:
-        """Move the layer to a device, or convert its floating-point tensors, and return it.
+        """Move the layer to a device, or convert all its tensors, and return it.
 
-        ``blocking`` is a hint.
+        As in Paddle, that includes integers, which `astype` spares. ``blocking`` is a hint.
         """
         # Tensor.to knows the spellings. If two probes keep their own dtypes, none was given.
         first, second = (zeros([0], probe).to(device, dtype) for probe in ("bool", "int8"))
         if device is not None and not _is_dtype(device):
             for tensor in (*self.parameters(), *self.buffers()):
                 _convert(tensor, tensor.dtype, first.place)
-        return self.astype(first.dtype) if first.dtype is second.dtype else self
+        if first.dtype is second.dtype:
+            self.astype(first.dtype)
+            for tensor in (*self.parameters(), *self.buffers()):
+                _convert(tensor, first.dtype)
+        return self
 
     def astype(self, dtype: DTypeLike) -> Self:
         """Convert the floating-point parameters and buffers in place, and return the layer."""

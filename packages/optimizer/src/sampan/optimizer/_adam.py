@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from sampan.core import Tensor
-from sampan.core.ops.updates import adam_update
+from sampan.core import Tensor, ops
+from sampan.core.ops.updates import adam_update, overwrite_all
 from sampan.optimizer import _checks
-from sampan.optimizer._checkpoint import Slot
-from sampan.optimizer._optimizer import Batch, Group, Optimizer, Parameters, WeightDecay
-from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer._checkpoint import MASTER, Slot
+from sampan.optimizer._groups import Group, Parameters, WeightDecay
+from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer._updates import Batch
+from sampan.optimizer.clip import ClipGradBase, Pair
 from sampan.optimizer.lr import LRScheduler
 
 
@@ -19,12 +21,20 @@ class Adam(Optimizer):
 
     The two means decay by ``beta1`` and ``beta2``, and ``epsilon`` is added to the root. Each of
     the three may be a tensor, which is read at every step. ``amsgrad`` divides by the largest root
-    so far. ``lazy_mode`` concerns sparse gradients alone, so it leaves dense ones as they are.
+    so far. With ``lazy_mode``, the rows that a sparse gradient lacks keep their values and means.
     ``use_multi_tensor`` is a tuning hint, and does nothing: parameters are always updated together.
     `Optimizer` describes the other arguments.
     """
 
     _epsilon_hat = False
+    _runs_ahead = True
+    _beta1: float | Tensor
+    _beta2: float | Tensor
+    _epsilon: float | Tensor
+    _lazy_mode: bool
+    _amsgrad: bool
+    _moment1_acc_str, _moment2_acc_str, _moment2_acc_max_str = "moment1", "moment2", "moment2_max"
+    _beta1_pow_acc_str, _beta2_pow_acc_str = "beta1_pow_acc", "beta2_pow_acc"
 
     def __init__(
         self,
@@ -41,10 +51,9 @@ class Adam(Optimizer):
         amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
-        self._beta1 = self._checked("beta1", beta1)
-        self._beta2 = self._checked("beta2", beta2)
-        self._epsilon = self._checked("epsilon", epsilon)
-        self._amsgrad = amsgrad
+        self._configure(
+            beta1=beta1, beta2=beta2, epsilon=epsilon, lazy_mode=lazy_mode, amsgrad=amsgrad
+        )
         self._multi_precision = bool(multi_precision)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -64,21 +73,32 @@ class Adam(Optimizer):
             "beta2_pow_acc": Slot(group.get("beta2", self._beta2), [1]),
         }
 
+    def _updates_rows(self, group: Group) -> bool:
+        return bool(group.get("lazy_mode", self._lazy_mode))
+
     def _update(self, batch: Batch, group: Group) -> None:
         amsgrad = bool(group.get("amsgrad", self._amsgrad))
+        betas = group.get("beta1", self._beta1), group.get("beta2", self._beta2)
+        firsts, seconds = batch.slot("beta1_pow_acc"), batch.slot("beta2_pow_acc")
+        if batch.is_sparse and self._runs_ahead and not batch.l2:
+            # For a sparse gradient, every Paddle advances the powers before it uses them.
+            kept = [*firsts, *seconds]
+            ahead = [power * beta for power, beta in zip(kept, betas, strict=True)]
+            firsts, seconds = ([ops.clone(power)] for power in ahead)
+            overwrite_all(kept, ahead)
         adam_update(
             batch.params,
             batch.grads,
             batch.slot("moment1"),
             batch.slot("moment2"),
-            batch.slot("beta1_pow_acc"),
-            batch.slot("beta2_pow_acc"),
+            firsts,
+            seconds,
             batch.slot("moment2_max") if amsgrad else [],
             batch.rate,
             batch.l2,
             batch.decay,
-            group.get("beta1", self._beta1),
-            group.get("beta2", self._beta2),
+            betas[0],
+            betas[1],
             group.get("epsilon", self._epsilon),
             amsgrad,
             self._epsilon_hat,
@@ -93,6 +113,12 @@ class AdamW(Adam):
     still adds to its gradient. ``use_lowprecision_moment`` is a hint for saving memory, and does
     nothing: moments are float32 at least.
     """
+
+    _runs_ahead = False
+    _just_decayed: Tensor | None = None
+    _weight_decay: float | Tensor
+    _lr_ratio: Callable[[Tensor], float] | None
+    _apply_decay_param_fun: Callable[[str], bool] | None
 
     def __init__(
         self,
@@ -111,9 +137,13 @@ class AdamW(Adam):
         amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
-        self._weight_decay = self._checked("weight_decay", weight_decay)
-        self._lr_ratio = self._checked("lr_ratio", lr_ratio)
-        self._apply_decay_param_fun = self._checked("apply_decay_param_fun", apply_decay_param_fun)
+        self._configure(
+            weight_decay=weight_decay,
+            lr_ratio=lr_ratio,
+            apply_decay_param_fun=apply_decay_param_fun,
+        )
+        # Subclasses that do the decay themselves note here whom it reaches.
+        self._params_name: set[str] = set()
         super().__init__(
             learning_rate,
             beta1,
@@ -134,14 +164,25 @@ class AdamW(Adam):
             return _checks.instance(self, name, value, Callable, "a function")
         return super()._checked(name, value)
 
-    def _group_regularizer(self, group: Group) -> None:
-        return None
+    def _hand_over_decay(self, param: Tensor, group: Group) -> None:
+        """Leave the parameter its own regularizer, since this decay is no penalty."""
 
-    def _rate_scale(self, param: Tensor, group: Group) -> float:
-        scale, ratio = super()._rate_scale(param, group), group.get("lr_ratio", self._lr_ratio)
-        return scale if ratio is None else scale * float(ratio(param))
+    def _rate_ratio(self, param: Tensor, group: Group) -> float:
+        ratio = group.get("lr_ratio", self._lr_ratio)
+        return 1.0 if ratio is None else float(ratio(param))
+
+    def _append_decoupled_weight_decay(self, block: Any, param_and_grad: Pair | Group) -> None:
+        """Shrink a parameter ahead of its update, as subclasses written until Paddle 2.3 do."""
+        param, grad = self._entered(param_and_grad)
+        shrunk = 1 - self._create_param_lr((param, grad)) * self._decay(param, {})
+        target = self._states[param].get(MASTER, param)
+        overwrite_all([target], [(target * shrunk).astype(target.dtype)])
+        self._just_decayed = param
 
     def _decay(self, param: Tensor, group: Group) -> float | Tensor:
+        if param is self._just_decayed:
+            self._just_decayed = None
+            return 0.0
         applies = group.get("apply_decay_param_fun", self._apply_decay_param_fun)
         decay: float | Tensor = group.get("weight_decay", self._weight_decay)
         return decay if applies is None or applies(param.name) else 0.0

@@ -9,7 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.core.ops.updates import joint_norm
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
-from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
+from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
 
@@ -23,6 +23,8 @@ def _moments(step: Step, use: SimpleNamespace) -> State:
 
 class Adamax(Composed):
     """`Adam` that divides by a decaying maximum of the gradient's size."""
+
+    _moment_acc_str, _inf_norm_acc_str, _beta1_pow_acc_str = "moment", "inf_norm", "beta1_pow_acc"
 
     def __init__(
         self,
@@ -130,6 +132,8 @@ class Lamb(Composed):
     """
 
     _corrects_bias = True
+    _moment1_acc_str, _moment2_acc_str = "moment1", "moment2"
+    _beta1_pow_acc_str, _beta2_pow_acc_str = "beta1_pow_acc", "beta2_pow_acc"
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, blend
-from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
+from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
 
@@ -22,6 +22,8 @@ class Adagrad(Composed):
 
     That sum starts at ``initial_accumulator_value``. `Optimizer` describes the other arguments.
     """
+
+    _moment_acc_str = "moment"
 
     def __init__(
         self,
@@ -38,6 +40,9 @@ class Adagrad(Composed):
 
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"moment": Slot(self._settings(group).initial_accumulator_value)}
+
+    def _updates_rows(self, group: Group) -> bool:
+        return True
 
     def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
         total = step.state["moment"] + step.grad * step.grad
@@ -77,6 +82,8 @@ class Adadelta(Composed):
     """
 
     _counts_own_step = False
+    _avg_squared_grad_acc_str = "_avg_squared_grad"
+    _avg_squared_update_acc_str = "_avg_squared_update"
 
     def __init__(
         self,
@@ -113,6 +120,9 @@ class RMSProp(Composed):
     The mean keeps ``rho`` of its past, and with ``centered`` it is a variance. Each step adds
     ``momentum`` times the one before. `Optimizer` describes the other arguments.
     """
+
+    _momentum_acc_str, _mean_grad_acc_str = "momentum", "mean_grad"
+    _mean_square_acc_str = "mean_square"
 
     def __init__(
         self,
@@ -171,6 +181,9 @@ class Ftrl(Composed):
 
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"squared": Slot(), "linear": Slot()}
+
+    def _updates_rows(self, group: Group) -> bool:
+        return True
 
     def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
         before = step.state["squared"]

@@ -9,7 +9,9 @@ from sampan.core import Tensor, no_grad, ops
 from sampan.core.ops.updates import overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import State
-from sampan.optimizer._optimizer import Batch, Group, Optimizer
+from sampan.optimizer._groups import Group
+from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer._updates import Batch
 
 
 class Step(NamedTuple):
@@ -35,14 +37,6 @@ def trust_ratio(size: Tensor, move: Tensor) -> Tensor:
 
 class Composed(Optimizer):
     """Computes every new value before it writes any, so an interrupt leaves no step half taken."""
-
-    _setting_names: tuple[str, ...] = ()
-
-    def _configure(self, **settings: Any) -> None:
-        """Keep the rule's settings, which a group may replace, as ``_name``."""
-        self._setting_names = tuple(settings)
-        for name, value in settings.items():
-            setattr(self, f"_{name}", self._checked(name, value))
 
     def _checked(self, name: str, value: Any) -> Any:
         if name not in self._setting_names or isinstance(value, (bool, Tensor)):

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from sampan.core import Tensor, enable_grad, no_grad, ops, to_tensor
+from sampan.core.ops.row_gradients import to_dense
 from sampan.core.ops.updates import overwrite_all
 from sampan.optimizer import _checks
+from sampan.optimizer._groups import Parameters, WeightDecay, flatten, required
 from sampan.optimizer._line_search import Point, strong_wolfe
-from sampan.optimizer._optimizer import Optimizer, Parameters, WeightDecay, _required
+from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer._updates import penalized
 from sampan.optimizer.clip import ClipGradBase
 
 Closure = Callable[[], Tensor]
@@ -99,7 +102,9 @@ class LBFGS(Optimizer):
         return first
 
     def _trainable(self) -> list[Tensor]:
-        return [param for param in _required(self._group_numbers) if not param.stop_gradient]
+        return [
+            p for p in dict.fromkeys(required(flatten(self._param_groups))) if not p.stop_gradient
+        ]
 
     def _evaluate(self, closure: Closure) -> tuple[Tensor, float, Tensor]:
         """Return the closure's result, and the objective and its gradient with the penalties."""
@@ -112,8 +117,8 @@ class LBFGS(Optimizer):
             for param, grad in self._clipped(pairs, {}):
                 if regularizer := getattr(param, "regularizer", None) or self.regularization:
                     loss += float(regularizer._penalty(param))
-                    grad = grad + regularizer(param)
-                grads.append(grad)
+                    grad = penalized(param, grad, regularizer)
+                grads.append(to_dense(grad))
         return result, loss, _flat(grads)
 
     def _move_to(self, position: Tensor) -> None:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from sampan.core import Tensor
 from sampan.core.ops.updates import momentum_update, sgd_update
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot
-from sampan.optimizer._optimizer import Batch, Group, Optimizer, Parameters, WeightDecay
-from sampan.optimizer.clip import ClipGradBase, Pair
+from sampan.optimizer._groups import Group, Parameters, WeightDecay
+from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer._updates import Batch
+from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.regularizer import WeightDecayRegularizer
 
 
 class SGD(Optimizer):
@@ -27,6 +31,9 @@ class SGD(Optimizer):
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._multi_precision = bool(multi_precision)
 
+    def _updates_rows(self, group: Group) -> bool:
+        return True
+
     def _update(self, batch: Batch, group: Group) -> None:
         sgd_update(batch.params, batch.grads, batch.rate, batch.l2)
 
@@ -35,10 +42,16 @@ class Momentum(Optimizer):
     """Keeps ``velocity = momentum * velocity + grad``, and subtracts ``learning_rate * velocity``.
 
     With ``use_nesterov`` it looks a step ahead, along ``grad + momentum * velocity``.
-    ``rescale_grad`` multiplies the gradients after clipping and before weight decay.
+    ``rescale_grad`` multiplies the gradients after clipping and before L2 decay.
     ``use_multi_tensor`` is a tuning hint, and does nothing: parameters are always updated together.
     `Optimizer` describes the other arguments.
     """
+
+    _folds_l2 = True
+    _velocity_acc_str = "velocity"
+    _momentum: float
+    _rescale_grad: float
+    _use_nesterov: bool
 
     def __init__(
         self,
@@ -53,9 +66,7 @@ class Momentum(Optimizer):
         use_multi_tensor: bool = False,
         name: str | None = None,
     ) -> None:
-        self._momentum = self._checked("momentum", momentum)
-        self._rescale_grad = self._checked("rescale_grad", rescale_grad)
-        self._use_nesterov = use_nesterov
+        self._configure(momentum=momentum, rescale_grad=rescale_grad, use_nesterov=use_nesterov)
         self._multi_precision = bool(multi_precision)
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
@@ -67,15 +78,18 @@ class Momentum(Optimizer):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"velocity": Slot()}
 
-    def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
-        pairs = super()._clipped(pairs, group)
-        factor = group.get("rescale_grad", self._rescale_grad)
-        return pairs if factor == 1 else [(param, grad * factor) for param, grad in pairs]
+    def _hand_over_decay(self, param: Tensor, group: Group) -> None:
+        """Leave the decay with the group, as Paddle's Momentum does."""
+        vars(param)["regularizer"] = None
+
+    def _shared_regularizer(self, group: Group) -> WeightDecayRegularizer | None:
+        return self._as_regularizer(group.get("weight_decay", self.regularization))
 
     def _update(self, batch: Batch, group: Group) -> None:
+        factor = group.get("rescale_grad", self._rescale_grad)
         momentum_update(
             batch.params,
-            batch.grads,
+            batch.grads if factor == 1 else [grad * factor for grad in batch.grads],
             batch.slot("velocity"),
             batch.rate,
             batch.l2,

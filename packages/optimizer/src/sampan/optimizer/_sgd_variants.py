@@ -10,7 +10,7 @@ from sampan.core.ops.updates import joint_norm
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, trust_ratio
-from sampan.optimizer._optimizer import Group, Parameters, WeightDecay
+from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from sampan.core import DType, Tensor, no_grad, ops, unique_name
@@ -12,7 +12,8 @@ from sampan.core.state import new_state
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import blend
-from sampan.optimizer._optimizer import Group, Optimizer, updating
+from sampan.optimizer._groups import Group, flatten
+from sampan.optimizer._optimizer import Optimizer, updating, with_gradients
 from sampan.optimizer.clip import Pair
 
 __all__ = ["ExponentialMovingAverage", "LookAhead", "ModelAverage"]
@@ -42,7 +43,7 @@ class _Average(Optimizer):
         raise NotImplementedError
 
     def _watched(self) -> list[Tensor]:
-        params = self._parameter_list
+        params = dict.fromkeys(flatten(self._param_groups))
         return [param for param in params if getattr(param, "do_model_average", True) is not False]
 
     def step(self) -> None:
@@ -200,7 +201,7 @@ class LookAhead(Optimizer):
         )
         self.alpha, self.k = _checks.real(self, "alpha", alpha, 0), _checks.count(self, "k", k)
         _checks.require(self, "alpha", alpha, alpha <= 1, "at most 1")
-        super().__init__(self.alpha, inner_optimizer._parameter_list, name=name)
+        super().__init__(self.alpha, flatten(inner_optimizer._parameter_list), name=name)
         self._counter: Tensor | None = None
 
     def _slots(self, group: Group) -> dict[str, Slot]:
@@ -209,16 +210,24 @@ class LookAhead(Optimizer):
     def _slow_name(self, param: Tensor) -> str:
         return unique_name.generate(self._stem(param, "slow"))
 
-    def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
+    def step(self) -> None:
         """Take a step of the inner optimizer, and pull back if it is the k-th."""
+        pairs = with_gradients(flatten(self._param_groups))
+        self._look_ahead(pairs, self.inner_optimizer.step)
+
+    def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
+        """Do `step` with these gradients."""
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
+        return self._look_ahead(pairs, lambda: self.inner_optimizer.apply_gradients(pairs))
+
+    def _look_ahead(self, pairs: list[Pair], inner_step: Callable[[], object]) -> list[Any]:
         with updating(pairs[0][1] if pairs else None, None) as appended, no_grad():
             if self._counter is None:
                 self._counter = _single("lookahead_step", 0, DType.INT32)
             for param, _ in pairs:
                 if param not in self._states:
                     self._states[param] = {"slow": new_state(self._slow_name(param), param.clone)}
-            self.inner_optimizer.apply_gradients(pairs)
+            inner_step()
             count = self._counter + 1
             targets, values, pulls = [self._counter], [count], (count % self.k == 0)[0]
             for param, _ in pairs:

@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from sampan.core import Tensor, ops
+from sampan.core import Tensor, no_grad, ops
 from sampan.core.ops.copying import overwrite
+from sampan.core.ops.row_gradients import map_values
 from sampan.core.ops.updates import joint_norm
 from sampan.optimizer import _checks
 
@@ -27,16 +28,44 @@ Pair: TypeAlias = tuple[Tensor, Tensor]
 class ClipGradBase:
     """A way to limit gradients. It spares the parameters whose ``need_clip`` is false."""
 
+    # Whether, in dynamic mode, the gradients that it is given take the clipped values.
+    _keeps_result = False
+
     def __call__(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Pair]:
-        """Return the pairs that have a gradient, with new tensors for the clipped ones."""
+        """Return the pairs that have a gradient, with the clipped ones in their place.
+
+        A subclass may override ``_dygraph_clip``, and for programs ``_static_clip``.
+        """
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
-        chosen = [i for i, (param, _) in enumerate(pairs) if getattr(param, "need_clip", True)]
-        for i, grad in zip(chosen, self._clip([pairs[i][1] for i in chosen]), strict=True):
-            pairs[i] = pairs[i][0], grad
+        is_eager = not pairs or pairs[0][1]._is_initialized()
+        with no_grad():
+            return self._dygraph_clip(pairs) if is_eager else self._static_clip(pairs)
+
+    def _dygraph_clip(self, params_grads: list[Pair]) -> list[Pair]:
+        return self._clip_chosen(params_grads, self._keeps_result)
+
+    def _static_clip(self, params_grads: list[Pair]) -> list[Pair]:
+        return self._clip_chosen(params_grads, False)
+
+    def _chooses(self, param: Tensor) -> bool:
+        return getattr(param, "need_clip", True)
+
+    def _clip_chosen(self, params_grads: list[Pair], in_place: bool) -> list[Pair]:
+        pairs = [(param, grad) for param, grad in params_grads if grad is not None]
+        chosen = [i for i, (param, _) in enumerate(pairs) if self._chooses(param)]
+        clipped = map_values(self._clip, [pairs[i][1] for i in chosen])
+        for i, grad in zip(chosen, clipped, strict=True):
+            param, given = pairs[i]
+            if not in_place:
+                pairs[i] = param, grad
+            elif given._is_exclusive():
+                given._use_memory_of(grad)
+            else:
+                overwrite(given, grad)
         return pairs
 
     def _clip(self, grads: list[Tensor]) -> list[Tensor]:
-        raise NotImplementedError(f"{type(self).__name__} must define __call__.")
+        raise NotImplementedError(f"{type(self).__name__} must define _dygraph_clip.")
 
 
 class ClipGradByValue(ClipGradBase):
@@ -82,8 +111,11 @@ class ClipGradByNorm(ClipGradBase):
 class ClipGradByGlobalNorm(ClipGradBase):
     """Scales all gradients down by one factor, to a joint Euclidean norm of at most ``clip_norm``.
 
-    ``group_name`` is a label. ``auto_skip_clip`` is a tuning hint, and does nothing.
+    As in Paddle 3, this clip alone also changes each ``grad``. ``group_name`` is a label.
+    ``auto_skip_clip`` is a tuning hint, and does nothing.
     """
+
+    _keeps_result = True
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False

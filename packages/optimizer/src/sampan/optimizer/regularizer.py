@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sampan.core import Tensor
 from sampan.optimizer import _checks
 
@@ -11,8 +13,8 @@ __all__ = ["L1Decay", "L2Decay", "WeightDecayRegularizer"]
 class WeightDecayRegularizer:
     """A penalty on a parameter's values."""
 
-    def __call__(self, param: Tensor) -> Tensor:
-        """Return the gradient of the penalty on ``param``."""
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: Any = None) -> Tensor:
+        """Return the gradient of the penalty on ``param``, which is then added to ``grad``."""
         raise NotImplementedError(f"{type(self).__name__} must define __call__.")
 
     def _penalty(self, param: Tensor) -> Tensor:
@@ -23,6 +25,11 @@ class _ScaledPenalty(WeightDecayRegularizer):
     def __init__(self, coeff: float = 0.0) -> None:
         self._coeff = _checks.real(self, "coeff", coeff)
 
+    @property
+    def _regularization_coeff(self) -> float:
+        """The coefficient, under the name that it had until Paddle 2.4."""
+        return self._coeff
+
     def __str__(self) -> str:
         return f"{type(self).__name__}, coeff={self._coeff:f}"
 
@@ -30,7 +37,7 @@ class _ScaledPenalty(WeightDecayRegularizer):
 class L1Decay(_ScaledPenalty):
     """The penalty ``coeff * sum(abs(param))``, which drives small weights to zero."""
 
-    def __call__(self, param: Tensor) -> Tensor:
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: Any = None) -> Tensor:
         """Return ``coeff * sign(param)``."""
         return param.sign() * self._coeff
 
@@ -41,7 +48,7 @@ class L1Decay(_ScaledPenalty):
 class L2Decay(_ScaledPenalty):
     """The penalty ``coeff * sum(param ** 2) / 2``."""
 
-    def __call__(self, param: Tensor) -> Tensor:
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: Any = None) -> Tensor:
         """Return ``coeff * param``."""
         return param * self._coeff
 

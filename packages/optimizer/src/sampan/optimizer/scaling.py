@@ -10,9 +10,11 @@ import numpy as np
 
 from sampan.core import DType, Tensor, no_grad, ops, unique_name
 from sampan.core.flags import mixes_precision
+from sampan.core.ops.row_gradients import map_values
 from sampan.core.ops.updates import overwrite_all
 from sampan.core.state import new_state
 from sampan.optimizer import _checks
+from sampan.optimizer._groups import flatten
 from sampan.optimizer._optimizer import Optimizer
 
 __all__ = ["GradScaler", "LossScale"]
@@ -63,10 +65,15 @@ class LossScale:
 
     def unscaled(self, grads: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
         """Return the gradients over the factor, and whether all of them are finite."""
+        verdicts = [ops.full([], True, DType.BOOL)]
+
+        def divided(values: list[Tensor]) -> list[Tensor]:
+            results = [(each / self.factor[0]).astype(each.dtype) for each in values]
+            verdicts.extend(each.isfinite().all() for each in results)
+            return results
+
         with no_grad():
-            results = [(grad / self.factor[0]).astype(grad.dtype) for grad in grads]
-            verdicts = [ops.full([], True, DType.BOOL), *(x.isfinite().all() for x in results)]
-            return results, ops.stack(verdicts).all()
+            return map_values(divided, grads), ops.stack(verdicts).all()
 
     def update(self, was_finite: Tensor) -> None:
         """Count a step, and change the factor if it is due."""
@@ -168,7 +175,8 @@ class GradScaler:
             return
         if optimizer in self._finite:
             raise RuntimeError("GradScaler: these gradients were unscaled since the last update().")
-        grads = [grad for param in optimizer._parameter_list if (grad := param.grad) is not None]
+        params = dict.fromkeys(flatten(optimizer._parameter_list))
+        grads = [grad for param in params if (grad := param.grad) is not None]
         unscaled, are_finite = self._loss_scale.unscaled(grads)
         overwrite_all(grads, unscaled)
         self._finite[optimizer] = bool(are_finite)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from paddle.fluid.framework import Program, default_main_program
 from sampan.core import Tensor
@@ -32,12 +32,8 @@ class GradientClipBase(_modern.ClipGradBase):
             )
         self._need_clip = need_clip
 
-    def __call__(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[_modern.Pair]:
-        """Return the pairs that have a gradient, with new tensors for the clipped ones."""
-        pairs = [(param, grad) for param, grad in params_grads if grad is not None]
-        chosen = [pair for pair in pairs if self._need_clip is None or self._need_clip(pair[0])]
-        clipped = dict(super().__call__(chosen))
-        return [(param, clipped.get(param, grad)) for param, grad in pairs]
+    def _chooses(self, param: Tensor) -> bool:
+        return super()._chooses(param) and (self._need_clip is None or self._need_clip(param))
 
 
 class GradientClipByValue(GradientClipBase, _modern.ClipGradByValue):
@@ -58,6 +54,8 @@ class GradientClipByNorm(GradientClipBase, _modern.ClipGradByNorm):
 
 class GradientClipByGlobalNorm(GradientClipBase, _modern.ClipGradByGlobalNorm):
     """Scales the gradients down by one factor, to a joint norm of at most ``clip_norm``."""
+
+    _keeps_result = False
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", need_clip: Filter = None

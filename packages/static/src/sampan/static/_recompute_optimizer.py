@@ -41,7 +41,9 @@ class RecomputeOptimizer:
         """Append the backward pass, and return the parameters with their gradients."""
         if self._checkpoints is None:
             raise RuntimeError("RecomputeOptimizer: call _set_checkpoints first.")
-        parameters = parameter_list or self._optimizer._parameter_list or None
+        listed = self._optimizer._parameter_list
+        own = [p for item in listed for p in (item["params"] if isinstance(item, dict) else [item])]
+        parameters = parameter_list or own or None
         return append_backward(loss, parameters, no_grad_set, callbacks, self._checkpoints)
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:

@@ -10,7 +10,9 @@ from paddle.fluid._adapting import operator
 from paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
 from sampan import optimizer, static
 from sampan.core import DType, Tensor, ops, state, to_tensor, unique_name
-from sampan.optimizer._optimizer import Group, updating
+from sampan.optimizer._groups import Group
+from sampan.optimizer._optimizer import updating
+from sampan.optimizer._overrides import standard
 from sampan.optimizer.clip import Pair
 from sampan.optimizer.lr import LRScheduler
 
@@ -46,10 +48,9 @@ class Optimizer(optimizer.Optimizer):
         if isinstance(learning_rate, LearningRateDecay):
             self._learning_rate = learning_rate
 
-    def get_lr(self) -> float:
-        """Do `current_step_lr`."""
+    def _next_rate(self) -> float:
         if not isinstance(self._learning_rate, LearningRateDecay):
-            return super().get_lr()
+            return super()._next_rate()
         latest = self._latest_rate
         return float(self._learning_rate._peek()) if latest is None else latest
 
@@ -57,13 +58,19 @@ class Optimizer(optimizer.Optimizer):
         """Return the learning rate of the latest step, or before any step that of the first."""
         return self.get_lr()
 
+    @standard
     def _global_learning_rate(self, program: static.Program | None = None) -> Tensor | None:
         """Return the rate's variable, which a program has once an update was appended to it."""
         if isinstance(self._learning_rate, Tensor):
             return self._learning_rate
-        if program is None and not static.in_static_mode():
-            return ops.full([1], self.get_lr(), DType.FLOAT32)
+        is_variable = isinstance(self._learning_rate, float) and static.in_static_mode()
+        if program is None and not is_variable:
+            return self._rate(DType.FLOAT32).reshape([1])
         return self._learning_rate_map.get(program or static.default_main_program())
+
+    @standard
+    def _create_global_learning_rate(self) -> None:
+        self._rate(DType.FLOAT32)
 
     def _rate(self, dtype: DType) -> Tensor:
         rate, program = self._learning_rate, static.default_main_program()
@@ -84,9 +91,9 @@ class Optimizer(optimizer.Optimizer):
             by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
         return [pair for clip, own in by_clip.items() for pair in (clip(own) if clip else own)]
 
-    def _apply(self, *args: Any, **kwargs: Any) -> None:
+    def _step_batch(self, *args: Any, **kwargs: Any) -> None:
         with operator(self.type):
-            super()._apply(*args, **kwargs)
+            super()._step_batch(*args, **kwargs)
 
     def backward(
         self,
@@ -117,7 +124,7 @@ class Optimizer(optimizer.Optimizer):
     ) -> list[Any]:
         """Do `apply_gradients` in the program of ``loss``."""
         with updating(loss, startup_program):
-            return self.apply_gradients(params_grads)
+            return list(self._apply_optimize(loss, startup_program, list(params_grads)))
 
     def minimize(
         self,
@@ -126,12 +133,9 @@ class Optimizer(optimizer.Optimizer):
         parameter_list: Iterable[Tensor | str] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> tuple[list[Any], list[Pair]]:
-        """Do the base's `minimize`, under 1.8's name for the parameters."""
-        return super().minimize(loss, startup_program, parameter_list, no_grad_set)  # type: ignore[arg-type]
-
-    def get_opti_var_name_list(self) -> list[str]:
-        """Return the names of the tensors that the optimizer keeps."""
-        return [tensor.name for own in self._states.values() for tensor in own.values()]
+        """Do `backward` and `apply_optimize`, and return what each did."""
+        pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
+        return self.apply_optimize(loss, startup_program=startup_program, params_grads=pairs), pairs
 
     def state_dict(self) -> dict[str, Any]:
         """Return the schedule's state and the live tensors, keyed by the parameters' names."""

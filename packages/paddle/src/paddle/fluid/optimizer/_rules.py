@@ -8,7 +8,8 @@ from typing import TypeAlias
 from paddle.fluid.optimizer._base import Optimizer, Rate
 from sampan import optimizer
 from sampan.core import Tensor, ops
-from sampan.optimizer._optimizer import Batch, Group, WeightDecay
+from sampan.optimizer._groups import Group, WeightDecay
+from sampan.optimizer._updates import Batch
 from sampan.optimizer.clip import ClipGradBase
 
 __all__ = [

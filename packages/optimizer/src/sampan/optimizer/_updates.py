@@ -1,0 +1,155 @@
+"""The fused step, which updates together all the parameters that have the same settings."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sampan.core import DType, Tensor, no_grad
+from sampan.core.ops.copying import overwrite
+from sampan.core.ops.embedding import embedding
+from sampan.core.ops.row_gradients import Rows, overwrite_rows, rows_of, to_dense
+from sampan.optimizer._checkpoint import MASTER, State
+from sampan.optimizer._groups import Group
+from sampan.optimizer._state import Stateful, working_dtype
+from sampan.optimizer.clip import Pair
+from sampan.optimizer.regularizer import L2Decay, WeightDecayRegularizer
+
+
+class Batch(NamedTuple):
+    """Parameters of one dtype that are updated alike, with the coefficients that they share."""
+
+    params: Sequence[Tensor]
+    grads: Sequence[Tensor]
+    states: Sequence[State]
+    rate: Tensor
+    l2: float
+    decay: float | Tensor
+    # Whether the gradient came as rows. Such a batch has one parameter.
+    is_sparse: bool = False
+
+    def slot(self, name: str) -> list[Tensor]:
+        """Return each parameter's state of that name."""
+        return [state[name] for state in self.states]
+
+
+def plain_l2(regularizer: WeightDecayRegularizer | None) -> float | None:
+    """Return the coefficient of a penalty that an update can fold in, or None for any other."""
+    if regularizer is None:
+        return 0.0
+    if isinstance(regularizer, L2Decay) and type(regularizer).__call__ is L2Decay.__call__:
+        return regularizer._coeff
+    return None
+
+
+def penalized(param: Tensor, grad: Tensor, regularizer: WeightDecayRegularizer) -> Tensor:
+    """Return ``grad`` plus the gradient of the penalty, which reaches every row."""
+    with no_grad():
+        return to_dense(grad) + regularizer(param, grad, getattr(param, "block", None))
+
+
+def rate_scale(param: Tensor) -> float:
+    """Return what a parameter multiplies the learning rate by."""
+    own = getattr(param, "optimize_attr", None)
+    return own.get("learning_rate", 1.0) if own else 1.0
+
+
+class Updating(Stateful):
+    """Applies a rule, which subclasses give as `_slots` and `_update`."""
+
+    def _update(self, batch: Batch, group: Group) -> None:
+        """Run the update op. Being one call, an interrupt never parts a weight from its state."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define _append_optimize_op, or else step."
+        )
+
+    def _updates_rows(self, group: Group) -> bool:
+        """Return whether the rule leaves alone the rows that a sparse gradient lacks."""
+        return False
+
+    def _rate_ratio(self, param: Tensor, group: Group) -> float:
+        """Return what the rule itself multiplies a parameter's learning rate by."""
+        return 1.0
+
+    def _decay(self, param: Tensor, group: Group) -> float | Tensor:
+        """Return the weight decay that bypasses the gradient."""
+        return 0.0
+
+    def _shared_regularizer(self, group: Group) -> WeightDecayRegularizer | None:
+        """Return the penalty on the parameters of ``group`` that have none of their own."""
+        return self.regularization
+
+    def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
+        clip = group.get("grad_clip", self._grad_clip)
+        return pairs if clip is None else [pair for pair in clip(pairs) if pair[1] is not None]
+
+    def _step_fused(self, pairs: list[Pair], group: Group) -> None:
+        pairs = self._clipped(pairs, group)
+        batches: dict[tuple[Any, ...], list[Pair]] = collections.defaultdict(list)
+        shared = self._shared_regularizer(group)
+        shared_l2 = plain_l2(shared)
+        for param, grad in pairs:
+            own = getattr(param, "regularizer", None)
+            l2 = shared_l2 if own is None else plain_l2(own)
+            if l2 is None:
+                grad, l2 = penalized(param, grad, own or shared), 0.0  # type: ignore[arg-type]
+            scale = rate_scale(param) * self._rate_ratio(param, group)
+            batches[param.dtype, scale, l2, self._decay(param, group)].append((param, grad))
+        for param, _ in pairs:
+            if param not in self._states:
+                self._start(param, group)
+        for settings, members in batches.items():
+            self._step_batch(members, group, *settings)
+
+    def _step_batch(
+        self,
+        pairs: list[Pair],
+        group: Group,
+        dtype: DType,
+        scale: float,
+        l2: float,
+        decay: float | Tensor,
+    ) -> None:
+        params, grads = zip(*pairs, strict=True)
+        states, rate = list(map(self._states.__getitem__, params)), self._rate(working_dtype(dtype))
+        rate = rate if scale == 1 else rate * scale
+        self._apply(Batch(params, grads, states, rate, l2, decay), group)
+
+    def _apply(self, batch: Batch, group: Group) -> None:
+        found = list(map(rows_of, batch.grads))
+        if not any(found):
+            self._apply_dense(batch, group)
+            return
+        for param, grad, state, rows in zip(*batch[:3], found, strict=True):
+            single = batch._replace(params=[param], states=[state], is_sparse=rows is not None)
+            if rows is not None and self._updates_rows(group) and not batch.l2:
+                self._apply_rows(single, rows.merged(), group)
+            else:
+                self._apply_dense(single._replace(grads=[to_dense(grad)]), group)
+
+    def _apply_dense(self, batch: Batch, group: Group) -> None:
+        dtype = batch.params[0].dtype
+        if not dtype.is_half:
+            self._update(batch, group)
+            return
+        wide = [
+            state[MASTER] if MASTER in state else param.detach().astype(DType.FLOAT32)
+            for param, state in zip(batch.params, batch.states, strict=True)
+        ]
+        grads = [grad.astype(DType.FLOAT32) for grad in batch.grads]
+        self._update(batch._replace(params=wide, grads=grads), group)
+        for param, value in zip(batch.params, wide, strict=True):
+            overwrite(param, value.astype(dtype))
+
+    def _apply_rows(self, batch: Batch, rows: Rows, group: Group) -> None:
+        """Take the rows out of a table and its state, update them, and put them back."""
+        (param,), (state,) = batch.params, batch.states
+        with no_grad():
+            tables = {name: each for name, each in state.items() if each.shape == param.shape}
+            parts = {name: embedding(rows.ids, table, None) for name, table in tables.items()}
+            part = embedding(rows.ids, param, None)
+            self._apply_dense(
+                batch._replace(params=[part], grads=[rows.values], states=[state | parts]), group
+            )
+            overwrite_rows([param, *tables.values()], rows.ids, [part, *parts.values()])
