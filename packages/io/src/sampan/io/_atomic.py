@@ -12,7 +12,7 @@ import errno
 import functools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import BinaryIO, TypeAlias
 
@@ -132,15 +132,16 @@ def _create_like(path: Path, model: Path) -> BinaryIO:
         return open(path, "xb")
     opener = functools.partial(os.open, mode=status.st_mode & 0o777)
     file = open(path, "xb", opener=opener)  # noqa: SIM115
-    for copy in (
+    steps: list[Callable[[], None]] = [
         lambda: os.chown(path, -1, status.st_gid),
         lambda: shutil.copystat(model, path),  # For access control lists.
         lambda: shutil.copymode(model, path),
         lambda: os.utime(path),
         lambda: os.chown(path, status.st_uid, -1),
-    ):
+    ]
+    for step in steps:
         with contextlib.suppress(OSError):
-            copy()
+            step()
     return file
 
 

@@ -13,7 +13,6 @@ import functools
 import importlib
 import sys
 import types
-from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -53,7 +52,7 @@ class StandIn:
     def __getitem__(self, key: Any) -> Any:
         return self._container()[key]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return iter(self._container())
 
     def __len__(self) -> int:

@@ -128,10 +128,10 @@ def save(
     ):
         raise ValueError("save: the safetensors format holds a flat dict of tensors, and no more.")
     stand_ins = rehearse(obj, protocol)
-    if names := ", ".join(sorted(stand_ins - by_name(allowed_classes).keys())):
+    if needed := ", ".join(sorted(stand_ins - by_name(allowed_classes).keys())):
         warnings.warn(
             "save: some objects will load as stand-ins without methods, unless load is given "
-            f"allowed_classes=[{names}]. Give save the same list to silence this.",
+            f"allowed_classes=[{needed}]. Give save the same list to silence this.",
             stacklevel=3,
         )
     with _opened("save", path, atomic_file) as file, using_mode(None):

@@ -6,6 +6,7 @@ DataType. Four numbers are in both, so the rest of the file must tell which rele
 
 from __future__ import annotations
 
+import functools
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +46,7 @@ class PaddleTypes:
             "GeneratorState": self._random_state,
         }
         build = builders.get(name) if module.partition(".")[0] == "paddle" else None
-        return build and (lambda: Unbuilt(build))
+        return None if build is None else functools.partial(Unbuilt, build)
 
     def _named(self, number: Any, numbering: int) -> DType:
         self.release = self.release or 5 - numbering

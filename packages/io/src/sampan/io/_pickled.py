@@ -40,7 +40,7 @@ _OLD_NAMES = {"builtins.long": "int", "builtins.unicode": "str", "builtins.xrang
 _LONGEST_TEXT = 1 << 12
 
 
-_SCALARS = {np.dtype(code).type for code in "bhilqBHILQefdgFDSUMm"}
+_SCALARS: set[Any] = {np.dtype(code).type for code in "bhilqBHILQefdgFDSUMm"}
 
 
 def plain_name(module: str, name: str) -> str:
