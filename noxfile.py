@@ -99,7 +99,10 @@ def parity(session: nox.Session) -> None:
     """Compare with real Paddle 3.3.1 and 2.6.2, which this installs apart, and with libraries."""
     install(session, *PACKAGES, tools=(*group("test"), "huggingface_hub", "tokenizers<1"))
     folder = ROOT / "build" / "parity"
-    peers = {"3": ["paddlepaddle==3.3.1"], "2": ["paddlepaddle==2.6.2", "numpy<2"]}
+    peers = {
+        "3": ["paddlepaddle==3.3.1", "opencv-python-headless"],
+        "2": ["paddlepaddle==2.6.2", "numpy<2"],
+    }
     for release, requirements in peers.items():
         session.env[f"PADDLE_{release}"] = python = str(folder / release / "bin" / "python")
         session.run_install("python", "-m", "venv", folder / release)

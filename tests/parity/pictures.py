@@ -27,7 +27,8 @@ def run_model(name, side):
     ).numpy()
 
 
-def transform(call):
+def transform(call, form):
     module = paddle.vision.transforms
-    names = {**vars(module.functional), **vars(module), "x": Image.fromarray(PIXELS)}
+    image = Image.fromarray(PIXELS) if form == "pillow" else PIXELS.copy()
+    names = {**vars(module.functional), **vars(module), "x": image}
     return np.asarray(eval(call, names))

@@ -22,10 +22,14 @@ CALLS = [
     "adjust_brightness(x, 0.6)",
     "adjust_contrast(x, 1.4)",
     "adjust_saturation(x, 0.3)",
-    # On a Pillow image, Paddle rounds hue and saturation to bytes on the way.
+    "adjust_hue(x, 0.2)",
+    "pad(x, 2, 9)",
     "adjust_hue(to_tensor(x), 0.2)",
     "Transpose()(x)",
 ]
+# On an array, Paddle's affine ignores the center, and its adjust_saturation draws a new factor.
+ARRAY_CALLS = [call for call in CALLS if not call.startswith(("affine", "adjust_saturation"))]
+ARRAY_CALLS += ["resize(x, (5, 7), 'area')", "resize(x, 20, 'lanczos')"]
 
 
 @pytest.mark.parametrize("case", [("LeNet", 28), *((name, 64) for name in MODELS.split())], ids=str)
@@ -37,16 +41,9 @@ def test_models(case, in_paddle):
 
 
 def test_transforms(in_paddle):
-    results = in_paddle(3, [("pictures", "transform", (call,)) for call in CALLS])
-    for call, expected in zip(CALLS, results, strict=True):
-        actual = pictures.transform(call)
-        assert actual.dtype == expected.dtype, call
-        step = 1 if actual.dtype == "uint8" else 1e-5
-        np.testing.assert_allclose(actual.astype(float), expected, 0, step, err_msg=call)
-
-
-def test_one_number_pads_with_grey_where_paddle_pads_with_red(in_paddle):
-    calls = ["pad(x, 2, 9)", "pad(x, 2, (9, 9, 9))"]
-    red, grey = in_paddle(3, [("pictures", "transform", (call,)) for call in calls])
-    assert red[0, 0].tolist() == [9, 0, 0]
-    np.testing.assert_array_equal(pictures.transform(calls[0]), grey)
+    cases = [(call, "pillow") for call in CALLS] + [(call, "array") for call in ARRAY_CALLS]
+    results = in_paddle(3, [("pictures", "transform", case) for case in cases])
+    for case, expected in zip(cases, results, strict=True):
+        actual = pictures.transform(*case)
+        assert actual.dtype == expected.dtype, case
+        np.testing.assert_allclose(actual.astype(float), expected, 0, 1e-5, err_msg=str(case))

@@ -1,7 +1,8 @@
-"""Reads image files, with Pillow whatever form is asked for."""
+"""Reads image files, with Pillow or with OpenCV."""
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 from sampan.core import to_tensor
 from sampan.io._atomic import PathLike
+from sampan.vision._opencv import opencv
 
 _chosen = ["pil"]
 
@@ -21,7 +23,7 @@ def as_backend(backend: str | None) -> str:
 
 
 def set_image_backend(backend: str) -> None:
-    """Choose what datasets give: Pillow images ("pil"), arrays ("cv2") or tensors."""
+    """Choose what `image_load` gives: Pillow images ("pil"), arrays ("cv2") or tensors."""
     _chosen[0] = as_backend(backend)
 
 
@@ -32,9 +34,25 @@ def get_image_backend() -> str:
 
 def image_load(path: PathLike, backend: str | None = None) -> Any:
     """Return a Pillow image, an array in OpenCV's colour order, or a channels-first tensor."""
-    form = as_backend(backend)
+    if (form := as_backend(backend)) == "cv2":
+        return _read_with_opencv(path)
     with Image.open(path) as image:
         if form == "pil":
-            return image.copy()
-        array = np.array(image.convert("RGB"))
-    return array[..., ::-1].copy() if form == "cv2" else to_tensor(array.transpose(2, 0, 1))
+            image.load()
+            return image
+        return to_tensor(np.array(as_rgb(image)).transpose(2, 0, 1))
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """Return an image in 8-bit color. Pillow alone would clip 16 bits to white."""
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
+    return image.convert("RGB")
+
+
+def _read_with_opencv(path: PathLike) -> Any:
+    # Unlike imdecode, imread takes a JPEG that is cut short. It gives None for every failure.
+    if (array := opencv().imread(os.fspath(path))) is None:
+        with open(path, "rb"):
+            raise OSError(f"OpenCV cannot read {os.fspath(path)} as an image.")
+    return array

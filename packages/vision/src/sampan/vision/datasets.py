@@ -18,7 +18,7 @@ from sampan.dataloader import Dataset
 from sampan.io._atomic import PathLike
 from sampan.io._bytes import Array
 from sampan.io.download import cache_folder, download
-from sampan.vision._images import as_backend, image_load
+from sampan.vision._images import as_backend, as_rgb, get_image_backend, image_load
 
 __all__ = ["MNIST", "Cifar10", "Cifar100", "DatasetFolder", "FashionMNIST", "ImageFolder"]
 
@@ -162,14 +162,9 @@ class Cifar100(Cifar10):
 
 
 def _load_colour(path: str) -> Any:
-    image = image_load(path)
-    return (
-        image.convert("RGB")
-        if isinstance(image, Image.Image)
-        else image[..., ::-1].copy()
-        if isinstance(image, np.ndarray)
-        else image
-    )
+    if get_image_backend() == "cv2":
+        return image_load(path)[..., ::-1].copy()
+    return as_rgb(image_load(path, "pil"))
 
 
 class ImageFolder(Dataset[Any]):
@@ -184,7 +179,8 @@ class ImageFolder(Dataset[Any]):
         is_valid_file: Callable[[str], bool] | None = None,
     ) -> None:
         self.root, self.transform = os.path.expanduser(root), transform
-        self.loader, self.extensions = loader or _load_colour, tuple(extensions or IMG_EXTENSIONS)
+        listed = [extensions] if isinstance(extensions, str) else extensions or IMG_EXTENSIONS
+        self.loader, self.extensions = loader or _load_colour, tuple(x.lower() for x in listed)
         self._is_valid = is_valid_file or self._has_extension
         self.samples = self._find()
         if not self.samples:

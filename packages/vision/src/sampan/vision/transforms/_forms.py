@@ -1,21 +1,30 @@
 """Lets one function on arrays serve all three forms of an image.
 
-A tensor that wants a gradient stays one, so such a function uses what arrays and tensors share.
+A tensor stays one, so such a function uses what arrays and tensors share.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from sampan.core import Tensor, to_tensor
+from sampan.core import Tensor
+
+Fill = float | Sequence[float]
+_T = TypeVar("_T")
 
 
-def is_tracked(img: Any) -> bool:
-    """Return whether this is a tensor that a gradient must reach."""
-    return isinstance(img, Tensor) and not img.stop_gradient
+def choose(known: Mapping[str, _T], interpolation: str) -> _T:
+    """Return what a form of image has for an interpolation."""
+    if interpolation not in known:
+        raise ValueError(
+            f"The interpolation is {interpolation!r}, but for this form of image must be one of "
+            f"{list(known)}."
+        )
+    return known[interpolation]
 
 
 def pixels(img: Any) -> Any:
@@ -28,7 +37,7 @@ def pixels(img: Any) -> Any:
         raise TypeError(
             f"Expected a Pillow image, or an array or a tensor of 2 or 3 axes, not {found}."
         )
-    array: Any = img if is_tracked(img) else np.asarray(img)
+    array: Any = img if isinstance(img, Tensor) else np.asarray(img)
     return (
         array[..., None]
         if array.ndim == 2
@@ -47,13 +56,11 @@ def like(array: Any, img: Any) -> Any:
     if dtype.kind in "iu" and array.dtype.kind == "f":
         array = array.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     array = array.astype(dtype, order="C")
-    if isinstance(img, Tensor):
-        return to_tensor(array.transpose(2, 0, 1) if img.ndim == 3 else array[..., 0])
     if isinstance(img, np.ndarray):
         return array[..., 0] if img.ndim == 2 and array.shape[2] == 1 else array
-    image = Image.fromarray(array[..., 0] if array.shape[2] == 1 else array)
-    if img.mode == "P":
-        image.putpalette(img.getpalette())
+    # Cutting the image to size keeps its mode, its palette and its transparency.
+    image = img.crop((0, 0, array.shape[1], array.shape[0]))
+    image.frombytes(np.packbits(array, 1).tobytes() if img.mode == "1" else array.tobytes())
     return image
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sampan.core import Tensor
 from sampan.vision.transforms import colour, geometry
+from sampan.vision.transforms._forms import Fill
 
 __all__ = [
     "BaseTransform",
@@ -106,7 +107,7 @@ class Pad(BaseTransform):
     def __init__(
         self,
         padding: Size,
-        fill: geometry.Fill = 0,
+        fill: Fill = 0,
         padding_mode: str = "constant",
         keys: Keys = None,
     ) -> None:

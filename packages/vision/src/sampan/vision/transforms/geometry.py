@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ from PIL import Image
 
 from sampan import core
 from sampan.core import ops
-from sampan.core.dispatch import using_mode
-from sampan.core.functional.resampling import grid_sample, interpolate
-from sampan.vision.transforms._forms import is_tracked, like, pair, pixels, sides
+from sampan.vision.transforms import _arrays, _matrices, _pillow, _tensors
+from sampan.vision.transforms._forms import Fill, like, pair, pixels, sides
 
 __all__ = [
     "affine",
@@ -28,27 +26,13 @@ __all__ = [
     "vflip",
 ]
 
-Fill = float | Sequence[float]
 
-
-def _filter(interpolation: str) -> Image.Resampling:
-    name = {"area": "box"}.get(interpolation, interpolation).upper()
-    if name not in Image.Resampling.__members__:
-        raise ValueError(f"There is no interpolation named {interpolation!r}.")
-    return Image.Resampling[name]
-
-
-def _batched(img: core.Tensor) -> Any:
-    return pixels(img).transpose([2, 0, 1])[None]
-
-
-def _sampled(img: core.Tensor, move: Callable[[Any, float], Any], fill: Fill) -> Any:
-    """Move a tensor's pixels as ``move`` moves their numbers, given the number for no pixel."""
-    height, width, channels = (array := pixels(img)).shape
-    numbers = move(np.arange(height * width, dtype="int32").reshape(height, width), height * width)
-    filling = core.to_tensor(np.broadcast_to(fill, (1, channels)), img.dtype, img.place)
-    table = ops.concat([array.reshape([-1, channels]), filling])
-    return like(table[core.to_tensor(numbers, "int64", img.place)], img)
+def _backend(img: Any) -> Any:
+    """Return the module that resamples this form of image."""
+    if isinstance(img, Image.Image):
+        return _pillow
+    pixels(img)
+    return _tensors if isinstance(img, core.Tensor) else _arrays
 
 
 def resize(img: Any, size: int | Sequence[int], interpolation: str = "bilinear") -> Any:
@@ -57,16 +41,8 @@ def resize(img: Any, size: int | Sequence[int], interpolation: str = "bilinear")
     Only a Pillow image is smoothed when it shrinks.
     """
     old = sides(img)
-    height, width = (size * n // min(old) for n in old) if isinstance(size, int) else pair(size)
-    if isinstance(img, Image.Image):
-        return img.resize((width, height), _filter(interpolation))
-    if is_tracked(img):
-        planes = interpolate(_batched(img), [height, width], mode=interpolation)
-        return like(planes[0].transpose([1, 2, 0]), img)
-    with using_mode(None):
-        planes = core.to_tensor(pixels(img).transpose(2, 0, 1)[None], "float32")
-        resized = interpolate(planes, [height, width], mode=interpolation).numpy()
-        return like(resized[0].transpose(1, 2, 0), img)
+    new = pair([size * n // min(old) for n in old] if isinstance(size, int) else size)
+    return _backend(img).resize(img, new, interpolation)
 
 
 def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
@@ -85,19 +61,26 @@ def center_crop(img: Any, output_size: int | Sequence[int]) -> Any:
 
 def hflip(img: Any) -> Any:
     """Swap left and right."""
+    if isinstance(img, Image.Image):
+        return img.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     return like(pixels(img)[:, ::-1], img)
 
 
 def vflip(img: Any) -> Any:
     """Swap top and bottom."""
+    if isinstance(img, Image.Image):
+        return img.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     return like(pixels(img)[::-1], img)
 
 
 def pad(
     img: Any, padding: int | Sequence[int], fill: Fill = 0, padding_mode: str = "constant"
 ) -> Any:
-    """Add pixels on all sides, across and down, or at the left, top, right and bottom."""
-    amounts, array = np.ravel(padding).tolist(), pixels(img)
+    """Add pixels on all sides, across and down, or at the left, top, right and bottom.
+
+    One number fills every channel of a tensor, but as in Pillow and OpenCV the first of others.
+    """
+    amounts = np.ravel(padding).tolist()
     if len(amounts) not in (1, 2, 4) or padding_mode not in (
         "constant",
         "edge",
@@ -108,13 +91,21 @@ def pad(
             f"pad: padding is {padding} and padding_mode is {padding_mode!r}, but they must be "
             "1, 2 or 4 amounts, and 'constant', 'edge', 'reflect' or 'symmetric'."
         )
-    left, top, right, bottom = amounts * (4 // len(amounts))
-    if is_tracked(img):
-        return _sampled(img, lambda numbers, none: pad(numbers, padding, none, padding_mode), fill)
-    padded = np.pad(array, [(top, bottom), (left, right), (0, 0)], padding_mode)  # type: ignore[call-overload]
+    left, top, right, bottom = margins = amounts * (4 // len(amounts))
+    if isinstance(img, Image.Image) and padding_mode == "constant":
+        return _pillow.pad(img, margins, fill)
+    height, width, channels = (array := pixels(img)).shape
+    widths = [(top, bottom), (left, right)]
+    if isinstance(img, core.Tensor):
+        # Each pixel is looked up by its number, which counts from 1 so that 0 is the fill.
+        numbers = np.pad(np.arange(height * width).reshape(height, width) + 1, widths, padding_mode)  # type: ignore[call-overload]
+        filling = core.to_tensor(np.broadcast_to(fill, (1, channels)), img.dtype, img.place)
+        table = ops.concat([filling, array.reshape([-1, channels])])
+        return like(table[core.to_tensor(numbers, "int64", img.place)], img)
+    padded = np.pad(array, [*widths, (0, 0)], padding_mode)  # type: ignore[call-overload]
     if padding_mode == "constant":
-        padded[:] = fill
-        padded[top : top + array.shape[0], left : left + array.shape[1]] = array
+        padded[:] = [*np.ravel(fill), *[0] * channels][:channels]
+        padded[top : top + height, left : left + width] = array
     return like(padded, img)
 
 
@@ -130,58 +121,6 @@ def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = Fals
     return img if is_edited else like(array, img)
 
 
-def _warp_smoothly(
-    img: core.Tensor, matrix: Any, size: Sequence[int], interpolation: str, fill: Fill
-) -> Any:
-    """Do `_warp` between the pixels of a tensor, with ops that have gradients."""
-    if interpolation != "bilinear":
-        raise ValueError(
-            f"The interpolation is {interpolation!r}, but must be 'nearest' or 'bilinear' for a "
-            "tensor that wants a gradient."
-        )
-    rows, columns = np.indices(size) + 0.5
-    sources = np.stack([columns, rows, np.ones_like(rows)], -1) @ matrix.T
-    shares = sources[..., :2] / sources[..., 2:] / sides(img)[::-1]
-    grid = core.to_tensor(2 * shares[None] - 1, img.dtype, img.place)
-    warped = grid_sample(_batched(img), grid, "bilinear", "border", False)[0].transpose([1, 2, 0])
-    is_inside = core.to_tensor(((shares >= 0) & (shares < 1)).all(-1)[..., None], place=img.place)
-    return like(ops.where(is_inside, warped, core.to_tensor(fill, img.dtype, img.place)), img)
-
-
-def _warp(img: Any, matrix: Any, size: Sequence[int], interpolation: str, fill: Fill) -> Any:
-    """Give each pixel the value at the place that ``matrix`` maps it to."""
-    kind = Image.Transform.AFFINE if not matrix[2, :2].any() else Image.Transform.PERSPECTIVE
-    settings = (
-        (size[1], size[0]),
-        kind,
-        (matrix / matrix[2, 2]).ravel()[:8].tolist(),
-        _filter(interpolation),
-    )
-    if is_tracked(img) and interpolation == "nearest":
-
-        def move(numbers: Any, none: float) -> Any:
-            return np.asarray(Image.fromarray(numbers).transform(*settings, fillcolor=none))
-
-        return _sampled(img, move, fill)
-    if is_tracked(img):
-        return _warp_smoothly(img, matrix, size, interpolation, fill)
-    planes = pixels(img).transpose(2, 0, 1).astype("float32")
-    warped = [
-        Image.fromarray(plane).transform(*settings, fillcolor=float(value))
-        for plane, value in zip(planes, np.broadcast_to(fill, len(planes)), strict=True)
-    ]
-    return like(np.stack([np.asarray(plane) for plane in warped], -1), img)
-
-
-def _moved(right: float, down: float) -> Any:
-    return np.array([[1, 0, right], [0, 1, down], [0, 0, 1]], float)
-
-
-def _turned(degrees: float) -> Any:
-    cos, sin = (round(f(math.radians(degrees)), 15) for f in (math.cos, math.sin))
-    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-
-
 def affine(
     img: Any,
     angle: float,
@@ -194,12 +133,10 @@ def affine(
 ) -> Any:
     """Shear, turn clockwise and scale about ``center``, and then move. Angles are in degrees."""
     height, width = sides(img)
-    x, y = center or (width / 2, height / 2)
-    across, down = np.tan(np.radians([*np.ravel(shear), 0][:2]))
-    shearing = np.array([[1, -across, 0], [-down, 1 + across * down, 0], [0, 0, 1]])
-    linear = _turned(angle) @ shearing @ np.diag([scale, scale, 1])
-    forward = _moved(x + translate[0], y + translate[1]) @ linear @ _moved(-x, -y)
-    return _warp(img, np.linalg.inv(forward), (height, width), interpolation, fill)
+    linear = _matrices.rotation(angle) @ _matrices.shearing(shear) @ np.diag([scale, scale, 1])
+    middle = (width / 2, height / 2) if center is None else center
+    forward = _matrices.translation(*translate) @ _matrices.about(middle, linear)
+    return _backend(img).warp(img, np.linalg.inv(forward), interpolation, fill)
 
 
 def rotate(
@@ -211,16 +148,7 @@ def rotate(
     fill: Fill = 0,
 ) -> Any:
     """Turn anticlockwise by ``angle`` degrees. With ``expand``, the result holds all of it."""
-    old = size = sides(img)
-    x, y = center or (old[1] / 2, old[0] / 2)
-    if expand:
-        corners = [[0, old[1], 0, old[1]], [0, 0, old[0], old[0]], [1, 1, 1, 1]]
-        reached = (_moved(x, y) @ _turned(angle) @ _moved(-x, -y) @ corners)[1::-1].round(9)
-        size = pair(np.ceil(reached.max(1)) - np.floor(reached.min(1)))
-        if not angle % 90 and center is None:
-            size = old[::-1] if angle % 180 else old
-    shift = _moved((old[1] - size[1]) / 2 - x, (old[0] - size[0]) / 2 - y)
-    return _warp(img, _moved(x, y) @ _turned(angle) @ shift, size, interpolation, fill)
+    return _backend(img).rotate(img, angle, interpolation, expand, center, fill)
 
 
 def perspective(
@@ -231,10 +159,5 @@ def perspective(
     fill: Fill = 0,
 ) -> Any:
     """Move four points of the image to four others."""
-    equations = [
-        row
-        for (x, y), (u, v) in zip(endpoints, startpoints, strict=True)
-        for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
-    ]
-    solved = np.linalg.lstsq(np.array(equations, float), np.ravel(startpoints), rcond=None)[0]
-    return _warp(img, np.append(solved, 1).reshape(3, 3), sides(img), interpolation, fill)
+    inverse = _matrices.homography(endpoints, startpoints)
+    return _backend(img).warp(img, inverse, interpolation, fill)

@@ -11,9 +11,8 @@ import numpy as np
 
 from sampan.core import Tensor, to_tensor
 from sampan.vision.transforms import colour, geometry
-from sampan.vision.transforms._forms import pair, pixels, sides
+from sampan.vision.transforms._forms import Fill, pair, pixels, sides
 from sampan.vision.transforms.fixed import BaseTransform, Keys, Size
-from sampan.vision.transforms.geometry import Fill
 
 __all__ = [
     "BrightnessTransform",
