@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from sampan import autograd, kernels, nn
 from sampan import distributed as dist
 from sampan.core import no_grad, ops, seed, to_tensor
+from sampan.distributed import _buffers
 
 RANK, COUNT = dist.get_rank(), dist.get_world_size()
 EVERY = list(range(COUNT))
@@ -115,6 +117,44 @@ def fail(how, folder):
             raise KeyError("the cause")
         os.kill(os.getpid(), signal.SIGKILL) if how == "kill" else sys.exit(0)
     dist.all_reduce(to_tensor([1.0]))
+
+
+def quits(folder):
+    assert os.environ["PADDLE_LOCAL_RANK"] == os.environ["PADDLE_RANK_IN_NODE"] == str(RANK)
+    dist.barrier()
+    if RANK == 1:
+        raise SystemExit(3)
+    time.sleep(30)
+    Path(folder, "survived").touch()
+
+
+def extremes():
+    rows = np.array([[np.nan, 1, -2, -np.inf], [0, -np.nan, -3, 5]])
+    for dtype in ("float16", "float32", "float64"):
+        for op, reference in ((dist.ReduceOp.MAX, np.max), (dist.ReduceOp.MIN, np.min)):
+            own, expected = rows[RANK].astype(dtype), reference(rows, 0)
+            dist.all_reduce(x := to_tensor(own), op)
+            np.testing.assert_array_equal(x.numpy(), expected)
+            dist.reduce(x := to_tensor(own), 0, op)
+            np.testing.assert_array_equal(x.numpy(), own if RANK else expected)
+            dist.reduce_scatter(x := ops.empty([2], dtype), to_tensor(own), op)
+            np.testing.assert_array_equal(x.numpy(), expected[2 * RANK :][:2])
+
+
+def in_pieces():
+    _buffers._MOST = 5
+    collectives()
+
+
+def replaces_a_layer():
+    seed(RANK)
+    model = dist.DataParallel(net := nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1)))
+    for call in (model, net):
+        net[1] = nn.Linear(2, 3)
+        net.clear_gradients()
+        call(ops.full([1, 2], RANK + 1.0)).sum().backward()
+        dist.all_gather(both := [], ops.stack([net[1].weight, net[1].weight.grad]))
+        assert both[0].tolist() == both[1].tolist()
 
 
 def threads():

@@ -69,6 +69,28 @@ def test_one_rank_ends_the_job(how, report, tmp_path):
     assert list(map(is_running, pids)) == [False, False]
 
 
+def test_a_failing_exit_ends_ranks_that_are_in_no_collective(tmp_path):
+    done = run(command(2, "quits", tmp_path))
+    assert (bool(done.returncode), list(tmp_path.iterdir())) == (True, [])
+    assert "Rank 1 of 2 exited with 3" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["extremes", "in_pieces", "replaces_a_layer"])
+def test_ranks_agree(name):
+    succeed(2, name)
+
+
+def test_slurms_tasks_are_a_job_only_if_they_join_one():
+    code = (
+        "import sys; sys.modules['mpi4py'] = None; from sampan import distributed as d;"
+        "print(d.get_rank(), d.get_world_size()); d.%s()"
+    )
+    task = {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4", "PMI_RANK": "1", "PMI_SIZE": "4"}
+    alone = run([sys.executable, "-c", code % "barrier"], **task)
+    assert (alone.stdout, alone.returncode) == ("0 1\n", 0)
+    assert "needs MPI" in run([sys.executable, "-c", code % "init_parallel_env"], **task).stderr
+
+
 def test_plain_mpiexec_starts_a_job_whose_ranks_divide_the_cores():
     done = run([MPIEXEC, "-n", "2", sys.executable, PROGRAMS, "threads"], OMP_NUM_THREADS="")
     assert done.returncode == 0, done.stderr

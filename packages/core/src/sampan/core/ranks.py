@@ -4,18 +4,22 @@ import os
 
 __all__ = ["launched_rank"]
 
-# The variables for the rank and the count: MPICH and its relatives, Open MPI, Paddle, then Slurm.
+# The variables for the rank and the count: MPICH and its relatives, Open MPI, then Paddle.
 _VARIABLES = [
     ("PMI_RANK", "PMI_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ]
 
 
 def launched_rank() -> tuple[int, int]:
-    """Return this process's rank and the number of ranks, which are 0 and 1 outside a job."""
-    for rank_name, count_name in _VARIABLES:
+    """Return this process's rank and the number of ranks, which are 0 and 1 outside a job.
+
+    Slurm's tasks are often the separate runs of a sweep, so they are a job only once they join one.
+    """
+    # Slurm may set the PMI variables for any task, but not those of MPICH's own launcher.
+    is_slurm_task = "SLURM_PROCID" in os.environ and "MPI_LOCALRANKID" not in os.environ
+    for rank_name, count_name in _VARIABLES[is_slurm_task:]:
         if count := os.environ.get(count_name):
             rank = os.environ.get(rank_name, "0")
             if not (rank.isdecimal() and count.isdecimal() and int(rank) < int(count)):

@@ -18,7 +18,14 @@ from sampan.core import DType, Tensor, no_grad, ops, to_tensor
 from sampan.core._tensor import allocate
 from sampan.core.ops.copying import overwrite
 from sampan.distributed import _nccl
-from sampan.distributed._buffers import Buffer, describe
+from sampan.distributed._buffers import (
+    Buffer,
+    as_floats,
+    as_ordered_integers,
+    describe,
+    pieces,
+    shares,
+)
 from sampan.distributed._groups import Group, init_parallel_env, job, member_of
 from sampan.distributed._tasks import Task, agree, collective
 
@@ -84,19 +91,31 @@ def _reducing(caller: str, tensor: Tensor, op: int) -> tuple[Buffer, ReduceOp]:
     return Buffer(caller, tensor, for_arithmetic=True), _checked_op(caller, tensor, op)
 
 
+def _is_ordered(tensor: Tensor, op: ReduceOp, on: Group) -> bool:
+    """Return whether floats must travel as `as_ordered_integers` gives them."""
+    return on.nranks > 1 and tensor.dtype.is_floating_point and op in (ReduceOp.MAX, ReduceOp.MIN)
+
+
 def _reduce(caller: str, tensor: Tensor, op: int, root: int | None, on: Group, sync: bool) -> Task:
     buffer, op = _reducing(caller, tensor, op)
-    receives = root in (_ALL, on.rank)
+    receives, is_ordered = root in (_ALL, on.rank), _is_ordered(tensor, op, on)
 
-    def start(comm: Any) -> Any:
-        pair = (job().mpi.IN_PLACE, buffer.array) if receives else (buffer.array, None)
+    def start(comm: Any) -> list[Any]:
+        array = buffer.array
+        if is_ordered:
+            array = as_ordered_integers(array if receives else array.copy(), op is ReduceOp.MAX)
+        pairs = [(job().mpi.IN_PLACE, x) if receives else (x, None) for x in pieces(array)]
         how = _mpi_op(op, tensor.dtype)
-        return comm.Iallreduce(*pair, how) if root is _ALL else comm.Ireduce(*pair, how, root)
+        if root is _ALL:
+            return [comm.Iallreduce(*pair, how) for pair in pairs]
+        return [comm.Ireduce(*pair, how, root) for pair in pairs]
 
     def finish() -> None:
         if receives:
             if op is ReduceOp.AVG:
                 buffer.array /= on.nranks
+            if is_ordered:
+                as_floats(buffer.array)
             buffer.written()
 
     target = "" if root is _ALL else f", dst={on.ranks[root]}"
@@ -139,7 +158,8 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     buffer = Buffer("broadcast", tensor)
     finish = (lambda: None) if root == on.rank else buffer.written
     label = f"broadcast({describe(tensor)}, src={src})"
-    return _run(on, label, lambda comm: comm.Ibcast(buffer.array, root), finish, sync_op)
+    parts = pieces(buffer.array)
+    return _run(on, label, lambda comm: [comm.Ibcast(x, root) for x in parts], finish, sync_op)
 
 
 def _stacked(caller: str, tensors: Any, group: Group, like: Tensor | None = None) -> Tensor:
@@ -176,7 +196,7 @@ def _gather(
     whole = Buffer(caller, stacked).array
 
     def start(comm: Any) -> Any:
-        pair = own.array, whole if receives else None
+        pair = [shares(x, own.array.size) for x in (own.array, whole if receives else None)]
         return comm.Iallgather(*pair) if root is _ALL else comm.Igather(*pair, root)
 
     def finish() -> None:
@@ -227,7 +247,8 @@ def scatter(
         own.array[...] = np.split(whole, on.nranks)[root]
 
     def start(comm: Any) -> Any:
-        return comm.Iscatter(whole, own.array if whole is None else job().mpi.IN_PLACE, root)
+        sent, received = (shares(x, own.array.size) for x in (whole, own.array))
+        return comm.Iscatter(sent, received if whole is None else job().mpi.IN_PLACE, root)
 
     return _run(on, f"scatter({describe(tensor)}, src={src})", start, own.written, sync_op)
 
@@ -245,15 +266,20 @@ def reduce_scatter(
     own, op = _reducing("reduce_scatter", tensor, op)
     stacked = _stacked("reduce_scatter", tensor_list, on, tensor)
     whole = Buffer("reduce_scatter", stacked, for_arithmetic=True).array
+    is_ordered = _is_ordered(tensor, op, on)
 
     def start(comm: Any) -> Any:
-        return comm.Ireduce_scatter_block(whole, own.array, _mpi_op(op, tensor.dtype))
+        sent = as_ordered_integers(whole, op is ReduceOp.MAX) if is_ordered else whole
+        how = _mpi_op(op, tensor.dtype)
+        return comm.Ireduce_scatter_block(sent, own.array.view(sent.dtype), how)
 
     def finish() -> None:
         if on.nranks == 1:
             own.array[...] = whole
         elif op is ReduceOp.AVG:
             own.array /= on.nranks
+        elif is_ordered:
+            as_floats(own.array)
         own.written()
 
     return _run(on, f"reduce_scatter({describe(tensor)}, {op.name})", start, finish, sync_op)
@@ -276,7 +302,7 @@ def alltoall(
     return _run(
         on,
         f"alltoall({describe(stacked[0])})",
-        lambda comm: comm.Ialltoall(job().mpi.IN_PLACE, whole),
+        lambda comm: comm.Ialltoall(job().mpi.IN_PLACE, shares(whole, whole.size // on.nranks)),
         lambda: _hand_out(out_tensor_list, stacked, in_tensor_list[0]),
         sync_op,
     )

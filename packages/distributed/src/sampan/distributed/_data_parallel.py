@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan.autograd._listeners import listeners
-from sampan.core import Tensor
+from sampan.core import Tensor, is_grad_enabled
 from sampan.distributed._averaging import Averager, in_buckets
 from sampan.distributed._buffers import describe
 from sampan.distributed._collectives import broadcast
@@ -17,6 +17,49 @@ from sampan.distributed._tasks import agree
 from sampan.nn import Layer
 
 _MEBIBYTE = 2**20
+
+
+class _Replica(Averager):
+    """Averages the parameters that a layer has now, since a program may replace a sublayer."""
+
+    def __init__(self, layer: Layer, sizes: tuple[float, float], group: Group) -> None:
+        self._layer, self._sizes = layer, sizes
+        self._parameters: list[Tensor] = []
+        # By id, the tensors that are equal on all ranks.
+        self._copied: dict[int, Tensor] = {}
+        self._has_new = True
+        super().__init__([], group)
+
+    def follow_changes(self) -> None:
+        """Form the buckets again if the layer's parameters are others."""
+        learned = [p for p in self._layer.parameters() if p.dtype.is_differentiable]
+        if list(map(id, learned)) != list(map(id, self._parameters)):
+            self._parameters, self._has_new = learned, True
+            self._buckets = [*in_buckets(learned, *self._sizes)][::-1]
+
+    def copy_first_rank(self) -> None:
+        """Give every rank the first one's values of the tensors that are new."""
+        if not self._has_new:
+            return
+        state = self._layer.state_dict()
+        new = {name: x for name, x in state.items() if id(x) not in self._copied}
+        layout = repr([(name, describe(tensor)) for name, tensor in new.items()])
+        summary = (
+            f"{len(new)} tensors, whose names and shapes hash to {zlib.crc32(layout.encode())}"
+        )
+        agree(self._group, f"DataParallel({summary})")
+        for tensor in new.values():
+            broadcast(tensor, self._group.ranks[0], self._group)
+        self._copied, self._has_new = {id(x): x for x in state.values()}, False
+
+    def pass_started(self) -> None:
+        self.follow_changes()
+        super().pass_started()
+
+    def pass_finished(self) -> None:
+        super().pass_finished()
+        if self._is_reached:  # The layer may have been called without its wrapper.
+            self.copy_first_rank()
 
 
 class DataParallel(Layer):
@@ -41,25 +84,18 @@ class DataParallel(Layer):
         super().__init__(f"{layers.full_name()}_data_parallel")
         self._layers, self.group = layers, member_of("DataParallel", group)
         self.find_unused_parameters = find_unused_parameters
-        learned = [p for p in layers.parameters() if p.dtype.is_differentiable]
         sizes = last_comm_buffer_size * _MEBIBYTE, comm_buffer_size * _MEBIBYTE
-        self._averager = Averager([*in_buckets(learned, *sizes)][::-1], self.group)
+        self._averager = _Replica(layers, sizes, self.group)
         if self.group.nranks > 1:
-            self._copy_first_rank()
+            self._averager.copy_first_rank()
             listeners.add(self._averager)
-
-    def _copy_first_rank(self) -> None:
-        state = self._layers.state_dict()
-        layout = repr([(name, describe(tensor)) for name, tensor in state.items()])
-        summary = (
-            f"{len(state)} tensors, whose names and shapes hash to {zlib.crc32(layout.encode())}"
-        )
-        agree(self.group, f"DataParallel({summary})")
-        for tensor in state.values():
-            broadcast(tensor, self.group.ranks[0], self.group)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """Call the wrapped layer."""
+        # One rank may evaluate alone, but all take part in training.
+        if self.group.nranks > 1 and is_grad_enabled() and self._layers.training:
+            self._averager.follow_changes()
+            self._averager.copy_first_rank()
         return self._layers(*inputs, **kwargs)
 
     @contextlib.contextmanager

@@ -65,6 +65,15 @@ def job() -> Job:
 
 def init_parallel_env() -> Group:
     """Join the job that started this process, and return the group of all its ranks."""
+    if not _groups and launched_rank()[1] == 1 and "PADDLE_TRAINERS_NUM" not in os.environ:
+        rank, count = map(os.environ.get, ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
+        if rank and count:
+            os.environ.update(PADDLE_TRAINER_ID=rank, PADDLE_TRAINERS_NUM=count)
+    return _world()
+
+
+def _world() -> Group:
+    """Join the job that a launcher started. Slurm's tasks stay apart unless they ask."""
     global _job
     rank, count = launched_rank()
     if count > 1 and _job is None:
@@ -83,7 +92,7 @@ def is_initialized() -> bool:
 def member_of(caller: str, group: Group | None) -> Group:
     """Return the group that a call is on, joining the job first if need be."""
     if group is None:
-        return init_parallel_env()
+        return _world()
     if not isinstance(group, Group):
         raise TypeError(f"{caller}: group must be a Group, not {type(group).__name__}.")
     if _groups.get(group.id) is not group:
@@ -116,7 +125,7 @@ def new_group(
     from sampan.distributed._tasks import agree
 
     global _made
-    world = init_parallel_env()
+    world = _world()
     members = world.ranks if ranks is None else sorted(ranks)
     if not members or len({*members} & {*world.ranks}) < len(members):
         raise ValueError(

@@ -18,6 +18,8 @@ from sampan.core.ranks import launched_rank
 
 # A wait spins this long, since peers are usually close behind, and then naps between polls.
 _SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+# The launcher drops output that it has not yet forwarded when the job is aborted.
+_FORWARDING_SECONDS = 0.2
 
 
 def import_mpi() -> Any:
@@ -118,6 +120,13 @@ class Job:
     def _leave(self) -> None:
         if os.getpid() != self._pid or self.mpi.Is_finalized():
             return
+        if isinstance(error := getattr(sys, "last_value", None), SystemExit) and error.code:
+            from mpi4py.run import set_abort_status
+
+            print(f"Rank {self.rank} of {self.size} exited with {error.code!r}.", file=sys.stderr)
+            time.sleep(_FORWARDING_SECONDS)
+            set_abort_status(error)
+            return
         sent = [self._farewells.isend((self.rank, self._counts), to) for to in range(self.size)]
         while not self.mpi.Request.Testall(sent) or len(self._departed) < self.size:
             self._hear_farewells()
@@ -134,6 +143,6 @@ class Job:
             for stream in (sys.stdout, sys.stderr):
                 with contextlib.suppress(OSError, ValueError):
                     stream.flush()
-            time.sleep(0.2)  # The launcher drops output that it has not yet forwarded.
+            time.sleep(_FORWARDING_SECONDS)
         finally:
             self.mpi.COMM_WORLD.Abort(1)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sampan.core import Tensor
-from sampan.distributed._buffers import Buffer, describe
+from sampan.distributed._buffers import Buffer, describe, pieces
 from sampan.distributed._groups import Group, get_rank, member_of
 from sampan.distributed._tasks import Task
 
@@ -29,7 +29,7 @@ def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:
         return Task()
     peer, turn = _peer("send", "dst", dst, on), on._turn("send", (get_rank(), dst))
     header = np.array([describe(tensor)], f"S{_HEADER_BYTES}").view(np.uint8)
-    return Task([on._comm.Isend(part, peer) for part in (header, buffer.array)], turn)
+    return Task([on._comm.Isend(part, peer) for part in (header, *pieces(buffer.array))], turn)
 
 
 def irecv(tensor: Tensor, src: int, group: Group | None = None) -> Task:
@@ -45,7 +45,9 @@ def irecv(tensor: Tensor, src: int, group: Group | None = None) -> Task:
             raise ValueError(f"recv: rank {src} sent {sent}, but tensor is {describe(tensor)}.")
 
     heading = Task([on._comm.Irecv(header.view(np.uint8), peer)], turn, check)
-    return Task([on._comm.Irecv(buffer.array, peer)], turn, buffer.written, heading)
+    return Task(
+        [on._comm.Irecv(x, peer) for x in pieces(buffer.array)], turn, buffer.written, heading
+    )
 
 
 def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:

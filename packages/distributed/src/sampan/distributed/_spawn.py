@@ -93,6 +93,9 @@ def run_rank() -> None:
             del multiprocessing.current_process()._inheriting  # type: ignore[attr-defined]
             function, args = pickle.load(file)
         function(*args)
+    except SystemExit as error:
+        sys.last_value = error  # As `_rank` notes it.
+        raise
     except Exception:
         report = f"Rank {rank} of {count} failed:\n{traceback.format_exc()}"
         (folder / f"failure-{rank}").write_text(report, encoding="utf-8")

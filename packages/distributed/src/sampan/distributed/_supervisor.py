@@ -10,12 +10,27 @@ import sys
 import time
 
 
+def paddle_variables(rank: str, count: str, local_rank: str, local_count: str) -> dict[str, str]:
+    """Return what Paddle's launcher tells a rank of its place in the job and on its machine."""
+    return {
+        **dict.fromkeys(["PADDLE_TRAINER_ID", "PADDLE_GLOBAL_RANK"], rank),
+        **dict.fromkeys(["PADDLE_TRAINERS_NUM", "PADDLE_GLOBAL_SIZE"], count),
+        **dict.fromkeys(["PADDLE_LOCAL_RANK", "PADDLE_RANK_IN_NODE"], local_rank),
+        "PADDLE_LOCAL_SIZE": local_count,
+    }
+
+
+def _announced(mpich: str, open_mpi: str, default: str) -> str:
+    return os.environ.get(mpich) or os.environ.get(f"OMPI_COMM_WORLD_{open_mpi}", default)
+
+
 def main() -> int:
     """Return the rank's exit status."""
     log_dir, *arguments = sys.argv[1:]
-    rank = os.environ.get("PMI_RANK") or os.environ.get("OMPI_COMM_WORLD_RANK", "0")
-    count = os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE", "1")
-    environment = {**os.environ, "PADDLE_TRAINER_ID": rank, "PADDLE_TRAINERS_NUM": count}
+    rank, count = _announced("PMI_RANK", "RANK", "0"), _announced("PMI_SIZE", "SIZE", "1")
+    local_rank = _announced("MPI_LOCALRANKID", "LOCAL_RANK", rank)
+    local_count = _announced("MPI_LOCALNRANKS", "LOCAL_SIZE", count)
+    environment = {**os.environ, **paddle_variables(rank, count, local_rank, local_count)}
     # Ctrl-C reaches the rank by itself, and this process must outlast it.
     signal.signal(signal.SIGINT, lambda *_: None)
     child = subprocess.Popen(

@@ -82,12 +82,13 @@ def collective(
     finish: Callable[[], object],
     sync_op: bool,
 ) -> Task:
-    """Run ``start`` on the group's communicator, and ``finish`` once its request completes."""
+    """Run ``start`` on the group's communicator, and ``finish`` once its requests complete."""
     turn = group._turn(label)
     comparison = _compare_labels(group, turn)
     if sync_op:
         comparison.wait()
-    task = Task([start(group._comm)], turn, finish, comparison)
+    started = start(group._comm)
+    task = Task(started if isinstance(started, list) else [started], turn, finish, comparison)
     if sync_op:
         task.wait()
     return task

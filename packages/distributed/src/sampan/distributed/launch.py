@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from sampan.distributed._mpiexec import mpiexec_command
+from sampan.distributed._supervisor import paddle_variables
 
 __all__ = ["main"]
 
@@ -35,7 +36,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         parser.error(f"there is no script {options.script}")
     hosts, arguments = [*filter(None, options.ips.split(","))], [options.script, *options.arguments]
     if options.nproc_per_node == 1 and not (hosts or options.log_dir):
+        os.environ.update(paddle_variables("0", "1", "0", "1"))
         os.execv(sys.executable, [sys.executable, *arguments])
+    if os.path.isfile(options.script):
+        arguments.insert(0, os.path.join(os.path.dirname(__file__), "_rank.py"))
     try:
         command = mpiexec_command(
             options.nproc_per_node, hosts, [options.log_dir or "", *arguments]
