@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from paddle import _modes
 from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
+from sampan.core._tensor import method
 from sampan.static._building import ProgramRecorder, operator, start_recording
 from sampan.static._variable import serials
 from sampan.static.recorder import Recorder, current_recorder
@@ -47,6 +49,7 @@ class _Session(threading.local):
 
     def start(self) -> None:
         self.is_training, self.results = True, weakref.WeakValueDictionary()
+        _keep_an_axis_when_indexing()
 
     def stop(self) -> None:
         self.is_training, self.results = True, None
@@ -64,6 +67,23 @@ def need_program() -> None:
     """Switch to static mode, which Paddle 1.8 starts in, unless the script has picked a mode."""
     if not (_modes.is_chosen or session.results is not None):
         start_recording()
+        _keep_an_axis_when_indexing()
+
+
+@functools.cache
+def _keep_an_axis_when_indexing() -> None:
+    """From now on, give one element the shape [1] where a 1.8 script indexes it out."""
+    modern = Tensor.__getitem__
+
+    def index(x: Tensor, key: Any) -> Tensor:
+        result = modern(x, key)
+        if result.ndim or (session.results is None and (_modes.is_chosen or not is_building())):
+            return result
+        # The layers that the script calls still count on today's rule.
+        package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        return result if package in ("sampan", "paddle") else result.reshape([1])
+
+    method(index, "__getitem__")
 
 
 def is_building() -> bool:

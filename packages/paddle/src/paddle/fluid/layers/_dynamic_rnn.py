@@ -36,7 +36,8 @@ def _lstm(
         hidden, cell = recurrences.sequence_lstm(
             x + bias[0, :gates], offsets, weight, peepholes, projection, *settings
         )
-    return named((hidden, cell), helper.name)
+    # Paddle passes no gradient back through the cell that it returns, and models train so.
+    return named((hidden, cell.detach()), helper.name)
 
 
 @builds
@@ -119,13 +120,16 @@ def dynamic_gru(
 class DynamicRNN:
     """Runs the code in `block` for each row of its inputs' sequences.
 
-    Every step has a row for each sequence, in their order. Those that have ended see zeros.
+    A step has a row for each sequence that has not ended, in their order.
     """
 
     def __init__(self, name: str | None = None) -> None:
         self._steps = StaticRNN()
         self._lod: list[Tensor] = []
         self._lengths: Tensor | None = None
+        # In a step: the numbers of the sequences that go on, and each memory with all its rows.
+        self._active: Tensor
+        self._whole: dict[Tensor, Tensor] = {}
 
     @contextlib.contextmanager
     def block(self) -> Iterator[None]:
@@ -145,16 +149,30 @@ class DynamicRNN:
                 f"DynamicRNN: level is {level}, but only the innermost level of the input's "
                 f"{len(lod_of(x))} can be stepped through."
             )
+        is_first = self._lengths is None
         with self._steps._outside():
             self._lod = lod_of(x)
             padded, self._lengths = sequences.sequence_pad(x, self._lod[-1])
             steps = with_lod(ops.swapaxes(padded, 0, 1), [])
-        return self._steps.step_input(steps)
+            if is_first:
+                times = ops.arange(size_of(steps, 0)).unsqueeze(1)
+                going = with_lod(times < self._lengths.reshape([1, -1]), [])
+        if is_first:
+            self._active = ops.nonzero(self._steps.step_input(going)).reshape([-1])
+        return self._going_on(self._steps.step_input(steps))
+
+    def _going_on(self, whole: Tensor) -> Tensor:
+        return with_lod(ops.index_select(whole, self._active), [])
 
     def static_input(self, x: Tensor) -> Tensor:
-        """Return ``x``, which has a row or a sequence for each sequence of the inputs."""
+        """Return the row or the sequence of ``x`` for each sequence that has not ended."""
         self._require_input("static_input")
-        return x
+        if not lod_of(x):
+            return self._going_on(x)
+        with self._steps._outside():
+            padded, lengths = sequences.sequence_pad(x, lod_of(x)[-1])
+        rows, offsets = sequences.sequence_unpad(self._going_on(padded), self._going_on(lengths))
+        return with_lod(rows, [offsets])
 
     def memory(
         self,
@@ -172,15 +190,23 @@ class DynamicRNN:
         if init is None:
             with self._steps._outside():
                 init = ops.full([size_of(lengths, 0), *(shape or ())], value, dtype)
-        return self._steps.memory(init)
+        whole = self._steps.memory(init)
+        self._whole[part := self._going_on(whole)] = whole
+        return part
 
     def update_memory(self, ex_mem: Tensor, new_mem: Tensor) -> None:
         """Hand ``new_mem`` to the next step as ``ex_mem``."""
-        self._steps.update_memory(ex_mem, with_lod(new_mem, []))
+        if (whole := self._whole.get(ex_mem)) is None:
+            raise ValueError(f"DynamicRNN: {ex_mem.name} did not come from memory.")
+        self._steps.update_memory(whole, with_lod(ops.scatter(whole, self._active, new_mem), []))
 
     def output(self, *outputs: Tensor) -> None:
         """Collect each of ``outputs`` from every step."""
-        self._steps.output(*(with_lod(each, []) for each in outputs))
+        count = size_of(self._require_input("output"), 0)
+        for each in outputs:
+            shape = [count, *(size_of(each, axis) for axis in range(1, each.ndim))]
+            whole = ops.scatter(ops.zeros(shape, each.dtype), self._active, each)
+            self._steps.output(with_lod(whole, []))
 
     def __call__(self) -> Any:
         """Return what was collected, with the LoD of the input: one tensor, or a list."""
