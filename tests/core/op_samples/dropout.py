@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.core.ops.dropout import dropout, ones_along
+from sampan.core.ops.dropout import dropout, idle_dropout, ones_along
 
 
 def mixed(value, bits, steps):
@@ -34,5 +34,6 @@ SAMPLES = [
         for shape, p in [((5, 37), 0.3), ((), 0.1), ((0, 3), 0.5), ((9,), 0), ((9,), 1)]
     ),
     Sample(dropout, [Values(67, 257), KEY, 0.5, 2.0], dropped, dtypes=("float32",)),
+    Sample(idle_dropout, [Values(2, 3), 0.25, False], lambda x, *_: 0.75 * x),
     Sample(ones_along, [Values(2, 3, 4), (0, 2)], lambda *_: np.ones((2, 1, 4))),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values, positive
 
 from sampan.core.ops import normalization
-from sampan.core.ops.normalization import frozen_batch_norm
+from sampan.core.ops.normalization import frozen_batch_norm, idle_batch_norm
 
 EPSILON = 1e-3
 
@@ -98,6 +98,16 @@ SAMPLES = [
                 expected_frozen,
             ),
         )
+    ),
+    Sample(
+        idle_batch_norm,
+        [
+            Values(2, 3),
+            *[Values(3, low=0.5, differentiable=False)] * 2,
+            *parameters(3),
+            *(1, EPSILON, 0.9, False),
+        ],
+        lambda *arguments: expected_frozen(*arguments[:-2]),
     ),
     *(
         Sample(batch_norm, [x, *parameters(19), 1, EPSILON], expected_batch_norm, **SINGLE)

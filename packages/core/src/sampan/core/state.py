@@ -7,6 +7,7 @@ of the same name, and the code that calls them never asks which mode is on.
 from __future__ import annotations
 
 import contextlib
+import contextvars
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,10 @@ from sampan.kernels import _native
 __all__ = [
     "Dial",
     "by_phase",
+    "idle",
     "initialize",
+    "keeping_idle_ops",
+    "keeps_idle_ops",
     "new_parameter",
     "new_state",
     "overridable",
@@ -58,6 +62,26 @@ def initialize(state: Tensor, make: Make) -> None:
 def by_phase(name: str, training: Make, inference: Make) -> Tensor:
     """Return ``training()``. A program also records ``inference()``, for its test clone."""
     return training()
+
+
+_keeps_idle_ops = contextvars.ContextVar("keeps_idle_ops", default=False)
+keeps_idle_ops = _keeps_idle_ops.get
+
+
+@contextlib.contextmanager
+def keeping_idle_ops() -> Iterator[None]:
+    """Have `idle` call its op inside the block, so that a saved graph can be trained again."""
+    previous = _keeps_idle_ops.set(True)
+    try:
+        yield
+    finally:
+        _keeps_idle_ops.reset(previous)
+
+
+def idle(op: Op[Tensor], *arguments: Any) -> Tensor:
+    """Run the body of a composite that stands, in inference, for what training would do."""
+    result: Tensor = (op if keeps_idle_ops() else op.body)(*arguments)
+    return result
 
 
 class _Preparing(NamedTuple):

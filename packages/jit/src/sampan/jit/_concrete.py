@@ -4,23 +4,72 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from sampan.core import Tensor
-from sampan.jit._nests import flatten, rebuild
+from sampan.core import Tensor, ops
+from sampan.core.inference import shapes_match
+from sampan.core.ops.copying import overwrite
+from sampan.jit._nests import members, rebuild
 from sampan.jit._trace import Trace
+from sampan.nn import Layer
 from sampan.static import Operator, Program, Variable
+from sampan.static.checks import CHECK_TOKEN, TOKEN
 from sampan.static.control.trimming import trim
-from sampan.static.graph import Graph, free_values
+from sampan.static.graph import Graph, Instruction, Location, Value, free_values
+
+
+def _in_key_order(nest: Any) -> list[Tensor]:
+    """Return each tensor of a nest once."""
+    if (found := members(nest)) is None:
+        return [nest] if isinstance(nest, Tensor) else []
+    items = found[1]
+    if isinstance(nest, dict):
+        try:
+            items = [nest[key] for key in sorted(nest)]
+        except TypeError:
+            items = [nest[key] for key in sorted(nest, key=repr)]
+    return list(dict.fromkeys(tensor for item in items for tensor in _in_key_order(item)))
+
+
+def _append_writes(
+    code: list[Instruction],
+    results: list[Value],
+    writes: Mapping[Value, Value],
+    captured: Mapping[Value, Tensor],
+    buffers: set[Tensor],
+) -> list[Value]:
+    """Add what overwrites the captured tensors. Return the results, safe from being overwritten."""
+    kept = {}
+    for target, final in writes.items():
+        is_print = target.name.startswith(TOKEN) and not target.name.startswith(CHECK_TOKEN)
+        if target not in captured or final is target or is_print:
+            continue
+        if shapes_match(final.spec.shape, target.spec.shape):
+            kept[target] = final
+        elif captured[target] in buffers:
+            raise ValueError(
+                f"The buffer {target.name} has shape {target.spec.shape} and is replaced by a "
+                f"tensor of shape {final.spec.shape}, but a program's state keeps its shape. Pass "
+                "it in and return it."
+            )
+    where = Location.of_caller()
+    # Any of these may be a view of what is overwritten.
+    copies = {v: Value(f"{v.name}.kept", v.spec) for v in (*results, *kept.values()) if kept}
+    code += [Instruction(ops.clone, [v], [copy], False, where) for v, copy in copies.items()]
+    for target, final in kept.items():
+        target.source = captured[target].detach
+        code.append(Instruction(overwrite, [target, copies[final]], [], True, where))
+    return [copies.get(value, value) for value in results]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ConcreteProgram:
-    """What a function returns for one kind of arguments, without its edits, checks and prints.
+    """What a function does for one kind of arguments, without its prints.
 
     ``graph`` takes the ``inputs`` and then the ``parameters``, which are the captured tensors that
-    it reads, all under distinct names. It gives each tensor in ``outputs`` once, in order.
+    it reads or overwrites, all under distinct names. It gives each tensor in ``outputs`` once.
+    Both sides are in Paddle's order, which takes a dict by its sorted keys.
     """
 
     function: Callable[..., Any]
@@ -33,12 +82,18 @@ class ConcreteProgram:
     def of(function: Callable[..., Any], trace: Trace) -> ConcreteProgram:
         """Describe a trace of ``function``."""
         outputs, _ = rebuild(trace.structure, list(map(Variable, trace.graph.outputs)))
-        results = [each._value for each in flatten(outputs)[1] if isinstance(each, Variable)]
-        instructions = trim(trace.graph.instructions, results)
+        results = [each._value for each in _in_key_order(outputs) if isinstance(each, Variable)]
         count = len(trace.graph.inputs) - len(trace.captured)
-        arguments, read = trace.graph.inputs[:count], set(free_values(instructions, results))
-        captured = zip(trace.graph.inputs[count:], trace.captured, strict=True)
-        state = {value: tensor for value, tensor in captured if value in read}
+        given = rebuild(trace.arguments, list(map(Variable, trace.graph.inputs)))
+        arguments = [each._value for each in _in_key_order(given) if isinstance(each, Variable)]
+        captured = dict(zip(trace.graph.inputs[count:], trace.captured, strict=True))
+        owner = getattr(function, "__self__", function)
+        buffers = set(owner.buffers() if isinstance(owner, Layer) else ())
+        code = [*trace.graph.instructions]
+        results = _append_writes(code, results, trace.writes, captured, buffers)
+        instructions = trim(code, results)
+        read = set(free_values(instructions, results))
+        state = {v: x for v, x in captured.items() if v in read and not v.name.startswith(TOKEN)}
         graph = Graph([*arguments, *state], instructions, results)
         inputs = list(map(Variable, arguments))
         return ConcreteProgram(function, inputs, outputs, list(state.values()), graph)

@@ -14,13 +14,15 @@ from typing import Any
 from sampan import io
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
 from sampan.core.dispatch import using_mode
-from sampan.core.inference import shapes_match
+from sampan.core.inference import UNKNOWN, shapes_match
+from sampan.core.state import keeping_idle_ops
 from sampan.io import DamagedFileError
 from sampan.io._atomic import PathLike
 from sampan.jit._function import StaticFunction, concrete_program_of
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
 from sampan.static._feeding import fetch_result, without_offsets
+from sampan.static.checks import tokens_for
 from sampan.static.files import models
 from sampan.static.files.saved_model import Files, SavedModel, as_program, locate
 from sampan.static.runner import Runner
@@ -28,17 +30,22 @@ from sampan.static.translation.reading import Declared
 
 
 @contextlib.contextmanager
-def _evaluating(target: Any) -> Iterator[None]:
+def evaluating(target: Any) -> Iterator[None]:
+    """Be in evaluation mode inside the block, through any ``eval`` and ``train`` of the user's."""
     owner = getattr(target, "class_instance", getattr(target, "__self__", target))
     layers = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
-    training = [layer for layer in layers if layer.training]
-    for layer in training:
-        layer.training = False
+    modes = [(layer, layer.training) for layer in layers]
     try:
+        if any(training for _, training in modes):
+            owner.eval()
         yield
     finally:
-        for layer in training:
-            layer.training = True
+        # Parents come first, and each call sets the layers below it too.
+        for layer, training in modes:
+            if layer.training != training:
+                layer.train() if training else layer.eval()
+        for layer, training in modes:
+            layer.training = training
 
 
 def serialize_layer(
@@ -47,8 +54,8 @@ def serialize_layer(
     output_spec: Sequence[int] | None,
     as_pir: bool | None,
 ) -> tuple[models.Serialized, dict[str, Tensor]]:
-    """Return the program of a layer or a function, and its state by name."""
-    with _evaluating(layer), using_mode(None):
+    """Return the program of a layer or a function in its present mode, and its state by name."""
+    with keeping_idle_ops(), using_mode(None):
         traced = concrete_program_of(layer, input_spec)
     graph, count = traced.graph, len(traced.inputs)
     if output_spec is not None and not all(type(each) is int for each in output_spec):
@@ -86,7 +93,8 @@ def save(
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")
     folder, stem = io.split_prefix(path)
-    with io.atomic_files(folder) as files:
+    # The weights are written inside too, as `train` may undo what `eval` did to them.
+    with evaluating(layer), io.atomic_files(folder) as files:
         _save_one(layer, layer, files, stem, input_spec, output_spec)
         for name, method in _other_methods(layer).items():
             if isinstance(method, StaticFunction) and not method._has_arguments:
@@ -148,7 +156,8 @@ class TranslatedLayer(Layer):
             else:
                 tensor.name, self._buffers[each.name] = each.name, tensor
         self._runner = Runner(model.graph(model.program.inputs, False))
-        self._traced = StaticFunction(self._record, None, full_graph=True)
+        self._tokens = tokens_for(self._runner.graph)
+        self._traced: dict[tuple[Any, ...], StaticFunction] = {}
 
     def _add_method(self, name: str, model: SavedModel) -> None:
         """Offer ``model`` as a method that shares this layer's state, if they were saved as one."""
@@ -176,11 +185,20 @@ class TranslatedLayer(Layer):
         members = {**self._parameters, **self._buffers}
         return {name: members[name] for name in self._model.weights}
 
-    def _record(self, training: bool, state: dict[str, Tensor], *inputs: Tensor) -> list[Tensor]:
+    def _record(self, inputs: list[Tensor], training: bool, state: dict[str, Any]) -> list[Tensor]:
         program = self._model.program
         fed = {each.name: x for each, x in zip(program.inputs, inputs, strict=True)}
         named = program.build(fed | state, training)
         return [named[name] for name in program.outputs]
+
+    def _traced_for(self, inputs: Sequence[Tensor]) -> StaticFunction:
+        """Return a function that knows only the sizes that the model declares and these have."""
+        pairs = zip(self._model.program.inputs, inputs, strict=True)
+        key = tuple((_shared_sizes(each.spec.shape, x._shape), x.dtype) for each, x in pairs)
+        if key not in self._traced:
+            specs = [[InputSpec(shape, dtype) for shape, dtype in key]]
+            self._traced[key] = StaticFunction(self._record, specs, full_graph=True)
+        return self._traced[key]
 
     def forward(self, *inputs: Any) -> Any:
         """Return the model's output, or a list of them."""
@@ -196,11 +214,11 @@ class TranslatedLayer(Layer):
             for x, d in zip(tensors, declared, strict=True)
         )
         if fits and not (self.training or is_grad_enabled() or in_static_mode()):
-            results = iter(self._runner([*tensors, *self._state().values()]))
+            results = iter(self._runner([*tensors, *self._state().values(), *self._tokens]))
             ends = without_offsets(self._runner.graph.outputs)
             outputs = [fetch_result(value, results, False)._tensor for value in ends]
         else:
-            outputs = self._traced(self.training, self._state(), *tensors)
+            outputs = self._traced_for(tensors)(tensors, self.training, self._state())
         return outputs[0] if len(outputs) == 1 else outputs
 
     def program(self, method_name: str = "forward") -> Program:
@@ -211,6 +229,13 @@ class TranslatedLayer(Layer):
             known = ["forward", *self._methods]
             raise ValueError(f"program: there is no method named {method_name!r}, only {known}.")
         return as_program(self._model.program, self._model.weights)
+
+
+def _shared_sizes(declared: Sequence[int], given: Sequence[int]) -> tuple[int, ...]:
+    """Old models declare sizes and ranks that they do not need."""
+    if len(declared) != len(given):
+        return tuple(given)
+    return tuple(a if a == b else UNKNOWN for a, b in zip(declared, given, strict=True))
 
 
 def _are_equal(a: Tensor | None, b: Tensor) -> bool:

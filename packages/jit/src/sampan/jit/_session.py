@@ -6,10 +6,9 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from sampan.core import Tensor, ops
-from sampan.core.dispatch import using_mode
 from sampan.jit._errors import ConversionError, refuse
 from sampan.jit._watching import Watch
+from sampan.static.checks import CHECK_TOKEN, new_token
 from sampan.static.graph import Location
 
 _local = threading.local()
@@ -32,9 +31,8 @@ class Session:
         """How many ``try`` blocks of converted code are open."""
         self.messages = 0
         """How many ``raise`` statements of converted code are making their exceptions."""
-        with using_mode(None):
-            self.token: Tensor = ops.zeros([], "bool")
-        """State that prints and checks claim to edit, which keeps them in a graph and in order."""
+        self.token, self.check_token = new_token(), new_token(CHECK_TOKEN)
+        """What prints and checks claim to edit. An export keeps the checks alone."""
 
     @staticmethod
     def current() -> Session | None:

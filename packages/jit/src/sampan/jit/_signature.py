@@ -87,11 +87,18 @@ def validate(
 def tensor_names(
     function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> dict[Tensor, str]:
-    """Name each tensor after the parameter that it is passed in."""
+    """Name each tensor as Paddle does: by its parameter or key, and its positions in lists."""
     names: dict[Tensor, str] = {}
+
+    def visit(name: str, nest: Any) -> None:
+        if isinstance(nest, Tensor):
+            names.setdefault(nest, name)
+        keys, items = members(nest) or (None, ())
+        for at, item in enumerate(items):
+            visit(f"{name}_{at}" if keys is None else str(keys[at]), item)
+
     for name, argument in [*_named(function, args), *kwargs.items()]:
-        for at, tensor in enumerate(flatten(argument)[1]):
-            names.setdefault(tensor, name if tensor is argument else f"{name}_{at}")
+        visit(name, argument)
     return names
 
 

@@ -129,6 +129,13 @@ class Trace:
             has_history = memory.has_new_history and not memory.stop_gradient
             final = memory if has_history or memory.stop_gradient else memory.detach()
             self._edits.append((positions[memory], output(tracer.value_of(final)), has_history))
+        self.writes = {memory.first: memory._value for memory in edited}
+        """What the inputs that are edited, or replaced where they are stored, end up holding."""
+        for change in stores:
+            (before, olds), (after, news) = flatten(change.old), flatten(change.new)
+            for old, final in zip(olds, news, strict=True) if before == after else ():
+                if old in tracer.captured:
+                    self.writes[tracer.captured[old]._memory.first] = tracer.value_of(final)
         self._thawed = [at for memory, at in positions.items() if memory.is_thawed]
         self._frozen = [at for at, handle in enumerate(inputs) if handle._is_muted]
         firsts = [memory.first for memory in positions]

@@ -10,7 +10,7 @@ import numpy as np
 from sampan.core import Tensor, ops
 from sampan.core.dispatch import Array, Xp, op, using_mode
 from sampan.core.inference import Spec
-from sampan.static.printing import new_counter
+from sampan.static.checks import new_token
 
 
 def _listed(given: Any) -> list[Any]:
@@ -83,7 +83,7 @@ def py_func(
     places = [at for at, each in enumerate(inputs + outputs) if any(each is s for s in skipped)]
     call = _Call(func, [Spec(each.shape, each.dtype) for each in outputs], backward_func, places)
     if not outputs:
-        return _py_effect(inputs, new_counter(), call) or None
+        return _py_effect(inputs, new_token(), call) or None
     for target, result in zip(outputs, _py_func(inputs, call), strict=True):
         ops.assign(result, target)
     return out

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from sampan.core import DType, Tensor, ops
-from sampan.core.dispatch import Array, Xp, op, using_mode
+from sampan.core import Tensor
+from sampan.core.dispatch import Array, Xp, op
 from sampan.core.inference import same_as_first
+from sampan.static.checks import new_token
 
 __all__ = ["Style", "show", "show_gradient"]
 
@@ -20,12 +21,6 @@ class Style(NamedTuple):
     dtype: bool = True
     elements: int = 20
     times: int = -1
-
-
-def new_counter() -> Tensor:
-    """Return a tensor for an op to change, so that no graph drops the op."""
-    with using_mode(None):
-        return ops.zeros([], DType.INT64)
 
 
 # Changing `count` is also what keeps this op in a graph that does not use it.
@@ -59,10 +54,10 @@ def _(grad: Tensor, count: Tensor, style: tuple[Any, ...]) -> Tensor:
 
 def show(x: Tensor, style: Style) -> None:
     """Print ``x`` each time it is computed."""
-    _print_tensor(x, new_counter(), tuple(style))
+    _print_tensor(x, new_token(), tuple(style))
 
 
 def show_gradient(x: Tensor, style: Style) -> Tensor:
     """Return a copy of ``x`` that prints its gradient."""
     named = style._replace(name=style.name and f"{style.name}@GRAD")
-    return _watch_gradient(x, new_counter(), tuple(named))
+    return _watch_gradient(x, new_token(), tuple(named))

@@ -15,7 +15,7 @@ from sampan.core.ops import normalization as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.views import reshape_like
-from sampan.core.state import by_phase
+from sampan.core.state import by_phase, idle
 
 __all__ = [
     "batch_norm",
@@ -82,9 +82,9 @@ def batch_norm(
     axis = _channel_axis("batch_norm", x, data_format)
 
     def by_running() -> Tensor:
-        return primitives.frozen_batch_norm(
-            x, running_mean, running_var, weight, bias, axis, epsilon
-        )
+        operands = x, running_mean, running_var, weight, bias
+        settings = axis, epsilon, momentum, bool(use_global_stats)
+        return idle(primitives.idle_batch_norm, *operands, *settings)
 
     def by_batch() -> Tensor:
         y, moments = primitives.batch_norm(x, weight, bias, axis, epsilon)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sampan.core._tensor import Tensor
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType
 from sampan.core.inference import FLOATING, Spec, require_kind, shapes_match
 
@@ -55,6 +55,12 @@ def dropout(xp: Xp, x: Array, key: Array, p: float, scale: float) -> Array:
 @dropout.gradient("x")
 def _(grad: Tensor, key: Tensor, p: float, scale: float) -> Tensor:
     return dropout(grad, key, p, scale)
+
+
+@composite(infer=lambda x, p, upscales: x)
+def idle_dropout(x: Tensor, p: float, upscales: bool) -> Tensor:
+    """Return the expected value of dropout, which ``upscales`` what it keeps or does not."""
+    return x if upscales else x * (1 - p)
 
 
 def _only(shape: Sequence[int], axes: Sequence[int]) -> list[int]:

@@ -254,3 +254,22 @@ def _(
 @frozen_batch_norm.gradient("bias")
 def _(grad: Tensor, axis: int) -> Tensor:
     return astype(grad, _working_dtype(grad)).sum(_other_axes(grad.ndim, axis))
+
+
+@composite(
+    infer=lambda *arguments: _infer_frozen(*arguments[:-2]),
+    constants=["running_mean", "running_var"],
+)
+def idle_batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    axis: int,
+    epsilon: float,
+    momentum: float,
+    is_frozen: bool,
+) -> Tensor:
+    """Return `frozen_batch_norm`. The last two arguments say what training would do."""
+    return frozen_batch_norm(x, running_mean, running_var, weight, bias, axis, epsilon)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from sampan.jit._errors import refuse
 from sampan.jit._nests import flatten, rebuild
 from sampan.jit._session import Session, session
 from sampan.static import Variable
+from sampan.static.checks import check
 
 
 @op(infer=lambda *_: [], mutates=["token"])
@@ -41,13 +41,7 @@ def raise_if(condition: Tensor, error: BaseException) -> None:
     """Have each run in which ``condition`` holds raise ``error``."""
     if session().handlers:
         refuse("a tensor decides whether an exception is raised, inside a try block.")
-    blank = error.with_traceback(None)
-
-    def action(holds: Array) -> None:
-        if holds:
-            raise copy.copy(blank)
-
-    _perform(session().token, [condition], action)
+    check(session().check_token, condition, error.with_traceback(None))
 
 
 def raising(error: Any) -> Any:

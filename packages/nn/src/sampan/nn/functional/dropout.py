@@ -8,7 +8,7 @@ from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import dropout as primitives
 from sampan.core.ops.inplace import become
 from sampan.core.random import next_key
-from sampan.core.state import by_phase
+from sampan.core.state import by_phase, idle, keeps_idle_ops
 
 __all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
 
@@ -36,7 +36,7 @@ def dropout(
         raise ValueError(f"dropout: p is {rate}, but must be in the range [0, 1].")
     require_choice("dropout", "mode", mode, _MODES)
     upscales = mode == "upscale_in_train"
-    if rate == 0 or (upscales and not training):
+    if rate == 0 or (upscales and not training and not keeps_idle_ops()):
         return x
     require_tensors("dropout", x=x)
     scale = 1 / (1 - rate) if upscales and rate < 1 else 1.0
@@ -48,7 +48,10 @@ def dropout(
         return x * primitives.dropout(ones, next_key(), rate, scale)
 
     def expected() -> Tensor:
-        return x if upscales else x * (1 - rate)
+        if axis is None or not keeps_idle_ops():
+            return idle(primitives.idle_dropout, x, rate, upscales)
+        ones = primitives.ones_along(x, as_axes("dropout", axis, x.ndim))
+        return x * primitives.idle_dropout(ones, rate, upscales)
 
     result = by_phase("dropout", dropped, expected) if training else expected()
     return become("dropout", x, result) if inplace else result

@@ -9,7 +9,7 @@ from typing import Any
 from sampan import io, jit
 from sampan.core import Parameter, Tensor
 from sampan.io._atomic import PathLike
-from sampan.jit._files import serialize_layer
+from sampan.jit._files import evaluating, serialize_layer
 from sampan.nn import Layer
 from sampan.static import InputSpec
 
@@ -85,7 +85,8 @@ class TracedLayer:
             InputSpec([None, *x.shape[1:]], x.dtype, f"feed_{at}")
             for at, x in enumerate(self._inputs)
         ]
-        serialized, state = serialize_layer(self._layer, specs, fetch, as_pir=False)
-        with io.atomic_files(dirname) as files:
-            files.write("__model__", serialized.program)
-            io.write_variables(files, state | serialized.constants)
+        with evaluating(self._layer):
+            serialized, state = serialize_layer(self._layer, specs, fetch, as_pir=False)
+            with io.atomic_files(dirname) as files:
+                files.write("__model__", serialized.program)
+                io.write_variables(files, state | serialized.constants)

@@ -19,8 +19,9 @@ from sampan.io._atomic import PathLike
 from sampan.static._building import recording_into
 from sampan.static._program import Program
 from sampan.static._variable import Parameter, Variable
+from sampan.static.checks import TOKEN
 from sampan.static.control.trimming import trim
-from sampan.static.graph import Graph, Value
+from sampan.static.graph import Graph, Value, free_values
 from sampan.static.recorder import FreezingRecorder
 from sampan.static.translation.reading import Declared, SavedProgram
 from sampan.static.translation.reading_desc import DescProgram
@@ -127,7 +128,8 @@ class SavedModel:
     def graph(self, inputs: Sequence[Declared], are_weights_fixed: bool) -> Graph:
         """Return the model as a function of ``inputs``, their offsets and any weights not fixed.
 
-        One that the program writes is never fixed, and the graph edits it in place.
+        One that the program writes is never fixed, and the graph edits it in place. The last
+        input is a token if the model has checks.
         """
         recorder, values = FreezingRecorder(), list(map(input_value, inputs))
         weights = [
@@ -142,7 +144,9 @@ class SavedModel:
         free = [part for value in values for part in (value, *value.lod)]
         free += [value for value in weights if value.constant is None]
         ends = [part for value in outputs for part in (value, *value.lod)]
-        return Graph(free, trim(recorder.instructions, ends), ends)
+        code = trim(recorder.instructions, ends)
+        free += [value for value in free_values(code, ends) if value.name.startswith(TOKEN)]
+        return Graph(free, code, ends)
 
 
 def input_value(declared: Declared) -> Value:

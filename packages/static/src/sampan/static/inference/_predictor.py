@@ -14,6 +14,7 @@ from sampan.core.dispatch import using_mode
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.static._feeding import fed_offsets, fetch_result, without_offsets
+from sampan.static.checks import tokens_for
 from sampan.static.files.saved_model import SavedModel
 from sampan.static.inference._config import Config
 from sampan.static.runner import Runner
@@ -124,6 +125,10 @@ class Predictor:
         ends = zip(program.outputs, without_offsets(self._engine.runner.graph.outputs), strict=True)
         self._inputs = {each.name: Handle(each.name, each.spec) for each in program.inputs}
         self._outputs = {name: Handle(name, value.spec) for name, value in ends}
+        weights = self._engine.model.weights
+        with using_mode(None), using_device(self._place):
+            self._written = [to_tensor(x) for name, x in weights.items() if name in program.written]
+            self._written += tokens_for(self._engine.runner.graph)
 
     def get_input_names(self) -> list[str]:
         """Return the names of the inputs, in order."""
@@ -158,7 +163,8 @@ class Predictor:
                     dense.set_lod(handle._lod)
                     tensors += fed_offsets(declared.name, declared.lod_level, dense)
             runner = self._engine.runner_for(given)
-            results, ends = iter(runner(tensors)), without_offsets(runner.graph.outputs)
+            results = iter(runner(tensors + self._written))
+            ends = without_offsets(runner.graph.outputs)
             for name, value in zip(self.get_output_names(), ends, strict=True):
                 self._outputs[name]._dense = fetch_result(value, results, False)
         return (
@@ -168,7 +174,10 @@ class Predictor:
         )
 
     def clone(self, stream: None = None) -> Predictor:
-        """Return a predictor with handles of its own, which shares the weights and the plans."""
+        """Return a predictor that shares the weights and the plans.
+
+        Its handles are its own, as are the buffers that the model writes, which start as saved.
+        """
         twin = copy.copy(self)
         twin._make_handles()
         return twin

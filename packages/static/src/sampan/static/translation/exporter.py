@@ -13,6 +13,7 @@ from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.inference import Spec, product
 from sampan.static._variable import Variable
+from sampan.static.checks import TOKEN
 from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import FreezingRecorder, Recorder, current_recorder
 from sampan.static.translation.meanings import stored_calls
@@ -55,13 +56,17 @@ class Node:
 
 @dataclasses.dataclass
 class Exported:
-    """A whole program. ``constants`` are the part of its state that the graph itself held."""
+    """A whole program. ``constants`` are the part of its state that the graph itself held.
+
+    No node changes state. ``writes`` has what each piece of it is assigned after the last node.
+    """
 
     inputs: dict[Value, Declared]
     state: dict[Value, Declared]
     constants: dict[str, Tensor]
     block: Block
     output_names: list[str]
+    writes: dict[Value, Value] = dataclasses.field(default_factory=dict)
 
 
 SPELLINGS: dict[str, Callable[..., Any]] = {}
@@ -199,7 +204,10 @@ class Exporter(FreezingRecorder):
             if op.name in SPELLINGS:
                 return SPELLINGS[op.name](*arguments)
         if op.is_composite and op.name not in SPELLINGS and not _is_opaque(instruction):
-            return op.body(*arguments)
+            results = op.body(*arguments)
+            pairs = zip(op.parameters, arguments, strict=True)
+            edited = [x for each, x in pairs if each.is_mutated and x is not None]
+            return edited or results
         if not stored_calls.is_storable(op):
             raise ValueError(f"This call of {op.name} cannot be saved.\n  {instruction.location}")
         self.native_ops.add(op.name)
@@ -253,12 +261,17 @@ def export(
     instructions: Sequence[Instruction],
     outputs: Sequence[tuple[str, Value]],
 ) -> Exported:
-    """Spell a graph that changes no state."""
+    """Spell a graph."""
     from sampan.static.translation import spellings  # noqa: F401
 
-    own, values = Exporter(inputs, state), [value for _, value in outputs]
+    # An edited Value comes to stand for its new elements, so another stands for the stored ones.
+    edited = {value for each in instructions for value in each.mutates()}
+    stored = {value: Value(value.name, value.spec) for value in state if value in edited}
+    own = Exporter(inputs, {stored.get(value, value): each for value, each in state.items()})
+    values = [value for _, value in outputs]
     read = {value for each in instructions for value in each.reads()}
     read.update(level for value in values for level in value.lod)
+    own.aliases |= stored | {value: UNUSED for value in read if value.name.startswith(TOKEN)}
     with using_mode(own):
         for x in inputs:
             for level, offsets in enumerate(x.lod):
@@ -274,6 +287,7 @@ def export(
             own.add(Node(kind, {key: own.operand(each) for key, each in arguments.items()}, [copy]))
             own.result.block.results.append(copy)
             own.result.output_names.append(name)
+        own.result.writes = {target: own.copy(value) for value, target in stored.items()}
     if own.native_ops:
         warnings.warn(
             f"Paddle has no ops for {', '.join(sorted(own.native_ops))}, so only Sampan can open "

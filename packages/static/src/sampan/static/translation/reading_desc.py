@@ -10,6 +10,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import as_dtype
 from sampan.core.inference import Spec
+from sampan.core.ops.copying import overwrite
 from sampan.io import DamagedFileError
 from sampan.io import program_desc as desc
 from sampan.static import control
@@ -42,6 +43,12 @@ def _flat(slots: Mapping[str, list[str]]) -> list[str]:
     return [name for names in slots.values() for name in names]
 
 
+def _results(op: desc.Op) -> list[str]:
+    """Return the outputs that have a meaning, which batch norm's statistics do not."""
+    slots = [slot for slot in BY_OLD_NAME[op.type].outputs if not slot.endswith(("?", "-"))]
+    return [name for slot in slots for name in op.outputs.get(slot.rstrip("*"), ())]
+
+
 class DescProgram(SavedProgram):
     """A ProgramDesc. Its ops read and assign variables by name."""
 
@@ -71,6 +78,9 @@ class DescProgram(SavedProgram):
         norms = (op for op in everything if op.type.endswith("batch_norm"))
         statistics = {n for op in norms for s in ("Mean", "Variance") for n in op.inputs.get(s, ())}
         self.state = [self._declared(name, name in statistics) for name in stored]
+        self.written = frozenset(stored).intersection(
+            name for op in everything if op.type in BY_OLD_NAME for name in _results(op)
+        )
 
     def _declared(self, name: str, is_statistic: bool = False) -> Declared:
         var = self._variables.get(name)
@@ -96,10 +106,23 @@ class DescProgram(SavedProgram):
 
     def build(self, given: Mapping[str, Tensor], training: bool) -> dict[str, Any]:
         """Record the program on its inputs and state, and return all its outer variables."""
-        names = self._run(0, dict(given), training)
+        copies = {name: ops.clone(x) for name, x in given.items() if name in self.written}
+        names = self._run(0, {**given, **copies}, training)
+        for name in copies:
+            # Paddle resizes what it assigns, which matters only if the next run reads it.
+            if names[name].shape == given[name].shape or self._reads_stored(name):
+                with self._translating("assign"):
+                    overwrite(given[name], names[name])
         if missing := [name for name in self.outputs if name not in names]:
             raise DamagedFileError(f"{self.source} is damaged: nothing computes {missing[0]}.")
         return names
+
+    def _reads_stored(self, name: str) -> bool:
+        """Return whether a run may read a variable before it assigns it."""
+        for op in self._blocks[0].ops:
+            if name in _flat(op.inputs) + _flat(op.outputs):
+                return name in _flat(op.inputs) or bool(op.sub_blocks())
+        return True
 
     def _run(self, index: int, names: Names, training: bool) -> Names:
         block = self._blocks[index]

@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sampan.core import Tensor
+from sampan.core import Tensor, ops
 from sampan.core.dtypes import as_dtype
 from sampan.core.inference import Spec
+from sampan.core.ops.copying import overwrite
 from sampan.io import DamagedFileError, pir
 from sampan.static import control
 from sampan.static.recorder import Recorder
@@ -59,6 +60,13 @@ def _is_structure(op: pir.Op) -> bool:
     return _bare(op) in _STRUCTURE or op.name in ("0.split", "0.slice")
 
 
+def _edited(op: pir.Op) -> int | None:
+    """Return the id of the operand that an op overwrites with its first result."""
+    if not (op.name.endswith("_") and op.inputs) or _bare(op).endswith("batch_norm_"):
+        return None
+    return op.inputs[-1 if _bare(op) == "assign_out_" else 0]
+
+
 class PirProgram(SavedProgram):
     """A program in PIR."""
 
@@ -79,6 +87,14 @@ class PirProgram(SavedProgram):
                 is_state = any(op.result_attrs.get("persistable", ()))
                 (self.state if is_state else self.inputs).append(self._declared(op))
         self.state = list({each.name: each for each in self.state}.values())
+        stored, owners = {each.name for each in self.state}, dict[int | None, str]()
+        for op in everything:
+            if _bare(op) in ("p", "data", "feed") and op.attrs.get("name") in stored:
+                owners[op.outputs[0].id] = op.attrs["name"]
+            elif _edited(op) in owners and op.outputs:
+                owners[op.outputs[0].id] = owners[_edited(op)]
+                self.written |= {owners[_edited(op)]}
+        self._owners = {id: name for id, name in owners.items() if id and name in self.written}
         fetches = [op.attrs for op in self._block.ops if _bare(op) == "fetch"]
         self.outputs = [
             str(each.get("name"))
@@ -113,7 +129,11 @@ class PirProgram(SavedProgram):
         self, block: pir.Block, values: Values, named: dict[str, Any], training: bool
     ) -> list[Any]:
         for op in block.ops:
-            operands = [values[number] for number in op.inputs]
+            # A copy of state that is edited, since a result may be a view of an operand.
+            operands = [
+                ops.clone(named[self._owners[id]]) if id in self._owners else values[id]
+                for id in op.inputs
+            ]
             if _bare(op) == "yield":
                 return operands
             with self._translating(_bare(op)) as recorder:
@@ -127,8 +147,10 @@ class PirProgram(SavedProgram):
                     require_squeezed(results[0], getattr(op.outputs[0].type, "shape", ()))
                 padded = [*results, *[None] * len(op.outputs)]
                 values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
-                if op.name.endswith("_") and op.inputs and _bare(op) != "batch_norm_":
-                    values[op.inputs[0]] = results[0]
+                if (edited := _edited(op)) is not None:
+                    values[edited] = results[0]
+                    if edited in self._owners:
+                        overwrite(named[self._owners[edited]], results[0])
         return []
 
     @staticmethod

@@ -79,10 +79,11 @@ class _Writer:
             or inputs.get(slot.removesuffix("Out?"))
             or Value("spare", spare)
             for slot, given in itertools.zip_longest(signature.outputs, node.outputs)
+            if node.outputs
         }
         self.add(signature.old_names[0], inputs, outputs, **attrs).attr_types.update(types)
 
-    def _assign(self, sources: list[Value], targets: list[Value]) -> None:
+    def assign(self, sources: list[Value], targets: list[Value]) -> None:
         for source, target in zip(sources, targets, strict=True):
             self.add("assign", {"X": source}, {"Out": target})
 
@@ -133,11 +134,11 @@ class _Writer:
 
     def _loop(self, node: Node) -> None:
         (going, *firsts), (body,) = node.arguments["operands"], node.blocks
-        self._assign(firsts, node.outputs)
+        self.assign(firsts, node.outputs)
         self.names.update(zip(body.arguments, map(self.declare, node.outputs), strict=True))
         with self._sub_block("while", going):
             self.nodes(body.nodes)
-            self._assign(body.results, [going, *node.outputs])
+            self.assign(body.results, [going, *node.outputs])
 
     def nodes(self, nodes: list[Node]) -> None:
         for node in nodes:
@@ -170,6 +171,7 @@ def write_desc(exported: Exported) -> desc.Program:
     for name, value in zip(exported.output_names, exported.block.results, strict=True):
         writer.declare(value, name)
     writer.nodes(exported.block.nodes)
+    writer.assign(list(exported.writes.values()), list(exported.writes))
     for at, value in enumerate(exported.block.results):
         writer.add("fetch", {"X": value}, {"Out": fetch}, col=at)
     _drop_unread_constants(writer.blocks)

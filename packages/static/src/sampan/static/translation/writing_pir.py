@@ -76,7 +76,7 @@ class _Writer:
                     TYPES[each.pir_type][0],
                 )
         spare = (Value("spare", Spec([UNKNOWN], DType.FLOAT32)) for _ in itertools.count())
-        slots = [slot for slot in signature.outputs if not slot.endswith("-")]
+        slots = [slot for slot in signature.outputs if node.outputs and not slot.endswith("-")]
         outputs = [given or next(spare) for _, given in itertools.zip_longest(slots, node.outputs)]
         op = self.add(f"1.{node.name}", inputs, outputs, **attributes)
         for made, value in zip(op.outputs, outputs, strict=True):
@@ -131,6 +131,8 @@ def write_pir(exported: Exported) -> pir.Program:
             "1.data", [], [value], name=(declared.name, "str"), **layout, place=(_ANYWHERE, "place")
         )
     writer.nodes(exported.block.nodes)
+    for target, value in exported.writes.items():
+        writer.add("1.assign_out_", [writer.ids[value], writer.ids[target]], [target])
     for at, (name, value) in enumerate(
         zip(exported.output_names, exported.block.results, strict=True)
     ):

@@ -5,6 +5,7 @@ from sampan.static.translation.meanings import (  # noqa: F401
     arrangement,
     creation,
     detection,
+    effects,
     layers,
     sequences,
     stored_calls,

@@ -12,13 +12,14 @@ from sampan.core.functional.activation import softplus
 from sampan.core.functional.convolution import convolve, convolve_transposed
 from sampan.core.ops import interpolation, losses, pooling
 from sampan.core.ops.cells import recur
-from sampan.core.ops.dropout import dropout
+from sampan.core.ops.dropout import dropout, idle_dropout
 from sampan.core.ops.embedding import embedding, one_hot
 from sampan.core.ops.normalization import layer_norm
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.windows import as_padding, to_channels_first, to_channels_last
 from sampan.core.random import next_key
+from sampan.core.state import idle
 from sampan.static.translation.signatures import define, defines
 
 
@@ -113,7 +114,7 @@ def _pool_with_index(x: Tensor, *settings: Any) -> tuple[Tensor, Tensor]:
 )
 def _batch_norm(x: Tensor, *rest: Any) -> Tensor:
     mean, variance, scale, bias, is_test, momentum, epsilon, layout, is_frozen = rest
-    settings = not (is_test or is_frozen), momentum, epsilon, _layout(x, layout)
+    settings = not is_test, momentum, epsilon, _layout(x, layout), is_frozen or None
     return normalization.batch_norm(x, mean, variance, scale, bias, *settings)
 
 
@@ -212,7 +213,7 @@ define("log_softmax(x; axis:i=-1)", lambda x, at: log_softmax(x, as_axis("softma
 def _dropout(x: Tensor, p: float, is_test: bool, mode: str) -> Tensor:
     is_upscaled = mode == "upscale_in_train"
     if is_test:
-        return x if is_upscaled else x * (1 - p)
+        return idle(idle_dropout, x, p, is_upscaled)
     return dropout(x, next_key(), p, 1 / (1 - p) if is_upscaled and p < 1 else 1.0)
 
 

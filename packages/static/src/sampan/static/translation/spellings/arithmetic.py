@@ -238,8 +238,6 @@ SPELLINGS |= {
     ).astype(dtype),
     "next_key": lambda: UNUSED,
     "derive_key": lambda *_: UNUSED,
-    # A saved model is for inference, where dropout keeps the expected value.
-    "dropout": lambda x, key, p, scale: x * (scale * (1 - p)),
     "uniform": lambda key, like, low, high, dtype: _random(
         "uniform", like, dtype, min=low, max=high
     ),

@@ -144,32 +144,6 @@ def _interpolate(
     return emit(f"{prefix}{mode}_interp", x=x, scale=list(scales), **target, **settings)
 
 
-def _filled(given: Tensor | None, like: Tensor, value: float) -> Tensor:
-    return ops.full_like(like, value) if given is None else given
-
-
-@spells("frozen_batch_norm")
-def _frozen(
-    x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any, axis: int, epsilon: float
-) -> Any:
-    affine = {"scale": _filled(weight, mean, 1), "bias": _filled(bias, mean, 0)}
-    y = emit(
-        "batch_norm", x=x.moveaxis(axis, 1), mean=mean, variance=variance, epsilon=epsilon, **affine
-    )
-    return y.moveaxis(1, axis)
-
-
-@spells("batch_norm")
-def _batch_norm(x: Tensor, weight: Any, bias: Any, axis: int, epsilon: float) -> Any:
-    others = [each for each in range(x.ndim) if each != axis]
-    centred, shape = x - x.mean(others, True), channel_shape(x.ndim, axis)
-    # The first mean is rounded, which shows when it is large beside the spread.
-    centred = centred - centred.mean(others, True)
-    y = centred * (centred.square().mean(others, True) + epsilon).rsqrt()
-    y = y if weight is None else y * weight.reshape(shape)
-    return y if bias is None else y + bias.reshape(shape), UNUSED
-
-
 @spells("layer_norm")
 def _layer_norm(x: Tensor, weight: Any, bias: Any, shape: Sequence[int], epsilon: float) -> Any:
     first = x.ndim - len(shape)

@@ -1,0 +1,189 @@
+"""A saved layer does what the layer does: loaded as a layer, and in a predictor."""
+
+import collections
+
+import numpy as np
+import pytest
+
+from sampan import jit, nn
+from sampan.core import no_grad, ops, to_tensor
+from sampan.static import InputSpec, inference
+
+
+class Net(nn.Layer):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.register_buffer("a", ops.zeros([2]))
+        self.register_buffer("b", ops.ones([2]))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+@pytest.fixture(params=[".json", ".pdmodel"])
+def saved(request, tmp_path):
+    """Save a layer, and return the path of its program."""
+
+    def save(layer, *specs):
+        jit.save(layer, tmp_path / "net", list(specs) or [InputSpec([2])])
+        return tmp_path / f"net{request.param}"
+
+    return save
+
+
+def predictor_of(path):
+    return inference.create_predictor(inference.Config(path))
+
+
+def runners(path):
+    """Return functions that each hold the saved state, and give the model's one output."""
+    predictor, taped, plain = predictor_of(path), jit.load(path), jit.load(path)
+    converted = jit.to_static(jit.load(path), full_graph=True)
+    return [lambda x: predictor.run([x])[0], taped, no_grad()(plain.forward), converted]
+
+
+def test_dicts_are_in_key_order_and_name_their_tensors(saved):
+    def function(_, x):
+        (first, second), last = x["a"]["c"], x["z"]
+        return collections.OrderedDict(z=last * 1, a=[x["a"]["k"] * 1, {"q": first, "b": second}])
+
+    spec = {"z": InputSpec([1]), "a": {"k": InputSpec([1], name="own"), "c": [InputSpec([1])] * 2}}
+    path = saved(Net(function), spec)
+    assert predictor_of(path).get_input_names() == ["c_0", "c_1", "own", "z"]
+    outputs = jit.load(path)(*(to_tensor([float(at)]) for at in range(4)))
+    assert [each.item() for each in outputs] == [2, 1, 0, 3]
+
+
+def test_eval_and_train_overrides_run_and_modes_are_restored(saved):
+    class Merging(Net):
+        def eval(self):
+            self.b.add_(ops.ones([2]))
+            return super().eval()
+
+        def train(self):
+            self.b.subtract_(ops.ones([2]))
+            return super().train()
+
+    net = Merging(lambda net, x: x * net.b)
+    net.frozen = nn.Dropout().eval()
+    assert jit.load(saved(net))(ops.ones([2])).tolist() == [2, 2]
+    assert (net.b.tolist(), net.training, net.frozen.training) == ([1, 1], True, False)
+
+
+def assigns(net, x):
+    ops.assign(net.a + x, net.a)
+    return net.a * 1
+
+
+def rebinds(net, x):
+    net.a = net.a + x
+    return net.a
+
+
+def returns_the_old(net, x):
+    old = net.a.clone()
+    net.a[1] += x[0]
+    return old
+
+
+def swaps(net, x):
+    net.a, net.b = net.b.clone(), net.a + x
+    return net.a - 2 * net.b
+
+
+def writes_in_a_branch(net, x):
+    if net.a.sum() < 4:
+        net.a.add_(x)
+    return net.a + 0
+
+
+def writes_in_a_loop(net, x):
+    while net.a.sum() < 3 * net.b.sum():
+        net.a.add_(x.detach())
+    net.b.scale_(2.0)
+    return net.a + 0
+
+
+def follows_batches(net, x):
+    y = nn.functional.batch_norm(ops.stack([x, 3 * x]), net.a, net.b, use_global_stats=False)
+    return y[0] + net.a + net.b
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        assigns,
+        rebinds,
+        returns_the_old,
+        swaps,
+        writes_in_a_branch,
+        writes_in_a_loop,
+        follows_batches,
+    ],
+)
+def test_buffers_carry_over(saved, function):
+    net, x = Net(function).eval(), to_tensor([1.0, 2.0])
+    path = saved(net)
+    expected = [net(x).numpy() for _ in range(4)]
+    for run in runners(path):
+        np.testing.assert_allclose([run(x).numpy() for _ in range(4)], expected, 1e-5)
+
+
+def test_a_buffer_that_grows_is_refused(saved):
+    def grows(net, x):
+        net.a = ops.concat([net.a, x])
+        return net.a.sum()
+
+    with pytest.raises(ValueError, match=r"shape \[2\] and is replaced .* \[4\]"):
+        saved(Net(grows))
+
+
+class TooSmallError(KeyError):
+    pass
+
+
+def checks(_, x):
+    print("This is not saved.", x)
+    assert x.shape[0] < 5, "too long"
+    if x.sum() > 0:
+        for each in x:
+            if each < -1:
+                raise TooSmallError("below -1")
+    return x * 2
+
+
+def test_checks_raise_even_after_saving_again(saved):
+    for run in runners(saved(jit.load(saved(Net(checks), InputSpec([None]))), InputSpec([None]))):
+        with pytest.raises(AssertionError, match="too long"):
+            run(ops.ones([5]))
+        with pytest.raises(KeyError, match="TooSmallError: below -1"):
+            run(to_tensor([9.0, -2.0]))
+        assert run(to_tensor([1.0, -2.0])).tolist() == [2, -4]
+
+
+@pytest.mark.parametrize(
+    ("layer", "kept", "expected"),
+    [
+        (nn.Dropout(0.5), 2, 1),
+        (nn.Dropout(0.25, mode="downscale_in_infer"), 1, 0.75),
+        (nn.Dropout2D(0.5), 2, 1),
+    ],
+)
+def test_a_loaded_layer_drops_in_training(saved, layer, kept, expected):
+    x = ops.ones([8, 8, 2, 2])
+    spec = InputSpec([None, 8, 2, 2])
+    loaded = jit.load(saved(jit.load(saved(layer, spec)), spec))
+    assert np.unique(loaded(x).numpy()).tolist() == [expected]
+    dropped = loaded.train()(x).numpy()
+    assert np.unique(dropped).tolist() == [0, kept]
+    assert (dropped == dropped[..., :1, :1]).all() == isinstance(layer, nn.Dropout2D)
+
+
+@pytest.mark.parametrize("use_global_stats", [None, True])
+def test_a_loaded_batch_norm_trains_as_the_original(saved, use_global_stats):
+    layer = nn.BatchNorm1D(2, momentum=0.5, use_global_stats=use_global_stats)
+    loaded, x = jit.load(saved(layer, InputSpec([None, 2]))), to_tensor([[1.0, 2.0], [5.0, 3.0]])
+    for mode in ("train", "eval"):
+        actual, expected = (getattr(each, mode)()(x).numpy() for each in (loaded, layer))
+        np.testing.assert_allclose(actual, expected, 1e-5)
