@@ -69,6 +69,11 @@ class Tensor(_native.TensorBase):
         return Size(self._shape)
 
     @property
+    def _dims(self) -> tuple[Any, ...]:
+        """The shape for inference, in which a graph has symbols for the unknown sizes."""
+        return self._shape
+
+    @property
     def size(self) -> ElementCount:
         """The number of elements."""
         count = ElementCount(math.prod(self._shape))

@@ -9,6 +9,7 @@ import numpy as np
 
 from sampan.core._tensor import Tensor
 from sampan.core.dtypes import DType, Kind
+from sampan.core.inference import any_below
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -58,7 +59,7 @@ def as_operand(number: Any) -> Any:
 def as_shape(op: str, shape: Any) -> tuple[int, ...]:
     """Return the shape of a new tensor."""
     sizes = as_ints(op, "shape", shape)
-    if any(size < 0 for size in sizes):
+    if any_below(sizes, 0):
         raise ValueError(
             f"{op}: shape is {list(sizes)}, but each size is expected to be no less than 0."
         )

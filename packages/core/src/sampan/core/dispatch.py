@@ -244,7 +244,7 @@ class Op(_native.OpBase, Generic[_Result]):
         operands: list[Any] = []
 
         def describe(value: Any, _: Parameter) -> Any:
-            operands.append(Spec(value._shape, value.dtype) if isinstance(value, Tensor) else value)
+            operands.append(Spec(value._dims, value.dtype) if isinstance(value, Tensor) else value)
             return operands[-1]
 
         specs = self.map_inputs(describe, self.adapt(arguments))

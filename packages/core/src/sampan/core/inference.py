@@ -1,8 +1,11 @@
 """Shapes and dtypes without values: what an op's ``infer`` takes and returns.
 
 An ``infer`` has the op's parameters, with a Spec for each tensor. It validates them and raises
-without naming the op, which dispatch adds. A size may be UNKNOWN, in a program that is still being
-built or when it depends on the data.
+without naming the op, which dispatch adds. In a graph, a size or an integer attribute may be an
+`Expr` of `sampan.core.symbolic`. A check that this leaves undecided must pass, since the op is
+inferred again when it runs. An output's size that depends on the data is UNKNOWN.
+
+UNKNOWN is also how ``Tensor.shape`` shows an `Expr`, so the helpers here take either.
 """
 
 from __future__ import annotations
@@ -12,6 +15,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sampan.core.dtypes import DType, Kind
+from sampan.core.symbolic import Dim, Expr, certainly, combine, is_known, symbol
 
 __all__ = [
     "FLOATING",
@@ -21,16 +25,21 @@ __all__ = [
     "REAL",
     "UNKNOWN",
     "Spec",
+    "any_below",
     "broadcast_shapes",
     "can_broadcast",
     "dims_match",
     "elementwise",
+    "is_divisible",
+    "is_outside",
     "product",
     "require_fit",
     "require_kind",
     "require_same_dtype",
     "same_as_first",
     "shapes_match",
+    "with_symbols",
+    "without_symbols",
 ]
 
 UNKNOWN = -1
@@ -47,8 +56,8 @@ class Spec:
 
     __slots__ = ("dtype", "shape")
 
-    def __init__(self, shape: Iterable[int], dtype: DType) -> None:
-        self.shape = list(shape)
+    def __init__(self, shape: Iterable[Dim], dtype: DType) -> None:
+        self.shape: list[Any] = list(shape)
         self.dtype = dtype
 
     @property
@@ -60,35 +69,67 @@ class Spec:
         return f"Spec({self.shape}, {self.dtype})"
 
 
-def dims_match(a: int, b: int) -> bool:
+def without_symbols(shape: Iterable[Dim]) -> list[int]:
+    """Return a shape as users and files have it."""
+    return [UNKNOWN if isinstance(size, Expr) else size for size in shape]
+
+
+def with_symbols(shape: Iterable[Dim]) -> tuple[Any, ...]:
+    """Return a shape with a new symbol for each size that is UNKNOWN."""
+    return tuple([symbol() if size == UNKNOWN else size for size in shape])
+
+
+def dims_match(a: Dim, b: Dim) -> bool:
     """Return whether two sizes are equal, or may turn out to be."""
-    return a == b or UNKNOWN in (a, b)
+    return a == b or UNKNOWN in (a, b) or isinstance(a, Expr) or isinstance(b, Expr)
 
 
-def shapes_match(a: Sequence[int], b: Sequence[int]) -> bool:
+def shapes_match(a: Sequence[Dim], b: Sequence[Dim]) -> bool:
     """Return whether two shapes are equal, or may turn out to be."""
     return len(a) == len(b) and all(map(dims_match, a, b))
 
 
-def product(sizes: Sequence[int]) -> int:
+def is_divisible(size: Dim, divisor: Dim) -> bool:
+    """Return whether ``divisor`` divides a size, or may turn out to."""
+    return size == UNKNOWN or dims_match(size % divisor, 0)
+
+
+def is_outside(number: Dim, low: Dim, high: Dim) -> bool:
+    """Return whether ``number`` is surely less than ``low`` or greater than ``high``."""
+    return certainly(number < low) or certainly(number > high)
+
+
+def any_below(numbers: Iterable[Dim], low: int) -> bool:
+    """Return whether one of ``numbers`` is surely less than ``low``."""
+    return any(certainly(number < low) for number in numbers)
+
+
+def product(sizes: Sequence[Dim]) -> Any:
     """Return the product of ``sizes``, which is UNKNOWN if one of them is and none is zero."""
     return UNKNOWN if UNKNOWN in sizes and 0 not in sizes else math.prod(sizes)
 
 
-def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
+def _broadcast_size(*sizes: int) -> int:
+    return next((size for size in sizes if size != 1), 1)
+
+
+def broadcast_shapes(*shapes: Sequence[Dim]) -> list[Any]:
     """Return the shape that all of ``shapes`` broadcast to."""
-    result = [1] * max(map(len, shapes), default=0)
+    result: list[Dim] = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, size in enumerate(shape, len(result) - len(shape)):
-            if size == 1:
+            other = result[axis]
+            if size in (1, other):
                 continue
-            if result[axis] != 1 and not dims_match(size, result[axis]):
+            if other != 1 and not dims_match(size, other):
                 raise ValueError(
                     f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} cannot be "
-                    f"broadcast together: the sizes {result[axis]} and {size} differ, and neither "
-                    "is 1."
+                    f"broadcast together: the sizes {other} and {size} differ, and neither is 1."
                 )
-            if result[axis] in (1, UNKNOWN):
+            if isinstance(other, Expr):
+                # Either may turn out to be 1, so neither can stand for the result.
+                result[axis] = size if is_known(size) else combine(_broadcast_size, [other, size])
+            elif other in (1, UNKNOWN):
                 result[axis] = size
     return result
 
@@ -109,7 +150,7 @@ def require_same_dtype(**specs: Spec | None) -> None:
         raise ValueError(f"{found}, but their dtypes must be equal. Convert one with astype.")
 
 
-def can_broadcast(source: Sequence[int], target: Sequence[int]) -> bool:
+def can_broadcast(source: Sequence[Dim], target: Sequence[Dim]) -> bool:
     """Return whether the shape ``source`` broadcasts to ``target``, or may turn out to."""
     pairs = zip(reversed(source), reversed(target), strict=False)
     return len(source) <= len(target) and all(a == 1 or dims_match(a, b) for a, b in pairs)

@@ -11,7 +11,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor
 from sampan.core.dispatch import Inference, Op, using_mode
-from sampan.core.inference import Spec, shapes_match
+from sampan.core.inference import Spec, shapes_match, without_symbols
 from sampan.core.ops import clone
 from sampan.extension._abi import Library
 from sampan.extension._declarations import DTYPES, KERNEL, SHAPES, Declaration
@@ -94,7 +94,8 @@ class CustomOp(Op[list[Tensor]]):
         """Return the shapes or the dtypes of the ``count`` outputs that are like no operand."""
         declared = self.declared
         inputs = [
-            each_of(x, lambda spec: getattr(spec, part)) for x in arguments[: len(declared.inputs)]
+            each_of(x, lambda spec: without_symbols(spec.shape) if part == "shape" else spec.dtype)
+            for x in arguments[: len(declared.inputs)]
         ]
         if declared.arities[function] < 0:
             if len(declared.outputs) != 1 or len(inputs) != 1 or not isinstance(arguments[0], Spec):

@@ -10,9 +10,10 @@ from sampan import core
 from sampan.core import Tensor, no_grad, ops, state, unique_name
 from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import Kind
-from sampan.core.inference import product
+from sampan.core.inference import UNKNOWN, product, with_symbols
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.subscripts import with_item
+from sampan.core.symbolic import is_known
 from sampan.kernels import _native
 from sampan.static._scopes import global_scope
 from sampan.static.graph import Late, Value
@@ -41,6 +42,13 @@ class Variable(Tensor):
     def _point_at(self, value: Value) -> None:
         self._value = value
         self._describe(value.spec.shape, value.spec.dtype.code)
+
+    @property
+    def _dims(self) -> tuple[Any, ...]:
+        shape = self._shape
+        # After `set_shape` a handle says something else than its Value.
+        is_shared = UNKNOWN in shape and list(shape) == self._value.spec.shape
+        return self._value.shape if is_shared else with_symbols(shape)
 
     def _twin(self) -> Variable:
         """Return a second handle with the same attributes, for another program."""
@@ -127,8 +135,8 @@ class Variable(Tensor):
     def _as_attribute(self) -> Any:
         if self.dtype.kind is not Kind.INTEGER or any(size != 1 for size in self._shape):
             raise TypeError(f"{self.name} does not hold exactly one integer.")
-        sizes = self._value.sizes
-        return Late(self._value) if sizes is None or sizes.item() < 0 else sizes.item()
+        known = self._value.integers()
+        return known.item() if known is not None and is_known(known.item()) else Late(self._value)
 
     def _refuse(self, wanted: str) -> NoReturn:
         raise TypeError(

@@ -10,20 +10,44 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
-from sampan.core import Tensor
-from sampan.core.dispatch import Op, Role
-from sampan.core.inference import Spec
+import numpy as np
+
+from sampan.core import DType, Tensor, to_tensor
+from sampan.core.dispatch import Op, Role, using_mode
+from sampan.core.inference import Spec, product, with_symbols, without_symbols
 from sampan.core.location import Location
+from sampan.core.symbolic import UndecidedError, is_known, symbol
 
 __all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
+
+_MOST_FOLLOWED = 64
+
+
+class _SpecField:
+    """Splits a Spec that may have symbols into a Value's ``spec`` and ``shape``."""
+
+    def __get__(self, value: Value | None, owner: object = None) -> Spec:
+        if value is None:
+            raise AttributeError("spec")  # Tells `dataclass` that there is no default.
+        return value._spec
+
+    def __set__(self, value: Value, spec: Spec) -> None:
+        value._spec, value.shape = (
+            Spec(without_symbols(spec.shape), spec.dtype),
+            with_symbols(spec.shape),
+        )
 
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Value:
-    """A tensor that exists when the graph runs."""
+    """A tensor that exists when the graph runs.
+
+    ``spec`` has UNKNOWN where ``shape`` has an expression of symbols. So a Value that is made from
+    another's ``spec``, such as the one that a loop carries, shares none of its symbols.
+    """
 
     name: str
-    spec: Spec
+    spec: _SpecField = _SpecField()
     constant: Tensor | None = None
     # Fetches a tensor that lives outside the graph, such as a captured one, at each run.
     source: Callable[[], Tensor] | None = None
@@ -34,8 +58,28 @@ class Value:
     blocks_gradient: bool = False
     # For variable-length sequences: at each level, the offsets that divide its rows.
     lod: tuple[Value, ...] = ()
-    # For a shape and its parts: the sizes, with UNKNOWN for those that only a run can tell.
-    sizes: Tensor | None = None
+    # The integers in a shape, or in what is computed from shapes, as an array of objects.
+    elements: Any = dataclasses.field(default=None, init=False)
+    shape: tuple[Any, ...] = dataclasses.field(init=False)
+    _spec: Spec = dataclasses.field(init=False)
+
+    def integers(self) -> Any:
+        """Return `elements`, or those of a small constant, or None if there is no telling."""
+        if self.constant is not None and can_follow(self):
+            return self.constant._array().astype(object)
+        return None if self.is_state else self.elements
+
+    @property
+    def sizes(self) -> Tensor | None:
+        """`elements` as a tensor, if none has symbols."""
+        if self.elements is None or not is_known(*self.elements.flat):
+            return None
+        with using_mode(None):
+            return to_tensor(self.elements.tolist(), self.spec.dtype)
+
+    @sizes.setter
+    def sizes(self, _: object) -> None:
+        pass
 
     @property
     def is_state(self) -> bool:
@@ -52,25 +96,41 @@ class Value:
         return self.name
 
 
+def can_follow(value: Value) -> bool:
+    """Return whether ``value`` is like a shape, so that inference may follow its elements."""
+    is_wide = value.spec.dtype in (DType.INT32, DType.INT64)
+    return is_wide and 0 <= product(value.spec.shape) <= _MOST_FOLLOWED
+
+
 class Late:
     """An integer attribute that is the one element of a Value, and so unknown until the run.
 
-    It passes the range checks that a positive size passes, and refuses to act as a number.
+    It compares as its `size` does, and refuses arithmetic, which would leave no Value to read.
     `sampan.core.arguments.as_operand` gives a tensor to compute with.
     """
 
-    _TYPICAL = 1 << 20
-
     def __init__(self, value: Value) -> None:
-        self.value = value
+        self.value, self._own = value, symbol(signed=True)
 
-    def __lt__(self, other: int) -> bool:
-        return other > self._TYPICAL
+    @property
+    def size(self) -> Any:
+        """What inference takes it for. That is a symbol of its own unless it comes from shapes."""
+        value = self.value
+        if value.integers() is None and not value.is_state:
+            value.elements = np.full([1] * value.spec.ndim, self._own, object)
+        return self._own if (known := value.integers()) is None else known.item()
 
-    def __gt__(self, other: int) -> bool:
-        return other < self._TYPICAL
+    def __lt__(self, other: Any) -> Any:
+        return self.size < other
 
-    __le__, __ge__ = __lt__, __gt__
+    def __le__(self, other: Any) -> Any:
+        return self.size <= other
+
+    def __gt__(self, other: Any) -> Any:
+        return self.size > other
+
+    def __ge__(self, other: Any) -> Any:
+        return self.size >= other
 
     def _as_attribute(self) -> Late:
         return self
@@ -81,12 +141,11 @@ class Late:
         return Variable(self.value).reshape([]).astype("int64")
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError(
+        raise UndecidedError(
             f"{self} is not known until the program runs, but is needed to build it. Give this "
             f"op a fixed number.\n  {Location.of_caller()}"
         )
 
-    # A result could be negative, and would then pass the range checks wrongly.
     __index__ = __neg__ = __abs__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
     __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse
     __mod__ = __rmod__ = __pow__ = __rpow__ = _refuse

@@ -5,23 +5,21 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from sampan.core import Tensor, is_grad_enabled, ops, to_tensor
-from sampan.core.dispatch import Inference, Op, Parameter, using_mode
+from sampan.core import Tensor, is_grad_enabled, ops
+from sampan.core.dispatch import Op, Parameter
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
 from sampan.core.state import Dial, Prepare
 from sampan.kernels import _native
 from sampan.static._variable import Variable
-from sampan.static.graph import Instruction, Late, Location, Value, map_late
+from sampan.static.graph import Instruction, Location, Value
+from sampan.static.shapes import follow_elements, infer_call
 
-__all__ = ["Capture", "Recorder", "current_recorder", "infer_call"]
-
-# Ops through which the sizes in a shape stay known, since they only move elements.
-_MOVES = frozenset({"cast", "clone", "concat", "reshape", "slice", "split", "squeeze", "unsqueeze"})
+__all__ = ["Capture", "Recorder", "current_recorder"]
 
 
 @dataclasses.dataclass
@@ -33,46 +31,6 @@ class Capture:
     edited: dict[Variable, Value] = dataclasses.field(default_factory=dict)
     # What a clone for testing runs in place of the instructions, if that differs.
     for_test: list[Instruction] | None = None
-
-
-def _without_sizes(x: Any) -> Any:
-    is_tensor = isinstance(x, Tensor)
-    return Variable(Value("", Spec([UNKNOWN] * x.ndim, x.dtype))) if is_tensor else x
-
-
-def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
-    """Infer a call that may have Late attributes, by seeing which sizes follow them."""
-    lates: list[Late] = []
-    map_late(lates.append, tuple(arguments))
-    if not lates:
-        return op.infer(*arguments)
-
-    def attempts(rows: Iterable[Iterable[int]]) -> Iterator[Inference]:
-        for numbers in map(iter, rows):
-            with contextlib.suppress(ValueError, IndexError, ZeroDivisionError):
-                yield op.infer(*map_late(lambda _, n=numbers: next(n), tuple(arguments)))  # type: ignore[misc]
-
-    trials = list(attempts(itertools.count(scale, scale) for scale in range(1, 5)))
-    try:
-        first = trials[0] if trials else op.infer(*map_late(lambda _: UNKNOWN, tuple(arguments)))
-    except ValueError:
-        # Known sizes may rule out every trial, as in a reshape. Then only a run can check the call.
-        if not any(isinstance(x, Tensor) and set(x._shape) - {UNKNOWN} for x in arguments):
-            raise
-        with contextlib.suppress(ValueError):
-            return infer_call(op, list(map(_without_sizes, arguments)))
-        raise
-    if len(trials) > 1:
-        # On a short axis all positive bounds give the same slice, and only a 0 gives another.
-        counts, ranks = range(1, len(lates) + 1), [spec.ndim for spec in first.outputs]
-        zeroed = attempts([n * (n != zero) for n in counts] for zero in counts)
-        trials += [each for each in zeroed if [spec.ndim for spec in each.outputs] == ranks]
-    outputs = []
-    for specs in zip(*(trial.outputs for trial in trials or [first]), strict=False):
-        columns = zip(*(spec.shape for spec in specs), strict=True)
-        shape = [c[0] if len(set(c)) == 1 and len(trials) != 1 else UNKNOWN for c in columns]
-        outputs.append(Spec(shape, specs[0].dtype))
-    return first._replace(outputs=outputs)
 
 
 class Recorder:
@@ -238,17 +196,9 @@ def _annotate(instruction: Instruction) -> None:
         if divided is not None and output.spec.shape[:1] in ([UNKNOWN], divided.spec.shape[:1]):
             output.lod = divided.lod
 
-    if op.name == "shape":
-        outputs[0].sizes = to_tensor(inputs[0].spec.shape, "int64")
-    elif op.name in _MOVES and all(value.sizes is not None for value in instruction.reads()):
-        if instruction.late_values() or outputs[0].spec.dtype.itemsize < 4:
-            return
-        with using_mode(None):
-            moved = op(*instruction.bind(lambda value: value.sizes))  # type: ignore[arg-type,return-value]
-        for output, sizes in zip(
-            outputs, moved if instruction.returns_list else [moved], strict=True
-        ):
-            output.sizes = sizes
+    # A variable that was filled with a number may yet be fed, or serve as a loop's counter.
+    if inputs:
+        follow_elements(instruction)
 
 
 def current_recorder() -> Recorder | None:

@@ -106,7 +106,7 @@ def windows_of(op: str, x: Tensor, size: IntsLike, stride: IntsLike, dilation: I
     """Return each window's elements, as ``[batch, channels, taps, rows, columns]``."""
     names = {"kernel_sizes": size, "strides": stride, "dilations": dilation}
     kernel, steps, gaps = (as_per_axis(op, name, value, 2) for name, value in names.items())
-    window_counts(x.shape[2:], window_spans(kernel, gaps), steps, (0,) * 4)
+    window_counts(x._dims[2:], window_spans(kernel, gaps), steps, (0,) * 4)
     ranges = [
         [slice(at * gap, (at + 1 - count) * gap or None, step) for at in range(count)]
         for count, step, gap in zip(kernel, steps, gaps, strict=True)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch import Array, Xp
-from sampan.core.inference import INEXACT, UNKNOWN, Spec, dims_match, require_kind
+from sampan.core.inference import INEXACT, Spec, dims_match, require_kind
 from sampan.core.ops.sizes import positions
+from sampan.core.symbolic import least
 
 
 def as_matrices(x: Spec) -> tuple[list[int], int, int, int]:
@@ -14,7 +15,7 @@ def as_matrices(x: Spec) -> tuple[list[int], int, int, int]:
     if x.ndim < 2:
         raise ValueError(f"x has shape {x.shape}, but needs at least 2 dimensions.")
     *batch, rows, columns = x.shape
-    return batch, rows, columns, max(min(rows, columns), UNKNOWN)
+    return batch, rows, columns, least(rows, columns)
 
 
 def as_square(x: Spec, *_: object) -> Spec:

@@ -7,12 +7,14 @@ sizes are not known yet.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_ints
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.inference import Spec, broadcast_shapes, can_broadcast
 from sampan.core.ops.copying import astype, clone
+from sampan.core.symbolic import Dim, certainly, derive, is_known
 
 __all__ = ["broadcast_shape", "broadcast_tensors", "broadcast_to", "expand", "expand_as"]
 
@@ -62,19 +64,31 @@ def _fit_gradient(grad: Tensor, like: Tensor) -> Tensor:
     return astype(grad, like.dtype)
 
 
+def given_or_kept(size: Dim, old: Dim) -> Any:
+    """Return ``size``, or ``old`` if that is -1."""
+    if size == -1:
+        return old
+    return size if is_known(size) or certainly(size >= 0) else derive(given_or_kept, size, old)
+
+
 def _expanded(current: Sequence[int], shape: Sequence[int]) -> list[int]:
     added = len(shape) - len(current)
-    if any(size < (0 if axis < added else -1) for axis, size in enumerate(shape)):
+    if any(certainly(size < (0 if axis < added else -1)) for axis, size in enumerate(shape)):
         raise ValueError(
             f"shape is {list(shape)}, but a size must be at least 0, or -1 to keep one of the "
             f"sizes of x, {list(current)}."
         )
-    return [current[axis - added] if size == -1 else size for axis, size in enumerate(shape)]
+    return [
+        size if axis < added else given_or_kept(size, current[axis - added])
+        for axis, size in enumerate(shape)
+    ]
 
 
 def _infer_expand(x: Spec, shape: Sequence[int]) -> Spec:
     target = _expanded(x.shape, shape)
     _require_broadcast(x.shape, target)
+    for axis, size in enumerate(x.shape, len(target) - x.ndim):
+        target[axis] = size if is_known(size) and size != 1 else target[axis]
     return Spec(target, x.dtype)
 
 

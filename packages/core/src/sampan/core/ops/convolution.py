@@ -15,9 +15,10 @@ from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.inference import (
     FLOATING,
-    UNKNOWN,
     Spec,
+    any_below,
     dims_match,
+    is_divisible,
     require_kind,
     require_same_dtype,
     shapes_match,
@@ -31,6 +32,7 @@ from sampan.core.ops.windows import (
     window_counts,
     window_spans,
 )
+from sampan.core.symbolic import derive
 
 __all__: list[str] = []
 
@@ -48,7 +50,7 @@ def _check_operands(
             f"stride {stride}, dilation {dilation} and padding {padding} must cover the same one "
             "to three axes."
         )
-    if min(*stride, *dilation, groups) < 1:
+    if any_below([*stride, *dilation, groups], 1):
         raise ValueError(
             f"stride {stride}, dilation {dilation} and groups {groups} must be over 0."
         )
@@ -60,7 +62,7 @@ def _check_operands(
         )
     if 0 in weight.shape[2:]:
         raise ValueError(f"weight has shape {weight.shape}, but a window cannot be empty.")
-    if weight.shape[0] != UNKNOWN and weight.shape[0] % groups:
+    if not is_divisible(weight.shape[0], groups):
         raise ValueError(
             f"weight has shape {weight.shape}, but groups ({groups}) must divide its first size."
         )
@@ -99,13 +101,17 @@ def _infer_convolution(
     return result
 
 
+def _transposed_size(size: int, step: int, reach: int) -> int:
+    return size and max((size - 1) * step + reach, 0)
+
+
 def _transposed_sizes(
     sizes: Sequence[int], spans: Sequence[int], stride: Steps, padding: Padding
 ) -> list[int]:
     """Return the smallest spatial sizes that a convolution takes to ``sizes``."""
     pairs = padding_pairs(sizes, spans, stride, padding)
     result = [
-        size if size in (0, UNKNOWN) else max((size - 1) * step + span - sum(pair), 0)
+        derive(_transposed_size, size, step, span - sum(pair))
         for size, span, step, pair in zip(sizes, spans, stride, pairs, strict=True)
     ]
     if result.count(0) > list(sizes).count(0):

@@ -12,6 +12,7 @@ from sampan.core.dtypes import DType, DTypeLike, Kind
 from sampan.core.inference import REAL, UNKNOWN, Spec, require_kind, shapes_match
 from sampan.core.ops.searching import as_index_dtype
 from sampan.core.ops.views import flatten
+from sampan.core.symbolic import certainly
 
 __all__ = ["bincount", "unique"]
 
@@ -56,7 +57,7 @@ def _infer_bincount(x: Spec, weights: Spec | None, minlength: int) -> Spec:
     require_kind(REAL, weights=weights)
     if x.ndim != 1:
         raise ValueError(f"x has shape {x.shape}, but must be 1-D.")
-    if minlength < 0:
+    if certainly(minlength < 0):
         raise ValueError(f"minlength is {minlength}, but must be at least 0.")
     if weights is None:
         return Spec([UNKNOWN], DType.INT64)

@@ -9,7 +9,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, as_dtype
-from sampan.core.inference import Spec, can_broadcast
+from sampan.core.inference import Spec, can_broadcast, is_divisible
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.checks import checked
 from sampan.core.ops.indexing import take_at
@@ -128,7 +128,7 @@ def as_strided(
 def _infer_reinterpret(x: Spec, own: DType, dtype: DType) -> Spec:
     if own.itemsize == dtype.itemsize:
         return Spec(x.shape, dtype)
-    if not x.shape or x.shape[-1] < 0 or x.shape[-1] * own.itemsize % dtype.itemsize:
+    if not x.shape or not is_divisible(x.shape[-1] * own.itemsize, dtype.itemsize):
         raise ValueError(
             f"rows of {own.label} in shape {x.shape} do not divide into {dtype.label}."
         )

@@ -6,15 +6,16 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, as_axes, as_element, as_int, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
-from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.inference import Spec, any_below
 from sampan.core.ops.copying import astype
 from sampan.core.ops.views import flatten
+from sampan.core.symbolic import greatest, least
 
 __all__ = ["diag", "diagflat", "diagonal", "eye", "trace", "tril", "triu"]
 
 
 def _infer_eye(rows: int, columns: int, dtype: DType) -> Spec:
-    if min(rows, columns) < 0:
+    if any_below([rows, columns], 0):
         raise TypeError(f"the size is {rows} by {columns}, but both must be non-negative.")
     return Spec([rows, columns], dtype)
 
@@ -82,9 +83,9 @@ def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:
     _require_matrices(x)
     axes = as_axes("diagonal", [axis1, axis2], x.ndim, "[axis1, axis2]")
     rows, columns = (x.shape[axis] for axis in axes)
-    length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
+    length = greatest(least(rows + least(offset, 0), columns - greatest(offset, 0)), 0)
     rest = [size for axis, size in enumerate(x.shape) if axis not in axes]
-    return Spec([*rest, UNKNOWN if UNKNOWN in (rows, columns) else length], x.dtype)
+    return Spec([*rest, length], x.dtype)
 
 
 @method
@@ -121,7 +122,7 @@ def trace(
 
 
 def _infer_diag(x: Spec, offset: int, padding: complex) -> Spec:
-    return Spec([UNKNOWN if UNKNOWN in x.shape else x.shape[0] + abs(offset)] * 2, x.dtype)
+    return Spec([x.shape[0] + abs(offset)] * 2, x.dtype)
 
 
 @op(infer=_infer_diag)

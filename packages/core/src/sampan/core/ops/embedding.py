@@ -5,8 +5,9 @@ from __future__ import annotations
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import INEXACT, UNKNOWN, Spec, require_kind
+from sampan.core.inference import INEXACT, UNKNOWN, Spec, is_outside, require_kind
 from sampan.core.ops._ufuncs import combine_at
+from sampan.core.symbolic import certainly
 
 __all__: list[str] = []
 
@@ -25,7 +26,7 @@ def _infer_embedding(x: Spec, weight: Spec, padding_idx: int | None, *_: object)
     if weight.ndim != 2:
         raise ValueError(f"weight has shape {weight.shape}, but must have 2 dimensions.")
     rows, width = weight.shape
-    if padding_idx is not None and rows != UNKNOWN and not -rows <= padding_idx < rows:
+    if padding_idx is not None and is_outside(padding_idx, -rows, rows - 1):
         raise ValueError(f"padding_idx is {padding_idx}, but must be in [{-rows}, {rows}).")
     return Spec([*x.shape, width], weight.dtype)
 
@@ -90,9 +91,9 @@ def limit_row_norms(xp: Xp, weight: Array, x: Array, max_norm: float, norm_type:
 
 def _infer_one_hot(x: Spec, num_classes: int) -> Spec:
     require_kind([Kind.INTEGER], x=x)
-    if num_classes < UNKNOWN:
+    if certainly(num_classes < UNKNOWN):
         raise ValueError(f"num_classes is {num_classes}, but must be a count, or -1 to infer one.")
-    return Spec([*x.shape, num_classes], DType.FLOAT32)
+    return Spec([*x.shape, num_classes if certainly(num_classes >= 0) else UNKNOWN], DType.FLOAT32)
 
 
 @op(infer=_infer_one_hot)

@@ -17,7 +17,8 @@ import numpy as np
 
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import FLOATING, REAL, UNKNOWN, Spec, require_kind
+from sampan.core.inference import FLOATING, REAL, Spec, any_below, require_kind
+from sampan.core.symbolic import Dim, Expr, derive
 
 __all__: list[str] = []
 
@@ -37,9 +38,11 @@ def alignment_of(mode: str, align_corners: bool, align_mode: int) -> str:
     return "centers" if mode == "cubic" or (mode == "linear" and align_mode == 0) else "origin"
 
 
-def _scaled(size: int, scale: float) -> int:
+def _scaled(size: Dim, scale: float) -> Any:
+    if isinstance(size, Expr):
+        return derive(_scaled, size, scale)
     # Paddle multiplies in single precision, which decides the size when the product is whole.
-    return UNKNOWN if size == UNKNOWN else int(np.float32(size) * np.float32(scale))
+    return int(np.float32(size) * np.float32(scale))
 
 
 def _infer(x: Spec, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Spec:
@@ -54,7 +57,7 @@ def _infer(x: Spec, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> 
     if not all(0 < scale < math.inf for scale in scales):
         raise ValueError(f"the scales are {list(scales)}, but must be greater than 0.")
     spatial = list(sizes or map(_scaled, x.shape[2:], scales))
-    if 0 in x.shape[2:] or 0 in spatial or min(sizes, default=1) < 1:
+    if 0 in x.shape[2:] or 0 in spatial or any_below(sizes, 1):
         raise ValueError(
             f"the spatial sizes {x.shape[2:]} would become {spatial}, but all must be greater "
             "than 0."

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
+from typing import Any
 
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints
 from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import UNKNOWN, Spec, shapes_match
+from sampan.core.inference import UNKNOWN, Spec, any_below, is_divisible, shapes_match
 from sampan.core.ops.views import squeeze, unsqueeze
 from sampan.core.promotion import common
+from sampan.core.symbolic import Dim, certainly, derive_shape, is_known, possibly
 
 __all__ = ["cat", "chunk", "concat", "split", "stack", "unstack"]
 
@@ -29,9 +32,9 @@ def _infer_concat(x: Sequence[Spec], axis: int) -> Spec:
                 f"x[0] has shape {x[0].shape} and x[{position}] has shape {part.shape}, but they "
                 f"may differ only along axis {axis}."
             )
-        rest.shape = list(map(max, rest.shape, _with_size(part, axis, UNKNOWN).shape))
-    sizes = [part.shape[axis] for part in x]
-    return _with_size(rest, axis, UNKNOWN if UNKNOWN in sizes else sum(sizes))
+        pairs = zip(rest.shape, _with_size(part, axis, UNKNOWN).shape, strict=True)
+        rest.shape = [new if is_known(new) else old for old, new in pairs]
+    return _with_size(rest, axis, sum(part.shape[axis] for part in x))
 
 
 @op(infer=_infer_concat, promote=common)
@@ -57,17 +60,32 @@ def _section_sizes(shape: Sequence[int], sections: int | Sequence[int], axis: in
     if not shape:
         raise ValueError("a 0-D tensor has no axis to split.")
     total = shape[axis]
-    if isinstance(sections, int):
-        if sections > 0 and (total == UNKNOWN or total % sections == 0):
-            return [total // sections] * sections
-        wanted = f"{sections} equal parts"
+    if not isinstance(sections, Sequence):
+        count = operator.index(sections)
+        if count > 0 and is_divisible(total, count):
+            return [total // count] * count
+        wanted = f"{count} equal parts"
     else:
         rest = total - sum(size for size in sections if size != -1)
-        is_valid = sections.count(-1) <= 1 and min(sections, default=-2) >= -1
-        if is_valid and (total == UNKNOWN or (rest >= 0 if -1 in sections else rest == 0)):
-            return [max(rest, UNKNOWN) if size == -1 else size for size in sections]
+        is_valid = bool(sections) and sections.count(-1) <= 1 and not any_below(sections, -1)
+        if is_valid and (
+            possibly(rest >= 0) if -1 in sections else rest == 0 or not is_known(rest)
+        ):
+            return [
+                size
+                if certainly(size >= 0)
+                else rest
+                if size == -1
+                else _section(total, sections, at)
+                for at, size in enumerate(sections)
+            ]
         wanted = f"the sections {list(sections)}"
     raise ValueError(f"x has shape {list(shape)}, whose axis {axis} does not divide into {wanted}.")
+
+
+def _section(total: Dim, sections: Sequence[Dim], position: int) -> Any:
+    """Return the size of a section that may turn out to be given as -1."""
+    return derive_shape(_section_sizes, len(sections), (total,), tuple(sections), 0)[position]
 
 
 def _infer_split(x: Spec, sections: int | Sequence[int], axis: int) -> list[Spec]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 
 from sampan.core._tensor import Tensor, method
@@ -15,6 +14,7 @@ from sampan.core.ops.elementary import abs, square
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, max, min, reduced_axes, sum
 from sampan.core.ops.views import moveaxis, squeeze, unsqueeze
+from sampan.core.symbolic import least
 
 __all__ = ["norm"]
 
@@ -42,7 +42,7 @@ def _power(x: Tensor, p: float) -> Tensor:
 
 def _infer_singular_values(x: Spec) -> Spec:
     *batch, rows, columns = x.shape
-    return Spec([*batch, builtins.min(rows, columns)], x.dtype.real)
+    return Spec([*batch, least(rows, columns)], x.dtype.real)
 
 
 def _decompose(xp: Xp, x: Array) -> tuple[Array, Array, Array]:

@@ -6,6 +6,8 @@ ops here turn offsets into indices of rows, so that the sequence ops are gathers
 
 from __future__ import annotations
 
+from typing import Any
+
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
@@ -16,7 +18,7 @@ __all__: list[str] = []
 INDICES = Spec([UNKNOWN], DType.INT64)
 
 
-def count_sequences(offsets: Spec, x: Spec | None = None) -> int:
+def count_sequences(offsets: Spec, x: Spec | None = None) -> Any:
     """Validate ``offsets`` and the ``x`` that they divide, and return the number of sequences."""
     require_kind([Kind.INTEGER], offsets=offsets)
     if offsets.ndim != 1:
@@ -25,7 +27,7 @@ def count_sequences(offsets: Spec, x: Spec | None = None) -> int:
         raise ValueError("the input has no LoD. Feed a LoDTensor that has its sequences' lengths.")
     if x is not None and x.ndim == 0:
         raise ValueError("the input is 0-D, so it has no rows to divide into sequences.")
-    return max(offsets.shape[0] - 1, UNKNOWN)
+    return offsets.shape[0] - 1
 
 
 def checked_lengths(xp: Xp, offsets: Array, rows: int | None = None) -> Array:
@@ -49,7 +51,7 @@ def _infer_offsets(lengths: Spec) -> Spec:
     require_kind([Kind.INTEGER], lengths=lengths)
     if lengths.ndim != 1:
         raise ValueError(f"the lengths have shape {lengths.shape}, but must be a vector.")
-    return INDICES if lengths.shape == [UNKNOWN] else Spec([lengths.shape[0] + 1], DType.INT64)
+    return Spec([lengths.shape[0] + 1], DType.INT64)
 
 
 @op(infer=_infer_offsets)
@@ -123,7 +125,7 @@ def time_steps(xp: Xp, offsets: Array, like: Array, reverse: bool) -> list[Array
 
 
 def _infer_spare_row(x: Spec, value: float) -> Spec:
-    return Spec([UNKNOWN if x.shape[0] == UNKNOWN else x.shape[0] + 1, *x.shape[1:]], x.dtype)
+    return Spec([x.shape[0] + 1, *x.shape[1:]], x.dtype)
 
 
 @op(infer=_infer_spare_row)

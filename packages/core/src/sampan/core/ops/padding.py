@@ -15,6 +15,7 @@ from sampan.core.ops.copying import clone
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.slicing import view_of, window
+from sampan.core.symbolic import certainly, greatest
 
 __all__: list[str] = []
 
@@ -24,7 +25,7 @@ _BORDERS = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 def _widened(size: int, before: int, after: int) -> int:
-    return UNKNOWN if size == UNKNOWN else before + size + after
+    return before + size + after
 
 
 def _positive_part(width: Any) -> int:
@@ -59,8 +60,8 @@ def _(grad: Tensor, before: Widths, after: Widths) -> Tensor:
 
 
 def _infer_pad_positions(like: Spec, axis: int, before: int, after: int, mode: str) -> Spec:
-    size, needed = like.shape[axis], max(before, after) + 1 if mode == "reflect" else 1
-    if 0 <= size < needed:
+    size, needed = like.shape[axis], greatest(before, after) + 1 if mode == "reflect" else 1
+    if certainly(size < needed):
         raise ValueError(
             f"x has shape {like.shape}, but padding axis {axis} by ({before}, {after}) in {mode} "
             f"mode needs a size of at least {needed}."

@@ -14,8 +14,17 @@ from typing import Any, NamedTuple
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, UNKNOWN, Spec, product, require_kind, shapes_match
+from sampan.core.inference import (
+    FLOATING,
+    Spec,
+    any_below,
+    product,
+    require_kind,
+    shapes_match,
+)
+from sampan.core.ops.broadcasting import given_or_kept
 from sampan.core.ops.windows import Padding, padding_pairs, require_indexable, window_counts
+from sampan.core.symbolic import certainly, greatest, least
 
 __all__: list[str] = []
 
@@ -34,12 +43,14 @@ class Windows(NamedTuple):
     def counts(self, sizes: Sequence[int]) -> list[int]:
         """Return how many windows there are along spatial axes of ``sizes``."""
         if self.adaptive:
-            return [old if n == UNKNOWN else n for old, n in zip(sizes, self.size, strict=True)]
+            return list(map(given_or_kept, self.size, sizes))
         # As in Paddle, a first window may overhang the input by less than a stride.
         ceilings = window_counts(sizes, self.size, self.stride, self.padding, ceil_mode=True)
         pairs = padding_pairs(sizes, self.size, self.stride, self.padding)
         return [
-            ceiling if self.ceil_mode or ceiling <= 1 else (size + sum(pair) - span) // step + 1
+            ceiling
+            if self.ceil_mode
+            else greatest((size + sum(pair) - span) // step + 1, least(ceiling, 1))
             for ceiling, size, pair, span, step in zip(
                 ceilings, sizes, pairs, self.size, self.stride, strict=True
             )
@@ -81,13 +92,13 @@ def _infer_pool(x: Spec, *attributes: Any) -> Spec:
             f"x has shape {x.shape}, but must have {len(windows.size) + 2} dimensions: the batch, "
             f"the channels and {len(windows.size)} to pool."
         )
-    if not windows.adaptive and min(*windows.size, *windows.stride) < 1:
+    if not windows.adaptive and any_below([*windows.size, *windows.stride], 1):
         raise ValueError(f"size {windows.size} and stride {windows.stride} must be positive.")
-    if min(windows.padding or [0]) < 0:
+    if any_below(windows.padding or [], 0):
         raise ValueError(f"padding is {windows.padding}, but must not be negative.")
     require_indexable(size=windows.size, stride=windows.stride, padding=windows.padding)
     counts = windows.counts(x.shape[2:])
-    if windows.adaptive and 0 in x.shape[2:] and 0 not in (*x.shape[:2], *counts):
+    if windows.adaptive and 0 in x.shape[2:] and certainly(product([*x.shape[:2], *counts]) > 0):
         raise ValueError(f"x has shape {x.shape}, with no elements to pool into {counts}.")
     return Spec([*x.shape[:2], *counts], x.dtype)
 
@@ -139,7 +150,7 @@ def _(
 
 
 def _infer_argmax_pool(x: Spec, *attributes: Any) -> Spec:
-    if product(x.shape[2:]) >= 2**31:
+    if certainly(product(x.shape[2:]) >= 2**31):
         raise ValueError(f"x has shape {x.shape}, whose positions do not fit in int32.")
     return Spec(_infer_pool(x, *attributes).shape, DType.INT32)
 

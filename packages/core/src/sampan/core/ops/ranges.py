@@ -15,9 +15,11 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.inference import REAL, UNKNOWN, Spec, dims_match, product, require_kind
 from sampan.core.ops.broadcasting import broadcast_tensors
+from sampan.core.ops.creation import full
 from sampan.core.ops.views import reshape
 from sampan.core.places import as_place
 from sampan.core.promotion import Operand
+from sampan.core.symbolic import certainly
 
 __all__ = ["arange", "linspace", "logspace", "meshgrid"]
 
@@ -96,7 +98,7 @@ def arange(
         dtype = DType.INT64 if is_whole else dtype_or_default(None)
     if not any(isinstance(value, Tensor) for value in bounds):
         return _arange(*bounds, as_dtype(dtype))
-    tensors = [n if isinstance(n, Tensor) else to_tensor(n, type(n)) for n in bounds]
+    tensors = [n if isinstance(n, Tensor) else full([], n, type(n)) for n in bounds]
     return _arange_from(*tensors, as_dtype(dtype))
 
 
@@ -106,7 +108,7 @@ def _in_double(*operands: Operand) -> list[DType]:
 
 def _infer_linspace(start: Spec, stop: Spec, num: int, dtype: DType) -> Spec:
     _require_scalars(start=start, stop=stop)
-    if num < 0:
+    if certainly(num < 0):
         raise ValueError(f"num is {num}, but must be at least 0.")
     return Spec([num], dtype)
 

@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core._tensor import Tensor
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import FLOATING, Spec, require_kind, shapes_match
+from sampan.core.inference import FLOATING, Spec, any_below, require_kind, shapes_match
 from sampan.core.ops.offsets import checked_lengths, count_sequences
 
 __all__: list[str] = []
@@ -25,7 +25,7 @@ def _infer(x: Spec, boxes: Spec, offsets: Spec, size: Size, *_: Any) -> Spec:
             f"x has shape {x.shape} and boxes has shape {boxes.shape}, but they must be "
             f"[{images}, channels, height, width] and [count, 4]."
         )
-    if len(size) != 2 or min(size) < 1:
+    if len(size) != 2 or any_below(size, 1):
         raise ValueError(f"the output's size is {list(size)}, but must be two positive numbers.")
     return Spec([boxes.shape[0], x.shape[1], *size], x.dtype)
 

@@ -19,6 +19,7 @@ from sampan.core.inference import FLOATING, INEXACT, Spec, require_kind
 from sampan.core.ops.creation import dtype_like, full_like, zeros
 from sampan.core.ops.filling import refill
 from sampan.core.random import GeneratorState, next_key
+from sampan.core.symbolic import certainly, is_known
 
 __all__ = [
     "bernoulli",
@@ -264,9 +265,9 @@ def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor
 
 
 def _infer_randint(key: Spec, like: Spec, low: int, last: int, dtype: DType) -> Spec:
-    if low > last:
+    if certainly(low > last):
         raise ValueError(f"low is {low}, but must be less than high, which is {last + 1}.")
-    if dtype.kind is Kind.INTEGER:
+    if dtype.kind is Kind.INTEGER and is_known(low, last):
         as_element("randint", "low", low, dtype)
         as_element("randint", "high - 1", last, dtype)
     return Spec(like.shape, dtype)
@@ -311,9 +312,10 @@ def randint_like(
 
 
 def _infer_randperm(key: Spec, n: int, dtype: DType) -> Spec:
-    if n < 0:
+    if certainly(n < 0):
         raise ValueError(f"n is {n}, but must be at least 0.")
-    as_element("randperm", "n - 1", max(n - 1, 0), dtype)
+    if is_known(n):
+        as_element("randperm", "n - 1", max(n - 1, 0), dtype)
     return Spec([n], dtype)
 
 
@@ -373,7 +375,7 @@ def _infer_multinomial(key: Spec, x: Spec, count: int, replacement: bool) -> Spe
     require_kind(FLOATING, x=x)
     if x.ndim not in (1, 2):
         raise ValueError(f"x has shape {x.shape}, but must have one or two dimensions.")
-    if count < 1:
+    if certainly(count < 1):
         raise ValueError(f"num_samples is {count}, but must be at least 1.")
     return Spec([*x.shape[:-1], count], DType.INT64)
 

@@ -12,7 +12,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, as_axis, as_int, require_tensors
 from sampan.core.dispatch import Array, Op, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, as_dtype
-from sampan.core.inference import REAL, UNKNOWN, Spec, require_kind, shapes_match
+from sampan.core.inference import REAL, Spec, is_outside, require_kind, shapes_match
 from sampan.core.ops.copying import astype, clone
 from sampan.core.ops.gathering import reported_as, take_along_axis
 from sampan.core.ops.slicing import view_of, window
@@ -148,7 +148,7 @@ def sort(
 
 
 def _infer_topk(x: Spec, axis: int, k: int, largest: bool) -> Spec:
-    if k < 1 or UNKNOWN != x.shape[axis] < k:
+    if is_outside(k, 1, x.shape[axis]):
         raise ValueError(
             f"k is {k}, but must be at least 1 and at most the size of axis {axis} of shape "
             f"{x.shape}."

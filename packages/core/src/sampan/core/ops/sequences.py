@@ -29,6 +29,7 @@ from sampan.core.ops.offsets import (
 from sampan.core.ops.ranges import arange
 from sampan.core.ops.sizes import positions, shape
 from sampan.core.ops.views import flatten, reshape, unsqueeze
+from sampan.core.symbolic import certainly
 
 __all__: list[str] = []
 
@@ -160,7 +161,7 @@ def sequence_expand(x: Tensor, offsets: Tensor, reference: Tensor) -> tuple[Tens
 
 
 def _infer_grid(offsets: Spec, like: Spec, maxlen: int | None) -> Spec:
-    if maxlen is not None and maxlen < 0:
+    if maxlen is not None and certainly(maxlen < 0):
         raise ValueError(f"maxlen is {maxlen}, but must be at least 0.")
     return Spec(
         [count_sequences(offsets, like), UNKNOWN if maxlen is None else maxlen], DType.INT64
@@ -205,7 +206,7 @@ def sequence_unpad(x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
 
 def _infer_rescaled(offsets: Spec, like: Spec, width: int) -> Spec:
     count_sequences(offsets, like)
-    if like.ndim != 2 or width <= 0:
+    if like.ndim != 2 or certainly(width <= 0):
         raise ValueError(f"rows of shape {like.shape[1:]} cannot become rows of {width} numbers.")
     return Spec(offsets.shape, DType.INT64)
 
@@ -243,7 +244,7 @@ def sequence_erase(x: Tensor, offsets: Tensor, tokens: Sequence[int]) -> tuple[T
 
 def _infer_windows(offsets: Spec, like: Spec, start: int, size: int) -> Spec:
     count_sequences(offsets, like)
-    if size <= 0:
+    if certainly(size <= 0):
         raise ValueError(f"the window has size {size}, but must hold at least one row.")
     return Spec([like.shape[0], size], DType.INT64)
 
@@ -277,7 +278,7 @@ def row_conv(x: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
 
 def _infer_mask(lengths: Spec, maxlen: int | None) -> Spec:
     require_kind([Kind.INTEGER, Kind.FLOATING], x=lengths)
-    if maxlen is not None and maxlen < 0:
+    if maxlen is not None and certainly(maxlen < 0):
         raise ValueError(f"maxlen is {maxlen}, but must be at least 0.")
     return Spec([*lengths.shape, UNKNOWN if maxlen is None else maxlen], DType.BOOL)
 

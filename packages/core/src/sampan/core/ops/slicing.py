@@ -14,9 +14,10 @@ from typing import Any
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_int, as_ints, as_operand
 from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import UNKNOWN, Spec, require_fit
+from sampan.core.inference import UNKNOWN, Spec, is_outside, require_fit
 from sampan.core.ops.checks import checked
 from sampan.core.ops.creation import zeros_like
+from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
 
 __all__ = ["slice", "slice_scatter", "strided_slice", "unbind"]
 
@@ -31,7 +32,7 @@ def _bound(value: Any, default: int) -> int:
     if value is None:
         return default
     index = as_int("slice", "a bound", value)
-    return index if -_END <= index <= _END else _END if index > 0 else -_END
+    return max(-_END, min(index, _END)) if isinstance(index, int) else index
 
 
 def window(index: Sequence[Any], ndim: int) -> Window:
@@ -44,8 +45,10 @@ def window(index: Sequence[Any], ndim: int) -> Window:
         step = _bound(item.step, 1)
         if step == 0:
             raise ValueError(f"slice: the step (stride) along axis {axis} is 0.")
-        start, stop = (0, _END) if step > 0 else (_END, -_END)
-        if isinstance(stride := as_operand(step), Tensor):
+        if isinstance(step, int):
+            start, stop = (0, _END) if step > 0 else (_END, -_END)
+        else:
+            stride = as_operand(step)
             stride = checked(stride, stride != 0, f"the step (stride) along axis {axis} is 0.")
             backward = (stride < 0).astype("int64")
             ends = backward * _END, (1 - 2 * backward) * _END, stride
@@ -60,12 +63,32 @@ def _index(starts: Bounds, stops: Bounds, steps: Bounds) -> tuple[Any, ...]:
     return (*(builtins.slice(a, b, step) if step else a for a, b, step in triples), ...)
 
 
+def _count(size: int, start: int, stop: int, step: int) -> int:
+    return len(range(size)[start:stop:step])
+
+
+def _length(size: Dim, start: Dim, stop: Dim, step: Dim) -> Any:
+    """Return how many of ``size`` elements a slice takes."""
+    if (start, stop, step) in (_WHOLE, (_END, -_END, -1)):
+        return size
+    has_signs = all(certainly(bound >= 0) or certainly(bound < 0) for bound in (start, stop))
+    if is_known(size, start, stop, step) or not (has_signs and certainly(step > 0)):
+        return derive(_count, size, start, stop, step)
+    first, last = (
+        size if bound == _END else least(bound, size) if bound >= 0 else greatest(size + bound, 0)
+        for bound in (start, stop)
+    )
+    return greatest(last - first + step - 1, 0) // step
+
+
 def _infer_slice(x: Spec, starts: Bounds, stops: Bounds, steps: Bounds) -> Spec:
     shape = []
-    for axis, (size, item) in enumerate(zip(x.shape, _index(starts, stops, steps), strict=False)):
-        if isinstance(item, builtins.slice):
-            shape.append(UNKNOWN if size == UNKNOWN else len(range(size)[item]))
-        elif size != UNKNOWN and not -size <= item < size:
+    for axis, (size, item, stop, step) in enumerate(
+        zip(x.shape, starts, stops, steps, strict=False)
+    ):
+        if step != 0:
+            shape.append(_length(size, item, stop, step))
+        elif is_outside(item, -size, size - 1):
             raise IndexError(
                 f"the index {item} is out of range for axis {axis} of shape {x.shape}."
             )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
 from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import UNKNOWN, Spec, dims_match, product
+from sampan.core.inference import UNKNOWN, Spec, any_below, dims_match, is_divisible, product
+from sampan.core.symbolic import Dim, Expr, certainly, derive_shape, is_known, possibly
 
 __all__ = [
     "flatten",
@@ -22,26 +23,55 @@ __all__ = [
 ]
 
 
-def _resolve(current: Sequence[int], shape: Sequence[int]) -> list[int]:
+def _resolve(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
     """Return ``shape`` with its zeros and its -1 filled in."""
-    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+    if shape.count(-1) > 1 or any_below(shape, -1):
         raise ValueError(f"shape is {list(shape)}, but only one size may be negative, and only -1.")
     # In an empty tensor a zero can only be meant literally.
     kept = [] if 0 in current and -1 not in shape else [a for a, n in enumerate(shape) if n == 0]
     if kept and kept[-1] >= len(current):
+        if -1 not in shape and not is_known(*current, *shape):
+            return _deferred(current, shape)
         raise ValueError(
             f"a 0 in the shape {list(shape)} copies a size of x, but x has shape {list(current)}."
         )
-    # Copied sizes cancel, so they may be unknown or zero.
+    # Copied sizes cancel, so they may be zero.
     have = product([size for axis, size in enumerate(current) if axis not in kept])
-    want = math.prod(size for axis, size in enumerate(shape) if axis not in kept and size != -1)
-    if have != UNKNOWN and (have % want if -1 in shape else have != want):
+    want = product([size for axis, size in enumerate(shape) if axis not in kept and size != -1])
+    if not (is_divisible(have, want) if -1 in shape else dims_match(have, want)):
         raise ValueError(
             f"x has shape {list(current)}, with {product(current)} elements, which do not fit the "
             f"shape {list(shape)}."
         )
-    rest = have // want if have != UNKNOWN and want else UNKNOWN
-    return [current[a] if a in kept else rest if n == -1 else n for a, n in enumerate(shape)]
+    if not _is_plain(current, shape):
+        return _deferred(current, shape)
+    return [
+        current[a] if a in kept else have // want if n == -1 else n for a, n in enumerate(shape)
+    ]
+
+
+def _is_plain(current: Sequence[Dim], shape: Sequence[Dim]) -> bool:
+    """Return whether each entry of ``shape`` is sure to give the size that it seems to."""
+    if is_known(*current, *shape):
+        return True
+    total = product(current)
+    for axis, size in enumerate(shape):
+        if size == 0 and -1 not in shape and possibly(total <= 0):
+            # It copies a size unless x is empty, which is the same if only that size can be 0.
+            others = (*current[:axis], *current[axis + 1 :])
+            if not all(certainly(other > 0) for other in others):
+                return False
+        elif isinstance(size, Expr) and possibly(size <= 0):
+            copies_itself = size in current[axis : axis + 1]
+            empties_x = -1 not in shape and total % size == 0
+            if not (copies_itself or (empties_x and certainly(size >= 0))):
+                return False
+    return True
+
+
+def _deferred(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
+    sizes = derive_shape(_resolve, len(shape), tuple(current), tuple(shape))
+    return [n if certainly(n > 0) else size for n, size in zip(shape, sizes, strict=True)]
 
 
 @op(infer=lambda x, shape: Spec(_resolve(x.shape, shape), x.dtype))
@@ -65,7 +95,7 @@ def reshape_like(xp: Xp, x: Array, like: Array) -> Array:
 
 def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     for axis in axes:
-        if shape[axis] not in (1, UNKNOWN):
+        if not dims_match(shape[axis], 1):
             raise ValueError(
                 f"x has shape {list(shape)}, but axis {axis} must have size 1: its size was "
                 "unknown when the graph was built, so the graph removes it."
@@ -79,6 +109,8 @@ def _squeeze(xp: Xp, x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _unsqueezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    if not is_known(*axes):
+        return derive_shape(_unsqueezed, len(shape) + len(axes), tuple(shape), tuple(axes))
     sizes = list(shape)
     for axis in axes:
         sizes.insert(as_axis("unsqueeze", axis, len(sizes) + 1), 1)

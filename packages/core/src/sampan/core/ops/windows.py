@@ -1,7 +1,7 @@
 """The geometry of a window that slides over spatial axes, as in convolution and pooling.
 
 ``rank`` is the number of spatial axes. The ``as_`` functions turn Paddle's spellings into
-attributes, and the rest work on sizes, which may be UNKNOWN.
+attributes, and the rest work on sizes, which may be symbolic.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ from typing import Any, Final, TypeAlias
 
 from sampan.core._tensor import Tensor
 from sampan.core.arguments import as_ints
-from sampan.core.inference import UNKNOWN
+from sampan.core.inference import is_outside
 from sampan.core.ops.views import transpose
+from sampan.core.symbolic import certainly, greatest
 
 __all__: list[str] = []
 
@@ -51,10 +52,10 @@ def to_channels_last(x: Tensor) -> Tensor:
     return transpose(x, (0, *range(2, x.ndim), 1))
 
 
-def _in_range(op: str, name: str, value: Any, least: int) -> tuple[int, ...]:
+def _in_range(op: str, name: str, value: Any, low: int) -> tuple[int, ...]:
     numbers = as_ints(op, name, value)
-    if not all(least <= number <= _LARGEST for number in numbers):
-        raise ValueError(f"{op}: {name} is {value}, but must be from {least} to {_LARGEST}.")
+    if any(is_outside(number, low, _LARGEST) for number in numbers):
+        raise ValueError(f"{op}: {name} is {value}, but must be from {low} to {_LARGEST}.")
     return numbers
 
 
@@ -106,7 +107,7 @@ def _from_pairs(op: str, padding: Sequence[Any], rank: int, channels_last: bool)
 def require_indexable(**settings: Sequence[int] | None) -> None:
     """Refuse an op's attributes if a kernel could not compute positions from them."""
     for name, numbers in settings.items():
-        if any(abs(number) > _LARGEST for number in numbers or ()):
+        if any(is_outside(number, -_LARGEST, _LARGEST) for number in numbers or ()):
             raise ValueError(f"{name} is {numbers}, but must be at most {_LARGEST} in size.")
 
 
@@ -122,7 +123,7 @@ def padding_pairs(
     if padding is not SAME:
         return list(zip(padding[::2], padding[1::2], strict=True))
     totals = [
-        max(span - 1 - (size - 1) % step, 0)
+        greatest(span - 1 - (size - 1) % step, 0)
         for size, span, step in zip(sizes, spans, stride, strict=True)
     ]
     return [(total // 2, total - total // 2) for total in totals]
@@ -138,15 +139,13 @@ def window_counts(
     """Return the output's spatial sizes. ``ceil_mode`` counts a last window that overhangs."""
     pairs = padding_pairs(sizes, spans, stride, padding)
 
-    def count(size: int, span: int, step: int, pair: tuple[int, int]) -> int:
-        if size == UNKNOWN:
-            return UNKNOWN
+    def count(size: int, span: int, step: int, pair: tuple[int, int]) -> Any:
         windows = (size + sum(pair) - span + (step - 1) * ceil_mode) // step + 1
-        if windows < 1 and size:
+        if certainly(windows < 1) and certainly(size > 0):
             raise ValueError(
                 f"the window spans {list(spans)}, which does not fit in the spatial sizes "
                 f"{list(sizes)} of x with the padding {pairs}."
             )
-        return max(windows, 0)
+        return greatest(windows, 0)
 
     return list(map(count, sizes, spans, stride, pairs))

@@ -16,7 +16,7 @@ from typing import Any
 from sampan.core import is_grad_enabled, ops
 from sampan.core.dispatch import Array, Op, Xp, op
 from sampan.core.dtypes import DType
-from sampan.core.inference import UNKNOWN, Spec, product, same_as_first, shapes_match
+from sampan.core.inference import UNKNOWN, Spec, dims_match, product, same_as_first, shapes_match
 from sampan.core.ops.copying import overwrite
 from sampan.core.random import GeneratorState, next_key
 from sampan.static._variable import Variable, serials
@@ -113,7 +113,7 @@ def resuming(recorder: Recorder, trace: Trace) -> Iterator[None]:
 
 
 def _infer_truth(x: Spec) -> Spec:
-    if any(size not in (1, UNKNOWN) for size in x.shape):
+    if not all(dims_match(size, 1) for size in x.shape):
         raise ValueError(f"a condition must have one element, but has shape {x.shape}.")
     return Spec([], DType.BOOL)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.inference import Spec
+from sampan.core.symbolic import is_known
 from sampan.static._variable import Variable
 from sampan.static.control.arrays import TensorArray
 from sampan.static.control.bodies import (
@@ -32,7 +33,8 @@ from sampan.static.control.nests import (
     show,
 )
 from sampan.static.graph import Instruction, Value, prune
-from sampan.static.recorder import Recorder, current_recorder, infer_call
+from sampan.static.recorder import Recorder, current_recorder
+from sampan.static.shapes import follow_elements, infer_call
 
 __all__ = ["looping", "trace_loop", "while_loop"]
 
@@ -148,28 +150,27 @@ def _infer_again(code: Sequence[Instruction]) -> None:
             for body in argument if isinstance(argument, tuple) else [argument]:
                 if isinstance(body, Body):
                     _infer_again(body.instructions)
-        call = instruction.op.map_inputs(lambda v, _: v and Variable(v), instruction.arguments)
-        specs = infer_call(instruction.op, call).outputs
+        specs = infer_call(instruction.op, instruction.arguments).outputs
         for output, spec in zip(instruction.outputs, specs, strict=True):
-            output.spec = Spec(joined_shape([output.spec.shape, spec.shape]), spec.dtype)
+            pairs = zip(spec.shape, joined_shape([output.spec.shape, spec.shape]), strict=True)
+            output.spec = Spec([both if is_known(new) else new for new, both in pairs], spec.dtype)
+        if instruction.reads():
+            follow_elements(instruction)
 
 
-def _refuse_built_in_sizes(trace: Trace) -> None:
+def _refuse_built_in_sizes(trace: Trace, were_known: Sequence[Instruction]) -> None:
     """Raise if a size that changes from turn to turn went into an attribute as a number."""
-    changing, used = set[Value](), set(prune(trace.instructions, trace.edits.values()))
-    for each in trace.instructions:
-        if each.op is ops.shape:
-            sizes = each.outputs[0].sizes
-            is_stale = sizes is not None and sizes.tolist() != each.arguments[0].spec.shape
-        else:
-            is_stale = not changing.isdisjoint(each.reads())
-        if is_stale and all(value.sizes is not None for value in each.outputs):
-            changing.update(each.outputs)
-            if each not in used:
-                raise ValueError(
-                    "While: this takes a size from a variable whose shape changes in the loop. "
-                    f"Use while_loop.\n  {each.location}"
-                )
+    used = set(prune(trace.instructions, trace.edits.values()))
+    for each in were_known:
+        if each not in used and not _is_known(each):
+            raise ValueError(
+                "While: this takes a size from a variable whose shape changes in the loop. "
+                f"Use while_loop.\n  {each.location}"
+            )
+
+
+def _is_known(instruction: Instruction) -> bool:
+    return any(v.elements is not None and is_known(*v.elements.flat) for v in instruction.outputs)
 
 
 @contextlib.contextmanager
@@ -187,6 +188,8 @@ def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
     trace.instructions = [substitute(each, renamed) for each in trace.instructions]
     trace.for_test = trace.for_test and [substitute(each, renamed) for each in trace.for_test]
     read = {value for each in trace.instructions for value in each.reads()}
+    were_known = list(filter(_is_known, trace.instructions))
+    _infer_again(trace.instructions + (trace.for_test or []))
     while wider := _widened(recorder, trace, starts):
         for variable, both in wider.items():
             start = starts[variable]
@@ -197,7 +200,7 @@ def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
                 )
             start.spec, start.lod = both.spec, both.lod
         _infer_again(trace.instructions + (trace.for_test or []))
-    _refuse_built_in_sizes(trace)
+    _refuse_built_in_sizes(trace, were_known)
     _append_loop(recorder, going, trace, starts)
 
 
