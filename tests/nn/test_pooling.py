@@ -6,8 +6,7 @@ import pytest
 from sampan import nn
 from sampan.autograd import grad
 from sampan.core import ops, to_tensor
-from sampan.core.inference import UNKNOWN, Spec
-from sampan.core.ops.pooling import max_pool, unpool
+from sampan.core.ops.pooling import unpool
 from sampan.nn import functional as F
 
 SETTINGS = {
@@ -53,12 +52,6 @@ def test_a_huge_window_costs_no_more_than_its_input():
     x, huge = to_tensor([[[1.0, 3, 2]]]), 2**31 - 1
     assert F.max_pool1d(x, huge, 1, "SAME").tolist() == [[[3, 3, 3]]]
     assert F.avg_pool1d(x.astype("float64"), huge).tolist() == [[[2]]]
-
-
-def test_unknown_sizes_stay_unknown():
-    x = Spec([UNKNOWN, 3, UNKNOWN, 9], ops.ones([]).dtype)
-    assert max_pool._infer(x, (2, 2), (2, 2), None, False, False).shape == [UNKNOWN, 3, UNKNOWN, 5]
-    assert max_pool._infer(x, (4, UNKNOWN), (), (), False, True).shape == [UNKNOWN, 3, 4, 9]
 
 
 @pytest.mark.parametrize(

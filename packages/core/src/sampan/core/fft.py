@@ -15,10 +15,11 @@ from sampan.core.arguments import as_axes, as_int, as_ints, as_operand
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.functional._checks import require_choice
-from sampan.core.inference import Spec
+from sampan.core.inference import Spec, any_below
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
 from sampan.core.promotion import promote_types
+from sampan.core.symbolic import certainly
 
 __all__ = [
     "fft",
@@ -70,7 +71,8 @@ def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
     if size is None or size == x.shape[axis]:
         return x
     pads = tuple((0, size if each == axis else 0) for each in range(x.ndim))
-    return ops.slice(x if size < x.shape[axis] else pad_axes(x, pads), [axis], [0], [size])
+    is_long_enough = certainly(size < x.shape[axis])
+    return ops.slice(x if is_long_enough else pad_axes(x, pads), [axis], [0], [size])
 
 
 def _whole_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
@@ -87,7 +89,7 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     sizes = None if s is None else as_ints(name, "the size", s)
     count = x.ndim if sizes is None else len(sizes)
     axes = as_axes(name, range(-count, 0) if axes is None else axes, x.ndim)
-    if not axes or (sizes is not None and (len(sizes) != len(axes) or min(sizes) < 1)):
+    if not axes or (sizes is not None and (len(sizes) != len(axes) or any_below(sizes, 1))):
         raise ValueError(f"{name}: the size {s} does not fit the axes {list(axes)} of {x.shape}.")
     *others, (last, size) = steps = list(zip(axes, sizes or [None] * len(axes), strict=True))
     kind, inverse = name.partition("fft")[0], name.startswith("i")

@@ -9,7 +9,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, as_dtype
-from sampan.core.inference import Spec, can_broadcast, is_divisible
+from sampan.core.inference import Spec, any_below, can_broadcast, is_divisible
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.checks import checked
 from sampan.core.ops.indexing import take_at
@@ -87,7 +87,7 @@ def crop(
     """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
     sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
     starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
-    if not len(sizes) == len(starts) == x.ndim or any(start < 0 for start in starts):
+    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
         raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
     for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
         x = narrow(x, axis, start, size_of(x, axis) - as_operand(start) if size == -1 else size)
