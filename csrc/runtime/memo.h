@@ -12,6 +12,9 @@
 
 namespace sampan {
 
+// Guards the entries of every Memo. A fork waits for it, so that a child never finds it held.
+SAMPAN_API std::mutex& memo_mutex();
+
 // Any number of threads may use one. What it hands out lives as long as it does.
 class Memo {
  public:
@@ -23,7 +26,7 @@ class Memo {
   // Returns `count` floats, which `fill(floats)` writes the first time, or null if they do not fit.
   template <class Fill>
   float* get(const Key& key, size_t count, const Fill& fill) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(memo_mutex());
     if (const auto found = entries_.find(key); found != entries_.end()) {
       return found->second->data();
     }
@@ -31,14 +34,14 @@ class Memo {
     lock.unlock();
     auto entry = std::make_unique<Scratch<>>(count);
     fill(entry->data());
-    lock.lock();
+    // Released before a spare `entry` is freed, since a fork may take the allocator's lock first.
+    const std::lock_guard again(memo_mutex());
     const auto [position, is_new] = entries_.try_emplace(key, std::move(entry));
     if (is_new) room_ -= std::min(room_, count);
     return position->second->data();
   }
 
  private:
-  std::mutex mutex_;
   std::map<Key, std::unique_ptr<Scratch<>>> entries_;
   size_t room_;
 };

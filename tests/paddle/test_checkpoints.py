@@ -1,4 +1,7 @@
 import json
+import os
+import signal
+import threading
 
 import pytest
 
@@ -64,3 +67,27 @@ def test_saving_weights_alone_keeps_the_optimizers_file(tmp_path):
     before = (tmp_path / "net.pdopt").read_bytes()
     paddle.Model(net).save(str(tmp_path / "net"))
     assert (tmp_path / "net.pdopt").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_while_a_clone_serves_can_predict(tmp_path):
+    paddle.jit.save(nn.Linear(64, 64), str(tmp_path / "net"), [InputSpec([None, 64])])
+    first = inference.create_predictor(inference.Config(str(tmp_path)))
+    clone, done = first.clone(), threading.Event()
+
+    def serve():
+        while not done.is_set():
+            for rows in (1, 32):
+                clone.run([paddle.ones([rows, 64])])
+
+    (thread := threading.Thread(target=serve)).start()
+    try:
+        for _ in range(30):
+            if (child := os.fork()) == 0:
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(20)
+                os._exit(first.run([paddle.ones([16, 64])])[0].shape != [16, 64])
+            assert os.waitpid(child, 0)[1] == 0
+    finally:
+        done.set()
+        thread.join()
