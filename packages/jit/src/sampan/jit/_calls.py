@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import random
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -16,10 +15,10 @@ from sampan.jit._converting import branches, comparisons, effects, loops, mergin
 from sampan.jit._converting.rewriting import rewritten_code
 from sampan.jit._converting.substitutes import SUBSTITUTES
 from sampan.jit._converting.syntax import RUNTIME
+from sampan.jit._guards.changes import Cells
 from sampan.jit._origins import is_ignored, is_library
 from sampan.jit._session import Session
 from sampan.jit._tracing.patches import Patches
-from sampan.jit._watching import Cells
 from sampan.nn import Layer
 from sampan.nn._hooks import call_with_hooks
 from sampan.static.recorder import current_recorder
@@ -36,14 +35,7 @@ def _call_layer(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
 
 
 # Sampan's containers call a user's layers, and are not converted themselves.
-_layer_patches = Patches(Layer, lambda: {"__call__": _call_layer})
-
-
-@contextlib.contextmanager
-def converting(session: Session) -> Iterator[None]:
-    """Convert the layers that this thread calls inside the block."""
-    with session.active(), _layer_patches.applied():
-        yield
+layer_patches = Patches(Layer, lambda: {"__call__": _call_layer})
 
 
 @overload
@@ -76,16 +68,19 @@ def _converted(function: types.FunctionType, session: Session) -> Any:
         return _with(function, code, **inner) if inner else function
     # A closure of converted code is converted, and its variables may be those of this very call.
     is_closure = RUNTIME in code.co_freevars
-    for watch in session.watches:
-        if not is_closure or watch.has_seen(function):
-            watch.enter(function)
+    for watcher in session.watchers:
+        if not is_closure or watcher.has_seen(function):
+            watcher.enter(function)
     if is_closure or is_ignored(module) or hasattr(function, "_is_left_unconverted"):
         return function
     known = _rewritten.setdefault(code, {})
     if code.co_filename not in known:
         known[code.co_filename] = rewritten_code(function)
     new = known[code.co_filename]
-    return function if new is None else _with(function, new, **{RUNTIME: _runtime})
+    if new is None:
+        return function
+    session.rewritten.add(code)
+    return _with(function, new, **{RUNTIME: _runtime})
 
 
 def _varies(function: Any) -> bool:
@@ -98,7 +93,7 @@ def _varies(function: Any) -> bool:
 def call(function: Any) -> Any:
     """Return what to call in place of ``function``."""
     session = Session.current()
-    if session is None or current_recorder() is None:
+    if session is None or not session.rewrites or current_recorder() is None:
         return function
     if id(function) in SUBSTITUTES:
         return SUBSTITUTES[id(function)]

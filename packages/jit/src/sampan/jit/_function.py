@@ -4,30 +4,35 @@ from __future__ import annotations
 
 import functools
 import inspect
-import traceback
+import logging
+import operator
 import types
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sampan.core import Tensor, get_default_dtype, is_grad_enabled
+from sampan.core import Parameter, Tensor, get_default_dtype, is_grad_enabled
+from sampan.core.dtypes import BY_CODE
 from sampan.core.inference import Spec
+from sampan.core.random import default_generator
 from sampan.jit import _signature
-from sampan.jit._calls import call, converting
+from sampan.jit._cache import MOST_ATTEMPTS, Family
+from sampan.jit._calls import call, layer_patches
 from sampan.jit._concrete import ConcreteProgram
 from sampan.jit._errors import ConversionError
+from sampan.jit._interrupts import keeps_modes
 from sampan.jit._nests import flatten, rebuild
-from sampan.jit._origins import is_library
 from sampan.jit._session import Session
-from sampan.jit._trace import Trace, describe
+from sampan.jit._trace import Request, Trace
+from sampan.jit._tracing.sizes import Shapes
+from sampan.kernels import _native
 from sampan.nn import Layer
 from sampan.static import InputSpec, Variable, in_static_mode
 from sampan.static.graph import Location
 
-# How many signatures are cached, and how many traces of each for different Python state.
-_MOST_SIGNATURES, _MOST_VARIANTS = 64, 8
-# After this many traces, a function that still needs one for most calls is not worth tracing.
-_PATIENCE = 32
+_log = logging.getLogger("sampan.jit")
+_kind_of = operator.attrgetter("__class__", "ndim", "_dtype_code", "_device", "stop_gradient")
+_shape_of = operator.attrgetter("_shape")
 
 _is_enabled = True
 
@@ -48,7 +53,7 @@ class _PerInstance(dict[Any, "StaticFunction"]):
 
 
 class StaticFunction:
-    """A function that is traced once for each kind of arguments, and then runs as a graph."""
+    """A function that replays a trace where one applies, and otherwise is traced or runs."""
 
     def __init__(
         self, function: Callable[..., Any], input_spec: list[Any] | None, full_graph: bool
@@ -56,11 +61,12 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function = function
         self._specs, self._is_full_graph = input_spec, full_graph
-        # None marks a signature that runs eagerly.
-        self._cache: dict[Any, list[Trace] | None] = {}
-        self._latest: Trace | None = None
-        self._calls = self._traces = 0
-        self._is_eager = self._has_warned = False
+        self._families: dict[Any, Family] = {}
+        self._latest_call: tuple[Any, Shapes] | None = None
+        self._attempts = self._traces = 0
+        self._has_warned = False
+        self.fallback_reason: str | None = None
+        """Why a call last ran as plain Python, or None if none has had to."""
 
     @property
     def class_instance(self) -> Any:
@@ -85,115 +91,164 @@ class StaticFunction:
         settings = self._specs, self._is_full_graph
         return _bind, (function.__func__, function.__self__, *settings)
 
+    @keeps_modes
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return what the function would."""
-        if in_static_mode() and _is_enabled:
-            return self._inline(args, kwargs)
-        if self._is_eager or not _is_enabled:
+        mode = _native.get_mode()
+        if not _is_enabled:
             return self.dygraph_function(*args, **kwargs)
-        try:
-            found = self._find(args, kwargs)
-        except _Untraceable as untraceable:
-            key, error = untraceable.args
+        if mode is not None and in_static_mode():
+            return self._inline(args, kwargs)
+        structure, tensors = flatten((args, kwargs))
+        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), mode is None
+        key, shapes = (structure, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
+        self._latest_call, family = (key, shapes), self._families.get(key)
+        for trace in () if family is None else family.traces:
+            numbers = trace.numbers_for(shapes)
+            if numbers is not None and (inputs := trace.bind(tensors)) is not None:
+                break
         else:
-            return (
-                self.dygraph_function(*args, **kwargs) if found is None else found[0].run(found[1])
-            )
-        # If the function fails eagerly too, that is the error to show, and no warning is due.
-        result = self.dygraph_function(*args, **kwargs)
-        self._remember(key, None)
-        self._warn(error, "runs eagerly")
-        return result
+            if family is None and _signature.has_arrays(structure):
+                if self._is_full_graph or self._specs is not None or not tensors:
+                    args, kwargs = _signature.with_tensors((args, kwargs))
+                    return self(*args, **kwargs)
+                return self._fall_back("an argument is a NumPy array.", args, kwargs)
+            made = self._new_trace(key, args, kwargs)
+            if made is None:
+                return self.dygraph_function(*args, **kwargs)
+            trace, numbers, inputs = made, made.numbers_for(shapes), tensors + made.captured
+        assert numbers is not None
+        if self._is_full_graph:
+            trace.check(inputs)
+            return trace.finish(inputs, trace.compute(inputs), numbers)
+        if not trace.takes(tensors):
+            reason = "a tensor argument has attributes of its own, or is also Python state."
+            return self._fall_back(reason, args, kwargs)
+        random_state = default_generator.get_state() if trace.is_random else None
+        try:
+            trace.check(inputs)
+            outputs = trace.compute(inputs)
+        except Exception as error:
+            reason = f"its graph raised {type(error).__name__}: {error}"
+        else:
+            return trace.finish(inputs, outputs, numbers)
+        # The Python says what the error is, and which effects come before it.
+        if random_state is not None:
+            default_generator.set_state(random_state)
+        return self._fall_back(reason, args, kwargs)
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Record into the graph or the program that is being built."""
-        with converting(Session.current() or Session(is_strict=False)):
+        if Session.current() is not None:
             return call(self.dygraph_function)(*args, **kwargs)
+        return Session(is_strict=False).run(lambda: self._inline(args, kwargs), [layer_patches])
 
-    def _find(self, args: Any, kwargs: dict[str, Any]) -> tuple[Trace, list[Tensor]] | None:
-        """Return a trace and its inputs, or None to run eagerly."""
-        structure, tensors = flatten((args, kwargs))
-        key = structure, *map(describe, tensors), is_grad_enabled(), get_default_dtype()
-        traces = self._cache.get(key, ())
-        if traces is None:
+    def _fall_back(self, reason: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._explain(reason)
+        return self.dygraph_function(*args, **kwargs)
+
+    def _explain(self, reason: str) -> None:
+        if reason != self.fallback_reason:
+            self.fallback_reason = reason
+            _log.info("%s runs eagerly, because %s", self._name, reason)
+
+    @functools.cached_property
+    def _parameter_names(self) -> list[str]:
+        return _signature.positional_names(self.dygraph_function)
+
+    def _new_trace(self, key: Any, args: Any, kwargs: dict[str, Any]) -> Trace | None:
+        """Return a trace that is good for this call, or None to run it eagerly."""
+        open_axes = _signature.match(self._parameter_names, self._specs or [], args, kwargs)
+        family = self._families.get(key) or Family()
+        if family.is_hopeless:
             return None
-        if not traces and _signature.has_arrays(structure):
-            return self._find(*_signature.with_tensors((args, kwargs)))
-        self._calls += 1
-        if not traces and self._specs is not None:
-            _signature.validate(self.dygraph_function, self._specs, args, kwargs)
+        if self._attempts >= MOST_ATTEMPTS:
+            reason = (
+                f"it has been traced {self._attempts} times, as its shapes, its other arguments or "
+                "the Python values that it reads keep changing."
+            )
+            self._explain(reason)
+            if self._is_full_graph:
+                self._warn(ConversionError(reason, self._where), "runs eagerly")
+            return None
+        tensors = flatten((args, kwargs))[1]
+        if not self._is_full_graph and (obstacle := _obstacle(tensors)) is not None:
+            return self._explain(obstacle)
+        shapes = tuple(map(_shape_of, tensors))
+        general = family.generalize(shapes, [open_axes.get(x, ()) for x in tensors])
+        # With full_graph, a spec asks for one graph, whose branches follow the sizes.
+        example = None if self._is_full_graph and any(open_axes.values()) else shapes
         try:
-            for trace in traces:
-                if (inputs := trace.bind(tensors)) is not None:
-                    break
-            else:
-                trace = self._trace(args, kwargs)
-                inputs = tensors + trace.captured
-                self._remember(key, [trace, *traces][:_MOST_VARIANTS])
-                self._count(trace)
-            trace.check(inputs)
+            trace = self._trace_for(family, args, kwargs, general, shapes, example)
         except Exception as error:
-            if self._is_full_graph or isinstance(error, Warning):
+            if self._is_full_graph:
                 raise
-            raise _Untraceable(key, error) from None
-        self._latest = trace
-        return trace, inputs
+            family.failures += 1
+            self._explain(_reason_for(error))
+            trace = None
+        else:
+            family.traces, family.failures = (trace, *family.traces), 0
+            self._traces += 1
+        self._attempts += 1
+        self._families[key] = family
+        for caveat in () if trace is None else trace.caveats:
+            self._warn(caveat, "is not traced exactly")
+        return trace
 
-    def _trace(self, args: Any, kwargs: dict[str, Any]) -> Trace:
+    def _trace_for(
+        self,
+        family: Family,
+        args: Any,
+        kwargs: dict[str, Any],
+        general: Shapes,
+        exact: Shapes,
+        example: Shapes | None,
+    ) -> Trace:
+        """Return a trace for the ``general`` shapes if the code allows it, or else the exact ones."""
+        is_strict = not self._is_full_graph
+        if general != exact:
+            try:
+                return Trace(self._request(args, kwargs, general, is_strict, example))
+            except Exception as error:
+                _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
+        trace = Trace(self._request(args, kwargs, exact, is_strict))
+        family.needs_exact_shapes |= general != exact
+        return trace
+
+    def _request(
+        self,
+        args: Any,
+        kwargs: dict[str, Any],
+        shapes: Shapes | None = None,
+        is_strict: bool = False,
+        example: Shapes | None = None,
+    ) -> Request:
         structure, tensors = flatten((args, kwargs))
         names = _signature.tensor_names(self.dygraph_function, args, kwargs)
         arguments = [
             (
                 (isinstance(x, Variable) and x._name) or names[x],
-                Spec(x._shape, x.dtype),
+                Spec(shape, x.dtype),
                 x.stop_gradient,
             )
-            for x in tensors
+            for x, shape in zip(tensors, shapes or map(_shape_of, tensors), strict=True)
         ]
-        return Trace(
-            self.dygraph_function, structure, arguments, self._where, not self._is_full_graph
-        )
+        return Request(self.dygraph_function, structure, arguments, self._where, is_strict, example)
 
-    def _count(self, trace: Trace) -> None:
-        self._traces += 1
-        for caveat in trace.caveats:
-            self._warn(caveat, "is not traced exactly")
-        if self._traces > _PATIENCE and 2 * self._traces > self._calls:
-            self._is_eager = not self._is_full_graph
-            reason = (
-                f"{self._calls} calls have needed {self._traces} traces, as its shapes, its other "
-                "arguments or the Python values that it reads keep changing."
-            )
-            outcome = "runs eagerly" if self._is_eager else "is slow"
-            self._warn(ConversionError(reason, self._where), outcome)
-
-    def _remember(self, key: Any, traces: list[Trace] | None) -> None:
-        self._cache.pop(key, None)
-        self._cache[key] = traces
-        for oldest in list(self._cache)[:-_MOST_SIGNATURES]:
-            self._cache.pop(oldest, None)
+    @property
+    def _name(self) -> str:
+        return str(getattr(self, "__qualname__", "the function"))
 
     @property
     def _where(self) -> Location:
         code = getattr(inspect.unwrap(self.dygraph_function), "__code__", None)
         return Location(code.co_filename, code.co_firstlineno) if code else Location.of_caller()
 
-    def _warn(self, error: Exception, outcome: str) -> None:
-        if self._has_warned:
-            return
-        self._has_warned = True
-        if not isinstance(error, ConversionError):
-            frames = reversed(list(traceback.walk_tb(error.__traceback__)))
-            theirs = (
-                Location(f.f_code.co_filename, line)
-                for f, line in frames
-                if not is_library(f.f_globals.get("__name__"))
-            )
-            reason = f"tracing raised {type(error).__name__}: {error}"
-            error = ConversionError(reason, next(theirs, self._where))
-        name = getattr(self, "__qualname__", "the function")
-        message = f"to_static: {name} {outcome}, because {error.reason}\n  {error.location}"
-        warnings.warn_explicit(message, UserWarning, *error.location)
+    def _warn(self, error: ConversionError, outcome: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            message = f"to_static: {self._name} {outcome}, because {error.reason}\n  {error.location}"
+            warnings.warn_explicit(message, UserWarning, *error.location[:2])
 
     def get_traced_count(self) -> int:
         """Return how many times the function has been traced."""
@@ -209,9 +264,8 @@ class StaticFunction:
     ) -> ConcreteProgram:
         """Like `concrete_program`, for other specs."""
         specs = self._specs if input_spec is None else _signature.as_specs(input_spec)
-        trace = self._latest if specs is None else self._trace(_signature.placeholders(specs), {})
-        if trace is None:
-            raise ValueError("to_static: there is no trace yet. Give an input_spec, or call it.")
+        given = self._latest_specs() if specs is None else (specs, {})
+        trace = keeps_modes(Trace)(self._request(*_signature.placeholders(list(given))))
         for caveat in trace.caveats:
             self._warn(caveat, "is not traced exactly")
         return ConcreteProgram.of(self.dygraph_function, trace)
@@ -219,18 +273,25 @@ class StaticFunction:
     @property
     def _has_arguments(self) -> bool:
         """Whether specs or an earlier call say what to trace it for."""
-        return self._specs is not None or self._latest is not None
+        return self._specs is not None or self._latest_call is not None
+
+    def _latest_specs(self) -> tuple[Any, dict[str, Any]]:
+        """Return the arguments of the latest call, with specs for its tensors."""
+        if self._latest_call is None:
+            raise ValueError(
+                "to_static: there is no trace yet. Give an input_spec, or call it once converted."
+            )
+        (structure, *kinds, _), shapes = self._latest_call
+        specs = [
+            InputSpec(shape, BY_CODE[kind[2]], stop_gradient=kind[-1])
+            for kind, shape in zip(kinds, shapes, strict=True)
+        ]
+        args, kwargs = rebuild(structure, specs)
+        return args, kwargs
 
     def _latest_arguments(self) -> list[Any]:
         """Return specs for the positional arguments of the latest call."""
-        if self._latest is None:
-            raise ValueError(
-                "There is no trace yet. Give an input_spec, or call it once converted."
-            )
-        fed = self._latest.graph.inputs
-        args, kwargs = rebuild(
-            self._latest.arguments, [InputSpec(v.spec.shape, v.spec.dtype, v.name) for v in fed]
-        )
+        args, kwargs = self._latest_specs()
         return list(inspect.signature(self.dygraph_function).bind(*args, **kwargs).args)
 
     def rollback(self) -> Callable[..., Any]:
@@ -260,8 +321,18 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     return StaticFunction(function, specs, full_graph=True).concrete_program
 
 
-class _Untraceable(Exception):
-    """Holds a signature, and the error that tracing it raised."""
+def _obstacle(tensors: list[Tensor]) -> str | None:
+    """Return why a call cannot be replayed whatever its function does, or None."""
+    if _native.get_mode() is not None:
+        return "it is called under auto_cast."
+    odd = next((type(x) for x in tensors if type(x) not in (Tensor, Parameter)), None)
+    return None if odd is None else f"an argument is a {odd.__name__}."
+
+
+def _reason_for(error: Exception) -> str:
+    if isinstance(error, ConversionError):
+        return f"{error.reason}\n  {error.location}"
+    return f"tracing raised {type(error).__name__}: {error}"
 
 
 def _bind(
@@ -281,8 +352,9 @@ def to_static(
     """Return a function, a method or a Layer that runs as a graph, forward and backward.
 
     It serves as a decorator too, with or without arguments. A Layer is changed in place.
-    Arguments must fit ``input_spec`` if one is given. What a graph cannot express is an error with
-    ``full_graph``, and otherwise makes the function run eagerly, with a warning.
+    Arguments must fit ``input_spec`` if one is given. By default every call equals an eager one:
+    where a graph is not sure to, the Python runs. With ``full_graph``, control flow on tensors
+    becomes the graph's, other Python runs only while tracing, and what fits neither is an error.
     ``build_strategy`` and ``backend`` are hints, and change nothing.
     """
     specs = _signature.as_specs(input_spec)

@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
-from collections.abc import Iterator
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._watching import Watch
+from sampan.jit._guards.reachability import Reachable
+from sampan.jit._interrupts import always
 from sampan.static.checks import CHECK_TOKEN, new_token
 from sampan.static.graph import Location
 
+_Result = TypeVar("_Result")
 _local = threading.local()
 
 
 class Session:
-    """One conversion. If ``is_strict``, what a graph would not repeat is refused."""
+    """One conversion.
 
-    def __init__(self, is_strict: bool, where: Location | None = None) -> None:
-        self.is_strict, self._where = is_strict, where
+    If ``is_strict``, the graph must equal the Python in every way, so all that the function can
+    reach is vetted first, and a tensor may decide no branch or loop. Unless it ``rewrites``, the
+    function's code runs as it is.
+    """
+
+    def __init__(
+        self, is_strict: bool, where: Location | None = None, rewrites: bool = True
+    ) -> None:
+        self.is_strict, self.rewrites, self._where = is_strict, rewrites, where
         self.is_repeatable = True
         """Whether the trace can serve any call but the one that it is made for."""
-        self.watch = Watch(self._meet_iterator)
-        self.watches = [self.watch]
-        """The function's watch, and then those of the branches and loops that are being traced."""
+        self.reachable = Reachable(None if is_strict else self._meet_iterator)
+        self.watchers = [] if is_strict else [self.reachable]
+        """Who must be told of each function that runs: also the open branches and loops."""
+        self.rewritten: set[types.CodeType] = set()
+        """The code that has run in its converted form."""
         self.caveats: list[ConversionError] = []
         self.raised: BaseException | None = None
         """The latest exception from a ``raise`` in converted code."""
@@ -39,31 +51,41 @@ class Session:
         """Return this thread's session, if it is converting."""
         return getattr(_local, "session", None)
 
-    @contextlib.contextmanager
-    def active(self) -> Iterator[None]:
-        """Be this thread's session inside the block."""
-        previous, _local.session = self.current(), self
-        try:
-            yield
-        finally:
+    def run(self, work: Callable[[], _Result], patches: Sequence[Any]) -> _Result:
+        """Return ``work()``, as this thread's session and with these Patches applied."""
+        previous, user = self.current(), object()
+
+        def patched() -> _Result:
+            _local.session = self
+            for each in patches:
+                each.apply(user)
+            return work()
+
+        def leave() -> None:
             _local.session = previous
+            for each in patches:
+                each.release(user)
+
+        return always(patched, leave)
 
     def note(self, what: str, location: Location | None = None) -> None:
         """Report something that a graph does not repeat."""
         reason = f"{what}. That happens while tracing, and not in later calls."
-        if self.is_strict:
-            refuse(reason, location)
         self.caveats.append(ConversionError(reason, location))
 
     def spoil(self, what: str) -> None:
         """Report something that makes a trace right for one call only."""
-        if self.is_strict:
-            refuse(f"{what}, which a graph cannot repeat.", self._where)
         self.is_repeatable = False
         self.caveats.append(ConversionError(f"{what}, so each call is traced anew.", self._where))
 
     def _meet_iterator(self, label: str) -> None:
         self.spoil(f"the function may advance the iterator {label}")
+
+
+def is_strict() -> bool:
+    """Return whether this thread is making a trace that must equal the Python in every way."""
+    current = Session.current()
+    return current is not None and current.is_strict
 
 
 def session() -> Session:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from sampan.core import Tensor, to_tensor
-from sampan.core.inference import Spec, shapes_match
+from sampan.core.inference import UNKNOWN, Spec, shapes_match
 from sampan.jit._nests import Structure, assemble, flatten, leaves, members
 from sampan.static import InputSpec, Variable
 from sampan.static.graph import Value
@@ -43,7 +43,8 @@ def has_arrays(structure: Structure) -> bool:
     return any(isinstance(leaf, np.ndarray) for leaf in leaves(structure))
 
 
-def _positional(function: Callable[..., Any]) -> list[str]:
+def positional_names(function: Callable[..., Any]) -> list[str]:
+    """Return the names of the parameters that can be passed by position."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
@@ -51,37 +52,42 @@ def _positional(function: Callable[..., Any]) -> list[str]:
     return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
 
 
-def _named(function: Callable[..., Any], args: Sequence[Any]) -> list[tuple[str, Any]]:
-    names = _positional(function)
+def _named(names: Sequence[str], args: Sequence[Any]) -> list[tuple[str, Any]]:
     return [(names[at] if at < len(names) else f"arg_{at}", x) for at, x in enumerate(args)]
 
 
-def _mismatches(name: str, spec: Any, given: Any) -> Iterator[str]:
+def _match(name: str, spec: Any, given: Any) -> Iterator[tuple[Tensor, list[int]]]:
     if isinstance(spec, InputSpec):
         if not isinstance(given, Tensor):
-            yield f"{name} is a {type(given).__name__}, but must be a tensor like {spec}"
-        elif given.dtype is not spec.dtype or not shapes_match(given._shape, spec.shape):
+            _reject(f"{name} is a {type(given).__name__}, but must be a tensor like {spec}")
+        if given.dtype is not spec.dtype or not shapes_match(given._shape, spec.shape):
             layout = f"shape {list(given._shape)} and dtype {given.dtype.label}"
-            yield f"{name} has {layout}, which does not fit {spec}"
+            _reject(f"{name} has {layout}, which does not fit {spec}")
+        yield given, [axis for axis, size in enumerate(spec.shape) if size == UNKNOWN]
     elif isinstance(spec, dict) and isinstance(given, dict):
         for key in spec.keys() & given.keys():
-            yield from _mismatches(f"{name}[{key!r}]", spec[key], given[key])
+            yield from _match(f"{name}[{key!r}]", spec[key], given[key])
     elif isinstance(spec, (list, tuple)) and isinstance(given, (list, tuple)):
         for at, pair in enumerate(zip(spec, given, strict=False)):
-            yield from _mismatches(f"{name}[{at}]", *pair)
+            yield from _match(f"{name}[{at}]", *pair)
     elif any(isinstance(leaf, InputSpec) for leaf in leaves(flatten(spec)[0])):
-        yield f"{name} is a {type(given).__name__}, but input_spec has a {type(spec).__name__}"
+        _reject(f"{name} is a {type(given).__name__}, but input_spec has a {type(spec).__name__}")
 
 
-def validate(
-    function: Callable[..., Any], specs: list[Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> None:
-    """Raise if an argument does not fit its spec. One that is omitted or None fits."""
-    given = {**dict(_named(function, args)), **kwargs}
-    for name, spec in _named(function, specs):
-        if given.get(name) is not None:
-            for mismatch in _mismatches(name, spec, given[name]):
-                raise ValueError(f"to_static: {mismatch}.")
+def _reject(mismatch: str) -> NoReturn:
+    raise ValueError(f"to_static: {mismatch}.")
+
+
+def match(
+    names: Sequence[str], specs: list[Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[Tensor, list[int]]:
+    """Return the axes that the specs leave open in each tensor, or raise if one does not fit.
+
+    An argument that is omitted or None fits.
+    """
+    given = {**dict(_named(names, args)), **kwargs} if specs else {}
+    present = [(name, spec) for name, spec in _named(names, specs) if given.get(name) is not None]
+    return dict(pair for name, spec in present for pair in _match(name, spec, given[name]))
 
 
 def tensor_names(
@@ -97,7 +103,7 @@ def tensor_names(
         for at, item in enumerate(items):
             visit(f"{name}_{at}" if keys is None else str(keys[at]), item)
 
-    for name, argument in [*_named(function, args), *kwargs.items()]:
+    for name, argument in [*_named(positional_names(function), args), *kwargs.items()]:
         visit(name, argument)
     return names
 

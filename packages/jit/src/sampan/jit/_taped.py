@@ -9,6 +9,7 @@ from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled
 from sampan.core.dispatch import using_mode
+from sampan.jit._interrupts import keeps_modes
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.control.trimming import trim
@@ -107,6 +108,7 @@ class _Record:
         exposed = len(taped.graph.inputs) + len(taped.graph.outputs)
         self._versions = list(map(_version_of, saved[:exposed]))
 
+    @keeps_modes
     def __call__(self, node: _native.Node, grads: list[Any], retain: bool) -> list[Tensor | None]:
         taped = self._taped
         present = tuple([at for at in taped.live if grads[at] is not None])

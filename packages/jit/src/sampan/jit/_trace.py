@@ -2,83 +2,132 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from sampan.core import Tensor, get_rng_state, set_rng_state
+from sampan.core import Tensor, get_rng_state, is_grad_enabled, set_grad_enabled, set_rng_state
 from sampan.core.dispatch import using_mode
-from sampan.core.inference import Spec
+from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.inplace import become
-from sampan.jit._calls import call, converting
+from sampan.jit._calls import call, layer_patches
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._nests import Structure, flatten, holds_variable, leaves, rebuild
+from sampan.jit._guards.changes import ABSENT, Change, store
+from sampan.jit._guards.checks import Guards, describe
+from sampan.jit._interrupts import always
+from sampan.jit._nests import Leaf, Structure, flatten, holds_variable, leaves, rebuild
 from sampan.jit._session import Session
+from sampan.jit._strictness import require_exact
 from sampan.jit._taped import TapedGraph
 from sampan.jit._tracing.handles import Traced
-from sampan.jit._tracing.patches import tensor_patches
+from sampan.jit._tracing.numbers import Number
+from sampan.jit._tracing.patches import name_patches, tensor_patches
+from sampan.jit._tracing.sizes import Shapes, SizeFormula
 from sampan.jit._tracing.tracer import Tracer
-from sampan.jit._watching import ABSENT, Change, store
+from sampan.kernels import _native
 from sampan.static.control.trimming import trim
 from sampan.static.graph import Graph, Location, Value
 
-describe = operator.attrgetter("_shape", "_dtype_code", "stop_gradient")
-"""Return all that a trace depends on in a tensor."""
-
 Argument = tuple[str, Spec, bool]
 """The name, the spec and the stop_gradient of a tensor argument."""
+
+_MOST_REMEMBERED_SHAPES = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to trace, and how."""
+
+    function: Callable[..., Any]
+    structure: Structure
+    arguments: Sequence[Argument]
+    where: Location
+    is_strict: bool = False
+    """Whether to refuse all that would make a replay differ from a call in any way."""
+    example: Shapes | None = None
+    """The shapes that decide tests on unknown sizes. Without them, such a test is a branch."""
+
+
+def _python_parts(structure: Structure) -> Iterator[Any]:
+    """Yield the leaves of a structure, and its containers' keys and types."""
+    if type(structure) is Leaf:
+        yield structure.value
+    elif type(structure) is not int:
+        yield from (structure[0], *(structure[1] or ()))
+        for child in structure[2]:
+            yield from _python_parts(child)
 
 
 class Trace:
     """The graph of one call, with what the call did outside it: edits, and stored tensors.
 
-    The graph's inputs are the tensor arguments and then the captured tensors. What would happen
-    only while tracing, such as counting calls, is refused if ``is_strict``, or else is a caveat.
+    The graph's inputs are the tensor arguments and then the captured tensors. Unless the request
+    is strict, what would happen only while tracing, such as counting calls, is a caveat.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        structure: Structure,
-        arguments: Sequence[Argument],
-        where: Location,
-        is_strict: bool,
-    ) -> None:
-        tracer, self._where, self.arguments = Tracer(), where, structure
-        session, random_state = Session(is_strict, where), get_rng_state()
-        for leaf in leaves(structure):
-            session.watch.add(leaf, type(leaf).__name__)
-        session.watch.add(function, "self")
-        try:
-            with tensor_patches.applied(), using_mode(tracer), converting(session):
-                args, kwargs = rebuild(structure, [tracer.add_argument(*a) for a in arguments])
-                returned = call(function)(*args, **kwargs)
-                after, handles = flatten((args, kwargs))
-                if after != structure or not all(map(operator.is_, handles, tracer.arguments)):
-                    refuse("a list or a dict that is an argument is edited.", where)
-                stores, effects = self._sort(session)
-                self._record_results(tracer, returned, stores)
-            if tracer.refusals:
-                raise tracer.refusals[0]
-        except BaseException:
-            for change in session.watch.changes():
+    def __init__(self, request: Request) -> None:
+        self._where, self.arguments = request.where, request.structure
+        is_general = any(UNKNOWN in spec.shape for _, spec, _ in request.arguments)
+        tracer = Tracer()
+        tracer.sizes.example, self._sizes = request.example, tracer.sizes
+        session = Session(request.is_strict, self._where, is_general or not request.is_strict)
+        reachable = session.reachable
+        reachable.add(request.function, "self")
+        for part in _python_parts(self.arguments):
+            reachable.add(part, type(part).__name__)
+        mode, records, random_state = _native.get_mode(), is_grad_enabled(), get_rng_state()
+        patches = [tensor_patches, name_patches, *([layer_patches] if session.rewrites else [])]
+        is_done = False
+
+        def work() -> tuple[list[Change], list[Change]]:
+            nonlocal is_done
+            stores, effects = session.run(lambda: self._record(request, session, tracer), patches)
+            if request.is_strict and (label := next(reachable.differences(), None)) is not None:
+                raise ConversionError(f"the function changes {label}.", self._where)
+            for change in stores:
                 change.undo()
-            for snapshot in session.watch.edited_arrays():
-                snapshot.restore()
-            set_rng_state(random_state)
-            raise
-        for change in stores:
-            change.undo()
+            is_done = True
+            return stores, effects
+
+        def clean_up() -> None:
+            _native.set_mode(mode)
+            set_grad_enabled(records)
+            if not is_done:
+                reachable.restore()
+                set_rng_state(random_state)
+
+        stores, effects = always(work, clean_up)
         self.caveats, self.is_repeatable = session.caveats, session.is_repeatable
         self._record_assumptions(tracer, session, stores, effects)
+
+    def _record(
+        self, request: Request, session: Session, tracer: Tracer
+    ) -> tuple[list[Change], list[Change]]:
+        _native.set_mode(tracer)
+        records = is_grad_enabled()
+        given = rebuild(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
+        returned = call(request.function)(*given[0], **given[1])
+        after, handles = flatten(given)
+        if after != self.arguments or not all(map(operator.is_, handles, tracer.arguments)):
+            refuse("a list or a dict that is an argument is edited.", self._where)
+        if request.is_strict:
+            if is_grad_enabled() != records:
+                refuse("the function leaves gradients turned on or off.", self._where)
+            require_exact(session, tracer, given, returned)
+        stores, effects = ([], []) if request.is_strict else self._sort(session)
+        self._record_results(tracer, returned, stores, request.is_strict)
+        if tracer.refusals:
+            raise tracer.refusals[0]
+        return stores, effects
 
     def _sort(self, session: Session) -> tuple[list[Change], list[Change]]:
         """Return the stores of traced tensors, which each run repeats, and the other effects."""
         stores, effects = [], []
-        for snapshot in session.watch.edited_arrays():
-            session.spoil(f"the function edits the array {snapshot.label}")
-        for change in session.watch.changes():
+        for buffer in session.reachable.edited_arrays():
+            session.spoil(f"the function edits the array {buffer.label}")
+        for change in session.reachable.changes():
             is_entry = change.key is not ABSENT
             if holds_variable(change.new):
                 if not is_entry:
@@ -96,7 +145,9 @@ class Trace:
                 effects.append(change)
         return stores, effects
 
-    def _record_results(self, tracer: Tracer, returned: Any, stores: list[Change]) -> None:
+    def _record_results(
+        self, tracer: Tracer, returned: Any, stores: list[Change], is_strict: bool
+    ) -> None:
         self.structure, tensors = flatten((returned, [change.new for change in stores]))
         for leaf in leaves(self.structure):
             if holds_variable(leaf):
@@ -106,6 +157,15 @@ class Trace:
                     self._where,
                 )
         handles = list(map(tracer.stand_in, tensors))
+        self._formulas: dict[int, SizeFormula] = {}
+        for at, handle in enumerate(handles):
+            if isinstance(handle, Number):
+                formula = tracer.sizes.formula(tracer.recorded(), handle._exact)
+                if formula is not None and len(handle.nature.types) == 1:
+                    self._formulas[at] = formula
+                elif is_strict:
+                    refuse("the function returns a number that only a run can tell.", self._where)
+        self._numbers: dict[Shapes, dict[int, Any] | None] = {}
         self.captured = list(tracer.captured)
         inputs = [*tracer.arguments, *tracer.captured.values()]
         positions = {handle._memory: at for at, handle in enumerate(inputs)}
@@ -151,9 +211,17 @@ class Trace:
         self, tracer: Tracer, session: Session, stores: list[Change], effects: list[Change]
     ) -> None:
         self._stores = [(change.place, change.key) for change in stores]
-        self._guards = session.watch.guards([*stores, *effects])
+        self._guards = Guards(session.reachable, [*stores, *effects])
         self._inspected = [(tensor, tensor._array().tobytes()) for tensor in tracer.inspected]
         self._described = list(map(describe, self.captured))
+        reached = session.reachable.tensors
+        self._reached = frozenset(map(id, reached))
+        self._idle = [tensor for tensor in reached if tensor not in tracer.captured]
+        self._idle_described = list(map(describe, self._idle))
+        # Only hasattr and getattr can depend on an attribute that a tensor does not have.
+        is_probed = session.is_strict and session.reachable.probes
+        self._attributes = [(vars(x), [*vars(x)]) for x in reached] if is_probed else None
+        self.is_random = any(each.op.is_stateful for each in self._taped.graph.instructions)
         # What the function stores, such as a recurrent state, is an argument of the next call.
         self._stored_structure, stored = flatten([change.old for change in stores])
         self._stored_described = list(map(describe, stored))
@@ -163,9 +231,31 @@ class Trace:
         self._pinned = [(at, tensor) for at, tensor in read if tensor in pinned]
         self._carried = [(at, positions[tensor]) for at, tensor in read if tensor not in pinned]
 
+    def numbers_for(self, shapes: Shapes) -> dict[int, Any] | None:
+        """Return the results that are Python's numbers, or None if the shapes do not fit."""
+        numbers: dict[int, Any] | None = self._numbers.get(shapes, ABSENT)
+        if numbers is ABSENT:
+            bindings, numbers = self._sizes.bind(shapes), None
+            if bindings is not None and self._sizes.hold(bindings):
+                numbers = {at: formula(bindings) for at, formula in self._formulas.items()}
+            if len(self._numbers) >= _MOST_REMEMBERED_SHAPES:
+                self._numbers.clear()
+            self._numbers[shapes] = numbers
+        return numbers
+
+    def takes(self, arguments: list[Tensor]) -> bool:
+        """Return whether the function could not tell these tensors from the ones that it traced."""
+        return self._reached.isdisjoint(map(id, arguments)) and (
+            self._attributes is None or not any(map(vars, arguments))
+        )
+
     def bind(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """Return the graph's inputs, or None if something that the trace assumed has changed."""
         if not (self.is_repeatable and self._guards.hold()):
+            return None
+        if self._idle and list(map(describe, self._idle)) != self._idle_described:
+            return None
+        if self._attributes and any([*held] != names for held, names in self._attributes):
             return None
         captured = self.captured
         if self._stores:
@@ -203,11 +293,14 @@ class Trace:
             count = len(inputs) - len(self.captured)
             self._require_apart(inputs, range(len(inputs) if self._edits[0][0] < count else count))
 
-    def run(self, inputs: list[Tensor]) -> Any:
-        """Do what the function does, given the inputs from `bind`."""
+    def compute(self, inputs: list[Tensor]) -> list[Tensor]:
+        """Run the graph on the inputs from `bind`. It edits none of them."""
         for at in self._thawed:
             inputs[at].stop_gradient = False
-        outputs = self._taped(inputs)
+        return self._taped(inputs)
+
+    def finish(self, inputs: list[Tensor], outputs: list[Tensor], numbers: dict[int, Any]) -> Any:
+        """Make the function's edits and stores, and return what it does."""
         for at, output, has_history in self._edits:
             if has_history:
                 become("to_static", inputs[at], outputs[output])
@@ -220,6 +313,8 @@ class Trace:
             results.append(tensors[at])
             for step in steps:
                 results[-1] = step.take(results[-1])
+        for at, number in numbers.items():
+            results[at] = number
         returned, stored = rebuild(self.structure, results)
         for (place, key), value in zip(self._stores, stored, strict=True):
             store(place, key, value)

@@ -10,7 +10,7 @@ from sampan.jit._converting.effects import raise_if
 from sampan.jit._converting.merging import Merge
 from sampan.jit._converting.reach import Reach
 from sampan.jit._nests import rebuild
-from sampan.jit._session import session
+from sampan.jit._session import is_strict, session
 from sampan.jit._tracing.numbers import BOOL, Number, number
 from sampan.jit._tracing.tracer import fixed_number
 from sampan.static.control import TensorArray, array_length
@@ -25,9 +25,11 @@ def truth_of(condition: Any) -> Tensor | bool:
     """Return a 0-D tensor if a graph must decide the truth, and otherwise True or False."""
     if isinstance(condition, TensorArray):
         condition = array_length(condition)
-    is_open = isinstance(condition, Tensor) and current_recorder() is not None
-    if not is_open:
+    recorder = current_recorder()
+    if not isinstance(condition, Tensor) or recorder is None or is_strict():
         return bool(condition)
+    if isinstance(condition, Number) and (decided := condition.decide()) is not None:
+        return decided
     holds: Tensor = number(
         truth(condition.exact if isinstance(condition, Number) else condition), BOOL
     )

@@ -21,10 +21,10 @@ from sampan.core.inference import Spec
 from sampan.jit._converting.effects import raise_if
 from sampan.jit._converting.syntax import RESULT
 from sampan.jit._errors import refuse
+from sampan.jit._guards.changes import ABSENT, Cells, Change, Slot
 from sampan.jit._nests import PLAIN, Leaf, Structure, holds_variable, members, rebuild
 from sampan.jit._tracing.numbers import TENSOR, Disguised, Nature, Number, as_tensor
 from sampan.jit._tracing.tracer import Tracer
-from sampan.jit._watching import ABSENT, Cells, Change, Slot
 from sampan.static.control.nests import show
 from sampan.static.graph import Location, Value
 from sampan.static.recorder import Recorder, current_recorder

@@ -12,8 +12,9 @@ from sampan.core import Tensor
 from sampan.core.dtypes import DType
 from sampan.jit._converting.merging import Unusable
 from sampan.jit._errors import refuse
+from sampan.jit._guards.changes import ABSENT, Change, Slot
+from sampan.jit._guards.reachability import Reachable
 from sampan.jit._session import session
-from sampan.jit._watching import ABSENT, Change, Slot, Watch
 from sampan.static.control import create_array
 
 Changes = dict[Slot, Change]
@@ -34,28 +35,30 @@ class Reach:
     """The variables, attributes and containers that some closures can get at."""
 
     def __init__(self, *closures: Callable[..., Any]) -> None:
-        self._watch = Watch(_refuse_iterator)
+        if session().is_strict:
+            refuse("only a run can tell which way a branch goes, or how often a loop runs.")
+        self._state = Reachable(_refuse_iterator)
         for closure in closures:
             if isinstance(closure, functools.partial):
-                self._watch.add(closure.args, "the item")
-            self._watch.enter(getattr(closure, "func", closure))
+                self._state.add(closure.args, "the item")
+            self._state.enter(getattr(closure, "func", closure))
 
     @contextlib.contextmanager
     def undone(self) -> Iterator[Changes]:
         """Undo what the block changes, and fill a dict with it."""
         changes: Changes = {}
-        watches = session().watches
-        watches.append(self._watch)
+        watchers = session().watchers
+        watchers.append(self._state)
         try:
             yield changes
         finally:
-            watches.pop()
-            for change in self._watch.changes():
+            watchers.pop()
+            for change in self._state.changes():
                 changes[change.slot] = change
                 change.undo()
-            edited = self._watch.edited_arrays()
-            for snapshot in edited:
-                snapshot.restore()
+            edited = self._state.edited_arrays()
+            for buffer in edited:
+                buffer.restore()
         if edited:
             refuse(f"a tensor decides whether the array {edited[0].label} is edited.")
 
@@ -67,7 +70,7 @@ class Reach:
         growing = growing_lists(paths)
         for change, items in growing:
             dtypes = {getattr(item, "dtype", None) for item in items}
-            variables = self._watch.variables_holding(change.place)
+            variables = self._state.variables_holding(change.place)
             is_tensors = all(isinstance(item, (Tensor, _Moved)) for item in items)
             if not (variables and is_tensors and len(dtypes) == 1):
                 refuse(

@@ -13,9 +13,11 @@ from sampan.core.inference import UNKNOWN
 from sampan.core.ops.subscripts import with_item
 from sampan.jit._errors import refuse
 from sampan.jit._origins import is_ours
+from sampan.jit._session import is_strict
 from sampan.jit._tracing.aliasing import DETACH, Memory, Step, layout, refill
 from sampan.kernels import _native
 from sampan.static import Variable
+from sampan.static._variable import serials
 from sampan.static.graph import Value
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Traced(Variable):
     def __init__(self, tracer: Tracer, memory: Memory, steps: tuple[Step, ...] = ()) -> None:
         self._tracer: Tracer = tracer
         self._born_in = tracer.scope
-        self._name = memory.name
+        self._name, self._serial = memory.name, next(serials)
         self._is_muted = False
         self._look_at(memory, steps)
 
@@ -210,6 +212,11 @@ class Traced(Variable):
         if _native.get_mode() is not self._tracer:
             refuse(f"{self.name} has no values: it leaked from a trace. Return it instead.")
         refuse(f"{wanted} of a traced tensor, which has no values until the graph runs.")
+
+    def __repr__(self) -> str:
+        if is_strict():
+            refuse("a traced tensor is turned into text.")
+        return super().__repr__()
 
     def _gradient_slot(self) -> NoReturn:
         refuse("a stored gradient is used, but a graph does not keep any.")

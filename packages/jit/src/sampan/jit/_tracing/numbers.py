@@ -101,6 +101,20 @@ class Number(Disguised):
         """A plain tensor with all of Python's precision."""
         return self._tracer.variable(self._exact)
 
+    def decide(self) -> bool | None:
+        """Return its truth for the sizes of the call that is traced, which the trace then assumes.
+
+        Return None if it does not follow from those, or if the trace must serve all sizes.
+        """
+        return self._tracer.sizes.assume(self._tracer.recorded(), self._exact)
+
+    def __bool__(self) -> bool:
+        decided = self.decide()
+        return bool(self.exact) if decided is None else decided
+
+    def _known(self, wanted: str) -> Tensor:
+        return self.exact._known(wanted)
+
     def _as_attribute(self) -> Any:
         if not {int, float} <= self.nature.types:
             return super()._as_attribute()

@@ -5,13 +5,14 @@ The methods are replaced only while some thread traces, so eager code pays nothi
 
 from __future__ import annotations
 
-import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Parameter, Tensor
 from sampan.core.dispatch import using_mode
+from sampan.core.unique_name import UniqueNameGenerator
+from sampan.jit._session import is_strict
 from sampan.jit._tracing.tracer import Tracer
 from sampan.kernels import _native
 from sampan.static import Variable
@@ -89,33 +90,42 @@ def _constructor() -> Callable[..., None]:
 
 
 class Patches:
-    """Attributes of a class that are replaced while any thread is inside `applied`."""
+    """Attributes of a class that are replaced while they have a user, in any thread."""
 
     def __init__(self, owner: type, make: Callable[[], dict[str, Any]]) -> None:
         self._owner, self._make = owner, make
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._users = threading.RLock(), set[object]()
         self._originals: dict[str, Any] = {}
 
-    @contextlib.contextmanager
-    def applied(self) -> Iterator[None]:
-        """Replace the attributes inside the block."""
+    def apply(self, user: object) -> None:
+        """Replace the attributes until ``user`` is released."""
         with self._lock:
-            self._users += 1
-            for name, replacement in self._make().items() if self._users == 1 else ():
+            self._users.add(user)
+            for name, replacement in self._make().items() if not self._originals else ():
                 self._originals[name] = vars(self._owner).get(name)
                 setattr(self._owner, name, replacement)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                for name, original in self._originals.items() if self._users == 0 else ():
-                    if original is None:
-                        delattr(self._owner, name)
-                    else:
-                        setattr(self._owner, name, original)
+
+    def release(self, user: object) -> None:
+        """Undo any part of `apply`. This may be interrupted and called again."""
+        with self._lock:
+            self._users.discard(user)
+            if self._users:
+                return
+            for name, original in self._originals.items():
+                if original is not None:
+                    setattr(self._owner, name, original)
+                elif name in vars(self._owner):
+                    delattr(self._owner, name)
+            self._originals.clear()
 
 
+def _namer() -> Callable[..., str]:
+    original = UniqueNameGenerator.__call__
+    # A trace that is given up must use no name that the eager call will then want.
+    return lambda generator, key: key if is_strict() else original(generator, key)
+
+
+name_patches = Patches(UniqueNameGenerator, lambda: {"__call__": _namer()})
 tensor_patches = Patches(
     Tensor,
     lambda: {

@@ -11,9 +11,11 @@ from sampan.core.inference import UNKNOWN, Spec, product
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
 from sampan.jit._errors import ConversionError, refuse
+from sampan.jit._session import is_strict
 from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
 from sampan.jit._tracing.handles import Traced
 from sampan.jit._tracing.numbers import SIZE, Number, number
+from sampan.jit._tracing.sizes import SizeAssumptions
 from sampan.static import Variable
 from sampan.static.graph import Graph, Instruction, Value, free_values, prune
 from sampan.static.recorder import Capture, Recorder, current_recorder
@@ -32,6 +34,9 @@ class Tracer(Recorder):
         self.refusals: list[ConversionError] = []
         self.is_busy = False
         """Whether real tensors are the recorder's own, and so need no stand-in."""
+        self.sizes = SizeAssumptions()
+        self.has_given_sizes = False
+        """Whether the function has got a tensor in place of a size."""
         self._inputs: dict[Value, Traced] = {}
         self._names: set[str] = set()
         self._locals: dict[Tensor, Traced] = {}
@@ -53,6 +58,7 @@ class Tracer(Recorder):
     def add_argument(self, name: str, spec: Spec, stops: bool) -> Traced:
         """Declare the next input. ``spec`` may have unknown sizes."""
         self.arguments.append(self._new_input(name, spec, stops))
+        self.sizes.shapes.append(self.arguments[-1]._value.shape)
         return self.arguments[-1]
 
     def is_input(self, handle: Traced) -> bool:
@@ -61,9 +67,10 @@ class Tracer(Recorder):
 
     def has_read(self, value: Value) -> bool:
         """Return whether any instruction so far reads ``value``."""
-        return any(value in instruction.reads() for instruction in self._recorded())
+        return any(value in instruction.reads() for instruction in self.recorded())
 
-    def _recorded(self) -> Iterator[Instruction]:
+    def recorded(self) -> Iterator[Instruction]:
+        """Yield the instructions so far, also those around the current branch or loop."""
         return (instruction for capture in self._captures for instruction in capture.instructions)
 
     def stand_in(self, tensor: Tensor) -> Traced:
@@ -93,6 +100,7 @@ class Tracer(Recorder):
 
     def size(self, x: Tensor) -> Any:
         """Return a 0-D tensor as the int that eager code gets for a size."""
+        self.has_given_sizes = True
         return number(x, SIZE)
 
     def value_of(self, tensor: Tensor) -> Value:
@@ -118,7 +126,7 @@ class Tracer(Recorder):
         With ``may_guard`` they may depend on captured tensors that take no gradient. The trace then
         holds only while those keep their values.
         """
-        value, recorded = self.value_of(tensor), list(self._recorded())
+        value, recorded = self.value_of(tensor), list(self.recorded())
         sizes = {v: v.sizes for each in recorded for v in each.outputs if v.sizes is not None}
         with using_mode(None):
             given = {v: known for v, known in sizes.items() if (known >= 0).all()}
@@ -209,16 +217,19 @@ class Tracer(Recorder):
 
     def new_state(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """Make the state at once."""
+        _require_lenient()
         with using_mode(None):
             return state.new_state(name, make)
 
     def new_parameter(self, name: str, make: Callable[[], Tensor], **settings: Any) -> Parameter:
         """Make the parameter at once."""
+        _require_lenient()
         with using_mode(None):
             return state.new_parameter(name, make, **settings)
 
     def initialize(self, tensor: Tensor, make: Callable[[], Tensor]) -> None:
         """Initialize real state at once, and a temporary in each run."""
+        _require_lenient()
         with using_mode(self if isinstance(tensor, Variable) else None):
             overwrite(tensor, make())
 
@@ -231,11 +242,18 @@ class Tracer(Recorder):
         refuse("an optimizer is used inside the function. Step it outside.")
 
 
+def _require_lenient() -> None:
+    if is_strict():
+        refuse("the function makes or initializes a parameter or a buffer.")
+
+
 def fixed_number(x: Any) -> Any:
     """Return the one element of a traced tensor if every run has the same, and otherwise ``x``."""
     tracer = current_recorder()
     if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
         return x
+    if is_strict() and not isinstance(x, Number):
+        return x.item()
     known = tracer.evaluate(x.exact if isinstance(x, Number) else x)
     with using_mode(None):
         return x if known is None else known.item()

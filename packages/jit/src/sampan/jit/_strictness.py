@@ -1,0 +1,49 @@
+"""What a trace must not have done, if it is to equal its Python in every way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from sampan.core import Size, Tensor
+from sampan.jit._errors import refuse
+from sampan.jit._guards import purity
+from sampan.jit._nests import members
+from sampan.jit._session import Session
+from sampan.jit._tracing.tracer import Tracer
+
+
+def _parts_of(nest: Any) -> Iterator[Any]:
+    """Yield a nest, and all the containers, keys and leaves in it."""
+    yield nest
+    if not isinstance(nest, Tensor) and (found := members(nest)) is not None:
+        for part in (*(found[0] or ()), *found[1]):
+            yield from _parts_of(part)
+
+
+def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: Any) -> None:
+    """Refuse a finished trace whose replay would differ from a call."""
+    reachable, made = session.reachable, set(map(id, _parts_of(arguments)))
+    handles = [*tracer.arguments]
+    for part in _parts_of((arguments, returned)):
+        if isinstance(part, list) and type(part) not in (list, Size):
+            refuse(f"a {type(part).__name__} may hold more than its items.")
+    for part in _parts_of(returned):
+        if isinstance(part, Tensor):
+            handles.append(tracer.stand_in(part))
+        elif members(part) is None:
+            if not (purity.is_immutable(part) or reachable.has_seen(part)):
+                refuse(f"the function returns a new {type(part).__name__} in each call.")
+        elif not isinstance(part, tuple):
+            # A replay builds each container anew.
+            if id(part) in made or reachable.has_seen(part):
+                refuse(f"the function returns a {type(part).__name__} that has another name.")
+            made.add(id(part))
+    for name in reachable.assigned:
+        if any(name in vars(handle) for handle in handles):
+            refuse(f"the function sets the attribute {name} of a tensor.")
+    outputs = (value for each in tracer.instructions for value in each.outputs)
+    if not tracer.sizes.follows(size for value in outputs for size in value.shape):
+        refuse("the size of a tensor depends on data.")
+    if tracer.has_given_sizes and reachable.type_testers - session.rewritten:
+        refuse("code that is not converted may test the type of a size that varies.")
