@@ -324,7 +324,7 @@ class World:
         self.module.function = paddle.sin if is_odd else paddle.cos
         self.by_default.__defaults__, self.by_keyword.__kwdefaults__["k"] = (level,), level
         self.recoded.__code__ = ((lambda x: x + 1) if is_odd else (lambda x: x - 1)).__code__
-        vars(self.space).update(odd=1) if is_odd else vars(self.space).pop("odd")
+        vars(self.space).update(odd=1) if is_odd else vars(self.space).pop("odd", 0)
         self.set_level(level)
         self.schedule.step()
         self.cached.cache_clear()

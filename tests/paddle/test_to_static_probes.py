@@ -76,7 +76,6 @@ REPLAYED = {
     "dict order": lambda w, x: x * next(iter(w.ordered.values())),
     "dict subclass": lambda w, x: x * w.attrs.amount,
     "UserDict": lambda w, x: x * w.user_dict["a"],
-    "ChainMap": lambda w, x: x * w.chained["a"],
     "list": lambda w, x: x * w.short[0],
     "nest": lambda w, x: x * w.nested[0][0]["a"][0],
     "set": lambda w, x: x * ("a" in w.members),
@@ -146,8 +145,13 @@ REPLAYED = {
     "broadcast size": lambda w, x: x[1:2].sum() + x[-1:] * x + x * w.linear.weight[:1],
 }
 
+NEEDING_SIZES = {
+    *("size's type in a callback", "size as key", "size as text", "size as count", "squeeze"),
+}
+
 # These may run either way.
 OTHERS = {
+    "ChainMap": lambda w, x: x * w.chained["a"],
     "long list": lambda w, x: x * w.long[0],
     "large array": lambda w, x: x * float(w.big[0]),
     "array of objects": lambda w, x: x * w.objects[0, 0],
@@ -338,4 +342,6 @@ def test_every_call_equals_an_eager_one(name, spec, tmp_path, capsys, monkeypatc
     assert_same(actual, expected)
     if name in REPLAYED:
         assert function.fallback_reason is None
-        assert spec or function.get_traced_count() <= 3
+        # One for each state of the world, and for each outcome of a test on the size.
+        most = 6 if spec and name in NEEDING_SIZES else 3
+        assert function.get_traced_count() <= most

@@ -12,6 +12,7 @@ from sampan.core.dispatch import using_mode
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.inplace import become
+from sampan.core.random import next_key
 from sampan.jit._calls import call, layer_patches
 from sampan.jit._errors import ConversionError, refuse
 from sampan.jit._guards.changes import ABSENT, Change, store
@@ -201,6 +202,9 @@ class Trace:
         firsts = [memory.first for memory in positions]
         self.graph = Graph(firsts, tracer.instructions, results)
         """All that was recorded, with an output for each tensor in ``structure``."""
+        # A random op advances the stream even if nothing uses its result.
+        kept = set(map(id, trim(tracer.instructions, outputs)))
+        outputs += [i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept]
         effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
         self._taped = TapedGraph(effective, [memory.first for memory in edited])
         with using_mode(None):

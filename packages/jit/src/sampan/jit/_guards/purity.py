@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from sampan import core
-from sampan.core import DType, Tensor, ops
+from sampan.core import DType, Tensor, dtypes, ops
 from sampan.core._portable import is_gpu_in_use
 from sampan.core.dispatch import Op
 from sampan.core.places import Place
@@ -29,14 +29,14 @@ _OPS = (
     *("sampan.core.ops", "sampan.core.functional", "sampan.core.linalg", "sampan.core.fft"),
     *("sampan.core.signal", "sampan.core.keywords", "sampan.core._overriding"),
     *("sampan.core._conversion", "sampan.core._grad_mode", "sampan.core._shape"),
-    *("sampan.nn.functional", "paddle._synonyms", "paddle.nn.functional"),
+    *("sampan.nn.functional", "paddle._synonyms", "paddle._keywords", "paddle.nn.functional"),
 )
 # These call methods and read attributes of the objects that they get, so their names count.
 _OBJECT_CODE = (
     *("sampan.nn.layers", "sampan.nn._layer", "sampan.nn._tree", "sampan.nn._synonyms"),
     *("sampan.nn._hooks", "sampan.vision.models", "sampan.core.distribution", "collections"),
 )
-_INERT_BASES = frozenset({"abc", "typing", "enum", "argparse"})
+_INERT_BASES = frozenset({"abc", "typing", "enum", "argparse", "sampan.kernels._native"})
 
 
 def _members(module: Any, names: str) -> list[Any]:
@@ -70,7 +70,8 @@ _PURE = {
         *_members(np, _NUMPY),
         *(x for x in vars(np).values() if isinstance(x, np.ufunc)),
         *np.sctypeDict.values(),
-        *_members(core, "Tensor DType is_tensor get_default_dtype finfo iinfo"),
+        *_members(core, "Tensor DType is_tensor get_default_dtype"),
+        *_members(dtypes, "finfo iinfo"),
         *(types.SimpleNamespace, tuple.__new__, object.__new__, Ellipsis, NotImplemented),
     )
 }
@@ -138,6 +139,7 @@ def is_allowed_attribute(name: str) -> bool:
     members = (vars(kind)[name] for kind in core.Parameter.__mro__ if name in vars(kind))
     if (member := next(members, None)) is None and not hasattr(Tensor, name):
         return name not in _ESCAPES
+    member = getattr(member, "__wrapped__", member) if is_ours(home_of(member)) else member
     return name in _TENSOR_ALLOWED or is_pure(member) or _is_under(home_of(member), _OPS)
 
 

@@ -86,6 +86,8 @@ class Reachable(State):
         self._modules: dict[int, Table] = {}
         self._lazy: list[tuple[types.ModuleType, Table, set[str]]] = []
         self._classes: dict[type, Table | None] = {}
+        # Such a method gets its class, or any subclass, and so can call it.
+        self._has_classmethod: list[type] = []
         self._pending: list[tuple[Any, str]] = []
         self._where: Location | None = None
         if self._is_exhaustive:
@@ -138,6 +140,8 @@ class Reachable(State):
             if key not in table.followed and key not in BOOKKEEPING:
                 table.followed.add(key)
                 table.keys.update([key] if is_guarded else [])
+                if type(table.before.get(key)) is classmethod and is_guarded:
+                    self._has_classmethod += [table.place] if isinstance(table.place, type) else []
                 if key in table.before:
                     self._pending.append((table.before[key], table.label_of(key)))
 
@@ -152,6 +156,9 @@ class Reachable(State):
                 names |= {name for name in table.before if not _is_special(name)} - {"_abc_impl"}
             # A constructor counts once its class can be called.
             self._follow(table, sorted(names - _CONSTRUCTORS - _UNUSED_SPECIALS - table.followed))
+        for kind in self._classes if self._has_classmethod else ():
+            if not self.has_seen(kind) and {*kind.__mro__} & {*self._has_classmethod}:
+                self._pending.append((kind, kind.__name__))
         return bool(self._pending)
 
     def _is_library_class(self, thing: Any) -> bool:
@@ -365,8 +372,6 @@ class Reachable(State):
             if "__del__" in members or "__getattribute__" in members:
                 self._unknown(label)
             table = self._table(kind, kind.__name__)
-            if any(type(member) is classmethod for member in members.values()):
-                self._pending.append((kind, label))
             if "__dataclass_fields__" in members:
                 # Its generated repr and comparisons do nothing but read the fields.
                 self._names |= members["__dataclass_fields__"].keys()
