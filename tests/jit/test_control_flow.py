@@ -414,16 +414,20 @@ def unconverted(x):
         (edit_through_a_merge, "in-place edit"),
         (caught, "inside a try block"),
         (shared_iterator, "loop over a count"),
-        (python_randomness, "calls random"),
         (unconverted, "cannot test the truth"),
     ],
 )
-def test_what_cannot_convert_says_where_and_why_and_runs_eagerly(function, reason):
+def test_what_cannot_convert_says_where_and_why_or_runs_eagerly(function, reason):
+    with pytest.raises(TypeError, match=rf"(?s){reason}.*{__file__}"):
+        to_static(function, full_graph=True)(tensor(CASES[0]))
     converted = to_static(function)
-    with pytest.warns(UserWarning, match=rf"(?s){reason}.*{__file__}"):
-        converted(tensor(CASES[0]))
     for case in CASES:
         assert_close(converted(tensor(case)), function(tensor(case)))
+
+
+def test_a_full_graph_warns_of_python_randomness():
+    with pytest.warns(UserWarning, match=rf"(?s)calls random.*{__file__}"):
+        to_static(python_randomness, full_graph=True)(tensor(CASES[0]))
 
 
 def test_a_source_file_that_has_changed_is_not_trusted(tmp_path, monkeypatch):

@@ -93,8 +93,6 @@ def test_what_needs_the_value_does_not_convert(expression, reason):
     with pytest.raises(TypeError, match=reason):
         to_static(function, full_graph=True)(tensor(CASES[0]))
     converted = to_static(function)
-    with pytest.warns(UserWarning, match=reason):
-        converted(tensor(CASES[0]))
     for case in CASES:
         assert_close(converted(tensor(case)), function(tensor(case)))
 

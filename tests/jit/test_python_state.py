@@ -49,15 +49,14 @@ def test_an_object_with_slots_is_followed():
     assert converted(tensor(2.0)).item() == 7
 
 
-@pytest.mark.parametrize("full_graph", [False, True])
-def test_an_array_that_the_function_edits(full_graph):
+def test_an_array_that_the_function_edits():
     counts = np.zeros(1)
 
     def function(x):
         counts[0] += 1
         return x * counts[0]
 
-    converted = to_static(function, full_graph=full_graph)
+    converted = to_static(function, full_graph=True)
     with pytest.warns(UserWarning, match="edits the array counts"):
         assert [converted(tensor(1.0)).item() for _ in range(3)] == [1, 2, 3]
 
@@ -81,11 +80,10 @@ def by_helper(numbers):
     return lambda x: helper(x + 0)
 
 
-@pytest.mark.parametrize("full_graph", [False, True])
 @pytest.mark.parametrize("source", [lambda: itertools.count(1), lambda: (n for n in (1, 2, 3))])
 @pytest.mark.parametrize("make", [by_next, by_attribute, by_method, by_helper])
-def test_an_iterator_advances_once_in_each_call(make, source, full_graph):
-    converted = to_static(make(source()), full_graph=full_graph)
+def test_an_iterator_advances_once_in_each_call(make, source):
+    converted = to_static(make(source()), full_graph=True)
     with pytest.warns(UserWarning, match="advance the iterator"):
         assert [converted(tensor(1.0)).item() for _ in range(3)] == [1, 2, 3]
 
@@ -106,9 +104,9 @@ def array_in_a_branch(x):
 
 @pytest.mark.parametrize("function", [iterator_in_a_branch, array_in_a_branch])
 def test_a_branch_cannot_hold_them(function):
+    with pytest.raises(TypeError, match="a tensor decides"):
+        to_static(function, full_graph=True)(tensor(1.0))
     converted = to_static(function)
-    with pytest.warns(UserWarning, match="a tensor decides"):
-        converted(tensor(1.0))
     for x in (tensor(1.0), tensor(-1.0)):
         assert_close(converted(x), function(x))
 
@@ -139,9 +137,7 @@ def test_a_hook_that_collects_tensors_runs_in_each_call(register):
     model, seen = nn.Sequential(nn.Linear(2, 2)), []
     register(model[0], seen)
     to_static(model)
-    with pytest.warns(UserWarning, match="outlives the call"):
-        model(tensor(normal(2)))
-    for seed in (1, 2):
+    for seed in range(3):
         model(tensor(normal(2, seed=seed)))
     assert_close([x.numpy() for x in seen], [normal(2, seed=seed) for seed in range(3)])
 

@@ -220,7 +220,7 @@ OTHERS = {
     "file": lambda w, x: [pathlib.Path(w.folder, str(len(os.listdir(w.folder)))).touch(), x][1],
     "tofile": lambda w, x: [np.ones(1).tofile(f"{w.folder}/{w.level}"), x * 2][1],
     "save": lambda w, x: [paddle.save({}, f"{w.folder}/{len(os.listdir(w.folder))}"), x * 2][1],
-    "untaken file": lambda w, x: open(f"{w.folder}/a", "w").close() if x.sum() > 99 else x * 2,  # noqa: SIM115
+    "untaken file": lambda w, x: open(f"{w.folder}/a", "w").close() if x.sum() > 99 else x * 2,
     "untaken append": lambda w, x: w.log.append(1) if x.sum() > 99 else x * 2,
     "untaken parameter": lambda w, x: w.linear(x) if x.sum() < 99 else w.other(x),
     "random in a branch": lambda w, x: x * paddle.rand([3]) if x.sum() > 0 else x,
@@ -319,7 +319,9 @@ def history(probe, convert, rows, folder, capsys):
                 result = function(x)
             except (IndexError, ValueError) as error:
                 result = repr(error)
-            live = [y.astype("float32").sin().sum() for y in tensors_in(result) if not y.stop_gradient]
+            live = [
+                y.astype("float32").sin().sum() for y in tensors_in(result) if not y.stop_gradient
+            ]
             if live:
                 sum(live).backward()
             seen.append(plain([result, x.grad, paddle.get_rng_state(), len(warned)]))

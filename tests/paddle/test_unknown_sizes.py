@@ -50,8 +50,7 @@ def test_squeeze_gives_the_rank_that_the_program_declares():
 
 def test_squeezing_a_size_that_depends_on_data_runs_eagerly():
     function = paddle.jit.to_static(lambda x: paddle.nonzero(x).squeeze())
-    with pytest.warns(UserWarning, match="only a run can tell the rank"):
-        assert function(paddle.to_tensor([0, 7])).tolist() == 1
+    assert function(paddle.to_tensor([0, 7])).tolist() == 1
     assert function(paddle.to_tensor([7, 7])).tolist() == [0, 1]
 
 

@@ -247,7 +247,9 @@ class StaticFunction:
     def _warn(self, error: ConversionError, outcome: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            message = f"to_static: {self._name} {outcome}, because {error.reason}\n  {error.location}"
+            message = (
+                f"to_static: {self._name} {outcome}, because {error.reason}\n  {error.location}"
+            )
             warnings.warn_explicit(message, UserWarning, *error.location[:2])
 
     def get_traced_count(self) -> int:

@@ -204,7 +204,9 @@ class Trace:
         """All that was recorded, with an output for each tensor in ``structure``."""
         # A random op advances the stream even if nothing uses its result.
         kept = set(map(id, trim(tracer.instructions, outputs)))
-        outputs += [i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept]
+        outputs += [
+            i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept
+        ]
         effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
         self._taped = TapedGraph(effective, [memory.first for memory in edited])
         with using_mode(None):
