@@ -34,12 +34,8 @@ def interrupted(call, at):
         nonlocal met
         if not frame.f_code.co_filename.endswith(FILES):
             return None
-        caller = frame.f_back.f_code, frame.f_back.f_lineno
-        line = (
-            frame.f_code,
-            frame.f_lineno,
-            caller if "contextlib" in frame.f_code.co_filename else 0,
-        )
+        is_shared = "contextlib" in frame.f_code.co_filename
+        line = frame.f_code, frame.f_lineno, is_shared and frame.f_back.f_code
         if event == "line" and line not in lines and not frame.f_code.co_name.startswith("<"):
             lines.add(line)
             met += 1

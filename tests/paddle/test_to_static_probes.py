@@ -141,12 +141,14 @@ REPLAYED = {
     "size as value": lambda w, x: (paddle.full([2], len(x)), paddle.to_tensor([len(x) / 3, 1])),
     "size as bound": lambda w, x: (paddle.arange(len(x)), x.clip(max=len(x) / 8), x ** len(x)),
     "size as scalar": lambda w, x: (paddle.to_tensor(len(x)), paddle.scale(x, len(x))),
-    "squeeze": lambda w, x: (x[:1].squeeze(), x.squeeze(), paddle.squeeze(x, 0)),
+    "squeeze": lambda w, x: ((x * 1).squeeze_(), x.squeeze(), paddle.squeeze(x, 0)),
+    "squeeze in place": lambda w, x: (x * 1).squeeze_(),
     "broadcast size": lambda w, x: x[1:2].sum() + x[-1:] * x + x * w.linear.weight[:1],
 }
 
 NEEDING_SIZES = {
-    *("size's type in a callback", "size as key", "size as text", "size as count", "squeeze"),
+    *("size's type in a callback", "size as key", "size as text", "size as count"),
+    *("squeeze", "squeeze in place"),
 }
 
 # These may run either way.

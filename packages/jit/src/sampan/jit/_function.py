@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 import logging
@@ -204,11 +205,12 @@ class StaticFunction:
         exact: Shapes,
         example: Shapes | None,
     ) -> Trace:
-        """Return a trace for the ``general`` shapes if the code allows it, or else the exact ones."""
+        """Return a trace for the ``general`` shapes if the code allows it, or else for these."""
         is_strict = not self._is_full_graph
         if general != exact:
             try:
-                return Trace(self._request(args, kwargs, general, is_strict, example))
+                request = self._request(args, kwargs, general, is_strict)
+                return Trace(dataclasses.replace(request, example=example, is_tentative=True))
             except Exception as error:
                 _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
         trace = Trace(self._request(args, kwargs, exact, is_strict))
@@ -221,7 +223,6 @@ class StaticFunction:
         kwargs: dict[str, Any],
         shapes: Shapes | None = None,
         is_strict: bool = False,
-        example: Shapes | None = None,
     ) -> Request:
         structure, tensors = flatten((args, kwargs))
         names = _signature.tensor_names(self.dygraph_function, args, kwargs)
@@ -233,7 +234,7 @@ class StaticFunction:
             )
             for x, shape in zip(tensors, shapes or map(_shape_of, tensors), strict=True)
         ]
-        return Request(self.dygraph_function, structure, arguments, self._where, is_strict, example)
+        return Request(self.dygraph_function, structure, arguments, self._where, is_strict)
 
     @property
     def _name(self) -> str:

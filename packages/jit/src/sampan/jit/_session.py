@@ -29,6 +29,8 @@ class Session:
         self, is_strict: bool, where: Location | None = None, rewrites: bool = True
     ) -> None:
         self.is_strict, self.rewrites, self._where = is_strict, rewrites, where
+        self.has_fallback = is_strict
+        """Whether the call can still be made if this trace is refused."""
         self.is_repeatable = True
         """Whether the trace can serve any call but the one that it is made for."""
         self.reachable = Reachable(None if is_strict else self._meet_iterator)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan.core import Size, Tensor
+from sampan.core.inference import UNKNOWN
 from sampan.jit._errors import refuse
 from sampan.jit._guards import purity
 from sampan.jit._nests import members
@@ -42,8 +43,8 @@ def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: An
     for name in reachable.assigned:
         if any(name in vars(handle) for handle in handles):
             refuse(f"the function sets the attribute {name} of a tensor.")
-    outputs = (value for each in tracer.instructions for value in each.outputs)
-    if not tracer.sizes.follows(size for value in outputs for size in value.shape):
-        refuse("the size of a tensor depends on data.")
     if tracer.has_given_sizes and reachable.type_testers - session.rewritten:
-        refuse("code that is not converted may test the type of a size that varies.")
+        refuse("code that is not converted may test the type of a size that is not known.")
+    values = (value for each in tracer.instructions for value in each.reads())
+    if reachable.squeezers - session.rewritten and any(UNKNOWN in v.spec.shape for v in values):
+        refuse("squeeze may meet a size that is not known, so only a run can tell the rank.")

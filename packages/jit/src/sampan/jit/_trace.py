@@ -49,6 +49,8 @@ class Request:
     """Whether to refuse all that would make a replay differ from a call in any way."""
     example: Shapes | None = None
     """The shapes that decide tests on unknown sizes. Without them, such a test is a branch."""
+    is_tentative: bool = False
+    """Whether a trace for known sizes is made if this one is refused."""
 
 
 def _python_parts(structure: Structure) -> Iterator[Any]:
@@ -74,6 +76,7 @@ class Trace:
         tracer = Tracer()
         tracer.sizes.example, self._sizes = request.example, tracer.sizes
         session = Session(request.is_strict, self._where, is_general or not request.is_strict)
+        session.has_fallback |= request.is_tentative
         reachable = session.reachable
         reachable.add(request.function, "self")
         for part in _python_parts(self.arguments):

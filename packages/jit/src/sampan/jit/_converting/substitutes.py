@@ -111,13 +111,15 @@ def _joining(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return substitute
 
 
-def _squeeze(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    result = ops.squeeze(x, *args, **kwargs)
-    axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
-    named = () if axis is None else as_axes("squeeze", axis, x.ndim)
-    if session().is_strict and any(x._shape[at] == UNKNOWN for at in named or range(x.ndim)):
-        refuse("squeeze meets a size that depends on data, so only a run can tell the rank.")
-    return result
+def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def substitute(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
+        named = () if axis is None else as_axes("squeeze", axis, x.ndim)
+        if session().has_fallback and any(x._shape[at] == UNKNOWN for at in named or range(x.ndim)):
+            refuse("squeeze meets a size that is not known, so only a run can tell the rank.")
+        return squeeze(x, *args, **kwargs)
+
+    return substitute
 
 
 _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
@@ -136,7 +138,7 @@ _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     (zip, _zip),
     *ARITHMETIC,
     (ops.concat, _joining(ops.concat)),
-    (ops.squeeze, _squeeze),
+    *((each, _squeezing(each)) for each in (ops.squeeze, vars(ops)["squeeze_"])),
     (ops.stack, _joining(ops.stack)),
 ]
 SUBSTITUTES = {id(function): substitute for function, substitute in _PAIRS}
