@@ -141,8 +141,7 @@ def test_a_fluid_model_with_sequences(static_mode, tmp_path):
     static_mode.run(fluid.default_startup_program())
     feed = {"words": fluid.create_lod_tensor([[1, 2], [3, 4, 5]], [[2, 3]], fluid.CPUPlace())}
     expected = static_mode.run(feed=feed, fetch_list=results)
-    with pytest.warns(UserWarning, match="only Sampan can open"):
-        fluid.io.save_inference_model(tmp_path, ["words"], results, static_mode)
+    fluid.io.save_inference_model(tmp_path, ["words"], results, static_mode)
     with fluid.scope_guard(fluid.Scope()):
         program, _, fetches = fluid.io.load_inference_model(tmp_path, static_mode)
         assert_same(static_mode.run(program, feed, fetches), expected)

@@ -29,9 +29,14 @@ INPUTS = {
     "row": _floats(4),
     "square": _floats(4, 4),
     "filters": _floats(4, 4, 3, 3),
+    "halves": np.arange(-6, 6, dtype="float32").reshape(3, 4) + 0.5,
+    "signed": np.array([[-7, 7, -6, 5], [3, -1, 9, -8], [4, -5, 2, -2]]),
+    "ties": _RNG.integers(0, 3, (2, 20)).astype("float32"),
+    "far": np.array([[0, -100, 30, -200]], "float32"),
+    "spd": np.array([[4, 1, 0, 1], [1, 5, 2, 0], [0, 2, 6, 1], [1, 0, 1, 9]], "float32"),
 }
 # These stand for weights, whose first size is known when a graph is built.
-WEIGHTS = ("row", "square", "filters")
+WEIGHTS = ("row", "square", "filters", "spd")
 
 
 def edited(x, index, value):

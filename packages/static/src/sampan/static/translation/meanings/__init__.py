@@ -6,7 +6,13 @@ from sampan.static.translation.meanings import (  # noqa: F401
     creation,
     detection,
     effects,
+    fluid,
     layers,
+    linalg,
+    losses,
+    resizing,
     sequences,
+    slicing,
+    special,
     stored_calls,
 )

@@ -9,6 +9,8 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.functional import activation
 from sampan.core.ops.sizes import size_of
+from sampan.static.translation.meanings.fluid import unique_as_met
+from sampan.static.translation.releases import PADDLE_2, PADDLE_2_6, PADDLE_3, RELEASE
 from sampan.static.translation.signatures import define, defines
 
 for _name in [
@@ -82,8 +84,6 @@ for _name, _old, _function in [
     ("subtract", "elementwise_sub", ops.subtract),
     ("multiply", "elementwise_mul", ops.multiply),
     ("divide", "elementwise_div", _divide),
-    ("floor_divide", "elementwise_floordiv", ops.floor_divide),
-    ("remainder", "elementwise_mod", ops.remainder),
     ("elementwise_pow", "elementwise_pow", ops.pow),
     ("maximum", "elementwise_max", ops.maximum),
     ("minimum", "elementwise_min", ops.minimum),
@@ -92,8 +92,6 @@ for _name, _old, _function in [
     *(
         (_each, _each, getattr(ops, _each))
         for _each in [
-            "equal",
-            "not_equal",
             "less_than",
             "less_equal",
             "greater_than",
@@ -103,14 +101,65 @@ for _name, _old, _function in [
 ]:
     define(f"{_name}={_old}(x y; axis:-i=-1)", functools.partial(_aligned, _function))
 
+
+@defines(f"floor_divide=elementwise_floordiv(x y; axis:-i=-1 {RELEASE})")
+def _floor_divide(x: Tensor, y: Tensor, axis: int, release: int) -> Tensor:
+    """Before Paddle 2.6, the quotient goes towards zero."""
+    if release >= PADDLE_2_6:
+        return _aligned(ops.floor_divide, x, y, axis)
+    quotient = _aligned(_divide, x, y, axis)
+    return quotient.trunc() if quotient.dtype.is_floating_point else quotient
+
+
+@defines(f"remainder=elementwise_mod(x y; axis:-i=-1 {RELEASE})")
+def _remainder(x: Tensor, y: Tensor, axis: int, release: int) -> Tensor:
+    """Before Paddle 2, the remainder of integers has the sign of the dividend."""
+    if release >= PADDLE_2 or x.dtype.is_floating_point:
+        return _aligned(ops.remainder, x, y, axis)
+    return _aligned(lambda a, b: a.abs() % b.abs() * a.sign(), x, y, axis)
+
+
+def _compare(is_equal: bool, x: Tensor, y: Tensor, axis: int, release: int) -> Tensor:
+    """Before Paddle 3, floats are equal if they are less than 1e-8 apart."""
+    if release >= PADDLE_3 or not x.dtype.is_floating_point:
+        return _aligned(ops.equal if is_equal else ops.not_equal, x, y, axis)
+    same = _aligned(lambda a, b: (a == b) | ((a - b).abs() < 1e-8), x, y, axis)
+    return same if is_equal else ~same
+
+
+define(f"equal(x y; axis:-i=-1 {RELEASE})", functools.partial(_compare, True))
+define(f"not_equal(x y; axis:-i=-1 {RELEASE})", functools.partial(_compare, False))
+
+
+@defines(f"round(x; decimals:i-=0 {RELEASE})")
+def _round(x: Tensor, decimals: int, release: int) -> Tensor:
+    """Before Paddle 3, halves go away from zero."""
+    if release >= PADDLE_3 or not x.dtype.is_floating_point:
+        return ops.round(x, decimals)
+    return ops.where((x - x.trunc()).abs() == 0.5, x.trunc() + x.sign(), ops.round(x))
+
+
+def _in_dtype_of(x: Tensor, number: Any) -> Any:
+    """Paddle converts an op's numbers to the dtype of its input, so 0.5 becomes 0 for integers."""
+    if x.dtype.is_differentiable:
+        return number
+    return number.astype(x.dtype) if isinstance(number, Tensor) else int(number)
+
+
+@defines("scale(x scale|ScaleTensor:f=1.0; bias:f=0.0 bias_after_scale:b=True)")
+def _scale(x: Tensor, scale: Any, bias: float, is_after: bool) -> Tensor:
+    return ops.scale(x, _in_dtype_of(x, scale), _in_dtype_of(x, bias), is_after)
+
+
 define("atan2(x/X1 y/X2)", ops.atan2)
 define("add_n=sum(inputs/X*)", ops.add_n)
-define("pow(x; y/factor|FactorTensor:f=1.0)", lambda x, y: ops.pow(x, y).astype(x.dtype))
-define("round(x; decimals:i-=0)", ops.round)
+define(
+    "pow(x; y/factor|FactorTensor:f=1.0)",
+    lambda x, y: ops.pow(x, _in_dtype_of(x, y)).astype(x.dtype),
+)
 define("logit(x; eps:df=1e-6)", ops.logit)
 define("lerp(x y weight)", ops.lerp)
-define("scale(x scale|ScaleTensor:f=1.0; bias:f=0.0 bias_after_scale:b=True)", ops.scale)
-define("increment(x; value/step:f=1.0)", lambda x, value: ops.scale(x, 1.0, value))
+define("increment(x; value/step:f=1.0)", lambda x, value: _scale(x, 1.0, value, True))
 define("where(condition x y)", ops.where)
 define("cast(x; dtype/out_dtype:t _in_dtype:-t)", ops.cast)
 for _name, _close in [("isclose", ops.isclose), ("allclose", ops.allclose)]:
@@ -127,20 +176,37 @@ def _clip(x: Tensor, *bounds: Any) -> Tensor:
     return ops.clip(x, low, high).astype(x.dtype)
 
 
-for _name in ("relu", "relu6", "silu", "softsign"):
+for _name in ("relu", "silu", "softsign"):
     define(f"{_name}(x)", getattr(activation, _name))
+define("relu6(x; threshold:-f=6.0)", lambda x, top: activation.hardtanh(x, 0.0, top))
 define("logsigmoid(x)", activation.log_sigmoid)
 define("tanh_shrink(x)", activation.tanhshrink)
 define("mish(x; _lambda/threshold:f=20.0)", activation.mish)
 define("gelu(x; approximate:b=False)", activation.gelu)
-define("leaky_relu(x; negative_slope/alpha:df=0.02)", activation.leaky_relu)
+define(
+    f"leaky_relu(x; negative_slope/alpha:df=0.02 {RELEASE})",
+    # Before Paddle 2 it is the larger of the two lines, which differs for a slope above 1.
+    lambda x, slope, release: (
+        ops.maximum(x, x * slope)
+        if slope > 1 and release < PADDLE_2
+        else activation.leaky_relu(x, slope)
+    ),
+)
 define("elu(x; alpha:f=1.0)", activation.elu)
 define("celu(x; alpha:f=1.0)", activation.celu)
 define("selu(x; scale:f=1.0507009873554805 alpha:f=1.6732632423543772)", activation.selu)
 define("softplus(x; beta:df=1.0 threshold:df=20.0)", activation.softplus)
 define("hardtanh=brelu(x; t_min:f=0.0 t_max:f=24.0)", activation.hardtanh)
 define("hardsigmoid=hard_sigmoid(x; slope:f=0.2 offset:f=0.5)", activation.hardsigmoid)
-define("hardshrink=hard_shrink(x; threshold:f=0.5)", activation.hardshrink)
+define(
+    f"hardshrink=hard_shrink(x; threshold:f=0.5 {RELEASE})",
+    # Before Paddle 3, the threshold itself gives 0.
+    lambda x, limit, release: (
+        activation.hardshrink(x, limit)
+        if release >= PADDLE_3
+        else ops.where(x.abs() > limit, x, 0.0)
+    ),
+)
 define("softshrink(x; threshold/lambda:f=0.5)", activation.softshrink)
 define("thresholded_relu(x; threshold:f=1.0 value:f-=0.0)", activation.thresholded_relu)
 define("maxout(x; groups:i axis:i=1)", activation.maxout)
@@ -168,12 +234,12 @@ def _reduce(
     function: Any, x: Tensor, axis: Any, keepdim: bool, is_all: bool, dtype: Any = None
 ) -> Any:
     axes = None if is_all or (isinstance(axis, list) and not axis) else axis
-    return function(x if dtype is None else x.astype(dtype), axes, keepdim=keepdim)
+    result = function(x if dtype is None else x.astype(dtype), axes, keepdim=keepdim)
+    return result if dtype is None else result.astype(dtype)
 
 
 _KEEP = "keepdim/keep_dim:b=False reduce_all:-b=False"
 for _text, _function in [
-    (f"sum=reduce_sum(x axis/dim:LI; {_KEEP} dtype/out_dtype:t)", ops.sum),
     (f"mean=reduce_mean(x axis/dim:LI; {_KEEP})", ops.mean),
     (f"max=reduce_max(x axis/dim:LI; {_KEEP})", ops.max),
     (f"min=reduce_min(x axis/dim:LI; {_KEEP})", ops.min),
@@ -189,11 +255,22 @@ for _text, _function in [
     ),
 ]:
     define(_text, functools.partial(_reduce, _function))
+
+
+@defines(f"sum=reduce_sum(x axis/dim:LI; {_KEEP} dtype/out_dtype:t {RELEASE})")
+def _sum(x: Tensor, axis: Any, keepdim: bool, is_all: bool, dtype: Any, release: int) -> Any:
+    """Before Paddle 2, a sum of int32 is int32."""
+    dtype = dtype or (x.dtype if release < PADDLE_2 else None)
+    return _reduce(ops.sum, x, axis, keepdim, is_all, dtype)
+
+
 define("mean_all=mean(x)", ops.mean)
 define(
     "p_norm(x; porder:f=2.0 axis:i=-1 _epsilon:f=1e-12 keepdim:b=False asvector:b=False)",
-    lambda x, p, axis, keepdim, is_all: ops.norm(
-        x.flatten() if is_all else x, p, -1 if is_all else axis, keepdim
+    lambda x, p, axis, keepdim, is_all: (
+        ops.norm(x.flatten(), p, -1).reshape([1] * (x.ndim * keepdim))
+        if is_all
+        else ops.norm(x, p, axis, keepdim)
     ),
 )
 define(
@@ -232,17 +309,24 @@ define(
 define("nonzero=where_index(condition)", ops.nonzero)
 
 
-@defines("argsort(x; axis:i=-1 descending:b=False _stable:b-=True) Out Indices")
+@defines("argsort(x; axis:i=-1 descending:b=False _stable:b=True) Out Indices")
 def _argsort(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
     order = ops.argsort(x, axis, descending)
     return ops.take_along_axis(x, order, axis), order
 
 
-define(
+@defines(
     "unique(x; _return_index:b=True _return_inverse:b=True _return_counts:b=True axis:I=[] "
-    "dtype:t='int64' _is_sorted:b=True) Out Indices Index Counts",
-    lambda x, axis, dtype: ops.unique(x, True, True, True, axis[0] if axis else None, dtype),
+    f"dtype:t='int64' _is_sorted:b-=True sorts/is_sorted:-b=True {RELEASE}) "
+    "Out Indices Index Counts"
 )
+def _unique(x: Tensor, axis: list[int], dtype: str, is_sorted: bool, release: int) -> Any:
+    if is_sorted and release >= PADDLE_2:
+        return ops.unique(x, True, True, True, axis[0] if axis else None, dtype)
+    values, inverse, counts = unique_as_met(x, dtype)
+    return values, None, inverse, counts
+
+
 define("matmul=matmul_v2(x y; transpose_x/trans_x:b=False transpose_y/trans_y:b=False)", ops.matmul)
 define("mv(x vec)", ops.mv)
 define("addmm(input x y; beta/Beta:f=1.0 alpha/Alpha:f=1.0)", ops.addmm)

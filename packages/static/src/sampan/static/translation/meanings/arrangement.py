@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Sequence
-from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.functional import patches
 from sampan.core.functional.padding import pad
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
-from sampan.core.ops.subscripts import with_item
-from sampan.static.control import TensorArray
-from sampan.static.translation.signatures import define, defines
+from sampan.static.translation.signatures import define
 
 define("assign=assign|share_data|memcpy|memcpy_d2h|memcpy_h2d(x)", lambda x: x)
 define("share_data_(x)", lambda x: x)
@@ -31,7 +27,7 @@ define(
 define("flatten=flatten_contiguous_range(x; start_axis:i=1 stop_axis:i=1) Out XShape-", ops.flatten)
 define(
     "flatten2=flatten2|flatten(x; axis:i=1)",
-    lambda x, at: x.flatten(at).flatten(0, at - 1) if at else x.reshape([1, -1]),
+    lambda x, at: x.unsqueeze([0, -1]).flatten(at + 1).flatten(0, at),
 )
 define("concat(x* axis|AxisTensor:i=0)", lambda x, axis: ops.concat(_of_one_rank(x), axis))
 define("stack(x*; axis:i=0) Y", lambda x, axis: ops.stack(_of_one_rank(x), axis))
@@ -61,8 +57,10 @@ define(
 define("broadcast_tensors(input/X*) Out*", ops.broadcast_tensors)
 define("meshgrid(inputs/X*) Out*", lambda lines: list(ops.meshgrid(*lines)))
 define(
-    "repeat_interleave(x; repeats/Repeats|RepeatsTensor:i axis/dim:i=0 _output_size:l-=-1)",
-    ops.repeat_interleave,
+    "repeat_interleave(x counts/RepeatsTensor; repeats/Repeats:i axis/dim:i=0 _output_size:l-=-1)",
+    lambda x, counts, count, axis: ops.repeat_interleave(
+        x, count if counts is None else counts, axis
+    ),
 )
 define("repeat_interleave_with_tensor_index(x repeats; axis:i=0)", ops.repeat_interleave)
 for _name in ("tril", "triu"):
@@ -71,6 +69,12 @@ for _name in ("tril", "triu"):
         lambda x, diagonal, lower: (ops.tril if lower else ops.triu)(x, diagonal),
     )
 define("diag=diag_v2(x; offset:i=0 padding_value:f=0.0)", ops.diag)
+define("diag_embed(input; offset:i=0 dim1:i=-2 dim2:i=-1)", ops.diag_embed)
+define(
+    "fill_diagonal_tensor(x y; offset:l=0 dim1:i=0 dim2:i=1)",
+    lambda x, y, *where: ops.diagonal_scatter(x, y.flatten() if x.ndim == 2 else y, *where),
+)
+define("shard_index(input/X; index_num:i nshards:i shard_id:i ignore_value:i=-1)", ops.shard_index)
 define("diagonal(x/Input; offset:i=0 axis1:i=0 axis2:i=1)", ops.diagonal)
 
 
@@ -83,78 +87,20 @@ def _of_one_rank(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 define("squeeze=squeeze2|squeeze(x axis/axes:LI) Out XShape-", ops.squeeze)
 
 
-def _index(x: Tensor, axes: Sequence[int], bounds: Sequence[Any], dropped: Sequence[int]) -> Any:
-    index: list[Any] = [builtins.slice(None)] * x.ndim
-    for axis, start, end, step in zip(axes, *bounds, strict=True):
-        index[axis] = start if axis in dropped else builtins.slice(start, end, step)
-    return tuple(index)
-
-
-_BOUNDS = "starts|StartsTensor|StartsTensorList*:LI ends|EndsTensor|EndsTensorList*:LI"
-
-
-@defines(f"slice(input {_BOUNDS}; axes:LI _infer_flags:LI=[] decrease_axis:LI=[])")
-def _slice(x: Any, starts: Any, ends: Any, axes: list[int], dropped: list[int]) -> Any:
-    if isinstance(x, TensorArray):
-        if not dropped:
-            raise ValueError("a range of a tensor array cannot be translated.")
-        return x[starts[0]]
-    return x[_index(x, axes, (starts, ends, [1] * len(axes)), dropped)]
-
-
-define(
-    f"strided_slice(x/Input {_BOUNDS} strides|StridesTensor|StridesTensorList*:LI; axes:I "
-    "_infer_flags:-I=[] decrease_axis:-I=[])",
-    lambda x, starts, ends, steps, axes, dropped: (
-        ops.strided_slice(x, axes, starts, ends, steps).squeeze(dropped)
-        if dropped
-        else ops.strided_slice(x, axes, starts, ends, steps)
-    ),
-)
-
-_SET = f"{_BOUNDS} steps|StepsTensorList*:LL; axes:L decrease_axes:L=[] none_axes:L=[]"
-
-
-@defines(f"set_value_with_tensor(x/Input values/ValueTensor {_SET})")
-def _set_tensor(x: Tensor, value: Tensor, *window: Any) -> Tensor:
-    *bounds, axes, dropped, added = window
-    index = list(_index(x, axes, bounds, dropped))
-    for axis in added:
-        index.insert(axis, None)
-    return with_item(x, tuple(index), value.astype(x.dtype))
-
-
-@defines(
-    f"set_value(x/Input value/ValueTensor {_SET} shape:L=[] values:D=[] fp32_values:-F=[] "
-    "fp64_values:-D=[] int32_values:-I=[] int64_values:-L=[] bool_values:-I=[])"
-)
-def _set_value(x: Tensor, value: Any, *rest: Any) -> Tensor:
-    *window, shape = rest[:7]
-    if value is None:
-        value = ops.assign(next(each for each in rest[7:] if each)).reshape(shape)
-    return _set_tensor(x, value, *window)
-
-
-@defines("crop=crop_tensor|crop(x shape|Shape|ShapeTensor*:LI offsets|Offsets|OffsetsTensor*:LI)")
-def _crop(x: Tensor, shape: Any, offsets: Any) -> Tensor:
-    starts = offsets if len(offsets) else [0] * x.ndim
-    ends = (
-        None if type(n) is int and n < 0 else at + n for at, n in zip(starts, shape, strict=True)
-    )
-    return x[tuple(map(builtins.slice, starts, ends))]
-
-
 define("gather(x index axis|Axis:i=0)", ops.gather)
 define("gather_nd(x index)", ops.gather_nd)
 define("index_select(x index; axis/dim:i=0)", ops.index_select)
 define("index_sample(x index)", ops.index_sample)
 define("masked_select(x mask) Y", ops.masked_select)
-define("masked_fill(x mask value)", ops.masked_fill)
-define("take_along_axis(arr/Input indices/Index; axis/Axis:i) Result", ops.take_along_axis)
+define("masked_fill(x/x mask/mask value/value) out", ops.masked_fill)
+define(
+    "take_along_axis(arr/Input indices/Index; axis/Axis:i) Result",
+    lambda *given: ops.take_along_axis(*given, broadcast=False),
+)
 define(
     "put_along_axis(arr/Input indices/Index values/Value; axis/Axis:i reduce/Reduce:s='assign' "
     "include_self/Include_self:b=True) Result",
-    ops.put_along_axis,
+    lambda *given: ops.put_along_axis(*given, broadcast=False),
 )
 define("scatter(x index/Ids updates; overwrite:b=True)", ops.scatter)
 define("scatter_nd_add(x index updates)", ops.scatter_nd_add)

@@ -72,6 +72,12 @@ define(
 )
 define(f"linspace(start stop number/Num; dtype:t {_PLACE})", ops.linspace)
 define(
+    f"logspace(start stop num base; dtype:t {_PLACE})",
+    ops.logspace,
+)
+define(f"tril_indices(; rows:i cols:i offset:i=0 dtype:t='int64' {_PLACE}) out", ops.tril_indices)
+define(f"triu_indices(; row:i col:i offset:i=0 dtype:t='int64' {_PLACE}) out", ops.triu_indices)
+define(
     f"eye(num_rows:l num_columns:l=-1; dtype:t {_PLACE})",
     lambda rows, columns, dtype: ops.eye(rows, None if columns == -1 else columns, dtype),
 )

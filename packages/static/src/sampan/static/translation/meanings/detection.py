@@ -7,6 +7,10 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.functional import detection, regions
 from sampan.core.ops import boxes
+from sampan.core.ops.offsets import sequence_offsets
+from sampan.core.ops.regions import roi_argmax
+from sampan.core.ops.sequences import take_rows
+from sampan.core.ops.sizes import size_of
 from sampan.static import lod
 from sampan.static.translation.signatures import define, defines
 
@@ -62,10 +66,16 @@ define(
     f"roi_align({_ROI} sampling_ratio:i=-1 aligned:b=False)",
     lambda x, rois, n, h, w, *rest: regions.roi_align(x, rois, _counts(rois, n), (h, w), *rest),
 )
-define(
-    f"roi_pool({_ROI}) Out Argmax?",
-    lambda x, rois, n, h, w, scale: regions.roi_pool(x, rois, _counts(rois, n), (h, w), scale),
-)
+
+
+@defines(f"roi_pool({_ROI}) Out Argmax")
+def _roi_pool(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float) -> Any:
+    """The second result is each maximum's place within its channel, or -1 for an empty bin."""
+    best = roi_argmax(x, rois, sequence_offsets(_counts(rois, counts)), (height, width), scale)
+    places = ops.where(best < 0, -1, best % (size_of(x, 2) * size_of(x, 3)))
+    return take_rows(x.flatten(), best, 0), places
+
+
 define(
     "deformable_conv=deformable_conv|deformable_conv_v1(x/Input offset filter mask; strides:I "
     "paddings:I dilations:I deformable_groups:i=1 groups:i=1 _im2col_step:i=1) Output",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import math
 from typing import Any
 
 from sampan.core import Tensor, ops
@@ -10,7 +10,7 @@ from sampan.core.arguments import as_axis, as_ints
 from sampan.core.functional import normalization, resampling
 from sampan.core.functional.activation import softplus
 from sampan.core.functional.convolution import convolve, convolve_transposed
-from sampan.core.ops import interpolation, losses, pooling
+from sampan.core.ops import losses, pooling
 from sampan.core.ops.cells import recur
 from sampan.core.ops.dropout import dropout, idle_dropout
 from sampan.core.ops.embedding import embedding, one_hot
@@ -20,6 +20,7 @@ from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.windows import as_padding, to_channels_first, to_channels_last
 from sampan.core.random import next_key
 from sampan.core.state import idle
+from sampan.static.translation.releases import PADDLE_2, RELEASE
 from sampan.static.translation.signatures import define, defines
 
 
@@ -75,20 +76,23 @@ def _windows(
 
 _POOL = (
     "strides:LI paddings:LI padding_algorithm:s='EXPLICIT' global_pooling:b=False adaptive:b=False "
-    "ceil_mode:b=False exclusive:b=True pooling_type:s data_format:s='NCHW'"
+    "ceil_mode:b=False exclusive:b=True pooling_type:s data_format:s='NCHW' " + RELEASE
 )
 
 
 @defines(f"pool2d(x kernel_size/ksize:LI; {_POOL})", f"pool3d(x; kernel_size/ksize:LI {_POOL})")
 def _pool(x: Tensor, size: Any, stride: Any, pads: Any, algorithm: str, *rest: Any) -> Tensor:
-    *flags, exclusive, kind, layout = rest
+    *flags, exclusive, kind, layout, release = rest
     is_last = _layout(x, layout).endswith("C")
     x = to_channels_first(x) if is_last else x
     windows = _windows(x, size, stride, _padding(pads, algorithm), *flags)
     if kind == "max":
         y = pooling.max_pool(x, *windows)
     else:
-        y = pooling.avg_pool(x, *windows, exclusive or windows[-1], None)
+        exclusive = exclusive or windows[-1]
+        # Before Paddle 2, what overhangs the padding counts too.
+        divisor = math.prod(size) if release < PADDLE_2 and windows[3] and not exclusive else None
+        y = pooling.avg_pool(x, *windows, exclusive, divisor)
     return to_channels_last(y) if is_last else y
 
 
@@ -149,34 +153,6 @@ def _affine_channel(x: Tensor, scale: Tensor, bias: Tensor, layout: str) -> Tens
     return x * scale.unsqueeze(spread) + bias.unsqueeze(spread)
 
 
-def _interpolate(
-    method: str, x: Tensor, size: Any, listed: Any, by: Any, scale: Any, *rest: Any
-) -> Tensor:
-    *stored, align_corners, align_mode, layout = rest
-    rank, is_last = x.ndim - 2, _layout(x, layout).endswith("C")
-    x, scale = to_channels_first(x) if is_last else x, scale if by is None else by
-    wanted, scales = listed or size, tuple[float, ...]()
-    if wanted is None and isinstance(scale, list) and scale and min(scale) > 0:
-        scales = tuple(scale * (rank // len(scale)))
-    elif wanted is None and (isinstance(scale, Tensor) or (isinstance(scale, float) and scale > 0)):
-        # The first version of these ops rounds the size, and takes the ratio from that.
-        wanted = (ops.shape(x)[2:].astype("float32") * scale).astype("int64")
-    elif wanted is None:
-        wanted = stored[3 - rank :]
-    sizes = () if scales else as_ints("interpolate", "the size", wanted)
-    alignment = interpolation.alignment_of(method, align_corners, align_mode)
-    y = interpolation.interpolate(x, sizes, scales, method, alignment)
-    return to_channels_last(y) if is_last else y
-
-
-for _name in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
-    define(
-        f"{_name}_interp={_name}_interp_v2|{_name}_interp(x out_size/OutSize "
-        "size_tensor/SizeTensor* scale_tensor/_|Scale:F; scale:DF=[] out_d:i=-1 out_h:i=-1 "
-        "out_w:i=-1 align_corners:b=True align_mode:i=1 data_format/data_layout:s='NCHW' "
-        f"_interp_method:s='{_name}')",
-        functools.partial(_interpolate, _name.removeprefix("bi").removeprefix("tri")),
-    )
 define(
     "grid_sample=grid_sampler(x grid; mode:s='bilinear' padding_mode:s='zeros' "
     "align_corners:b=True) Output",
@@ -197,18 +173,26 @@ define(
     "lookup_table(x/Ids weight/W; padding_idx:l=-1)",
     lambda ids, weight, padding: _embed(ids.squeeze(-1), weight, padding),
 )
+
+
+@defines("one_hot=one_hot_v2(x num_classes/depth|depth_tensor:i; allow_out_of_range:-b=False)")
+def _one_hot(x: Tensor, count: Any, is_lenient: bool) -> Tensor:
+    if is_lenient:
+        return (x.unsqueeze(-1) == ops.arange(count)).astype("float32")
+    return one_hot(x, *as_ints("one_hot", "depth", count))
+
+
 define(
-    "one_hot=one_hot_v2(x num_classes/depth|depth_tensor:i)",
-    lambda x, count: one_hot(x, *as_ints("one_hot", "depth", count)),
+    "legacy_one_hot=one_hot(x; depth|depth_tensor:i allow_out_of_range:b=False)",
+    lambda x, *rest: _one_hot(x.squeeze(-1), *rest),
 )
-define("legacy_one_hot=one_hot(x; depth:i)", lambda x, count: one_hot(x.squeeze(-1), count))
 define("softmax(x; axis:i=-1)", lambda x, axis: softmax(x, as_axis("softmax", axis, x.ndim)))
 define("log_softmax(x; axis:i=-1)", lambda x, at: log_softmax(x, as_axis("softmax", at, x.ndim)))
 
 
 @defines(
     "dropout(x _seed_tensor/Seed p/dropout_prob:f=0.5; is_test:b=True "
-    "mode/dropout_implementation:s='downgrade_in_infer') Out Mask?"
+    "mode/dropout_implementation:s='downgrade_in_infer' _seed:i=0 _fix_seed:b=False) Out Mask?"
 )
 def _dropout(x: Tensor, p: float, is_test: bool, mode: str) -> Tensor:
     is_upscaled = mode == "upscale_in_train"

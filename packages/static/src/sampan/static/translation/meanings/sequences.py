@@ -12,8 +12,19 @@ from sampan.static import lod
 from sampan.static.lod import offsets_of
 from sampan.static.translation.signatures import define, defines
 
+
+def _pool(x: Tensor, kind: str, pad_value: float) -> Any:
+    pooled = lod.sequence_pool(x, kind, pad_value)
+    if kind.upper() != "MAX":
+        return pooled
+    rows = sequences._sequence_argmax(x, offsets_of("sequence_pool", x))
+    return pooled, lod.with_lod(rows.astype("int32"), [])
+
+
 define("lod_reset(x y; target_lod:I=[] append:b=False)", lod.lod_reset)
-define("sequence_pool(x; pooltype:s='AVERAGE' pad_value:f=0.0) Out MaxIndex?", lod.sequence_pool)
+define(
+    "sequence_pool(x; pooltype:s='AVERAGE' pad_value:f=0.0 _is_test:b=False) Out MaxIndex", _pool
+)
 define("sequence_softmax(x)", lod.sequence_softmax)
 define("sequence_reverse(x) Y", lod.sequence_reverse)
 define("sequence_concat(x*)", lod.sequence_concat)
@@ -34,6 +45,11 @@ define(
 define("sequence_mask(x max_len/maxlen|MaxLenTensor:i=-1; out_dtype:t) Y", sequences.sequence_mask)
 define("gather_tree(ids parents)", tagging.gather_tree)
 define(
+    "viterbi_decode(potentials/Input transitions/Transition lengths/Length; "
+    "include_bos_eos_tag:b=True) Scores Path",
+    lambda *given: tuple(tagging.viterbi(*given)),
+)
+define(
     "sequence_conv(x filter; start/contextStart:i=0 size/contextLength:i)",
     lambda x, *rest: sequences.sequence_conv(x, offsets_of("sequence_conv", x), *rest),
 )
@@ -46,6 +62,7 @@ def _im2sequence(x: Tensor, *windows: Any) -> Tensor:
     return lod.with_lod(columns.swapaxes(1, 2).flatten(0, 1), [offsets])
 
 
+_SCRATCH = "BatchGate? BatchCellPreAct?"
 _LSTM = (
     "h0 c0; use_peepholes:b=True is_reverse:b=False gate_activation:s='sigmoid' "
     "cell_activation:s='tanh' candidate_activation:s='tanh' proj_activation:s='tanh' "
@@ -54,8 +71,9 @@ _LSTM = (
 
 
 @defines(
-    f"lstm(input weight bias projection/ProjWeight {_LSTM}) Hidden Cell",
-    f"lstmp(input weight bias projection/ProjWeight {_LSTM}) Projection Cell",
+    f"lstm(input weight bias projection/ProjWeight {_LSTM}) Hidden Cell {_SCRATCH}",
+    f"lstmp(input weight bias projection/ProjWeight {_LSTM}) "
+    f"Projection Cell {_SCRATCH} BatchHidden?",
 )
 def _lstm(x: Tensor, weight: Tensor, bias: Tensor, projection: Any, *rest: Any) -> Any:
     h_0, c_0, has_peepholes, reverse, *activations, cell_clip, projection_clip = rest
@@ -69,7 +87,7 @@ def _lstm(x: Tensor, weight: Tensor, bias: Tensor, projection: Any, *rest: Any) 
 
 @defines(
     "gru(input weight bias h0; is_reverse:b=False gate_activation:s='sigmoid' activation:s='tanh' "
-    "origin_mode:b=False) Hidden"
+    "origin_mode:b=False) Hidden BatchGate? BatchResetHiddenPrev? BatchHidden?"
 )
 def _gru(x: Tensor, weight: Tensor, bias: Any, h_0: Any, reverse: bool, *rest: Any) -> Tensor:
     gates, offsets = x if bias is None else x + bias, offsets_of("gru", x)

@@ -30,6 +30,7 @@ from sampan.core.ops import (
     offsets,
     quantiles,
     recurrences,
+    reduction,
     regions,
     sampling,
     scans,
@@ -103,6 +104,7 @@ _row("bincount", counting._bincount, "x", weights=MAYBE, minlength=COUNT)
 _row("commonest", quantiles._commonest, "x")
 _row("isin", histograms._isin, "x among")
 _row("logcumsumexp", scans._logcumsumexp, "x", axis=AXIS)
+_row("logsumexp", reduction._logsumexp, "x", axes=sequence(AXIS), keepdim=BOOL)
 _row("median", searching._median, "x", axis=AXIS)
 _row("occurrences", _occurrences, "x")
 _row("records", scans._records, "x", axis=AXIS, largest=BOOL)

@@ -4,4 +4,13 @@ A spelling takes an op's arguments. It calls `emit` for an op of Paddle's, or ot
 which are spelled in turn. A composite op that has none is spelled through its body.
 """
 
-from sampan.static.translation.spellings import arithmetic, arrangement, control, effects, layers  # noqa: F401
+from sampan.static.translation.spellings import (  # noqa: F401
+    arithmetic,
+    arrangement,
+    control,
+    effects,
+    layers,
+    linalg,
+    sequences,
+    special,
+)

@@ -19,14 +19,12 @@ for _name in [
     "atan",
     "atanh",
     "bitwise_not",
-    "ceil",
     "conj",
     "cos",
     "cosh",
     "erf",
     "exp",
     "expm1",
-    "floor",
     "hardswish",
     "isfinite",
     "isinf",
@@ -48,7 +46,6 @@ for _name in [
     "square",
     "tan",
     "tanh",
-    "trunc",
 ]:
     SPELLINGS[_name] = lambda x, name=_name: emit(name, x=x)
 for _name in [
@@ -57,7 +54,6 @@ for _name in [
     "bitwise_or",
     "bitwise_xor",
     "divide",
-    "equal",
     "equal_all",
     "greater_equal",
     "greater_than",
@@ -69,13 +65,14 @@ for _name in [
     "maximum",
     "minimum",
     "multiply",
-    "not_equal",
     "remainder",
     "subtract",
 ]:
     SPELLINGS[_name] = lambda x, y, name=_name: emit(name, x=x, y=y)
 for _name in ("barrier", "checked", "clone", "sealed", "watch_gradient"):
     SPELLINGS[_name] = lambda x, *_: x
+for _name in ("ceil", "floor", "trunc"):
+    SPELLINGS[_name] = lambda x, name=_name: emit(name, x=x) if x.dtype.is_differentiable else x
 for _name in ("argmax", "argmin"):
     SPELLINGS[_name] = lambda x, axis, name=_name: emit(name, x=x, axis=axis, keepdims=True)
 
@@ -86,7 +83,7 @@ SPELLINGS |= {
     "atan2": lambda *pair: emit(
         "atan2", **dict(zip("xy", ops.broadcast_tensors(pair), strict=True))
     ),
-    # Paddle 2 rounds the quotient towards zero.
+    # Older releases round the quotient towards zero.
     "floor_divide": lambda x, y: emit(
         "floor_divide" if not x.dtype.is_differentiable else "divide", x=x - x % y, y=y
     ),
@@ -116,7 +113,7 @@ SPELLINGS |= {
     "divide_by_count": lambda x, like, axes, less: (
         x / (math.prod(sizes_of(like)[a] for a in axes) - less)
     ),
-    "cumsum": lambda x, axis, reverse: emit("cumsum", x=x, axis=axis, reverse=reverse),
+    "cumsum": lambda x, axis, reverse: emit("cumsum", x=_widened(x), axis=axis, reverse=reverse),
     "cumprod": lambda x, axis: emit("cumprod", x=x, dim=axis),
     "argsort": lambda x, axis, descending: emit("argsort", x=x, axis=axis, descending=descending)[
         1
@@ -130,6 +127,21 @@ SPELLINGS |= {
     "nonzero": lambda x: emit("nonzero", condition=x.astype("bool")),
     "unique": lambda x, axis, dtype: emit("unique", x=x, axis=[axis] * (x.ndim > 1), dtype=dtype),
 }
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x if x.dtype.is_differentiable else x.astype("int64")
+
+
+@spells("equal")
+def _equal(x: Tensor, y: Tensor) -> Any:
+    """Paddle 2's op takes floats that are less than 1e-8 apart to be equal."""
+    return (x <= y) & (x >= y) if x.dtype.is_floating_point else emit("equal", x=x, y=y)
+
+
+@spells("not_equal")
+def _not_equal(x: Tensor, y: Tensor) -> Any:
+    return ~_equal(x, y) if x.dtype.is_floating_point else emit("not_equal", x=x, y=y)
 
 
 def _single(count: Any) -> Any:

@@ -98,6 +98,15 @@ def _bounded(bound: Any) -> Any:
     return number(bound) if isinstance(bound, Late) else max(min(bound, _FARTHEST), -_FARTHEST)
 
 
+def _in_order(start: int, stop: int, size: int) -> tuple[int, int]:
+    """Paddle 2 refuses an empty range that ends before it starts."""
+    if size == UNKNOWN:
+        is_empty = stop == 0 or (stop < start and (start < 0) == (stop < 0))
+    else:
+        is_empty = size > 0 and not range(size)[start:stop]
+    return (0, 0) if is_empty else (start, stop)
+
+
 @spells("slice")
 def _take_slice(x: Any, starts: Sequence[Any], stops: Sequence[Any], steps: Sequence[int]) -> Any:
     plain, strided = list[tuple[Any, ...]](), list[tuple[Any, ...]]()
@@ -108,6 +117,8 @@ def _take_slice(x: Any, starts: Sequence[Any], stops: Sequence[Any], steps: Sequ
             # Paddle 2 mishandles negative steps.
             x, start, stop, step = emit("flip", x=x, axis=[axis]), -1 - start, -1 - stop, -step
             start = start if isinstance(start, Tensor) else _bounded(start)
+        if step and not (isinstance(start, Tensor) or isinstance(stop, Tensor)):
+            start, stop = _in_order(start, stop, x.shape[axis])
         if step > 1:
             strided.append((axis, start, stop, _bounded(step)))
         elif step == 0:

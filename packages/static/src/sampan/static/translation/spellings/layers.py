@@ -10,6 +10,7 @@ from sampan.core import Tensor, ops, to_tensor
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.losses import pick_class
 from sampan.core.ops.normalization import channel_shape
+from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import positions, size_of
 from sampan.core.ops.softmax import log_softmax
 from sampan.core.ops.views import reshape_like
@@ -88,11 +89,28 @@ def _pool(
     return _as_given(emit(name, x=_flat(x), ceil_mode=ceil, adaptive=adaptive, **window, **kind), x)
 
 
+def _padded(x: Tensor, size: Any, stride: Any, padding: Any) -> Tensor:
+    pairs = [(0, 0), (0, 0)]
+    for axis, (width, step) in enumerate(zip(size, stride, strict=True)):
+        if padding is not None:
+            pairs.append(padding[2 * axis : 2 * axis + 2])
+            continue
+        total = width - 1 - (size_of(x, axis + 2) - 1) % step
+        total = total.clip(0) if isinstance(total, Tensor) else max(total, 0)
+        pairs.append((total // 2, total - total // 2))
+    return pad_axes(x, pairs)
+
+
 @spells("avg_pool")
 def _average(x: Tensor, *settings: Any) -> Any:
     *window, exclusive, divisor = settings
     if divisor is not None and any(window[3:]):
         raise UnspeakableError
+    size, stride, padding, _, adaptive = window
+    is_uneven = not adaptive and (padding is None or padding[::2] != padding[1::2])
+    if is_uneven and (divisor is not None or not exclusive):
+        # Paddle counts as much padding after the image as before it, whatever there is.
+        x, window[2] = _padded(x, size, stride, padding), (0,) * (2 * len(size))
     if divisor is None:
         return _pool(x, *window, pooling_type="avg", exclusive=exclusive)
     return _pool(x, *window, pooling_type="avg", exclusive=False) * (math.prod(window[0]) / divisor)

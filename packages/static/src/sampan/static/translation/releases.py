@@ -1,0 +1,22 @@
+"""Which release's rules a file runs by. A release is a number as a ProgramDesc holds it.
+
+An op whose meaning changed lists `RELEASE` among its attributes, and the reader fills it in.
+"""
+
+from __future__ import annotations
+
+from sampan.io import program_desc as desc
+
+PADDLE_1_8, PADDLE_2, PADDLE_2_6, PADDLE_3 = 1_008_000, 2_000_000, 2_006_000, 3_000_000
+LATEST = 3_003_001
+
+RELEASE = f"release:-={LATEST}"
+
+
+def release_of(program: desc.Program) -> int:
+    """Return the release whose rules ``program`` follows."""
+    # Sampan names itself Paddle 2.6.2, so that this loads it, but means what eager code does.
+    if any(".sampan_" in var.name for var in program.blocks[0].vars):
+        return LATEST
+    # Builds from source write 0, and only Paddle 2 and later list the versions of their ops.
+    return program.version or (PADDLE_2 if program.op_versions else PADDLE_1_8)
