@@ -15,6 +15,7 @@ from typing import Any
 from sampan.core import Parameter, Tensor, get_default_dtype, is_grad_enabled
 from sampan.core.dtypes import BY_CODE
 from sampan.core.inference import Spec
+from sampan.core.observers import is_observed
 from sampan.core.random import default_generator
 from sampan.jit import _signature
 from sampan.jit._cache import MOST_ATTEMPTS, Family
@@ -22,7 +23,7 @@ from sampan.jit._calls import call, layer_patches
 from sampan.jit._concrete import ConcreteProgram
 from sampan.jit._errors import ConversionError
 from sampan.jit._interrupts import keeps_modes
-from sampan.jit._nests import flatten, rebuild
+from sampan.jit._nests import flatten, flatten_call, rebuild
 from sampan.jit._session import Session
 from sampan.jit._trace import Request, Trace
 from sampan.jit._tracing.sizes import Shapes
@@ -100,8 +101,9 @@ class StaticFunction:
             return self.dygraph_function(*args, **kwargs)
         if mode is not None and in_static_mode():
             return self._inline(args, kwargs)
-        structure, tensors = flatten((args, kwargs))
-        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), mode is None
+        structure, tensors = flatten_call(args, kwargs)
+        is_plain = mode is None and not is_observed()
+        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
         key, shapes = (structure, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
         self._latest_call, family = (key, shapes), self._families.get(key)
         for trace in () if family is None else family.traces:
@@ -122,8 +124,8 @@ class StaticFunction:
         if self._is_full_graph:
             trace.check(inputs)
             return trace.finish(inputs, trace.compute(inputs), numbers)
-        if not trace.takes(tensors):
-            reason = "a tensor argument has attributes of its own, or is also Python state."
+        if not trace.takes(tensors, inputs):
+            reason = "an argument has attributes, is also Python state, or is strided and edited."
             return self._fall_back(reason, args, kwargs)
         random_state = default_generator.get_state() if trace.is_random else None
         try:
@@ -174,11 +176,13 @@ class StaticFunction:
             return None
         tensors = flatten((args, kwargs))[1]
         if not self._is_full_graph and (obstacle := _obstacle(tensors)) is not None:
-            return self._explain(obstacle)
+            self._explain(obstacle)
+            return None
         shapes = tuple(map(_shape_of, tensors))
         general = family.generalize(shapes, [open_axes.get(x, ()) for x in tensors])
         # With full_graph, a spec asks for one graph, whose branches follow the sizes.
         example = None if self._is_full_graph and any(open_axes.values()) else shapes
+        trace: Trace | None
         try:
             trace = self._trace_for(family, args, kwargs, general, shapes, example)
         except Exception as error:
@@ -187,7 +191,7 @@ class StaticFunction:
             family.failures += 1
             self._explain(_reason_for(error))
             trace = None
-        else:
+        if trace is not None:
             family.traces, family.failures = (trace, *family.traces), 0
             self._traces += 1
         self._attempts += 1
@@ -326,8 +330,8 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
 
 def _obstacle(tensors: list[Tensor]) -> str | None:
     """Return why a call cannot be replayed whatever its function does, or None."""
-    if _native.get_mode() is not None:
-        return "it is called under auto_cast."
+    if _native.get_mode() is not None or is_observed():
+        return "it is called under auto_cast, the profiler or FLAGS_check_nan_inf."
     odd = next((type(x) for x in tensors if type(x) not in (Tensor, Parameter)), None)
     return None if odd is None else f"an argument is a {odd.__name__}."
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import gc
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
@@ -70,6 +71,18 @@ def flatten(nest: Any) -> tuple[Structure, list[Tensor]]:
     """Return the structure of ``nest``, and each of its tensors once."""
     positions: dict[Tensor, int] = {}
     return _structure(nest, positions), list(positions)
+
+
+def flatten_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Structure, list[Tensor]]:
+    """Return ``flatten((args, kwargs))``, quickly if there are only distinct positional tensors."""
+    if not kwargs and {*map(type, args)} == {Tensor} and len({*map(id, args)}) == len(args):
+        return _positional_structure(len(args)), [*args]
+    return flatten((args, kwargs))
+
+
+@functools.cache
+def _positional_structure(count: int) -> Structure:
+    return tuple, None, ((tuple, None, tuple(range(count))), (dict, (), ()))
 
 
 def _structure(nest: Any, positions: dict[Tensor, int]) -> Structure:

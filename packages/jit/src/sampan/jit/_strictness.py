@@ -11,6 +11,7 @@ from sampan.jit._errors import refuse
 from sampan.jit._guards import purity
 from sampan.jit._nests import members
 from sampan.jit._session import Session
+from sampan.jit._tracing.handles import Traced
 from sampan.jit._tracing.tracer import Tracer
 
 
@@ -25,13 +26,13 @@ def _parts_of(nest: Any) -> Iterator[Any]:
 def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: Any) -> None:
     """Refuse a finished trace whose replay would differ from a call."""
     reachable, made = session.reachable, set(map(id, _parts_of(arguments)))
-    handles = [*tracer.arguments]
+    results = []
     for part in _parts_of((arguments, returned)):
         if isinstance(part, list) and type(part) not in (list, Size):
             refuse(f"a {type(part).__name__} may hold more than its items.")
     for part in _parts_of(returned):
         if isinstance(part, Tensor):
-            handles.append(tracer.stand_in(part))
+            results.append(tracer.stand_in(part))
         elif members(part) is None:
             if not (purity.is_immutable(part) or reachable.has_seen(part)):
                 refuse(f"the function returns a new {type(part).__name__} in each call.")
@@ -41,10 +42,29 @@ def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: An
                 refuse(f"the function returns a {type(part).__name__} that has another name.")
             made.add(id(part))
     for name in reachable.assigned:
-        if any(name in vars(handle) for handle in handles):
+        if any(name in vars(handle) for handle in (*tracer.arguments, *results)):
             refuse(f"the function sets the attribute {name} of a tensor.")
+    _require_independent(tracer, results)
     if tracer.has_given_sizes and reachable.type_testers - session.rewritten:
         refuse("code that is not converted may test the type of a size that is not known.")
     values = (value for each in tracer.instructions for value in each.reads())
     if reachable.squeezers - session.rewritten and any(UNKNOWN in v.spec.shape for v in values):
         refuse("squeeze may meet a size that is not known, so only a run can tell the rank.")
+
+
+def _require_independent(tracer: Tracer, results: list[Traced]) -> None:
+    """Refuse results between which a caller could find a link that one node of the tape hides."""
+    made = {id(each): each for each in results if not each._memory.is_outside}.values()
+    if len({id(each._memory) for each in made}) < len(made):
+        refuse("two of the function's results share memory.")
+    inputs = [each._memory for each in (*tracer.arguments, *tracer.captured.values())]
+    edited = [each for each in inputs if each._value is not each.first and each.has_new_history]
+    ends = {each._value for each in (*made, *edited) if not each.stop_gradient}
+    following = set(ends)
+    for instruction in tracer.instructions:
+        sources = [value for value in instruction.reads() if not value.stop_gradient]
+        live = [value for value in instruction.outputs if not value.stop_gradient]
+        is_following = not following.isdisjoint(sources)
+        if ends.intersection(live) and (is_following or not sources):
+            refuse("a result takes a gradient, and is a new leaf or leads to another result.")
+        following.update(live if is_following else ())

@@ -252,8 +252,11 @@ class Trace:
             self._numbers[shapes] = numbers
         return numbers
 
-    def takes(self, arguments: list[Tensor]) -> bool:
+    def takes(self, arguments: list[Tensor], inputs: list[Tensor]) -> bool:
         """Return whether the function could not tell these tensors from the ones that it traced."""
+        # Whether a reshape is a view, which an edit shows in, depends on the strides.
+        if self._edits and not all(inputs[at].is_contiguous() for at, _, _ in self._edits):
+            return False
         return self._reached.isdisjoint(map(id, arguments)) and (
             self._attributes is None or not any(map(vars, arguments))
         )

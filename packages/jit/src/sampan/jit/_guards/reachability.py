@@ -379,8 +379,8 @@ class Reachable(State):
             if "__dataclass_fields__" in members:
                 # Its generated repr and comparisons do nothing but read the fields.
                 self._names |= members["__dataclass_fields__"].keys()
-                specials = filter(_is_special, members.keys() - _CONSTRUCTORS)
-                table.followed.update(name for name in specials if _is_generated(members[name]))
+                methods = filter(_is_special, members.keys() - _CONSTRUCTORS)
+                table.followed.update(name for name in methods if _is_generated(members[name]))
                 table.keys |= table.followed
         elif self._is_trusted(kind.__module__):
             self.library_classes += [kind] if self._is_exhaustive else []
