@@ -64,6 +64,18 @@ def test_a_size_is_returned_as_an_int(full_graph):
     assert (sizes, set(map(type, sizes)), converted.get_traced_count()) == ([3, 6, 3], {int}, 1)
 
 
+@both_modes
+def test_a_reshape_that_is_a_view_only_for_some_sizes(full_graph):
+    def function(x):
+        y = x * 1
+        y.transpose([1, 0]).reshape([-1]).zero_()
+        return y
+
+    converted = to_static(function, [InputSpec([None, 2])], full_graph=full_graph)
+    for rows in (2, 1, 3):
+        assert_close(converted(ops.ones([rows, 2])), function(ops.ones([rows, 2])))
+
+
 def by_text(x):
     return x * len(str(x.shape[0]))
 

@@ -124,6 +124,18 @@ class StaticFunction:
         if self._is_full_graph:
             trace.check(inputs)
             return trace.finish(inputs, trace.compute(inputs), numbers)
+        return self._replay(trace, tensors, inputs, numbers, args, kwargs)
+
+    def _replay(
+        self,
+        trace: Trace,
+        tensors: list[Tensor],
+        inputs: list[Tensor],
+        numbers: dict[int, Any],
+        args: Any,
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Run a trace in the default mode, where the Python has the last word on any trouble."""
         if not trace.takes(tensors, inputs):
             reason = "an argument has attributes, is also Python state, or is strided and edited."
             return self._fall_back(reason, args, kwargs)
@@ -135,7 +147,6 @@ class StaticFunction:
             reason = f"its graph raised {type(error).__name__}: {error}"
         else:
             return trace.finish(inputs, outputs, numbers)
-        # The Python says what the error is, and which effects come before it.
         if random_state is not None:
             default_generator.set_state(random_state)
         return self._fall_back(reason, args, kwargs)
@@ -214,10 +225,12 @@ class StaticFunction:
         if general != exact:
             try:
                 request = self._request(args, kwargs, general, is_strict)
-                return Trace(dataclasses.replace(request, example=example, is_tentative=True))
+                return Trace(
+                    dataclasses.replace(request, example=example, is_tentative=True)
+                ).prepare()
             except Exception as error:
                 _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
-        trace = Trace(self._request(args, kwargs, exact, is_strict))
+        trace = Trace(self._request(args, kwargs, exact, is_strict)).prepare()
         family.needs_exact_shapes |= general != exact
         return trace
 

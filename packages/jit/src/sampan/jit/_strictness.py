@@ -55,8 +55,10 @@ def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: An
 def _require_independent(tracer: Tracer, results: list[Traced]) -> None:
     """Refuse results between which a caller could find a link that one node of the tape hides."""
     made = {id(each): each for each in results if not each._memory.is_outside}.values()
-    if len({id(each._memory) for each in made}) < len(made):
-        refuse("two of the function's results share memory.")
+    memories = {id(each._memory) for each in made}
+    maybe_shared = (other for each in made for other in each._memory.entangled)
+    if len(memories) < len(made) or any(m.is_outside or id(m) in memories for m in maybe_shared):
+        refuse("one of the function's results may share memory with another, or with an input.")
     inputs = [each._memory for each in (*tracer.arguments, *tracer.captured.values())]
     edited = [each for each in inputs if each._value is not each.first and each.has_new_history]
     ends = {each._value for each in (*made, *edited) if not each.stop_gradient}

@@ -210,8 +210,8 @@ class Trace:
         outputs += [
             i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept
         ]
-        effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
-        self._taped = TapedGraph(effective, [memory.first for memory in edited])
+        self._effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
+        self._edited = [memory.first for memory in edited]
         with using_mode(None):
             count = len(tracer.arguments)
             self._require_apart([None] * count + self.captured, range(count, len(inputs)))
@@ -230,7 +230,7 @@ class Trace:
         # Only hasattr and getattr can depend on an attribute that a tensor does not have.
         is_probed = session.is_strict and session.reachable.probes
         self._attributes = [(vars(x), [*vars(x)]) for x in reached] if is_probed else None
-        self.is_random = any(each.op.is_stateful for each in self._taped.graph.instructions)
+        self.is_random = any(each.op.is_stateful for each in self._effective.instructions)
         # What the function stores, such as a recurrent state, is an argument of the next call.
         self._stored_structure, stored = flatten([change.old for change in stores])
         self._stored_described = list(map(describe, stored))
@@ -239,6 +239,11 @@ class Trace:
         read = [(at, tensor) for at, tensor in enumerate(stored) if tensor in positions]
         self._pinned = [(at, tensor) for at, tensor in read if tensor in pinned]
         self._carried = [(at, positions[tensor]) for at, tensor in read if tensor not in pinned]
+
+    def prepare(self) -> Trace:
+        """Derive the backward graph, which only a trace that is to run needs, and return this."""
+        self._taped = TapedGraph(self._effective, self._edited)
+        return self
 
     def numbers_for(self, shapes: Shapes) -> dict[int, Any] | None:
         """Return the results that are Python's numbers, or None if the shapes do not fit."""

@@ -31,7 +31,11 @@ class Guards:
         self.expected: list[Any] = []
         """The objects that must still be in their places."""
         self._terms = ["True"]
-        self._scope: dict[str, Any] = {"is_same": is_same, "get": dict.get, "field": object.__getattribute__}
+        self._scope: dict[str, Any] = {
+            "is_same": is_same,
+            "get": dict.get,
+            "field": object.__getattribute__,
+        }
         skipped = {change.slot for change in exempt}
         edited = {place for place, _ in skipped}
         for table in state.tables:

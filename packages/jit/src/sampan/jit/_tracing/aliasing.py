@@ -115,7 +115,11 @@ DETACH = Step(None)
 
 
 def layout(memory: Memory, steps: Sequence[Step]) -> Tensor | None:
-    """Return a tensor with the strides of a view, or None if eager ops would have copied it."""
+    """Return a tensor with the strides of a view, or None if eager ops would have copied it.
+
+    An unknown size counts as more than 1. A trace that can be made again for known sizes does not
+    rely on that.
+    """
 
     def sample(argument: Any) -> Any:
         if not isinstance(argument, Tensor):

@@ -11,7 +11,7 @@ from sampan.core.inference import UNKNOWN, Spec, product
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
 from sampan.jit._errors import ConversionError, refuse
-from sampan.jit._session import is_strict
+from sampan.jit._session import is_strict, session
 from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
 from sampan.jit._tracing.handles import Traced
 from sampan.jit._tracing.numbers import SIZE, Number, number
@@ -161,12 +161,13 @@ class Tracer(Recorder):
         rest = [Variable(self.value_of(a)) if isinstance(a, Tensor) else a for a in arguments[1:]]
         step = Step(op, tuple(rest), is_grad_enabled())
         is_strided = any(each.op and each.op.name not in RESHAPES for each in source._steps)
-        if (
-            op.name in RESHAPES
-            and is_strided
-            and layout(source._memory, [*source._steps, step]) is None
-        ):
-            return result
+        if op.name in RESHAPES and is_strided:
+            if UNKNOWN in (*source._memory._shape, *source._shape) and session().has_fallback:
+                # Whether eager code copies depends on the sizes.
+                result._memory.entangle(source._memory)
+                return result
+            if layout(source._memory, [*source._steps, step]) is None:
+                return result
         return source._view(step, result._value)
 
     def _overwrite(self, target: Tensor, value: Tensor) -> list[Tensor]:
