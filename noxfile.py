@@ -309,7 +309,7 @@ def bench(session: nox.Session) -> None:
     # Not editable, so that start-up and size are those of a user's install.
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
     session.install(str(kernels_wheel(session)), *others, "matplotlib", "mpi4py", "mpich")
-    for name in ("startup", "recompute", "memory", "growth", "gemm", "ranks"):
+    for name in ("startup", "recompute", "memory", "growth", "varying", "gemm", "ranks"):
         session.run("python", f"tests/benchmarks/{name}.py")
     session.run("python", "tests/benchmarks/compare.py", *session.posargs)
 

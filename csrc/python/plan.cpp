@@ -1,4 +1,4 @@
-// Builds plans from ops, and hosts their runs.
+// Builds schedules from ops, and hosts the runs of their plans.
 #include "python/plan.h"
 
 #include <chrono>
@@ -70,9 +70,31 @@ class Interpreter final : public Host {
   Clock::time_point checked_ = Clock::now();
 };
 
-Step to_step(const OpRef& op, py::handle arguments, py::handle slots) {
+std::vector<OpenSize> to_open_sizes(py::handle pairs) {
+  std::vector<OpenSize> open;
+  for (py::handle pair : pairs) {
+    const auto [position, size] = pair.cast<std::pair<int, int>>();
+    open.push_back({position, size});
+  }
+  return open;
+}
+
+// `open` has the open sizes of attributes, by name.
+Step to_step(const OpRef& op, const py::list& arguments, py::handle slots, const py::dict& open) {
   const auto [recipe, kernel, operands] = choose(op, arguments);
-  Step step{kernel, recipe->attributes, to_slots(slots), {}, recipe->outputs};
+  Step step{kernel, {}, {}, to_slots(slots), {}, static_cast<int>(recipe->outputs.size())};
+  auto attributes = std::make_shared<Attributes>();
+  for (size_t i = 0; kernel && i < op->parameters.size(); ++i) {
+    const std::string& name = op->parameters[i].name;
+    if (op->parameters[i].role != Parameter::kAttribute) continue;
+    Attributes::Value value = to_attribute(arguments[i]);
+    if (open.contains(name)) {
+      step.open_attributes.push_back({name, std::move(value), to_open_sizes(open[name.c_str()])});
+    } else {
+      attributes->add(name, std::move(value));
+    }
+  }
+  step.attributes = std::move(attributes);
   for (size_t i = 0; i < operands.size(); ++i) {
     if (op->parameters[operands[i].parameter].is_mutated && step.inputs.at(i) != Step::kAbsent) {
       step.mutated.push_back(step.inputs[i]);
@@ -81,13 +103,29 @@ Step to_step(const OpRef& op, py::handle arguments, py::handle slots) {
   return step;
 }
 
-Plan make_plan(py::handle inputs, py::handle constants, py::handle calls, py::handle outputs) {
+std::shared_ptr<Schedule> make_schedule(py::handle slots, size_t input_count, py::handle calls,
+                                        py::handle outputs) {
+  std::vector<ScheduledArray> arrays;
+  for (py::handle slot : slots) {
+    const auto [tensor, is_constant, open] = slot.cast<std::tuple<TensorRef, bool, py::object>>();
+    const Array& array = data_of(tensor);
+    arrays.push_back(
+        {is_constant ? array : Array::describe(array.shape, array.dtype), to_open_sizes(open)});
+  }
   std::vector<Step> steps;
   for (py::handle call : calls) {
-    const auto [op, arguments, slots] = call.cast<std::tuple<OpRef, py::object, py::object>>();
-    steps.push_back(to_step(op, arguments, slots));
+    steps.push_back(
+        std::apply(to_step, call.cast<std::tuple<OpRef, py::list, py::object, py::dict>>()));
   }
-  return Plan(to_arrays(inputs), to_arrays(constants), std::move(steps), to_slots(outputs));
+  return std::make_shared<Schedule>(std::move(arrays), input_count, std::move(steps),
+                                    to_slots(outputs));
+}
+
+Plan make_plan(std::shared_ptr<Schedule> schedule, const py::list& numbers) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(numbers.size());
+  for (py::handle number : numbers) sizes.push_back(number.cast<int64_t>());
+  return Plan(std::move(schedule), sizes);
 }
 
 py::list run(const Plan& plan, py::handle tensors, py::handle fallback) {
@@ -100,14 +138,15 @@ py::list run(const Plan& plan, py::handle tensors, py::handle fallback) {
 }
 
 // Equal for inputs that one plan serves. None if no plan does: passes take it for granted that
-// writing to the first `mutated` inputs changes nothing else.
-py::object signature(const py::list& tensors, size_t mutated) {
+// writing to the first `mutated` inputs changes nothing else. Its 64-bit words are two of context,
+// then for each tensor one of its rank and dtype, and its sizes.
+py::object signature(const py::list& tensors, size_t mutated, int device) {
   std::vector<const Array*> arrays;
-  std::vector<int64_t> words{static_cast<int64_t>(RecipeCache::generation())};
+  std::vector<int64_t> words{static_cast<int64_t>(RecipeCache::generation()), device};
   for (py::handle tensor : tensors) {
     if (!TensorRef::is_instance(tensor.ptr())) return py::none();
     const Array& array = *arrays.emplace_back(&TensorRef::unbox(tensor).array);
-    if (!array || array.device != kCpu) return py::none();
+    if (!array || (device == kCpu && array.device != kCpu)) return py::none();
     words.push_back(array.rank() << 8 | static_cast<int>(array.dtype));
     words.insert(words.end(), array.shape.begin(), array.shape.end());
   }
@@ -135,11 +174,13 @@ py::list find_shared(const py::list& tensors) {
 }  // namespace
 
 void bind_plan(py::module_& module) {
+  py::class_<Schedule, std::shared_ptr<Schedule>>(module, "Schedule")
+      .def(py::init(&make_schedule))
+      .def("plan", make_plan);
   py::class_<Plan>(module, "Plan")
-      .def(py::init(&make_plan))
       .def("run", run)
       .def_property_readonly("arena_bytes", &Plan::arena_bytes);
-  module.def("signature", signature);
+  module.def("signature", signature, py::arg(), py::arg(), py::arg("device") = kCpu);
   module.def("aliases", aliases);
   module.def("find_shared", find_shared);
   module.def("kernel_kind", [](const std::string& op) { return kind_of(find_kernel(op)); });

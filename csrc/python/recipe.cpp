@@ -86,22 +86,6 @@ bool encode_attribute(PyObject* value, Key& key, int depth = 0) {
   return true;
 }
 
-Attributes::Value to_attribute(py::handle value) {
-  if (PyLong_Check(value.ptr())) return value.cast<int64_t>();
-  if (PyFloat_Check(value.ptr())) return value.cast<double>();
-  if (PyUnicode_Check(value.ptr())) return value.cast<std::string>();
-  if (!is_sequence(value.ptr())) return {};
-  std::vector<int64_t> integers;
-  std::vector<double> reals;
-  for (py::handle item : value) {
-    if (!PyLong_Check(item.ptr()) && !PyFloat_Check(item.ptr())) return {};
-    if (PyLong_Check(item.ptr())) integers.push_back(item.cast<int64_t>());
-    reals.push_back(item.cast<double>());
-  }
-  if (integers.size() < reals.size()) return reals;
-  return integers;
-}
-
 std::shared_ptr<Recipe> infer(py::handle op, const Arguments& arguments) {
   auto recipe = std::make_shared<Recipe>();
   const py::object inference = recipe->inference = call_with(op.attr("infer"), arguments);
@@ -121,6 +105,22 @@ std::shared_ptr<Recipe> infer(py::handle op, const Arguments& arguments) {
 }
 
 }  // namespace
+
+Attributes::Value to_attribute(py::handle value) {
+  if (PyLong_Check(value.ptr())) return value.cast<int64_t>();
+  if (PyFloat_Check(value.ptr())) return value.cast<double>();
+  if (PyUnicode_Check(value.ptr())) return value.cast<std::string>();
+  if (!is_sequence(value.ptr())) return {};
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  for (py::handle item : value) {
+    if (!PyLong_Check(item.ptr()) && !PyFloat_Check(item.ptr())) return {};
+    if (PyLong_Check(item.ptr())) integers.push_back(item.cast<int64_t>());
+    reals.push_back(item.cast<double>());
+  }
+  if (integers.size() < reals.size()) return reals;
+  return integers;
+}
 
 std::shared_ptr<Recipe> RecipeCache::find(py::handle op, const Arguments& arguments) {
   const std::vector<Parameter>& parameters = OpRef::unbox(op).parameters;

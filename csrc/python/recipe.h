@@ -24,6 +24,9 @@ struct Recipe {
   std::optional<const Kernel*> kernel;
 };
 
+// What kernels see of an attribute: nothing, unless it is text, a number or a row of numbers.
+Attributes::Value to_attribute(py::handle value);
+
 class RecipeCache {
  public:
   // Null when an input is neither a tensor nor a Python number.

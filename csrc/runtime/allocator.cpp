@@ -52,14 +52,19 @@ class Cache {
     return *cache;
   }
 
-  void* take(size_t bytes) {
+  // It may raise `bytes` to the size of the block.
+  void* take(size_t& bytes) {
     std::lock_guard lock(mutex_);
     void* data = reuse(bytes);
     if (!data) {
       const size_t live = stats_.live + bytes;
       const size_t peak = std::max(stats_.peak, live);
-      shrink_to(peak + peak / 2 + kCacheAllowance - live);
-      data = map_pages(bytes);
+      const size_t limit = peak + peak / 2 + kCacheAllowance - live;
+      if (stats_.cached > limit) data = reuse_larger(bytes);
+      if (!data) {
+        shrink_to(limit);
+        data = map_pages(bytes);
+      }
     }
     if (!data) {
       shrink_to(0);
@@ -104,6 +109,18 @@ class Cache {
     blocks.pop_back();
     stats_.cached -= bytes;
     return data;
+  }
+
+  // When shapes vary the cache fills up, and each miss would trade idle pages for page faults.
+  void* reuse_larger(size_t& bytes) {
+    for (size_t size = size_class(bytes + 1);
+         size <= 2 * bytes && stats_.live + size <= stats_.peak; size = size_class(size + 1)) {
+      if (void* data = reuse(size)) {
+        bytes = size;
+        return data;
+      }
+    }
+    return nullptr;
   }
 
   void shrink_to(size_t limit) {

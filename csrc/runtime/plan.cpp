@@ -1,6 +1,5 @@
 #include "runtime/plan.h"
 
-#include <map>
 #include <numeric>
 
 #include "runtime/arena.h"
@@ -13,6 +12,8 @@ constexpr int64_t kElementsPerCheckpoint = 16384;
 constexpr int64_t kStepOverhead = 64;
 // A larger array is allocated by its step, which can then be named if memory runs out.
 constexpr size_t kLargestInArena = size_t{256} << 20;
+// A run borrows as much as the graph's largest plan does, unless that is vastly more than it needs.
+constexpr size_t kMostSlack = 32, kModestArena = size_t{64} << 20;
 
 size_t padded_bytes(const Array& array) {
   const size_t bytes = array.numel() * item_size(array.dtype);
@@ -30,84 +31,87 @@ void fill(std::span<Array> slots, std::span<const Array> arrays) {
   std::ranges::copy(arrays, slots.begin());
 }
 
+Array sized(const ScheduledArray& slot, std::span<const int64_t> sizes) {
+  if (slot.open.empty()) return slot.array;
+  Dims shape = slot.array.shape;
+  for (const auto [axis, size] : slot.open) shape[axis] = sizes[size];
+  if (std::ranges::min(shape) < 0) throw std::invalid_argument("A plan has a negative size.");
+  return Array::describe(shape, slot.array.dtype);
+}
+
 }  // namespace
 
-Plan::Plan(const std::vector<Array>& inputs, const std::vector<Array>& constants,
-           std::vector<Step> steps, std::vector<int> outputs)
-    : input_count_(inputs.size()), outputs_(std::move(outputs)) {
-  for (const Array& input : inputs) slots_.push_back(Array::describe(input.shape, input.dtype));
-  slots_.insert(slots_.end(), constants.begin(), constants.end());
-  for (Step& step : steps) {
-    Task& task = tasks_.emplace_back();
-    static_cast<Step&>(task) = std::move(step);
-    const auto count = [&](const Array& array) {
-      task.elements += std::min(array.numel(), kElementsPerCheckpoint);
-    };
-    for (int slot : task.inputs) {
-      if (slot != Step::kAbsent) count(slots_.at(slot));
-    }
-    std::ranges::for_each(task.outputs, count);
-    if (!task.kernel || task.kernel->is_view) task.elements = 0;
-    task.elements += kStepOverhead;
-    task.first_output = slots_.size();
-    slots_.insert(slots_.end(), task.outputs.begin(), task.outputs.end());
-  }
+Plan::Plan(std::shared_ptr<const Schedule> schedule, std::span<const int64_t> sizes)
+    : schedule_(std::move(schedule)) {
+  slots_.reserve(schedule_->slots.size());
+  for (const ScheduledArray& slot : schedule_->slots) slots_.push_back(sized(slot, sizes));
+  choose_kernels(sizes);
   plan_memory();
 }
 
-struct Plan::Lifetimes {
-  std::vector<int> owners;        // The slot whose memory each may share, as a view does.
-  std::vector<size_t> last_uses;  // An owner's counts those of its views.
-  std::vector<bool> is_private;   // Made by a kernel, and seen by neither the host nor the caller.
-};
+// For asking a kernel, which tells an absent input from the others by their storage.
+Call Plan::describe_call(size_t at, std::vector<Array>& operands) {
+  static Storage present(0);
+  const Task& task = schedule_->tasks[at];
+  operands.clear();
+  for (int slot : task.inputs) {
+    Array& operand =
+        slot == Step::kAbsent ? operands.emplace_back() : operands.emplace_back(slots_[slot]);
+    if (slot != Step::kAbsent) operand.storage = {std::shared_ptr<void>(), &present};
+  }
+  const auto outputs = std::span(slots_).subspan(task.first_output, task.output_count);
+  return {operands, outputs, *choices_[at].attributes};
+}
 
-Plan::Lifetimes Plan::find_lifetimes() const {
-  const size_t count = slots_.size(), never = tasks_.size();
-  Lifetimes result{std::vector<int>(count), std::vector(count, never), std::vector<bool>(count)};
-  auto& [owners, last_uses, is_private] = result;
-  std::iota(owners.begin(), owners.end(), 0);
+void Plan::choose_kernels(std::span<const int64_t> sizes) {
+  std::vector<Array> operands;
+  choices_.reserve(schedule_->tasks.size());
+  for (const Task& task : schedule_->tasks) {
+    choices_.push_back({task.kernel, task.attributes_for(sizes), kStepOverhead});
+    if (!task.kernel || task.is_view()) continue;
+    Choice& choice = choices_.back();
+    const Call call = describe_call(choices_.size() - 1, operands);
+    bool has_elements = true;
+    const auto count = [&](const Array& array) {
+      const int64_t elements = array.numel();
+      has_elements &= elements > 0;
+      choice.elements += std::min(elements, kElementsPerCheckpoint);
+    };
+    std::ranges::for_each(call.inputs, count);
+    std::ranges::for_each(call.outputs, count);
+    if (task.is_open && !(has_elements && task.kernel->accepts(call))) choice.kernel = nullptr;
+  }
+}
 
-  for (size_t at = 0; at < tasks_.size(); ++at) {
-    const Task& task = tasks_[at];
-    for (size_t slot = task.first_output; slot < task.first_output + task.outputs.size(); ++slot) {
-      const bool is_view = task.kernel && task.kernel->is_view;
-      if (is_view) owners[slot] = owners.at(task.inputs.at(0));
-      is_private[slot] = task.kernel && !is_view;
-      last_uses[slot] = at;
+// Marks the slots that a kernel makes, and that neither the host nor the caller sees.
+std::vector<bool> Plan::find_private() const {
+  const std::vector<int>& owners = schedule_->owners;
+  std::vector<bool> is_private(slots_.size());
+  for (size_t at = 0; at < choices_.size(); ++at) {
+    const Task& task = schedule_->tasks[at];
+    if (choices_[at].kernel) {
+      std::fill_n(is_private.begin() + task.first_output, task.output_count, !task.is_view());
+      continue;
     }
     for (int slot : task.inputs) {
-      if (slot == Step::kAbsent) continue;
-      last_uses[slot] = last_uses[owners[slot]] = at;
-      if (!task.kernel) is_private[owners[slot]] = false;
+      if (slot != Step::kAbsent) is_private[owners[slot]] = false;
     }
   }
-  for (int slot : outputs_) {
-    last_uses.at(slot) = never;
-    is_private[owners[slot]] = false;
-  }
-  return result;
+  for (int slot : schedule_->outputs) is_private[owners[slot]] = false;
+  return is_private;
 }
 
 // Writing over an input that has just been read spares the cache a second copy.
-void Plan::choose_donors(const Lifetimes& lifetimes) {
-  const auto& [owners, last_uses, is_private] = lifetimes;
+void Plan::choose_donors(const std::vector<bool>& is_private) {
+  std::vector<Array> operands;
   donors_.assign(slots_.size(), kNoDonor);
-  for (size_t at = 0; at < tasks_.size(); ++at) {
-    Task& task = tasks_[at];
-    if (!task.kernel || !task.kernel->may_overwrite) continue;
-    std::vector<Array> operands;
-    std::map<int, int> readers;  // By owner.
-    for (int slot : task.inputs) {
-      operands.push_back(slot == Step::kAbsent ? Array{} : slots_[slot]);
-      if (slot != Step::kAbsent) ++readers[owners[slot]];
-    }
-    const Call call{operands, task.outputs, task.attributes};
-    for (size_t input = 0; input < operands.size(); ++input) {
-      const int slot = task.inputs[input];
-      if (slot == Step::kAbsent || !is_private[slot]) continue;
-      if (last_uses[slot] != at || readers[owners[slot]] > 1) continue;
-      for (size_t output = 0; output < task.outputs.size(); ++output) {
-        const Array& result = task.outputs[output];
+  for (size_t at = 0; at < choices_.size(); ++at) {
+    const Task& task = schedule_->tasks[at];
+    for (int input : task.spare) {
+      if (!is_private[task.inputs[input]]) continue;
+      const Call call = describe_call(at, operands);
+      for (int output = 0; output < task.output_count; ++output) {
+        const Array& result = call.outputs[output];
         int& donor = donors_[task.first_output + output];
         if (donor == kNoDonor && result.shape == operands[input].shape &&
             result.dtype == operands[input].dtype &&
@@ -121,32 +125,25 @@ void Plan::choose_donors(const Lifetimes& lifetimes) {
 }
 
 void Plan::plan_memory() {
-  const Lifetimes lifetimes = find_lifetimes();
-  choose_donors(lifetimes);
-  const size_t count = slots_.size(), never = tasks_.size();
-  for (size_t slot = 0; slot < count; ++slot) {
-    if (const size_t at = lifetimes.last_uses[slot]; at != never) {
-      tasks_[at].finished.push_back(slot);
-    }
-  }
+  const std::vector<Task>& tasks = schedule_->tasks;
+  const std::vector<bool> is_private = find_private();
+  choose_donors(is_private);
 
   // A buffer passes from donor to donor, and is in the arena if the last slot to have it may be.
-  std::vector<int> heirs(count);
+  std::vector<int> heirs(slots_.size());
   std::iota(heirs.begin(), heirs.end(), 0);
-  for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
-    for (size_t slot = task->first_output; slot < task->first_output + task->outputs.size();
-         ++slot) {
+  for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) {
+    for (int slot = task->first_output; slot < task->first_output + task->output_count; ++slot) {
       if (donors_[slot] != kNoDonor) heirs[task->inputs[donors_[slot]]] = heirs[slot];
     }
   }
   ArenaLayout layout;
-  std::vector<size_t> inherited(count, kOwnMemory);
-  offsets_.assign(count, kOwnMemory);
-  for (const Task& task : tasks_) {
-    for (size_t slot = task.first_output; slot < task.first_output + task.outputs.size(); ++slot) {
-      const size_t bytes = padded_bytes(slots_[slot]);
-      const bool fits = lifetimes.is_private[heirs[slot]] && bytes <= kLargestInArena;
-      if (fits && donors_[slot] == kNoDonor) {
+  std::vector<size_t> inherited(slots_.size(), kOwnMemory);
+  offsets_.assign(slots_.size(), kOwnMemory);
+  for (const Task& task : tasks) {
+    for (int slot = task.first_output; slot < task.first_output + task.output_count; ++slot) {
+      if (!is_private[heirs[slot]] || donors_[slot] != kNoDonor) continue;
+      if (const size_t bytes = padded_bytes(slots_[slot]); bytes <= kLargestInArena) {
         offsets_[slot] = inherited[heirs[slot]] = layout.take(bytes);
       }
     }
@@ -155,11 +152,14 @@ void Plan::plan_memory() {
     }
   }
   arena_bytes_ = layout.size();
+  // A race can only lose a larger size, and each run takes at least its own.
+  if (arena_bytes_ > schedule_->largest_arena) schedule_->largest_arena = arena_bytes_;
 }
 
 // Returns false if the step is left to the host, which knows how to word the error.
-bool Plan::run_kernel(const Task& task, const Call& call, const Array& arena) const {
-  for (size_t i = 0; i < call.outputs.size() && !task.kernel->is_view; ++i) {
+bool Plan::run_kernel(size_t at, const Call& call, const Array& arena) const {
+  const Task& task = schedule_->tasks[at];
+  for (size_t i = 0; i < call.outputs.size() && !task.is_view(); ++i) {
     Array& output = call.outputs[i];
     const int donor = donors_[task.first_output + i];
     if (donor != kNoDonor && call.inputs[donor].is_contiguous()) {
@@ -188,21 +188,25 @@ bool Plan::run_kernel(const Task& task, const Call& call, const Array& arena) co
 
 std::vector<Array> Plan::run(std::span<const Array> inputs, Host& host) const {
   std::vector<Array> slots = slots_, operands;
-  fill(std::span(slots).first(input_count_), inputs);
-  // It comes from the allocator's cache, so an idle plan holds no memory.
-  const Array arena = Array::empty({static_cast<int64_t>(arena_bytes_)}, DType::kUInt8);
+  fill(std::span(slots).first(schedule_->input_count), inputs);
+  // It comes from the allocator's cache, so an idle plan holds no memory. Plans that ask for one
+  // size get one block, whose pages are already there.
+  const size_t bytes = std::clamp(schedule_->largest_arena.load(), arena_bytes_,
+                                  std::max(kMostSlack * arena_bytes_, kModestArena));
+  const Array arena = Array::empty({static_cast<int64_t>(bytes)}, DType::kUInt8);
   const Array absent;
 
   int64_t elements = 0;
-  for (size_t at = 0; at < tasks_.size(); ++at) {
-    const Task& task = tasks_[at];
-    if ((elements += task.elements) >= kElementsPerCheckpoint) {
+  for (size_t at = 0; at < choices_.size(); ++at) {
+    const Task& task = schedule_->tasks[at];
+    const Choice& choice = choices_[at];
+    if ((elements += choice.elements) >= kElementsPerCheckpoint) {
       elements = 0;
       host.checkpoint();
     }
     for (int slot : task.inputs) operands.push_back(slot == Step::kAbsent ? absent : slots[slot]);
-    const auto outputs = std::span(slots).subspan(task.first_output, task.outputs.size());
-    if (task.kernel && run_kernel(task, {operands, outputs, task.attributes}, arena)) {
+    const auto outputs = std::span(slots).subspan(task.first_output, task.output_count);
+    if (choice.kernel && run_kernel(at, {operands, outputs, *choice.attributes}, arena)) {
       for (int slot : task.mutated) ++slots[slot].storage->version;
     } else {
       fill(outputs, host.compute(at, operands));
@@ -211,7 +215,7 @@ std::vector<Array> Plan::run(std::span<const Array> inputs, Host& host) const {
     for (int slot : task.finished) slots[slot].storage.reset();
   }
 
-  for (int slot : outputs_) operands.push_back(slots[slot]);
+  for (int slot : schedule_->outputs) operands.push_back(slots[slot]);
   return operands;
 }
 

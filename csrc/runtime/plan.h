@@ -1,23 +1,12 @@
-// A list of kernel calls on arrays of fixed shapes, with its memory laid out in advance.
+// A schedule at one choice of its sizes, with its kernels chosen and its memory laid out.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "runtime/kernel.h"
+#include "runtime/schedule.h"
 
 namespace sampan {
-
-// One call. Arrays are numbered by slot: the inputs, the constants, then each step's outputs.
-struct Step {
-  static constexpr int kAbsent = -1;  // The slot of an optional input that was left out.
-
-  const Kernel* kernel;  // Null leaves the step to the host.
-  Attributes attributes;
-  std::vector<int> inputs;
-  std::vector<int> mutated;    // The slots that it overwrites.
-  std::vector<Array> outputs;  // Without memory.
-};
 
 // What a running plan needs of its caller. Either method may throw, which ends the run.
 class Host {
@@ -34,9 +23,8 @@ class Host {
 // A run keeps all of its state to itself, so any number may be under way.
 class SAMPAN_API Plan {
  public:
-  // Only the shapes and dtypes of `inputs` matter. `outputs` are slots.
-  Plan(const std::vector<Array>& inputs, const std::vector<Array>& constants,
-       std::vector<Step> steps, std::vector<int> outputs);
+  // Kernels do not validate, so inference must have accepted every step at these sizes.
+  Plan(std::shared_ptr<const Schedule> schedule, std::span<const int64_t> sizes);
 
   // The results may be views of one another, of inputs and of constants, but never of the arena.
   std::vector<Array> run(std::span<const Array> inputs, Host& host) const;
@@ -44,28 +32,30 @@ class SAMPAN_API Plan {
   size_t arena_bytes() const { return arena_bytes_; }
 
  private:
-  struct Task : Step {
-    int first_output = 0;
-    int64_t elements = 0;       // A measure of the work.
-    std::vector<int> finished;  // The slots that no later step reads.
+  using Task = Schedule::Task;
+
+  // What the sizes decide of a task.
+  struct Choice {
+    const Kernel* kernel;
+    std::shared_ptr<const Attributes> attributes;
+    int64_t elements;  // A measure of the work.
   };
 
   static constexpr size_t kOwnMemory = SIZE_MAX;
   static constexpr int kNoDonor = -1;
 
-  struct Lifetimes;
-
-  Lifetimes find_lifetimes() const;
-  void choose_donors(const Lifetimes& lifetimes);
+  void choose_kernels(std::span<const int64_t> sizes);
+  std::vector<bool> find_private() const;
+  void choose_donors(const std::vector<bool>& is_private);
   void plan_memory();
-  bool run_kernel(const Task& task, const Call& call, const Array& arena) const;
+  Call describe_call(size_t at, std::vector<Array>& operands);
+  bool run_kernel(size_t at, const Call& call, const Array& arena) const;
 
-  size_t input_count_;
+  std::shared_ptr<const Schedule> schedule_;
   std::vector<Array> slots_;     // As a run starts: only the constants have memory.
+  std::vector<Choice> choices_;  // For each task.
   std::vector<size_t> offsets_;  // Of each slot in the arena, or kOwnMemory.
   std::vector<int> donors_;      // For each slot, which of its step's inputs it overwrites.
-  std::vector<Task> tasks_;
-  std::vector<int> outputs_;
   size_t arena_bytes_ = 0;
 };
 

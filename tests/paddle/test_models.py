@@ -170,8 +170,8 @@ class TestPredictor:
 
     def test_batch_norm_is_folded(self, predictor):
         predictor.run([paddle.ones([1, 3, 8, 8])])
-        (plan,) = predictor._engine.runner.plans
-        assert "frozen_batch_norm" not in [each.op.name for each in plan.graph.instructions]
+        (schedule,) = predictor._engine.runner.schedules
+        assert "frozen_batch_norm" not in [each.op.name for each in schedule.graph.instructions]
 
     def test_handles_taken_before_a_run_and_clones_in_threads(self, predictor):
         def work(own, x):

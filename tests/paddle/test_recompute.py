@@ -36,7 +36,7 @@ def train(block, every):
     losses = [executor.run(main, feed, [loss], scope=scope)[0] for _ in range(4)]
     state = {v.name: np.array(v.get_value(scope)) for v in main.list_vars() if v.persistable}
     (job,) = main._jobs.values()
-    return losses, state, job.runner.plans
+    return losses, state, job.runner.schedules
 
 
 def noisy_block():

@@ -18,11 +18,11 @@ def floats(*shape):
     return RNG.standard_normal(shape).astype("float32")
 
 
-def trace(function, *arrays):
-    """Record ``function`` on inputs that count as state, and whose first size is unknown."""
+def trace(function, *arrays, unknown=(0,)):
+    """Record ``function`` on inputs that count as state, with the axes ``unknown`` left open."""
     recorder, inputs = Recorder(), []
     for position, tensor in enumerate(map(to_tensor, arrays)):
-        shape = [UNKNOWN, *tensor.shape[1:]] if tensor.ndim else []
+        shape = [UNKNOWN if axis in unknown else size for axis, size in enumerate(tensor.shape)]
         spec = Spec(shape, tensor.dtype)
         inputs.append(Value(f"x{position}", spec, persistable=True, stop_gradient=False))
     with using_mode(recorder):
@@ -69,10 +69,10 @@ def planned(function, *arrays, tolerance=0):
     runner = Runner(trace(function, *arrays))
     for _ in range(2):
         check(runner, arrays, tolerance)
-    return [each.op.name for plan in runner.plans for each in plan.graph.instructions]
+    return [each.op.name for schedule in runner.schedules for each in schedule.graph.instructions]
 
 
 def computed(function, *arrays):
     """Do as `planned` for a graph whose layout may change, and leave out what only moves data."""
     names = planned(function, *arrays, tolerance=1e-4)
-    return [name for name in names if name not in ("clone", "reshape", "transpose")]
+    return [name for name in names if name not in ("clone", "reshape", "transpose", "unsqueeze")]

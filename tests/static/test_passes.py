@@ -16,7 +16,7 @@ class TestSpecialising:
             rows = ops.shape(x)[0]
             return x.reshape([rows * 2, -1]) / ops.numel(x).astype("float32")
 
-        assert planned(function, X) == ["reshape", "divide"]
+        assert planned(function, X) == ["reshape", "cast", "divide"]
 
     def test_a_large_constant_is_not_kept(self):
         assert planned(lambda x: x.sum() + ops.ones([200, 200]), X) == ["sum", "full", "add"]

@@ -79,7 +79,7 @@ class TestStages:
         runner = Runner(trace(lambda x, count: x[:count].sum(), X, np.array(1)))
         for count in (1, 2, 3, 1):
             check(runner, [X, np.array(count)])
-        assert len(runner.plans) == 2
+        assert (len(runner.schedules), len(runner.plans)) == (1, 3)
 
     def test_an_attribute_may_be_computed_or_written(self):
         def function(x, count):
@@ -90,15 +90,6 @@ class TestStages:
         runner = Runner(trace(function, X, np.array(1)))
         for count in (1, 0, 2):
             check(runner, [X, np.array(count)])
-
-    def test_shapes_are_planned_only_if_they_recur_and_the_plans_are_bounded(self):
-        runner = Runner(trace(lambda x: x.exp().sum(), X))
-        for rows in range(50):
-            check(runner, [floats(rows, 3)])
-        assert len(runner.plans) == 2
-        for rows in list(range(50)) * 70:
-            runner([ops.ones([rows, 3])])
-        assert len(runner.plans) == 32
 
     def test_another_instruction_set_gets_another_plan(self):
         runner, original = Runner(trace(lambda x: x.exp() * x + x, X)), kernels.instruction_set()

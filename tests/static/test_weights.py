@@ -34,7 +34,9 @@ class TestFolding:
         runner = Runner(trace(lambda x: x @ (fixed(weight) * 2).T, floats(3, 100)))
         for rows in (3, 20):
             check(runner, [floats(rows, 100)], 1e-4)
-        first, second = ([each] for plan in runner.plans for each in plan.graph.instructions)
+        first, second = (
+            [each] for plan in runner.plans for each in plan.schedule.graph.instructions
+        )
         assert first[0].arguments[1] is second[0].arguments[1]
 
     def test_a_batch_norm_a_scale_and_a_bias_join_the_filters(self):
@@ -106,7 +108,9 @@ class TestRecurrence:
         runner = Runner(trace(function, self.X, self.W, self.B))
         for scale in (1, 2):
             check(runner, [self.X, self.W * scale, self.B], 1e-4)
-        assert [each.op.name for each in runner.plans[0].graph.instructions].count("sealed") == 2
+        assert [each.op.name for each in runner.schedules[0].graph.instructions].count(
+            "sealed"
+        ) == 2
 
     def test_a_write_between_products_is_seen(self):
         def function(x, w):

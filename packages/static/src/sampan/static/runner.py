@@ -14,7 +14,7 @@ from sampan.kernels import _native
 from sampan.static.graph import Graph, Value
 from sampan.static.plan.effects import find_edited
 from sampan.static.plan.interpreter import Interpreter
-from sampan.static.plan.lowering import Plan
+from sampan.static.plan.lowering import Plan, Schedule
 from sampan.static.plan.stages import Shortcut, Stage, run_new_stage
 from sampan.static.plan.weights import prepare_weights
 
@@ -61,6 +61,11 @@ class Runner:
     def plans(self) -> list[Plan]:
         """The plans that are kept, in the order of their stages."""
         return [plan for stage in self._stages.values() for plan in stage.plans.values()]
+
+    @property
+    def schedules(self) -> list[Schedule]:
+        """What the passes have made, in the order of the stages."""
+        return [each for stage in self._stages.values() for each in stage.schedules]
 
     @functools.cached_property
     def _checker(self) -> Interpreter:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from sampan.core.ops.chains import MAX_LINKS, MAX_OPERANDS, elementwise_chain
 from sampan.static.graph import Graph, Instruction, Value
-from sampan.static.plan.kinds import Kind, is_native
+from sampan.static.plan.kinds import Kind
 from sampan.static.plan.rewriting import Uses, rewrite
+from sampan.static.plan.sizes import Sizes
 
 
 def _as_one(links: Sequence[Instruction], uses: Uses) -> Instruction:
@@ -29,7 +30,7 @@ def _as_one(links: Sequence[Instruction], uses: Uses) -> Instruction:
     return Instruction(elementwise_chain, arguments, outputs, True, links[0].location)
 
 
-def _fuse(instructions: Sequence[Instruction], uses: Uses) -> list[Instruction]:
+def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list[Instruction]:
     """Put each elementwise instruction off, until one that cannot join its chain reads that."""
     result: list[Instruction] = []
     waiting: dict[Value, tuple[Instruction, ...]] = {}
@@ -41,13 +42,13 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses) -> list[Instruction]:
         return chain
 
     for each in instructions:
-        is_link = is_native(each, Kind.ELEMENTWISE)
+        is_link = sizes.is_native(each, Kind.ELEMENTWISE)
         links: tuple[Instruction, ...] = ()
         for _, value in each.operands():
             if value not in waiting:
                 continue
             chain = take(value)
-            fits = is_link and value.spec.shape == each.outputs[0].spec.shape
+            fits = is_link and sizes.same_shape(value.shape, each.outputs[0].shape)
             if fits and len(links) + len(chain) < MAX_LINKS:
                 links += chain
             else:
@@ -60,6 +61,6 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses) -> list[Instruction]:
     return result + [_as_one(chain, uses) for chain in dict.fromkeys(waiting.values())]
 
 
-def fuse_chains(graph: Graph) -> Graph:
+def fuse_chains(graph: Graph, sizes: Sizes) -> Graph:
     """Replace elementwise instructions with `elementwise_chain`. None of them may be unused."""
-    return rewrite(graph, _fuse)
+    return rewrite(graph, _fuse, sizes)

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from sampan.core.dispatch import Role
 from sampan.static.graph import Graph, Instruction, Value
 from sampan.static.plan.effects import Edited, has_effects
+from sampan.static.plan.sizes import as_key
 
 # Constants with more elements are equal only if they are the same tensor.
 _LARGEST_COMPARED = 16
@@ -36,8 +37,7 @@ def merge_duplicates(graph: Graph, edited: Edited) -> Graph:
             writes.update(edited[value] for value in instruction.mutates())
         elif op.name != "barrier" and edited.keys().isdisjoint(each.outputs):
             pairs = zip(op.parameters, arguments, strict=True)
-            # As text, 0.0 differs from -0.0 and 1 from True.
-            attributes = repr([a for parameter, a in pairs if parameter.role is Role.ATTRIBUTE])
+            attributes = as_key([a for parameter, a in pairs if parameter.role is Role.ATTRIBUTE])
             operands = tuple((at, identity(value)) for at, value in instruction.operands())
             earlier = seen.setdefault((op, attributes, operands), each.outputs)
             if earlier is not each.outputs:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from sampan.core.dispatch import Role
+from sampan.core.symbolic import Expr
 from sampan.kernels import _native
 from sampan.static.graph import Instruction, Late, Value
 from sampan.static.plan.kinds import Kind
@@ -14,7 +15,7 @@ from sampan.static.plan.kinds import Kind
 Edited: TypeAlias = Mapping[Value, Value]
 """Each Value whose memory is written at some point, with the Value that owns that memory."""
 
-_PLAIN = (int, float, complex, str, type(None), enum.Enum, Late)
+_PLAIN = (int, float, complex, str, type(None), enum.Enum, Late, Expr)
 
 
 def find_edited(instructions: Sequence[Instruction]) -> Edited:

@@ -1,15 +1,12 @@
-"""How an instruction whose sizes are known would run."""
+"""How an instruction would run, and the constants that stand for tensors."""
 
 from __future__ import annotations
 
 import enum
 import functools
 import operator
-from collections.abc import Sequence
-from typing import Any
 
 from sampan.core import Tensor
-from sampan.core.dispatch import Inference, Op
 from sampan.core.dtypes import DType
 from sampan.core.inference import Spec
 from sampan.kernels import _native
@@ -42,24 +39,3 @@ def evaluate(instruction: Instruction) -> list[Value]:
     """Return the outputs of an instruction that reads only constants."""
     result = instruction.op(*instruction.bind(operator.attrgetter("constant")))
     return list(map(constant, result if instruction.returns_list else [result]))
-
-
-def stand_in(value: Value) -> Tensor:
-    """Return a tensor with the shape and dtype of ``value``."""
-    return zeros(tuple(value.spec.shape), value.spec.dtype)
-
-
-def stand_ins(op: Op[Any], arguments: Sequence[Any]) -> list[Any]:
-    """Return ``arguments`` with a `stand_in` for each Value."""
-    return op.map_inputs(lambda value, _: value and stand_in(value), arguments)
-
-
-def choose(op: Op[Any], arguments: Sequence[Any]) -> tuple[Inference, int]:
-    """Validate a call, and return its inference and its Kind, as dispatch finds them."""
-    return _native.choose(op, stand_ins(op, arguments))
-
-
-def is_native(instruction: Instruction, kind: Kind = Kind.KERNEL) -> bool:
-    """Return whether a kernel of this kind takes the instruction."""
-    op = instruction.op
-    return _native.kernel_kind(op.name) == kind and choose(op, instruction.arguments)[1] == kind

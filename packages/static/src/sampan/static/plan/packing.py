@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from sampan.core.ops.copying import sealed
 from sampan.static.graph import Graph, Instruction, Value
-from sampan.static.plan.rewriting import Uses, call, rewrite
+from sampan.static.plan.rewriting import Uses, rewrite
+from sampan.static.plan.sizes import Sizes
 
 WEIGHTED = frozenset({"matmul", "linear", "activated_linear", "convolution"})
 """The ops whose kernels pack the argument at WEIGHT."""
@@ -21,19 +22,21 @@ WEIGHT = 1
 _FEWEST_ELEMENTS, _MOST_ROWS = 8192, 128
 
 
-def _packing(instruction: Instruction) -> tuple[Value, bool] | None:
+def _packing(instruction: Instruction, sizes: Sizes) -> tuple[Value, bool] | None:
     """Return the weight that a product spends much of its time packing, and if it is transposed."""
     if instruction.op.name not in WEIGHTED:
         return None
-    weight, rows = instruction.arguments[WEIGHT], math.prod(instruction.outputs[0].spec.shape[:-1])
+    weight = instruction.arguments[WEIGHT]
+    rows = math.prod(sizes.example_shape(instruction.outputs[0])[:-1])
     if weight.constant is not None or weight.spec.ndim != 2 or rows > _MOST_ROWS:
         return None
     is_transposed = instruction.op.name == "matmul" and bool(instruction.arguments[3])
-    return (weight, is_transposed) if math.prod(weight.spec.shape) > _FEWEST_ELEMENTS else None
+    is_large = math.prod(sizes.example_shape(weight)) > _FEWEST_ELEMENTS
+    return (weight, is_transposed) if is_large else None
 
 
-def _share(instructions: Sequence[Instruction], _: Uses) -> list[Instruction]:
-    packings = list(map(_packing, instructions))
+def _share(instructions: Sequence[Instruction], _: Uses, sizes: Sizes) -> list[Instruction]:
+    packings = [_packing(each, sizes) for each in instructions]
     counts = collections.Counter(packings)
     seals: dict[tuple[Value, bool], Value] = {}
     result = []
@@ -42,7 +45,7 @@ def _share(instructions: Sequence[Instruction], _: Uses) -> list[Instruction]:
             result.append(each)
             continue
         if packing not in seals:
-            result.append(call(sealed, [packing[0]], each.location))
+            result.append(sizes.call(sealed, [packing[0]], each.location))
             seals[packing] = result[-1].outputs[0]
         arguments = list(each.arguments)
         arguments[WEIGHT] = seals[packing]
@@ -50,6 +53,6 @@ def _share(instructions: Sequence[Instruction], _: Uses) -> list[Instruction]:
     return result
 
 
-def share_packings(graph: Graph) -> Graph:
+def share_packings(graph: Graph, sizes: Sizes) -> Graph:
     """Seal each weight that several products read with no write between them."""
-    return rewrite(graph, _share)
+    return rewrite(graph, _share, sizes)

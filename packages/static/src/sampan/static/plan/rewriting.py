@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from sampan.core.dispatch import Op
-from sampan.static.graph import Graph, Instruction, Location, Value
+from sampan.static.graph import Graph, Instruction, Value
 from sampan.static.plan.effects import has_effects, stretches
-from sampan.static.plan.kinds import choose
+from sampan.static.plan.sizes import Sizes
 
 Uses: TypeAlias = Mapping[Value, int]
 """How many times each Value is read or returned."""
 
 
-def call(op: Op[Any], arguments: Sequence[Any], location: Location) -> Instruction:
-    """Return a new instruction for an op with one output."""
-    inference, _ = choose(op, arguments)
-    return Instruction(op, arguments, [Value(op.name, inference.outputs[0])], False, location)
-
-
 def rewrite(
-    graph: Graph, function: Callable[[Sequence[Instruction], Uses], Sequence[Instruction]]
+    graph: Graph,
+    function: Callable[[Sequence[Instruction], Uses, Sizes], Sequence[Instruction]],
+    sizes: Sizes,
 ) -> Graph:
     """Apply ``function`` to each of the graph's `stretches`."""
     uses = collections.Counter(v for each in graph.instructions for _, v in each.operands())
     uses.update(graph.outputs)
-    parts = (function(stretch, uses) for stretch in stretches(graph.instructions))
+    parts = (function(stretch, uses, sizes) for stretch in stretches(graph.instructions))
     return Graph(graph.inputs, [each for part in parts for each in part], graph.outputs)
 
 

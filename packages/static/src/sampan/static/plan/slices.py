@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sampan.core.dispatch import registered_ops
+from sampan.core.ops.slicing import _WHOLE
+from sampan.core.symbolic import is_known
 from sampan.static.graph import Graph, Instruction, Value
-from sampan.static.plan.kinds import constant, zeros
-from sampan.static.plan.rewriting import Uses, call, remove_unused, rewrite
+from sampan.static.plan.rewriting import Uses, remove_unused, rewrite
+from sampan.static.plan.sizes import Sizes
 from sampan.static.plan.sums import find_sums
 
 
@@ -28,7 +30,11 @@ def _as_part(instruction: Instruction) -> _Part | None:
     """Describe the gradient of a slice that takes adjacent elements of one axis, and the rest."""
     values, like, *bounds = instruction.arguments
     found = []
-    for axis, (size, start, stop, step) in enumerate(zip(like.spec.shape, *bounds, strict=True)):
+    for axis, (size, start, stop, step) in enumerate(zip(like.shape, *bounds, strict=True)):
+        if (start, stop, step) == _WHOLE:
+            continue
+        if not is_known(size, start, stop, step):
+            return None
         taken = range(size)[start:stop:step] if step else range(start % size, start % size + 1)
         if not taken or taken.step != 1:
             return None
@@ -46,48 +52,49 @@ def _disjoint(parts: Sequence[_Part]) -> list[_Part]:
     return chosen
 
 
-def _join(parts: Sequence[_Part], total: Instruction) -> list[Instruction]:
+def _join(parts: Sequence[_Part], total: Instruction, sizes: Sizes) -> list[Instruction]:
     """Return instructions, of which the last gives the sum of the parts' terms."""
-    ops, spec, axis = registered_ops(), total.outputs[0].spec, parts[0].axis
+    ops, whole, axis = registered_ops(), total.outputs[0], parts[0].axis
     result, pieces, done = [], [], 0
 
-    def shape(length: int) -> tuple[int, ...]:
-        return (*spec.shape[:axis], length, *spec.shape[axis + 1 :])
+    def zeros(length: int) -> Value:
+        shape = (*whole.shape[:axis], length, *whole.shape[axis + 1 :])
+        return sizes.outline(shape, whole.spec.dtype)
 
     for part in parts:
         if part.start > done:
-            pieces.append(constant(zeros(shape(part.start - done), spec.dtype)))
-        arguments = [part.values, shape(part.stop - part.start)]
-        result.append(call(ops["reshape"], arguments, total.location))
+            pieces.append(zeros(part.start - done))
+        arguments = [part.values, zeros(part.stop - part.start)]
+        result.append(sizes.call(ops["reshape_like"], arguments, total.location))
         pieces.append(result[-1].outputs[0])
         done = part.stop
-    if done < spec.shape[axis]:
-        pieces.append(constant(zeros(shape(spec.shape[axis] - done), spec.dtype)))
-    return [*result, call(ops["concat"], [pieces, axis], total.location)]
+    if done < (length := sizes.example(whole.shape[axis])):
+        pieces.append(zeros(length - done))
+    return [*result, sizes.call(ops["concat"], [pieces, axis], total.location)]
 
 
-def _fuse(instructions: Sequence[Instruction], uses: Uses) -> Sequence[Instruction]:
+def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> Sequence[Instruction]:
     gradients = (each for each in instructions if each.op.name == "slice_grad")
     parts = {part.term: part for part in map(_as_part, gradients) if part and uses[part.term] == 1}
     if len(parts) < 2:
         return instructions
-    sums, result = find_sums(instructions, uses), []
+    sums, result = find_sums(instructions, uses, sizes), []
     for each in instructions:
         terms = sums.get(each.outputs[0], []) if each.outputs else []
         chosen = _disjoint([parts[term] for term in terms if term in parts])
         if len(chosen) < 2:
             result.append(each)
             continue
-        result += _join(chosen, each)
+        result += _join(chosen, each, sizes)
         joined = {part.term for part in chosen}
         for term in terms:
             if term not in joined:
-                result.append(call(each.op, [result[-1].outputs[0], term], each.location))
+                result.append(sizes.call(each.op, [result[-1].outputs[0], term], each.location))
         last = result.pop()
         result.append(Instruction(last.op, last.arguments, each.outputs, False, last.location))
     return result
 
 
-def fuse_slices(graph: Graph) -> Graph:
+def fuse_slices(graph: Graph, sizes: Sizes) -> Graph:
     """Replace each sum of the gradients of disjoint slices with a concatenation."""
-    return remove_unused(rewrite(graph, _fuse))
+    return remove_unused(rewrite(graph, _fuse, sizes))

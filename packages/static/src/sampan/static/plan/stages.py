@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from sampan.core import Tensor
 from sampan.core.places import HOST
+from sampan.core.symbolic import Dim
 from sampan.kernels import _native
 from sampan.static.graph import Value, free_values
 from sampan.static.plan.interpreter import Interpreter
-from sampan.static.plan.lowering import DevicePlan, Plan, optimise
+from sampan.static.plan.lowering import DeviceSchedule, Plan, Schedule
 from sampan.static.plan.specialising import Specialiser
 
 # Runs a whole graph without a table of tensors, or returns None if no plan serves these inputs.
 Shortcut = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
-# Plans kept for each stage, and signatures counted while they wait for one.
-_CAPACITY = 32
-_COUNTED = 1024
+_MOST_PLANS = 64
+# Inputs of another dtype or rank need another schedule, as do sizes that break an assumption.
+# After a few, the passes stop assuming, so that the next one lasts.
+_MOST_SCHEDULES, _MOST_ASSUMING = 8, 3
 
-# Making a plan costs as much as some tens of interpreted runs. The first two, which are often a
-# full batch and the last one, are made at once. Later ones must have recurred this many times.
-_PATIENCE = (1, 1, 8, 16, 32, 64)
+# A signature from `_native.signature`, and then the integers that serve as attributes.
+_Key: TypeAlias = "bytes | tuple[Any, ...]"
+
+
+def _words(key: _Key) -> tuple[int, ...]:
+    if isinstance(key, bytes):
+        return tuple(memoryview(key).cast("q"))
+    return (*_words(key[0]), *key[1:])
 
 
 def _specialise(
-    interpreter: Interpreter, tensors: dict[Value, Tensor], start: int, stop: int
+    interpreter: Interpreter, tensors: dict[Value, Tensor], start: int, stop: int, attempts: int = 0
 ) -> tuple[Specialiser, int] | None:
     """Go as far towards ``stop`` as sizes are known. Return None if an instruction is invalid."""
     specialiser = Specialiser(tensors, interpreter.edited)
+    specialiser.sizes.may_assume = attempts < _MOST_ASSUMING
     try:
         while start < stop and specialiser.add(interpreter.instructions[start]):
             start += 1
@@ -48,7 +57,8 @@ class Stage:
 
     def __init__(self, interpreter: Interpreter, start: int, stop: int) -> None:
         self.interpreter, self.start, self.stop = interpreter, start, stop
-        self.plans: dict[Hashable, Plan] = {}
+        self.schedules: list[Schedule] = []
+        self.plans: dict[_Key, Plan] = {}
 
     def run(self, tensors: dict[Value, Tensor]) -> None:
         """Run the instructions."""
@@ -73,17 +83,19 @@ class _PlannedStage(Stage):
         # After the last stage the whole table goes.
         is_last = stop == len(interpreter.instructions)
         self._finished = [] if is_last else [value for value in free if last_uses[value] < stop]
-        self._sightings: dict[Hashable, int] = {}
-        self._made = 0
+        self._attempts = self._generation = 0
 
     def run(self, tensors: dict[Value, Tensor], ready: Specialiser | None = None) -> None:
         inputs = list(map(tensors.__getitem__, self._inputs))
-        key: Hashable = _native.signature(inputs, self._edited_count)
-        if (device := _native.current_device()) != HOST:
-            key = device, *((x._shape, x.dtype) for x in inputs)
+        key: _Key | None = _native.signature(inputs, self._edited_count, _native.current_device())
         if key and self._attributes:
-            key = key, *(tensors[value]._array().tobytes() for value in self._attributes)
-        plan = self.plans.get(key) or (self._consider(key, tensors, ready) if key else None)
+            try:
+                key = key, *(tensors[value]._as_attribute() for value in self._attributes)
+            except (TypeError, ValueError):
+                key = None
+        plan = None
+        if key:
+            plan = self.plans.get(key) or self._plan(key) or self._schedule(key, tensors, ready)
         if plan is None:
             del inputs
             super().run(tensors)
@@ -100,37 +112,58 @@ class _PlannedStage(Stage):
         reads, writes = _positions(self._inputs, inputs), _positions(outputs, self._outputs)
 
         def run(tensors: Sequence[Tensor]) -> list[Tensor] | None:
-            if len(tensors) != len(inputs) or _native.current_device() != HOST:
+            if len(tensors) != len(inputs):
                 return None
             operands = list(map(tensors.__getitem__, reads))
-            plan = self.plans.get(_native.signature(operands, self._edited_count))
+            key = _native.signature(operands, self._edited_count, _native.current_device())
+            plan = None if key is None else self.plans.get(key) or self._plan(key)
             return None if plan is None else list(map(plan(operands).__getitem__, writes))
 
         return run
 
-    def _consider(
-        self, key: Hashable, tensors: dict[Value, Tensor], ready: Specialiser | None
-    ) -> Plan | None:
-        """Make a plan for a signature that has none, if it has been seen often enough."""
-        if len(self._sightings) >= _COUNTED:
-            self._sightings.clear()
-        count = self._sightings.pop(key, 0) + 1
-        if count < _PATIENCE[min(self._made, len(_PATIENCE) - 1)]:
-            self._sightings[key] = count
-            return None
-        self._made += 1
-        if ready is None:
-            found = _specialise(self.interpreter, tensors, self.start, self.stop)
-            if found is None or found[1] != self.stop:
-                return None
-            ready = found[0]
-        graph = ready.graph(self._inputs, self._outputs)
-        is_host = _native.current_device() == HOST
-        plan = Plan(optimise(graph, ready.edited)) if is_host else DevicePlan(graph, ready.edited)
-        self.plans[key] = plan
-        for stale in list(self.plans)[:-_CAPACITY]:
-            self.plans.pop(stale, None)
+    def _keep(self, key: _Key, plan: Plan) -> Plan:
+        if plan.schedule.is_light(plan):
+            self.plans[key] = plan
+            for stale in list(self.plans)[:-_MOST_PLANS]:
+                self.plans.pop(stale, None)
         return plan
+
+    def _plan(self, key: _Key) -> Plan | None:
+        """Make a plan from a schedule that serves this signature."""
+        words = _words(key)
+        for schedule in self.schedules:
+            if plan := schedule.plan(words):
+                return self._keep(key, plan)
+        return None
+
+    def _schedule(
+        self, key: _Key, tensors: dict[Value, Tensor], ready: Specialiser | None
+    ) -> Plan | None:
+        """Run the passes, and return the plan for ``tensors``."""
+        generation, device, *rest = _words(key)
+        if generation != self._generation:
+            self.schedules, self._attempts, self._generation = [], 0, generation
+        if self._attempts >= _MOST_SCHEDULES:
+            return None
+        found = (
+            (ready, self.stop)
+            if ready
+            else _specialise(self.interpreter, tensors, self.start, self.stop, self._attempts)
+        )
+        if found is None:
+            return None
+        self._attempts += 1
+        specialiser, stop = found
+        if stop != self.stop:
+            return None
+        graph = specialiser.graph(self._inputs, self._outputs)
+        words: list[Dim] = [generation, device]
+        for value in graph.inputs:
+            words += rest[len(words) - 2], *value.shape
+        words += map(specialiser.integer, self._attributes)
+        kind = Schedule if device == HOST else DeviceSchedule
+        self.schedules.append(schedule := kind(graph, specialiser.edited, specialiser.sizes, words))
+        return self._keep(key, schedule.first_plan())
 
 
 def run_new_stage(interpreter: Interpreter, tensors: dict[Value, Tensor], start: int) -> Stage:
