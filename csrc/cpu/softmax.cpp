@@ -18,6 +18,14 @@ Vec decay(Vec x) {
   return x < -87.33f ? Vec{} : scale + scale * excess;
 }
 
+// exp(x - peak), where only minus infinity gives less than exp(-64). Programs take logarithms of
+// probabilities, and count on this floor of Paddle's to stay finite.
+Vec floored_decay(Vec x, Vec peak) {
+  const auto [exponent, excess] = detail::split_exp(max(splat(-64), x - peak));
+  const Vec scale = detail::power_of_two(exponent);
+  return x == -INFINITY ? Vec{} : scale + scale * excess;
+}
+
 // The elements less `peak`. Unused lanes hold -inf, whose exponential adds nothing to a sum.
 Vec shifted(const float* x, int64_t lanes, Vec peak) { return load(x, lanes, -INFINITY) - peak; }
 
@@ -38,7 +46,7 @@ void softmax(const Call& call) {
     const Vec peak = largest(line, x);
     const Vec total = sum(line, [&](int64_t i, auto lanes) {
       __builtin_prefetch(x + i + line.spacing());
-      const Vec power = decay(shifted(x + i, lanes, peak));
+      const Vec power = floored_decay(load(x + i, lanes, -INFINITY), peak);
       store(y + i, power, lanes);
       return power;
     });

@@ -5,6 +5,11 @@
 struct Total {
   float largest, rest;
   __device__ float log_share(float x) const { return x - largest - rest; }
+  // Only minus infinity gets less than exp(-64) of the largest share, so logarithms stay finite.
+  __device__ float share(float x) const {
+    const bool is_floored = x - largest < -64 && x != -infinity();
+    return expf(is_floored ? -64 - rest : log_share(x));
+  }
 };
 
 __device__ Total total_of(const float* row, Index size) {
@@ -19,8 +24,8 @@ KERNEL softmax(const float* x, float* y, Index rows, Index size, Index takes_log
   FOR_GROUP(row, rows) {
     const Total total = total_of(x + row * size, size);
     FOR_MEMBER(i, size) {
-      const float share = total.log_share(x[row * size + i]);
-      y[row * size + i] = takes_log ? share : expf(share);
+      const float score = x[row * size + i];
+      y[row * size + i] = takes_log ? total.log_share(score) : total.share(score);
     }
   }
 }

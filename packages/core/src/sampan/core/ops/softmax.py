@@ -8,6 +8,9 @@ from sampan.core.inference import FLOATING, Spec, require_kind, same_as_first
 
 __all__: list[str] = []
 
+# Programs take logarithms of probabilities, and count on this floor of Paddle's to stay finite.
+_LEAST_EXPONENT = -64
+
 
 def _infer(x: Spec, axis: int) -> Spec:
     require_kind(FLOATING, x=x)
@@ -29,8 +32,11 @@ def _total(xp: Xp, x: Array, axis: int) -> Array:
 
 @op(infer=_infer)
 def softmax(xp: Xp, x: Array, axis: int) -> Array:
-    """Return ``exp(x)`` scaled to sum to 1 along ``axis``, which counts from the front."""
-    powers = xp.exp(x - peak(xp, x, axis))
+    """Return ``exp(x)`` scaled to sum to 1 along ``axis``, which counts from the front.
+
+    Only minus infinity gets less than ``exp(-64)`` times the largest share.
+    """
+    powers = xp.exp(xp.maximum(x - peak(xp, x, axis), _LEAST_EXPONENT)) * (x != -xp.inf)
     return powers / _total(xp, powers, axis)
 
 
@@ -46,7 +52,7 @@ def _softmax_grad(dy: Tensor, y: Tensor, axis: int) -> Tensor:
 
 @op(infer=_infer)
 def log_softmax(xp: Xp, x: Array, axis: int) -> Array:
-    """Return the logarithm of `softmax`, exact even where that underflows."""
+    """Return the logarithm of `softmax`, without its floor."""
     shifted = x - peak(xp, x, axis)
     return shifted - xp.log(_total(xp, xp.exp(shifted), axis))
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from sampan.core import Tensor, ops
 from sampan.core.dispatch import composite
 from sampan.core.functional._checks import require_rank
@@ -55,7 +53,8 @@ def ctc_loss(
     """Return the CTC loss of scores ``[frames, batch, classes]`` (Graves et al., 2006).
 
     The mean divides by each label's length first. ``norm_by_times`` divides only the gradient, by
-    the frames. A label that does not fit its frames has an infinite loss, or 0 if asked.
+    the frames. As in Paddle, a label that does not fit its frames has a loss of 0 and no gradient,
+    so there is no infinity for ``zero_infinity`` to replace.
     """
     require_rank("ctc_loss", log_probs, [3])
     frames = _lengths("ctc_loss", "input_lengths", input_lengths, 0, size_of(log_probs, 0))
@@ -75,7 +74,7 @@ def ctc_loss(
     each = -ops.logsumexp(ops.where((left == 0) | (left == 1), total, _NEVER), 1)
     if norm_by_times:
         each = each.detach() + (each - each.detach()) / frames.clip(min=1).astype(each.dtype)
-    each = ops.where(each > -_NEVER / 2, 0 if zero_infinity else math.inf, each)
+    each = ops.where(each > -_NEVER / 2, 0, each)
     each = each / counts.clip(min=1).astype(each.dtype) if reduction == "mean" else each
     return reduce_losses("ctc_loss", each, reduction).astype(log_probs.dtype)
 
