@@ -222,17 +222,23 @@ void update_running_statistics(const Call& call) {
   blend(call.inputs[1], moments.data() + 2 * channels);
 }
 
+// A batch with one value for each channel is left to the bodies, which pass it through.
+bool has_statistics(const Call& call) {
+  const Array& x = call.inputs[0];
+  return all_float32(call) && x.numel() > x.shape[call.attributes.integer("axis")];
+}
+
 // Each element of the first input is last read just before its result is written.
-constexpr Kernel over_first(void (*run)(const Call&)) {
-  return {run, all_float32, false, nullptr,
+constexpr Kernel over_first(void (*run)(const Call&), bool (*accepts)(const Call&) = all_float32) {
+  return {run, accepts, false, nullptr,
           [](const Call&, size_t input, size_t output) { return input == 0 && output == 0; }};
 }
 
 const Registration kRegistrations[] = {
     {"layer_norm", over_first(layer_norm)},
     {"layer_norm_grad", over_first(layer_norm_grad)},
-    {"batch_norm", over_first(batch_norm)},
-    {"batch_norm_grad", over_first(batch_norm_grad)},
+    {"batch_norm", over_first(batch_norm, has_statistics)},
+    {"batch_norm_grad", over_first(batch_norm_grad, has_statistics)},
     {"frozen_batch_norm", over_first(frozen_batch_norm)},
     {"update_running_statistics", {update_running_statistics, all_float32}},
 };

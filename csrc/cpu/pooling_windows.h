@@ -103,19 +103,17 @@ class PoolingWindows {
   static void slide(PoolingAxis& axis, int number, const Attributes& attributes, bool exclusive) {
     axis.span = attributes.integers("size")[number];
     axis.stride = attributes.integers("stride")[number];
-    int64_t after;
     if (attributes.is_none("padding")) {  // "SAME"
       const int64_t total = std::max<int64_t>(axis.span - 1 - (axis.size - 1) % axis.stride, 0);
       axis.padding_before = total / 2;
-      after = total - total / 2;
     } else {
       axis.padding_before = attributes.integers("padding")[2 * number];
-      after = attributes.integers("padding")[2 * number + 1];
     }
     const auto inside = [&](int64_t i) { return std::clamp<int64_t>(i, 0, axis.size); };
     for (int64_t i = 0; i < axis.count(); ++i) {
       const int64_t begin = i * axis.stride - axis.padding_before;
-      const int64_t end = std::min(begin + axis.span, axis.size + after);
+      // As in Paddle, the padding that counts at the end is as long as that at the start.
+      const int64_t end = std::min(begin + axis.span, axis.size + axis.padding_before);
       axis.windows[i] = {inside(begin), inside(end)};
       axis.divisors[i] =
           std::max<int64_t>(exclusive ? inside(end) - inside(begin) : end - begin, 1);

@@ -57,6 +57,97 @@ void slice_grad(const Call& call) {
   copy(grad, window(out, grad.shape, call.attributes));
 }
 
+void diagonal(const Call& call) {
+  const Array& x = call.inputs[0];
+  const auto axis_of = [&](const char* name) {
+    const int64_t axis = call.attributes.integer(name);
+    return axis < 0 ? axis + x.rank() : axis;
+  };
+  const int64_t rows = axis_of("axis1"), columns = axis_of("axis2");
+  const int64_t offset = call.outputs[0].numel() > 0 ? call.attributes.integer("offset") : 0;
+  Array view = x.shifted(offset < 0 ? -offset * x.strides[rows] : offset * x.strides[columns]);
+  view.shape = call.outputs[0].shape;
+  view.strides = {};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != rows && axis != columns) view.strides.push_back(x.strides[axis]);
+  }
+  view.strides.push_back(x.strides[rows] + x.strides[columns]);
+  call.outputs[0] = view;
+}
+
+void sliding_windows(const Call& call) {
+  const int64_t axis = call.attributes.integer("axis");
+  Array view = call.inputs[0];
+  view.shape = call.outputs[0].shape;
+  view.strides.push_back(view.strides[axis]);
+  if (view.shape[axis] > 1) view.strides[axis] *= call.attributes.integer("step");
+  call.outputs[0] = view;
+}
+
+// The input is a vector, in which inference has checked that the layout lies.
+void strided_view(const Call& call) {
+  const Array& x = call.inputs[0];
+  const bool is_empty = call.outputs[0].numel() == 0;
+  Array view = x.shifted(is_empty ? 0 : call.attributes.integer("start") * x.strides[0]);
+  view.shape = call.outputs[0].shape;
+  view.strides = {};
+  for (int64_t step : call.attributes.integers("steps")) {
+    const bool is_taken = !is_empty && view.shape[view.strides.size()] > 1;
+    view.strides.push_back((is_taken ? step : 1) * x.strides[0]);
+  }
+  call.outputs[0] = view;
+}
+
+// `x` with its bytes read as `dtype`, and its strides counted in those elements. If they are of
+// another size, the caller must see to the last axis.
+Array retyped(Array x, DType dtype) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    x.strides[axis] = x.strides[axis] * item_size(x.dtype) / item_size(dtype);
+  }
+  x.dtype = dtype;
+  return x;
+}
+
+// `x`, or a copy if its rows are not dense or do not start where elements of `dtype` can.
+Array with_dense_rows(const Array& x, DType dtype) {
+  const int last = x.rank() - 1;
+  bool is_fit = (x.shape[last] == 1 || x.strides[last] == 1) &&
+                reinterpret_cast<uintptr_t>(x.address) % item_size(dtype) == 0;
+  for (int axis = 0; axis < last; ++axis) {
+    is_fit &= x.shape[axis] == 1 || x.strides[axis] * item_size(x.dtype) % item_size(dtype) == 0;
+  }
+  if (!is_fit && x.device != kCpu) throw BadData();  // The body makes the copy.
+  return is_fit ? x : clone(x);
+}
+
+void reinterpret(const Call& call) {
+  const Array& x = call.inputs[0];
+  Array& out = call.outputs[0];
+  const bool is_resized = item_size(x.dtype) != item_size(out.dtype);
+  Array view = retyped(is_resized ? with_dense_rows(x, out.dtype) : x, out.dtype);
+  view.shape = out.shape;
+  if (is_resized) view.strides[view.rank() - 1] = 1;
+  out = view;
+}
+
+void complex_to_pairs(const Call& call) {
+  Array& out = call.outputs[0];
+  Array view = retyped(call.inputs[0], out.dtype);
+  view.shape = out.shape;
+  view.strides.push_back(1);
+  out = view;
+}
+
+void pairs_to_complex(const Call& call) {
+  Array& out = call.outputs[0];
+  const Array pairs = retyped(with_dense_rows(call.inputs[0], out.dtype), out.dtype);
+  Array view = pairs;
+  view.shape = out.shape;
+  view.strides = {};
+  for (int axis = 0; axis < view.rank(); ++axis) view.strides.push_back(pairs.strides[axis]);
+  out = view;
+}
+
 void sealed(const Call& call) {
   // Room for a few packings, as the shapes that a weight meets decide how threads divide it.
   constexpr size_t kCopies = 4, kPadding = 16 << 10;
@@ -78,6 +169,12 @@ const Registration kRegistrations[] = {
     {"broadcast_like", view(broadcast)},
     {"sealed", view(sealed)},
     {"slice", view(slice)},
+    {"diagonal", view(diagonal)},
+    {"sliding_windows", view(sliding_windows)},
+    {"strided_view", view(strided_view)},
+    {"reinterpret", view(reinterpret)},
+    {"complex_to_pairs", view(complex_to_pairs)},
+    {"pairs_to_complex", view(pairs_to_complex)},
     {"slice_grad", {slice_grad, any_dtype}},
 };
 

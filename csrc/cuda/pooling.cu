@@ -3,7 +3,7 @@
 
 // A `span` of 0 means adaptive windows.
 struct Axis {
-  Index size, count, span, stride, before, after;
+  Index size, count, span, stride, before;
 };
 
 struct Geometry {
@@ -15,7 +15,7 @@ class Window {
   __device__ Window(const Geometry& geometry, Index number) : axes_(geometry.axes) {
     for (int a = 2; a >= 0; --a) {
       const Axis& axis = axes_[a];
-      const Index n = number % axis.count, limit = axis.size + axis.after;
+      const Index n = number % axis.count, limit = axis.size + axis.before;
       const Index begin = axis.span ? n * axis.stride - axis.before : n * axis.size / axis.count;
       const Index whole =
           axis.span ? begin + axis.span : ((n + 1) * axis.size - 1) / axis.count + 1;

@@ -128,10 +128,10 @@ class Visit {
                                ": an earlier backward pass freed the tensors saved for this one. "
                                "Pass retain_graph=True to that pass.");
     }
-    if (const uint64_t now = saved.array.storage->version; now != saved.version) {
+    if (const uint64_t now = saved.array.storage->edits; now != saved.edits) {
       throw std::runtime_error(op.name + ": the gradient needs " + std::string(name) +
                                ", which an inplace operation has modified since (inplace_version " +
-                               std::to_string(saved.version) + " became " + std::to_string(now) +
+                               std::to_string(saved.edits) + " became " + std::to_string(now) +
                                "). Edit a clone, or run backward first.");
     }
     TensorRef tensor = make_tensor(saved.array);
@@ -144,7 +144,8 @@ class Visit {
     if (grad.is_none() || !is_wanted(input)) return;
     const Array& array = TensorRef(grad)->array;
     if (array.shape != input.array.shape || array.dtype != input.array.dtype) {
-      grad = TensorRef(grad.attr("_fit_gradient")(zeros_like(input)));
+      const bool is_leaf = !NodeRef::unbox(input.node).op;
+      grad = TensorRef(grad.attr("_fit_gradient")(zeros_like(input), is_leaf));
     }
     sent_.push_back({input.node, input.output, from_rule ? conjugate(grad) : std::move(grad)});
   }

@@ -219,7 +219,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
 
   Arguments results;
   for (Array& output : outputs) results.push_back(make_tensor(std::move(output)));
-  if (kernel && kernel->is_view && GradMode::is_enabled()) {
+  if (kernel && kernel->is_view && GradMode::is_enabled() && !op.parameters[0].is_constant) {
     remember_base(TensorRef::unbox(results[0]), operands[0].value);
   }
   if (is_recorded) record(self, std::move(arguments), operands, results, recipe->returns_list);

@@ -15,7 +15,7 @@ Snapshot outline(const Array& array) {
 
 void keep(Snapshot& snapshot, py::handle tensor) {
   snapshot.array = TensorRef::unbox(tensor).array;
-  snapshot.version = snapshot.array.storage->version;
+  snapshot.edits = snapshot.array.storage->edits;
 }
 
 void add_input(Node& node, py::handle value, int parameter, bool is_constant) {

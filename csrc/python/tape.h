@@ -27,7 +27,7 @@ class GradMode {
 // holds its own output this way forms no cycle.
 struct Snapshot {
   Array array;  // Has memory only if a rule will read it.
-  uint64_t version = 0;
+  uint64_t edits = 0;
   py::object node;  // Where its gradient goes, if it needs one.
   int output = 0;
   int parameter = 0;

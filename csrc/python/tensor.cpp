@@ -31,6 +31,26 @@ py::array numpy_view(const TensorRef& self, const py::dtype& dtype) {
                    array.address, owner);
 }
 
+// A vector of all that a tensor's storage holds. Borrowed memory has no known ends, so there it
+// reaches from the tensor's lowest address to its highest.
+TensorRef whole_memory(const TensorRef& self) {
+  Array whole = data_of(self);
+  int64_t count = whole.storage->bytes / item_size(whole.dtype);
+  if (!whole.storage->lender) {
+    whole.address = whole.storage->block.data();
+  } else if (whole.numel() > 0) {
+    count = 1;
+    for (int axis = 0; axis < whole.rank(); ++axis) {
+      const int64_t reach = (whole.shape[axis] - 1) * whole.strides[axis];
+      count += std::abs(reach);
+      whole = whole.shifted(std::min<int64_t>(reach, 0));
+    }
+  }
+  whole.shape = Dims::filled(1, count);
+  whole.strides = Dims::filled(1, 1);
+  return make_tensor(std::move(whole));
+}
+
 void bind_layout() {
   using Self = const TensorRef&;
   TensorRef::property("_shape", [](Self self) { return to_tuple(self->array.shape); });
@@ -53,6 +73,11 @@ void bind_memory() {
                     [](Self self) { return reinterpret_cast<uintptr_t>(self->array.address); });
   TensorRef::property("inplace_version",
                       [](Self self) { return self->array ? self->array.storage->version : 0; });
+  TensorRef::property("_edits",
+                      [](Self self) { return self->array ? self->array.storage->edits : 0; });
+  TensorRef::method("_count_edit", [](Self self) {
+    if (self->array) ++self->array.storage->edits;
+  });
   TensorRef::method("_is_initialized", [](Self self) { return static_cast<bool>(self->array); });
   TensorRef::method("_is_exclusive", [](Self self) { return data_of(self).is_exclusive(); });
   TensorRef::method("_is_shared_buffer_with", [](Self self, Self other) {
@@ -64,6 +89,7 @@ void bind_memory() {
     self->base = {};
   });
   TensorRef::method("_alias", [](Self self) { return make_tensor(self->array); });
+  TensorRef::method("_whole_memory", whole_memory);
   TensorRef::method("_numpy_view", numpy_view);
 }
 

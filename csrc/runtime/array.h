@@ -18,13 +18,15 @@ class Memo;
 
 // Memory that views share.
 struct Storage {
-  explicit Storage(size_t bytes) : block(bytes) {}
+  explicit Storage(size_t bytes) : block(bytes), bytes(bytes) {}
   explicit Storage(std::shared_ptr<void> lender) : lender(std::move(lender)), is_shared(true) {}
 
   Block block;
+  size_t bytes = 0;              // Those of the block that hold elements.
   std::shared_ptr<void> lender;  // Keeps borrowed memory alive.
   bool is_shared = false;        // Whether others use that memory too.
-  uint64_t version = 0;          // Counts in-place edits, so that the tape can notice them.
+  uint64_t version = 0;          // Counts every write.
+  uint64_t edits = 0;            // Counts those by in-place ops, which the tape must notice.
   std::shared_ptr<Memo> memo;    // Only on memory that stays the same while this storage lives.
 };
 

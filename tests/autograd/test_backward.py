@@ -25,6 +25,28 @@ class TestBackward:
         x.clear_gradient(set_to_zero=False)
         assert x.grad is None
 
+    def test_clearing_zeroes_a_gradient_that_the_caller_holds(self):
+        x = leaf(1)
+        (x * 2).backward()
+        held = x.grad.detach()
+        x.clear_gradient()
+        (x * 3).backward()
+        assert (held.item(), x.grad.item()) == (0, 3)
+
+    def test_an_assigned_gradient_is_copied(self):
+        x, y, zeros = leaf(1), leaf(1), ops.zeros([1])
+        x.backward()
+        held = x.grad
+        x.grad = y.grad = zeros
+        (2 * x + 5 * y).backward()
+        assert [each.item() for each in (x.grad, held, y.grad, zeros)] == [2, 2, 5, 0]
+
+    def test_threads_lose_none_of_their_gradients_for_one_leaf(self):
+        weight = ops.zeros([300, 300]).requires_grad_()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: (weight * 1).sum().backward(), range(400)))
+        assert weight.grad.unique().tolist() == [400]
+
     def test_no_two_gradients_share_memory(self):
         x, y, seed = leaf(1, 2), leaf(3, 4), to_tensor([1.0, 1.0])
         for _ in range(2):
@@ -191,6 +213,29 @@ class TestHooks:
         gc.collect()
         assert watcher() is None
 
+    @pytest.mark.parametrize(("is_hooked_first", "kept"), [(False, 3), (True, 30)])
+    def test_retain_grads_takes_its_turn_among_the_hooks(self, is_hooked_first, kept):
+        x = leaf(1)
+        inner = x + 1
+        steps = [inner.retain_grads, lambda: inner.register_hook(lambda grad: grad * 10)]
+        for step in reversed(steps) if is_hooked_first else steps:
+            step()
+        (inner * 3).backward()
+        assert (inner.grad.item(), x.grad.item()) == (kept, 30)
+
+    def test_each_pass_replaces_a_retained_gradient(self):
+        x = leaf(1)
+        inner = x + 1
+        inner.retain_grads()
+        (inner * 3).backward(retain_graph=True)
+        grad(inner * 5, x)
+        assert (inner.grad.item(), x.grad.item()) == (5, 3)
+
+    def test_grad_runs_no_hook_of_a_leaf(self):
+        x = leaf(1)
+        x.register_hook(lambda grad: grad * 10)
+        assert grad(x * 3, x)[0].item() == 3
+
     def test_retain_grads(self):
         kept, dropped = leaf(1) * 2, leaf(1) * 3
         kept.retain_grads()
@@ -226,12 +271,48 @@ class TestInPlace:
 
     def test_a_leaf_is_edited_only_under_no_grad(self):
         x = leaf(1, 2)
-        for target in (x, x[1:]):
-            with pytest.raises(ValueError, match="leaf tensor"):
-                target[0] = 7
+        with pytest.raises(ValueError, match="leaf tensor"):
+            x[0] = 7
         with no_grad():
             x[0] = 7
         assert (x.tolist(), x.is_leaf, x.stop_gradient) == ([7, 2], True, False)
+
+    def test_a_leaf_stays_one_when_a_view_of_it_is_edited(self):
+        x = leaf(1, 2)
+        x[:1].scale_(2)
+        (x * x).backward()
+        assert (x.is_leaf, x.grad.tolist()) == (True, [4, 4])
+
+    @pytest.mark.parametrize("write", ["set_value", "copy_"])
+    def test_after_an_unrecorded_write_backward_reads_the_new_values(self, write):
+        x, weight = leaf(1, 1), leaf(2, 3)
+        y = x * weight
+        getattr(weight, write)(to_tensor([7.0, 8.0]))
+        y.backward()
+        assert (x.grad.tolist(), weight.grad.tolist()) == ([7, 8], [1, 1])
+
+    @pytest.mark.parametrize(
+        ("view", "expected"),
+        [
+            (lambda x: x.diagonal(), [0, 1, 1, 11]),
+            (lambda x: x.flatten().unfold(0, 1, 3), [0, 1, 1, 11]),
+            (lambda x: x[1].as_strided([2], [2], 4), [1, 0, 1, 11]),
+            (lambda x: ops.as_complex(x).imag(), [1, 0, 1, 11]),
+        ],
+    )
+    def test_a_write_through_any_view_enters_its_sources_history(self, view, expected):
+        x = leaf(1, 2, 3, 4)
+        source = x.reshape([2, 2]) * 1
+        earlier = view(source)
+        view(source)[0] = 0
+        (source.sum() + 10 * earlier.sum()).backward()
+        assert x.grad.tolist() == expected
+
+    def test_a_recorded_edit_of_overlapping_windows_is_refused(self):
+        source = leaf(1, 2, 3) * 1
+        with pytest.raises(ValueError, match="overlap"):
+            source.unfold(0, 2, 1)[0] = 0
+        assert source.tolist() == [1, 2, 3]
 
     def test_a_result_that_does_not_fit_changes_nothing(self):
         x = to_tensor([1, 2])

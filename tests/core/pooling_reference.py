@@ -7,11 +7,11 @@ import numpy as np
 
 
 def sliding(size, span, step, before, after, ceil_mode):
-    """Return each window's range along an axis, cut off at the end of the padding."""
+    """Return each window's range along an axis, cut off ``before`` places past its end."""
     steps = (size + before + after - span) / step
     count = (math.ceil(steps) if ceil_mode else math.trunc(steps)) + 1
     starts = [i * step - before for i in range(count)]
-    return [range(start, min(start + span, size + after)) for start in starts]
+    return [range(start, min(start + span, size + before)) for start in starts]
 
 
 def adaptive(size, count):

@@ -129,3 +129,17 @@ def gradients(expression):
             for y, w in zip(parts, weights, strict=True)
         ).backward()
     return [np.zeros(x.shape, "float32") if x.grad is None else x.grad.numpy() for x in leaves]
+
+
+def trained_inputs(expression):
+    """Return the names of the inputs that get a gradient other than zero."""
+    floats = [name for name, x in inputs_of(expression).items() if x.dtype == "float32"]
+    paddle.seed(0)
+    return [name for name, grad in zip(floats, gradients(expression), strict=True) if grad.any()]
+
+
+def gradient_flow():
+    """Return each expression in ``gradient_flow.txt`` with the inputs that Paddle trains."""
+    lines = Path(__file__).with_name("gradient_flow.txt").read_text(encoding="utf-8").splitlines()
+    pairs = [line.split(" ->") for line in lines if not line.startswith("#")]
+    return {expression: names.split() for expression, names in pairs}

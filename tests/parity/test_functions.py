@@ -34,3 +34,9 @@ def test_values_and_gradients(text, theirs):
     if not isinstance(gradients, str):
         pairs = zip(expressions.gradients(text), gradients, strict=True)
         assert_same([own * other.any() for own, other in pairs], gradients)
+
+
+def test_the_recorded_gradient_flow_is_paddles(in_paddle):
+    flow = expressions.gradient_flow()
+    found = in_paddle(3, [("expressions", "trained_inputs", (text,)) for text in flow])
+    assert dict(zip(flow, found, strict=True)) == flow

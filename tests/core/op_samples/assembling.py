@@ -5,6 +5,7 @@ from sampling import INEXACT, Sample, Values, indices, mask
 from scipy import linalg, spatial
 
 from sampan.core import ops
+from sampan.core.ops.assembling import diagonal_planes
 
 WIDE, X, CUBE = ("float32", "float64"), Values(3, 7), Values(3, 4, 5)
 
@@ -65,10 +66,11 @@ SAMPLES = [
         ops.tril_indices, [3, 4, 1], lambda *_: np.array(np.tril_indices(3, 1, 4)), returns="int64"
     ),
     Sample(ops.triu_indices, [3], lambda n: np.array(np.triu_indices(n)), returns="int64"),
-    Sample(ops.diag_embed, [X, -2, 2, 0], embedded),
+    Sample(ops.diag_embed, [X, -2, 2, 0], embedded, differentiable=False),
+    Sample(diagonal_planes, [X, -2, 2, 0], embedded),
     Sample(
         ops.diagonal_scatter,
-        [X, Values(3), 1],
+        [X, Values(3, differentiable=False), 1],
         lambda x, y, _: written(x, ([0, 1, 2], [1, 2, 3]), y),
     ),
     Sample(
@@ -90,7 +92,11 @@ SAMPLES = [
         [CUBE, 1, 2, 2],
         lambda x, *_: np.lib.stride_tricks.sliding_window_view(x, 2, 1)[:, ::2],
     ),
-    Sample(ops.as_strided, [X, [2, 2], [5, 2]], lambda x, *_: x.ravel()[[[0, 2], [5, 7]]]),
+    Sample(
+        lambda x: ops.as_strided(x.clone(), [2, 2], [5, 2]),
+        [X],
+        lambda x: x.ravel()[[[0, 2], [5, 7]]],
+    ),
     Sample(ops.view, [X, [7, 3]], np.reshape),
     Sample(
         ops.view,

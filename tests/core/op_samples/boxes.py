@@ -30,6 +30,7 @@ SAMPLES = [
         boxes.box_coder,
         [Given(CORNERS), [0.1, 0.1, 0.2, 0.2], Values(2, 3, 4), "decode_center_size"],
         decoded,
+        differentiable=False,
         **WIDE,
     ),
     Sample(boxes.prior_box, [Values(1, 1, 1, 2), Values(1, 1, 4, 8), 2, None, 4], priors, **FIXED),

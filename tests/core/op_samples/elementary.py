@@ -9,7 +9,6 @@ from sampling import (
     Given,
     Sample,
     Values,
-    positive,
 )
 from scipy import special
 
@@ -91,7 +90,7 @@ SAMPLES = [
     Sample(ops.logit, [Values(19), 0.25], lambda x, _: special.logit(np.clip(x, 0.25, 0.75))),
     *(
         Sample(ops.lerp, [Values(3, 7), Values(7), weight], lambda x, y, w: (1 - w) * x + w * y)
-        for weight in (0.25, positive(3, 1))
+        for weight in (0.25, Values(3, 1, low=0.5, high=3, differentiable=False))
     ),
     Sample(
         ops.nan_to_num, [SPECIAL, 1, 2, 3], lambda _, *put: np.array([*put, 0, 1.5]), dtypes=FLOATS

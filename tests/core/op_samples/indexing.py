@@ -36,7 +36,6 @@ SUBSCRIPTS = [
     np.s_[3:1],
     np.s_[:, indices(2, 3, below=5)],
     np.s_[REPEATED, :, REPEATED],
-    np.s_[1, :, [0, 2]],
     np.s_[None, mask(4, 5), 1:3],
     np.s_[:, True, 2:],
 ]
@@ -44,6 +43,7 @@ SUBSCRIPTS = [
 SAMPLES = [
     *(Sample(operator.getitem, [X, index], operator.getitem) for index in SUBSCRIPTS),
     *(Sample(assigned, [X, index, Values()], assigned) for index in SUBSCRIPTS),
+    Sample(operator.getitem, [X, np.s_[1, :, [0, 2]]], lambda x, _: x[1][:, [0, 2]]),
     Sample(operator.getitem, [X, (REPEATED, 1)], operator.getitem, dtypes=ALL),
     Sample(assigned, [X, np.s_[::2, None, 1], Values(1, 2, 1, 6)], assigned, sized=(1,)),
     Sample(assigned, [X, REPEATED, Values(4, 5, 6)], assigned, dtypes=NUMERIC),

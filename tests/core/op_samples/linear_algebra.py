@@ -130,6 +130,7 @@ SAMPLES = [
         [SQUARE],
         lambda x: abs(np.linalg.eigvals(x)).sum(),
         returns=real,
+        differentiable=False,
     ),
     *(
         both(
@@ -154,6 +155,7 @@ SAMPLES = [
         [Values(5, 3), Values(5, 2), None, "gelsd"],
         lambda x, y, *_: np.linalg.lstsq(x, y),
         returns=[None, real, "int32", real],
+        differentiable=False,
         sized=(0,),
         dtypes=DOUBLES,
     ),

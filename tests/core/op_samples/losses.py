@@ -56,7 +56,7 @@ SAMPLES = [
     Sample(losses.place_class, [Values(7), indices(7, below=3), Values(7, 3), 1], placed),
     Sample(
         losses.binary_cross_entropy,
-        [Values(3, 5, low=0.1, high=0.9), Values(3, 5, low=0, high=1)],
+        [Values(3, 5, low=0.1, high=0.9), Values(3, 5, low=0, high=1, differentiable=False)],
         expected_binary,
     ),
     Sample(

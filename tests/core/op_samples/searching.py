@@ -101,7 +101,7 @@ SAMPLES = [
     indexing(ops.bincount, [Values(0), None, 2], lambda *_: np.zeros(2), dtypes=("int64",)),
     Sample(
         ops.bincount,
-        [indices(9, below=4), Values(9), 6],
+        [indices(9, below=4), Values(9, differentiable=False), 6],
         lambda x, weights, n: weights @ np.eye(n)[x],
         dtypes=("float32", "float64"),
     ),

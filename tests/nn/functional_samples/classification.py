@@ -47,6 +47,8 @@ def with_softmax(x, label, **_):
 
 
 SCORES, LABELS, SHARES = Values(9, 4), indices(9, below=4), Values(9, 4, low=0.1, high=0.4)
+TARGETS = Values(9, 4, low=0.1, high=0.4, differentiable=False)
+FIXED = Values(4, low=0.5, high=3, differentiable=False)
 WEIGHTED = {"weight": positive(4)}
 
 SAMPLES = [
@@ -59,10 +61,10 @@ SAMPLES = [
             ([Values(2, 4, 3), indices(2, 1, 3, below=4)], {"axis": 1}),
             ([Values(2, 4, 3), indices(2, 3, below=4)], {"axis": -2, "label_smoothing": 0.2}),
             ([SCORES, LABELS], {"label_smoothing": 0.1, "ignore_index": 1, **WEIGHTED}),
-            ([SCORES, SHARES], {"soft_label": True, "axis": 0}),
-            ([SCORES, SHARES], {"soft_label": True, "label_smoothing": 0.1, **WEIGHTED}),
+            ([SCORES, TARGETS], {"soft_label": True, "axis": 0}),
+            ([SCORES, TARGETS], {"soft_label": True, "label_smoothing": 0.1, **WEIGHTED}),
             ([SHARES, LABELS], {"use_softmax": False, "ignore_index": 0}),
-            ([SHARES, SHARES], {"use_softmax": False, "soft_label": True}),
+            ([SHARES, TARGETS], {"use_softmax": False, "soft_label": True}),
         ]
     ),
     Sample(F.cross_entropy, [SCORES, LABELS], cross_entropy, {"reduction": "sum"}),
@@ -81,7 +83,7 @@ SAMPLES = [
         {"axis": 0, "return_softmax": True},
     ),
     Sample(F.label_smooth, [positive(3, 4)], lambda y: 0.9 * y + 0.025),
-    Sample(F.label_smooth, [positive(3, 4), positive(4)], lambda y, prior: 0.9 * y + 0.1 * prior),
-    Sample(F.nll_loss, [SCORES, LABELS], nll_loss, {"ignore_index": 3, **WEIGHTED}, slack=4),
+    Sample(F.label_smooth, [positive(3, 4), FIXED], lambda y, prior: 0.9 * y + 0.1 * prior),
+    Sample(F.nll_loss, [SCORES, LABELS], nll_loss, {"ignore_index": 3, "weight": FIXED}, slack=4),
     Sample(F.nll_loss, [Values(2, 4, 3), indices(2, 3, below=4)], nll_loss, {"reduction": "none"}),
 ]

@@ -35,6 +35,7 @@ def divergence(x, label, log_target=False):
 
 PAIR = [Values(3, 7), Values(3, 7)]
 SHARES = Values(3, 7, low=0.1, high=0.9)
+TARGETS = Values(3, 7, low=0.1, high=0.9, differentiable=False)
 
 SAMPLES = [
     Sample(F.square_error_cost, PAIR, lambda x, y: (x - y) ** 2),
@@ -45,17 +46,17 @@ SAMPLES = [
             (F.mse_loss, [Values(3, 7), Values(7)], {}, lambda x, y: (x - y) ** 2),
             (F.l1_loss, PAIR, {}, lambda x, y: abs(x - y)),
             (F.smooth_l1_loss, PAIR, {"delta": 1.5}, huber),
-            (F.binary_cross_entropy, [SHARES, SHARES, positive(7)], {}, binary),
-            (F.binary_cross_entropy_with_logits, [Values(3, 7), SHARES], {}, with_logits),
-            (F.kl_div, [Values(3, 7), SHARES], {}, divergence),
+            (F.binary_cross_entropy, [SHARES, TARGETS, positive(7)], {}, binary),
+            (F.binary_cross_entropy_with_logits, [Values(3, 7), TARGETS], {}, with_logits),
+            (F.kl_div, [Values(3, 7), TARGETS], {}, divergence),
         ]
     ),
     Sample(F.smooth_l1_loss, PAIR, reduced(huber), {"delta": 0.5, "is_huber": False}),
     Sample(
         F.binary_cross_entropy_with_logits,
-        [Values(3, 7), SHARES],
+        [Values(3, 7), TARGETS],
         reduced(with_logits),
-        {"weight": positive(3, 1), "pos_weight": positive(7)},
+        {"weight": positive(3, 1), "pos_weight": Values(7, low=0.5, high=3, differentiable=False)},
     ),
     Sample(
         F.binary_cross_entropy_with_logits,
@@ -65,7 +66,7 @@ SAMPLES = [
     ),
     Sample(
         F.log_loss,
-        [SHARES, SHARES],
+        [SHARES, TARGETS],
         lambda p, y: -y * np.log(p + 1e-4) - (1 - y) * np.log(1 - p + 1e-4),
     ),
     Sample(
@@ -74,7 +75,12 @@ SAMPLES = [
         reduced(lambda x, y, label, margin: np.maximum(0, margin - label * (x - y))),
         {"margin": 0.3},
     ),
-    Sample(F.kl_div, PAIR, reduced(divergence), {"reduction": "batchmean", "log_target": True}),
+    Sample(
+        F.kl_div,
+        [Values(3, 7), TARGETS],
+        reduced(divergence),
+        {"reduction": "batchmean", "log_target": True},
+    ),
     Sample(
         F.kl_div,
         [Given([-np.inf, -1]), Given([0, 1], differentiable=False)],

@@ -61,6 +61,7 @@ def tree_loss(x, label, count, weight):
                     special.log_expit((2 * turn - 1) * weight[node] @ row)
                     for node, turn in path(k + count)
                 )
+                + np.log(2) * (len(path(2 * count - 1)) - len(path(k + count)))
             ]
             for row, k in zip(x, label, strict=True)
         ]
@@ -129,7 +130,7 @@ SAMPLES = [
     row(F.poisson_nll_loss, [X, BITS], lambda x, y: -stats.poisson.logpmf(y, np.exp(x)).mean()),
     row(
         F.gaussian_nll_loss,
-        [X, X, positive(3, 5), True],
+        [X, X, Values(3, 5, low=0.5, high=3, differentiable=False), True],
         lambda x, y, v, _: -stats.norm.logpdf(y, x, v**0.5).mean(),
     ),
     row(F.sigmoid_focal_loss, [X, BITS], focal),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import math
 import types
 from collections.abc import Callable
@@ -99,8 +100,9 @@ def get_device(x: Tensor) -> int:
 
 @method
 def split_with_sizes(x: Tensor, split_sizes: IntsLike, dim: int = 0) -> list[Tensor]:
-    """Do `split`."""
-    return ops.split(x, split_sizes, dim)
+    """Do `split`, giving views."""
+    ends = [0, *itertools.accumulate(part.shape[dim] for part in ops.split(x, split_sizes, dim))]
+    return [ops.slice(x, [dim], [start], [end]) for start, end in itertools.pairwise(ends)]
 
 
 @method

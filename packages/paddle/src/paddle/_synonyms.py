@@ -177,11 +177,12 @@ def range(
 
 
 def asarray(obj: Any, dtype: DTypeLike | None = None, *, copy: bool | None = None) -> Tensor:
-    """Return ``obj`` as a tensor, which is ``obj`` itself if possible, unless ``copy``."""
-    result = obj.astype(dtype or obj.dtype) if isinstance(obj, Tensor) else to_tensor(obj, dtype)
-    if copy is False and result is not obj:
+    """Do `to_tensor`. With ``copy=False``, ``obj`` must be a tensor that can be returned as is."""
+    if copy is not False:
+        return to_tensor(obj, dtype)
+    if not isinstance(obj, Tensor) or obj.astype(dtype or obj.dtype) is not obj:
         raise ValueError(f"asarray: copy is False, but converting {type(obj).__name__} copies it.")
-    return result.clone() if copy and result is obj else result
+    return obj
 
 
 def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
@@ -190,8 +191,8 @@ def as_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def from_numpy(ndarray: Any) -> Tensor:
-    """Return a tensor that shares the array's memory."""
-    return from_dlpack(ndarray)
+    """Return a tensor with a copy of the array, as Paddle does. `from_dlpack` shares memory."""
+    return to_tensor(ndarray)
 
 
 def where_(condition: Tensor, x: Tensor, y: Any, name: str | None = None) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +16,14 @@ from sampan.core.ops.arithmetic import accumulate
 from sampan.kernels._native import Node
 
 Tensors = Tensor | Sequence[Tensor]
+
+# Kernels release the GIL, so threads that add to one parameter's gradient must take turns.
+_deposit_lock = threading.RLock()
+os.register_at_fork(
+    before=_deposit_lock.acquire,
+    after_in_parent=_deposit_lock.release,
+    after_in_child=_deposit_lock.release,
+)
 
 
 def as_tensors(caller: str, name: str, value: Any) -> list[Tensor]:
@@ -83,13 +93,10 @@ def backward(
             told = listeners.alive()
             for node, grads in walk(seeds, bool(retain_graph), last_uses=last_uses):
                 if node.op is None:
-                    _deposit(node, _take(grads, 0))
+                    with _deposit_lock:
+                        _deposit(node, _take(grads, 0))
                     for listener in told:
                         listener.gradient_stored(node, node in last_uses)
-                elif node.watchers is not None:
-                    for output, slot in node.watchers.retained.items():
-                        if grads[output] is not None:
-                            _deposit(slot, clone(grads[output]))
 
 
 def _backward(

@@ -16,8 +16,8 @@ class Watchers:
     """What users have attached to the outputs of one node."""
 
     def __init__(self) -> None:
-        self.hooks: dict[object, tuple[int, Hook]] = {}
-        self.retained: dict[int, Node] = {}
+        # An entry is a hook, or the slot in which `retain_grads` keeps the gradient.
+        self.hooks: dict[object, tuple[int, Hook | Node]] = {}
 
     @staticmethod
     def of(tensor: Tensor, caller: str) -> Watchers:
@@ -35,6 +35,9 @@ class Watchers:
         """Pass ``grads`` through the hooks, in the order of their registration."""
         for output, hook in list(self.hooks.values()):
             if (grad := grads[output]) is None:
+                continue
+            if isinstance(hook, Node):
+                hook.grad = clone(grad.detach())
                 continue
             # Several tensors may share one gradient, and the hook is free to edit its own.
             given = clone(grad)
@@ -75,7 +78,11 @@ def register_hook(tensor: Tensor, hook: Hook) -> HookHandle:
 
 @method
 def retain_grads(tensor: Tensor) -> None:
-    """Keep the tensor's gradient in ``grad`` even though it is not a leaf."""
+    """Keep the tensor's gradient in ``grad`` even though it is not a leaf.
+
+    Each backward pass replaces it, with the value that the hooks registered so far have left.
+    """
     if not tensor.is_leaf and not tensor.stop_gradient:
         watchers = Watchers.of(tensor, "retain_grads")
-        tensor._retained = watchers.retained.setdefault(tensor._output, tensor._retained or Node())
+        slot = tensor._retained = tensor._retained or Node()
+        watchers.hooks.setdefault(slot, (tensor._output, slot))

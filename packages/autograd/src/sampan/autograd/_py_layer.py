@@ -59,7 +59,7 @@ class _Record:
         self._ctx: PyLayerContext | None = ctx
         self._input_shapes = [tensor.shape for tensor in inputs]
         self._outputs = [Spec(tensor.shape, tensor.dtype) for tensor in outputs]
-        self._versions = [(t, t.inplace_version) for t in _tensors_in(ctx.container)]
+        self._edits = [(t, t._edits) for t in _tensors_in(ctx.container)]
         # Saved outputs get their history only while backward runs, which avoids a cycle.
         positions = {id(tensor): position for position, tensor in enumerate(outputs)}
         for tensor in (*inputs, *ctx.non_differentiable):
@@ -83,7 +83,7 @@ class _Record:
         finally:
             ctx.container = saved
         if not retain:
-            self._ctx, self._versions = None, []
+            self._ctx, self._edits = None, []
 
         results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
         results = [g for r in results for g in (r if isinstance(r, (list, tuple)) else [r])]
@@ -109,7 +109,7 @@ class _Record:
                 f"{name}: an earlier backward pass freed its context. Pass retain_graph=True to "
                 "that pass."
             )
-        if any(tensor.inplace_version != version for tensor, version in self._versions):
+        if any(tensor._edits != edits for tensor, edits in self._edits):
             raise RuntimeError(
                 f"{name}: an inplace operation has modified a tensor that was saved for backward. "
                 "Edit a clone, or run backward first."

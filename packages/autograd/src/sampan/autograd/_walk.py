@@ -52,7 +52,8 @@ def walk(
         walker.receive(*edge, grad)
     while stop := _advance(walker):
         node, grads = stop
-        if node.watchers is not None:
+        # As in Paddle, a leaf's hooks see only what is about to be added to its `grad`.
+        if node.watchers is not None and (relevant is None or node.op is not None):
             node.watchers.run_hooks(grads)
         yield stop
         if blocked:

@@ -8,12 +8,14 @@ from __future__ import annotations
 import contextvars
 import copy
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from sampan.core import unique_name
+from sampan.core._call_site import may_index_an_array
 from sampan.core._printing import INDENT, format_values
 from sampan.core._shape import ElementCount, Size
 from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
@@ -125,16 +127,18 @@ class Tensor(_native.TensorBase):
 
         return download(self, dtype)
 
-    def numpy(self) -> np.ndarray[Any, Any]:
-        """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle."""
+    def numpy(self, set_to_1d: bool = True, /) -> np.ndarray[Any, Any]:
+        """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle.
+
+        Paddle 2.5 needed False to keep a 0-D tensor 0-D, which it always stays here.
+        """
         dtype = self.dtype
         return self._numpy_view(
             np.dtype("uint16") if dtype is DType.BFLOAT16 else dtype.numpy
         ).copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        if copy is False:
-            raise ValueError("Converting a tensor copies it. numpy.from_dlpack shares its memory.")
+        # As in Paddle, `copy=False` has the meaning that NumPy 1 gave it, and allows a copy.
         gives_bits = dtype is None and not wants_values.get()
         return self.numpy() if gives_bits else np.array(self._array(), dtype, order="C")
 
@@ -169,6 +173,11 @@ class Tensor(_native.TensorBase):
             raise TypeError(
                 f"Only a tensor with one integer can be an index, but this one has shape "
                 f"{self.shape} and dtype {self.dtype.label}."
+            )
+        if self.ndim and may_index_an_array(sys._getframe(1)):
+            # NumPy then reads the tensor as an array of indices, and keeps the axis.
+            raise TypeError(
+                f"A tensor of shape {self.shape} is not a single index here. Use its item()."
             )
         return int(self)
 
@@ -209,12 +218,14 @@ class Tensor(_native.TensorBase):
 
     @property
     def grad(self) -> Tensor | None:
-        """The gradient that backward passes have summed here, if any."""
+        """The gradient that backward passes have summed here, if any. Setting it copies."""
         slot = self._gradient_slot()
         if slot is None:
             return None
         if slot.grad is CLEARED:
-            slot.grad = placed(from_array(np.broadcast_to(0, self._shape), self.dtype), self.place)
+            zeros = placed(from_array(np.broadcast_to(0, self._shape), self.dtype), self.place)
+            if slot.grad is CLEARED:  # Another thread may have stored a gradient meanwhile.
+                slot.grad = zeros
         grad: Tensor | None = slot.grad
         return grad
 
@@ -230,7 +241,13 @@ class Tensor(_native.TensorBase):
         if not self.is_leaf and self._retained is None:
             self._retained = _native.Node()
         slot = self._gradient_slot() or self._require_node()
-        slot.grad = None if value is None else value.detach()
+        old = slot.grad
+        if value is None:
+            slot.grad = None
+        elif isinstance(old, Tensor) and _layout(old) == _layout(value):
+            old.set_value(value)
+        else:
+            slot.grad = value.detach().clone()
 
     def _gradient_slot(self) -> _native.Node | None:
         node = self._node
@@ -239,8 +256,15 @@ class Tensor(_native.TensorBase):
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         """Set the gradient to zeros, or with ``set_to_zero=False`` to None."""
         slot = self._gradient_slot()
-        if slot is not None and slot.grad is not None:
-            slot.grad = CLEARED if set_to_zero else None
+        if slot is None or (old := slot.grad) is None:
+            return
+        slot.grad = CLEARED if set_to_zero else None
+        if set_to_zero and isinstance(old, Tensor):
+            # Writing the zeros is needed only if the caller still holds the memory.
+            memory = old._alias()
+            del old
+            if not memory._is_exclusive():
+                memory.zero_()
 
     clear_grad = clear_gradient
 
@@ -338,6 +362,10 @@ class Tensor(_native.TensorBase):
 
 
 _native.set_tensor_class(Tensor)
+
+
+def _layout(x: Tensor) -> tuple[Any, ...]:
+    return x._shape, x._dtype_code, x._device
 
 
 def _restore(cls: type[Tensor], values: np.ndarray[Any, Any], stop_gradient: bool) -> Tensor:

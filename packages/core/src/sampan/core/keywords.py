@@ -59,6 +59,8 @@ def call_respelled(
     ``requires_grad`` set it up.
     """
     label, own, extra = function.__name__, {}, {}
+    if "ddof" in kwargs and "unbiased" in names:
+        return _call_for_numpy(function, args, **kwargs)
     for key, value in kwargs.items():
         name = (
             key
@@ -80,6 +82,23 @@ def call_respelled(
     elif out is not None:
         result = tuple(_store(label, *pair) for pair in zip(out, result, strict=True))
     return result.requires_grad_() if extra.get("requires_grad") else result
+
+
+def _call_for_numpy(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    ddof: int,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """Call `var` or `std` with the arguments that NumPy's functions pass to those methods."""
+    if ddof not in (0, 1):
+        raise ValueError(f"{function.__name__}: ddof is {ddof}, but must be 0 or 1.")
+    (x,) = args
+    result: Tensor = function(x if dtype is None else x.astype(dtype), axis, bool(ddof), keepdims)
+    return result if out is None else _store(function.__name__, out, result)
 
 
 def _store(label: str, out: Tensor, value: Tensor) -> Tensor:

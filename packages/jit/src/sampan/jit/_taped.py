@@ -18,7 +18,7 @@ from sampan.static.graph import Graph, Value, free_values
 from sampan.static.recorder import Recorder
 from sampan.static.runner import Runner
 
-_version_of = operator.attrgetter("inplace_version")
+_version_of = operator.attrgetter("_edits")
 
 
 def _takes_gradient(value: Value) -> bool:
@@ -140,7 +140,7 @@ class _Record:
                 "Pass retain_graph=True to that pass."
             )
         for slot, version in enumerate(versions if slots else ()):
-            if saved[slot] is not None and saved[slot].inplace_version != version and slot in slots:
+            if saved[slot] is not None and saved[slot]._edits != version and slot in slots:
                 name = next(value.name for value, at in self._taped.slots.items() if at == slot)
                 raise RuntimeError(
                     f"to_static: the gradient needs {name}, which an inplace operation has "

@@ -161,4 +161,5 @@ def vector_to_parameters(
     with no_grad():
         parts = ops.split(vec, [math.prod(each.shape) for each in targets])
         for target, part in zip(targets, parts, strict=True):
-            overwrite(target, part.reshape(target.shape))
+            # New memory, as in Paddle, so that a graph built before still sees the old values.
+            target.data = part.reshape(target.shape).to(target).clone()

@@ -135,13 +135,16 @@ def layer_norm_grad(
 def batch_norm(
     xp: Any, x: Array, weight: Array, bias: Array, axis: int, epsilon: float
 ) -> list[Array]:
-    return _normalize(xp, x, weight, bias, _channels(x, axis), True, epsilon)
+    y, moments = _normalize(xp, x, weight, bias, _channels(x, axis), True, epsilon)
+    return [x.copy() if x.size == x.shape[axis] else y, moments]
 
 
 @kernel
 def batch_norm_grad(
     xp: Any, dy: Array, x: Array, weight: Array, moments: Array, axis: int, epsilon: float
 ) -> list[Array]:
+    if x.size == x.shape[axis]:
+        return [dy.copy(), xp.zeros(x.size, "float32"), xp.zeros(x.size, "float32")]
     return _normalize_grad(xp, dy, x, weight, moments, _channels(x, axis), True, epsilon)
 
 

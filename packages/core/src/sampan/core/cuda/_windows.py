@@ -119,13 +119,12 @@ def _pooling(x: Array, settings: Sequence[Any]) -> tuple[tuple[int, ...], Any]:
     windows, sizes = Windows(*settings[:5]), x.shape[2:]
     counts = windows.counts(sizes)
     if windows.adaptive:
-        axes = [(size, count, 0, 0, 0, 0) for size, count in zip(sizes, counts, strict=True)]
+        axes = [(size, count, 0, 0, 0) for size, count in zip(sizes, counts, strict=True)]
     else:
         pairs = padding_pairs(sizes, windows.size, windows.stride, windows.padding)
-        axes = list(
-            zip(sizes, counts, windows.size, windows.stride, *zip(*pairs, strict=True), strict=True)
-        )
-    return (*x.shape[:2], *counts), _three_axes(axes, (1, 1, 1, 1, 0, 0))
+        before = [pair[0] for pair in pairs]
+        axes = list(zip(sizes, counts, windows.size, windows.stride, before, strict=True))
+    return (*x.shape[:2], *counts), _three_axes(axes, (1, 1, 1, 1, 0))
 
 
 def _maxima(xp: Any, x: Array, settings: Sequence[Any]) -> tuple[Array, Array]:

@@ -24,14 +24,12 @@ def tensors(*given: Any) -> list[Tensor]:
         if hasattr(x, "dtype") and t.dtype.is_differentiable
     ]
     dtype = own[0] if own else ops.zeros([]).dtype
-    return list(
-        ops.broadcast_tensors(
-            [
-                x.astype(dtype) if x is y else to_tensor(y, dtype)
-                for x, y in zip(made, given, strict=True)
-            ]
-        )
-    )
+    typed = [
+        x.astype(dtype) if x is y else to_tensor(y, dtype) for x, y in zip(made, given, strict=True)
+    ]
+    # Each on its own, so that a parameter which a result does not use gets no gradient from it.
+    like = ops.broadcast_tensors([x.detach() for x in typed])[0]
+    return [x.expand_as(like) for x in typed]
 
 
 def positive(name: str, x: Tensor) -> Tensor:
@@ -98,7 +96,7 @@ class Distribution:
         return self._lacks("rsample")
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        """Draw values."""
+        """Draw values. As in Paddle, some distributions let gradients through these too."""
         with no_grad():
             return self.rsample(shape)
 

@@ -53,7 +53,8 @@ class _LocationScale(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return self.loc + self.scale * self._moment("mean", self._mean)
+        shift = self._moment("mean", self._mean)
+        return self.loc + self.scale * shift if shift else self.loc
 
     @property
     def variance(self) -> Tensor:
@@ -99,11 +100,11 @@ class Normal(_LocationScale):
         return self.loc + self.scale * ops.randn_like(repeated(self.loc.detach(), shape))
 
     def sample(self, shape: Shape = (), seed: int = 0) -> Tensor:
-        """Draw values. A ``seed`` other than 0 replaces the random state."""
+        """Do `rsample`, as Paddle does. A ``seed`` other than 0 replaces the random state."""
         if not seed:
-            return super().sample(shape)
+            return Normal.rsample(self, shape)
         noise = gaussian([*shape, *self.batch_shape], 0, 1, seed, self.loc.dtype)
-        return (self.loc + self.scale * noise).detach()
+        return self.loc + self.scale * noise
 
 
 class Laplace(_LocationScale):
@@ -160,6 +161,10 @@ class Uniform(_LocationScale):
         self.low, self.high = tensors(low, high)
         super().__init__(self.low, self.high - self.low)
 
+    def _check(self, scale: Tensor) -> Tensor:
+        # Programs draw from an empty range to turn their noise off, and give the ends either way.
+        return scale
+
     def _log_density(self, z: Tensor) -> Tensor:
         return ((z >= 0) & (z < 1)).astype(z.dtype).log()
 
@@ -170,8 +175,8 @@ class Uniform(_LocationScale):
         return p
 
     def sample(self, shape: Shape = (), seed: int = 0) -> Tensor:
-        """Draw values. A ``seed`` other than 0 replaces the random state."""
-        return self.icdf(repeated(self.loc.detach(), shape).uniform_(0, 1, seed)).detach()
+        """Do `rsample`, as Paddle does. A ``seed`` other than 0 replaces the random state."""
+        return self.icdf(repeated(self.loc.detach(), shape).uniform_(0, 1, seed))
 
 
 class LogNormal(Distribution):
@@ -198,6 +203,8 @@ class LogNormal(Distribution):
 
     def rsample(self, shape: Shape = ()) -> Tensor:
         return self._base.rsample(shape).exp()
+
+    sample = rsample
 
 
 class ContinuousBernoulli(Distribution):

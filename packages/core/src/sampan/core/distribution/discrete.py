@@ -17,6 +17,7 @@ from sampan.core.distribution.base import (
     times_log,
     unit_noise,
 )
+from sampan.core.dtypes import finfo
 from sampan.core.ops.sizes import positions
 from sampan.core.ops.softmax import log_softmax
 
@@ -66,12 +67,16 @@ class Binomial(Distribution):
 
 
 class Bernoulli(ExponentialFamily):
-    """1 with the chance ``probs``, and otherwise 0."""
+    """1 with the chance ``probs``, and otherwise 0.
+
+    As in Paddle, the chance is kept from 0 and 1 by the dtype's epsilon, so results stay finite.
+    """
 
     probs: Tensor
 
     def __init__(self, probs: Any, name: str | None = None) -> None:
-        self.probs = chance("Bernoulli: probs", *tensors(probs))
+        probs = chance("Bernoulli: probs", *tensors(probs))
+        self.probs = probs.clip(finfo(probs.dtype).eps, 1 - finfo(probs.dtype).eps)
         self.logits = ops.logit(self.probs)
         super().__init__(self.probs.shape)
 
@@ -116,7 +121,7 @@ class Geometric(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / self.probs
+        return (self.mean / self.probs).detach()  # Paddle's has no gradient.
 
     def entropy(self) -> Tensor:
         return -self.log_prob(self.mean)

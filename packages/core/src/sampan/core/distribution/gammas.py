@@ -16,6 +16,7 @@ from sampan.core.distribution.base import (
     times_log,
     unit_noise,
 )
+from sampan.core.ops.variates import gamma_variates
 
 __all__ = ["Beta", "Chi2", "Dirichlet", "Exponential", "Gamma", "StudentT"]
 
@@ -105,7 +106,7 @@ class Dirichlet(ExponentialFamily):
         return times_log(self.concentration - 1, value).sum(-1) - self._log_beta()
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        draws = ops.standard_gamma(repeated(self.concentration, shape))
+        draws = gamma_variates(repeated(self.concentration, shape))
         return draws / draws.sum(-1, keepdim=True)
 
 
@@ -167,3 +168,5 @@ class StudentT(Distribution):
     def rsample(self, shape: Shape = ()) -> Tensor:
         spread = (Chi2(self.df).rsample(shape) / self.df).rsqrt()
         return self.loc + self.scale * spread * ops.randn_like(spread)
+
+    sample = rsample

@@ -7,8 +7,9 @@ from typing import Any
 
 from sampan.core import Tensor, linalg, ops
 from sampan.core.distribution.base import Distribution, Shape, positive, repeated, tensors
-from sampan.core.distribution.gammas import Chi2
 from sampan.core.functional._checks import require_choice
+from sampan.core.ops.assembling import diagonal_planes
+from sampan.core.ops.variates import gamma_variates
 
 __all__ = ["LKJCholesky", "MultivariateNormal"]
 
@@ -47,10 +48,13 @@ class MultivariateNormal(Distribution):
         return self.scale_tril.square().sum(-1).expand_as(self.loc)
 
     def entropy(self) -> Tensor:
-        return self.event_shape[0] / 2 - self.log_prob(self.loc)
+        return self.event_shape[0] / 2 - self._log_density(ops.zeros_like(self.loc))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        z = linalg.triangular_solve(self.scale_tril, (value - self.loc).unsqueeze(-1), False)
+        return self._log_density(value - self.loc)
+
+    def _log_density(self, deviation: Tensor) -> Tensor:
+        z = linalg.triangular_solve(self.scale_tril, deviation.unsqueeze(-1), False)
         return -((z.squeeze(-1).square() + math.log(2 * math.pi)) / 2 + self._diagonal.log()).sum(
             -1
         )
@@ -90,6 +94,6 @@ class LKJCholesky(Distribution):
         return ((self._freedom - 2) * ops.diagonal(value, 0, -2, -1).log() - total).sum(-1)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        diagonal = ops.diag_embed(Chi2(self._freedom).rsample(shape).sqrt())
+        diagonal = diagonal_planes((2 * gamma_variates(repeated(self._freedom / 2, shape))).sqrt())
         factor = diagonal + ops.tril(ops.randn_like(diagonal), -1)
         return factor / factor.norm(2, -1, True)

@@ -63,9 +63,10 @@ def yolo_box(
     """Return the boxes in pixels and the class scores of a YOLOv3 head, zero under the threshold.
 
     ``img_size`` has each image's height and width. With ``iou_aware``, the first channels hold
-    each anchor's predicted overlap, which has a share in the confidence.
+    each anchor's predicted overlap, which has a share in the confidence. As in Paddle, the
+    results have no gradient.
     """
-    count = len(anchors) // 2
+    x, count = x.detach(), len(anchors) // 2
     head = _by_anchor("yolo_box", x[:, count:] if iou_aware else x, count, class_num)
     confidence = head[..., 4:5].sigmoid()
     if iou_aware:

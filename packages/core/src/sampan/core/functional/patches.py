@@ -8,6 +8,7 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, as_int, as_ints
 from sampan.core.functional._checks import require_rank
 from sampan.core.inference import UNKNOWN
+from sampan.core.ops.copying import standalone
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
@@ -35,8 +36,8 @@ def _first(op: str, x: Tensor, data_format: str) -> Tensor:
     return to_channels_first(x) if is_channels_last(op, data_format, 2) else x
 
 
-def _back(y: Tensor, data_format: str) -> Tensor:
-    return y if data_format == "NCHW" else to_channels_last(y)
+def _back(y: Tensor, x: Tensor, data_format: str) -> Tensor:
+    return standalone(y if data_format == "NCHW" else to_channels_last(y), x)
 
 
 def _factor(op: str, name: str, value: int, x: Tensor, axes: list[int], power: int = 1) -> int:
@@ -56,7 +57,7 @@ def pixel_shuffle(
     x = _first("pixel_shuffle", x, data_format)
     r = _factor("pixel_shuffle", "upscale_factor", upscale_factor, x, [1], 2)
     y = ops.unflatten(x, 1, [-1, r, r]).transpose([0, 1, 4, 2, 5, 3])
-    return _back(y.flatten(4).flatten(2, 3), data_format)
+    return _back(y.flatten(4).flatten(2, 3), x, data_format)
 
 
 def pixel_unshuffle(
@@ -66,7 +67,7 @@ def pixel_unshuffle(
     x = _first("pixel_unshuffle", x, data_format)
     r = _factor("pixel_unshuffle", "downscale_factor", downscale_factor, x, [2, 3])
     y = ops.unflatten(ops.unflatten(x, 3, [-1, r]), 2, [-1, r])
-    return _back(y.transpose([0, 1, 3, 5, 2, 4]).flatten(1, 3), data_format)
+    return _back(y.transpose([0, 1, 3, 5, 2, 4]).flatten(1, 3), x, data_format)
 
 
 def channel_shuffle(
@@ -75,7 +76,7 @@ def channel_shuffle(
     """Interleave the channels of ``groups`` equal groups."""
     x = _first("channel_shuffle", x, data_format)
     count = _factor("channel_shuffle", "groups", groups, x, [1])
-    return _back(ops.unflatten(x, 1, [count, -1]).swapaxes(1, 2).flatten(1, 2), data_format)
+    return _back(ops.unflatten(x, 1, [count, -1]).swapaxes(1, 2).flatten(1, 2), x, data_format)
 
 
 def temporal_shift(
@@ -91,7 +92,7 @@ def temporal_shift(
     first, second = (int(x.shape[1] * shift_ratio * n) for n in (1, 2))
     padded = pad_axes(clips, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
     parts = padded[:, :-2, :first], padded[:, 2:, first:second], clips[:, :, second:]
-    return _back(ops.concat(parts, 2).flatten(0, 1), data_format)
+    return _back(ops.concat(parts, 2).flatten(0, 1), x, data_format)
 
 
 def _pads(op: str, paddings: IntsLike) -> list[tuple[int, int]]:

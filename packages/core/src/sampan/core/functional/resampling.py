@@ -9,6 +9,7 @@ from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints, as_number
 from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import grids, interpolation
+from sampan.core.ops.copying import standalone
 from sampan.core.ops.pooling import avg_pool
 from sampan.core.ops.sizes import shape
 from sampan.core.ops.windows import is_channels_last, to_channels_first, to_channels_last
@@ -112,7 +113,7 @@ def grid_sample(
     ``mode`` is "bilinear" or "nearest". Outside ``x`` there are "zeros", its "border", or its
     "reflection".
     """
-    return grids.grid_sample(x, grid, mode, padding_mode, align_corners)
+    return standalone(grids.grid_sample(x, grid, mode, padding_mode, align_corners), x)
 
 
 def affine_grid(

@@ -23,6 +23,7 @@ from sampan.core.linalg._matrices import (
     reciprocal_gaps,
 )
 from sampan.core.linalg.solving import inv, solve
+from sampan.core.ops.assembling import diagonal_planes
 from sampan.core.promotion import promote_types
 
 __all__ = [
@@ -47,7 +48,7 @@ def _eigh(xp: Xp, x: Array) -> tuple[Array, ...]:
 @_eigh.gradient("x")
 def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     values, v = out
-    middle = reciprocal_gaps(values) * (adjoint(v) @ conjugate(grad[1])) + ops.diag_embed(grad[0])
+    middle = reciprocal_gaps(values) * (adjoint(v) @ conjugate(grad[1])) + diagonal_planes(grad[0])
     return conjugate(v @ ((middle + adjoint(middle)) / 2) @ adjoint(v))
 
 
@@ -81,7 +82,7 @@ def _(grad: list[Tensor], like_x: Tensor, out: list[Tensor]) -> Tensor:
     projected = adjoint(v) @ dv
     # The vectors keep their length of 1.
     projected -= adjoint(v) @ (v * ops.real(ops.diagonal(projected, 0, -2, -1)).unsqueeze(-2))
-    middle = conjugate(reciprocal_gaps(values)) * projected + ops.diag_embed(dvalues)
+    middle = conjugate(reciprocal_gaps(values)) * projected + diagonal_planes(dvalues)
     return conjugate(solve(adjoint(v), middle @ adjoint(v))).astype(like_x.dtype)
 
 
@@ -91,8 +92,8 @@ def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
 
 
 def eigvals(x: Tensor, name: str | None = None) -> Tensor:
-    """Return the eigenvalues of `eig`."""
-    return _eig(x)[0]
+    """Return the eigenvalues of `eig`. As in Paddle, they have no gradient."""
+    return _eig(x.detach())[0]
 
 
 def _infer_svd(x: Spec, full: bool) -> list[Spec]:
@@ -188,7 +189,9 @@ def lstsq(
     """Return the least-squares solution, the squared residuals, the rank and the singular values.
 
     ``driver`` chooses which of the last three are empty, as the LAPACK routine of its name would.
+    As in Paddle, none has a gradient.
     """
+    x, y = x.detach(), y.detach()
     require_choice(
         "lstsq", "driver", driver := driver or "gelsy", ("gels", "gelsy", "gelsd", "gelss")
     )

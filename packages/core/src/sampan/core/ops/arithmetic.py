@@ -10,7 +10,6 @@ from sampan.core._tensor import Tensor, method, operators
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import Kind, iinfo
 from sampan.core.inference import FLOATING, NUMERIC, REAL, Spec, elementwise, require_fit
-from sampan.core.ops.copying import clone
 from sampan.core.ops.elementary import log, reciprocal, rsqrt, sqrt, square
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
@@ -306,5 +305,5 @@ operators(divide, "truediv")
 operators(floor_divide, "floordiv")
 operators(remainder, "mod")
 operators(pow, "pow")
-method(clone, "__pos__")
+method(lambda x: x, "__pos__")
 method(neg, "__neg__")

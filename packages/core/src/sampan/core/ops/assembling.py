@@ -60,7 +60,7 @@ def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Return a row for each way to take one element from every vector."""
-    return x[0].clone() if len(x) == 1 else stack([grid.flatten() for grid in meshgrid(*x)], 1)
+    return x[0] if len(x) == 1 else stack([grid.flatten() for grid in meshgrid(*x)], 1)
 
 
 @method
@@ -78,7 +78,7 @@ def combinations(
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """Return the rows and the columns of the elements that `tril` keeps."""
     shape = as_shape("tril_indices", [row, row if col is None else col])
-    return tril(ones(shape, "bool"), offset).nonzero().t().astype(dtype)
+    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
 
 
 def triu_indices(
@@ -86,12 +86,11 @@ def triu_indices(
 ) -> Tensor:
     """Return the rows and the columns of the elements that `triu` keeps."""
     shape = as_shape("triu_indices", [row, row if col is None else col])
-    return triu(ones(shape, "bool"), offset).nonzero().t().astype(dtype)
+    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
 
 
-@method
-def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    """Put the vectors along the last axis on the diagonals of new planes of zeros."""
+def diagonal_planes(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Do `diag_embed`, and let gradients through."""
     if input.ndim == 0:
         raise ValueError("diag_embed: input is 0-D, but needs an axis to lay on the diagonal.")
     axes = as_axes("diag_embed", [dim1, dim2], input.ndim + 1, "dim1 and dim2")
@@ -108,11 +107,20 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 
 @method
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Put the vectors along the last axis on the diagonals of new planes of zeros.
+
+    As in Paddle, no gradient flows through it.
+    """
+    return diagonal_planes(input.detach(), offset, dim1, dim2)
+
+
+@method
 def diagonal_scatter(
     x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
-    """Return a copy of ``x`` whose `diagonal` is ``y``."""
-    part = broadcast_like(y, diagonal(x, offset, axis1, axis2))
+    """Return a copy of ``x`` whose `diagonal` is ``y``, which as in Paddle gets no gradient."""
+    part = broadcast_like(y.detach(), diagonal(x, offset, axis1, axis2))
     is_new = _diagonal_grad(ones_like(part, "bool"), x, offset, axis1, axis2)
     return where(is_new, _diagonal_grad(part, x, offset, axis1, axis2), x)
 

@@ -73,7 +73,8 @@ def box_coder(
 ) -> Tensor:
     """Encode each of ``[n, 4]`` boxes against each of ``[m, 4]`` priors, or decode ``[n, m, 4]``.
 
-    In decoding, ``axis=1`` matches the priors with the first axis in place of the second.
+    In decoding, ``axis=1`` matches the priors with the first axis in place of the second. As in
+    Paddle, the result has no gradient.
     """
     if code_type.lower() not in ("encode_center_size", "decode_center_size") or axis not in (0, 1):
         raise ValueError(
@@ -85,6 +86,7 @@ def box_coder(
     _require("box_coder: target_box", target_box, [UNKNOWN] * (1 if encodes else 2) + [4])
     given = [1.0] * 4 if prior_box_var is None else prior_box_var
     variance = given if isinstance(given, Tensor) else to_tensor(given, prior_box.dtype)
+    prior_box, variance, target_box = prior_box.detach(), variance.detach(), target_box.detach()
     if encodes:
         return encode_boxes(target_box.unsqueeze(1), prior_box, variance, box_normalized)
     if axis:

@@ -57,7 +57,7 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
 
 
 @method
-def _fit_gradient(grad: Tensor, like: Tensor) -> Tensor:
+def _fit_gradient(grad: Tensor, like: Tensor, is_leaf: bool = False) -> Tensor:
     """Give a rule's result the shape and dtype of the input that it is for."""
     if grad._shape != like._shape:
         grad = sum_like(grad, like)

@@ -7,8 +7,9 @@ derivative for an analytic op; the ops here are not analytic, so it shapes their
 from __future__ import annotations
 
 from sampan.core._tensor import Tensor, method
-from sampan.core.dispatch import Array, Xp, op
-from sampan.core.dtypes import DType
+from sampan.core.arguments import require_tensors
+from sampan.core.dispatch import Array, Xp, composite, op
+from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import FLOATING, Spec, broadcast_shapes, require_kind, same_as_first
 from sampan.core.ops.copying import cast
 from sampan.core.ops.joining import stack, unstack
@@ -31,20 +32,25 @@ def _(grad: Tensor) -> Tensor:
 
 @method
 def real(x: Tensor, name: str | None = None) -> Tensor:
-    """Return the real part of ``x``."""
-    return cast(x, x.dtype.real)
+    """Return the real part of ``x``, as a view if ``x`` is complex."""
+    return _complex_to_pairs(x)[..., 0] if x.dtype.is_complex else cast(x, x.dtype)
 
 
-@method
 @op(infer=lambda x: Spec(x.shape, x.dtype.real))
-def imag(xp: Xp, x: Array) -> Array:
-    """Return the imaginary part of ``x``."""
+def _imag(xp: Xp, x: Array) -> Array:
     return x.imag
 
 
-@imag.gradient("x")
+@_imag.gradient("x")
 def _(grad: Tensor) -> Tensor:
     return grad * -1j
+
+
+@method
+def imag(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the imaginary part of ``x``, as a view if ``x`` is complex."""
+    require_tensors("imag", x=x)
+    return _complex_to_pairs(x)[..., 1] if x.dtype.is_complex else _imag(x)
 
 
 def _infer_complex(real: Spec, imag: Spec) -> Spec:
@@ -68,15 +74,46 @@ def _(grad: Tensor) -> tuple[Tensor, Tensor]:
     return real(grad), -imag(grad)
 
 
+def _infer_pairs_to_complex(x: Spec) -> Spec:
+    if x.shape[-1:] != [2] or x.dtype not in (DType.FLOAT32, DType.FLOAT64):
+        raise ValueError(f"x is {x}, but must be float32 or float64, with a last size of 2.")
+    return Spec(x.shape[:-1], promote_types(x.dtype, DType.COMPLEX64))
+
+
+@composite(infer=_infer_pairs_to_complex)
+def _pairs_to_complex(x: Tensor) -> Tensor:
+    return complex(*unstack(x, -1))
+
+
+@_pairs_to_complex.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return _complex_to_pairs(conj(grad))
+
+
+def _infer_complex_to_pairs(x: Spec) -> Spec:
+    require_kind([Kind.COMPLEX], x=x)
+    return Spec([*x.shape, 2], x.dtype.real)
+
+
+@composite(infer=_infer_complex_to_pairs)
+def _complex_to_pairs(x: Tensor) -> Tensor:
+    return stack([cast(x, x.dtype.real), _imag(x)], -1)
+
+
+@_complex_to_pairs.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return conj(_pairs_to_complex(grad))
+
+
 @method
 def as_complex(x: Tensor, name: str | None = None) -> Tensor:
-    """Read the last axis of ``x``, of size 2, as real and imaginary parts."""
+    """View the last axis of ``x``, of size 2, as real and imaginary parts."""
     if x.shape[-1:] != [2]:
         raise ValueError(f"as_complex: x has shape {x.shape}, but its last size must be 2.")
-    return complex(*unstack(x, -1))
+    return complex(*unstack(x, -1)) if x.dtype.is_half else _pairs_to_complex(x)
 
 
 @method
 def as_real(x: Tensor, name: str | None = None) -> Tensor:
-    """Return the real and imaginary parts of ``x`` along a new last axis."""
-    return stack([real(x), imag(x)], -1)
+    """View the real and imaginary parts of ``x`` along a new last axis."""
+    return _complex_to_pairs(x) if x.dtype.is_complex else stack([x, _imag(x)], -1)

@@ -65,6 +65,13 @@ def contiguous(x: Tensor) -> Tensor:
     return x if x.is_contiguous() else clone(x)
 
 
+def standalone(result: Tensor, source: Tensor) -> Tensor:
+    """Return ``result``, made of views of ``source``, contiguous and in memory of its own."""
+    if not result._is_initialized():
+        return result  # A graph's variables share no memory.
+    return clone(result) if result._is_shared_buffer_with(source) else contiguous(result)
+
+
 class _Move(Op[Tensor]):
     """No body can do this, since it has only one array library."""
 
@@ -121,8 +128,9 @@ def to(
     dtype: DTypeLike | None = None,
     blocking: bool | None = None,
 ) -> Tensor:
-    """Return a copy of ``x`` on a device, in a dtype, or with both taken from another tensor.
+    """Return ``x`` on a device, in a dtype, or with both taken from another tensor.
 
+    As in Paddle, that is ``x`` itself if nothing changes, unless the dtype is given by its name.
     ``blocking`` is a hint.
     """
     for target in targets:
@@ -132,8 +140,8 @@ def to(
             device = target
         elif target is not None and not isinstance(target, bool):
             dtype = target
-    copy = cast(x, x.dtype if dtype is None else dtype)
-    return copy if device is None else _at(copy, device)
+    typed = x if dtype is None else (cast if isinstance(dtype, str) else astype)(x, dtype)
+    return typed if device is None else _at(typed, device)
 
 
 def _names_a_device(name: str) -> bool:

@@ -66,7 +66,7 @@ def _infer_bincount(x: Spec, weights: Spec | None, minlength: int) -> Spec:
     return Spec([UNKNOWN], DType.FLOAT32 if weights.dtype is DType.FLOAT32 else DType.FLOAT64)
 
 
-@op(infer=_infer_bincount)
+@op(infer=_infer_bincount, constants=["weights"])
 def _bincount(xp: Xp, x: Array, weights: Array | None, minlength: int) -> Array:
     # NumPy adds 1 to the greatest element, and writes out of bounds if that overflows.
     if x.size and not 0 <= int(x.min()) <= int(x.max()) < 2**62:
@@ -74,11 +74,6 @@ def _bincount(xp: Xp, x: Array, weights: Array | None, minlength: int) -> Array:
             f"x ranges from {x.min()} to {x.max()}, but must be non-negative and less than 2**62."
         )
     return xp.bincount(x, weights, minlength)
-
-
-@_bincount.gradient("weights")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad.gather(x)
 
 
 @method

@@ -5,20 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core._conversion import to_tensor
+from sampan.core._overriding import overridable
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.inference import Spec, any_below, can_broadcast, is_divisible
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.checks import checked
-from sampan.core.ops.indexing import take_at
+from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.indexing import put_at, take_at
+from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.logic import where
 from sampan.core.ops.ranges import arange
 from sampan.core.ops.rearranging import tensor_split
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.slicing import slice
 from sampan.core.ops.views import reshape, reshape_like
+from sampan.core.symbolic import certainly, possibly
 
 __all__ = [
     "as_strided",
@@ -33,6 +37,8 @@ __all__ = [
     "view_as",
     "vsplit",
 ]
+
+Sizes = tuple[int, ...]
 
 
 def _split(name: str, x: Tensor, parts: Any, axis: int, least_rank: int) -> list[Tensor]:
@@ -94,35 +100,100 @@ def crop(
     return x.clone()
 
 
+def _infer_windows(x: Spec, axis: int, size: int, step: int) -> Spec:
+    if any_below([step - 1, size, x.shape[axis] - size], 0):
+        raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of {x.shape}.")
+    count = (x.shape[axis] - size) // step + 1
+    return Spec([*x.shape[:axis], count, *x.shape[axis + 1 :], size], x.dtype)
+
+
+def _window_indices(x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    return arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1) + arange(size)
+
+
+@composite(infer=_infer_windows)
+def _sliding_windows(x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    return take_at(x, [_window_indices(x, axis, size, step)], (axis,)).moveaxis(axis + 1, -1)
+
+
+@_sliding_windows.gradient("x")
+def _(grad: Tensor, like_x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    indices = _window_indices(like_x, axis, size, step)
+    return put_at(zeros_like(like_x), [indices], grad.moveaxis(-1, axis + 1), (axis,), True)
+
+
 @method
 def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
-    """Return copies of the windows along ``axis``, with their elements along a new last axis."""
-    axis = as_axis("unfold", axis, x.ndim)
-    if as_int("unfold", "step", step) < 1 or size < 0 or 0 <= x.shape[axis] < size:
+    """Return a view of the windows along ``axis``, with their elements along a new last axis."""
+    if x.ndim == 0:
+        raise ValueError("unfold: x is 0-D, so it has no axis to slide along.")
+    size, step = as_int("unfold", "size", size), as_int("unfold", "step", step)
+    return _sliding_windows(x, as_axis("unfold", axis, x.ndim), size, step)
+
+
+def _infer_strided(x: Spec, sizes: Sizes, steps: Sizes, start: int) -> Spec:
+    if x.ndim != 1 or len(sizes) != len(steps) or any_below([start, *sizes, *steps], 0):
         raise ValueError(
-            f"unfold: windows of {size}, {step} apart, do not fit axis {axis} of {x.shape}."
+            f"the shape {list(sizes)} and the stride {list(steps)}, from element {start}, are no "
+            "layout."
         )
-    starts = arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1)
-    return take_at(x, [starts + arange(size)], (axis,)).moveaxis(axis + 1, -1)
+    last = start + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
+    if not any(possibly(size < 1) for size in sizes) and certainly(last >= x.shape[0]):
+        raise IndexError(
+            f"the shape {list(sizes)} and the stride {list(steps)} reach the index {last}, which "
+            f"is out of range for memory of {x.shape[0]} elements."
+        )
+    return Spec(sizes, x.dtype)
+
+
+def _strided_indices(sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    index = to_tensor(start)
+    for size, step in zip(sizes, steps, strict=True):
+        index = index.unsqueeze(-1) + arange(size) * step
+    return index
+
+
+@composite(infer=_infer_strided)
+def _strided_view(x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    return take_at(x, [_strided_indices(sizes, steps, start)], (0,))
+
+
+@_strided_view.gradient("x")
+def _(grad: Tensor, like_x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    return put_at(zeros_like(like_x), [_strided_indices(sizes, steps, start)], grad, (0,), True)
+
+
+@overridable
+def memory_of(x: Tensor) -> Tensor:
+    """Return all the memory that ``x`` lies in, as a vector. A graph's variable has its own."""
+    root = x if x._base is None or x._base.dtype is not x.dtype else x._base
+    if not root._is_initialized():
+        return x.flatten()
+    memory = root._whole_memory()
+    if root.is_contiguous() and root.size == memory.size:
+        return root.flatten()
+    if not is_recorded(root):
+        return memory
+    start = (root.data_ptr() - memory.data_ptr()) // root.dtype.itemsize
+    positions = _strided_indices(root._shape, root._strides, start)
+    return put_at(memory, [positions], root, (0,))
 
 
 @method
 def as_strided(
     x: Tensor, shape: IntsLike, stride: IntsLike, offset: int = 0, name: str | None = None
 ) -> Tensor:
-    """Return a copy of the elements ``stride`` apart in the flattened ``x``, from the byte
-    ``offset``.
+    """Return a view of the elements ``stride`` apart in the memory that ``x`` lies in.
+
+    ``offset`` counts bytes from the start of that memory, which for a slice is its source's.
     """
-    sizes, steps = as_shape("as_strided", shape), as_ints("as_strided", "stride", stride)
-    if len(sizes) != len(steps) or min((offset, *steps)) < 0 or offset % x.dtype.itemsize:
+    if offset % x.dtype.itemsize:
         raise ValueError(
-            f"as_strided: shape {list(sizes)}, stride {list(steps)} and offset {offset} are no "
-            f"layout of {x.dtype.label}."
+            f"as_strided: offset is {offset}, but an element of {x.dtype.label} takes "
+            f"{x.dtype.itemsize} bytes."
         )
-    index = to_tensor(offset // x.dtype.itemsize)
-    for size, step in zip(sizes, steps, strict=True):
-        index = index.unsqueeze(-1) + arange(size) * step
-    return take_at(x.flatten(), [index], (0,))
+    sizes, steps = as_shape("as_strided", shape), as_ints("as_strided", "stride", stride)
+    return _strided_view(memory_of(x), sizes, steps, offset // x.dtype.itemsize)
 
 
 def _infer_reinterpret(x: Spec, own: DType, dtype: DType) -> Spec:
@@ -142,10 +213,11 @@ def _reinterpret(xp: Xp, x: Array, own: DType, dtype: DType) -> Array:
 
 @method
 def view(x: Tensor, shape_or_dtype: Any, *sizes: int, name: str | None = None) -> Tensor:
-    """Do `reshape`, or return a copy of the bytes as elements of another dtype."""
+    """Do `reshape`, or view the bytes as elements of another dtype."""
     if isinstance(shape_or_dtype, (int, list, tuple, Tensor)):
         return reshape(x, shape_or_dtype, *sizes)
-    return _reinterpret(x, x.dtype, as_dtype(shape_or_dtype))
+    dtype = as_dtype(shape_or_dtype)
+    return x if dtype is x.dtype else _reinterpret(x, x.dtype, dtype)
 
 
 @method

@@ -7,7 +7,7 @@ from sampan.core.arguments import IntLike, as_axes, as_element, as_int, require_
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
 from sampan.core.inference import Spec, any_below
-from sampan.core.ops.copying import astype
+from sampan.core.ops.copying import astype, clone
 from sampan.core.ops.views import flatten
 from sampan.core.symbolic import greatest, least
 
@@ -91,7 +91,7 @@ def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:
 @method
 @op(infer=_infer_diagonal)
 def diagonal(xp: Xp, x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """Return copies of the diagonals of the planes of two axes, along a new last axis."""
+    """Return a view of the diagonals of the planes of two axes, along a new last axis."""
     return x.diagonal(offset, axis1, axis2)
 
 
@@ -144,7 +144,7 @@ def diag(x: Tensor, offset: int = 0, padding_value: complex = 0, name: str | Non
         raise ValueError(f"diag: x has shape {x.shape}, but must have at most 2 dimensions.")
     offset = as_int("diag", "offset", offset)
     if x.ndim == 2:
-        return diagonal(x, offset)
+        return clone(diagonal(x, offset))
     return _diag(flatten(x), offset, as_element("diag", "padding_value", padding_value, x.dtype))
 
 

@@ -7,9 +7,8 @@ from typing import Any
 from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor, method
 from sampan.core.inference import can_broadcast
-from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import astype, overwrite
-from sampan.core.ops.inplace import become, in_place_view, is_recorded
+from sampan.core.ops.inplace import in_place_view
 from sampan.core.ops.views import flatten, reshape, squeeze, transpose, unsqueeze
 
 __all__ = ["flatten_", "reshape_", "squeeze_", "transpose_", "unsqueeze_"]
@@ -23,7 +22,10 @@ unsqueeze_ = in_place_view(unsqueeze)
 
 @method
 def set_value(x: Tensor, value: Any) -> None:
-    """Overwrite the elements with those of a tensor or an array, without recording it."""
+    """Overwrite the elements with those of a tensor or an array, without recording it.
+
+    A later backward pass through a graph that saved ``x`` reads the new values.
+    """
     source = value if isinstance(value, Tensor) else to_tensor(value)
     if source._shape != x._shape:
         raise ValueError(
@@ -41,14 +43,11 @@ def set_value(x: Tensor, value: Any) -> None:
 def copy_(x: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
     """Overwrite the elements with those of ``other``, broadcast and converted to fit.
 
-    A leaf that takes gradients stays a leaf. ``blocking`` is a hint: copies on the CPU block.
+    As in Paddle, this is not recorded, like `set_value`. ``blocking`` is a hint.
     """
     if not isinstance(other, Tensor):
         raise TypeError(f"copy_: other must be a Tensor, not {type(other).__name__}.")
     if not can_broadcast(other._shape, x._shape):
         raise ValueError(f"copy_: other has shape {other.shape}, which does not fit {x.shape}.")
-    value = astype(other, x.dtype)
-    if x.is_leaf and is_recorded(x):
-        overwrite(x, value)
-        return x
-    return become("copy_", x, broadcast_like(value, x))
+    overwrite(x, astype(other.detach(), x.dtype))
+    return x

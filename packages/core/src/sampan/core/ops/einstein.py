@@ -8,6 +8,7 @@ import re
 from sampan.core._tensor import Tensor
 from sampan.core.arguments import require_tensors
 from sampan.core.inference import UNKNOWN
+from sampan.core.ops.copying import standalone
 from sampan.core.ops.diagonals import diagonal
 from sampan.core.ops.matrix import matmul
 from sampan.core.ops.sizes import size_of
@@ -94,4 +95,5 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     for at in range(1, len(operands)):
         later = output + "".join(inputs[at + 1 :])
         term = _product(term, _reduced(operands[at], inputs[at], later + term[1]), later)
-    return term[0].transpose([term[1].index(label) for label in output])
+    result = term[0].transpose([term[1].index(label) for label in output])
+    return result if inputs == [output] else standalone(result, operands[0])

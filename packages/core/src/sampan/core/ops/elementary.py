@@ -267,8 +267,11 @@ def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tenso
 
 @method
 def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
-    """Return the point a fraction ``weight`` of the way from ``x`` to ``y``."""
-    return x + (y - x) * weight
+    """Return the point a fraction ``weight`` of the way from ``x`` to ``y``.
+
+    As in Paddle, ``weight`` gets no gradient.
+    """
+    return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
 
 
 @method

@@ -40,13 +40,14 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
 
     ``output`` takes the shape and dtype of ``x``. Python's floats become float64.
     """
-    if not isinstance(x, Tensor):
+    if is_data := not isinstance(x, Tensor):
         x = to_tensor(np.atleast_1d(x) if np.isscalar(x) else np.asarray(x))
     if output is None:
         return clone(x)
     require_tensors("assign", output=output)
     if (output._shape, output.dtype) == (x._shape, x.dtype) and output._is_initialized():
-        return copy_(output, x)
+        is_trained = output.is_leaf and is_recorded(output)
+        return copy_(output, x) if is_data or is_trained else become("assign", output, clone(x))
     output.data = copy = clone(x)
     if not (output.is_leaf and is_recorded(output)):
         output._use_history_of(copy)

@@ -44,7 +44,7 @@ def _edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
 def _counted(
     columns: Sequence[Tensor], edges: Sequence[Tensor], weights: Tensor, density: bool
 ) -> Tensor:
-    indices = []
+    indices, weights = [], weights.detach()
     for column, edge in zip(columns, edges, strict=True):
         values, edge = column.astype("float64"), edge.astype("float64")
         weights = where((values >= edge[0]) & (values <= edge[-1]), weights, 0)
@@ -146,5 +146,5 @@ def unique_consecutive(
     starts = is_first.nonzero().flatten()
     extras = [is_first.astype("int64").cumsum() - 1] if return_inverse else []
     extras += [starts.diff(append=numel(is_first).flatten())] if return_counts else []
-    kept = rows[starts].moveaxis(0, position)
+    kept = rows.detach()[starts].moveaxis(0, position)
     return (kept, *(each.astype(index_dtype) for each in extras)) if extras else kept

@@ -2,6 +2,9 @@
 
 An edit computes its result out of place, copies it into the tensor's memory and hands the tensor
 the result's history. So in-place ops need no rules of their own.
+
+Edits are counted, and a backward pass refuses a saved tensor that has had one. Other writes, such
+as `set_value` and an optimizer's step, are not: as in Paddle, the pass reads the new values.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ import numpy as np
 from sampan.core._conversion import to_tensor
 from sampan.core._grad_mode import is_grad_enabled
 from sampan.core._tensor import Tensor, method
+from sampan.core.ops.complex_numbers import as_complex, as_real
 from sampan.core.ops.copying import astype, clone, overwrite
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.views import flatten, reshape_like
@@ -31,6 +35,7 @@ def is_recorded(*values: object) -> bool:
 
 
 def _addresses(x: Tensor) -> np.ndarray[Any, Any]:
+    x = _reals(x.detach())
     grids = np.indices(x._shape, sparse=True)
     offsets = sum((grid * stride for grid, stride in zip(grids, x._strides, strict=True)), start=0)
     return np.asarray(x.data_ptr() + offsets * x.dtype.itemsize)
@@ -43,30 +48,56 @@ def _positions(view: Tensor, base: Tensor) -> Tensor:
     return to_tensor(order[np.searchsorted(addresses, _addresses(view), sorter=order)])
 
 
+def _reals(x: Tensor) -> Tensor:
+    """Return ``x`` in real numbers, which lets a real view find its place in a complex base."""
+    return as_real(x) if x.dtype.is_complex else x
+
+
+def _shaped_like(reals: Tensor, x: Tensor) -> Tensor:
+    return reshape_like(as_complex(reals.reshape([-1, 2])) if x.dtype.is_complex else reals, x)
+
+
 @method
 def _rederive(view: Tensor) -> None:
     """Take the view's history from its base again. Dispatch asks for this after an edit."""
     base = view._base
     assert base is not None
-    view._use_history_of(take_at(flatten(base), [_positions(view, base)], (0,)))
+    reals = take_at(flatten(_reals(base)), [_positions(view, base)], (0,))
+    view._use_history_of(_shaped_like(reals, view.detach()))
+
+
+def require_disjoint(name: str, x: Tensor) -> None:
+    """Raise if elements of ``x`` may share an address, as overlapping windows do."""
+    if not x._is_initialized() or x.is_contiguous():
+        return
+    reach = 1
+    for stride, size in sorted(zip(map(abs, x._strides), x._shape, strict=True)):
+        if size > 1 and stride < reach:
+            raise ValueError(
+                f"{name}: a view of shape {x.shape} and strides {x.strides} may overlap itself, so "
+                "this edit of it is ambiguous. Edit its source, or a clone."
+            )
+        reach += (size - 1) * stride
 
 
 def require_editable(name: str, x: Tensor) -> None:
     """Raise if recording an edit of ``x`` would cut a leaf off from its gradient."""
-    root = x if x._base is None else x._base
-    if root.is_leaf and is_recorded(root):
+    if x.is_leaf and is_recorded(x):
         raise ValueError(
-            f"{name}: a leaf tensor with stop_gradient=False, or a view of one, cannot be edited "
-            "inplace. Edit it under no_grad, or edit a clone."
+            f"{name}: a leaf tensor with stop_gradient=False cannot be edited inplace. Edit it "
+            "under no_grad, or edit a clone."
         )
 
 
 def inherit_history(name: str, x: Tensor, value: Tensor) -> None:
-    """Record that the elements of ``x``, and so those in its base, now come from ``value``."""
+    """Record that the elements of ``x``, and so those in its base, now come from ``value``.
+
+    A base that is a leaf and takes gradients stays one, as in Paddle.
+    """
     require_editable(name, x)
-    if (base := x._base) is not None:
-        edited = put_at(flatten(base), [_positions(x, base)], value, (0,))
-        base._use_history_of(reshape_like(edited, base))
+    if (base := x._base) is not None and not (base.is_leaf and is_recorded(base)):
+        edited = put_at(flatten(_reals(base)), [_positions(x, base)], _reals(value), (0,))
+        base._use_history_of(_shaped_like(edited, base))
     x._use_history_of(value)
 
 
@@ -80,12 +111,13 @@ def become(name: str, x: Tensor, value: Tensor) -> Tensor:
             f"{x.dtype.label}."
         )
     value = astype(value, x.dtype)
-    if not is_recorded(x, value):
-        overwrite(x, value)
-        return x
-    require_editable(name, x)
+    if has_history := is_recorded(x, value):
+        require_editable(name, x)
+        require_disjoint(name, x)
     overwrite(x, value)
-    inherit_history(name, x, value)
+    x._count_edit()
+    if has_history:
+        inherit_history(name, x, value)
     return x
 
 

@@ -142,7 +142,7 @@ def _infer_binary(input: Spec, label: Spec) -> Spec:
     return input
 
 
-@op(infer=_infer_binary)
+@op(infer=_infer_binary, constants=["label"])
 def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
     """Return the loss of each probability in ``input``, which is at most 100."""
     outside = (input < 0) | (input > 1)
@@ -161,8 +161,3 @@ def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
 def _(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
     p = astype(input, promote_types(input.dtype, DType.FLOAT32))
     return grad * (p - label) / (p * (1 - p)).clip(_LEAST_VARIANCE)
-
-
-@binary_cross_entropy.gradient("label")
-def _(grad: Tensor, input: Tensor) -> Tensor:
-    return grad * ((-input).log1p().clip(_LEAST_LOGARITHM) - input.log().clip(_LEAST_LOGARITHM))

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from sampan.core._tensor import Tensor, method, operators
+from typing import Any
+
+import numpy as np
+
+from sampan.core._conversion import to_tensor
+from sampan.core._tensor import Tensor, method
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.inference import (
     FLOATING,
@@ -226,4 +231,11 @@ def addmm(
     return product + addend * beta if beta else product
 
 
-operators(matmul, "matmul")
+@method
+def __matmul__(x: Tensor, y: Any) -> Tensor:
+    return matmul(x, to_tensor(y, x.dtype, x.place) if isinstance(y, np.ndarray) else y)
+
+
+@method
+def __rmatmul__(y: Tensor, x: Any) -> Tensor:
+    return matmul(to_tensor(x, y.dtype, y.place) if isinstance(x, np.ndarray) else x, y)

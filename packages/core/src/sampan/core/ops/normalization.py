@@ -159,8 +159,13 @@ def _infer_batch_norm(
 def batch_norm(
     xp: Xp, x: Array, weight: Array | None, bias: Array | None, axis: int, epsilon: float
 ) -> list[Array]:
-    """Normalise each channel along ``axis`` by its own statistics."""
+    """Normalise each channel along ``axis`` by its own statistics.
+
+    As in Paddle, ``x`` passes through unchanged if it has only one value for each channel.
+    """
     y, moments = _standardize(xp, x, _other_axes(x.ndim, axis), epsilon)
+    if x.size == x.shape[axis]:
+        return [x, moments]
     return [_scale_and_shift(y, weight, bias, channel_shape(x.ndim, axis)), moments]
 
 
@@ -179,6 +184,8 @@ def _batch_norm_grad(
     dy: Tensor, x: Tensor, weight: Tensor | None, moments: Tensor, axis: int, epsilon: float
 ) -> list[Tensor]:
     dy, axes = astype(dy, _working_dtype(x)), _other_axes(x.ndim, axis)
+    if all(x._shape[other] == 1 for other in axes):
+        return [dy, zeros_like(flatten(dy)), zeros_like(flatten(dy))]
     scaled = dy if weight is None else dy * reshape(weight, channel_shape(x.ndim, axis))
     dx, y = _standardize_grad(scaled, x, axes, epsilon)
     return [dx, (dy * y).sum(axes), dy.sum(axes)]

@@ -64,9 +64,9 @@ class Windows(NamedTuple):
             if self.adaptive:
                 begin, end = numbers * size // count, -(-(numbers + 1) * size // count)
             else:
-                before, after = padding_pairs(sizes, self.size, self.stride, self.padding)[axis]
+                before, _ = padding_pairs(sizes, self.size, self.stride, self.padding)[axis]
                 begin = numbers * self.stride[axis] - before
-                end = xp.minimum(begin + self.size[axis], size + after)
+                end = xp.minimum(begin + self.size[axis], size + before)
             first, last = begin.clip(0, size), end.clip(0, size)
             taps = first[:, None] + xp.arange(max(int((last - first).max()), 1))
             axes.append(_Axis(taps.clip(0, size - 1), taps < last[:, None], end - begin))
@@ -227,6 +227,7 @@ def avg_pool(
     """Return each window's sum over ``divisor``, or else over its number of elements.
 
     That number includes the padding unless ``exclusive``, and never what overhangs the padding.
+    As in Paddle, the padding that counts at the end of an axis is as long as that at its start.
     """
     windows = Windows(size, stride, padding, ceil_mode, adaptive)
     if 0 in (shape := _pooled_shape(x, windows)) or x.size == 0:

@@ -40,7 +40,7 @@ def _picked(lines: Tensor, index: Tensor) -> Tensor:
 
 def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) -> Tensor:
     require_choice(name, "interpolation", how, _INTERPOLATIONS)
-    shares = (q if isinstance(q, Tensor) else to_tensor(q, DType.FLOAT64)).flatten()
+    shares = (q.detach() if isinstance(q, Tensor) else to_tensor(q, DType.FLOAT64)).flatten()
     shares = checked(shares, (shares >= 0) & (shares <= 1), f"{name}: q is {{}}, not in [0, 1].")
     lines, axes = _lines(name, x if x.dtype.is_floating_point else x.astype(DType.FLOAT32), axis)
     is_nan, ordered = lines.isnan(), sort(lines, -1)
@@ -57,7 +57,7 @@ def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) 
         found = where(is_nan.any(-1, True), math.nan, found)
     found = found.moveaxis(-1, 0)
     found = found.unsqueeze([each + 1 for each in axes]) if keepdim else found
-    return found[0] if shares.shape == [1] else found
+    return (found[0] if shares.shape == [1] else found).clone()
 
 
 @method

@@ -170,7 +170,7 @@ def rot90(x: Tensor, k: int = 1, axes: IntsLike = (0, 1), name: str | None = Non
         raise ValueError(f"rot90: axes is {axes}, but must be two of the axes of shape {x.shape}.")
     turns = as_int("rot90", "k", k) % 4
     flipped = [(), plane[:1], plane, plane[1:]][turns]
-    return flip(swapaxes(x, *plane) if turns % 2 else x, flipped)
+    return flip(swapaxes(x, *plane) if turns % 2 else x, flipped) if turns else x
 
 
 @method
@@ -203,7 +203,7 @@ def diff(
 def tensor_split(
     x: Tensor, num_or_indices: IntsLike, axis: IntLike = 0, name: str | None = None
 ) -> list[Tensor]:
-    """Return views of ``x`` cut at indices, or into parts whose sizes differ by at most one."""
+    """Return copies of ``x`` cut at indices, or into parts whose sizes differ by at most one."""
     require_tensors("tensor_split", x=x)
     if x.ndim == 0:
         raise ValueError("tensor_split: a 0-D tensor has no axis to split.")
@@ -218,7 +218,7 @@ def tensor_split(
             )
         size, longer = divmod(x._shape[axis], count)
         cuts = tuple(itertools.accumulate([size + 1] * longer + [size] * (count - longer - 1)))
-    return [_along(x, axis, part) for part in map(slice, [0, *cuts], [*cuts, None])]
+    return [_along(x, axis, part).clone() for part in map(slice, [0, *cuts], [*cuts, None])]
 
 
 def _at_least(ndim: int, inputs: Sequence[Any]) -> list[Tensor]:

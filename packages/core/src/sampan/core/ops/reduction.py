@@ -144,10 +144,19 @@ def _(grad: Tensor, like_x: Tensor, axes: Axes, keepdim: bool) -> Tensor:
 
 @method
 def mean(
-    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor,
+    axis: IntsLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """Return the mean, which is NaN for no elements. That of integers rounds towards zero."""
-    return _mean(x, reduced_axes("mean", x, axis), bool(keepdim))
+    """Return the mean, which is NaN for no elements. That of integers rounds towards zero.
+
+    ``x`` is first converted to ``dtype``, if that is given.
+    """
+    axes = reduced_axes("mean", x, axis)
+    return _mean(x if dtype is None else astype(x, dtype), axes, bool(keepdim))
 
 
 def _require_elements(x: Spec, axes: Axes) -> None:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, as_axis, as_int, require_tensors
 from sampan.core.dispatch import Array, Op, Xp, op
@@ -68,14 +70,24 @@ def _reduced(found: Tensor, x: Tensor, axis: IntLike | None, keepdim: bool) -> T
     return found if keepdim else squeeze(found, axis)
 
 
+def _past_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
+    """Return what the array method ``search`` finds, once each NaN counts as ``worst``."""
+    # The search stops at any NaN, so its result tells if there is one. A GPU would have to wait.
+    if x.dtype.kind != "f" or xp is np:
+        found = getattr(x, search)(axis, keepdims=True)
+        if x.dtype.kind != "f" or not np.isnan(np.take_along_axis(x, found, axis)).any():
+            return found
+    return getattr(xp.where(xp.isnan(x), worst, x), search)(axis, keepdims=True)
+
+
 @op(infer=_infer_search)
 def _argmax(xp: Xp, x: Array, axis: int) -> Array:
-    return x.argmax(axis, keepdims=True)
+    return _past_nan(xp, x, axis, "argmax", -np.inf)
 
 
 @op(infer=_infer_search)
 def _argmin(xp: Xp, x: Array, axis: int) -> Array:
-    return x.argmin(axis, keepdims=True)
+    return _past_nan(xp, x, axis, "argmin", np.inf)
 
 
 def _extreme(
@@ -93,7 +105,7 @@ def argmax(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """Return the index of the first greatest element or NaN, along ``axis`` or among all."""
+    """Return the index of the first greatest element but NaN, along ``axis`` or among all."""
     return _extreme(_argmax, x, axis, keepdim, dtype)
 
 
@@ -105,7 +117,7 @@ def argmin(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """Return the index of the first least element or NaN, along ``axis`` or among all."""
+    """Return the index of the first least element but NaN, along ``axis`` or among all."""
     return _extreme(_argmin, x, axis, keepdim, dtype)
 
 

@@ -1,6 +1,7 @@
-"""``x[index]`` and ``x[index] = value``, with NumPy's meaning.
+"""``x[index]`` and ``x[index] = value``, with Paddle's meaning.
 
-A subscript is applied in three steps: a slice, new axes, and then tensors of indices.
+A subscript is applied in three steps: integers and slices, new axes, and then tensors of indices.
+NumPy differs in counting integers among those tensors, which can move their axes to the front.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from sampan.core.inference import shapes_match
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import astype, overwrite
 from sampan.core.ops.indexing import nonzero, put_at, take_at
-from sampan.core.ops.inplace import become, in_place, is_recorded
+from sampan.core.ops.inplace import become, in_place, is_recorded, require_disjoint
 from sampan.core.ops.slicing import Window, set_slice, view_of, window
 from sampan.core.ops.views import squeeze, unsqueeze
 
@@ -81,7 +82,6 @@ def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
         return _Subscript(window(items, len(shape)), (), [], ())
 
     classified = _without_ellipsis(list(map(_classify, items)), shape)
-    picks = any(_is_mask(i) or (isinstance(i, Tensor) and i.ndim > 0) for i in classified)
     slices: list[Any] = []
     new_axes: list[int] = []
     indices: dict[int, Tensor] = {}
@@ -103,8 +103,8 @@ def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
             indices.update(enumerate(nonzero(item, as_tuple=True), axis))
             slices += [_WHOLE] * item.ndim
             axis += item.ndim
-        elif picks and not isinstance(item, slice):
-            indices[axis] = item if isinstance(item, Tensor) else to_tensor(item)
+        elif isinstance(item, Tensor) and item.ndim > 0:
+            indices[axis] = item
             slices.append(_WHOLE)
             axis += 1
         else:
@@ -151,8 +151,10 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     view = subscript.view(x)
     value = _as_value(value, x, subscript, view)
     if subscript.axes:
+        require_disjoint("setitem", view)
         value = put_at(view, subscript.indices, value, subscript.axes)
     overwrite(view, value)
+    x._count_edit()
 
 
 @method

@@ -58,9 +58,14 @@ def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return grad * (-slope * (lgamma(a) + y - (a - 1) * y.log()).exp()).astype(x.dtype)
 
 
+def gamma_variates(x: Tensor) -> Tensor:
+    """Do `standard_gamma`, and let gradients reach the concentrations."""
+    return _standard_gamma(next_key(), x)
+
+
 def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     """Draw from the gamma distributions of scale 1 with the concentrations ``x``."""
-    return _standard_gamma(next_key(), x)
+    return gamma_variates(x.detach())
 
 
 def log_normal(

@@ -23,7 +23,12 @@ from sampan.static import Variable
 from sampan.static.graph import Value, map_late
 
 RESHAPES = frozenset({"flatten", "reshape", "reshape_like", "squeeze", "unsqueeze"})
-VIEWS = RESHAPES | {"broadcast_like", "slice", "transpose"}
+# An edit through one of these is not traced.
+_WINDOWS = frozenset(
+    {"broadcast_like", "diagonal", "reinterpret", "sliding_windows", "strided_view"}
+    | {"complex_to_pairs", "pairs_to_complex"}
+)
+VIEWS = RESHAPES | _WINDOWS | {"slice", "transpose"}
 
 
 def _infer_refill(old: Spec, new: Spec) -> Spec:
@@ -108,7 +113,7 @@ class Step(NamedTuple):
             return set_slice(x, view, *self.arguments)
         if self.op.name == "transpose":
             return ops.transpose(view, [self.arguments[0].index(axis) for axis in range(x.ndim)])
-        refuse("a broadcast tensor is edited in place, but its elements share memory.")
+        refuse(f"a view that {self.op.name} made is edited in place. Edit its source, or a clone.")
 
 
 DETACH = Step(None)

@@ -15,6 +15,9 @@ from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX, reduce_losses
 
 __all__ = ["cross_entropy", "label_smooth", "nll_loss", "softmax_with_cross_entropy"]
 
+# Paddle's, which keeps the loss of an impossible class finite.
+_LOG_OF_ZERO = -1e20
+
 
 def _class_axis(op: str, input: Tensor, label: Tensor, weight: Tensor | None, axis: int) -> int:
     """Validate what every loss here takes, and return ``axis`` counted from the front."""
@@ -66,27 +69,29 @@ def _reduce_weighted(op: str, each: Tensor, weights: Tensor, reduction: str) -> 
     return weighted.mean() / (average + (average == 0))
 
 
+def _finite_log(probabilities: Tensor) -> Tensor:
+    is_zero = probabilities == 0
+    return ops.where(is_zero, _LOG_OF_ZERO, ops.log(ops.where(is_zero, 1.0, probabilities)))
+
+
 def _hard_losses(scores: Tensor, label: Tensor, ignore_index: int, use_softmax: bool) -> Tensor:
     if use_softmax:
         return losses.cross_entropy(scores, label, ignore_index, False)[0]
-    # Shifting an ignored label's 0 up to 1 keeps its logarithm finite.
+    # Shifting an ignored label's 0 up to 1 makes its logarithm 0.
     ignored = 1 - _label_weights(scores, label, None, ignore_index)
-    return -ops.log(losses.pick_class(scores, label, ignore_index) + ignored)
+    return -_finite_log(losses.pick_class(scores, label, ignore_index) + ignored)
 
 
 def _soft_losses(scores: Tensor, target: Tensor, use_softmax: bool) -> Tensor:
+    logarithms = log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)
     # A class that is impossible in both distributions must not add 0 times infinity.
-    if use_softmax:
-        logarithms = log_softmax(scores, scores.ndim - 1)
-        logarithms = ops.where((target == 0) & (logarithms == -math.inf), 0.0, logarithms)
-    else:
-        logarithms = ops.log(ops.where((target == 0) & (scores == 0), 1.0, scores))
-    return -(target * logarithms).sum(-1)
+    logarithms = ops.where((target == 0) & (logarithms == -math.inf), 0.0, logarithms)
+    return -(target.detach() * logarithms).sum(-1)
 
 
 def _uniform_losses(scores: Tensor, use_softmax: bool) -> Tensor:
     """Return the losses against a uniform distribution, which smoothing blends in."""
-    return -(log_softmax(scores, scores.ndim - 1) if use_softmax else ops.log(scores)).mean(-1)
+    return -(log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)).mean(-1)
 
 
 def cross_entropy(
@@ -106,7 +111,8 @@ def cross_entropy(
     ``label`` holds class numbers, with ``axis`` left out or of size 1, and positions labelled
     ``ignore_index`` do not count. With ``soft_label`` it holds probabilities, shaped like
     ``input``. ``label_smoothing`` moves that share of the probability to a uniform distribution.
-    ``use_softmax=False`` takes ``input`` to be probabilities already.
+    ``use_softmax=False`` takes ``input`` to be probabilities already. As in Paddle, soft labels get
+    no gradient, except through ``weight``.
 
     Each loss is multiplied by the ``weight`` of its class, or for a distribution by the expected
     weight, and "mean" divides by the total of these. "none" gives the shape of a hard label, and
@@ -180,16 +186,16 @@ def nll_loss(
 ) -> Tensor:
     """Return minus the log-probability of each label, from ``input`` of shape ``[N, C, ...]``.
 
-    The other arguments work as in `cross_entropy`.
+    The other arguments work as in `cross_entropy`, but ``weight`` gets no gradient.
     """
     op = "nll_loss"
     axis = _class_axis(op, input, label, weight, 1)
     ignore_index = as_int(op, "ignore_index", ignore_index)
     scores, plain = _classes_last(input, axis), _plain_label(op, input, label, axis)
     each = -losses.pick_class(scores, plain, ignore_index)
-    return _reduce_weighted(
-        op, each, _label_weights(scores, plain, weight, ignore_index), reduction
-    )
+    weight = None if weight is None else weight.detach()
+    weights = _label_weights(scores, plain, weight, ignore_index)
+    return _reduce_weighted(op, each, weights, reduction)
 
 
 def label_smooth(
@@ -201,4 +207,4 @@ def label_smooth(
         raise ValueError(f"label_smooth: epsilon is {epsilon}, but must be in [0, 1].")
     if prior_dist is None:
         prior_dist = 1 / ops.shape(label)[-1].astype(label.dtype)
-    return label * (1 - epsilon) + prior_dist * epsilon
+    return label * (1 - epsilon) + prior_dist.detach() * epsilon

@@ -6,6 +6,7 @@ from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_axes, as_number, require_tensors
 from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import dropout as primitives
+from sampan.core.ops.copying import clone
 from sampan.core.ops.inplace import become
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle, keeps_idle_ops
@@ -28,17 +29,19 @@ def dropout(
 
     With ``axis``, the choice varies only along those axes and is shared along the others. To keep
     the expected value, "upscale_in_train" divides by ``1 - p`` in training, and
-    "downscale_in_infer" multiplies by it outside training. Where nothing would change, the result
-    is ``x`` itself.
+    "downscale_in_infer" multiplies by it outside training. As in Paddle, the result is ``x`` itself
+    if ``p`` is 0, and outside training if ``axis`` is given and nothing would change.
     """
     rate = p if type(p) is float else as_number("dropout", "p", p)
     if not 0 <= rate <= 1:
         raise ValueError(f"dropout: p is {rate}, but must be in the range [0, 1].")
     require_choice("dropout", "mode", mode, _MODES)
     upscales = mode == "upscale_in_train"
-    if rate == 0 or (upscales and not training and not keeps_idle_ops()):
+    if rate == 0:
         return x
     require_tensors("dropout", x=x)
+    if upscales and not training and not keeps_idle_ops():
+        return x if inplace or axis is not None else clone(x)
     scale = 1 / (1 - rate) if upscales and rate < 1 else 1.0
 
     def dropped() -> Tensor:

@@ -55,11 +55,13 @@ def gaussian_nll_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Return the loss under normal distributions, with a variance of at least ``epsilon``."""
-    variance = checked(variance, ~(variance < 0), "gaussian_nll_loss: a variance is {}.")
+    """Return the loss under normal distributions, with a variance of at least ``epsilon``.
+
+    As in Paddle, ``variance`` gets no gradient.
+    """
+    variance = checked(variance.detach(), ~(variance < 0), "gaussian_nll_loss: a variance is {}.")
     variance = variance.unsqueeze(-1) if variance.ndim < input.ndim else variance
-    # The floor stops no gradient.
-    variance = variance + (variance.clip(min=epsilon) - variance).detach()
+    variance = variance.clip(min=epsilon)
     each = (variance.log() + (input - label).square() / variance + full * math.log(2 * math.pi)) / 2
     return reduce_losses("gaussian_nll_loss", each, reduction)
 
@@ -105,6 +107,7 @@ def hsigmoid_loss(
     """Return the logistic losses summed along each label's path through a binary tree.
 
     The tree is complete, unless paths are given as nodes and turns. ``is_sparse`` is a hint.
+    As in Paddle, a path adds ``log(2)`` for each step that it is short of the longest.
     """
     if path_table is None or path_code is None:
         ids = checked(label, (label >= 0) & (label < num_classes), "hsigmoid_loss: no class is {}.")
@@ -115,7 +118,7 @@ def hsigmoid_loss(
     scores = (weight[steps] * input.unsqueeze(1)).sum(2)
     scores = scores if bias is None else scores + bias.flatten()[steps]
     each = softplus(scores) - scores * path_code.astype(scores.dtype)
-    return ops.where(path_table >= 0, each, 0).sum(1, keepdim=True)
+    return ops.where(path_table >= 0, each, math.log(2)).sum(1, keepdim=True)
 
 
 def adaptive_log_probabilities(

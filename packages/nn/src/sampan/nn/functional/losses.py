@@ -1,6 +1,9 @@
 """Losses that compare an input with a label element by element.
 
 ``reduction`` is "mean", "sum", or "none" for the loss of each element.
+
+As in Paddle, the cross-entropies and `kl_div` give their labels no gradient, so a teacher's output
+needs no ``detach``. The losses of distances do give one.
 """
 
 from __future__ import annotations
@@ -113,9 +116,10 @@ def binary_cross_entropy_with_logits(
     """
     op = "binary_cross_entropy_with_logits"
     _require_paired(op, logit, label)
-    label = label.astype(logit.dtype)
-    positive = label if pos_weight is None else label * pos_weight
-    each = (label - 1) * log_sigmoid(-logit) - positive * log_sigmoid(logit)
+    label = label.detach().astype(logit.dtype)
+    yes, no = log_sigmoid(logit), log_sigmoid(-logit)
+    yes = yes if pos_weight is None else yes * pos_weight.detach()
+    each = (label * no - no) - label * yes
     each = ops.where(label == DEFAULT_IGNORE_INDEX, 0.0, each)
     return reduce_losses(op, each if weight is None else each * weight, reduction)
 
@@ -134,6 +138,7 @@ def kl_div(
     """
     _require_paired("kl_div", input, label)
     require_choice("kl_div", "reduction", reduction, KL_REDUCTIONS)
+    label = label.detach()
     probability = ops.exp(label) if log_target else label
     # Masking the operands, as 0 times an infinite logarithm would be NaN in the gradient too.
     impossible = probability <= 0
@@ -149,6 +154,7 @@ def log_loss(
 ) -> Tensor:
     """Return the cross-entropy of each probability, with ``epsilon`` added in the logarithms."""
     _require_paired("log_loss", input, label)
+    label = label.detach()
     return (label - 1) * ops.log(1 - input + epsilon) - label * ops.log(input + epsilon)
 
 

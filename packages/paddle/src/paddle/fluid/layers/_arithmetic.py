@@ -109,7 +109,7 @@ elementwise_div = _elementwise(_divide, "elementwise_div")
 elementwise_floordiv = _elementwise(ops.floor_divide, "elementwise_floordiv")
 elementwise_max = _elementwise(ops.maximum, "elementwise_max")
 elementwise_min = _elementwise(ops.minimum, "elementwise_min")
-elementwise_mod = _elementwise(ops.remainder, "elementwise_mod")
+elementwise_mod = _elementwise(lambda x, y: ops.remainder(x, y).detach(), "elementwise_mod")
 elementwise_mul = _elementwise(ops.multiply, "elementwise_mul")
 elementwise_pow = _elementwise(ops.pow, "elementwise_pow")
 elementwise_sub = _elementwise(ops.subtract, "elementwise_sub")
@@ -192,6 +192,7 @@ def scale(
 @layer()
 def pow(x: Tensor, factor: Tensor | float = 1.0, name: str | None = None) -> Tensor:
     """Raise each element to the power ``factor``."""
+    factor = factor.detach() if isinstance(factor, Tensor) else factor
     return ops.pow(x, factor).astype(x.dtype)
 
 
@@ -204,6 +205,7 @@ def clip(x: Tensor, min: float, max: float, name: str | None = None) -> Tensor:
 @layer()
 def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
     """Scale ``x`` down to the Euclidean norm ``max_norm``, if its own is larger."""
+    x = x.detach()
     return x * (max_norm / ops.clip(ops.norm(x.flatten()), min=max_norm))
 
 
@@ -249,6 +251,6 @@ def mul(
 
 @layer("top_k")
 def topk(input: Tensor, k: IntLike, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """Return the ``k`` largest elements along the last axis, and their indices."""
-    values, indices = ops.topk(input, k)
+    """Return the ``k`` largest elements along the last axis, and their indices. No gradient."""
+    values, indices = ops.topk(input.detach(), k)
     return values, indices

@@ -78,7 +78,7 @@ def margin_rank_loss(
     label: Tensor, left: Tensor, right: Tensor, margin: float = 0.1, name: str | None = None
 ) -> Tensor:
     """Return ``max(0, margin - label * (left - right))``, for labels of 1 and -1."""
-    return F.margin_ranking_loss(left, right, label, margin, "none")
+    return F.margin_ranking_loss(left, right, label.detach(), margin, "none")
 
 
 @layer("smooth_l1_loss")
@@ -94,9 +94,9 @@ def smooth_l1(
     ``inside_weight`` scales the errors, and ``outside_weight`` their losses.
     """
     if inside_weight is not None:
-        x, y = x * inside_weight, y * inside_weight
+        x, y = x * inside_weight.detach(), y * inside_weight.detach()
     each = F.smooth_l1_loss(x, y, "none", 1.0 if sigma is None else sigma**-2, is_huber=False)
-    each = each if outside_weight is None else each * outside_weight
+    each = each if outside_weight is None else each * outside_weight.detach()
     return each.flatten(1).sum(1, keepdim=True)
 
 

@@ -159,7 +159,7 @@ def eye(
 @layer()
 def diag(diagonal: Any) -> Tensor:
     """Return the square matrix that has this vector as its diagonal."""
-    return ops.diagflat(ops.assign(diagonal))
+    return ops.diagflat(ops.assign(diagonal).detach())
 
 
 @layer()

@@ -16,6 +16,7 @@ from sampan.core.linalg import factors, functions, solving, spectra
 from sampan.core.ops import (
     boxes,
     cells,
+    complex_numbers,
     copying,
     counting,
     cutting,
@@ -93,7 +94,7 @@ _row("copysign", ops.copysign, "x y")
 _row("exponent", numbers._exponent, "x")
 _row("gcd", ops.gcd, "x y")
 _row("hypot", ops.hypot, "x y")
-_row("imag", ops.imag, "x")
+_row("imag", complex_numbers._imag, "x")
 _row("incomplete_gamma", gamma._incomplete_gamma, "x y", lower=BOOL)
 _row("lgamma", gamma.lgamma, "x")
 _row("nextafter", numbers._nextafter, "x y")

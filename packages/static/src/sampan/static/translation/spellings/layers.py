@@ -104,7 +104,8 @@ def _padded(x: Tensor, size: Any, stride: Any, padding: Any) -> Tensor:
 @spells("avg_pool")
 def _average(x: Tensor, *settings: Any) -> Any:
     *window, exclusive, divisor = settings
-    if divisor is not None and any(window[3:]):
+    is_even = window[2] is not None and window[2][::2] == window[2][1::2]
+    if divisor is not None and (any(window[3:]) or not is_even):
         raise UnspeakableError
     size, stride, padding, _, adaptive = window
     is_uneven = not adaptive and (padding is None or padding[::2] != padding[1::2])

@@ -1,0 +1,53 @@
+"""Tensors go where NumPy and Python take arrays and integers."""
+
+import types
+
+import numpy as np
+import pytest
+
+import paddle
+
+ARRAY = np.arange(12.0).reshape(3, 4)
+
+
+@pytest.mark.parametrize("function", [np.mean, np.sum, np.prod, np.max, np.min, np.std, np.var])
+@pytest.mark.parametrize("options", [{}, {"axis": 1}, {"axis": 0, "keepdims": True}])
+def test_numpys_reductions_take_a_tensor(function, options):
+    result = function(paddle.to_tensor(ARRAY), **options)
+    np.testing.assert_allclose(result.numpy(), function(ARRAY, **options), strict=True)
+
+
+def test_numpys_variance_honours_ddof():
+    assert np.var(paddle.to_tensor([1.0, 3.0]), ddof=1).item() == 2
+    with pytest.raises(ValueError, match="ddof is 2"):
+        np.std(paddle.ones([3]), ddof=2)
+
+
+def test_an_array_is_a_factor_of_a_matrix_product_on_either_side():
+    x = paddle.to_tensor(ARRAY, "float32", stop_gradient=False)
+    product = ARRAY.T @ x @ ARRAY.T
+    assert (product.dtype, product.stop_gradient) == (paddle.float32, False)
+    assert product.tolist() == (ARRAY.T @ ARRAY @ ARRAY.T).tolist()
+
+
+def test_numpy_may_ask_for_no_copy():
+    assert np.array(paddle.ones([2]), copy=False).tolist() == [1, 1]
+
+
+def test_a_tensor_of_one_index_keeps_an_arrays_axis():
+    one, holder, array = paddle.to_tensor([1]), types.SimpleNamespace(boxes=ARRAY), ARRAY.copy()
+    assert array[one].shape == holder.boxes[one].shape == np.zeros((3, 4))[one].shape == (1, 4)
+    assert array[:, one].shape == array[..., one + 1].shape == (3, 1)
+    assert array[one > 0 if array is None else one].shape == (1, 4)
+    assert array[one[0]].shape == (4,)
+    array[one] = [[7] * 4]
+    assert array[1].tolist() == [7] * 4
+
+
+def test_a_tensor_of_one_index_is_an_integer_elsewhere():
+    one, names = paddle.to_tensor([1]), ["a", "b"]
+    holder = types.SimpleNamespace(names=names)
+    assert names[one] == holder.names[one] == "ab"[one] == ["a", "b"][one] == names[one * 1] == "b"
+    assert names[one:] == ["b"]
+    assert list(range(one)) == [0]
+    assert ARRAY[one:, :one].shape == np.zeros([one + 1, one]).shape == (2, 1)
