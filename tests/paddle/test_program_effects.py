@@ -241,3 +241,16 @@ def test_threads_keep_their_guards_and_branches_apart():
     seen = []
     in_thread(lambda: fluid.program_guard(fluid.Program())(branching)())
     assert seen == [(True, ["relu"])]
+
+
+def test_a_clone_and_its_original_change_apart(program, x):
+    w = weight()
+    hidden = w * x
+    loss, twin = layers.mean(hidden * w), program.clone()
+    twin.global_block().var(hidden.name).stop_gradient = True
+    with fluid.program_guard(twin):
+        layers.assign(loss * 2, loss)
+    update, executor = SGD(0.5).minimize(loss), started()
+    assert executor.run(twin, X, [loss])[0].item() == 3
+    assert executor.run(program.clone(), X, [loss, update])[0].item() == 1.5
+    assert held("w") == [0.5, 0]

@@ -43,9 +43,11 @@ def save(
     A class that would load as a stand-in gives a warning, unless it is in ``allowed_classes``.
     """
     if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
-        from sampan.static.files import models, state
+        from sampan.static.files import models, programs
 
-        data = state.serialize_whole(obj, models.uses_pir()).program
+        is_desc = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith(".pdmodel")
+        as_pir = False if is_desc and models.chosen_format() is None else models.uses_pir()
+        data = programs.serialize_whole(obj, as_pir).program
         if not isinstance(path, (str, os.PathLike)):
             path.write(data)
             return
@@ -101,9 +103,9 @@ def load(
         loaded = _model_state(path, model_filename, params_filename)
         loaded = {key: array_of(x) if return_numpy else x for key, x in loaded.items()}
     elif (data := _program_in(path)) is not None:
-        from sampan.static.files import saved_model
+        from sampan.static.files import programs
 
-        return saved_model.as_program(saved_model.parse(data, path if is_path else "The file"))
+        return programs.parse_whole(data, path if is_path else "The file")
     else:
         options = {"return_numpy": return_numpy, "keep_name_table": keep_name_table}
         loaded = io.load(path, allowed_classes=allowed_classes, **options)

@@ -80,7 +80,7 @@ load_persistables = _of_kind(load_vars, is_persistable, "persistables")
 
 
 def save(program: Program, model_path: PathLike, pickle_protocol: int = 2) -> None:
-    """Save together the parameters, the other state, and the forward part of the program."""
+    """Save together the parameters, the other state, and the program."""
     state.save(program, model_path, pickle_protocol, as_pir=False)
 
 

@@ -10,7 +10,7 @@ from sampan.io import atomic_file, open_saved, read_combined, write_combined
 from sampan.io._atomic import PathLike
 from sampan.static import Program, Variable
 from sampan.static._building import program_of
-from sampan.static.files import models, saved_model, state
+from sampan.static.files import models, programs, saved_model, state
 from sampan.static.files.models import save_inference_model
 from sampan.static.files.state import (
     is_persistable,
@@ -43,7 +43,7 @@ Variables = Variable | Sequence[Variable]
 def save(
     program: Program, model_path: PathLike, protocol: int = 4, *, pickle_protocol: int | None = None
 ) -> None:
-    """Save together the parameters, the other state, and the forward part of the program."""
+    """Save together the parameters, the other state, and the program."""
     state.save(program, model_path, protocol if pickle_protocol is None else pickle_protocol)
 
 
@@ -95,8 +95,8 @@ def serialize_persistables(
 
 
 def deserialize_program(data: bytes) -> Program:
-    """Undo `serialize_program`."""
-    return saved_model.as_program(saved_model.parse(data))
+    """Undo `serialize_program`, or `Program.serialize_to_string`."""
+    return programs.parse_whole(data)
 
 
 def deserialize_persistables(program: Program, data: bytes, executor: Any = None) -> None:

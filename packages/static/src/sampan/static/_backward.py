@@ -8,8 +8,8 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.inference import shapes_match
 from sampan.core.ops.copying import overwrite
-from sampan.static._building import continuing, program_of
-from sampan.static._program import Phase, Program, as_list
+from sampan.static._building import ProgramRecorder, continuing, program_of
+from sampan.static._program import BackwardPass, Phase, Program, as_list
 from sampan.static._recompute import with_recomputation
 from sampan.static._variable import Variable
 from sampan.static.control.bodies import substitute
@@ -30,22 +30,33 @@ def _variables(caller: str, name: str, program: Program, given: Iterable[Any]) -
 
 
 def _through_state(
-    instructions: Sequence[Instruction], ends: Collection[Value]
+    instructions: Sequence[Instruction], passing: Collection[Value]
 ) -> tuple[list[Instruction], dict[Value, Value]]:
-    """Read what was assigned in place of state that takes gradients, other than ``ends``.
-
-    Return the code, and the Value that each such state holds after it.
-    """
+    """Return code that reads what ``passing`` was assigned, and the Value that each holds after."""
     code, held = [], dict[Value, Value]()
     for each in instructions:
         code.append(each if held.keys().isdisjoint(each.reads()) else substitute(each, held))
         for state in each.mutates():
             held.pop(state, None)
-            if each.op is overwrite and not (state.stop_gradient or state in ends):
+            if each.op is overwrite and state in passing:
                 value = code[-1].arguments[1]
                 if (value.spec.shape, value.spec.dtype) == (state.spec.shape, state.spec.dtype):
                     held[state] = value
     return code, held
+
+
+def record_pass(
+    recorder: ProgramRecorder, backward: BackwardPass, checkpoints: Collection[Value] = ()
+) -> None:
+    """Record a backward pass through all that precedes it, and fill in its gradients."""
+    instructions, held = _through_state(recorder.history(), set(backward.passing))
+    pairs = [(held.get(target, target), Variable(seed)) for target, seed in backward.seeds]
+    with recorder.capture() as code:
+        grads = differentiate(recorder, instructions, pairs, backward.sources, set(backward.stops))
+    backward.grads = {value: recorder.value_of(grad) for value, grad in grads.items()}
+    with recorder.deriving(backward):
+        for instruction in with_recomputation(instructions, code.instructions, set(checkpoints)):
+            recorder.emit(instruction)
 
 
 def _append(
@@ -58,31 +69,27 @@ def _append(
     checkpoints: Iterable[Variable] = (),
 ) -> list[Variable | None]:
     """Append the pass, name each gradient ``x@GRAD``, and return those of ``sources``."""
-    block, stops = program.global_block(), {variable._value for variable in blocked}
-    live = {each._value for each in sources if not each.stop_gradient} - stops
-    forward = list(program.list_vars())
+    block, stops = program.global_block(), dict.fromkeys(variable._value for variable in blocked)
+    forward, ends = list(program.list_vars()), {each._value for each in sources} | stops.keys()
+    live = dict.fromkeys(x._value for x in sources if not (x.stop_gradient or x._value in stops))
+    state = [x._value for x in forward if x.persistable and not x.stop_gradient]
     with continuing(program) as recorder, program._in_phase(phase):
-        instructions, held = _through_state(recorder.history(), live | stops)
-        pairs = [
-            (
-                held.get(target._value, target._value),
-                ops.ones_like(target) if seed is None else seed.astype(target.dtype),
-            )
+        grads = [
+            ops.ones_like(target) if seed is None else seed.astype(target.dtype)
             for target, seed in zip(targets, seeds, strict=True)
         ]
-        with recorder.capture() as backward:
-            grads = differentiate(recorder, instructions, pairs, live, stops)
-        kept = {variable._value for variable in checkpoints}
-        for instruction in with_recomputation(instructions, backward.instructions, kept):
-            recorder.emit(instruction)
-        named: dict[Value, Variable] = {}
-        for variable in forward:
-            if variable._value in grads:
-                name = f"{variable.name}@GRAD"
-                while block.has_var(name):
-                    name += "@RENAME"
-                value = recorder.value_of(grads[variable._value])
-                named[variable._value] = block._add(Variable(value, name))
+        pairs = [
+            (y._value, recorder.value_of(grad)) for y, grad in zip(targets, grads, strict=True)
+        ]
+        backward = BackwardPass(pairs, [*live], [*stops], [v for v in state if v not in ends])
+        record_pass(recorder, backward, [variable._value for variable in checkpoints])
+    named: dict[Value, Variable] = {}
+    for variable in forward:
+        if variable._value in backward.grads:
+            name = f"{variable.name}@GRAD"
+            while block.has_var(name):
+                name += "@RENAME"
+            named[variable._value] = block._add(Variable(backward.grads[variable._value], name))
     return [named.get(each._value) if each._value in live else None for each in sources]
 
 

@@ -14,10 +14,10 @@ from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.copying import overwrite
-from sampan.core.state import Make
+from sampan.core.state import Make, keeping_idle_ops
 from sampan.kernels import _native
 from sampan.static._placeholders import fit_placeholder, is_blank
-from sampan.static._program import Operator, Phase, Program
+from sampan.static._program import BackwardPass, Operator, Phase, Program
 from sampan.static._variable import Parameter, Variable
 from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Recorder, current_recorder
@@ -113,6 +113,18 @@ class ProgramRecorder(Recorder):
             program.global_block().ops.append(operator)
             program._changed()
 
+    @contextlib.contextmanager
+    def deriving(self, backward: BackwardPass) -> Iterator[None]:
+        """Mark the operators that the block's instructions make up as those of a backward pass."""
+        operators = default_main_program().global_block().ops
+        start = len(operators)
+        yield
+        for each in operators[start:]:
+            each.backward = backward
+        # A loaded pass is an operator of its own, which has only just been opened.
+        if self._open is not None and self._open.type == "sampan_gradients":
+            self._open.backward = backward
+
     def history(self) -> list[Instruction]:
         """Return what runs before the next instruction, in the program and in the open blocks."""
         pending = [each for each in (self._open, *self._captures[1:]) if each is not None]
@@ -133,10 +145,19 @@ class ProgramRecorder(Recorder):
         self._outside = default_main_program()._outside
         return super().outside_value(key, name, source)
 
+    @staticmethod
+    def _local(variable: Variable) -> Variable:
+        """Another program's variable means this one's of the same name, as a clone has."""
+        block = default_main_program().global_block()
+        is_foreign = variable.block is not None and variable.block is not block
+        return block.vars.get(variable.name, variable) if is_foreign else variable
+
     def value_of(self, tensor: Tensor) -> Value:
         """Also take in state from another program, which the scope shares by name."""
-        if not (isinstance(tensor, Variable) and tensor.persistable):
+        if not isinstance(tensor, Variable):
             return super().value_of(tensor)
+        if not tensor.persistable:
+            return self._local(tensor)._value
         block = default_main_program().global_block()
         if not block.has_var(tensor.name):
             block._add(tensor._twin())
@@ -144,7 +165,7 @@ class ProgramRecorder(Recorder):
 
     def point(self, variable: Variable, value: Value) -> None:
         """Keep no record of edits outside a capture, since this recorder is never discarded."""
-        program = default_main_program()
+        program, variable = default_main_program(), self._local(variable)
         if len(self._captures) > 1 and is_blank(program, variable._value, self.history):
             fit_placeholder(program, variable, value.spec)
         super().point(variable, value)
@@ -204,7 +225,7 @@ class ProgramRecorder(Recorder):
 
     def by_phase(self, name: str, training: Make, inference: Make) -> Tensor:
         """Record both, so that either computes the same Value."""
-        with self.capture() as for_test:
+        with self.capture() as for_test, keeping_idle_ops():
             ops.clone(inference())
         with self.capture() as for_training:
             result = ops.clone(training())

@@ -224,6 +224,8 @@ class Executor(DatasetRuns):
         if feed is not None and not isinstance(feed, Mapping):
             raise TypeError(f"run: feed must be a dict, not {type(feed).__name__}.")
         feed = {getattr(name, "name", name): data for name, data in (feed or {}).items()}
+        if program._rate_names and (scheduler := getattr(program, "lr_scheduler", None)):
+            feed = dict.fromkeys(program._rate_names, float(scheduler())) | feed
         wanted = [item for each in as_list(fetch_list) for item in _flattened(each)]
         fetches = tuple(
             _fetch_key(program, each) for each in wanted if not isinstance(each, Operator)

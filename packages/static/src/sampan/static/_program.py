@@ -27,6 +27,19 @@ class Phase(enum.Enum):
     OPTIMIZE = "optimize"
 
 
+@dataclasses.dataclass(eq=False)
+class BackwardPass:
+    """What a backward pass differentiates, which is all that a file keeps of it."""
+
+    # Each target with its gradient.
+    seeds: list[tuple[Value, Value]]
+    sources: list[Value]
+    stops: list[Value]
+    # State that hands its gradient on to what was assigned to it.
+    passing: list[Value]
+    grads: dict[Value, Value] = dataclasses.field(default_factory=dict)
+
+
 @dataclasses.dataclass(eq=False, repr=False)
 class Operator:
     """One step of a program, made of one or more instructions."""
@@ -37,6 +50,9 @@ class Operator:
     # What a clone for testing runs in their place, if that differs.
     for_test: list[Instruction] | None = None
     scope: str = "/"
+    backward: BackwardPass | None = None
+    # Its copies in clones have the same.
+    identity: object = dataclasses.field(default_factory=object)
 
     def _outputs(self) -> list[Value]:
         return [value for each in self.instructions for value in (*each.outputs, *each.mutates())]
@@ -187,6 +203,11 @@ class Program:
         self._jobs: dict[Any, Any] = {}
         # The outputs that a loaded program was saved with.
         self._fetch_names: list[str] = []
+        # Of a loaded program: the state that an `lr_scheduler` sets, any operator that has no form
+        # for testing, and its files with the version that they stand for.
+        self._rate_names: list[str] = []
+        self._untestable: str | None = None
+        self._source: tuple[int, dict[str, bytes]] | None = None
 
     @property
     def random_seed(self) -> int:
@@ -275,6 +296,7 @@ class Program:
         twin = Program()
         twin._seed, twin._placeholders = self._seed, dict(self._placeholders)
         twin._initializes, twin._outside = set(self._initializes), dict(self._outside)
+        twin._rate_names, twin._untestable = self._rate_names, self._untestable
         block = twin.global_block()
         block.ops = [copy.copy(operator) for operator in operators]
         dropped = {v for each in self._instructions() for v in each.outputs}
@@ -284,20 +306,51 @@ class Program:
                 block._add(variable._twin())
         return twin
 
+    def _for_test(self) -> list[Operator]:
+        """Return the forward operators as a test runs them."""
+        if self._untestable is not None:
+            raise NotImplementedError(
+                f"The file of this program does not say what its {self._untestable} does in a "
+                "test. Save the clone for testing too."
+            )
+        return [
+            dataclasses.replace(each, instructions=each.for_test or each.instructions)
+            for each in self.global_block().ops
+            if each.phase is Phase.FORWARD
+        ]
+
     def clone(self, for_test: bool = False) -> Program:
         """Return a copy that shares this program's state in a scope.
 
         A copy for testing has no backward or optimizer operators, drops nothing out, and normalises
         by the running statistics.
         """
-        operators = self.global_block().ops
-        if for_test:
-            operators = [
-                dataclasses.replace(each, instructions=each.for_test or each.instructions)
-                for each in operators
-                if each.phase is Phase.FORWARD
-            ]
-        return self._with_operators(operators)
+        from sampan.static._cloning import separate
+
+        operators = self._for_test() if for_test else self.global_block().ops
+        twin = self._with_operators(operators)
+        if not for_test and self._source is not None and self._source[0] == self._version:
+            twin._source = twin._version, self._source[1]
+        separate(twin)
+        return twin
+
+    @property
+    def desc(self) -> Program:
+        """The program itself, for Paddle's spelling ``program.desc.serialize_to_string()``."""
+        return self
+
+    def serialize_to_string(self) -> bytes:
+        """Return the whole program as a ProgramDesc, without the values of its state."""
+        from sampan.static.files.programs import serialize_whole
+
+        return serialize_whole(self, as_pir=False).program
+
+    @staticmethod
+    def parse_from_string(binary_str: bytes) -> Program:
+        """Undo `serialize_to_string`."""
+        from sampan.static.files.programs import parse_whole
+
+        return parse_whole(binary_str)
 
     def _updates(self) -> list[Operator]:
         """Return the optimizers' operators, and the branches and loops that hold some."""
@@ -318,7 +371,7 @@ class Program:
         block, wanted, kept = self.global_block(), set(), set()
         for target in as_list(targets) or [None]:
             if isinstance(target, Operator):
-                kept.add(target)
+                kept.add(target.identity)
             elif isinstance(target, (Variable, str)):
                 wanted.add(block.var(target if isinstance(target, str) else target.name)._value)
             else:
@@ -327,10 +380,10 @@ class Program:
         fed = (block.var(name)._value for name in as_list(feeded_var_names))
         given = {value for value in fed if not value.is_state}
         for operator in reversed(block.ops):
-            if operator in kept or not (wanted - given).isdisjoint(operator._outputs()):
-                kept.add(operator)
+            if operator.identity in kept or not (wanted - given).isdisjoint(operator._outputs()):
+                kept.add(operator.identity)
                 wanted.update(free_values(operator.instructions, []))
-        return self._with_operators([operator for operator in block.ops if operator in kept])
+        return self._with_operators([each for each in block.ops if each.identity in kept])
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
         """Return a listing. Nothing in it can fail or is left out, whatever the arguments."""

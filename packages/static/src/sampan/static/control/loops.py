@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sampan.core import Tensor, ops, unique_name
+from sampan.core import Tensor, ops
 from sampan.core.inference import Spec
 from sampan.core.symbolic import is_known
 from sampan.static._variable import Variable
@@ -24,6 +23,7 @@ from sampan.static.control.bodies import (
     truth,
 )
 from sampan.static.control.iteration import loop
+from sampan.static.control.naming import SameNames
 from sampan.static.control.nests import (
     are_same,
     as_operand,
@@ -37,30 +37,6 @@ from sampan.static.recorder import Recorder, current_recorder
 from sampan.static.shapes import follow_elements, infer_call
 
 __all__ = ["looping", "trace_loop", "while_loop"]
-
-
-class _SameNames(unique_name.UniqueNameGenerator):
-    """Gives each tracing of some code the same names, so that it declares its parameters once."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._given: dict[str, list[str]] = collections.defaultdict(list)
-        self._taken = collections.Counter[str]()
-
-    @contextlib.contextmanager
-    def again(self) -> Iterator[None]:
-        self._taken.clear()
-        self._outer = unique_name.switch(self)
-        try:
-            yield
-        finally:
-            unique_name.switch(self._outer)
-
-    def __call__(self, key: str) -> str:
-        if self._taken[key] == len(self._given[key]):
-            self._given[key].append(self._outer(key))
-        self._taken[key] += 1
-        return self._given[key][self._taken[key] - 1]
 
 
 def _widened(
@@ -123,7 +99,7 @@ def trace_loop(
 ) -> None:
     """Trace ``turn`` until it has been traced for every shape that it may get, and record it."""
     starts = {variable: _start(recorder, variable._value) for variable in (going, *variables)}
-    names = _SameNames()
+    names = SameNames()
     while True:
         revision = recorder.revision
         with names.again(), tracing(recorder, "body") as trace:

@@ -161,8 +161,8 @@ def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None)
     saved.require_known()
     if saved.has_training_ops:
         warnings.warn(
-            f"The backward and optimizer ops in {saved.source} are left out. To train the program, "
-            "call minimize on its loss again.",
+            f"The backward and optimizer ops in {saved.source} are left out of a model for "
+            "inference. To train the program, open it with paddle.load.",
             stacklevel=3,
         )
     program = Program()
@@ -177,9 +177,9 @@ def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None)
             Parameter(value, trainable=each.is_trainable) if each.is_parameter else Variable(value)
         )
     with recording_into(program), unique_name.guard("loaded_"):
-        named = saved.build(dict(block.vars), False)
+        named = saved.build(given := dict(block.vars), False)
     for name, x in named.items():
-        if isinstance(x, Variable) and not block.has_var(name):
+        if isinstance(x, Variable) and name not in given:
             block._add(Variable(x._value, name))
     program._fetch_names = list(saved.outputs)
     return program

@@ -16,18 +16,16 @@ from sampan.io._atomic import PathLike
 from sampan.io._bytes import Array
 from sampan.io._objects import array_of, check_protocol, write_pickle
 from sampan.static._building import default_main_program
-from sampan.static._program import Phase, Program
+from sampan.static._program import Program
 from sampan.static._variable import Parameter, Variable
 from sampan.static.files.models import (
-    Serialized,
+    chosen_format,
     restore,
-    serialize,
     stored_values,
-    uses_pir,
     write_programs,
 )
+from sampan.static.files.programs import serialize_whole
 from sampan.static.files.saved_model import PROGRAM_SUFFIXES
-from sampan.static.graph import free_values
 
 Predicate = Callable[[Variable], bool]
 
@@ -111,33 +109,10 @@ def load_vars(
     assign(chosen, records, os.fspath(dirname))
 
 
-def serialize_whole(program: Program, as_pir: bool) -> Serialized:
-    """Write the forward part of a program, with the results that nothing reads as outputs."""
-    block = program.global_block()
-    code = [
-        each
-        for op in block.ops
-        if op.phase is Phase.FORWARD
-        for each in op.for_test or op.instructions
-    ]
-    read, made = (
-        {v for each in code for v in each.reads()},
-        {each.outputs[0] for each in code if each.outputs},
-    )
-    ends = [block.var(name) for name in program._fetch_names] or [
-        x for x in block.vars.values() if x._value in made - read
-    ]
-    free = {value.name for value in free_values(code, [])}
-    feeds = [x for x in block.vars.values() if x.is_data or (x.name in free and not x.persistable)]
-    return serialize(
-        program, feeds, ends, as_pir and not any(x.lod_level for x in feeds), keeps_all=True
-    )
-
-
 def save(
     program: Program, model_path: PathLike, protocol: int = 4, *, as_pir: bool | None = None
 ) -> None:
-    """Save together the parameters, the other state, and the forward part of the program."""
+    """Save together the parameters, the other state, and the program."""
     check_protocol(protocol)
     program, (folder, stem) = _program(program), io.split_prefix(model_path)
     state = _chosen(program, None, is_persistable)
@@ -150,10 +125,10 @@ def save(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A checkpoint is for its state.
-            whole = serialize_whole(program, uses_pir() if as_pir is None else as_pir)
-        programs[whole.suffix] = whole.program
+            whole = serialize_whole(program, chosen_format() if as_pir is None else as_pir)
+        programs = whole.programs
         values[".pdopt"] |= whole.constants
-    except ValueError as error:
+    except (NotImplementedError, TypeError, ValueError) as error:
         warnings.warn(f"save: the state is saved, but not the program. {error}", stacklevel=2)
     with io.atomic_files(folder) as files:
         for suffix, tensors in values.items():

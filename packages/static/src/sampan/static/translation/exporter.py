@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from sampan.core import DType, Tensor
 from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import DTypeLike, as_dtype
@@ -135,7 +137,13 @@ class Exporter(FreezingRecorder):
             self.add(
                 Node("full", {**layout, "value": number, "str_value": str(number + 0)}, [made])
             )
-        elif is_exact and label in _LISTS and array.size <= _LARGEST_INLINE:
+        # Paddle 3 cannot read a list that holds NaN or an infinity.
+        elif (
+            is_exact
+            and label in _LISTS
+            and array.size <= _LARGEST_INLINE
+            and np.isfinite(array).all()
+        ):
             values = array.ravel().tolist()
             lists = {"values": values, f"{_LISTS[label]}_values": values}
             self.add(Node("assign_value", layout | lists, [made]))
@@ -260,31 +268,31 @@ def export(
     state: dict[Value, Declared],
     instructions: Sequence[Instruction],
     outputs: Sequence[tuple[str, Value]],
+    make_exporter: Callable[..., Exporter] = Exporter,
 ) -> Exported:
     """Spell a graph."""
-    from sampan.static.translation import spellings  # noqa: F401
+    from sampan.static.translation.spellings import sequences
 
     # An edited Value comes to stand for its new elements, so another stands for the stored ones.
     edited = {value for each in instructions for value in each.mutates()}
     stored = {value: Value(value.name, value.spec) for value in state if value in edited}
-    own = Exporter(inputs, {stored.get(value, value): each for value, each in state.items()})
+    own = make_exporter(inputs, {stored.get(value, value): each for value, each in state.items()})
     values = [value for _, value in outputs]
     read = {value for each in instructions for value in each.reads()}
     read.update(level for value in values for level in value.lod)
     own.aliases |= stored | {value: UNUSED for value in read if value.name.startswith(TOKEN)}
     with using_mode(own):
         for x in inputs:
-            for level, offsets in enumerate(x.lod):
-                if offsets in read:
-                    own.aliases[offsets] = made = Value("offsets", offsets.spec)
-                    own.add(Node("sampan_offsets", {"x": x, "level": level}, [made]))
+            if not read.isdisjoint(x.lod):
+                sequences.split_input(x)
         own.run(instructions, values)
         for name, value in outputs:
-            is_divided = value.lod and all(level in own.aliases for level in value.lod)
-            # A copy, since an output has a name of its own.
-            arguments = {"x": value, "offsets": value.lod} if is_divided else {"x": value}
-            copy, kind = Value(name, value.spec), "sampan_with_lod" if is_divided else "assign"
-            own.add(Node(kind, {key: own.operand(each) for key, each in arguments.items()}, [copy]))
+            if value.lod and all(level in own.aliases for level in value.lod):
+                copy = sequences.joined_output(name, value)
+            else:
+                # A copy, since an output has a name of its own.
+                copy = Value(name, value.spec)
+                own.add(Node("assign", {"x": own.operand(value)}, [copy]))
             own.result.block.results.append(copy)
             own.result.output_names.append(name)
         own.result.writes = {target: own.copy(value) for value, target in stored.items()}

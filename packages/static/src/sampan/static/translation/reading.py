@@ -124,6 +124,8 @@ def apply(recorder: Recorder, signature: Signature, arguments: Mapping[str, Any]
     def folded(result: Any) -> Any:
         if not isinstance(result, Variable):
             return [folded(each) for each in result] if isinstance(result, list) else result
+        if values[result].is_state:
+            return result
         constant = recorder.constant(tensor := known.get(values[result], values[result].constant))
         # So that a shape stays known when this is joined with the sizes of a tensor.
         constant._value.sizes = tensor if tensor.dtype in (DType.INT32, DType.INT64) else None

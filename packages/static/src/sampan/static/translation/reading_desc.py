@@ -25,6 +25,7 @@ from sampan.static.translation.reading import (
     repeat,
     require_squeezed,
 )
+from sampan.static.translation.releases import release_of
 from sampan.static.translation.signatures import BY_OLD_NAME, Parameter
 
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})
@@ -32,11 +33,6 @@ _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "w
 _TRAINING_ROLES = 0x13
 
 Names = dict[str, Any]
-
-
-def _is_forward(op: desc.Op) -> bool:
-    role = op.attrs.get("op_role", 0)
-    return not (isinstance(role, int) and role & _TRAINING_ROLES)
 
 
 def _flat(slots: Mapping[str, list[str]]) -> list[str]:
@@ -54,10 +50,10 @@ class DescProgram(SavedProgram):
 
     def __init__(self, program: desc.Program, source: str) -> None:
         super().__init__(source)
-        self._blocks = program.blocks
+        self._blocks, self._release = program.blocks, release_of(program)
         self._variables = {var.name: var for block in self._blocks[::-1] for var in block.vars}
         everything = list(self._walk(0))
-        self.has_training_ops = not all(map(_is_forward, self._blocks[0].ops))
+        self.has_training_ops = not all(map(self._keeps, self._blocks[0].ops))
         self.ops = collections.Counter(op.type for op in everything)
         self.unknown_ops = sorted(self.ops.keys() - _STRUCTURE - BY_OLD_NAME.keys())
         self._reads = collections.Counter(
@@ -72,6 +68,8 @@ class DescProgram(SavedProgram):
         self.outputs, stored = ends("fetch", "inputs"), program.stored_names()
         made = {name for op in everything for name in _flat(op.outputs)}
         free = [name for name in self._reads if name not in made and name not in stored]
+        # A backward pass names gradients that nothing computes.
+        free = [name for name in free if "@GRAD" not in name and name != "@EMPTY@"]
         self.inputs = list(
             map(self._declared, ends("feed", "outputs") if "feed" in self.ops else free)
         )
@@ -98,8 +96,14 @@ class DescProgram(SavedProgram):
         )
         return Declared(name, spec, var.lod_level, is_parameter, is_trainable)
 
+    @staticmethod
+    def _keeps(op: desc.Op) -> bool:
+        """Return whether an op is part of the forward pass."""
+        role = op.attrs.get("op_role", 0)
+        return not (isinstance(role, int) and role & _TRAINING_ROLES)
+
     def _walk(self, index: int) -> Iterator[desc.Op]:
-        for op in filter(_is_forward, self._blocks[index].ops):
+        for op in filter(self._keeps, self._blocks[index].ops):
             yield op
             for inner in op.sub_blocks():
                 yield from self._walk(inner)
@@ -129,17 +133,20 @@ class DescProgram(SavedProgram):
         for var in block.vars:
             if var.kind is desc.VarKind.TENSOR_ARRAY and var.name not in names:
                 names[var.name] = control.create_array(var.dtype or "float32")
-        for op in filter(_is_forward, block.ops):
-            with self._translating(op.type) as recorder:
-                if op.type == "conditional_block":
-                    self._branch(op, names, training)
-                elif op.type == "while":
-                    self._loop(op, names, training)
-                elif op.type == "select_input":
-                    self._select(op, names)
-                elif op.type not in _STRUCTURE:
-                    self._compute(recorder, op, names, training)
+        for op in filter(self._keeps, block.ops):
+            self._step(op, names, training)
         return names
+
+    def _step(self, op: desc.Op, names: Names, training: bool) -> None:
+        with self._translating(op.type) as recorder:
+            if op.type == "conditional_block":
+                self._branch(op, names, training)
+            elif op.type == "while":
+                self._loop(op, names, training)
+            elif op.type == "select_input":
+                self._select(op, names)
+            elif op.type not in _STRUCTURE:
+                self._compute(recorder, op, names, training)
 
     @staticmethod
     def _argument(op: desc.Op, parameter: Parameter, names: Names) -> Any:
@@ -164,7 +171,9 @@ class DescProgram(SavedProgram):
         }
         if op.type == "fill_constant" and op.inputs.get("ValueTensor"):
             arguments["str_value"] = ""
-        results = apply(recorder, signature, arguments | {"is_test": not training})
+        results = apply(
+            recorder, signature, arguments | {"is_test": not training, "release": self._release}
+        )
         if signature.name == "squeeze" and (out := self._variables[op.outputs["Out"][0]]).shape:
             require_squeezed(results[0], out.shape)
         for slot, result in zip(signature.outputs, results, strict=False):

@@ -129,29 +129,35 @@ class PirProgram(SavedProgram):
         self, block: pir.Block, values: Values, named: dict[str, Any], training: bool
     ) -> list[Any]:
         for op in block.ops:
-            # A copy of state that is edited, since a result may be a view of an operand.
-            operands = [
-                ops.clone(named[self._owners[id]]) if id in self._owners else values[id]
-                for id in op.inputs
-            ]
             if _bare(op) == "yield":
-                return operands
-            with self._translating(_bare(op)) as recorder:
-                if op.regions:
-                    results = self._control(op, operands, (values, named, training))
-                elif _is_structure(op):
-                    results = self._structure(op, operands, named)
-                else:
-                    results = self._compute(recorder, op, operands, training)
-                if _bare(op).removesuffix("_") == "squeeze":
-                    require_squeezed(results[0], getattr(op.outputs[0].type, "shape", ()))
-                padded = [*results, *[None] * len(op.outputs)]
-                values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
-                if (edited := _edited(op)) is not None:
-                    values[edited] = results[0]
-                    if edited in self._owners:
-                        overwrite(named[self._owners[edited]], results[0])
+                return self._operands(op, values, named)
+            self._step(op, values, named, training)
         return []
+
+    def _operands(self, op: pir.Op, values: Values, named: dict[str, Any]) -> list[Any]:
+        """State that is edited is copied, since a result may be a view of an operand."""
+        return [
+            ops.clone(named[self._owners[id]]) if id in self._owners else values[id]
+            for id in op.inputs
+        ]
+
+    def _step(self, op: pir.Op, values: Values, named: dict[str, Any], training: bool) -> None:
+        operands = self._operands(op, values, named)
+        with self._translating(_bare(op)) as recorder:
+            if op.regions:
+                results = self._control(op, operands, (values, named, training))
+            elif _is_structure(op):
+                results = self._structure(op, operands, named)
+            else:
+                results = self._compute(recorder, op, operands, training)
+            if _bare(op).removesuffix("_") == "squeeze":
+                require_squeezed(results[0], getattr(op.outputs[0].type, "shape", ()))
+            padded = [*results, *[None] * len(op.outputs)]
+            values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
+            if (edited := _edited(op)) is not None:
+                values[edited] = results[0]
+                if edited in self._owners:
+                    overwrite(named[self._owners[edited]], results[0])
 
     @staticmethod
     def _structure(op: pir.Op, operands: list[Any], named: dict[str, Any]) -> list[Any]:

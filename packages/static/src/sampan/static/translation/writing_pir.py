@@ -116,6 +116,7 @@ def write_pir(exported: Exported) -> pir.Program:
     writer = _Writer()
     for value, declared in exported.state.items():
         flags = {"stop_gradient": not declared.is_trainable, "trainable": declared.is_trainable}
+        flags["is_parameter"] = declared.is_parameter
         writer.ops.append(pir.parameter(declared.name, writer.result(value), **flags))
     for value, declared in exported.inputs.items():
         if declared.lod_level:

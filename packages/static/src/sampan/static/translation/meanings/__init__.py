@@ -10,9 +10,11 @@ from sampan.static.translation.meanings import (  # noqa: F401
     layers,
     linalg,
     losses,
+    optimizers,
     resizing,
     sequences,
     slicing,
     special,
     stored_calls,
+    training,
 )

@@ -19,7 +19,7 @@ from sampan.core.ops.sizes import size_of
 from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.windows import as_padding, to_channels_first, to_channels_last
 from sampan.core.random import next_key
-from sampan.core.state import idle
+from sampan.core.state import by_phase, idle
 from sampan.static.translation.releases import PADDLE_2, RELEASE
 from sampan.static.translation.signatures import define, defines
 
@@ -198,7 +198,10 @@ def _dropout(x: Tensor, p: float, is_test: bool, mode: str) -> Tensor:
     is_upscaled = mode == "upscale_in_train"
     if is_test:
         return idle(idle_dropout, x, p, is_upscaled)
-    return dropout(x, next_key(), p, 1 / (1 - p) if is_upscaled and p < 1 else 1.0)
+    scale = 1 / (1 - p) if is_upscaled and p < 1 else 1.0
+    return by_phase(
+        "dropout", lambda: dropout(x, next_key(), p, scale), lambda: _dropout(x, p, True, mode)
+    )
 
 
 @defines(

@@ -11,6 +11,7 @@ from sampan.static.translation.spellings import (  # noqa: F401
     effects,
     layers,
     linalg,
+    optimizers,
     sequences,
     special,
 )

@@ -1,0 +1,196 @@
+"""A saved training program goes on training when it is loaded, whoever saved it.
+
+`training_programs` made the archives in ``trained`` under the releases that name them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from training_programs import STEPS, batch, cases, fluid_cases
+
+import paddle
+from paddle import fluid, nn, static
+from paddle.fluid import layers
+from sampan.io import program_desc
+
+RELEASES = {"1.8.5": fluid_cases(), "2.6.2": cases(), "3.3.1": cases(), "sampan-0.2": cases()}
+ONES = {"x": np.ones((1, 1), "float32")}
+
+
+@pytest.fixture(autouse=True)
+def program():
+    main = static.Program()
+    paddle.enable_static()
+    scope, names = static.scope_guard(static.Scope()), fluid.unique_name.guard()
+    with static.program_guard(main, static.Program()), scope, names:
+        yield main
+    paddle.disable_static()
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    for release in RELEASES:
+        shutil.unpack_archive(Path(__file__).parent / f"trained/{release}.zip", folder / release)
+    return folder
+
+
+def held(name):
+    return np.array(static.global_scope().find_var(name).get_tensor())
+
+
+def started():
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    return executor
+
+
+def train(program, loss):
+    executor = static.Executor()
+    return [executor.run(program, batch(at + 1), [loss])[0].item() for at in range(STEPS)]
+
+
+def loaded(file):
+    program = paddle.load(file)
+    static.load(program, file)
+    return program
+
+
+@pytest.mark.parametrize(("release", "name"), [(r, n) for r in RELEASES for n in RELEASES[r]])
+def test_paddles_program_gives_paddles_losses(trained, release, name):
+    expected = json.loads((trained / release / "expected.txt").read_text())[name]
+    program = loaded(trained / release / f"{name}.{'json' if release == '3.3.1' else 'pdmodel'}")
+    static.Executor().run(program.clone(for_test=True), batch(9), [expected["loss"]])
+    again = static.Program.parse_from_string(program.desc.serialize_to_string())
+    assert train(again, expected["loss"]) == pytest.approx(expected["losses"], rel=2e-4)
+    norms = {name: np.linalg.norm(held(name)) for name in expected["norms"]}
+    assert norms == pytest.approx(expected["norms"], rel=2e-4, abs=1e-6)
+
+
+def dropping():
+    x = static.data("x", [None, 2, 4, 4])
+    loss = nn.Dropout(0.3)(nn.Linear(4, 4)(x)).square().mean()
+    paddle.optimizer.Adam(0.05, amsgrad=True).minimize(loss)
+    average = static.ExponentialMovingAverage(0.5)
+    average.update()
+    return loss
+
+
+def adversarial():
+    """The second pass reads weights that the first has changed, and a gradient is a loss."""
+    x = static.data("x", [None, 2, 4, 4])
+    maker, judge = nn.Linear(4, 4), nn.Linear(4, 1)
+    made = maker(x)
+    score = judge(made).tanh()
+    loss = score.mean() + static.gradients(score, made)[0].square().mean()
+    paddle.optimizer.SGD(0.5).minimize(loss, parameters=judge.parameters())
+    paddle.optimizer.NAdam(0.1).minimize(-loss, parameters=maker.parameters())
+    return loss
+
+
+def recurrent():
+    x = fluid.data("x", [None, 2, 4, 4])
+    steps = layers.reshape(x, [layers.shape(x)[0], -1, 4])
+    loss = layers.mean(layers.rnn(layers.GRUCell(3), steps)[0])
+    fluid.optimizer.Adam(0.05).minimize(loss)
+    return loss
+
+
+def branching():
+    x = static.data("x", [None, 2, 4, 4])
+    loss = nn.functional.relu(nn.Linear(4, 4)(x)).square().mean()
+    rules = paddle.optimizer.Adam(0.1), paddle.optimizer.SGD(0.1)
+    static.nn.cond(x.sum() > 0, *(lambda each=each: each.minimize(loss) and None for each in rules))
+    return loss
+
+
+OWN = {f"fluid_{name}": build for name, build in fluid_cases().items()} | cases()
+OWN |= {each.__name__: each for each in (dropping, adversarial, recurrent, branching)}
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_a_loaded_program_equals_the_saved_one(program, tmp_path, name):
+    loss, executor = OWN[name](), started()
+    static.data("y", [None, 1], "int64")
+    executor.run(program, batch(0))
+    static.save(program, tmp_path / "m")
+
+    def outcome(program):
+        paddle.seed(0)
+        tested = [] if name == "branching" else train(program.clone(for_test=True), loss.name)
+        return tested + train(program, loss.name), {name: held(name) for name in state}
+
+    state = program.state_dict()
+    losses, values = outcome(program)
+    assert losses[-1] != losses[0]
+    for suffix in ("pdmodel", "json"):
+        with static.scope_guard(static.Scope()):
+            again = loaded(tmp_path / f"m.{suffix}")
+            assert {x.name for x in again.all_parameters()} == {
+                x.name for x in program.all_parameters()
+            }
+            found = outcome(again)
+        assert found[0] == pytest.approx(losses, rel=1e-4)
+        for each, value in values.items():
+            np.testing.assert_allclose(found[1][each], value, 1e-3, 1e-5, err_msg=each)
+
+
+def falling(rate):
+    weight = paddle.ParamAttr("w", nn.initializer.Constant(1.0))
+    loss = nn.Linear(1, 1, weight)(static.data("x", [None, 1])).mean()
+    paddle.optimizer.SGD(rate).minimize(loss)
+    return loss
+
+
+def test_the_two_programs_alone_train(program):
+    falling(0.25)
+    startup, main = (
+        static.Program.parse_from_string(each.desc.serialize_to_string())
+        for each in (static.default_startup_program(), program)
+    )
+    executor = static.Executor()
+    executor.run(startup)
+    assert executor.run(main, ONES, ["w@GRAD"])[0].item() == 1
+    executor.run(static.deserialize_program(main.desc.serialize_to_string()), ONES)
+    assert held("w").item() == 0.5
+
+
+def test_a_schedule_stays_where_it_was_until_the_program_gets_it(program, tmp_path):
+    falling(schedule := paddle.optimizer.lr.ExponentialDecay(0.5, 0.5))
+    schedule.step()
+    paddle.save(program, tmp_path / "m.pdmodel")
+    again, executor = paddle.load(tmp_path / "m.pdmodel"), started()
+    schedule.step()
+    executor.run(again, ONES)
+    assert held("w").item() == 0.75
+    again.lr_scheduler = schedule
+    executor.run(again, ONES)
+    assert held("w").item() == 0.625
+
+
+@pytest.mark.parametrize("file", ["2.6.2/sgd.pdmodel", "3.3.1/sgd.json"])
+def test_paddles_program_follows_a_scheduler(trained, file):
+    program = loaded(trained / file)
+    program.lr_scheduler = paddle.optimizer.lr.ExponentialDecay(0.0, 0.5)
+    name = next(x.name for x in program.all_parameters() if x.ndim == 2)
+    before = held(name)
+    static.Executor().run(program, batch(0))
+    np.testing.assert_array_equal(held(name), before)
+
+
+def test_what_cannot_train_is_refused_by_name(trained):
+    parsed = program_desc.parse((trained / "2.6.2/sgd.pdmodel").read_bytes())
+    parsed.blocks[0].ops[-1].type = "dpsgd"
+    next(op for op in parsed.blocks[0].ops if op.type.endswith("_grad")).type = "relu_grad_grad"
+    with pytest.raises(NotImplementedError, match="dpsgd, relu_grad_grad"):
+        static.deserialize_program(program_desc.serialize(parsed))
+
+
+def test_a_clone_for_testing_is_refused_if_the_file_cannot_tell(program):
+    nn.functional.rrelu(static.data("x", [None, 1]))
+    again = static.Program.parse_from_string(program.desc.serialize_to_string())
+    with pytest.raises(NotImplementedError, match="rrelu"):
+        again.clone(for_test=True)
