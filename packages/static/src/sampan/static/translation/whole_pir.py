@@ -52,7 +52,7 @@ class WholePir(PirProgram, WholeProgram):
             if _bare(op) == "set_parameter" or (_bare(op) in _NAMING and not self.inputs):
                 self._declare_assigned(op)
         self.rates = [each.name for each in self.state if each.name.startswith("learning_rate")]
-        self._steps = collections.defaultdict[str, list[Step]](list)
+        self._steps = collections.defaultdict[Any, list[Step]](list)
         self._phases: dict[int, Phase] = {}
 
     @staticmethod
@@ -102,7 +102,9 @@ class WholePir(PirProgram, WholeProgram):
         if phase is not self._phase:
             self._phases.update((value.id, phase) for value in op.outputs if value.id)
         outputs = {value.id: values.get(value.id) for value in op.outputs}
-        self._steps[name.removesuffix("_")].append(Step(op, inputs, outputs, code))
+        step = Step(op, inputs, outputs, code)
+        for key in (None, *self._own(op)):
+            self._steps[name.removesuffix("_"), key].append(step)
 
     @staticmethod
     def _edits(op: pir.Op) -> dict[int, int]:
@@ -129,7 +131,10 @@ class WholePir(PirProgram, WholeProgram):
     def _forward_step(self, op: pir.Op) -> Step:
         """Return the latest op with these attributes that has most of these operands."""
         keys, best, most = set(map(self._key, op.inputs)), None, (-1, False)
-        for step in reversed(self._steps[_forward_name(op) or ""]):
+        # Many ops have equal lists of axes, so those do not narrow the search.
+        tensors = (key for key in map(self._key, op.inputs) if not isinstance(key, str))
+        sharing = [step for key in tensors for step in self._steps[_forward_name(op), key]]
+        for step in reversed(sharing or self._steps[_forward_name(op), None]):
             attrs = step.op.attrs
             shared = attrs.keys() & op.attrs.keys() - {"struct_name", "reduce_all"}
             is_live = not all(step.op.result_attrs.get("stop_gradient", [False]))
