@@ -16,6 +16,7 @@ from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.functional._checks import require_choice
 from sampan.core.inference import Spec, any_below
+from sampan.core.ops.copying import standalone
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
 from sampan.core.promotion import promote_types
@@ -98,8 +99,10 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     for axis, length in others if kind in ("ir", "h") else steps:
         x = _fourier(_resized(x, axis, length), axis, inverse, norm)
     if kind in ("ir", "h"):
-        return ops.real(_fourier(_whole_spectrum(x, last, size), last, inverse, norm))
-    return ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]) if kind in ("r", "ih") else x
+        return _fourier(_whole_spectrum(x, last, size), last, inverse, norm).real().clone()
+    if kind in ("r", "ih"):
+        return standalone(ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]), x)
+    return x
 
 
 def _family(kind: str, what: str) -> list[Callable[..., Tensor]]:

@@ -6,6 +6,7 @@ Equal elements keep their order, and NaN counts as the greatest value.
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,12 +73,10 @@ def _reduced(found: Tensor, x: Tensor, axis: IntLike | None, keepdim: bool) -> T
 
 def _past_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
     """Return what the array method ``search`` finds, once each NaN counts as ``worst``."""
-    # The search stops at any NaN, so its result tells if there is one. A GPU would have to wait.
-    if x.dtype.kind != "f" or xp is np:
-        found = getattr(x, search)(axis, keepdims=True)
-        if x.dtype.kind != "f" or not np.isnan(np.take_along_axis(x, found, axis)).any():
-            return found
-    return getattr(xp.where(xp.isnan(x), worst, x), search)(axis, keepdims=True)
+    # Looking for a NaN is cheaper than the copy, except on a GPU, where it means waiting.
+    if x.dtype.kind == "f" and x.size and (xp is not np or math.isnan(x.max())):
+        x = xp.where(xp.isnan(x), worst, x)
+    return getattr(x, search)(axis, keepdims=True)
 
 
 @op(infer=_infer_search)
