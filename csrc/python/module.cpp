@@ -3,6 +3,7 @@
 #include "python/device.h"
 #include "python/dlpack.h"
 #include "python/loading.h"
+#include "python/one_element.h"
 #include "python/op.h"
 #include "python/plan.h"
 #include "python/tape.h"
@@ -56,4 +57,5 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_device(module);
   sampan::bind_dlpack(module);
   sampan::bind_loading(module);
+  sampan::bind_one_element(module);
 }

@@ -1,10 +1,16 @@
 """The PaddlePaddle release whose API this is. `sampan info` shows Sampan's own versions."""
 
+import os
+import re
+
 from paddle import _lazy
 
 __all__ = ["commit", "cuda", "cudnn", "full_version", "major", "minor", "patch", "rc", "show"]
 
-full_version = "3.3.1"
+# A library that picks its code by the version can be told an older one.
+full_version = os.environ.get("SAMPAN_PADDLE_VERSION") or "3.3.1"
+if not re.fullmatch(r"\d+\.\d+\.\d+", full_version):
+    raise ValueError(f"SAMPAN_PADDLE_VERSION is {full_version!r}, but must be like 1.8.5.")
 major, minor, patch = full_version.split(".")
 rc = "0"
 # This is no build of Paddle's repository.

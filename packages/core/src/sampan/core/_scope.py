@@ -43,6 +43,8 @@ class DenseTensor(Divided):
         """Return the size of each dimension."""
         return list(self._tensor._shape)
 
+    _get_dims = shape
+
     def _dtype(self) -> DType:
         return self._tensor.dtype
 

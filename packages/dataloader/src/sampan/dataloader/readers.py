@@ -41,9 +41,10 @@ class ComposeNotAligned(ValueError):
     """Readers that are composed have different lengths."""
 
 
-def batch(reader: Reader, batch_size: int, drop_last: bool = False) -> Reader:
+def batch(reader: Reader, batch_size: float, drop_last: bool = False) -> Reader:
     """Group the samples into lists."""
-    size = as_count("batch", "batch_size", batch_size)
+    is_whole = isinstance(batch_size, float) and batch_size.is_integer()  # As `64 / 2` gives.
+    size = as_count("batch", "batch_size", int(batch_size) if is_whole else batch_size)
     return lambda: batched(reader(), size, drop_last)
 
 
@@ -186,4 +187,4 @@ def multiprocess_reader(
     """Run each reader in a process, and take their samples in turn. ``use_pipe`` is a hint."""
     if not readers:
         raise ValueError("multiprocess_reader: readers is empty.")
-    return lambda: in_processes(readers, min(queue_size, 64))
+    return lambda: in_processes(readers, min(queue_size or 64, 64))

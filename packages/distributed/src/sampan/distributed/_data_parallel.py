@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sampan.autograd._listeners import listeners
@@ -24,7 +24,7 @@ class _Replica(Averager):
 
     def __init__(self, layer: Layer, sizes: tuple[float, float], group: Group) -> None:
         self._layer, self._sizes = layer, sizes
-        self._parameters: list[Tensor] = []
+        self._parameters: Sequence[Tensor] = []
         # By id, the tensors that are equal on all ranks.
         self._copied: dict[int, Tensor] = {}
         self._has_new = True

@@ -68,4 +68,4 @@ __all__ = [
 
 Tensor = DenseTensor
 
-__getattr__, __dir__ = _lazy.attach(__name__)
+__getattr__, __dir__ = _lazy.attach(__name__, {"DataFeeder": "paddle.fluid.data_feeder"})

@@ -3,6 +3,7 @@
 from typing import NoReturn
 
 from paddle import _lazy
+from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
 from sampan.core import DenseTensor, DType, Scope, cuda
 from sampan.core import DType as DataType
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
@@ -14,12 +15,17 @@ __all__ = [
     "DataType",
     "DenseTensor",
     "EnforceNotMet",
+    "LoDTensor",
     "Place",
     "Scope",
     "VarDesc",
     "get_cuda_device_count",
     "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
 ]
+
+LoDTensor = DenseTensor
 
 
 class EnforceNotMet(RuntimeError):

@@ -1,6 +1,7 @@
 """Paddle 1.8's API. Its scripts run unedited: the first call that needs a program starts one."""
 
 from paddle import _lazy
+from paddle.device import is_compiled_with_xpu
 from paddle.fluid import (
     backward,
     clip,

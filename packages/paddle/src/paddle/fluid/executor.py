@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle.base.executor import _fetch_var
 from paddle.fluid.reader import started_feed
 from sampan import static
 from sampan.core import DenseTensor, Scope

@@ -41,6 +41,7 @@ __all__ = [
     "in_dygraph_mode",
     "name_scope",
     "program_guard",
+    "require_version",
     "set_flags",
 ]
 
@@ -48,6 +49,14 @@ default_main_program = builds(_base.default_main_program)
 default_startup_program = builds(_base.default_startup_program)
 program_guard = builds(_base.program_guard)
 _get_var = builds(_base._get_var)
+
+
+def require_version(min_version: str, max_version: str | None = None) -> None:
+    """Raise unless the range has Paddle 1.8, or else the version that `paddle` announces."""
+    from paddle.utils import _numbers, require_version
+
+    if not _numbers(min_version) <= _numbers("1.8.5") <= _numbers(max_version or "1.8.5"):
+        require_version(min_version, max_version)
 
 
 class _AnyVariable(type):

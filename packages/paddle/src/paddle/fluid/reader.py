@@ -165,8 +165,9 @@ def started_feed(program: Program) -> dict[str, Any]:
 class PyReader(GeneratorLoader):
     """The same loader under its older names."""
 
-    decorate_batch_generator = GeneratorLoader.set_batch_generator
+    decorate_batch_generator = decorate_tensor_provider = GeneratorLoader.set_batch_generator
     decorate_sample_generator = GeneratorLoader.set_sample_generator
+    decorate_paddle_reader = GeneratorLoader.set_sample_list_generator
     decorate_sample_list_generator = GeneratorLoader.set_sample_list_generator
 
 

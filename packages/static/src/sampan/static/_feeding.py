@@ -24,6 +24,9 @@ def fed_tensors(variable: Variable, value: Value, fed: Any) -> Iterator[tuple[Va
         tensor = to_tensor(fed, None if isinstance(fed, np.ndarray) else value.spec.dtype)
         if tensor.ndim == 0 and value.spec.shape == [1]:
             tensor = tensor.reshape([1])
+    # Labels often come as a vector for a column.
+    if variable.need_check_feed and shapes_match([*tensor._shape, 1], value.spec.shape):
+        tensor = tensor.unsqueeze(-1) if value.spec.shape[-1] == 1 else tensor
     if variable.need_check_feed and not shapes_match(tensor._shape, value.spec.shape):
         raise ValueError(
             f"The variable {variable.name} has shape {value.spec.shape}, but was fed shape "

@@ -9,6 +9,7 @@ from paddle import _lazy
 from paddle._refusals import refuse
 from paddle.distributed.fleet.base import topology
 from paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
+from paddle.distributed.fleet.base.role_maker import PaddleCloudRoleMaker
 from paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from sampan.dataloader.slots import InMemoryDataset, QueueDataset
 from sampan.distributed import DataParallel, barrier, get_rank, get_world_size
@@ -38,13 +39,6 @@ fleet = sys.modules[__name__]
 worker_index = rank = get_rank
 worker_num = nranks = world_size = get_world_size
 barrier_worker = barrier
-
-
-class PaddleCloudRoleMaker:
-    """Says which mode `init` starts."""
-
-    def __init__(self, is_collective: bool = False) -> None:
-        self._is_collective = is_collective
 
 
 def init(

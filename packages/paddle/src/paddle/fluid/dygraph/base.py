@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from paddle import _modes
+from paddle.base import dygraph
+from paddle.base.dygraph import to_variable
 from paddle.fluid._adapting import session
-from sampan import autograd, static
-from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
+from sampan import autograd
+from sampan.core import Tensor, no_grad
 from sampan.core._tensor import method
-from sampan.core.places import PlaceLike, as_place
-from sampan.static._building import computing
+from sampan.core.places import PlaceLike
 
 __all__ = [
     "BackwardStrategy",
@@ -80,33 +81,18 @@ enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
 @contextlib.contextmanager
 def guard(place: PlaceLike | None = None) -> Iterator[None]:
     """Run the block's ops as they are called, with new default programs and names from 0."""
-    as_place(place)
     was_chosen, outer = _modes.is_chosen, (session.is_training, session.results)
     is_main = threading.current_thread() is threading.main_thread()
     try:
         # The threads that a script starts in the block must not switch to static mode either.
         _modes.is_chosen |= is_main
-        with (
-            computing(),
-            unique_name.guard(),
-            static.program_guard(static.Program(), static.Program()),
-        ):
+        with dygraph.guard(place):
             _start_session()
             yield
     finally:
         if is_main:
             _modes.is_chosen = was_chosen
         session.is_training, session.results = outer
-
-
-def to_variable(value: Any, name: str | None = None, zero_copy: bool | None = None) -> Tensor:
-    """Return a tensor as it is, or a copy of an array. ``zero_copy`` is a hint."""
-    if isinstance(value, Tensor):
-        return value
-    tensor = to_tensor(value._tensor if isinstance(value, DenseTensor) else value)
-    if name is not None:
-        tensor.name = name
-    return tensor
 
 
 def grad(

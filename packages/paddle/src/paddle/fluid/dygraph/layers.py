@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from paddle.fluid._adapting import session
@@ -30,8 +30,16 @@ class _AnyLayer(type):
 class Layer(nn.Layer, metaclass=_AnyLayer):
     """A `paddle.nn.Layer` whose `train` and `eval` also switch `fluid.layers.dropout`."""
 
+    _built = False
+
+    def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
+        """Make the parameters that depend on the first call's inputs."""
+
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """Run `forward`, and the hooks around it."""
+        if not self._built:
+            self._build_once(*inputs, **kwargs)
+            self._built = True
         return session.watch(super().__call__(*inputs, **kwargs))
 
     def train(self, mode: bool = True) -> Self:
@@ -50,6 +58,13 @@ class Layer(nn.Layer, metaclass=_AnyLayer):
         """Return the layers below this one, or without ``include_sublayers`` its children."""
         below = super().sublayers() if include_sublayers else self.children()
         return [self, *below] if include_self else list(below)
+
+    def named_sublayers(
+        self, prefix: str = "", *args: Any, include_sublayers: bool = True, **kwargs: Any
+    ) -> Iterator[tuple[str, nn.Layer]]:
+        """Yield the layers below this one with their dotted names, unless told not to."""
+        found = super().named_sublayers(prefix, *args, **kwargs)
+        return (pair for pair in found if include_sublayers or pair[1] is self)
 
     def set_dict(  # type: ignore[override]
         self,

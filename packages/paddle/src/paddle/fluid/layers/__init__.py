@@ -2,8 +2,10 @@
 
 from paddle import _lazy
 from paddle.fluid.layers._cells import *
+from paddle.fluid.layers._decoding import *
 from paddle.fluid.layers.control_flow import *
 from paddle.fluid.layers.detection import *
+from paddle.fluid.layers.distributions import *
 from paddle.fluid.layers.io import *
 from paddle.fluid.layers.learning_rate_scheduler import *
 from paddle.fluid.layers.loss import *

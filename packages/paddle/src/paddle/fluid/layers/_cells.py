@@ -52,7 +52,7 @@ class RNNCell:
         return self.call(inputs, states, **kwargs)
 
 
-def _suffixed(attr: ParamAttrLike, suffix: str) -> ParamAttrLike:
+def suffixed(attr: ParamAttrLike, suffix: str) -> ParamAttrLike:
     """Return ``attr`` with a longer name if it has one, as one serves several parameters."""
     if isinstance(attr, str):
         return attr + suffix
@@ -81,7 +81,7 @@ class _GatedCell(RNNCell):
     def _affine(self, gates: int, inputs: Tensor, state: Tensor, suffix: str = "") -> Tensor:
         joined, width = ops.concat([inputs, state], 1), gates * self.hidden_size
         if gates not in self._made:
-            attrs = [_suffixed(attr, suffix) for attr in self._attrs]
+            attrs = [suffixed(attr, suffix) for attr in self._attrs]
             weight = self._helper.required_weight([joined.shape[1], width], attrs[0])
             self._made[gates] = weight, self._helper.bias([width], attrs[1])
         return nn.functional.linear(joined, *self._made[gates])

@@ -17,6 +17,7 @@ __all__ = [
     "dropout",
     "gaussian_random",
     "gaussian_random_batch_size_like",
+    "sampling_id",
     "uniform_random",
     "uniform_random_batch_size_like",
 ]
@@ -115,3 +116,12 @@ def gaussian_random_batch_size_like(
     """Like `gaussian_random`, with one size taken from ``input``."""
     sizes = _with_batch_size(input, shape, input_dim_idx, output_dim_idx)
     return gaussian(sizes, mean, std, seed, dtype)
+
+
+@layer()
+def sampling_id(
+    x: Tensor, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
+) -> Tensor:
+    """Draw a column of each row of probabilities, by a number between ``min`` and ``max``."""
+    draws = uniform_random(ops.shape(x[:, :1]), x.dtype, min, max, seed)
+    return (x.detach()[:, :-1].cumsum(1) <= draws).astype("int64").sum(1).astype(dtype)

@@ -4,9 +4,12 @@ from paddle import _lazy
 from paddle.fluid.layers._activations import *
 from paddle.fluid.layers._arithmetic import *
 from paddle.fluid.layers._dynamic_rnn import *
+from paddle.fluid.layers._features import *
 from paddle.fluid.layers._images import *
 from paddle.fluid.layers._learned import *
+from paddle.fluid.layers._objectives import *
 from paddle.fluid.layers._pooling import *
+from paddle.fluid.layers._previews import *
 from paddle.fluid.layers._random import *
 from paddle.fluid.layers._shaping import *
 from paddle.fluid.layers._tagging import *

@@ -1,0 +1,55 @@
+"""Paddle 1.8's ways into dynamic mode, which Paddle 2 keeps."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from paddle import _lazy
+from paddle._modes import disable_static as enable_dygraph
+from paddle._modes import enable_static as disable_dygraph
+from paddle._modes import in_dynamic_mode as enabled
+from sampan import static
+from sampan.autograd import grad
+from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
+from sampan.core.dtypes import DTypeLike
+from sampan.core.places import PlaceLike, as_place, using_device
+from sampan.static._building import computing
+
+__all__ = [
+    "disable_dygraph",
+    "enable_dygraph",
+    "enabled",
+    "grad",
+    "guard",
+    "no_grad",
+    "to_variable",
+]
+
+
+@contextlib.contextmanager
+def guard(place: PlaceLike | None = None) -> Iterator[None]:
+    """Run the block's ops as they are called, with new default programs and names from 0."""
+    programs = static.program_guard(static.Program(), static.Program())
+    device = contextlib.nullcontext() if place is None else using_device(as_place(place))
+    with computing(), unique_name.guard(), programs, device:
+        yield
+
+
+def to_variable(
+    value: Any,
+    name: str | None = None,
+    zero_copy: bool | None = None,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Return a tensor as it is, or a copy of other data. ``zero_copy`` is a hint."""
+    if isinstance(value, Tensor):
+        return value
+    tensor = to_tensor(value._tensor if isinstance(value, DenseTensor) else value, dtype)
+    if name is not None:
+        tensor.name = name
+    return tensor
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)
