@@ -6,7 +6,7 @@ version of the table stands for Paddle's one array, and the data for nothing.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
@@ -30,13 +30,26 @@ def _run(body: Body, inputs: Sequence[Value]) -> list[Value]:
 def _branch(
     conditions: Sequence[Tensor], inputs: Sequence[Tensor], bodies: Sequence[Body]
 ) -> list[Value]:
-    own = exporter()
-    if not conditions:
-        return _run(bodies[0], list(map(own.found, inputs)))
-    blocks, results = [], list[Value]()
-    for rest in (([], inputs, bodies[:1]), (conditions[1:], inputs, bodies[1:])):
+    """Paddle chooses between two blocks, so a search by halves finds the first true condition."""
+    given = list(map(exporter().found, inputs))
+    if len(conditions) > 1:
+        marks = ops.stack([*conditions, ops.ones([], "bool")]).astype("int32")
+        taken = ops.argmax(marks, 0)
+
+    def among(start: int, stop: int) -> list[Value]:
+        if (middle := (start + stop) // 2) == start:
+            return _run(bodies[start], given)
+        is_early = conditions[start] if middle == start + 1 else taken < middle
+        return _if(is_early, lambda: among(start, middle), lambda: among(middle, stop))
+
+    return among(0, len(bodies))
+
+
+def _if(condition: Tensor, *sides: Callable[[], list[Value]]) -> list[Value]:
+    own, blocks, results = exporter(), [], list[Value]()
+    for side in sides:
         with own.block() as block:
-            results = _branch(*rest)
+            results = side()
             # Each branch makes its results itself, as Paddle needs.
             block.results = [own.copy(each) for each in results if _is_tensor(each)]
         blocks.append(block)
@@ -44,7 +57,7 @@ def _branch(
         Value("if", Spec(joined_shape([a.spec.shape, b.spec.shape]), a.spec.dtype))
         for a, b in zip(blocks[0].results, blocks[1].results, strict=True)
     ]
-    own.add(Node("if", {"operands": own.operand(conditions[:1])}, outputs, blocks))
+    own.add(Node("if", {"operands": [own.operand(condition)]}, outputs, blocks))
     chosen = iter(outputs)
     return [next(chosen) if _is_tensor(each) else each for each in results]
 
