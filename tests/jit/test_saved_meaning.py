@@ -5,7 +5,7 @@ import collections
 import numpy as np
 import pytest
 
-from sampan import jit, nn
+from sampan import jit, nn, static
 from sampan.core import no_grad, ops, to_tensor
 from sampan.static import InputSpec, inference
 
@@ -187,3 +187,27 @@ def test_a_loaded_batch_norm_trains_as_the_original(saved, use_global_stats):
     for mode in ("train", "eval"):
         actual, expected = (getattr(each, mode)()(x).numpy() for each in (loaded, layer))
         np.testing.assert_allclose(actual, expected, 1e-5)
+
+
+def test_a_switch_of_many_branches(saved):
+    def switch(_, x):
+        return static.control.switch_case(x, [lambda k=k: x * k for k in range(70)])
+
+    loaded = jit.load(saved(Net(switch), InputSpec([1], "int64")))
+    for at in (-1, 0, 34, 35, 68, 69, 70):
+        assert loaded(to_tensor([at])).item() == at * (at if 0 <= at < 70 else 69)
+
+
+def test_branches_that_nest_deeper_than_a_file_may(saved):
+    def chain(x, at):
+        if at == 66:
+            return x
+        # Each test may run only if those before it failed, and later ones use what it computed.
+        rest = x - x[at]
+        return static.control.cond(x[at] > 0, lambda: rest * at, lambda: chain(x, at + 1) + rest)
+
+    net = Net(lambda _, x: chain(x, 0))
+    predictor = predictor_of(saved(net, InputSpec([None], stop_gradient=True)))
+    for first, size in [(0, 1), (3, 4), (52, 53), (66, 66)]:
+        x = ops.arange(size, dtype="float32") - first + 1
+        assert predictor.run([x])[0].tolist() == net(x).tolist()

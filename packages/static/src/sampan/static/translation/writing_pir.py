@@ -131,9 +131,15 @@ def write_pir(exported: Exported) -> pir.Program:
         writer.add(
             "1.data", [], [value], name=(declared.name, "str"), **layout, place=(_ANYWHERE, "place")
         )
+    homes = {}
+    for target in exported.writes:
+        # Paddle's predictor would fold what reads a parameter directly.
+        renewed = writer.add("1.assign_out_", [writer.ids[target]] * 2, [target]).outputs[0].id
+        homes[target] = renewed
+        writer.ids[target] = writer.add("1.assign", [renewed], [target]).outputs[0].id
     writer.nodes(exported.block.nodes)
     for target, value in exported.writes.items():
-        writer.add("1.assign_out_", [writer.ids[value], writer.ids[target]], [target])
+        writer.add("1.assign_out_", [writer.ids[value], homes[target]], [target])
     for at, (name, value) in enumerate(
         zip(exported.output_names, exported.block.results, strict=True)
     ):
