@@ -30,11 +30,11 @@ def reference(x, states, weights, lengths, kind, reverse):
     return [out, h, c][: 1 + len(states)]
 
 
-def row(kind, lengths=None, reverse=False, width=3):
-    rows, small = 3 * GATES[kind], {"low": -0.7, "high": 0.7}
-    shapes = [(rows, 2), (rows, width), (rows,), (rows,), *[(3, width)] * (width != 3)]
-    states = [Values(2, width), *[Values(2, 3)] * (kind == "LSTM")]
-    arguments = [Values(3, 2, 2), states, [Values(*s, **small) for s in shapes], lengths]
+def row(kind, lengths=None, reverse=False, width=3, size=3, batch=2):
+    rows, small = size * GATES[kind], {"low": -2 / size, "high": 2 / size}
+    shapes = [(rows, 2), (rows, width), (rows,), (rows,), *[(size, width)] * (width != size)]
+    states = [Values(batch, width), *[Values(batch, size)] * (kind == "LSTM")]
+    arguments = [Values(3, batch, 2), states, [Values(*s, **small) for s in shapes], lengths]
     sized = range(1 + len(states), 1 + len(states) + len(shapes))
     return Sample(
         recur, [*arguments, kind, reverse], reference, dtypes=("float32", "float64"), sized=sized
@@ -47,4 +47,6 @@ SAMPLES = [
     row("GRU", Given([3, 2], "int32")),
     row("RNN_TANH", reverse=True),
     row("RNN_RELU"),
+    row("LSTM", Given([1, 3, 0] * 6, "int64"), reverse=True, width=19, size=19, batch=18),
+    row("GRU", reverse=True, width=19, size=19, batch=7),
 ]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sampan.core._overriding import overridable
-from sampan.core.ops.joining import stack
+from sampan.core.ops.joining import stack, unstack
 
-__all__ = ["collect_while", "leaves_of", "map_nests"]
+__all__ = ["collect_while", "leaves_of", "map_nests", "scan", "with_leaves"]
 
 
 def map_nests(function: Callable[..., Any], *nests: Any) -> Any:
@@ -29,6 +29,12 @@ def leaves_of(nest: Any) -> list[Any]:
     return leaves
 
 
+def with_leaves(nest: Any, leaves: Iterable[Any]) -> Any:
+    """Return a nest like this one, which takes its leaves in order from ``leaves``."""
+    remaining = iter(leaves)
+    return map_nests(lambda _: next(remaining), nest)
+
+
 @overridable
 def collect_while(
     test: Callable[[Any], Any], step: Callable[[Any], tuple[Any, Any]], state: Any
@@ -42,3 +48,24 @@ def collect_while(
         output, state = step(state)
         outputs.append(output)
     return map_nests(lambda *steps: stack(steps), *outputs), state
+
+
+@overridable
+def scan(
+    step: Callable[[Any, Any], tuple[Any, Any]],
+    sequences: Any,
+    state: Any,
+    reverse: bool,
+    owners: Sequence[object] = (),
+) -> tuple[Any, Any]:
+    """Do ``output, state = step(item, state)`` along the first axis. A graph gets one op.
+
+    Return the outputs, stacked in the order of ``sequences``, and the last state. All may be nests.
+    A step that changes an attribute of one of ``owners`` is not one that a single trace can repeat.
+    """
+    items = zip(*map(unstack, leaves_of(sequences)), strict=True)
+    outputs, order = [], -1 if reverse else 1
+    for item in list(items)[::order]:
+        output, state = step(with_leaves(sequences, item), state)
+        outputs.append(output)
+    return map_nests(lambda *steps: stack(steps), *outputs[::order]), state

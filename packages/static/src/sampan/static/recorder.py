@@ -127,6 +127,12 @@ class Recorder:
 
         return collect_while(*arguments)
 
+    def scan(self, *arguments: Any) -> tuple[Any, Any]:
+        """Stand in for `sampan.core.nests.scan`."""
+        from sampan.static.control.collecting import record_scan
+
+        return record_scan(self, *arguments)
+
     @contextlib.contextmanager
     def preparing(self, prepare: Prepare | None) -> Iterator[None]:
         """Stand in for `sampan.core.state.preparing`."""

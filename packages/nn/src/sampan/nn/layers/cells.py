@@ -124,11 +124,7 @@ class BuiltInCell(RNNCellBase):
         self._require("inputs", inputs, [UNKNOWN, self.input_size])
         states = self.get_initial_states(inputs) if states is None else states
         self._check_states(states, inputs._shape[0])
-        weight_ih, weight_hh, bias_ih, bias_hh, *weight_ho = self._weights()
-        projected = cells.project(self._kind, inputs, weight_ih, bias_ih, bias_hh)
-        new = cells.step(
-            self._kind, projected, leaves_of(states), weight_hh.t(), bias_hh, *weight_ho
-        )
+        new = cells.step(self._kind, inputs, leaves_of(states), self._weights())
         return new[0], as_states(new)
 
     def extra_repr(self) -> str:

@@ -49,6 +49,8 @@ class _Recurrent(LayerList):
                 self.append(RNN(cells[0], time_major=time_major))
             else:
                 self.append(BiRNN(cells[0], cells[1], time_major))
+            # Paddle's fused op zeroes padding, and does not serve a cell with a projection.
+            self[depth]._zeroes_padding = len(cells[0]._weights()) == 4
             # A state dict has each weight under its cell's name and under a flat one.
             for cell, suffix in zip(cells, ["", "_reverse"], strict=False):
                 for name, parameter in cell.named_parameters():
@@ -83,7 +85,8 @@ class _Recurrent(LayerList):
 
         ``inputs`` is ``[batch, steps, input_size]``, with steps first if ``time_major``. A state is
         ``[num_layers * num_directions, batch, size]``, and starts as zeros by default. Steps
-        beyond a sequence's length give zeros, and leave its states as they are.
+        beyond a sequence's length leave its states as they are, and without ``proj_size`` give
+        zeros.
         """
         starts, ends = self._starts(initial_states), []
         for depth, layer in enumerate(self):

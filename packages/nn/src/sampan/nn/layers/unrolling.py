@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dtypes import Kind
 from sampan.core.inference import UNKNOWN, shapes_match
-from sampan.core.nests import collect_while, leaves_of, map_nests
-from sampan.core.ops.cells import recur
-from sampan.core.ops.sizes import size_of
+from sampan.core.nests import leaves_of, map_nests, scan
+from sampan.core.ops import cells
 from sampan.nn._hooks import runs_only
 from sampan.nn._layer import Layer
 from sampan.nn.layers.cells import BuiltInCell, RNNCellBase, as_states
@@ -42,6 +40,8 @@ class RNN(Layer):
     Sequences are ``[batch, steps, ...]``, or ``[steps, batch, ...]`` if ``time_major``.
     """
 
+    _zeroes_padding = False
+
     def __init__(
         self, cell: RNNCellBase, is_reverse: bool = False, time_major: bool = False
     ) -> None:
@@ -53,8 +53,8 @@ class RNN(Layer):
     ) -> tuple[Any, Any]:
         """Return the cell's outputs at every step, and its final states.
 
-        Steps beyond a sequence's length leave its states as they are, and their outputs mean
-        nothing. ``kwargs`` go to the cell.
+        Steps beyond a sequence's length leave its states as they are, and give what the cell
+        makes of the padding. ``kwargs`` go to the cell.
         """
         return unroll(
             self.cell,
@@ -64,11 +64,14 @@ class RNN(Layer):
             self.time_major,
             self.is_reverse,
             kwargs,
+            self._zeroes_padding,
         )
 
 
 class BiRNN(Layer):
     """Runs ``cell_fw`` forwards and ``cell_bw`` backwards over a sequence, as `RNN` does."""
+
+    _zeroes_padding = False
 
     def __init__(
         self, cell_fw: RNNCellBase, cell_bw: RNNCellBase, time_major: bool = False
@@ -90,8 +93,9 @@ class BiRNN(Layer):
                 "BiRNN: initial_states must be a pair, for cell_fw and cell_bw, but is "
                 f"{starts!r:.200}."
             )
+        settings = kwargs, self._zeroes_padding
         (forwards, last), (backwards, first) = (
-            unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, kwargs)
+            unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, *settings)
             for cell, start, is_reverse in [
                 (self.cell_fw, starts[0], False),
                 (self.cell_bw, starts[1], True),
@@ -108,6 +112,7 @@ def unroll(
     time_major: bool,
     is_reverse: bool,
     kwargs: dict[str, Any],
+    zeroes_padding: bool = False,
 ) -> tuple[Any, Any]:
     """Return the outputs of ``cell`` at every step, and its last states."""
     time_axis, batch_axis = (0, 1) if time_major else (1, 0)
@@ -119,7 +124,7 @@ def unroll(
             f"RNN: inputs has shape {sequence.shape}, but needs a batch along axis {batch_axis} "
             f"and at least one step along axis {time_axis}."
         )
-    batch, count = sequence.shape[batch_axis], sequence.shape[time_axis]
+    batch = sequence.shape[batch_axis]
     if states is None:
         states = cell.get_initial_states(inputs, batch_dim_idx=batch_axis)
 
@@ -128,24 +133,29 @@ def unroll(
     def swapped(nest: Any) -> Any:
         return nest if time_major else map_nests(lambda x: ops.swapaxes(x, 0, 1), nest)
 
-    if isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward) and not kwargs:
+    steps = swapped(inputs)
+    valid = None if lengths is None else cells.valid_steps(leaves_of(steps)[0], lengths)
+    is_standard = isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward)
+    if is_standard and len(cell._weights()) == 4 and not kwargs:
         cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
         cell._check_states(states, batch)
-        operands = swapped(inputs), leaves_of(states), cell._weights(), lengths
-        outputs, *last = recur(*operands, cell._kind, is_reverse)
+        first, weights = leaves_of(states), cell._weights()
+        outputs, *last = cells.recur(steps, first, weights, lengths, cell._kind, is_reverse)
+        if valid is not None and not zeroes_padding:
+            # Every padded step starts from the same states, so one step serves them all.
+            padding = cells.step(cell._kind, steps, first if is_reverse else last, weights)[0]
+            outputs = advance(valid, outputs, padding)
         return swapped(outputs), as_states(last)
 
-    steps, total = swapped(inputs), size_of(sequence, time_axis)
+    def step(item: list[Any], old: Any) -> tuple[Any, Any]:
+        output, new = cell(item[0], old, **kwargs)
+        if valid is not None:
+            new = map_nests(functools.partial(advance, item[1]), new, old)
+        return output, new
 
-    def step(carried: Any) -> tuple[Any, Any]:
-        turn, old = carried
-        time = total - 1 - turn if is_reverse else turn
-        output, new = cell(map_nests(lambda x: x[time], steps), old, **kwargs)
-        if lengths is not None:
-            new = map_nests(functools.partial(advance, lengths > time), new, old)
-        return output, (turn + 1, new)
-
-    # With a known count, even a graph is better off unrolled.
-    collect = collect_while if count == UNKNOWN else inspect.unwrap(collect_while)
-    outputs, (_, states) = collect(lambda carried: carried[0] < total, step, (0, states))
-    return swapped(map_nests(lambda x: x.flip(0), outputs) if is_reverse else outputs), states
+    owners = cell.sublayers(include_self=True) if isinstance(cell, Layer) else []
+    items = [steps] if valid is None else [steps, valid]
+    outputs, states = scan(step, items, states, is_reverse, owners)
+    if valid is not None and zeroes_padding:
+        outputs = ops.where(valid.unsqueeze(2), outputs, 0.0)
+    return swapped(outputs), states

@@ -17,8 +17,8 @@ def trim(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[
 
 
 def _narrow(instruction: Instruction, needed: set[Value]) -> Instruction:
-    narrow = {"branch": _narrow_branch, "loop": _narrow_loop}.get(instruction.op.name)
-    if narrow is None:
+    narrowers = {"branch": _narrow_branch, "loop": _narrow_loop, "scan_loop": _narrow_scan}
+    if (narrow := narrowers.get(instruction.op.name)) is None:
         return instruction
     return narrow(instruction, [at for at, v in enumerate(instruction.outputs) if v in needed])
 
@@ -59,4 +59,26 @@ def _narrow_loop(instruction: Instruction, wanted: list[int]) -> Instruction:
         instruction,
         arguments=[[inputs[at] for at in read], _taking(body, read)],
         outputs=[instruction.outputs[at] for at in carried],
+    )
+
+
+def _narrow_scan(instruction: Instruction, wanted: list[int]) -> Instruction:
+    sequences, inputs, whole, stacked, reverse = instruction.arguments
+    # How much further on a carried Value is among the inputs than among the outputs.
+    shift = len(sequences) - stacked
+    body, positions = _part(whole, wanted)
+    carried = {at for at in range(stacked, len(whole.outputs)) if at + shift in positions}
+    if not carried.issubset(wanted):
+        return _narrow_scan(instruction, sorted(carried.union(wanted)))
+    read = sorted({0, *positions, *(at + shift for at in wanted if at >= stacked)})
+    return dataclasses.replace(
+        instruction,
+        arguments=[
+            [sequences[at] for at in read if at < len(sequences)],
+            [inputs[at - len(sequences)] for at in read if at >= len(sequences)],
+            _taking(body, read),
+            sum(at < stacked for at in wanted),
+            reverse,
+        ],
+        outputs=[instruction.outputs[at] for at in wanted],
     )

@@ -12,6 +12,7 @@ from sampan.static.translation.spellings import (  # noqa: F401
     layers,
     linalg,
     optimizers,
+    recurrence,
     sequences,
     special,
 )

@@ -188,40 +188,6 @@ def _cross_entropy(logits: Tensor, label: Tensor, ignored: int, is_mean: bool) -
     return losses.sum() / (label != ignored).sum().clip(1) if is_mean else losses, UNUSED
 
 
-@spells("recur")
-def _recur(
-    x: Tensor,
-    states: Sequence[Tensor],
-    weights: Sequence[Tensor],
-    lengths: Any,
-    kind: str,
-    reverse: bool,
-) -> Any:
-    if len(weights) > 4:
-        raise UnspeakableError
-
-    def ordered(sequences: Tensor) -> Tensor:
-        """Reverse each sequence within its length, as Paddle's op alone runs forwards."""
-        if not reverse or lengths is None:
-            return sequences.flip(0) if reverse else sequences
-        times = positions(sequences, 0)[..., 0]
-        sources = ops.where(times < lengths, lengths - 1 - times, times)
-        return take_at(sequences, [sources, positions(sources, 1)], (0, 1))
-
-    y, _, last = emit(
-        "rnn",
-        x=ordered(x),
-        pre_state=[state.unsqueeze(0) for state in states],
-        weight_list=list(weights),
-        sequence_length=None if lengths is None else lengths.astype("int32"),
-        dropout_state_in=ops.zeros([1], "uint8"),
-        input_size=weights[0].shape[1],
-        hidden_size=weights[1].shape[1],
-        mode=kind,
-    )
-    return [ordered(y), *(state[0] for state in last)]
-
-
 @spells("multiclass_nms")
 def _multiclass_nms(boxes: Tensor, scores: Tensor, *settings: Any) -> Any:
     names = "score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta background_label"
