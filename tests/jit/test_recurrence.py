@@ -105,6 +105,15 @@ def test_a_graph_does_not_grow_with_the_length(name):
     assert size(3) == size(30)
 
 
+@pytest.mark.parametrize("name", ["lstm", "own_cell"])
+def test_a_loss_on_one_output(name):
+    def slope(net):
+        x, lengths = inputs(3)
+        return autograd.grad(net(x, lengths)[0].sum(), x)
+
+    assert_same(slope(jit.to_static(made(name), specs(None), full_graph=True)), slope(made(name)))
+
+
 @pytest.mark.parametrize("name", ["lstm", "projection"])
 def test_second_order_gradients(name):
     def curvature(net):

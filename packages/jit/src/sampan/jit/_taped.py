@@ -71,7 +71,10 @@ class TapedGraph:
         self._backwards: dict[tuple[int, ...], tuple[_Backward, list[int]]] = {}
         whole = _Backward(graph, self.live)
         drawn = [v for each in graph.instructions if each.op.is_stateful for v in each.outputs]
-        wanted = dict.fromkeys([*whole.reads, *drawn] if self.live else ())
+        # A pass from only some outputs needs the shapes of an RNN's other results, for its zeros.
+        passes = (each for each in graph.instructions if each.op.unrolls)
+        ends = [value for each in passes for value in each.outputs if _takes_gradient(value)]
+        wanted = dict.fromkeys([*whole.reads, *drawn, *ends] if self.live else ())
         at_hand = {*graph.inputs, *graph.outputs}.difference(edited)
         outputs = [*graph.outputs, *(value for value in wanted if value not in at_hand)]
         self._runner = Runner(Graph(graph.inputs, graph.instructions, outputs))
