@@ -72,7 +72,8 @@ def test_networks_match_numpy(kind, direction, time_major, lengths):
         expected, states = run(
             kind, net, x.numpy()[row, :length], [s.numpy()[:, row] for s in starts]
         )
-        close(outputs[row], np.pad(expected, [(0, 5 - length), (0, 0)]))
+        close(outputs[row, :length], expected)
+        assert kind == "projected" or not outputs[row, length:].numpy().any()
         for end, state in zip(ends if len(starts) == 2 else [ends], states, strict=True):
             close(end[:, row], state)
 

@@ -10,14 +10,14 @@ from sampan.core import Tensor, is_grad_enabled, nests
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.nests import leaves_of, map_nests, with_leaves
 from sampan.core.ops.sizes import size_of
-from sampan.core.symbolic import symbols_in
 from sampan.static._variable import Variable
 from sampan.static.control.arrays import create_array, tensor_array_to_tensor
 from sampan.static.control.bodies import Trace, append_op, new_value, tracing
 from sampan.static.control.loops import while_loop
 from sampan.static.control.naming import SameNames
-from sampan.static.control.scanning import scan_loop
+from sampan.static.control.scanning import scan_loop, symbols_of
 from sampan.static.graph import Value
+from sampan.static.plan.effects import has_effects
 from sampan.static.recorder import Recorder
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
@@ -122,6 +122,7 @@ def record_scan(
         edited = {variable: _like(recorder, variable._value) for variable in trace.edits}
     given = dict(zip([*slices, *starts], [*wholes, *firsts], strict=True))
     given |= {start: variable._value for variable, start in edited.items()}
+    _hoist(recorder, trace, set(given))
     stacked = [*values[:count], *_worth_keeping(trace, starts, list(given))]
     trace.results = [*stacked, *ends]
     outputs = _append_scan(recorder, trace, given, len(slices), len(stacked), reverse)
@@ -134,8 +135,15 @@ def record_scan(
     )
 
 
-def _symbols(*values: Value) -> set[Any]:
-    return {symbol for value in values for size in value.shape for symbol in symbols_in(size)}
+def _hoist(recorder: Recorder, trace: Trace, varying: set[Value]) -> None:
+    """Record before the scan what every step computes alike, such as a transposed weight."""
+    varying.update(value for each in trace.instructions for value in each.mutates())
+    for each in list(trace.instructions if trace.for_test is None else ()):
+        if has_effects(each) or not varying.isdisjoint([*each.reads(), *each.outputs]):
+            varying.update(each.outputs)
+        else:
+            trace.instructions.remove(each)
+            recorder.emit(each)
 
 
 def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
@@ -144,11 +152,11 @@ def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value
         return []
     made = {value for each in trace.instructions for value in each.outputs}
     outer = [v for each in trace.instructions for v in each.reads() if v not in made]
-    fixed = _symbols(*inputs, *outer)
+    fixed = symbols_of(*inputs, *outer)
     # A clone for testing has other instructions, and must give the same Values.
     code = [each for each in trace.instructions if each in (trace.for_test or [each])]
     products = [each.outputs[0] for each in code if each.op.name in _COSTLY]
-    return [*starts, *(value for value in products if _symbols(value) <= fixed)]
+    return [*starts, *(value for value in products if symbols_of(value) <= fixed)]
 
 
 def _append_scan(

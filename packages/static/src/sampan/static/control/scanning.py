@@ -11,7 +11,8 @@ from collections.abc import Collection, Mapping, Sequence
 from sampan.core import Tensor, ops
 from sampan.core.dispatch import composite
 from sampan.core.inference import UNKNOWN, Spec, dims_match
-from sampan.core.symbolic import is_known
+from sampan.core.ops.copying import sealed
+from sampan.core.symbolic import Expr, is_known, symbols_in
 from sampan.static._variable import Variable
 from sampan.static.control.bodies import Body, new_value
 from sampan.static.control.trimming import trim
@@ -20,6 +21,10 @@ from sampan.static.graph import Instruction, Value, free_values
 from sampan.static.recorder import Recorder
 
 __all__ = ["scan_loop"]
+
+_PRODUCTS = ("linear", "matmul")
+# A larger weight is sealed, so that the products of all steps share one packed copy.
+_LARGEST_UNPACKED = 8192
 
 
 def _infer_scan(
@@ -46,6 +51,17 @@ def _infer_scan(
     ] + [value.spec for value in carried]
 
 
+# These two take one op call, where `unstack` and `stack` take one for each step.
+def _unstack(x: Tensor) -> list[Tensor]:
+    return ops.split(x.flatten(0, 1), x.shape[0]) if x.ndim > 1 and x.size else ops.unstack(x)
+
+
+def _stack(steps: Sequence[Tensor]) -> Tensor:
+    if not (steps[0].ndim and steps[0].size) or len({x._shape for x in steps}) > 1:
+        return ops.stack(steps)
+    return ops.concat(steps).reshape([len(steps), *steps[0].shape])
+
+
 @composite(infer=_infer_scan, unrolls=True)
 def scan_loop(
     sequences: Sequence[Tensor], inputs: Sequence[Tensor], body: Body, stacked: int, reverse: bool
@@ -55,12 +71,17 @@ def scan_loop(
     Its first ``stacked`` outputs are stacked, and the others replace the leading inputs.
     """
     count, order = len(body.outputs) - stacked, -1 if reverse else 1
-    carried, captured, rows = inputs[:count], inputs[count:], []
-    for step in list(zip(*map(ops.unstack, sequences), strict=True))[::order]:
+    carried, rows = inputs[:count], []
+    weights = {each.arguments[1] for each in body.instructions if each.op.name in _PRODUCTS}
+    captured = [
+        sealed(x) if value in weights and x.size > _LARGEST_UNPACKED else x
+        for value, x in zip(body.inputs[len(sequences) + count :], inputs[count:], strict=True)
+    ]
+    for step in list(zip(*map(_unstack, sequences), strict=True))[::order]:
         outputs = body.run([*step, *carried, *captured])
         carried = outputs[stacked:]
         rows.append(outputs[:stacked])
-    return [*map(ops.stack, zip(*rows[::order], strict=True)), *carried]
+    return [*map(_stack, zip(*rows[::order], strict=True)), *carried]
 
 
 def _live(
@@ -112,8 +133,12 @@ def _(
     with recorder.capture() as sweep:
         found = differentiate(recorder, body.instructions, seeds, live, blocked)
         per_step, summed = ([v for v in part if v in found] for part in (slices, captured))
+        factors = _factors(recorder, sweep.instructions, {v: found[v] for v in summed}, body)
+        summed = [value for value in summed if value not in factors]
+        kept = [v for v in dict.fromkeys(sum(factors.values(), ())) if v not in along]
         totals = {new_value(recorder, "total", value.spec): value for value in summed}
         results = [
+            *map(Variable, kept),
             *(found[v] if v in found else outline(Variable(v)) for v in (*per_step, *targets)),
             *(Variable(total) + found[value] for total, value in totals.items()),
         ]
@@ -130,7 +155,32 @@ def _(
     stepped = [value for value in along if value is slices[0] or value in read]
     backward = Body([*stepped, *carried, *captured], code, outputs, f"{body.label}_grad")
     starts = [*carried.values(), *(Variable(outer[value]) for value in captured)]
-    made = scan_loop(
-        [along[value] for value in stepped], starts, backward, len(per_step), not reverse
-    )
-    return list(zip(map(outer.__getitem__, [*per_step, *targets, *summed]), made, strict=True))
+    count = len(kept) + len(per_step)
+    made = scan_loop([along[value] for value in stepped], starts, backward, count, not reverse)
+    along |= zip(kept, made, strict=False)
+    products = [
+        ops.matmul(*(along[value].flatten(0, 1) for value in pair), transpose_x=True)
+        for pair in factors.values()
+    ]
+    order = map(outer.__getitem__, [*per_step, *targets, *summed, *factors])
+    return list(zip(order, [*made[len(kept) :], *products], strict=True))
+
+
+def _factors(
+    recorder: Recorder, code: Sequence[Instruction], grads: Mapping[Value, Tensor], body: Body
+) -> dict[Value, tuple[Value, ...]]:
+    """Find the gradients that are ``a.T @ b``, whose sum over the steps is one large product."""
+    makers = {each.outputs[0]: each for each in code if each.op.name == "matmul"}
+    fixed, found = symbols_of(*body.inputs), {}
+    for weight, grad in grads.items():
+        if maker := makers.get(recorder.value_of(grad)):
+            a, b, *transposes = maker.arguments
+            is_plain = a.spec.ndim == b.spec.ndim == 2 and transposes == [True, False]
+            if is_plain and symbols_of(a) <= fixed:
+                found[weight] = a, b
+    return found
+
+
+def symbols_of(*values: Value) -> set[Expr]:
+    """Return the symbols in their shapes. One that a step makes may differ from step to step."""
+    return {symbol for value in values for size in value.shape for symbol in symbols_in(size)}

@@ -64,6 +64,8 @@ def _narrow_loop(instruction: Instruction, wanted: list[int]) -> Instruction:
 
 def _narrow_scan(instruction: Instruction, wanted: list[int]) -> Instruction:
     sequences, inputs, whole, stacked, reverse = instruction.arguments
+    if not all(instruction.outputs[at].stop_gradient for at in wanted):
+        wanted = sorted({*range(stacked), *wanted})  # A backward pass may yet want them.
     # How much further on a carried Value is among the inputs than among the outputs.
     shift = len(sequences) - stacked
     body, positions = _part(whole, wanted)

@@ -132,9 +132,25 @@ def _with_checks_kept(nodes: list[Node]) -> list[Node]:
     return result
 
 
+def _drop_unread_arrays(block: Block) -> None:
+    """Drop the arrays that are only written, such as what a scan keeps for a backward pass."""
+    for name in ("flip", "array_to_tensor"):
+        used = _reads(block.nodes)
+        block.nodes = [node for node in block.nodes if node.name != name or used[node.outputs[0]]]
+    nodes, uses = list(_walk(block.nodes)), _reads(block.nodes)
+    uses.subtract(node.arguments["array"] for node in nodes if node.name == "array_write_")
+    for inner in (block, *(each for node in nodes for each in node.blocks)):
+        inner.nodes = [
+            node
+            for node in inner.nodes
+            if not any(isinstance(v, Array) and not uses[v] for v in node.outputs)
+        ]
+
+
 def legalize(exported: Exported) -> Exported:
     """Edit a program and return it, or raise if no reader would accept it."""
     block = exported.block
+    _drop_unread_arrays(block)
     if _depth(block.nodes) > _DEEPEST:
         block.nodes = _unnested(block.nodes, None, _reads(block.nodes))
     if (depth := _depth(block.nodes)) >= MAX_NESTING:
