@@ -165,7 +165,8 @@ def write_desc(exported: Exported) -> desc.Program:
         writer.declare(value, each.name, persistable=True, **flags)
     feed = writer.special("feed", desc.VarKind.FEED_MINIBATCH, True)
     fetch = writer.special("fetch", desc.VarKind.FETCH_LIST, True)
-    for at, (value, each) in enumerate(exported.inputs.items()):
+    # Paddle 2's `jit.load` ignores `col`, and takes the last feed op as the first input.
+    for at, (value, each) in reversed(list(enumerate(exported.inputs.items()))):
         writer.declare(value, each.name, lod_level=each.lod_level, need_check_feed=True)
         writer.add("feed", {"X": feed}, {"Out": value}, col=at)
     for name, value in zip(exported.output_names, exported.block.results, strict=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core import Tensor, ops
+from sampan.core import DType, Tensor, ops
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.sizes import positions
@@ -49,6 +49,11 @@ def _rnn(
     return [ordered(y), *(state[0] for state in last), UNUSED]
 
 
+def _step(x: Tensor, time: Tensor) -> Any:
+    numbers = x.astype("int32") if x.dtype is DType.BOOL else x  # Paddle 2 cannot gather bools.
+    return emit("gather", x=numbers, index=time, axis=0).squeeze(0).astype(x.dtype)
+
+
 @spells("scan_loop")
 def _scan(
     sequences: Sequence[Tensor], inputs: Sequence[Tensor], body: Body, stacked: int, reverse: bool
@@ -67,7 +72,7 @@ def _scan(
         block.arguments += [Value("carried", specs[at]) for at in carried]
         turn = Variable(block.arguments[0])
         time = total - 1 - turn if reverse else turn
-        given = [own.found(emit("gather", x=x, index=time, axis=0).squeeze(0)) for x in sequences]
+        given = [own.found(_step(x, time)) for x in sequences]
         latest = dict(zip(carried, block.arguments[1:], strict=True))
         given += [latest.get(at, start) for at, start in enumerate(starts)]
         own.aliases.update(zip(body.inputs, given, strict=True))
