@@ -254,3 +254,17 @@ def test_a_clone_and_its_original_change_apart(program, x):
     assert executor.run(twin, X, [loss])[0].item() == 3
     assert executor.run(program.clone(), X, [loss, update])[0].item() == 1.5
     assert held("w") == [0.5, 0]
+
+
+def test_a_worker_s_guards_leave_other_threads_names_and_scope_alone():
+    def look():
+        return fluid.unique_name.generate("n"), fluid.global_scope()
+
+    def guarded():
+        with fluid.dygraph.guard(), fluid.scope_guard(fluid.Scope()):
+            return look(), in_thread(look)
+
+    first, scope = look()
+    own, other = in_thread(guarded)
+    assert (first, own[0], other) == ("n_0", "n_0", ("n_1", scope))
+    assert own[1] is not scope

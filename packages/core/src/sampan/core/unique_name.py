@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import threading
 from collections.abc import Iterator
 
 __all__ = ["UniqueNameGenerator", "generate", "guard", "switch"]
@@ -22,18 +23,28 @@ class UniqueNameGenerator:
         return f"{self.prefix}{key}_{next(self._counters[key])}"
 
 
-_generator = UniqueNameGenerator()
+class _Current(threading.local):
+    # The main thread's serves every thread that has not switched to one of its own.
+    generator = UniqueNameGenerator()
+
+
+_current = _Current()
 
 
 def generate(key: str) -> str:
     """Return ``key`` with the next unused number."""
-    return _generator(key)
+    return _current.generator(key)
 
 
 def switch(new_generator: UniqueNameGenerator | None = None) -> UniqueNameGenerator:
     """Number names with ``new_generator``, or from zero, and return the previous generator."""
-    global _generator
-    previous, _generator = _generator, new_generator or UniqueNameGenerator()
+    previous, chosen = _current.generator, new_generator or UniqueNameGenerator()
+    if threading.current_thread() is threading.main_thread():
+        _Current.generator = chosen
+    elif chosen is _Current.generator:
+        vars(_current).clear()
+    else:
+        _current.generator = chosen
     return previous
 
 

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterator
 
 from sampan.core import Scope
 
-_scopes = [Scope()]
+
+class _Guards(threading.local):
+    def __init__(self) -> None:
+        self.scopes: list[Scope] = []
+
+
+# The main thread's scopes serve every thread that is inside no guard of its own.
+_shared, _guards = [Scope()], _Guards()
 
 
 def global_scope() -> Scope:
     """Return the current scope."""
-    return _scopes[-1]
+    return (_guards.scopes or _shared)[-1]
 
 
 @contextlib.contextmanager
@@ -20,8 +28,9 @@ def scope_guard(scope: Scope) -> Iterator[None]:
     """Make ``scope`` the current one inside the block."""
     if not isinstance(scope, Scope):
         raise TypeError(f"scope_guard: scope must be a Scope, not {type(scope).__name__}.")
-    _scopes.append(scope)
+    scopes = _shared if threading.current_thread() is threading.main_thread() else _guards.scopes
+    scopes.append(scope)
     try:
         yield
     finally:
-        _scopes.pop()
+        scopes.pop()
