@@ -117,7 +117,7 @@ class Sizes:
     def outline(self, shape: tuple[Dim, ...], dtype: DType) -> Value:
         """Return zeros that take no memory."""
         if is_known(shape):
-            return constant(zeros(shape, dtype))  # type: ignore[arg-type]
+            return constant(zeros(shape, dtype))
         if (shape, dtype) not in self.outlines:
             value = self.outlines[shape, dtype] = Value("outline", Spec(shape, dtype))
             self.derived[value] = self.apply(zeros, shape, dtype)
@@ -150,7 +150,7 @@ class Sizes:
 
         def describe(value: Value | None, _: object) -> Spec | None:
             dtype = next(promoted, None)
-            return value and Spec(value.shape, dtype or value.spec.dtype)
+            return None if value is None else Spec(value.shape, dtype or value.spec.dtype)
 
         specs, sizes = op.map_inputs(describe, arguments), list[Expr]()
         map_sizes(sizes.append, specs)

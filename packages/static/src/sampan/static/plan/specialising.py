@@ -253,7 +253,7 @@ class Specialiser:
     def _expand(self, instruction: Instruction) -> list[Value] | None:
         """Add the body of a composite, and return its results, unless it needs numbers to run."""
         operands = [value for _, value in instruction.operands() if value.constant is None]
-        if instruction.op.unrolls and not is_known(*(value.shape for value in operands)):
+        if instruction.op.unrolls:
             return None
         recorder, mark = Recorder(), len(self._instructions)
         recorder.location = instruction.location

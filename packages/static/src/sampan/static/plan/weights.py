@@ -56,8 +56,8 @@ def _channel_map(instruction: Instruction, x: Value) -> tuple[Any, Any] | None:
     name, others = instruction.op.name, [v for v in instruction.reads() if v is not x]
     if not others or any(v.constant is None or v.spec.dtype is not x.spec.dtype for v in others):
         return None
-    if name == "frozen_batch_norm":
-        _, mean, variance, weight, bias, axis, epsilon = instruction.arguments
+    if name in ("frozen_batch_norm", "idle_batch_norm"):
+        _, mean, variance, weight, bias, axis, epsilon = instruction.arguments[:7]
         if axis != 1:
             return None
         scale = (weight.constant if weight else 1) / ops.sqrt(variance.constant + epsilon)
