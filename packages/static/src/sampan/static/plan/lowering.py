@@ -81,7 +81,9 @@ class _DevicePlan(Plan):
         graph = self.schedule.graph
         tensors = dict(zip(graph.inputs, inputs + self.derived, strict=True)) | self._reads
         self._interpreter.run(tensors)
-        return [tensors[v] if v.constant is None else v.constant for v in graph.outputs]
+        # New handles, so that an input or a tensor of the plan's own shows as shared.
+        results = [tensors[v] if v.constant is None else v.constant for v in graph.outputs]
+        return _native.aliases(results)
 
 
 class Schedule:
