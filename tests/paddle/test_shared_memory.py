@@ -74,3 +74,21 @@ def test_a_converted_function_sees_edits_on_both_sides_of_a_view():
 
     assert paddle.jit.to_static(edit_source)(paddle.ones([2, 2])).tolist() == [5, 1]
     assert paddle.jit.to_static(edit_view)(paddle.ones([2, 2])).tolist() == [[5, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.conv2d(x, paddle.ones([4, 4, 1, 1]), data_format="NHWC"),
+        lambda x: F.max_pool2d(x, 2, data_format="NHWC"),
+        lambda x: F.group_norm(x, 2, data_format="NHWC"),
+        lambda x: F.scaled_dot_product_attention(x, x, x),
+        lambda x: paddle.einsum("abcd,abce->aedb", x, x),
+        paddle.fft.rfft,
+        paddle.fft.irfft,
+    ],
+)
+def test_a_write_to_a_flattened_result_reaches_that_result(function):
+    result = function(paddle.ones([2, 4, 4, 4]))
+    result.flatten()[:] = 7
+    assert (result == 7).all()

@@ -16,7 +16,7 @@ from sampan.core.ops.activations import (
     tanh,
     tanh_,
 )
-from sampan.core.ops.copying import standalone
+from sampan.core.ops.copying import row_major
 from sampan.core.ops.elementary import abs, expm1, logaddexp
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.joining import split
@@ -200,7 +200,7 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
             f"{axis} of x, which has shape {x.shape}."
         )
     grouped = reshape(moveaxis(x, axis, -1), [0] * (x.ndim - 1) + [-1, groups])
-    return standalone(moveaxis(max(grouped, -1), -1, axis), x)
+    return row_major(moveaxis(max(grouped, -1), -1, axis))
 
 
 _silu_ = in_place(activations.silu)

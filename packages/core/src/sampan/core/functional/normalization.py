@@ -12,6 +12,7 @@ from sampan.core.dtypes import finfo
 from sampan.core.functional._checks import require_choice
 from sampan.core.inference import UNKNOWN, shapes_match
 from sampan.core.ops import normalization as primitives
+from sampan.core.ops.copying import row_major
 from sampan.core.ops.inplace import become
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.views import reshape_like
@@ -118,7 +119,7 @@ def _normalize_groups(
     shape = primitives.channel_shape(x.ndim, 1)
     y = y if weight is None else y * ops.reshape(weight, shape)
     y = y if bias is None else y + ops.reshape(bias, shape)
-    return (y if axis == 1 else ops.moveaxis(y, 1, axis)).astype(x.dtype)
+    return (y if axis == 1 else row_major(ops.moveaxis(y, 1, axis))).astype(x.dtype)
 
 
 def group_norm(

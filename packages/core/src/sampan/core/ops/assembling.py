@@ -12,7 +12,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_axes, as_axis, as_int, as_shape
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops.broadcasting import broadcast_like
-from sampan.core.ops.copying import standalone
+from sampan.core.ops.copying import row_major
 from sampan.core.ops.creation import full_like, ones, ones_like
 from sampan.core.ops.diagonals import _diagonal_grad, diagonal, tril, triu
 from sampan.core.ops.indexing import put_at, take_at
@@ -113,7 +113,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
     As in Paddle, no gradient flows through it.
     """
-    return standalone(diagonal_planes(input.detach(), offset, dim1, dim2), input)
+    return row_major(diagonal_planes(input.detach(), offset, dim1, dim2))
 
 
 @method

@@ -65,11 +65,17 @@ def contiguous(x: Tensor) -> Tensor:
     return x if x.is_contiguous() else clone(x)
 
 
+def row_major(result: Tensor) -> Tensor:
+    """Lay a function's result out as Paddle's is, so that reshaping it gives a view.
+
+    A graph's variables share no memory, so they need no copy.
+    """
+    return contiguous(result) if result._is_initialized() else result
+
+
 def standalone(result: Tensor, source: Tensor) -> Tensor:
-    """Return ``result``, made of views of ``source``, contiguous and in memory of its own."""
-    if not result._is_initialized():
-        return result  # A graph's variables share no memory.
-    return clone(result) if result._is_shared_buffer_with(source) else contiguous(result)
+    """Do `row_major` for a result that may have turned out to be a view of ``source``."""
+    return clone(result) if result._is_shared_buffer_with(source) else row_major(result)
 
 
 class _Move(Op[Tensor]):

@@ -12,6 +12,7 @@ from typing import Any, Final, TypeAlias
 from sampan.core._tensor import Tensor
 from sampan.core.arguments import as_ints
 from sampan.core.inference import is_outside
+from sampan.core.ops.copying import row_major
 from sampan.core.ops.views import transpose
 from sampan.core.symbolic import certainly, greatest
 
@@ -48,8 +49,8 @@ def to_channels_first(x: Tensor) -> Tensor:
 
 
 def to_channels_last(x: Tensor) -> Tensor:
-    """Return a view of ``x`` with its second axis moved to the end."""
-    return transpose(x, (0, *range(2, x.ndim), 1))
+    """Return ``x`` with its second axis moved to the end, in row-major order."""
+    return row_major(transpose(x, (0, *range(2, x.ndim), 1)))
 
 
 def _in_range(op: str, name: str, value: Any, low: int) -> tuple[int, ...]:

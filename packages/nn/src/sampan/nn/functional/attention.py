@@ -6,7 +6,7 @@ import math
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.inference import can_broadcast, dims_match, shapes_match
-from sampan.core.ops.copying import standalone
+from sampan.core.ops.copying import row_major
 from sampan.core.ops.dropout import ones_along
 from sampan.core.ops.softmax import softmax
 from sampan.nn.functional.dropout import dropout
@@ -87,4 +87,4 @@ def scaled_dot_product_attention(
     query, key, value = (ops.swapaxes(x, -3, -2) for x in (query, key, value))
     weights = attention_weights(query, key, attn_mask, is_causal)
     weights = dropout(weights, dropout_p, training=training)
-    return standalone(ops.swapaxes(ops.matmul(weights, value), -3, -2), value)
+    return row_major(ops.swapaxes(ops.matmul(weights, value), -3, -2))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan.core import Tensor
 from sampan.core.ops import chunk, matrix
 from sampan.core.ops.activations import silu
-from sampan.core.ops.copying import standalone
+from sampan.core.ops.copying import row_major
 
 __all__ = ["bilinear", "linear", "swiglu"]
 
@@ -22,7 +22,7 @@ def bilinear(
 ) -> Tensor:
     """Return ``x1 @ weight[k] @ x2 + bias[k]`` for each pair of rows, and each k."""
     products = (matrix.matmul(x1, weight) * x2).sum(-1).t()
-    return standalone(products, x1) if bias is None else products + bias
+    return row_major(products) if bias is None else products + bias
 
 
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
