@@ -165,8 +165,9 @@ class Accumulating(layers.RNNCell):
         return state, state
 
 
-def test_the_steps_of_a_cell_share_their_parameters(program):
-    steps, start = fluid.data("x", [None, None, 2]), fluid.data("start", [None, 3])
+@pytest.mark.parametrize("count", [None, 5])
+def test_the_steps_of_a_cell_share_their_parameters(program, count):
+    steps, start = fluid.data("x", [None, count, 2]), fluid.data("start", [None, 3])
     outputs, _ = layers.rnn(Accumulating(), steps, start)
     layers.rnn(layers.GRUCell(4, "p", fluid.ParamAttr("b")), layers.fc(outputs, 3, 2))
     names = {each.name for each in program.all_parameters()}
@@ -268,3 +269,13 @@ def test_a_worker_s_guards_leave_other_threads_names_and_scope_alone():
     own, other = in_thread(guarded)
     assert (first, own[0], other) == ("n_0", "n_0", ("n_1", scope))
     assert own[1] is not scope
+
+
+def test_the_steps_of_a_decoder_share_their_parameters(program):
+    def embed(ids):
+        return fluid.embedding(ids, [5, 2])
+
+    decoder = layers.BeamSearchDecoder(Accumulating(), 0, 1, 2, embed, lambda x: layers.fc(x, 5, 2))
+    layers.dynamic_decode(decoder, fluid.data("start", [None, 3]), 4)
+    names = [each.name for each in program.all_parameters()]
+    assert names == ["embedding_0.w_0", "fc_0.w_0", "fc_1.w_0", "fc_1.b_0", "embedding_1.w_0"]

@@ -194,3 +194,14 @@ def test_a_clone_for_testing_is_refused_if_the_file_cannot_tell(program):
     again = static.Program.parse_from_string(program.desc.serialize_to_string())
     with pytest.raises(NotImplementedError, match="rrelu"):
         again.clone(for_test=True)
+
+
+def test_a_program_that_cannot_be_saved_leaves_its_state_and_no_older_program(program, tmp_path):
+    x = static.data("x", [1, 1, 3, 3])
+    loss = nn.Conv2D(1, 1, 2)(x).mean()
+    started()
+    static.save(program, tmp_path / "m")
+    static.nn.cond(x.sum() > 0, lambda: paddle.optimizer.SGD(0.1).minimize(loss) and None)
+    with pytest.warns(UserWarning, match="convolution_weight_grad"):
+        static.save(program, tmp_path / "m")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.pdopt", "m.pdparams"]

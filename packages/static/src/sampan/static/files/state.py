@@ -20,6 +20,7 @@ from sampan.static._program import Program
 from sampan.static._variable import Parameter, Variable
 from sampan.static.files.models import (
     chosen_format,
+    remove_programs,
     restore,
     stored_values,
     write_programs,
@@ -135,6 +136,9 @@ def save(
             with files.open(stem + suffix) as file:
                 write_pickle(file, {name: array_of(x) for name, x in tensors.items()}, protocol)
         write_programs(files, stem, programs)
+        # With its weights there, an earlier program is a model for inference that still works.
+        if not io.is_saved(f"{os.fspath(model_path)}.pdiparams"):
+            remove_programs(files, stem, programs)
 
 
 def _prefix(model_path: PathLike) -> str:
