@@ -14,6 +14,7 @@ from sampan.core import (
     set_default_dtype,
     set_printoptions,
     to_tensor,
+    unique_name,
 )
 from sampan.core.dtypes import as_dtype, finfo, iinfo
 from sampan.core.places import CPUPlace, CUDAPlace
@@ -162,6 +163,14 @@ class TestPickling:
             assert (type(twin), twin.trainable) == (Parameter, True)
             assert twin.optimize_attr == {"learning_rate": 0.5}
             assert twin.data_ptr() != original.data_ptr()
+
+    def test_copies_are_named_as_in_paddle(self):
+        with unique_name.guard():
+            original = Parameter(to_tensor(GRID), "w")
+            first, second = copy.deepcopy([original, Parameter(to_tensor(GRID), "b")])
+            names = [first.name, second.name, copy.deepcopy(first).name]
+            assert names == ["w_deepcopy_0", "b_deepcopy_1", "w_deepcopy_0_deepcopy_2"]
+            assert pickle.loads(pickle.dumps(original)).name == "generated_tensor_0"
 
 
 class TestPrinting:

@@ -157,6 +157,28 @@ def replaces_a_layer():
         assert both[0].tolist() == both[1].tolist()
 
 
+def sparse():
+    """Rows stay rows, whichever ranks have some, and join the dense gradient of any rank."""
+    table = nn.Embedding(5, 2, sparse=True)
+    model = dist.DataParallel(nn.LayerList([table, other := nn.Linear(1, 1)]))
+    for uses_table, is_tied in [(True, False), (RANK, False), (True, RANK == 0), (True, False)]:
+        loss = other(ops.ones([1])).sum()
+        if uses_table:
+            loss = loss + table(to_tensor([4, *range(RANK + 1)])).sum()
+        if is_tied:
+            loss = loss + table.weight.sum()
+        loss.backward()
+        dist.all_gather_object(both := [], (uses_table, is_tied))
+        expected = np.array([1 + both[0][0], 1, 0, 0, 1 + both[0][0]]) / 2 + both[0][1] / 2
+        grad = table.weight.grad
+        if not both[0][1]:
+            assert grad.rows() == [0, 1, 4]
+            grad = grad.to_dense()
+        assert grad.tolist() == [[each, each] for each in expected]
+        assert other.bias.grad.tolist() == [1]
+        model.clear_gradients()
+
+
 def threads():
     alone = kernels.get_num_threads()
     dist.init_parallel_env()

@@ -36,6 +36,10 @@ def test_ranks_reach_the_weights_of_one_process(ranks, alone, tmp_path):
     assert_trained_like(alone, tmp_path)
 
 
+def test_sparse_gradients_are_averaged_as_rows():
+    succeed(2, "sparse")
+
+
 def test_a_killed_job_resumes(alone, tmp_path):
     assert run(command(2, "train", tmp_path, 3)).returncode
     assert np.load(tmp_path / "state.npz")["steps"] == 3

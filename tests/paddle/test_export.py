@@ -37,6 +37,7 @@ PARTLY_SAVED = {
     "max_pool2d",
     "limited",
     "updated",
+    "with_rows",
 }
 
 

@@ -11,8 +11,9 @@ from sampan.autograd._listeners import listeners
 from sampan.autograd._walk import Edge, edge_of, nodes_between, walk
 from sampan.core import Tensor, no_grad, set_grad_enabled
 from sampan.core._tensor import CLEARED, method
-from sampan.core.ops import clone, ones_like
+from sampan.core.ops import ones_like
 from sampan.core.ops.arithmetic import accumulate
+from sampan.core.ops.row_gradients import add_gradients
 from sampan.kernels._native import Node
 
 Tensors = Tensor | Sequence[Tensor]
@@ -61,13 +62,15 @@ def _take(grads: list[Any], output: int) -> Tensor:
     """Move a gradient out of ``grads``, copying it only if something else still sees its memory."""
     alias: Tensor = grads[output].detach()
     grads[output] = None
-    return alias if alias._is_exclusive() else clone(alias)
+    return alias if alias._is_exclusive() else alias.clone()
 
 
 def _deposit(slot: Node, grad: Tensor) -> None:
     total = slot.grad
     if total is None or total is CLEARED:
         slot.grad = grad
+    elif total._rows or grad._rows:
+        slot.grad = add_gradients(total.astype(grad.dtype), grad)
     elif total._shape != grad._shape:
         raise ValueError(
             f"backward: a gradient of shape {grad.shape} cannot be added to the stored one, of "
@@ -111,8 +114,10 @@ method(_backward, "backward")
 
 @method
 def gradient(tensor: Tensor) -> Any:
-    """Return ``grad`` as a NumPy array, or None."""
-    return None if tensor.grad is None else tensor.grad.numpy()
+    """Return ``grad`` as a NumPy array, or None. A sparse one gives its values and its rows."""
+    if (grad := tensor.grad) is None:
+        return None
+    return (grad.numpy(), grad._rows.ids.numpy()) if grad._rows else grad.numpy()
 
 
 def grad(
@@ -161,4 +166,4 @@ def grad(
                     f"grad: the outputs do not depend on input {position}, or its stop_gradient "
                     "is True. Pass allow_unused=True to get None for it."
                 )
-        return [None if result is None else clone(result) for result in results]
+        return [None if result is None else result.clone() for result in results]

@@ -7,9 +7,15 @@ from collections.abc import Callable
 from sampan.core import Tensor
 from sampan.core._tensor import method
 from sampan.core.ops import clone
+from sampan.core.ops.row_gradients import from_rows
 from sampan.kernels._native import Node
 
 Hook = Callable[[Tensor], "Tensor | None"]
+
+
+def _whole_shape(grad: Tensor) -> tuple[int, ...]:
+    whole: Tensor = grad._rows.like if grad._rows else grad
+    return whole._shape
 
 
 class Watchers:
@@ -40,7 +46,7 @@ class Watchers:
                 hook.grad = clone(grad.detach())
                 continue
             # Several tensors may share one gradient, and the hook is free to edit its own.
-            given = clone(grad)
+            given = grad.clone()
             result = hook(given)
             if result is None:
                 result = given
@@ -48,7 +54,9 @@ class Watchers:
                 raise TypeError(
                     f"A hook must return a Tensor or None, not {type(result).__name__}."
                 )
-            if result._shape != grad._shape:
+            if grad._rows and not result._rows and result._shape == grad._shape:
+                result = from_rows(grad._rows._replace(values=result.detach()))
+            if _whole_shape(result) != _whole_shape(grad):
                 raise ValueError(
                     f"A hook returned shape {result.shape} for a gradient of shape {grad.shape}."
                 )

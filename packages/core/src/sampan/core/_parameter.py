@@ -53,5 +53,8 @@ class Parameter(Tensor):
     def trainable(self, value: bool) -> None:
         self.stop_gradient = not value
 
+    def initialize(self) -> None:
+        """Return at once: a parameter has its values from the start, even under ``LazyGuard``."""
+
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -28,7 +28,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 CLEARED = "cleared"
 
 # The attributes that copies and pickles leave behind.
-_FLEETING = ("_retained", "_upload", "_is_pinned")
+_FLEETING = ("_name", "_retained", "_upload", "_is_pinned")
 
 # Set while NumPy reads the tensors in a list, for which the bits of bfloat16 will not do.
 wants_values = contextvars.ContextVar("wants_values", default=False)
@@ -45,6 +45,8 @@ class Tensor(_native.TensorBase):
     _is_pinned = False
     _name: str | None = None
     _retained: _native.Node | None = None
+    # What a sparse gradient consists of, which `sampan.core.ops.row_gradients` describes.
+    _rows: Any = None
     # Makes NumPy leave `array + tensor` to the tensor.
     __array_priority__ = 100
     __hash__ = object.__hash__
@@ -233,9 +235,10 @@ class Tensor(_native.TensorBase):
     def grad(self, value: Tensor | None) -> None:
         if value is not None and not isinstance(value, Tensor):
             raise TypeError(f"grad must be a Tensor or None, not {type(value).__name__}.")
-        if value is not None and (value._shape, value.dtype) != (self._shape, self.dtype):
+        whole: Any = value if value is None or value._rows is None else value._rows.like
+        if value is not None and (whole._shape, value.dtype) != (self._shape, self.dtype):
             raise ValueError(
-                f"The gradient has shape {value.shape} and dtype {value.dtype.label}, but the "
+                f"The gradient has shape {whole.shape} and dtype {value.dtype.label}, but the "
                 f"tensor has shape {self.shape} and dtype {self.dtype.label}."
             )
         if not self.is_leaf and self._retained is None:
@@ -244,7 +247,11 @@ class Tensor(_native.TensorBase):
         old = slot.grad
         if value is None:
             slot.grad = None
-        elif isinstance(old, Tensor) and _layout(old) == _layout(value):
+        elif (
+            isinstance(old, Tensor)
+            and not (old._rows or value._rows)
+            and _layout(old) == _layout(value)
+        ):
             old.set_value(value)
         else:
             slot.grad = value.detach().clone()
@@ -254,10 +261,11 @@ class Tensor(_native.TensorBase):
         return node if node is None or node.op is None else self._retained
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        """Set the gradient to zeros, or with ``set_to_zero=False`` to None."""
+        """Set the gradient to zeros, or if it is sparse or ``set_to_zero=False`` to None."""
         slot = self._gradient_slot()
         if slot is None or (old := slot.grad) is None:
             return
+        set_to_zero = set_to_zero and (old is CLEARED or old._rows is None)
         slot.grad = CLEARED if set_to_zero else None
         if set_to_zero and isinstance(old, Tensor):
             # Writing the zeros is needed only if the caller still holds the memory.
@@ -316,15 +324,17 @@ class Tensor(_native.TensorBase):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle and copy the values and the attributes, and leave the history behind."""
+        """Pickle and copy the values and the attributes, but not the name or the history."""
         attributes = {key: value for key, value in vars(self).items() if key not in _FLEETING}
         return _restore, (type(self), self.numpy(), self.stop_gradient), attributes
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        """Copy as pickling does, and stay on the same device."""
+        """Copy as pickling does, stay on the same device, and take Paddle's name for a copy."""
         rebuild, arguments, attributes = self.__reduce__()
         made: Tensor = rebuild(*arguments)
         memo[id(self)] = made
+        # One counter serves all copies, and optimizers' checkpoints are keyed by the result.
+        made.name = self.name + unique_name.generate("_deepcopy")
         made._use_memory_of(placed(made, place_of(self._device)))
         vars(made).update(copy.deepcopy(attributes, memo))
         return made

@@ -16,6 +16,7 @@ from sampan.static.control.trimming import trim
 from sampan.static.differentiation import differentiate
 from sampan.static.graph import Graph, Value, free_values
 from sampan.static.recorder import Recorder
+from sampan.static.row_gradients import GradientOutputs
 from sampan.static.runner import Runner
 
 _version_of = operator.attrgetter("_edits")
@@ -37,7 +38,8 @@ class _Backward:
             seeds = zip(ends, map(Variable, self._seeds), strict=True)
             grads = differentiate(recorder, forward.instructions, seeds, sources)
         self.targets = [at for at, value in enumerate(forward.inputs) if value in grads]
-        self._outputs = [recorder.value_of(grads[forward.inputs[at]]) for at in self.targets]
+        self.layout = GradientOutputs(recorder, [grads[forward.inputs[at]] for at in self.targets])
+        self._outputs = self.layout.values
         self._instructions = trim(recorder.instructions, self._outputs)
         self.reads = self._besides_seeds(self._instructions)
         self.runner = Runner(Graph([*self.reads, *self._seeds], self._instructions, self._outputs))
@@ -124,7 +126,7 @@ class _Record:
             results = backward.runner(self._restore(slots) + seeds)
         if not retain and slots:
             self._free(slots if len(present) < len(taped.live) else None)
-        by_input = dict(zip(backward.targets, results, strict=True))
+        by_input = dict(zip(backward.targets, backward.layout.gradients(results), strict=True))
         return list(map(by_input.get, taped.targets))
 
     def _free(self, slots: list[int] | None) -> None:

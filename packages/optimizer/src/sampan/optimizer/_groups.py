@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from sampan.core import DType, Tensor
+from sampan.core import DType, Parameter, Tensor
 from sampan.core.state import Dial, read_dial
 from sampan.optimizer import _checks
 from sampan.optimizer.clip import ClipGradBase
@@ -18,16 +18,24 @@ Group: TypeAlias = dict[str, Any]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
 WeightDecay: TypeAlias = float | WeightDecayRegularizer | None
 
+_TENSORS = frozenset([Parameter, Tensor])
+
 
 def _members(item: Tensor | Group) -> Iterable[Tensor]:
     params = item["params"] if isinstance(item, dict) else item
     return (params,) if isinstance(params, Tensor) else params
 
 
+def has_groups(items: Iterable[Tensor | Group]) -> bool:
+    """Return whether a list of parameters has a group in it."""
+    kinds = set(map(type, items))
+    return not kinds <= _TENSORS and any(issubclass(kind, dict) for kind in kinds)
+
+
 def flatten(items: Iterable[Tensor | Group]) -> list[Tensor]:
     """Return the parameters in a list of parameters or of groups."""
     params: list[Any] = list(items)
-    if all(issubclass(kind, Tensor) for kind in set(map(type, params))):
+    if not has_groups(params):
         return params
     return [param for item in params for param in _members(item)]
 

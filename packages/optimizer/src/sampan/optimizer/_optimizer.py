@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core import Tensor, no_grad
 from sampan.core.state import overridable
 from sampan.optimizer import _checks
-from sampan.optimizer._groups import Group, Parameters, WeightDecay, flatten, required
+from sampan.optimizer._groups import Group, Parameters, WeightDecay, flatten, has_groups, required
 from sampan.optimizer._overrides import Overridable, Pairs, numbered
 from sampan.optimizer.clip import ClipGradBase, Pair
 from sampan.optimizer.lr import LRScheduler
@@ -79,9 +79,9 @@ class Optimizer(Overridable):
 
     def _by_group(self, pairs: list[Pair]) -> list[tuple[Group, list[Pair]]]:
         """Sort pairs by group. Those in none come last, and take the optimizer's own settings."""
-        group_of = self._groups()
-        if not group_of:
+        if not has_groups(self._param_groups):
             return [({}, pairs)]
+        group_of = self._groups()
         groups = [item for item in self._param_groups if isinstance(item, dict)]
         members: dict[int, list[Pair]] = {id(group): [] for group in [*groups, None]}
         for pair in pairs:
@@ -151,7 +151,7 @@ class Optimizer(Overridable):
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
         # A parameter that is listed twice takes two steps, as in Paddle, so not both at once.
         is_fused = len(dict(pairs)) == len(pairs) and not (
-            self._is_overridden() or self._get_auxiliary_var("found_inf")
+            self._is_overridden() or self._auxiliary_vars.get("found_inf")
         )
         with updating(pairs[0][1] if pairs else None, None) as appended:
             for index, (group, members) in enumerate(self._by_group(pairs)):

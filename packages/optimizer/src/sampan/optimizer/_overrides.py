@@ -78,7 +78,7 @@ class Overridable(Updating):
         return (
             self._has_own_slots
             or not _STANDARD.issuperset(_parts_of(type(self)))
-            or not vars(self).keys().isdisjoint(_PARTS)
+            or not _PART_NAMES.isdisjoint(vars(self))
         )
 
     def _step_in_parts(self, params_grads: Pairs, index: int) -> Any:
@@ -266,6 +266,7 @@ _PARTS = (
     "_global_learning_rate",
     "_finish_update",
 )
+_PART_NAMES = frozenset(_PARTS)
 _parts_of = operator.attrgetter(*_PARTS)
 _STANDARD = set(_parts_of(Overridable))
 

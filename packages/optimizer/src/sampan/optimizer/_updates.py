@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import DType, Tensor, no_grad
 from sampan.core.ops.copying import overwrite
 from sampan.core.ops.embedding import embedding
-from sampan.core.ops.row_gradients import Rows, overwrite_rows, rows_of, to_dense
+from sampan.core.ops.row_gradients import Rows, has_rows, overwrite_rows, rows_of, to_dense
 from sampan.optimizer._checkpoint import MASTER, State
 from sampan.optimizer._groups import Group
 from sampan.optimizer._state import Stateful, working_dtype
@@ -85,43 +84,43 @@ class Updating(Stateful):
         return pairs if clip is None else [pair for pair in clip(pairs) if pair[1] is not None]
 
     def _step_fused(self, pairs: list[Pair], group: Group) -> None:
-        pairs = self._clipped(pairs, group)
-        batches: dict[tuple[Any, ...], list[Pair]] = collections.defaultdict(list)
-        shared = self._shared_regularizer(group)
-        shared_l2 = plain_l2(shared)
-        for param, grad in pairs:
+        batches: dict[tuple[Any, ...], list[tuple[Tensor, Tensor, State]]] = {}
+        known, shared = self._states, self._shared_regularizer(group)
+        shared_l2, ratio, decay = plain_l2(shared), self._rate_ratio, self._decay
+        # This loop is most of the cost of a small model's step, so it skips the calls that it can.
+        has_ratio = type(self)._rate_ratio is not Updating._rate_ratio
+        has_decay = type(self)._decay is not Updating._decay
+        for param, grad in self._clipped(pairs, group):
             own = getattr(param, "regularizer", None)
             l2 = shared_l2 if own is None else plain_l2(own)
             if l2 is None:
                 grad, l2 = penalized(param, grad, own or shared), 0.0  # type: ignore[arg-type]
-            scale = rate_scale(param) * self._rate_ratio(param, group)
-            batches[param.dtype, scale, l2, self._decay(param, group)].append((param, grad))
-        for param, _ in pairs:
-            if param not in self._states:
-                self._start(param, group)
-        for settings, members in batches.items():
+            scale = rate_scale(param) * ratio(param, group) if has_ratio else rate_scale(param)
+            key = param._dtype_code, scale, l2, decay(param, group) if has_decay else 0.0
+            state = known[param] if param in known else self._start(param, group)
+            batches.setdefault(key, []).append((param, grad, state))
+        for (_, *settings), members in batches.items():
             self._step_batch(members, group, *settings)
 
     def _step_batch(
         self,
-        pairs: list[Pair],
+        members: list[tuple[Tensor, Tensor, State]],
         group: Group,
-        dtype: DType,
         scale: float,
         l2: float,
         decay: float | Tensor,
     ) -> None:
-        params, grads = zip(*pairs, strict=True)
-        states, rate = list(map(self._states.__getitem__, params)), self._rate(working_dtype(dtype))
+        params, grads, states = zip(*members, strict=True)
+        rate = self._rate(working_dtype(params[0].dtype))
         rate = rate if scale == 1 else rate * scale
         self._apply(Batch(params, grads, states, rate, l2, decay), group)
 
     def _apply(self, batch: Batch, group: Group) -> None:
-        found = list(map(rows_of, batch.grads))
-        if not any(found):
+        if not has_rows(batch.grads):
             self._apply_dense(batch, group)
             return
-        for param, grad, state, rows in zip(*batch[:3], found, strict=True):
+        for param, grad, state in zip(*batch[:3], strict=True):
+            rows = rows_of(grad)
             single = batch._replace(params=[param], states=[state], is_sparse=rows is not None)
             if rows is not None and self._updates_rows(group) and not batch.l2:
                 self._apply_rows(single, rows.merged(), group)

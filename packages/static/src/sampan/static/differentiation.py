@@ -10,10 +10,12 @@ from sampan.core import Tensor, enable_grad, ops
 from sampan.core.dispatch import Array, Op, Role, Rule, Source, Xp, composite, op
 from sampan.core.inference import UNKNOWN, Spec, same_as_first
 from sampan.core.ops.broadcasting import sum_like
+from sampan.core.ops.row_gradients import add_gradients
 from sampan.kernels import _native
 from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Recorder
+from sampan.static.row_gradients import through_bodies
 
 __all__ = ["dependents", "differentiate", "outline", "pullback", "zeros_view"]
 
@@ -96,7 +98,8 @@ class _Sweep:
 
     def add(self, value: Value, grad: Tensor) -> None:
         if value in self.active:
-            self.grads[value] = self.grads[value] + grad if value in self.grads else grad
+            total = self.grads.get(value)
+            self.grads[value] = grad if total is None else add_gradients(total, grad)
 
     def like(self, value: Value) -> Tensor:
         if UNKNOWN in value.spec.shape:
@@ -131,7 +134,7 @@ class _Sweep:
         grads = {at: self.grads[value] for at, value in outputs if value in self.grads}
         function = _pullbacks[instruction.op]
         for value, grad in function(self.recorder, instruction, grads, self.active, self.blocked):
-            self.add(value, grad)
+            self.add(value, through_bodies(instruction, value, grad, self.like))
 
     def defer(self, instruction: Instruction) -> None:
         """Leave it to each run to differentiate a body that depends on the sizes."""

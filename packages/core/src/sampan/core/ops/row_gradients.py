@@ -6,7 +6,7 @@ Whatever handles gradients asks `rows_of` whether one is such, and makes one wit
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from sampan.core import ops
 from sampan.core._tensor import Tensor
@@ -22,6 +22,8 @@ from sampan.core.ops.embedding import (
 )
 
 __all__: list[str] = []
+
+_PLAIN = frozenset([Tensor])
 
 
 class Rows(NamedTuple):
@@ -49,9 +51,11 @@ class Rows(NamedTuple):
 class SelectedRows(Tensor):
     """A table's gradient, as the values of the rows that `rows` lists, each once and in order.
 
-    Scaling it, or adding another, gives SelectedRows again. Adding a dense tensor gives a dense
-    one. Every other op sees the values alone.
+    Scaling it, or adding another, gives SelectedRows again. Adding a dense gradient gives a
+    dense one. Every other op sees the values alone.
     """
+
+    _rows: Rows
 
     def __init__(self, rows: Rows) -> None:
         # The tape adds into a gradient that has its memory to itself, which this one never does.
@@ -92,9 +96,12 @@ class SelectedRows(Tensor):
         """Return the rows in another dtype."""
         return self._with(self._alias().astype(dtype))
 
-    def _fit_gradient(self, like: Tensor, is_leaf: bool = False) -> Tensor:
+    def _fit_gradient(self, like: Tensor, is_leaf: bool) -> Tensor:
         """Stay rows only for a leaf, since gradient rules take dense tensors."""
         return (self if is_leaf else self.to_dense()).astype(like.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SelectedRows, (self._rows,)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return self.clone()
@@ -134,14 +141,20 @@ def from_rows(rows: Rows) -> Tensor:
     """
     if rows.values._is_initialized():
         return SelectedRows(rows) if rows.values.stop_gradient else rows.dense()
-    dense: Any = rows.dense()
+    dense = rows.dense()
     dense._rows = rows
-    return cast(Tensor, dense)
+    return dense
 
 
 def rows_of(grad: Tensor) -> Rows | None:
     """Return the rows that a gradient consists of, or None if it is dense."""
-    return getattr(grad, "_rows", None)
+    rows: Rows | None = grad._rows
+    return rows
+
+
+def has_rows(grads: Sequence[Tensor]) -> bool:
+    """Return whether any of the gradients consists of rows."""
+    return not _PLAIN.issuperset(map(type, grads)) and any(map(rows_of, grads))
 
 
 def to_dense(grad: Tensor) -> Tensor:
@@ -162,9 +175,9 @@ def map_values(
     function: Callable[[list[Tensor]], list[Tensor]], grads: Sequence[Tensor]
 ) -> list[Tensor]:
     """Pass the elements that gradients hold through ``function``, and keep rows as rows."""
-    found = [rows and rows.merged() for rows in map(rows_of, grads)]
-    if not any(found):
+    if not has_rows(grads):
         return function(list(grads))
+    found = [rows and rows.merged() for rows in map(rows_of, grads)]
     values = [rows.values if rows else grad for rows, grad in zip(found, grads, strict=True)]
     return [
         from_rows(rows._replace(values=result)) if rows else result

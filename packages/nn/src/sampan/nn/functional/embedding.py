@@ -5,6 +5,7 @@ from __future__ import annotations
 from sampan.core import Tensor
 from sampan.core.arguments import IntLike, as_int, as_number
 from sampan.core.ops import embedding as primitives
+from sampan.core.ops.row_gradients import sparse_embedding
 
 __all__ = ["embedding", "one_hot"]
 
@@ -23,7 +24,8 @@ def embedding(
 
     The id ``padding_idx`` gives zeros and no gradient. With ``max_norm``, rows in use whose
     ``norm_type``-norm is larger are first scaled down, in place. ``scale_grad_by_freq`` divides a
-    row's gradient by how often its id occurs. ``sparse`` is a hint: the gradient is always dense.
+    row's gradient by how often its id occurs. With ``sparse``, that gradient holds only the rows in
+    use, as `sampan.core.ops.row_gradients.SelectedRows`.
     """
     if padding_idx is not None:
         padding_idx = as_int("embedding", "padding_idx", padding_idx)
@@ -32,7 +34,8 @@ def embedding(
     if max_norm:
         limit = as_number("embedding", "max_norm", max_norm)
         primitives.limit_row_norms(weight, x, limit, as_number("embedding", "norm_type", norm_type))
-    return primitives.embedding(x, weight, padding_idx, bool(scale_grad_by_freq))
+    lookup = sparse_embedding if sparse else primitives.embedding
+    return lookup(x, weight, padding_idx, bool(scale_grad_by_freq))
 
 
 def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:

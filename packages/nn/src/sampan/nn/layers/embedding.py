@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sampan.core import Tensor, no_grad
+from sampan.core import Tensor
+from sampan.core.state import initialize
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.functional.embedding import embedding
@@ -46,8 +47,12 @@ class Embedding(Layer):
         self._weight_attr, self._name = weight_attr, name
         self.weight = self.create_parameter([num_embeddings, embedding_dim], weight_attr)
         if padding_idx is not None:
-            with no_grad():
-                self.weight[padding_idx] = 0.0
+            initialize(self.weight, self._with_zero_padding)
+
+    def _with_zero_padding(self) -> Tensor:
+        table = self.weight.detach().clone()
+        table[self._padding_idx] = 0.0
+        return table
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the vector of each id in ``x``, along a new last axis."""

@@ -44,7 +44,10 @@ class Linear(Layer):
 
 
 class Embedding(Layer):
-    """A table of ``size``. ``is_sparse`` and ``is_distributed`` are hints."""
+    """A table of ``size``. ``is_sparse`` gives its gradient as rows.
+
+    ``is_distributed`` is a hint.
+    """
 
     def __init__(
         self,
@@ -56,13 +59,13 @@ class Embedding(Layer):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
-        self._size, self._padding_idx = size, padding_idx
+        self._size, self._is_sparse, self._padding_idx = size, is_sparse, padding_idx
         self.weight = self.create_parameter(size, param_attr, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         """Return each id's row, along a new last axis."""
         with operator("lookup_table_v2"):
-            return F.embedding(input, self.weight, self._padding_idx)
+            return F.embedding(input, self.weight, self._padding_idx, sparse=self._is_sparse)
 
 
 class Dropout(Layer):

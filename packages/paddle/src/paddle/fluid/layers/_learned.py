@@ -107,12 +107,13 @@ def embedding(
 ) -> Tensor:
     """Replace the last axis of ``input``, of size 1, with each id's row in a table of ``size``.
 
-    ``is_sparse`` and ``is_distributed`` are hints: the table and its gradient are dense and local.
+    ``is_sparse`` gives the table its gradient as rows. ``is_distributed`` is a hint: it is local.
     """
     helper = Helper("embedding", None, dtype)
     weight = helper.required_weight(size, param_attr)
     with operator("lookup_table"):
-        rows = F.embedding(_without_last_axis("embedding", input), weight, padding_idx)
+        ids = _without_last_axis("embedding", input)
+        rows = F.embedding(ids, weight, padding_idx, sparse=is_sparse)
     return named(rows, helper.name)
 
 

@@ -62,11 +62,11 @@ def embedding(
 ) -> Tensor:
     """Look up each id in a table of shape ``size``, along a new last axis.
 
-    ``is_sparse`` and ``is_distributed`` are hints: the table and its gradient are dense and local.
+    ``is_sparse`` gives the table its gradient as rows. ``is_distributed`` is a hint: it is local.
     """
     weight = Helper("embedding", None, dtype).required_weight(size, param_attr)
     with operator("lookup_table_v2"):
-        return F.embedding(input, weight, padding_idx)
+        return F.embedding(input, weight, padding_idx, sparse=is_sparse)
 
 
 def prelu(
