@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from comparing import assert_as_eager, assert_close, normal, tensor
 
-from sampan import autograd, core, nn, static
+from sampan import autograd, core, kernels, nn, static
 from sampan.core import ops
 from sampan.jit import StaticFunction, enable_to_static, to_static
 from sampan.jit._function import concrete_program_of
@@ -291,3 +291,14 @@ def test_rollback_and_the_global_switch():
     assert converted.get_traced_count() == 0
     assert converted.rollback() == converted.dygraph_function == model.forward
     assert not isinstance(model[0].forward, StaticFunction)
+
+
+def test_backward_keeps_no_elements_of_a_tensor_whose_shape_alone_it_needs():
+    function = strict(lambda x, y: (x + y + y + y).sum(), input_spec=[InputSpec([None, 256])] * 2)
+    x, y = tensor(normal(1024, 256)), tensor(normal(1, 256))
+    x.stop_gradient = y.stop_gradient = False
+    before = kernels.memory_stats().live
+    loss = function(x, y)
+    assert kernels.memory_stats().live == before
+    loss.backward()
+    assert (x.grad.unique().tolist(), y.grad.unique().tolist()) == ([1], [3 * 1024])

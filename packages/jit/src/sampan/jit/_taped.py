@@ -13,7 +13,7 @@ from sampan.jit._interrupts import keeps_modes
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.control.trimming import trim
-from sampan.static.differentiation import differentiate
+from sampan.static.differentiation import differentiate, outline
 from sampan.static.graph import Graph, Value, free_values
 from sampan.static.recorder import Recorder
 from sampan.static.row_gradients import GradientOutputs
@@ -42,6 +42,9 @@ class _Backward:
         self._outputs = self.layout.values
         self._instructions = trim(recorder.instructions, self._outputs)
         self.reads = self._besides_seeds(self._instructions)
+        used = {v for each in self._instructions if each.op is not outline for v in each.reads()}
+        used.update(self._outputs, forward.inputs)  # `differentiable` starts from the inputs.
+        self.reads_in_full = [value for value in self.reads if value in used]
         self.runner = Runner(Graph([*self.reads, *self._seeds], self._instructions, self._outputs))
 
     def _besides_seeds(self, instructions: Sequence[Any]) -> list[Value]:
@@ -76,11 +79,17 @@ class TapedGraph:
         # A pass from only some outputs needs the shapes of an RNN's other results, for its zeros.
         passes = (each for each in graph.instructions if each.op.unrolls)
         ends = [value for each in passes for value in each.outputs if _takes_gradient(value)]
-        wanted = dict.fromkeys([*whole.reads, *drawn, *ends] if self.live else ())
+        wanted = dict.fromkeys([*whole.reads_in_full, *drawn] if self.live else ())
         at_hand = {*graph.inputs, *graph.outputs}.difference(edited)
         outputs = [*graph.outputs, *(value for value in wanted if value not in at_hand)]
-        self._runner = Runner(Graph(graph.inputs, graph.instructions, outputs))
-        self.slots = {value: at for at, value in enumerate([*graph.inputs, *outputs])}
+        # Where only the shape is read, keeping the elements would cost memory and prevent fusion.
+        at_hand.update(wanted)
+        shaped = [v for v in dict.fromkeys([*whole.reads, *ends]) if v not in at_hand]
+        with using_mode(recorder := Recorder()):
+            outlines = [recorder.value_of(outline(Variable(value))) for value in shaped]
+        instructions = [*graph.instructions, *recorder.instructions]
+        self._runner = Runner(Graph(graph.inputs, instructions, outputs + outlines), len(outlines))
+        self.slots = {value: at for at, value in enumerate([*graph.inputs, *outputs, *shaped])}
         self.targets = whole.targets
         self._backwards[tuple(self.live)] = whole, [self.slots[value] for value in whole.reads]
 

@@ -44,10 +44,11 @@ class Runner:
     another output or with a later run. Calls may nest, and may come from several threads at once.
     It runs on the inputs' GPU, or else on the current device, and moves there what it only reads.
     The graph's constants must not change, as it keeps folded and packed copies of them.
+    The last ``outlines`` outputs only give shapes, and so are not copied into memory of their own.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, outlines: int = 0) -> None:
+        self.graph, self._owned = graph, len(graph.outputs) - outlines
         self._as_written = graph = _without_overridden(graph)
         edited = find_edited(graph.instructions)
         # Folding needs the constants on one device, which is the host if they all are there.
@@ -83,6 +84,8 @@ class Runner:
             if results is None:
                 results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
             for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
+                if at >= self._owned:
+                    break
                 if not results[at]._is_exclusive() or results[at]._device != device:
                     results[at] = results[at].clone()
             return results

@@ -10,7 +10,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor, to_tensor
 from sampan.core.dispatch import Role
-from sampan.core.inference import Spec
+from sampan.core.inference import Spec, product
 from sampan.core.symbolic import Dim, Expr
 from sampan.kernels import _native
 from sampan.static.graph import Graph, Instruction, Late, Value, free_values
@@ -30,6 +30,9 @@ from sampan.static.plan.sums import fuse_sums
 from sampan.static.plan.validation import Validator, map_sizes
 
 _ABSENT = -1
+
+# A short schedule keeps more plans, as a loop's body has one for each value of an index.
+_FEWEST_PLANS, _MOST_PLANS, _STEPS_KEPT = 64, 1024, 8192
 
 
 def optimise(graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
@@ -106,6 +109,10 @@ class Schedule:
         self.positions: dict[Expr, int] = {}
         """Where a plan has the number of each symbolic size."""
         self._lower(edited, sizes)
+        is_tiny = all(0 <= product(value.spec.shape) <= _native.MAX_RANK for value in computed)
+        room = _STEPS_KEPT // (len(graph.instructions) + 1) if is_tiny else 0
+        self.capacity = max(_FEWEST_PLANS, min(room, _MOST_PLANS))
+        """How many of its plans are worth their memory."""
 
         checks = list(sizes.checks.values())
         for size in itertools.chain(*(check.sizes for check in checks)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -18,7 +18,6 @@ from sampan.static.plan.specialising import Specialiser
 # Runs a whole graph without a table of tensors, or returns None if no plan serves these inputs.
 Shortcut = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
-_MOST_PLANS = 64
 # Inputs of another dtype or rank need another schedule, as do sizes that break an assumption.
 # After a few, the passes stop assuming, so that the next one lasts.
 _MOST_SCHEDULES, _MOST_ASSUMING = 8, 3
@@ -58,7 +57,7 @@ class Stage:
     def __init__(self, interpreter: Interpreter, start: int, stop: int) -> None:
         self.interpreter, self.start, self.stop = interpreter, start, stop
         self.schedules: list[Schedule] = []
-        self.plans: dict[_Key, Plan] = {}
+        self.plans: OrderedDict[_Key, Plan] = OrderedDict()
 
     def run(self, tensors: dict[Value, Tensor]) -> None:
         """Run the instructions."""
@@ -124,8 +123,8 @@ class _PlannedStage(Stage):
     def _keep(self, key: _Key, plan: Plan) -> Plan:
         if plan.schedule.is_light(plan):
             self.plans[key] = plan
-            for stale in list(self.plans)[:-_MOST_PLANS]:
-                self.plans.pop(stale, None)
+            if len(self.plans) > plan.schedule.capacity:
+                self.plans.popitem(last=False)
         return plan
 
     def _plan(self, key: _Key) -> Plan | None:
