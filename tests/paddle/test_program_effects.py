@@ -279,3 +279,12 @@ def test_the_steps_of_a_decoder_share_their_parameters(program):
     layers.dynamic_decode(decoder, fluid.data("start", [None, 3]), 4)
     names = [each.name for each in program.all_parameters()]
     assert names == ["embedding_0.w_0", "fc_0.w_0", "fc_1.w_0", "fc_1.b_0", "embedding_1.w_0"]
+
+
+def test_a_started_loader_feeds_a_clone(program, x):
+    loader = fluid.io.DataLoader.from_generator([x], 1, iterable=False)
+    loader.set_batch_generator(lambda: [[X["x"]]])
+    doubled = x * 2
+    loader.start()
+    assert started().run(program.clone(for_test=True), fetch_list=[doubled])[0].tolist() == [2, 4]
+    loader.reset()

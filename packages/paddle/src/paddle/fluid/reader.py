@@ -150,8 +150,9 @@ def started_feed(program: Program) -> dict[str, Any]:
     feed: dict[str, Any] = {}
     for loader in list(_started):
         own = (program.global_block().vars.get(x.name) for x in loader._variables)
+        # A clone's variables keep their serial numbers.
         if any(
-            x is not None and x._value is y._value
+            x is not None and x._serial == y._serial
             for x, y in zip(own, loader._variables, strict=True)
         ):
             if (batch := next(loader._epoch, None)) is None:
