@@ -1,4 +1,7 @@
-"""These tests need real Paddle. `nox -s parity` names its interpreters in PADDLE_3 and PADDLE_2."""
+"""These tests need real Paddle. `nox -s parity` names its interpreters in PADDLE_3 and PADDLE_2.
+
+PADDLE_1 may name one with 1.8.5, which needs Python 3.7.
+"""
 
 import os
 import pickle

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -67,5 +68,7 @@ def run_exported(folder, dense):
     if fluid.__name__ == "paddle.base":
         loaded = paddle.static.load_inference_model(f"{folder}/m", executor)
     else:
-        loaded = fluid.io.load_inference_model(folder, executor, *FILES)
+        # Paddle 1.8 refuses the name of a file of no weights.
+        files = [f for f in FILES if Path(folder, f).exists() and Path(folder, f).stat().st_size]
+        loaded = fluid.io.load_inference_model(folder, executor, *files)
     return _run(executor, *loaded, dense)

@@ -13,7 +13,8 @@ from pathlib import Path
 
 def attempt(module, function, arguments, scratch):
     call = getattr(importlib.import_module(module), function)
-    if (child := os.fork()) == 0:
+    child = os.fork()  # Paddle 1.8 needs Python 3.7.
+    if child == 0:
         try:
             result = call(*arguments)
         except Exception:

@@ -1,5 +1,6 @@
 """Each of Sampan and real Paddle runs the models that the other saves."""
 
+import re
 import warnings
 
 import expressions
@@ -9,7 +10,11 @@ import pytest
 
 import paddle
 
-EXPRESSIONS = expressions.expressions("model_ops.txt")
+LISTS = ("model_ops.txt", "era_ops.txt", "scientific_ops.txt")
+EXPRESSIONS = list(dict.fromkeys(text for name in LISTS for text in expressions.expressions(name)))
+# Sampan reads these, but cannot put them in a graph, or in a file.
+ONLY_READ = re.compile(r"scale_factor=p|return_mask=True, ceil_mode")
+NEW_IN_PADDLE_3 = re.compile(r"gammainc|copysign|signbit|_shift\(signed|binomial|standard_gamma")
 
 
 def assert_same(actual, expected):
@@ -61,7 +66,9 @@ def test_we_run_their_op(theirs, text):
 
 
 @pytest.mark.parametrize("text", EXPRESSIONS)
-def test_they_run_our_op(ours, text):
+def test_they_run_our_op(release, ours, text):
+    if ONLY_READ.search(text) or (release == 2 and NEW_IN_PADDLE_3.search(text)):
+        pytest.skip("It has no form for this release.")
     if text not in ours:
         pytest.skip("It is saved as an op that only Sampan has.")
     assert_same(ours[text], expressions.run_eagerly(text))

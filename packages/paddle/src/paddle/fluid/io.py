@@ -23,6 +23,7 @@ from sampan.static.files.state import (
     save_vars,
     set_program_state,
 )
+from sampan.static.translation.fluid_dialect import for_paddle_1
 
 __all__ = [
     "get_program_parameter",
@@ -105,7 +106,7 @@ def save_inference_model(
     fetches = models.variables("save_inference_model", "target_vars", target_vars)
     serialized = models.serialize(program, feeds, fetches, as_pir=False)
     with io.atomic_files(dirname) as files:
-        files.write(model_filename or "__model__", serialized.program)
+        files.write(model_filename or "__model__", for_paddle_1(serialized.program))
         if not program_only:
             if model_filename and model_filename.endswith(".pdmodel"):
                 models.remove_programs(files, model_filename.removesuffix(".pdmodel"), [".pdmodel"])

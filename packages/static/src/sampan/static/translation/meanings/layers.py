@@ -15,12 +15,13 @@ from sampan.core.ops.cells import recur
 from sampan.core.ops.dropout import dropout, idle_dropout
 from sampan.core.ops.embedding import embedding, one_hot
 from sampan.core.ops.normalization import layer_norm
+from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.windows import as_padding, to_channels_first, to_channels_last
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle
-from sampan.static.translation.releases import PADDLE_2, RELEASE
+from sampan.static.translation.releases import PADDLE_2, RELEASE, SAMPAN
 from sampan.static.translation.signatures import define, defines
 
 
@@ -74,6 +75,23 @@ def _windows(
     return sizes, tuple(stride), as_padding("pool", pads, rank), ceil, False
 
 
+def is_uneven(padding: Any) -> bool:
+    """Return whether the two ends of an axis may be padded differently."""
+    return padding is None or padding[::2] != padding[1::2]
+
+
+def pool_padding(x: Tensor, size: Any, stride: Any, padding: Any) -> list[Any]:
+    """Return a pair of widths for each axis of ``x``, which under SAME may be tensors."""
+    if padding is not None:
+        return [(0, 0), (0, 0), *zip(padding[::2], padding[1::2], strict=True)]
+    pairs = [(0, 0), (0, 0)]
+    for axis, (width, step) in enumerate(zip(size, stride, strict=True), 2):
+        total = width - 1 - (size_of(x, axis) - 1) % step
+        total = total.clip(0) if isinstance(total, Tensor) else max(total, 0)
+        pairs.append((total // 2, total - total // 2))
+    return pairs
+
+
 _POOL = (
     "strides:LI paddings:LI padding_algorithm:s='EXPLICIT' global_pooling:b=False adaptive:b=False "
     "ceil_mode:b=False exclusive:b=True pooling_type:s data_format:s='NCHW' " + RELEASE
@@ -92,6 +110,10 @@ def _pool(x: Tensor, size: Any, stride: Any, pads: Any, algorithm: str, *rest: A
         exclusive = exclusive or windows[-1]
         # Before Paddle 2, what overhangs the padding counts too.
         divisor = math.prod(size) if release < PADDLE_2 and windows[3] and not exclusive else None
+        if release == SAMPAN and not exclusive and is_uneven(windows[2]):
+            # Sampan 0.1 counted all the padding, and Paddle only as much as comes first.
+            x = pad_axes(x, pool_padding(x, *windows[:3]))
+            windows = (*windows[:2], (0,) * (2 * len(size)), *windows[3:])
         y = pooling.avg_pool(x, *windows, exclusive, divisor)
     return to_channels_last(y) if is_last else y
 

@@ -7,7 +7,14 @@ import math
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.static.translation.exporter import SPELLINGS, UNUSED, UnspeakableError, emit, spells
+from sampan.static.translation.exporter import (
+    SPELLINGS,
+    UNUSED,
+    UnspeakableError,
+    emit,
+    exporter,
+    spells,
+)
 from sampan.static.translation.spellings._sizes import fixed, number, numbers, sizes_of
 
 for _name in [
@@ -95,7 +102,6 @@ SPELLINGS |= {
     "gelu": lambda x, approximate: emit("gelu", x=x, approximate=approximate),
     "leaky_relu": lambda x, slope: emit("leaky_relu", x=x, negative_slope=slope),
     "hardtanh": lambda x, low, high: emit("hardtanh", x=x, t_min=low, t_max=high),
-    "clip": lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
     "scale": lambda x, scale, bias: x * scale + bias,
     "truth": lambda x: x.reshape([]).astype("bool"),
     "is_empty": lambda x: ops.numel(x) == 0,
@@ -131,6 +137,17 @@ SPELLINGS |= {
 
 def _widened(x: Tensor) -> Tensor:
     return x if x.dtype.is_differentiable else x.astype("int64")
+
+
+@spells("clip")
+def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    def limits(bound: Tensor, extremes: tuple[float, float]) -> bool:
+        """A bound that was left out is the extreme of its type."""
+        known = exporter().found(bound).constant
+        return known is None or known.ndim > 0 or known._array().item() not in extremes
+
+    x = ops.maximum(x, low) if limits(low, (-math.inf, -(2**63))) else x
+    return ops.minimum(x, high) if limits(high, (math.inf, 2**63 - 1)) else x
 
 
 @spells("equal")

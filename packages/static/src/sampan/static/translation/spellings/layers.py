@@ -15,6 +15,7 @@ from sampan.core.ops.sizes import positions, size_of
 from sampan.core.ops.softmax import log_softmax
 from sampan.core.ops.views import reshape_like
 from sampan.static.translation.exporter import UNUSED, UnspeakableError, emit, spells
+from sampan.static.translation.meanings.layers import is_uneven, pool_padding
 from sampan.static.translation.spellings._sizes import fixed, number, numbers
 
 
@@ -89,29 +90,23 @@ def _pool(
     return _as_given(emit(name, x=_flat(x), ceil_mode=ceil, adaptive=adaptive, **window, **kind), x)
 
 
-def _padded(x: Tensor, size: Any, stride: Any, padding: Any) -> Tensor:
-    pairs = [(0, 0), (0, 0)]
-    for axis, (width, step) in enumerate(zip(size, stride, strict=True)):
-        if padding is not None:
-            pairs.append(padding[2 * axis : 2 * axis + 2])
-            continue
-        total = width - 1 - (size_of(x, axis + 2) - 1) % step
-        total = total.clip(0) if isinstance(total, Tensor) else max(total, 0)
-        pairs.append((total // 2, total - total // 2))
-    return pad_axes(x, pairs)
-
-
 @spells("avg_pool")
 def _average(x: Tensor, *settings: Any) -> Any:
     *window, exclusive, divisor = settings
-    is_even = window[2] is not None and window[2][::2] == window[2][1::2]
-    if divisor is not None and (any(window[3:]) or not is_even):
+    size, stride, padding, ceil, adaptive = window
+    if divisor is not None and (ceil or adaptive):
         raise UnspeakableError
-    size, stride, padding, _, adaptive = window
-    is_uneven = not adaptive and (padding is None or padding[::2] != padding[1::2])
-    if is_uneven and (divisor is not None or not exclusive):
-        # Paddle counts as much padding after the image as before it, whatever there is.
-        x, window[2] = _padded(x, size, stride, padding), (0,) * (2 * len(size))
+    if not adaptive and is_uneven(padding) and (divisor is not None or not exclusive):
+        # Paddle and Sampan 0.1 count such padding differently, so it is written out.
+        pairs, unpadded = pool_padding(x, size, stride, padding), (0,) * (2 * len(size))
+        y = _average(pad_axes(x, pairs), size, stride, unpadded, ceil, False, False, divisor)
+        for axis, (width, step) in enumerate(zip(size, stride, strict=True), 2):
+            if divisor is None:
+                before, after = pairs[axis]
+                left = size_of(x, axis) + before - positions(y, axis) * step
+                had, has = ((left + n).clip(1, width).astype(y.dtype) for n in (after, before))
+                y = y * (had / has)
+        return y
     if divisor is None:
         return _pool(x, *window, pooling_type="avg", exclusive=exclusive)
     return _pool(x, *window, pooling_type="avg", exclusive=False) * (math.prod(window[0]) / divisor)
