@@ -54,10 +54,13 @@ def test_bytes_that_cannot_be_viewed_in_place_are_still_read_in_order():
         assert viewed.tolist() == array[part].copy().view("int32").tolist()
 
 
-def test_from_numpy_copies():
+def test_an_array_is_shared_only_on_request():
     array = np.ones(2)
     paddle.from_numpy(array)[0] = 0
-    assert array.tolist() == [1, 1]
+    with paddle.fluid.dygraph.guard():
+        paddle.fluid.dygraph.to_variable(array)[0] = 0
+        paddle.fluid.dygraph.to_variable(array, zero_copy=True)[1] = 5
+    assert array.tolist() == [1, 5]
 
 
 def test_a_converted_function_sees_edits_on_both_sides_of_a_view():

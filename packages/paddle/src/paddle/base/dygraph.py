@@ -6,6 +6,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from paddle import _lazy
 from paddle._modes import disable_static as enable_dygraph
 from paddle._modes import enable_static as disable_dygraph
@@ -13,7 +15,8 @@ from paddle._modes import in_dynamic_mode as enabled
 from sampan import static
 from sampan.autograd import grad
 from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
-from sampan.core.dtypes import DTypeLike
+from sampan.core.dlpack import from_dlpack
+from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.places import PlaceLike, as_place, using_device
 from sampan.static._building import computing
 
@@ -43,10 +46,13 @@ def to_variable(
     zero_copy: bool | None = None,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """Return a tensor as it is, or a copy of other data. ``zero_copy`` is a hint."""
+    """Return a tensor as it is, or a copy of other data, or with ``zero_copy`` an array's view."""
     if isinstance(value, Tensor):
         return value
-    tensor = to_tensor(value._tensor if isinstance(value, DenseTensor) else value, dtype)
+    if zero_copy and isinstance(value, np.ndarray):
+        tensor = from_dlpack(value).to(as_place(None), dtype and as_dtype(dtype))
+    else:
+        tensor = to_tensor(value._tensor if isinstance(value, DenseTensor) else value, dtype)
     if name is not None:
         tensor.name = name
     return tensor
