@@ -118,10 +118,10 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """Attend over [batch, length, features] inputs. Several heads first project each input."""
     shapes = [x.shape for x in (queries, keys, values)]
-    if any(len(shape) != 3 or shape[-1] % num_heads for shape in shapes):
+    if any(len(shape) != 3 or shape[-1] < 0 or shape[-1] % num_heads for shape in shapes):
         raise ValueError(
             f"scaled_dot_product_attention: the inputs have shapes {shapes}, but each needs three "
-            f"axes, and a last size that divides into {num_heads} heads."
+            f"axes, and a known last size that divides into {num_heads} heads."
         )
 
     def heads(x: Tensor) -> Tensor:

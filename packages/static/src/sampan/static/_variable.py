@@ -99,8 +99,8 @@ class Variable(Tensor):
 
     @property
     def size(self) -> Any:
-        """The number of elements, which is -1 while a size is unknown."""
-        return super().size if product(self._shape) >= 0 else -1
+        """The number of elements, which is a 0-D variable while a size is unknown."""
+        return super().size if product(self._shape) >= 0 else ops.numel(self)
 
     @property
     def is_leaf(self) -> bool:

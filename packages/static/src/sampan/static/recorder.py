@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled, ops
-from sampan.core.dispatch import Op, Parameter
+from sampan.core.arguments import as_int
+from sampan.core.dispatch import Op, Parameter, Role
 from sampan.core.inference import UNKNOWN, Spec
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
@@ -146,7 +147,10 @@ class Recorder:
         """Record a call, and return Variables for its results."""
         if self._prepare is not None:
             arguments = self._prepare(op, arguments)
-        arguments = op.adapt(arguments)
+        arguments = [
+            _as_attribute(op, parameter, value) if parameter.role is Role.ATTRIBUTE else value
+            for parameter, value in zip(op.parameters, op.adapt(arguments), strict=True)
+        ]
         inference = infer_call(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:
             target, value = arguments
@@ -184,6 +188,15 @@ class FreezingRecorder(Recorder):
     def value_of(self, tensor: Tensor) -> Value:
         """Return the Value that a Variable points at, or a constant."""
         return (tensor if isinstance(tensor, Variable) else self.constant(tensor))._value
+
+
+def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
+    """Return an attribute with its Variables as integers, which are Late if they are unknown."""
+    if isinstance(value, Variable):
+        return as_int(op.name, parameter.name, value)
+    if type(value) in (tuple, list) and any(isinstance(item, Variable) for item in value):
+        return tuple(_as_attribute(op, parameter, item) for item in value)
+    return value
 
 
 def _annotate(instruction: Instruction) -> None:

@@ -23,6 +23,7 @@ _MOVES = frozenset(
     {"concat", "expand", "flatten", "reshape", "slice", "split", "squeeze", "unsqueeze"}
 )
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "abs": abs,
     "add": operator.add,
     "cast": lambda x: x,
     "clone": lambda x: x,
@@ -32,6 +33,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "multiply": operator.mul,
     "neg": operator.neg,
     "remainder": operator.mod,
+    "scale": lambda x, factor, bias: x * factor + bias,
     "subtract": operator.sub,
 }
 
@@ -58,6 +60,8 @@ def _elements(instruction: Instruction) -> Any:
     op, first = instruction.op, instruction.arguments[0]
     if op.name in ("shape", "numel"):
         return first.shape if op.name == "shape" else product(first.shape)
+    if op.name == "checked":
+        return first.integers()
     if op.name == "full":
         return np.full(instruction.outputs[0].spec.shape, instruction.arguments[1], object)
     if not (op.name in _MOVES or op.name in _ELEMENTWISE) or instruction.late_values():

@@ -11,6 +11,7 @@ from sampan.core import Tensor, ops
 from sampan.core.functional.activation import log_sigmoid
 from sampan.core.inference import broadcast_shapes
 from sampan.core.ops.padding import pad_axes
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.softmax import softmax
 
 __all__ = [
@@ -197,7 +198,7 @@ class StickBreakingTransform(Transform):
     _ranks = (1, 1)
 
     def _logits(self, x: Tensor) -> Tensor:
-        return x - ops.arange(x.shape[-1], 0, -1).astype(x.dtype).log()
+        return x - ops.arange(size_of(x, -1), 0, -1).astype(x.dtype).log()
 
     def _log_shares(self, x: Tensor) -> Tensor:
         z, others = self._logits(x), [(0, 0)] * (x.ndim - 1)

@@ -86,10 +86,10 @@ def convolve(
 
 def _same_amounts(op: str, x: Tensor, weight: Tensor, stride: Sequence[int]) -> tuple[int, ...]:
     """Return the amounts that Paddle takes "SAME" for, which it works out from the input."""
-    if UNKNOWN in x.shape[2:]:
+    if UNKNOWN in x.shape[2:] + weight.shape[2:]:
         raise ValueError(
-            f"{op}: x has shape {x.shape}, but its spatial sizes must be known to combine the "
-            "padding 'SAME' with output_padding or output_size."
+            f"{op}: x has shape {x.shape}, but its spatial sizes and the window's must be known to "
+            "combine the padding 'SAME' with output_padding or output_size."
         )
     return sum(padding_pairs(x.shape[2:], weight.shape[2:], stride, SAME), ())
 

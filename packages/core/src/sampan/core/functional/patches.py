@@ -11,7 +11,7 @@ from sampan.core.inference import UNKNOWN
 from sampan.core.ops.copying import standalone
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.padding import pad_axes
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.sizes import scaled_size, size_of
 from sampan.core.ops.windows import (
     as_per_axis,
     is_channels_last,
@@ -89,7 +89,7 @@ def temporal_shift(
     """In clips of ``seg_num`` frames, delay a share of the channels by one, and advance another."""
     x = _first("temporal_shift", x, data_format)
     clips = ops.unflatten(x, 0, [-1, _factor("temporal_shift", "seg_num", seg_num, x, [0])])
-    first, second = (int(x.shape[1] * shift_ratio * n) for n in (1, 2))
+    first, second = (scaled_size(x, 1, shift_ratio * n) for n in (1, 2))
     padded = pad_axes(clips, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
     parts = padded[:, :-2, :first], padded[:, 2:, first:second], clips[:, :, second:]
     return _back(ops.concat(parts, 2).flatten(0, 1), x, data_format)

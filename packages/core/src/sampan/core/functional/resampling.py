@@ -11,7 +11,7 @@ from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops import grids, interpolation
 from sampan.core.ops.copying import standalone
 from sampan.core.ops.pooling import avg_pool
-from sampan.core.ops.sizes import shape
+from sampan.core.ops.sizes import scaled_size
 from sampan.core.ops.windows import is_channels_last, to_channels_first, to_channels_last
 
 __all__ = ["affine_grid", "grid_sample", "interpolate", "upsample"]
@@ -73,8 +73,7 @@ def interpolate(
 
     scales = () if scale_factor is None else _as_scales(scale_factor, rank)
     if len(scales) == rank and (recompute_scale_factor or method == "area"):
-        pairs = zip(shape(x).astype("float64").unbind()[2:], x._shape[2:], scales, strict=True)
-        size = [int(n * by) if n >= 0 else (late * by).astype("int64") for late, n, by in pairs]
+        size = [scaled_size(x, axis, scale) for axis, scale in enumerate(scales, 2)]
         scales = ()
     sizes = () if size is None else as_ints("interpolate", "size", size)
     sizes *= rank if isinstance(size, int) else 1

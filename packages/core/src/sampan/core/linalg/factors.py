@@ -11,7 +11,7 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.functional._checks import require_choice
-from sampan.core.inference import Spec
+from sampan.core.inference import Spec, any_below
 from sampan.core.linalg._matrices import (
     adjoint,
     as_matrices,
@@ -24,7 +24,8 @@ from sampan.core.linalg._matrices import (
 )
 from sampan.core.linalg.solving import solve, triangular_solve
 from sampan.core.ops.padding import pad_axes
-from sampan.core.ops.sizes import positions
+from sampan.core.ops.sizes import known_size, positions, shorter_side, size_of
+from sampan.core.symbolic import certainly
 
 __all__ = ["cholesky", "householder_product", "lu", "lu_solve", "lu_unpack", "ormqr", "qr"]
 
@@ -58,8 +59,8 @@ def _qr(xp: Xp, x: Array, mode: str) -> tuple[Array, ...]:
 
 @_qr.gradient("x")
 def _(grad: list[Tensor], x: Tensor, out: list[Tensor]) -> Tensor:
-    (q, r), (dq, dr), size = out, map(conjugate, grad), out[0].shape[-1]
-    if size > x.shape[-1]:
+    (q, r), (dq, dr), size = out, map(conjugate, grad), size_of(out[0], -1)
+    if certainly(q._dims[-1] > x._dims[-1]):
         raise ValueError("qr: the mode 'complete' has no gradient for a tall matrix.")
     # The columns of a wide matrix past the square are only multiplied by the adjoint of Q.
     dq, rest = dq + x[..., size:] @ adjoint(dr[..., size:]), q @ dr[..., size:]
@@ -76,12 +77,12 @@ def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
 
 def _reflected(x: Tensor, tau: Tensor, start: Tensor) -> Tensor:
     """Multiply ``start`` by the reflections whose vectors are below the diagonal of ``x``."""
-    if x.ndim < 2 or tau.ndim != x.ndim - 1 or tau.shape[-1] > min(x.shape[-2:]):
+    if x.ndim < 2 or tau.ndim != x.ndim - 1 or any_below(x._dims[-2:], tau.shape[-1]):
         raise ValueError(
             f"The reflectors have shape {x.shape}, which tau's {tau.shape} does not fit."
         )
     vectors = ops.where(on_diagonal(x), 1, ops.tril(x, -1))
-    for at in reversed(range(tau.shape[-1])):
+    for at in reversed(range(known_size("householder_product", tau, -1))):
         v = vectors[..., at : at + 1]
         start = start - tau[..., at, None, None] * v @ (adjoint(v) @ start)
     return start
@@ -133,10 +134,10 @@ def _lu(xp: Xp, x: Array, pivot: bool) -> tuple[Array, Array]:
 @_lu.gradient("x")
 def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     # Padded to a square with an identity, the factors have the square case's rule.
-    (rows, columns), size = out[0].shape[-2:], max(out[0].shape[-2:])
-    pads = (*[(0, 0)] * (out[0].ndim - 2), (0, size - rows), (0, size - columns))
+    rows, columns, least = size_of(out[0], -2), size_of(out[0], -1), shorter_side(out[0])
+    pads = (*[(0, 0)] * (out[0].ndim - 2), (0, columns - least), (0, rows - least))
     packed, back = (pad_axes(each, pads) for each in (out[0], grad[0]))
-    is_added = on_diagonal(packed) & (positions(packed, packed.ndim - 1) >= min(rows, columns))
+    is_added = on_diagonal(packed) & (positions(packed, packed.ndim - 1) >= least)
     lower, upper = map(transposed, _triangles(ops.where(is_added, 1, packed)))
     middle = ops.tril(lower @ ops.tril(back, -1), -1) + ops.triu(ops.triu(back) @ upper)
     whole = solve(upper, solve(lower, middle), left=False)
@@ -155,7 +156,7 @@ def _permutation(xp: Xp, pivots: Array, size: int) -> Array:
 
 
 def _triangles(packed: Tensor) -> tuple[Tensor, Tensor]:
-    least = min(packed.shape[-2:])
+    least = shorter_side(packed)
     lower = ops.where(on_diagonal(packed), 1, ops.tril(packed, -1))
     return lower[..., :least], ops.triu(packed)[..., :least, :]
 
@@ -182,7 +183,7 @@ def lu_unpack(
     name: str | None = None,
 ) -> tuple[Tensor | None, ...]:
     """Return P, L and U from what `lu` returned, with None for those not asked for."""
-    permutation = _permutation(y, x.shape[-2]).astype(x.dtype) if unpack_pivots else None
+    permutation = _permutation(y, size_of(x, -2)).astype(x.dtype) if unpack_pivots else None
     return permutation, *(_triangles(x) if unpack_ludata else (None, None))
 
 
@@ -191,7 +192,7 @@ def lu_solve(
 ) -> Tensor:
     """Solve for ``b`` with the matrix that `lu` factored, its transpose "T" or its adjoint "C"."""
     require_choice("lu_solve", "trans", trans, ("N", "T", "C"))
-    order = _permutation(pivots, lu.shape[-2]).astype(lu.dtype)
+    order = _permutation(pivots, size_of(lu, -2)).astype(lu.dtype)
     if trans == "N":
         return triangular_solve(lu, triangular_solve(lu, transposed(order) @ b, False, False, True))
     lu = conjugate(lu) if trans == "C" else lu

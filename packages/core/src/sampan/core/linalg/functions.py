@@ -14,6 +14,7 @@ from sampan.core.inference import Spec
 from sampan.core.linalg._matrices import as_square, identity_like, transposed
 from sampan.core.linalg.solving import inv
 from sampan.core.ops.reduction import reduced_axes
+from sampan.core.ops.sizes import size_of
 
 __all__ = ["matrix_exp", "matrix_norm", "matrix_power", "multi_dot", "vector_norm"]
 
@@ -47,7 +48,7 @@ def matrix_exp(xp: Xp, x: Array) -> Array:
 @matrix_exp.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
     # The derivative in a direction is a corner of a larger exponential (Mathias, 1996).
-    a, size = transposed(x), x.shape[-1]
+    a, size = transposed(x), size_of(x, -1)
     rows = [ops.concat([a, grad], -1), ops.concat([ops.zeros_like(a), a], -1)]
     return matrix_exp(ops.concat(rows, -2))[..., :size, size:]
 

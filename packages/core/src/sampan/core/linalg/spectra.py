@@ -24,6 +24,7 @@ from sampan.core.linalg._matrices import (
 )
 from sampan.core.linalg.solving import inv, solve
 from sampan.core.ops.assembling import diagonal_planes
+from sampan.core.ops.sizes import shorter_side, size_of
 from sampan.core.promotion import promote_types
 
 __all__ = [
@@ -118,7 +119,7 @@ def _inverted(values: Tensor, is_kept: Tensor) -> Tensor:
 @_svd.gradient("x")
 def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     # The vectors that only fill out a full basis are arbitrary, and take no gradient.
-    s, least = out[1], out[1].shape[-1]
+    s, least = out[1], size_of(out[1], -1)
     u, du = out[0][..., :least], conjugate(grad[0][..., :least])
     v, dv = adjoint(out[2])[..., :least], conjugate(adjoint(grad[2]))[..., :least]
     a, b, inverse = adjoint(u) @ du, adjoint(v) @ dv, _inverted(s, s != 0).unsqueeze(-2)
@@ -139,8 +140,10 @@ def svdvals(x: Tensor, name: str | None = None) -> Tensor:
     return _svd(x, False)[1]
 
 
-def _precision(x: Tensor) -> float:
-    return float(finfo(x.dtype.real).eps * max(x.shape[-2:]))
+def _precision(x: Tensor) -> Any:
+    longer = size_of(x, -2) + size_of(x, -1) - shorter_side(x)
+    longer = longer.astype(x.dtype.real) if isinstance(longer, Tensor) else longer
+    return float(finfo(x.dtype.real).eps) * longer
 
 
 def matrix_rank(
@@ -196,10 +199,15 @@ def lstsq(
         "lstsq", "driver", driver := driver or "gelsy", ("gels", "gelsy", "gelsd", "gelss")
     )
     rcond, empty = _precision(x) if rcond is None else rcond, ops.zeros([0], x.dtype.real)
-    solution, has_residuals = pinv(x, rcond) @ y, driver != "gelsy" and x.shape[-2] > x.shape[-1]
+    solution, residuals = pinv(x, rcond) @ y, empty
+    is_tall = driver != "gelsy" and size_of(x, -2) > size_of(x, -1)
+    if is_tall is not False:
+        residuals = (x @ solution - y).abs().square().sum(-2)
+    if isinstance(is_tall, Tensor):
+        residuals = residuals[..., : is_tall * size_of(residuals, -1)]
     return (
         solution,
-        (x @ solution - y).abs().square().sum(-2) if has_residuals else empty,
+        residuals,
         empty.astype("int64") if driver == "gels" else matrix_rank(x, rtol=rcond).astype("int32"),
         svdvals(x) if driver in ("gelsd", "gelss") else empty,
     )

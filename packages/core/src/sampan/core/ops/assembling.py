@@ -11,6 +11,7 @@ from sampan.core._conversion import to_tensor
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_axes, as_axis, as_int, as_shape
 from sampan.core.dtypes import DTypeLike
+from sampan.core.inference import UNKNOWN
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import row_major
 from sampan.core.ops.creation import full_like, ones, ones_like
@@ -22,7 +23,7 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.ranges import meshgrid
 from sampan.core.ops.rearranging import atleast_2d
-from sampan.core.ops.sizes import positions
+from sampan.core.ops.sizes import positions, size_of
 from sampan.core.ops.views import reshape_like
 
 __all__ = [
@@ -45,11 +46,11 @@ def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
     blocks = [atleast_2d(each) for each in inputs]
     if not blocks or any(block.ndim > 2 for block in blocks):
         raise ValueError(f"block_diag: the shapes {[x.shape for x in inputs]} are not of matrices.")
-    ends = list(itertools.accumulate(block.shape[1] for block in blocks))
+    edges = [0, *itertools.accumulate(size_of(block, 1) for block in blocks)]
     return concat(
         [
-            pad_axes(block, ((0, 0), (end - block.shape[1], ends[-1] - end)))
-            for block, end in zip(blocks, ends, strict=True)
+            pad_axes(block, ((0, 0), (start, edges[-1] - end)))
+            for block, (start, end) in zip(blocks, itertools.pairwise(edges), strict=True)
         ]
     )
 
@@ -139,9 +140,9 @@ def fill_diagonal_(
     x: Tensor, value: float, offset: int = 0, wrap: bool = False, name: str | None = None
 ) -> Tensor:
     """Write ``value`` on the diagonal, which with ``wrap`` starts again further down a matrix."""
-    if x.ndim < 2 or (x.ndim > 2 and len(set(x.shape)) > 1):
+    if x.ndim < 2 or (x.ndim > 2 and len(set(x.shape) - {UNKNOWN}) > 1):
         raise ValueError(f"fill_diagonal_: x has shape {x.shape}, but must be a matrix or a cube.")
-    rows = positions(x, 0) % (x.shape[1] + 1) if wrap else positions(x, 0)
+    rows = positions(x, 0) % (size_of(x, 1) + 1) if wrap else positions(x, 0)
     is_new = rows + offset == positions(x, x.ndim - 1)
     for axis in range(1, x.ndim - 1):
         is_new = is_new & (rows == positions(x, axis))

@@ -13,7 +13,8 @@ __all__: list[str] = []
 def checked(xp: Xp, x: Array, is_valid: Array, complaint: str) -> Array:
     """Return ``x``, or raise ``complaint`` with its first invalid element in place of ``{}``."""
     if not is_valid.all():
-        raise ValueError(complaint.format(x[~xp.broadcast_to(is_valid, x.shape)].ravel()[0]))
+        invalid = x[~xp.broadcast_to(is_valid, x.shape)].ravel()
+        raise ValueError(complaint.format(invalid[0] if invalid.size else None))
     return x
 
 

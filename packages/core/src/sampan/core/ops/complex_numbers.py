@@ -10,7 +10,14 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import require_tensors
 from sampan.core.dispatch import Array, Xp, composite, op
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import FLOATING, Spec, broadcast_shapes, require_kind, same_as_first
+from sampan.core.inference import (
+    FLOATING,
+    Spec,
+    broadcast_shapes,
+    require_kind,
+    same_as_first,
+    shapes_match,
+)
 from sampan.core.ops.copying import cast
 from sampan.core.ops.joining import stack, unstack
 from sampan.core.promotion import common, promote_types
@@ -75,14 +82,14 @@ def _(grad: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _infer_pairs_to_complex(x: Spec) -> Spec:
-    if x.shape[-1:] != [2] or x.dtype not in (DType.FLOAT32, DType.FLOAT64):
+    if not shapes_match(x.shape[-1:], [2]) or x.dtype not in (DType.FLOAT32, DType.FLOAT64):
         raise ValueError(f"x is {x}, but must be float32 or float64, with a last size of 2.")
     return Spec(x.shape[:-1], promote_types(x.dtype, DType.COMPLEX64))
 
 
 @composite(infer=_infer_pairs_to_complex)
 def _pairs_to_complex(x: Tensor) -> Tensor:
-    return complex(*unstack(x, -1))
+    return complex(*unstack(x, -1, 2))
 
 
 @_pairs_to_complex.gradient("x")
@@ -108,9 +115,9 @@ def _(grad: Tensor) -> Tensor:
 @method
 def as_complex(x: Tensor, name: str | None = None) -> Tensor:
     """View the last axis of ``x``, of size 2, as real and imaginary parts."""
-    if x.shape[-1:] != [2]:
+    if not shapes_match(x.shape[-1:], [2]):
         raise ValueError(f"as_complex: x has shape {x.shape}, but its last size must be 2.")
-    return complex(*unstack(x, -1)) if x.dtype.is_half else _pairs_to_complex(x)
+    return complex(*unstack(x, -1, 2)) if x.dtype.is_half else _pairs_to_complex(x)
 
 
 @method

@@ -96,7 +96,10 @@ def crop(
     if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
         raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
     for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
-        x = narrow(x, axis, start, size_of(x, axis) - as_operand(start) if size == -1 else size)
+        length = as_operand(size)
+        if size == -1 or not isinstance(size, int):
+            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
+        x = narrow(x, axis, start, length)
     return x.clone()
 
 

@@ -12,6 +12,7 @@ from sampan.core.ops.copying import standalone
 from sampan.core.ops.diagonals import diagonal
 from sampan.core.ops.matrix import matmul
 from sampan.core.ops.sizes import size_of
+from sampan.core.symbolic import is_known
 
 __all__ = ["einsum"]
 
@@ -59,8 +60,25 @@ def _as_matrices(x: Tensor, labels: str, batch: str, rows: str, columns: str) ->
     return x
 
 
+def _matched(x: Tensor, x_axis: int, y: Tensor, y_axis: int) -> tuple[Tensor, Tensor]:
+    """Broadcast two axes that a product sums over, if only a run can tell whether one is 1."""
+    sizes = x._dims[x_axis], y._dims[y_axis]
+    if is_known(*sizes) or 1 in sizes or sizes[0] == sizes[1]:
+        return x, y
+    a, b = size_of(x, x_axis), size_of(y, y_axis)
+    both = a if is_known(sizes[0]) else b if is_known(sizes[1]) else a + (a == 1) * (b - 1)
+
+    def widened(z: Tensor, axis: int) -> Tensor:
+        is_wide = is_known(z._dims[axis])
+        return z if is_wide else z.expand([both if at == axis else -1 for at in range(z.ndim)])
+
+    return widened(x, x_axis), widened(y, y_axis)
+
+
 def _product(left: _Term, right: _Term, needed: str) -> _Term:
     (x, xs), (y, ys) = left, right
+    for label in (c for c in xs if c in ys and c not in needed):
+        x, y = _matched(x, xs.index(label), y, ys.index(label))
     # A size of 1 broadcasts, so the sum over such a label involves only the other side.
     sizes = {c: (x._shape[xs.index(c)], y._shape[ys.index(c)]) for c in xs if c in ys}
     inner = "".join(c for c, (a, b) in sizes.items() if c not in needed and (a == 1) == (b == 1))

@@ -8,7 +8,7 @@ from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, as_axis, require_tensors
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import UNKNOWN, Spec, dims_match, require_kind
+from sampan.core.inference import UNKNOWN, Spec, dims_match, require_kind, shapes_match
 from sampan.core.ops.broadcasting import broadcast_tensors
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.indexing import nonzero, take_at
@@ -51,11 +51,11 @@ def as_index_list(op_name: str, index: Tensor) -> Tensor:
     require_tensors(op_name, index=index)
     if index.ndim < 2:
         return index
-    if index._shape[1:] != (1,):
+    if not shapes_match(index._shape[1:], [1]):
         raise ValueError(
             f"{op_name}: index has shape {index.shape}, but must be [], [N] or [N, 1]."
         )
-    return flatten(index)
+    return squeeze(index, 1)
 
 
 def coordinates(op_name: str, x: Tensor, index: Tensor) -> tuple[Tensor, list[Tensor]]:

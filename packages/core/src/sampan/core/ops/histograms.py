@@ -19,7 +19,7 @@ from sampan.core.ops.joining import concat
 from sampan.core.ops.logic import where
 from sampan.core.ops.ranges import arange
 from sampan.core.ops.searching import as_index_dtype, searchsorted
-from sampan.core.ops.sizes import numel
+from sampan.core.ops.sizes import numel, size_of
 
 __all__ = ["histogram", "histogram_bin_edges", "histogramdd", "isin", "unique_consecutive"]
 
@@ -30,7 +30,7 @@ def _edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
         raise ValueError(f"{name}: there cannot be {bins} bins from {low} to {high}.")
     ends = (
         (x.min(), x.max())
-        if low == high and x.size
+        if low == high and 0 not in x._shape
         else (to_tensor(e, "float64") for e in (low, high))
     )
     first, last = (
@@ -48,8 +48,8 @@ def _counted(
     for column, edge in zip(columns, edges, strict=True):
         values, edge = column.astype("float64"), edge.astype("float64")
         weights = where((values >= edge[0]) & (values <= edge[-1]), weights, 0)
-        indices.append((searchsorted(edge, values, right=True) - 1).clip(0, edge.shape[0] - 2))
-    empty = zeros([edge.shape[0] - 1 for edge in edges], weights.dtype)
+        indices.append((searchsorted(edge, values, right=True) - 1).clip(0, size_of(edge, 0) - 2))
+    empty = zeros([size_of(edge, 0) - 1 for edge in edges], weights.dtype)
     counts = put_at(empty, indices, weights, tuple(range(len(edges))), True)
     if density:
         counts = counts / counts.sum()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,10 +60,9 @@ def _section_sizes(shape: Sequence[int], sections: int | Sequence[int], axis: in
         raise ValueError("a 0-D tensor has no axis to split.")
     total = shape[axis]
     if not isinstance(sections, Sequence):
-        count = operator.index(sections)
-        if count > 0 and is_divisible(total, count):
-            return [total // count] * count
-        wanted = f"{count} equal parts"
+        if sections > 0 and is_divisible(total, sections):
+            return [total // sections] * sections
+        wanted = f"{sections} equal parts"
     else:
         rest = total - sum(size for size in sections if size != -1)
         is_valid = bool(sections) and sections.count(-1) <= 1 and not any_below(sections, -1)

@@ -24,6 +24,7 @@ from sampan.core.inference import (
 from sampan.core.ops.activations import gelu, relu
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.inplace import is_recorded
+from sampan.core.ops.sizes import known_size
 from sampan.core.ops.views import flatten, squeeze, unsqueeze
 
 __all__ = ["addmm", "bmm", "dot", "inner", "matmul", "mm", "mv", "outer"]
@@ -200,7 +201,9 @@ def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     A tensor of one element scales the other, unless the other's last size is also 1.
     """
     has_scalar = 1 in (product(x.shape), product(y.shape))
-    if not (x.ndim and y.ndim) or (has_scalar and x.shape[-1] != y.shape[-1]):
+    if not (x.ndim and y.ndim) or (
+        has_scalar and known_size("inner", x, -1) != known_size("inner", y, -1)
+    ):
         return x * y
     if y.ndim <= 2:
         return matmul(x, y, False, True)

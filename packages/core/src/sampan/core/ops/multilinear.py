@@ -7,8 +7,10 @@ from typing import Any
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import as_axes, as_axis, as_int
 from sampan.core.dtypes import DType
+from sampan.core.inference import dims_match
 from sampan.core.ops.arithmetic import add
 from sampan.core.ops.broadcasting import broadcast_tensors
+from sampan.core.ops.checks import checked
 from sampan.core.ops.creation import ones_like
 from sampan.core.ops.einstein import einsum
 from sampan.core.ops.inplace import in_place
@@ -17,7 +19,7 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.matrix import addmm, bmm
 from sampan.core.ops.norms import norm
 from sampan.core.ops.rearranging import roll
-from sampan.core.ops.sizes import positions
+from sampan.core.ops.sizes import positions, size_of
 
 __all__ = [
     "addmm_",
@@ -77,10 +79,23 @@ def cross(x: Tensor, y: Tensor, axis: int | None = _NO_AXIS, name: str | None = 
     """Return cross products along ``axis``, by default the first one of size 3."""
     x, y = broadcast_tensors([x, y])
     if axis in (None, _NO_AXIS):
-        axis = x.shape.index(3) if 3 in x.shape else 0
-    if x.ndim == 0 or x.shape[as_axis("cross", axis, x.ndim)] != 3:
-        raise ValueError(f"cross: the shape is {x.shape}, but axis {axis} must have size 3.")
-    return roll(x * roll(y, -1, axis) - roll(x, -1, axis) * y, -1, axis)
+        axes = [at for at, size in enumerate(x.shape) if dims_match(size, 3)] or [0]
+    else:
+        axes = [as_axis("cross", axis, x.ndim)]
+    if x.ndim == 0 or not dims_match(x.shape[axes[0]], 3):
+        raise ValueError(f"cross: the shape is {x.shape}, but axis {axes[0]} must have size 3.")
+    return _cross(x, y, axes)
+
+
+def _cross(x: Tensor, y: Tensor, axes: list[int]) -> Tensor:
+    """Take the product along the first of ``axes`` that turns out to have size 3."""
+    axis, *others = axes
+    result = roll(x * roll(y, -1, axis) - roll(x, -1, axis) * y, -1, axis)
+    if not isinstance(fits := size_of(x, axis) == 3, Tensor):
+        return result
+    if others:
+        return where(fits, result, _cross(x, y, others))
+    return checked(result, fits, f"cross: axis {axis} must have size 3.")
 
 
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
@@ -134,7 +149,7 @@ def cdist(
 
     ``compute_mode`` is a tuning hint.
     """
-    if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1] or p < 0:
+    if min(x.ndim, y.ndim) < 2 or not dims_match(x.shape[-1], y.shape[-1]) or p < 0:
         raise ValueError(
             f"cdist: the shapes {x.shape} and {y.shape} must be of matrices with equally long "
             f"rows, and p ({p}) at least 0."

@@ -22,14 +22,24 @@ from sampan.core.arguments import (
 )
 from sampan.core.dispatch import Array, Xp, op
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import UNKNOWN, Spec, dims_match, product, require_kind, same_as_first
+from sampan.core.inference import (
+    UNKNOWN,
+    Spec,
+    any_below,
+    dims_match,
+    product,
+    require_kind,
+    same_as_first,
+)
 from sampan.core.ops.broadcasting import expand
+from sampan.core.ops.checks import checked
 from sampan.core.ops.copying import clone
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.joining import concat
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.core.ops.slicing import view_of, window
 from sampan.core.ops.views import flatten, reshape_like, swapaxes, unsqueeze
+from sampan.core.symbolic import certainly, possibly
 
 __all__ = [
     "atleast_1d",
@@ -48,6 +58,8 @@ __all__ = [
     "vstack",
 ]
 
+# A graph holds a subtraction for each order, unless it knows when nothing is left.
+_MOST_DIFFERENCES = 64
 # More parts than elements leaves empty ones, and past this many they only fill the memory.
 _MOST_EMPTY_PARTS = 1 << 20
 
@@ -57,6 +69,9 @@ def _along(x: Tensor, axis: int, part: slice) -> Tensor:
 
 
 def _repeat(x: Tensor, axis: int, count: int, each_element: bool) -> Tensor:
+    if possibly(count < 0):
+        late = as_operand(count)
+        count = checked(late, late >= 0, "there cannot be {} repeats.")._as_attribute()
     new = axis + each_element
     sizes = [count if each == new else -1 for each in range(x.ndim + 1)]
     return flatten(expand(unsqueeze(x, new), sizes), axis, axis + 1)
@@ -67,7 +82,7 @@ def tile(x: Tensor, repeat_times: IntsLike, name: str | None = None) -> Tensor:
     """Repeat the whole of ``x`` along each axis. The counts line up with the last axes."""
     require_tensors("tile", x=x)
     counts = as_ints("tile", "repeat_times", repeat_times)
-    if min(counts, default=0) < 0:
+    if any_below(counts, 0):
         raise ValueError(f"tile: repeat_times is {list(counts)}, but each must be at least 0.")
     tiled = unsqueeze(x, [0] * (len(counts) - x.ndim))
     for axis, count in enumerate(counts, tiled.ndim - len(counts)):
@@ -117,7 +132,7 @@ def repeat_interleave(
     if isinstance(repeats, Tensor):
         return take_at(x, [_repeat_interleave(x, repeats, axis)], (axis,))
     count = as_int("repeat_interleave", "repeats", repeats)
-    if count < 0:
+    if certainly(count < 0):
         raise ValueError(f"repeat_interleave: repeats is {count}, but must be at least 0.")
     return _repeat(x, axis, count, each_element=True)
 
@@ -193,8 +208,8 @@ def diff(
     axis = as_axis("diff", axis, x.ndim)
     if prepend is not None or append is not None:
         x = concat([part for part in (prepend, x, append) if part is not None], axis)
-    size = x._shape[axis]
-    for _ in range(n if size == UNKNOWN else min(n, size)):
+    size = known_size("diff", x, axis) if n > _MOST_DIFFERENCES else n
+    for _ in range(min(n, size)):
         x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
     return x
 
@@ -212,12 +227,13 @@ def tensor_split(
         cuts = as_ints("tensor_split", "num_or_indices", num_or_indices)
     else:
         count = as_int("tensor_split", "num_or_indices", num_or_indices)
-        if not 1 <= count <= max(x._shape[axis], _MOST_EMPTY_PARTS) or x._shape[axis] == UNKNOWN:
+        if not 1 <= count <= max(x._shape[axis], _MOST_EMPTY_PARTS):
             raise ValueError(
                 f"tensor_split: axis {axis} of shape {x.shape} cannot be cut into {count} parts."
             )
-        size, longer = divmod(x._shape[axis], count)
-        cuts = tuple(itertools.accumulate([size + 1] * longer + [size] * (count - longer - 1)))
+        size = size_of(x, axis)
+        lengths = ((size + (count - 1 - part)) // count for part in range(count - 1))
+        cuts = tuple(itertools.accumulate(lengths))
     return [_along(x, axis, part).clone() for part in map(slice, [0, *cuts], [*cuts, None])]
 
 
@@ -270,9 +286,9 @@ def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
     """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
     at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
-    # Working the missing size out here keeps it known when another size of x is not.
-    if x._shape[at] >= 0 and all(type(size) is int and size for size in sizes):
-        rest = x._shape[at] // abs(math.prod(sizes))
+    # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
+    if all(type(size) is int and size for size in sizes) and -1 in sizes:
+        rest = size_of(x, at) // abs(math.prod(sizes))
         sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
     kept = [size_of(x, each) for each in range(x.ndim) if each != at]
     return x.reshape([*kept[:at], *sizes, *kept[at:]])

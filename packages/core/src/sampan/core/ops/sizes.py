@@ -38,6 +38,30 @@ def size_of(x: Tensor, axis: int) -> Any:
     return shape(x)[axis] if size == UNKNOWN else size
 
 
+def scaled_size(x: Tensor, axis: int, factor: float) -> Any:
+    """Return ``int(size * factor)`` for the size along ``axis``, as `size_of` would."""
+    size = size_of(x, axis)
+    if isinstance(size, Tensor):
+        return (size.astype("float64") * factor).astype("int64")
+    return int(size * factor)
+
+
+def shorter_side(x: Tensor) -> Any:
+    """Return the lesser of the last two sizes, as `size_of` would."""
+    rows, columns = size_of(x, -2), size_of(x, -1)
+    return (rows + columns - abs(rows - columns)) // 2
+
+
+def known_size(op_name: str, x: Tensor, axis: int) -> int:
+    """Return the size along ``axis``, or raise if only a run can tell it."""
+    if x._shape[axis] == UNKNOWN:
+        raise ValueError(
+            f"{op_name}: x has shape {x.shape}, but its size along axis {axis} must be known when "
+            "the graph is built."
+        )
+    return x._shape[axis]
+
+
 def _along(sizes: list[int], axis: int) -> list[int]:
     return [size if each == axis else 1 for each, size in enumerate(sizes)]
 

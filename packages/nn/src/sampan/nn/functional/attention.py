@@ -8,6 +8,7 @@ from sampan.core import DType, Tensor, ops
 from sampan.core.inference import can_broadcast, dims_match, shapes_match
 from sampan.core.ops.copying import row_major
 from sampan.core.ops.dropout import ones_along
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.softmax import softmax
 from sampan.nn.functional.dropout import dropout
 
@@ -80,10 +81,13 @@ def scaled_dot_product_attention(
     of ``key`` and ``value``. ``backend`` is a tuning hint, and does nothing.
     """
     _check_shapes(query, key, value, enable_gqa)
-    *_, heads, size = query.shape
+    heads, size = query.shape[-2], size_of(query, -1)
     if heads != key.shape[-2]:
         key, value = (ops.repeat_interleave(x, heads // key.shape[-2], -2) for x in (key, value))
-    query = query * (1 / math.sqrt(size or 1) if scale is None else scale)
+    if scale is None and isinstance(size, Tensor):
+        query = query * size.astype("float64").rsqrt()
+    else:
+        query = query * (1 / math.sqrt(size or 1) if scale is None else scale)
     query, key, value = (ops.swapaxes(x, -3, -2) for x in (query, key, value))
     weights = attention_weights(query, key, attn_mask, is_causal)
     weights = dropout(weights, dropout_p, training=training)

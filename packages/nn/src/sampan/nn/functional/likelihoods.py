@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from sampan.core import Tensor, ops
 from sampan.core.functional.activation import softplus
 from sampan.core.ops.checks import checked
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional.dense import linear
 from sampan.nn.functional.embedding import one_hot
 from sampan.nn.functional.losses import (
@@ -88,7 +89,7 @@ def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-5, name: str | None = None
 ) -> Tensor:
     """Return the mean of one less Dice's overlap between probabilities and the labels' classes."""
-    truth = one_hot(label.squeeze(-1), input.shape[-1]).astype(input.dtype).flatten(1)
+    truth = one_hot(label.squeeze(-1), size_of(input, -1)).astype(input.dtype).flatten(1)
     given = input.flatten(1)
     return (1 - 2 * (given * truth).sum(1) / ((given + truth).sum(1) + epsilon)).mean()
 

@@ -9,7 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.functional.activation import log_sigmoid, relu
 from sampan.core.ops.checks import checked
-from sampan.core.ops.sizes import positions
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional.classification import cross_entropy
 from sampan.nn.functional.distance import cosine_similarity, pairwise_distance
 from sampan.nn.functional.losses import _require_paired, reduce_losses
@@ -35,8 +35,9 @@ def _by_sign(label: Tensor, alike: Tensor, unlike: Tensor) -> Tensor:
 
 def _is_class(op: str, scores: Tensor, label: Tensor) -> Tensor:
     require_rank(op, scores, [2])
-    ids, count = label.reshape([-1, 1]), scores.shape[1]
-    ids = checked(ids, (ids >= 0) & (ids < count), f"{op}: the label {{}} is not in [0, {count}).")
+    ids, count = label.reshape([-1, 1]), size_of(scores, 1)
+    limit = count if isinstance(count, int) else "classes"
+    ids = checked(ids, (ids >= 0) & (ids < count), f"{op}: the label {{}} is not in [0, {limit}).")
     return ids == positions(scores, 1)
 
 

@@ -12,7 +12,7 @@ from sampan.core.arguments import IntsLike
 from sampan.core.functional import pooling
 from sampan.core.functional._checks import require_choice, require_rank
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.core.ops.windows import as_per_axis
 
 __all__ = [
@@ -103,7 +103,7 @@ def _fractional(
     require_rank(op, x, [rank + 2])
     if u is not None and not 0 <= u < 1:
         raise ValueError(f"{op}: random_u is {u}, but must be in [0, 1).")
-    u, sizes = u or float(ops.rand([])), x.shape[2:]
+    u, sizes = u or float(ops.rand([])), [known_size(op, x, at) for at in range(2, x.ndim)]
     counts = [output_size] * rank if isinstance(output_size, int) else output_size
     kernels = (
         [None] * rank if kernel_size is None else as_per_axis(op, "kernel_size", kernel_size, rank)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.sizes import positions
+from sampan.core.ops.sizes import positions, size_of
 
 __all__: list[str] = []
 
 
 def rotary_tables(x: Tensor, axis: int, base: float, interleaved: bool) -> tuple[Tensor, Tensor]:
     """Return the sine and the cosine for each position along ``axis``, and each feature."""
-    rates = base ** (ops.arange(0, x.shape[-1], 2, "float64") / -x.shape[-1])
+    size = size_of(x, -1)
+    rates = base ** (ops.arange(0, size, 2, "float64") / -size)
     angles = positions(x, axis).reshape([-1, 1]) * rates
     angles = ops.stack([angles, angles], 2 if interleaved else 1).flatten(1)
     return angles.sin(), angles.cos()
