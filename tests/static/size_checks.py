@@ -71,7 +71,7 @@ class Case:
         )
         with using_mode(recorder):
             results = row.call(row.function, list(map(Variable, self.inputs)))
-            self.outputs = list(map(recorder.value_of, results))
+            self.outputs = [recorder.value_of(recorder.ranks.as_output(y)) for y in results]
             live = [y for y in self.outputs if not y.stop_gradient]
             forward = list(recorder.instructions)
             sources = [x for x in self.inputs if not x.stop_gradient]

@@ -165,18 +165,25 @@ def require_fit(value: Spec, target: Spec) -> None:
         )
 
 
+class Elementwise:
+    """The inference of an op that broadcasts inputs of one dtype, of one of ``kinds``."""
+
+    def __init__(self, kinds: Sequence[Kind] = tuple(Kind), returns: DType | None = None) -> None:
+        self.kinds, self.returns = kinds, returns
+
+    def __call__(self, *arguments: Any) -> Spec:
+        """Return the output's spec."""
+        specs = [argument for argument in arguments if isinstance(argument, Spec)]
+        require_kind(self.kinds, **{"the input": specs[0]})
+        shape = broadcast_shapes(*(spec.shape for spec in specs))
+        return Spec(shape, self.returns or specs[0].dtype)
+
+
 def elementwise(
     kinds: Sequence[Kind] = tuple(Kind), returns: DType | None = None
 ) -> Callable[..., Spec]:
     """Return the inference of an op that broadcasts inputs of one dtype, of one of ``kinds``."""
-
-    def infer(*arguments: Any) -> Spec:
-        specs = [argument for argument in arguments if isinstance(argument, Spec)]
-        require_kind(kinds, **{"the input": specs[0]})
-        shape = broadcast_shapes(*(spec.shape for spec in specs))
-        return Spec(shape, returns or specs[0].dtype)
-
-    return infer
+    return Elementwise(kinds, returns)
 
 
 def same_as_first(x: Spec, *_: Any) -> Spec:

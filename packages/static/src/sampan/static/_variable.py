@@ -132,6 +132,10 @@ class Variable(Tensor):
     def __setitem__(self, index: Any, value: Any) -> None:
         overwrite(self, with_item(self, index, value))
 
+    def _squeeze_unknown(self, named: Sequence[int]) -> Tensor:
+        ranks = _native.get_mode().ranks
+        return ranks.squeeze(self, named or range(self.ndim), bool(named))  # type: ignore[no-any-return]
+
     def _as_attribute(self) -> Any:
         if self.dtype.kind is not Kind.INTEGER or any(size != 1 for size in self._shape):
             raise TypeError(f"{self.name} does not hold exactly one integer.")

@@ -18,6 +18,7 @@ from sampan.core.state import Dial, Prepare
 from sampan.kernels import _native
 from sampan.static._variable import Variable
 from sampan.static.graph import Instruction, Location, Value
+from sampan.static.ranks import Ranks
 from sampan.static.shapes import follow_elements, infer_call
 
 __all__ = ["Capture", "Recorder", "current_recorder"]
@@ -44,6 +45,7 @@ class Recorder:
         self._prepare: Prepare | None = None
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
+        self.ranks = Ranks()
         self.revision = 0
         """Goes up when something that was recorded turns out to have assumed too much."""
 
@@ -151,6 +153,9 @@ class Recorder:
             _as_attribute(op, parameter, value) if parameter.role is Role.ATTRIBUTE else value
             for parameter, value in zip(op.parameters, op.adapt(arguments), strict=True)
         ]
+        doubtful: Sequence[int] = ()
+        if self.location is None or not self.location.gradient_of:
+            arguments, doubtful = self.ranks.admit(op, arguments)
         inference = infer_call(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:
             target, value = arguments
@@ -177,6 +182,7 @@ class Recorder:
         bound = op.map_inputs(to_value, arguments)
         instruction = Instruction(op, bound, outputs, inference.returns_list, location)
         _annotate(instruction)
+        self.ranks.pass_on(outputs, doubtful)
         self.emit(instruction)
         results = [self.variable(output) for output in outputs]
         return results if inference.returns_list else results[0]

@@ -25,6 +25,7 @@ from sampan.core.ops.windows import (
     to_channels_first,
     to_channels_last,
 )
+from sampan.core.symbolic import certainly
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 
@@ -43,7 +44,7 @@ def _geometry(
 ) -> _Geometry:
     amounts = as_padding(op, padding, rank, channels_last)
     steps = as_per_axis(op, "dilation", dilation, rank)
-    if (groups := as_int(op, "groups", groups)) < 1:
+    if certainly((groups := as_int(op, "groups", groups)) < 1):
         raise ValueError(f"{op}: groups is {groups}, but must be at least 1.")
     strides = as_per_axis(op, "stride", stride, rank)
     return strides, amounts, (1,) * rank if amounts is SAME else steps, groups

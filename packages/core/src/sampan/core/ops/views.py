@@ -156,13 +156,17 @@ def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) ->
 def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
     """Remove the axes of size 1, or only those among ``axis``.
 
-    A graph's ranks are fixed. So an axis of unknown size goes only if it is named, and a run in
-    which its size is not 1 fails.
+    A graph's ranks are fixed, so there an axis of unknown size goes only if it is named.
     """
     named, sizes = () if axis is None else as_axes("squeeze", axis, x.ndim), x._shape
-    if named:
-        return _squeeze(x, tuple([each for each in named if sizes[each] in (1, UNKNOWN)]))
-    return _squeeze(x, tuple([each for each, size in enumerate(sizes) if size == 1]))
+    if UNKNOWN in sizes:  # Only a graph's tensors have unknown sizes, and this method.
+        return x._squeeze_unknown(named)  # type: ignore[attr-defined,no-any-return]
+    return _squeeze(x, tuple([each for each in named or range(len(sizes)) if sizes[each] == 1]))
+
+
+def remove_axes(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Remove ``axes``, counted from the front, which must have size 1."""
+    return _squeeze(x, axes)
 
 
 @method

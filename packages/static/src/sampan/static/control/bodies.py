@@ -249,7 +249,9 @@ def append_op(
         ]
         finals = [new_value(recorder, control.name, value.spec) for value in changed]
         arguments = arrange(inputs, bodies)
-        recorder.emit(Instruction(control, arguments, [*outputs, *finals], True, location))
+        instruction = Instruction(control, arguments, [*outputs, *finals], True, location)
+        recorder.ranks.pass_through(instruction)
+        recorder.emit(instruction)
         for value, final in zip(changed, finals, strict=True):
             if value is not key:
                 recorder.emit(Instruction(overwrite, [value, final], [], True, location))

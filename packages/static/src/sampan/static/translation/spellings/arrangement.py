@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.inference import UNKNOWN, broadcast_shapes
+from sampan.core.inference import UNKNOWN, Spec, broadcast_shapes
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.sizes import size_of
 from sampan.core.ops.slicing import _slice
@@ -75,6 +75,14 @@ def _sum_like(x: Tensor, like: Tensor) -> Tensor:
     added = x.ndim - like.ndim
     axes = [*range(added), *(added + at for at, size in enumerate(like.shape) if size == 1)]
     return x.sum(axes, keepdim=True).reshape(sizes_of(like)) if axes else x
+
+
+@spells("squeeze_output")
+def _squeeze_output(x: Tensor, axes: frozenset[int], is_assumed: bool) -> Any:
+    y = emit("squeeze", x=x, axis=sorted(axes))
+    if not is_assumed:
+        y._value.spec = Spec(x._shape, x.dtype)
+    return y
 
 
 @spells("squeeze")

@@ -35,6 +35,14 @@ def _check(token: Tensor, fails: Tensor, error: BaseException) -> Value:
     return UNUSED
 
 
+@spells("not_squeezed")
+def _not_squeezed(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    for axis in axes:
+        message = f"squeeze: axis {axis} has size 1, but the model was saved for other sizes."
+        _check(x, ops.shape(x)[axis] == 1, ValueError(message))
+    return x
+
+
 @spells("idle_dropout")
 def _idle_dropout(x: Tensor, p: float, upscales: bool) -> Any:
     return emit("dropout", x=x, p=p, mode="upscale_in_train" if upscales else "downgrade_in_infer")
