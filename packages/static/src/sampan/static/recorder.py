@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -199,7 +200,9 @@ class FreezingRecorder(Recorder):
 def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
     """Return an attribute with its Variables as integers, which are Late if they are unknown."""
     if isinstance(value, Variable):
-        return as_int(op.name, parameter.name, value)
+        number = as_int(op.name, parameter.name, value)
+        # Inference cannot place a size along an axis that it does not know.
+        return operator.index(number) if parameter.name in ("axis", "axes") else number
     if type(value) in (tuple, list) and any(isinstance(item, Variable) for item in value):
         return tuple(_as_attribute(op, parameter, item) for item in value)
     return value

@@ -1,0 +1,71 @@
+"""Symbolic sizes compute as integers do, and equal ones compare equal."""
+
+import itertools
+import operator
+import random
+
+import pytest
+
+from sampan.core.inference import broadcast_shapes
+from sampan.core.symbolic import (
+    UndecidedError,
+    certainly,
+    evaluate,
+    greatest,
+    least,
+    possibly,
+    symbol,
+    symbols_in,
+)
+
+A, B, N = symbol(), symbol(), symbol(signed=True)
+OPERATORS = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
+
+
+def test_equal_sizes_compare_equal():
+    assert (A + 1) * (B + 2) == A * B + 2 * A + B + 2
+    assert (A + 1) * (B + 1) * 6 // ((B + 1) * (A + 1) * 2) == 3
+    assert ((A - 1) // 2 + 1 - 1) // 2 + 1 == (A + 3) // 4
+    assert (4 * A + 1) % 2 == 1
+    assert greatest(A, 0) == least(A, A + 1) == A
+    both = broadcast_shapes([A], [B])
+    assert broadcast_shapes([B], both, [A]) == both != [A]
+
+
+def test_an_ordering_that_depends_on_the_run_has_no_truth():
+    assert (A >= 0, A + 1 > A, A % 4 > 3) == (True, True, False)
+    assert (certainly(N >= 0), possibly(N >= 0)) == (False, True)
+    with pytest.raises(UndecidedError):
+        bool(A < B)
+
+
+def test_a_long_chain_is_evaluated_without_recursion():
+    size = A
+    for _ in range(3000):
+        size = greatest(size - 1, 0)
+    assert (symbols_in(size), evaluate(size, {A: 3005})) == ({A}, 5)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_expressions_and_their_orderings_agree_with_integers(seed):
+    rng = random.Random(seed)
+    runs = [
+        dict(zip((A, B, N), each, strict=True))
+        for each in itertools.product((0, 1, 7), (0, 2, 5), (-3, 0, 4))
+    ]
+    # Each size comes with its value in every run that has divided by no zero.
+    pool = [(x, {at: run.get(x, x) for at, run in enumerate(runs)}) for x in (A, B, N, 1, 2, 3, -2)]
+    for _ in range(60):
+        (x, xs), (y, ys), function = (
+            *rng.choices(pool, k=2),
+            rng.choice([*OPERATORS, greatest, least]),
+        )
+        divides = function in (operator.floordiv, operator.mod)
+        valid = [at for at in xs if at in ys and (ys[at] or not divides)]
+        if not valid:
+            continue
+        values = {at: function(xs[at], ys[at]) for at in valid}
+        pool.append((size := function(x, y), values))
+        for at in valid:
+            assert evaluate(size, runs[at]) == values[at]
+            assert certainly(x < y) <= (xs[at] < ys[at]) <= possibly(x < y)
