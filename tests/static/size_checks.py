@@ -26,7 +26,7 @@ from sampan.static.ranks import squeeze_output
 from sampan.static.recorder import Recorder
 
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError)
-ORDINARY = (*REFUSALS, RuntimeError, ArithmeticError)
+ORDINARY = (*REFUSALS, RuntimeError, ArithmeticError, MemoryError)
 # Larger rows exist for the kernels' sake, and have smaller twins.
 MOST_ELEMENTS = 3000
 # How many cases of a row are drawn, and how many sizes for each.

@@ -25,6 +25,7 @@ from sampan.static._feeding import fetch_result, without_offsets
 from sampan.static.checks import tokens_for
 from sampan.static.files import models
 from sampan.static.files.saved_model import Files, SavedModel, as_program, locate
+from sampan.static.ranks import not_squeezed
 from sampan.static.runner import Runner
 from sampan.static.translation.reading import Declared
 
@@ -157,6 +158,10 @@ class TranslatedLayer(Layer):
                 tensor.name, self._buffers[each.name] = each.name, tensor
         self._runner = Runner(model.graph(model.program.inputs, False))
         self._tokens = tokens_for(self._runner.graph)
+        # Otherwise a trace for each shape tells what a squeeze removes.
+        self._has_fixed_ranks = all(
+            i.op is not not_squeezed for i in self._runner.graph.instructions
+        )
         self._traced: dict[tuple[Any, ...], StaticFunction] = {}
 
     def _add_method(self, name: str, model: SavedModel) -> None:
@@ -213,7 +218,11 @@ class TranslatedLayer(Layer):
             x.dtype is d.spec.dtype and shapes_match(x._shape, d.spec.shape)
             for x, d in zip(tensors, declared, strict=True)
         )
-        if fits and not (self.training or is_grad_enabled() or in_static_mode()):
+        if (
+            fits
+            and self._has_fixed_ranks
+            and not (self.training or is_grad_enabled() or in_static_mode())
+        ):
             results = iter(self._runner([*tensors, *self._state().values(), *self._tokens]))
             ends = without_offsets(self._runner.graph.outputs)
             outputs = [fetch_result(value, results, False)._tensor for value in ends]

@@ -27,6 +27,7 @@ from sampan.jit._nests import flatten, flatten_call, rebuild
 from sampan.jit._session import Session
 from sampan.jit._trace import Request, Trace
 from sampan.jit._tracing.sizes import Shapes
+from sampan.jit._variants import trace_variants
 from sampan.kernels import _native
 from sampan.nn import Layer
 from sampan.static import InputSpec, Variable, in_static_mode
@@ -285,7 +286,10 @@ class StaticFunction:
         """Like `concrete_program`, for other specs."""
         specs = self._specs if input_spec is None else _signature.as_specs(input_spec)
         given = self._latest_specs() if specs is None else (specs, {})
-        trace = keeps_modes(Trace)(self._request(*_signature.placeholders(list(given))))
+        request = self._request(*_signature.placeholders(list(given)))
+        trace = trace_variants(
+            lambda variants: keeps_modes(Trace)(dataclasses.replace(request, variants=variants))
+        )
         for caveat in trace.caveats:
             self._warn(caveat, "is not traced exactly")
         return ConcreteProgram.of(self.dygraph_function, trace)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan.core import Size, Tensor
-from sampan.core.inference import UNKNOWN
 from sampan.jit._errors import refuse
 from sampan.jit._guards import purity
 from sampan.jit._nests import members
@@ -47,9 +46,6 @@ def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: An
     _require_independent(tracer, results)
     if tracer.has_given_sizes and reachable.type_testers - session.rewritten:
         refuse("code that is not converted may test the type of a size that is not known.")
-    values = (value for each in tracer.instructions for value in each.reads())
-    if reachable.squeezers - session.rewritten and any(UNKNOWN in v.spec.shape for v in values):
-        refuse("squeeze may meet a size that is not known, so only a run can tell the rank.")
 
 
 def _require_independent(tracer: Tracer, results: list[Traced]) -> None:

@@ -27,6 +27,7 @@ from sampan.jit._tracing.numbers import Number
 from sampan.jit._tracing.patches import name_patches, tensor_patches
 from sampan.jit._tracing.sizes import Shapes, SizeFormula
 from sampan.jit._tracing.tracer import Tracer
+from sampan.jit._variants import Variants
 from sampan.kernels import _native
 from sampan.static.control.trimming import trim
 from sampan.static.graph import Graph, Location, Value
@@ -51,6 +52,8 @@ class Request:
     """The shapes that decide tests on unknown sizes. Without them, such a test is a branch."""
     is_tentative: bool = False
     """Whether a trace for known sizes is made if this one is refused."""
+    variants: Variants | None = None
+    """How to call a function whose graph must serve every size, whatever `squeeze` makes of it."""
 
 
 def _python_parts(structure: Structure) -> Iterator[Any]:
@@ -112,7 +115,12 @@ class Trace:
         _native.set_mode(tracer)
         records = is_grad_enabled()
         given = rebuild(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
-        returned = call(request.function)(*given[0], **given[1])
+        if request.variants is None:
+            returned = call(request.function)(*given[0], **given[1])
+        else:
+            returned = request.variants(tracer.ranks, call(request.function), given)
+        if tracer.ranks.has_kept_axes and (request.is_strict or request.is_tentative):
+            refuse("squeeze meets an unknown size, so only a run can tell the rank.", self._where)
         after, handles = flatten(given)
         if after != self.arguments or not all(map(operator.is_, handles, tracer.arguments)):
             refuse("a list or a dict that is an argument is edited.", self._where)

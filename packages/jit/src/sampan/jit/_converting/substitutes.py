@@ -115,7 +115,9 @@ def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def substitute(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
         named = () if axis is None else as_axes("squeeze", axis, x.ndim)
-        if session().has_fallback and any(x._shape[at] == UNKNOWN for at in named or range(x.ndim)):
+        # If the size is not 1 the graph raises, and only a strict call then turns to the Python.
+        is_final = session().has_fallback and not session().is_strict
+        if is_final and any(x._shape[at] == UNKNOWN for at in named):
             refuse("squeeze meets a size that is not known, so only a run can tell the rank.")
         return squeeze(x, *args, **kwargs)
 

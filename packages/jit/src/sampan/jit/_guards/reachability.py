@@ -77,8 +77,6 @@ class Reachable(State):
         """Whether a user's code may ask if an attribute exists."""
         self.type_testers: set[types.CodeType] = set()
         """A user's code that could tell a size from the tensor that stands for it."""
-        self.squeezers: set[types.CodeType] = set()
-        """That whose ranks could depend on sizes."""
         self._reflects = False
         self._names: set[str] = set()
         self._user_names: set[str] = set()
@@ -312,8 +310,6 @@ class Reachable(State):
         self.assigned |= usage.assigned
         if any(path[-1] in ("isinstance", "is_tensor", "hasattr") for path in usage.paths):
             self.type_testers.add(code)
-        if {"squeeze", "squeeze_"} & usage.attributes.union(*usage.paths):
-            self.squeezers.add(code)
         self.probes, self._reflects = self.probes or usage.probes, self._reflects or usage.reflects
         for path in sorted(usage.paths) if not is_ours(purity.home_of(function)) else ():
             self._follow_path(function, path)
