@@ -50,7 +50,7 @@ def test_every_way_of_running_a_model_agrees_with_eager_code(function, reloaded,
     converted = [
         paddle.jit.to_static(function, [InputSpec([None, 4])], full_graph=f) for f in (False, True)
     ]
-    predictor = paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path), "m"))
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path)))
     for rows in (1, 3, 1, 2):
         x = paddle.to_tensor(normal(rows, 4), stop_gradient=False)
         expected = function(x)

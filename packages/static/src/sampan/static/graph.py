@@ -12,11 +12,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from sampan.core import DType, Tensor, to_tensor
-from sampan.core.dispatch import Op, Role, using_mode
+from sampan.core import DType, Tensor
+from sampan.core.dispatch import Op, Role
 from sampan.core.inference import Spec, product, with_symbols, without_symbols
 from sampan.core.location import Location
-from sampan.core.symbolic import UndecidedError, is_known, symbol
+from sampan.core.symbolic import UndecidedError, symbol
 
 __all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
 
@@ -68,18 +68,6 @@ class Value:
         if self.constant is not None and can_follow(self):
             return self.constant._array().astype(object)
         return None if self.is_state else self.elements
-
-    @property
-    def sizes(self) -> Tensor | None:
-        """`elements` as a tensor, if none has symbols."""
-        if self.elements is None or not is_known(*self.elements.flat):
-            return None
-        with using_mode(None):
-            return to_tensor(self.elements.tolist(), self.spec.dtype)
-
-    @sizes.setter
-    def sizes(self, _: object) -> None:
-        pass
 
     @property
     def is_state(self) -> bool:

@@ -10,6 +10,7 @@ from sampan.core.dispatch import Op, using_mode
 from sampan.core.inference import UNKNOWN, Spec, product
 from sampan.core.ops.broadcasting import broadcast_like
 from sampan.core.ops.copying import overwrite
+from sampan.core.symbolic import is_known
 from sampan.jit._errors import ConversionError, refuse
 from sampan.jit._session import is_strict, session
 from sampan.jit._tracing.aliasing import RESHAPES, VIEWS, Memory, Step, layout
@@ -127,9 +128,13 @@ class Tracer(Recorder):
         holds only while those keep their values.
         """
         value, recorded = self.value_of(tensor), list(self.recorded())
-        sizes = {v: v.sizes for each in recorded for v in each.outputs if v.sizes is not None}
+        followed = (v for each in recorded for v in each.outputs if v.elements is not None)
         with using_mode(None):
-            given = {v: known for v, known in sizes.items() if (known >= 0).all()}
+            given = {
+                v: to_tensor(v.elements.tolist(), v.spec.dtype)
+                for v in followed
+                if is_known(*v.elements.flat)
+            }
         needed = prune(recorded, [value], given)
         captured = {handle._memory.first: real for real, handle in self.captured.items()}
         free = [each for each in free_values(needed, [value]) if each not in given]

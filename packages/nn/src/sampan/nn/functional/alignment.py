@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan.core import Tensor, ops
 from sampan.core.dispatch import composite
 from sampan.core.functional._checks import require_rank
-from sampan.core.inference import Spec
+from sampan.core.inference import Spec, broadcast_shapes
 from sampan.core.ops.checks import checked
 from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import positions, size_of
@@ -79,7 +79,12 @@ def ctc_loss(
     return reduce_losses("ctc_loss", each, reduction).astype(log_probs.dtype)
 
 
-@composite(infer=lambda blanks, *_: Spec(blanks.shape[::2], blanks.dtype), unrolls=True)
+def _infer_transducer_paths(blanks: Spec, emitted: Spec, lengths: Spec) -> Spec:
+    batch = broadcast_shapes(*(each.shape[:1] for each in (blanks, emitted, lengths)))
+    return Spec([*batch, blanks.shape[2]], blanks.dtype)
+
+
+@composite(infer=_infer_transducer_paths, unrolls=True)
 def _transducer_paths(blanks: Tensor, emitted: Tensor, lengths: Tensor) -> Tensor:
     """Return the log-probability of leaving the last frame with each count of labels."""
     total = ops.where(positions(blanks, 2)[0] == 0, ops.zeros_like(blanks[:, 0]), _NEVER)
