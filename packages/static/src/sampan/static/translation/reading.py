@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sampan.core import DType, Tensor, ops
+from sampan.core import Tensor, ops
 from sampan.core.dispatch import using_mode
 from sampan.core.dtypes import DTypeLike
 from sampan.core.inference import Spec, product
@@ -63,6 +63,11 @@ class SavedProgram(abc.ABC):
     @abc.abstractmethod
     def build(self, given: Mapping[str, Tensor], training: bool) -> dict[str, Any]:
         """Record the program on its inputs and state. Return every variable that has a name."""
+
+    def _with_true_ranks(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Let each output lose the axes that a squeeze could not tell about."""
+        with self._translating("squeeze") as recorder:
+            return named | {name: recorder.ranks.as_output(named[name]) for name in self.outputs}
 
     @contextlib.contextmanager
     def _translating(self, type: str) -> Iterator[Recorder]:
@@ -126,21 +131,19 @@ def apply(recorder: Recorder, signature: Signature, arguments: Mapping[str, Any]
             return [folded(each) for each in result] if isinstance(result, list) else result
         if values[result].is_state:
             return result
-        constant = recorder.constant(tensor := known.get(values[result], values[result].constant))
-        # So that a shape stays known when this is joined with the sizes of a tensor.
-        constant._value.sizes = tensor if tensor.dtype in (DType.INT32, DType.INT64) else None
-        return constant
+        return recorder.constant(known.get(values[result], values[result].constant))
 
     return list(map(folded, results))
 
 
-def require_squeezed(x: Tensor, declared: Sequence[int]) -> None:
-    """Raise if a squeeze kept an axis that the rest of the saved program counts on being gone."""
+def squeezed_as_declared(recorder: Recorder, x: Tensor, declared: Sequence[int]) -> Tensor:
+    """Return a squeeze's result in the rank that the rest of the saved program counts on."""
     if x.ndim > len(declared):
         raise ValueError(
             f"squeeze: the result has shape {x.shape}, but the model expects {list(declared)}. "
             "An axis that it names must have size 1."
         )
+    return recorder.ranks.as_declared(x, len(declared))
 
 
 def filler(shape: Sequence[int], dtype: DTypeLike | None) -> Tensor:

@@ -22,7 +22,7 @@ from sampan.static.translation.reading import (
     conformed,
     filler,
     repeat,
-    require_squeezed,
+    squeezed_as_declared,
 )
 from sampan.static.translation.signatures import BY_NAME, Signature
 
@@ -123,7 +123,7 @@ class PirProgram(SavedProgram):
         """Record the program on its inputs and state, and return those and its outputs."""
         named = dict(given)
         self._run(self._block, {0: None}, named, training)
-        return named
+        return self._with_true_ranks(named)
 
     def _run(
         self, block: pir.Block, values: Values, named: dict[str, Any], training: bool
@@ -151,7 +151,8 @@ class PirProgram(SavedProgram):
             else:
                 results = self._compute(recorder, op, operands, training)
             if _bare(op).removesuffix("_") == "squeeze":
-                require_squeezed(results[0], getattr(op.outputs[0].type, "shape", ()))
+                declared = getattr(op.outputs[0].type, "shape", ())
+                results[0] = squeezed_as_declared(recorder, results[0], declared)
             padded = [*results, *[None] * len(op.outputs)]
             values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
             if (edited := _edited(op)) is not None:
