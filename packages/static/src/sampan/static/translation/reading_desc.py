@@ -23,7 +23,7 @@ from sampan.static.translation.reading import (
     conformed,
     filler,
     repeat,
-    require_squeezed,
+    squeezed_as_declared,
 )
 from sampan.static.translation.releases import release_of
 from sampan.static.translation.signatures import BY_OLD_NAME, Parameter
@@ -119,7 +119,7 @@ class DescProgram(SavedProgram):
                     overwrite(given[name], names[name])
         if missing := [name for name in self.outputs if name not in names]:
             raise DamagedFileError(f"{self.source} is damaged: nothing computes {missing[0]}.")
-        return names
+        return self._with_true_ranks(names)
 
     def _reads_stored(self, name: str) -> bool:
         """Return whether a run may read a variable before it assigns it."""
@@ -175,7 +175,7 @@ class DescProgram(SavedProgram):
             recorder, signature, arguments | {"is_test": not training, "release": self._release}
         )
         if signature.name == "squeeze" and (out := self._variables[op.outputs["Out"][0]]).shape:
-            require_squeezed(results[0], out.shape)
+            results[0] = squeezed_as_declared(recorder, results[0], out.shape)
         for slot, result in zip(signature.outputs, results, strict=False):
             tensors = result if slot.endswith("*") else [result]
             for name, x in zip(op.outputs.get(slot.rstrip("*?-"), ()), tensors, strict=False):
