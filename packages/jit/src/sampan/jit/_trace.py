@@ -194,6 +194,9 @@ class Trace:
             return len(inputs) + output(handle._value), ()
 
         self._results = list(map(recipe, handles))
+        # Such a view is taken after the graph has run, when it is too late to turn to the Python.
+        if is_strict and tracer.ranks.has_removed_axes and any(steps for _, steps in self._results):
+            refuse("a view that is returned may come from a squeeze of an unknown size.")
         results = [handle._value for handle in handles]
         edited = [memory for memory in positions if memory._value is not memory.first]
         self._edits = []

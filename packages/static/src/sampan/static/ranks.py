@@ -80,8 +80,8 @@ class Ranks:
         """The sizes that are sure not to be 1 in the code that is being recorded."""
         self.relied_on: list[Dim] | None = None
         """If it is a list, it collects the sizes about which an op relies on an assumption."""
-        self.has_kept_axes = False
-        """Whether a `squeeze` that names no axis has met an unknown size."""
+        self.has_kept_axes = self.has_removed_axes = False
+        """Whether a `squeeze` has made either assumption."""
 
     def squeeze(self, x: Tensor, axes: Sequence[int], are_named: bool) -> Tensor:
         """Remove those of ``axes`` that have size 1, or are assumed to."""
@@ -92,7 +92,7 @@ class Ranks:
         y: Any = remove_axes(x, ones) if ones or not (moved and are_named) else x
         if moved and are_named:
             source, y = y._value, remove_axes(y, moved)
-            self._doubts[y._value] = _Doubt(moved, source)
+            self._doubts[y._value], self.has_removed_axes = _Doubt(moved, source), True
         elif moved:
             self._doubts[y._value], self.has_kept_axes = _Doubt(moved), True
         return y  # type: ignore[no-any-return]
