@@ -184,7 +184,7 @@ def test_unused_outputs_leave_gradients_alone_and_keep_their_own_pass():
 def test_an_edit_before_backward_raises():
     model = strict(nn.Linear(3, 2))
     loss = model(tensor(normal(2, 3))).sum()
-    model.weight.set_value(normal(3, 2))
+    model.weight.detach().scale_(2)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
 
