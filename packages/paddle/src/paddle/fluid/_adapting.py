@@ -68,7 +68,6 @@ def need_program() -> None:
     if not (_modes.is_chosen or session.results is not None):
         start_recording()
         _keep_an_axis_when_indexing()
-        _let_variables_be_true()
 
 
 @functools.cache
@@ -87,17 +86,17 @@ def _keep_an_axis_when_indexing() -> None:
     method(index, "__getitem__")
 
 
-@functools.cache
-def _let_variables_be_true() -> None:
-    """From now on, let ``if mask:`` ask whether a variable was given, as it does in 1.8."""
-    refuse = static.Variable.__bool__
+_refuse_truth = static.Variable.__bool__
 
-    def is_true(x: static.Variable) -> bool:
-        # A comparison would be true whatever its value, which no script means.
-        is_condition = x.dtype.label == "bool" and not x.is_data
-        return refuse(x) if is_condition or not is_building() else True
 
-    static.Variable.__bool__ = is_true  # type: ignore[method-assign,assignment]
+def _is_true(x: static.Variable) -> bool:
+    """Let ``if mask:`` ask whether a variable was given, as it does wherever there is a `fluid`."""
+    # A comparison would be true whatever its value, which no script means.
+    is_condition = x.dtype.label == "bool" and not x.is_data
+    return _refuse_truth(x) if is_condition or not is_building() else True
+
+
+static.Variable.__bool__ = _is_true  # type: ignore[method-assign,assignment]
 
 
 def is_building() -> bool:
