@@ -189,11 +189,22 @@ def test_a_loaded_batch_norm_trains_as_the_original(saved, use_global_stats):
         np.testing.assert_allclose(actual, expected, 1e-5)
 
 
+def test_gradients_stop_where_they_did(saved):
+    def stopping(_, x):
+        with no_grad():
+            square = x * x
+        return x * x.detach() + square
+
+    x = to_tensor([1.0, 2.0], stop_gradient=False)
+    jit.load(saved(Net(stopping)))(x).sum().backward()
+    assert x.grad.tolist() == [1, 2]
+
+
 def test_a_switch_of_many_branches(saved):
     def switch(_, x):
         return static.control.switch_case(x, [lambda k=k: x * k for k in range(70)])
 
-    loaded = jit.load(saved(Net(switch), InputSpec([1], "int64")))
+    loaded = no_grad()(jit.load(saved(Net(switch), InputSpec([1], "int64"))).forward)
     for at in (-1, 0, 34, 35, 68, 69, 70):
         assert loaded(to_tensor([at])).item() == at * (at if 0 <= at < 70 else 69)
 

@@ -240,9 +240,27 @@ class Exporter(FreezingRecorder):
 
     def run(self, instructions: Sequence[Instruction], outputs: Sequence[Value]) -> list[Value]:
         """Spell code, and return what stands for its outputs."""
+        cut = _detached(instructions)
         for instruction in instructions:
             self.emit(instruction)
+            for value in filter(cut.__contains__, instruction.outputs):
+                if (found := self.found(value)).constant is None and found is not UNUSED:
+                    self.aliases[value] = made = Value("detached", found.spec)
+                    self.add(Node("share_data", {"x": found}, [made]))
         return list(map(self.found, outputs))
+
+
+def _detached(instructions: Sequence[Instruction]) -> set[Value]:
+    """Return the Values at which a gradient is stopped on its way to something that takes one."""
+    reaching, cut = set[Value](), set[Value]()
+    for each in instructions:
+        inputs = [v for at, v in each.operands() if not each.op.parameters[at].is_constant]
+        outputs = [value for value in each.outputs if value.spec.dtype.is_differentiable]
+        if not all(value.stop_gradient for value in outputs):
+            cut.update(value for value in inputs if value in reaching)
+        if any(value in reaching or not value.stop_gradient for value in inputs):
+            reaching.update(value for value in outputs if value.stop_gradient)
+    return cut
 
 
 def _is_opaque(instruction: Instruction) -> bool:

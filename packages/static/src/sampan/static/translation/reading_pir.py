@@ -62,7 +62,9 @@ def _is_structure(op: pir.Op) -> bool:
 
 def _edited(op: pir.Op) -> int | None:
     """Return the id of the operand that an op overwrites with its first result."""
-    if not (op.name.endswith("_") and op.inputs) or _bare(op).endswith("batch_norm_"):
+    if not (op.name.endswith("_") and op.inputs) or _bare(op).endswith(
+        ("batch_norm_", "share_data_")
+    ):
         return None
     return op.inputs[-1 if _bare(op) == "assign_out_" else 0]
 

@@ -11,8 +11,7 @@ from sampan.core.ops.padding import pad_axes
 from sampan.core.ops.sizes import size_of
 from sampan.static.translation.signatures import define
 
-define("assign=assign|share_data|memcpy|memcpy_d2h|memcpy_h2d(x)", lambda x: x)
-define("share_data_(x)", lambda x: x)
+define("assign=assign|memcpy|memcpy_d2h|memcpy_h2d(x)", lambda x: x)
 define("print(x/In)", lambda x: x)
 define("shape(input)", lambda x: ops.shape(x).astype("int32"))
 define("shape64(input)", ops.shape)

@@ -1,11 +1,11 @@
-"""Assertions, and writes to state."""
+"""Assertions, writes to state, and the cut that stops a gradient."""
 
 from __future__ import annotations
 
 import builtins
 import weakref
 
-from sampan.core import Tensor
+from sampan.core import Tensor, is_grad_enabled
 from sampan.core.inference import Spec
 from sampan.static._variable import Variable
 from sampan.static.checks import CHECK_TOKEN, check, new_token
@@ -39,6 +39,7 @@ def _token() -> Tensor:
 
 
 define("assign_out(x _output)", lambda x: x)
+define("share_data(x)", lambda x: x.detach() if is_grad_enabled() else x)
 
 
 # Paddle ignores the last two attributes, and always raises ValueError.
