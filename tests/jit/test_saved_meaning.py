@@ -139,6 +139,34 @@ def test_a_buffer_that_grows_is_refused(saved):
         saved(Net(grows))
 
 
+def test_a_buffer_that_python_reads_and_the_graph_writes_is_refused(saved):
+    def counts(net, x):
+        y = x * float(net.a.numpy()[0])
+        net.a.add_(net.b)
+        return y
+
+    with pytest.raises(ValueError, match="Python reads the value"):
+        saved(Net(counts))
+
+
+def test_methods_share_the_buffers_that_they_write(saved):
+    class Streaming(Net):
+        @jit.to_static(input_spec=[InputSpec([2])])
+        def push(self, x):
+            self.a = self.a + x
+            return x * 1
+
+        @jit.to_static(input_spec=[InputSpec([2])])
+        def reset(self, x):
+            self.a = x * 0
+            return x * 1
+
+    loaded, x = jit.load(saved(Streaming(lambda net, x: net.b * x + net.a))), ops.ones([2])
+    for method, expected in [(loaded.push, 2), (loaded.push, 3), (loaded.reset, 1)]:
+        method(x)
+        assert loaded(x).tolist() == [expected] * 2
+
+
 class TooSmallError(KeyError):
     pass
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.inference import shapes_match
+from sampan.core.inference import Spec, shapes_match
 from sampan.core.ops.copying import overwrite
 from sampan.jit._nests import members, rebuild
 from sampan.jit._trace import Trace
@@ -30,6 +31,21 @@ def _in_key_order(nest: Any) -> list[Tensor]:
         except TypeError:
             items = [nest[key] for key in sorted(nest, key=repr)]
     return list(dict.fromkeys(tensor for item in items for tensor in _in_key_order(item)))
+
+
+def _name_state(captured: Mapping[Value, Tensor], owner: Any, arguments: list[Value]) -> None:
+    """Name a layer's tensors alike in all its methods, which share them by name once loaded."""
+    held = dict.fromkeys(
+        [*owner.parameters(), *owner.buffers()] if isinstance(owner, Layer) else ()
+    )
+    others = [value for value, x in captured.items() if x not in held]
+    taken, names = {value.name for value in (*arguments, *others)}, {}
+    for x in held:
+        options = (f"{x.name}_{number}" if number else x.name for number in itertools.count())
+        names[x] = next(name for name in options if name not in taken)
+        taken.add(names[x])
+    for value, x in captured.items():
+        value.name = names.get(x, value.name)
 
 
 def _append_writes(
@@ -81,7 +97,7 @@ class ConcreteProgram:
     @staticmethod
     def of(function: Callable[..., Any], trace: Trace) -> ConcreteProgram:
         """Describe a trace of ``function``."""
-        outputs, _ = rebuild(trace.structure, list(map(Variable, trace.graph.outputs)))
+        outputs, stored = rebuild(trace.structure, list(map(Variable, trace.graph.outputs)))
         results = [each._value for each in _in_key_order(outputs) if isinstance(each, Variable)]
         count = len(trace.graph.inputs) - len(trace.captured)
         given = rebuild(trace.arguments, list(map(Variable, trace.graph.inputs)))
@@ -89,8 +105,22 @@ class ConcreteProgram:
         captured = dict(zip(trace.graph.inputs[count:], trace.captured, strict=True))
         owner = getattr(function, "__self__", function)
         buffers = set(owner.buffers() if isinstance(owner, Layer) else ())
-        code = [*trace.graph.instructions]
-        results = _append_writes(code, results, trace.writes, captured, buffers)
+        code, writes = [*trace.graph.instructions], dict(trace.writes)
+        # A buffer may be replaced without being read, for another method to read.
+        for (place, key), new in zip(trace._stores, stored, strict=True):
+            old = place.get(key, None)
+            is_unread = isinstance(old, Tensor) and old in buffers - set(trace.captured)
+            if is_unread and isinstance(new, Variable) and new.shape == old.shape:
+                captured[target := Value(old.name, Spec(old.shape, old.dtype))] = old
+                writes[target] = new._value
+        _name_state(captured, owner, arguments)
+        inspected = {tensor for tensor, _ in trace._inspected}
+        if stale := [v.name for v in writes if captured.get(v) in inspected]:
+            raise ValueError(
+                f"Python reads the value of {stale[0]}, which each run changes, so a program would "
+                "keep the first. Compute with the tensor, and not with its item() or numpy()."
+            )
+        results = _append_writes(code, results, writes, captured, buffers)
         instructions = trim(code, results)
         read = set(free_values(instructions, results))
         state = {v: x for v, x in captured.items() if v in read and not v.name.startswith(TOKEN)}
