@@ -11,33 +11,11 @@ from types import ModuleType
 from typing import Any
 
 from paddle import _lazy, version
+from paddle.utils.layers_utils import *
 from sampan.core import enable_grad, ops
 from sampan.core.dispatch import using_mode
-from sampan.core.nests import leaves_of, with_leaves
-from sampan.core.nests import map_nests as map_structure
 
 __all__ = ["deprecated", "require_version", "run_check", "try_import"]
-
-
-def _by_key(nest: Any) -> Any:
-    if isinstance(nest, dict):
-        return {key: _by_key(nest[key]) for key in sorted(nest)}
-    if isinstance(nest, (list, tuple)):
-        return getattr(nest, "_make", type(nest))(map(_by_key, nest))
-    return nest
-
-
-def flatten(nest: Any) -> list[Any]:
-    """Return the leaves of nested lists, tuples and dicts, taking a dict by its sorted keys."""
-    return leaves_of(_by_key(nest))
-
-
-def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
-    """Undo `flatten`."""
-    leaves = list(flat_sequence)
-    if len(leaves) != (count := len(flatten(structure))):
-        raise ValueError(f"pack_sequence_as: {len(leaves)} values cannot fill {count} leaves.")
-    return map_structure(lambda _, leaf: leaf, structure, with_leaves(_by_key(structure), leaves))
 
 
 def try_import(module_name: str, err_msg: str | None = None) -> ModuleType:
