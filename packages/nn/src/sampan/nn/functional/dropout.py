@@ -54,7 +54,7 @@ def dropout(
         if axis is None or not keeps_idle_ops():
             return idle(primitives.idle_dropout, x, rate, upscales)
         ones = primitives.ones_along(x, as_axes("dropout", axis, x.ndim))
-        return x * primitives.idle_dropout(ones, rate, upscales)
+        return x * idle(primitives.idle_dropout, ones, rate, upscales)
 
     result = by_phase("dropout", dropped, expected) if training else expected()
     return become("dropout", x, result) if inplace else result

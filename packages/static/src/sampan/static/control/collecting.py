@@ -52,7 +52,7 @@ class _Attributes:
     def __init__(self, owners: Sequence[object]) -> None:
         tables = [vars(owner) for owner in owners]
         inner = [x for table in tables for x in table.values() if isinstance(x, (list, dict))]
-        self._copies = [(holder, holder.copy()) for holder in (*tables, *inner)]
+        self._copies: list[tuple[Any, Any]] = [(each, each.copy()) for each in (*tables, *inner)]
 
     def restore(self) -> bool:
         """Put them back, and return whether any had changed. Parameters may be made lazily."""

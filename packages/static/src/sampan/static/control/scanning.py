@@ -171,7 +171,7 @@ def _factors(
 ) -> dict[Value, tuple[Value, ...]]:
     """Find the gradients that are ``a.T @ b``, whose sum over the steps is one large product."""
     makers = {each.outputs[0]: each for each in code if each.op.name == "matmul"}
-    fixed, found = symbols_of(*body.inputs), {}
+    fixed, found = symbols_of(*body.inputs), dict[Value, tuple[Value, ...]]()
     for weight, grad in grads.items():
         if maker := makers.get(recorder.value_of(grad)):
             a, b, *transposes = maker.arguments

@@ -72,6 +72,11 @@ class _Writer:
                     desc.DTYPE_CODES.get(given, -1) if each.desc_type == "t" else given
                 )
                 types[each.old_name] = TYPES[each.desc_type][1]
+        # Paddle 2 looks these up when it trains a loaded model.
+        if node.name == "cast":
+            attrs["use_mkldnn"] = False
+        if node.name == "rnn":
+            inputs.setdefault("SequenceLength", [])
         spare = Spec([UNKNOWN], DType.FLOAT32)
         # Batch norm's statistics are outputs too, which an op for inference leaves as they are.
         outputs = {

@@ -42,7 +42,11 @@ class _Writer:
         op.attrs = {key: value for key, (value, _) in attributes.items()}
         op.attr_types = {key: kind for key, (_, kind) in attributes.items()}
         op.result_attrs = {
-            flag: [False] * len(outputs) for flag in ("persistable", "stop_gradient")
+            "persistable": [False] * len(outputs),
+            "stop_gradient": [
+                isinstance(each, Value) and not each.spec.dtype.is_differentiable
+                for each in outputs
+            ],
         }
         self.ops.append(op)
         return op

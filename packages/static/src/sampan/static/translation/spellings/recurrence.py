@@ -66,7 +66,8 @@ def _scan(
     for array in arrays:
         own.add(Node("create_array", {}, [array]))
     total, zero = ops.shape(sequences[0])[:1].astype("int64"), ops.zeros([1], "int64")
-    firsts = [own.copy(own.found(x)) for x in (zero < total, zero, *(starts[at] for at in carried))]
+    initial: list[Any] = [zero < total, zero, *(starts[at] for at in carried)]
+    firsts = [own.copy(own.found(x)) for x in initial]
     with own.block() as block:
         block.arguments = [Value("turn", firsts[1].spec)]
         block.arguments += [Value("carried", specs[at]) for at in carried]
@@ -81,7 +82,7 @@ def _scan(
             written = {"array": array, "x": own.operand(y), "i": block.arguments[0]}
             own.add(Node("array_write_", written, [array]))
         following = turn + 1
-        results = [following < total, following, *(ends[stacked + at] for at in carried)]
+        results: list[Any] = [following < total, following, *(ends[stacked + at] for at in carried)]
         block.results = [own.copy(own.found(x)) for x in results]
     finals = [Value("while", value.spec) for value in block.arguments]
     own.add(Node("while", {"operands": firsts}, finals, [block]))
