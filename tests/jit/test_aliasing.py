@@ -114,3 +114,22 @@ def test_overlapping_arguments_are_refused():
 def test_a_leaf_is_not_edited():
     with pytest.raises(ValueError, match="leaf"):
         to_static(lambda x: x.scale_(2.0), full_graph=True)(tensor([1.0]))
+
+
+def test_as_strided_reads_the_memory_around_a_view_as_it_does_eagerly():
+    x = ops.arange(4.0)
+    of_argument = to_static(lambda x: x.as_strided([2], [1]) * 1)
+    of_slice = to_static(lambda x: (x * 1)[2:].as_strided([2], [1]) * 1)
+    for _ in range(3):
+        assert of_argument(x[2:]).tolist() == of_slice(x).tolist() == [0, 1]
+    assert_as_eager(lambda x: x.as_strided([2, 2], [1, 2]) * 1, normal(4))
+
+
+def test_a_replayed_edit_of_a_saved_argument_stops_backward():
+    doubled = to_static(lambda x: x.scale_(2), full_graph=True)
+    for _ in range(3):
+        label = ops.ones([2])
+        loss = tensor(normal(2)) * label
+        doubled(label)
+        with pytest.raises(RuntimeError, match="inplace"):
+            loss.backward()

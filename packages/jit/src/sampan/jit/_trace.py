@@ -334,6 +334,9 @@ class Trace:
                 become("to_static", inputs[at], outputs[output])
             else:
                 overwrite(inputs[at], outputs[output])
+                # Layers write their own state, such as running statistics, without in-place ops.
+                if not inputs[at].persistable:
+                    inputs[at]._count_edit()
         for at in self._frozen:
             inputs[at].stop_gradient = True
         tensors, results = inputs + outputs, []

@@ -221,6 +221,14 @@ class Tracer(Recorder):
         result.stop_gradient = stop_gradient
         return result
 
+    def memory_of(self, x: Tensor) -> Tensor:
+        """Return ``x`` as a vector, if that is all the memory that it lies in."""
+        handle = self.stand_in(x)
+        is_part = any(step.op and step.op.name not in RESHAPES for step in handle._steps)
+        if is_part or (handle._memory.is_outside and is_strict()):
+            refuse("as_strided reads the memory around a tensor that may be a view. Clone it.")
+        return ops.flatten(handle)
+
     def new_state(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """Make the state at once."""
         _require_lenient()
