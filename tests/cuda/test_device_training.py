@@ -46,6 +46,21 @@ def test_training_matches_the_cpu(kind, wrap):
     np.testing.assert_allclose(*losses, 1e-3)
 
 
+@pytest.mark.parametrize("wrap", [lambda model: model, paddle.jit.to_static])
+@pytest.mark.parametrize("lazy_mode", [False, True])
+def test_a_sparse_table_matches_the_cpu(lazy_mode, wrap):
+    start, weights = nn.Embedding(20, 3, padding_idx=0, sparse=True), []
+    for device in ("cpu", "gpu"):
+        table = wrap(copy.deepcopy(start).to(device))
+        optimizer = paddle.optimizer.Adam(0.1, parameters=table.parameters(), lazy_mode=lazy_mode)
+        for ids in IDS[0, :2]:
+            table(paddle.to_tensor(ids, place=device)).square().sum().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+        weights.append(table.weight.numpy())
+    np.testing.assert_allclose(*weights, atol=1e-5)
+
+
 def test_a_step_waits_only_when_the_loss_is_read(gpu, watched):
     model, (reads, launched) = network().append(nn.Dropout()), watched
     optimizer = paddle.optimizer.Adam(parameters=model.parameters())

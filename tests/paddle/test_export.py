@@ -37,7 +37,6 @@ PARTLY_SAVED = {
     "max_pool2d",
     "limited",
     "updated",
-    "with_rows",
 }
 
 

@@ -40,7 +40,7 @@ def traced(make, loss=squares, **settings):
     return eagerly(make, paddle.jit.to_static(loss, full_graph=True), **settings)
 
 
-def in_a_program(make, loss=squares, **settings):
+def in_a_program(make, loss=squares, reload=False, **settings):
     main, startup = static.Program(), static.Program()
     paddle.enable_static()
     try:
@@ -48,11 +48,17 @@ def in_a_program(make, loss=squares, **settings):
             layer = table(**settings)
             make(None).minimize(loss(layer, static.data("x", [-1], "int64")))
             (executor := static.Executor()).run(startup)
+            if reload:
+                main = static.Program.parse_from_string(main.desc.serialize_to_string())
             for batch in BATCHES:
-                (weight,) = executor.run(main, {"x": np.array(batch)}, [layer.weight])
+                (weight,) = executor.run(main, {"x": np.array(batch)}, [layer.weight.name])
     finally:
         paddle.disable_static()
     return weight.ravel()
+
+
+def in_a_saved_program(make, loss=squares, **settings):
+    return in_a_program(make, loss, True, **settings)
 
 
 def kind(name, **settings):
@@ -62,7 +68,7 @@ def kind(name, **settings):
 LAZY = kind("Adam", lazy_mode=True)
 
 
-@pytest.mark.parametrize("run", [eagerly, traced, in_a_program])
+@pytest.mark.parametrize("run", [eagerly, traced, in_a_program, in_a_saved_program])
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
@@ -109,7 +115,7 @@ def branching(layer, x):
     return static.nn.cond(x.sum() > 1, lambda: squares(layer, x), lambda: layer(x).sum())
 
 
-@pytest.mark.parametrize("run", [traced, in_a_program])
+@pytest.mark.parametrize("run", [traced, in_a_program, in_a_saved_program])
 @pytest.mark.parametrize("loss", [twice, tied, branching])
 @pytest.mark.parametrize("padding_idx", [None, -3])
 def test_graphs_give_the_eager_numbers(run, loss, padding_idx):

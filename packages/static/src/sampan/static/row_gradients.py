@@ -46,6 +46,12 @@ def _readers(instruction: Instruction, value: Value) -> Iterator[Instruction | N
             yield from _readers(inner, value)
 
 
+def nonzero_rows(grad: Tensor) -> Tensor:
+    """Return the ids of the rows that are not all zeros."""
+    ids: Tensor = ops.nonzero((grad != 0).any(axis=1)).reshape([-1])
+    return ids
+
+
 def through_bodies(
     instruction: Instruction, value: Value, grad: Tensor, like: Callable[[Value], Tensor]
 ) -> Tensor:
@@ -57,7 +63,7 @@ def through_bodies(
     is_table = readers and all(each and each.op is sparse_embedding for each in readers)
     if not is_table or UNKNOWN in value.spec.shape:
         return grad
-    ids = ops.nonzero((grad != 0).any(axis=1)).reshape([-1])
+    ids = nonzero_rows(grad)
     return from_rows(Rows(ids, embedding(ids, grad, None), like(value), is_merged=True))
 
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable, Sequence
 
-from sampan.core import Tensor, enable_grad
+from sampan.core import Tensor, enable_grad, ops
 from sampan.core.dispatch import using_mode
 from sampan.core.ops import dropout, normalization
+from sampan.core.ops.embedding import embedding
+from sampan.core.ops.row_gradients import Rows
 from sampan.core.state import Dial
 from sampan.static._program import BackwardPass, Operator, Phase, Program
 from sampan.static._variable import Parameter, Variable
 from sampan.static.graph import Instruction, Value, free_values
 from sampan.static.plan.effects import is_opaque
+from sampan.static.row_gradients import nonzero_rows
 from sampan.static.translation.exporter import UNUSED, Array, Exported, Exporter, Node, emit, export
 from sampan.static.translation.reading import Declared
 
@@ -158,6 +161,38 @@ class _ProgramExporter(Exporter):
             operands = {name: self.operand(each) for name, each in lists.items() if each}
             self.add(Node("sampan_gradients", operands, [outputs]))
             self.aliases.update(zip(wanted, outputs, strict=True))
+        for grad in filter(self._is_read_as_rows, wanted):
+            self._rows(backward, Variable(grad))
+
+    def _is_read_as_rows(self, grad: Value) -> bool:
+        if (rows := Variable(grad)._rows) is None:
+            return False
+        later = (each for each in self._operators if each.backward is None)
+        return any(rows.values._value in x.reads() for each in later for x in each.instructions)
+
+    def _rows(self, backward: BackwardPass, grad: Variable) -> None:
+        """Derive from a table's dense gradient the rows that the optimizer reads."""
+        ids, values = grad._rows.ids, grad._rows.values
+        code = [
+            x for each in self._operators if each.backward is backward for x in each.instructions
+        ]
+        makers = {value: each for each in code for value in each.outputs}
+
+        def spell(value: Value) -> bool:
+            """Spell how ids follow from the forward pass, unless they follow from gradients."""
+            if value not in makers:
+                return True
+            if value.spec.dtype.is_differentiable or not all(map(spell, makers[value].reads())):
+                return False
+            self.emit(makers[value])
+            return True
+
+        if not spell(ids._value):
+            self.aliases[ids._value] = self.found(nonzero_rows(grad))
+        # An id that occurs several times has an equal share of its row's total each time.
+        totals = embedding(ids, grad, None)
+        counts = Rows(ids, ops.ones_like(totals), grad).dense()
+        self.aliases[values._value] = self.found(totals / embedding(ids, counts, None))
 
     def _name_variables(self) -> None:
         result = self.result

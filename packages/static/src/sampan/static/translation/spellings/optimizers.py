@@ -78,6 +78,20 @@ def _overwrite_all(targets: list[Tensor], values: list[Tensor]) -> list[Tensor]:
     ]
 
 
+@spells("embedding_grad")
+def _sum_rows(dy: Tensor, ids: Tensor, like: Tensor, padding: int | None) -> Tensor:
+    """Merges a sparse gradient's rows, which happens after the backward pass."""
+    ids, dy = ids.astype("int64").reshape([-1, 1]), dy.reshape([-1, like.shape[1]])
+    if padding is not None:
+        dy = ops.where(ids == padding % like.shape[0], 0.0, dy)
+    return ops.scatter_nd_add(ops.zeros_like(like), ids, dy)
+
+
+@spells("overwrite_rows")
+def _overwrite_rows(tables: list[Tensor], ids: Tensor, values: list[Tensor]) -> list[Tensor]:
+    return [ops.scatter(table, ids, value) for table, value in zip(tables, values, strict=True)]
+
+
 @spells("joint_norm")
 def _joint_norm(tensors: list[Tensor]) -> Tensor:
     dtype = "float64" if any(x.dtype.label == "float64" for x in tensors) else "float32"
