@@ -23,7 +23,7 @@ def op(infer: Callable[..., Any], **options: Any) -> Callable[[Any], dispatch.Op
         functools.update_wrapper(own, body)
         own.__kwdefaults__, name = body.__kwdefaults__, body.__name__.lstrip("_")
         own.__name__ = f"python_op.{name}"
-        made: dispatch.Op[Any] = dispatch.op(infer, **options)(own)
+        made: dispatch.Op[Any] = dispatch.Op(own, infer, False, **options)
         made.__name__ = name
         return made
 

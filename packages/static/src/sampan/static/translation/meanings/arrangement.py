@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from sampan.core import Tensor, ops
@@ -94,12 +95,12 @@ define("masked_select(x mask) Y", ops.masked_select)
 define("masked_fill(x/x mask/mask value/value) out", ops.masked_fill)
 define(
     "take_along_axis(arr/Input indices/Index; axis/Axis:i) Result",
-    lambda *given: ops.take_along_axis(*given, broadcast=False),
+    functools.partial(ops.take_along_axis, broadcast=False),
 )
 define(
     "put_along_axis(arr/Input indices/Index values/Value; axis/Axis:i reduce/Reduce:s='assign' "
     "include_self/Include_self:b=True) Result",
-    lambda *given: ops.put_along_axis(*given, broadcast=False),
+    functools.partial(ops.put_along_axis, broadcast=False),
 )
 define("scatter(x index/Ids updates; overwrite:b=True)", ops.scatter)
 define("scatter_nd_add(x index updates)", ops.scatter_nd_add)

@@ -84,7 +84,7 @@ def pool_padding(x: Tensor, size: Any, stride: Any, padding: Any) -> list[Any]:
     """Return a pair of widths for each axis of ``x``, which under SAME may be tensors."""
     if padding is not None:
         return [(0, 0), (0, 0), *zip(padding[::2], padding[1::2], strict=True)]
-    pairs = [(0, 0), (0, 0)]
+    pairs: list[Any] = [(0, 0), (0, 0)]
     for axis, (width, step) in enumerate(zip(size, stride, strict=True), 2):
         total = width - 1 - (size_of(x, axis) - 1) % step
         total = total.clip(0) if isinstance(total, Tensor) else max(total, 0)

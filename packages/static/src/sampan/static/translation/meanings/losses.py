@@ -12,14 +12,14 @@ from sampan.static.translation.signatures import define, defines
 
 
 @defines("kldiv_loss(x label/Target; reduction:s='mean' log_target:b=False) Loss")
-def _divergence(x: Tensor, label: Tensor, reduction: str, is_log: bool) -> Tensor:
+def _divergence(x: Tensor, label: Tensor, reduction: str, is_log: bool) -> Any:
     if is_log:
         loss = label.exp() * (label - x)
     else:
         loss = ops.where(label > 0, label * (ops.where(label > 0, label, 1.0).log() - x), 0.0)
     if reduction == "batchmean":
         return loss.sum() / size_of(x, 0)
-    return {"none": ops.clone, "sum": ops.sum, "mean": ops.mean}[reduction](loss)  # type: ignore[operator,no-any-return]
+    return loss if reduction == "none" else {"sum": loss.sum, "mean": loss.mean}[reduction]()
 
 
 @defines("nll_loss(input/X label weight; ignore_index:l=-100 reduction:s='mean') Out Total_weight?")

@@ -101,7 +101,7 @@ def _grid(offsets: Tensor, like: Tensor, most: Any) -> Tensor:
 
 
 @spells("window_rows")
-def _window_rows(offsets: Tensor, like: Tensor, start: Any, size: Any) -> Tensor:
+def _window_rows(offsets: Tensor, like: Tensor, start: Any, size: Any) -> Any:
     owners = _owners(offsets, like)
     first, end = (take_at(offsets, [owners + n], (0,)).astype("int64").unsqueeze(1) for n in (0, 1))
     places = ops.arange(size_of(like, 0)).unsqueeze(1) + (ops.arange(number(size)) + number(start))
