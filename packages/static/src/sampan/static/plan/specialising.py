@@ -12,6 +12,7 @@ from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch import Op, Parameter, Role, using_mode
 from sampan.core.dtypes import DType
 from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.ops.checks import checked
 from sampan.core.symbolic import Dim, Expr, is_known
 from sampan.static._variable import Variable
 from sampan.static.graph import Graph, Instruction, Late, Value, free_values, map_late
@@ -235,6 +236,9 @@ class Specialiser:
             return None
         if _is_constant(instruction):
             return list(map(constant, program.examples[results]))
+        if instruction.op is checked:
+            # Its result may be known from the symbols, but each plan must still pass the check.
+            sizes.assumptions[program.apply(bool, results)] = None
         if is_known(*instruction.arguments):
             follow_elements(instruction)
         for at, value in enumerate(outputs):
