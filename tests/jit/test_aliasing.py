@@ -123,6 +123,7 @@ def test_as_strided_reads_the_memory_around_a_view_as_it_does_eagerly():
     for _ in range(3):
         assert of_argument(x[2:]).tolist() == of_slice(x).tolist() == [0, 1]
     assert_as_eager(lambda x: x.as_strided([2, 2], [1, 2]) * 1, normal(4))
+    assert_as_eager(lambda x: x.unfold(0, 2, 1) * 1, normal(4))
 
 
 def test_a_replayed_edit_of_a_saved_argument_stops_backward():

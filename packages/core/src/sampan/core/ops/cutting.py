@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from sampan.core._conversion import to_tensor
 from sampan.core._overriding import overridable
 from sampan.core._tensor import Tensor, method
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
@@ -13,7 +12,7 @@ from sampan.core.dtypes import DType, as_dtype
 from sampan.core.inference import Spec, any_below, can_broadcast, is_divisible
 from sampan.core.ops.broadcasting import sum_like
 from sampan.core.ops.checks import checked
-from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.creation import full, zeros_like
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.logic import where
@@ -150,7 +149,7 @@ def _infer_strided(x: Spec, sizes: Sizes, steps: Sizes, start: int) -> Spec:
 
 
 def _strided_indices(sizes: Sizes, steps: Sizes, start: int) -> Tensor:
-    index = to_tensor(start)
+    index = full([], start, DType.INT64)
     for size, step in zip(sizes, steps, strict=True):
         index = index.unsqueeze(-1) + arange(size) * step
     return index

@@ -258,10 +258,11 @@ def _cross_entropy(
 ) -> Any:
     axis = as_axis("cross_entropy", axis, x.ndim)
     logs = log_softmax(x, axis) if is_logits else x.log()
+    chances = softmax(x, axis) if is_logits else x
     if is_soft:
-        return logs.exp(), -(logs * label).sum(axis, keepdim=True)
+        return chances, -(logs * label.detach()).sum(axis, keepdim=True)
     ids = label.squeeze(axis) if label.ndim == x.ndim else label
-    return logs.exp(), -losses.pick_class(logs.moveaxis(axis, -1), ids, ignored).unsqueeze(axis)
+    return chances, -losses.pick_class(logs.moveaxis(axis, -1), ids, ignored).unsqueeze(axis)
 
 
 define(
@@ -276,7 +277,8 @@ define("bce_loss(input/X label)", losses.binary_cross_entropy)
     "ignore_index:i=-100)"
 )
 def _logistic_loss(x: Tensor, label: Tensor, weight: Any, normalize: bool, ignored: int) -> Tensor:
-    positive, counts = label if weight is None else label * weight, label != ignored
+    label = label.detach()
+    positive, counts = label if weight is None else label * weight.detach(), label != ignored
     loss = ops.where(counts, positive * softplus(-x) + (1 - label) * softplus(x), 0.0)
     return loss / counts.sum().clip(1) if normalize else loss
 

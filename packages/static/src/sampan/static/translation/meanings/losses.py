@@ -8,11 +8,12 @@ from sampan.core import Tensor, ops
 from sampan.core.ops.losses import pick_class
 from sampan.core.ops.sizes import positions, size_of
 from sampan.core.ops.softmax import softmax
-from sampan.static.translation.signatures import define, defines
+from sampan.static.translation.signatures import defines
 
 
 @defines("kldiv_loss(x label/Target; reduction:s='mean' log_target:b=False) Loss")
 def _divergence(x: Tensor, label: Tensor, reduction: str, is_log: bool) -> Any:
+    label = label.detach()
     if is_log:
         loss = label.exp() * (label - x)
     else:
@@ -26,21 +27,22 @@ def _divergence(x: Tensor, label: Tensor, reduction: str, is_log: bool) -> Any:
 def _nll_loss(x: Tensor, label: Tensor, weight: Any, ignored: int, reduction: str) -> Tensor:
     shares = (label != ignored).astype(x.dtype)
     if weight is not None:
-        shares = shares * weight[ops.where(label != ignored, label, 0)]
+        shares = shares * weight.detach()[ops.where(label != ignored, label, 0)]
     loss = -pick_class(x.moveaxis(1, -1), label, ignored) * shares
     if reduction == "mean":
         return loss.sum() / ops.where(shares.sum() == 0, 1.0, shares.sum())
     return loss.sum() if reduction == "sum" else loss
 
 
-define(
-    "log_loss(input/Predicted label/Labels; epsilon:f=1e-4) Loss",
-    lambda x, label, eps: -label * (x + eps).log() - (1 - label) * (1 - x + eps).log(),
-)
-define(
-    "label_smooth(label/X prior_dist/PriorDist; epsilon:f=0.0)",
-    lambda x, prior, eps: (1 - eps) * x + eps * (1 / size_of(x, -1) if prior is None else prior),
-)
+@defines("log_loss(input/Predicted label/Labels; epsilon:f=1e-4) Loss")
+def _log_loss(x: Tensor, label: Tensor, epsilon: float) -> Tensor:
+    label = label.detach()
+    return -label * ops.log(x + epsilon) - (1 - label) * ops.log(1 - x + epsilon)
+
+
+@defines("label_smooth(label/X prior_dist/PriorDist; epsilon:f=0.0)")
+def _label_smooth(x: Tensor, prior: Tensor | None, epsilon: float) -> Tensor:
+    return (1 - epsilon) * x + epsilon * (1 / size_of(x, -1) if prior is None else prior.detach())
 
 
 @defines("bilinear=bilinear_tensor_product(x y weight bias)")
