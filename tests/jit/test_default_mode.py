@@ -75,6 +75,25 @@ def test_a_reshape_of_a_strided_argument_is_a_copy():
     assert (dense.sum().item(), strided.sum().item()) == (0, 4)
 
 
+def test_an_edit_of_a_saved_argument_is_refused_by_backward():
+    converted = to_static(lambda x: x.scale_(2.0))
+    for _ in range(2):
+        x = ops.ones([2])
+        loss = (tensor([1.0, 2.0]) * x).sum()
+        converted(x)
+        with pytest.raises(RuntimeError, match="inplace"):
+            loss.backward()
+    assert converted.fallback_reason is None
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x.as_strided([2], [2]), lambda x: (x * 2)[::2].as_strided([2], [1])]
+)
+def test_as_strided_reads_the_real_memory(function):
+    x = ops.arange(8.0)[::2]
+    assert_close(to_static(function)(x), function(x))
+
+
 def test_an_argument_is_recognized():
     known = tensor([1.0])
     converted = to_static(lambda x: x * (x is known) + getattr(x, "offset", 0))

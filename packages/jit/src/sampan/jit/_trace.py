@@ -211,6 +211,8 @@ class Trace:
             for old, final in zip(olds, news, strict=True) if before == after else ():
                 if old in tracer.captured:
                     self.writes[tracer.captured[old]._memory.first] = tracer.value_of(final)
+        # An earlier op's backward pass refuses these edits, unlike a running statistic's.
+        self._counted = [at for memory, at in positions.items() if memory.has_counted_edit]
         self._thawed = [at for memory, at in positions.items() if memory.is_thawed]
         self._frozen = [at for at, handle in enumerate(inputs) if handle._is_muted]
         firsts = [memory.first for memory in positions]
@@ -334,9 +336,8 @@ class Trace:
                 become("to_static", inputs[at], outputs[output])
             else:
                 overwrite(inputs[at], outputs[output])
-                # Layers write their own state, such as running statistics, without in-place ops.
-                if not inputs[at].persistable:
-                    inputs[at]._count_edit()
+        for at in self._counted:
+            inputs[at]._count_edit()
         for at in self._frozen:
             inputs[at].stop_gradient = True
         tensors, results = inputs + outputs, []

@@ -52,7 +52,7 @@ class Memory(Variable):
     def __init__(self, value: Value, is_outside: bool = False) -> None:
         super().__init__(value)
         self.first, self.is_outside = value, is_outside
-        self.has_new_history = self.is_thawed = False
+        self.has_new_history = self.is_thawed = self.has_counted_edit = False
         self.handles: list[weakref.ref[Variable]] = []
         # Storage that may or may not be this one, depending on the path that a run takes.
         self.entangled: list[Memory] = []

@@ -114,11 +114,15 @@ class Traced(Variable):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         new = with_item(self, index, value)
+        self._count_edit()
         if _native.is_grad_enabled() and all(step.is_recorded for step in self._steps):
             self._edit(new, with_history=True)
         else:
             self._edit(new, with_history=False)
             self._use_history_of(new)
+
+    def _count_edit(self) -> None:
+        self._memory.has_counted_edit = True
 
     def _use_history_of(self, other: Any, /) -> None:
         if other.stop_gradient or other._shape != self._shape:

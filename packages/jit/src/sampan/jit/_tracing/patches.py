@@ -19,6 +19,7 @@ from sampan.static import Variable
 
 _METHODS = (
     "__setitem__",
+    "_count_edit",
     "_gradient_slot",
     "_numpy_view",
     "_require_node",
