@@ -15,7 +15,7 @@ from sampan.static import Variable
 from sampan.static.control.trimming import trim
 from sampan.static.differentiation import differentiate, outline
 from sampan.static.graph import Graph, Value, free_values
-from sampan.static.recorder import Recorder
+from sampan.static.recorder import FreezingRecorder
 from sampan.static.row_gradients import GradientOutputs
 from sampan.static.runner import Runner
 
@@ -33,7 +33,7 @@ class _Backward:
         self._forward = forward
         ends = [forward.outputs[at] for at in present]
         self._seeds = [Value(f"{end.name}@GRAD", end.spec, stop_gradient=False) for end in ends]
-        sources, recorder = list(filter(_takes_gradient, forward.inputs)), Recorder()
+        sources, recorder = list(filter(_takes_gradient, forward.inputs)), FreezingRecorder()
         with using_mode(recorder):
             seeds = zip(ends, map(Variable, self._seeds), strict=True)
             grads = differentiate(recorder, forward.instructions, seeds, sources)
@@ -85,7 +85,7 @@ class TapedGraph:
         # Where only the shape is read, keeping the elements would cost memory and prevent fusion.
         at_hand.update(wanted)
         shaped = [v for v in dict.fromkeys([*whole.reads, *ends]) if v not in at_hand]
-        with using_mode(recorder := Recorder()):
+        with using_mode(recorder := FreezingRecorder()):
             outlines = [recorder.value_of(outline(Variable(value))) for value in shaped]
         instructions = [*graph.instructions, *recorder.instructions]
         self._runner = Runner(Graph(graph.inputs, instructions, outputs + outlines), len(outlines))
