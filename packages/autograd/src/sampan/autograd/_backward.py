@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sampan.autograd._listeners import listeners
+from sampan.autograd._listeners import Listener, listeners
 from sampan.autograd._walk import Edge, edge_of, nodes_between, walk
 from sampan.core import Tensor, no_grad, set_grad_enabled
 from sampan.core._tensor import CLEARED, method
@@ -82,6 +82,17 @@ def _deposit(slot: Node, grad: Tensor) -> None:
         slot.grad = total.astype(grad.dtype) + grad
 
 
+def _store(
+    seeds: list[tuple[Edge, Tensor]], retain: bool, told: list[Listener], last_uses: dict[Node, int]
+) -> None:
+    for node, grads in walk(seeds, retain, last_uses=last_uses):
+        if node.op is None:
+            with _deposit_lock:
+                _deposit(node, _take(grads, 0))
+            for listener in told:
+                listener.gradient_stored(node, node in last_uses)
+
+
 def backward(
     tensors: Tensors, grad_tensors: Tensors | None = None, retain_graph: bool = False
 ) -> None:
@@ -92,14 +103,11 @@ def backward(
     """
     with no_grad():
         seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
+        if not (told := listeners.alive()):
+            _store(seeds, bool(retain_graph), told, {})
+            return
         with listeners.following(node for (node, _), _ in seeds) as last_uses:
-            told = listeners.alive()
-            for node, grads in walk(seeds, bool(retain_graph), last_uses=last_uses):
-                if node.op is None:
-                    with _deposit_lock:
-                        _deposit(node, _take(grads, 0))
-                    for listener in told:
-                        listener.gradient_stored(node, node in last_uses)
+            _store(seeds, bool(retain_graph), told, last_uses)
 
 
 def _backward(
