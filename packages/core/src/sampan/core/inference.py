@@ -96,12 +96,17 @@ def is_divisible(size: Dim, divisor: Dim) -> bool:
 
 def is_outside(number: Dim, low: Dim, high: Dim) -> bool:
     """Return whether ``number`` is surely less than ``low`` or greater than ``high``."""
+    if type(number) is type(low) is type(high) is int:
+        return not low <= number <= high
     return certainly(number < low) or certainly(number > high)
 
 
 def any_below(numbers: Iterable[Dim], low: int) -> bool:
     """Return whether one of ``numbers`` is surely less than ``low``."""
-    return any(certainly(number < low) for number in numbers)
+    for number in numbers:
+        if number < low if type(number) is int else certainly(number < low):
+            return True
+    return False
 
 
 def product(sizes: Sequence[Dim]) -> Any:

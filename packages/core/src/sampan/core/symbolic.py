@@ -269,7 +269,8 @@ def _expressions(nest: Iterable[Any]) -> Iterator[Expr]:
 
 def is_known(*sizes: Any) -> bool:
     """Return whether these sizes, or tuples of them, have no symbols."""
-    return next(_expressions(sizes), None) is None
+    kinds = set(map(type, sizes))
+    return Expr not in kinds and (tuple not in kinds or next(_expressions(sizes), None) is None)
 
 
 def derive(function: Callable[..., int], *arguments: Any) -> Any:

@@ -31,6 +31,8 @@ _WHOLE = (0, _END, 1)
 def _bound(value: Any, default: int) -> int:
     if value is None:
         return default
+    if type(value) is int and -_END <= value <= _END:
+        return value
     index = as_int("slice", "a bound", value)
     return max(-_END, min(index, _END)) if isinstance(index, int) else index
 
