@@ -36,8 +36,23 @@ FLUID = [
     (layers.topk, X, 2),
     (layers.unsqueeze, X, [1]),
 ]
+
+
+def mean_by_size(x):
+    return x.sum() / x.size
+
+
+def normal_entropy(loc):
+    return paddle.distribution.MultivariateNormal(loc, scale_tril=paddle.diag(loc)).entropy()
+
+
+def seeded_sample(loc):
+    return paddle.distribution.Normal(loc, loc).sample([2], seed=3)
+
+
+OTHERS = [(mean_by_size, X), (normal_entropy, positive(4)), (seeded_sample, positive(4, 2))]
 TABLE = load_table("functional_samples") | {
-    f"fluid-{function.__name__}": Sample(function, args, None) for function, *args in FLUID
+    function.__name__: Sample(function, args, None) for function, *args in FLUID + OTHERS
 }
 
 

@@ -16,6 +16,7 @@ from sampan.core.distribution.base import (
     unit_noise,
 )
 from sampan.core.ops.sampling import gaussian
+from sampan.core.ops.sizes import size_of
 
 __all__ = ["Cauchy", "ContinuousBernoulli", "Gumbel", "Laplace", "LogNormal", "Normal", "Uniform"]
 
@@ -103,7 +104,8 @@ class Normal(_LocationScale):
         """Do `rsample`, as Paddle does. A ``seed`` other than 0 replaces the random state."""
         if not seed:
             return Normal.rsample(self, shape)
-        noise = gaussian([*shape, *self.batch_shape], 0, 1, seed, self.loc.dtype)
+        batch = [size_of(self.loc, axis) for axis in range(self.loc.ndim)]
+        noise = gaussian([*shape, *batch], 0, 1, seed, self.loc.dtype)
         return self.loc + self.scale * noise
 
 

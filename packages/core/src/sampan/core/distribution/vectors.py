@@ -48,7 +48,7 @@ class MultivariateNormal(Distribution):
         return self.scale_tril.square().sum(-1).expand_as(self.loc)
 
     def entropy(self) -> Tensor:
-        return self.event_shape[0] / 2 - self._log_density(ops.zeros_like(self.loc))
+        return ops.full_like(self.loc, 0.5).sum(-1) - self._log_density(ops.zeros_like(self.loc))
 
     def log_prob(self, value: Tensor) -> Tensor:
         return self._log_density(value - self.loc)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.padding import pad_axes
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.static.translation.signatures import define, defines
 
 define("legacy_diag=diag(x/Diagonal)", ops.diag)
@@ -46,7 +46,7 @@ def _smooth_l1(x: Tensor, y: Tensor, inside: Any, outside: Any, sigma: float) ->
 def _add_position_encoding(x: Tensor, alpha: float, beta: float) -> Tensor:
     if x.ndim != 3:
         raise ValueError("a position encoding over a LoD cannot be translated.")
-    half = x.shape[2] // 2
+    half = known_size("add_position_encoding", x, 2) // 2
     periods = 10000.0 ** (ops.arange(half).astype("float64") / max(half - 1, 1) + (half == 1))
     angles = ops.arange(size_of(x, 1)).unsqueeze(1) / periods
     return x * alpha + ops.concat([angles.sin(), angles.cos()], 1).astype(x.dtype) * beta
