@@ -102,14 +102,14 @@ def test_a_size_is_known_only_if_it_is_the_same_in_every_run():
 
 
 def test_a_while_block_does_not_take_a_counter_for_its_first_value():
-    with building():
+    with building() as program:
         x = static.data("x", [3, 2])
         i, total = paddle.shape(x)[0] - 1, paddle.zeros([2])
         going = i >= 0
-        with (
-            pytest.raises(ValueError, match="Use while_loop"),
-            paddle.fluid.layers.While(going).block(),
-        ):
-            paddle.assign(total + x[i], total)
+        with paddle.fluid.layers.While(going).block():
+            paddle.assign(total + x[i] + x[:i].sum(0), total)
             paddle.assign(i - 1, i)
             paddle.assign(i >= 0, going)
+    array = normal(3, 2)
+    (actual,) = static.Executor().run(program, {"x": array}, [total])
+    np.testing.assert_allclose(actual, array.cumsum(0).sum(0), rtol=1e-5)

@@ -140,7 +140,11 @@ class Variable(Tensor):
         if self.dtype.kind is not Kind.INTEGER or any(size != 1 for size in self._shape):
             raise TypeError(f"{self.name} does not hold exactly one integer.")
         known = self._value.integers()
-        return known.item() if known is not None and is_known(known.item()) else Late(self._value)
+        is_fixed = known is not None and is_known(known.item())
+        is_constant = self._value.constant is not None
+        if is_fixed and (is_constant or getattr(_native.get_mode(), "builds_sizes_in", True)):
+            return known.item()
+        return Late(self._value)
 
     def _refuse(self, wanted: str) -> NoReturn:
         raise TypeError(

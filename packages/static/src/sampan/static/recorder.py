@@ -46,6 +46,8 @@ class Recorder:
         self._prepare: Prepare | None = None
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
+        self.builds_sizes_in = True
+        """Whether a known size goes into an attribute as a number."""
         self.ranks = Ranks()
         self.revision = 0
         """Goes up when something that was recorded turns out to have assumed too much."""
@@ -63,6 +65,15 @@ class Recorder:
             yield self._captures[-1]
         finally:
             self._captures.pop()
+
+    @contextlib.contextmanager
+    def keeping_sizes_late(self) -> Iterator[None]:
+        """Read even known sizes at each run, as code must that is traced for a first turn only."""
+        previous, self.builds_sizes_in = self.builds_sizes_in, False
+        try:
+            yield
+        finally:
+            self.builds_sizes_in = previous
 
     def emit(self, instruction: Instruction) -> None:
         """Add an instruction."""

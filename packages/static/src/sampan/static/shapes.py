@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,9 +13,9 @@ from sampan.core.inference import Spec, product
 from sampan.core.location import Location
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
 from sampan.static._variable import Variable
-from sampan.static.graph import Graph, Instruction, Late, Value, can_follow, map_late
+from sampan.static.graph import Instruction, Value, can_follow, map_late
 
-__all__ = ["follow_elements", "infer_call", "infer_outputs", "reinfer"]
+__all__ = ["follow_elements", "infer_call"]
 
 # Ops that only move or repeat elements, so that their bodies work on arrays of sizes.
 _MOVES = frozenset(
@@ -90,31 +89,3 @@ def follow_elements(instruction: Instruction) -> None:
         elements, limit = np.array(each, object), 256**output.spec.dtype.itemsize // 2
         if all(not is_known(n) or -limit <= n < limit for n in elements.flat):
             output.elements = elements
-
-
-def infer_outputs(instruction: Instruction) -> None:
-    """Give the outputs of an instruction the sizes that follow from those of its inputs."""
-    specs = infer_call(instruction.op, instruction.arguments).outputs
-    for output, spec in zip(instruction.outputs, specs, strict=True):
-        output.spec = spec
-    follow_elements(instruction)
-
-
-def reinfer(graph: Graph, specs: Sequence[Spec]) -> Graph:
-    """Return a copy of ``graph`` for inputs like ``specs``, whose sizes may be symbolic."""
-    pairs = zip(graph.inputs, specs, strict=True)
-    twins = {value: dataclasses.replace(value, spec=spec) for value, spec in pairs}
-
-    def twin(value: Value) -> Value:
-        return twins.get(value, value)
-
-    inputs, instructions = list(twins.values()), []
-    for each in graph.instructions:
-        arguments = map_late(lambda late: Late(twin(late.value)), tuple(each.arguments))
-        arguments = each.op.map_inputs(lambda value, _: twin(value), arguments)
-        outputs = [dataclasses.replace(value) for value in each.outputs]
-        twins.update(zip(each.outputs, outputs, strict=True))
-        instructions.append(dataclasses.replace(each, arguments=arguments, outputs=outputs))
-        infer_outputs(instructions[-1])
-    outputs = list(map(twin, graph.outputs))
-    return dataclasses.replace(graph, inputs=inputs, instructions=instructions, outputs=outputs)

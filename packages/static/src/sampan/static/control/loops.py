@@ -32,7 +32,7 @@ from sampan.static.control.nests import (
     matching_leaves,
     show,
 )
-from sampan.static.graph import Instruction, Value, prune
+from sampan.static.graph import Instruction, Value
 from sampan.static.recorder import Recorder, current_recorder
 from sampan.static.shapes import follow_elements, infer_call
 
@@ -134,26 +134,11 @@ def _infer_again(code: Sequence[Instruction]) -> None:
             follow_elements(instruction)
 
 
-def _refuse_built_in_sizes(trace: Trace, were_known: Sequence[Instruction]) -> None:
-    """Raise if a size that changes from turn to turn went into an attribute as a number."""
-    used = set(prune(trace.instructions, trace.edits.values()))
-    for each in were_known:
-        if each not in used and not _is_known(each):
-            raise ValueError(
-                "While: this takes a size from a variable whose shape changes in the loop. "
-                f"Use while_loop.\n  {each.location}"
-            )
-
-
-def _is_known(instruction: Instruction) -> bool:
-    return any(v.elements is not None and is_known(*v.elements.flat) for v in instruction.outputs)
-
-
 @contextlib.contextmanager
 def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
     """Repeat what the block records while ``condition``, which it edits in place, is true."""
     going = Variable(recorder.value_of(truth(condition)))
-    with tracing(recorder, "body") as trace:
+    with tracing(recorder, "body") as trace, recorder.keeping_sizes_late():
         yield
         recorder.point(going, recorder.value_of(truth(condition)))
 
@@ -164,7 +149,6 @@ def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
     trace.instructions = [substitute(each, renamed) for each in trace.instructions]
     trace.for_test = trace.for_test and [substitute(each, renamed) for each in trace.for_test]
     read = {value for each in trace.instructions for value in each.reads()}
-    were_known = list(filter(_is_known, trace.instructions))
     _infer_again(trace.instructions + (trace.for_test or []))
     while wider := _widened(recorder, trace, starts):
         for variable, both in wider.items():
@@ -176,7 +160,6 @@ def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
                 )
             start.spec, start.lod = both.spec, both.lod
         _infer_again(trace.instructions + (trace.for_test or []))
-    _refuse_built_in_sizes(trace, were_known)
     _append_loop(recorder, going, trace, starts)
 
 
