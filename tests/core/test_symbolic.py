@@ -1,12 +1,16 @@
 """Symbolic sizes compute as integers do, and equal ones compare equal."""
 
+import functools
 import itertools
 import operator
 import random
+import sys
 
 import pytest
 
-from sampan.core.inference import broadcast_shapes
+from sampan.core import DType
+from sampan.core.dispatch import registered_ops
+from sampan.core.inference import Spec, broadcast_shapes
 from sampan.core.symbolic import (
     UndecidedError,
     certainly,
@@ -69,3 +73,37 @@ def test_random_expressions_and_their_orderings_agree_with_integers(seed):
         for at in valid:
             assert evaluate(size, runs[at]) == values[at]
             assert certainly(x < y) <= (xs[at] < ys[at]) <= possibly(x < y)
+
+
+def assert_inference_commutes_with_evaluation(name, shape, *attributes):
+    def infer(convert):
+        x = Spec(map(convert, shape), DType.FLOAT32)
+        return registered_ops()[name]._infer(x, *(tuple(map(convert, a)) for a in attributes)).shape
+
+    claim = None
+    for values in itertools.product((0, 1, 2, 3), (0, 1, 4), (-1, 0, 2)):
+        at = functools.partial(evaluate, bindings=dict(zip((A, B, N), values, strict=True)))
+        try:
+            actual = infer(at)
+        except (ValueError, IndexError):
+            continue
+        try:
+            claim = claim or infer(lambda size: size)
+        except ValueError:
+            assert 0 in map(at, shape), "Only what fits nothing but an empty x may be refused."
+            continue
+        assert list(map(at, claim)) == actual, (shape, attributes, values)
+
+
+def test_a_reshape_is_inferred_right_where_a_size_is_zero_or_minus_one():
+    entries = [0, -1, 2, A, B, N, A * B]
+    for shape in [(A, 2), (A, B), (2, 2), (B, A, 2)]:
+        for rank in (1, 2, 3):
+            for target in itertools.product(entries, repeat=rank):
+                assert_inference_commutes_with_evaluation("reshape", shape, target)
+
+
+def test_a_slice_is_inferred_right_for_bounds_of_either_sign():
+    bounds = [0, 2, -2, sys.maxsize, A, B, N, -B - 1, A - 1]
+    for size, start, stop, step in itertools.product([A, 3], bounds, bounds, [1, 2, -1, B + 1]):
+        assert_inference_commutes_with_evaluation("slice", [size], [start], [stop], [step])

@@ -188,10 +188,12 @@ class TestLoops:
         assert x.shape == [-1, 2]
         assert run([x])[0][:, 0].tolist() == [1, 2, 2, 4, 2, 4, 4, 8]
 
-    def test_a_block_refuses_to_build_in_a_size_that_changes(self):
+    def test_a_block_reads_a_size_that_changes_at_each_turn(self):
         x, going = ops.ones([1]), ops.ones([1], "bool")
-        with pytest.raises(ValueError, match="shape changes"), looping(current_recorder(), going):
-            current_recorder().assign(x, ops.concat([x, ops.ones(ops.shape(x))]))
+        with looping(current_recorder(), going):
+            current_recorder().assign(x, ops.concat([x, ops.zeros(ops.shape(x))]))
+            overwrite(going, ops.shape(x) < 5)
+        assert run([x])[0].tolist() == [1] + [0] * 7
 
     def test_an_endless_loop_yields_to_an_interrupt(self):
         (y,) = while_loop(lambda x: x > 0, lambda x: x * 1, [ops.ones([])])

@@ -35,7 +35,9 @@ def _resolve(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
         raise ValueError(
             f"a 0 in the shape {list(shape)} copies a size of x, but x has shape {list(current)}."
         )
-    # Copied sizes cancel, so they may be zero.
+    # Copied sizes cancel, so they may be zero. A symbol in its own place may be such a zero.
+    if -1 in shape and not is_known(*shape):
+        kept += [a for a, n in enumerate(shape) if not is_known(n) and n in current[a : a + 1]]
     have = product([size for axis, size in enumerate(current) if axis not in kept])
     want = product([size for axis, size in enumerate(shape) if axis not in kept and size != -1])
     if not (is_divisible(have, want) if -1 in shape else dims_match(have, want)):
