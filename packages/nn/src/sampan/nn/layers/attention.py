@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.dropout import ones_along
+from sampan.core.ops.sizes import size_of
 from sampan.nn._layer import Layer
 from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.functional.attention import attention_weights
@@ -94,10 +94,7 @@ class MultiHeadAttention(Layer):
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is not None:
             return self.Cache(key, value)
-        batch = ops.flatten(ones_along(key, (0,)))
-        empty = ops.unsqueeze(batch, (1, 2, 3)) * ops.zeros(
-            [self.num_heads, 0, self.head_dim], key.dtype
-        )
+        empty = ops.zeros([size_of(key, 0), self.num_heads, 0, self.head_dim], key.dtype)
         return self.Cache(empty, empty)
 
     def forward(
