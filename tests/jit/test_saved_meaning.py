@@ -5,7 +5,7 @@ import collections
 import numpy as np
 import pytest
 
-from sampan import jit, nn, static
+from sampan import io, jit, nn, static
 from sampan.core import no_grad, ops, to_tensor
 from sampan.static import InputSpec, inference
 
@@ -250,3 +250,9 @@ def test_branches_that_nest_deeper_than_a_file_may(saved):
     for first, size in [(0, 1), (3, 4), (52, 53), (66, 66)]:
         x = ops.arange(size, dtype="float32") - first + 1
         assert predictor.run([x])[0].tolist() == net(x).tolist()
+
+
+def test_feeds_are_last_first_as_paddle_2_loads_them(tmp_path):
+    jit.save(lambda a, b: a - b, tmp_path / "net", [InputSpec([1]), InputSpec([1])])
+    (block,) = io.read_program(tmp_path / "net.pdmodel").blocks
+    assert [op.outputs["Out"] for op in block.ops if op.type == "feed"] == [["b"], ["a"]]

@@ -14,6 +14,7 @@ from sampan import io
 from sampan.core import DType, Tensor, no_grad, unique_name
 from sampan.core.dispatch import using_mode
 from sampan.core.inference import UNKNOWN, Spec, shapes_match
+from sampan.core.state import keeping_idle_ops
 from sampan.io import pir
 from sampan.io._atomic import PathLike
 from sampan.static._building import recording_into
@@ -176,7 +177,7 @@ def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None)
         block._add(
             Parameter(value, trainable=each.is_trainable) if each.is_parameter else Variable(value)
         )
-    with recording_into(program), unique_name.guard("loaded_"):
+    with recording_into(program), unique_name.guard("loaded_"), keeping_idle_ops():
         named = saved.build(given := dict(block.vars), False)
     for name, x in named.items():
         if isinstance(x, Variable) and name not in given:

@@ -218,6 +218,10 @@ def _log_total(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
 @spells("full")
 def _full(shape: tuple[int, ...], value: Any, dtype: DType) -> Any:
     sizes = numbers(shape)
+    if isinstance(sizes, Tensor) and 0 in shape:
+        # Paddle 2 cannot expand to an empty shape, such as that of a new attention cache.
+        one = ops.full([1], value, dtype)
+        return emit("full_with_tensor", value=one, shape=sizes, dtype=dtype.label)
     if isinstance(sizes, Tensor) or isinstance(value, complex):
         return ops.full([], value, dtype).expand(list(shape))
     return emit("full", shape=sizes, value=value, dtype=dtype.label, str_value=str(value + 0))
