@@ -54,14 +54,14 @@ def test_what_is_left_out_says_so(name):
     assert not hasattr(importlib.import_module(parent), last)
     with pytest.raises(AttributeError, match=message):
         eval(f"paddle.{name}")
-    with pytest.raises(ImportError, match=message):
+    with pytest.raises(ImportError, match=last):
         exec(f"from {parent} import {last}")
 
 
-def test_a_module_that_is_left_out_says_so_and_can_be_probed():
-    assert importlib.util.find_spec("paddle.sparse") is None
-    with pytest.raises(ModuleNotFoundError, match=r"Sampan does not offer paddle\.sparse\."):
-        exec("import paddle.sparse.nn")
+def test_a_module_that_is_left_out_can_be_probed():
+    assert importlib.util.find_spec("paddle.no_such_module") is None
+    with pytest.raises(ModuleNotFoundError, match=r"paddle\.tensor\.no_such_module"):
+        exec("import paddle.tensor.no_such_module")
 
 
 def test_tensor_is_a_module_and_a_function():

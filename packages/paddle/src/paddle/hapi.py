@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle import callbacks
+from paddle import _lazy, callbacks
 from sampan import trainer
 from sampan.io._atomic import PathLike
 from sampan.nn import Layer
@@ -42,3 +42,6 @@ class Model(trainer.Model):
             for x in specs
         ]
         jit.save(self.network, path, known)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

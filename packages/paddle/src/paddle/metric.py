@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle import _lazy
 from paddle.static import _variables
 from sampan.core import Tensor
 from sampan.trainer.metrics import Accuracy, Auc, Metric, Precision, Recall
@@ -19,3 +20,6 @@ def accuracy(
 ) -> Tensor:
     """Return the share of rows of ``input`` whose ``label`` is among the ``k`` highest scores."""
     return _variables.accuracy(input, label, k, correct, total)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

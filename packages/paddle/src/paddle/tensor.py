@@ -7,7 +7,7 @@ import sys
 import types
 from typing import TYPE_CHECKING, Any
 
-from paddle import _keywords, _methods, _synonyms
+from paddle import _keywords, _lazy, _methods, _synonyms
 from paddle._synonyms import *
 from sampan.core import Tensor, is_tensor, ops, to_tensor
 from sampan.core.arguments import IntsLike
@@ -50,3 +50,5 @@ class _CallableModule(types.ModuleType):
 
 
 sys.modules[__name__].__class__ = _CallableModule
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle import _lazy
 from paddle.fluid.framework import Program, cpu_places, default_main_program
 from sampan.core import DenseTensor
 from sampan.core.dispatch import using_mode
@@ -106,3 +107,6 @@ class DataFeeder:
                     yield group
 
         return read
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

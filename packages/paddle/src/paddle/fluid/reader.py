@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from paddle import _lazy
 from paddle._modes import in_dynamic_mode
 from paddle.fluid._children import CleanupFuncRegistrar
 from paddle.fluid.core import EnforceNotMet, EOFException
@@ -191,3 +192,6 @@ class _DatasetLoader:
         return batched(*self._settings)
 
     __call__ = __iter__
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

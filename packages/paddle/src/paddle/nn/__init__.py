@@ -8,8 +8,6 @@ from paddle.nn import functional, initializer, utils
 from sampan import core
 from sampan.nn import Layer, LayerDict, LayerList, layers
 from sampan.nn.layers import *
-from sampan.nn.layers import decoding as decode
-from sampan.nn.layers import losses as loss
 from sampan.optimizer import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
 Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList

@@ -1,5 +1,6 @@
 """Optimizers."""
 
+from paddle import _lazy
 from paddle.optimizer import lr
 from sampan.optimizer import (
     ASGD,
@@ -37,3 +38,5 @@ __all__ = [
     "Rprop",
     "lr",
 ]
+
+__getattr__, __dir__ = _lazy.attach(__name__)

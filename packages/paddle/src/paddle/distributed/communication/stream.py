@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from paddle import _lazy
 from sampan import distributed
 
 
@@ -26,3 +27,5 @@ reduce = _with_hint(distributed.reduce)
 reduce_scatter = _with_hint(distributed.reduce_scatter)
 scatter = _with_hint(distributed.scatter)
 send = _with_hint(distributed.send)
+
+__getattr__, __dir__ = _lazy.attach(__name__)

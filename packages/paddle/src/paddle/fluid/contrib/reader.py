@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from paddle import _lazy
 from sampan.core.ranks import launched_rank
 from sampan.dataloader._samplers import batched
 from sampan.dataloader.readers import Reader
@@ -18,3 +19,6 @@ def distributed_batch_reader(batch_reader: Reader) -> Reader:
         return (batches[rank] for batches in batched(batch_reader(), count, True))
 
     return read
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

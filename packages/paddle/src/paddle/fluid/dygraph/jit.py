@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from paddle import _lazy
 from sampan import jit, static
 
 __all__ = ["ProgramTranslator", "declarative", "dygraph_to_static_func"]
@@ -45,3 +46,6 @@ class ProgramTranslator:
         traced = function.concrete_program
         outputs = traced.outputs if isinstance(traced.outputs, (list, tuple)) else [traced.outputs]
         return traced.main_program, static.Program(), traced.inputs, list(outputs)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

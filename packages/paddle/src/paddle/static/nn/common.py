@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 
+from paddle import _lazy
 from paddle.static.nn._helper import Helper, activate
 from sampan.core import Tensor, ops
 from sampan.core.arguments import require_tensors
@@ -120,3 +121,6 @@ def apply_bilinear(x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None) ->
     """Compute `bilinear_tensor_product` with given parameters."""
     with operator("bilinear_tensor_product"):
         return F.bilinear(x, y, weight, bias)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from types import ModuleType
 
+from paddle import _lazy
 from sampan.extension import get_build_directory, open_library
 
 __all__ = ["get_build_directory", "run_cmd"]
@@ -31,3 +32,6 @@ def _import_module_from_library(
     if verbose:
         print(f"Loading {path}.")
     return open_library(path, module_name)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

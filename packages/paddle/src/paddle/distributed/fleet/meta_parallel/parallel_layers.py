@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle import _lazy
 from paddle._refusals import refuse
 from paddle.distributed.fleet.layers.mpu.mp_layers import *
 from paddle.distributed.fleet.layers.mpu.random import *
@@ -87,3 +88,6 @@ class PipelineLayer(Layer):
     def forward(self, input: Any) -> Any:
         """Pass ``input`` through every step."""
         return functools.reduce(lambda x, step: step(x), self.run_function, input)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)
