@@ -162,7 +162,7 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     """
     named, sizes = () if axis is None else as_axes("squeeze", axis, x.ndim), x._shape
     if UNKNOWN in sizes:  # Only a graph's tensors have unknown sizes, and this method.
-        return x._squeeze_unknown(named)  # type: ignore[no-any-return]
+        return x._squeeze_unknown(named)
     return _squeeze(x, tuple([each for each in named or range(len(sizes)) if sizes[each] == 1]))
 
 
