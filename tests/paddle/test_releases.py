@@ -67,7 +67,7 @@ CASES = [
     ),
     ("flatten2", {"X": IMAGE}, {"axis": 4}, {V1: [1, 2, 3, 4]}),
     ("pool2d", OVERHANG, average([0, 0], ceil_mode=True), {V1: [1, 0.5], V2: [1, 1]}),
-    ("pool2d", OVERHANG, average([0, 0, 0, 1]), {V2: [1, 1], V3: [1, 1]}),
+    ("pool2d", OVERHANG, average([0, 0, 0, 1]), {V1: [1, 0.5], V2: [1, 1], V3: [1, 1]}),
     ("bilinear_interp", DOUBLED, {"align_corners": False}, {V1: [1, 1 + 2 / 3, 2]}),
     ("bilinear_interp_v2", DOUBLED, {"align_corners": False}, {V2: [1, 1 + 1 / 1.7, 2]}),
     ("repeat_interleave", {"X": ROW, "RepeatsTensor": np.int64([0, 2, 0, 1])}, {}, {V2: [1, 1, 3]}),
@@ -96,7 +96,7 @@ def test_a_file_of_sampan_follows_eager_code_though_it_names_paddle_2(tmp_path):
     assert run(tmp_path, V2, "equal", NEAR, fetched="y.sampan_0").tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize("suffix", [".pdmodel"])
+@pytest.mark.parametrize("suffix", [".json", ".pdmodel"])
 def test_the_first_release_counted_trailing_padding(suffix, request):
     program = request.path.with_name("saved") / f"0.1-meanings/padded{suffix}"
     predictor = paddle.inference.create_predictor(paddle.inference.Config(str(program), ""))

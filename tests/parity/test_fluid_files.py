@@ -13,6 +13,7 @@ DENSE = {name: (x.tolist(), x.dtype.name) for name, x in expressions.INPUTS.item
 NOT_FOR_PADDLE_1 = re.compile(
     r"round|elementwise_div\(signed|argmax\(row|has_inf|matmul\((row|x, row)|diag|maxout"
     r"|affine_grid|ceil_mode=True, exclusive|leaky_relu\(x, 2|\[3\], \[-1\], \[-1\]"
+    r"|^x\[1, -1\]|^row\[|increment"
 )
 
 

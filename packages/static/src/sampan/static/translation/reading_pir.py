@@ -24,6 +24,7 @@ from sampan.static.translation.reading import (
     repeat,
     squeezed_as_declared,
 )
+from sampan.static.translation.releases import release_of
 from sampan.static.translation.signatures import BY_NAME, Signature
 
 _STRUCTURE = frozenset(
@@ -74,6 +75,7 @@ class PirProgram(SavedProgram):
 
     def __init__(self, program: pir.Program, source: str) -> None:
         super().__init__(source)
+        self._release = release_of(program)
         self._block = self._forward(program.block)
         self.has_training_ops = len(self._block.ops) < len(program.block.ops)
         everything = list(self._block.walk())
@@ -180,11 +182,12 @@ class PirProgram(SavedProgram):
                 return [named.get(op.attrs["name"])]
         return operands
 
-    @staticmethod
-    def _compute(recorder: Recorder, op: pir.Op, operands: list[Any], training: bool) -> list[Any]:
+    def _compute(
+        self, recorder: Recorder, op: pir.Op, operands: list[Any], training: bool
+    ) -> list[Any]:
         signature = _signature(op)
         assert signature is not None
-        arguments = {**op.attrs, "is_test": not training}
+        arguments = {**op.attrs, "is_test": not training, "release": self._release}
         # ProgramDesc has one op for a number and for a tensor, where PIR has two.
         absent = {"value"} if signature.name == "set_value" else ()
         slots = [p for p in signature.parameters if p.is_operand and p.name not in absent]

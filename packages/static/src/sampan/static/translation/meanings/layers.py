@@ -108,8 +108,9 @@ def _pool(x: Tensor, size: Any, stride: Any, pads: Any, algorithm: str, *rest: A
         y = pooling.max_pool(x, *windows)
     else:
         exclusive = exclusive or windows[-1]
-        # Before Paddle 2, what overhangs the padding counts too.
-        divisor = math.prod(size) if release < PADDLE_2 and windows[3] and not exclusive else None
+        # Before Paddle 2, the whole window counts.
+        is_old = release < PADDLE_2 and not exclusive and (windows[3] or is_uneven(windows[2]))
+        divisor = math.prod(size) if is_old else None
         if release == SAMPAN and not exclusive and is_uneven(windows[2]):
             # Sampan 0.1 counted all the padding, and Paddle only as much as comes first.
             x = pad_axes(x, pool_padding(x, *windows[:3]))
