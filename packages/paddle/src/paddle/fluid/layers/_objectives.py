@@ -14,7 +14,8 @@ def bpr_loss(input: Tensor, label: Tensor, name: str | None = None) -> Tensor:
     """Return how far each row's other scores lie above its label's (Rendle and others, 2009)."""
     own = ops.take_along_axis(input, label, -1, broadcast=False)
     is_other = 1 - F.one_hot(label.squeeze(-1), input.shape[-1]).astype(input.dtype)
-    return ops.sum(F.log_sigmoid(own - input) * is_other, -1, keepdim=True) / (1 - input.shape[-1])
+    total: Tensor = ops.sum(F.log_sigmoid(own - input) * is_other, -1, keepdim=True)
+    return ops.scale(total, 1 / (1 - input.shape[-1]))
 
 
 @layer()
