@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import glob
 import pickle
@@ -19,12 +20,15 @@ from sampan.core.state import keeping_idle_ops
 from sampan.io import DamagedFileError
 from sampan.io._atomic import PathLike
 from sampan.jit._function import StaticFunction, concrete_program_of
+from sampan.jit._signature import spec_names, with_omitted
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
 from sampan.static._feeding import fetch_result, without_offsets
 from sampan.static.checks import tokens_for
+from sampan.static.control.trimming import trim
 from sampan.static.files import models
 from sampan.static.files.saved_model import Files, SavedModel, as_program, locate
+from sampan.static.graph import free_values
 from sampan.static.ranks import not_squeezed
 from sampan.static.runner import Runner
 from sampan.static.translation.reading import Declared
@@ -63,6 +67,16 @@ def serialize_layer(
         raise TypeError("save: output_spec must list the positions of the outputs to keep.")
     ends = graph.outputs if output_spec is None else [graph.outputs[at] for at in output_spec]
     inputs = {value: Declared(value.name, value.spec) for value in graph.inputs[:count]}
+    # `input_spec` may leave out entries of a converted function's own specs that nothing uses.
+    own = getattr(layer.forward if isinstance(layer, Layer) else layer, "_specs", None)
+    if input_spec is not None and isinstance(own, list):
+        omitted = spec_names(with_omitted([*input_spec], own)) - spec_names([*input_spec])
+        code = trim(graph.instructions, ends) if omitted else graph.instructions
+        read = free_values(code, ends)
+        if needed := [value.name for value in inputs if value.name in omitted and value in read]:
+            raise ValueError(f"save: input_spec leaves out {needed[0]}, which the outputs need.")
+        inputs = {value: each for value, each in inputs.items() if value.name not in omitted}
+        graph = dataclasses.replace(graph, instructions=code)
     state = {
         value: Declared(value.name, value.spec, 0, isinstance(x, Parameter), not x.stop_gradient)
         for value, x in zip(graph.inputs[count:], traced.parameters, strict=True)

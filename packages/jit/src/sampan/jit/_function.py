@@ -30,7 +30,7 @@ from sampan.jit._tracing.sizes import Shapes
 from sampan.jit._variants import trace_variants
 from sampan.kernels import _native
 from sampan.nn import Layer
-from sampan.static import InputSpec, Variable, in_static_mode
+from sampan.static import InputSpec, Program, Variable, in_static_mode
 from sampan.static.graph import Location
 
 _log = logging.getLogger("sampan.jit")
@@ -68,6 +68,7 @@ class StaticFunction:
         self._latest_call: tuple[Any, Shapes] | None = None
         self._attempts = self._traces = 0
         self._has_warned = False
+        self._description: tuple[Any, ConcreteProgram] | None = None
         self.fallback_reason: str | None = None
         """Why a call last ran as plain Python, or None if none has had to."""
 
@@ -280,6 +281,29 @@ class StaticFunction:
         """The trace for ``input_spec``, unknown sizes included, or else for the latest call."""
         return self.concrete_program_specify_input_spec()
 
+    def _described(self) -> ConcreteProgram:
+        """Return a `concrete_program` that lasts until the mode or the arguments change."""
+        is_training = getattr(self.class_instance, "training", None)
+        call = is_training, None if self._specs is not None else self._latest_call
+        if self._description is None or self._description[0] != call:
+            self._description = call, self.concrete_program
+        return self._description[1]
+
+    @property
+    def main_program(self) -> Program:
+        """The graph as a Program, whose variables include `inputs` and `outputs`."""
+        return self._described().main_program
+
+    @property
+    def inputs(self) -> list[Variable]:
+        """The variables that stand for the arguments."""
+        return self._described().inputs
+
+    @property
+    def outputs(self) -> list[Variable]:
+        """The variables that stand for the results, in one list."""
+        return list(map(Variable, self._described().graph.outputs))
+
     def concrete_program_specify_input_spec(
         self, input_spec: Sequence[Any] | None = None
     ) -> ConcreteProgram:
@@ -339,6 +363,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     specs = known._specs if input_spec is None else _signature.as_specs(input_spec)
     if specs is None:
         specs = known._latest_arguments()
+    specs = _signature.with_omitted(specs, known._specs or [])
     function = known.dygraph_function
     if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
         function = target

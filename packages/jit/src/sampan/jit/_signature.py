@@ -118,3 +118,19 @@ def placeholders(specs: list[Any]) -> tuple[Any, ...]:
         return Variable(Value(spec.name or "", Spec(spec.shape, spec.dtype), stop_gradient=stops))
 
     return tuple(_map(declare, specs))
+
+
+def with_omitted(specs: Any, whole: Any) -> Any:
+    """Return ``specs`` with the entries of dicts that only the specs in ``whole`` have."""
+    if isinstance(specs, dict) and isinstance(whole, dict):
+        return whole | {key: with_omitted(spec, whole.get(key)) for key, spec in specs.items()}
+    if isinstance(specs, list) and isinstance(whole, list):
+        return [*map(with_omitted, specs, whole), *specs[len(whole) :]]
+    return specs
+
+
+def spec_names(specs: Any) -> set[str]:
+    """Return the names of the specs in a nest, and the keys under which they lie."""
+    keys, items = members(specs) or ((), ())
+    own = [specs.name] if isinstance(specs, InputSpec) and specs.name else keys or ()
+    return {*map(str, own), *(name for item in items for name in spec_names(item))}

@@ -6,10 +6,9 @@ import re
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from sampan.core import Parameter, Tensor, get_default_dtype, unique_name
+from sampan.core import Parameter, Tensor, unique_name
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
 from sampan.core.ops import zeros
@@ -50,9 +49,6 @@ class Layer(Synonyms):
     Assigning a Parameter, a Layer or a Tensor to an attribute registers it. ``name_scope`` starts
     the parameters' names, and defaults to the class's name in snake case.
     """
-
-    # Layers written for Paddle ask it for the default dtype.
-    _helper = SimpleNamespace(get_default_dtype=get_default_dtype)
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         super().__init__()

@@ -1,10 +1,13 @@
 """The names of Paddle 1.8's compiled module."""
 
+import sys
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from paddle import _lazy
+from paddle import _lazy, _legacy_C_ops
+from paddle._refusals import absence
 from paddle.base.core import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -27,6 +30,7 @@ from paddle.fluid._children import (
 )
 from paddle.fluid._inference import AnalysisConfig, PaddleTensor, create_paddle_predictor
 from sampan.core import Tensor as VarBase
+from sampan.static.translation.releases import PADDLE_1_8
 
 __all__ = [
     "AnalysisConfig",
@@ -46,6 +50,18 @@ __all__ = [
     "get_cuda_device_count",
     "is_compiled_with_cuda",
 ]
+
+
+class _Ops:
+    """Paddle 1.8's ops by name, called as those of `paddle._legacy_C_ops` are."""
+
+    def __getattr__(self, name: str) -> Any:
+        if (op := _legacy_C_ops._find(name, PADDLE_1_8)) is None:
+            raise absence(f"{__name__}.ops", name)
+        return op
+
+
+ops = _Ops()
 
 
 class EOFException(Exception):

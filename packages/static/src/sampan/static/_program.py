@@ -10,8 +10,8 @@ import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sampan.core import DenseTensor, Scope, seed, unique_name
-from sampan.core.dispatch import Role, registered_ops
+from sampan.core import DenseTensor, Scope, no_grad, seed, unique_name
+from sampan.core.dispatch import Role
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.inference import Spec
 from sampan.static._scopes import global_scope, scope_guard
@@ -153,27 +153,45 @@ class Block:
         inputs: Mapping[str, Any] | None = None,
         outputs: Mapping[str, Any] | None = None,
         attrs: Mapping[str, Any] | None = None,
-    ) -> Operator:
-        """Call the registered op ``type``, and point the variables in ``outputs`` at its results.
+        stop_gradient: bool | None = None,
+    ) -> Operator | None:
+        """Call one of Paddle's ops or a custom one, and store its results in ``outputs``.
 
-        The keys of ``inputs`` and ``attrs`` are the op's parameters, in upper or lower case.
+        Slots hold variables or their names. In dynamic mode, tensors with values compute at once.
         """
-        from sampan.static._building import recording_into
+        return self._append_op(type, inputs, outputs, attrs, stop_gradient, None)
 
-        if type is None:
-            raise ValueError("`type` to initialized an Operator can not be None.")
-        if (op := registered_ops().get(type)) is None:
-            raise ValueError(f'Operator "{type}" has not been registered.')
-        given = {name.lower(): value for name, value in {**(inputs or {}), **(attrs or {})}.items()}
-        for parameter in op.parameters:
-            if parameter.role in (Role.TENSOR, Role.OPTIONAL):
-                with contextlib.suppress(KeyError):
-                    (given[parameter.name],) = as_list(given[parameter.name])
-        targets = [each for listed in (outputs or {}).values() for each in as_list(listed)]
-        with recording_into(self.program) as recorder, recorder.operator(type):
-            for target, result in zip(targets, as_list(op(**given)), strict=False):
-                recorder.assign(target, result)
-        return self.program.global_block().ops[-1]
+    def _append_op(
+        self,
+        type: str | None,
+        inputs: Mapping[str, Any] | None,
+        outputs: Mapping[str, Any] | None,
+        attrs: Mapping[str, Any] | None,
+        stop_gradient: bool | None,
+        release: int | None,
+    ) -> Operator | None:
+        from sampan.static._building import continuing
+        from sampan.static.translation import calling
+
+        block = self.program.global_block()
+        inputs, outputs = (
+            {
+                slot: [block.var(x) if isinstance(x, str) else x for x in as_list(listed)]
+                for slot, listed in (slots or {}).items()
+            }
+            for slots in (inputs, outputs)
+        )
+        named = (x for listed in [*inputs.values(), *outputs.values()] for x in listed)
+        # A trace's variables belong to no block.
+        is_own = any(isinstance(x, Variable) and x.block is not None for x in named)
+        count = len(block.ops)
+        with contextlib.ExitStack() as stack:
+            if is_own:
+                stack.enter_context(continuing(self.program))
+            if stop_gradient:
+                stack.enter_context(no_grad())
+            calling.append_op(type, inputs, outputs, attrs or {}, release or calling.LATEST)
+        return block.ops[-1] if len(block.ops) > count else None
 
     def __str__(self) -> str:
         declared = [each for each in self.vars.values() if each.is_data or each.persistable]
@@ -363,8 +381,12 @@ class Program:
         ]
 
     def _prune(self, targets: Any) -> Program:
-        """Return a copy with only the operators that ``targets`` depend on."""
-        return self._prune_with_input([], targets)
+        """Return a copy with only the operators and the inputs that ``targets`` depend on."""
+        twin = self._prune_with_input([], targets)
+        block, kept = twin.global_block(), {getattr(x, "name", x) for x in as_list(targets)}
+        kept.update(name for each in block.ops for name in each.input_arg_names)
+        block.vars = {name: x for name, x in block.vars.items() if name in kept or not x.is_data}
+        return twin
 
     def _prune_with_input(self, feeded_var_names: Sequence[str], targets: Any) -> Program:
         """Like `_prune`, leaving out what only computes the named variables."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from paddle._layer_helpers import HelperOfLayer
 from paddle.fluid._adapting import session
 from sampan import nn
 from sampan.core import Tensor
@@ -31,6 +32,7 @@ class Layer(nn.Layer, metaclass=_AnyLayer):
     """A `paddle.nn.Layer` whose `train` and `eval` also switch `fluid.layers.dropout`."""
 
     _built = False
+    _helper = HelperOfLayer("paddle.fluid.layer_helper")
 
     def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
         """Make the parameters that depend on the first call's inputs."""

@@ -42,6 +42,28 @@ define(
     "Output OutputLength",
     lod.ctc_align,
 )
+define(
+    "linear_chain_crf(emission transition label length) "
+    "LogLikelihood Alpha? EmissionExps? TransitionExps?",
+    lambda x, transition, label, length: lod.with_lod(
+        tagging.crf_loss(
+            *lod.rows_of("linear_chain_crf", x, length), transition, lod.rows_like(label, length)
+        ),
+        [],
+    ),
+)
+define(
+    "chunk_eval(inference label seq_length/SeqLength; num_chunk_types:i chunk_scheme:s='IOB' "
+    "excluded_chunk_types:I=[]) "
+    "Precision Recall F1-Score NumInferChunks NumLabelChunks NumCorrectChunks",
+    lambda guess, label, length, types, scheme, excluded: tuple(
+        tagging.chunk_eval(
+            lod.rows_like(guess, length),
+            *lod.rows_of("chunk_eval", label, length),
+            *(scheme, types, tuple(excluded)),
+        )
+    ),
+)
 define("sequence_mask(x max_len/maxlen|MaxLenTensor:i=-1; out_dtype:t) Y", sequences.sequence_mask)
 define("gather_tree(ids parents)", tagging.gather_tree)
 define(

@@ -1,0 +1,159 @@
+"""Paddle's ops under PIR's names, with their inputs and attributes in order.
+
+Up to Paddle 2.3 this module held what is now `_legacy_C_ops`, so such calls work here too.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from paddle import _legacy_C_ops
+from paddle._refusals import absence
+from sampan.core import Tensor, ops
+from sampan.core.ops.inplace import become
+from sampan.core.places import Place
+
+if TYPE_CHECKING:
+    from sampan.static.translation.signatures import Signature
+
+__all__: list[str] = []
+
+_WINDOW = "padding_algorithm groups dilations data_format"
+_ADAM = "param grad learning_rate moment1 moment2 {}beta1_pow beta2_pow master_param skip_update"
+_TUNING = "lazy_mode min_row_size_to_use_multithread multi_precision use_global_beta_pow"
+_INTERPOLATIONS = [f"{n}_interp" for n in ("nearest", "linear", "bilinear", "trilinear", "bicubic")]
+# The parameters in the order of a call, where that is not the op table's. Releases that differ
+# are divided by `|`, and told apart by the number of arguments.
+_ORDERS = {
+    **{
+        name: f"{_ADAM.format('')} {rest} | {_ADAM.format('moment2_max ')} {rest} amsgrad"
+        for name, own in [("adam", ""), ("adamw", "lr_ratio coeff with_decay")]
+        for rest in [f"beta1 beta2 epsilon {own} {_TUNING}"]
+    },
+    **dict.fromkeys(["conv3d", "depthwise_conv2d"], f"input filter strides paddings {_WINDOW}"),
+    **dict.fromkeys(
+        ["conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose"],
+        f"x filter strides paddings output_padding output_size {_WINDOW}",
+    ),
+    **dict.fromkeys(
+        ["pool2d", "pool3d"],
+        "x kernel_size strides paddings ceil_mode exclusive data_format pooling_type "
+        "global_pooling adaptive padding_algorithm",
+    ),
+    **dict.fromkeys(
+        _INTERPOLATIONS,
+        "x out_size size_tensor scale_tensor data_format out_d out_h out_w scale interp_method "
+        "align_corners align_mode",
+    ),
+    **dict.fromkeys(["argmax", "argmin"], "x axis keepdims dtype | x axis keepdims flatten dtype"),
+    "assign_value": "output shape dtype values place",
+    "box_coder": "prior_box prior_box_var target_box code_type box_normalized axis variance",
+    "empty": "shape dtype place",
+    "expand_as": "x y target_shape",
+    "frobenius_norm": "x axis keepdim reduce_all",
+    "full_batch_size_like": "input shape dtype value input_dim_idx output_dim_idx place",
+    "gru_unit": "input hidden weight bias activation gate_activation origin_mode",
+    "momentum": "param grad velocity learning_rate master_param mu use_nesterov "
+    "regularization_method regularization_coeff multi_precision rescale_grad",
+    "norm": "x axis epsilon is_test",
+    "pad": "x paddings pad_value",
+    "randint": "low high shape dtype place",
+    "repeat_interleave": "x repeats axis output_size",
+    "sequence_pool": "x is_test pooltype pad_value",
+    "slice": "input axes starts ends infer_flags decrease_axis",
+    "split_with_num": "x num axis",
+    "strided_slice": "x axes starts ends strides",
+    "sum": "x axis dtype keepdim",
+    "truncated_gaussian_random": "shape mean std seed dtype place | "
+    "shape mean std seed a b dtype place",
+    "uniform": "shape dtype min max seed place",
+}
+# A call of these leaves out the outputs that only Paddle's backward pass reads.
+_HIDING = {"dropout", "group_norm", "huber_loss", "instance_norm", "layer_norm", "rrelu"}
+# Their calls have slots that the op table lacks, so only `_legacy_C_ops` and `append_op` have them.
+_OLD_ONLY = {"coalesce_tensor", "gru", "im2sequence", "lstm", "sequence_conv", "set_value"}
+# A file holds other ops in place of these.
+_COMPOSED: dict[str, Callable[..., Tensor]] = {
+    "empty_like": lambda x, dtype, place: _at(ops.zeros_like(x, dtype), place),
+    "linear": lambda x, weight, bias: x @ weight if bias is None else x @ weight + bias,
+    "ones": lambda shape, dtype, place: _at(ops.ones(shape, dtype), place),
+    "ones_like": lambda x, dtype, place: _at(ops.ones_like(x, dtype), place),
+    "zeros": lambda shape, dtype, place: _at(ops.zeros(shape, dtype), place),
+    "zeros_like": lambda x, dtype, place: _at(ops.zeros_like(x, dtype), place),
+}
+
+
+def _at(x: Tensor, place: Any) -> Tensor:
+    return x.to(place) if isinstance(place, Place) and x._is_initialized() else x
+
+
+def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
+    listed = [each.name for each in signature.parameters if each.pir_type != "-"]
+    listed += ["multi_precision"] * ("ParamOut" in signature.outputs)
+    for order in _ORDERS.get(signature.name, " ".join(listed)).split("|"):
+        if len(arguments) <= len(names := order.split()):
+            return dict(zip(names, arguments, strict=False))
+    raise TypeError(
+        f"{signature.name}: got {len(arguments)} arguments, but takes {', '.join(names)}."
+    )
+
+
+def _update(signature: Signature, given: dict[str, Any], results: dict[str, Any]) -> Any:
+    """Write an optimizer's results over its inputs, and return those."""
+    from sampan.static.translation import calling
+
+    inputs = {f"{each.old_name}Out": given.get(each.name) for each in signature.parameters}
+    slots = [s for s in signature.outputs if s != "Moment2MaxOut" or "moment2_max" in given]
+    calling.store_all(results, inputs)
+    return (*(inputs.get(slot) for slot in slots), None)
+
+
+def _call(signature: Signature, is_in_place: bool, given: dict[str, Any]) -> Any:
+    from sampan.static.translation import calling
+
+    first, place = next(iter(given.values()), None), given.pop("place", None)
+    given.pop("output", None)
+    with calling.operator(signature.name):
+        results = calling.call(signature, given)
+        if "ParamOut" in results:
+            return _update(signature, given, results)
+        hidden = ("-", "?") if signature.name in _HIDING else ("-", "Reserve?")
+        slots = [calling.slot_name(s) for s in signature.outputs if not s.endswith(hidden)]
+        made = [results.get(slot) for slot in slots]
+        if is_in_place and isinstance(first, Tensor):
+            made[0] = become(f"{signature.name}_", first, made[0])
+    return _at(made[0], place) if len(made) == 1 else tuple(made)
+
+
+def _find(name: str) -> Callable[..., Any] | None:
+    if name.startswith("_"):
+        return None
+    from sampan.static.translation import calling
+
+    old, name = _legacy_C_ops._find(name), name.removeprefix("final_state_")
+    stem = name.removesuffix("_")
+    signature = calling.BY_NAME.get(stem) or calling.BY_NAME.get(name)
+    if signature is None or stem in _OLD_ONLY:
+        return _COMPOSED.get(name, old)
+    others = calling.BY_OLD_NAME[stem].parameters if old else []
+    attributes = {each.old_name for each in others if each.desc_type} | calling.HINTS
+
+    def op(*arguments: Any, **keywords: Any) -> Any:
+        if old and any(isinstance(x, str) and x in attributes for x in arguments):
+            return old(*arguments, **keywords)
+        return _call(signature, stem != name, _by_name(signature, arguments) | keywords)
+
+    op.__name__ = op.__qualname__ = name
+    return op
+
+
+def __getattr__(name: str) -> Any:
+    if (op := _found.get(name) or _find(name)) is None:
+        raise absence(__name__, name)
+    return _found.setdefault(name, op)
+
+
+# Ops such as `sum` and `any` would hide the builtins if they became globals.
+_found: dict[str, Callable[..., Any]] = {}
