@@ -49,7 +49,41 @@ class Hooked(Own):
 
 
 class Config(dict):
+    def __setstate__(self, state):
+        CALLS.append("setstate")
+
+
+class Dotted(dict):
+    __getattr__ = dict.__getitem__
+
+    def __setitem__(self, key, value):
+        CALLS.append("setitem")
+
+
+class Lenient(dict):
+    __getattr__ = dict.get
+
+
+class Aliased(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+class Ordered(collections.OrderedDict):
     pass
+
+
+class History(list):
+    pass
+
+
+class Recorded:
+    def __init__(self, *arguments):
+        CALLS.append("init")
+
+    def set_state_dict(self, state):
+        pass
 
 
 def saved(obj, *options, **settings):
@@ -70,6 +104,31 @@ def test_tensors_come_back_from_every_container(protocol):
     found = [each[0] for each in loaded[:4]] + [each.value for each in loaded[4:]]
     assert [(type(each), each.item()) for each in found] == [(Tensor, 2)] * 9
     assert not CALLS
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("kind", [Dotted, Lenient, Aliased, Ordered])
+def test_a_programs_own_config_can_be_resumed_and_saved_again(kind, protocol):
+    config = kind(rate=0.5, inner=kind(losses=History([to_tensor(2.0)])))
+    CALLS.clear()
+    for _ in range(2):
+        config = io.load(saved({"config": config, "epoch": 1}, protocol))["config"]
+    losses = config["inner"]["losses"]
+    assert (type(config), type(losses), type(losses[0])) == (kind, History, Tensor)
+    assert (list(config), config["rate"], CALLS) == (["rate", "inner"], 0.5, [])
+    assert (vars(config) is config) == (kind is Aliased)
+
+
+def test_an_attribute_may_lead_back_to_its_owner():
+    tree = {"weight": to_tensor(2.0)}
+    tree["child"] = Own(tree)
+    loaded = io.load(saved(tree))
+    assert loaded["child"].value is loaded
+    assert loaded["weight"].item() == 2
+
+
+def test_an_object_with_a_state_dict_is_saved_unless_it_is_a_layer_or_an_optimizer():
+    assert type(io.load(saved({"schedule": Recorded()}))["schedule"]) is Recorded
 
 
 @pytest.mark.parametrize("value", [Phase.TEST, Access.READ | Access.WRITE, argparse.Namespace()])
@@ -118,6 +177,28 @@ def test_a_generator_cannot_point_outside_its_state():
         io.load(streams.BytesIO(pickle.dumps(Call(function, arguments, state))))
 
 
+RANDOM_STATE = np.random.RandomState(0).__reduce__()[:2]
+
+
+@pytest.mark.parametrize(
+    "obj",
+    [
+        Call(eval, ("data", collections.defaultdict(Recorded))),
+        Call(*RANDOM_STATE, collections.defaultdict(Recorded)),
+        Call(
+            *RANDOM_STATE, {"bit_generator": "MT19937", "state": argparse.Namespace(get=Recorded)}
+        ),
+        {"UnpackBigParamInfor@@": argparse.Namespace(items=Recorded)},
+        {"weight": argparse.Namespace(__array__=Recorded)},
+    ],
+)
+def test_a_class_that_a_file_holds_as_a_value_is_never_called(obj):
+    CALLS.clear()
+    with pytest.raises(io.DamagedFileError):
+        io.load(streams.BytesIO(pickle.dumps(obj)))
+    assert not CALLS
+
+
 @pytest.mark.parametrize(
     "value",
     [Hooked(1), shutil.which, re.compile("a"), collections.UserList([1]), Config(a=1)],
@@ -143,6 +224,8 @@ def test_a_stand_in_has_the_data_and_runs_no_code():
     with pytest.warns(UserWarning, match="stand-ins"):
         hooked, config, converting = io.load(streams.BytesIO(data))
     assert (hooked.value.tolist(), config.rate, dict(config)) == ([1], 0.5, {"rate": 0.5})
+    config.rate = 0.25
+    assert config["rate"] == 0.25
     assert converting["key"] == {"()": "builtins.print"}
     with pytest.raises(AttributeError, match=r"allowed_classes=\[.*Hooked\]"):
         hooked.method()

@@ -7,6 +7,7 @@ items name. So its instances become stand-ins, as do those of a class that is no
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import enum
 import functools
@@ -20,6 +21,7 @@ from sampan.io._errors import Malformed
 
 _HOOKS = ("__del__", "__new__", "__reduce__", "__reduce_ex__", "__setstate__")
 _NEUTRAL_BASES = {"abc.ABC", "argparse.Namespace", "argparse._AttributeHolder", "typing.Generic"}
+_CONTAINERS = (collections.OrderedDict, dict, list)
 
 
 class StandIn:
@@ -51,6 +53,18 @@ class StandIn:
 
     def __getitem__(self, key: Any) -> Any:
         return self._container()[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._container()[key] = value
+        if key in vars(self):
+            vars(self)[key] = value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A config such as an EasyDict has each setting both as an attribute and as an item.
+        if name not in StandIn.__slots__ and isinstance(self._items, dict) and name in self._items:
+            self[name] = value
+        else:
+            object.__setattr__(self, name, value)
 
     def __iter__(self) -> Any:
         return iter(self._container())
@@ -92,7 +106,7 @@ def _is_plain(kind: type) -> bool:
     if issubclass(kind, tuple):
         return hasattr(kind, "_fields") and not hasattr(kind, "__del__")
     for base in kind.__mro__[:-1]:
-        if f"{base.__module__}.{base.__name__}" in _NEUTRAL_BASES:
+        if base in _CONTAINERS or f"{base.__module__}.{base.__name__}" in _NEUTRAL_BASES:
             continue
         hooks = [vars(base)[name] for name in _HOOKS if name in vars(base)]
         # A frozen dataclass with slots is given a __setstate__, which `restore` does the work of.
@@ -122,9 +136,15 @@ def instantiate(kind: type, arguments: tuple[Any, ...], is_new: bool) -> Any:
         return kind(value)
     if is_new and issubclass(kind, tuple) and len(arguments) == len(kind._fields):  # type: ignore[attr-defined]
         return tuple.__new__(kind, arguments)
-    if not is_new or arguments:
+    # An OrderedDict's subclass is pickled as a call without arguments.
+    if arguments or not (is_new or issubclass(kind, collections.OrderedDict)):
         raise Malformed(f"it calls {kind.__qualname__}, which only allowed_classes permits")
-    return object.__new__(kind)
+    return builtin_base(kind).__new__(kind)
+
+
+def builtin_base(kind: type) -> Any:
+    """Return the class whose methods make and fill an instance without running its own."""
+    return next(base for base in (*_CONTAINERS, object) if issubclass(kind, base))
 
 
 def member(kind: Any, name: Any) -> Any:
@@ -141,10 +161,13 @@ def restore(instance: Any, state: Any) -> None:
     kind = type(instance)
     if isinstance(instance, enum.Enum):
         raise Malformed(f"it sets the state of a {kind.__name__}, which the program shares")
+    if state is instance and isinstance(instance, dict):  # Its items are its attributes.
+        object.__setattr__(instance, "__dict__", instance)
+        return
     if type(state) is list and dataclasses.is_dataclass(kind):
         state = None, dict(zip([f.name for f in dataclasses.fields(kind)], state, strict=True))
     parts = state if type(state) is tuple and len(state) == 2 else (state,)
-    if not all(part is None or isinstance(part, dict) for part in parts):
+    if not all(part is None or type(part) in (dict, collections.OrderedDict) for part in parts):
         if not isinstance(instance, StandIn):
             raise Malformed(f"a {kind.__name__} has a {type(state).__name__} for its attributes")
         instance._state = state

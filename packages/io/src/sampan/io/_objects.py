@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import os
 import pickle
@@ -17,7 +18,7 @@ from sampan.io._atomic import PathLike, atomic_file
 from sampan.io._bytes import Array, Reader, as_tensor
 from sampan.io._errors import SYMPTOMS, blaming
 from sampan.io._nests import mapped
-from sampan.io._pickled import Saved, reduced
+from sampan.io._pickled import Saved, only_data, reduced
 from sampan.io._rehearsal import rehearse
 from sampan.io._safetensors import is_safetensors, read_safetensors, write_safetensors
 from sampan.io._snapshot import open_saved
@@ -30,6 +31,7 @@ NAME_TABLE, _SPLIT_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@
 # Protocols 2 and 3 cannot hold 4 GB in one piece.
 _LARGEST_PIECE = 2**30 - 1
 _TENSORS = (Tensor, DenseTensor)
+_DICTS = (dict, collections.OrderedDict)
 _ONLY_NUMPYS = ("uint32", "uint64", "float128", "complex256")
 
 
@@ -153,8 +155,8 @@ def save(
 
 def _join(state: dict[Any, Any]) -> None:
     """Put cut arrays together again, freeing each piece as soon as it is copied."""
-    for key, cut in state.pop(_SPLIT_TABLE, {}).items():
-        sizes = [state[name].size for name in dict.fromkeys(cut["slices"])]
+    for key, cut in only_data(state.pop(_SPLIT_TABLE, {})).items():
+        sizes = [only_data(state[name]).size for name in dict.fromkeys(cut["slices"])]
         whole, end = np.empty(sum(sizes), state[cut["slices"][0]].dtype), 0
         for name, size in zip(cut["slices"], sizes, strict=True):
             whole[end : end + size], end = state.pop(name), end + size
@@ -171,7 +173,7 @@ def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool
         if head[0] == 0:
             return read_only_record(reader)
         obj = unpickle(reader, allowed_classes, values)
-        if isinstance(obj, dict):
+        if type(obj) in _DICTS:
             _join(obj)
         return mapped(obj, lambda leaf: leaf)
 
@@ -203,7 +205,7 @@ def load(
         return leaf
 
     mapped(obj, note)
-    table = obj.get(NAME_TABLE) if isinstance(obj, dict) else None
+    table = obj.get(NAME_TABLE) if type(obj) in _DICTS else None
     names = {id(obj.get(key)): name for key, name in table.items()} if type(table) is dict else {}
     if table is not None and not keep_name_table:
         del obj[NAME_TABLE]

@@ -41,6 +41,7 @@ _LONGEST_TEXT = 1 << 12
 
 
 _SCALARS: set[Any] = {np.dtype(code).type for code in "bhilqBHILQefdgFDSUMm"}
+_DATA = {type(None), bool, int, float, str, bytes, range, *_SCALARS}
 
 
 def plain_name(module: str, name: str) -> str:
@@ -88,13 +89,32 @@ class Saved:
 class Unbuilt:
     """An object that ``build`` makes once a later opcode gives its state. ``keys`` remember it."""
 
-    def __init__(self, build: Callable[[Any], Any]) -> None:
-        self.build = build
+    def __init__(self, build: Callable[[Any], Any], holds_objects: bool = False) -> None:
+        self.build, self.holds_objects = build, holds_objects
         self.keys: list[int] = []
 
 
+def only_data(state: Any) -> Any:
+    """Return a state that is about to be looked into, provided that looking runs nothing.
+
+    A defaultdict would call its factory, and an object's attribute may be a class to call.
+    """
+    waiting, seen = [state], set[int]()
+    while waiting:
+        kind = type(item := waiting.pop())
+        if kind in (dict, list, tuple):
+            if id(item) not in seen:
+                seen.add(id(item))
+                waiting += item.values() if kind is dict else item
+        elif kind is np.ndarray:
+            waiting += item.flat if item.dtype.hasobject else ()
+        elif kind not in _DATA and kind.__module__ != "numpy.random.bit_generator":
+            raise Malformed(f"it has a {kind.__name__} where plain data belongs")
+    return state
+
+
 def _filled(state: Any) -> Array:
-    shape, dtype, is_fortran, data = state[-4:]
+    shape, dtype, is_fortran, data = _listed(state)[-4:]
     return _array(data, dtype, shape, "F" if is_fortran else "C")
 
 
@@ -182,7 +202,7 @@ def encode(text: Any, encoding: str = "latin1") -> Any:
 def _data(expression: Any, names: Any) -> Any:
     if expression != "data":
         raise Malformed("it calls eval, which is not allowed")
-    return names["data"]
+    return dict.copy(names)["data"]
 
 
 def _short(kind: Callable[..., Any]) -> Callable[..., Any]:
@@ -248,10 +268,12 @@ _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
     pathlib.PurePosixPath: _short(pathlib.PurePosixPath),
     pathlib.PureWindowsPath: _short(pathlib.PureWindowsPath),
     random.Random: lambda: Unbuilt(_python_random),
-    types.SimpleNamespace: lambda: Unbuilt(lambda state: types.SimpleNamespace(**state)),
+    types.SimpleNamespace: lambda: Unbuilt(
+        lambda state: types.SimpleNamespace(**dict.copy(state)), holds_objects=True
+    ),
     uuid.UUID: lambda: Unbuilt(lambda state: uuid.UUID(int=operator.index(state["int"]))),
     np.dtype: _dtype,
-    np.ndarray: lambda *_: Unbuilt(_filled),
+    np.ndarray: lambda *_: Unbuilt(_filled, holds_objects=True),
     GeneratorState: GeneratorState,
     as_dtype: _short(as_dtype),
     **{
@@ -264,7 +286,7 @@ _CHECKED_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "builtins.eval": _data,
     "builtins.getattr": member,
     "numpy.core.numeric._frombuffer": _from_buffer,
-    "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(_filled),
+    "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(_filled, holds_objects=True),
     "numpy.core.multiarray.scalar": lambda dtype, data: _array(data, dtype, (), "C")[()],
 }
 # These may be values, such as a defaultdict's factory, but a pickle cannot call them.

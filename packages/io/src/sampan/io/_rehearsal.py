@@ -53,7 +53,8 @@ class _Outliner(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, (Tensor, DenseTensor)):
             return tuple, (("", _NO_ELEMENTS),)
-        if hasattr(obj, "set_state_dict") and not isinstance(obj, type):
+        # The class is asked, as a config's instance may claim every attribute.
+        if any(hasattr(type(obj), name) for name in ("named_sublayers", "minimize")):
             raise ValueError(f"save: a {type(obj).__name__} cannot be saved. Save its state_dict.")
         if type(obj) is np.ndarray and not (obj.dtype.hasobject or _is_random_state(obj)):
             dtype = "uint16" if obj.dtype.name == "bfloat16" else obj.dtype

@@ -19,10 +19,25 @@ from typing import Any
 import numpy as np
 
 from sampan.io._bytes import CHUNK, Reader, new_bytes
-from sampan.io._classes import StandIn, find_plain_class, instantiate, restore, stand_in_class
+from sampan.io._classes import (
+    StandIn,
+    builtin_base,
+    find_plain_class,
+    instantiate,
+    restore,
+    stand_in_class,
+)
 from sampan.io._errors import MAX_NESTING, Malformed, UnsafeFileError
 from sampan.io._paddle_types import PaddleTypes
-from sampan.io._pickled import CONSTRUCTORS, GLOBALS, Elements, Unbuilt, encode, plain_name
+from sampan.io._pickled import (
+    CONSTRUCTORS,
+    GLOBALS,
+    Elements,
+    Unbuilt,
+    encode,
+    only_data,
+    plain_name,
+)
 
 _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
@@ -190,15 +205,16 @@ class Machine:
             if target._items is None:
                 target._items = _EMPTY[{"AP": "LIST", "SE": "DICT"}.get(name[:2], "SET")]()
             target = target._items
+        kind = builtin_base(type(target)) if id(target) in self._instances else type(target)
         if name == "FROZENSET":
             self._push(frozenset(items))
         elif name in ("APPEND", "APPENDS", "LIST") and (
             is_trusted or isinstance(target, (list, collections.deque))
         ):
-            target.extend(items)
+            kind.extend(target, items)
         elif name in ("SETITEM", "SETITEMS", "DICT") and (is_trusted or isinstance(target, dict)):
             for key, value in zip(items[::2], items[1::2], strict=True):
-                target[key] = value
+                kind.__setitem__(target, key, value)
         elif name == "ADDITEMS" and isinstance(target, set):
             target.update(items)
         else:
@@ -244,7 +260,9 @@ class Machine:
     def _build(self, state: Any) -> None:
         target = self._stack[-1]
         if type(target) is Unbuilt:
-            self._stack[-1] = built = target.build(state)
+            self._stack[-1] = built = target.build(
+                state if target.holds_objects else only_data(state)
+            )
             self._memo.update(dict.fromkeys(target.keys, built))
         elif id(target) in self._instances:
             restore(target, state)
