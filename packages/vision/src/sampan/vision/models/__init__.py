@@ -6,9 +6,15 @@ With ``num_classes=0`` one returns its features, and without ``with_pool`` their
 from typing import TYPE_CHECKING
 
 from sampan.core.families import public_names
+from sampan.vision.models.alexnet import *
+from sampan.vision.models.densenet import *
+from sampan.vision.models.googlenet import *
+from sampan.vision.models.inception import *
 from sampan.vision.models.mobilenet import *
 from sampan.vision.models.plain import *
 from sampan.vision.models.resnet import *
+from sampan.vision.models.shufflenet import *
+from sampan.vision.models.squeezenet import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:

@@ -48,17 +48,32 @@ class ConvNormActivation(nn.Sequential):
         super().__init__(*layers, *([activation_layer()] if activation_layer else []))
 
 
+def named(**layers: nn.Layer) -> nn.Sequential:
+    """Return the layers in order, under these names."""
+    return nn.Sequential(*layers.items())
+
+
+def uniform(fan_in: float) -> nn.ParamAttr:
+    """Return the attribute of a parameter that starts within ``fan_in ** -0.5`` of zero."""
+    return nn.ParamAttr(initializer=nn.initializer.Uniform(-(fan_in**-0.5), fan_in**-0.5))
+
+
+def dropout(p: float) -> nn.Layer:
+    """Return the dropout that the older weights were trained with, which scales at inference."""
+    return nn.Dropout(p, mode="downscale_in_infer")
+
+
 class Classifier(nn.Layer):
     """Runs its sublayers in order. The one named ``head``, if there are classes, gets flat rows."""
 
-    _head = "classifier"
+    _pooling, _head = "avgpool", "classifier"
 
     def _finish(
         self, num_classes: int, with_pool: bool, head: Callable[[], nn.Layer], pooled: int = 1
     ) -> None:
         self.num_classes, self.with_pool = num_classes, with_pool
         if with_pool:
-            self.avgpool = nn.AdaptiveAvgPool2D(pooled)
+            self.add_sublayer(self._pooling, nn.AdaptiveAvgPool2D(pooled))
         if num_classes > 0:
             self.add_sublayer(self._head, head())
 

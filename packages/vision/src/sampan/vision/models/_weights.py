@@ -77,4 +77,72 @@ WEIGHTS = {
         "https://paddle-hapi.bj.bcebos.com/models/mobilenet_v3_large_x1.0.pdparams",
         "118db5792b4e183b925d8e8e334db3df",
     ),
+    "alexnet": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/AlexNet_pretrained.pdparams",
+        "7f0f9f737132e02732d75a1459d98a43",
+    ),
+    "densenet121": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/DenseNet121_pretrained.pdparams",
+        "db1b239ed80a905290fd8b01d3af08e4",
+    ),
+    "densenet161": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/DenseNet161_pretrained.pdparams",
+        "62158869cb315098bd25ddbfd308a853",
+    ),
+    "densenet169": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/DenseNet169_pretrained.pdparams",
+        "82cc7c635c3f19098c748850efb2d796",
+    ),
+    "densenet201": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/DenseNet201_pretrained.pdparams",
+        "16ca29565a7712329cf9e36e02caaf58",
+    ),
+    "densenet264": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/DenseNet264_pretrained.pdparams",
+        "3270ce516b85370bba88cfdd9f60bff4",
+    ),
+    "googlenet": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/GoogLeNet_pretrained.pdparams",
+        "80c06f038e905c53ab32c40eca6e26ae",
+    ),
+    "inception_v3": (
+        "https://paddle-hapi.bj.bcebos.com/models/inception_v3.pdparams",
+        "649a4547c3243e8b59c656f41fe330b8",
+    ),
+    "shufflenet_v2_x0_25": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x0_25.pdparams",
+        "1e509b4c140eeb096bb16e214796d03b",
+    ),
+    "shufflenet_v2_x0_33": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x0_33.pdparams",
+        "3d7b3ab0eaa5c0927ff1026d31b729bd",
+    ),
+    "shufflenet_v2_x0_5": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x0_5.pdparams",
+        "5e5cee182a7793c4e4c73949b1a71bd4",
+    ),
+    "shufflenet_v2_x1_0": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x1_0.pdparams",
+        "122d42478b9e81eb49f8a9ede327b1a4",
+    ),
+    "shufflenet_v2_x1_5": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x1_5.pdparams",
+        "faced5827380d73531d0ee027c67826d",
+    ),
+    "shufflenet_v2_x2_0": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_x2_0.pdparams",
+        "cd3dddcd8305e7bcd8ad14d1c69a5784",
+    ),
+    "shufflenet_v2_swish": (
+        "https://paddle-hapi.bj.bcebos.com/models/shufflenet_v2_swish.pdparams",
+        "adde0aa3b023e5b0c94a68be1c394b84",
+    ),
+    "squeezenet1_0": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/SqueezeNet1_0_pretrained.pdparams",
+        "30b95af60a2178f03cf9b66cd77e1db1",
+    ),
+    "squeezenet1_1": (
+        "https://paddle-imagenet-models-name.bj.bcebos.com/dygraph/SqueezeNet1_1_pretrained.pdparams",
+        "a11250d3a1f91d7131fd095ebbf09eee",
+    ),
 }
