@@ -128,13 +128,14 @@ class Visit {
                                ": an earlier backward pass freed the tensors saved for this one. "
                                "Pass retain_graph=True to that pass.");
     }
-    if (const uint64_t now = saved.array.storage->edits; now != saved.edits) {
+    const bool has_copy = saved.backup && saved.backup->copy();
+    if (const uint64_t now = saved.array.storage->edits; now != saved.edits && !has_copy) {
       throw std::runtime_error(op.name + ": the gradient needs " + std::string(name) +
                                ", which an inplace operation has modified since (inplace_version " +
                                std::to_string(saved.edits) + " became " + std::to_string(now) +
                                "). Edit a clone, or run backward first.");
     }
-    TensorRef tensor = make_tensor(saved.array);
+    TensorRef tensor = make_tensor(has_copy ? saved.backup->copy() : saved.array);
     if (node) tensor->derive_from(node, static_cast<int>(output));
     return tensor;
   }
@@ -164,8 +165,8 @@ std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::h
   std::vector<Gradient> sent =
       OpRef::is_instance(node->op.ptr()) ? visit.run_rules() : visit.run_function(retain);
   if (!retain) {
-    for (Snapshot& input : node->inputs) input.array.storage.reset();
-    for (Snapshot& output : node->outputs) output.array.storage.reset();
+    for (Snapshot& input : node->inputs) input.release();
+    for (Snapshot& output : node->outputs) output.release();
   }
   return sent;
 }

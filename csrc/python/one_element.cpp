@@ -1,5 +1,9 @@
 #include "python/one_element.h"
 
+#include <algorithm>
+
+#include "python/tensor.h"
+
 namespace sampan {
 namespace {
 
@@ -29,6 +33,60 @@ class LenientConversion {
   static inline unaryfunc strict_ = nullptr;
 };
 
+// Wraps ndarray's subscripts. NumPy asks a tensor for `__index__` just as a list does, and would
+// drop the axis for any that answers.
+class TensorSubscripts {
+ public:
+  static void install(py::handle ndarray, py::function convert) {
+    if (convert_) return;
+    convert_ = convert.release().ptr();
+    PyMappingMethods& slots = *reinterpret_cast<PyTypeObject*>(ndarray.ptr())->tp_as_mapping;
+    get_ = replace(slots.mp_subscript, ndarray.attr("__getitem__"), get);
+    set_ = replace(slots.mp_ass_subscript, ndarray.attr("__setitem__"), set);
+  }
+
+ private:
+  // Subclasses such as memmap reach the slot through its method.
+  template <class Slot>
+  static Slot replace(Slot& slot, const py::object& method, Slot wrapper) {
+    if (Py_IS_TYPE(method.ptr(), &PyWrapperDescr_Type)) {
+      void*& wrapped = reinterpret_cast<PyWrapperDescrObject*>(method.ptr())->d_wrapped;
+      if (wrapped == reinterpret_cast<void*>(slot)) wrapped = reinterpret_cast<void*>(wrapper);
+    }
+    return std::exchange(slot, wrapper);
+  }
+
+  static bool is_tensor(PyObject* item) {
+    return PyType_HasFeature(Py_TYPE(item), Py_TPFLAGS_HEAPTYPE) && TensorRef::is_instance(item);
+  }
+
+  static bool has_tensor(PyObject* key) {
+    if (!PyTuple_Check(key)) return is_tensor(key);
+    PyObject** items = PySequence_Fast_ITEMS(key);
+    return std::any_of(items, items + PyTuple_GET_SIZE(key), is_tensor);
+  }
+
+  static py::object converted(PyObject* key) {
+    return py::reinterpret_steal<py::object>(PyObject_CallOneArg(convert_, key));
+  }
+
+  static PyObject* get(PyObject* array, PyObject* key) {
+    if (!has_tensor(key)) return get_(array, key);
+    const py::object plain = converted(key);
+    return plain ? get_(array, plain.ptr()) : nullptr;
+  }
+
+  static int set(PyObject* array, PyObject* key, PyObject* value) {
+    if (!has_tensor(key)) return set_(array, key, value);
+    const py::object plain = converted(key);
+    return plain ? set_(array, plain.ptr(), value) : -1;
+  }
+
+  static inline PyObject* convert_ = nullptr;
+  static inline binaryfunc get_ = nullptr;
+  static inline objobjargproc set_ = nullptr;
+};
+
 }  // namespace
 
 void bind_one_element(pybind11::module_& module) {
@@ -37,6 +95,9 @@ void bind_one_element(pybind11::module_& module) {
     auto* type = reinterpret_cast<PyTypeObject*>(ndarray.ptr());
     LenientConversion<&PyNumberMethods::nb_float>::install(type);
     LenientConversion<&PyNumberMethods::nb_int>::install(type);
+  });
+  module.def("convert_array_subscripts", [](py::function convert) {
+    TensorSubscripts::install(py::module_::import("numpy").attr("ndarray"), std::move(convert));
   });
 }
 

@@ -34,6 +34,9 @@ PyObject*& mode() {
 // When set, it receives what any thread computes, and calls `_compute_unchecked` itself.
 PyObject* checker = nullptr;
 
+// The class of sparse gradients, which decides how each op sees one.
+PyObject* rows_class = nullptr;
+
 py::tuple pack(const Arguments& arguments) {
   py::tuple tuple(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) tuple[i] = arguments[i];
@@ -188,6 +191,10 @@ void remember_base(Tensor& view, const py::object& source) {
 
 py::object compute_unchecked(py::handle self, Arguments arguments) {
   Op& op = OpRef::unbox(self);
+  if (std::ranges::any_of(arguments,
+                          [](py::handle x) { return py::type::handle_of(x).is(rows_class); })) {
+    arguments = one_per_parameter(op, py::handle(rows_class).attr("_aligned")(pack(arguments)));
+  }
   std::shared_ptr<Recipe> recipe = op.recipes.find(self, arguments);
   if (!recipe) {
     arguments = one_per_parameter(op, self.attr("adapt")(pack(arguments)));
@@ -247,8 +254,9 @@ void configure(const OpRef& self, std::string name, py::handle parameters, py::h
   self->is_composite = is_composite;
 }
 
-void add_rule(const OpRef& self, py::object function, py::handle targets, py::handle sources) {
-  Rule rule{std::move(function), {}, {}};
+void add_rule(const OpRef& self, py::object function, py::handle targets, py::handle sources,
+              bool survives_edits) {
+  Rule rule{std::move(function), {}, {}, survives_edits};
   for (py::handle target : targets) rule.targets.push_back(target.cast<int>());
   for (py::handle source : sources) {
     const auto [kind, parameter] = source.cast<std::pair<int, int>>();
@@ -315,6 +323,7 @@ void bind_op(py::module_& module) {
     return compute_unchecked(self, one_per_parameter(*self, arguments));
   });
 
+  module.def("set_rows_class", [](py::object type) { rows_class = type.release().ptr(); });
   module.def("set_checker", [](py::object handler) {
     Py_XDECREF(std::exchange(checker, handler.is_none() ? nullptr : handler.release().ptr()));
   });

@@ -29,6 +29,7 @@ struct Rule {
   py::object function;
   std::vector<int> targets;
   std::vector<Source> sources;
+  bool survives_edits;  // An in-place op first copies the tensors that it reads.
 };
 
 // What dispatch needs to know of an op. Its Python subclass holds the rest.

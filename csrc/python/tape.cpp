@@ -1,9 +1,14 @@
 #include "python/tape.h"
 
+#include <set>
+
 namespace sampan {
 namespace {
 
 uint64_t nodes_made = 0;
+
+// Never destroyed, since nodes may outlive the library's statics.
+auto& waiting_backups = *new std::set<std::pair<const Storage*, Backup*>>;
 
 Snapshot outline(const Array& array) {
   Snapshot snapshot;
@@ -13,9 +18,10 @@ Snapshot outline(const Array& array) {
   return snapshot;
 }
 
-void keep(Snapshot& snapshot, py::handle tensor) {
+void keep(const Rule& rule, Snapshot& snapshot, py::handle tensor) {
   snapshot.array = TensorRef::unbox(tensor).array;
   snapshot.edits = snapshot.array.storage->edits;
+  if (rule.survives_edits) snapshot.backup = std::make_shared<Backup>(snapshot.array);
 }
 
 void add_input(Node& node, py::handle value, int parameter, bool is_constant) {
@@ -53,13 +59,13 @@ void keep_for(const Rule& rule, Node& node, const std::vector<Operand>& operands
     return;
   }
   for (const auto [kind, parameter] : rule.sources) {
-    if (kind == Rule::Source::kAuxiliary) keep(node.outputs.back(), results.back());
+    if (kind == Rule::Source::kAuxiliary) keep(rule, node.outputs.back(), results.back());
     for (size_t i = 0; kind == Rule::Source::kOutput && i < results.size(); ++i) {
-      keep(node.outputs[i], results[i]);
+      keep(rule, node.outputs[i], results[i]);
     }
     for (size_t i = 0; kind == Rule::Source::kArgument && i < operands.size(); ++i) {
       Snapshot& input = node.inputs[i];
-      if (input.parameter == parameter && !input.is_absent) keep(input, operands[i].value);
+      if (input.parameter == parameter && !input.is_absent) keep(rule, input, operands[i].value);
     }
   }
 }
@@ -119,6 +125,23 @@ void bind_grad_scope(py::module_& module) {
 }
 
 }  // namespace
+
+Backup::Backup(const Array& array) : original_(array) {
+  waiting_backups.emplace(original_.storage.get(), this);
+}
+
+Backup::~Backup() { waiting_backups.erase({original_.storage.get(), this}); }
+
+void Backup::copy_all(const Storage* storage) {
+  // Copying lets other threads run, so each search starts afresh.
+  while (true) {
+    const auto next = waiting_backups.lower_bound({storage, nullptr});
+    if (next == waiting_backups.end() || next->first != storage) return;
+    const std::shared_ptr<Backup> backup = next->second->shared_from_this();
+    waiting_backups.erase(next);
+    backup->copy_ = TensorRef(make_tensor(backup->original_).attr("clone")())->array;
+  }
+}
 
 py::object require_node(Tensor& tensor) {
   if (!tensor.node) {

@@ -1,6 +1,7 @@
 // Records ops for autograd.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "python/op.h"
@@ -23,15 +24,38 @@ class GradMode {
   bool previous_;
 };
 
+// Receives a copy of a saved array just before its memory is edited in place.
+class Backup : public std::enable_shared_from_this<Backup> {
+ public:
+  explicit Backup(const Array& array);
+  Backup(const Backup&) = delete;
+  ~Backup();
+
+  // Copies every array in `storage` that still waits for it.
+  static void copy_all(const Storage* storage);
+
+  // Empty until then.
+  const Array& copy() const { return copy_; }
+
+ private:
+  Array original_, copy_;
+};
+
 // A tensor as an op saw it. Later changes to the tensor object do not reach it, and a node that
 // holds its own output this way forms no cycle.
 struct Snapshot {
   Array array;  // Has memory only if a rule will read it.
   uint64_t edits = 0;
+  std::shared_ptr<Backup> backup;
   py::object node;  // Where its gradient goes, if it needs one.
   int output = 0;
   int parameter = 0;
   bool is_absent = false;
+
+  void release() {
+    array.storage.reset();
+    backup.reset();
+  }
 
   // Whether its gradient goes to one of a set of nodes. None stands for all.
   bool is_among(py::handle nodes) const {

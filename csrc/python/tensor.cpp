@@ -75,6 +75,8 @@ void bind_memory() {
                       [](Self self) { return self->array ? self->array.storage->version : 0; });
   TensorRef::property("_edits",
                       [](Self self) { return self->array ? self->array.storage->edits : 0; });
+  TensorRef::method("_back_up_saved",
+                    [](Self self) { Backup::copy_all(self->array.storage.get()); });
   TensorRef::method("_count_edit", [](Self self) {
     if (self->array) ++self->array.storage->edits;
   });

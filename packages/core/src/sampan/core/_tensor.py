@@ -8,14 +8,12 @@ from __future__ import annotations
 import contextvars
 import copy
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from sampan.core import unique_name
-from sampan.core._call_site import may_index_an_array
 from sampan.core._printing import INDENT, format_values
 from sampan.core._shape import ElementCount, Size
 from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
@@ -175,11 +173,6 @@ class Tensor(_native.TensorBase):
             raise TypeError(
                 f"Only a tensor with one integer can be an index, but this one has shape "
                 f"{self.shape} and dtype {self.dtype.label}."
-            )
-        if self.ndim and may_index_an_array(sys._getframe(1)):
-            # NumPy then reads the tensor as an array of indices, and keeps the axis.
-            raise TypeError(
-                f"A tensor of shape {self.shape} is not a single index here. Use its item()."
             )
         return int(self)
 

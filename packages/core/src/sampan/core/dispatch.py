@@ -169,13 +169,18 @@ class Op(_native.OpBase, Generic[_Result]):
             [inspect.Parameter(name, kind, default=value) for name, value in defaults.items()]
         )
 
-    def gradient(self, *inputs: str) -> Callable[[_Function], _Function]:
+    def gradient(
+        self, *inputs: str, survives_edits: bool = False
+    ) -> Callable[[_Function], _Function]:
         """Register the decorated function as the gradient rule for ``inputs``.
 
         Its parameters say what the tape keeps: ``grad``, ``out``, ``auxiliary`` for the last output
         alone, any of the op's parameters, or ``like_x`` for the shape and dtype of ``x`` alone. It
         returns one gradient for each input, and need not undo broadcasting or conjugate. None
         stands for no gradient.
+
+        A backward pass refuses a kept tensor that has been edited in place. With ``survives_edits``
+        the edit copies it first, which suits a rule that keeps one that Paddle's does not.
         """
 
         def position(name: str) -> int:
@@ -195,7 +200,7 @@ class Op(_native.OpBase, Generic[_Result]):
         def register(function: _Function) -> _Function:
             sources = list(map(source, _parameter_names(function)))
             self.rules.append(Rule(function, list(map(position, inputs)), sources))
-            self._add_rule(*self.rules[-1])
+            self._add_rule(*self.rules[-1], survives_edits)
             return function
 
         return register

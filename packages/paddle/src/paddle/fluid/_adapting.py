@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
-from paddle import _modes
+from paddle import _modes, _one_element
 from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
@@ -49,10 +49,12 @@ class _Session(threading.local):
 
     def start(self) -> None:
         self.is_training, self.results = True, weakref.WeakValueDictionary()
+        _one_element.era.has_no_scalars = True
         _keep_an_axis_when_indexing()
 
     def stop(self) -> None:
         self.is_training, self.results = True, None
+        _one_element.era.has_no_scalars = False
 
     def watch(self, result: _Result) -> _Result:
         if self.results is not None and isinstance(result, Tensor) and not result.is_leaf:

@@ -150,7 +150,7 @@ def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * y * _pow(x, where((x == 0) & (y == 0), 0, y - 1))
 
 
-@_pow.gradient("y")
+@_pow.gradient("y", survives_edits=True)
 def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return grad * out * log(where(x == 0, 1, x))
 

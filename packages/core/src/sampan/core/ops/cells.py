@@ -162,7 +162,7 @@ def _rnn(
     return [stack(outputs), *states, concat(columns, 2)]
 
 
-@_rnn.gradient("x", "weights", "states")
+@_rnn.gradient("x", "weights", "states", survives_edits=True)
 def _(
     grad: list[Tensor],
     x: Tensor,

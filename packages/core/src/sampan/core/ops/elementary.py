@@ -75,7 +75,7 @@ def expm1(xp: Xp, x: Array) -> Array:
     return xp.expm1(x)
 
 
-@expm1.gradient("x")
+@expm1.gradient("x", survives_edits=True)
 def _(grad: Tensor, x: Tensor) -> Tensor:
     return grad * exp(x)
 

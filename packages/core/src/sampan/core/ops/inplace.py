@@ -114,6 +114,7 @@ def become(name: str, x: Tensor, value: Tensor) -> Tensor:
     if has_history := is_recorded(x, value):
         require_editable(name, x)
         require_disjoint(name, x)
+    x._back_up_saved()
     overwrite(x, value)
     x._count_edit()
     if has_history:

@@ -101,7 +101,7 @@ def cross_entropy(
     return [losses, xp.stack([largest[..., 0], rest])]
 
 
-@cross_entropy.gradient("logits")
+@cross_entropy.gradient("logits", survives_edits=True)
 def _(
     grad: Tensor, auxiliary: Tensor, logits: Tensor, label: Tensor, ignore_index: int, mean: bool
 ) -> Tensor:

@@ -305,7 +305,7 @@ def _variance(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     return _divide_by_count(_sum(squares, axes, keepdim), x, axes, correction)
 
 
-@_variance.gradient("x")
+@_variance.gradient("x", survives_edits=True)
 def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     # The deviations sum to zero, so the path through the mean would add only rounding error.
     deviation = x - _mean(x, axes, True)

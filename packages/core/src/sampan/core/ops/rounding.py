@@ -81,7 +81,7 @@ def _(grad: Tensor) -> Tensor:
     return zeros_like(grad)
 
 
-@sign.gradient("x")
+@sign.gradient("x", survives_edits=True)
 def _(grad: Tensor, x: Tensor) -> Tensor:
     if not x.dtype.is_complex:
         return zeros_like(grad)

@@ -5,6 +5,7 @@ Whatever handles gradients asks `rows_of` whether one is such, and makes one wit
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from sampan.core.ops.embedding import (
     _occurrences,
     embedding,
 )
+from sampan.kernels import _native
 
 __all__: list[str] = []
 
@@ -51,8 +53,9 @@ class Rows(NamedTuple):
 class SelectedRows(Tensor):
     """A table's gradient, as the values of the rows that `rows` lists, each once and in order.
 
-    Scaling it, or adding another, gives SelectedRows again. Adding a dense gradient gives a
-    dense one. Every other op sees the values alone.
+    Scaling it, or adding another, gives SelectedRows again. An op that pairs it with a tensor
+    as tall as the table, or with other rows, sees the whole table's gradient. Every other op sees
+    the values alone.
     """
 
     _rows: Rows
@@ -84,6 +87,28 @@ class SelectedRows(Tensor):
             return values
         return from_rows(self._rows._replace(values=values))
 
+    def _needs_table(self, other: Any) -> bool:
+        """Return whether the rows of ``other`` would meet the wrong rows of the values."""
+        if isinstance(other, SelectedRows):
+            return other._rows.ids is not self._rows.ids
+        height = self._rows.like._shape[:1]
+        return height != self._shape[:1] and tuple(getattr(other, "shape", ()))[-2:-1] == height
+
+    @staticmethod
+    def _aligned(arguments: Sequence[Any]) -> list[Any]:
+        """Return what an op is to see. Dispatch asks this of any call that has rows in it."""
+        return [
+            x.to_dense()
+            if isinstance(x, SelectedRows) and any(map(x._needs_table, arguments))
+            else x
+            for x in arguments
+        ]
+
+    def _scaled(self, scale: Callable[[Any, Any], Tensor], other: Any) -> Tensor:
+        if self._needs_table(other):
+            return scale(self.to_dense(), to_dense(other))
+        return self._with(scale(self._alias(), other))
+
     def detach(self) -> Tensor:
         """Return rows that share these ones' memory."""
         return self._with(self._alias())
@@ -107,30 +132,33 @@ class SelectedRows(Tensor):
         return self.clone()
 
     def __add__(self, other: Any) -> Tensor:
-        return add_gradients(self, other)
+        return add_gradients(self, other) if isinstance(other, Tensor) else self.to_dense() + other
 
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Tensor:
-        return add_gradients(self, -other)
+        return self + -other
 
     def __rsub__(self, other: Any) -> Tensor:
-        return add_gradients(-self, other)
+        return -self + other
 
     def __neg__(self) -> Tensor:
         return self._with(-self._alias())
 
     def __mul__(self, other: Any) -> Tensor:
-        return self._with(self._alias() * other)
+        return self._scaled(operator.mul, other)
 
     __rmul__ = __mul__
 
     def __truediv__(self, other: Any) -> Tensor:
-        return self._with(self._alias() / other)
+        return self._scaled(operator.truediv, other)
 
     def __repr__(self) -> str:
         height = self._rows.like.shape[0]
         return f"SelectedRows(height={height}, rows={self.rows()}) containing:\n{self._alias()!r}"
+
+
+_native.set_rows_class(SelectedRows)
 
 
 def from_rows(rows: Rows) -> Tensor:

@@ -153,6 +153,7 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     if subscript.axes:
         require_disjoint("setitem", view)
         value = put_at(view, subscript.indices, value, subscript.axes)
+    x._back_up_saved()
     overwrite(view, value)
     x._count_edit()
 

@@ -69,7 +69,7 @@ def tan(xp: Xp, x: Array) -> Array:
     return xp.tan(x)
 
 
-@tan.gradient("x")
+@tan.gradient("x", survives_edits=True)
 def _(grad: Tensor, out: Tensor) -> Tensor:
     return grad * (square(out) + 1)
 
