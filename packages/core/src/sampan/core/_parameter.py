@@ -32,6 +32,11 @@ class Parameter(Tensor):
         self.name = name or unique_name.generate("_eager_param_base")
         self._configure(trainable, learning_rate, regularizer, need_clip)
 
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, **kwargs: Any) -> Parameter:
+        """Return a parameter with a copy of the values. The keywords are the constructor's."""
+        return cls(tensor.detach().clone(), **kwargs)
+
     def _configure(
         self,
         trainable: bool = True,

@@ -30,11 +30,14 @@ class ParamAttr:
     need_clip: bool = True
 
     def __post_init__(self) -> None:
-        for field, kind in [("name", str), ("initializer", Initializer)]:
-            if (value := getattr(self, field)) is not None and not isinstance(value, kind):
-                raise TypeError(
-                    f"ParamAttr: {field} is {value!r}, but must be None or of type {kind.__name__}."
-                )
+        if not isinstance(self.name, str | None):
+            raise TypeError(f"ParamAttr: name is {self.name!r}, but must be None or of type str.")
+        # As in Paddle, a class is an error only if a parameter is made from it.
+        if not isinstance(self.initializer, Initializer | type | None):
+            raise TypeError(
+                f"ParamAttr: initializer is {self.initializer!r}, but must be None or of type "
+                "Initializer."
+            )
 
     @staticmethod
     def _to_attr(arg: Any) -> Any:

@@ -1,5 +1,6 @@
 """The names of Paddle's compiled module."""
 
+import enum
 from typing import NoReturn
 
 from paddle import _lazy
@@ -7,6 +8,7 @@ from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
 from sampan.core import DenseTensor, DType, Scope, cuda
 from sampan.core import DType as DataType
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
+from sampan.core.random import Generator, default_generator
 
 __all__ = [
     "CPUPlace",
@@ -42,6 +44,31 @@ class VarDesc:
         INT16, INT32, INT64 = DType.INT16, DType.INT32, DType.INT64
         FP16, BF16, FP32, FP64 = DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64
         COMPLEX64, COMPLEX128 = DType.COMPLEX64, DType.COMPLEX128
+
+
+AttrType = enum.IntEnum(  # type: ignore[misc]
+    "AttrType",
+    "INT FLOAT STRING INTS FLOATS STRINGS BOOL BOOLS BLOCK LONG BLOCKS LONGS FLOAT64S VAR VARS "
+    "FLOAT64 SCALAR SCALARS",
+    start=0,
+)
+
+
+def default_cpu_generator() -> Generator:
+    """Return the random generator, which all devices share."""
+    return default_generator
+
+
+def default_cuda_generator(device_id: int) -> Generator:
+    """Return the random generator, which all devices share."""
+    return default_generator
+
+
+def set_prim_eager_enabled(enabled: bool) -> None:
+    """Take a hint. It asks for gradient rules that can be differentiated, and all of them can."""
+
+
+_set_prim_all_enabled = set_prim_eager_enabled
 
 
 def get_cuda_device_count() -> int:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from paddle import _lazy
 from paddle._modes import in_dynamic_mode as in_dygraph_mode
@@ -46,6 +47,8 @@ __all__ = [
     "set_flags",
 ]
 
+_Function = TypeVar("_Function")
+
 
 def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
     """Return ``device_count`` CPU places: by default as many as CPU_NUM says, or else one."""
@@ -78,6 +81,11 @@ def _get_var(name: str, program: Program | None = None) -> Variable:
 
 def _current_expected_place() -> Place:
     return as_place(None)
+
+
+def non_static_only(func: _Function) -> _Function:
+    """Return ``func`` as it is. Paddle's decorator only forbids calling it on a program."""
+    return func
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import os
 import sys
@@ -21,6 +22,7 @@ __all__ = [
     "ModelCheckpoint",
     "ProgBarLogger",
     "ReduceLROnPlateau",
+    "VisualDL",
 ]
 
 Logs = dict[str, Any]
@@ -167,6 +169,53 @@ class LRScheduler(Callback):
     def on_epoch_end(self, number: int, logs: Any = None) -> None:
         """Advance, if by epoch."""
         self._advance(self.by_epoch)
+
+
+class VisualDL(Callback):
+    """Logs the loss and metrics of each training step and each evaluation, for VisualDL's board."""
+
+    def __init__(self, log_dir: str) -> None:
+        super().__init__()
+        self.log_dir, self.epoch, self.train_step = log_dir, 0, 0
+        self.writer: Any = None
+        self._is_training = False
+
+    def _write(self, mode: str, step: int, logs: Logs) -> None:
+        if launched_rank()[0] != 0:
+            return
+        if self.writer is None:
+            self.writer = importlib.import_module("visualdl").LogWriter(self.log_dir)
+        for name in filter(logs.__contains__, self.params.get("metrics", ())):
+            self.writer.add_scalar(f"{mode}/{name}", float(np.ravel(logs[name])[0]), step)
+
+    def _close(self) -> None:
+        if self.writer is not None:
+            self.writer.close()
+        self.writer = None
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        """Count the steps from the start."""
+        self._is_training, self.train_step = True, 0
+
+    def on_epoch_begin(self, number: int, logs: Any = None) -> None:
+        """Note the epoch, under which its evaluation is logged."""
+        self.epoch = number
+
+    def on_train_batch_end(self, number: int, logs: Any = None) -> None:
+        """Log the step."""
+        self.train_step += 1
+        self._write("train", self.train_step, logs)
+
+    def on_eval_end(self, logs: Any = None) -> None:
+        """Log the evaluation."""
+        self._write("eval", self.epoch, logs)
+        if not self._is_training:
+            self._close()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        """Close the log."""
+        self._is_training = False
+        self._close()
 
 
 class _Monitor(Callback):

@@ -111,12 +111,16 @@ def _first_of(op_name: str, x: Sequence[Tensor]) -> Tensor:
 
 
 def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an existing axis. Empty tensors of another rank are left out."""
+    """Join tensors along an existing axis. Empty tensors of another rank are left out.
+
+    A 0-D tensor counts as one of shape ``[1]``, which is what reductions gave before Paddle 2.5.
+    """
     if isinstance(x, Tensor):
         x = list(x)
     ndim = _first_of("concat", x).ndim
-    if any(part.ndim != ndim for part in x):
+    if not ndim or any(part.ndim != ndim for part in x):
         x = [part for part in x if 0 not in part._shape] or x
+        x = [part if part.ndim else unsqueeze(part, 0) for part in x]
     return _concat(x, as_axis("concat", axis, x[0].ndim))
 
 

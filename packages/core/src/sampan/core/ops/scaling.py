@@ -70,14 +70,14 @@ def scale(
 
 
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Return the sum of tensors of one shape."""
+    """Return the sum of tensors of one shape, in which ``[]`` and ``[1]`` count as one."""
     tensors: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
     if not tensors or not all(isinstance(each, Tensor) for each in tensors):
         raise TypeError(f"add_n: inputs is {inputs!r}, but must be one or more tensors.")
     first: Tensor = tensors[0]
     rest = tensors[1:]
     for each in rest:
-        if not shapes_match(first.shape, each.shape):
+        if not shapes_match(first._shape or (1,), each._shape or (1,)):
             raise ValueError(f"add_n: the shapes {first.shape} and {each.shape} must be equal.")
     return functools.reduce(add, rest, first) if rest else clone(first)
 

@@ -224,12 +224,22 @@ def _compute(name: str, x: Any, y: Any) -> Any:
     return number(result, nature)
 
 
+def _are_one_size(x: Number, y: Any) -> bool:
+    """Return whether both follow from sizes, and are equal in every run."""
+    if not isinstance(y, Number):
+        return False
+    left, right = x._exact.integers(), y._exact.integers()
+    return left is not None and right is not None and left.item() == right.item()
+
+
 def _operator(name: str, is_reflected: bool) -> Callable[[Number, Any], Any]:
     inherited = getattr(Tensor, f"__r{name}__" if is_reflected else f"__{name}__")
 
     def method(self: Number, other: Any) -> Any:
         if isinstance(other, (np.integer, np.floating, np.bool_)):
             other = other.item()
+        if name in ("eq", "ne") and _are_one_size(self, other):
+            return name == "eq"
         if is_number(other):
             return _compute(name, *((other, self) if is_reflected else (self, other)))
         if not isinstance(other, (Tensor, np.ndarray, numbers.Number)):

@@ -9,6 +9,7 @@ from sampan.core.arguments import as_axis, as_int, as_number, require_tensors
 from sampan.core.inference import shapes_match
 from sampan.core.ops import losses
 from sampan.core.ops.broadcasting import broadcast_like
+from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.softmax import log_softmax, softmax
 from sampan.core.ops.views import reshape_like
 from sampan.nn.functional.losses import DEFAULT_IGNORE_INDEX, reduce_losses
@@ -48,7 +49,8 @@ def _plain_label(op: str, input: Tensor, label: Tensor, axis: int) -> Tensor:
             f"{op}: input has shape {input.shape} and label has shape {label.shape}, but label "
             f"must have the shape of input with axis {axis} left out or of size 1."
         )
-    return plain
+    # The tape gets a copy, since other losses edit the labels in place before the backward pass.
+    return ops.clone(plain) if is_recorded(input) else plain
 
 
 def _label_weights(

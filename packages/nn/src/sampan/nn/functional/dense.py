@@ -13,8 +13,14 @@ __all__ = ["bilinear", "linear", "swiglu"]
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return ``x @ weight + bias``, where ``weight`` is ``[in_features, out_features]``."""
-    return matrix.linear(x, weight, bias)
+    """Return ``x @ weight + bias``, where ``weight`` is ``[in_features, out_features]``.
+
+    A weight of another rank is multiplied as by `matmul`.
+    """
+    if not isinstance(weight, Tensor) or len(weight._shape) == 2:
+        return matrix.linear(x, weight, bias)
+    product = matrix.matmul(x, weight)
+    return product if bias is None else product + bias
 
 
 def bilinear(

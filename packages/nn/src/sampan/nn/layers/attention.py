@@ -97,6 +97,25 @@ class MultiHeadAttention(Layer):
         empty = ops.zeros([size_of(key, 0), self.num_heads, 0, self.head_dim], key.dtype)
         return self.Cache(empty, empty)
 
+    def _with_cache(self, key: Tensor, value: Tensor, cache: Any) -> tuple[Tensor, Tensor, Any]:
+        if isinstance(cache, self.StaticCache):
+            return cache.k, cache.v, cache
+        keys, values = self.compute_kv(key, value)
+        if isinstance(cache, self.Cache):
+            keys, values = ops.concat([cache.k, keys], 2), ops.concat([cache.v, values], 2)
+            cache = self.Cache(keys, values)
+        elif cache is not None:
+            raise TypeError(
+                f"MultiHeadAttention: cache is a {type(cache).__name__}, but must be a Cache "
+                "or a StaticCache. gen_cache makes one."
+            )
+        return keys, values, cache
+
+    def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
+        """Return the three projections and any new cache, for libraries that replace `forward`."""
+        found = self._split_heads(self.q_proj(query)), *self._with_cache(key, value, cache)
+        return found[:3] if cache is None else found
+
     def forward(
         self,
         query: Tensor,
@@ -112,20 +131,9 @@ class MultiHeadAttention(Layer):
         is zero. The output comes in a tuple with the weights and the new cache, if there are any.
         """
         queries = self.q_proj(_require_sequences("query", query)) * self.head_dim**-0.5
-        if isinstance(cache, self.StaticCache):
-            keys, values = cache
-        else:
-            keys, values = self.compute_kv(
-                query if key is None else key, query if value is None else value
-            )
-            if isinstance(cache, self.Cache):
-                keys, values = ops.concat([cache.k, keys], 2), ops.concat([cache.v, values], 2)
-                cache = self.Cache(keys, values)
-            elif cache is not None:
-                raise TypeError(
-                    f"MultiHeadAttention: cache is a {type(cache).__name__}, but must be a Cache "
-                    "or a StaticCache. gen_cache makes one."
-                )
+        keys, values, cache = self._with_cache(
+            query if key is None else key, query if value is None else value, cache
+        )
         weights = attention_weights(self._split_heads(queries), keys, attn_mask, is_causal=False)
         if self.dropout:
             weights = dropout(weights, self.dropout, training=self.training)

@@ -17,6 +17,7 @@ from sampan.nn import Layer
 
 __all__ = [
     "DistributedStrategy",
+    "Fleet",
     "HybridCommunicateGroup",
     "InMemoryDataset",
     "PaddleCloudRoleMaker",
@@ -94,6 +95,13 @@ def distributed_optimizer(optimizer: Any, strategy: DistributedStrategy | None =
 def distributed_scaler(scaler: Any) -> Any:
     """Return ``scaler``. An overflow on one rank reaches all of them in the averaged gradients."""
     return scaler
+
+
+class Fleet:
+    """An object with this module's functions as its methods."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(fleet, name)
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

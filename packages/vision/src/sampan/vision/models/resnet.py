@@ -109,19 +109,34 @@ class ResNet(Classifier):
         if depth not in _BLOCKS:
             raise ValueError(f"ResNet: depth is {depth}, but must be one of {list(_BLOCKS)}.")
         self.conv1, self.bn1 = nn.Conv2D(3, 64, 7, 2, 3, bias_attr=False), nn.BatchNorm2D(64)
-        self.relu, self.maxpool, channels = nn.ReLU(), nn.MaxPool2D(3, 2, 1), 64
+        self.relu, self.maxpool = nn.ReLU(), nn.MaxPool2D(3, 2, 1)
+        self.inplanes, self.dilation, self.groups, self.base_width = 64, 1, groups, width
         for stage, count in enumerate(_BLOCKS[depth]):
-            planes, stride, shortcut = 64 << stage, 2 if stage else 1, None
-            wide = planes * block.expansion
-            if (stride, channels) != (1, wide):
-                shortcut = nn.Sequential(
-                    nn.Conv2D(channels, wide, 1, stride, bias_attr=False), nn.BatchNorm2D(wide)
-                )
-            blocks = [block(channels, planes, stride, shortcut, groups, width)]
-            blocks += [block(wide, planes, 1, None, groups, width) for _ in range(count - 1)]
-            self.add_sublayer(f"layer{stage + 1}", nn.Sequential(*blocks))
-            channels = wide
-        self._finish(num_classes, with_pool, lambda: nn.Linear(channels, num_classes))
+            layer = self._make_layer(block, 64 << stage, count, 2 if stage else 1)
+            self.add_sublayer(f"layer{stage + 1}", layer)
+        self._finish(num_classes, with_pool, lambda: nn.Linear(self.inplanes, num_classes))
+
+    def _make_layer(
+        self,
+        block: type[BasicBlock],
+        planes: int,
+        blocks: int,
+        stride: int = 1,
+        dilate: bool = False,
+    ) -> nn.Sequential:
+        """Return the next stage, which with ``dilate`` trades its stride for dilation."""
+        narrow, wide, gap, shortcut = self.inplanes, planes * block.expansion, self.dilation, None
+        if dilate:
+            self.dilation, stride = gap * stride, 1
+        if (stride, narrow) != (1, wide):
+            shortcut = nn.Sequential(
+                nn.Conv2D(narrow, wide, 1, stride, bias_attr=False), nn.BatchNorm2D(wide)
+            )
+        self.inplanes, shape = wide, (self.groups, self.base_width)
+        first = block(narrow, planes, stride, shortcut, *shape, gap)
+        return nn.Sequential(
+            first, *(block(wide, planes, 1, None, *shape) for _ in range(blocks - 1))
+        )
 
 
 def _member(name: str, depth: int, **shape: int) -> Callable[..., ResNet]:

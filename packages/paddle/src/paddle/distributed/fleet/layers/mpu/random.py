@@ -21,11 +21,13 @@ class RNGStatesTracker:
     def reset(self) -> None:
         """Forget every stream."""
         self.states_: dict[str, Any] = {}
+        self.seeds_: set[int] = set()
 
     def add(self, name: str, seed: int) -> None:
         """Start a stream from ``seed``."""
         if name in self.states_:
             raise ValueError(f"add: the state {name} already exists.")
+        self.seeds_.add(seed)
         self.states_[name] = [Generator().manual_seed(seed).get_state()]
 
     def get_states_tracker(self) -> dict[str, Any]:

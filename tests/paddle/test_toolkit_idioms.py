@@ -1,0 +1,108 @@
+"""Calls that published toolkits make, with the results that real Paddle gives for them."""
+
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import paddle
+from paddle import nn
+from paddle.nn import functional as F
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 3, 4)])
+def test_linear_multiplies_a_weight_of_any_rank(shape):
+    rng = np.random.default_rng(0)
+    x, weight = rng.normal(size=(2, 5, 3)), rng.normal(size=shape)
+    found = F.linear(paddle.to_tensor(x), paddle.to_tensor(weight), paddle.ones([1], "float64"))
+    np.testing.assert_allclose(found.numpy(), x @ weight + 1)
+
+
+def test_a_0d_tensor_is_added_and_joined_as_one_of_one_element():
+    x = paddle.to_tensor(1.0, stop_gradient=False)
+    assert paddle.add_n([x, paddle.to_tensor([2.0])]).tolist() == [3]
+    joined = paddle.concat([x, paddle.to_tensor([2.0, 3.0]), x * 2])
+    joined.sum().backward()
+    assert (joined.tolist(), x.grad.tolist()) == ([1, 2, 3, 2], 3)
+    with pytest.raises(ValueError, match="must be equal"):
+        paddle.add_n([x, paddle.ones([2])])
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_the_gradient_is_that_of_the_labels_before_they_were_edited(reduction):
+    logits, labels = paddle.zeros([2, 2]), paddle.to_tensor([1, 255])
+    logits.stop_gradient = False
+    loss = F.cross_entropy(logits, labels, ignore_index=255, reduction=reduction)
+    labels[labels == 255] = 0
+    loss.sum().backward()
+    assert logits.grad.tolist() == [[0.5, -0.5], [0, 0]]
+
+
+def test_an_initializer_class_is_an_error_only_when_it_is_used():
+    attr = paddle.ParamAttr(initializer=nn.initializer.Normal)
+    with pytest.raises(TypeError, match="is not an initializer"):
+        nn.Linear(2, 2, attr)
+
+
+def test_an_unconverted_method_compares_unknown_sizes(tmp_path):
+    class Residual(nn.Layer):
+        @paddle.jit.not_to_static
+        def merge(self, x, y):
+            return x + y if x.shape == y.shape else x
+
+        def forward(self, x):
+            return self.merge(x, x * 2), self.merge(x, x[:, :1])
+
+    path = str(tmp_path / "net")
+    paddle.jit.save(Residual(), path, [paddle.static.InputSpec([None, 2])])
+    assert [y.tolist() for y in paddle.jit.load(path)(paddle.ones([1, 2]))] == [[[3, 3]], [[1, 1]]]
+
+
+def test_tensor_takes_paddles_arguments():
+    array = np.zeros(2, "float32")
+    shared = paddle.Tensor(array, zero_copy=True)
+    copied = paddle.Tensor(value=array, name="a", stop_gradient=False)
+    array[0] = 1
+    assert (shared.tolist(), copied.tolist()) == ([1, 0], [0, 0])
+    assert (copied.name, copied.stop_gradient) == ("a", False)
+    assert paddle.Tensor(np.array([0x3F80], "uint16"), zero_copy=True).tolist() == [1]
+    assert paddle.Tensor(np.frombuffer(b"\x07", "uint8"), zero_copy=True).tolist() == [7]
+
+
+def test_a_parameter_is_made_from_a_tensor():
+    source = paddle.ones([2])
+    weight = paddle.base.framework.EagerParamBase.from_tensor(tensor=source, trainable=True)
+    source[0] = 5
+    assert (weight.tolist(), weight.stop_gradient) == ([1, 1], False)
+
+
+def test_attention_shows_its_projections():
+    layer, x = nn.MultiHeadAttention(4, 2), paddle.rand([1, 3, 4])
+    q, k, v, cache = layer._prepare_qkv(x, x, x, layer.gen_cache(x))
+    heads = F.softmax(q @ k.transpose([0, 1, 3, 2]) / 2**0.5) @ v
+    expected = layer.out_proj(heads.transpose([0, 2, 1, 3]).flatten(2))
+    np.testing.assert_allclose(layer(x).numpy(), expected.numpy(), atol=1e-6)
+    assert cache.k.shape == [1, 2, 3, 2]
+
+
+def test_the_cpu_generator_is_the_one_that_ops_draw_from():
+    generator = paddle.framework.core.default_cpu_generator()
+    state, first = generator.get_state(), paddle.rand([3]).tolist()
+    generator.set_state(state)
+    assert paddle.rand([3]).tolist() == first
+
+
+def test_visualdl_gets_each_step_and_each_evaluation(monkeypatch):
+    records = []
+    writer = types.SimpleNamespace(
+        add_scalar=lambda tag, value, step: records.append((tag, step)),
+        close=lambda: records.append("closed"),
+    )
+    monkeypatch.setitem(sys.modules, "visualdl", types.SimpleNamespace(LogWriter=lambda _: writer))
+    model = paddle.Model(nn.Linear(2, 2))
+    model.prepare(paddle.optimizer.SGD(parameters=model.parameters()), nn.CrossEntropyLoss())
+    data = paddle.io.TensorDataset([paddle.ones([2, 2]), paddle.zeros([2, 1], "int64")])
+    model.fit(data, data, 2, epochs=2, verbose=0, callbacks=[paddle.callbacks.VisualDL("log")])
+    steps = [("train/loss", 1), ("eval/loss", 0), ("train/loss", 2), ("eval/loss", 1)]
+    assert records == [*steps, "closed"]
