@@ -191,8 +191,8 @@ void remember_base(Tensor& view, const py::object& source) {
 
 py::object compute_unchecked(py::handle self, Arguments arguments) {
   Op& op = OpRef::unbox(self);
-  if (std::ranges::any_of(arguments,
-                          [](py::handle x) { return py::type::handle_of(x).is(rows_class); })) {
+  if (std::ranges::any_of(
+          arguments, [](py::handle x) { return py::type::handle_of(x).ptr() == rows_class; })) {
     arguments = one_per_parameter(op, py::handle(rows_class).attr("_aligned")(pack(arguments)));
   }
   std::shared_ptr<Recipe> recipe = op.recipes.find(self, arguments);
