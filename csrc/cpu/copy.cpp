@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 #include "cpu/strided_loop.h"
 #include "runtime/kernel.h"
 

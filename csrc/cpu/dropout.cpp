@@ -1,6 +1,6 @@
 // Dropout by a hash of each element's position. sampan/core/ops/dropout.py computes the same bits.
 #include "cpu/copy.h"
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 

@@ -4,7 +4,7 @@
 
 #include "cpu/copy.h"
 #include "cpu/ids.h"
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <cmath>
 
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 #include "runtime/dims.h"
 #include "runtime/parallel.h"
 

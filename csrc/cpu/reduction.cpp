@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "cpu/copy.h"
-#include "cpu/vector_math.h"
+#include "cpu/simd/vector_math.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "runtime/slots.h"
+#include "data/slots.h"
 
 namespace py = pybind11;
 

@@ -1,14 +1,14 @@
 #include <pybind11/pybind11.h>
 
+#include "python/autograd/engine.h"
+#include "python/autograd/tape.h"
 #include "python/device.h"
+#include "python/dispatch/op.h"
 #include "python/dlpack.h"
 #include "python/loading.h"
 #include "python/one_element.h"
-#include "python/op.h"
 #include "python/plan.h"
-#include "python/tape.h"
 #include "python/tensor.h"
-#include "python/walk.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 

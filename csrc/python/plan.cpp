@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "python/op.h"
+#include "python/dispatch/op.h"
 #include "python/tensor.h"
 #include "runtime/plan.h"
 

@@ -2,7 +2,7 @@
 
 #include <pybind11/numpy.h>
 
-#include "python/tape.h"
+#include "python/autograd/tape.h"
 
 namespace sampan {
 namespace {

@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 

@@ -2,8 +2,8 @@
 #include <numbers>
 
 #include "cpu/elementwise/map.h"
-#include "cpu/normal_distribution.h"
-#include "cpu/vector_math.h"
+#include "cpu/simd/normal_distribution.h"
+#include "cpu/simd/vector_math.h"
 
 namespace sampan {
 namespace {

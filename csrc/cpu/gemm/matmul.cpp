@@ -1,0 +1,84 @@
+// The kernels of matmul and linear.
+#include "cpu/copy.h"
+#include "cpu/gemm/gemm.h"
+#include "cpu/simd/normal_distribution.h"
+#include "runtime/kernel.h"
+
+namespace sampan {
+namespace {
+
+// The matrix in the last two axes. A vector is one row.
+Matrix last_matrix(const Array& x) {
+  const int last = x.rank() - 1;
+  if (last == 0) return {x.data(), 1, x.shape[0], 0, x.strides[0]};
+  Matrix matrix{x.data(), x.shape[last - 1], x.shape[last], x.strides[last - 1], x.strides[last]};
+  matrix.memo = x.storage->memo.get();
+  return matrix;
+}
+
+// How far the matrix at `index` in the broadcast `batch` lies from the first one of `x`.
+int64_t batch_offset(const Array& x, const Dims& batch, int64_t index) {
+  int64_t offset = 0;
+  for (int axis = x.rank() - 3, outer = batch.size() - 1; axis >= 0; --axis, --outer) {
+    if (x.shape[axis] > 1) offset += index % batch[outer] * x.strides[axis];
+    index /= batch[outer];
+  }
+  return offset;
+}
+
+// The vectors along the last axis as one matrix, so that a shared right operand is packed once.
+Array as_rows(const Array& x) {
+  if (x.rank() <= 2) return x;
+  const Dims shape{x.numel() / x.shape.back(), x.shape.back()};
+  const std::optional<Array> view = x.reshaped(shape);
+  return view ? *view : *clone(x).reshaped(shape);
+}
+
+void matmul(const Call& call) {
+  const Array &y = call.inputs[1], &out = call.outputs[0];
+  const bool transposes_x = call.attributes.flag("transpose_x") && call.inputs[0].rank() > 1;
+  const bool transposes_y = call.attributes.flag("transpose_y") || y.rank() == 1;
+  const Array x = y.rank() <= 2 && !transposes_x ? as_rows(call.inputs[0]) : call.inputs[0];
+  const Matrix a = transposes_x ? last_matrix(x).transposed() : last_matrix(x);
+  const Matrix b = transposes_y ? last_matrix(y).transposed() : last_matrix(y);
+
+  Dims batch;
+  while (batch.size() < std::max(x.rank(), y.rank()) - 2) batch.push_back(out.shape[batch.size()]);
+  if (batch.size() == 0) return gemm(a, b, {out.data(), b.columns});
+  gemm_batch(batch.product(), [&](int64_t index) {
+    GemmOperands operands{a, b, {out.data() + index * a.rows * b.columns, b.columns}};
+    operands.a.data += batch_offset(x, batch, index);
+    operands.b.data += batch_offset(y, batch, index);
+    return operands;
+  });
+}
+
+void linear(const Call& call, const Epilogue* epilogue) {
+  const Array x = as_rows(call.inputs[0]), bias = contiguous(call.inputs[2]);
+  const Array &weight = call.inputs[1], &out = call.outputs[0];
+  const int64_t width = weight.shape[1];
+  Product product{out.data(), width, {bias.data()}, epilogue};
+  if (bias && bias.numel() == out.numel()) {
+    product.addend.row_stride = width;
+  } else if (bias && (bias.numel() != width || bias.rank() == 0 || bias.shape.back() != width)) {
+    copy(bias, out);
+    product = product.accumulating();
+  }
+  gemm(last_matrix(x), last_matrix(weight), product);
+}
+
+void activated_linear(const Call& call) {
+  constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
+  const std::string_view name = call.attributes.text("activation");
+  const Epilogue epilogue(name, (name == "relu" ? map_kernel<1>(relu) : gelu).map_loop);
+  linear(call, &epilogue);
+}
+
+const Registration kRegistrations[] = {
+    {"matmul", {matmul, all_float32}},
+    {"linear", {[](const Call& call) { linear(call, nullptr); }, all_float32}},
+    {"activated_linear", {activated_linear, all_float32}},
+};
+
+}  // namespace
+}  // namespace sampan

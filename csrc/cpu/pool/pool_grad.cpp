@@ -1,0 +1,117 @@
+// Spreads the gradients of pooled values back over their windows. Windows may overlap, so each
+// channel belongs to one thread.
+#include "cpu/copy.h"
+#include "cpu/pool/windows.h"
+#include "cpu/simd/simd.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+void unpool(const Call& call) {
+  const Array values = contiguous(call.inputs[0]), indices = contiguous(call.inputs[1]);
+  const Array& output = call.outputs[0];
+  const int64_t channels = output.shape.product(0, 2);
+  const int64_t size = output.numel() / channels, count = values.numel() / channels;
+  parallel_for(channels, kMemoryGrain / size, [&](int64_t begin, int64_t end) {
+    for (int64_t channel = begin; channel < end; ++channel) {
+      float* const target = output.data() + channel * size;
+      const float* const sources = values.data() + channel * count;
+      const int32_t* const positions = indices.data<int32_t>() + channel * count;
+      std::fill_n(target, size, 0.0f);
+      for (int64_t i = 0; i < count; ++i) {
+        if (positions[i] >= 0 && positions[i] < size) {
+          target[positions[i]] += sources[i];
+        } else if (positions[i] != -1) {
+          throw BadData{};
+        }
+      }
+    }
+  });
+}
+
+// Turns a row of pooled gradients into what each input row under it receives.
+class RowSpreader {
+ public:
+  explicit RowSpreader(const PoolingAxis& width) : width_(width), line_(width.size + kLanes) {
+    if (!width.is_dense()) return;
+    starts_.resize(width.span + std::max(width.count() * width.stride,
+                                         width.padding_before + width.size + kLanes));
+  }
+
+  const float* spread(const float* pooled, float divisor) {
+    width_.is_dense() ? spread_dense(pooled, divisor) : spread_sparse(pooled, divisor);
+    return line_.data();
+  }
+
+ private:
+  // Puts each share where its window starts. An element then sums the `span` places up to its own.
+  void spread_dense(const float* pooled, float divisor) {
+    const int64_t span = width_.span, stride = width_.stride;
+    float* const starts = starts_.data() + span;
+    for_each_vector(width_.count(), [&](int64_t x, auto lanes) {
+      const Vec shares =
+          load(pooled + x, lanes) / (divisor * load(width_.divisors.data() + x, lanes, 1));
+      for (int lane = 0; lane < lanes; ++lane) starts[(x + lane) * stride] = shares[lane];
+    });
+    for (int64_t x = 0; x < width_.size; x += kLanes) {
+      Vec sum = {};
+      for (int64_t tap = 0; tap < span; ++tap)
+        sum += load(starts + width_.padding_before + x - tap);
+      store(line_.data() + x, sum);
+    }
+  }
+
+  void spread_sparse(const float* pooled, float divisor) {
+    std::ranges::fill(line_, 0);
+    for (int64_t x = 0; x < width_.count(); ++x) {
+      const float share = pooled[x] / (divisor * width_.divisors[x]);
+      const auto [begin, end] = width_.windows[x];
+      for (int64_t i = begin; i < end; ++i) line_[i] += share;
+    }
+  }
+
+  const PoolingAxis& width_;
+  std::vector<float> line_, starts_;
+};
+
+void avg_pool_grad(const Call& call) {
+  const Array pooled = contiguous(call.inputs[0]);
+  const Array& output = call.outputs[0];
+  const PoolingWindows windows = averaging_windows(output.shape, pooled.shape, call.attributes);
+  const PoolingAxis& width = windows.width;
+  const int64_t size = windows.input_size(), rows = windows.output_rows();
+  parallel_for(output.shape.product(0, 2), kMemoryGrain / size, [&](int64_t begin, int64_t end) {
+    if (windows.is_global()) {
+      const float divisor = windows.divisor({}) * width.divisors[0];
+      for (int64_t channel = begin; channel < end; ++channel) {
+        std::fill_n(output.data() + channel * size, size, pooled.data()[channel] / divisor);
+      }
+      return;
+    }
+    RowSpreader spreader(width);
+    const float* source = pooled.data() + begin * rows * width.count();
+    windows.for_each_row(begin * rows, end * rows, [&](const PoolingWindows::Row& row) {
+      float* const channel = output.data() + row.channel * size;
+      if (row.z == 0 && row.y == 0) std::fill_n(channel, size, 0.0f);
+      const float* const line = spreader.spread(source, windows.divisor(row));
+      source += width.count();
+      windows.for_each_source(row, [&](int64_t offset) {
+        for_each_vector(width.size, [&, target = channel + offset](int64_t x, auto lanes) {
+          store(target + x, load(target + x, lanes) + load(line + x), lanes);
+        });
+      });
+    });
+  });
+}
+
+// Asked of the output, since the input that lends its shape may be of another dtype.
+bool accepts(const Call& call) { return fits_pooling_kernels(call.outputs[0]); }
+
+const Registration kRegistrations[] = {
+    {"unpool", {unpool, accepts}},
+    {"avg_pool_grad", {avg_pool_grad, accepts}},
+};
+
+}  // namespace
+}  // namespace sampan
