@@ -15,7 +15,6 @@ from sampan.core.dtypes import DType, Kind
 from sampan.core.inference import UNKNOWN, Spec, broadcast_shapes, require_fit, require_kind
 from sampan.core.ops._ufuncs import combine_at
 from sampan.core.ops.creation import zeros_like
-from sampan.core.ops.joining import unstack
 
 __all__ = ["nonzero"]
 
@@ -116,4 +115,5 @@ def _nonzero(xp: Xp, x: Array) -> Array:
 @method
 def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
     """Return the indices of the nonzero elements: a row for each, or a 1-D tensor for each axis."""
-    return tuple(unstack(_nonzero(x), 1)) if as_tuple else _nonzero(x)
+    found = _nonzero(x)
+    return tuple(found[:, axis] for axis in range(found._shape[1])) if as_tuple else found
