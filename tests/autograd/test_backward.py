@@ -6,8 +6,8 @@ import pytest
 
 from sampan.autograd import backward, grad
 from sampan.core import enable_grad, is_grad_enabled, no_grad, ops, set_grad_enabled, to_tensor
-from sampan.core.dispatch import op
-from sampan.core.inference import same_as_first
+from sampan.core.dispatch.op import op
+from sampan.core.dispatch.shape_inference import same_as_first
 
 
 def leaf(*values):

@@ -5,7 +5,7 @@ import pytest
 
 from sampan.autograd import grad
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import hardswish, hardtanh, leaky_relu, relu
+from sampan.core.ops.nn.activation import hardswish, hardtanh, leaky_relu, relu
 
 
 def gradient(function, values):

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from sampan import kernels
-from sampan.cli import _demo, main
+from sampan.cli import main
+from sampan.cli.demo import run as _demo
 
 COMMAND = [sys.executable, "-m", "sampan.cli"]
 

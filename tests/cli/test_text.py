@@ -2,9 +2,9 @@ import codecs
 
 import pytest
 
-from sampan.cli._corpus import RARE, Corpus
-from sampan.cli._reading import TextError, python_manual, read_text
-from sampan.cli._words import join_words, split_words
+from sampan.cli.demo.corpus import RARE, Corpus
+from sampan.cli.demo.reading import TextError, python_manual, read_text
+from sampan.cli.demo.tokenizer import join_words, split_words
 
 TEXT = "Le café est prêt.\n\n小船过江。\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sampan.core import ops
-from sampan.core.ops.chains import elementwise_chain
+from sampan.core.ops.fused.elementwise import elementwise_chain
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from sampling import assert_close, check_kernels
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.core.ops.convolution import convolution, convolution_input_grad, convolution_weight_grad
+from sampan.core.ops.nn.conv import convolution, convolution_input_grad, convolution_weight_grad
 
 
 def run_all_three(rng, x_shape, weight_shape, *geometry):

@@ -4,8 +4,8 @@ import pickle
 import pytest
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.dispatch import Array, composite, op, using_mode
-from sampan.core.inference import Spec, same_as_first
+from sampan.core.dispatch.op import Array, composite, op, using_mode
+from sampan.core.dispatch.shape_inference import Spec, same_as_first
 
 inferred = []
 

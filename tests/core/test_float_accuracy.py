@@ -6,8 +6,8 @@ from scipy import special
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import gelu, hardswish
-from sampan.core.ops.broadcasting import sum_like
+from sampan.core.ops.nn.activation import gelu, hardswish
+from sampan.core.ops.shape import sum_like
 
 LIMITS = np.finfo("float32")
 EDGES = [0, 1, np.inf, np.nan, LIMITS.smallest_subnormal, LIMITS.tiny, LIMITS.max]

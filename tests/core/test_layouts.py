@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sampan.core import ops, to_tensor
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
 
 SIZES = [1, 2, 3, 8, 17, 33, 70, 131]
 

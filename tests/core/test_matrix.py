@@ -4,7 +4,7 @@ from sampling import assert_close
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.core.ops.matrix import linear
+from sampan.core.ops.matmul import linear
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from sampling import assert_close
 
 from sampan.core import to_tensor
-from sampan.core.ops.activations import gelu
-from sampan.core.ops.matrix import linear
+from sampan.core.ops.matmul import linear
+from sampan.core.ops.nn.activation import gelu
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 LIMITS = np.finfo("float32")

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sampan.core import get_rng_state, ops, seed, set_rng_state, to_tensor
-from sampan.core.ops.dropout import dropout
-from sampan.core.ops.sampling import truncated_normal
+from sampan.core.ops.nn.dropout import dropout
+from sampan.core.ops.random import truncated_normal
 from sampan.core.random import next_key
 
 N = 20_000

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from sampan.core import DType
-from sampan.core.dispatch import registered_ops
-from sampan.core.inference import Spec, broadcast_shapes
+from sampan.core.dispatch.op import registered_ops
+from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes
 from sampan.core.symbolic import (
     UndecidedError,
     certainly,

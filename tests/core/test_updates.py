@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sampan.core import ops, to_tensor
-from sampan.core.ops.updates import adam_update, joint_norm, momentum_update, sgd_update
+from sampan.core.ops.fused.optimizer import adam_update, joint_norm, momentum_update, sgd_update
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ collect_ignore_glob = [] if "SAMPAN_TEST_CUDA" in os.environ else ["test_*.py"]
 
 @pytest.fixture(scope="session", autouse=True)
 def has_gpu():
-    from sampan.core.cuda import _library
+    from sampan.core.backends.cuda import library
 
-    if found := _library.device_count() > 0:
+    if found := library.device_count() > 0:
         return found
     import double
 
     double.install()
-    _library._search.cache_clear()
+    library._search.cache_clear()
     return found
 
 

@@ -5,9 +5,9 @@ import re
 import pytest
 from cupy_backends.cuda.libs import nvrtc
 
-from sampan.core.cuda._chains import chain_source
-from sampan.core.cuda._launching import OPTIONS, SOURCES, source_of
-from sampan.core.dispatch import Role, registered_ops
+from sampan.core.backends.cuda.fusion import chain_source
+from sampan.core.backends.cuda.nvrtc import OPTIONS, SOURCES, source_of
+from sampan.core.dispatch.op import Role, registered_ops
 from sampan.kernels import _native
 
 LINKS = [
@@ -42,7 +42,7 @@ def test_every_link_matches_its_op():
     from sampling import assert_close
 
     from sampan.core import ops
-    from sampan.core.ops.chains import elementwise_chain
+    from sampan.core.ops.fused.elementwise import elementwise_chain
 
     inputs = [ops.linspace(-4.1, 4.1, 21).reshape([3, 7]), ops.rand([7]), ops.rand([7, 3]).T]
     results = elementwise_chain([x.to("gpu") for x in inputs], *EVERY_LINK)

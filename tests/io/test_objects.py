@@ -16,7 +16,8 @@ import pytest
 
 from sampan import io
 from sampan.core import DType, ops, to_tensor
-from sampan.io import _objects, _unpickling
+from sampan.io import checkpoint as _objects
+from sampan.io.safe_pickle import unpickler as _unpickling
 
 WEIGHT = np.arange(600, dtype="float32").reshape(20, 30)
 DTYPES = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from sampan.core import to_tensor
 from sampan.jit import to_static
-from sampan.jit._nests import flatten
+from sampan.jit.pytree import flatten
 
 
 def tensor(data, takes_gradient=True):

@@ -10,7 +10,7 @@ from sampan import core, nn
 from sampan.core import Tensor
 from sampan.core.unique_name import UniqueNameGenerator
 from sampan.jit import to_static
-from sampan.jit._session import Session
+from sampan.jit.session import Session
 from sampan.kernels import _native
 
 # Where modes are set and patches are applied.

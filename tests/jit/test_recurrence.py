@@ -5,7 +5,7 @@ import pytest
 
 from sampan import autograd, jit, nn
 from sampan.core import ops, seed, to_tensor
-from sampan.core.nests import leaves_of
+from sampan.core.loops import leaves_of
 from sampan.static import InputSpec
 
 

@@ -5,9 +5,9 @@ import collections
 import numpy as np
 import pytest
 
-from sampan import io, jit, nn, static
+from sampan import inference, io, jit, nn, static
 from sampan.core import no_grad, ops, to_tensor
-from sampan.static import InputSpec, inference
+from sampan.static import InputSpec
 
 
 class Net(nn.Layer):
@@ -230,7 +230,7 @@ def test_gradients_stop_where_they_did(saved):
 
 def test_a_switch_of_many_branches(saved):
     def switch(_, x):
-        return static.control.switch_case(x, [lambda k=k: x * k for k in range(70)])
+        return static.switch_case(x, [lambda k=k: x * k for k in range(70)])
 
     loaded = no_grad()(jit.load(saved(Net(switch), InputSpec([1], "int64"))).forward)
     for at in (-1, 0, 34, 35, 68, 69, 70):
@@ -243,7 +243,7 @@ def test_branches_that_nest_deeper_than_a_file_may(saved):
             return x
         # Each test may run only if those before it failed, and later ones use what it computed.
         rest = x - x[at]
-        return static.control.cond(x[at] > 0, lambda: rest * at, lambda: chain(x, at + 1) + rest)
+        return static.cond(x[at] > 0, lambda: rest * at, lambda: chain(x, at + 1) + rest)
 
     net = Net(lambda _, x: chain(x, 0))
     predictor = predictor_of(saved(net, InputSpec([None], stop_gradient=True)))

@@ -8,7 +8,7 @@ from comparing import assert_as_eager, assert_close, normal, tensor
 from sampan import autograd, core, kernels, nn, static
 from sampan.core import ops
 from sampan.jit import StaticFunction, enable_to_static, to_static
-from sampan.jit._function import concrete_program_of
+from sampan.jit.api import concrete_program_of
 from sampan.static import InputSpec
 
 

@@ -8,7 +8,7 @@ from comparing import assert_close, normal, tensor
 from sampan import nn
 from sampan.core import ops
 from sampan.jit import to_static
-from sampan.jit._cache import MOST_ATTEMPTS
+from sampan.jit.cache import MOST_ATTEMPTS
 from sampan.static import InputSpec
 
 both_modes = pytest.mark.parametrize("full_graph", [False, True])

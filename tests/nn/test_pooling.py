@@ -6,7 +6,7 @@ import pytest
 from sampan import nn
 from sampan.autograd import grad
 from sampan.core import ops, to_tensor
-from sampan.core.ops.pooling import unpool
+from sampan.core.ops.nn.pool import unpool
 from sampan.nn import functional as F
 
 SETTINGS = {

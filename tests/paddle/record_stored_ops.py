@@ -14,7 +14,7 @@ from sampling import load_table
 
 import paddle
 from paddle import static
-from sampan.core.dispatch import Role, using_mode
+from sampan.core.dispatch.op import Role, using_mode
 
 VARIANTS = 3
 LARGEST = 600

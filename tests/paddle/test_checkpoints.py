@@ -8,7 +8,7 @@ import pytest
 import paddle
 from paddle import inference, nn
 from paddle.static import InputSpec
-from sampan.static.files import saved_model
+from sampan.inference import saved_model
 
 X = paddle.ones([1, 1])
 

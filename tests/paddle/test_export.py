@@ -8,9 +8,9 @@ from sampling import assert_close, each_row, load_table
 
 from sampan import static
 from sampan.core import to_tensor
-from sampan.static._feeding import without_offsets
-from sampan.static.files import models, saved_model
-from sampan.static.runner import Runner
+from sampan.inference import model_io, saved_model
+from sampan.static.feed import without_offsets
+from sampan.static.runtime.runner import Runner
 
 TABLE = load_table("op_samples") | {
     f"nn-{name}": row for name, row in load_table("functional_samples").items()
@@ -52,7 +52,7 @@ def test_round_trip(sample, as_pir):
             warnings.filterwarnings("ignore", "Paddle has no ops")
             feeds = [static.data(f"x{at}", x.shape, x.dtype) for at, x in enumerate(arrays)]
             results = [static.Variable.clone(x) for x in sample.call(sample.function, feeds)]
-            serialized = models.serialize(program, feeds, results, as_pir)
+            serialized = model_io.serialize(program, feeds, results, as_pir)
     except ValueError as error:
         if sample.name not in PARTLY_SAVED or "cannot be saved" not in str(error):
             raise

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 import paddle
 from paddle import _C_ops, _legacy_C_ops, nn, static
 from paddle.base.layer_helper import LayerHelper
-from sampan.static._building import recording_into
-from sampan.static.translation import calling
+from sampan.inference.convert import eager
+from sampan.static.static_mode import recording_into
 
 X = np.arange(6, dtype="float32").reshape(2, 3)
 
@@ -44,7 +44,7 @@ def test_a_call(call, expected):
 
 def test_each_order_names_only_what_its_op_has():
     for name, orders in _C_ops._ORDERS.items():
-        known = {each.name for each in calling.BY_NAME[name].parameters} | calling.HINTS
+        known = {each.name for each in eager.BY_NAME[name].parameters} | eager.HINTS
         assert set(orders.split()) - {"|", "place", "output", "seed"} <= known, name
 
 

@@ -1,6 +1,7 @@
 """Programs keep working: no name or parameter in ``public_api.txt`` goes away or moves.
 
-After adding to the API, run this file to record it.
+It lists Paddle's API as the last release had it. Run this file to record a new release. The
+``sampan`` names that the docs show are kept by running the docs' examples.
 """
 
 import importlib
@@ -9,19 +10,16 @@ import pkgutil
 from pathlib import Path
 
 import paddle
-from sampan.core.dispatch import Op
+from sampan.core.dispatch.op import Op
 
 RECORD = Path(__file__).with_name("public_api.txt")
-PACKAGES = sorted(path.name for path in Path(__file__).parents[2].glob("packages/*"))
 
 
 def modules():
-    for package in PACKAGES:
-        root = importlib.import_module(package if package == "paddle" else f"sampan.{package}")
-        yield root
-        for found in pkgutil.walk_packages(root.__path__, f"{root.__name__}."):
-            if "._" not in found.name and "libsampan" not in found.name:
-                yield importlib.import_module(found.name)
+    yield paddle
+    for found in pkgutil.walk_packages(paddle.__path__, "paddle."):
+        if "._" not in found.name:
+            yield importlib.import_module(found.name)
 
 
 def is_ours(value):

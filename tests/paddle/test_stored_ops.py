@@ -11,9 +11,9 @@ import pytest
 
 import paddle
 from sampan import io
-from sampan.core.dispatch import Op
+from sampan.core.dispatch.op import Op
 from sampan.extension import op
-from sampan.static.translation.meanings.stored_ops import STORED_OPS
+from sampan.inference.convert.stored.ops import STORED_OPS
 
 SAVED = Path(__file__).with_name("saved")
 MODELS = sorted(path for path in SAVED.glob("*-stored/*.pdmodel") if path.stem != "custom")

@@ -3,13 +3,13 @@
 import numpy as np
 
 from sampan.core import no_grad, to_tensor
-from sampan.core.dispatch import using_mode
-from sampan.core.inference import UNKNOWN, Spec
-from sampan.static._variable import Variable
-from sampan.static.differentiation import differentiate
-from sampan.static.graph import Graph, Value
-from sampan.static.recorder import Recorder, current_recorder
-from sampan.static.runner import Runner
+from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.static.autodiff import differentiate
+from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.graph import Graph, Value
+from sampan.static.ir.variable import Variable
+from sampan.static.runtime.runner import Runner
 
 RNG = np.random.default_rng(0)
 

@@ -7,7 +7,7 @@ from sampling import assert_close
 
 from sampan import static
 from sampan.core import Scope, seed, to_tensor
-from sampan.core.inference import shapes_match
+from sampan.core.dispatch.shape_inference import shapes_match
 
 # A plan may be built only when a run repeats.
 RUNS = 3

@@ -16,14 +16,14 @@ from sampling import assert_close
 
 from sampan import autograd
 from sampan.core import DType, no_grad, ops, seed, to_tensor
-from sampan.core.dispatch import using_mode
-from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.symbolic import evaluate, is_known, symbols_in
 from sampan.static import Variable
-from sampan.static.differentiation import differentiate
-from sampan.static.graph import Value, map_late
-from sampan.static.ranks import squeeze_output
-from sampan.static.recorder import Recorder
+from sampan.static.autodiff import differentiate
+from sampan.static.ir.builder import Recorder
+from sampan.static.ir.graph import Value, map_late
+from sampan.static.ir.squeeze import squeeze_output
 
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError)
 ORDINARY = (*REFUSALS, RuntimeError, ArithmeticError, MemoryError)

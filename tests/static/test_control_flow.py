@@ -8,13 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sampan import static
 from sampan.core import no_grad, ops, state, to_tensor, unique_name
-from sampan.core.dispatch import using_mode
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.dropout import dropout
+from sampan.core.dispatch.op import using_mode
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.dropout import dropout
 from sampan.core.random import next_key
 from sampan.static import case, cond, switch_case, while_loop
-from sampan.static.control.loops import looping
-from sampan.static.recorder import current_recorder
+from sampan.static.control_flow.while_loop import looping
+from sampan.static.ir.builder import current_recorder
 
 pytestmark = pytest.mark.usefixtures("program")
 

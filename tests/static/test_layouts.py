@@ -3,11 +3,11 @@ import pytest
 from planning import computed, floats, planned
 
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import relu
-from sampan.core.ops.convolution import convolution
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.pooling import avg_pool, max_pool
-from sampan.static.recorder import current_recorder
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.activation import relu
+from sampan.core.ops.nn.conv import convolution
+from sampan.core.ops.nn.pool import avg_pool, max_pool
+from sampan.static.ir.builder import current_recorder
 
 IMAGES = floats(2, 16, 10, 7)
 

@@ -3,9 +3,9 @@ import pytest
 from planning import floats, gradients, planned
 
 from sampan.core import ops
-from sampan.core.ops.activations import gelu, relu, silu
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.matrix import linear
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.matmul import linear
+from sampan.core.ops.nn.activation import gelu, relu, silu
 
 X, W, B = floats(5, 12), floats(12, 12), floats(12)
 

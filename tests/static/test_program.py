@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from sampan import static
 from sampan.core import Scope, no_grad, ops, state, to_tensor
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
 
 pytestmark = pytest.mark.usefixtures("program")
 

@@ -5,12 +5,12 @@ import pytest
 from planning import as_recorded, gradients, trace
 
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import gelu, relu
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.normalization import batch_norm, layer_norm
-from sampan.core.ops.softmax import log_softmax, softmax
-from sampan.static.recorder import current_recorder
-from sampan.static.runner import Runner
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.activation import gelu, relu
+from sampan.core.ops.nn.norm import batch_norm, layer_norm
+from sampan.core.ops.nn.softmax import log_softmax, softmax
+from sampan.static.ir.builder import current_recorder
+from sampan.static.runtime.runner import Runner
 
 
 def fixed(side):

@@ -12,11 +12,11 @@ from planning import check, floats, planned, trace
 from sampan import kernels
 from sampan.core import ops, seed, to_tensor
 from sampan.core.flags import set_flags
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.embedding import embedding
-from sampan.core.ops.softmax import softmax
-from sampan.static.recorder import current_recorder
-from sampan.static.runner import Runner
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.embedding import embedding
+from sampan.core.ops.nn.softmax import softmax
+from sampan.static.ir.builder import current_recorder
+from sampan.static.runtime.runner import Runner
 
 X = floats(4, 3)
 

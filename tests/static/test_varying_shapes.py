@@ -11,13 +11,14 @@ from sampling import each_row, load_table
 from sampan import kernels
 from sampan.core import ops, to_tensor
 from sampan.core import seed as reseed
-from sampan.core.ops.activations import gelu, relu
-from sampan.core.ops.convolution import convolution
-from sampan.core.ops.pooling import max_pool
-from sampan.core.ops.softmax import softmax
-from sampan.static.plan import lowering, validation
-from sampan.static.recorder import current_recorder
-from sampan.static.runner import Runner
+from sampan.core.ops.nn.activation import gelu, relu
+from sampan.core.ops.nn.conv import convolution
+from sampan.core.ops.nn.pool import max_pool
+from sampan.core.ops.nn.softmax import softmax
+from sampan.static.ir.builder import current_recorder
+from sampan.static.passes import shape_guards as validation
+from sampan.static.runtime import plan as lowering
+from sampan.static.runtime.runner import Runner
 
 
 def fixed(*shape):

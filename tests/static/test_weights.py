@@ -4,13 +4,13 @@ from planning import check, computed, floats, gradients, planned, trace
 
 from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.core.ops.activations import relu
-from sampan.core.ops.convolution import convolution
-from sampan.core.ops.copying import overwrite, sealed
-from sampan.core.ops.matrix import linear
-from sampan.core.ops.normalization import frozen_batch_norm
-from sampan.static.recorder import current_recorder
-from sampan.static.runner import Runner
+from sampan.core.ops.copy import overwrite, sealed
+from sampan.core.ops.matmul import linear
+from sampan.core.ops.nn.activation import relu
+from sampan.core.ops.nn.conv import convolution
+from sampan.core.ops.nn.norm import frozen_batch_norm
+from sampan.static.ir.builder import current_recorder
+from sampan.static.runtime.runner import Runner
 
 IMAGES, FILTERS = floats(2, 16, 9, 9), floats(24, 16, 3, 3) / 12
 MEAN, SCALE, SHIFT, VARIANCE = floats(24), floats(24), floats(24), floats(24) ** 2 + 0.5

@@ -9,7 +9,7 @@
 namespace sampan {
 
 struct Parameter {
-  // The values are those of sampan.core.dispatch.op.op.Role.
+  // The values are those of sampan.core.dispatch.op.op.op.Role.
   enum Role { kAttribute, kTensor, kOptional, kList };
 
   std::string name;

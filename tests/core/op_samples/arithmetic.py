@@ -4,7 +4,7 @@ import numpy as np
 from sampling import ALL, INEXACT, INTEGERS, NUMERIC, REAL, Given, Sample, Values, positive
 
 from sampan.core import ops
-from sampan.core.ops.arithmetic import accumulate
+from sampan.core.ops.binary import accumulate
 
 
 def accumulated(total, addend):

@@ -5,7 +5,7 @@ from sampling import INEXACT, Sample, Values, indices, mask
 from scipy import linalg, spatial
 
 from sampan.core import ops
-from sampan.core.ops.assembling import diagonal_planes
+from sampan.core.ops.manipulation import diagonal_planes
 
 WIDE, X, CUBE = ("float32", "float64"), Values(3, 7), Values(3, 4, 5)
 

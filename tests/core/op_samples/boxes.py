@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.core.ops import boxes
+from sampan.nn.functional.detection import boxes
 
 WIDE = {"dtypes": ("float32", "float64")}
 FIXED = {**WIDE, "differentiable": False}

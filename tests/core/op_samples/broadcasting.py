@@ -2,7 +2,7 @@ import numpy as np
 from sampling import ALL, INEXACT, Sample, Values
 
 from sampan.core import ops
-from sampan.core.ops.broadcasting import sum_like
+from sampan.core.ops.shape import sum_like
 
 X = Values(3, 1)
 

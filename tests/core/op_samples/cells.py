@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values
 from scipy.special import expit
 
-from sampan.core.ops.cells import GATES, recur
+from sampan.nn.functional.rnn import GATES, recur
 
 
 def one_step(kind, x, h, c, w_ih, w_hh, b_ih, b_hh, w_ho=None):

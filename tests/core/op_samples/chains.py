@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Sample, Values
 
-from sampan.core.ops.chains import elementwise_chain
+from sampan.core.ops.fused.elementwise import elementwise_chain
 
 
 def gated(x, scale, shift):

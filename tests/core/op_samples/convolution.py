@@ -3,8 +3,8 @@ from convolution_reference import correlated, spread
 from sampling import FLOATS, Sample, Values
 
 from sampan.core.ops import zeros
-from sampan.core.ops.channels_last import convolution_last
-from sampan.core.ops.convolution import convolution, convolution_transpose
+from sampan.core.ops.fused.nhwc import convolution_last
+from sampan.core.ops.nn.conv import convolution, convolution_transpose
 
 
 def rows(x, weight, stride=1, padding=0, dilation=1, groups=1, **options):

@@ -2,8 +2,8 @@ import numpy as np
 from sampling import ALL, COMPLEX, REAL, Given, Sample, Values, positive
 
 from sampan.core import ops
-from sampan.core.ops.checks import checked
-from sampan.core.ops.copying import overwrite, sealed
+from sampan.core.ops.assertions import checked
+from sampan.core.ops.copy import overwrite, sealed
 
 X = Values(5, 7)
 

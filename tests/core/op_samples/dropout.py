@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.core.ops.dropout import dropout, idle_dropout, ones_along
+from sampan.core.ops.nn.dropout import dropout, idle_dropout, ones_along
 
 
 def mixed(value, bits, steps):

@@ -1,8 +1,8 @@
 import numpy as np
 from sampling import INEXACT, INTEGERS, Sample, Values, indices
 
-from sampan.core.ops.embedding import _occurrences, embedding, limit_row_norms, one_hot
-from sampan.core.ops.row_gradients import overwrite_rows, sparse_embedding
+from sampan.core.ops.nn.embedding import embedding, limit_row_norms, occurrences_op, one_hot
+from sampan.core.ops.selected_rows import overwrite_rows, sparse_embedding
 
 
 def looked_up(ids, weight, padding_idx):
@@ -58,7 +58,7 @@ SAMPLES = [
     Sample(embedding, [indices(below=3), Values(3, 5), None], looked_up),
     Sample(embedding, [indices(0, 2, below=3), Values(3, 5), None], looked_up),
     Sample(embedding, [indices(600, below=300), Values(300, 67), 5], looked_up),
-    Sample(_occurrences, [indices(4, 5, below=7)], counted, dtypes=("int64",)),
+    Sample(occurrences_op, [indices(4, 5, below=7)], counted, dtypes=("int64",)),
     Sample(
         limited, [Values(9, 4), indices(7, below=9), 2.5, 3], expected_limited, differentiable=False
     ),

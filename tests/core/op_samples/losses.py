@@ -2,11 +2,11 @@ import numpy as np
 from sampling import Given, Sample, Values, indices
 from scipy import special
 
-from sampan.core.ops import losses
+from sampan.core.ops.nn import loss
 
 
 def cross_entropy(logits, label, ignore_index, mean):
-    return losses.cross_entropy(logits, label, ignore_index, mean)[0]
+    return loss.cross_entropy(logits, label, ignore_index, mean)[0]
 
 
 def picked(x, label, ignore_index):
@@ -52,15 +52,15 @@ SAMPLES = [
         ]
     ),
     Sample(cross_entropy, [Values(0, 3), indices(0, below=3), -1, False], expected_cross_entropy),
-    *(Sample(losses.pick_class, list(case), picked) for case in CASES),
-    Sample(losses.place_class, [Values(7), indices(7, below=3), Values(7, 3), 1], placed),
+    *(Sample(loss.pick_class, list(case), picked) for case in CASES),
+    Sample(loss.place_class, [Values(7), indices(7, below=3), Values(7, 3), 1], placed),
     Sample(
-        losses.binary_cross_entropy,
+        loss.binary_cross_entropy,
         [Values(3, 5, low=0.1, high=0.9), Values(3, 5, low=0, high=1, differentiable=False)],
         expected_binary,
     ),
     Sample(
-        losses.binary_cross_entropy,
+        loss.binary_cross_entropy,
         [Given([0, 1, 0, 1]), Given([0, 1, 1, 0])],
         lambda *_: np.array([0.0, 0, 100, 100]),
         differentiable=False,

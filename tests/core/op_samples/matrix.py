@@ -3,7 +3,7 @@ from sampling import FLOATS, NUMERIC, Given, Sample, Values
 from scipy.special import ndtr
 
 from sampan.core import ops
-from sampan.core.ops.matrix import linear
+from sampan.core.ops.matmul import linear
 
 
 def product(x, y, transpose_x=False, transpose_y=False):

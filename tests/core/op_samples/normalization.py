@@ -1,24 +1,24 @@
 import numpy as np
 from sampling import Given, Sample, Values, positive
 
-from sampan.core.ops import normalization
-from sampan.core.ops.normalization import frozen_batch_norm, idle_batch_norm
+from sampan.core.ops.nn import norm
+from sampan.core.ops.nn.norm import frozen_batch_norm, idle_batch_norm
 
 EPSILON = 1e-3
 
 
 def layer_norm(*arguments):
-    return normalization.layer_norm(*arguments)[0]
+    return norm.layer_norm(*arguments)[0]
 
 
 def batch_norm(*arguments):
-    return normalization.batch_norm(*arguments)[0]
+    return norm.batch_norm(*arguments)[0]
 
 
 def updated(mean, variance, x):
     mean, variance = mean.detach().clone(), variance.detach().clone()
-    moments = normalization.batch_norm(x, None, None, 1, EPSILON)[1]
-    normalization.update_running_statistics(mean, variance, moments, x, 0.75)
+    moments = norm.batch_norm(x, None, None, 1, EPSILON)[1]
+    norm.update_running_statistics(mean, variance, moments, x, 0.75)
     return mean, variance
 
 

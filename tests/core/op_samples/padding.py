@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import ALL, Sample, Values
 
-from sampan.core.ops.padding import pad_axes
+from sampan.core.ops.pad import pad_axes
 
 MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 

@@ -2,8 +2,8 @@ import numpy as np
 import pooling_reference as reference
 from sampling import Given, Sample, Values
 
-from sampan.core.ops.channels_last import avg_pool_last, max_pool_last
-from sampan.core.ops.pooling import argmax_pool, avg_pool, max_pool, unpool
+from sampan.core.ops.fused.nhwc import avg_pool_last, max_pool_last
+from sampan.core.ops.nn.pool import argmax_pool, avg_pool, max_pool, unpool
 
 # Shape, then size, stride, padding and ceil_mode. The stride chooses the kernel's path.
 SLIDING = [

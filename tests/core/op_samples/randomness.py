@@ -5,7 +5,7 @@ from sampling import Given, Sample, chances
 from scipy import stats
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.sampling import truncated_normal
+from sampan.core.ops.random import truncated_normal
 
 N = 20_000
 

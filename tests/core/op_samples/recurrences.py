@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Sample, Values
 
 from op_samples.sequences import OFFSETS, cut, integers
-from sampan.core.ops.recurrences import sequence_gru, sequence_lstm
+from sampan.nn.functional.sequence_rnn import sequence_gru, sequence_lstm
 
 WIDE = ("float32", "float64")
 FUNCTIONS = {

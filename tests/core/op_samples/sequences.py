@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 from sampling import Given, Sample, Values, indices
 
-from sampan.core.ops import sequences as ops
+from sampan.nn.functional import sequence as ops
 
 BOUNDS = [0, 3, 3, 4, 9]
 OFFSETS = Given(BOUNDS, "int64")

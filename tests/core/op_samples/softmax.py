@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values
 from scipy import special
 
-from sampan.core.ops.softmax import log_softmax, softmax
+from sampan.core.ops.nn.softmax import log_softmax, softmax
 
 CASES = [((5, 37), 1), ((3, 19, 11), 1), ((300, 3), 0), ((4, 1), 1), ((2, 1031), 1)]
 EXTREMES = [[2, -np.inf, 2], [0, -500, -90], [1e30, 1e30, -1e30], [np.nan, 0, 1], [-np.inf] * 3]

@@ -4,7 +4,7 @@ import numpy as np
 from sampling import Sample, Values, indices
 
 from op_samples.sequences import INTEGERS, OFFSETS, cut, integers
-from sampan.core.ops.tagging import chunk_eval, crf_decode, crf_loss, edit_distance, gather_tree
+from sampan.nn.functional.crf import chunk_eval, crf_decode, crf_loss, edit_distance, gather_tree
 
 WIDE = ("float32", "float64")
 

@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values, positive
 
-from sampan.core.ops import updates
+from sampan.core.ops.fused import optimizer
 
 DTYPES = ("float32", "float64")
 SHAPES = [[(3, 37), (), (5,)], [(131, 257), (8, 2)], [(2, 0), (7,)]]
@@ -51,11 +51,11 @@ def update_rows(shapes, variant):
     powers = [[Values(1, low=0.1, high=0.9) for _ in shapes] for _ in range(2)]
     moments = [each(shapes), each(shapes, positive), *powers, each(shapes, positive) * variant]
     rows = [
-        (updates.overwrite_all, [0], lambda _, values: values, []),
-        (updates.sgd_update, [0], sgd, [Given([0.125]), l2]),
-        (updates.momentum_update, [0, 2], momentum, [each(shapes), rate, l2, 0.75, variant]),
+        (optimizer.overwrite_all, [0], lambda _, values: values, []),
+        (optimizer.sgd_update, [0], sgd, [Given([0.125]), l2]),
+        (optimizer.momentum_update, [0, 2], momentum, [each(shapes), rate, l2, 0.75, variant]),
         (
-            updates.adam_update,
+            optimizer.adam_update,
             [0, 2, 3, 4, 5, 6],
             adam,
             [*moments, rate, l2, 2 * l2, 0.75, Given(0.875), 0.01, variant, variant],
@@ -81,7 +81,7 @@ SAMPLES = [
     ),
     *(
         Sample(
-            updates.joint_norm,
+            optimizer.joint_norm,
             [tensors],
             joint_norm,
             returns=lambda dtype: "float64" if dtype == "float64" else "float32",
@@ -90,6 +90,10 @@ SAMPLES = [
         for tensors in [*map(each, SHAPES), [Values(301, 257)]]
     ),
     Sample(
-        updates.joint_norm, [[Given([3e30, 4e30])]], joint_norm, dtypes=DTYPES, differentiable=False
+        optimizer.joint_norm,
+        [[Given([3e30, 4e30])]],
+        joint_norm,
+        dtypes=DTYPES,
+        differentiable=False,
     ),
 ]

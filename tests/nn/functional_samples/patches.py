@@ -3,8 +3,8 @@ from sampling import Given, Sample, Values, chances, positive
 from scipy import ndimage, special, stats
 
 from sampan.core import ops
-from sampan.core.functional import regions
 from sampan.nn import functional as F
+from sampan.nn.functional.detection import roi
 
 IMAGE, ONES = Values(2, 4, 4, 6), Given(np.ones((4000, 1)), differentiable=False)
 BOXES = [Given([[0.5, 0.5, 2.5, 2.5]], differentiable=False), Given([1], "int32")]
@@ -81,12 +81,12 @@ SAMPLES = [
         sized=(1,),
     ),
     Sample(
-        regions.roi_align,
+        roi.roi_align,
         [Values(1, 2, 4, 4), *BOXES, 1, 1.0, 2],
         lambda x, *_: windows(x)[:, :, :2, :2].mean((2, 3, 4, 5))[..., None, None],
     ),
     Sample(
-        regions.roi_pool,
+        roi.roi_pool,
         [Values(1, 2, 4, 4), *BOXES, 1],
         lambda x, *_: x[..., 1:, 1:].max((2, 3), keepdims=True),
     ),

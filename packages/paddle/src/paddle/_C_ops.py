@@ -16,7 +16,7 @@ from sampan.core.ops.inplace import become
 from sampan.core.places import Place
 
 if TYPE_CHECKING:
-    from sampan.static.translation.signatures import Signature
+    from sampan.inference.convert.schema import Signature
 
 __all__: list[str] = []
 
@@ -102,25 +102,25 @@ def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
 
 def _update(signature: Signature, given: dict[str, Any], results: dict[str, Any]) -> Any:
     """Write an optimizer's results over its inputs, and return those."""
-    from sampan.static.translation import calling
+    from sampan.inference.convert import eager
 
     inputs = {f"{each.old_name}Out": given.get(each.name) for each in signature.parameters}
     slots = [s for s in signature.outputs if s != "Moment2MaxOut" or "moment2_max" in given]
-    calling.store_all(results, inputs)
+    eager.store_all(results, inputs)
     return (*(inputs.get(slot) for slot in slots), None)
 
 
 def _call(signature: Signature, is_in_place: bool, given: dict[str, Any]) -> Any:
-    from sampan.static.translation import calling
+    from sampan.inference.convert import eager
 
     first, place = next(iter(given.values()), None), given.pop("place", None)
     given.pop("output", None)
-    with calling.operator(signature.name):
-        results = calling.call(signature, given)
+    with eager.operator(signature.name):
+        results = eager.call(signature, given)
         if "ParamOut" in results:
             return _update(signature, given, results)
         hidden = ("-", "?") if signature.name in _HIDING else ("-", "Reserve?")
-        slots = [calling.slot_name(s) for s in signature.outputs if not s.endswith(hidden)]
+        slots = [eager.slot_name(s) for s in signature.outputs if not s.endswith(hidden)]
         made = [results.get(slot) for slot in slots]
         if is_in_place and isinstance(first, Tensor):
             made[0] = become(f"{signature.name}_", first, made[0])
@@ -130,15 +130,15 @@ def _call(signature: Signature, is_in_place: bool, given: dict[str, Any]) -> Any
 def _find(name: str) -> Callable[..., Any] | None:
     if name.startswith("_"):
         return None
-    from sampan.static.translation import calling
+    from sampan.inference.convert import eager
 
     old, name = _legacy_C_ops._find(name), name.removeprefix("final_state_")
     stem = name.removesuffix("_")
-    signature = calling.BY_NAME.get(stem) or calling.BY_NAME.get(name)
+    signature = eager.BY_NAME.get(stem) or eager.BY_NAME.get(name)
     if signature is None or stem in _OLD_ONLY:
         return _COMPOSED.get(name, old)
-    others = calling.BY_OLD_NAME[stem].parameters if old else []
-    attributes = {each.old_name for each in others if each.desc_type} | calling.HINTS
+    others = eager.BY_OLD_NAME[stem].parameters if old else []
+    attributes = {each.old_name for each in others if each.desc_type} | eager.HINTS
 
     def op(*arguments: Any, **keywords: Any) -> Any:
         if old and any(isinstance(x, str) and x in attributes for x in arguments):

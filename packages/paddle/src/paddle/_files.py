@@ -10,10 +10,10 @@ from typing import Any
 from paddle._modes import in_dynamic_mode
 from sampan import io
 from sampan.core import DenseTensor, Tensor
-from sampan.core.nests import leaves_of, map_nests
-from sampan.io._nests import mapped
-from sampan.io._objects import File, array_of
-from sampan.io._programs import is_program
+from sampan.core.loops import leaves_of, map_nests
+from sampan.io.checkpoint import File, array_of
+from sampan.io.programs import is_program
+from sampan.io.safe_pickle.containers import mapped
 
 __all__ = ["load", "save"]
 
@@ -43,11 +43,11 @@ def save(
     A class that would load as a stand-in gives a warning, unless it is in ``allowed_classes``.
     """
     if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
-        from sampan.static.files import models, programs
+        from sampan.inference import model_io, program_io
 
         is_desc = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith(".pdmodel")
-        as_pir = False if is_desc and models.chosen_format() is None else models.uses_pir()
-        data = programs.serialize_whole(obj, as_pir).program
+        as_pir = False if is_desc and model_io.chosen_format() is None else model_io.uses_pir()
+        data = program_io.serialize_whole(obj, as_pir).program
         if not isinstance(path, (str, os.PathLike)):
             path.write(data)
             return
@@ -64,7 +64,8 @@ def _model_state(
     path: Any, model_filename: str | None, params_filename: str | None
 ) -> dict[str, Any]:
     """Return the weights of a saved model, under their keys in the layer if those were saved."""
-    from sampan.static.files import saved_model, state
+    from sampan.inference import saved_model
+    from sampan.static import checkpoint
 
     try:
         files = saved_model.locate(path, model_filename, params_filename)
@@ -73,7 +74,9 @@ def _model_state(
             raise MissingFileError(
                 error.errno, os.strerror(error.errno or 0), os.fspath(path)
             ) from None
-        return {name: io.Record(x).tensor() for name, x in state.load_program_state(path).items()}
+        return {
+            name: io.Record(x).tensor() for name, x in checkpoint.load_program_state(path).items()
+        }
     weights = saved_model.read_weights(saved_model.read_program(files.program), files.weights)
     info = io.load(f"{files.weights}.info") if io.is_saved(f"{files.weights}.info") else {}
     return {info.get(name, {}).get("structured_name", name): x for name, x in weights.items()}
@@ -103,9 +106,9 @@ def load(
         loaded = _model_state(path, model_filename, params_filename)
         loaded = {key: array_of(x) if return_numpy else x for key, x in loaded.items()}
     elif (data := _program_in(path)) is not None:
-        from sampan.static.files import programs
+        from sampan.inference import program_io
 
-        return programs.parse_whole(data, path if is_path else "The file")
+        return program_io.parse_whole(data, path if is_path else "The file")
     else:
         options = {"return_numpy": return_numpy, "keep_name_table": keep_name_table}
         loaded = io.load(path, allowed_classes=allowed_classes, **options)

@@ -10,7 +10,7 @@ from paddle._refusals import absence
 from sampan.core import Tensor
 
 if TYPE_CHECKING:
-    from sampan.static.translation.signatures import Signature
+    from sampan.inference.convert.schema import Signature
 
 __all__: list[str] = []
 
@@ -68,21 +68,21 @@ def _by_slot(name: str, signature: Signature, given: Sequence[Any]) -> dict[str,
 
 def _call(name: str, is_in_place: bool, arguments: Sequence[Any], release: int) -> Any:
     from sampan.core.ops.inplace import become
-    from sampan.static.translation import calling
+    from sampan.inference.convert import eager
 
-    signature = calling.BY_OLD_NAME[name]
+    signature = eager.BY_OLD_NAME[name]
     start = next((at for at, x in enumerate(arguments) if isinstance(x, str)), len(arguments))
     names, values = arguments[start::2], arguments[start + 1 :: 2]
     if len(names) != len(values) or not all(isinstance(each, str) for each in names):
         raise TypeError(f"{name}: the inputs must be followed by pairs of a name and a value.")
     inputs, attrs = _by_slot(name, signature, arguments[:start]), zip(names, values, strict=True)
-    own = list(map(calling.slot_name, signature.outputs))
+    own = list(map(eager.slot_name, signature.outputs))
     returned = _RETURNED.get(name, "").split() or own
     read = {each.old_name for each in signature.parameters}
     outputs = {slot: inputs.pop(slot) for slot in {*own, *returned} & inputs.keys() - read}
-    with calling.operator(name):
-        results = calling.call_by_slots(signature, inputs, dict(attrs), release)
-        calling.store_all(results, outputs)
+    with eager.operator(name):
+        results = eager.call_by_slots(signature, inputs, dict(attrs), release)
+        eager.store_all(results, outputs)
         if is_in_place:
             results[own[0]] = become(f"{name}_", arguments[0], results[own[0]])
     results |= {slot: x for slot, x in outputs.items() if isinstance(x, Tensor)}
@@ -93,14 +93,14 @@ def _find(name: str, release: int | None = None) -> Callable[..., Any] | None:
     """Return the function for an op, or None. A final underscore makes it edit its first input."""
     if name.startswith("_"):
         return None
-    from sampan.static.translation import calling
+    from sampan.inference.convert import eager
 
     stem = name.removesuffix("_")
-    if stem not in calling.BY_OLD_NAME:
+    if stem not in eager.BY_OLD_NAME:
         return None
 
     def op(*arguments: Any) -> Any:
-        return _call(stem, stem != name, arguments, release or calling.LATEST)
+        return _call(stem, stem != name, arguments, release or eager.LATEST)
 
     op.__name__ = op.__qualname__ = name
     return op

@@ -12,9 +12,9 @@ from typing import Any
 
 from paddle import _keywords, _synonyms
 from sampan.core import DType, Tensor, ops
-from sampan.core._tensor import method
 from sampan.core.arguments import IntsLike, as_shape
 from sampan.core.ops.inplace import become
+from sampan.core.tensor import method
 
 _NOT_METHODS = (
     "as_tensor",

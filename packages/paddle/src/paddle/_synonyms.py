@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core._tensor import method
 from sampan.core.arguments import IntsLike, as_axis
+from sampan.core.dispatch.shape_inference import broadcast_shapes as _broadcast_shapes
 from sampan.core.dlpack import from_dlpack
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.inference import broadcast_shapes as _broadcast_shapes
 from sampan.core.ops.inplace import become, in_place
-from sampan.core.ops.softmax import softmax as _softmax
+from sampan.core.ops.nn.softmax import softmax as _softmax
+from sampan.core.tensor import method
 
 __all__ = [
     "argwhere",

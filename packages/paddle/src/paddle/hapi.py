@@ -6,7 +6,7 @@ from typing import Any
 
 from paddle import _lazy, callbacks
 from sampan import trainer
-from sampan.io._atomic import PathLike
+from sampan.io.atomic.save import PathLike
 from sampan.nn import Layer
 from sampan.trainer import flops, summary
 

@@ -7,8 +7,8 @@ import enum
 from paddle import _lazy
 from paddle.version import full_version
 from sampan.core import DType
-from sampan.static.inference import Config, PrecisionType, Predictor, create_predictor
-from sampan.static.inference import Handle as Tensor
+from sampan.inference import Config, PrecisionType, Predictor, create_predictor
+from sampan.inference import Handle as Tensor
 
 __all__ = [
     "Config",

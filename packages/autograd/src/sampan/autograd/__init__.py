@@ -1,7 +1,7 @@
 """Reverse-mode differentiation. Importing it gives Tensor ``backward`` and its hooks."""
 
-from sampan.autograd._backward import backward, grad
-from sampan.autograd._functional import (
+from sampan.autograd.engine import backward, grad
+from sampan.autograd.functional import (
     batch_hessian,
     batch_jacobian,
     hessian,
@@ -10,9 +10,9 @@ from sampan.autograd._functional import (
     vhp,
     vjp,
 )
-from sampan.autograd._hooks import HookHandle
-from sampan.autograd._py_layer import PyLayer, PyLayerContext
-from sampan.autograd._recompute import recompute
+from sampan.autograd.hooks import HookHandle
+from sampan.autograd.py_layer import PyLayer, PyLayerContext
+from sampan.autograd.recompute import recompute
 
 __all__ = [
     "HookHandle",

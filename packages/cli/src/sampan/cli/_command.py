@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from sampan.cli._reading import TextError
+from sampan.cli.demo.reading import TextError
 
 # A shell reports death by a signal as 128 plus its number.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
@@ -84,7 +84,7 @@ def _run(argv: Sequence[str] | None) -> None:
     # Importing late keeps --help quick, and lets Ctrl-C be handled from the start.
     match command := options.pop("command"):
         case "demo":
-            from sampan.cli._demo import run_demo
+            from sampan.cli.demo.run import run_demo
 
             run_demo(**options)
         case "inspect" | "convert":

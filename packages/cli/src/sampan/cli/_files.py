@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from sampan import io
-from sampan.io._bytes import Reader
-from sampan.io._errors import blaming
-from sampan.io._objects import NAME_TABLE, read_object
-from sampan.io._programs import is_program
-from sampan.io._safetensors import is_safetensors
-from sampan.io._streams import read_records
-from sampan.static.files import models, saved_model, state
+from sampan.inference import model_io, saved_model
+from sampan.io.array_bytes import Reader
+from sampan.io.checkpoint import NAME_TABLE, read_object
+from sampan.io.errors import blaming
+from sampan.io.programs import is_program
+from sampan.io.safetensors import is_safetensors
+from sampan.io.tensor_stream import read_records
+from sampan.static import checkpoint
+from sampan.static.checkpoint import PROGRAM_SUFFIXES
 
 
 def _table(title: str, rows: Iterable[tuple[Any, ...]]) -> None:
@@ -72,7 +74,7 @@ def _streams(path: str) -> Any:
     """Return a combined file's tensors, by name if its program lies beside it."""
     with io.open_saved(path) as file, blaming(path):
         records = list(read_records(Reader(file), values=False))
-    beside = [Path(path).with_suffix(each) for each in saved_model.PROGRAM_SUFFIXES]
+    beside = [Path(path).with_suffix(each) for each in PROGRAM_SUFFIXES]
     for found in filter(io.is_saved, [*beside, Path(path).with_name("__model__")]):
         names = sorted(each.name for each in saved_model.read_program(found).state)
         if len(names) == len(records):
@@ -86,7 +88,7 @@ def inspect(file: str) -> None:
         try:
             _show_program(saved_model.locate(file).program)
         except FileNotFoundError:
-            _show_tensors(state.load_program_state(file))
+            _show_tensors(checkpoint.load_program_state(file))
     elif is_program(head := _head(file)):
         _show_program(file)
     elif head[:4] == bytes(4) and not is_safetensors(head):
@@ -104,15 +106,13 @@ def _weights(source: str) -> Any:
 def convert(source: str, target: str) -> None:
     """Rewrite a program, or weights, in the format that the suffix of ``target`` names."""
     suffix = os.path.splitext(target)[1]
-    suffixes = (
-        saved_model.PROGRAM_SUFFIXES if is_program(_head(source)) else (".safetensors", ".pdparams")
-    )
+    suffixes = PROGRAM_SUFFIXES if is_program(_head(source)) else (".safetensors", ".pdparams")
     if suffix not in suffixes:
         raise ValueError(
             f"{source} converts to a file that ends in {' or '.join(suffixes)}, not {target}."
         )
-    if suffix in saved_model.PROGRAM_SUFFIXES:
-        models.convert(source, target)
+    if suffix in PROGRAM_SUFFIXES:
+        model_io.convert(source, target)
     else:
         io.save(_weights(source), target, safetensors=suffix == ".safetensors")
     print(f"Wrote {target}.")

@@ -8,7 +8,7 @@ from importlib import metadata
 import numpy as np
 
 from sampan import kernels
-from sampan.core import cuda
+from sampan.core.backends import cuda
 
 
 def show_info() -> None:

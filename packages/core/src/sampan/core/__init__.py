@@ -1,15 +1,15 @@
 """Tensors, and the ops on them with their gradient rules."""
 
 from sampan.core import dlpack, flags, ops
-from sampan.core._conversion import to_tensor
-from sampan.core._grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
-from sampan.core._parameter import Parameter
-from sampan.core._printing import set_printoptions
-from sampan.core._scope import DenseTensor, Scope
-from sampan.core._shape import Size
-from sampan.core._tensor import Tensor, is_tensor
+from sampan.core.conversion import to_tensor
 from sampan.core.dtypes import DType, get_default_dtype, set_default_dtype
+from sampan.core.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from sampan.core.parameter import Parameter
+from sampan.core.printing import set_printoptions
 from sampan.core.random import get_rng_state, seed, set_rng_state
+from sampan.core.scope import DenseTensor, Scope
+from sampan.core.shape import Size
+from sampan.core.tensor import Tensor, is_tensor
 
 __all__ = [
     "DType",

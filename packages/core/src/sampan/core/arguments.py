@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from sampan.core._tensor import Tensor
+from sampan.core.dispatch.shape_inference import any_below
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import any_below
+from sampan.core.tensor import Tensor
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -120,3 +121,17 @@ def require_tensors(op: str, **values: object) -> None:
             raise TypeError(
                 f"{op}: {name} must be a Tensor, not {type(value).__name__}. to_tensor makes one."
             )
+
+
+def require_choice(op: str, name: str, value: object, choices: Collection[str]) -> None:
+    """Raise unless ``value`` is one of ``choices``."""
+    if value not in choices:
+        raise ValueError(f"{op}: {name} is {value!r}, but must be one of {list(choices)}.")
+
+
+def require_rank(op: str, x: Tensor, ranks: Collection[int]) -> None:
+    """Raise unless ``x`` is a tensor whose number of dimensions is in ``ranks``."""
+    if not isinstance(x, Tensor) or x.ndim not in ranks:
+        require_tensors(op, input=x)
+        wanted = " or ".join(f"{rank}D" for rank in ranks)
+        raise ValueError(f"{op}: expected {wanted} input, but got shape {x.shape}.")

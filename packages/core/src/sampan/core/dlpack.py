@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from sampan.core._conversion import to_tensor
-from sampan.core._tensor import Tensor, method
+from sampan.core.conversion import to_tensor
 from sampan.core.dtypes import as_dtype
-from sampan.core.ops.copying import clone
+from sampan.core.ops.copy import clone
 from sampan.core.places import PlaceLike, as_place
+from sampan.core.tensor import Tensor, method
 from sampan.kernels import _native
 
 __all__ = ["from_dlpack", "to_dlpack"]
@@ -19,7 +19,7 @@ _VERSION = (1, 0)
 
 
 def _on_gpu(x: Tensor) -> Any:
-    from sampan.core.cuda._arrays import view_of
+    from sampan.core.backends.cuda.arrays import view_of
 
     if x.dtype.label == "bfloat16":
         raise BufferError("A GPU's bfloat16 tensor cannot be shared. Convert it with astype.")
@@ -86,8 +86,8 @@ def from_dlpack(
 def _borrowed(dlpack: Any) -> tuple[Tensor, bool]:
     """Return a tensor on the memory, and whether it must be copied."""
     if hasattr(dlpack, "__dlpack_device__") and dlpack.__dlpack_device__()[0] == _CUDA:
-        from sampan.core.cuda._arrays import adopted
-        from sampan.core.cuda._library import library
+        from sampan.core.backends.cuda.arrays import adopted
+        from sampan.core.backends.cuda.library import library
 
         array = library().from_dlpack(dlpack)
         return adopted(array, as_dtype(array.dtype), False), False

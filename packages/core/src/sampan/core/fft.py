@@ -11,14 +11,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.arguments import as_axes, as_int, as_ints, as_operand
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.arguments import as_axes, as_int, as_ints, as_operand, require_choice
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.functional._checks import require_choice
-from sampan.core.inference import Spec, any_below
-from sampan.core.ops.copying import standalone
-from sampan.core.ops.padding import pad_axes
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.copy import standalone
+from sampan.core.ops.pad import pad_axes
+from sampan.core.ops.shape import size_of
 from sampan.core.promotion import promote_types
 from sampan.core.symbolic import certainly
 
@@ -58,14 +57,14 @@ def _infer_fourier(x: Spec, axis: int, inverse: bool, norm: str) -> Spec:
 
 
 @op(infer=_infer_fourier)
-def _fourier(xp: Xp, x: Array, axis: int, inverse: bool, norm: str) -> Array:
+def fourier_op(xp: Xp, x: Array, axis: int, inverse: bool, norm: str) -> Array:
     return (xp.fft.ifft if inverse else xp.fft.fft)(x, None, axis, norm)
 
 
-@_fourier.gradient("x")
+@fourier_op.gradient("x")
 def _(grad: Tensor, like_x: Tensor, axis: int, inverse: bool, norm: str) -> Tensor:
     # The transform's matrix is symmetric.
-    return _fourier(grad, axis, inverse, norm).astype(like_x.dtype)
+    return fourier_op(grad, axis, inverse, norm).astype(like_x.dtype)
 
 
 def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
@@ -97,9 +96,9 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     if kind in ("r", "ih") and x.dtype.is_complex:
         raise TypeError(f"{name}: x has dtype {x.dtype.label}, but must be real.")
     for axis, length in others if kind in ("ir", "h") else steps:
-        x = _fourier(_resized(x, axis, length), axis, inverse, norm)
+        x = fourier_op(_resized(x, axis, length), axis, inverse, norm)
     if kind in ("ir", "h"):
-        return _fourier(_whole_spectrum(x, last, size), last, inverse, norm).real().clone()
+        return fourier_op(_whole_spectrum(x, last, size), last, inverse, norm).real().clone()
     if kind in ("r", "ih"):
         return standalone(ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]), x)
     return x

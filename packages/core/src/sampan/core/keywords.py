@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sampan.core._tensor import Tensor
 from sampan.core.ops.inplace import become
+from sampan.core.tensor import Tensor
 
 __all__ = ["call_respelled"]
 

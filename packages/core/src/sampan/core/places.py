@@ -26,7 +26,7 @@ HOST = -1
 
 
 def _require_gpu(number: int) -> None:
-    from sampan.core.cuda._library import library
+    from sampan.core.backends.cuda.library import library
 
     library(number)
 
@@ -146,6 +146,6 @@ def using_device(device: PlaceLike) -> Iterator[None]:
 
 def is_compiled_with_cuda() -> bool:
     """Return whether tensors can be placed on a CUDA device."""
-    from sampan.core.cuda import device_count
+    from sampan.core.backends.cuda import device_count
 
     return device_count() > 0

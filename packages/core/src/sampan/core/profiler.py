@@ -17,9 +17,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sampan.core import Tensor, observers
-from sampan.core.dispatch import Op
-from sampan.core.functional._checks import require_choice
+from sampan.core import Tensor
+from sampan.core.arguments import require_choice
+from sampan.core.dispatch import modes
+from sampan.core.dispatch.op import Op
 from sampan.kernels import _native
 
 __all__ = [
@@ -131,13 +132,13 @@ class Profiler:
                 raise RuntimeError("Profiler: another one is recording.")
             self._events = []
             _recording.append(self)
-            observers.set_observer("profiler", self._time)
+            modes.set_observer("profiler", self._time)
 
     def stop(self, *_: object) -> None:
         """End the recording."""
         if self in _recording:
             _recording.remove(self)
-            observers.set_observer("profiler", None)
+            modes.set_observer("profiler", None)
             if self.on_trace_ready is not None:
                 self.on_trace_ready(self)
 

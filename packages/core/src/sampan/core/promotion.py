@@ -9,8 +9,8 @@ from __future__ import annotations
 import functools
 from typing import TypeAlias
 
+from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DType, Kind, dtype_or_default
-from sampan.core.inference import Spec
 
 __all__ = ["Operand", "common", "common_floating", "promote_types", "result_type"]
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sampan.core.arguments import as_int
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DType
-from sampan.core.inference import Spec
 from sampan.core.places import PlaceLike, as_place
 
 __all__ = [

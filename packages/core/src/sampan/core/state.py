@@ -11,17 +11,17 @@ import contextvars
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sampan.core._conversion import to_tensor
-from sampan.core._overriding import overridable
-from sampan.core._parameter import Parameter
-from sampan.core._tensor import Tensor
-from sampan.core.dispatch import Mode, Op, using_mode
+from sampan.core.conversion import to_tensor
+from sampan.core.dispatch.modes import overridable
+from sampan.core.dispatch.op import Mode, Op, using_mode
 from sampan.core.dtypes import DType
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
+from sampan.core.parameter import Parameter
+from sampan.core.tensor import Tensor
 from sampan.kernels import _native
 
 __all__ = [
-    "Dial",
+    "HostScalar",
     "by_phase",
     "idle",
     "initialize",
@@ -31,7 +31,7 @@ __all__ = [
     "new_state",
     "overridable",
     "preparing",
-    "read_dial",
+    "read_host_scalar",
 ]
 
 Make = Callable[[], Tensor]
@@ -104,7 +104,7 @@ def preparing(prepare: Prepare | None) -> Iterator[None]:
         yield
 
 
-class Dial:
+class HostScalar:
     """A number that Python code turns between steps, such as a learning rate."""
 
     def __init__(self, read: Callable[[], float], dtype: DType) -> None:
@@ -120,6 +120,6 @@ class Dial:
 
 
 @overridable
-def read_dial(dial: Dial) -> Tensor:
+def read_host_scalar(dial: HostScalar) -> Tensor:
     """Return the dial's tensor. A program reads the dial afresh each time it runs."""
     return dial()

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sampan.core import DenseTensor, DType, Tensor
-from sampan.core._tensor import allocate, placed
 from sampan.core.places import HOST, using_device
+from sampan.core.tensor import allocate, placed
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._collation import Array, as_tensors, default_convert_fn, map_arrays
 from sampan.dataloader._datasets import IterableDataset
 from sampan.dataloader._feeds import as_places, feeds
+from sampan.dataloader._fetchers import Collate, IndexedSource, Signal, Source, StreamSource
 from sampan.dataloader._randomness import get_states, set_states
 from sampan.dataloader._samplers import BatchSampler, batched
-from sampan.dataloader._sources import Collate, IndexedSource, Signal, Source, StreamSource
 from sampan.dataloader._worker import Job
 from sampan.kernels import _native
 

@@ -19,8 +19,8 @@ import numpy as np
 
 from sampan.dataloader._channel import Channel
 from sampan.dataloader._errors import Failure, explain
-from sampan.dataloader._sharing import Receiver
-from sampan.dataloader._sources import Signal
+from sampan.dataloader._fetchers import Signal
+from sampan.dataloader._shared_memory import Receiver
 from sampan.dataloader._worker import GRACE_SECONDS, Job, serve
 
 

@@ -15,12 +15,12 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sampan.core.dispatch import using_mode
+from sampan.core.dispatch.op import using_mode
 from sampan.dataloader._channel import Channel
 from sampan.dataloader._errors import Failure
+from sampan.dataloader._fetchers import Source
 from sampan.dataloader._randomness import seed_all
-from sampan.dataloader._sharing import Sender
-from sampan.dataloader._sources import Source
+from sampan.dataloader._shared_memory import Sender
 from sampan.kernels import set_num_threads
 
 # How long a worker that is told to stop may take to finish its batch.

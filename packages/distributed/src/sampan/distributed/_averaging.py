@@ -6,8 +6,8 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from sampan.core import Tensor, no_grad, ops, to_tensor
-from sampan.core._tensor import CLEARED
-from sampan.core.ops.row_gradients import Rows, add_gradients, from_rows, rows_of
+from sampan.core.ops.selected_rows import Rows, add_gradients, from_rows, rows_of
+from sampan.core.tensor import CLEARED
 from sampan.distributed._collectives import ReduceOp, all_gather, all_reduce
 from sampan.distributed._groups import Group
 from sampan.kernels._native import Node

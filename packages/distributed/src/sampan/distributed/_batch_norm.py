@@ -5,18 +5,18 @@ from __future__ import annotations
 import copy
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.normalization import channel_shape
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.state import by_phase
 from sampan.distributed._groups import get_world_size, init_parallel_env
 from sampan.distributed._summing import sum_over_ranks
 from sampan.nn import Layer
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.layers.batch_norm import _BatchNormBase
+from sampan.nn.layers.norm import BatchNormBase
+from sampan.nn.parameters import ParamAttrLike
 
 
-class SyncBatchNorm(_BatchNormBase):
+class SyncBatchNorm(BatchNormBase):
     """Batch normalisation that trains as it would on the whole job's batch in one process."""
 
     def __init__(
@@ -63,7 +63,7 @@ class SyncBatchNorm(_BatchNormBase):
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
         """Return ``layer`` with each batch norm in it replaced by one on the same parameters."""
-        if isinstance(layer, _BatchNormBase) and not layer._use_global_stats:
+        if isinstance(layer, BatchNormBase) and not layer._use_global_stats:
             converted = copy.copy(layer)
             converted.__class__ = cls
             return converted

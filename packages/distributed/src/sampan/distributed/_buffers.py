@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sampan.core import DType, Tensor
-from sampan.core.dispatch import Array, Xp, op
-from sampan.core.ops.copying import overwrite
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.ops.copy import overwrite
 from sampan.distributed._groups import job
 
 Flat: TypeAlias = "np.ndarray[Any, Any]"
@@ -17,7 +17,7 @@ _MOST = 1 << 30
 
 
 @op(infer=lambda target: [], mutates=["target"])
-def _mark_edited(xp: Xp, target: Array) -> None:
+def mark_edited_op(xp: Xp, target: Array) -> None:
     """Raise the tensor's version, since autograd cannot see what MPI writes."""
 
 
@@ -42,7 +42,7 @@ class Buffer:
     def written(self) -> None:
         """Make the tensor hold what was written to `array`."""
         if self._dense._is_shared_buffer_with(self._tensor):
-            _mark_edited(self._tensor)
+            mark_edited_op(self._tensor)
         else:
             overwrite(self._tensor, self._dense.astype(self._tensor.dtype))
 

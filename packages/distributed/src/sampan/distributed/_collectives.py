@@ -15,8 +15,8 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from sampan.core import DType, Tensor, no_grad, ops, to_tensor
-from sampan.core._tensor import allocate
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
+from sampan.core.tensor import allocate
 from sampan.distributed import _nccl
 from sampan.distributed._buffers import (
     Buffer,

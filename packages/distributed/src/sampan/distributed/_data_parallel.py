@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sampan.autograd._listeners import listeners
+from sampan.autograd.hooks import listeners
 from sampan.core import Tensor, is_grad_enabled
 from sampan.distributed._averaging import Averager, in_buckets
 from sampan.distributed._buffers import describe

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sampan import kernels
-from sampan.core import cuda
+from sampan.core.backends import cuda
 from sampan.core.places import as_place, set_device
 from sampan.core.ranks import launched_rank
 

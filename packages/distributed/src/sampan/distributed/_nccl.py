@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import DType, Tensor
-from sampan.core.cuda._library import library
-from sampan.core.ops.copying import overwrite
+from sampan.core.backends.cuda.library import library
+from sampan.core.ops.copy import overwrite
 from sampan.distributed._groups import Group
 from sampan.distributed._tasks import agree
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor
-from sampan.core.dispatch import Array, Inference, Op, Xp
-from sampan.core.inference import same_as_first
+from sampan.core.dispatch.op import Array, Inference, Op, Xp
+from sampan.core.dispatch.shape_inference import same_as_first
 from sampan.distributed._collectives import all_reduce
 from sampan.distributed._groups import Group
 

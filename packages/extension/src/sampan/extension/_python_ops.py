@@ -7,11 +7,11 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from sampan.core import dispatch
+from sampan.core.dispatch import op as dispatch
 
 
 def op(infer: Callable[..., Any], **options: Any) -> Callable[[Any], dispatch.Op[Any]]:
-    """Define an op by a body that takes the array library first, as `sampan.core.dispatch.op` does.
+    """Define an op by a body that takes the array library first, as core's `op` does.
 
     Its name has a namespace, so no built-in op, kernel or pass of that name takes its place.
     """

@@ -1,12 +1,12 @@
 """Every file format that Paddle has written, to and from plain data, with atomic writes."""
 
 from sampan.io import pir, program_desc
-from sampan.io._atomic import FileSet, atomic_file, atomic_files, split_prefix
-from sampan.io._errors import MAX_NESTING, DamagedFileError, UnsafeFileError
-from sampan.io._objects import load, save
-from sampan.io._programs import is_other_json, parse_program, read_program, serialize_program
-from sampan.io._snapshot import consistent, is_saved, list_saved, open_saved
-from sampan.io._streams import (
+from sampan.io.atomic.save import FileSet, atomic_file, atomic_files, split_prefix
+from sampan.io.atomic.snapshot import consistent, is_saved, list_saved, open_saved
+from sampan.io.checkpoint import load, save
+from sampan.io.errors import MAX_NESTING, DamagedFileError, UnsafeFileError
+from sampan.io.programs import is_other_json, parse_program, read_program, serialize_program
+from sampan.io.tensor_stream import (
     Record,
     read_combined,
     read_variables,

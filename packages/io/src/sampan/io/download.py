@@ -7,8 +7,8 @@ import os
 import urllib.request
 from pathlib import Path
 
-from sampan.io._atomic import PathLike, atomic_file
-from sampan.io._bytes import CHUNK
+from sampan.io.array_bytes import CHUNK
+from sampan.io.atomic.save import PathLike, atomic_file
 
 __all__ = ["cache_folder", "download", "md5file"]
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-from sampan.io._errors import MAX_NESTING, MAX_RANK, Malformed, blaming
+from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, blaming
 
 __all__ = [
     "PARAMETER",

@@ -6,8 +6,8 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any
 
-from sampan.io._errors import MAX_NESTING, MAX_RANK, Malformed, blaming
-from sampan.io._schema import DTYPE_CODES, DTYPES, new_message, parse_message
+from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, blaming
+from sampan.io.program_desc_schema import DTYPE_CODES, DTYPES, new_message, parse_message
 
 __all__ = [
     "DTYPES",

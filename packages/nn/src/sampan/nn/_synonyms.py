@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sampan.nn._tree import Tree
+from sampan.nn.tree import Tree
 
 
 def _converting(dtype: str) -> Any:

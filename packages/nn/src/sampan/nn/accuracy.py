@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sampan.core import Tensor, no_grad, ops
 from sampan.core.arguments import require_tensors
-from sampan.core.inference import shapes_match
-from sampan.core.ops.checks import checked
+from sampan.core.dispatch.shape_inference import shapes_match
+from sampan.core.ops.assertions import checked
 
 __all__ = ["area_under_curve", "score_histograms", "slide_window", "top_k_hits"]
 

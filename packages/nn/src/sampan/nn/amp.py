@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor
-from sampan.core.dispatch import Op
+from sampan.core.dispatch.op import Op
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.flags import mixes_precision
 from sampan.core.state import preparing
-from sampan.nn._layer import Layer, _convert
-from sampan.nn.layers.batch_norm import BatchNorm, _BatchNormBase
-from sampan.nn.layers.normalization import LayerNorm, _InstanceNorm
+from sampan.nn.layer import Layer, _convert
+from sampan.nn.layers.norm import BatchNorm, BatchNormBase, LayerNorm, _InstanceNorm
 
 __all__ = ["Policy", "auto_cast", "decorate", "get_autocast_dtype", "is_autocast_enabled"]
 
@@ -155,7 +154,7 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _narrow(model: Layer, dtype: DType, excluded: Sequence[Any]) -> None:
-    kinds = (BatchNorm, _BatchNormBase, LayerNorm, _InstanceNorm)
+    kinds = (BatchNorm, BatchNormBase, LayerNorm, _InstanceNorm)
     kinds += tuple(each for each in excluded if isinstance(each, type))  # type: ignore[assignment]
     layers = model.sublayers(include_self=True)
     kept = [each for each in layers if isinstance(each, kinds) or each in excluded]

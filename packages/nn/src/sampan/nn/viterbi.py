@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sampan.core import Tensor
-from sampan.core.ops.tagging import viterbi
-from sampan.nn._layer import Layer
+from sampan.nn.functional.crf import viterbi
+from sampan.nn.layer import Layer
 
 __all__ = ["ViterbiDecoder", "viterbi_decode"]
 

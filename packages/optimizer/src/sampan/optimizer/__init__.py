@@ -17,8 +17,8 @@ from sampan.optimizer.clip import (
     clip_grad_norm_,
     clip_grad_value_,
 )
+from sampan.optimizer.grad_scaler import GradScaler
 from sampan.optimizer.regularizer import L1Decay, L2Decay
-from sampan.optimizer.scaling import GradScaler
 
 __all__ = [
     "ASGD",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.updates import adam_update, overwrite_all
+from sampan.core.ops.fused.optimizer import adam_update, overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import MASTER, Slot
 from sampan.optimizer._groups import Group, Parameters, WeightDecay

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.updates import joint_norm
+from sampan.core.ops.fused.optimizer import joint_norm
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
 from sampan.optimizer._groups import Group, Parameters, WeightDecay

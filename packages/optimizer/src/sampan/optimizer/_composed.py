@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, no_grad, ops
-from sampan.core.ops.updates import overwrite_all
+from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import State
 from sampan.optimizer._groups import Group

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from sampan.core import DType, Parameter, Tensor
-from sampan.core.state import Dial, read_dial
+from sampan.core.state import HostScalar, read_host_scalar
 from sampan.optimizer import _checks
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
@@ -74,7 +74,7 @@ class Grouped:
         )
         self.regularization = self._as_regularizer(weight_decay)
         self._grad_clip = self._checked("grad_clip", grad_clip)
-        self._dials: dict[DType, Dial] = {}
+        self._dials: dict[DType, HostScalar] = {}
         self._default_dict = {
             "weight_decay": self.regularization,
             "grad_clip": self._grad_clip,
@@ -185,5 +185,5 @@ class Grouped:
         if isinstance(rate, Tensor):
             return rate.detach().reshape([]).astype(dtype)
         if dtype not in self._dials:
-            self._dials[dtype] = Dial(self._next_rate, dtype)
-        return read_dial(self._dials[dtype])
+            self._dials[dtype] = HostScalar(self._next_rate, dtype)
+        return read_host_scalar(self._dials[dtype])

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from sampan.core import Tensor, enable_grad, no_grad, ops, to_tensor
-from sampan.core.ops.row_gradients import to_dense
-from sampan.core.ops.updates import overwrite_all
+from sampan.core.ops.fused.optimizer import overwrite_all
+from sampan.core.ops.selected_rows import to_dense
 from sampan.optimizer import _checks
 from sampan.optimizer._groups import Parameters, WeightDecay, flatten, required
 from sampan.optimizer._line_search import Point, strong_wolfe

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import Tensor
-from sampan.core.ops.updates import momentum_update, sgd_update
+from sampan.core.ops.fused.optimizer import momentum_update, sgd_update
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot
 from sampan.optimizer._groups import Group, Parameters, WeightDecay

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.ops.updates import joint_norm
+from sampan.core.ops.fused.optimizer import joint_norm
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
 from sampan.optimizer._composed import Composed, Step, trust_ratio

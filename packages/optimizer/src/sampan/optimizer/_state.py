@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sampan.core import DType, Tensor, ops, unique_name
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
 from sampan.core.places import using_device
 from sampan.core.state import new_state
 from sampan.optimizer import _checkpoint, _checks

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import DType, Tensor, no_grad
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.embedding import embedding
-from sampan.core.ops.row_gradients import Rows, has_rows, overwrite_rows, rows_of, to_dense
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.nn.embedding import embedding
+from sampan.core.ops.selected_rows import Rows, has_rows, overwrite_rows, rows_of, to_dense
 from sampan.optimizer._checkpoint import MASTER, State
 from sampan.optimizer._groups import Group
 from sampan.optimizer._state import Stateful, working_dtype

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from sampan.core import DType, Tensor, no_grad, ops, unique_name
-from sampan.core.ops.updates import overwrite_all
+from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.state import new_state
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
@@ -27,7 +27,7 @@ def _single(name: str, value: float, dtype: DType) -> Tensor:
     return new_state(name, lambda: ops.full([1], value, dtype))
 
 
-class _Average(Optimizer):
+class ParameterAverage(Optimizer):
     """Watches parameters, and can put their averages in their place for a while."""
 
     def __init__(self, parameters: Iterable[Tensor] | None, name: str | None) -> None:
@@ -97,7 +97,7 @@ class _Average(Optimizer):
         self._swap_out()
 
 
-class ModelAverage(_Average):
+class ModelAverage(ParameterAverage):
     """The plain mean over the window that is filling and the one before it.
 
     A window closes at ``average_window_rate`` times the number of steps so far, though no sooner
@@ -145,7 +145,7 @@ class ModelAverage(_Average):
         return state["sum_1"] + state["sum_2"] + state["sum_3"], count
 
 
-class ExponentialMovingAverage(_Average):
+class ExponentialMovingAverage(ParameterAverage):
     """A running mean that keeps ``decay`` of its past, corrected for having started at zero.
 
     Given the tensor ``thres_steps``, it keeps at most ``(1 + thres_steps) / (10 + thres_steps)``.

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from sampan.core import Tensor, no_grad, ops
-from sampan.core.ops.copying import overwrite
-from sampan.core.ops.row_gradients import map_values
-from sampan.core.ops.updates import joint_norm
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.fused.optimizer import joint_norm
+from sampan.core.ops.selected_rows import map_values
 from sampan.optimizer import _checks
 
 __all__ = [

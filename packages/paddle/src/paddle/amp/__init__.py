@@ -11,7 +11,7 @@ from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
 from sampan.core.places import PlaceLike, as_place, using_device
 from sampan.nn.amp import get_autocast_dtype, is_autocast_enabled
-from sampan.optimizer.scaling import GradScaler
+from sampan.optimizer.grad_scaler import GradScaler
 
 __all__ = [
     "GradScaler",

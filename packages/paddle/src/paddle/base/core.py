@@ -5,8 +5,9 @@ from typing import NoReturn
 
 from paddle import _lazy
 from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
-from sampan.core import DenseTensor, DType, Scope, cuda
+from sampan.core import DenseTensor, DType, Scope
 from sampan.core import DType as DataType
+from sampan.core.backends import cuda
 from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
 from sampan.core.random import Generator, default_generator
 

@@ -18,7 +18,7 @@ from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
 from sampan.core.dlpack import from_dlpack
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.places import PlaceLike, as_place, using_device
-from sampan.static._building import computing
+from sampan.static.static_mode import computing
 
 __all__ = [
     "disable_dygraph",

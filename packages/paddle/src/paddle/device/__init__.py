@@ -100,4 +100,6 @@ _OF_GPUS = """Event Stream current_stream device_count get_device_capability get
 get_device_properties max_memory_allocated max_memory_reserved memory_allocated memory_reserved
 reset_max_memory_allocated reset_max_memory_reserved stream_guard"""
 
-__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_OF_GPUS.split(), "sampan.core.cuda"))
+__getattr__, __dir__ = _lazy.attach(
+    __name__, dict.fromkeys(_OF_GPUS.split(), "sampan.core.backends.cuda")
+)

@@ -14,10 +14,10 @@ from paddle import _modes, _one_element
 from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
-from sampan.core._tensor import method
-from sampan.static._building import ProgramRecorder, operator, start_recording
-from sampan.static._variable import serials
-from sampan.static.recorder import Recorder, current_recorder
+from sampan.core.tensor import method
+from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.variable import serials
+from sampan.static.static_mode import ProgramRecorder, operator, start_recording
 
 __all__ = [
     "Helper",

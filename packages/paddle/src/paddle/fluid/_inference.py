@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.static.inference import Config, Predictor
+from sampan.inference import Config, Predictor
 
 __all__ = ["AnalysisConfig", "PaddleTensor", "create_paddle_predictor"]
 

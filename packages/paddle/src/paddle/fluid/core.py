@@ -30,7 +30,7 @@ from paddle.fluid._children import (
 )
 from paddle.fluid._inference import AnalysisConfig, PaddleTensor, create_paddle_predictor
 from sampan.core import Tensor as VarBase
-from sampan.static.translation.releases import PADDLE_1_8
+from sampan.inference.convert.releases import PADDLE_1_8
 
 __all__ = [
     "AnalysisConfig",

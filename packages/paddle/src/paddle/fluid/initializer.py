@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.ops.sampling import gaussian, truncated_normal
+from sampan.core.ops.random import gaussian, truncated_normal
 from sampan.nn import initializer as _modern
 from sampan.nn.initializer import Bilinear, Initializer, set_global_initializer
-from sampan.nn.initializer._base import Shape
-from sampan.nn.initializer._scaled import _fans
+from sampan.nn.initializer.base import Shape
+from sampan.nn.initializer.scaled import compute_fans
 
 __all__ = [
     "MSRA",
@@ -106,7 +106,7 @@ class XavierInitializer(Initializer):
         self._uniform, self._fan_in, self._fan_out, self._seed = uniform, fan_in, fan_out, seed
 
     def _fan(self, shape: Shape) -> float:
-        fan_in, fan_out = _fans(shape)
+        fan_in, fan_out = compute_fans(shape)
         return (self._fan_in or fan_in) + (self._fan_out or fan_out)
 
     def make(self, shape: Shape, dtype: DType) -> Tensor:
@@ -124,7 +124,7 @@ class MSRAInitializer(XavierInitializer):
         super().__init__(uniform, fan_in, None, seed)
 
     def _fan(self, shape: Shape) -> float:
-        return self._fan_in or _fans(shape)[0]
+        return self._fan_in or compute_fans(shape)[0]
 
 
 BilinearInitializer = Bilinear

@@ -11,10 +11,12 @@ from paddle.fluid.reader import DataLoader, PyReader
 from sampan import io
 from sampan.dataloader import default_collate_fn
 from sampan.dataloader.readers import *
-from sampan.io._atomic import PathLike
-from sampan.static import Program, Variable, default_main_program
-from sampan.static.files import models, state
-from sampan.static.files.state import (
+from sampan.inference import model_io
+from sampan.inference.convert.fluid_dialect import for_paddle_1
+from sampan.inference.program_io import save as save_op
+from sampan.io.atomic.save import PathLike
+from sampan.static import Program, Variable, checkpoint, default_main_program
+from sampan.static.checkpoint import (
     is_parameter,
     is_persistable,
     load,
@@ -22,8 +24,8 @@ from sampan.static.files.state import (
     load_vars,
     save_vars,
     set_program_state,
+    stored_values,
 )
-from sampan.static.translation.fluid_dialect import for_paddle_1
 
 __all__ = [
     "get_program_parameter",
@@ -59,7 +61,7 @@ def get_program_persistable_vars(program: Program) -> list[Variable]:
 
 
 def _of_kind(
-    function: Callable[..., None], predicate: state.Predicate, kind: str
+    function: Callable[..., None], predicate: checkpoint.Predicate, kind: str
 ) -> Callable[..., None]:
     def apply(
         executor: Any,
@@ -82,7 +84,7 @@ load_persistables = _of_kind(load_vars, is_persistable, "persistables")
 
 def save(program: Program, model_path: PathLike, pickle_protocol: int = 2) -> None:
     """Save together the parameters, the other state, and the program."""
-    state.save(program, model_path, pickle_protocol, as_pir=False)
+    save_op(program, model_path, pickle_protocol, as_pir=False)
 
 
 def save_inference_model(
@@ -103,18 +105,20 @@ def save_inference_model(
     program = getattr(main_program, "_program", main_program) or default_main_program()
     names = [feeded_var_names] if isinstance(feeded_var_names, str) else feeded_var_names
     feeds = [program.global_block().var(name) for name in names]
-    fetches = models.variables("save_inference_model", "target_vars", target_vars)
-    serialized = models.serialize(program, feeds, fetches, as_pir=False)
+    fetches = model_io.variables("save_inference_model", "target_vars", target_vars)
+    serialized = model_io.serialize(program, feeds, fetches, as_pir=False)
     with io.atomic_files(dirname) as files:
         files.write(model_filename or "__model__", for_paddle_1(serialized.program))
         if not program_only:
             if model_filename and model_filename.endswith(".pdmodel"):
-                models.remove_programs(files, model_filename.removesuffix(".pdmodel"), [".pdmodel"])
-            weights = models.stored_values(serialized.state) | serialized.constants
+                model_io.remove_programs(
+                    files, model_filename.removesuffix(".pdmodel"), [".pdmodel"]
+                )
+            weights = stored_values(serialized.state) | serialized.constants
             io.write_variables(files, weights, params_filename)
             if params_filename != "__params__":
                 files.remove("__params__")  # An earlier save's would be found first.
-    return [models.output_name(at) for at in range(len(fetches))]
+    return [model_io.output_name(at) for at in range(len(fetches))]
 
 
 @builds
@@ -132,7 +136,7 @@ def load_inference_model(
     if pserver_endpoints is not None:
         raise NotImplementedError("load_inference_model: parameter servers are not offered.")
     names = {"model_filename": model_filename, "params_filename": params_filename}
-    return models.load_inference_model(dirname, executor, **names)
+    return model_io.load_inference_model(dirname, executor, **names)
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -1,7 +1,7 @@
 """The way in which Paddle 1.8's layers make variables and append ops by name."""
 
 from paddle.base import layer_helper
-from sampan.static.translation.releases import PADDLE_1_8
+from sampan.inference.convert.releases import PADDLE_1_8
 
 __all__ = ["LayerHelper"]
 

@@ -10,7 +10,7 @@ from paddle.fluid._adapting import layer
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "glu",

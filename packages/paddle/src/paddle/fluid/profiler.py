@@ -8,7 +8,7 @@ import pstats
 from collections.abc import Iterator
 
 from paddle import _lazy
-from sampan.core.functional._checks import require_choice
+from sampan.core.arguments import require_choice
 
 __all__ = ["profiler", "reset_profiler", "start_profiler", "stop_profiler"]
 

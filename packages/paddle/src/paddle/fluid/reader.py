@@ -15,7 +15,7 @@ from paddle.fluid.core import EnforceNotMet, EOFException
 from paddle.fluid.data_feeder import column
 from sampan import dataloader
 from sampan.core import DenseTensor, to_tensor
-from sampan.core.dispatch import using_mode
+from sampan.core.dispatch.op import using_mode
 from sampan.dataloader import readers
 from sampan.dataloader._feeds import as_places, feeds, named
 from sampan.dataloader._samplers import batched

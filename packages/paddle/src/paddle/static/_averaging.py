@@ -12,7 +12,7 @@ from sampan.optimizer import averaging
 __all__ = ["ExponentialMovingAverage", "ModelAverage"]
 
 
-class _InProgram(averaging._Average):
+class _InProgram(averaging.ParameterAverage):
     apply_program: static.Program | None = None
     restore_program: static.Program | None = None
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from paddle.static._variables import create_global_var
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_int
-from sampan.core.ops.updates import overwrite_all
+from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.nn.accuracy import area_under_curve, score_histograms, slide_window
-from sampan.static._building import operator
+from sampan.static.static_mode import operator
 
 __all__ = ["auc"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor, ops
-from sampan.core.dispatch import Array, Xp, op, using_mode
-from sampan.core.inference import Spec
-from sampan.static.checks import new_token
+from sampan.core.dispatch.op import Array, Xp, op, using_mode
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.static.ir.assertions import new_token
 
 
 def _listed(given: Any) -> list[Any]:

@@ -8,10 +8,10 @@ from paddle.tensor import fill_constant
 from sampan.core import Tensor, ops, state, unique_name
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops.subscripts import with_item
+from sampan.core.ops.subscript import with_item
 from sampan.nn.accuracy import top_k_hits
 from sampan.static import printing
-from sampan.static._building import operator
+from sampan.static.static_mode import operator
 
 __all__ = ["Print", "accuracy", "create_global_var"]
 

@@ -15,9 +15,9 @@ from sampan.core.flags import mixes_precision
 from sampan.nn.amp import Policy
 from sampan.optimizer._optimizer import updating
 from sampan.optimizer.clip import Pair
-from sampan.optimizer.scaling import LossScale
-from sampan.static._building import program_of
-from sampan.static.precision import narrow
+from sampan.optimizer.grad_scaler import LossScale
+from sampan.static.amp import narrow
+from sampan.static.static_mode import program_of
 
 __all__ = [
     "AutoMixedPrecisionLists",

@@ -6,20 +6,22 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from sampan.inference import model_io, program_io, saved_model
+from sampan.inference.model_io import save_inference_model
+from sampan.inference.program_io import save as save_op
 from sampan.io import atomic_file, open_saved, read_combined, write_combined
-from sampan.io._atomic import PathLike
-from sampan.static import Program, Variable
-from sampan.static._building import program_of
-from sampan.static.files import models, programs, saved_model, state
-from sampan.static.files.models import save_inference_model
-from sampan.static.files.state import (
+from sampan.io.atomic.save import PathLike
+from sampan.static import Program, Variable, checkpoint
+from sampan.static.checkpoint import (
     is_persistable,
     load,
     load_program_state,
     load_vars,
     save_vars,
     set_program_state,
+    stored_values,
 )
+from sampan.static.static_mode import program_of
 
 __all__ = [
     "deserialize_persistables",
@@ -44,7 +46,7 @@ def save(
     program: Program, model_path: PathLike, protocol: int = 4, *, pickle_protocol: int | None = None
 ) -> None:
     """Save together the parameters, the other state, and the program."""
-    state.save(program, model_path, protocol if pickle_protocol is None else pickle_protocol)
+    save_op(program, model_path, protocol if pickle_protocol is None else pickle_protocol)
 
 
 def load_inference_model(
@@ -60,18 +62,20 @@ def load_inference_model(
     """
     if path_prefix is not None:
         files = saved_model.locate(path_prefix, model_filename, params_filename)
-        return models.as_loaded(saved_model.SavedModel.read(files))
+        return model_io.as_loaded(saved_model.SavedModel.read(files))
     program = saved_model.parse(model_filename)
     weights = saved_model.read_weights(program, params_filename or b"")
-    return models.as_loaded(saved_model.SavedModel(program, weights))
+    return model_io.as_loaded(saved_model.SavedModel(program, weights))
 
 
 def _serialized(
     feed_vars: Variables, fetch_vars: Variables, program: Program | None
-) -> models.Serialized:
-    feeds = models.variables("serialize", "feed_vars", feed_vars)
-    fetches = models.variables("serialize", "fetch_vars", fetch_vars)
-    return models.serialize(program or program_of(fetches[0]), feeds, fetches, models.uses_pir())
+) -> model_io.Serialized:
+    feeds = model_io.variables("serialize", "feed_vars", feed_vars)
+    fetches = model_io.variables("serialize", "fetch_vars", fetch_vars)
+    return model_io.serialize(
+        program or program_of(fetches[0]), feeds, fetches, model_io.uses_pir()
+    )
 
 
 def serialize_program(
@@ -90,24 +94,24 @@ def serialize_persistables(
 ) -> bytes:
     """Return the file of weights that `save_inference_model` would write."""
     serialized, file = _serialized(feed_vars, fetch_vars, program), io.BytesIO()
-    write_combined(file, models.stored_values(serialized.state) | serialized.constants)
+    write_combined(file, stored_values(serialized.state) | serialized.constants)
     return file.getvalue()
 
 
 def deserialize_program(data: bytes) -> Program:
     """Undo `serialize_program`, or `Program.serialize_to_string`."""
-    return programs.parse_whole(data)
+    return program_io.parse_whole(data)
 
 
 def deserialize_persistables(program: Program, data: bytes, executor: Any = None) -> None:
     """Undo `serialize_persistables`, into the scope."""
     chosen = list(filter(is_persistable, program.list_vars()))
-    state.assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
+    checkpoint.assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
 
 
 def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variables) -> Program:
     """Return a clone for testing with only what computes ``fetch_vars`` from ``feed_vars``."""
-    names = [each.name for each in models.variables("normalize_program", "feed_vars", feed_vars)]
+    names = [each.name for each in model_io.variables("normalize_program", "feed_vars", feed_vars)]
     return program.clone(for_test=True)._prune_with_input(names, fetch_vars)
 
 

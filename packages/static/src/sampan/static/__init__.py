@@ -1,24 +1,7 @@
 """Static programs: built once from the same ops as eager code, and run many times."""
 
-from sampan.static._backward import append_backward, gradients
-from sampan.static._building import (
-    data,
-    default_main_program,
-    default_startup_program,
-    disable_static,
-    enable_static,
-    in_static_mode,
-    name_scope,
-    program_guard,
-)
-from sampan.static._datasets import FetchHandler
-from sampan.static._executor import CompiledProgram, Executor
-from sampan.static._input_spec import InputSpec
-from sampan.static._program import Block, Operator, Program
-from sampan.static._recompute_optimizer import RecomputeOptimizer
-from sampan.static._scopes import global_scope, scope_guard
-from sampan.static._variable import Parameter, Variable
-from sampan.static.control import (
+from sampan.static.backward import append_backward, gradients
+from sampan.static.control_flow import (
     TensorArray,
     array_length,
     array_read,
@@ -29,6 +12,23 @@ from sampan.static.control import (
     switch_case,
     tensor_array_to_tensor,
     while_loop,
+)
+from sampan.static.datasets import FetchHandler
+from sampan.static.executor import CompiledProgram, Executor
+from sampan.static.ir.input_spec import InputSpec
+from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.program import Block, Operator, Program
+from sampan.static.recompute_optimizer import RecomputeOptimizer
+from sampan.static.scope import global_scope, scope_guard
+from sampan.static.static_mode import (
+    data,
+    default_main_program,
+    default_startup_program,
+    disable_static,
+    enable_static,
+    in_static_mode,
+    name_scope,
+    program_guard,
 )
 
 __all__ = [

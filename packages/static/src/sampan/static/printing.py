@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor
-from sampan.core.dispatch import Array, Xp, op
-from sampan.core.inference import same_as_first
-from sampan.static.checks import new_token
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import same_as_first
+from sampan.static.ir.assertions import new_token
 
 __all__ = ["Style", "show", "show_gradient"]
 
@@ -25,7 +25,7 @@ class Style(NamedTuple):
 
 # Changing `count` is also what keeps this op in a graph that does not use it.
 @op(infer=lambda *_: [], mutates=["count"])
-def _print_tensor(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> None:
+def print_tensor_op(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> None:
     chosen = Style(*style)
     count += 1
     if 0 <= chosen.times < count:
@@ -42,22 +42,22 @@ def _print_tensor(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> Non
 
 
 @op(infer=same_as_first)
-def _watch_gradient(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> Array:
+def watch_gradient_op(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> Array:
     return x.copy()
 
 
-@_watch_gradient.gradient("x")
+@watch_gradient_op.gradient("x")
 def _(grad: Tensor, count: Tensor, style: tuple[Any, ...]) -> Tensor:
-    _print_tensor(grad, count, style)
+    print_tensor_op(grad, count, style)
     return grad
 
 
 def show(x: Tensor, style: Style) -> None:
     """Print ``x`` each time it is computed."""
-    _print_tensor(x, new_token(), tuple(style))
+    print_tensor_op(x, new_token(), tuple(style))
 
 
 def show_gradient(x: Tensor, style: Style) -> Tensor:
     """Return a copy of ``x`` that prints its gradient."""
     named = style._replace(name=style.name and f"{style.name}@GRAD")
-    return _watch_gradient(x, new_token(), tuple(named))
+    return watch_gradient_op(x, new_token(), tuple(named))

@@ -14,14 +14,14 @@ import numpy as np
 
 from sampan import io
 from sampan.core import Parameter, Tensor, no_grad, ops, to_tensor
-from sampan.core.nests import leaves_of
+from sampan.core.loops import leaves_of
 from sampan.core.ranks import launched_rank
 from sampan.dataloader import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
-from sampan.io._atomic import PathLike
+from sampan.io.atomic.save import PathLike
 from sampan.kernels import _native
 from sampan.nn import Layer, amp
 from sampan.optimizer import Optimizer
-from sampan.optimizer.scaling import GradScaler
+from sampan.optimizer.grad_scaler import GradScaler
 from sampan.trainer._summary import summary
 from sampan.trainer.callbacks import Callback, Logs, LRScheduler, ModelCheckpoint, ProgBarLogger
 from sampan.trainer.metrics import Metric

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sampan import nn
 from sampan.core import Tensor, no_grad, ops
-from sampan.core.nests import leaves_of, map_nests
+from sampan.core.loops import leaves_of, map_nests
 
 
 class _Call(NamedTuple):

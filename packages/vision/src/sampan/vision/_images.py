@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from sampan.core import to_tensor
-from sampan.io._atomic import PathLike
+from sampan.io.atomic.save import PathLike
 from sampan.vision._opencv import opencv
 
 _chosen = ["pil"]

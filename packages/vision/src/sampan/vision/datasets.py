@@ -15,8 +15,8 @@ from PIL import Image
 
 from sampan import io
 from sampan.dataloader import Dataset
-from sampan.io._atomic import PathLike
-from sampan.io._bytes import Array
+from sampan.io.array_bytes import Array
+from sampan.io.atomic.save import PathLike
 from sampan.io.download import cache_folder, download
 from sampan.vision._images import as_backend, as_rgb, get_image_backend, image_load
 

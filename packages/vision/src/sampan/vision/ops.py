@@ -11,12 +11,12 @@ from PIL import Image
 from sampan import nn
 from sampan.core import Tensor, to_tensor
 from sampan.core.arguments import IntsLike
-from sampan.core.functional.detection import yolo_box, yolo_loss
-from sampan.core.functional.regions import deform_conv2d, nms, roi_align, roi_pool
-from sampan.core.ops.boxes import box_coder, prior_box
-from sampan.core.ops.windows import as_per_axis
-from sampan.io._atomic import PathLike
-from sampan.nn._parameters import ParamAttrLike
+from sampan.core.ops.nn.window import as_per_axis
+from sampan.io.atomic.save import PathLike
+from sampan.nn.functional.detection.boxes import box_coder, prior_box
+from sampan.nn.functional.detection.roi import deform_conv2d, nms, roi_align, roi_pool
+from sampan.nn.functional.detection.yolo_ssd import yolo_box, yolo_loss
+from sampan.nn.parameters import ParamAttrLike
 from sampan.vision.models._parts import ConvNormActivation
 
 __all__ = [

@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from sampan.core.families import public_names
-from sampan.core.linalg.factors import *
+from sampan.core.linalg.decomposition import *
+from sampan.core.linalg.eigen import *
 from sampan.core.linalg.functions import *
-from sampan.core.linalg.solving import *
-from sampan.core.linalg.spectra import *
+from sampan.core.linalg.solve import *
 from sampan.core.linalg.statistics import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:
-    __all__ = public_names(__name__)
+    __all__ = sorted(name for name, value in globals().items() if callable(value))

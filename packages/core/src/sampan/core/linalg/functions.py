@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, as_axes, as_int
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DTypeLike
-from sampan.core.inference import Spec
 from sampan.core.linalg._matrices import as_square, identity_like, transposed
-from sampan.core.linalg.solving import inv
+from sampan.core.linalg.solve import inv
 from sampan.core.ops.reduction import reduced_axes
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.shape import size_of
 
 __all__ = ["matrix_exp", "matrix_norm", "matrix_power", "multi_dot", "vector_norm"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core.dispatch import Array, Xp
+from sampan.core.dispatch.op import Array, Xp
 
 
 def running(xp: Xp, ufunc: str, x: Array, axis: int = -1) -> Array:

@@ -1,20 +1,64 @@
-"""Tensors with one value everywhere."""
+"""Creates tensors: constants, ranges, grids, diagonals and triangles."""
 
 from __future__ import annotations
 
 import cmath
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sampan.core._tensor import Tensor, method
-from sampan.core.arguments import IntsLike, as_element, as_shape, require_tensors
-from sampan.core.dispatch import Array, Xp, op
-from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
-from sampan.core.inference import Spec, dims_match, product
+from sampan.core.arguments import (
+    IntLike,
+    IntsLike,
+    as_axes,
+    as_element,
+    as_int,
+    as_number,
+    as_shape,
+    require_tensors,
+)
+from sampan.core.conversion import to_tensor
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import (
+    REAL,
+    UNKNOWN,
+    Spec,
+    any_below,
+    dims_match,
+    product,
+    require_kind,
+)
+from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
+from sampan.core.ops.copy import astype, clone
+from sampan.core.ops.shape import broadcast_tensors, flatten, reshape
+from sampan.core.places import as_place
+from sampan.core.promotion import Operand
+from sampan.core.symbolic import certainly, greatest, least
+from sampan.core.tensor import Tensor, method
 
-__all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
+__all__ = [
+    "arange",
+    "diag",
+    "diagflat",
+    "diagonal",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "linspace",
+    "logspace",
+    "meshgrid",
+    "ones",
+    "ones_like",
+    "trace",
+    "tril",
+    "triu",
+    "zeros",
+    "zeros_like",
+]
 
 
 def _infer_full(shape: Sequence[int], value: complex, dtype: DType) -> Spec:
@@ -25,12 +69,12 @@ def _infer_full(shape: Sequence[int], value: complex, dtype: DType) -> Spec:
 
 
 @op(infer=_infer_full)
-def _full(xp: Xp, shape: tuple[int, ...], value: complex, dtype: DType) -> Array:
+def full_op(xp: Xp, shape: tuple[int, ...], value: complex, dtype: DType) -> Array:
     return xp.full(shape, value, dtype.numpy)
 
 
 @op(infer=lambda like, value, dtype: _infer_full(like.shape, value, dtype), constants=["like"])
-def _full_like(xp: Xp, like: Array, value: complex, dtype: DType) -> Array:
+def full_like_op(xp: Xp, like: Array, value: complex, dtype: DType) -> Array:
     return xp.full(like.shape, value, dtype.numpy)
 
 
@@ -41,7 +85,7 @@ def _infer_full_from(like: Spec, value: Spec, dtype: DType) -> Spec:
 
 
 @op(infer=_infer_full_from, constants=["like", "value"])
-def _full_from(xp: Xp, like: Array, value: Array, dtype: DType) -> Array:
+def full_from_op(xp: Xp, like: Array, value: Array, dtype: DType) -> Array:
     number = as_element("full_from", "fill_value", value.item(), dtype)
     return xp.full(_infer_full(like.shape, number, dtype).shape, number, dtype.numpy)
 
@@ -67,23 +111,23 @@ def full(
         dtype = type(fill_value)
     sizes, wanted = as_shape("full", shape), dtype_or_default(dtype)
     if isinstance(fill_value, Tensor):
-        return _full_from(_full(sizes, 0, DType.BOOL), fill_value, wanted)
-    return _full(sizes, _fill_value("full", fill_value, wanted), wanted)
+        return full_from_op(full_op(sizes, 0, DType.BOOL), fill_value, wanted)
+    return full_op(sizes, _fill_value("full", fill_value, wanted), wanted)
 
 
 def zeros(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of zeros."""
-    return _full(as_shape("zeros", shape), 0, dtype_or_default(dtype))
+    return full_op(as_shape("zeros", shape), 0, dtype_or_default(dtype))
 
 
 def ones(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of ones."""
-    return _full(as_shape("ones", shape), 1, dtype_or_default(dtype))
+    return full_op(as_shape("ones", shape), 1, dtype_or_default(dtype))
 
 
 def empty(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor whose elements are unspecified."""
-    return _full(as_shape("empty", shape), 0, dtype_or_default(dtype))
+    return full_op(as_shape("empty", shape), 0, dtype_or_default(dtype))
 
 
 def dtype_like(op_name: str, x: Tensor, dtype: DTypeLike | None) -> DType:
@@ -102,23 +146,23 @@ def full_like(
     """Return a tensor shaped like ``x`` with ``fill_value`` everywhere."""
     wanted = dtype_like("full_like", x, dtype)
     if isinstance(fill_value, Tensor):
-        return _full_from(x, fill_value, wanted)
-    return _full_like(x, _fill_value("full_like", fill_value, wanted), wanted)
+        return full_from_op(x, fill_value, wanted)
+    return full_like_op(x, _fill_value("full_like", fill_value, wanted), wanted)
 
 
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of zeros shaped like ``x``."""
-    return _full_like(x, 0, dtype_like("zeros_like", x, dtype))
+    return full_like_op(x, 0, dtype_like("zeros_like", x, dtype))
 
 
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of ones shaped like ``x``."""
-    return _full_like(x, 1, dtype_like("ones_like", x, dtype))
+    return full_like_op(x, 1, dtype_like("ones_like", x, dtype))
 
 
 def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor shaped like ``x`` whose elements are unspecified."""
-    return _full_like(x, 0, dtype_like("empty_like", x, dtype))
+    return full_like_op(x, 0, dtype_like("empty_like", x, dtype))
 
 
 @method
@@ -142,3 +186,304 @@ def new_ones(x: Tensor, size: IntsLike, *sizes: int, dtype: DTypeLike | None = N
 
 
 method(new_zeros, "new_empty")
+
+
+def _count(start: float, end: float, step: float, dtype: DType) -> int:
+    if isinstance(start + end + step, int):
+        return int(-((start - end) // step))
+    steps = (end - start) / step
+    if dtype is DType.FLOAT32:
+        # Rounding decides whether a value next to the end is in. Rounding as Paddle does gives
+        # the shapes that saved models have.
+        with np.errstate(all="ignore"):
+            rounded = float((np.float32(end) - np.float32(start)) / np.float32(step))
+        steps = rounded if abs(rounded - steps) < 0.5 else steps
+    return math.ceil(steps)
+
+
+def _infer_arange(start: float, end: float, step: float, dtype: DType) -> Spec:
+    if not step or not all(map(math.isfinite, (start, end, step))):
+        raise ValueError(
+            f"start is {start}, end is {end} and step is {step}, but all must be finite and the "
+            "step must not be 0."
+        )
+    count = _count(start, end, step, dtype)
+    if count > 0 and dtype.kind is Kind.INTEGER:
+        if step % 1:
+            raise ValueError(f"step is {step}, but must be a whole number for {dtype.label}.")
+        as_element("arange", "start", start, dtype)
+        as_element("arange", "the last value", start + (count - 1) * step, dtype)
+    return Spec([max(count, 0)], dtype)
+
+
+@op(infer=_infer_arange)
+def arange_op(xp: Xp, start: float, end: float, step: float, dtype: DType) -> Array:
+    return start + step * xp.arange(*_infer_arange(start, end, step, dtype).shape)
+
+
+def _require_scalars(**specs: Spec) -> None:
+    require_kind(REAL, **specs)
+    for name, spec in specs.items():
+        if not dims_match(product(spec.shape), 1):
+            raise ValueError(f"{name} has shape {spec.shape}, but must hold one element.")
+
+
+def _infer_arange_from(start: Spec, end: Spec, step: Spec, dtype: DType) -> Spec:
+    _require_scalars(start=start, end=end, step=step)
+    return Spec([UNKNOWN], dtype)
+
+
+@op(infer=_infer_arange_from, constants=["start", "end", "step"])
+def arange_from_op(xp: Xp, start: Array, end: Array, step: Array, dtype: DType) -> Array:
+    return arange_op.body(xp, start.item(), end.item(), step.item(), dtype)
+
+
+def arange(
+    start: Tensor | float = 0,
+    end: Tensor | float | None = None,
+    step: Tensor | float = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the values from ``start`` up to ``end``, or without one from 0 up to ``start``.
+
+    The dtype is int64 if all three are integers, and otherwise the default floating-point one.
+    """
+    if end is None:
+        start, end = 0, start
+    bounds = [
+        value if isinstance(value, Tensor) else as_number("arange", key, value)
+        for key, value in (("start", start), ("end", end), ("step", step))
+    ]
+    if dtype is None:
+        is_whole = all(
+            isinstance(n, int) or (isinstance(n, Tensor) and n.is_integer()) for n in bounds
+        )
+        dtype = DType.INT64 if is_whole else dtype_or_default(None)
+    if not any(isinstance(value, Tensor) for value in bounds):
+        return arange_op(*bounds, as_dtype(dtype))
+    tensors = [n if isinstance(n, Tensor) else full([], n, type(n)) for n in bounds]
+    return arange_from_op(*tensors, as_dtype(dtype))
+
+
+def _in_double(*operands: Operand) -> list[DType]:
+    return [DType.FLOAT64] * len(operands)
+
+
+def _infer_linspace(start: Spec, stop: Spec, num: int, dtype: DType) -> Spec:
+    _require_scalars(start=start, stop=stop)
+    if certainly(num < 0):
+        raise ValueError(f"num is {num}, but must be at least 0.")
+    return Spec([num], dtype)
+
+
+@op(infer=_infer_linspace, promote=_in_double, constants=["start", "stop"])
+def linspace_op(xp: Xp, start: Array, stop: Array, num: int, dtype: DType) -> Array:
+    return xp.linspace(start.item(), stop.item(), num)
+
+
+def _infer_logspace(start: Spec, stop: Spec, base: Spec, num: int, dtype: DType) -> Spec:
+    _require_scalars(base=base)
+    return _infer_linspace(start, stop, num, dtype)
+
+
+@op(infer=_infer_logspace, promote=_in_double, constants=["start", "stop", "base"])
+def logspace_op(xp: Xp, start: Array, stop: Array, base: Array, num: int, dtype: DType) -> Array:
+    return base.item() ** xp.linspace(start.item(), stop.item(), num)
+
+
+def _as_end(start: Tensor | float) -> Any:
+    """Numbers alone would keep the op on the host."""
+    is_number = isinstance(start, (int, float)) and as_place(None).is_gpu_place()
+    return to_tensor(start, DType.FLOAT64) if is_number else start
+
+
+def linspace(
+    start: Tensor | float,
+    stop: Tensor | float,
+    num: IntLike,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included."""
+    return linspace_op(
+        _as_end(start), stop, as_int("linspace", "num", num), dtype_or_default(dtype)
+    )
+
+
+def logspace(
+    start: Tensor | float,
+    stop: Tensor | float,
+    num: IntLike,
+    base: Tensor | float = 10.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``base`` to the powers that `linspace` gives."""
+    return logspace_op(
+        _as_end(start), stop, base, as_int("logspace", "num", num), dtype_or_default(dtype)
+    )
+
+
+def meshgrid(*args: Any, indexing: str = "ij", name: str | None = None) -> list[Tensor]:
+    """Spread each of some 1-D tensors, or of a list of them, along its own axis of one grid.
+
+    With ``indexing="xy"`` the first two axes are exchanged.
+    """
+    vectors: Sequence[Tensor] = args
+    if len(args) == 1 and isinstance(args[0], (list, tuple)):
+        vectors = args[0]
+    if indexing not in ("ij", "xy"):
+        raise ValueError(f"meshgrid: indexing is {indexing!r}, but must be 'ij' or 'xy'.")
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    lines = []
+    for axis, vector in zip(axes, vectors, strict=True):
+        require_tensors("meshgrid", **{"each input": vector})
+        if vector.ndim > 1:
+            raise ValueError(f"meshgrid: an input has shape {vector.shape}, but must be 1-D.")
+        lines.append(reshape(vector, [-1 if each == axis else 1 for each in range(len(axes))]))
+    return broadcast_tensors(lines)
+
+
+def _infer_eye(rows: int, columns: int, dtype: DType) -> Spec:
+    if any_below([rows, columns], 0):
+        raise TypeError(f"the size is {rows} by {columns}, but both must be non-negative.")
+    return Spec([rows, columns], dtype)
+
+
+@op(infer=_infer_eye)
+def eye_op(xp: Xp, rows: int, columns: int, dtype: DType) -> Array:
+    return xp.eye(rows, columns, dtype=bool)
+
+
+def eye(
+    num_rows: IntLike,
+    num_columns: IntLike | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a matrix with ones on the diagonal and zeros elsewhere."""
+    rows = as_int("eye", "num_rows", num_rows)
+    columns = rows if num_columns is None else as_int("eye", "num_columns", num_columns)
+    return eye_op(rows, columns, dtype_or_default(dtype))
+
+
+def _require_matrices(x: Spec) -> None:
+    if x.ndim < 2:
+        raise ValueError(f"x has shape {x.shape}, but must have at least 2 dimensions.")
+
+
+def _infer_triangle(x: Spec, diagonal: int) -> Spec:
+    _require_matrices(x)
+    return x
+
+
+@op(infer=_infer_triangle)
+def tril_op(xp: Xp, x: Array, diagonal: int) -> Array:
+    return xp.tril(x, diagonal)
+
+
+@tril_op.gradient("x")
+def _(grad: Tensor, diagonal: int) -> Tensor:
+    return tril_op(grad, diagonal)
+
+
+@op(infer=_infer_triangle)
+def triu_op(xp: Xp, x: Array, diagonal: int) -> Array:
+    return xp.triu(x, diagonal)
+
+
+@triu_op.gradient("x")
+def _(grad: Tensor, diagonal: int) -> Tensor:
+    return triu_op(grad, diagonal)
+
+
+@method
+def tril(x: Tensor, diagonal: IntLike = 0, name: str | None = None) -> Tensor:
+    """Zero what is above a diagonal of each matrix. Positive ones lie above the main one."""
+    return tril_op(x, as_int("tril", "diagonal", diagonal))
+
+
+@method
+def triu(x: Tensor, diagonal: IntLike = 0, name: str | None = None) -> Tensor:
+    """Zero what is below a diagonal of each matrix. Positive ones lie above the main one."""
+    return triu_op(x, as_int("triu", "diagonal", diagonal))
+
+
+def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:
+    _require_matrices(x)
+    axes = as_axes("diagonal", [axis1, axis2], x.ndim, "[axis1, axis2]")
+    rows, columns = (x.shape[axis] for axis in axes)
+    length = greatest(least(rows + least(offset, 0), columns - greatest(offset, 0)), 0)
+    rest = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    return Spec([*rest, length], x.dtype)
+
+
+@method
+@op(infer=_infer_diagonal)
+def diagonal(xp: Xp, x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """Return a view of the diagonals of the planes of two axes, along a new last axis."""
+    return x.diagonal(offset, axis1, axis2)
+
+
+@diagonal.gradient("x")
+def _(grad: Tensor, like_x: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
+    return diagonal_grad_op(grad, like_x, offset, axis1, axis2)
+
+
+@op(infer=lambda part, like, *_: Spec(like.shape, part.dtype), constants=["like"])
+def diagonal_grad_op(
+    xp: Xp, part: Array, like: Array, offset: int, axis1: int, axis2: int
+) -> Array:
+    whole, steps = xp.zeros(like.shape, part.dtype), xp.arange(part.shape[-1])
+    planes = xp.moveaxis(whole, (axis1, axis2), (-2, -1))
+    planes[..., steps - min(offset, 0), steps + max(offset, 0)] = part
+    return whole
+
+
+@diagonal_grad_op.gradient("part")
+def _(grad: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
+    return diagonal(grad, offset, axis1, axis2)
+
+
+@method
+def trace(
+    x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+) -> Tensor:
+    """Return the sums of the diagonals that `diagonal` takes."""
+    return astype(diagonal(x, offset, axis1, axis2).sum(-1), x.dtype)
+
+
+def _infer_diag(x: Spec, offset: int, padding: complex) -> Spec:
+    return Spec([x.shape[0] + abs(offset)] * 2, x.dtype)
+
+
+@op(infer=_infer_diag)
+def diag_op(xp: Xp, x: Array, offset: int, padding: complex) -> Array:
+    on_diagonal = xp.diag(xp.ones(x.shape, bool), offset)
+    return xp.where(on_diagonal, xp.diag(x, offset), x.dtype.type(padding))
+
+
+@diag_op.gradient("x")
+def _(grad: Tensor, offset: int) -> Tensor:
+    return diagonal(grad, offset)
+
+
+@method
+def diag(x: Tensor, offset: int = 0, padding_value: complex = 0, name: str | None = None) -> Tensor:
+    """Return a matrix's diagonal, or put a vector on the diagonal of a matrix of padding."""
+    require_tensors("diag", x=x)
+    if x.ndim > 2:
+        raise ValueError(f"diag: x has shape {x.shape}, but must have at most 2 dimensions.")
+    offset = as_int("diag", "offset", offset)
+    if x.ndim == 2:
+        return clone(diagonal(x, offset))
+    return diag_op(flatten(x), offset, as_element("diag", "padding_value", padding_value, x.dtype))
+
+
+@method
+def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
+    """Return a matrix with all the elements of ``x`` on a diagonal."""
+    return diag_op(flatten(x), as_int("diagflat", "offset", offset), 0)

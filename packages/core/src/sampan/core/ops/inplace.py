@@ -15,15 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core._conversion import to_tensor
-from sampan.core._grad_mode import is_grad_enabled
-from sampan.core._tensor import Tensor, method
-from sampan.core.ops.complex_numbers import as_complex, as_real
-from sampan.core.ops.copying import astype, clone, overwrite
+from sampan.core.conversion import to_tensor
+from sampan.core.dispatch.shape_inference import can_broadcast
+from sampan.core.grad_mode import is_grad_enabled
+from sampan.core.ops.complex import as_complex, as_real
+from sampan.core.ops.copy import astype, clone, overwrite
 from sampan.core.ops.indexing import put_at, take_at
-from sampan.core.ops.views import flatten, reshape_like
+from sampan.core.ops.shape import flatten, reshape, reshape_like, squeeze, transpose, unsqueeze
+from sampan.core.tensor import Tensor, method
 
-__all__: list[str] = []
+__all__ = ["flatten_", "reshape_", "squeeze_", "transpose_", "unsqueeze_"]
 
 
 def is_recorded(*values: object) -> bool:
@@ -159,3 +160,43 @@ def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return x
 
     return _derive(function, edit)
+
+
+flatten_ = in_place_view(flatten)
+reshape_ = in_place_view(reshape)
+squeeze_ = in_place_view(squeeze)
+transpose_ = in_place_view(transpose)
+unsqueeze_ = in_place_view(unsqueeze)
+
+
+@method
+def set_value(x: Tensor, value: Any) -> None:
+    """Overwrite the elements with those of a tensor or an array, without recording it.
+
+    A later backward pass through a graph that saved ``x`` reads the new values.
+    """
+    source = value if isinstance(value, Tensor) else to_tensor(value)
+    if source._shape != x._shape:
+        raise ValueError(
+            f"set_value: {x.name} has shape {x.shape}, but the value has shape {source.shape}."
+        )
+    if source.dtype is not x.dtype:
+        raise ValueError(
+            f"set_value: {x.name} has dtype {x.dtype.label}, but the value has dtype "
+            f"{source.dtype.label}. Convert it with astype."
+        )
+    overwrite(x, source)
+
+
+@method
+def copy_(x: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
+    """Overwrite the elements with those of ``other``, broadcast and converted to fit.
+
+    As in Paddle, this is not recorded, like `set_value`. ``blocking`` is a hint.
+    """
+    if not isinstance(other, Tensor):
+        raise TypeError(f"copy_: other must be a Tensor, not {type(other).__name__}.")
+    if not can_broadcast(other._shape, x._shape):
+        raise ValueError(f"copy_: other has shape {other.shape}, which does not fit {x.shape}.")
+    overwrite(x, astype(other.detach(), x.dtype))
+    return x

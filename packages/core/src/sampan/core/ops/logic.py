@@ -7,15 +7,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from sampan.core._tensor import Tensor, method, operators
 from sampan.core.arguments import as_element, require_tensors
-from sampan.core.dispatch import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import INTEGRAL, REAL, Spec, elementwise
 from sampan.core.dtypes import DType, Kind
-from sampan.core.inference import INTEGRAL, REAL, Spec, elementwise
-from sampan.core.ops.copying import astype
+from sampan.core.ops.copy import astype
 from sampan.core.ops.indexing import nonzero
 from sampan.core.ops.inplace import in_place
 from sampan.core.promotion import Operand, common, result_type
+from sampan.core.tensor import Tensor, method, operators
 
 __all__ = [
     "allclose",
@@ -264,18 +264,18 @@ def _promote_branches(condition: Operand, x: Operand, y: Operand) -> list[DType]
 
 
 @op(infer=lambda condition, x, y: elementwise()(x, y, condition), promote=_promote_branches)
-def _where(xp: Xp, condition: Array, x: Array, y: Array) -> Array:
+def where_op(xp: Xp, condition: Array, x: Array, y: Array) -> Array:
     return xp.where(condition, x, y)
 
 
-@_where.gradient("x")
+@where_op.gradient("x")
 def _(grad: Tensor, condition: Tensor) -> Tensor:
-    return _where(condition, grad, 0)
+    return where_op(condition, grad, 0)
 
 
-@_where.gradient("y")
+@where_op.gradient("y")
 def _(grad: Tensor, condition: Tensor) -> Tensor:
-    return _where(condition, 0, grad)
+    return where_op(condition, 0, grad)
 
 
 @overload
@@ -290,7 +290,7 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     Without them, return the indices at which ``condition`` holds, a tensor for each axis.
     """
     if x is not None and y is not None:
-        return _where(condition, x, y)
+        return where_op(condition, x, y)
     if x is not None or y is not None:
         raise ValueError("where: either both or neither of x and y must be given.")
     return nonzero(condition, as_tuple=True)
@@ -306,7 +306,7 @@ def masked_fill(
         value = astype(value, x.dtype)
     else:
         value = as_element("masked_fill", "value", value, x.dtype)
-    return _where(astype(mask, DType.BOOL), value, x)
+    return where_op(astype(mask, DType.BOOL), value, x)
 
 
 def _equality(compare: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, object], Any]:

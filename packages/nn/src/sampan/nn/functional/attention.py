@@ -1,15 +1,15 @@
-"""Attention: each query takes an average of the values, weighted by how well their keys match."""
+"""Scaled dot-product attention, and rotary position embeddings."""
 
 from __future__ import annotations
 
 import math
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.inference import can_broadcast, dims_match, shapes_match
-from sampan.core.ops.copying import row_major
-from sampan.core.ops.dropout import ones_along
-from sampan.core.ops.sizes import size_of
-from sampan.core.ops.softmax import softmax
+from sampan.core.dispatch.shape_inference import can_broadcast, dims_match, shapes_match
+from sampan.core.ops.copy import row_major
+from sampan.core.ops.nn.dropout import ones_along
+from sampan.core.ops.nn.softmax import softmax
+from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.dropout import dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -92,3 +92,18 @@ def scaled_dot_product_attention(
     weights = attention_weights(query, key, attn_mask, is_causal)
     weights = dropout(weights, dropout_p, training=training)
     return row_major(ops.swapaxes(ops.matmul(weights, value), -3, -2))
+
+
+def rotary_tables(x: Tensor, axis: int, base: float, interleaved: bool) -> tuple[Tensor, Tensor]:
+    """Return the sine and the cosine for each position along ``axis``, and each feature."""
+    size = size_of(x, -1)
+    rates = base ** (ops.arange(0, size, 2, "float64") / -size)
+    angles = positions(x, axis).reshape([-1, 1]) * rates
+    angles = ops.stack([angles, angles], 2 if interleaved else 1).flatten(1)
+    return angles.sin(), angles.cos()
+
+
+def rotary_embedding(x: Tensor, sin: Tensor, cos: Tensor, interleaved: bool) -> Tensor:
+    """Turn each pair of features, which are neighbours or else half the size apart."""
+    a, b = (x[..., ::2], x[..., 1::2]) if interleaved else ops.chunk(x, 2, -1)
+    return x * cos + ops.stack([-b, a], -1 if interleaved else -2).flatten(-2) * sin

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from sampan.core import Tensor
-from sampan.core.arguments import IntsLike, as_axes, as_number, require_tensors
-from sampan.core.functional._checks import require_choice, require_rank
-from sampan.core.ops import dropout as primitives
-from sampan.core.ops.copying import clone
+from sampan.core.arguments import (
+    IntsLike,
+    as_axes,
+    as_number,
+    require_choice,
+    require_rank,
+    require_tensors,
+)
+from sampan.core.ops.copy import clone
 from sampan.core.ops.inplace import become
+from sampan.core.ops.nn import dropout as primitives
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle, keeps_idle_ops
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntLike, as_int, as_number
-from sampan.core.ops import embedding as primitives
-from sampan.core.ops.row_gradients import sparse_embedding
+from sampan.core.ops.nn import embedding as primitives
+from sampan.core.ops.selected_rows import sparse_embedding
 
 __all__ = ["embedding", "one_hot"]
 
@@ -25,7 +25,7 @@ def embedding(
     The id ``padding_idx`` gives zeros and no gradient. With ``max_norm``, rows in use whose
     ``norm_type``-norm is larger are first scaled down, in place. ``scale_grad_by_freq`` divides a
     row's gradient by how often its id occurs. With ``sparse``, that gradient holds only the rows in
-    use, as `sampan.core.ops.row_gradients.SelectedRows`.
+    use, as `sampan.core.ops.selected_rows.SelectedRows`.
     """
     if padding_idx is not None:
         padding_idx = as_int("embedding", "padding_idx", padding_idx)

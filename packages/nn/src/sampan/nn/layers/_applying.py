@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from sampan.core.functional._checks import require_choice
-from sampan.nn._layer import Layer
-from sampan.nn.functional.losses import REDUCTIONS
+from sampan.core.arguments import require_choice
+from sampan.nn.functional.loss.regression import REDUCTIONS
+from sampan.nn.layer import Layer
 
 
 class Applying(Layer):

@@ -1,4 +1,4 @@
-"""Layers that apply the functions of `sampan.core.functional.activation`."""
+"""Activation layers."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sampan.core import Tensor
-from sampan.core.functional import activation
-from sampan.nn._layer import Layer
-from sampan.nn._parameters import ParamAttrLike
+from sampan.nn import functional as F
+from sampan.nn.functional import activation
+from sampan.nn.functional.activation import log_softmax, softmax
 from sampan.nn.initializer import Constant
+from sampan.nn.layer import Layer
+from sampan.nn.layers._applying import Applying
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "CELU",
@@ -17,20 +20,26 @@ __all__ = [
     "GELU",
     "GLU",
     "SELU",
+    "AlphaDropout",
+    "FeatureAlphaDropout",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
     "Hardtanh",
     "LeakyReLU",
     "LogSigmoid",
+    "LogSoftmax",
     "Maxout",
     "Mish",
     "PReLU",
+    "RReLU",
     "ReLU",
     "ReLU6",
     "SiLU",
     "Sigmoid",
     "Silu",
+    "Softmax",
+    "Softmax2D",
     "Softplus",
     "Softshrink",
     "Softsign",
@@ -293,3 +302,47 @@ class PReLU(Layer):
             f"num_parameters={self._num_parameters}, data_format={self._data_format}, "
             f"init={self._init}, dtype={self._dtype}"
         )
+
+
+class _AlongAxis(Layer):
+    def __init__(self, axis: int = -1, name: str | None = None) -> None:
+        super().__init__()
+        self._axis, self._name = axis, name
+
+    def extra_repr(self) -> str:
+        return f"axis={self._axis}"
+
+
+class Softmax(_AlongAxis):
+    """Scales ``exp(x)`` to sum to 1 along ``axis``."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the probabilities."""
+        return softmax(x, self._axis)
+
+
+class LogSoftmax(_AlongAxis):
+    """Computes the logarithm of `Softmax`, exact even where that underflows."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the log-probabilities."""
+        return log_softmax(x, self._axis)
+
+
+class Softmax2D(Softmax):
+    """A `Softmax` over the channels of images."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(-3, name)
+
+
+class AlphaDropout(Applying, function=F.alpha_dropout):
+    """Computes `functional.alpha_dropout`."""
+
+
+class FeatureAlphaDropout(Applying, function=F.feature_alpha_dropout):
+    """Computes `functional.feature_alpha_dropout`."""
+
+
+class RReLU(Applying, function=F.rrelu):
+    """Computes `functional.rrelu`."""

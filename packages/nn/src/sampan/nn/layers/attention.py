@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.sizes import size_of
-from sampan.nn._layer import Layer
-from sampan.nn._parameters import ParamAttrLike
+from sampan.core.ops.shape import size_of
 from sampan.nn.functional.attention import attention_weights
 from sampan.nn.functional.dropout import dropout
-from sampan.nn.layers.dense import Linear
+from sampan.nn.layer import Layer
+from sampan.nn.layers.linear import Linear
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["MultiHeadAttention"]
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
-from sampan.core.nests import collect_while, leaves_of, map_nests
+from sampan.core.loops import collect_while, leaves_of, map_nests
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.sizes import positions, size_of
-from sampan.core.ops.softmax import log_softmax
-from sampan.core.ops.tagging import gather_tree
-from sampan.nn.layers.unrolling import advance
+from sampan.core.ops.nn.softmax import log_softmax
+from sampan.core.ops.shape import positions, size_of
+from sampan.nn.functional.crf import gather_tree
+from sampan.nn.layers.rnn import advance
 
 __all__ = ["BeamSearchDecoder", "Decoder", "dynamic_decode"]
 

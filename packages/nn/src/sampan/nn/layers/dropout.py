@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
-from sampan.nn._layer import Layer
 from sampan.nn.functional.dropout import dropout, dropout2d, dropout3d
+from sampan.nn.layer import Layer
 
 __all__ = ["Dropout", "Dropout2D", "Dropout3D"]
 

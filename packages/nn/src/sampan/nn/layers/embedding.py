@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.state import initialize
-from sampan.nn._layer import Layer
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.functional.embedding import embedding
+from sampan.nn.layer import Layer
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["Embedding"]
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints
-from sampan.core.functional.padding import pad
-from sampan.nn._layer import Layer
+from sampan.nn.functional.padding import pad
+from sampan.nn.layer import Layer
 
 __all__ = [
     "CircularPad1D",

@@ -1,4 +1,4 @@
-"""Layers that pool over windows. `sampan.core.functional.pooling` describes their arguments."""
+"""Layers that pool over windows. `sampan.nn.functional.pooling` describes their arguments."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
-from sampan.core.functional import pooling
-from sampan.core.functional.pooling import OutputSize, PaddingLike
-from sampan.nn._layer import Layer
+from sampan.nn.functional import pooling
+from sampan.nn.functional.pooling import OutputSize, PaddingLike
+from sampan.nn.layer import Layer
 
 __all__ = [
     "AdaptiveAvgPool1D",

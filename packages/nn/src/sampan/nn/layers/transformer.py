@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 from sampan.core import Tensor, ops
 from sampan.nn import functional
-from sampan.nn._layer import Layer
-from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.layer import Layer
 from sampan.nn.layers.attention import MultiHeadAttention
-from sampan.nn.layers.containers import LayerList
-from sampan.nn.layers.dense import Linear, activated
+from sampan.nn.layers.container import LayerList
 from sampan.nn.layers.dropout import Dropout
-from sampan.nn.layers.normalization import LayerNorm
+from sampan.nn.layers.linear import Linear, activated
+from sampan.nn.layers.norm import LayerNorm
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "Transformer",
@@ -27,7 +27,7 @@ __all__ = [
 _Attrs: TypeAlias = ParamAttrLike | Sequence[ParamAttrLike]
 
 
-def _per_block(name: str, attrs: _Attrs, count: int) -> list[ParamAttrLike]:
+def per_block(name: str, attrs: _Attrs, count: int) -> list[ParamAttrLike]:
     if not isinstance(attrs, Sequence) or isinstance(attrs, str):
         return [attrs] * count
     if len(attrs) != count:
@@ -70,8 +70,8 @@ class _TransformerLayer(Layer):
         self._config, self.normalize_before = config, normalize_before
         self.activation: Callable[[Tensor], Tensor] = getattr(functional, activation)
         blocks = len(self._attentions) + 1
-        weights = _per_block("weight_attr", weight_attr, blocks)
-        biases = _per_block("bias_attr", bias_attr, blocks)
+        weights = per_block("weight_attr", weight_attr, blocks)
+        biases = per_block("bias_attr", bias_attr, blocks)
         rate = dropout if attn_dropout is None else attn_dropout
         for name, weight, bias in zip(self._attentions, weights, biases, strict=False):
             attention = MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias)
@@ -244,7 +244,7 @@ class TransformerDecoder(_Stack):
 def _encoder_and_decoder(name: str, attrs: _Attrs) -> tuple[_Attrs, _Attrs]:
     if isinstance(attrs, (list, tuple)) and len(attrs) in (1, 2):
         attrs = [attrs[0], attrs[0], attrs[-1]]
-    own, cross, feed_forward = _per_block(name, attrs, 3)
+    own, cross, feed_forward = per_block(name, attrs, 3)
     return [own, feed_forward], [own, cross, feed_forward]
 
 

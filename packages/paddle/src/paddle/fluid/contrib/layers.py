@@ -12,7 +12,7 @@ from paddle.fluid.dygraph.layers import Layer
 from paddle.fluid.layers._cells import Activation, GRUCell, LSTMCell, RNNCell, suffixed
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
-from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 

@@ -10,10 +10,10 @@ from paddle.fluid.dygraph.layers import Layer
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
-from sampan.core.functional.convolution import PaddingLike, convolve, convolve_transposed
-from sampan.core.ops.windows import as_per_axis
-from sampan.nn._parameters import ParamAttrLike
+from sampan.core.ops.nn.window import as_per_axis
+from sampan.nn.functional.conv import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
 

@@ -10,11 +10,11 @@ from paddle.fluid.dygraph.layers import Layer
 from paddle.fluid.layers._random import _dropout
 from paddle.static.nn.common import apply_bilinear, apply_prelu
 from sampan.core import Tensor, ops
+from sampan.core.arguments import require_choice
 from sampan.core.dtypes import DTypeLike
-from sampan.core.functional._checks import require_choice
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.initializer import Constant
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu"]
 

@@ -13,8 +13,8 @@ from sampan import nn
 from sampan.core import Tensor
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.initializer import Constant
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["BatchNorm", "GroupNorm", "InstanceNorm", "LayerNorm", "SpectralNorm"]
 

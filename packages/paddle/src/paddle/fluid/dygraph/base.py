@@ -14,8 +14,8 @@ from paddle.base.dygraph import to_variable
 from paddle.fluid._adapting import session
 from sampan import autograd
 from sampan.core import Tensor, no_grad
-from sampan.core._tensor import method
 from sampan.core.places import PlaceLike
+from sampan.core.tensor import method
 
 __all__ = [
     "BackwardStrategy",

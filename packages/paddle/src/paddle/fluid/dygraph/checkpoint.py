@@ -8,8 +8,8 @@ from typing import Any
 
 from sampan import io, jit
 from sampan.core import Parameter, Tensor
-from sampan.io._atomic import PathLike
-from sampan.jit._files import evaluating, serialize_layer
+from sampan.io.atomic.save import PathLike
+from sampan.jit.save_load import evaluating, serialize_layer
 from sampan.nn import Layer
 from sampan.static import InputSpec
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from paddle.fluid._adapting import layer, renamed
 from sampan.core import Tensor, ops
-from sampan.core.functional.activation import SELU_ALPHA, SELU_SCALE
 from sampan.nn import functional as F
+from sampan.nn.functional.activation import SELU_ALPHA, SELU_SCALE
 
 __all__ = [
     "brelu",

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from paddle.fluid._adapting import layer, recorder_for
 from sampan.core import DType, Tensor, ops
 from sampan.static import Variable
-from sampan.static.control.bodies import Trace, tracing
-from sampan.static.control.branches import append_branch
-from sampan.static.control.loops import looping
+from sampan.static.control_flow.cond import append_branch
+from sampan.static.control_flow.subgraph import Trace, tracing
+from sampan.static.control_flow.while_loop import looping
 
 if TYPE_CHECKING:
     from typing_extensions import Self

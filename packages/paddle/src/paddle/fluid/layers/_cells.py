@@ -11,10 +11,10 @@ from paddle.fluid.layers._learned import fc
 from sampan import nn
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops import recurrences
 from sampan.nn import BeamSearchDecoder, Decoder
-from sampan.nn._parameters import ParamAttrLike
-from sampan.nn.layers.unrolling import unroll
+from sampan.nn.functional import sequence_rnn
+from sampan.nn.layers.rnn import unroll
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "BeamSearchDecoder",
@@ -175,4 +175,4 @@ def lstm_unit(
     """Return ``h`` and ``c`` after one step of an LSTM that has weights of its own."""
     joined = ops.concat([x_t, hidden_t_prev], 1)
     gates = fc(joined, 4 * cell_t_prev.shape[1], 1, param_attr, bias_attr)
-    return recurrences.lstm_unit(gates, cell_t_prev, forget_bias)
+    return sequence_rnn.lstm_unit(gates, cell_t_prev, forget_bias)

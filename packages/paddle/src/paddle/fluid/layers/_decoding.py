@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle.fluid.layers._random import sampling_id
 from sampan.core import Tensor, ops
-from sampan.core.nests import leaves_of, map_nests
+from sampan.core.loops import leaves_of, map_nests
 from sampan.nn import Decoder
 from sampan.nn import functional as F
 

@@ -10,10 +10,10 @@ from paddle.fluid._adapting import Helper, builds, named, operator
 from paddle.fluid.layers._static_rnn import StaticRNN
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops import recurrences, sequences
-from sampan.core.ops.sizes import size_of
-from sampan.nn._parameters import ParamAttrLike
-from sampan.static.lod import lod_of, offsets_of, with_lod
+from sampan.core.ops.shape import size_of
+from sampan.inference.lod import lod_of, offsets_of, with_lod
+from sampan.nn.functional import sequence, sequence_rnn
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["DynamicRNN", "dynamic_gru", "dynamic_lstm", "dynamic_lstmp"]
 
@@ -33,7 +33,7 @@ def _lstm(
         raise ValueError(f"{helper.kind}: bias_attr is False, but a bias is needed.")
     with operator(helper.kind):
         peepholes = bias[0, gates:] if use_peepholes else None
-        hidden, cell = recurrences.sequence_lstm(
+        hidden, cell = sequence_rnn.sequence_lstm(
             x + bias[0, :gates], offsets, weight, peepholes, projection, *settings
         )
     # Paddle passes no gradient back through the cell that it returns, and models train so.
@@ -111,7 +111,7 @@ def dynamic_gru(
     )
     with operator("gru"):
         x = input if bias is None else input + bias
-        hidden = recurrences.sequence_gru(
+        hidden = sequence_rnn.sequence_gru(
             x, offsets, weight, h_0, is_reverse, activations, origin_mode
         )
     return named(hidden, helper.name)
@@ -152,7 +152,7 @@ class DynamicRNN:
         is_first = self._lengths is None
         with self._steps._outside():
             self._lod = lod_of(x)
-            padded, self._lengths = sequences.sequence_pad(x, self._lod[-1])
+            padded, self._lengths = sequence.sequence_pad(x, self._lod[-1])
             steps = with_lod(ops.swapaxes(padded, 0, 1), [])
             if is_first:
                 times = ops.arange(size_of(steps, 0)).unsqueeze(1)
@@ -170,8 +170,8 @@ class DynamicRNN:
         if not lod_of(x):
             return self._going_on(x)
         with self._steps._outside():
-            padded, lengths = sequences.sequence_pad(x, lod_of(x)[-1])
-        rows, offsets = sequences.sequence_unpad(self._going_on(padded), self._going_on(lengths))
+            padded, lengths = sequence.sequence_pad(x, lod_of(x)[-1])
+        rows, offsets = sequence.sequence_unpad(self._going_on(padded), self._going_on(lengths))
         return with_lod(rows, [offsets])
 
     def memory(
@@ -212,7 +212,7 @@ class DynamicRNN:
         """Return what was collected, with the LoD of the input: one tensor, or a list."""
         stacked, lengths = self._steps(), self._require_input("the result")
         results = [
-            with_lod(sequences.sequence_unpad(ops.swapaxes(each, 0, 1), lengths)[0], self._lod)
+            with_lod(sequence.sequence_unpad(ops.swapaxes(each, 0, 1), lengths)[0], self._lod)
             for each in (stacked if isinstance(stacked, list) else [stacked])
         ]
         return results[0] if len(results) == 1 else results

@@ -5,9 +5,9 @@ from __future__ import annotations
 from paddle.fluid._adapting import activate, builds, layer, operator
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints
-from sampan.core.ops import interpolation
-from sampan.core.ops.sizes import size_of
-from sampan.core.ops.windows import to_channels_first, to_channels_last
+from sampan.core.ops.nn import interpolate
+from sampan.core.ops.nn.window import to_channels_first, to_channels_last
+from sampan.core.ops.shape import size_of
 from sampan.nn import functional as F
 
 __all__ = [
@@ -48,8 +48,8 @@ def image_resize(
             scaled = [size_of(x, axis) * scale for axis in range(2, x.ndim)]
             wanted = [n.astype("int64") if isinstance(n, Tensor) else int(n) for n in scaled]
         method, sizes = _METHODS[resample], as_ints("image_resize", "out_shape", wanted)
-        alignment = interpolation.alignment_of(method, align_corners, align_mode)
-        y = interpolation.interpolate(x, sizes, (), method, alignment)
+        alignment = interpolate.alignment_of(method, align_corners, align_mode)
+        y = interpolate.interpolate(x, sizes, (), method, alignment)
         return to_channels_last(y) if is_last else y
 
 

@@ -14,7 +14,7 @@ from paddle.static import nn
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "batch_norm",

@@ -6,10 +6,9 @@ from typing import Any
 
 from paddle.fluid._adapting import layer
 from sampan.core import Tensor
-from sampan.core.arguments import IntsLike
-from sampan.core.functional._checks import require_choice, require_rank
-from sampan.core.functional.pooling import PaddingLike
+from sampan.core.arguments import IntsLike, require_choice, require_rank
 from sampan.nn import functional as F
+from sampan.nn.functional.pooling import PaddingLike
 
 __all__ = ["adaptive_pool2d", "pool2d", "pool3d"]
 

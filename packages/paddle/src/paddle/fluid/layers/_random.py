@@ -5,11 +5,10 @@ from __future__ import annotations
 from paddle.fluid._adapting import layer, session
 from paddle.fluid.layers.tensor import _with_batch_size
 from sampan.core import Tensor, ops
-from sampan.core.arguments import IntsLike
+from sampan.core.arguments import IntsLike, require_choice
 from sampan.core.dtypes import DTypeLike
-from sampan.core.functional._checks import require_choice
-from sampan.core.ops import dropout as primitives
-from sampan.core.ops.sampling import gaussian, key_for
+from sampan.core.ops.nn import dropout as primitives
+from sampan.core.ops.random import gaussian, key_for
 from sampan.core.state import by_phase
 from sampan.nn import functional as F
 

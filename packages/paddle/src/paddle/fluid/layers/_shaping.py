@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from paddle.fluid._adapting import at_least_1d, builds, layer, operator
 from paddle.fluid.layers._arithmetic import _finish
 from sampan.core import Tensor, ops
-from sampan.core.arguments import IntLike, IntsLike, as_ints, require_tensors
-from sampan.core.functional._checks import require_choice
-from sampan.core.inference import UNKNOWN
+from sampan.core.arguments import IntLike, IntsLike, as_ints, require_choice, require_tensors
+from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.nn import functional as F
 
 __all__ = [

@@ -11,12 +11,12 @@ from paddle.fluid._adapting import operator, recorder_for
 from paddle.fluid.layers.tensor import fill_constant_batch_size_like
 from sampan import static
 from sampan.core import Tensor, ops
-from sampan.core.inference import UNKNOWN, Spec
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.static import Variable
-from sampan.static.control.bodies import new_value
-from sampan.static.control.replaying import replay
-from sampan.static.graph import Instruction, Value
-from sampan.static.recorder import Capture
+from sampan.static.control_flow.replay import replay
+from sampan.static.control_flow.subgraph import new_value
+from sampan.static.ir.builder import Capture
+from sampan.static.ir.graph import Instruction, Value
 
 
 @dataclasses.dataclass

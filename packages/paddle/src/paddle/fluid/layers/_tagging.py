@@ -8,12 +8,12 @@ from typing import Any
 from paddle.fluid._adapting import Helper, builds, layer, operator
 from sampan import static
 from sampan.core import Tensor, ops
-from sampan.core.ops import sequences, tagging
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.shape import size_of
+from sampan.inference import lod
+from sampan.inference.lod import rows_like, rows_of, with_lod
 from sampan.nn import ParamAttr
-from sampan.nn._parameters import ParamAttrLike
-from sampan.static import lod
-from sampan.static.lod import rows_like, rows_of, with_lod
+from sampan.nn.functional import crf, sequence
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "chunk_eval",
@@ -24,7 +24,7 @@ __all__ = [
     "linear_chain_crf",
 ]
 
-gather_tree = layer()(tagging.gather_tree)
+gather_tree = layer()(crf.gather_tree)
 
 
 @builds
@@ -36,7 +36,7 @@ def linear_chain_crf(
     transition = helper.required_weight([tags + 2, tags], param_attr)
     with operator("linear_chain_crf"):
         emission = rows_of("linear_chain_crf", input, length)
-        return with_lod(tagging.crf_loss(*emission, transition, rows_like(label, length)), [])
+        return with_lod(crf.crf_loss(*emission, transition, rows_like(label, length)), [])
 
 
 @layer()
@@ -60,7 +60,7 @@ def chunk_eval(
     """Return precision, recall and F1, and the counts of guessed, true and correct chunks."""
     truth, excluded = rows_of("chunk_eval", label, seq_length), tuple(excluded_chunk_types or ())
     guess = rows_like(input, seq_length)
-    return tuple(tagging.chunk_eval(guess, *truth, chunk_scheme, num_chunk_types, excluded))
+    return tuple(crf.chunk_eval(guess, *truth, chunk_scheme, num_chunk_types, excluded))
 
 
 @layer()
@@ -74,10 +74,10 @@ def edit_distance(
 ) -> tuple[Tensor, Tensor]:
     """Return the Levenshtein distance of each pair of sequences, and how many pairs there are."""
     pair = [
-        sequences.sequence_erase(*rows_of("edit_distance", x, length), ignored_tokens or ())
+        sequence.sequence_erase(*rows_of("edit_distance", x, length), ignored_tokens or ())
         for x, length in ((input, input_length), (label, label_length))
     ]
-    distances = with_lod(tagging.edit_distance(*pair[0], *pair[1], normalized), [])
+    distances = with_lod(crf.edit_distance(*pair[0], *pair[1], normalized), [])
     return distances, ops.shape(distances)[:1]
 
 

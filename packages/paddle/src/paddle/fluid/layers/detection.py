@@ -9,14 +9,13 @@ from paddle import _lazy
 from paddle.fluid._adapting import builds, layer
 from paddle.fluid.layers._learned import conv2d
 from sampan.core import Tensor, ops
-from sampan.core.functional import detection
-from sampan.core.ops import boxes
-from sampan.core.ops.offsets import row_owners, sequence_offsets
-from sampan.core.ops.sequences import take_rows
-from sampan.core.ops.sizes import size_of
+from sampan.core.ops.segment import row_owners, sequence_offsets
+from sampan.core.ops.shape import size_of
+from sampan.inference import lod
+from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn import functional as F
-from sampan.static import lod
-from sampan.static.lod import lod_of, offsets_of, with_lod
+from sampan.nn.functional.detection import boxes, yolo_ssd
+from sampan.nn.functional.sequence import take_rows
 
 __all__ = [
     "bipartite_match",
@@ -33,8 +32,8 @@ __all__ = [
 ]
 
 box_clip = layer()(lod.box_clip)
-yolo_box = layer()(detection.yolo_box)
-yolov3_loss = layer("yolov3_loss")(detection.yolo_loss)
+yolo_box = layer()(yolo_ssd.yolo_box)
+yolov3_loss = layer("yolov3_loss")(yolo_ssd.yolo_loss)
 
 
 @layer()
@@ -171,7 +170,7 @@ def ssd_loss(
     truth = gt_box, gt_label, offsets_of("ssd_loss", gt_box)
     priors = prior_box, 1.0 if prior_box_var is None else prior_box_var
     matching = background_label, _threshold("ssd_loss", match_type, overlap_threshold)
-    misplaced, mistaken, matched = detection.ssd_loss(
+    misplaced, mistaken, matched = yolo_ssd.ssd_loss(
         location, confidence, *truth, *priors, *matching, neg_pos_ratio, neg_overlap
     )
     loss = misplaced * loc_loss_weight + mistaken * conf_loss_weight

@@ -12,7 +12,7 @@ from paddle.fluid._adapting import builds, layer, operator
 from paddle.fluid.dygraph import learning_rate_scheduler as dygraph
 from sampan import static
 from sampan.core import Tensor, ops, state
-from sampan.core.ops.copying import overwrite
+from sampan.core.ops.copy import overwrite
 
 __all__ = [
     "autoincreased_step_counter",

@@ -8,10 +8,10 @@ from paddle import _lazy
 from paddle.fluid._adapting import Helper, activate, builds, layer, operator
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops import sequences
-from sampan.nn._parameters import ParamAttrLike
-from sampan.static import lod
-from sampan.static.lod import lod_of, offsets_of, with_lod
+from sampan.inference import lod
+from sampan.inference.lod import lod_of, offsets_of, with_lod
+from sampan.nn.functional import sequence
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "lod_append",
@@ -96,7 +96,7 @@ def sequence_mask(
     name: str | None = None,
 ) -> Tensor:
     """Return for each length in ``x`` that many ones, and then zeros up to ``maxlen``."""
-    return with_lod(sequences.sequence_mask(x, maxlen, dtype), [])
+    return with_lod(sequence.sequence_mask(x, maxlen, dtype), [])
 
 
 @layer()
@@ -105,7 +105,7 @@ def sequence_scatter(
 ) -> Tensor:
     """Add each sequence of ``updates`` to a row of ``input``, in the columns ``index``."""
     offsets = offsets_of("sequence_scatter", index)
-    return with_lod(sequences.sequence_scatter(input, index, offsets, updates), lod_of(input))
+    return with_lod(sequence.sequence_scatter(input, index, offsets, updates), lod_of(input))
 
 
 @builds
@@ -132,7 +132,7 @@ def sequence_conv(
     weight, bias = helper.required_weight(shape, param_attr), helper.bias([num_filters], bias_attr)
     start = -(filter_size // 2) if padding_start is None else padding_start
     with operator("sequence_conv"):
-        y = sequences.sequence_conv(input, offsets, weight, start, filter_size)
+        y = sequence.sequence_conv(input, offsets, weight, start, filter_size)
     with operator("elementwise_add"):
         y = y if bias is None else ops.add(y, bias)
     return activate(y, act)

@@ -10,7 +10,7 @@ from paddle.fluid._adapting import at_least_1d, builds, is_building, layer, stor
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_ints
 from sampan.core.dtypes import DTypeLike
-from sampan.static._building import placeholder
+from sampan.static.static_mode import placeholder
 
 __all__ = [
     "argmax",

@@ -6,8 +6,8 @@ from paddle import _lazy
 from paddle.incubate.nn import functional
 from sampan.core import Tensor
 from sampan.nn import Layer
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.layers._applying import Applying
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["FusedDropoutAdd", "FusedLinear"]
 

@@ -8,7 +8,7 @@ from paddle import _lazy
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
 from sampan.nn.functional import swiglu
-from sampan.nn.functional.rotation import rotary_embedding, rotary_tables
+from sampan.nn.functional.attention import rotary_embedding, rotary_tables
 
 __all__ = [
     "fused_dropout_add",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from paddle import _lazy
 from sampan.core import Tensor
-from sampan.core.ops.sizes import positions, size_of
+from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional import scaled_dot_product_attention
 
 __all__ = ["flash_attention", "flash_attn_qkvpacked", "scaled_dot_product_attention"]

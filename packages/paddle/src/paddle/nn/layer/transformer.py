@@ -7,7 +7,7 @@ from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.nn.functional.attention import additive_mask
 from sampan.nn.layers.attention import *
 from sampan.nn.layers.transformer import *
-from sampan.nn.layers.transformer import _per_block
+from sampan.nn.layers.transformer import per_block
 
 
 def _convert_attention_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tensor | None:
@@ -15,4 +15,4 @@ def _convert_attention_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tenso
 
 
 def _convert_param_attr_to_list(param_attr: Any, n: int) -> list[Any]:
-    return _per_block("param_attr", param_attr, n)
+    return per_block("param_attr", param_attr, n)

@@ -6,12 +6,12 @@ from typing import Any
 
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntsLike
+from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.dtypes import DTypeLike
-from sampan.core.inference import UNKNOWN
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike, new_parameter
 from sampan.nn.initializer import Initializer
-from sampan.static._building import operator
+from sampan.nn.parameters import ParamAttrLike, new_parameter
+from sampan.static.static_mode import operator
 
 __all__ = ["Helper", "activate"]
 

@@ -12,10 +12,10 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.initializer import Constant
-from sampan.static._building import operator
-from sampan.static._program import as_list
+from sampan.nn.parameters import ParamAttrLike
+from sampan.static.program import as_list
+from sampan.static.static_mode import operator
 
 __all__ = ["bilinear_tensor_product", "embedding", "fc", "prelu"]
 

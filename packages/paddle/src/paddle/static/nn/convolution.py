@@ -7,11 +7,11 @@ import math
 from paddle.static.nn._helper import Helper, activate
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, require_tensors
-from sampan.core.functional.convolution import PaddingLike, convolve, convolve_transposed
-from sampan.core.ops.windows import as_padding, as_per_axis, is_channels_last
-from sampan.nn._parameters import ParamAttrLike
+from sampan.core.ops.nn.window import as_padding, as_per_axis, is_channels_last
+from sampan.nn.functional.conv import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
-from sampan.static._building import operator
+from sampan.nn.parameters import ParamAttrLike
+from sampan.static.static_mode import operator
 
 __all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 

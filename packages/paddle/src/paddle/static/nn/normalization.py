@@ -11,10 +11,10 @@ from sampan.core.arguments import as_axis, require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
-from sampan.nn._parameters import ParamAttr, ParamAttrLike
 from sampan.nn.initializer import Constant, Normal
-from sampan.nn.layers.reparametrizing import spectrally_normalized
-from sampan.static._building import operator
+from sampan.nn.layers.norm import spectrally_normalized
+from sampan.nn.parameters import ParamAttr, ParamAttrLike
+from sampan.static.static_mode import operator
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "spectral_norm"]
 

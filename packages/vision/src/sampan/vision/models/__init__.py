@@ -5,7 +5,6 @@ With ``num_classes=0`` one returns its features, and without ``with_pool`` their
 
 from typing import TYPE_CHECKING
 
-from sampan.core.families import public_names
 from sampan.vision.models.alexnet import *
 from sampan.vision.models.densenet import *
 from sampan.vision.models.googlenet import *
@@ -18,4 +17,4 @@ from sampan.vision.models.squeezenet import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:
-    __all__ = public_names(__name__)
+    __all__ = sorted(name for name, value in globals().items() if callable(value))

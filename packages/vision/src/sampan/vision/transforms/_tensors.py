@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.functional.resampling import grid_sample, interpolate
+from sampan.nn.functional.vision import grid_sample, interpolate
 from sampan.vision.transforms import _matrices
 from sampan.vision.transforms._forms import Fill, choose, sides
 

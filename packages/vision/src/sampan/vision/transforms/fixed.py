@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor
-from sampan.vision.transforms import colour, geometry
+from sampan.vision.transforms import color, geometry
 from sampan.vision.transforms._forms import Fill
 
 __all__ = [
@@ -76,7 +76,7 @@ class ToTensor(BaseTransform):
         self.data_format = data_format
 
     def _apply_image(self, image: Any) -> Any:
-        return colour.to_tensor(image, self.data_format)
+        return color.to_tensor(image, self.data_format)
 
 
 class Resize(BaseTransform):
@@ -126,7 +126,7 @@ class Grayscale(BaseTransform):
         self.num_output_channels = num_output_channels
 
     def _apply_image(self, image: Any) -> Any:
-        return colour.to_grayscale(image, self.num_output_channels)
+        return color.to_grayscale(image, self.num_output_channels)
 
 
 class Normalize(BaseTransform):
@@ -145,7 +145,7 @@ class Normalize(BaseTransform):
         self.data_format, self.to_rgb = data_format, to_rgb
 
     def _apply_image(self, image: Any) -> Any:
-        return colour.normalize(image, self.mean, self.std, self.data_format, self.to_rgb)  # type: ignore[arg-type]
+        return color.normalize(image, self.mean, self.std, self.data_format, self.to_rgb)  # type: ignore[arg-type]
 
 
 class Transpose(BaseTransform):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor, to_tensor
-from sampan.vision.transforms import colour, geometry
+from sampan.vision.transforms import color, geometry
 from sampan.vision.transforms._forms import Fill, pair, pixels, sides
 from sampan.vision.transforms.fixed import BaseTransform, Keys, Size
 
@@ -284,25 +284,25 @@ class _Adjusting(BaseTransform):
 class BrightnessTransform(_Adjusting):
     """Applies `adjust_brightness` with a factor within ``value`` of 1."""
 
-    _adjust = staticmethod(colour.adjust_brightness)
+    _adjust = staticmethod(color.adjust_brightness)
 
 
 class ContrastTransform(_Adjusting):
     """Applies `adjust_contrast` with a factor within ``value`` of 1."""
 
-    _adjust = staticmethod(colour.adjust_contrast)
+    _adjust = staticmethod(color.adjust_contrast)
 
 
 class SaturationTransform(_Adjusting):
     """Applies `adjust_saturation` with a factor within ``value`` of 1."""
 
-    _adjust = staticmethod(colour.adjust_saturation)
+    _adjust = staticmethod(color.adjust_saturation)
 
 
 class HueTransform(_Adjusting):
     """Applies `adjust_hue` with a factor within ``value`` of 0."""
 
-    _adjust, _neutral, _least = staticmethod(colour.adjust_hue), 0.0, -0.5
+    _adjust, _neutral, _least = staticmethod(color.adjust_hue), 0.0, -0.5
 
 
 class ColorJitter(BaseTransform):

@@ -6,8 +6,8 @@ from paddle.distributed.fleet.layers.mpu.mp_ops import require_alone
 from sampan import nn
 from sampan.core import Tensor
 from sampan.distributed import Group
-from sampan.nn._parameters import ParamAttrLike
 from sampan.nn.functional import cross_entropy
+from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
     "ColumnParallelLinear",

@@ -1,0 +1,238 @@
+"""The backward pass over the tape: into each leaf's ``grad``, or returning the gradients."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from sampan.autograd.hooks import Listener, listeners
+from sampan.core import Tensor, no_grad, set_grad_enabled
+from sampan.core.ops import ones_like
+from sampan.core.ops.binary import accumulate
+from sampan.core.ops.selected_rows import add_gradients
+from sampan.core.tensor import CLEARED, method
+from sampan.kernels._native import Node, Walk
+
+Edge = tuple[Node, int]
+"""A tensor's place in the graph: its node, and which output of that node it is."""
+
+
+def edge_of(tensor: Tensor) -> Edge:
+    """Return the place of ``tensor`` in the graph."""
+    return tensor._require_node(), tensor._output
+
+
+def nodes_between(roots: Iterable[Node], targets: Collection[Node]) -> set[Node]:
+    """Return the nodes on any path from one of ``roots`` back to one of ``targets``."""
+    oldest = min((target.sequence for target in targets), default=0)
+    parents: dict[Node, list[Node]] = {}
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        if node not in parents and node.sequence >= oldest:
+            parents[node] = node.parents
+            stack += parents[node]
+    found = set(targets)
+    for node in sorted(parents, key=lambda node: node.sequence):
+        if not found.isdisjoint(parents[node]):
+            found.add(node)
+    return found
+
+
+def walk(
+    seeds: Sequence[tuple[Edge, Tensor]],
+    retain_graph: bool,
+    relevant: set[Node] | None = None,
+    blocked: Collection[Edge] = (),
+    last_uses: dict[Node, int] | None = None,
+) -> Iterator[tuple[Node, list[Tensor | None]]]:
+    """Yield nodes with the finished gradients of their outputs, newest node first.
+
+    The walk keeps to ``relevant``, and no gradient passes a ``blocked`` edge there. Without
+    ``relevant``, only leaves and watched nodes are yielded. A leaf in ``last_uses`` comes right
+    after the node with that sequence number, instead of near the end.
+    """
+    walker = Walk(retain_graph, relevant, last_uses or {}, accumulate)
+    for edge, grad in seeds:
+        walker.receive(*edge, grad)
+    while stop := _advance(walker):
+        node, grads = stop
+        # As in Paddle, a leaf's hooks see only what is about to be added to its `grad`.
+        if node.watchers is not None and (relevant is None or node.op is not None):
+            node.watchers.run_hooks(grads)
+        yield stop
+        if blocked:
+            grads[:] = [None if (node, at) in blocked else each for at, each in enumerate(grads)]
+        del stop, grads  # The walker frees each gradient as soon as it has been used.
+
+
+def _advance(walker: Walk) -> tuple[Node, list[Tensor | None]] | None:
+    try:
+        return walker.advance()
+    except RuntimeError as error:
+        if walker.origin is not None and len(error.args) == 1:
+            error.args = (f"{error}\n  The op was made at {walker.origin}.",)
+        raise
+
+
+Tensors = Tensor | Sequence[Tensor]
+
+# Kernels release the GIL, so threads that add to one parameter's gradient must take turns.
+_deposit_lock = threading.RLock()
+os.register_at_fork(
+    before=_deposit_lock.acquire,
+    after_in_parent=_deposit_lock.release,
+    after_in_child=_deposit_lock.release,
+)
+
+
+def as_tensors(caller: str, name: str, value: Any) -> list[Tensor]:
+    """Return a list from a tensor, or from a list or tuple of at least one."""
+    items = list(value) if isinstance(value, (list, tuple)) else [value]
+    if not items or not all(isinstance(item, Tensor) for item in items):
+        raise TypeError(f"{caller}: {name} must be one or more Tensors, but is {value!r:.200}.")
+    return items
+
+
+def _seeds(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple[Edge, Tensor]]:
+    if grads is None:
+        grads = [None] * len(outputs)
+    elif not isinstance(grads, (list, tuple)):
+        grads = [grads]
+    if len(grads) != len(outputs):
+        raise ValueError(f"{caller}: there are {len(outputs)} outputs but {len(grads)} gradients.")
+    seeds = []
+    for position, (output, seed) in enumerate(zip(outputs, grads, strict=True)):
+        if seed is None:
+            seed = ones_like(output)
+        elif not isinstance(seed, Tensor):
+            raise TypeError(f"{caller}: a gradient must be a Tensor, not {type(seed).__name__}.")
+        elif seed._shape != output._shape:
+            raise ValueError(
+                f"{caller}: output {position} has shape {output.shape}, but its gradient has shape "
+                f"{seed.shape}."
+            )
+        if not output.stop_gradient and output.dtype.is_differentiable:
+            seeds.append((edge_of(output), seed.astype(output.dtype)))
+    return seeds
+
+
+def _take(grads: list[Any], output: int) -> Tensor:
+    """Move a gradient out of ``grads``, copying it only if something else still sees its memory."""
+    alias: Tensor = grads[output].detach()
+    grads[output] = None
+    return alias if alias._is_exclusive() else alias.clone()
+
+
+def _deposit(slot: Node, grad: Tensor) -> None:
+    total = slot.grad
+    if total is None or total is CLEARED:
+        slot.grad = grad
+    elif total._rows or grad._rows:
+        slot.grad = add_gradients(total.astype(grad.dtype), grad)
+    elif total._shape != grad._shape:
+        raise ValueError(
+            f"backward: a gradient of shape {grad.shape} cannot be added to the stored one, of "
+            f"shape {total.shape}. Call clear_gradient after changing a tensor's shape."
+        )
+    elif total.dtype is grad.dtype:
+        accumulate(total, grad)
+    else:
+        slot.grad = total.astype(grad.dtype) + grad
+
+
+def _store(
+    seeds: list[tuple[Edge, Tensor]], retain: bool, told: list[Listener], last_uses: dict[Node, int]
+) -> None:
+    for node, grads in walk(seeds, retain, last_uses=last_uses):
+        if node.op is None:
+            with _deposit_lock:
+                _deposit(node, _take(grads, 0))
+            for listener in told:
+                listener.gradient_stored(node, node in last_uses)
+
+
+def backward(
+    tensors: Tensors, grad_tensors: Tensors | None = None, retain_graph: bool = False
+) -> None:
+    """Add the gradients of ``tensors`` to the ``grad`` of every leaf that they depend on.
+
+    ``grad_tensors`` weights each of them, by default with ones. What the graph saved is freed
+    unless ``retain_graph`` is set.
+    """
+    with no_grad():
+        seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
+        if not (told := listeners.alive()):
+            _store(seeds, bool(retain_graph), told, {})
+            return
+        with listeners.following(node for (node, _), _ in seeds) as last_uses:
+            _store(seeds, bool(retain_graph), told, last_uses)
+
+
+def _backward(
+    tensor: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False
+) -> None:
+    """Add this tensor's gradient, weighted by ``grad_tensor``, to every leaf's ``grad``."""
+    backward(tensor, grad_tensor, retain_graph)
+
+
+method(_backward, "backward")
+
+
+@method
+def gradient(tensor: Tensor) -> Any:
+    """Return ``grad`` as a NumPy array, or None. A sparse one gives its values and its rows."""
+    if (grad := tensor.grad) is None:
+        return None
+    return (grad.numpy(), grad._rows.ids.numpy()) if grad._rows else grad.numpy()
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Tensor | Iterable[Tensor] | None = None,
+) -> list[Any]:
+    """Return the gradient of ``outputs`` with respect to each of ``inputs``.
+
+    With ``create_graph`` the results can be differentiated in turn, and the graph is retained
+    unless ``retain_graph`` says otherwise. An input that the outputs do not depend on is an error,
+    or with ``allow_unused`` gets None. No gradient flows through ``no_grad_vars``.
+    """
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported. Use backward.")
+    outputs, inputs = as_tensors("grad", "outputs", outputs), as_tensors("grad", "inputs", inputs)
+    if len(set(map(id, outputs))) < len(outputs):
+        raise RuntimeError("grad: outputs holds a duplicate tensor, but each may appear only once.")
+    stops = [no_grad_vars] if isinstance(no_grad_vars, Tensor) else list(no_grad_vars or ())
+    blocked = {edge_of(stop) for stop in stops and as_tensors("grad", "no_grad_vars", stops)}
+    wanted = [None if tensor.stop_gradient else edge_of(tensor) for tensor in inputs]
+    targets = {edge[0] for edge in wanted if edge is not None}
+
+    found: dict[Edge | None, Tensor | None] = {}
+    with set_grad_enabled(create_graph):
+        seeds = _seeds("grad", outputs, grad_outputs)
+        if not seeds and not allow_unused:
+            raise RuntimeError(
+                "grad: every output has no gradient, as its stop_gradient is True. To "
+                "differentiate a gradient, compute it with create_graph=True."
+            )
+        relevant = nodes_between((node for (node, _), _ in seeds), targets)
+        retain = create_graph if retain_graph is None else retain_graph
+        for node, grads in walk(seeds, bool(retain), relevant, blocked):
+            if node in targets:
+                found.update(((node, output), value) for output, value in enumerate(grads))
+        results = [found.get(edge) for edge in wanted]
+        for position, result in enumerate(results):
+            if result is None and not allow_unused:
+                raise ValueError(
+                    f"grad: the outputs do not depend on input {position}, or its stop_gradient "
+                    "is True. Pass allow_unused=True to get None for it."
+                )
+        return [None if result is None else result.clone() for result in results]

@@ -1,0 +1,1 @@
+"""The ``sampan demo`` command."""

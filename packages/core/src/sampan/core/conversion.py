@@ -1,0 +1,88 @@
+"""Makes tensors from Python and NumPy data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sampan.core.dispatch.modes import overridable
+from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
+from sampan.core.places import HOST, PlaceLike, as_place
+from sampan.core.promotion import result_type
+from sampan.core.tensor import Tensor, from_array, placed, wants_values
+from sampan.kernels import _native
+
+
+def _as_array(data: Any) -> np.ndarray[Any, Any]:
+    is_plain = isinstance(data, (int, float, complex, list, tuple, range))
+    if not is_plain and not hasattr(data, "__array__"):
+        raise TypeError(
+            f"to_tensor: data has type {type(data).__name__}, but must be a number, a list, "
+            "a tuple, a NumPy array or a Tensor."
+        )
+    token = wants_values.set(True)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"to_tensor: the nested lists must have equal lengths. {error}") from None
+    finally:
+        wants_values.reset(token)
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        raise ValueError(
+            f"to_tensor: data holds values of dtype {array.dtype}, but a tensor holds booleans and "
+            "numbers of at most 64 bits."
+        )
+    return array
+
+
+def _require_range(array: np.ndarray[Any, Any], dtype: DType) -> None:
+    """Refuse numbers that a user wrote out and that would wrap around."""
+    limits = iinfo(dtype)
+    for extreme in (array.real.min().item(), array.real.max().item()) if array.size else ():
+        if not limits.min - 1 < extreme < limits.max + 1:
+            raise OverflowError(f"to_tensor: {extreme} is out of the range of {dtype.label}.")
+
+
+@overridable
+def to_tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """Return a new tensor with a copy of ``data``.
+
+    Arrays and tensors keep their dtype, with uint16 read as the bits of bfloat16. Python's floats
+    get the default dtype, and its integers int64.
+    """
+    if place is None and _native.current_device() == HOST:
+        return _on_host(data, dtype, stop_gradient)
+    target = as_place(place)
+    if isinstance(data, Tensor) and data.place == target and target.is_gpu_place():
+        tensor = data.detach().cast(dtype or data.dtype)
+    else:
+        tensor = placed(_on_host(data, dtype, True), target)
+    tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def _on_host(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
+    wanted = None if dtype is None else as_dtype(dtype)
+    array = data._array() if isinstance(data, Tensor) else _as_array(data)
+    if array.dtype.char == "H" and wanted in (None, DType.BFLOAT16):
+        array = array.astype("=u2", copy=False).view(DType.BFLOAT16.numpy)
+    if wanted is None:
+        wanted = as_dtype(array.dtype)
+        if not hasattr(data, "dtype") and wanted.is_differentiable:
+            wanted = result_type(1j) if wanted.is_complex else dtype_or_default(None)
+    elif wanted.kind is Kind.INTEGER and not hasattr(data, "dtype"):
+        _require_range(array, wanted)
+    if array.dtype == wanted.numpy:
+        tensor = from_array(array, wanted)
+    else:
+        with np.errstate(all="ignore"):
+            tensor = from_array(array, wanted)
+    if not stop_gradient:
+        tensor.stop_gradient = False
+    return tensor

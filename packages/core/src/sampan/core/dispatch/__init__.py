@@ -1,0 +1,1 @@
+"""How ops are defined, inferred and called."""

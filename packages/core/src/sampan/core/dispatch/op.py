@@ -1,0 +1,397 @@
+"""How an op is defined, and what happens when one is called.
+
+A call goes to native code, which runs `Op.infer` once for each signature and remembers the result.
+It then runs the kernel of the op's name if one accepts the signature, or else the op's body, and
+records the call if an input needs a gradient. A mode, such as the one that builds a Program,
+receives the call before any of this. docs/architecture.md walks through an example.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from sampan.core.conversion import to_tensor
+from sampan.core.dispatch import fallback
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dtypes import BY_CODE, DType
+from sampan.core.places import HOST
+from sampan.core.tensor import Tensor
+from sampan.kernels import _native
+
+__all__ = ["Array", "Mode", "Op", "Xp", "composite", "op", "registered_ops", "using_mode"]
+
+Xp: TypeAlias = Any
+"""The array library: NumPy on the CPU, and CuPy on a GPU."""
+
+Array: TypeAlias = Annotated[Any, "Array"]
+"""An array of that library."""
+
+Mode: TypeAlias = "Callable[[Op[Any], tuple[Any, ...]], Any]"
+"""Receives an op and its arguments in place of the op. `Op.compute` does the usual work."""
+
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Promote: TypeAlias = Callable[..., Sequence[DType]]
+
+_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
+_BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, OverflowError)
+_registry: dict[str, Op[Any]] = {}
+
+
+class Role(enum.IntEnum):
+    """What a parameter takes, which its annotation says. Without one it takes a tensor."""
+
+    ATTRIBUTE = 0
+    TENSOR = 1
+    OPTIONAL = 2
+    LIST = 3
+
+    @classmethod
+    def of(cls, annotation: object) -> Role:
+        """Return the role of a parameter annotated so."""
+        text = str(annotation)
+        if not re.search(r"\b(Array|Tensor)\b", text):
+            return cls.ATTRIBUTE
+        if re.search(r"\b(Sequence|list)\[", text):
+            return cls.LIST
+        return cls.OPTIONAL if re.search(r"\b(None|Optional)\b", text) else cls.TENSOR
+
+
+class Source(enum.IntEnum):
+    """What a gradient rule's parameter receives."""
+
+    GRAD = 0
+    OUTPUT = 1
+    ARGUMENT = 2
+    LIKE = 3
+    AUXILIARY = 4
+
+
+class Parameter(NamedTuple):
+    """One of an op's parameters."""
+
+    name: str
+    role: Role
+    is_constant: bool
+    is_mutated: bool
+
+
+class Rule(NamedTuple):
+    """A gradient rule, with the op's parameters given by position."""
+
+    function: Callable[..., Any]
+    targets: list[int]
+    sources: list[tuple[Source, int]]
+
+
+class Inference(NamedTuple):
+    """What is known of a call before it runs."""
+
+    promoted: Sequence[DType]
+    outputs: Sequence[Spec]
+    returns_list: bool
+
+
+def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    # `inspect.signature` would make up a good part of the import time.
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+class Op(_native.OpBase, Generic[_Result]):
+    """An operation on tensors. `op` and `composite` make one."""
+
+    __name__: str
+
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        infer: Callable[..., Any],
+        is_composite: bool,
+        promote: _Promote | None = None,
+        constants: Sequence[str] = (),
+        mutates: Sequence[str] = (),
+        auxiliary: int = 0,
+        stateful: bool = False,
+        unrolls: bool = False,
+        transfers: bool = False,
+        on_host: bool = False,
+    ) -> None:
+        self.name = self.__name__ = self.__qualname__ = body.__name__.removesuffix("_op")
+        self.__doc__, self.__module__ = body.__doc__, body.__module__
+        if _registry.get(self.name, self).__module__ != self.__module__:
+            raise ValueError(f"{_registry[self.name].__module__} already defines {self.name}.")
+        names = _parameter_names(body)[0 if is_composite else 1 :]
+        if unknown := {*constants, *mutates} - {*names}:
+            raise ValueError(f"{self.name}: there is no parameter named {unknown.pop()}.")
+        self.parameters = [
+            Parameter(
+                name,
+                Role.of(body.__annotations__.get(name, "Array")),
+                is_constant=name in constants or bool(mutates),
+                is_mutated=name in mutates,
+            )
+            for name in names
+        ]
+        self.body, self.is_composite, self.is_stateful = body, is_composite, stateful
+        self.auxiliary, self.unrolls = auxiliary, unrolls
+        self._transfers, self._on_host = transfers, on_host
+        self.rules: list[Rule] = []
+        self._infer, self._promote = infer, promote
+        self._positions = {name: position for position, name in enumerate(names)}
+        defaults = body.__defaults__ or ()
+        self._defaults = dict(zip(reversed(names), reversed(defaults), strict=False))
+        self._configure(self.name, self.parameters, defaults, auxiliary, is_composite)
+        _registry[self.name] = self
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> _Result: ...  # noqa: D102
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find, (self.name,)
+
+    @functools.cached_property
+    def __signature__(self) -> inspect.Signature:
+        kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+        defaults = {**dict.fromkeys(self._positions, empty), **self._defaults, "name": None}
+        return inspect.Signature(
+            [inspect.Parameter(name, kind, default=value) for name, value in defaults.items()]
+        )
+
+    def gradient(
+        self, *inputs: str, survives_edits: bool = False
+    ) -> Callable[[_Function], _Function]:
+        """Register the decorated function as the gradient rule for ``inputs``.
+
+        Its parameters say what the tape keeps: ``grad``, ``out``, ``auxiliary`` for the last output
+        alone, any of the op's parameters, or ``like_x`` for the shape and dtype of ``x`` alone. It
+        returns one gradient for each input, and need not undo broadcasting or conjugate. None
+        stands for no gradient.
+
+        A backward pass refuses a kept tensor that has been edited in place. With ``survives_edits``
+        the edit copies it first, which suits a rule that keeps one that Paddle's does not.
+        """
+
+        def position(name: str) -> int:
+            if name not in self._positions:
+                raise ValueError(f"{self.name}: there is no parameter named {name}.")
+            return self._positions[name]
+
+        def source(name: str) -> tuple[Source, int]:
+            if name in ("grad", "out"):
+                return (Source.GRAD if name == "grad" else Source.OUTPUT), 0
+            if name == "auxiliary" and self.auxiliary:
+                return Source.AUXILIARY, 0
+            if name.startswith("like_"):
+                return Source.LIKE, position(name.removeprefix("like_"))
+            return Source.ARGUMENT, position(name)
+
+        def register(function: _Function) -> _Function:
+            sources = list(map(source, _parameter_names(function)))
+            self.rules.append(Rule(function, list(map(position, inputs)), sources))
+            self._add_rule(*self.rules[-1], survives_edits)
+            return function
+
+        return register
+
+    def map_inputs(
+        self, function: Callable[[Any, Parameter], Any], arguments: Sequence[Any]
+    ) -> list[Any]:
+        """Return ``arguments`` with ``function`` applied to each input, in lists too."""
+        return [
+            value
+            if parameter.role is Role.ATTRIBUTE
+            else [function(item, parameter) for item in value]
+            if parameter.role is Role.LIST
+            else function(value, parameter)
+            for parameter, value in zip(self.parameters, arguments, strict=True)
+        ]
+
+    def adapt(self, arguments: Sequence[Any]) -> list[Any]:
+        """Return ``arguments`` with NumPy inputs converted, or raise if one cannot be an input."""
+
+        def convert(value: Any, parameter: Parameter) -> Any:
+            if isinstance(value, Tensor) or (value is None and parameter.role is Role.OPTIONAL):
+                return value
+            if self._promote is not None:
+                if isinstance(value, np.generic):
+                    value = value.item()
+                if isinstance(value, _NUMBERS):
+                    return next(kind for kind in _NUMBERS if isinstance(value, kind))(value)
+                if isinstance(value, np.ndarray):
+                    return to_tensor(value)
+            raise TypeError(
+                f"{self.name}: {parameter.name} must be a Tensor, not {type(value).__name__}. "
+                "to_tensor makes one."
+            )
+
+        for parameter, value in zip(self.parameters, arguments, strict=True):
+            if parameter.role is Role.LIST and not isinstance(value, (list, tuple)):
+                raise TypeError(
+                    f"{self.name}: {parameter.name} must be a list of tensors, "
+                    f"not {type(value).__name__}."
+                )
+        return self.map_inputs(convert, arguments)
+
+    def infer(self, *arguments: Any) -> Inference:
+        """Validate a call, and return its promoted dtypes and its outputs' specs."""
+        operands: list[Any] = []
+
+        def describe(value: Any, _: Parameter) -> Any:
+            operands.append(Spec(value._dims, value.dtype) if isinstance(value, Tensor) else value)
+            return operands[-1]
+
+        specs = self.map_inputs(describe, self.adapt(arguments))
+        try:
+            promoted = self._promote(*operands) if self._promote and operands else ()
+            if promoted:
+                retyped = (
+                    None if operand is None else Spec(getattr(operand, "shape", ()), dtype)
+                    for operand, dtype in zip(operands, promoted, strict=True)
+                )
+                specs = self.map_inputs(lambda *_: next(retyped), specs)
+            result = self._infer(*specs)
+            outputs = [result] if isinstance(result, Spec) else result
+            if (rank := max((spec.ndim for spec in outputs), default=0)) > _native.MAX_RANK:
+                raise ValueError(
+                    f"the result has {rank} dimensions; {_native.MAX_RANK} is the most."
+                )
+        except _BAD_INPUT as error:
+            self._name_in(error)
+            raise
+        return Inference(promoted, outputs, not isinstance(result, Spec))
+
+    def _name_in(self, error: Exception) -> None:
+        if len(error.args) == 1 and not str(error).startswith(f"{self.name}: "):
+            error.args = (f"{self.name}: {error}",)
+
+    # Native dispatch calls the methods below.
+
+    def _call_by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Order the arguments. Paddle's last parameter, ``name``, only labels a graph node."""
+        if not kwargs.keys() <= self.__signature__.parameters.keys():
+            from sampan.core.keywords import call_respelled
+
+            return call_respelled(self, self.__signature__.parameters, args, kwargs)
+        try:
+            bound = self.__signature__.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        given = {**self._defaults, **bound.arguments}
+        return self(*[given[name] for name in self._positions])
+
+    def _convert(self, value: Any, dtype_code: int) -> Tensor:
+        if isinstance(value, Tensor):
+            return value.astype(BY_CODE[dtype_code])
+        try:
+            return fallback.constant(value, BY_CODE[dtype_code])
+        except OverflowError:
+            raise OverflowError(
+                f"{self.name}: {value} is out of the range of {BY_CODE[dtype_code].label}."
+            ) from None
+
+    def _tensors_in(self, arguments: Sequence[Any]) -> list[tuple[Tensor, Parameter]]:
+        found: list[tuple[Tensor, Parameter]] = []
+        self.map_inputs(lambda x, parameter: found.append((x, parameter)), arguments)
+        return [pair for pair in found if pair[0] is not None]
+
+    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
+        def to_array(tensor: Tensor | None, parameter: Parameter) -> Any:
+            return None if tensor is None else fallback.operand_array(tensor, parameter.is_mutated)
+
+        finish: Callable[[Any, Spec], Tensor]
+        try:
+            if fallback.is_gpu_in_use() and not self._on_host:
+                inputs = self._tensors_in(arguments)
+                if (device := fallback.device_for(inputs, self._transfers)) != HOST:
+                    from sampan.core.backends.cuda.backend import compute
+
+                    return compute(self, arguments, [x for x, _ in inputs], inference, device)
+            if self.is_composite:
+                result, finish = self.body(*arguments), fallback.own_result
+            else:
+                result = fallback.run(self.body, self.map_inputs(to_array, arguments))
+                finish = fallback.result_tensor
+            results = (() if result is None else result) if inference.returns_list else [result]
+            if len(results) != len(inference.outputs):
+                raise ValueError(
+                    f"the body returned {len(results)} outputs, but inference gave "
+                    f"{len(inference.outputs)}."
+                )
+            return list(map(finish, results, inference.outputs))
+        except _BAD_INPUT as error:
+            self._name_in(error)
+            raise
+
+
+@overload
+def op(
+    infer: Callable[..., Spec], **options: Any
+) -> Callable[[Callable[..., Any]], Op[Tensor]]: ...
+@overload
+def op(
+    infer: Callable[..., Sequence[Spec]], **options: Any
+) -> Callable[[Callable[..., Any]], Op[list[Tensor]]]: ...
+def op(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], Op[Any]]:
+    """Define an op by a portable body, which takes the array library ``xp`` first.
+
+    Parameters annotated Array, ``Array | None`` or ``Sequence[Array]`` are inputs, and the others
+    attributes. The op takes the body's name, less any leading underscore. The options are:
+
+    - ``promote``: a rule from `sampan.core.promotion`. It also admits numbers as inputs.
+    - ``constants``: the floating-point inputs that take no gradient.
+    - ``auxiliary``: how many of the last outputs only serve the gradient rules.
+    - ``mutates``: the inputs that the body overwrites. Such an op is never recorded.
+    - ``stateful``: whether equal arguments can give different results.
+    - ``transfers``: whether other inputs may be on another device than the first.
+    - ``on_host``: whether the body gets NumPy and gives host tensors, whatever the device.
+    """
+    return lambda body: Op(body, infer, False, **options)
+
+
+@overload
+def composite(
+    infer: Callable[..., Spec], **options: Any
+) -> Callable[[Callable[..., Any]], Op[Tensor]]: ...
+@overload
+def composite(
+    infer: Callable[..., Sequence[Spec]], **options: Any
+) -> Callable[[Callable[..., Any]], Op[list[Tensor]]]: ...
+def composite(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], Op[Any]]:
+    """Define an op by a body written in other ops, for a fused kernel to stand in for.
+
+    If it has no gradient rules, a call that needs a gradient records the body's ops. So a fused
+    gradient kernel is differentiable with no more work. The options are those of `op`, and
+    ``unrolls`` for a body that cannot be recorded until its inputs' sizes are known.
+    """
+    return lambda body: Op(body, infer, True, **options)
+
+
+def _find(name: str) -> Op[Any]:
+    return _registry[name]
+
+
+def registered_ops() -> dict[str, Op[Any]]:
+    """Return every op defined so far, by name."""
+    return dict(_registry)
+
+
+@contextlib.contextmanager
+def using_mode(mode: Mode | None) -> Iterator[None]:
+    """Send this thread's op calls to ``mode`` inside the block, or compute them if it is None."""
+    previous = _native.set_mode(mode)
+    try:
+        yield
+    finally:
+        _native.set_mode(previous)

@@ -1,0 +1,23 @@
+"""Checks on values that hold in a graph too, where Python cannot look at a tensor."""
+
+from __future__ import annotations
+
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import same_as_first
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+
+@op(infer=same_as_first)
+def checked(xp: Xp, x: Array, is_valid: Array, complaint: str) -> Array:
+    """Return ``x``, or raise ``complaint`` with its first invalid element in place of ``{}``."""
+    if not is_valid.all():
+        invalid = x[~xp.broadcast_to(is_valid, x.shape)].ravel()
+        raise ValueError(complaint.format(invalid[0] if invalid.size else None))
+    return x
+
+
+@checked.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad

@@ -1,0 +1,501 @@
+"""Elementwise ops of two operands: arithmetic, minima and maxima, and scaling."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sampan.core.arguments import as_axis
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    NUMERIC,
+    REAL,
+    Spec,
+    dims_match,
+    elementwise,
+    product,
+    require_fit,
+    shapes_match,
+)
+from sampan.core.dtypes import DType, Kind, iinfo
+from sampan.core.ops.complex import complex
+from sampan.core.ops.copy import astype, clone
+from sampan.core.ops.inplace import become, in_place
+from sampan.core.ops.logic import where
+from sampan.core.ops.nn.activation import relu, sigmoid, tanh
+from sampan.core.ops.nn.softmax import softmax
+from sampan.core.ops.shape import reshape
+from sampan.core.ops.unary import abs, log, reciprocal, rsqrt, sign, sqrt, square
+from sampan.core.promotion import common, common_floating
+from sampan.core.tensor import Tensor, method, operators
+
+__all__ = [
+    "add",
+    "add_",
+    "add_n",
+    "clip",
+    "clip_",
+    "copysign",
+    "copysign_",
+    "divide",
+    "divide_",
+    "floor_divide",
+    "floor_divide_",
+    "floor_mod",
+    "floor_mod_",
+    "fmax",
+    "fmin",
+    "frexp",
+    "gcd",
+    "gcd_",
+    "heaviside",
+    "hypot",
+    "hypot_",
+    "increment",
+    "lcm",
+    "lcm_",
+    "ldexp",
+    "ldexp_",
+    "maximum",
+    "minimum",
+    "mod",
+    "mod_",
+    "multiply",
+    "multiply_",
+    "neg",
+    "neg_",
+    "nextafter",
+    "pow",
+    "pow_",
+    "remainder",
+    "remainder_",
+    "scale",
+    "scale_",
+    "subtract",
+    "subtract_",
+]
+
+
+@method
+@op(infer=elementwise(), promote=common)
+def add(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x + y``."""
+    return x + y
+
+
+@add.gradient("x", "y")
+def _(grad: Tensor) -> tuple[Tensor, Tensor]:
+    return grad, grad
+
+
+@method
+@op(infer=elementwise(), promote=common)
+def subtract(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x - y``."""
+    return x ^ y if x.dtype == bool else x - y
+
+
+@subtract.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
+@subtract.gradient("y")
+def _(grad: Tensor) -> Tensor:
+    return -grad
+
+
+@method
+@op(infer=elementwise(), promote=common)
+def multiply(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x * y``."""
+    return x * y
+
+
+@multiply.gradient("x")
+def _(grad: Tensor, y: Tensor) -> Tensor:
+    return grad * y
+
+
+@multiply.gradient("y")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * x
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def divide(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x / y``, in floating point even for integers."""
+    return x / y
+
+
+@divide.gradient("x")
+def _(grad: Tensor, y: Tensor) -> Tensor:
+    return grad / y
+
+
+@divide.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    # Dividing twice, since y * y overflows or underflows long before the result does.
+    return -grad * (x / y / y)
+
+
+@method
+@op(infer=elementwise(NUMERIC))
+def neg(xp: Xp, x: Array) -> Array:
+    """Return ``-x``."""
+    return -x
+
+
+@neg.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return -grad
+
+
+def _infer_accumulate(total: Spec, addend: Spec) -> list[Spec]:
+    require_fit(addend, total)
+    return []
+
+
+@op(infer=_infer_accumulate, mutates=["total"])
+def accumulate(xp: Xp, total: Array, addend: Array) -> None:
+    """Add ``addend`` into the memory of ``total``, which it does not overlap."""
+    total[...] = total + addend
+
+
+@op(infer=elementwise(NUMERIC), promote=common)
+def pow_op(xp: Xp, x: Array, y: Array) -> Array:
+    if x.dtype.kind != "i":
+        return x**y
+    # A negative power of an integer is a fraction that truncates to 0, unless the base is 1 or -1.
+    is_inverse = y < 0
+    if (is_inverse & (x == 0)).any():
+        raise ZeroDivisionError("the integer 0 cannot be raised to a negative power.")
+    return xp.where(is_inverse & (x != 1) & (x != -1), 0, x ** xp.where(is_inverse, y & 1, y))
+
+
+@pow_op.gradient("x")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    # x ** 0 is flat even at 0, where the formula gives 0 * inf.
+    return grad * y * pow_op(x, where((x == 0) & (y == 0), 0, y - 1))
+
+
+@pow_op.gradient("y", survives_edits=True)
+def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    return grad * out * log(where(x == 0, 1, x))
+
+
+_SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
+    2: square,
+    3: lambda x: square(x) * x,
+    0.5: sqrt,
+    -0.5: rsqrt,
+    -1: reciprocal,
+}
+
+
+@method
+def pow(x: Tensor, y: Tensor | complex, name: str | None = None) -> Tensor:
+    """Return ``x ** y``."""
+    is_floating = isinstance(x, Tensor) and x.dtype.is_floating_point
+    if is_floating and isinstance(y, (int, float)) and y in _SIMPLE_POWERS:
+        return _SIMPLE_POWERS[y](x)
+    return pow_op(x, y)
+
+
+def _require_divisor(y: Array) -> None:
+    if y.dtype.kind != "f" and not y.all():
+        raise ZeroDivisionError("y holds a zero, and integer division by zero has no result.")
+
+
+_real_number = elementwise([Kind.INTEGER, Kind.FLOATING])
+
+
+@method
+@op(infer=_real_number, promote=common, constants=["x", "y"])
+def floor_divide(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x // y``, rounded towards minus infinity. No gradient flows through it."""
+    _require_divisor(y)
+    return x // y
+
+
+@method
+@op(infer=_real_number, promote=common)
+def remainder(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``x % y``, which has the sign of ``y``."""
+    _require_divisor(y)
+    return x % y
+
+
+@remainder.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
+@remainder.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return -grad * floor_divide(x, y)
+
+
+@method
+@op(infer=elementwise(REAL), promote=common)
+def maximum(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the larger of ``x`` and ``y``, or NaN if either is. A tie shares the gradient."""
+    return xp.maximum(x, y)
+
+
+@method
+@op(infer=elementwise(REAL), promote=common)
+def minimum(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the smaller of ``x`` and ``y``, or NaN if either is. A tie shares the gradient."""
+    return xp.minimum(x, y)
+
+
+def _share_if_larger(grad: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return where(a > b, grad, where(a == b, grad * 0.5, 0))
+
+
+@maximum.gradient("x")
+@minimum.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return _share_if_larger(grad, x, y)
+
+
+@maximum.gradient("y")
+@minimum.gradient("x")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return _share_if_larger(grad, y, x)
+
+
+@method
+def fmax(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the larger of ``x`` and ``y``, passing over NaN. A tie goes to ``x``."""
+    return where((x >= y) | (y != y), x, y)
+
+
+@method
+def fmin(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the smaller of ``x`` and ``y``, passing over NaN. A tie goes to ``x``."""
+    return where((x <= y) | (y != y), x, y)
+
+
+@op(infer=elementwise(REAL), promote=common, constants=["min", "max"])
+def clip_op(xp: Xp, x: Array, min: Array, max: Array) -> Array:
+    if (min > max).any():
+        raise ValueError(f"min is {min} and max is {max}, but max must be at least min.")
+    return xp.minimum(xp.maximum(x, min), max)
+
+
+@composite(infer=elementwise(FLOATING), promote=common)
+def clip_grad_op(grad: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor:
+    return where((x >= min) & (x <= max), grad, 0)
+
+
+@clip_op.gradient("x")
+def _(grad: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor:
+    return clip_grad_op(grad, x, min, max)
+
+
+def as_scalar(value: Any) -> Any:
+    """Let a tensor of shape [1] act as a number does, on neither the shape nor the precision."""
+    return reshape(value, []) if isinstance(value, Tensor) and value._shape == (1,) else value
+
+
+@method
+def clip(
+    x: Tensor,
+    min: Tensor | float | None = None,
+    max: Tensor | float | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Limit ``x`` to ``[min, max]``. NaN stays, and the bounds take no gradient."""
+    if min is None or max is None:
+        limits = iinfo(x.dtype) if x.dtype.kind is Kind.INTEGER else None
+        min = (limits.min if limits else -math.inf) if min is None else min
+        max = (limits.max if limits else math.inf) if max is None else max
+    return clip_op(x, as_scalar(min), as_scalar(max))
+
+
+add_ = in_place(add)
+clip_ = in_place(clip)
+divide_ = in_place(divide)
+floor_divide_ = in_place(floor_divide)
+multiply_ = in_place(multiply)
+neg_ = in_place(neg)
+pow_ = in_place(pow)
+remainder_ = in_place(remainder)
+subtract_ = in_place(subtract)
+mod = floor_mod = method(remainder, "mod", "floor_mod")
+mod_ = floor_mod_ = method(remainder_, "mod_", "floor_mod_")
+
+operators(add, "add")
+operators(subtract, "sub")
+operators(multiply, "mul")
+operators(divide, "truediv")
+operators(floor_divide, "floordiv")
+operators(remainder, "mod")
+operators(pow, "pow")
+method(lambda x: x, "__pos__")
+method(neg, "__neg__")
+
+
+@op(infer=elementwise(), promote=common, constants=["scale", "bias"])
+def scale_op(xp: Xp, x: Array, scale: Array, bias: Array) -> Array:
+    return x * scale + bias
+
+
+@scale_op.gradient("x")
+def _(grad: Tensor, scale: Tensor) -> Tensor:
+    return grad * scale
+
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": relu,
+    "sigmoid": sigmoid,
+    "softmax": lambda x: softmax(x, as_axis("scale", -1, x.ndim)),
+    "tanh": tanh,
+}
+
+
+@method
+def scale(
+    x: Tensor,
+    scale: Tensor | float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``x * scale + bias`` or ``(x + bias) * scale`` in the dtype of ``x``.
+
+    ``act`` names an activation to apply to that. ``scale`` takes no gradient.
+    """
+    factors = [as_scalar(scale), bias]
+    if not x.dtype.is_differentiable:
+        # Large integers survive only if the arithmetic stays in integers, or else in float64.
+        factors = [int(n) if isinstance(n, float) and n.is_integer() else n for n in factors]
+    is_exact = x.dtype.is_differentiable or all(isinstance(n, int) for n in factors)
+    wide = x if is_exact else astype(x, DType.FLOAT64)
+    result = (
+        scale_op(wide, *factors) if bias_after_scale else scale_op(wide + factors[1], factors[0], 0)
+    )
+    result = astype(result, x.dtype)
+    if act is None:
+        return result
+    if act not in _ACTIVATIONS:
+        raise ValueError(f"scale: act is {act!r}, but must be one of {', '.join(_ACTIVATIONS)}.")
+    return _ACTIVATIONS[act](result)
+
+
+def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Return the sum of tensors of one shape, in which ``[]`` and ``[1]`` count as one."""
+    tensors: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
+    if not tensors or not all(isinstance(each, Tensor) for each in tensors):
+        raise TypeError(f"add_n: inputs is {inputs!r}, but must be one or more tensors.")
+    first: Tensor = tensors[0]
+    rest = tensors[1:]
+    for each in rest:
+        if not shapes_match(first._shape or (1,), each._shape or (1,)):
+            raise ValueError(f"add_n: the shapes {first.shape} and {each.shape} must be equal.")
+    return functools.reduce(add, rest, first) if rest else clone(first)
+
+
+@method
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Add ``value`` in place to a tensor of one element, and return it."""
+    if not dims_match(product(x.shape), 1):
+        raise ValueError(f"increment: x has shape {x.shape}, but must have one element.")
+    return become("increment", x, scale(x, 1, value))
+
+
+scale_ = in_place(scale)
+
+
+@method
+@op(infer=elementwise(REAL), promote=common, constants=["y"])
+def copysign(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the magnitude of ``x`` with the sign of ``y``."""
+    if x.dtype.kind == "i":
+        return xp.where((x < 0) == (y < 0), x, -x)
+    return xp.copysign(x, y)
+
+
+@copysign.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    return grad * sign(x) * sign(out)
+
+
+@op(infer=elementwise(FLOATING), promote=common_floating, constants=["x", "y"])
+def nextafter_op(xp: Xp, x: Array, y: Array) -> Array:
+    return xp.nextafter(x, y)
+
+
+@method
+def nextafter(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the number next to ``x`` in the direction of ``y``."""
+    if x.dtype.is_half:
+        raise TypeError(f"nextafter: x is {x.dtype.label}, but must be float32 or float64.")
+    return nextafter_op(x, y)
+
+
+@op(infer=elementwise(FLOATING), constants=["x"])
+def exponent_op(xp: Xp, x: Array) -> Array:
+    return xp.frexp(x)[1]
+
+
+@method
+def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return ``x * 2 ** y``."""
+    # In two halves, since the power alone may overflow where the result does not.
+    power = y.astype(x.dtype if x.dtype.is_floating_point else DType.FLOAT32)
+    half = (power / 2).floor()
+    return x * 2.0**half * 2.0 ** (power - half)
+
+
+@method
+def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Return the mantissa, of magnitude in [0.5, 1), and the exponent that `ldexp` takes."""
+    exponent = exponent_op(x)
+    return ldexp(x, -exponent), exponent
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def hypot(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``sqrt(x * x + y * y)`` without overflow."""
+    return xp.hypot(x, y)
+
+
+@hypot.gradient("x", "y")
+def _(grad: Tensor, x: Tensor, y: Tensor, out: Tensor) -> tuple[Tensor, Tensor]:
+    length = where(out == 0, 1, out)
+    return grad * (x / length), grad * (y / length)
+
+
+@method
+@op(infer=elementwise([Kind.INTEGER]), promote=common)
+def gcd(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the greatest common divisor."""
+    return xp.gcd(x, y)
+
+
+@method
+def lcm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the least common multiple."""
+    return abs(x // gcd(x, y).clip(min=1) * y)
+
+
+@method
+def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return 0 where ``x`` is negative, 1 where it is positive, and ``y`` where it is 0."""
+    return where(x == 0, y, (x > 0).astype(x.dtype))
+
+
+copysign_ = in_place(copysign)
+gcd_ = in_place(gcd)
+hypot_ = in_place(hypot)
+lcm_ = in_place(lcm)
+ldexp_ = in_place(ldexp)

@@ -1,0 +1,165 @@
+"""Copies, and conversions between dtypes and places."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.core.dispatch.op import Array, Inference, Op, Xp, op
+from sampan.core.dispatch.shape_inference import Spec, require_fit, same_as_first
+from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
+from sampan.core.places import Place, PlaceLike, as_place
+from sampan.core.tensor import Tensor, method, placed
+
+__all__ = ["cast", "clone"]
+
+
+@method
+@op(infer=same_as_first)
+def clone(xp: Xp, x: Array) -> Array:
+    """Return a contiguous copy of ``x`` that gradients flow through."""
+    return x
+
+
+@clone.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
+@op(infer=same_as_first, constants=["x"])
+def sealed(xp: Xp, x: Array) -> Array:
+    """Return ``x``, with the promise that it stays the same while the result lives.
+
+    Kernels then keep their packed copies of it. Plans do this to weights.
+    """
+    return x
+
+
+@op(infer=lambda x, dtype: Spec(x.shape, dtype))
+def cast_op(xp: Xp, x: Array, dtype: DType) -> Array:
+    return (x if dtype.kind in (Kind.BOOL, Kind.COMPLEX) else x.real).astype(dtype.numpy)
+
+
+@cast_op.gradient("x")
+def _(grad: Tensor, like_x: Tensor) -> Tensor:
+    return astype(grad, like_x.dtype)
+
+
+@method
+def cast(x: Tensor, dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds towards zero."""
+    wanted = as_dtype(dtype)
+    return clone(x) if getattr(x, "dtype", None) is wanted else cast_op(x, wanted)
+
+
+@method
+def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """Return ``x`` in ``dtype``, which is ``x`` itself if it has that dtype already."""
+    wanted = as_dtype(dtype)
+    return x if x.dtype is wanted else cast_op(x, wanted)
+
+
+@method
+def contiguous(x: Tensor) -> Tensor:
+    """Return ``x`` if its elements are in row-major order in memory, or else such a copy."""
+    return x if x.is_contiguous() else clone(x)
+
+
+def row_major(result: Tensor) -> Tensor:
+    """Lay a function's result out as Paddle's is, so that reshaping it gives a view.
+
+    A graph's variables share no memory, so they need no copy.
+    """
+    return contiguous(result) if result._is_initialized() else result
+
+
+def standalone(result: Tensor, source: Tensor) -> Tensor:
+    """Do `row_major` for a result that may have turned out to be a view of ``source``."""
+    return clone(result) if result._is_shared_buffer_with(source) else row_major(result)
+
+
+class _Move(Op[Tensor]):
+    """No body can do this, since it has only one array library."""
+
+    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
+        x, device = arguments
+        moved = placed(x, as_place(device))
+        return [clone(x) if moved is x else moved]
+
+
+def _move(xp: Xp, x: Array, device: str) -> None:
+    """Return a copy of ``x`` on ``device``."""
+
+
+move = _Move(_move, same_as_first, is_composite=False)
+
+
+@move.gradient("x")
+def _(grad: Tensor, like_x: Tensor) -> Tensor:
+    return move(grad, like_x.place._name())
+
+
+def _at(x: Tensor, place: PlaceLike) -> Tensor:
+    wanted = as_place(place)
+    if x.place == wanted:
+        return x
+    moved = move(x, wanted._name())
+    moved._is_pinned = wanted.is_cuda_pinned_place()
+    return moved
+
+
+@method
+def cpu(x: Tensor) -> Tensor:
+    """Return ``x`` in the host's memory."""
+    return _at(x, "cpu")
+
+
+@method
+def cuda(x: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
+    """Return ``x`` on a GPU. ``blocking`` is a hint: later ops on the stream wait for the copy."""
+    return _at(x, "gpu" if device_id is None else f"gpu:{device_id}")
+
+
+@method
+def pin_memory(x: Tensor, blocking: bool = True) -> Tensor:
+    """Return ``x`` in the host's page-locked memory. ``blocking`` is a hint."""
+    return _at(x, "gpu_pinned")
+
+
+@method
+def to(
+    x: Tensor,
+    *targets: Any,
+    device: Any = None,
+    dtype: DTypeLike | None = None,
+    blocking: bool | None = None,
+) -> Tensor:
+    """Return ``x`` on a device, in a dtype, or with both taken from another tensor.
+
+    As in Paddle, that is ``x`` itself if nothing changes, unless the dtype is given by its name.
+    ``blocking`` is a hint.
+    """
+    for target in targets:
+        if isinstance(target, Tensor):
+            device, dtype = target.place, target.dtype
+        elif isinstance(target, Place) or (isinstance(target, str) and _names_a_device(target)):
+            device = target
+        elif target is not None and not isinstance(target, bool):
+            dtype = target
+    typed = x if dtype is None else (cast if isinstance(dtype, str) else astype)(x, dtype)
+    return typed if device is None else _at(typed, device)
+
+
+def _names_a_device(name: str) -> bool:
+    return name.partition(":")[0].endswith(("pu", "cuda", "pinned"))
+
+
+def _infer_overwrite(target: Spec, value: Spec) -> list[Spec]:
+    require_fit(value, target)
+    return []
+
+
+@op(infer=_infer_overwrite, mutates=["target"], transfers=True)
+def overwrite(xp: Xp, target: Array, value: Array) -> None:
+    """Broadcast ``value`` into the memory of ``target``, leaving its history as it is."""
+    target[...] = value

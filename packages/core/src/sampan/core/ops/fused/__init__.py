@@ -1,0 +1,1 @@
+"""Fused ops, which passes and optimizers use in place of several others."""

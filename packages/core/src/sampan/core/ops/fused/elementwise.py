@@ -1,0 +1,72 @@
+"""Several elementwise ops as one, which a plan puts in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sampan.core.dispatch.op import Op, Role, composite, registered_ops
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    Spec,
+    broadcast_shapes,
+    require_kind,
+    require_same_dtype,
+)
+from sampan.core.ops.shape import broadcast_tensors
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+MAX_LINKS = 16
+"""The longest chain that the kernel takes."""
+
+MAX_OPERANDS = 3
+
+
+def _links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequence[int]]]:
+    """Yield each link's op, and the numbers of its operands."""
+    known = registered_ops()
+    ops = [known.get(name) for name in names.split(" ")]
+    for start in range(0, len(code), 1 + MAX_OPERANDS):
+        kind, *operands = code[start : start + 1 + MAX_OPERANDS]
+        op = ops[kind] if 0 <= kind < len(ops) else None
+        if op is None or any(parameter.role is not Role.TENSOR for parameter in op.parameters):
+            raise ValueError(f"op {kind} of {names!r} must exist, and take only tensors.")
+        arity = len(op.parameters)
+        if arity > MAX_OPERANDS or operands[arity:] != [-1] * (MAX_OPERANDS - arity):
+            raise ValueError(f"{op.name} takes {arity} operands, but is given {operands}.")
+        yield op, operands[:arity]
+
+
+def _infer(
+    inputs: Sequence[Spec], names: str, code: Sequence[int], results: Sequence[int]
+) -> list[Spec]:
+    links = list(_links(names, code))
+    for count, (op, operands) in enumerate(links, len(inputs)):
+        if not operands or not all(0 <= number < count for number in operands):
+            raise ValueError(f"{op.name} reads {operands}, but only {count} values precede it.")
+    if len(code) != len(links) * (1 + MAX_OPERANDS):
+        raise ValueError(f"code has {len(code)} numbers, which do not make whole links.")
+    if not results or len(set(results) & set(range(len(links)))) != len(results):
+        raise ValueError(f"results is {results}, but must name different links of {len(links)}.")
+    named = {f"inputs[{position}]": spec for position, spec in enumerate(inputs)}
+    require_kind(FLOATING, **named)
+    require_same_dtype(**named)
+    shape = broadcast_shapes(*(spec.shape for spec in inputs))
+    return [Spec(shape, inputs[0].dtype) for _ in results]
+
+
+@composite(infer=_infer)
+def elementwise_chain(
+    inputs: Sequence[Tensor], names: str, code: tuple[int, ...], results: tuple[int, ...]
+) -> list[Tensor]:
+    """Apply a chain of ops to broadcast inputs, and return the values of the links ``results``.
+
+    A link is four numbers of ``code``: a position among the space-separated op ``names``, and
+    three operands, padded with -1. Operands count through the inputs and then the earlier links.
+    """
+    values = broadcast_tensors(inputs)
+    for op, operands in _links(names, code):
+        values.append(op(*(values[number] for number in operands)))
+    return [values[len(inputs) + link] for link in results]

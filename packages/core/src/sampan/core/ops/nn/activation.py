@@ -1,0 +1,220 @@
+"""The activations that have fused kernels. `sampan.nn.functional` composes the others."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import FLOATING, INEXACT, REAL, Spec, elementwise
+from sampan.core.dtypes import DType
+from sampan.core.ops.copy import astype
+from sampan.core.ops.inplace import in_place
+from sampan.core.ops.logic import where
+from sampan.core.ops.unary import erf, exp, square
+from sampan.core.promotion import common_floating
+from sampan.core.tensor import Tensor, method
+
+__all__ = ["sigmoid", "stanh", "tanh", "tanh_"]
+
+_floating = elementwise(FLOATING)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def tanh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic tangent of ``x``."""
+    return xp.tanh(x)
+
+
+@composite(infer=elementwise(INEXACT))
+def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (1 - square(out))
+
+
+@tanh.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return tanh_grad_op(grad, out)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def sigmoid(xp: Xp, x: Array) -> Array:
+    """Return ``1 / (1 + exp(-x))``."""
+    is_negative = x.real < 0
+    small = xp.exp(xp.where(is_negative, x, -x))
+    return xp.where(is_negative, small, 1) / (1 + small)
+
+
+@composite(infer=elementwise(INEXACT))
+def sigmoid_grad_op(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * out * (1 - out)
+
+
+@sigmoid.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return sigmoid_grad_op(grad, out)
+
+
+@op(infer=elementwise(REAL))
+def relu(xp: Xp, x: Array) -> Array:
+    """Return ``max(x, 0)``."""
+    return xp.maximum(x, 0)
+
+
+@composite(infer=_floating)
+def relu_grad(grad: Tensor, out: Tensor) -> Tensor:
+    """Return ``grad`` where `relu` gave a positive ``out``, and 0 elsewhere."""
+    return where(out > 0, grad, 0)
+
+
+@relu.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return relu_grad(grad, out)
+
+
+def _require_numbers(**attributes: object) -> None:
+    for name, value in attributes.items():
+        if not isinstance(value, (int, float, np.integer, np.floating)):
+            raise TypeError(f"{name} is {value!r}, but must be a real number.")
+
+
+def _infer_leaky_relu(x: Spec, negative_slope: float) -> Spec:
+    _require_numbers(negative_slope=negative_slope)
+    return _floating(x)
+
+
+@op(infer=_infer_leaky_relu)
+def leaky_relu(xp: Xp, x: Array, negative_slope: float = 0.01) -> Array:
+    """Return ``x``, multiplied by ``negative_slope`` where it is negative."""
+    return xp.where(x < 0, x * negative_slope, x)
+
+
+@composite(infer=_floating)
+def leaky_relu_grad_op(grad: Tensor, x: Tensor, negative_slope: float) -> Tensor:
+    return where(x < 0, grad * negative_slope, grad)
+
+
+@leaky_relu.gradient("x")
+def _(grad: Tensor, x: Tensor, negative_slope: float) -> Tensor:
+    return leaky_relu_grad_op(grad, x, negative_slope)
+
+
+def _infer_hardtanh(x: Spec, min: float, max: float) -> Spec:
+    _require_numbers(min=min, max=max)
+    if not min <= max:
+        raise ValueError(f"min is {min} and max is {max}, but max must be at least min.")
+    return _floating(x)
+
+
+@op(infer=_infer_hardtanh)
+def hardtanh(xp: Xp, x: Array, min: float = -1.0, max: float = 1.0) -> Array:
+    """Limit ``x`` to ``[min, max]``. Unlike in `clip`, the bounds themselves pass no gradient."""
+    return xp.clip(x, min, max)
+
+
+@composite(infer=_floating)
+def hardtanh_grad_op(grad: Tensor, x: Tensor, min: float, max: float) -> Tensor:
+    return where((x > min) & (x < max), grad, 0)
+
+
+@hardtanh.gradient("x")
+def _(grad: Tensor, x: Tensor, min: float, max: float) -> Tensor:
+    return hardtanh_grad_op(grad, x, min, max)
+
+
+@composite(infer=_floating)
+def hardswish(x: Tensor) -> Tensor:
+    """Return ``x * relu6(x + 3) / 6``."""
+    return x * (hardtanh(x + 3, 0, 6) / 6)
+
+
+@composite(infer=_floating)
+def hardswish_grad_op(grad: Tensor, x: Tensor) -> Tensor:
+    return where(x <= -3, 0, where(x >= 3, grad, grad * (x / 3 + 0.5)))
+
+
+@hardswish.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return hardswish_grad_op(grad, x)
+
+
+@composite(infer=elementwise(INEXACT))
+def silu(x: Tensor) -> Tensor:
+    """Return ``x * sigmoid(x)``."""
+    return x * sigmoid(x)
+
+
+@composite(infer=elementwise(INEXACT))
+def silu_grad_op(grad: Tensor, x: Tensor) -> Tensor:
+    gate = sigmoid(x)
+    return grad * gate * (1 + x * (1 - gate))
+
+
+@silu.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return silu_grad_op(grad, x)
+
+
+# Hendrycks and Gimpel's tanh approximation of the normal distribution function, written as
+# sigmoid(_LINEAR * x + _CUBIC * x**3).
+_LINEAR = math.sqrt(8 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+def _normal_cdf(x: Tensor, approximate: bool) -> Tensor:
+    if approximate:
+        return sigmoid(x * (square(x) * _CUBIC + _LINEAR))
+    return erf(x * math.sqrt(0.5)) * 0.5 + 0.5
+
+
+@composite(infer=_floating)
+def gelu_op(x: Tensor, approximate: bool) -> Tensor:
+    wide = _widened(x)
+    return wide * _normal_cdf(wide, approximate)
+
+
+@composite(infer=_floating)
+def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
+    # The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
+    x = hardtanh(_widened(x), -40, 40)
+    cdf = _normal_cdf(x, approximate)
+    if approximate:
+        density = cdf * (1 - cdf) * (square(x) * (3 * _CUBIC) + _LINEAR)
+    else:
+        density = exp(square(x) * -0.5) / math.sqrt(2 * math.pi)
+    return grad * (cdf + x * density)
+
+
+@gelu_op.gradient("x")
+def _(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
+    return gelu_grad_op(grad, x, approximate)
+
+
+def _widened(x: Tensor) -> Tensor:
+    return astype(x, DType.FLOAT32) if x.dtype.is_half else x
+
+
+def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
+    """Return ``x`` times the normal distribution function of ``x``.
+
+    With ``approximate`` true or "tanh", a tanh stands in for that function.
+    """
+    if approximate not in (False, True, "none", "tanh"):
+        raise ValueError(
+            f'gelu: approximate is {approximate!r}, but must be a bool, "none" or "tanh".'
+        )
+    return gelu_op(x, approximate in (True, "tanh"))
+
+
+sigmoid_ = in_place(sigmoid)
+tanh_ = in_place(tanh)
+
+
+@method
+def stanh(
+    x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
+) -> Tensor:
+    """Return ``scale_b * tanh(scale_a * x)``."""
+    return tanh(x * scale_a) * scale_b

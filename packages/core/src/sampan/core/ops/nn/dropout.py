@@ -1,0 +1,73 @@
+"""Dropout as a pure function of a key.
+
+Whether an element is kept depends only on the key and on its row-major position, so the gradient
+recomputes the mask, and threads need no shared state. csrc/cpu/dropout.cpp computes the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import FLOATING, Spec, require_kind, shapes_match
+from sampan.core.dtypes import DType
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+
+def _mix64(xp: Xp, z: Array) -> Array:
+    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
+    z = z + xp.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> 30) * xp.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> 27) * xp.uint64(0x94D049BB133111EB)
+    return z ^ z >> 31
+
+
+def _mix32(xp: Xp, h: Array) -> Array:
+    """MurmurHash3's finaliser."""
+    h = (h ^ h >> 16) * xp.uint32(0x85EBCA6B)
+    h = (h ^ h >> 13) * xp.uint32(0xC2B2AE35)
+    return h ^ h >> 16
+
+
+def _infer_dropout(x: Spec, key: Spec, p: float, scale: float) -> Spec:
+    require_kind(FLOATING, x=x)
+    if not shapes_match(key.shape, [2]) or key.dtype is not DType.INT64:
+        raise ValueError(f"key is {key}, but must be two int64 values.")
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p}, but must be in the range [0, 1].")
+    return x
+
+
+@op(infer=_infer_dropout)
+def dropout(xp: Xp, x: Array, key: Array, p: float, scale: float) -> Array:
+    """Zero each element with probability ``p``, and multiply the others by ``scale``."""
+    words = xp.asarray(key).astype(xp.uint64)
+    seed = _mix64(xp, _mix64(xp, words[:1]) ^ words[1:])
+    low, high = seed.astype(xp.uint32), (seed >> 32).astype(xp.uint32)
+    # With one round, every key would read a stretch of the same sequence.
+    bits = _mix32(xp, _mix32(xp, xp.arange(x.size).astype(xp.uint32) + low) ^ high)
+    kept = bits >> 8 >= int(p * 2**24)
+    return xp.where(kept.reshape(x.shape), x * scale, 0)
+
+
+@dropout.gradient("x")
+def _(grad: Tensor, key: Tensor, p: float, scale: float) -> Tensor:
+    return dropout(grad, key, p, scale)
+
+
+@composite(infer=lambda x, p, upscales: x)
+def idle_dropout(x: Tensor, p: float, upscales: bool) -> Tensor:
+    """Return the expected value of dropout, which ``upscales`` what it keeps or does not."""
+    return x if upscales else x * (1 - p)
+
+
+def _only(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    return [size if axis in axes else 1 for axis, size in enumerate(shape)]
+
+
+@op(infer=lambda like, axes: Spec(_only(like.shape, axes), like.dtype), constants=["like"])
+def ones_along(xp: Xp, like: Array, axes: tuple[int, ...]) -> Array:
+    """Return ones with the sizes of ``like`` along ``axes``, and size 1 along the others."""
+    return xp.ones(_only(like.shape, axes), like.dtype)

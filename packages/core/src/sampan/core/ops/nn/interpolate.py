@@ -1,0 +1,246 @@
+"""Resizes a channels-first tensor, and samples it at fractional coordinates.
+
+Each axis is resized by itself: an output element is a weighted sum of a few inputs, its taps. The
+alignment says where in the input element ``i`` of the output falls, given the ratio of the sizes:
+
+- "corners": at ``i * ratio``, with the ratio that makes the first and the last elements coincide.
+- "centers": at ``(i + 0.5) * ratio - 0.5``, so that the outer edges coincide.
+- "origin": at ``i * ratio``, so that the first elements coincide.
+
+A grid's last axis holds (x, y) or (x, y, z), which run from -1 to 1 across the spatial axes in
+reverse order. With ``align_corners`` those ends are the centres of the outer elements, and without
+it their outer edges.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sampan.core.arguments import require_tensors
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    REAL,
+    Spec,
+    any_below,
+    dims_match,
+    require_kind,
+)
+from sampan.core.ops.binary import clip, minimum
+from sampan.core.ops.concat_split import stack, unstack
+from sampan.core.ops.creation import arange, meshgrid, ones_like
+from sampan.core.ops.indexing import take_at
+from sampan.core.ops.matmul import matmul
+from sampan.core.ops.nn.window import to_channels_first
+from sampan.core.ops.shape import positions, shape, unsqueeze
+from sampan.core.ops.unary import floor
+from sampan.core.symbolic import Dim, Expr, derive
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+Sizes = tuple[int, ...]
+Scales = tuple[float, ...]
+
+_TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
+_ALIGNMENTS = ("corners", "centers", "origin")
+# The slope of Keys' cubic kernel at distance 1, as OpenCV chooses it.
+_SLOPE = -0.75
+
+
+def alignment_of(mode: str, align_corners: bool, align_mode: int) -> str:
+    """Return the alignment that Paddle's two settings stand for."""
+    if align_corners:
+        return "corners"
+    return "centers" if mode == "cubic" or (mode == "linear" and align_mode == 0) else "origin"
+
+
+def _scaled(size: Dim, scale: float) -> Any:
+    if isinstance(size, Expr):
+        return derive(_scaled, size, scale)
+    # Paddle multiplies in single precision, which decides the size when the product is whole.
+    return int(np.float32(size) * np.float32(scale))
+
+
+def _infer(x: Spec, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Spec:
+    if mode not in _TAPS or alignment not in _ALIGNMENTS:
+        raise ValueError(f"there is no {mode!r} interpolation with {alignment!r} alignment.")
+    require_kind(REAL if mode == "nearest" else FLOATING, x=x)
+    if not 3 <= x.ndim <= 5 or {len(each) for each in (sizes, scales) if each} != {x.ndim - 2}:
+        raise ValueError(
+            f"x has shape {x.shape}, but must have a batch axis, a channel axis and one to three "
+            f"more, with a size or a scale for each of those. Got {list(sizes or scales)}."
+        )
+    if not all(0 < scale < math.inf for scale in scales):
+        raise ValueError(f"the scales are {list(scales)}, but must be greater than 0.")
+    spatial = list(sizes or map(_scaled, x.shape[2:], scales))
+    if 0 in x.shape[2:] or 0 in spatial or any_below(sizes, 1):
+        raise ValueError(
+            f"the spatial sizes {x.shape[2:]} would become {spatial}, but all must be greater "
+            "than 0."
+        )
+    return Spec([*x.shape[:2], *spatial], x.dtype)
+
+
+def _cubic_weight(xp: Xp, distance: Array) -> Array:
+    near = ((_SLOPE + 2) * distance - (_SLOPE + 3)) * distance * distance + 1
+    far = _SLOPE * (((distance - 5) * distance + 8) * distance - 4)
+    return xp.where(distance <= 1, near, far)
+
+
+def _ratio(old: Sizes, new: Sizes, axis: int, scales: Scales, alignment: str, real: Any) -> Any:
+    # As in Paddle, an image that shrinks to one row or column keeps its first.
+    if new[axis] == 1 and (alignment == "corners" or len(new) == 4):
+        return real(0)
+    if alignment == "corners":
+        return real(old[axis] - 1) / real(new[axis] - 1)
+    if scales and old != new:
+        return real(1) / real(scales[axis - 2])
+    return real(old[axis]) / real(new[axis])
+
+
+def _taps(
+    xp: Xp, old: Sizes, new: Sizes, axis: int, scales: Scales, mode: str, alignment: str, dtype: Any
+) -> list[tuple[Array, Array]]:
+    """Return each tap's input positions and weights along ``axis``, between two shapes."""
+    # Which neighbour is the nearest hangs on the rounding, so that is always single precision.
+    real = np.float64 if dtype == np.float64 and mode != "nearest" else np.float32
+    size, count, ratio = old[axis], new[axis], _ratio(old, new, axis, scales, alignment, real)
+    steps = xp.arange(count, dtype=real)
+    places = (steps + real(0.5)) * ratio - real(0.5) if alignment == "centers" else steps * ratio
+    if mode == "nearest" and alignment != "origin":
+        places = places + real(0.5)
+    below = xp.floor(places)
+    taps = []
+    for offset in range(-(mode == "cubic"), _TAPS[mode] - (mode == "cubic")):
+        distance = xp.abs(places - below - offset)
+        weight = _cubic_weight(xp, distance) if mode == "cubic" else 1 - distance
+        taps.append(((below.astype(xp.int64) + offset).clip(0, size - 1), weight))
+    return taps
+
+
+@op(infer=_infer)
+def interpolate(xp: Xp, x: Array, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Array:
+    """Resize to ``sizes``, or if that is empty by ``scales``, which if given set the ratios.
+
+    ``mode`` is "nearest", "linear" or "cubic".
+    """
+    old, new = x.shape, (*x.shape[:2], *(sizes or map(_scaled, x.shape[2:], scales)))
+    for axis in range(2, x.ndim):
+        taps = _taps(xp, old, new, axis, scales, mode, alignment, x.dtype)
+        if mode == "nearest":
+            x = x.take(taps[0][0], axis)
+        else:
+            along = (-1,) + (1,) * (x.ndim - axis - 1)
+            x = sum(x.take(places, axis) * weights.reshape(along) for places, weights in taps)
+    return x
+
+
+@interpolate.gradient("x")
+def _(
+    grad: Tensor, like_x: Tensor, sizes: Sizes, scales: Scales, mode: str, alignment: str
+) -> Tensor:
+    return interpolate_grad_op(grad, like_x, sizes, scales, mode, alignment)
+
+
+@op(infer=lambda dy, like, *_: Spec(like.shape, dy.dtype), constants=["like"])
+def interpolate_grad_op(
+    xp: Xp, dy: Array, like: Array, sizes: Sizes, scales: Scales, mode: str, alignment: str
+) -> Array:
+    old, new = like.shape, dy.shape
+    for axis in range(2, dy.ndim):
+        rows = xp.moveaxis(dy, axis, 0)
+        total = xp.zeros((old[axis], *rows.shape[1:]), dy.dtype)
+        for places, weights in _taps(xp, old, new, axis, scales, mode, alignment, dy.dtype):
+            shares = rows if mode == "nearest" else rows * weights.reshape(-1, *[1] * (dy.ndim - 1))
+            # The places never decrease, so each input's shares are one run.
+            targets, starts = xp.unique(places, return_index=True)
+            total[targets] += xp.add.reduceat(shares, starts)
+        dy = xp.moveaxis(total, 0, axis)
+    return dy
+
+
+@interpolate_grad_op.gradient("dy")
+def _(grad: Tensor, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Tensor:
+    return interpolate(grad, sizes, scales, mode, alignment)
+
+
+def _place(fraction: Tensor, size: Tensor, padding_mode: str, align_corners: bool) -> Tensor:
+    """Return a grid's coordinate in elements."""
+    span, edge = (size - 1, 0.0) if align_corners else (size, 0.5)
+    place = (fraction + 1) * (span * 0.5)
+    if padding_mode == "reflection":
+        span = clip(span, 1)
+        place = span - (place % (2 * span) - span).abs()
+    place = place - edge
+    return place if padding_mode == "zeros" else minimum(clip(place, 0), size - 1)
+
+
+def grid_sample(
+    x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
+) -> Tensor:
+    """Return ``x`` at the places in ``grid``, by "bilinear" or "nearest" interpolation.
+
+    Outside ``x`` there are "zeros", its "border", or its "reflection".
+    """
+    require_tensors("grid_sample", x=x, grid=grid)
+    for name, value, choices in (
+        ("mode", mode, ["bilinear", "nearest"]),
+        ("padding_mode", padding_mode, ["zeros", "border", "reflection"]),
+    ):
+        if value not in choices:
+            raise ValueError(f"grid_sample: {name} is {value!r}, but must be one of {choices}.")
+    rank = x.ndim - 2
+    is_fitting = rank in (2, 3) and grid.ndim == x.ndim and grid._shape[-1] == rank
+    if not is_fitting or not dims_match(x._shape[0], grid._shape[0]):
+        raise ValueError(
+            f"grid_sample: x has shape {x.shape} and grid has shape {grid.shape}, but they must be "
+            "[N, C, H, W] and [N, h, w, 2], or [N, C, D, H, W] and [N, d, h, w, 3]."
+        )
+    sizes, taps = unstack(shape(x).astype(grid.dtype))[2:], []
+    for fraction, size in zip(unstack(grid, -1)[::-1], sizes, strict=True):
+        place = _place(fraction, size, padding_mode, align_corners)
+        if mode == "nearest":
+            options = [(place.round(), ones_like(place))]
+        else:
+            below = floor(place).detach()
+            options = [(below, below + 1 - place), (below + 1, place - below)]
+        inside = [minimum(clip(at.nan_to_num(), 0), size - 1) for at, _ in options]
+        pairs = zip(inside, options, strict=True)
+        taps.append([(i.astype("int64"), w * (i == at).astype(w.dtype)) for i, (at, w) in pairs])
+
+    batch, axes = positions(taps[0][0][0], 0), (0, *range(2, x.ndim))
+    terms = []
+    for corner in itertools.product(*taps):
+        indices, weights = zip(*corner, strict=True)
+        weight = unsqueeze(functools.reduce(operator.mul, weights), -1)
+        terms.append(take_at(x, [batch, *indices], axes) * weight)
+    return to_channels_first(functools.reduce(operator.add, terms))
+
+
+def affine_grid(theta: Tensor, sizes: Sequence[int | Tensor], align_corners: bool) -> Tensor:
+    """Return the grid of the spatial ``sizes``, moved by each of the matrices in ``theta``."""
+    require_tensors("affine_grid", theta=theta)
+    rank = len(sizes)
+    if rank not in (2, 3) or theta._shape[1:] != (rank, rank + 1):
+        raise ValueError(
+            f"affine_grid: theta has shape {theta.shape} and out_shape has {rank + 2} sizes, but "
+            "they must be [N, 2, 3] and 4, or [N, 3, 4] and 5."
+        )
+    lines = []
+    for size in sizes:
+        steps = arange(0, size, 1, "int64").astype(theta.dtype)
+        count = shape(steps).astype(theta.dtype)
+        lines.append(
+            2 * steps / clip(count - 1, 1) - 1 if align_corners else (2 * steps + 1) / count - 1
+        )
+    places = meshgrid(*lines)
+    points = stack([*places[::-1], ones_like(places[0])], -1)
+    return matmul(points, unsqueeze(theta, [1] * (rank - 1)), transpose_y=True)

@@ -1,0 +1,163 @@
+"""The primitives of the classification losses.
+
+Classes run along the last axis, and ``label`` has the shape of the other axes. A position labelled
+``ignore_index`` has no loss and no gradient.
+"""
+
+from __future__ import annotations
+
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import FLOATING, REAL, Spec, require_kind, shapes_match
+from sampan.core.dtypes import DType
+from sampan.core.ops.copy import astype
+from sampan.core.ops.logic import where
+from sampan.core.ops.nn.softmax import peak, softmax
+from sampan.core.ops.shape import unsqueeze
+from sampan.core.promotion import promote_types
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+# Paddle's floors, which keep a certain and wrong prediction finite.
+_LEAST_LOGARITHM = -100.0
+_LEAST_VARIANCE = 1e-12
+
+
+def _classes(xp: Xp, label: Array, count: int, ignore_index: int) -> tuple[Array, Array]:
+    """Return the labels as indices along a new last axis, and which of them are not ignored."""
+    whole = label.astype(xp.int64)
+    kept = whole != ignore_index
+    wrong = (whole != label) | (kept & ((whole < 0) | (whole >= count)))
+    if wrong.any():
+        raise IndexError(
+            f"the label {label[wrong][0]} is out of range: it must be an integer in [0, {count}), "
+            f"or ignore_index ({ignore_index})."
+        )
+    return xp.where(kept, whole, 0)[..., None], kept
+
+
+def _pick(xp: Xp, x: Array, label: Array, ignore_index: int) -> Array:
+    classes, kept = _classes(xp, label, x.shape[-1], ignore_index)
+    if x.size == 0:
+        return xp.zeros(label.shape, x.dtype)
+    return xp.where(kept, xp.take_along_axis(x, classes, -1)[..., 0], 0)
+
+
+def _infer_pick(x: Spec, label: Spec, ignore_index: int) -> Spec:
+    require_kind(FLOATING, input=x)
+    require_kind(REAL, label=label)
+    if x.ndim == 0 or not shapes_match(x.shape[:-1], label.shape):
+        raise ValueError(f"scores of shape {x.shape} do not fit labels of shape {label.shape}.")
+    return Spec(label.shape, x.dtype)
+
+
+@op(infer=_infer_pick, constants=["label"])
+def pick_class(xp: Xp, x: Array, label: Array, ignore_index: int) -> Array:
+    """Return the element of each row of ``x`` that ``label`` names."""
+    return _pick(xp, x, label, ignore_index)
+
+
+@pick_class.gradient("x")
+def _(grad: Tensor, label: Tensor, like_x: Tensor, ignore_index: int) -> Tensor:
+    return place_class(grad, label, like_x, ignore_index)
+
+
+@op(infer=lambda x, label, like, _: Spec(like.shape, x.dtype), constants=["label", "like"])
+def place_class(xp: Xp, x: Array, label: Array, like: Array, ignore_index: int) -> Array:
+    """Return zeros shaped like ``like``, with ``x`` where `pick_class` would look."""
+    classes, kept = _classes(xp, label, like.shape[-1], ignore_index)
+    rows = xp.zeros((label.size, like.shape[-1]), x.dtype)
+    if rows.size:
+        rows[xp.arange(label.size), classes.ravel()] = xp.where(kept, x, 0).ravel()
+    return rows.reshape(like.shape)
+
+
+@place_class.gradient("x")
+def _(grad: Tensor, label: Tensor, ignore_index: int) -> Tensor:
+    return pick_class(grad, label, ignore_index)
+
+
+def _infer_cross_entropy(logits: Spec, label: Spec, ignore_index: int, mean: bool) -> list[Spec]:
+    losses = _infer_pick(logits, label, ignore_index)
+    return [Spec([] if mean else losses.shape, logits.dtype), Spec([2, *label.shape], logits.dtype)]
+
+
+@op(infer=_infer_cross_entropy, constants=["label"], auxiliary=1)
+def cross_entropy(
+    xp: Xp, logits: Array, label: Array, ignore_index: int, mean: bool
+) -> list[Array]:
+    """Return ``-log_softmax(logits)`` at each label, or its mean over those not ignored.
+
+    The second result is each row's log-sum-exp in two terms, the largest logit and the rest. Adding
+    them would round the rest away when the logits are large.
+    """
+    largest = peak(xp, logits, -1)
+    shifted = logits - largest
+    rest = xp.log(xp.exp(shifted).sum(-1, xp.float64))
+    losses = _pick(xp, rest[..., None] - shifted, label, ignore_index)
+    if mean:
+        count = (label.astype(xp.int64) != ignore_index).sum()
+        losses = losses.sum() / xp.maximum(count, min(label.size, 1))
+    return [losses, xp.stack([largest[..., 0], rest])]
+
+
+@cross_entropy.gradient("logits", survives_edits=True)
+def _(
+    grad: Tensor, auxiliary: Tensor, logits: Tensor, label: Tensor, ignore_index: int, mean: bool
+) -> Tensor:
+    return cross_entropy_grad_op(grad, logits, label, auxiliary, ignore_index, mean)
+
+
+def _infer_grad(dy: Spec, logits: Spec, *_: object) -> Spec:
+    return logits
+
+
+@composite(infer=_infer_grad, constants=["label", "log_sum_exp"])
+def cross_entropy_grad_op(
+    dy: Tensor, logits: Tensor, label: Tensor, log_sum_exp: Tensor, ignore_index: int, mean: bool
+) -> Tensor:
+    kept = astype(label, DType.INT64) != ignore_index
+    # A count of labels can overflow half precision.
+    share = astype(dy, promote_types(dy.dtype, DType.FLOAT32))
+    if mean:
+        share = share / kept.sum().clip(1)
+    spread = softmax(logits, logits.ndim - 1) * unsqueeze(share.expand_as(label), -1)
+    result = spread - place_class(share, label, logits, ignore_index)
+    return astype(where(unsqueeze(kept, -1), result, 0.0), logits.dtype)
+
+
+def require_paired(input: Spec | Tensor, label: Spec | Tensor, prefix: str = "") -> None:
+    """Raise unless there is one label for each element of ``input``."""
+    if not shapes_match(input.shape, label.shape):
+        raise ValueError(
+            f"{prefix}input has shape {input.shape} and label has shape {label.shape}, but they "
+            "must be equal."
+        )
+
+
+def _infer_binary(input: Spec, label: Spec) -> Spec:
+    require_kind(FLOATING, input=input)
+    require_kind(REAL, label=label)
+    require_paired(input, label)
+    return input
+
+
+@op(infer=_infer_binary, constants=["label"])
+def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
+    """Return the loss of each probability in ``input``, which is at most 100."""
+    outside = (input < 0) | (input > 1)
+    if outside.any():
+        raise ValueError(
+            f"input holds {input[outside][0]}, but a probability must be in [0, 1]. "
+            "binary_cross_entropy_with_logits takes scores."
+        )
+    yes = xp.maximum(xp.log(input), _LEAST_LOGARITHM)
+    no = xp.maximum(xp.log1p(-input), _LEAST_LOGARITHM)
+    label = label.astype(input.dtype)
+    return (label - 1) * no - label * yes
+
+
+@binary_cross_entropy.gradient("input")
+def _(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
+    p = astype(input, promote_types(input.dtype, DType.FLOAT32))
+    return grad * (p - label) / (p * (1 - p)).clip(_LEAST_VARIANCE)

@@ -1,0 +1,111 @@
+"""Extends a tensor past its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.core.arguments import as_element, as_int, as_ints, as_operand, require_tensors
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dtypes import DType
+from sampan.core.ops.assertions import checked
+from sampan.core.ops.copy import clone
+from sampan.core.ops.indexing import take_at, view_of, window
+from sampan.core.ops.shape import size_of
+from sampan.core.symbolic import certainly, greatest
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+Widths = tuple[int, ...]
+
+_BORDERS = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _widened(size: int, before: int, after: int) -> int:
+    return before + size + after
+
+
+def _positive_part(width: Any) -> int:
+    return as_int("pad", "pad", width.clip(min=0)) if isinstance(width, Tensor) else max(width, 0)
+
+
+def _inside(x: Tensor, axis: int, first: int, last: int) -> slice:
+    if isinstance(last, int):
+        return slice(first, -last or None)
+    # Counted from the end, a width that turns out to be 0 would keep nothing.
+    stop = size_of(x, axis) - as_operand(last)
+    left = stop - as_operand(first)
+    complaint = f"the widths crop more than axis {axis} holds."
+    return slice(first, checked(stop.clip(min=0), left >= 0, complaint))
+
+
+def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:
+    inner = [_inside(x, axis, *pair) for axis, pair in enumerate(zip(before, after, strict=True))]
+    return view_of(x, window(inner, x.ndim))
+
+
+@op(infer=lambda x, before, after, value: Spec(map(_widened, x.shape, before, after), x.dtype))
+def pad_op(xp: Xp, x: Array, before: Widths, after: Widths, value: complex) -> Array:
+    result = xp.full(list(map(_widened, x.shape, before, after)), value, x.dtype)
+    result[tuple(slice(at, at + size) for at, size in zip(before, x.shape, strict=True))] = x
+    return result
+
+
+@pad_op.gradient("x")
+def _(grad: Tensor, before: Widths, after: Widths) -> Tensor:
+    return _crop(grad, before, after)
+
+
+def _infer_pad_positions(like: Spec, axis: int, before: int, after: int, mode: str) -> Spec:
+    size, needed = like.shape[axis], greatest(before, after) + 1 if mode == "reflect" else 1
+    if certainly(size < needed):
+        raise ValueError(
+            f"x has shape {like.shape}, but padding axis {axis} by ({before}, {after}) in {mode} "
+            f"mode needs a size of at least {needed}."
+        )
+    return Spec([_widened(size, before, after)], DType.INT64)
+
+
+@op(infer=_infer_pad_positions, constants=["like"])
+def pad_positions_op(xp: Xp, like: Array, axis: int, before: int, after: int, mode: str) -> Array:
+    """Return, for each position along the padded axis, the one that it is copied from."""
+    return xp.pad(xp.arange(like.shape[axis]), (before, after), _BORDERS[mode])
+
+
+def pad_axes(
+    x: Tensor, pads: Sequence[Sequence[int]], mode: str = "constant", value: complex = 0.0
+) -> Tensor:
+    """Return ``x`` widened by a (before, after) pair for each axis. A negative width crops.
+
+    The new elements are ``value`` in "constant" mode. In "reflect" mode they mirror those inside
+    the edge, in "replicate" mode they repeat the edge, and in "circular" mode they wrap around.
+    """
+    require_tensors("pad", x=x)
+    pairs = [as_ints("pad", "pad", pair) for pair in pads]
+    if len(pairs) != x.ndim or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"pad: {pairs} is not a pair of widths for each axis of shape {x.shape}.")
+    before, after = zip(*pairs, strict=True) if pairs else ((), ())
+    may_crop = not all(type(n) is int and n >= 0 for n in before + after)
+    widths = [tuple(map(as_operand, pair)) for pair in pairs] if may_crop else []
+    if may_crop:
+        left = (n + a + b for n, (a, b) in zip(x._shape, widths, strict=True) if n != UNKNOWN)
+        if any(isinstance(n, int) and n < 0 for n in left):
+            raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
+        before, after = (tuple([_positive_part(pair[side]) for pair in widths]) for side in (0, 1))
+    if mode == "constant":
+        padded = pad_op(x, before, after, as_element("pad", "value", value, x.dtype))
+    elif mode in _BORDERS:
+        padded = x
+        for axis, added in enumerate(zip(before, after, strict=True)):
+            if any(added):
+                padded = take_at(padded, [pad_positions_op(x, axis, *added, mode)], (axis,))
+    else:
+        raise ValueError(
+            f"pad: mode is {mode!r}, but must be constant, reflect, replicate or circular."
+        )
+    if not may_crop:
+        return clone(x) if padded is x else padded
+    cut = ([_positive_part(-pair[side]) for pair in widths] for side in (0, 1))
+    return clone(_crop(padded, *cut))

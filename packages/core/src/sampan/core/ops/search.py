@@ -1,0 +1,298 @@
+"""Finds and orders elements.
+
+The primitives find indices, and the values are then gathered, which gives them their gradients.
+Equal elements keep their order, and NaN counts as the greatest value.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampan.core.arguments import IntLike, as_axis, as_int, require_tensors
+from sampan.core.dispatch.op import Array, Op, Xp, op
+from sampan.core.dispatch.shape_inference import REAL, Spec, is_outside, require_kind, shapes_match
+from sampan.core.dtypes import DType, DTypeLike, as_dtype
+from sampan.core.ops.copy import astype, clone
+from sampan.core.ops.gather_scatter import reported_as, take_along_axis
+from sampan.core.ops.indexing import view_of, window
+from sampan.core.ops.shape import flatten, reshape, reshape_like, squeeze
+from sampan.core.promotion import common
+from sampan.core.tensor import Tensor, method
+
+__all__ = [
+    "argmax",
+    "argmin",
+    "argsort",
+    "bucketize",
+    "kthvalue",
+    "median",
+    "searchsorted",
+    "sort",
+    "topk",
+]
+
+
+class Found(NamedTuple):
+    """Elements, and where they are along the axis that was searched."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def as_index_dtype(op_name: str, dtype: DTypeLike) -> DType:
+    """Return ``dtype``, which must be int32 or int64."""
+    wanted = as_dtype(dtype)
+    if wanted not in (DType.INT32, DType.INT64):
+        raise ValueError(f"{op_name}: dtype is {wanted.label}, but must be int32 or int64.")
+    return wanted
+
+
+def _infer_search(x: Spec, axis: int, count: int = 1) -> Spec:
+    require_kind(REAL, x=x)
+    if x.shape[axis] == 0:
+        raise ValueError(f"x is empty: the axis to search, {axis} of shape {x.shape}, has size 0.")
+    return Spec([*x.shape[:axis], count, *x.shape[axis + 1 :]], DType.INT64)
+
+
+def _lines(op_name: str, x: Tensor, axis: IntLike | None) -> tuple[Tensor, int]:
+    """Return the tensor and the axis to search. None stands for all elements."""
+    require_tensors(op_name, x=x)
+    position = 0 if axis is None else as_axis(op_name, axis, x.ndim)
+    return flatten(x) if axis is None or x.ndim == 0 else x, position
+
+
+def _reduced(found: Tensor, x: Tensor, axis: IntLike | None, keepdim: bool) -> Tensor:
+    """Shape what was found in each of the `_lines` of ``x`` like the result of a reduction."""
+    if axis is None or x.ndim == 0:
+        return reshape(found, [1] * x.ndim if keepdim else [])
+    return found if keepdim else squeeze(found, axis)
+
+
+def _past_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
+    """Return what the array method ``search`` finds, once each NaN counts as ``worst``."""
+    # Looking for a NaN is cheaper than the copy, except on a GPU, where it means waiting.
+    if x.dtype.kind == "f" and x.size and (xp is not np or math.isnan(x.max())):
+        x = xp.where(xp.isnan(x), worst, x)
+    return getattr(x, search)(axis, keepdims=True)
+
+
+@op(infer=_infer_search)
+def argmax_op(xp: Xp, x: Array, axis: int) -> Array:
+    return _past_nan(xp, x, axis, "argmax", -np.inf)
+
+
+@op(infer=_infer_search)
+def argmin_op(xp: Xp, x: Array, axis: int) -> Array:
+    return _past_nan(xp, x, axis, "argmin", np.inf)
+
+
+def _extreme(
+    search: Op[Tensor], x: Tensor, axis: IntLike | None, keepdim: bool, dtype: DTypeLike
+) -> Tensor:
+    found = _reduced(search(*_lines(search.name, x, axis)), x, axis, keepdim)
+    return astype(found, as_index_dtype(search.name, dtype))
+
+
+@method
+def argmax(
+    x: Tensor,
+    axis: IntLike | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Tensor:
+    """Return the index of the first greatest element but NaN, along ``axis`` or among all."""
+    return _extreme(argmax_op, x, axis, keepdim, dtype)
+
+
+@method
+def argmin(
+    x: Tensor,
+    axis: IntLike | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Tensor:
+    """Return the index of the first least element but NaN, along ``axis`` or among all."""
+    return _extreme(argmin_op, x, axis, keepdim, dtype)
+
+
+def _infer_argsort(x: Spec, axis: int, descending: bool) -> Spec:
+    require_kind(REAL, x=x)
+    return Spec(x.shape, DType.INT64)
+
+
+@op(infer=_infer_argsort)
+def argsort_op(xp: Xp, x: Array, axis: int, descending: bool) -> Array:
+    if not descending:
+        return xp.argsort(x, axis, kind="stable")
+    # Reversing before and after keeps equal elements in their order.
+    return x.shape[axis] - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
+
+
+@method
+def argsort(
+    x: Tensor,
+    axis: IntLike = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the indices that sort ``x`` along ``axis``. The sort is always stable."""
+    return reshape_like(argsort_op(*_lines("argsort", x, axis), bool(descending)), x)
+
+
+@method
+def sort(
+    x: Tensor,
+    axis: IntLike = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``x`` sorted along ``axis``. The sort is always stable."""
+    with reported_as("sort"):
+        return take_along_axis(x, argsort(x, axis, descending), axis)
+
+
+def _infer_topk(x: Spec, axis: int, k: int, largest: bool) -> Spec:
+    if is_outside(k, 1, x.shape[axis]):
+        raise ValueError(
+            f"k is {k}, but must be at least 1 and at most the size of axis {axis} of shape "
+            f"{x.shape}."
+        )
+    return _infer_search(x, axis, k)
+
+
+@op(infer=_infer_topk)
+def topk_op(xp: Xp, x: Array, axis: int, k: int, largest: bool) -> Array:
+    lines = x.swapaxes(axis, -1)
+    cut = lines.shape[-1] - k if largest else k - 1
+    bound = xp.partition(lines, cut)[..., cut, None]
+    candidates = xp.flatnonzero(~(lines < bound if largest else lines > bound))
+    if candidates.size == bound.size * k:
+        # No line has a tie or a NaN at the cut, so only k of its elements need sorting.
+        chosen = (candidates % lines.shape[-1]).reshape(*lines.shape[:-1], k)
+        order = argsort_op.body(xp, xp.take_along_axis(lines, chosen, -1), -1, largest)
+        return xp.take_along_axis(chosen, order, -1).swapaxes(axis, -1)
+    return argsort_op.body(xp, lines, -1, largest)[..., :k].swapaxes(axis, -1)
+
+
+@method
+def topk(
+    x: Tensor,
+    k: IntLike,
+    axis: IntLike | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
+) -> Found:
+    """Return the ``k`` greatest or least elements along ``axis``, by default the last.
+
+    They always come sorted, with the most extreme first.
+    """
+    lines, axis = _lines("topk", x, -1 if axis is None else axis)
+    indices = topk_op(lines, axis, as_int("topk", "k", k), bool(largest))
+    found = Found(take_along_axis(lines, indices, axis), indices)
+    return found if x.ndim else Found(*map(squeeze, found))
+
+
+def _entry(x: Tensor, axis: int, position: int) -> Tensor:
+    index = [*[slice(None)] * axis, slice(position, position + 1)]
+    return clone(view_of(x, window(index, x.ndim)))
+
+
+@method
+def kthvalue(
+    x: Tensor,
+    k: IntLike,
+    axis: IntLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Found:
+    """Return the ``k``-th least element, counting from 1, along ``axis``, by default the last."""
+    lines, axis = _lines("kthvalue", x, -1 if axis is None else axis)
+    k = as_int("kthvalue", "k", k)
+    with reported_as("kthvalue"):
+        indices = _entry(topk_op(lines, axis, k, False), axis, k - 1)
+    values = take_along_axis(lines, indices, axis)
+    return Found(_reduced(values, x, axis, keepdim), _reduced(indices, x, axis, keepdim))
+
+
+@op(infer=lambda x, axis: _infer_search(x, axis, 2))
+def median_op(xp: Xp, x: Array, axis: int) -> Array:
+    """Return the indices of the two middle elements, or twice that of a NaN."""
+    size = x.shape[axis]
+    order = xp.argsort(x, axis, kind="stable")
+    middle = order.take(xp.asarray([(size - 1) // 2, size // 2]), axis)
+    is_nan = xp.isnan(x)
+    return xp.where(is_nan.any(axis, keepdims=True), is_nan.argmax(axis, keepdims=True), middle)
+
+
+@method
+def median(
+    x: Tensor,
+    axis: IntLike | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+) -> Any:
+    """Return the middle element along ``axis`` or among all, or NaN if there is one.
+
+    Of two middle elements, the mode "avg" takes the mean, in float64 for float64 and otherwise in
+    float32. The mode "min" takes the lesser, and returns its index too if ``axis`` is given.
+    """
+    if mode not in ("avg", "min"):
+        raise ValueError(f"median: mode is {mode!r}, but must be 'avg' or 'min'.")
+    lines, position = _lines("median", x, axis)
+    indices = median_op(lines, position)
+    middle = take_along_axis(lines, indices, position)
+
+    def entry(pair: Tensor, which: int) -> Tensor:
+        return _reduced(_entry(pair, position, which), x, axis, keepdim)
+
+    if mode == "min":
+        return entry(middle, 0) if axis is None else Found(entry(middle, 0), entry(indices, 0))
+    halves = astype(middle, DType.FLOAT64 if x.dtype is DType.FLOAT64 else DType.FLOAT32) / 2
+    return entry(halves, 0) + entry(halves, 1)
+
+
+def _infer_searchsorted(sequence: Spec, values: Spec, out_int32: bool, right: bool) -> Spec:
+    require_kind(REAL, values=values)
+    if sequence.ndim != 1 and not (
+        sequence.ndim and shapes_match(sequence.shape[:-1], values.shape[:-1])
+    ):
+        raise ValueError(
+            f"sorted_sequence has shape {sequence.shape}, but must be 1-D or differ from the shape "
+            f"of values, {values.shape}, only in its last size."
+        )
+    return Spec(values.shape, DType.INT32 if out_int32 else DType.INT64)
+
+
+@op(infer=_infer_searchsorted, promote=common)
+def searchsorted(
+    xp: Xp, sorted_sequence: Array, values: Array, out_int32: bool = False, right: bool = False
+) -> Array:
+    """Return where ``values`` go in an ascending sequence: before equal ones, unless ``right``."""
+    found = xp.empty(values.shape, xp.int64)
+    for line in xp.ndindex(sorted_sequence.shape[:-1]):
+        found[line] = xp.searchsorted(
+            sorted_sequence[line], values[line], "right" if right else "left"
+        )
+    return found
+
+
+@method
+def bucketize(
+    x: Tensor,
+    sorted_sequence: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the bucket of each element of ``x``, given the ascending bounds between buckets."""
+    with reported_as("bucketize"):
+        return searchsorted(sorted_sequence, x, out_int32, right)

@@ -1,0 +1,194 @@
+"""Views with arbitrary strides or another dtype, sliding windows, and crops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
+from sampan.core.dispatch.modes import overridable
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import Spec, any_below, can_broadcast, is_divisible
+from sampan.core.dtypes import DType, as_dtype
+from sampan.core.ops.assertions import checked
+from sampan.core.ops.creation import arange, full, zeros_like
+from sampan.core.ops.indexing import put_at, slice, take_at
+from sampan.core.ops.inplace import is_recorded
+from sampan.core.ops.shape import reshape, reshape_like, size_of, sum_like
+from sampan.core.symbolic import certainly, possibly
+from sampan.core.tensor import Tensor, method
+
+__all__ = ["as_strided", "crop", "narrow", "reduce_as", "unfold", "view", "view_as"]
+
+Sizes = tuple[int, ...]
+
+
+@method
+def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
+    """Return a view of ``length`` slices along ``dim``, from ``start``."""
+    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
+    first = as_operand(as_int("narrow", "start", start))
+    count = as_operand(as_int("narrow", "length", length))
+    if isinstance(first, Tensor) or first < 0:
+        first = first + size * (first < 0)
+    stop = first + count
+    if isinstance(stop, Tensor):
+        fits = (stop <= size) & (stop >= first) & (stop >= count)
+        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
+    elif isinstance(size, int) and not 0 <= first <= stop <= size:
+        raise ValueError(
+            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
+        )
+    return slice(input, [dim], [first], [stop])
+
+
+def crop(
+    x: Tensor,
+    shape: IntsLike | None = None,
+    offsets: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
+    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
+    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
+    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
+        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
+    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        length = as_operand(size)
+        if size == -1 or not isinstance(size, int):
+            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
+        x = narrow(x, axis, start, length)
+    return x.clone()
+
+
+def _infer_windows(x: Spec, axis: int, size: int, step: int) -> Spec:
+    if any_below([step - 1, size, x.shape[axis] - size], 0):
+        raise ValueError(f"windows of {size}, {step} apart, do not fit axis {axis} of {x.shape}.")
+    count = (x.shape[axis] - size) // step + 1
+    return Spec([*x.shape[:axis], count, *x.shape[axis + 1 :], size], x.dtype)
+
+
+def _window_indices(x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    return arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1) + arange(size)
+
+
+@composite(infer=_infer_windows)
+def sliding_windows_op(x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    return take_at(x, [_window_indices(x, axis, size, step)], (axis,)).moveaxis(axis + 1, -1)
+
+
+@sliding_windows_op.gradient("x")
+def _(grad: Tensor, like_x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    indices = _window_indices(like_x, axis, size, step)
+    return put_at(zeros_like(like_x), [indices], grad.moveaxis(-1, axis + 1), (axis,), True)
+
+
+@method
+def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
+    """Return a view of the windows along ``axis``, with their elements along a new last axis."""
+    if x.ndim == 0:
+        raise ValueError("unfold: x is 0-D, so it has no axis to slide along.")
+    size, step = as_int("unfold", "size", size), as_int("unfold", "step", step)
+    return sliding_windows_op(x, as_axis("unfold", axis, x.ndim), size, step)
+
+
+def _infer_strided(x: Spec, sizes: Sizes, steps: Sizes, start: int) -> Spec:
+    if x.ndim != 1 or len(sizes) != len(steps) or any_below([start, *sizes, *steps], 0):
+        raise ValueError(
+            f"the shape {list(sizes)} and the stride {list(steps)}, from element {start}, are no "
+            "layout."
+        )
+    last = start + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
+    if not any(possibly(size < 1) for size in sizes) and certainly(last >= x.shape[0]):
+        raise IndexError(
+            f"the shape {list(sizes)} and the stride {list(steps)} reach the index {last}, which "
+            f"is out of range for memory of {x.shape[0]} elements."
+        )
+    return Spec(sizes, x.dtype)
+
+
+def _strided_indices(sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    index = full([], start, DType.INT64)
+    for size, step in zip(sizes, steps, strict=True):
+        index = index.unsqueeze(-1) + arange(size) * step
+    return index
+
+
+@composite(infer=_infer_strided)
+def strided_view_op(x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    return take_at(x, [_strided_indices(sizes, steps, start)], (0,))
+
+
+@strided_view_op.gradient("x")
+def _(grad: Tensor, like_x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
+    return put_at(zeros_like(like_x), [_strided_indices(sizes, steps, start)], grad, (0,), True)
+
+
+@overridable
+def memory_of(x: Tensor) -> Tensor:
+    """Return all the memory that ``x`` lies in, as a vector. A graph's variable has its own."""
+    root = x if x._base is None or x._base.dtype is not x.dtype else x._base
+    if not root._is_initialized():
+        return x.flatten()
+    memory = root._whole_memory()
+    if root.is_contiguous() and root.size == memory.size:
+        return root.flatten()
+    if not is_recorded(root):
+        return memory
+    start = (root.data_ptr() - memory.data_ptr()) // root.dtype.itemsize
+    positions = _strided_indices(root._shape, root._strides, start)
+    return put_at(memory, [positions], root, (0,))
+
+
+@method
+def as_strided(
+    x: Tensor, shape: IntsLike, stride: IntsLike, offset: int = 0, name: str | None = None
+) -> Tensor:
+    """Return a view of the elements ``stride`` apart in the memory that ``x`` lies in.
+
+    ``offset`` counts bytes from the start of that memory, which for a slice is its source's.
+    """
+    if offset % x.dtype.itemsize:
+        raise ValueError(
+            f"as_strided: offset is {offset}, but an element of {x.dtype.label} takes "
+            f"{x.dtype.itemsize} bytes."
+        )
+    sizes, steps = as_shape("as_strided", shape), as_ints("as_strided", "stride", stride)
+    return strided_view_op(memory_of(x), sizes, steps, offset // x.dtype.itemsize)
+
+
+def _infer_reinterpret(x: Spec, own: DType, dtype: DType) -> Spec:
+    if own.itemsize == dtype.itemsize:
+        return Spec(x.shape, dtype)
+    if not x.shape or not is_divisible(x.shape[-1] * own.itemsize, dtype.itemsize):
+        raise ValueError(
+            f"rows of {own.label} in shape {x.shape} do not divide into {dtype.label}."
+        )
+    return Spec([*x.shape[:-1], x.shape[-1] * own.itemsize // dtype.itemsize], dtype)
+
+
+@op(infer=_infer_reinterpret, constants=["x"])
+def reinterpret_op(xp: Xp, x: Array, own: DType, dtype: DType) -> Array:
+    return x.astype(own.numpy, order="C").view(dtype.numpy)
+
+
+@method
+def view(x: Tensor, shape_or_dtype: Any, *sizes: int, name: str | None = None) -> Tensor:
+    """Do `reshape`, or view the bytes as elements of another dtype."""
+    if isinstance(shape_or_dtype, (int, list, tuple, Tensor)):
+        return reshape(x, shape_or_dtype, *sizes)
+    dtype = as_dtype(shape_or_dtype)
+    return x if dtype is x.dtype else reinterpret_op(x, x.dtype, dtype)
+
+
+@method
+def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
+    """Return ``x`` in the shape of ``other``."""
+    return reshape_like(x, other)
+
+
+@method
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
+    if not can_broadcast(target.shape, x.shape):
+        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
+    return sum_like(x, target)

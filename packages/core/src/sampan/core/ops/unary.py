@@ -1,0 +1,661 @@
+"""Elementwise ops of one operand: rounding, exponentials, roots and trigonometry."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sampan.core.arguments import as_int
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    NUMERIC,
+    REAL,
+    Spec,
+    elementwise,
+    require_kind,
+    same_as_first,
+)
+from sampan.core.dtypes import DType, finfo
+from sampan.core.ops.complex import complex, conj, imag
+from sampan.core.ops.copy import clone
+from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.inplace import in_place
+from sampan.core.ops.logic import isnan, where
+from sampan.core.promotion import Operand, common, common_floating
+from sampan.core.tensor import Tensor, method
+
+__all__ = [
+    "abs",
+    "abs_",
+    "acos",
+    "acos_",
+    "acosh",
+    "acosh_",
+    "angle",
+    "asin",
+    "asin_",
+    "asinh",
+    "asinh_",
+    "atan",
+    "atan2",
+    "atan_",
+    "atanh",
+    "atanh_",
+    "ceil",
+    "ceil_",
+    "cos",
+    "cos_",
+    "cosh",
+    "cosh_",
+    "deg2rad",
+    "erf",
+    "erf_",
+    "exp",
+    "exp_",
+    "expm1",
+    "expm1_",
+    "floor",
+    "floor_",
+    "frac",
+    "frac_",
+    "isneginf",
+    "isposinf",
+    "isreal",
+    "lerp",
+    "lerp_",
+    "log",
+    "log1p",
+    "log1p_",
+    "log2",
+    "log2_",
+    "log10",
+    "log10_",
+    "log_",
+    "logaddexp",
+    "logit",
+    "logit_",
+    "nan_to_num",
+    "nan_to_num_",
+    "polar",
+    "rad2deg",
+    "reciprocal",
+    "reciprocal_",
+    "round",
+    "round_",
+    "rsqrt",
+    "rsqrt_",
+    "sign",
+    "signbit",
+    "sin",
+    "sin_",
+    "sinc",
+    "sinc_",
+    "sinh",
+    "sinh_",
+    "sqrt",
+    "sqrt_",
+    "square",
+    "square_",
+    "tan",
+    "tan_",
+    "trunc",
+    "trunc_",
+]
+
+
+@method
+@op(infer=elementwise(REAL))
+def floor(xp: Xp, x: Array) -> Array:
+    """Return the largest whole number that is at most ``x``."""
+    return xp.floor(x) if x.dtype.kind == "f" else x
+
+
+@method
+@op(infer=elementwise(REAL))
+def ceil(xp: Xp, x: Array) -> Array:
+    """Return the smallest whole number that is at least ``x``."""
+    return xp.ceil(x) if x.dtype.kind == "f" else x
+
+
+@method
+@op(infer=elementwise(REAL))
+def trunc(xp: Xp, input: Array) -> Array:
+    """Return ``input`` rounded towards zero."""
+    return xp.trunc(input) if input.dtype.kind == "f" else input
+
+
+def _infer_round(x: Spec, decimals: int) -> Spec:
+    require_kind(NUMERIC, x=x)
+    as_int("round", "decimals", decimals)
+    return x
+
+
+@method
+@op(infer=_infer_round)
+def round(xp: Xp, x: Array, decimals: int = 0) -> Array:
+    """Round ``x`` to ``decimals`` places, with halves going to the even neighbour."""
+    rounded = xp.round(x, decimals)
+    # The power of ten overflows only when every digit is kept, or none.
+    return xp.where(
+        xp.isfinite(rounded), rounded, x if decimals >= 0 else xp.where(xp.isfinite(x), 0, x)
+    )
+
+
+@method
+@op(infer=same_as_first)
+def sign(xp: Xp, x: Array) -> Array:
+    """Return ``x / abs(x)``, and 0 for 0."""
+    if x.dtype.kind == "c":
+        return x / xp.where(x == 0, 1, xp.abs(x))
+    return x if x.dtype == bool else xp.sign(x)
+
+
+@floor.gradient("x")
+@ceil.gradient("x")
+@trunc.gradient("input")
+@round.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return zeros_like(grad)
+
+
+@sign.gradient("x", survives_edits=True)
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        return zeros_like(grad)
+    # Only a change of angle moves the result, along the unit circle.
+    is_zero = x == 0
+    return where(is_zero, 0, imag(grad * sign(x)) * 1j / where(is_zero, 1, x))
+
+
+@method
+def frac(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the fractional part of ``x``, with its sign."""
+    return x - trunc(x)
+
+
+ceil_ = in_place(ceil)
+floor_ = in_place(floor)
+frac_ = in_place(frac)
+round_ = in_place(round)
+trunc_ = in_place(trunc)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def exp(xp: Xp, x: Array) -> Array:
+    """Return ``e`` to the power ``x``."""
+    return xp.exp(x)
+
+
+@exp.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * out
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def expm1(xp: Xp, x: Array) -> Array:
+    """Return ``exp(x) - 1``, accurate near 0."""
+    return xp.expm1(x)
+
+
+@expm1.gradient("x", survives_edits=True)
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * exp(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def log(xp: Xp, x: Array) -> Array:
+    """Return the natural logarithm of ``x``."""
+    return xp.log(x)
+
+
+@log.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / x
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def log2(xp: Xp, x: Array) -> Array:
+    """Return the base-2 logarithm of ``x``."""
+    return xp.log2(x)
+
+
+@log2.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / (x * math.log(2))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def log10(xp: Xp, x: Array) -> Array:
+    """Return the base-10 logarithm of ``x``."""
+    return xp.log10(x)
+
+
+@log10.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / x / math.log(10)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def log1p(xp: Xp, x: Array) -> Array:
+    """Return ``log(1 + x)``, accurate near 0."""
+    return xp.log1p(x)
+
+
+@log1p.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / (x + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def sqrt(xp: Xp, x: Array) -> Array:
+    """Return the square root of ``x``."""
+    return xp.sqrt(x)
+
+
+@sqrt.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return grad / (out + out)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def rsqrt(xp: Xp, x: Array) -> Array:
+    """Return ``1 / sqrt(x)``."""
+    return 1 / xp.sqrt(x)
+
+
+@rsqrt.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * out * out * out * -0.5
+
+
+@method
+@op(infer=elementwise())
+def square(xp: Xp, x: Array) -> Array:
+    """Return ``x * x``."""
+    return x * x
+
+
+@square.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * (x + x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def reciprocal(xp: Xp, x: Array) -> Array:
+    """Return ``1 / x``."""
+    return 1 / x
+
+
+@reciprocal.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return -grad * out * out
+
+
+@method
+@op(infer=lambda x: Spec(x.shape, x.dtype.real))
+def abs(xp: Xp, x: Array) -> Array:
+    """Return the magnitude of ``x``."""
+    return xp.abs(x)
+
+
+@abs.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * (conj(sign(x)) if x.dtype.is_complex else sign(x))
+
+
+@method
+@op(infer=lambda x: Spec(x.shape, x.dtype.real), promote=common_floating)
+def angle(xp: Xp, x: Array) -> Array:
+    """Return the angle of ``x`` from the positive real axis, in radians."""
+    return xp.angle(x if x.dtype.kind == "c" else x + 0.0)
+
+
+@angle.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        return zeros_like(grad)
+    is_zero = x == 0
+    return where(is_zero, 0, grad * -1j / where(is_zero, 1, x))
+
+
+# erf is its Taylor series below this range, and 1 to double precision above it.
+_ERF_LOW, _ERF_HIGH = 0.5, 6.0
+
+
+@functools.cache
+def _scaled_erfc() -> tuple[float, float, list[float]]:
+    """Fit ``exp(x**2) * erfc(x)`` by a polynomial in ``offset + slope / (2 + x)``."""
+    exact = np.vectorize(lambda t: math.exp((1 / t - 2) ** 2) * math.erfc(1 / t - 2))
+    fit = np.polynomial.Chebyshev.interpolate(exact, 16, [1 / (2 + _ERF_HIGH), 1 / (2 + _ERF_LOW)])
+    offset, slope = fit.mapparms()
+    return float(offset), float(slope), np.polynomial.chebyshev.cheb2poly(fit.coef).tolist()
+
+
+def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    return functools.reduce(lambda total, each: total * x + each, reversed(coefficients))
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def erf(xp: Xp, x: Array) -> Array:
+    """Return the error function of ``x``."""
+    # NumPy has no erf.
+    a = xp.minimum(xp.abs(x), _ERF_HIGH)
+    series = [2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in range(12)]
+    offset, slope, fit = _scaled_erfc()
+    far = 1 - xp.exp(-a * a) * _polynomial(offset + slope / (2 + a), fit)
+    return xp.copysign(xp.where(a < _ERF_LOW, a * _polynomial(-a * a, series), far), x)
+
+
+@erf.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * exp(-square(x)) * (2 / math.sqrt(math.pi))
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def logaddexp(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``log(exp(x) + exp(y))`` without overflow."""
+    return xp.logaddexp(x, y)
+
+
+@logaddexp.gradient("x")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    # Equal to exp(x) / (exp(x) + exp(y)), which overflows float32 from about x = 89.
+    return grad * (x - y).sigmoid()
+
+
+@logaddexp.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return grad * (y - x).sigmoid()
+
+
+@method
+def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tensor:
+    """Return ``log(x / (1 - x))``, first clipping ``x`` to ``[eps, 1 - eps]`` if that is given."""
+    if eps:
+        if not 0 < eps <= 0.5:
+            raise ValueError(f"logit: eps is {eps}, but must be between 0 and 0.5.")
+        x = x.clip(eps, 1 - eps)
+    return log(x / (1 - x))
+
+
+@method
+def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
+    """Return the point a fraction ``weight`` of the way from ``x`` to ``y``.
+
+    As in Paddle, ``weight`` gets no gradient.
+    """
+    return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
+
+
+@method
+def nan_to_num(
+    x: Tensor,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Replace NaN and the infinities, the latter by default with the dtype's extremes."""
+    if not x.dtype.is_floating_point:
+        require_kind(REAL, x=Spec(x.shape, x.dtype))
+        return clone(x)
+    largest = finfo(x.dtype).max
+    x = where(x == math.inf, largest if posinf is None else posinf, x)
+    x = where(x == -math.inf, -largest if neginf is None else neginf, x)
+    return where(isnan(x), nan, x)
+
+
+abs_ = in_place(abs)
+exp_ = in_place(exp)
+expm1_ = in_place(expm1)
+log_ = in_place(log)
+log10_ = in_place(log10)
+log1p_ = in_place(log1p)
+log2_ = in_place(log2)
+reciprocal_ = in_place(reciprocal)
+rsqrt_ = in_place(rsqrt)
+sqrt_ = in_place(sqrt)
+square_ = in_place(square)
+lerp_ = in_place(lerp)
+logit_ = in_place(logit)
+nan_to_num_ = in_place(nan_to_num)
+erf_ = in_place(erf)
+
+method(abs, "__abs__")
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def sin(xp: Xp, x: Array) -> Array:
+    """Return the sine of ``x``."""
+    return xp.sin(x)
+
+
+@sin.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * cos(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def cos(xp: Xp, x: Array) -> Array:
+    """Return the cosine of ``x``."""
+    return xp.cos(x)
+
+
+@cos.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return -grad * sin(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def tan(xp: Xp, x: Array) -> Array:
+    """Return the tangent of ``x``."""
+    return xp.tan(x)
+
+
+@tan.gradient("x", survives_edits=True)
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (square(out) + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def asin(xp: Xp, x: Array) -> Array:
+    """Return the inverse sine of ``x``."""
+    return xp.arcsin(x)
+
+
+@asin.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * rsqrt((1 - x) * (1 + x))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def acos(xp: Xp, x: Array) -> Array:
+    """Return the inverse cosine of ``x``."""
+    return xp.arccos(x)
+
+
+@acos.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return -grad * rsqrt((1 - x) * (1 + x))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def atan(xp: Xp, x: Array) -> Array:
+    """Return the inverse tangent of ``x``."""
+    return xp.arctan(x)
+
+
+@atan.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / (square(x) + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def sinh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic sine of ``x``."""
+    return xp.sinh(x)
+
+
+@sinh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * cosh(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def cosh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic cosine of ``x``."""
+    return xp.cosh(x)
+
+
+@cosh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * sinh(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def asinh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic sine of ``x``."""
+    return xp.arcsinh(x)
+
+
+@asinh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * rsqrt(square(x) + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def acosh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic cosine of ``x``."""
+    return xp.arccosh(x)
+
+
+@acosh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    # One root of the product would take the wrong branch left of the imaginary axis.
+    return grad * rsqrt(x - 1) * rsqrt(x + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def atanh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic tangent of ``x``."""
+    return xp.arctanh(x)
+
+
+@atanh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / ((1 - x) * (1 + x))
+
+
+def _promote_atan2(x: Operand, y: Operand) -> list[DType]:
+    # Unlike its other functions, Paddle's atan2 takes integers to double precision.
+    dtypes = common(x, y)
+    return dtypes if dtypes[0].is_differentiable else [DType.FLOAT64] * 2
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=_promote_atan2)
+def atan2(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the inverse tangent of ``x / y``, in the quadrant that their signs give."""
+    return xp.arctan2(x, y)
+
+
+@atan2.gradient("x", "y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    squared_radius = square(x) + square(y)
+    scaled = grad / where(squared_radius == 0, 1, squared_radius)
+    return scaled * y, -scaled * x
+
+
+acos_ = in_place(acos)
+acosh_ = in_place(acosh)
+asin_ = in_place(asin)
+asinh_ = in_place(asinh)
+atan_ = in_place(atan)
+atanh_ = in_place(atanh)
+cos_ = in_place(cos)
+cosh_ = in_place(cosh)
+sin_ = in_place(sin)
+sinh_ = in_place(sinh)
+tan_ = in_place(tan)
+
+
+@method
+@op(infer=elementwise(REAL, DType.BOOL))
+def signbit(xp: Xp, x: Array) -> Array:
+    """Return whether ``x`` is negative, as -0.0 is."""
+    return xp.signbit(x) if x.dtype.kind == "f" else x < 0
+
+
+@method
+def sinc(x: Tensor, name: str | None = None) -> Tensor:
+    """Return ``sin(pi * x) / (pi * x)``, which is 1 at 0."""
+    # Here two terms of the series are exact, and the quotient's derivatives cancel.
+    is_small = abs(x) < 1e-4
+    angle = where(is_small, 1, x) * math.pi
+    return where(is_small, 1 - square(x * math.pi) / 6, sin(angle) / angle)
+
+
+@method
+def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
+    """Convert degrees to radians."""
+    return x * (math.pi / 180)
+
+
+@method
+def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
+    """Convert radians to degrees."""
+    return x * (180 / math.pi)
+
+
+@method
+def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
+    """Return the complex numbers with these magnitudes and angles."""
+    return complex(abs * cos(angle), abs * sin(angle))
+
+
+@method
+def isposinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is positive infinity."""
+    return x.isinf() & (x > 0)
+
+
+@method
+def isneginf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is negative infinity."""
+    return x.isinf() & (x < 0)
+
+
+@method
+def isreal(x: Tensor, name: str | None = None) -> Any:
+    """Return whether the imaginary part of ``x`` is 0."""
+    return imag(x) == 0
+
+
+sinc_ = in_place(sinc)

@@ -1,0 +1,449 @@
+"""The Tensor class: its layout, its values as Python objects, and its gradient slot.
+
+The op families add the methods and operators that compute, with `method`.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from sampan.core import unique_name
+from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
+from sampan.core.places import CUDAPinnedPlace, Place, PlaceLike, as_place, place_of
+from sampan.core.printing import INDENT, format_values
+from sampan.core.shape import ElementCount, Size
+from sampan.kernels import _native
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# A gradient of zeros that nobody has read yet. The next backward pass replaces it without adding.
+CLEARED = "cleared"
+
+# The attributes that copies and pickles leave behind.
+_FLEETING = ("_name", "_retained", "_upload", "_is_pinned")
+
+# Set while NumPy reads the tensors in a list, for which the bits of bfloat16 will not do.
+wants_values = contextvars.ContextVar("wants_values", default=False)
+
+
+class Tensor(_native.TensorBase):
+    """An n-dimensional array that can record how it was computed.
+
+    `to_tensor` is the usual way to make one. The class itself takes an array, a nested list of
+    numbers (which become floats) or a few sizes (which give zeros).
+    """
+
+    persistable = False
+    _is_pinned = False
+    _name: str | None = None
+    _retained: _native.Node | None = None
+    # What a sparse gradient consists of, which `sampan.core.ops.selected_rows` describes.
+    _rows: Any = None
+    # Makes NumPy leave `array + tensor` to the tensor.
+    __array_priority__ = 100
+    __hash__ = object.__hash__
+
+    def __init__(self, *data: Any, **options: Any) -> None:
+        if options or (len(data) > 1 and isinstance(data[0], (np.ndarray, Tensor))):
+            self._construct(*data, **options)
+            return
+        if data and all(type(size) is int for size in data):
+            source = from_array(np.zeros(data), dtype_or_default(None))
+        elif len(data) > 1:
+            raise TypeError("Tensor: expected one array or list, or a few sizes. Use to_tensor.")
+        elif data and isinstance(data[0], Tensor):
+            source = data[0]
+        else:
+            from sampan.core.conversion import to_tensor
+
+            is_array = data and isinstance(data[0], np.ndarray)
+            source = to_tensor(
+                data[0] if data else [], None if is_array else dtype_or_default(None)
+            )
+        self._use_memory_of(source)
+
+    def _construct(
+        self,
+        value: Any,
+        place: PlaceLike | None = None,
+        persistable: bool = False,
+        zero_copy: bool = False,
+        name: str | None = None,
+        stop_gradient: bool = True,
+    ) -> None:
+        """Take Paddle's arguments. ``zero_copy`` shares an array that a tensor could be."""
+        from sampan.core.dlpack import from_dlpack
+
+        is_shared = zero_copy and isinstance(value, np.ndarray) and value.flags.carray
+        is_shared = is_shared and value.size and value.dtype.isbuiltin == 1 and value.dtype != "u2"
+        source = from_dlpack(value) if is_shared else Tensor(value)
+        self._use_memory_of(placed(source, as_place(place)))
+        self.persistable, self.stop_gradient = persistable, stop_gradient
+        if name:
+            self.name = name
+
+    @property
+    def shape(self) -> Size:
+        """The size of each dimension."""
+        return Size(self._shape)
+
+    @property
+    def _dims(self) -> tuple[Any, ...]:
+        """The shape for inference, in which a graph has symbols for the unknown sizes."""
+        return self._shape
+
+    @property
+    def size(self) -> ElementCount:
+        """The number of elements."""
+        count = ElementCount(math.prod(self._shape))
+        count.shape = self._shape
+        return count
+
+    @property
+    def strides(self) -> list[int]:
+        """The distance, in elements, between neighbours along each dimension."""
+        return list(self._strides)
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return BY_CODE[self._dtype_code]
+
+    @property
+    def place(self) -> Place:
+        """Where the elements are."""
+        return CUDAPinnedPlace() if self._is_pinned else place_of(self._device)
+
+    @property
+    def name(self) -> str:
+        """The tensor's name, made up on first use if it was given none."""
+        if self._name is None:
+            self._name = unique_name.generate("generated_tensor")
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    def dim(self) -> int:
+        """Return the number of dimensions."""
+        return self.ndim
+
+    ndimension = dim
+
+    def element_size(self) -> int:
+        """Return the bytes that one element takes."""
+        return self.dtype.itemsize
+
+    def _array(self) -> np.ndarray[Any, Any]:
+        """Return a view of the memory, or of a GPU's a copy. Autograd cannot see writes to it."""
+        return self._numpy_view(BY_CODE[self._dtype_code].numpy)
+
+    def _download(self, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+        from sampan.core.backends.cuda.arrays import download
+
+        return download(self, dtype)
+
+    def numpy(self, set_to_1d: bool = True, /) -> np.ndarray[Any, Any]:
+        """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle.
+
+        Paddle 2.5 needed False to keep a 0-D tensor 0-D, which it always stays here.
+        """
+        dtype = self.dtype
+        return self._numpy_view(
+            np.dtype("uint16") if dtype is DType.BFLOAT16 else dtype.numpy
+        ).copy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        # As in Paddle, `copy=False` has the meaning that NumPy 1 gave it, and allows a copy.
+        gives_bits = dtype is None and not wants_values.get()
+        return self.numpy() if gives_bits else np.array(self._array(), dtype, order="C")
+
+    def tolist(self) -> Any:
+        """Return the values as nested lists of Python numbers."""
+        return self._array().tolist()
+
+    def item(self, *args: int) -> Any:
+        """Return as a Python number the only element, or the one at a flat or a full index."""
+        array = self._array()
+        if not args and array.size != 1:
+            raise ValueError(
+                f"Only a tensor with one element converts to a Python value, but this one has "
+                f"shape {self.shape}. Index it, or reduce it with any, all or sum."
+            )
+        return array.item(*args)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind > Kind.INTEGER or self.size != 1:
+            raise TypeError(
+                f"Only a tensor with one integer can be an index, but this one has shape "
+                f"{self.shape} and dtype {self.dtype.label}."
+            )
+        return int(self)
+
+    def _as_attribute(self) -> int:
+        """Return the integer that stands for this tensor where an op takes a size or an axis."""
+        return self.__index__()
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.item() if self.ndim == 0 or format_spec else str(self), format_spec)
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("A 0-D tensor has no length, and cannot be iterated over.")
+        return self._shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    @property
+    def requires_grad(self) -> bool:
+        """The opposite of ``stop_gradient``."""
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        self.stop_gradient = not value
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        """Set ``requires_grad``, and return the tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the tensor did not come from a recorded op."""
+        node = self._node
+        return node is None or node.op is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient that backward passes have summed here, if any. Setting it copies."""
+        slot = self._gradient_slot()
+        if slot is None:
+            return None
+        if slot.grad is CLEARED:
+            zeros = placed(from_array(np.broadcast_to(0, self._shape), self.dtype), self.place)
+            if slot.grad is CLEARED:  # Another thread may have stored a gradient meanwhile.
+                slot.grad = zeros
+        grad: Tensor | None = slot.grad
+        return grad
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is not None and not isinstance(value, Tensor):
+            raise TypeError(f"grad must be a Tensor or None, not {type(value).__name__}.")
+        whole: Any = value if value is None or value._rows is None else value._rows.like
+        if value is not None and (whole._shape, value.dtype) != (self._shape, self.dtype):
+            raise ValueError(
+                f"The gradient has shape {whole.shape} and dtype {value.dtype.label}, but the "
+                f"tensor has shape {self.shape} and dtype {self.dtype.label}."
+            )
+        if not self.is_leaf and self._retained is None:
+            self._retained = _native.Node()
+        slot = self._gradient_slot() or self._require_node()
+        old = slot.grad
+        if value is None:
+            slot.grad = None
+        elif (
+            isinstance(old, Tensor)
+            and not (old._rows or value._rows)
+            and _layout(old) == _layout(value)
+        ):
+            old.set_value(value)
+        else:
+            slot.grad = value.detach().clone()
+
+    def _gradient_slot(self) -> _native.Node | None:
+        node = self._node
+        return node if node is None or node.op is None else self._retained
+
+    def clear_gradient(self, set_to_zero: bool = True) -> None:
+        """Set the gradient to zeros, or if it is sparse or ``set_to_zero=False`` to None."""
+        slot = self._gradient_slot()
+        if slot is None or (old := slot.grad) is None:
+            return
+        set_to_zero = set_to_zero and (old is CLEARED or old._rows is None)
+        slot.grad = CLEARED if set_to_zero else None
+        if set_to_zero and isinstance(old, Tensor):
+            # Writing the zeros is needed only if the caller still holds the memory.
+            memory = old._alias()
+            del old
+            if not memory._is_exclusive():
+                memory.zero_()
+
+    clear_grad = clear_gradient
+
+    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+        """Fail, until importing `sampan.autograd` replaces this method with the real one."""
+        raise RuntimeError("backward: install sampan-autograd and import sampan.autograd first.")
+
+    def detach(self) -> Tensor:
+        """Return a tensor that shares this one's memory and has no history."""
+        return self._alias()
+
+    def detach_(self) -> Tensor:
+        """Drop this tensor's history, and return it."""
+        self._use_memory_of(self)
+        self._use_history_of(self._alias())
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """The values without their history. Setting it swaps the memory, shape and dtype."""
+        return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if not isinstance(value, Tensor):
+            raise TypeError(f"data must be a Tensor, not {type(value).__name__}.")
+        self._use_memory_of(value)
+
+    def _new_shared_tensor(self, retain_holder: bool = True) -> Tensor:
+        """Return another handle on this tensor's gradient and, if asked, its memory."""
+        if not self._is_initialized():
+            raise ValueError(f"The tensor {self.name} is not initialized, so it cannot be shared.")
+        self._require_node()
+        shared = self._alias()
+        shared._use_history_of(self)
+        if not retain_holder:
+            shared._clear_dataptr()
+        return shared
+
+    def _clear_dataptr(self) -> None:
+        """Let go of the memory, and keep the shape and dtype."""
+        self._describe(self._shape, self._dtype_code)
+
+    def __repr__(self) -> str:
+        values = format_values(self._array()) if self._is_initialized() else "not initialized"
+        return (
+            f"Tensor(shape={self.shape}, dtype={self.dtype.label}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n{INDENT}{values})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy the values and the attributes, but not the name or the history."""
+        attributes = {key: value for key, value in vars(self).items() if key not in _FLEETING}
+        return _restore, (type(self), self.numpy(), self.stop_gradient), attributes
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """Copy as pickling does, stay on the same device, and take Paddle's name for a copy."""
+        rebuild, arguments, attributes = self.__reduce__()
+        made: Tensor = rebuild(*arguments)
+        memo[id(self)] = made
+        # One counter serves all copies, and optimizers' checkpoints are keyed by the result.
+        made.name = self.name + unique_name.generate("_deepcopy")
+        made._use_memory_of(placed(made, place_of(self._device)))
+        vars(made).update(copy.deepcopy(attributes, memo))
+        return made
+
+    if TYPE_CHECKING:
+        _Binary = Callable[["Tensor", Any], "Tensor"]
+        __add__: ClassVar[_Binary]
+        __radd__: ClassVar[_Binary]
+        __sub__: ClassVar[_Binary]
+        __rsub__: ClassVar[_Binary]
+        __mul__: ClassVar[_Binary]
+        __rmul__: ClassVar[_Binary]
+        __truediv__: ClassVar[_Binary]
+        __rtruediv__: ClassVar[_Binary]
+        __floordiv__: ClassVar[_Binary]
+        __mod__: ClassVar[_Binary]
+        __pow__: ClassVar[_Binary]
+        __rpow__: ClassVar[_Binary]
+        __matmul__: ClassVar[_Binary]
+        __and__: ClassVar[_Binary]
+        __or__: ClassVar[_Binary]
+        __xor__: ClassVar[_Binary]
+        __eq__: ClassVar[_Binary]  # type: ignore[assignment]
+        __ne__: ClassVar[_Binary]  # type: ignore[assignment]
+        __lt__: ClassVar[_Binary]
+        __le__: ClassVar[_Binary]
+        __gt__: ClassVar[_Binary]
+        __ge__: ClassVar[_Binary]
+        __getitem__: ClassVar[_Binary]
+        __setitem__: ClassVar[Callable[[Tensor, Any, Any], None]]
+        __neg__: ClassVar[Callable[[Tensor], Tensor]]
+        __invert__: ClassVar[Callable[[Tensor], Tensor]]
+
+        def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
+
+
+_native.set_tensor_class(Tensor)
+
+
+def _layout(x: Tensor) -> tuple[Any, ...]:
+    return x._shape, x._dtype_code, x._device
+
+
+def _restore(cls: type[Tensor], values: np.ndarray[Any, Any], stop_gradient: bool) -> Tensor:
+    """Rebuild a pickled tensor. Pickles name this function, so it must keep its name and module."""
+    tensor = cls.__new__(cls)
+    Tensor.__init__(tensor, values)
+    tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def method(function: _Function, *names: str) -> _Function:
+    """Make ``function`` a method of Tensor, under ``names`` or else under its own."""
+    for name in names or [function.__name__]:
+        setattr(Tensor, name, function)
+    return function
+
+
+def operators(function: Callable[[Any, Any], Tensor], name: str) -> None:
+    """Make ``function`` Tensor's operator ``name``, such as "add", and its reflected form."""
+    method(function, f"__{name}__")
+    method(lambda y, x: function(x, y), f"__r{name}__")
+
+
+def is_tensor(x: object) -> bool:
+    """Return whether ``x`` is a Tensor."""
+    return isinstance(x, Tensor)
+
+
+def allocate(shape: Sequence[int], dtype: DType) -> Tensor:
+    """Return a tensor of uninitialised memory."""
+    tensor: Tensor = _native.allocate(shape, dtype.code)
+    return tensor
+
+
+def from_array(array: Any, dtype: DType) -> Tensor:
+    """Return a tensor that holds a copy of a NumPy array or scalar, converted to ``dtype``."""
+    tensor = allocate(array.shape, dtype)
+    if array.dtype.kind == "c" and dtype.kind in (Kind.INTEGER, Kind.FLOATING):
+        array = array.real
+    tensor._array()[...] = array
+    return tensor
+
+
+def placed(x: Tensor, place: Place) -> Tensor:
+    """Return ``x`` if it is at ``place``, and else a copy there, without its history."""
+    if x._device == place._device and x._is_pinned == place.is_cuda_pinned_place():
+        return x
+    if place.is_cpu_place():
+        return from_array(x._array(), x.dtype)
+    from sampan.core.backends.cuda.arrays import adopted, pinned, upload
+
+    if place.is_cuda_pinned_place():
+        return pinned(x)
+    array = upload(x, place._device)
+    return adopted(array if array.flags.c_contiguous else array.copy(), x.dtype, True)

@@ -1,0 +1,37 @@
+"""Passes on attributes whose numbers only a run can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.core import Tensor, ops
+from sampan.core.ops.shape import size_of
+from sampan.inference.convert.exporter import UnsupportedExportError
+from sampan.static.ir.graph import Late
+
+
+def number(size: Any) -> Any:
+    """Return an attribute as it is, or as a 0-D tensor if it is Late."""
+    return size._as_operand() if isinstance(size, Late) else size
+
+
+def numbers(sizes: Sequence[Any], dtype: str = "int64") -> Any:
+    """Return a list of integers, or a vector if any is a tensor or Late."""
+    items = list(map(number, sizes))
+    if not any(isinstance(item, Tensor) for item in items):
+        return items
+    parts = [x.reshape([1]) if isinstance(x, Tensor) else ops.full([1], x, "int64") for x in items]
+    return ops.concat(parts).astype(dtype)
+
+
+def fixed(sizes: Sequence[Any]) -> list[int]:
+    """Return integers that Paddle takes only as an attribute."""
+    if any(isinstance(size, Late) for size in sizes):
+        raise UnsupportedExportError
+    return list(sizes)
+
+
+def sizes_of(x: Tensor, start: int = 0, stop: int | None = None) -> list[Any]:
+    """Return some sizes, each an int or a 0-D tensor."""
+    return [size_of(x, axis) for axis in range(x.ndim)[start:stop]]

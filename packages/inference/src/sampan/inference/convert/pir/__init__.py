@@ -1,0 +1,1 @@
+"""Imports and exports PIR, the format of Paddle 3."""

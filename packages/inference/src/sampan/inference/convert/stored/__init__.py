@@ -1,0 +1,1 @@
+"""The frozen table of Sampan's own ops that files may hold."""

@@ -1,0 +1,185 @@
+"""A saved model: finding its files, reading them, and turning them into a graph or a Program."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sampan import io
+from sampan.core import DType, Tensor, no_grad, unique_name
+from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
+from sampan.core.state import keeping_idle_ops
+from sampan.inference.convert.importer import Declared, SavedProgram
+from sampan.inference.convert.pir.reader import PirProgram
+from sampan.inference.convert.program_desc.reader import DescProgram
+from sampan.io import pir
+from sampan.io.atomic.save import PathLike
+from sampan.static.checkpoint import PROGRAM_SUFFIXES
+from sampan.static.control_flow.dce import trim
+from sampan.static.ir.assertions import TOKEN
+from sampan.static.ir.builder import FreezingRecorder
+from sampan.static.ir.graph import Graph, Value, free_values
+from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.program import Program
+from sampan.static.static_mode import recording_into
+
+
+class Files(NamedTuple):
+    """Where a model is. ``weights`` is one file, or a folder with a file for each variable."""
+
+    program: Path
+    weights: Path
+
+
+def _programs(prefix: str) -> list[Path]:
+    """Return where a prefix's program may be. A file of labels, say, is the last resort."""
+    return sorted((Path(prefix + suffix) for suffix in PROGRAM_SUFFIXES), key=io.is_other_json)
+
+
+def locate(
+    path: PathLike, model_filename: str | None = None, params_filename: str | None = None
+) -> Files:
+    """Find a model by its prefix, its program file or its folder."""
+    text = os.fspath(path)
+    prefix = next((text.removesuffix(s) for s in PROGRAM_SUFFIXES if text.endswith(s)), text)
+    options = [Path(text)] if prefix != text else []
+    if model_filename is None:
+        options += [*_programs(text), Path(text, "__model__")]
+        inside = [file for suffix in PROGRAM_SUFFIXES for file in Path(text).glob(f"*{suffix}")]
+        weighted = [file for file in inside if file.with_suffix(".pdiparams").exists()]
+        found = weighted or inside
+        if len({file.stem for file in found}) == 1:
+            options += _programs(str(found[0].with_suffix("")))
+    else:
+        options = [Path(text, model_filename), *_programs(os.path.join(text, model_filename))]
+    if (program := next(filter(io.is_saved, options), None)) is None:
+        tried = ", ".join(map(str, options))
+        raise FileNotFoundError(errno.ENOENT, f"There is no saved model (tried {tried})", text)
+    if params_filename is not None:
+        return Files(program, program.parent / params_filename)
+    combined = [program.with_suffix(".pdiparams"), program.parent / "__params__"]
+    return Files(program, next(filter(io.is_saved, combined), program.parent))
+
+
+def parse(data: bytes, source: object = "The program") -> SavedProgram:
+    """Return the program in ``data``, in either format."""
+    program = io.parse_program(data, source)
+    if isinstance(program, pir.Program):
+        return PirProgram(program, str(source))
+    return DescProgram(program, str(source))
+
+
+def read_program(path: PathLike) -> SavedProgram:
+    """Return the program in a file."""
+    with io.open_saved(path) as file:
+        return parse(file.read(), os.fspath(path))
+
+
+def read_weights(program: SavedProgram, source: Path | bytes) -> dict[str, Tensor]:
+    """Return a program's state from a folder, a combined file or its bytes, once it all fits."""
+    names = [each.name for each in program.state]
+    if not names and isinstance(source, Path) and not io.is_saved(source):
+        return {}  # A model without weights is saved without their file.
+    is_folder = isinstance(source, Path) and source.is_dir()
+    records = io.read_variables(source, names) if is_folder else io.read_combined(source, names)  # type: ignore[arg-type]
+    with using_mode(None):
+        tensors = {name: record.tensor() for name, record in records.items()}
+    for each in program.state:
+        tensor, wanted = tensors[each.name], each.spec
+        fits = shapes_match(tensor.shape, wanted.shape) or {*tensor.shape, *wanted.shape} == {1}
+        if not fits or tensor.dtype is not wanted.dtype:
+            raise io.DamagedFileError(
+                f"{'The data' if isinstance(source, bytes) else source} is damaged, or belongs to "
+                f"another program: {each.name} is {tensor.dtype.label}{tensor.shape}, but "
+                f"{program.source} needs the shape and dtype {wanted.dtype.label}{wanted.shape}."
+            )
+    return tensors
+
+
+@dataclasses.dataclass
+class SavedModel:
+    """A program whose ops are all known, and its weights."""
+
+    program: SavedProgram
+    weights: dict[str, Tensor]
+
+    @staticmethod
+    @io.consistent
+    def find(
+        path: PathLike, model_filename: str | None = None, params_filename: str | None = None
+    ) -> SavedModel:
+        """Read the model that `locate` finds."""
+        return SavedModel.read(locate(path, model_filename, params_filename))
+
+    @staticmethod
+    @io.consistent
+    def read(files: Files) -> SavedModel:
+        """Read both files."""
+        program = read_program(files.program)
+        program.require_known()
+        return SavedModel(program, read_weights(program, files.weights))
+
+    def graph(self, inputs: Sequence[Declared], are_weights_fixed: bool) -> Graph:
+        """Return the model as a function of ``inputs``, their offsets and any weights not fixed.
+
+        One that the program writes is never fixed, and the graph edits it in place. The last
+        input is a token if the model has checks.
+        """
+        recorder, values = FreezingRecorder(), list(map(input_value, inputs))
+        weights = [
+            Value(name, Spec(x._shape, x.dtype), persistable=True)
+            if name in self.program.written
+            else Value(name, Spec(x._shape, x.dtype), x if are_weights_fixed else None)
+            for name, x in self.weights.items()
+        ]
+        with using_mode(recorder), no_grad():
+            named = self.program.build({v.name: Variable(v) for v in (*values, *weights)}, False)
+            outputs = [recorder.value_of(named[name]) for name in self.program.outputs]
+        free = [part for value in values for part in (value, *value.lod)]
+        free += [value for value in weights if value.constant is None]
+        ends = [part for value in outputs for part in (value, *value.lod)]
+        code = trim(recorder.instructions, ends)
+        free += [value for value in free_values(code, ends) if value.name.startswith(TOKEN)]
+        return Graph(free, code, ends)
+
+
+def input_value(declared: Declared) -> Value:
+    """Return a Value for an input, with its levels of offsets."""
+    offsets = Spec([UNKNOWN], DType.INT64)
+    lod = tuple(Value(f"{declared.name}@LOD{at}", offsets) for at in range(declared.lod_level))
+    return Value(declared.name, declared.spec, blocks_gradient=True, lod=lod)
+
+
+def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None) -> Program:
+    """Return a saved program as one that an Executor runs, with its variables under their names."""
+    saved.require_known()
+    if saved.has_training_ops:
+        warnings.warn(
+            f"The backward and optimizer ops in {saved.source} are left out of a model for "
+            "inference. To train the program, open it with paddle.load.",
+            stacklevel=3,
+        )
+    program = Program()
+    block = program.global_block()
+    for each in saved.inputs:
+        variable = block._add(Variable(input_value(each)))
+        variable.is_data = True
+    for each in saved.state:
+        spec = Spec(weights[each.name]._shape, each.spec.dtype) if weights else each.spec
+        value = Value(each.name, spec, persistable=True)
+        block._add(
+            Parameter(value, trainable=each.is_trainable) if each.is_parameter else Variable(value)
+        )
+    with recording_into(program), unique_name.guard("loaded_"), keeping_idle_ops():
+        named = saved.build(given := dict(block.vars), False)
+    for name, x in named.items():
+        if isinstance(x, Variable) and name not in given:
+            block._add(Variable(x._value, name))
+    program._fetch_names = list(saved.outputs)
+    return program

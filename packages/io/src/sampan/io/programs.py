@@ -1,0 +1,53 @@
+"""Programs in either format, told apart by their contents."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+
+from sampan.io import pir, program_desc
+from sampan.io.atomic.save import PathLike
+from sampan.io.atomic.snapshot import is_saved, open_saved
+from sampan.io.safetensors import is_safetensors
+
+
+def is_pir(head: bytes) -> bool:
+    """Return whether a file that starts with ``head`` is JSON."""
+    # A ProgramDesc starts with a newline too, and its first block may be ord("{") bytes long.
+    return bool(re.match(rb'\s*\{\s*("|$)', head.removeprefix(codecs.BOM_UTF8)))
+
+
+def is_program(head: bytes) -> bool:
+    """Return whether a file that starts with ``head`` is a program in either format."""
+    return (head[:1] == b"\n" or is_pir(head)) and not is_safetensors(head)
+
+
+def is_other_json(path: PathLike) -> bool:
+    """Return whether a ``.json`` file holds something else than a program, whole or damaged."""
+    if not (os.fspath(path).endswith(".json") and is_saved(path)):
+        return False
+    with open_saved(path) as file:
+        data = file.read()
+    is_cut_short = b'{"base_code":'.startswith(data)
+    return not (is_cut_short or re.search(rb'"base_code"\s*:', data))
+
+
+def parse_program(
+    data: bytes, source: object = "The program"
+) -> program_desc.Program | pir.Program:
+    """Return the program in ``data``. ``source`` names it in errors."""
+    return pir.parse(data, source) if is_pir(data[:256]) else program_desc.parse(data, source)
+
+
+def read_program(path: PathLike) -> program_desc.Program | pir.Program:
+    """Return the program in the file ``path``."""
+    with open_saved(path) as file:
+        return parse_program(file.read(), os.fspath(path))
+
+
+def serialize_program(program: program_desc.Program | pir.Program) -> bytes:
+    """Return the bytes of ``program``, in its own format."""
+    if isinstance(program, pir.Program):
+        return pir.serialize(program)
+    return program_desc.serialize(program)

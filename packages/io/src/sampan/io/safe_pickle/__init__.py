@@ -1,0 +1,1 @@
+"""Reads pickles without running code from them."""

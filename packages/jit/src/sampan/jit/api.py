@@ -1,0 +1,424 @@
+"""`to_static`, and the callable that it makes."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import logging
+import operator
+import types
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sampan.core import Parameter, Tensor, get_default_dtype, is_grad_enabled
+from sampan.core.dispatch.modes import is_observed
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dtypes import BY_CODE
+from sampan.core.random import default_generator
+from sampan.jit import signature
+from sampan.jit.cache import MOST_ATTEMPTS, Family
+from sampan.jit.calls import call, layer_patches
+from sampan.jit.concrete import ConcreteProgram
+from sampan.jit.errors import ConversionError
+from sampan.jit.interrupts import keeps_modes
+from sampan.jit.pytree import flatten, flatten_call, rebuild
+from sampan.jit.session import Session
+from sampan.jit.trace import Request, Trace
+from sampan.jit.tracer.sizes import Shapes
+from sampan.jit.variants import trace_variants
+from sampan.kernels import _native
+from sampan.nn import Layer
+from sampan.static import InputSpec, Program, Variable, in_static_mode
+from sampan.static.ir.graph import Location
+
+_log = logging.getLogger("sampan.jit")
+_kind_of = operator.attrgetter("__class__", "ndim", "_dtype_code", "_device", "stop_gradient")
+_shape_of = operator.attrgetter("_shape")
+
+_is_enabled = True
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """Choose whether converted functions run as graphs, or as the Python that they came from."""
+    global _is_enabled
+    if not isinstance(enable_to_static_bool, bool):
+        raise TypeError(f"enable_to_static: expected True or False, not {enable_to_static_bool!r}.")
+    _is_enabled = enable_to_static_bool
+
+
+class _PerInstance(dict[Any, "StaticFunction"]):
+    """An object's own forms of its class's converted methods. A copy starts without them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _PerInstance, ()
+
+
+class StaticFunction:
+    """A function that replays a trace where one applies, and otherwise is traced or runs."""
+
+    def __init__(
+        self, function: Callable[..., Any], input_spec: list[Any] | None, full_graph: bool
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.dygraph_function = function
+        self._specs, self._is_full_graph = input_spec, full_graph
+        self._families: dict[Any, Family] = {}
+        self._latest_call: tuple[Any, Shapes] | None = None
+        self._attempts = self._traces = 0
+        self._has_warned = False
+        self._description: tuple[Any, ConcreteProgram] | None = None
+        self.fallback_reason: str | None = None
+        """Why a call last ran as plain Python, or None if none has had to."""
+
+    @property
+    def class_instance(self) -> Any:
+        """The object whose method this is, or None."""
+        return getattr(self.dygraph_function, "__self__", None)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None or self.class_instance is not None:
+            return self
+        methods = vars(instance).get("_static_functions")
+        if methods is None or any(m.class_instance is not instance for m in methods.values()):
+            methods = vars(instance)["_static_functions"] = _PerInstance()
+        if self not in methods:
+            method = types.MethodType(self.dygraph_function, instance)
+            methods[self] = StaticFunction(method, self._specs, self._is_full_graph)
+        return methods[self]
+
+    def __reduce__(self) -> Any:
+        function: Any = self.dygraph_function
+        if not isinstance(function, types.MethodType):
+            return function.__qualname__
+        settings = self._specs, self._is_full_graph
+        return _bind, (function.__func__, function.__self__, *settings)
+
+    @keeps_modes
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Return what the function would."""
+        mode = _native.get_mode()
+        if not _is_enabled:
+            return self.dygraph_function(*args, **kwargs)
+        if mode is not None and in_static_mode():
+            return self._inline(args, kwargs)
+        structure, tensors = flatten_call(args, kwargs)
+        is_plain = mode is None and not is_observed()
+        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
+        key, shapes = (structure, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
+        self._latest_call, family = (key, shapes), self._families.get(key)
+        for trace in () if family is None else family.traces:
+            numbers = trace.numbers_for(shapes)
+            if numbers is not None and (inputs := trace.bind(tensors)) is not None:
+                break
+        else:
+            if family is None and signature.has_arrays(structure):
+                if self._is_full_graph or self._specs is not None or not tensors:
+                    args, kwargs = signature.with_tensors((args, kwargs))
+                    return self(*args, **kwargs)
+                return self._fall_back("an argument is a NumPy array.", args, kwargs)
+            made = self._new_trace(key, args, kwargs)
+            if made is None:
+                return self.dygraph_function(*args, **kwargs)
+            trace, numbers, inputs = made, made.numbers_for(shapes), tensors + made.captured
+        assert numbers is not None
+        if self._is_full_graph:
+            trace.check(inputs)
+            return trace.finish(inputs, trace.compute(inputs), numbers)
+        return self._replay(trace, tensors, inputs, numbers, args, kwargs)
+
+    def _replay(
+        self,
+        trace: Trace,
+        tensors: list[Tensor],
+        inputs: list[Tensor],
+        numbers: dict[int, Any],
+        args: Any,
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Run a trace in the default mode, where the Python has the last word on any trouble."""
+        if not trace.takes(tensors, inputs):
+            reason = "an argument has attributes, is also Python state, or is strided and edited."
+            return self._fall_back(reason, args, kwargs)
+        random_state = default_generator.get_state() if trace.is_random else None
+        try:
+            trace.check(inputs)
+            outputs = trace.compute(inputs)
+        except Exception as error:
+            reason = f"its graph raised {type(error).__name__}: {error}"
+        else:
+            return trace.finish(inputs, outputs, numbers)
+        if random_state is not None:
+            default_generator.set_state(random_state)
+        return self._fall_back(reason, args, kwargs)
+
+    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Record into the graph or the program that is being built."""
+        if Session.current() is not None:
+            return call(self.dygraph_function)(*args, **kwargs)
+        return Session(is_strict=False).run(lambda: self._inline(args, kwargs), [layer_patches])
+
+    def _fall_back(self, reason: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._explain(reason)
+        return self.dygraph_function(*args, **kwargs)
+
+    def _explain(self, reason: str) -> None:
+        if reason != self.fallback_reason:
+            self.fallback_reason = reason
+            _log.info("%s runs eagerly, because %s", self._name, reason)
+
+    @functools.cached_property
+    def _parameter_names(self) -> list[str]:
+        return signature.positional_names(self.dygraph_function)
+
+    def _new_trace(self, key: Any, args: Any, kwargs: dict[str, Any]) -> Trace | None:
+        """Return a trace that is good for this call, or None to run it eagerly."""
+        open_axes = signature.match(self._parameter_names, self._specs or [], args, kwargs)
+        family = self._families.get(key) or Family()
+        if family.is_hopeless:
+            return None
+        if self._attempts >= MOST_ATTEMPTS:
+            reason = (
+                f"it has been traced {self._attempts} times, as its shapes, its other arguments or "
+                "the Python values that it reads keep changing."
+            )
+            self._explain(reason)
+            if self._is_full_graph:
+                self._warn(ConversionError(reason, self._where), "runs eagerly")
+            return None
+        tensors = flatten((args, kwargs))[1]
+        if not self._is_full_graph and (obstacle := _obstacle(tensors)) is not None:
+            self._explain(obstacle)
+            return None
+        shapes = tuple(map(_shape_of, tensors))
+        general = family.generalize(shapes, [open_axes.get(x, ()) for x in tensors])
+        # With full_graph, a spec asks for one graph, whose branches follow the sizes.
+        example = None if self._is_full_graph and any(open_axes.values()) else shapes
+        trace: Trace | None
+        try:
+            trace = self._trace_for(family, args, kwargs, general, shapes, example)
+        except Exception as error:
+            if self._is_full_graph:
+                raise
+            family.failures += 1
+            self._explain(_reason_for(error))
+            trace = None
+        if trace is not None:
+            family.traces, family.failures = (trace, *family.traces), 0
+            self._traces += 1
+        self._attempts += 1
+        self._families[key] = family
+        for caveat in () if trace is None else trace.caveats:
+            self._warn(caveat, "is not traced exactly")
+        return trace
+
+    def _trace_for(
+        self,
+        family: Family,
+        args: Any,
+        kwargs: dict[str, Any],
+        general: Shapes,
+        exact: Shapes,
+        example: Shapes | None,
+    ) -> Trace:
+        """Return a trace for the ``general`` shapes if the code allows it, or else for these."""
+        is_strict = not self._is_full_graph
+        if general != exact:
+            try:
+                request = self._request(args, kwargs, general, is_strict)
+                return Trace(
+                    dataclasses.replace(request, example=example, is_tentative=True)
+                ).prepare()
+            except Exception as error:
+                _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
+        trace = Trace(self._request(args, kwargs, exact, is_strict)).prepare()
+        family.needs_exact_shapes |= general != exact
+        return trace
+
+    def _request(
+        self,
+        args: Any,
+        kwargs: dict[str, Any],
+        shapes: Shapes | None = None,
+        is_strict: bool = False,
+    ) -> Request:
+        structure, tensors = flatten((args, kwargs))
+        names = signature.tensor_names(self.dygraph_function, args, kwargs)
+        arguments = [
+            (
+                (isinstance(x, Variable) and x._name) or names[x],
+                Spec(shape, x.dtype),
+                x.stop_gradient,
+            )
+            for x, shape in zip(tensors, shapes or map(_shape_of, tensors), strict=True)
+        ]
+        return Request(self.dygraph_function, structure, arguments, self._where, is_strict)
+
+    @property
+    def _name(self) -> str:
+        return str(getattr(self, "__qualname__", "the function"))
+
+    @property
+    def _where(self) -> Location:
+        code = getattr(inspect.unwrap(self.dygraph_function), "__code__", None)
+        return Location(code.co_filename, code.co_firstlineno) if code else Location.of_caller()
+
+    def _warn(self, error: ConversionError, outcome: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            message = (
+                f"to_static: {self._name} {outcome}, because {error.reason}\n  {error.location}"
+            )
+            warnings.warn_explicit(message, UserWarning, *error.location[:2])
+
+    def get_traced_count(self) -> int:
+        """Return how many times the function has been traced."""
+        return self._traces
+
+    @property
+    def concrete_program(self) -> ConcreteProgram:
+        """The trace for ``input_spec``, unknown sizes included, or else for the latest call."""
+        return self.concrete_program_specify_input_spec()
+
+    def _described(self) -> ConcreteProgram:
+        """Return a `concrete_program` that lasts until the mode or the arguments change."""
+        is_training = getattr(self.class_instance, "training", None)
+        call = is_training, None if self._specs is not None else self._latest_call
+        if self._description is None or self._description[0] != call:
+            self._description = call, self.concrete_program
+        return self._description[1]
+
+    @property
+    def main_program(self) -> Program:
+        """The graph as a Program, whose variables include `inputs` and `outputs`."""
+        return self._described().main_program
+
+    @property
+    def inputs(self) -> list[Variable]:
+        """The variables that stand for the arguments."""
+        return self._described().inputs
+
+    @property
+    def outputs(self) -> list[Variable]:
+        """The variables that stand for the results, in one list."""
+        return list(map(Variable, self._described().graph.outputs))
+
+    def concrete_program_specify_input_spec(
+        self, input_spec: Sequence[Any] | None = None
+    ) -> ConcreteProgram:
+        """Like `concrete_program`, for other specs."""
+        specs = self._specs if input_spec is None else signature.as_specs(input_spec)
+        given = self._latest_specs() if specs is None else (specs, {})
+        request = self._request(*signature.placeholders(list(given)))
+        trace = trace_variants(
+            lambda variants: keeps_modes(Trace)(dataclasses.replace(request, variants=variants))
+        )
+        for caveat in trace.caveats:
+            self._warn(caveat, "is not traced exactly")
+        return ConcreteProgram.of(self.dygraph_function, trace)
+
+    @property
+    def _has_arguments(self) -> bool:
+        """Whether specs or an earlier call say what to trace it for."""
+        return self._specs is not None or self._latest_call is not None
+
+    def _latest_specs(self) -> tuple[Any, dict[str, Any]]:
+        """Return the arguments of the latest call, with specs for its tensors."""
+        if self._latest_call is None:
+            raise ValueError(
+                "to_static: there is no trace yet. Give an input_spec, or call it once converted."
+            )
+        (structure, *kinds, _), shapes = self._latest_call
+        specs = [
+            InputSpec(shape, BY_CODE[kind[2]], stop_gradient=kind[-1])
+            for kind, shape in zip(kinds, shapes, strict=True)
+        ]
+        args, kwargs = rebuild(structure, specs)
+        return args, kwargs
+
+    def _latest_arguments(self) -> list[Any]:
+        """Return specs for the positional arguments of the latest call."""
+        args, kwargs = self._latest_specs()
+        return list(inspect.signature(self.dygraph_function).bind(*args, **kwargs).args)
+
+    def rollback(self) -> Callable[..., Any]:
+        """Return the original function. A method's object and its sublayers get theirs back."""
+        owner = self.class_instance
+        if owner is not None:
+            vars(owner)[self.dygraph_function.__name__] = self.dygraph_function
+        for layer in owner.sublayers(include_self=True) if isinstance(owner, Layer) else ():
+            if isinstance(layer.forward, StaticFunction):
+                vars(layer)["forward"] = layer.forward.dygraph_function
+        return self.dygraph_function
+
+
+def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
+    """Return the graph of a Layer or a function, converted or not, and leave it as it is.
+
+    Without ``input_spec`` it must be converted, and have specs of its own or have been called.
+    """
+    forward = target.forward if isinstance(target, Layer) else target
+    known = forward if isinstance(forward, StaticFunction) else StaticFunction(forward, None, True)
+    specs = known._specs if input_spec is None else signature.as_specs(input_spec)
+    if specs is None:
+        specs = known._latest_arguments()
+    specs = signature.with_omitted(specs, known._specs or [])
+    function = known.dygraph_function
+    if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
+        function = target
+    return StaticFunction(function, specs, full_graph=True).concrete_program
+
+
+def _obstacle(tensors: list[Tensor]) -> str | None:
+    """Return why a call cannot be replayed whatever its function does, or None."""
+    if _native.get_mode() is not None or is_observed():
+        return "it is called under auto_cast, the profiler or FLAGS_check_nan_inf."
+    odd = next((type(x) for x in tensors if type(x) not in (Tensor, Parameter)), None)
+    return None if odd is None else f"an argument is a {odd.__name__}."
+
+
+def _reason_for(error: Exception) -> str:
+    if isinstance(error, ConversionError):
+        return f"{error.reason}\n  {error.location}"
+    return f"tracing raised {type(error).__name__}: {error}"
+
+
+def _bind(
+    function: Any, instance: Any, specs: list[Any] | None, full_graph: bool
+) -> StaticFunction:
+    return StaticFunction(types.MethodType(function, instance), specs, full_graph)
+
+
+def to_static(
+    function: Any = None,
+    input_spec: Sequence[Any] | None = None,
+    build_strategy: Any = None,
+    backend: str | None = None,
+    *,
+    full_graph: bool | None = False,
+) -> Any:
+    """Return a function, a method or a Layer that runs as a graph, forward and backward.
+
+    It serves as a decorator too, with or without arguments. A Layer is changed in place.
+    Arguments must fit ``input_spec`` if one is given. By default every call equals an eager one:
+    where a graph is not sure to, the Python runs. With ``full_graph``, control flow on tensors
+    becomes the graph's, other Python runs only while tracing, and what fits neither is an error.
+    ``build_strategy`` and ``backend`` are hints, and change nothing.
+    """
+    specs = signature.as_specs(input_spec)
+
+    def convert(target: Any) -> Any:
+        if isinstance(target, Layer):
+            vars(target)["forward"] = convert(target.forward)
+            return target
+        if isinstance(target, (staticmethod, classmethod)):
+            return type(target)(convert(target.__func__))
+        if not callable(target) or isinstance(target, type):
+            raise TypeError(f"to_static: expected a function, a method or a Layer, not {target!r}.")
+        if isinstance(target, StaticFunction):
+            kept = target._specs if specs is None else specs
+            return StaticFunction(target.dygraph_function, kept, bool(full_graph))
+        return StaticFunction(target, specs, bool(full_graph))
+
+    return convert if function is None else convert(function)

@@ -1,0 +1,147 @@
+"""Forms of Python's built-in functions that work on what has no value until a run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from sampan.core import Tensor, is_tensor, ops
+from sampan.core.arguments import as_axes
+from sampan.core.dispatch.shape_inference import UNKNOWN
+from sampan.jit.ast_transform.arithmetic import ARITHMETIC
+from sampan.jit.ast_transform.branches import truth_of
+from sampan.jit.ast_transform.comparisons import has_attribute, is_instance, type_of
+from sampan.jit.ast_transform.effects import print_when_run, raise_if
+from sampan.jit.errors import refuse
+from sampan.jit.session import session
+from sampan.jit.tracer.numbers import FLOAT, INT, SIZE, Nature, Number, number
+from sampan.jit.tracer.tracer import fixed_number
+from sampan.static.control_flow import TensorArray, array_length, tensor_array_to_tensor
+
+
+class Counted:
+    """A sequence whose length only a run can tell."""
+
+    def __init__(self, length: Any, item: Callable[[Any], Any]) -> None:
+        self.length, self.item = length, item
+
+    @staticmethod
+    def of_range(start: Any, stop: Any, step: Any) -> Counted:
+        """Return a range, of which any bound may be a 0-D tensor."""
+        length = -((start - stop) // step)
+        length = length * (length > 0)
+        return Counted(
+            number(length, SIZE) if isinstance(length, Tensor) else length,
+            lambda at: start + at * step,
+        )
+
+    def __iter__(self) -> NoReturn:
+        refuse("a tensor decides the length of a sequence, which only a for statement can follow.")
+
+
+def counted(items: Any) -> Counted | None:
+    """Return ``items`` as a Counted, or None if Python can tell its length."""
+    if isinstance(items, TensorArray):
+        return Counted(number(array_length(items).reshape([]), SIZE), items.__getitem__)
+    if isinstance(items, Tensor) and tuple(items._shape[:1]) == (UNKNOWN,):
+        return Counted(number(ops.shape(items)[0], SIZE), items.__getitem__)
+    return items if isinstance(items, Counted) else None
+
+
+def _converted(x: Tensor, nature: Nature) -> Any:
+    if isinstance(x, Number):
+        return number(x.exact, nature._replace(is_natural=x.nature.is_natural))
+    return number(x.detach().reshape([]), nature)
+
+
+def _range(*args: Any) -> Any:
+    bounds = list(map(fixed_number, args))
+    if not any(isinstance(each, Tensor) for each in bounds):
+        return range(*bounds)
+    # Python's own errors, for a wrong count or type.
+    range(*(each._as_attribute() and 1 if isinstance(each, Tensor) else each for each in bounds))
+    bounds = [_converted(b, INT) if isinstance(b, Tensor) else b for b in bounds]
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    if isinstance(step, Tensor):
+        raise_if(step == 0, ValueError("range() arg 3 must not be zero"))
+    return Counted.of_range(start, stop, step)
+
+
+def _len(items: Any, /) -> Any:
+    return len(items) if (found := counted(items)) is None else found.length
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if (found := counted(iterable)) is None:
+        return enumerate(iterable, start)
+    return Counted(found.length, lambda at: (at + start, found.item(at)))
+
+
+def _reversed(items: Any, /) -> Any:
+    if (found := counted(items)) is None:
+        return reversed(items)
+    return Counted(found.length, lambda at: found.item(found.length - 1 - at))
+
+
+def _zip(*columns: Any, **options: Any) -> Any:
+    found: list[Any] = list(map(counted, columns))
+    if options or not found or not all(found):
+        return zip(*columns, **options)  # noqa: B905
+    length = functools.reduce(ops.minimum, [each.length for each in found])
+    return Counted(number(length, SIZE), lambda at: tuple(each.item(at) for each in found))
+
+
+def _number(kind: type, convert: Callable[[Tensor], Any]) -> Callable[..., Any]:
+    def substitute(*args: Any, **kwargs: Any) -> Any:
+        known = list(map(fixed_number, args))
+        if len(known) == 1 and isinstance(known[0], Tensor):
+            return convert(known[0])
+        return kind(*known, **kwargs)
+
+    return substitute
+
+
+def _joining(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def substitute(x: Any = None, axis: Any = 0, *args: Any, **kwargs: Any) -> Tensor:
+        if isinstance(x, TensorArray):
+            return tensor_array_to_tensor(x, axis, join is ops.stack, *args, **kwargs)[0]
+        return join(x, axis, *args, **kwargs)
+
+    return substitute
+
+
+def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def substitute(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
+        named = () if axis is None else as_axes("squeeze", axis, x.ndim)
+        # If the size is not 1 the graph raises, and only a strict call then turns to the Python.
+        is_final = session().has_fallback and not session().is_strict
+        if is_final and any(x._shape[at] == UNKNOWN for at in named):
+            refuse("squeeze meets a size that is not known, so only a run can tell the rank.")
+        return squeeze(x, *args, **kwargs)
+
+    return substitute
+
+
+_PAIRS: list[tuple[Any, Callable[..., Any]]] = [
+    (bool, _number(bool, truth_of)),
+    (enumerate, _enumerate),
+    (float, _number(float, lambda x: _converted(x, FLOAT))),
+    (hasattr, has_attribute),
+    (int, _number(int, lambda x: _converted(x, INT))),
+    (isinstance, is_instance),
+    (is_tensor, lambda x: is_instance(x, Tensor)),
+    (len, _len),
+    (print, print_when_run),
+    (range, _range),
+    (reversed, _reversed),
+    (type, type_of),
+    (zip, _zip),
+    *ARITHMETIC,
+    (ops.concat, _joining(ops.concat)),
+    *((each, _squeezing(each)) for each in (ops.squeeze, vars(ops)["squeeze_"])),
+    (ops.stack, _joining(ops.stack)),
+]
+SUBSTITUTES = {id(function): substitute for function, substitute in _PAIRS}
+"""By the ``id`` of what each stands in for, since not all that is called can be hashed."""

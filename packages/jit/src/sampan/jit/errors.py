@@ -1,0 +1,23 @@
+"""How to_static says that something cannot be part of a graph."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from sampan.kernels import _native
+from sampan.static.ir.graph import Location
+
+
+class ConversionError(TypeError):
+    """Python code that works eagerly, but that a graph cannot express."""
+
+    def __init__(self, reason: str, location: Location | None = None) -> None:
+        self.reason, self.location = reason, location or Location.of_caller()
+        super().__init__(f"to_static: {reason}\n  {self.location}")
+
+
+def refuse(reason: str, location: Location | None = None) -> NoReturn:
+    """Give up the trace, even if the traced code goes on to catch the error."""
+    error = ConversionError(reason, location)
+    getattr(_native.get_mode(), "refusals", []).append(error)
+    raise error

@@ -1,0 +1,353 @@
+"""One trace of a function: how it is made, when it applies, and how it is run."""
+
+from __future__ import annotations
+
+import dataclasses
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import Tensor, get_rng_state, is_grad_enabled, set_grad_enabled, set_rng_state
+from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.inplace import become
+from sampan.core.random import next_key
+from sampan.jit.calls import call, layer_patches
+from sampan.jit.errors import ConversionError, refuse
+from sampan.jit.guards.changes import ABSENT, Change, store
+from sampan.jit.guards.checks import Guards, describe
+from sampan.jit.interrupts import always
+from sampan.jit.pytree import Leaf, Structure, flatten, holds_variable, leaves, rebuild
+from sampan.jit.session import Session
+from sampan.jit.strictness import require_exact
+from sampan.jit.taped import TapedGraph
+from sampan.jit.tracer.handles import Traced
+from sampan.jit.tracer.numbers import Number
+from sampan.jit.tracer.patches import name_patches, tensor_patches
+from sampan.jit.tracer.sizes import Shapes, SizeFormula
+from sampan.jit.tracer.tracer import Tracer
+from sampan.jit.variants import Variants
+from sampan.kernels import _native
+from sampan.static.control_flow.dce import trim
+from sampan.static.ir.graph import Graph, Location, Value
+
+Argument = tuple[str, Spec, bool]
+"""The name, the spec and the stop_gradient of a tensor argument."""
+
+_MOST_REMEMBERED_SHAPES = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to trace, and how."""
+
+    function: Callable[..., Any]
+    structure: Structure
+    arguments: Sequence[Argument]
+    where: Location
+    is_strict: bool = False
+    """Whether to refuse all that would make a replay differ from a call in any way."""
+    example: Shapes | None = None
+    """The shapes that decide tests on unknown sizes. Without them, such a test is a branch."""
+    is_tentative: bool = False
+    """Whether a trace for known sizes is made if this one is refused."""
+    variants: Variants | None = None
+    """How to call a function whose graph must serve every size, whatever `squeeze` makes of it."""
+
+
+def _python_parts(structure: Structure) -> Iterator[Any]:
+    """Yield the leaves of a structure, and its containers' keys and types."""
+    if type(structure) is Leaf:
+        yield structure.value
+    elif type(structure) is not int:
+        yield from (structure[0], *(structure[1] or ()))
+        for child in structure[2]:
+            yield from _python_parts(child)
+
+
+class Trace:
+    """The graph of one call, with what the call did outside it: edits, and stored tensors.
+
+    The graph's inputs are the tensor arguments and then the captured tensors. Unless the request
+    is strict, what would happen only while tracing, such as counting calls, is a caveat.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._where, self.arguments = request.where, request.structure
+        is_general = any(UNKNOWN in spec.shape for _, spec, _ in request.arguments)
+        tracer = Tracer()
+        tracer.sizes.example, self._sizes = request.example, tracer.sizes
+        session = Session(request.is_strict, self._where, is_general or not request.is_strict)
+        session.has_fallback |= request.is_tentative
+        reachable = session.reachable
+        reachable.add(request.function, "self")
+        for part in _python_parts(self.arguments):
+            reachable.add(part, type(part).__name__)
+        mode, records, random_state = _native.get_mode(), is_grad_enabled(), get_rng_state()
+        patches = [tensor_patches, name_patches, *([layer_patches] if session.rewrites else [])]
+        is_done = False
+
+        def work() -> tuple[list[Change], list[Change]]:
+            nonlocal is_done
+            stores, effects = session.run(lambda: self._record(request, session, tracer), patches)
+            if request.is_strict and (label := next(reachable.differences(), None)) is not None:
+                raise ConversionError(f"the function changes {label}.", self._where)
+            for change in stores:
+                change.undo()
+            is_done = True
+            return stores, effects
+
+        def clean_up() -> None:
+            _native.set_mode(mode)
+            set_grad_enabled(records)
+            if not is_done:
+                reachable.restore()
+                set_rng_state(random_state)
+
+        stores, effects = always(work, clean_up)
+        self.caveats, self.is_repeatable = session.caveats, session.is_repeatable
+        self._record_assumptions(tracer, session, stores, effects)
+
+    def _record(
+        self, request: Request, session: Session, tracer: Tracer
+    ) -> tuple[list[Change], list[Change]]:
+        _native.set_mode(tracer)
+        records = is_grad_enabled()
+        given = rebuild(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
+        if request.variants is None:
+            returned = call(request.function)(*given[0], **given[1])
+        else:
+            returned = request.variants(tracer.ranks, call(request.function), given)
+        if tracer.ranks.has_kept_axes and (request.is_strict or request.is_tentative):
+            refuse("squeeze meets an unknown size, so only a run can tell the rank.", self._where)
+        after, handles = flatten(given)
+        if after != self.arguments or not all(map(operator.is_, handles, tracer.arguments)):
+            refuse("a list or a dict that is an argument is edited.", self._where)
+        if request.is_strict:
+            if is_grad_enabled() != records:
+                refuse("the function leaves gradients turned on or off.", self._where)
+            require_exact(session, tracer, given, returned)
+        stores, effects = ([], []) if request.is_strict else self._sort(session)
+        self._record_results(tracer, returned, stores, request.is_strict)
+        if tracer.refusals:
+            raise tracer.refusals[0]
+        return stores, effects
+
+    def _sort(self, session: Session) -> tuple[list[Change], list[Change]]:
+        """Return the stores of traced tensors, which each run repeats, and the other effects."""
+        stores, effects = [], []
+        for buffer in session.reachable.edited_arrays():
+            session.spoil(f"the function edits the array {buffer.label}")
+        for change in session.reachable.changes():
+            is_entry = change.key is not ABSENT
+            if holds_variable(change.new):
+                if not is_entry:
+                    refuse(
+                        f"a traced tensor is put in the list {change.label}, which outlives the "
+                        "call. Return it instead.",
+                        self._where,
+                    )
+                stores.append(change)
+            # What is filled in for the first time, such as a parameter, is seen by the next trace.
+            elif not (is_entry and (change.old is ABSENT or change.old is None)):
+                session.note(
+                    f"the function changes {change.label}, which is Python state", self._where
+                )
+                effects.append(change)
+        return stores, effects
+
+    def _record_results(
+        self, tracer: Tracer, returned: Any, stores: list[Change], is_strict: bool
+    ) -> None:
+        self.structure, tensors = flatten((returned, [change.new for change in stores]))
+        for leaf in leaves(self.structure):
+            if holds_variable(leaf):
+                refuse(
+                    f"a {type(leaf).__name__} that holds a traced tensor outlives the call. Use a "
+                    "list, a tuple, a dict or a dataclass.",
+                    self._where,
+                )
+        handles = list(map(tracer.stand_in, tensors))
+        self._formulas: dict[int, SizeFormula] = {}
+        for at, handle in enumerate(handles):
+            if isinstance(handle, Number):
+                formula = tracer.sizes.formula(tracer.recorded(), handle._exact)
+                if formula is not None and len(handle.nature.types) == 1:
+                    self._formulas[at] = formula
+                elif is_strict:
+                    refuse("the function returns a number that only a run can tell.", self._where)
+        self._numbers: dict[Shapes, dict[int, Any] | None] = {}
+        self.captured = list(tracer.captured)
+        inputs = [*tracer.arguments, *tracer.captured.values()]
+        positions = {handle._memory: at for at, handle in enumerate(inputs)}
+        outputs: list[Value] = []
+
+        def output(value: Value) -> int:
+            outputs.append(value)
+            return len(outputs) - 1
+
+        def recipe(handle: Traced) -> tuple[int, Sequence[Any]]:
+            """Say where a result is among the inputs and outputs. Views of inputs stay views."""
+            if handle._memory in positions and all(step.is_fixed for step in handle._steps):
+                return positions[handle._memory], () if tracer.is_input(handle) else handle._steps
+            return len(inputs) + output(handle._value), ()
+
+        self._results = list(map(recipe, handles))
+        # Such a view is taken after the graph has run, when it is too late to turn to the Python.
+        if is_strict and tracer.ranks.has_removed_axes and any(steps for _, steps in self._results):
+            refuse("a view that is returned may come from a squeeze of an unknown size.")
+        results = [handle._value for handle in handles]
+        edited = [memory for memory in positions if memory._value is not memory.first]
+        self._edits = []
+        for memory in edited:
+            has_history = memory.has_new_history and not memory.stop_gradient
+            final = memory if has_history or memory.stop_gradient else memory.detach()
+            self._edits.append((positions[memory], output(tracer.value_of(final)), has_history))
+        self.writes = {memory.first: memory._value for memory in edited}
+        """What the inputs that are edited, or replaced where they are stored, end up holding."""
+        for change in stores:
+            (before, olds), (after, news) = flatten(change.old), flatten(change.new)
+            for old, final in zip(olds, news, strict=True) if before == after else ():
+                if old in tracer.captured:
+                    self.writes[tracer.captured[old]._memory.first] = tracer.value_of(final)
+        # An earlier op's backward pass refuses these edits, unlike a running statistic's.
+        self._counted = [at for memory, at in positions.items() if memory.has_counted_edit]
+        self._thawed = [at for memory, at in positions.items() if memory.is_thawed]
+        self._frozen = [at for at, handle in enumerate(inputs) if handle._is_muted]
+        firsts = [memory.first for memory in positions]
+        self.graph = Graph(firsts, tracer.instructions, results)
+        """All that was recorded, with an output for each tensor in ``structure``."""
+        # A random op advances the stream even if nothing uses its result.
+        kept = set(map(id, trim(tracer.instructions, outputs)))
+        outputs += [
+            i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept
+        ]
+        self._effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
+        self._edited = [memory.first for memory in edited]
+        with using_mode(None):
+            count = len(tracer.arguments)
+            self._require_apart([None] * count + self.captured, range(count, len(inputs)))
+
+    def _record_assumptions(
+        self, tracer: Tracer, session: Session, stores: list[Change], effects: list[Change]
+    ) -> None:
+        self._stores = [(change.place, change.key) for change in stores]
+        self._guards = Guards(session.reachable, [*stores, *effects])
+        self._inspected = [(tensor, tensor._array().tobytes()) for tensor in tracer.inspected]
+        self._described = list(map(describe, self.captured))
+        reached = session.reachable.tensors
+        self._reached = frozenset(map(id, reached))
+        self._idle = [tensor for tensor in reached if tensor not in tracer.captured]
+        self._idle_described = list(map(describe, self._idle))
+        # Only hasattr and getattr can depend on an attribute that a tensor does not have.
+        is_probed = session.is_strict and session.reachable.probes
+        self._attributes = [(vars(x), [*vars(x)]) for x in reached] if is_probed else None
+        self.is_random = any(each.op.is_stateful for each in self._effective.instructions)
+        # What the function stores, such as a recurrent state, is an argument of the next call.
+        self._stored_structure, stored = flatten([change.old for change in stores])
+        self._stored_described = list(map(describe, stored))
+        positions = {tensor: at for at, tensor in enumerate(self.captured)}
+        pinned = {each for each in self._guards.expected if isinstance(each, Tensor)}
+        read = [(at, tensor) for at, tensor in enumerate(stored) if tensor in positions]
+        self._pinned = [(at, tensor) for at, tensor in read if tensor in pinned]
+        self._carried = [(at, positions[tensor]) for at, tensor in read if tensor not in pinned]
+
+    def prepare(self) -> Trace:
+        """Derive the backward graph, which only a trace that is to run needs, and return this."""
+        self._taped = TapedGraph(self._effective, self._edited)
+        return self
+
+    def numbers_for(self, shapes: Shapes) -> dict[int, Any] | None:
+        """Return the results that are Python's numbers, or None if the shapes do not fit."""
+        numbers: dict[int, Any] | None = self._numbers.get(shapes, ABSENT)
+        if numbers is ABSENT:
+            bindings, numbers = self._sizes.bind(shapes), None
+            if bindings is not None and self._sizes.hold(bindings):
+                numbers = {at: formula(bindings) for at, formula in self._formulas.items()}
+            if len(self._numbers) >= _MOST_REMEMBERED_SHAPES:
+                self._numbers.clear()
+            self._numbers[shapes] = numbers
+        return numbers
+
+    def takes(self, arguments: list[Tensor], inputs: list[Tensor]) -> bool:
+        """Return whether the function could not tell these tensors from the ones that it traced."""
+        # Whether a reshape is a view, which an edit shows in, depends on the strides.
+        if self._edits and not all(inputs[at].is_contiguous() for at, _, _ in self._edits):
+            return False
+        return self._reached.isdisjoint(map(id, arguments)) and (
+            self._attributes is None or not any(map(vars, arguments))
+        )
+
+    def bind(self, arguments: list[Tensor]) -> list[Tensor] | None:
+        """Return the graph's inputs, or None if something that the trace assumed has changed."""
+        if not (self.is_repeatable and self._guards.hold()):
+            return None
+        if self._idle and list(map(describe, self._idle)) != self._idle_described:
+            return None
+        if self._attributes and any([*held] != names for held, names in self._attributes):
+            return None
+        captured = self.captured
+        if self._stores:
+            structure, stored = flatten([p.get(key, ABSENT) for p, key in self._stores])
+            if (structure, list(map(describe, stored))) != (
+                self._stored_structure,
+                self._stored_described,
+            ):
+                return None
+            if any(stored[at] is not tensor for at, tensor in self._pinned):
+                return None
+            captured = list(captured)
+            for at, position in self._carried:
+                captured[position] = stored[at]
+        if list(map(describe, captured)) != self._described:
+            return None
+        if any(tensor._array().tobytes() != values for tensor, values in self._inspected):
+            return None
+        return arguments + captured
+
+    def _require_apart(self, inputs: Sequence[Any], among: Sequence[int]) -> None:
+        for edited, _, _ in self._edits:
+            tensor = inputs[edited]
+            for at in among if tensor is not None else ():
+                if at != edited and tensor._is_shared_buffer_with(inputs[at]):
+                    raise ConversionError(
+                        "a tensor is edited in place, but shares memory with another that the "
+                        "function uses. Pass a clone.",
+                        self._where,
+                    )
+
+    def check(self, inputs: list[Tensor]) -> None:
+        """Raise if the graph would miss an edit, because it takes these inputs to be distinct."""
+        if self._edits:
+            count = len(inputs) - len(self.captured)
+            self._require_apart(inputs, range(len(inputs) if self._edits[0][0] < count else count))
+
+    def compute(self, inputs: list[Tensor]) -> list[Tensor]:
+        """Run the graph on the inputs from `bind`. It edits none of them."""
+        for at in self._thawed:
+            inputs[at].stop_gradient = False
+        return self._taped(inputs)
+
+    def finish(self, inputs: list[Tensor], outputs: list[Tensor], numbers: dict[int, Any]) -> Any:
+        """Make the function's edits and stores, and return what it does."""
+        for at, output, has_history in self._edits:
+            if has_history:
+                become("to_static", inputs[at], outputs[output])
+            else:
+                overwrite(inputs[at], outputs[output])
+        for at in self._counted:
+            inputs[at]._count_edit()
+        for at in self._frozen:
+            inputs[at].stop_gradient = True
+        tensors, results = inputs + outputs, []
+        for at, steps in self._results:
+            results.append(tensors[at])
+            for step in steps:
+                results[-1] = step.take(results[-1])
+        for at, number in numbers.items():
+            results[at] = number
+        returned, stored = rebuild(self.structure, results)
+        for (place, key), value in zip(self._stores, stored, strict=True):
+            store(place, key, value)
+        return returned

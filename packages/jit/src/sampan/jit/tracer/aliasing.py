@@ -1,0 +1,141 @@
+"""Gives a graph, in which each Value is assigned once, the aliasing of eager tensors.
+
+A Memory stands for a tensor's storage, and points at the Value that it holds now. A view is a
+Memory and some Steps from it. Reading a view takes the steps again if the Memory has changed, and
+editing one takes them backwards.
+"""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sampan.core import Tensor, ops, set_grad_enabled
+from sampan.core.dispatch.op import Op, composite, using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.ops.indexing import set_slice
+from sampan.core.ops.shape import reshape_like
+from sampan.core.tensor import allocate
+from sampan.jit.errors import refuse
+from sampan.static import Variable
+from sampan.static.ir.graph import Value, map_late
+
+RESHAPES = frozenset({"flatten", "reshape", "reshape_like", "squeeze", "unsqueeze"})
+# An edit through one of these is not traced.
+_WINDOWS = frozenset(
+    {"broadcast_like", "diagonal", "reinterpret", "sliding_windows", "strided_view"}
+    | {"complex_to_pairs", "pairs_to_complex"}
+)
+VIEWS = RESHAPES | _WINDOWS | {"slice", "transpose"}
+
+
+def _infer_refill(old: Spec, new: Spec) -> Spec:
+    return new
+
+
+@composite(infer=_infer_refill, constants=["new"])
+def refill(old: Tensor, new: Tensor) -> Tensor:
+    """Return the values of ``new`` with the history of ``old``, as an unrecorded edit does."""
+    return ops.clone(new)
+
+
+@refill.gradient("old")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
+class Memory(Variable):
+    """The storage of a traced tensor and its views."""
+
+    def __init__(self, value: Value, is_outside: bool = False) -> None:
+        super().__init__(value)
+        self.first, self.is_outside = value, is_outside
+        self.has_new_history = self.is_thawed = self.has_counted_edit = False
+        self.handles: list[weakref.ref[Variable]] = []
+        # Storage that may or may not be this one, depending on the path that a run takes.
+        self.entangled: list[Memory] = []
+
+    def entangle(self, other: Memory) -> None:
+        """Note that an edit of either might have to show in the other."""
+        for each in dict.fromkeys([other, *other.entangled]):
+            if each is not self:
+                self.entangled.append(each)
+                each.entangled.append(self)
+
+    def require_unshared(self) -> None:
+        """Refuse an edit that another tensor might have to see."""
+        if self._is_shared():
+            gc.collect()  # The other tensor may be garbage.
+        if self._is_shared():
+            refuse(
+                "this in-place edit may have to show in another tensor, since a branch, a "
+                "loop or detach gave the two the same memory. Edit a clone."
+            )
+
+    def _is_shared(self) -> bool:
+        return any(
+            other.is_outside or any(handle() is not None for handle in other.handles)
+            for other in self.entangled
+        )
+
+
+class Step(NamedTuple):
+    """One op on the way from a Memory to a view. ``detach`` is a step without an op."""
+
+    op: Op[Any] | None
+    arguments: tuple[Any, ...] = ()
+    is_recorded: bool = False
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it needs nothing from the graph, and so can be taken eagerly too."""
+        needs = [each for each in self.arguments if isinstance(each, Tensor)]
+        map_late(needs.append, self.arguments)  # type: ignore[arg-type]
+        return not needs
+
+    def take(self, x: Tensor) -> Tensor:
+        """Return the view of ``x``."""
+        if self.op is None:
+            return x.detach()
+        with set_grad_enabled(self.is_recorded):
+            view: Tensor = self.op(x, *self.arguments)
+        return view
+
+    def undo(self, x: Tensor, view: Tensor) -> Tensor:
+        """Return what ``x`` holds once its view holds ``view``."""
+        if self.op is None:
+            return view
+        if self.op.name in RESHAPES:
+            return reshape_like(view, x)
+        if self.op.name == "slice":
+            return set_slice(x, view, *self.arguments)
+        if self.op.name == "transpose":
+            return ops.transpose(view, [self.arguments[0].index(axis) for axis in range(x.ndim)])
+        refuse(f"a view that {self.op.name} made is edited in place. Edit its source, or a clone.")
+
+
+DETACH = Step(None)
+
+
+def layout(memory: Memory, steps: Sequence[Step]) -> Tensor | None:
+    """Return a tensor with the strides of a view, or None if eager ops would have copied it.
+
+    An unknown size counts as more than 1. A trace that can be made again for known sizes does not
+    rely on that.
+    """
+
+    def sample(argument: Any) -> Any:
+        if not isinstance(argument, Tensor):
+            return map_late(lambda _: 1, argument)
+        return allocate([2 if n == UNKNOWN else n for n in argument._shape], argument.dtype)
+
+    with using_mode(None):
+        view = base = sample(memory)
+        try:
+            for step in steps:
+                view = step._replace(arguments=tuple(map(sample, step.arguments))).take(view)
+        except (ValueError, IndexError):
+            return None
+    return view if view._is_shared_buffer_with(base) else None

@@ -1,0 +1,279 @@
+"""The mode that records a function for to_static."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from sampan.core import Parameter, Tensor, is_grad_enabled, ops, state, to_tensor
+from sampan.core.dispatch.op import Op, using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, product
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.symbolic import is_known
+from sampan.jit.errors import ConversionError, refuse
+from sampan.jit.session import is_strict, session
+from sampan.jit.tracer.aliasing import RESHAPES, VIEWS, Memory, Step, layout
+from sampan.jit.tracer.handles import Traced
+from sampan.jit.tracer.numbers import SIZE, Number, number
+from sampan.jit.tracer.sizes import SizeAssumptions
+from sampan.static import Variable
+from sampan.static.ir.builder import Capture, Recorder, current_recorder
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values, prune
+from sampan.static.runtime.runner import Runner
+
+
+class Tracer(Recorder):
+    """Records a graph without state: what the function edits in place becomes an output."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arguments: list[Traced] = []
+        self.captured: dict[Tensor, Traced] = {}
+        self.inspected: dict[Tensor, None] = {}
+        """The captured tensors whose values Python has read."""
+        self.refusals: list[ConversionError] = []
+        self.is_busy = False
+        """Whether real tensors are the recorder's own, and so need no stand-in."""
+        self.sizes = SizeAssumptions()
+        self.has_given_sizes = False
+        """Whether the function has got a tensor in place of a size."""
+        self._inputs: dict[Value, Traced] = {}
+        self._names: set[str] = set()
+        self._locals: dict[Tensor, Traced] = {}
+
+    @property
+    def scope(self) -> Capture:
+        """The function, branch or loop body that is being recorded."""
+        return self._captures[-1]
+
+    def _new_input(self, name: str, spec: Spec, stops: bool) -> Traced:
+        unique = self.new_name(name) if name in self._names else name
+        self._names.add(unique)
+        value = Value(unique, spec, stop_gradient=stops, blocks_gradient=stops)
+        handle = self._inputs[value] = Traced(self, Memory(value, is_outside=True))
+        # It was there before any branch or loop, even if one of them is the first to use it.
+        handle._born_in, handle._memory._serial = self._captures[0], -1
+        return handle
+
+    def add_argument(self, name: str, spec: Spec, stops: bool) -> Traced:
+        """Declare the next input. ``spec`` may have unknown sizes."""
+        self.arguments.append(self._new_input(name, spec, stops))
+        self.sizes.shapes.append(self.arguments[-1]._value.shape)
+        return self.arguments[-1]
+
+    def is_input(self, handle: Traced) -> bool:
+        """Return whether ``handle`` is an argument or a captured tensor, and not a view of one."""
+        return self._inputs.get(handle._memory.first) is handle
+
+    def has_read(self, value: Value) -> bool:
+        """Return whether any instruction so far reads ``value``."""
+        return any(value in instruction.reads() for instruction in self.recorded())
+
+    def recorded(self) -> Iterator[Instruction]:
+        """Yield the instructions so far, also those around the current branch or loop."""
+        return (instruction for capture in self._captures for instruction in capture.instructions)
+
+    def stand_in(self, tensor: Tensor) -> Traced:
+        """Return the handle for any tensor, capturing a real one by reference."""
+        if isinstance(tensor, Traced):
+            tensor._require_live()
+            return tensor
+        if isinstance(tensor, Variable):
+            return self.variable(tensor._value)
+        if tensor in self._locals:
+            return self._locals[tensor]
+        if tensor not in self.captured:
+            with using_mode(None):
+                spec, stops = Spec(tensor._shape, tensor.dtype), tensor.stop_gradient
+            self.captured[tensor] = self._new_input(
+                tensor._name or self.new_name("captured"), spec, stops
+            )
+        return self.captured[tensor]
+
+    def adopt(self, tensor: Tensor, source: Tensor) -> None:
+        """Let a tensor that the function has just made be ``source``, and not lasting state."""
+        self._locals[tensor] = self.stand_in(source.detach())
+
+    def variable(self, value: Value) -> Traced:
+        """Return a handle with memory of its own."""
+        return Traced(self, Memory(value))
+
+    def size(self, x: Tensor) -> Any:
+        """Return a 0-D tensor as the int that eager code gets for a size."""
+        self.has_given_sizes = True
+        return number(x, SIZE)
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Return the Value that a tensor holds at this point of the function."""
+        is_plain = isinstance(tensor, Variable) and not isinstance(tensor, Traced)
+        return (tensor if is_plain else self.stand_in(tensor))._value  # type: ignore[return-value]
+
+    def constant(self, tensor: Tensor) -> Variable:
+        """Also accept what `to_tensor` returns while tracing."""
+        return tensor if isinstance(tensor, Variable) else super().constant(tensor)
+
+    def point(self, variable: Variable, value: Value) -> None:
+        """Point a handle's memory, so that its views follow."""
+        super().point(variable._memory if isinstance(variable, Traced) else variable, value)
+
+    def read_dial(self, dial: state.HostScalar) -> Tensor:
+        """Fail: dials belong to optimizers."""
+        self.updating()
+
+    def evaluate(self, tensor: Tensor, may_guard: bool = False) -> Tensor | None:
+        """Return the values of ``tensor`` if they are the same in every run, or else None.
+
+        With ``may_guard`` they may depend on captured tensors that take no gradient. The trace then
+        holds only while those keep their values.
+        """
+        value, recorded = self.value_of(tensor), list(self.recorded())
+        followed = (v for each in recorded for v in each.outputs if v.elements is not None)
+        with using_mode(None):
+            given = {
+                v: to_tensor(v.elements.tolist(), v.spec.dtype)
+                for v in followed
+                if is_known(*v.elements.flat)
+            }
+        needed = prune(recorded, [value], given)
+        captured = {handle._memory.first: real for real, handle in self.captured.items()}
+        free = [each for each in free_values(needed, [value]) if each not in given]
+        if any(instruction.op.is_stateful for instruction in needed) or not all(
+            may_guard and each in captured and each.stop_gradient for each in free
+        ):
+            return None
+        self.inspected.update(dict.fromkeys(captured[each] for each in free))
+        given.update((each, captured[each]) for each in free)
+        with using_mode(None):
+            return Runner(Graph(list(given), needed, [value]))(list(given.values()))[0]
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
+        """Record a call, and keep track of what it edits or makes a view of."""
+        was_busy, self.is_busy = self.is_busy, True
+        try:
+            arguments = op.adapt(arguments)
+            if op is overwrite:
+                return self._overwrite(*arguments)
+            if any(parameter.is_mutated for parameter in op.parameters):
+                return self._mutate(op, arguments)
+            result = super().__call__(op, arguments)
+            return self._as_view(op, arguments, result) if op.name in VIEWS else result
+        finally:
+            self.is_busy = was_busy
+
+    def _as_view(self, op: Op[Any], arguments: Sequence[Any], result: Traced) -> Traced:
+        source = self.stand_in(arguments[0])
+        rest = [Variable(self.value_of(a)) if isinstance(a, Tensor) else a for a in arguments[1:]]
+        step = Step(op, tuple(rest), is_grad_enabled())
+        is_strided = any(each.op and each.op.name not in RESHAPES for each in source._steps)
+        if op.name in RESHAPES and is_strided:
+            if UNKNOWN in (*source._memory._shape, *source._shape) and session().has_fallback:
+                # Whether eager code copies depends on the sizes.
+                result._memory.entangle(source._memory)
+                return result
+            if layout(source._memory, [*source._steps, step]) is None:
+                return result
+        return source._view(step, result._value)
+
+    def _overwrite(self, target: Tensor, value: Tensor) -> list[Tensor]:
+        overwrite.infer(target, value)
+        handle = self.stand_in(target)
+        if value._shape != target._shape or UNKNOWN in value._shape:
+            value = broadcast_like(value, handle)
+        # In a loop, a value that takes no gradient yet may take one on a later turn.
+        is_free = handle.stop_gradient and self.value_of(value).stop_gradient
+        handle._edit(value, with_history=is_free and is_grad_enabled())
+        return []
+
+    def _mutate(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
+        copies: list[tuple[Traced, Variable]] = []
+
+        def redirect(operand: Any, parameter: Any) -> Any:
+            if operand is None or not parameter.is_mutated:
+                return operand
+            copies.append((self.stand_in(operand), Variable(self.value_of(operand))))
+            return copies[-1][1]
+
+        result = super().__call__(op, op.map_inputs(redirect, arguments))
+        for handle, edited in copies:
+            self.scope.edited.pop(edited, None)
+            handle._edit(edited, with_history=False)
+        return result
+
+    # The methods below stand in for overridable functions of the packages below.
+
+    def to_tensor(
+        self, data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True
+    ) -> Tensor:
+        """Return a constant that is made afresh in each call, or a copy of traced tensors."""
+        if self.is_busy or not _holds_tensor(data):
+            with using_mode(None):
+                made = to_tensor(data, dtype, place, stop_gradient)
+            if self.is_busy:
+                return made
+            result: Tensor = self.variable(self.constant(made)._value)
+        elif isinstance(data, Tensor):
+            result = ops.cast(data.detach(), dtype or data.dtype)
+        else:
+            items = [self.to_tensor(item, dtype) for item in data]
+            common = max((item.dtype for item in items), key=lambda d: (d.kind, d.itemsize))
+            result = ops.stack([item.astype(common) for item in items])
+        result.stop_gradient = stop_gradient
+        return result
+
+    def memory_of(self, x: Tensor) -> Tensor:
+        """Return ``x`` as a vector, if that is all the memory that it lies in."""
+        handle = self.stand_in(x)
+        is_part = any(step.op and step.op.name not in RESHAPES for step in handle._steps)
+        if is_part or (handle._memory.is_outside and is_strict()):
+            refuse("as_strided reads the memory around a tensor that may be a view. Clone it.")
+        return ops.flatten(handle)
+
+    def new_state(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        """Make the state at once."""
+        _require_lenient()
+        with using_mode(None):
+            return state.new_state(name, make)
+
+    def new_parameter(self, name: str, make: Callable[[], Tensor], **settings: Any) -> Parameter:
+        """Make the parameter at once."""
+        _require_lenient()
+        with using_mode(None):
+            return state.new_parameter(name, make, **settings)
+
+    def initialize(self, tensor: Tensor, make: Callable[[], Tensor]) -> None:
+        """Initialize real state at once, and a temporary in each run."""
+        _require_lenient()
+        with using_mode(self if isinstance(tensor, Variable) else None):
+            overwrite(tensor, make())
+
+    def connect_py_layer(self, *_: Any) -> NoReturn:
+        """Fail: the gradient is Python code."""
+        refuse("a PyLayer's backward is Python code, which needs the tape.")
+
+    def updating(self, *_: Any) -> NoReturn:
+        """Fail: an optimizer needs stored gradients."""
+        refuse("an optimizer is used inside the function. Step it outside.")
+
+
+def _require_lenient() -> None:
+    if is_strict():
+        refuse("the function makes or initializes a parameter or a buffer.")
+
+
+def fixed_number(x: Any) -> Any:
+    """Return the one element of a traced tensor if every run has the same, and otherwise ``x``."""
+    tracer = current_recorder()
+    if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
+        return x
+    if is_strict() and not isinstance(x, Number):
+        return x.item()
+    known = tracer.evaluate(x.exact if isinstance(x, Number) else x)
+    with using_mode(None):
+        return x if known is None else known.item()
+
+
+def _holds_tensor(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return any(map(_holds_tensor, data))
+    return isinstance(data, Tensor)

@@ -1,0 +1,283 @@
+"""Scores and decodes tags for sequences of different lengths, as `offsets` describes them.
+
+A conditional random field's ``transition`` has ``tags + 2`` rows: the score of starting with each
+tag, that of ending with it, and then from each tag the score of going on to each.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    UNKNOWN,
+    Spec,
+    dims_match,
+    product,
+    require_kind,
+    require_same_dtype,
+    shapes_match,
+)
+from sampan.core.dtypes import DType, Kind
+from sampan.core.ops._ufuncs import running
+from sampan.core.ops.concat_split import concat
+from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.indexing import take_at
+from sampan.core.ops.logic import where
+from sampan.core.ops.nn.softmax import softmax
+from sampan.core.ops.reduction import logsumexp
+from sampan.core.ops.segment import checked_lengths, count_sequences, sequence_lengths, time_steps
+from sampan.core.ops.shape import flatten, positions, unsqueeze
+from sampan.core.tensor import Tensor
+from sampan.nn.functional.sequence import sequence_pool, sequence_sum, sequence_windows
+from sampan.nn.functional.sequence_rnn import Steps, narrowed, plus_carried
+
+__all__ = ["gather_tree"]
+
+
+def _infer_field(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
+    count_sequences(offsets, emission)
+    require_kind(FLOATING, emission=emission)
+    require_same_dtype(emission=emission, transition=transition)
+    tags = transition.shape[-1] if transition.ndim else 0
+    if not (
+        shapes_match(emission.shape[1:], [tags])
+        and shapes_match(transition.shape, [tags + 2, tags])
+    ):
+        raise ValueError(
+            f"the emission has shape {emission.shape} and the transition {transition.shape}, but "
+            "they must be [rows, tags] and [tags + 2, tags]."
+        )
+    return emission
+
+
+@composite(infer=_infer_field)
+def crf_forward_op(emission: Tensor, offsets: Tensor, transition: Tensor) -> Tensor:
+    """Return the logarithm of the total weight of the paths that reach each tag at each row."""
+    steps, moves = Steps(offsets, emission), transition[2:]
+    first, *batches = steps.split(emission)
+    totals = [first + transition[0]]
+    for batch in batches:
+        totals.append(batch + logsumexp(unsqueeze(narrowed(totals[-1], batch), 2) + moves, 1))
+    return steps.join(totals)
+
+
+@crf_forward_op.gradient("emission", "transition")
+def _(
+    grad: Tensor, out: Tensor, emission: Tensor, offsets: Tensor, transition: Tensor
+) -> list[Tensor]:
+    return crf_forward_grad_op(grad, out, emission, offsets, transition)
+
+
+@composite(infer=lambda grad, totals, emission, offsets, transition: [emission, transition])
+def crf_forward_grad_op(
+    grad: Tensor, totals: Tensor, emission: Tensor, offsets: Tensor, transition: Tensor
+) -> list[Tensor]:
+    steps, moves = Steps(offsets, emission), transition[2:]
+    *later, (first, _) = steps.backwards(grad, steps.before(totals))
+    carried, grads, moves_grad = None, [], zeros_like(moves)
+    for given, old in later:
+        grads.append(plus_carried(given, carried))
+        flows = softmax(unsqueeze(old, 2) + moves, 1) * unsqueeze(grads[-1], 1)
+        carried, moves_grad = flows.sum(2), moves_grad + flows.sum(0)
+    first = plus_carried(first, carried)
+    start_grad = first.sum(0, keepdim=True)
+    transition_grad = concat([start_grad, zeros_like(start_grad), moves_grad])
+    return [steps.join([first, *grads[::-1]]), transition_grad]
+
+
+def _infer_tags(label: Spec, like: Spec) -> Spec:
+    require_kind([Kind.INTEGER], label=label)
+    if not dims_match(product(label.shape), like.shape[0]):
+        raise ValueError(f"label has shape {label.shape}, but there are {like.shape[0]} rows.")
+    return Spec(like.shape[:1], DType.INT64)
+
+
+@op(infer=_infer_tags, constants=["like"])
+def crf_tags_op(xp: Xp, label: Array, like: Array) -> Array:
+    if (outside := label[(label < 0) | (label >= like.shape[1])]).size:
+        raise ValueError(f"the label {outside[0]} is not one of the {like.shape[1]} tags.")
+    return label.reshape(-1)
+
+
+def crf_loss(emission: Tensor, offsets: Tensor, transition: Tensor, label: Tensor) -> Tensor:
+    """Return the negative log-likelihood of each sequence's tags, as a column. Empty ones get 0."""
+    totals = sequence_pool(crf_forward_op(emission, offsets, transition), offsets, "last")
+    tags = crf_tags_op(label, emission)
+    # A first row's missing neighbour, -2, picks the row of starting scores.
+    sources = flatten(sequence_windows(tags, offsets, -1, 1, -2)) + 2
+    scores = take_at(emission, [positions(tags, 0), tags], (0, 1))
+    scores = scores + take_at(transition, [sources, tags], (0, 1))
+    ending = take_at(transition[1], [sequence_pool(tags, offsets, "last")], (0,))
+    loss = logsumexp(totals + transition[1], 1) - sequence_sum(scores, offsets) - ending
+    return unsqueeze(where(sequence_lengths(offsets) > 0, loss, 0), 1)
+
+
+def _infer_decode(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
+    return Spec([_infer_field(emission, offsets, transition).shape[0], 1], DType.INT64)
+
+
+@op(infer=_infer_decode, constants=["emission", "transition"])
+def crf_decode(xp: Xp, emission: Array, offsets: Array, transition: Array) -> Array:
+    """Return the likeliest tag of each row as a column, by Viterbi's algorithm."""
+    sizes, _, order, places, _ = time_steps.body(xp, offsets, emission, False)
+    first, *batches = xp.split(emission[order], sizes.cumsum()[:-1].tolist())
+    best, sources = first + transition[0], []
+    for batch in batches:
+        paths = best[: len(batch), None, :] + transition[2:].T
+        sources.append(paths.argmax(2))
+        best[: len(batch)] = xp.take_along_axis(paths, sources[-1][..., None], 2)[..., 0] + batch
+    tags, found = (best + transition[1]).argmax(1), []
+    for source in reversed(sources):
+        found.append(tags[: len(source)].copy())
+        tags[: len(source)] = source[xp.arange(len(source)), found[-1]]
+    return xp.concatenate([tags, *found[::-1]])[places, None]
+
+
+# A label is `type * len(kinds) + kind`. B begins a chunk, E ends one, S does both and I neither.
+CHUNK_SCHEMES = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "S"}
+
+
+def _chunks(
+    labels: Sequence[int], bounds: Sequence[int], kinds: str, types: int
+) -> set[tuple[int, int, int]]:
+    """Return the first row, the last row and the type of each chunk."""
+    found = set()
+    for start, end in itertools.pairwise(bounds):
+        parsed = [(n // len(kinds), kinds[n % len(kinds)]) for n in labels[start:end]]
+        first = start
+        pairs = itertools.pairwise([*parsed, (-1, "B")])
+        for row, ((type, kind), (next_type, next_kind)) in enumerate(pairs, start):
+            if type != next_type or kind in "ES" or next_kind in "BS":
+                if type != types:
+                    found.add((first, row, type))
+                first = row + 1
+    return found
+
+
+def _infer_chunks(
+    guess: Spec, label: Spec, offsets: Spec, scheme: str, types: int, excluded: tuple[int, ...]
+) -> list[Spec]:
+    count_sequences(offsets, label)
+    require_kind([Kind.INTEGER], input=guess, label=label)
+    if scheme not in CHUNK_SCHEMES:
+        raise ValueError(f"chunk_scheme is {scheme!r}, but must be one of {list(CHUNK_SCHEMES)}.")
+    if not dims_match(product(guess.shape), product(label.shape)):
+        raise ValueError(f"input has shape {guess.shape}, but label has shape {label.shape}.")
+    return [Spec([1], DType.FLOAT32)] * 3 + [Spec([1], DType.INT64)] * 3
+
+
+@op(infer=_infer_chunks)
+def chunk_eval(
+    xp: Xp,
+    guess: Array,
+    label: Array,
+    offsets: Array,
+    scheme: str,
+    types: int,
+    excluded: tuple[int, ...] = (),
+) -> list[Array]:
+    """Return precision, recall and F1, and the counts of guessed, true and correct chunks.
+
+    The type after the last of ``types`` is for rows outside any chunk.
+    """
+    checked_lengths(xp, offsets, label.size)
+    kinds, found = CHUNK_SCHEMES[scheme], []
+    for tags in (guess.reshape(-1), label.reshape(-1)):
+        if (outside := tags[(tags < 0) | (tags > types * len(kinds))]).size:
+            raise ValueError(f"the label {outside[0]} is not in [0, {types * len(kinds)}].")
+        chunks = _chunks(tags.tolist(), offsets.tolist(), kinds, types)
+        found.append({each for each in chunks if each[2] not in excluded})
+    guessed, true, correct = map(len, (*found, found[0] & found[1]))
+    ratios = correct / max(guessed, 1), correct / max(true, 1), 2 * correct / max(guessed + true, 1)
+    return [xp.asarray([each]) for each in (*ratios, guessed, true, correct)]
+
+
+def _infer_distance(x: Spec, offsets: Spec, y: Spec, y_offsets: Spec, normalized: bool) -> Spec:
+    require_kind([Kind.INTEGER], input=x, label=y)
+    count, other = count_sequences(offsets, x), count_sequences(y_offsets, y)
+    if not dims_match(count, other):
+        raise ValueError(f"input has {count} sequences, but label has {other}.")
+    return Spec([count, 1], DType.FLOAT32)
+
+
+@op(infer=_infer_distance)
+def edit_distance(
+    xp: Xp, x: Array, offsets: Array, y: Array, y_offsets: Array, normalized: bool
+) -> Array:
+    """Return the Levenshtein distance between each pair of sequences of ids, as a column.
+
+    If ``normalized``, it is divided by the length of the one in ``y``.
+    """
+    checked_lengths(xp, offsets, x.size)
+    lengths = checked_lengths(xp, y_offsets, y.size)
+    if normalized and not lengths.all():
+        raise ValueError(f"label {lengths.argmin()} is empty, so its length cannot normalise.")
+    distances, offsets, y_offsets = xp.zeros(len(lengths)), offsets.tolist(), y_offsets.tolist()
+    for at in range(len(lengths)):
+        wanted = y.reshape(-1)[y_offsets[at] : y_offsets[at + 1]]
+        costs = places = xp.arange(len(wanted) + 1)
+        for token in x.reshape(-1)[offsets[at] : offsets[at + 1]]:
+            direct = xp.minimum(costs[1:] + 1, costs[:-1] + (wanted != token))
+            # A running minimum prices every run of insertions at once.
+            costs = (
+                running(xp, "minimum", xp.concatenate([costs[:1] + 1, direct]) - places) + places
+            )
+        distances[at] = costs[-1]
+    return (distances / lengths if normalized else distances)[:, None]
+
+
+def _infer_tree(ids: Spec, parents: Spec) -> Spec:
+    require_kind([Kind.INTEGER], ids=ids, parents=parents)
+    if ids.ndim != 3 or not shapes_match(ids.shape, parents.shape):
+        raise ValueError(
+            f"ids has shape {ids.shape} and parents has shape {parents.shape}, but both must be "
+            "[steps, batch, beams]."
+        )
+    return ids
+
+
+@op(infer=_infer_tree)
+def gather_tree(xp: Xp, ids: Array, parents: Array) -> Array:
+    """Return the whole sequence of each of a beam search's last beams, by following its parents."""
+    if (outside := parents[(parents < 0) | (parents >= ids.shape[2])]).size:
+        raise ValueError(f"the parent {outside[0]} is not one of the {ids.shape[2]} beams.")
+    paths, beams = xp.empty_like(ids), xp.broadcast_to(xp.arange(ids.shape[2]), ids.shape[1:])
+    for time in reversed(range(len(ids))):
+        paths[time] = xp.take_along_axis(ids[time], beams, 1)
+        beams = xp.take_along_axis(parents[time], beams, 1)
+    return paths
+
+
+def _infer_viterbi(potentials: Spec, transitions: Spec, lengths: Spec, _: bool) -> list[Spec]:
+    batch, tags = potentials.shape[:1], potentials.shape[2:]
+    if len(tags) != 1 or not shapes_match(transitions.shape + lengths.shape, tags * 2 + batch):
+        raise ValueError(
+            f"the shapes {potentials.shape}, {transitions.shape} and {lengths.shape} must be "
+            "[batch, steps, tags], [tags, tags] and [batch]."
+        )
+    return [Spec(batch, potentials.dtype), Spec([*batch, UNKNOWN], DType.INT64)]
+
+
+@op(infer=_infer_viterbi, constants=["potentials", "transitions"])
+def viterbi(
+    xp: Xp, potentials: Array, transitions: Array, lengths: Array, has_ends: bool
+) -> tuple[Array, Array]:
+    """Return the best score and tags of each padded sequence."""
+    steps = int(lengths.max())
+    if not 1 <= lengths.min() <= steps <= potentials.shape[1]:
+        raise ValueError(
+            f"lengths is {lengths.tolist()}, but there are {potentials.shape[1]} steps."
+        )
+    best, sources = potentials[:, 0] + (transitions[-1] if has_ends else 0), []
+    for step in range(1, steps):
+        scores, is_live = best[:, :, None] + transitions, (lengths > step)[:, None]
+        best = xp.where(is_live, scores.max(1) + potentials[:, step], best)
+        sources.append(xp.where(is_live, scores.argmax(1), xp.arange(len(transitions))))
+    best = best + (transitions[-2] if has_ends else 0)
+    tags = [best.argmax(1)]
+    for source in reversed(sources):
+        tags.append(source[xp.arange(len(source)), tags[-1]])
+    return best.max(1), xp.stack(tags[::-1], 1) * (xp.arange(steps) < lengths[:, None])

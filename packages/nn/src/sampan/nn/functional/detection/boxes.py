@@ -1,0 +1,269 @@
+"""Geometry and selection of boxes, each given by its corners ``[left, top, right, bottom]``.
+
+Boxes that are not ``normalized`` count whole pixels, so a side is one longer than its corners say.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from sampan.core.conversion import to_tensor
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import FLOATING, UNKNOWN, Spec, require_kind, shapes_match
+from sampan.core.dtypes import DType
+from sampan.core.ops.binary import maximum, minimum
+from sampan.core.ops.concat_split import concat
+from sampan.core.ops.logic import where
+from sampan.core.ops.segment import checked_lengths, count_sequences
+from sampan.core.tensor import Tensor
+
+__all__: list[str] = []
+
+_INDICES = Spec([UNKNOWN], DType.INT64)
+
+
+def _require(name: str, spec: Spec | Tensor, shape: list[int]) -> None:
+    if not shapes_match(spec.shape, shape):
+        wanted = ", ".join("any" if size == UNKNOWN else str(size) for size in shape)
+        raise ValueError(f"{name} has shape {list(spec.shape)}, but must be [{wanted}].")
+
+
+def overlap(a: Tensor, b: Tensor, normalized: bool = True) -> Tensor:
+    """Return the intersection over the union of boxes that broadcast together."""
+    extra = 0 if normalized else 1
+    sides = minimum(a[..., 2:], b[..., 2:]) - maximum(a[..., :2], b[..., :2]) + extra
+    shared = sides.clip(0).prod(-1)
+    first, second = ((each[..., 2:] - each[..., :2] + extra).prod(-1) for each in (a, b))
+    return shared / where(shared > 0, first + second - shared, 1.0)
+
+
+def encode_boxes(
+    boxes: Tensor, priors: Tensor, variance: Tensor | float, normalized: bool
+) -> Tensor:
+    """Return each box's shift and log scale from a prior, in units of ``variance``."""
+    extra = 0 if normalized else 1
+    sides = priors[..., 2:] - priors[..., :2] + extra
+    shift = ((boxes[..., :2] + boxes[..., 2:]) / 2 - (priors[..., :2] + sides / 2)) / sides
+    scale = ((boxes[..., 2:] - boxes[..., :2] + extra) / sides).abs().log()
+    return concat([shift, scale], -1) / variance
+
+
+def decode_boxes(
+    codes: Tensor, priors: Tensor, variance: Tensor | float, normalized: bool
+) -> Tensor:
+    """Return the boxes that `encode_boxes` describes."""
+    extra, codes = 0 if normalized else 1, codes * variance
+    sides = priors[..., 2:] - priors[..., :2] + extra
+    centres, halves = (
+        codes[..., :2] * sides + priors[..., :2] + sides / 2,
+        codes[..., 2:].exp() * sides / 2,
+    )
+    return concat([centres - halves, centres + halves - extra], -1)
+
+
+def box_coder(
+    prior_box: Tensor,
+    prior_box_var: Tensor | Sequence[float] | None,
+    target_box: Tensor,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    axis: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Encode each of ``[n, 4]`` boxes against each of ``[m, 4]`` priors, or decode ``[n, m, 4]``.
+
+    In decoding, ``axis=1`` matches the priors with the first axis in place of the second. As in
+    Paddle, the result has no gradient.
+    """
+    if code_type.lower() not in ("encode_center_size", "decode_center_size") or axis not in (0, 1):
+        raise ValueError(
+            f"box_coder: code_type is {code_type!r} and axis is {axis}, but they must be "
+            "'encode_center_size' or 'decode_center_size', and 0 or 1."
+        )
+    encodes = code_type.lower().startswith("encode")
+    _require("box_coder: prior_box", prior_box, [UNKNOWN, 4])
+    _require("box_coder: target_box", target_box, [UNKNOWN] * (1 if encodes else 2) + [4])
+    given = [1.0] * 4 if prior_box_var is None else prior_box_var
+    variance = given if isinstance(given, Tensor) else to_tensor(given, prior_box.dtype)
+    prior_box, variance, target_box = prior_box.detach(), variance.detach(), target_box.detach()
+    if encodes:
+        return encode_boxes(target_box.unsqueeze(1), prior_box, variance, box_normalized)
+    if axis:
+        prior_box, variance = prior_box.unsqueeze(-2), variance.unsqueeze(-2)
+    return decode_boxes(target_box, prior_box, variance, box_normalized)
+
+
+def _infer_priors(like: Spec, image: Spec, sides: tuple[float, ...], *_: object) -> Spec:
+    _require("input", like, [UNKNOWN] * 4)
+    _require("image", image, [UNKNOWN] * 4)
+    return Spec([*like.shape[2:], len(sides) // 2, 4], like.dtype)
+
+
+@op(infer=_infer_priors, constants=["like", "image"])
+def prior_grid_op(
+    xp: Xp,
+    like: Array,
+    image: Array,
+    sides: tuple[float, ...],
+    steps: tuple[float, ...],
+    offset: float,
+) -> Array:
+    cells, pixels = xp.asarray(like.shape[:1:-1]), xp.asarray(image.shape[:1:-1])
+    places = xp.stack(xp.meshgrid(xp.arange(like.shape[3]), xp.arange(like.shape[2])), -1)
+    centres = (places[:, :, None] + offset) * (xp.asarray(steps) if all(steps) else pixels / cells)
+    halves = xp.asarray(sides).reshape(-1, 2) / 2
+    return xp.concatenate([(centres - halves) / pixels, (centres + halves) / pixels], -1)
+
+
+def _listed(values: float | Sequence[float] | None) -> list[float]:
+    return [float(each) for each in (values if isinstance(values, Sequence) else [values]) if each]
+
+
+def prior_box(
+    input: Tensor,
+    image: Tensor,
+    min_sizes: float | Sequence[float],
+    max_sizes: float | Sequence[float] | None = None,
+    aspect_ratios: float | Sequence[float] = (1.0,),
+    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    flip: bool = False,
+    clip: bool = False,
+    steps: Sequence[float] = (0.0, 0.0),
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return SSD's prior boxes at each place of ``input``, ``[h, w, count, 4]``, and variances."""
+    smallest, largest, ratios = _listed(min_sizes), _listed(max_sizes), [1.0]
+    if len(largest) not in (0, len(smallest)) or len(steps) != 2:
+        raise ValueError(
+            f"prior_box: min_sizes is {min_sizes}, max_sizes is {max_sizes} and steps is {steps}, "
+            "but the sizes must pair up, and there must be two steps."
+        )
+    for ratio in _listed(aspect_ratios):
+        if all(abs(ratio - known) >= 1e-6 for known in ratios):
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
+    sides: list[float] = []
+    for at, size in enumerate(smallest):
+        pairs = [(size * math.sqrt(ratio), size / math.sqrt(ratio)) for ratio in ratios]
+        if largest:
+            between = math.sqrt(size * largest[at])
+            pairs.insert(1 if min_max_aspect_ratios_order else len(pairs), (between, between))
+        sides += [side for pair in pairs for side in pair]
+    boxes = prior_grid_op(input, image, tuple(sides), tuple(map(float, steps)), float(offset))
+    return boxes.clip(0, 1) if clip else boxes, boxes * 0 + to_tensor(variance, boxes.dtype)
+
+
+def _overlaps(xp: Xp, box: Array, others: Array, extra: int) -> Array:
+    """Return `overlap` for arrays."""
+    sides = xp.minimum(box[2:], others[:, 2:]) - xp.maximum(box[:2], others[:, :2])
+    shared = xp.where((sides < 0).any(1), 0, (sides + extra).prod(1))
+    areas = (box[2:] - box[:2] + extra).prod() + (others[:, 2:] - others[:, :2] + extra).prod(1)
+    return shared / xp.where(shared > 0, areas - shared, 1)
+
+
+def _survivors(
+    xp: Xp, boxes: Array, order: Array, threshold: float, eta: float, extra: int
+) -> Array:
+    """Keep each box of ``order`` that overlaps none kept before it by more than ``threshold``."""
+    kept, worst = [], xp.zeros(len(order))
+    while len(order):
+        kept.append(int(order[0]))
+        if eta < 1 and threshold > 0.5:
+            threshold *= eta
+        worst = xp.maximum(worst[1:], _overlaps(xp, boxes[kept[-1]], boxes[order[1:]], extra))
+        order, worst = order[1:][worst <= threshold], worst[worst <= threshold]
+    return xp.asarray(kept, xp.int64)
+
+
+def _infer_suppress(boxes: Spec, scores: Spec, groups: Spec | None, threshold: float) -> Spec:
+    _require("boxes", boxes, [UNKNOWN, 4])
+    for name, spec in (("scores", scores), ("category_idxs", groups)):
+        if spec is not None:
+            _require(name, spec, boxes.shape[:1])
+    return _INDICES
+
+
+@op(infer=_infer_suppress, constants=["boxes", "scores"])
+def suppress(xp: Xp, boxes: Array, scores: Array, groups: Array | None, threshold: float) -> Array:
+    """Return, best first, the boxes that no better one of their group overlaps too much."""
+    order = xp.argsort(-scores, kind="stable")
+    parts = [order] if groups is None else [order[groups[order] == g] for g in xp.unique(groups)]
+    is_kept = xp.zeros(len(order), bool)
+    for part in parts:
+        is_kept[_survivors(xp, boxes, part, threshold, 1, 0)] = True
+    return order[is_kept[order]]
+
+
+def _infer_detections(boxes: Spec, scores: Spec, *_: object) -> list[Spec]:
+    require_kind(FLOATING, bboxes=boxes, scores=scores)
+    _require("bboxes", boxes, [UNKNOWN, UNKNOWN, 4])
+    _require("scores", scores, [boxes.shape[0], UNKNOWN, boxes.shape[1]])
+    return [Spec([UNKNOWN, 6], boxes.dtype), _INDICES, Spec(boxes.shape[:1], DType.INT64)]
+
+
+@op(infer=_infer_detections, constants=["boxes", "scores"])
+def multiclass_nms(
+    xp: Xp,
+    boxes: Array,
+    scores: Array,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    normalized: bool,
+    nms_eta: float,
+    background_label: int,
+) -> list[Array]:
+    """Suppress each class's boxes, ``[images, count, 4]``, by ``[images, classes, count]`` scores.
+
+    Return a row ``[class, score, *box]`` for each that is kept, its index among all the boxes, and
+    how many each image has. A negative ``top_k`` is no limit.
+    """
+    found, counts = [xp.zeros((0, 3), xp.int64)], []
+    for image, table in enumerate(scores):
+        picks = [found[0]]
+        for label, row in enumerate(table):
+            order = xp.argsort(-row, kind="stable")[: nms_top_k if nms_top_k >= 0 else None]
+            order = order[row[order] > score_threshold] if label != background_label else order[:0]
+            kept = _survivors(xp, boxes[image], order, nms_threshold, nms_eta, int(not normalized))
+            picks.append(xp.stack([kept * 0 + image, kept * 0 + label, kept], 1))
+        chosen = xp.concatenate(picks)
+        best = xp.argsort(-table[chosen[:, 1], chosen[:, 2]], kind="stable")
+        found.append(chosen[xp.sort(best[:keep_top_k])] if keep_top_k >= 0 else chosen)
+        counts.append(len(found[-1]))
+    images, labels, at = xp.concatenate(found).T
+    rows = xp.concatenate([labels[:, None], scores[images, labels, at, None], boxes[images, at]], 1)
+    return [rows, images * boxes.shape[1] + at, xp.asarray(counts, xp.int64)]
+
+
+def _infer_matches(distances: Spec, offsets: Spec, threshold: float | None) -> list[Spec]:
+    _require("the distances", distances, [UNKNOWN, UNKNOWN])
+    shape = [count_sequences(offsets, distances), distances.shape[1]]
+    return [Spec(shape, DType.INT64), Spec(shape, distances.dtype)]
+
+
+@op(infer=_infer_matches, constants=["distances"])
+def bipartite_match(
+    xp: Xp, distances: Array, offsets: Array, threshold: float | None
+) -> list[Array]:
+    """Pair each sequence's rows with columns, the largest entry first.
+
+    Return each column's row within the sequence, or -1, and that entry. With a ``threshold``, a
+    column that is left over takes its best row if that reaches it.
+    """
+    shape = len(checked_lengths(xp, offsets, len(distances))), distances.shape[1]
+    rows, entries = xp.full(shape, -1), xp.zeros(shape, distances.dtype)
+    for at, table in enumerate(xp.split(distances, offsets.tolist())[1:-1]):
+        free = table.copy()
+        while free.size and free.max() > 1e-6:
+            # Of equal entries, that of the first column wins.
+            column, row = divmod(int(free.T.argmax()), len(free))
+            rows[at, column], entries[at, column] = row, free[row, column]
+            free[row], free[:, column] = 0, 0
+        if threshold is not None and table.size:
+            is_added = (rows[at] < 0) & (table.max(0) >= max(threshold, 1e-6))
+            rows[at] = xp.where(is_added, table.argmax(0), rows[at])
+            entries[at] = xp.where(is_added, table.max(0), entries[at])
+    return [rows, entries]

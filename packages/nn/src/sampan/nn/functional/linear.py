@@ -1,0 +1,60 @@
+"""Linear and bilinear maps, and distances between vectors."""
+
+from __future__ import annotations
+
+from sampan.core import Tensor, ops
+from sampan.core.arguments import require_tensors
+from sampan.core.ops import chunk
+from sampan.core.ops.copy import row_major
+from sampan.core.ops.matmul import linear as linear_op
+from sampan.core.ops.matmul import matmul
+from sampan.core.ops.nn.activation import silu
+
+__all__ = ["bilinear", "cosine_similarity", "linear", "pairwise_distance", "swiglu"]
+
+
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x @ weight + bias``, where ``weight`` is ``[in_features, out_features]``.
+
+    A weight of another rank is multiplied as by `matmul`.
+    """
+    if not isinstance(weight, Tensor) or len(weight._shape) == 2:
+        return linear_op(x, weight, bias)
+    product = matmul(x, weight)
+    return product if bias is None else product + bias
+
+
+def bilinear(
+    x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x1 @ weight[k] @ x2 + bias[k]`` for each pair of rows, and each k."""
+    products = (matmul(x1, weight) * x2).sum(-1).t()
+    return row_major(products) if bias is None else products + bias
+
+
+def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Return ``silu(x) * y``. Without ``y``, the two are the halves of the last axis of ``x``."""
+    gate, value = chunk(x, 2, -1) if y is None else (x, y)
+    return silu(gate) * value
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) -> Tensor:
+    """Return the cosines between vectors along ``axis``. The divisor is at least ``eps``."""
+    require_tensors("cosine_similarity", x1=x1, x2=x2)
+    x1, x2 = ops.broadcast_tensors([x1, x2])
+    lengths = ops.norm(x1, 2, axis) * ops.norm(x2, 2, axis)
+    return (x1 * x2).sum(axis) / lengths.clip(min=eps)
+
+
+def pairwise_distance(
+    x: Tensor,
+    y: Tensor,
+    p: float = 2.0,
+    epsilon: float = 1e-6,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the ``p``-norms of ``x - y + epsilon`` along the last axis."""
+    return ops.norm(x - y + epsilon, p, -1, keepdim)

@@ -1,0 +1,211 @@
+"""Losses that compare the scores of several classes with the right class."""
+
+from __future__ import annotations
+
+import math
+
+from sampan.core import Tensor, ops
+from sampan.core.arguments import as_axis, as_int, as_number, require_tensors
+from sampan.core.dispatch.shape_inference import shapes_match
+from sampan.core.ops.inplace import is_recorded
+from sampan.core.ops.nn import loss
+from sampan.core.ops.nn.softmax import log_softmax, softmax
+from sampan.core.ops.shape import broadcast_like, reshape_like
+from sampan.nn.functional.loss.regression import DEFAULT_IGNORE_INDEX, reduce_losses
+
+__all__ = ["cross_entropy", "label_smooth", "nll_loss", "softmax_with_cross_entropy"]
+
+# Paddle's, which keeps the loss of an impossible class finite.
+_LOG_OF_ZERO = -1e20
+
+
+def _class_axis(op: str, input: Tensor, label: Tensor, weight: Tensor | None, axis: int) -> int:
+    """Validate what every loss here takes, and return ``axis`` counted from the front."""
+    require_tensors(op, input=input, label=label)
+    if input.ndim == 0:
+        raise ValueError(f"{op}: input is 0-D, but needs an axis of classes.")
+    axis = as_axis(op, axis, input.ndim)
+    if weight is not None:
+        require_tensors(op, weight=weight)
+        if not shapes_match(weight._shape, [input._shape[axis]]):
+            raise ValueError(
+                f"{op}: weight has shape {weight.shape}, but needs one element for each class "
+                f"along axis {axis} of the shape {input.shape}."
+            )
+    return axis
+
+
+def _classes_last(x: Tensor, axis: int) -> Tensor:
+    return x if axis == x.ndim - 1 else ops.moveaxis(x, axis, -1)
+
+
+def _plain_label(op: str, input: Tensor, label: Tensor, axis: int) -> Tensor:
+    """Return hard labels without the axis of size 1 that may stand for the classes."""
+    plain = label if label.ndim < input.ndim else ops.squeeze(label, axis)
+    wanted = input._shape[:axis] + input._shape[axis + 1 :]
+    if plain._shape != wanted and not shapes_match(plain._shape, wanted):
+        raise ValueError(
+            f"{op}: input has shape {input.shape} and label has shape {label.shape}, but label "
+            f"must have the shape of input with axis {axis} left out or of size 1."
+        )
+    # The tape gets a copy, since other losses edit the labels in place before the backward pass.
+    return ops.clone(plain) if is_recorded(input) else plain
+
+
+def _label_weights(
+    scores: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int
+) -> Tensor:
+    """Return the weight of each label's class, and 0 for an ignored label."""
+    weight = ops.ones([], scores.dtype) if weight is None else weight.astype(scores.dtype)
+    return loss.pick_class(broadcast_like(weight, scores), label, ignore_index)
+
+
+def _reduce_weighted(op: str, each: Tensor, weights: Tensor, reduction: str) -> Tensor:
+    """Weigh and reduce losses. The mean divides by the total weight, and is 0 if that is."""
+    weighted = each * reshape_like(weights, each)
+    if reduction != "mean":
+        return reduce_losses(op, weighted, reduction)
+    # A ratio of means, since the sums overflow half precision.
+    average = weights.mean()
+    return weighted.mean() / (average + (average == 0))
+
+
+def _finite_log(probabilities: Tensor) -> Tensor:
+    is_zero = probabilities == 0
+    return ops.where(is_zero, _LOG_OF_ZERO, ops.log(ops.where(is_zero, 1.0, probabilities)))
+
+
+def _hard_losses(scores: Tensor, label: Tensor, ignore_index: int, use_softmax: bool) -> Tensor:
+    if use_softmax:
+        return loss.cross_entropy(scores, label, ignore_index, False)[0]
+    # Shifting an ignored label's 0 up to 1 makes its logarithm 0.
+    ignored = 1 - _label_weights(scores, label, None, ignore_index)
+    return -_finite_log(loss.pick_class(scores, label, ignore_index) + ignored)
+
+
+def _soft_losses(scores: Tensor, target: Tensor, use_softmax: bool) -> Tensor:
+    logarithms = log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)
+    # A class that is impossible in both distributions must not add 0 times infinity.
+    logarithms = ops.where((target == 0) & (logarithms == -math.inf), 0.0, logarithms)
+    return -(target.detach() * logarithms).sum(-1)
+
+
+def _uniform_losses(scores: Tensor, use_softmax: bool) -> Tensor:
+    """Return the losses against a uniform distribution, which smoothing blends in."""
+    return -(log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)).mean(-1)
+
+
+def cross_entropy(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = DEFAULT_IGNORE_INDEX,
+    reduction: str = "mean",
+    soft_label: bool = False,
+    axis: int = -1,
+    use_softmax: bool = True,
+    label_smoothing: float = 0.0,
+    name: str | None = None,
+) -> Tensor:
+    """Return the cross-entropy between ``softmax(input, axis)`` and ``label``.
+
+    ``label`` holds class numbers, with ``axis`` left out or of size 1, and positions labelled
+    ``ignore_index`` do not count. With ``soft_label`` it holds probabilities, shaped like
+    ``input``. ``label_smoothing`` moves that share of the probability to a uniform distribution.
+    ``use_softmax=False`` takes ``input`` to be probabilities already. As in Paddle, soft labels get
+    no gradient, except through ``weight``.
+
+    Each loss is multiplied by the ``weight`` of its class, or for a distribution by the expected
+    weight, and "mean" divides by the total of these. "none" gives the shape of a hard label, and
+    keeps ``axis`` as size 1 for soft or smoothed ones.
+    """
+    op = "cross_entropy"
+    axis = _class_axis(op, input, label, weight, axis)
+    ignore_index = as_int(op, "ignore_index", ignore_index)
+    scores = _classes_last(input, axis)
+    if (
+        reduction == "mean"
+        and use_softmax
+        and weight is None
+        and not soft_label
+        and not label_smoothing
+    ):
+        plain = _plain_label(op, input, label, axis)
+        return loss.cross_entropy(scores, plain, ignore_index, True)[0]
+
+    smoothing = as_number(op, "label_smoothing", label_smoothing)
+    if not 0 <= smoothing <= 1:
+        raise ValueError(f"{op}: label_smoothing is {smoothing}, but must be in [0, 1].")
+    if smoothing and label.dtype.is_floating_point and shapes_match(label._shape, input._shape):
+        soft_label = True  # As in Paddle, where smoothing takes one-hot labels too.
+    if soft_label:
+        loss.require_paired(input, label, f"{op}: with soft labels, ")
+        if ignore_index != DEFAULT_IGNORE_INDEX:
+            raise ValueError(f"{op}: ignore_index is {ignore_index}, but the labels are soft.")
+        target = _classes_last(label, axis).astype(input.dtype)
+        each = _soft_losses(scores, target, use_softmax)
+        weights = ops.ones_like(each) if weight is None else (target * weight).sum(-1)
+    else:
+        plain = _plain_label(op, input, label, axis)
+        each = _hard_losses(scores, plain, ignore_index, use_softmax)
+        weights = _label_weights(scores, plain, weight, ignore_index)
+    if smoothing:
+        each = (1 - smoothing) * each + smoothing * _uniform_losses(scores, use_softmax)
+        if weight is not None:
+            kept = 1 if soft_label else _label_weights(scores, plain, None, ignore_index)
+            weights = (1 - smoothing) * weights + smoothing * weight.mean() * kept
+    each = each.unsqueeze(axis) if soft_label or smoothing else reshape_like(each, label)
+    return _reduce_weighted(op, each, weights.astype(input.dtype), reduction)
+
+
+def softmax_with_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    ignore_index: int = DEFAULT_IGNORE_INDEX,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Return each `cross_entropy` with ``axis`` kept as size 1, and the softmax too if asked.
+
+    ``numeric_stable_mode`` is a hint: the computation is always the stable one.
+    """
+    axis = _class_axis("softmax_with_cross_entropy", logits, label, None, axis)
+    each = cross_entropy(logits, label, None, ignore_index, "none", soft_label, axis)
+    each = each if each.ndim == logits.ndim else each.unsqueeze(axis)
+    return (each, softmax(logits, axis)) if return_softmax else each
+
+
+def nll_loss(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = DEFAULT_IGNORE_INDEX,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Return minus the log-probability of each label, from ``input`` of shape ``[N, C, ...]``.
+
+    The other arguments work as in `cross_entropy`, but ``weight`` gets no gradient.
+    """
+    op = "nll_loss"
+    axis = _class_axis(op, input, label, weight, 1)
+    ignore_index = as_int(op, "ignore_index", ignore_index)
+    scores, plain = _classes_last(input, axis), _plain_label(op, input, label, axis)
+    each = -loss.pick_class(scores, plain, ignore_index)
+    weight = None if weight is None else weight.detach()
+    weights = _label_weights(scores, plain, weight, ignore_index)
+    return _reduce_weighted(op, each, weights, reduction)
+
+
+def label_smooth(
+    label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
+) -> Tensor:
+    """Move the share ``epsilon`` of each distribution to ``prior_dist``, or to a uniform one."""
+    require_tensors("label_smooth", label=label)
+    if not 0 <= epsilon <= 1:
+        raise ValueError(f"label_smooth: epsilon is {epsilon}, but must be in [0, 1].")
+    if prior_dist is None:
+        prior_dist = 1 / ops.shape(label)[-1].astype(label.dtype)
+    return label * (1 - epsilon) + prior_dist.detach() * epsilon

@@ -1,0 +1,418 @@
+"""LSTM and GRU layers over sequences of different lengths, as `offsets` describes them.
+
+Each takes one step in all sequences at once. Its gradient recomputes the gates of every row in one
+product, from the outputs, so that a step of the backward loop has little left to do. The input is
+already projected onto the gates, and has their bias.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sampan.core.dispatch.op import composite
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    Spec,
+    require_kind,
+    require_same_dtype,
+    shapes_match,
+)
+from sampan.core.ops.concat_split import chunk, concat, split
+from sampan.core.ops.creation import ones_like, zeros
+from sampan.core.ops.indexing import put_at
+from sampan.core.ops.matmul import matmul
+from sampan.core.ops.nn.activation import relu, sigmoid, tanh
+from sampan.core.ops.segment import count_sequences, time_steps
+from sampan.core.tensor import Tensor
+from sampan.nn.functional.sequence import take_rows
+
+__all__: list[str] = []
+
+_Unary = Callable[[Tensor], Tensor]
+
+# Each activation, and its slope as a function of its result.
+ACTIVATIONS: dict[str, tuple[_Unary, _Unary]] = {
+    "sigmoid": (sigmoid, lambda y: y * (1 - y)),
+    "tanh": (tanh, lambda y: 1 - y * y),
+    "relu": (relu, lambda y: (y > 0).astype(y.dtype)),
+    "identity": (lambda x: x, ones_like),
+}
+
+
+class Steps:
+    """One pass through sequences that have values, with a batch of rows for each step."""
+
+    def __init__(self, offsets: Tensor, x: Tensor, reverse: bool = False) -> None:
+        sizes, *indices = time_steps(offsets, x, reverse)
+        self._ranking, self._order, self._places, self._previous = indices
+        # Without any rows there is one empty step, which gives the results their shapes.
+        self._sizes: list[int] = sizes.tolist() or [0]
+
+    def split(self, x: Tensor) -> list[Tensor]:
+        """Return the batch of rows for each step."""
+        return split(take_rows(x, self._order), self._sizes)
+
+    def backwards(self, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+        """Return each step's batch of all ``tensors``, from the last step to the first."""
+        return list(zip(*map(self.split, tensors), strict=True))[::-1]
+
+    def join(self, batches: Sequence[Tensor]) -> Tensor:
+        """Undo `split`."""
+        return take_rows(concat(batches), self._places)
+
+    def initial(self, state: Tensor | None, width: int, like: Tensor) -> Tensor:
+        """Return a row for each sequence: ``state``, or zeros."""
+        return zeros([self._ranking.shape[0], width], like.dtype) if state is None else state
+
+    def ranked(self, state: Tensor) -> Tensor:
+        """Put a row for each sequence in the order of the batches."""
+        return take_rows(state, self._ranking)
+
+    def unranked(self, batch: Tensor) -> Tensor:
+        """Undo `ranked` for the first step's batch, with zeros for the empty sequences."""
+        rows = self._ranking[: batch.shape[0]]
+        return put_at(self.initial(None, batch.shape[1], batch), [rows], batch, (0,))
+
+    def before(self, x: Tensor, initial: Tensor | None = None) -> Tensor:
+        """Return for each row the one from the step before, or else the ``initial`` one."""
+        return take_rows(concat([self.initial(initial, x.shape[1], x), x]), self._previous)
+
+
+def narrowed(state: Tensor, batch: Tensor) -> Tensor:
+    """Drop the rows of the sequences that have ended."""
+    return state if state._shape[0] == batch._shape[0] else state[: batch._shape[0]]
+
+
+def plus_carried(grad: Tensor, carried: Tensor | None) -> Tensor:
+    """Add the gradient that comes from the next step, which may have fewer rows."""
+    if carried is None:
+        return grad
+    if missing := grad._shape[0] - carried._shape[0]:
+        carried = concat([carried, zeros([missing, grad._shape[1]], grad.dtype)])
+    return grad + carried
+
+
+def _check(names: Sequence[str], shapes: dict[str, tuple[Spec | None, list[int]]]) -> None:
+    for name in names:
+        if name not in ACTIVATIONS:
+            raise ValueError(f"the activation {name!r} is not one of {list(ACTIVATIONS)}.")
+    specs = {name: spec for name, (spec, _) in shapes.items()}
+    require_kind(FLOATING, **specs)
+    require_same_dtype(**specs)
+    for name, (spec, shape) in shapes.items():
+        if spec is not None and not shapes_match(spec.shape, shape):
+            raise ValueError(f"{name} has shape {spec.shape}, but must have shape {shape}.")
+
+
+def _infer_lstm(
+    x: Spec,
+    offsets: Spec,
+    weight: Spec,
+    peepholes: Spec | None,
+    projection: Spec | None,
+    h_0: Spec | None,
+    c_0: Spec | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    *_: float | None,
+) -> list[Spec]:
+    count, rows = count_sequences(offsets, x), x.shape[0]
+    size = weight.shape[-1] // 4 if weight.ndim else 0
+    width = size if projection is None or not projection.ndim else projection.shape[-1]
+    shapes = {
+        "weight": (weight, [width, 4 * size]),
+        "the input": (x, [rows, 4 * size]),
+        "peepholes": (peepholes, [3 * size]),
+        "projection": (projection, [size, width]),
+        "h_0": (h_0, [count, width]),
+        "c_0": (c_0, [count, size]),
+    }
+    _check(activations, shapes)
+    return [Spec([rows, width], x.dtype), Spec([rows, size], x.dtype)]
+
+
+def _lstm_step(
+    gates: Tensor,
+    cell: Tensor,
+    peepholes: Sequence[Tensor],
+    activations: Sequence[str],
+    cell_clip: float | None,
+) -> tuple[Tensor, ...]:
+    """Return the candidate, the three gates, the new cell and its activation."""
+    gate, squash, propose = (ACTIVATIONS[name][0] for name in activations[:3])
+    candidate, admit, keep, show = chunk(gates, 4, 1)
+    if peepholes:
+        admit, keep = admit + cell * peepholes[0], keep + cell * peepholes[1]
+    candidate, admit, keep = propose(candidate), gate(admit), gate(keep)
+    cell = candidate * admit + cell * keep
+    if cell_clip:
+        cell = cell.clip(-cell_clip, cell_clip)
+    show = gate(show + cell * peepholes[2] if peepholes else show)
+    return candidate, admit, keep, show, cell, squash(cell)
+
+
+@composite(infer=_infer_lstm)
+def sequence_lstm(
+    x: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    peepholes: Tensor | None = None,
+    projection: Tensor | None = None,
+    h_0: Tensor | None = None,
+    c_0: Tensor | None = None,
+    reverse: bool = False,
+    activations: tuple[str, ...] = ("sigmoid", "tanh", "tanh", "tanh"),
+    cell_clip: float | None = None,
+    projection_clip: float | None = None,
+) -> list[Tensor]:
+    """Return the output and the cell at each row.
+
+    The columns of ``x`` and ``weight`` hold the candidate and the input, forget and output gates.
+    ``peepholes`` weigh the cell for those gates, and ``projection`` maps the output to another
+    width. ``activations`` are those of the gates, the cell, the candidate and the projection.
+    """
+    steps, (width, columns) = Steps(offsets, x, reverse), weight.shape
+    hidden = steps.ranked(steps.initial(h_0, width, x))
+    cell = steps.ranked(steps.initial(c_0, columns // 4, x))
+    peeps, hiddens, cells = [] if peepholes is None else chunk(peepholes, 3), [], []
+    for batch in steps.split(x):
+        gates = matmul(narrowed(hidden, batch), weight) + batch
+        *_, show, cell, shown = _lstm_step(
+            gates, narrowed(cell, batch), peeps, activations, cell_clip
+        )
+        hidden = show * shown
+        if projection is not None:
+            hidden = ACTIVATIONS[activations[3]][0](matmul(hidden, projection))
+            if projection_clip:
+                hidden = hidden.clip(-projection_clip, projection_clip)
+        hiddens.append(hidden)
+        cells.append(cell)
+    return [steps.join(hiddens), steps.join(cells)]
+
+
+def _present(grads: Sequence[Tensor], *inputs: Tensor | None) -> list[Tensor | None]:
+    """Spread the gradients of the inputs that are present over all of them."""
+    remaining = iter(grads)
+    return [None if each is None else next(remaining) for each in inputs]
+
+
+@sequence_lstm.gradient("x", "weight", "peepholes", "projection", "h_0", "c_0")
+def _(
+    grad: list[Tensor],
+    out: list[Tensor],
+    x: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    peepholes: Tensor | None,
+    projection: Tensor | None,
+    h_0: Tensor | None,
+    c_0: Tensor | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    cell_clip: float | None,
+    projection_clip: float | None,
+) -> list[Tensor | None]:
+    inputs = x, weight, peepholes, projection, h_0, c_0
+    settings = reverse, activations, cell_clip, projection_clip
+    return _present(sequence_lstm_grad_op(grad, out, offsets, *inputs, *settings), *inputs)
+
+
+def _infer_grads(grad: Any, out: Any, offsets: Spec, *rest: Any) -> list[Spec]:
+    return [each for each in rest if isinstance(each, Spec)]
+
+
+def _is_unclipped(y: Tensor, limit: float) -> Tensor:
+    return (y.abs() < limit).astype(y.dtype)
+
+
+@composite(infer=_infer_grads)
+def sequence_lstm_grad_op(
+    grads: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    offsets: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    peepholes: Tensor | None,
+    projection: Tensor | None,
+    h_0: Tensor | None,
+    c_0: Tensor | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    cell_clip: float | None,
+    projection_clip: float | None,
+) -> list[Tensor]:
+    steps, (hidden, cell) = Steps(offsets, x, reverse), outputs
+    old_hidden, old_cell = steps.before(hidden, h_0), steps.before(cell, c_0)
+    peeps = [] if peepholes is None else chunk(peepholes, 3)
+    candidate, admit, keep, show, _, shown = _lstm_step(
+        matmul(old_hidden, weight) + x, old_cell, peeps, activations, cell_clip
+    )
+
+    # Each of these is the slope of the output or of the cell, with respect to what it is named for.
+    gate, squash, propose = (ACTIVATIONS[name][1] for name in activations[:3])
+    by_show, by_cell = shown * gate(show), show * squash(shown)
+    by_candidate, by_admit = admit * propose(candidate), candidate * gate(admit)
+    by_keep, by_old = old_cell * gate(keep), keep
+    if peeps:
+        by_cell = by_cell + by_show * peeps[2]
+        by_old = by_old + by_admit * peeps[0] + by_keep * peeps[1]
+    slopes = [by_candidate, by_admit, by_keep, by_old]
+    if cell_clip:
+        slopes = [each * _is_unclipped(cell, cell_clip) for each in slopes]
+    by_projected = []
+    if projection is not None:
+        slope = ACTIVATIONS[activations[3]][1](hidden)
+        by_projected = [
+            slope * _is_unclipped(hidden, projection_clip) if projection_clip else slope
+        ]
+
+    recurrent, dh, dc = weight.t().contiguous(), None, None
+    gate_grads, projected_grads = [], []
+    for step in steps.backwards(*grads, by_show, by_cell, *slopes, *by_projected):
+        given_dh, given_dc, by_show, by_cell, by_candidate, by_admit, by_keep, by_old = step[:8]
+        dh = plus_carried(given_dh, dh)
+        if projection is not None:
+            projected_grads.append(dh * step[8])
+            dh = matmul(projected_grads[-1], projection, False, True)
+        dc = plus_carried(given_dc, dc) + dh * by_cell
+        gate_grads.append(concat([dc * by_candidate, dc * by_admit, dc * by_keep, dh * by_show], 1))
+        dh, dc = matmul(gate_grads[-1], recurrent), dc * by_old
+
+    dx = steps.join(gate_grads[::-1])
+    results = [dx, matmul(old_hidden, dx, True)]
+    if peeps:
+        pairs = zip(chunk(dx, 4, 1)[1:], (old_cell, old_cell, cell), strict=True)
+        results.append(concat([(part * seen).sum(0) for part, seen in pairs]))
+    if projection is not None:
+        results.append(matmul(show * shown, steps.join(projected_grads[::-1]), True))
+    firsts = zip((h_0, c_0), (dh, dc), strict=True)
+    return results + [steps.unranked(d) for s, d in firsts if s is not None and d is not None]
+
+
+def _infer_gru(
+    x: Spec,
+    offsets: Spec,
+    weight: Spec,
+    h_0: Spec | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    keeps_by_update: bool,
+) -> Spec:
+    count, rows = count_sequences(offsets, x), x.shape[0]
+    size = weight.shape[-1] // 3 if weight.ndim else 0
+    shapes = {
+        "weight": (weight, [size, 3 * size]),
+        "the input": (x, [rows, 3 * size]),
+        "h_0": (h_0, [count, size]),
+    }
+    _check(activations, shapes)
+    return Spec([rows, size], x.dtype)
+
+
+def gru_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Unpack the matrix of the two gates and that of the candidate, which lie end to end."""
+    size = weight.shape[0]
+    gates, candidate = split(weight.flatten(), [2 * size * size, size * size])
+    return gates.reshape([size, 2 * size]), candidate.reshape([size, size])
+
+
+def gru_step(
+    x: Tensor,
+    hidden: Tensor,
+    weights: tuple[Tensor, Tensor],
+    activations: Sequence[str],
+    keeps_by_update: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the new state, the update and reset gates, and the candidate, for one step."""
+    gate, propose = (ACTIVATIONS[name][0] for name in activations)
+    size = weights[1]._shape[0]
+    for_gates, for_candidate = split(x, [2 * size, size], 1)
+    update, reset = chunk(gate(matmul(hidden, weights[0]) + for_gates), 2, 1)
+    candidate = propose(matmul(reset * hidden, weights[1]) + for_candidate)
+    start, end = (candidate, hidden) if keeps_by_update else (hidden, candidate)
+    return start + update * (end - start), update, reset, candidate
+
+
+@composite(infer=_infer_gru)
+def sequence_gru(
+    x: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    h_0: Tensor | None = None,
+    reverse: bool = False,
+    activations: tuple[str, ...] = ("sigmoid", "tanh"),
+    keeps_by_update: bool = False,
+) -> Tensor:
+    """Return the state at each row.
+
+    The columns of ``x`` hold the update gate, the reset gate and the candidate, and `gru_weights`
+    unpacks ``weight``. ``activations`` are those of the gates and of the candidate. The update gate
+    is the share of the candidate, or with ``keeps_by_update`` that of the old state.
+    """
+    steps, weights, hiddens = Steps(offsets, x, reverse), gru_weights(weight), []
+    hidden = steps.ranked(steps.initial(h_0, weight.shape[0], x))
+    for batch in steps.split(x):
+        hidden, *_ = gru_step(batch, narrowed(hidden, batch), weights, activations, keeps_by_update)
+        hiddens.append(hidden)
+    return steps.join(hiddens)
+
+
+@sequence_gru.gradient("x", "weight", "h_0")
+def _(
+    grad: Tensor,
+    out: Tensor,
+    x: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    h_0: Tensor | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    keeps_by_update: bool,
+) -> list[Tensor | None]:
+    settings = reverse, activations, keeps_by_update
+    return _present(
+        sequence_gru_grad_op(grad, out, offsets, x, weight, h_0, *settings), x, weight, h_0
+    )
+
+
+@composite(infer=_infer_grads)
+def sequence_gru_grad_op(
+    grad: Tensor,
+    hidden: Tensor,
+    offsets: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    h_0: Tensor | None,
+    reverse: bool,
+    activations: tuple[str, ...],
+    keeps_by_update: bool,
+) -> list[Tensor]:
+    steps, weights = Steps(offsets, x, reverse), gru_weights(weight)
+    old = steps.before(hidden, h_0)
+    _, update, reset, candidate = gru_step(x, old, weights, activations, keeps_by_update)
+    gate, propose = (ACTIVATIONS[name][1] for name in activations)
+    by_old = update if keeps_by_update else 1 - update
+    by_update = (old - candidate if keeps_by_update else candidate - old) * gate(update)
+    slopes = by_old, by_update, (1 - by_old) * propose(candidate), old * gate(reset), reset
+
+    from_gates, from_candidate = (each.t().contiguous() for each in weights)
+    dh, gate_grads, candidate_grads = None, [], []
+    for given, by_old, by_update, by_candidate, by_reset, kept in steps.backwards(grad, *slopes):
+        dh = plus_carried(given, dh)
+        candidate_grads.append(dh * by_candidate)
+        recalled = matmul(candidate_grads[-1], from_candidate)
+        gate_grads.append(concat([dh * by_update, recalled * by_reset], 1))
+        dh = dh * by_old + recalled * kept + matmul(gate_grads[-1], from_gates)
+
+    parts = steps.join(gate_grads[::-1]), steps.join(candidate_grads[::-1])
+    packed = [matmul(a, b, True).flatten() for a, b in zip((old, reset * old), parts, strict=True)]
+    results = [concat(parts, 1), concat(packed).reshape(weight.shape)]
+    return results if h_0 is None or dh is None else [*results, steps.unranked(dh)]
+
+
+def lstm_unit(gates: Tensor, cell: Tensor, forget_bias: float) -> tuple[Tensor, Tensor]:
+    """Return ``h`` and ``c`` from the input, forget, output and candidate gates."""
+    admit, keep, show, candidate = chunk(gates, 4, 1)
+    cell = cell * sigmoid(keep + forget_bias) + sigmoid(admit) * tanh(candidate)
+    return sigmoid(show) * tanh(cell), cell

@@ -1,0 +1,555 @@
+"""Recurrent cells, and the layers that run them along sequences."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sampan.core import Parameter, Tensor, ops, to_tensor
+from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
+from sampan.core.dtypes import DTypeLike, Kind
+from sampan.core.loops import leaves_of, map_nests, scan
+from sampan.core.ops.nn.dropout import ones_along
+from sampan.nn.functional import rnn
+from sampan.nn.functional.dropout import dropout
+from sampan.nn.hooks import runs_only
+from sampan.nn.initializer import Constant, Uniform
+from sampan.nn.layer import Layer
+from sampan.nn.layers.container import LayerList
+from sampan.nn.parameters import ParamAttr, ParamAttrLike
+
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "BiRNN",
+    "GRUCell",
+    "LSTMCell",
+    "RNNCellBase",
+    "SimpleRNN",
+    "SimpleRNNCell",
+]
+
+
+def as_states(states: list[Tensor]) -> Any:
+    """Return a cell's states as users get them: a tensor, or a pair."""
+    return states[0] if len(states) == 1 else tuple(states)
+
+
+class RNNCellBase(Layer):
+    """The base of cells, whose ``forward(inputs, states)`` returns an output and new states."""
+
+    @property
+    def state_shape(self) -> Any:
+        """The shape of a state without its batch axis, or a nest of such shapes."""
+        raise NotImplementedError(f"{type(self).__name__} does not define state_shape.")
+
+    @property
+    def state_dtype(self) -> DTypeLike:
+        """The dtype of the states."""
+        return self._dtype
+
+    def get_initial_states(
+        self,
+        batch_ref: Any,
+        shape: Any = None,
+        dtype: DTypeLike | None = None,
+        init_value: float = 0.0,
+        batch_dim_idx: int = 0,
+    ) -> Any:
+        """Return states of ``init_value``, for the batch along ``batch_dim_idx`` of ``batch_ref``.
+
+        ``shape`` and ``dtype`` default to `state_shape` and `state_dtype`.
+        """
+        while isinstance(batch_ref, (list, tuple)):
+            batch_ref = batch_ref[0]
+        batch = ops.flatten(ones_along(batch_ref, (batch_dim_idx % batch_ref.ndim,)))
+        batch = batch.astype(self.state_dtype if dtype is None else dtype)
+
+        def fill(shape: Any) -> Any:
+            if shape and isinstance(shape[0], (list, tuple)):
+                return type(shape)(map(fill, shape))
+            sizes = shape[1:] if shape and shape[0] == UNKNOWN else shape
+            column = ops.unsqueeze(batch, [1] * len(sizes))
+            return column * ops.full(sizes, init_value, batch.dtype)
+
+        return fill(self.state_shape if shape is None else shape)
+
+
+class BuiltInCell(RNNCellBase):
+    """A cell whose input enters by one product, which can be taken for all steps at once."""
+
+    def __init__(
+        self,
+        kind: str,
+        input_size: int,
+        hidden_size: int,
+        output_size: int,
+        *attrs: ParamAttrLike,
+    ) -> None:
+        super().__init__()
+        if hidden_size <= 0:
+            raise ValueError(
+                f"{type(self).__name__}: hidden_size is {hidden_size}, but must be greater than 0."
+            )
+        self.input_size, self.hidden_size = input_size, hidden_size
+        self._kind, rows = kind, rnn.GATES[kind] * hidden_size
+        self.weight_ih = self._create([rows, input_size], attrs[0])
+        self.weight_hh = self._create([rows, output_size], attrs[1])
+        self.bias_ih = self._create([rows], attrs[2])
+        self.bias_hh = self._create([rows], attrs[3])
+
+    def _create(self, shape: list[int], attr: ParamAttrLike) -> Parameter:
+        is_bias, limit = len(shape) == 1, 1 / math.sqrt(self.hidden_size)
+        if attr is False:
+            # Paddle keeps a frozen stand-in, which its checkpoints hold.
+            attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
+        return self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit))
+
+    @property
+    def state_shape(self) -> Any:
+        """The shape of the state without its batch axis."""
+        return (self.hidden_size,)
+
+    def _require(self, name: str, x: Any, shape: list[int]) -> None:
+        if not isinstance(x, Tensor):
+            raise TypeError(
+                f"{type(self).__name__}: {name} must be a Tensor, not {type(x).__name__}."
+            )
+        if not shapes_match(x._shape, shape):
+            wanted = ", ".join("any" if size == UNKNOWN else str(size) for size in shape)
+            raise ValueError(
+                f"{type(self).__name__}: {name} has shape {x.shape}, but must be [{wanted}]."
+            )
+
+    def _check_states(self, states: Any, batch: int) -> None:
+        self._require("states", states, [batch, self.hidden_size])
+
+    def _weights(self) -> list[Tensor]:
+        """Return the weights as `recur` takes them."""
+        return [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
+
+    def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
+        """Return the output and the new states for ``inputs``, ``[batch, input_size]``.
+
+        The states default to zeros.
+        """
+        self._require("inputs", inputs, [UNKNOWN, self.input_size])
+        states = self.get_initial_states(inputs) if states is None else states
+        self._check_states(states, inputs._shape[0])
+        new = rnn.step(self._kind, inputs, leaves_of(states), self._weights())
+        return new[0], as_states(new)
+
+    def extra_repr(self) -> str:
+        """Return the sizes."""
+        return f"{self.input_size}, {self.hidden_size}"
+
+
+class SimpleRNNCell(BuiltInCell):
+    """Elman's cell: ``h = activation(W_ih x + b_ih + W_hh h + b_hh)``, with tanh or relu."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        activation: str = "tanh",
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        if activation not in ("tanh", "relu"):
+            raise ValueError(
+                f"SimpleRNNCell: activation is {activation!r}, but must be 'tanh' or 'relu'."
+            )
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, hidden_size, *attrs)
+        self.activation = activation
+
+    def extra_repr(self) -> str:
+        """Return the sizes, and the activation unless it is tanh."""
+        activation = "" if self.activation == "tanh" else f", activation={self.activation}"
+        return super().extra_repr() + activation
+
+
+class LSTMCell(BuiltInCell):
+    """Long short-term memory (Hochreiter and Schmidhuber, 1997), with the states ``(h, c)``.
+
+    The weights' rows hold the input gate, the forget gate, the candidate and the output gate.
+    A ``proj_size`` above 0 projects ``h`` to that width.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        proj_size: int = 0,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        if proj_size and not 0 < proj_size < hidden_size:
+            raise ValueError(
+                f"LSTMCell: proj_size is {proj_size}, but must be at least 0 and smaller than "
+                f"hidden_size ({hidden_size})."
+            )
+        super().__init__("LSTM", input_size, hidden_size, proj_size or hidden_size, *attrs)
+        self.proj_size = proj_size
+        if proj_size:
+            self.weight_ho = self._create([hidden_size, proj_size], weight_hh_attr)
+
+    @property
+    def state_shape(self) -> Any:
+        """The shapes of ``h`` and ``c`` without their batch axis."""
+        return (self.proj_size or self.hidden_size,), (self.hidden_size,)
+
+    def _check_states(self, states: Any, batch: int) -> None:
+        if not isinstance(states, (list, tuple)) or len(states) != 2:
+            raise ValueError(f"LSTMCell: states must be a pair (h, c), but is {states!r:.200}.")
+        for name, state, shape in zip("hc", states, self.state_shape, strict=True):
+            self._require(f"the state {name}", state, [batch, *shape])
+
+    def _weights(self) -> list[Tensor]:
+        return [*super()._weights(), *([self.weight_ho] if self.proj_size else [])]
+
+
+class GRUCell(BuiltInCell):
+    """The gated recurrent unit (Cho et al., 2014).
+
+    The weights' rows hold the reset gate, the update gate and the candidate. The reset gate
+    applies after the product with ``weight_hh``.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__("GRU", input_size, hidden_size, hidden_size, *attrs)
+
+
+def _as_lengths(sequence_length: Any, batch: int) -> Tensor:
+    is_tensor = isinstance(sequence_length, Tensor)
+    lengths: Tensor = sequence_length if is_tensor else to_tensor(sequence_length)
+    if lengths.dtype.kind is not Kind.INTEGER or not shapes_match(lengths.shape, [batch]):
+        raise ValueError(
+            f"RNN: sequence_length has shape {lengths.shape} and dtype {lengths.dtype.label}, but "
+            f"must hold an integer for each of the {batch} sequences."
+        )
+    return lengths
+
+
+def advance(is_valid: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    """Return the rows of ``new`` where ``is_valid``, and elsewhere those of ``old``."""
+    return ops.where(ops.unsqueeze(is_valid, [-1] * (new.ndim - is_valid.ndim)), new, old)
+
+
+class RNN(Layer):
+    """Runs ``cell`` over each step of a sequence, from the last if ``is_reverse``.
+
+    Sequences are ``[batch, steps, ...]``, or ``[steps, batch, ...]`` if ``time_major``.
+    """
+
+    _zeroes_padding = False
+
+    def __init__(
+        self, cell: RNNCellBase, is_reverse: bool = False, time_major: bool = False
+    ) -> None:
+        super().__init__()
+        self.cell, self.is_reverse, self.time_major = cell, is_reverse, time_major
+
+    def forward(
+        self, inputs: Any, initial_states: Any = None, sequence_length: Any = None, **kwargs: Any
+    ) -> tuple[Any, Any]:
+        """Return the cell's outputs at every step, and its final states.
+
+        Steps beyond a sequence's length leave its states as they are, and give what the cell
+        makes of the padding. ``kwargs`` go to the cell.
+        """
+        return unroll(
+            self.cell,
+            inputs,
+            initial_states,
+            sequence_length,
+            self.time_major,
+            self.is_reverse,
+            kwargs,
+            self._zeroes_padding,
+        )
+
+
+class BiRNN(Layer):
+    """Runs ``cell_fw`` forwards and ``cell_bw`` backwards over a sequence, as `RNN` does."""
+
+    _zeroes_padding = False
+
+    def __init__(
+        self, cell_fw: RNNCellBase, cell_bw: RNNCellBase, time_major: bool = False
+    ) -> None:
+        super().__init__()
+        self.cell_fw, self.cell_bw, self.time_major = cell_fw, cell_bw, time_major
+
+    def forward(
+        self,
+        inputs: Any,
+        initial_states: Sequence[Any] | None = None,
+        sequence_length: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, tuple[Any, Any]]:
+        """Return the two cells' outputs joined along the last axis, and both final states."""
+        starts = (None, None) if initial_states is None else initial_states
+        if not isinstance(starts, (list, tuple)) or len(starts) != 2:
+            raise ValueError(
+                "BiRNN: initial_states must be a pair, for cell_fw and cell_bw, but is "
+                f"{starts!r:.200}."
+            )
+        settings = kwargs, self._zeroes_padding
+        (forwards, last), (backwards, first) = (
+            unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, *settings)
+            for cell, start, is_reverse in [
+                (self.cell_fw, starts[0], False),
+                (self.cell_bw, starts[1], True),
+            ]
+        )
+        return map_nests(lambda *both: ops.concat(both, -1), forwards, backwards), (last, first)
+
+
+def unroll(
+    cell: Any,
+    inputs: Any,
+    states: Any,
+    sequence_length: Any,
+    time_major: bool,
+    is_reverse: bool,
+    kwargs: dict[str, Any],
+    zeroes_padding: bool = False,
+) -> tuple[Any, Any]:
+    """Return the outputs of ``cell`` at every step, and its last states."""
+    time_axis, batch_axis = (0, 1) if time_major else (1, 0)
+    sequence = leaves_of(inputs)[0]
+    if not isinstance(sequence, Tensor):
+        raise TypeError(f"RNN: inputs must hold Tensors, not {type(sequence).__name__}.")
+    if sequence.ndim < 2 or sequence.shape[time_axis] == 0:
+        raise ValueError(
+            f"RNN: inputs has shape {sequence.shape}, but needs a batch along axis {batch_axis} "
+            f"and at least one step along axis {time_axis}."
+        )
+    batch = sequence.shape[batch_axis]
+    if states is None:
+        states = cell.get_initial_states(inputs, batch_dim_idx=batch_axis)
+
+    lengths = None if sequence_length is None else _as_lengths(sequence_length, batch)
+
+    def swapped(nest: Any) -> Any:
+        return nest if time_major else map_nests(lambda x: ops.swapaxes(x, 0, 1), nest)
+
+    steps = swapped(inputs)
+    valid = None if lengths is None else rnn.valid_steps(leaves_of(steps)[0], lengths)
+    is_standard = isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward)
+    if is_standard and len(cell._weights()) == 4 and not kwargs:
+        cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
+        cell._check_states(states, batch)
+        first, weights = leaves_of(states), cell._weights()
+        outputs, *last = rnn.recur(steps, first, weights, lengths, cell._kind, is_reverse)
+        if valid is not None and not zeroes_padding:
+            # Every padded step starts from the same states, so one step serves them all.
+            padding = rnn.step(cell._kind, steps, first if is_reverse else last, weights)[0]
+            outputs = advance(valid, outputs, padding)
+        return swapped(outputs), as_states(last)
+
+    def step(item: list[Any], old: Any) -> tuple[Any, Any]:
+        output, new = cell(item[0], old, **kwargs)
+        if valid is not None:
+            new = map_nests(functools.partial(advance, item[1]), new, old)
+        return output, new
+
+    owners = cell.sublayers(include_self=True) if isinstance(cell, Layer) else []
+    items = [steps] if valid is None else [steps, valid]
+    outputs, states = scan(step, items, states, is_reverse, owners)
+    if valid is not None and zeroes_padding:
+        outputs = ops.where(valid.unsqueeze(2), outputs, 0.0)
+    return swapped(outputs), states
+
+
+_DIRECTIONS = {"forward": 1, "bidirect": 2, "bidirectional": 2}
+
+
+class _Recurrent(LayerList):
+    """A list with an RNN or a BiRNN for each layer, whose cells ``make_cell(width)`` makes."""
+
+    def __init__(
+        self,
+        make_cell: Callable[[int], BuiltInCell],
+        input_size: int,
+        hidden_size: int,
+        num_layers: int,
+        direction: str,
+        time_major: bool,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        for name, value, is_valid, rule in [
+            ("direction", direction, direction in _DIRECTIONS, "'forward' or 'bidirectional'"),
+            ("num_layers", num_layers, num_layers > 0, "at least 1"),
+            ("dropout", dropout, 0 <= dropout <= 1, "between 0 and 1"),
+        ]:
+            if not is_valid:
+                raise ValueError(f"{type(self).__name__}: {name} is {value!r}, but must be {rule}.")
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.num_directions = _DIRECTIONS[direction]
+        self.time_major, self.dropout = time_major, dropout
+        width = input_size
+        for depth in range(num_layers):
+            cells = [make_cell(width) for _ in range(self.num_directions)]
+            if len(cells) == 1:
+                self.append(RNN(cells[0], time_major=time_major))
+            else:
+                self.append(BiRNN(cells[0], cells[1], time_major))
+            # Paddle's fused op zeroes padding, and does not serve a cell with a projection.
+            self[depth]._zeroes_padding = len(cells[0]._weights()) == 4
+            # A state dict has each weight under its cell's name and under a flat one.
+            for cell, suffix in zip(cells, ["", "_reverse"], strict=False):
+                for name, parameter in cell.named_parameters():
+                    if parameter.ndim == 2 or parameter.trainable:
+                        self.add_parameter(f"{name}_l{depth}{suffix}", parameter)
+            width = len(cells) * cells[0].weight_hh.shape[1]
+
+    def flatten_parameters(self) -> None:
+        """Do nothing. It is a hint to pack the weights for cuDNN."""
+
+    def _starts(self, initial_states: Any) -> list[Any]:
+        """Return the states of each cell, the forward one first within a layer."""
+        count = self.num_layers * self.num_directions
+        if initial_states is None:
+            return [None] * count
+
+        def check(state: Any) -> None:
+            if not isinstance(state, Tensor) or state.ndim != 3 or state.shape[0] != count:
+                found = f"shape {state.shape}" if isinstance(state, Tensor) else repr(state)
+                raise ValueError(
+                    f"{type(self).__name__}: initial_states has {found:.200}, but each state must "
+                    f"be a Tensor of shape [{count} (layers times directions), batch, size]."
+                )
+
+        map_nests(check, initial_states)
+        return [map_nests(lambda state, i=i: state[i], initial_states) for i in range(count)]
+
+    def forward(
+        self, inputs: Tensor, initial_states: Any = None, sequence_length: Any = None
+    ) -> tuple[Tensor, Any]:
+        """Return the last layer's outputs at every step, and the final states of all cells.
+
+        ``inputs`` is ``[batch, steps, input_size]``, with steps first if ``time_major``. A state is
+        ``[num_layers * num_directions, batch, size]``, and starts as zeros by default. Steps
+        beyond a sequence's length leave its states as they are, and without ``proj_size`` give
+        zeros.
+        """
+        starts, ends = self._starts(initial_states), []
+        for depth, layer in enumerate(self):
+            if depth and self.dropout:
+                inputs = dropout(inputs, self.dropout, training=self.training)
+            if self.num_directions == 1:
+                inputs, end = layer(inputs, starts[depth], sequence_length)
+                ends.append(end)
+            else:
+                inputs, both = layer(inputs, starts[2 * depth : 2 * depth + 2], sequence_length)
+                ends.extend(both)
+        return inputs, map_nests(lambda *states: ops.stack(states), *ends)
+
+    def extra_repr(self) -> str:
+        """Return the sizes, and the settings that are not the default."""
+        defaults = {"num_layers": 1, "time_major": False, "dropout": 0}
+        changed = [f"{k}={getattr(self, k)}" for k, v in defaults.items() if getattr(self, k) != v]
+        return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
+
+
+class SimpleRNN(_Recurrent):
+    """Layers of `SimpleRNNCell`. `LSTM` explains the arguments."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        activation: str = "tanh",
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        def cell(width: int) -> BuiltInCell:
+            attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+            return SimpleRNNCell(width, hidden_size, activation, *attrs)
+
+        super().__init__(cell, input_size, hidden_size, num_layers, direction, time_major, dropout)
+        self.activation = activation
+
+
+class LSTM(_Recurrent):
+    """Layers of `LSTMCell`, whose states are the pair ``(h, c)``.
+
+    ``direction`` is "forward" or "bidirectional" (also "bidirect"), which doubles the outputs'
+    width. ``dropout`` applies between layers.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        proj_size: int = 0,
+        name: str | None = None,
+    ) -> None:
+        def cell(width: int) -> BuiltInCell:
+            attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+            return LSTMCell(width, hidden_size, *attrs, proj_size)
+
+        super().__init__(cell, input_size, hidden_size, num_layers, direction, time_major, dropout)
+        self.proj_size = proj_size
+
+
+class GRU(_Recurrent):
+    """Layers of `GRUCell`. `LSTM` explains the arguments."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        def cell(width: int) -> BuiltInCell:
+            attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+            return GRUCell(width, hidden_size, *attrs)
+
+        super().__init__(cell, input_size, hidden_size, num_layers, direction, time_major, dropout)

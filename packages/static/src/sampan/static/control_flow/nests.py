@@ -1,0 +1,79 @@
+"""What branches return and loops carry: lists, tuples and dicts of tensors and other leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from sampan.core import Tensor, to_tensor
+from sampan.core.dispatch.op import using_mode
+from sampan.static.ir.builder import Recorder
+
+__all__ = ["are_same", "as_operand", "leaves", "map_leaves", "matching_leaves", "show"]
+
+
+def map_leaves(function: Callable[[str, Any], Any], nest: Any, path: str = "") -> Any:
+    """Return ``nest`` with ``function`` applied to each leaf's path, such as ``[0]``, and value."""
+    if isinstance(nest, dict):
+        return {key: map_leaves(function, item, f"{path}[{key!r}]") for key, item in nest.items()}
+    if not isinstance(nest, (list, tuple)):
+        return function(path, nest)
+    items = [map_leaves(function, item, f"{path}[{at}]") for at, item in enumerate(nest)]
+    return getattr(nest, "_make", type(nest))(items)
+
+
+def leaves(nest: Any) -> dict[str, Any]:
+    """Return the leaves by their paths."""
+    found: dict[str, Any] = {}
+    map_leaves(found.__setitem__, nest)
+    return found
+
+
+def show(nest: Any) -> str:
+    """Return the structure as an error message gives it."""
+
+    class Text(str):
+        __repr__ = str.__str__
+
+    def describe(_: str, leaf: Any) -> Text:
+        is_tensor = isinstance(leaf, Tensor)
+        return Text(f"{leaf.dtype.label}{leaf.shape}" if is_tensor else f"{leaf!r:.40}")
+
+    return repr(map_leaves(describe, nest))
+
+
+def matching_leaves(caller: str, nests: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Return for each path the leaf of every nest. The keys say where the nests came from."""
+    found = {source: leaves(nest) for source, nest in nests.items()}
+    first, *others = nests
+    for other in others:
+        if found[other].keys() != found[first].keys():
+            raise ValueError(
+                f"{caller}: {first} gives {show(nests[first])} and {other} gives "
+                f"{show(nests[other])}, but their structures must be equal."
+            )
+    return {path: [each[path] for each in found.values()] for path in found[first]}
+
+
+def are_same(a: Any, b: Any) -> bool:
+    """Return whether two leaves are one object, or equal numbers or strings."""
+    return a is b or (type(a) is type(b) and isinstance(a, (int, float, str)) and a == b)
+
+
+def as_operand(recorder: Recorder, leaf: Any, partner: Any = None) -> Any:
+    """Return a number or a NumPy array as a constant, and any other leaf as it is.
+
+    A number takes the rank of ``partner``, and its dtype too if that loses nothing.
+    """
+    if not isinstance(leaf, (int, float, complex, np.number, np.bool_, np.ndarray)):
+        return leaf
+    with using_mode(None):
+        tensor = to_tensor(leaf)
+        if isinstance(partner, Tensor) and not isinstance(leaf, np.ndarray):
+            if tensor.dtype.kind <= partner.dtype.kind:
+                tensor = to_tensor(leaf, partner.dtype)
+            if all(size == 1 for size in partner.shape):
+                tensor = tensor.reshape(partner.shape)
+    return recorder.constant(tensor)

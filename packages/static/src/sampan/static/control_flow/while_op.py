@@ -1,0 +1,164 @@
+"""The op that loops, and its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NoReturn
+
+from sampan.core import Tensor, ops
+from sampan.core.dispatch.op import composite
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.static.autodiff import dependents, differentiate, outline, pullback, zeros_view
+from sampan.static.control_flow.dce import trim
+from sampan.static.control_flow.subgraph import Body, new_value
+from sampan.static.ir.builder import Recorder
+from sampan.static.ir.graph import Instruction, Value, free_values
+from sampan.static.ir.variable import Variable
+
+__all__ = ["loop"]
+
+
+def _infer_loop(inputs: Sequence[Spec], body: Body) -> list[Spec]:
+    body.check(inputs)
+    return [value.spec for value in body.inputs[: len(body.outputs)]]
+
+
+@composite(infer=_infer_loop)
+def loop(inputs: Sequence[Tensor], body: Body) -> list[Tensor]:
+    """While the first input is true, replace the leading inputs with the outputs of ``body``."""
+    count = len(body.outputs)
+    carried, captured = list(inputs[:count]), list(inputs[count:])
+    while carried[0]:
+        carried = body.run(carried + captured)
+    return carried
+
+
+def _infer_loop_grad(
+    carried: Sequence[Spec],
+    captured: Sequence[Spec],
+    grads: Sequence[Spec],
+    forward: Body,
+    backward: Body,
+    outlined: int,
+) -> list[Spec]:
+    return [value.spec for value in backward.inputs[: len(grads)]]
+
+
+@composite(infer=_infer_loop_grad)
+def loop_grad_op(
+    carried: Sequence[Tensor],
+    captured: Sequence[Tensor],
+    grads: Sequence[Tensor],
+    forward: Body,
+    backward: Body,
+    outlined: int,
+) -> list[Tensor]:
+    """Loop again to save what ``backward`` reads, then carry ``grads`` back through each turn.
+
+    The first ``outlined`` saved tensors are shapes, of tensors whose elements are not needed.
+    """
+    count, turns = len(carried), []
+    while carried[0]:
+        outputs = forward.run([*carried, *captured])
+        carried = outputs[:count]
+        turns.append(outputs[count:])
+    dtypes = [value.spec.dtype for value in backward.inputs[len(grads) :][:outlined]]
+    while turns:
+        saved = turns.pop()
+        for at, dtype in enumerate(dtypes):
+            saved[at] = zeros_view(Spec(saved[at].tolist(), dtype))
+        grads = backward.run([*grads, *saved, *captured])
+    return list(grads)
+
+
+def _active_inputs(
+    recorder: Recorder, body: Body, active: set[int], blocked: Collection[Value]
+) -> set[int]:
+    """Add the positions of the carried Values that come to depend on the ``active`` inputs."""
+    found = dependents(recorder, body.instructions, [body.inputs[at] for at in active], blocked)
+    more = active | {at for at, value in enumerate(body.outputs) if value in found}
+    return active if more == active else _active_inputs(recorder, body, more, blocked)
+
+
+def _needed_turn(
+    body: Body, code: Sequence[Instruction], saved: Sequence[Value], positions: set[int]
+) -> list[int]:
+    """Add the positions of the carried Values that it takes to compute ``saved`` in every turn."""
+    results = [*saved, *(body.outputs[at] for at in positions)]
+    read = set(free_values(trim(code, results), results))
+    more = positions | {at for at in range(len(body.outputs)) if body.inputs[at] in read}
+    return sorted(more) if more == positions else _needed_turn(body, code, saved, more)
+
+
+@pullback(loop)
+def _(
+    recorder: Recorder,
+    instruction: Instruction,
+    grads: Mapping[int, Tensor],
+    active: Collection[Value],
+    blocked: Collection[Value],
+) -> list[tuple[Value, Tensor]]:
+    inputs, body = instruction.arguments
+    count = len(body.outputs)
+    live = _active_inputs(
+        recorder, body, {at for at, v in enumerate(inputs) if v in active}, blocked
+    )
+    sources = [body.inputs[at] for at in live]
+
+    # A gradient that reaches a carried input also enters the turn before, and may reach others.
+    reached, seeded = live.intersection(grads), None
+    while seeded != (seeded := sorted(at for at in reached if at < count)):
+        seeds = {at: new_value(recorder, "grad", body.inputs[at].spec) for at in seeded}
+        pairs = [(body.outputs[at], Variable(seed)) for at, seed in seeds.items()]
+        with recorder.capture() as sweep:
+            found = differentiate(recorder, body.instructions, pairs, sources, blocked)
+        reached |= {at for at in live if body.inputs[at] in found}
+    if not reached:
+        return []
+
+    # The gradient of a captured Value is a total that each turn adds to.
+    order, results = sorted(reached), []
+    with recorder.capture() as finish:
+        for at in order:
+            value = body.inputs[at]
+            grad = found[value] if value in found else outline(Variable(value))
+            if at >= count:
+                seeds[at] = new_value(recorder, "total", value.spec)
+                grad = Variable(seeds[at]) + grad
+            results.append(recorder.value_of(grad))
+    code = trim(sweep.instructions + finish.instructions, results)
+
+    captured, given = body.inputs[count:], [seeds[at] for at in order]
+    others = [each for each in code if each.op is not outline]
+    in_full = set(free_values(others, results))
+    saved = [value for value in free_values(code, results) if value not in {*given, *captured}]
+    outlined = [value for value in saved if value not in in_full]
+    whole = [value for value in saved if value in in_full]
+    with recorder.capture() as measuring:
+        kept = [recorder.value_of(ops.shape(Variable(value))) for value in outlined] + whole
+    turn = [*body.instructions, *measuring.instructions]
+    needed = _needed_turn(body, turn, kept, {0})
+    outputs = [*(body.outputs[at] for at in needed), *kept]
+    parameters = [*(body.inputs[at] for at in needed), *captured]
+
+    totals = loop_grad_op(
+        [Variable(inputs[at]) for at in needed],
+        list(map(Variable, inputs[count:])),
+        [
+            grads[at]
+            if at in grads
+            else outline(Variable((*instruction.outputs, *inputs[count:])[at]))
+            for at in order
+        ],
+        Body(parameters, trim(turn, outputs), outputs, body.label),
+        Body([*given, *outlined, *whole, *captured], code, results, f"{body.label}_grad"),
+        len(outlined),
+    )
+    return [(inputs[at], total) for at, total in zip(order, totals, strict=True)]
+
+
+@pullback(loop_grad_op)
+def _(recorder: Recorder, instruction: Instruction, *_: Any) -> NoReturn:
+    raise NotImplementedError(
+        f"while_loop: the gradient of a loop cannot be differentiated.\n  {instruction.location}"
+    )

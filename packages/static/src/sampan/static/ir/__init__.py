@@ -1,0 +1,1 @@
+"""The intermediate representation: graphs of instructions over values."""

@@ -1,0 +1,246 @@
+"""The mode that turns op calls into instructions."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sampan.core import Tensor, is_grad_enabled, ops
+from sampan.core.arguments import as_int
+from sampan.core.dispatch.op import Op, Parameter, Role
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.ops.copy import overwrite
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.state import HostScalar, Prepare
+from sampan.kernels import _native
+from sampan.static.ir.graph import Instruction, Location, Value
+from sampan.static.ir.squeeze import Ranks
+from sampan.static.ir.symbolic import follow_elements, infer_call
+from sampan.static.ir.variable import Variable
+
+__all__ = ["Capture", "Recorder", "current_recorder"]
+
+
+@dataclasses.dataclass
+class Capture:
+    """What was recorded inside `Recorder.capture`."""
+
+    instructions: list[Instruction] = dataclasses.field(default_factory=list)
+    # Each Variable that was edited in place, with the Value that it had before.
+    edited: dict[Variable, Value] = dataclasses.field(default_factory=dict)
+    # What a clone for testing runs in place of the instructions, if that differs.
+    for_test: list[Instruction] | None = None
+
+
+class Recorder:
+    """A mode that collects instructions. Tensors that have values are captured by reference."""
+
+    def __init__(self) -> None:
+        self._captures = [Capture()]
+        self._outside: dict[object, Value] = {}
+        self._numbers = itertools.count()
+        self._prepare: Prepare | None = None
+        self.location: Location | None = None
+        """Replaces the caller's line, so that a gradient points at its forward op."""
+        self.builds_sizes_in = True
+        """Whether a known size goes into an attribute as a number."""
+        self.ranks = Ranks()
+        self.revision = 0
+        """Goes up when something that was recorded turns out to have assumed too much."""
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        """What has been recorded, within the innermost `capture`."""
+        return self._captures[-1].instructions
+
+    @contextlib.contextmanager
+    def capture(self) -> Iterator[Capture]:
+        """Set aside what is recorded inside the block, as the body of a branch or a loop needs."""
+        self._captures.append(Capture())
+        try:
+            yield self._captures[-1]
+        finally:
+            self._captures.pop()
+
+    @contextlib.contextmanager
+    def keeping_sizes_late(self) -> Iterator[None]:
+        """Read even known sizes at each run, as code must that is traced for a first turn only."""
+        previous, self.builds_sizes_in = self.builds_sizes_in, False
+        try:
+            yield
+        finally:
+            self.builds_sizes_in = previous
+
+    def emit(self, instruction: Instruction) -> None:
+        """Add an instruction."""
+        capture = self._captures[-1]
+        capture.instructions.append(instruction)
+        if capture.for_test is not None:
+            capture.for_test.append(instruction)
+
+    def emit_group(
+        self, name: str, instructions: list[Instruction], for_test: list[Instruction] | None
+    ) -> None:
+        """Add instructions, with any that stand in for them in a clone for testing."""
+        for instruction in instructions:
+            self.emit(instruction)
+
+    def new_name(self, stem: str) -> str:
+        """Return an unused name for a Value."""
+        return f"{stem}.tmp_{next(self._numbers)}"
+
+    def variable(self, value: Value) -> Variable:
+        """Return the handle that users get on a new Value."""
+        return Variable(value)
+
+    def outside_value(self, key: object, name: str, source: Callable[[], Tensor]) -> Value:
+        """Return the one Value that stands for what ``source`` fetches at each run."""
+        if key not in self._outside:
+            now = source()
+            spec, stops = Spec(now._shape, now.dtype), now.stop_gradient
+            self._outside[key] = Value(self.new_name(name), spec, None, source, stop_gradient=stops)
+        return self._outside[key]
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Return the Value that a Variable points at, or that stands for any other tensor."""
+        if isinstance(tensor, Variable):
+            return tensor._value
+        return self.outside_value(tensor, tensor._name or "captured", lambda: tensor)
+
+    def constant(self, tensor: Tensor) -> Variable:
+        """Return a Variable for values that will never change."""
+        return Variable(Value("constant", Spec(tensor._shape, tensor.dtype), constant=tensor))
+
+    def point(self, variable: Variable, value: Value) -> None:
+        """Make ``variable`` stand for ``value`` from here on."""
+        self._captures[-1].edited.setdefault(variable, variable._value)
+        variable._point_at(value)
+
+    def assign(self, variable: Variable, tensor: Tensor) -> None:
+        """Give ``variable`` the elements, the shape and the history of ``tensor``."""
+        if self.value_of(variable).is_state:
+            overwrite(variable, tensor)
+        else:
+            self.point(variable, self.value_of(ops.clone(tensor)))
+
+    def recompute(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Stand in for `sampan.autograd.recompute`. A graph's checkpoints are its optimizer's."""
+        hints = {"use_reentrant", "preserve_rng_state"}
+        return function(*args, **{name: v for name, v in kwargs.items() if name not in hints})
+
+    def read_dial(self, dial: HostScalar) -> Tensor:
+        """Stand in for `sampan.core.state.read_host_scalar`."""
+        return Variable(self.outside_value(dial, "dial", dial))
+
+    def collect_while(self, *arguments: Any) -> tuple[Any, Any]:
+        """Stand in for `sampan.core.loops.collect_while`."""
+        from sampan.static.control_flow.collect import collect_while
+
+        return collect_while(*arguments)
+
+    def scan(self, *arguments: Any) -> tuple[Any, Any]:
+        """Stand in for `sampan.core.loops.scan`."""
+        from sampan.static.control_flow.collect import record_scan
+
+        return record_scan(self, *arguments)
+
+    @contextlib.contextmanager
+    def preparing(self, prepare: Prepare | None) -> Iterator[None]:
+        """Stand in for `sampan.core.state.preparing`."""
+        previous, self._prepare = self._prepare, prepare
+        try:
+            yield
+        finally:
+            self._prepare = previous
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
+        """Record a call, and return Variables for its results."""
+        if self._prepare is not None:
+            arguments = self._prepare(op, arguments)
+        arguments = [
+            _as_attribute(op, parameter, value) if parameter.role is Role.ATTRIBUTE else value
+            for parameter, value in zip(op.parameters, op.adapt(arguments), strict=True)
+        ]
+        doubtful: Sequence[int] = ()
+        if self.location is None or not self.location.gradient_of:
+            arguments, doubtful = self.ranks.admit(op, arguments)
+        inference = infer_call(op, arguments)
+        if op is overwrite and not self.value_of(arguments[0]).is_state:
+            target, value = arguments
+            self.assign(
+                target, value if value._shape == target._shape else broadcast_like(value, target)
+            )
+            return []
+
+        promoted = iter(inference.promoted)
+
+        def to_value(operand: Any, parameter: Parameter) -> Value | None:
+            dtype = next(promoted, None)
+            if operand is None:
+                return None
+            if dtype is not None:
+                converted = op._convert(operand, dtype.code)
+                operand = converted if isinstance(operand, Tensor) else self.constant(converted)
+            if parameter.is_mutated and not self.value_of(operand).is_state:
+                self.assign(operand, operand)  # Earlier readers keep the unedited Value.
+            return self.value_of(operand)
+
+        outputs = [Value(self.new_name(op.name), Spec(s.shape, s.dtype)) for s in inference.outputs]
+        location = self.location or Location.of_caller()
+        bound = op.map_inputs(to_value, arguments)
+        instruction = Instruction(op, bound, outputs, inference.returns_list, location)
+        _annotate(instruction)
+        self.ranks.pass_on(outputs, doubtful)
+        self.emit(instruction)
+        results = [self.variable(output) for output in outputs]
+        return results if inference.returns_list else results[0]
+
+
+class FreezingRecorder(Recorder):
+    """Takes tensors that have values as constants, for code that makes them itself."""
+
+    def value_of(self, tensor: Tensor) -> Value:
+        """Return the Value that a Variable points at, or a constant."""
+        return (tensor if isinstance(tensor, Variable) else self.constant(tensor))._value
+
+
+def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
+    """Return an attribute with its Variables as integers, which are Late if they are unknown."""
+    if isinstance(value, Variable):
+        number = as_int(op.name, parameter.name, value)
+        # Inference cannot place a size along an axis that it does not know.
+        return operator.index(number) if parameter.name in ("axis", "axes") else number
+    if type(value) in (tuple, list) and any(isinstance(item, Variable) for item in value):
+        return tuple(_as_attribute(op, parameter, item) for item in value)
+    return value
+
+
+def _annotate(instruction: Instruction) -> None:
+    """Derive what the outputs inherit from the inputs."""
+    op, outputs = instruction.op, instruction.outputs
+    inputs = [value for _, value in instruction.operands()]
+    needs_gradient = any(
+        not value.stop_gradient and not op.parameters[position].is_constant
+        for position, value in instruction.operands()
+    )
+    divided = next((value for value in inputs if value.lod), None)
+    for position, output in enumerate(outputs):
+        output.blocks_gradient = not is_grad_enabled() or position >= len(outputs) - op.auxiliary
+        is_live = needs_gradient and output.spec.dtype.is_differentiable
+        output.stop_gradient = output.blocks_gradient or not is_live
+        if divided is not None and output.spec.shape[:1] in ([UNKNOWN], divided.spec.shape[:1]):
+            output.lod = divided.lod
+
+    # A variable that was filled with a number may yet be fed, or serve as a loop's counter.
+    if inputs:
+        follow_elements(instruction)
+
+
+def current_recorder() -> Recorder | None:
+    """Return the recorder that has this thread's op calls, or None if they are computed."""
+    mode = _native.get_mode()
+    return mode if isinstance(mode, Recorder) else None

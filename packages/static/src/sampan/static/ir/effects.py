@@ -1,0 +1,64 @@
+"""What limits the rewriting of instructions: writes, state, and bodies that passes cannot see."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from sampan.core.dispatch.op import Role
+from sampan.core.symbolic import Expr
+from sampan.kernels import _native
+from sampan.static.ir.graph import Instruction, Late, Value
+from sampan.static.ir.kinds import Kind
+
+Edited: TypeAlias = Mapping[Value, Value]
+"""Each Value whose memory is written at some point, with the Value that owns that memory."""
+
+_PLAIN = (int, float, complex, str, type(None), enum.Enum, Late, Expr)
+
+
+def find_edited(instructions: Sequence[Instruction]) -> Edited:
+    """Return the Values that are mutated, and all that may be views of the same memory."""
+    owners: dict[Value, Value] = {}
+    written = set[Value]()
+    for instruction in instructions:
+        if _native.kernel_kind(instruction.op.name) == Kind.VIEW:
+            viewed = instruction.arguments[0]
+            owners[instruction.outputs[0]] = owners.get(viewed, viewed)
+        written.update(owners.get(value, value) for value in instruction.mutates())
+    views = {view: owner for view, owner in owners.items() if owner in written}
+    return views | {owner: owner for owner in written}
+
+
+def _is_plain(attribute: Any) -> bool:
+    if isinstance(attribute, (tuple, list)):
+        return all(map(_is_plain, attribute))
+    return isinstance(attribute, _PLAIN)
+
+
+def is_opaque(instruction: Instruction) -> bool:
+    """Return whether an attribute is an object, such as a graph, which could do anything."""
+    pairs = zip(instruction.op.parameters, instruction.arguments, strict=True)
+    return not all(_is_plain(each) for parameter, each in pairs if parameter.role is Role.ATTRIBUTE)
+
+
+def has_effects(instruction: Instruction) -> bool:
+    """Return whether running the instruction does more than give its outputs."""
+    op = instruction.op
+    return op.is_stateful or not instruction.outputs or any(p.is_mutated for p in op.parameters)
+
+
+def stretches(instructions: Sequence[Instruction]) -> Iterator[Sequence[Instruction]]:
+    """Cut instructions into runs within which a pass may put work off until later.
+
+    A write ends one. So does a barrier, after which holding on to operands would waste the memory
+    that recomputing saves.
+    """
+    start = 0
+    for position, instruction in enumerate(instructions):
+        if instruction.op.name == "barrier" or instruction.mutates():
+            yield instructions[start:position]
+            yield [instruction]
+            start = position + 1
+    yield instructions[start:]

@@ -1,0 +1,250 @@
+"""The form in which every program, traced function and branch is analysed and run.
+
+A Value is assigned once. Only lasting state changes, through ops that declare what they mutate, and
+those keep their order among the instructions that read that state.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from sampan.core import DType, Tensor
+from sampan.core.dispatch.op import Op, Role
+from sampan.core.dispatch.shape_inference import Spec, product, with_symbols, without_symbols
+from sampan.core.dispatch.source_location import Location
+from sampan.core.symbolic import UndecidedError, symbol
+
+__all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
+
+_MOST_FOLLOWED = 64
+
+
+class _SpecField:
+    """Splits a Spec that may have symbols into a Value's ``spec`` and ``shape``."""
+
+    def __get__(self, value: Value | None, owner: object = None) -> Spec:
+        if value is None:
+            raise AttributeError("spec")  # Tells `dataclass` that there is no default.
+        return value._spec
+
+    def __set__(self, value: Value, spec: Spec) -> None:
+        value._spec, value.shape = (
+            Spec(without_symbols(spec.shape), spec.dtype),
+            with_symbols(spec.shape),
+        )
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Value:
+    """A tensor that exists when the graph runs.
+
+    ``spec`` has UNKNOWN where ``shape`` has an expression of symbols. So a Value that is made from
+    another's ``spec``, such as the one that a loop carries, shares none of its symbols.
+    """
+
+    name: str
+    spec: _SpecField = _SpecField()
+    constant: Tensor | None = None
+    # Fetches a tensor that lives outside the graph, such as a captured one, at each run.
+    source: Callable[[], Tensor] | None = None
+    # Whether it lives in a Scope under its name.
+    persistable: bool = False
+    stop_gradient: bool = True
+    # Whether `stop_gradient` was chosen, and not just inherited from constant inputs.
+    blocks_gradient: bool = False
+    # For variable-length sequences: at each level, the offsets that divide its rows.
+    lod: tuple[Value, ...] = ()
+    # The integers in a shape, or in what is computed from shapes, as an array of objects.
+    elements: Any = dataclasses.field(default=None, init=False)
+    shape: tuple[Any, ...] = dataclasses.field(init=False)
+    _spec: Spec = dataclasses.field(init=False)
+
+    def integers(self) -> Any:
+        """Return `elements`, or those of a small constant, or None if there is no telling."""
+        if self.constant is not None and can_follow(self):
+            return self.constant._array().astype(object)
+        return None if self.is_state else self.elements
+
+    @property
+    def is_state(self) -> bool:
+        """Whether the tensor outlives a run."""
+        return self.persistable or self.source is not None
+
+    def __repr__(self) -> str:
+        if self.constant is not None and self.constant.ndim == 0:
+            return (
+                f"{self.constant.item():g}"
+                if self.spec.dtype.is_floating_point
+                else f"{self.constant.item()}"
+            )
+        return self.name
+
+
+def can_follow(value: Value) -> bool:
+    """Return whether ``value`` is like a shape, so that inference may follow its elements."""
+    is_wide = value.spec.dtype in (DType.INT32, DType.INT64)
+    return is_wide and 0 <= product(value.spec.shape) <= _MOST_FOLLOWED
+
+
+class Late:
+    """An integer attribute that is the one element of a Value, and so unknown until the run.
+
+    It compares as its `size` does, and refuses arithmetic, which would leave no Value to read.
+    `sampan.core.arguments.as_operand` gives a tensor to compute with.
+    """
+
+    def __init__(self, value: Value) -> None:
+        self.value, self._own = value, symbol(signed=True)
+
+    @property
+    def size(self) -> Any:
+        """What inference takes it for. That is a symbol of its own unless it comes from shapes."""
+        value = self.value
+        if value.integers() is None and not value.is_state:
+            value.elements = np.full([1] * value.spec.ndim, self._own, object)
+        return self._own if (known := value.integers()) is None else known.item()
+
+    def __lt__(self, other: Any) -> Any:
+        return self.size < other
+
+    def __le__(self, other: Any) -> Any:
+        return self.size <= other
+
+    def __gt__(self, other: Any) -> Any:
+        return self.size > other
+
+    def __ge__(self, other: Any) -> Any:
+        return self.size >= other
+
+    def _as_attribute(self) -> Late:
+        return self
+
+    def _as_operand(self) -> Tensor:
+        from sampan.static.ir.variable import Variable
+
+        return Variable(self.value).reshape([]).astype("int64")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise UndecidedError(
+            f"{self} is not known until the program runs, but is needed to build it. Give this "
+            f"op a fixed number.\n  {Location.of_caller()}"
+        )
+
+    __index__ = __neg__ = __abs__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse
+    __mod__ = __rmod__ = __pow__ = __rpow__ = _refuse
+
+    def __repr__(self) -> str:
+        return f"int({self.value})"
+
+
+def map_late(function: Callable[[Late], Any], attribute: Any) -> Any:
+    """Return an attribute with ``function`` applied to each Late in it."""
+    if type(attribute) is tuple:
+        return tuple(map_late(function, item) for item in attribute)
+    return function(attribute) if isinstance(attribute, Late) else attribute
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Instruction:
+    """One call of an op, with Values for its inputs, already promoted."""
+
+    op: Op[Any]
+    arguments: Sequence[Any]
+    outputs: Sequence[Value]
+    returns_list: bool
+    location: Location
+
+    def operands(self) -> Iterator[tuple[int, Value]]:
+        """Yield each tensor input with the position of its parameter."""
+        for position, parameter in enumerate(self.op.parameters):
+            argument = self.arguments[position]
+            if parameter.role is Role.LIST:
+                yield from ((position, value) for value in argument)
+            elif parameter.role is not Role.ATTRIBUTE and argument is not None:
+                yield position, argument
+
+    def late_values(self) -> list[Value]:
+        """Return the Values that attributes take their integers from."""
+        found: list[Value] = []
+        map_late(lambda late: found.append(late.value), tuple(self.arguments))
+        return found
+
+    def reads(self) -> list[Value]:
+        """Return every Value that must exist for this to run."""
+        return [value for _, value in self.operands()] + self.late_values()
+
+    def mutates(self) -> list[Value]:
+        """Return the inputs that this overwrites."""
+        return [value for at, value in self.operands() if self.op.parameters[at].is_mutated]
+
+    def bind(self, tensor_of: Callable[[Value], Tensor]) -> list[Any]:
+        """Return the arguments with which to call the op."""
+        resolved = map_late(
+            lambda late: tensor_of(late.value)._as_attribute(), tuple(self.arguments)
+        )
+        return self.op.map_inputs(lambda v, _: None if v is None else tensor_of(v), resolved)
+
+    def origin(self) -> str:
+        """Return what an error should add, so that a user can find this instruction."""
+        written, read = [*self.outputs, *self.mutates()], self.reads()
+        names = [
+            ", ".join(map(repr, values[:4])) + ", ..." * (len(values) > 4)
+            for values in (written, read)
+        ]
+        return f"The op was made at {self.location}. It writes [{names[0]}] from [{names[1]}]."
+
+    def __str__(self) -> str:
+        pairs = zip(self.op.parameters, self.arguments, strict=True)
+        arguments = ", ".join(
+            f"{parameter.name}={value!r}" if parameter.role is Role.ATTRIBUTE else repr(value)
+            for parameter, value in pairs
+        )
+        results = ", ".join(f"{v.name}: {v.spec.dtype.label}{v.spec.shape}" for v in self.outputs)
+        return f"{results}{' = ' if results else ''}{self.op.name}({arguments})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Graph:
+    """A function from ``inputs`` to ``outputs``. All else that it reads is constant."""
+
+    inputs: Sequence[Value]
+    instructions: Sequence[Instruction]
+    outputs: Sequence[Value]
+
+    def __repr__(self) -> str:
+        lines = "".join(f"\n{instruction}" for instruction in self.instructions)
+        body = f"{lines}\nreturn {list(self.outputs)}".replace("\n", "\n    ")
+        return f"graph({str(list(self.inputs))[1:-1]}):{body}"
+
+
+def prune(
+    instructions: Sequence[Instruction],
+    outputs: Iterable[Value],
+    given: Iterable[Value] = (),
+    narrow: Callable[[Instruction, set[Value]], Instruction] = lambda instruction, _: instruction,
+) -> list[Instruction]:
+    """Return the instructions that change state, or that ``outputs`` need besides ``given``.
+
+    ``narrow`` may replace an instruction with one that gives only the Values that are needed.
+    """
+    supplied, kept = set(given), []
+    made = {value for instruction in instructions for value in instruction.outputs}
+    needed = set(outputs) - supplied
+    for instruction in reversed(instructions):
+        edits = any(value in needed or value not in made for value in instruction.mutates())
+        if edits or not needed.isdisjoint(instruction.outputs):
+            kept.append(narrow(instruction, needed))
+            needed.update(value for value in kept[-1].reads() if value not in supplied)
+    return kept[::-1]
+
+
+def free_values(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[Value]:
+    """Return the Values that are read or returned but neither made here nor constant, in order."""
+    made = {value for instruction in instructions for value in instruction.outputs}
+    used = [*(value for instruction in instructions for value in instruction.reads()), *outputs]
+    return [value for value in dict.fromkeys(used) if value not in made and value.constant is None]

@@ -1,0 +1,47 @@
+"""Computes equal expressions once."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Hashable, Sequence
+
+from sampan.core.dispatch.op import Role
+from sampan.static.ir.effects import Edited, has_effects
+from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.passes.sizes import as_key
+
+# Constants with more elements are equal only if they are the same tensor.
+_LARGEST_COMPARED = 16
+
+
+def merge_duplicates(graph: Graph, edited: Edited) -> Graph:
+    """Replace each instruction that repeats an earlier one with that one's outputs."""
+    merged: dict[Value, Value] = {}
+    seen: dict[Hashable, Sequence[Value]] = {}
+    writes: collections.Counter[Value] = collections.Counter()
+
+    def identity(value: Value) -> Hashable:
+        if value.constant is None:
+            return (value, writes[edited[value]]) if value in edited else value
+        if math.prod(value.spec.shape) > _LARGEST_COMPARED:
+            return id(value.constant)
+        return value.spec.dtype, value.constant._shape, value.constant._array().tobytes()
+
+    kept = []
+    for each in graph.instructions:
+        op = each.op
+        arguments = op.map_inputs(lambda value, _: merged.get(value, value), each.arguments)
+        instruction = Instruction(op, arguments, each.outputs, each.returns_list, each.location)
+        if has_effects(instruction):
+            writes.update(edited[value] for value in instruction.mutates())
+        elif op.name != "barrier" and edited.keys().isdisjoint(each.outputs):
+            pairs = zip(op.parameters, arguments, strict=True)
+            attributes = as_key([a for parameter, a in pairs if parameter.role is Role.ATTRIBUTE])
+            operands = tuple((at, identity(value)) for at, value in instruction.operands())
+            earlier = seen.setdefault((op, attributes, operands), each.outputs)
+            if earlier is not each.outputs:
+                merged.update(zip(each.outputs, earlier, strict=True))
+                continue
+        kept.append(instruction)
+    return Graph(graph.inputs, kept, [merged.get(value, value) for value in graph.outputs])

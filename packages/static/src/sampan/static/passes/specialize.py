@@ -1,0 +1,288 @@
+"""Copies instructions for the dtypes and ranks of a run, and sets apart what sizes alone decide."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sampan.core import Tensor, ops, to_tensor
+from sampan.core.dispatch.op import Op, Parameter, Role, using_mode
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dtypes import DType
+from sampan.core.ops.assertions import checked
+from sampan.core.symbolic import Dim, Expr, is_known
+from sampan.static.ir.builder import Recorder
+from sampan.static.ir.effects import Edited, has_effects, is_opaque
+from sampan.static.ir.graph import Graph, Instruction, Late, Value, free_values, map_late
+from sampan.static.ir.kinds import Kind, constant
+from sampan.static.ir.symbolic import follow_elements
+from sampan.static.ir.variable import Variable
+from sampan.static.passes.shape_guards import map_sizes
+from sampan.static.passes.size_program import Register
+from sampan.static.passes.sizes import Sizes
+
+# A plan keeps what it has folded, so only small results are worth it.
+LARGEST_FOLDED = 4096
+
+_SIZE_OPS = frozenset({"shape", "numel", "rank"})
+
+# These return their first input's elements whenever they return its shape and dtype.
+_IDENTITIES = frozenset(
+    {"clone", "sum_like", "broadcast_like", "expand"}
+    | {"reshape", "reshape_like", "flatten", "squeeze"}
+)
+
+# The backward pass needs what lies inside these. They are fused again where it does not.
+_ALWAYS_EXPANDED = frozenset({"activated_linear"})
+
+
+class _DependsOnDataError(Exception):
+    """A size is not known until the run."""
+
+
+def _outputs(op: Op[Any], arguments: Sequence[Any]) -> Sequence[Tensor]:
+    result = op(*arguments)
+    return result if isinstance(result, list) else [result]
+
+
+def _shapes_of(tensors: Sequence[Tensor]) -> tuple[tuple[int, ...], ...]:
+    return tuple([x._shape for x in tensors])
+
+
+def _from_elements(elements: Sequence[int], shape: Sequence[int], dtype: DType) -> Tensor:
+    return to_tensor(elements, dtype).reshape(shape)
+
+
+def _is_small(shapes: Sequence[Sequence[int]]) -> bool:
+    return sum(map(math.prod, shapes)) <= LARGEST_FOLDED
+
+
+class Specializer:
+    """Copies instructions one by one, with ``tensors`` as the example of their inputs.
+
+    An input's size becomes a symbol unless it is the number that the graph declares. So does the
+    integer in an input that serves as an attribute.
+    """
+
+    def __init__(self, tensors: Mapping[Value, Tensor], edited: Edited) -> None:
+        self._tensors, self._originally_edited = tensors, edited
+        self._twins: dict[Value, Value] = {}
+        self._instructions: list[Instruction] = []
+        self._input_sizes: dict[tuple[Any, int], Expr] = {}
+        self._integers: dict[Value, Expr] = {}
+        self._by_register: dict[Register, Value] = {}
+        self.edited: dict[Value, Value] = {}
+        self.sizes = Sizes()
+
+    def add(self, instruction: Instruction) -> bool:
+        """Copy an instruction, unless its sizes depend on data. Raise if it is invalid."""
+        if is_opaque(instruction):
+            return False
+        try:
+            self._add(instruction)
+        except _DependsOnDataError:
+            return False
+        return True
+
+    def graph(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
+        """Return the copies, as a function between the twins of the given Values."""
+        twin = self._twin
+        return Graph(list(map(twin, inputs)), self._instructions, list(map(twin, outputs)))
+
+    def integer(self, value: Value) -> Dim:
+        """Return the one element of a Value that serves as an attribute."""
+        twin, program = self._twin(value), self.sizes.program
+        if twin.constant is not None:
+            return twin.constant._as_attribute()
+        if twin.elements is not None:
+            return twin.elements.item()  # type: ignore[no-any-return]
+        if twin not in self._integers:
+            if twin in self.sizes.derived:
+                register = self.sizes.apply(Tensor._as_attribute, twin)
+            elif value in self._tensors and value not in self._originally_edited:
+                register = program.input(self._tensors[value]._as_attribute())
+            else:
+                raise _DependsOnDataError
+            self._integers[twin] = self.sizes.symbol(register, signed=True)
+        return self._integers[twin]
+
+    def _twin(self, value: Value) -> Value:
+        if value.constant is not None:
+            return value
+        if value not in self._twins:
+            tensor = self._tensors[value]
+            is_declared = len(value.shape) == tensor.ndim
+            declared = value.shape if is_declared else [(value, n) for n in range(tensor.ndim)]
+            shape = list(map(self._input_size, declared, tensor._shape))
+            self._define(value, Spec(shape, tensor.dtype))
+        return self._twins[value]
+
+    def _input_size(self, declared: Any, size: int) -> Dim:
+        """Sizes that the graph declares equal share a symbol, as long as they are equal."""
+        if declared == size:
+            return size
+        if (declared, size) not in self._input_sizes:
+            self._input_sizes[declared, size] = self.sizes.symbol(self.sizes.program.input(size))
+        return self._input_sizes[declared, size]
+
+    def _define(self, value: Value, spec: Spec) -> Value:
+        twin = self._twins[value] = Value(value.name, spec)
+        if value in self._originally_edited:
+            self.edited[twin] = self._originally_edited[value]
+        for size in twin.shape:
+            # No kernel takes an empty tensor, so the choices made for one suit only its like.
+            if isinstance(size, Expr) and self.sizes.example(size) == 0:
+                self.sizes.assumptions[self.sizes.apply(operator.eq, size, 0)] = None
+        return twin
+
+    def _arguments(self, instruction: Instruction) -> list[Any]:
+        op = instruction.op
+
+        def operand(value: Value | None, parameter: Parameter) -> Value | None:
+            if value is None:
+                return None
+            twin = self._twin(value)
+            is_like = parameter.name == "like" and parameter.is_constant
+            if is_like or op.name in _SIZE_OPS:
+                return self.sizes.outline(twin.shape, twin.spec.dtype)
+            return twin
+
+        def integer(late: Late) -> Dim:
+            return self.integer(late.value)
+
+        return [
+            map_late(integer, each) if parameter.role is Role.ATTRIBUTE else each
+            for parameter, each in zip(
+                op.parameters, op.map_inputs(operand, instruction.arguments), strict=True
+            )
+        ]
+
+    def _add(self, original: Instruction) -> None:
+        op, arguments = original.op, self._arguments(original)
+        example, kind = self.sizes.choose(op, arguments)
+        shapes = [spec.shape for spec in example.outputs]
+        copy = Instruction(
+            op, arguments, original.outputs, original.returns_list, original.location
+        )
+        is_edited = not self._originally_edited.keys().isdisjoint(original.outputs)
+        is_pure = not (has_effects(copy) or is_edited)
+        if any(UNKNOWN in shape for shape in shapes):
+            specs = self._measure(copy) if is_pure else None
+            if specs is None:
+                raise _DependsOnDataError
+            shapes = map_sizes(self.sizes.example, [spec.shape for spec in specs])
+        else:
+            specs = self.sizes.infer(op, arguments, example)
+        outputs = [self._define(*pair) for pair in zip(original.outputs, specs, strict=True)]
+        if kind == Kind.VIEW and arguments[0] in self.edited:
+            self.edited[outputs[0]] = self.edited[arguments[0]]
+        copy = Instruction(op, arguments, outputs, original.returns_list, original.location)
+
+        results = None
+        if is_pure and self.edited.keys().isdisjoint(outputs):
+            results = self._bypass(copy)
+            if not results and (kind == Kind.VIEW or _is_small(shapes)):
+                results = self._fold(copy, kind)
+            if not results and op.is_composite and (not kind or op.name in _ALWAYS_EXPANDED):
+                results = self._expand(copy)
+        if results:
+            self._twins.update(zip(original.outputs, results, strict=True))
+        else:
+            self._instructions.append(copy)
+
+    def _bypass(self, instruction: Instruction) -> list[Value] | None:
+        """Return the outputs of an instruction that has nothing to compute."""
+        name, output = instruction.op.name, instruction.outputs[0]
+        if name == "outline":
+            return [self.sizes.outline(output.shape, output.spec.dtype)]
+        if name in _IDENTITIES:
+            x = instruction.arguments[0]
+            is_like = x not in self.edited and x.spec.dtype == output.spec.dtype
+            if is_like and self.sizes.same_shape(x.shape, output.shape):
+                return [x]
+        return None
+
+    def _evaluate(self, instruction: Instruction) -> Register | None:
+        """Return the register of the outputs, if they follow from sizes and constants."""
+        derived = self.sizes.derived
+        if all(v.constant is not None or v in derived for _, v in instruction.operands()):
+            # One that fails is left to fail in its turn, which tells where it was made.
+            with contextlib.suppress(Exception):
+                return self.sizes.apply(_outputs, instruction.op, instruction.arguments)
+        return None
+
+    def _measure(self, instruction: Instruction) -> list[Spec] | None:
+        """Return the outputs of an op such as ``arange``, whose inputs' values give its sizes."""
+        sizes, program = self.sizes, self.sizes.program
+        if (outputs := self._evaluate(instruction)) is None:
+            return None
+        found = program.apply(_shapes_of, outputs)
+        shapes: Any = list(map(list, program.examples[found]))
+        if not _is_small(shapes):
+            return None
+        if not _is_constant(instruction):
+            told = sizes.symbolic_shapes(instruction.op, instruction.arguments, shapes)
+            shapes = told or sizes.symbols_for(found)
+            sizes.assumptions[program.apply(operator.eq, found, sizes.register(shapes))] = None
+        return [Spec(s, x.dtype) for s, x in zip(shapes, program.examples[outputs], strict=True)]
+
+    def _fold(self, instruction: Instruction, kind: int) -> list[Value] | None:
+        """Return outputs that are constants, or that each plan computes when it is made."""
+        sizes, program, outputs = self.sizes, self.sizes.program, instruction.outputs
+        if (results := self._evaluate(instruction)) is None:
+            return None
+        if _is_constant(instruction):
+            return list(map(constant, program.examples[results]))
+        if instruction.op is checked:
+            # Its result may be known from the symbols, but each plan must still pass the check.
+            sizes.assumptions[program.apply(bool, results)] = None
+        if is_known(*instruction.arguments):
+            follow_elements(instruction)
+        for at, value in enumerate(outputs):
+            if value.elements is None:
+                register = program.apply(operator.getitem, results, program.constant(at))
+            else:
+                elements = tuple(value.elements.flat)
+                register = sizes.apply(_from_elements, elements, value.shape, value.spec.dtype)
+                if is_known(elements):
+                    value.constant = program.examples[register]
+            sizes.derived[value] = register
+        if kind != Kind.BODY and any(value.elements is None for value in outputs):
+            return None  # Its kernel costs a run less than dispatch would cost a new plan.
+        return [self._by_register.setdefault(sizes.derived[value], value) for value in outputs]
+
+    def _expand(self, instruction: Instruction) -> list[Value] | None:
+        """Add the body of a composite, and return its results, unless it needs numbers to run."""
+        operands = [value for _, value in instruction.operands() if value.constant is None]
+        if instruction.op.unrolls:
+            return None
+        recorder, mark = Recorder(), len(self._instructions)
+        recorder.location = instruction.location
+        # Recording may give its inputs symbols that no run binds.
+        copies = {
+            value: Value(value.name, Spec(value.shape, value.spec.dtype)) for value in operands
+        }
+        with contextlib.suppress(Exception):
+            with using_mode(recorder):
+                result = instruction.op.body(
+                    *instruction.bind(lambda v: Variable(copies.get(v, v)))
+                )
+                tensors = result if instruction.returns_list else [result]
+                pairs = zip(tensors, instruction.outputs, strict=True)
+                results = [recorder.value_of(ops.cast(x, like.spec.dtype)) for x, like in pairs]
+            body = recorder.instructions
+            is_closed = set(free_values(body, results)) <= set(copies.values())
+            if is_closed and not any(each.mutates() for each in body):
+                self._twins.update(zip(copies.values(), copies, strict=True))
+                if all(map(self.add, body)):
+                    return list(map(self._twin, results))
+        del self._instructions[mark:]
+        return None
+
+
+def _is_constant(instruction: Instruction) -> bool:
+    is_fixed = is_known(*instruction.arguments)
+    return is_fixed and all(value.constant is not None for _, value in instruction.operands())

@@ -1,0 +1,1 @@
+"""Runs graphs, as native plans or op by op."""

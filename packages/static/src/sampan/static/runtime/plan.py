@@ -1,0 +1,224 @@
+"""Optimises a stage once, and makes a native plan of it for each set of input shapes."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sampan.core import DType, Tensor, to_tensor
+from sampan.core.dispatch.op import Role
+from sampan.core.dispatch.shape_inference import Spec, product
+from sampan.core.symbolic import Dim, Expr
+from sampan.kernels import _native
+from sampan.static.ir.effects import Edited
+from sampan.static.ir.graph import Graph, Instruction, Late, Value, free_values
+from sampan.static.passes.batch_matmul_grad import fuse_sums
+from sampan.static.passes.cse import merge_duplicates
+from sampan.static.passes.fuse_elementwise import fuse_chains
+from sampan.static.passes.fuse_epilogue import fuse_epilogues
+from sampan.static.passes.fuse_slice_grad import fuse_slices
+from sampan.static.passes.layout import put_channels_last
+from sampan.static.passes.prepack import share_packings
+from sampan.static.passes.rewriter import remove_unused
+from sampan.static.passes.shape_guards import Validator, map_sizes
+from sampan.static.passes.size_program import picker
+from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.specialize import LARGEST_FOLDED
+from sampan.static.runtime.interpreter import Interpreter, locate
+
+_ABSENT = -1
+
+# A short schedule keeps more plans, as a loop's body has one for each value of an index.
+_FEWEST_PLANS, _MOST_PLANS, _STEPS_KEPT = 64, 1024, 8192
+
+
+def optimise(graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
+    """Run the passes."""
+    graph = remove_unused(merge_duplicates(graph, edited))
+    if not edited and any(each.op.name == "convolution" for each in graph.instructions):
+        graph = put_channels_last(graph, sizes)
+    for fuse in (fuse_slices, fuse_sums, fuse_epilogues, share_packings, fuse_chains):
+        graph = fuse(graph, sizes)
+    return graph
+
+
+class Plan:
+    """A schedule at given sizes, with the tensors that follow from those."""
+
+    __slots__ = ("derived", "native", "schedule", "sizes")
+
+    def __init__(self, schedule: Schedule, sizes: list[int], derived: list[Tensor]) -> None:
+        self.schedule, self.sizes, self.derived = schedule, sizes, derived
+        self.native = schedule.native.plan(sizes)
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        """Return the outputs, which may share memory with anything but a later run."""
+        return self.native.run(inputs + self.derived, self._compute)
+
+    def _compute(self, step: int, tensors: list[Any]) -> list[Tensor]:
+        """Run a step that has no kernel, or whose kernel has met bad data."""
+        schedule, operands = self.schedule, iter(tensors)
+        instruction = schedule.graph.instructions[step]
+        op, arguments = instruction.op, instruction.arguments
+        if instruction in schedule.has_open_attributes:
+            arguments = map_sizes(lambda size: self.sizes[schedule.positions[size]], arguments)
+        try:
+            result = op(*op.map_inputs(lambda *_: next(operands), arguments))
+        except Exception as error:
+            locate(error, instruction)
+            raise
+        results: list[Tensor] = result if instruction.returns_list else [result]
+        return results
+
+
+class _DevicePlan(Plan):
+    def __init__(self, schedule: DeviceSchedule, sizes: list[int], derived: list[Tensor]) -> None:
+        self.schedule, self._interpreter = schedule, schedule.interpreter
+        numbers = [to_tensor(sizes[at], place="cpu") for at in schedule.attributes.values()]
+        self.derived, self._reads = derived, dict(zip(schedule.attributes, numbers, strict=True))
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        graph = self.schedule.graph
+        tensors = dict(zip(graph.inputs, inputs + self.derived, strict=True)) | self._reads
+        self._interpreter.run(tensors)
+        # New handles, so that an input or a tensor of the plan's own shows as shared.
+        results = [tensors[v] if v.constant is None else v.constant for v in graph.outputs]
+        return _native.aliases(results)
+
+
+class Schedule:
+    """An optimised stage with symbolic sizes, as a list of kernel calls.
+
+    ``words`` is the signature of the inputs that it serves, with a symbol for each number that may
+    change. `plan` is given the numbers.
+    """
+
+    _plan_type: Callable[..., Plan] = Plan
+
+    def __init__(self, graph: Graph, edited: Edited, sizes: Sizes, words: Sequence[Dim]) -> None:
+        graph = self._optimise(graph, edited, sizes)
+        free = free_values(graph.instructions, graph.outputs)
+        outlines = set(sizes.outlines.values()).intersection(free)
+        computed = [value for value in free if value in sizes.derived and value not in outlines]
+        derived, self._computed_count = [*computed, *outlines], len(computed)
+        self.graph = Graph([*graph.inputs, *derived], graph.instructions, graph.outputs)
+        self.has_open_attributes: set[Instruction] = set()
+        self.positions: dict[Expr, int] = {}
+        """Where a plan has the number of each symbolic size."""
+        self._lower(edited, sizes)
+        is_tiny = all(0 <= product(value.spec.shape) <= _native.MAX_RANK for value in computed)
+        room = _STEPS_KEPT // (len(graph.instructions) + 1) if is_tiny else 0
+        self.capacity = max(_FEWEST_PLANS, min(room, _MOST_PLANS))
+        """How many of its plans are worth their memory."""
+
+        checks = list(sizes.checks.values())
+        for size in itertools.chain(*(check.sizes for check in checks)):
+            self._position(size)
+        self._validator = Validator(checks, list(self.positions))
+        symbols = {word: at for at, word in enumerate(words) if isinstance(word, Expr)}
+        inputs = list(map(sizes.register, symbols))
+        self._word_count, self._pick_symbols = len(words), picker(list(symbols.values()))
+        self._words = sizes.program.compile(inputs, list(map(sizes.register, words)))
+        outputs = [*map(sizes.register, [*self.positions, *derived]), *sizes.assumptions]
+        self._evaluate = sizes.program.compile(inputs, outputs)
+        self._ends = len(self.positions), len(self.positions) + len(derived)
+        self._examples = [sizes.program.examples[at] for at in outputs]
+
+    def first_plan(self) -> Plan:
+        """Return the plan for the inputs that served as the example."""
+        return self._plan_from(self._examples)
+
+    def plan(self, words: tuple[int, ...]) -> Plan | None:
+        """Return a plan for inputs of this signature, if it serves them and they are valid."""
+        if len(words) != self._word_count:
+            return None
+        if self._words(numbers := self._pick_symbols(words)) != words:
+            return None
+        try:
+            values = self._evaluate(numbers)
+            if all(values[self._ends[1] :]) and self._validator.accepts(values[: self._ends[0]]):
+                return self._plan_from(values)
+        except Exception:
+            return None  # The interpreter raises it in its turn, after the effects that come first.
+        return None
+
+    def is_light(self, plan: Plan) -> bool:
+        """Return whether a plan holds little enough memory to be kept."""
+        return all(x.size <= 4 * LARGEST_FOLDED for x in plan.derived[: self._computed_count])
+
+    def _plan_from(self, values: Sequence[Any]) -> Plan:
+        sizes, derived = self._ends
+        return self._plan_type(self, list(values[:sizes]), list(values[sizes:derived]))
+
+    def _position(self, size: Expr) -> int:
+        return self.positions.setdefault(size, len(self.positions))
+
+    def _open(self, numbers: Sequence[Any]) -> list[tuple[int, int]]:
+        return [(at, self._position(n)) for at, n in enumerate(numbers) if isinstance(n, Expr)]
+
+    def _optimise(self, graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
+        return optimise(graph, edited, sizes)
+
+    def _open_attributes(self, instruction: Instruction) -> dict[str, Any]:
+        found = {}
+        for parameter, each in zip(instruction.op.parameters, instruction.arguments, strict=True):
+            if parameter.role is Role.ATTRIBUTE:
+                nested: list[Expr] = []
+                map_sizes(nested.append, each)
+                if list(map(self._position, nested)):
+                    self.has_open_attributes.add(instruction)
+                    found[parameter.name] = self._open(each if type(each) is tuple else [each])
+        return found
+
+    def _lower(self, edited: Edited, sizes: Sizes) -> None:
+        graph, operands = self.graph, list[list[Value | None]]()
+        for each in graph.instructions:
+            operands.append([])
+            each.op.map_inputs(lambda value, _: operands[-1].append(value), each.arguments)
+        used = [*(value for values in operands for value in values), *graph.outputs]
+        constants = dict.fromkeys(v for v in used if v is not None and v.constant is not None)
+        made = [value for each in graph.instructions for value in each.outputs]
+        slots = {value: slot for slot, value in enumerate([*graph.inputs, *constants, *made])}
+        arrays = [
+            (sizes.stand_in(v), False, self._open(v.shape))
+            if v.constant is None
+            else (v.constant, True, [])
+            for v in slots
+        ]
+        calls = [
+            (
+                each.op,
+                sizes.stand_ins(each.op, each.arguments),
+                [_ABSENT if value is None else slots[value] for value in values],
+                self._open_attributes(each),
+            )
+            for each, values in zip(graph.instructions, operands, strict=True)
+        ]
+        outputs = [slots[value] for value in graph.outputs]
+        self.native = _native.Schedule(arrays, len(graph.inputs), calls, outputs)
+
+
+class DeviceSchedule(Schedule):
+    """The same for a GPU, where each chain is one kernel and Python launches the calls."""
+
+    _plan_type = _DevicePlan
+
+    def _optimise(self, graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
+        return fuse_chains(remove_unused(graph), sizes)
+
+    def _lower(self, edited: Edited, sizes: Sizes) -> None:
+        late = functools.cache(lambda _: Late(Value("size", Spec([], DType.INT64))))
+        instructions = [
+            dataclasses.replace(each, arguments=map_sizes(late, each.arguments))
+            if self._open_attributes(each)
+            else each
+            for each in self.graph.instructions
+        ]
+        self.attributes: Mapping[Value, int] = {
+            late(size).value: at for size, at in self.positions.items()
+        }
+        graph = dataclasses.replace(self.graph, instructions=instructions)
+        self.interpreter = Interpreter(graph, edited)

@@ -1,0 +1,113 @@
+"""Runs a graph."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+
+from sampan.core import Tensor
+from sampan.core.dispatch.fallback import all_on, is_gpu_in_use
+from sampan.core.dispatch.modes import is_observed
+from sampan.core.places import HOST
+from sampan.kernels import _native
+from sampan.static.ir.effects import find_edited
+from sampan.static.ir.graph import Graph, Value
+from sampan.static.passes.constant_folding import prepare_weights
+from sampan.static.runtime.interpreter import Interpreter
+from sampan.static.runtime.plan import Plan, Schedule
+from sampan.static.runtime.plan_cache import Shortcut, Stage, run_new_stage
+
+__all__ = ["Runner"]
+
+
+def _without_overridden(graph: Graph) -> Graph:
+    """Send elsewhere the outputs that would replace a Value that already exists."""
+    defined, instructions = set(graph.inputs), list(graph.instructions)
+    for position, each in enumerate(instructions):
+        if not defined.isdisjoint(each.outputs):
+            outputs = [Value(v.name, v.spec) if v in defined else v for v in each.outputs]
+            instructions[position] = dataclasses.replace(each, outputs=outputs)
+        defined.update(each.outputs)
+    return Graph(graph.inputs, instructions, graph.outputs)
+
+
+def _device_of(tensors: Iterable[Tensor], default: int) -> int:
+    found = max((x._device for x in tensors), default=HOST) if is_gpu_in_use() else HOST
+    return default if found == HOST else found
+
+
+class Runner:
+    """Calls a graph on tensors, whatever the mode, and records nothing for autograd.
+
+    It edits in place the inputs that the graph mutates. No output shares memory with an input, with
+    another output or with a later run. Calls may nest, and may come from several threads at once.
+    It runs on the inputs' GPU, or else on the current device, and moves there what it only reads.
+    The graph's constants must not change, as it keeps folded and packed copies of them.
+    The last ``outlines`` outputs only give shapes, and so are not copied into memory of their own.
+    """
+
+    def __init__(self, graph: Graph, outlines: int = 0) -> None:
+        self.graph, self._owned = graph, len(graph.outputs) - outlines
+        self._as_written = graph = _without_overridden(graph)
+        edited = find_edited(graph.instructions)
+        # Folding needs the constants on one device, which is the host if they all are there.
+        constants = (v.constant for each in graph.instructions for v in each.reads())
+        with all_on(_device_of((x for x in constants if x is not None), HOST)):
+            self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
+        self._stages: dict[int, Stage] = {}
+        self._shortcut: Shortcut | None = None
+
+    @property
+    def plans(self) -> list[Plan]:
+        """The plans that are kept, in the order of their stages."""
+        return [plan for stage in self._stages.values() for plan in stage.plans.values()]
+
+    @property
+    def schedules(self) -> list[Schedule]:
+        """What the passes have made, in the order of the stages."""
+        return [each for stage in self._stages.values() for each in stage.schedules]
+
+    @functools.cached_property
+    def _checker(self) -> Interpreter:
+        """Folding and fusion would hide which of the user's ops gave NaN."""
+        return Interpreter(self._as_written, self._interpreter.edited)
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Return a tensor for each of the graph's outputs."""
+        # Context managers would cost as much as a small plan does.
+        mode, is_recording = _native.set_mode(None), _native.swap_grad_enabled(False)
+        device = _device_of(inputs, _native.current_device())
+        choice = _native.swap_thread_device((device, True))
+        try:
+            results = self._shortcut(inputs) if self._shortcut and not is_observed() else None
+            if results is None:
+                results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
+            for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
+                if at >= self._owned:
+                    break
+                if not results[at]._is_exclusive() or results[at]._device != device:
+                    results[at] = results[at].clone()
+            return results
+        finally:
+            _native.swap_thread_device(choice)
+            _native.swap_grad_enabled(is_recording)
+            _native.set_mode(mode)
+
+    def _run(self, tensors: dict[Value, Tensor]) -> list[Tensor]:
+        """Return new handles on the outputs, so that memory with another owner shows as shared."""
+        interpreter = self._interpreter
+        start, end = 0, len(interpreter.instructions)
+        if is_observed():
+            interpreter = self._checker
+            interpreter.run(tensors)
+            start = end
+        while start < end:
+            if stage := self._stages.get(start):
+                stage.run(tensors)
+            else:
+                stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
+                self._shortcut = stage.shortcut(self.graph.inputs)
+            start = stage.stop
+        outputs = interpreter.outputs
+        return _native.aliases([tensors[v] if v.constant is None else v.constant for v in outputs])
