@@ -93,6 +93,7 @@ class OpBase:
         function: Callable[..., Any],
         targets: Iterable[int],
         sources: Iterable[tuple[int, int]],
+        survives_edits: bool,
         /,
     ) -> None: ...
 

@@ -47,7 +47,7 @@ class VarDesc:
         COMPLEX64, COMPLEX128 = DType.COMPLEX64, DType.COMPLEX128
 
 
-AttrType = enum.IntEnum(  # type: ignore[misc]
+AttrType = enum.IntEnum(
     "AttrType",
     "INT FLOAT STRING INTS FLOATS STRINGS BOOL BOOLS BLOCK LONG BLOCKS LONGS FLOAT64S VAR VARS "
     "FLOAT64 SCALAR SCALARS",

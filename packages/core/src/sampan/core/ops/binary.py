@@ -21,7 +21,6 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dtypes import DType, Kind, iinfo
-from sampan.core.ops.complex import complex
 from sampan.core.ops.copy import astype, clone
 from sampan.core.ops.inplace import become, in_place
 from sampan.core.ops.logic import where

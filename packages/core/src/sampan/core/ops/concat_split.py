@@ -23,7 +23,7 @@ from sampan.core.dispatch.shape_inference import (
     is_divisible,
     shapes_match,
 )
-from sampan.core.ops.indexing import slice, view_of, window
+from sampan.core.ops.indexing import view_of, window
 from sampan.core.ops.shape import (
     size_of,
     squeeze,

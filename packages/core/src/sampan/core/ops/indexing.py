@@ -235,7 +235,7 @@ def _infer_take_at(x: Spec, indices: Sequence[Spec], axes: Axes) -> Spec:
 
 
 def _checked_key(x: Array, indices: Sequence[Array], axes: Axes) -> tuple[Any, ...]:
-    key: list[Any] = [slice(None)] * x.ndim
+    key: list[Any] = [builtins.slice(None)] * x.ndim
     for axis, index in zip(axes, indices, strict=True):
         size = x.shape[axis]
         for extreme in (int(index.min()), int(index.max())) if index.size else ():

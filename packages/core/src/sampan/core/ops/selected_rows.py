@@ -137,10 +137,10 @@ class SelectedRows(Tensor):
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Tensor:
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> Tensor:
-        return -self + other
+        return (-self).__add__(other)
 
     def __neg__(self) -> Tensor:
         return self._with(-self._alias())
