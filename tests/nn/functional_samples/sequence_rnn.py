@@ -1,7 +1,7 @@
 import numpy as np
+from functional_samples.sequence import OFFSETS, cut, integers
 from sampling import Sample, Values
 
-from op_samples.sequences import OFFSETS, cut, integers
 from sampan.nn.functional.sequence_rnn import sequence_gru, sequence_lstm
 
 WIDE = ("float32", "float64")

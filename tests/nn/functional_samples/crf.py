@@ -1,9 +1,9 @@
 import itertools
 
 import numpy as np
+from functional_samples.sequence import INTEGERS, OFFSETS, cut, integers
 from sampling import Sample, Values, indices
 
-from op_samples.sequences import INTEGERS, OFFSETS, cut, integers
 from sampan.nn.functional.crf import chunk_eval, crf_decode, crf_loss, edit_distance, gather_tree
 
 WIDE = ("float32", "float64")
