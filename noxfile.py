@@ -8,9 +8,12 @@ import re
 import shutil
 import sysconfig
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import nox
+import nox.command
 
 nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["lint", "typecheck", "tests"]
@@ -34,7 +37,7 @@ def group(name: str) -> tuple[str, ...]:
     return nox.project.dependency_groups(nox.project.load_toml(ROOT / "pyproject.toml"), name)
 
 
-def metadata(name: str) -> dict[str, list[str]]:
+def metadata(name: str) -> dict[str, Any]:
     """Return the ``[project]`` table of a package."""
     return dict(nox.project.load_toml(PROJECTS[name] / "pyproject.toml")["project"])
 
@@ -83,21 +86,59 @@ def install(session: nox.Session, *names: str, tools: tuple[str, ...] = ()) -> N
         session.install("--no-build-isolation", *editable)
 
 
+def environment_for(session: nox.Session, name: str) -> Path:
+    """Return the Python of an environment with a package, what it needs, and the test tools."""
+    # The facade's tests are those of the whole product, the command included.
+    needed = with_dependencies(*(PACKAGES if name == "paddle" else [name])) - {"kernels"}
+    extras = metadata(name).get("optional-dependencies", {})
+    tools = group("test-all" if name == "paddle" else "test")
+    tools += tuple(each for extra in extras if "cuda" not in extra for each in extras[extra])
+    folder = ROOT / "build" / "envs" / name
+    session.run_install("uv", "venv", "--quiet", "--clear", folder, log=False)
+    session.run_install(
+        *("uv", "pip", "install", "--quiet", "--no-sources", "--python", folder),
+        *(kernels_wheel(session), *tools, *(f"--editable={PACKAGES[n]}" for n in needed)),
+        log=False,
+    )
+    return folder / "bin" / "python"
+
+
+def test_packages(session: nox.Session, options: Callable[[str], Iterable[str]]) -> None:
+    """Run each package's tests alone, or only those of the package that the arguments name."""
+    names, arguments = list(PACKAGES), list(session.posargs)
+    if arguments and arguments[0] in PACKAGES:
+        names = [arguments.pop(0)]
+    session.install("uv")
+    failed = []
+    for name in sorted(names, key=lambda name: len(with_dependencies(name))):
+        command = ["-m", "pytest", "--quiet", "-n=auto", f"tests/{name}", *options(name)]
+        try:
+            # 5 says that a filter has left none of this package's tests.
+            codes = [0, 5] if arguments else [0]
+            python = environment_for(session, name)
+            session.run(python, *command, *arguments, external=True, success_codes=codes)
+        except nox.command.CommandFailed:
+            failed.append(name)
+    if failed:
+        session.error(f"These packages failed: {', '.join(failed)}.")
+
+
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Test everything, or with `-- NAME` one package alone. Other arguments go to pytest."""
-    arguments = list(session.posargs)
-    names = list(PACKAGES)
-    if arguments and arguments[0] in PACKAGES:
-        names, arguments[0] = arguments[:1], f"tests/{arguments[0]}"
-    install(session, *names, tools=group("test"))
-    session.run("pytest", "--quiet", "--numprocesses=auto", *arguments)
+    """Test each package with only what it needs, or one with `-- NAME`. The rest goes to pytest."""
+    test_packages(session, lambda name: [])
+
+
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """Check that each package's own tests run 85% of its lines. Arguments are as for `tests`."""
+    test_packages(session, lambda name: [f"--cov={PACKAGES[name]}/src", "--cov-fail-under=85"])
 
 
 @nox.session
 def parity(session: nox.Session) -> None:
     """Compare with real Paddle 3.3.1 and 2.6.2, which this installs apart, and with libraries."""
-    install(session, *PACKAGES, tools=(*group("test"), "huggingface_hub", "tokenizers<1"))
+    install(session, *PACKAGES, tools=(*group("test-all"), "huggingface_hub", "tokenizers<1"))
     folder = ROOT / "build" / "parity"
     peers = {
         "3": ["paddlepaddle==3.3.1", "opencv-python-headless"],
@@ -117,7 +158,7 @@ def parity(session: nox.Session) -> None:
 @nox.session
 def cuda_compile(session: nox.Session) -> None:
     """Compile the CUDA kernels, and run the device's tests: on a GPU, or else on a double."""
-    install(session, *PACKAGES, tools=(*group("test"), *group("cuda_compile")))
+    install(session, *PACKAGES, tools=(*group("test-all"), *group("cuda_compile")))
     arguments = session.posargs or ["--numprocesses=auto"]
     session.run("pytest", "--quiet", "tests/cuda", *arguments, env={"SAMPAN_TEST_CUDA": "1"})
 
@@ -129,7 +170,7 @@ def gpu(session: nox.Session, extra: str) -> None:
     if shutil.which("nvidia-smi") is None:
         session.skip("there is no NVIDIA driver here. cuda_compile checks what it can without one.")
     libraries = nox.project.load_toml(ROOT / "pyproject.toml")["project"]["optional-dependencies"]
-    install(session, *PACKAGES, tools=(*group("test"), *libraries[extra]))
+    install(session, *PACKAGES, tools=(*group("test-all"), *libraries[extra]))
     name, *rest = session.posargs or ["cuda"]
     session.env.update({"SAMPAN_TEST_CUDA": "1"} if name == "cuda" else {"SAMPAN_DEVICE": "gpu"})
     if name == "bench":
@@ -166,7 +207,7 @@ def sanitize(session: nox.Session) -> None:
     session.run(*command, "-o", program, external=True)
     session.run(program, external=True)
 
-    session.install(*group("test"), *metadata("sampan")["dependencies"])
+    session.install(*group("test-all"), *metadata("sampan")["dependencies"])
     flags = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     path = build_variant(session, "sanitize", "CMAKE_BUILD_TYPE=None", f"CMAKE_CXX_FLAGS={flags}")
     # Python was not linked with these, and ASan must find the C++ runtime when it starts.
@@ -245,7 +286,7 @@ def lint(session: nox.Session) -> None:
         if path.suffix in (".h", ".cpp", ".cu")
     ]
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
-    paths = os.pathsep.join(str(package / "src") for package in PACKAGES.values())
+    paths = os.pathsep.join(map(str, [ROOT / ".ci", *ROOT.glob("packages/*/src")]))
     session.run("lint-imports", env={"PYTHONPATH": paths})
 
 
@@ -286,21 +327,25 @@ def bumped(current: str, change: str) -> str:
 
 @nox.session(venv_backend="none")
 def version(session: nox.Session) -> None:
-    """Show the versions, or with `-- NAME major|minor|patch|X.Y.Z` bump one and the pins on it."""
+    """Show the versions, or with `-- NAME major|minor|patch|X.Y.Z` raise one and its users."""
     if session.posargs:
         name, change = [*session.posargs, ""][:2]
         is_valid = name in PROJECTS and re.fullmatch(r"major|minor|patch|\d+\.\d+\.\d+", change)
         if not is_valid or len(session.posargs) > 2:
             session.error(f"Give one of {', '.join(PROJECTS)}, then major, minor, patch or X.Y.Z.")
-        new = bumped(str(metadata(name)["version"]), change)
-        for other, folder in PROJECTS.items():
-            text = (folder / "pyproject.toml").read_text(encoding="utf-8")
-            if other == name:
-                text = re.sub(r'(?m)^version = ".*"', f'version = "{new}"', text, count=1)
-            text = re.sub(rf'"sampan-{name}==[^"]*"', f'"sampan-{name}=={new}"', text)
-            (folder / "pyproject.toml").write_text(text, encoding="utf-8")
+        # A distribution whose pins change is another one, and needs another version.
+        users = [other for other in PACKAGES if name in with_dependencies(other)]
+        changes = {**dict.fromkeys([*users, "sampan"], "patch"), name: change}
+        versions = {n: bumped(metadata(n)["version"], how) for n, how in changes.items()}
+        for other, new in versions.items():
+            path = PROJECTS[other] / "pyproject.toml"
+            text = path.read_text(encoding="utf-8")
+            text = re.sub(r'(?m)^version = ".*"', f'version = "{new}"', text, count=1)
+            for pinned, pin in versions.items():
+                text = re.sub(rf'"sampan-{pinned}==[^"]*"', f'"sampan-{pinned}=={pin}"', text)
+            path.write_text(text, encoding="utf-8")
     for name in PROJECTS:
-        print(f"{name:10} {metadata(name)['version']}")
+        print(f"{name:13} {metadata(name)['version']}")
 
 
 @nox.session
