@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import graphlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class Acyclic(_Listing):
     """No module imports itself by way of others, even from inside a function."""
 
     def faults(self, graph: ImportGraph) -> Iterator[str]:
-        """Yield cycles, leaving out one import of each to find the next."""
+        """Yield cycles that share no import."""
         imports = {
             module: {
                 imported
@@ -49,7 +50,8 @@ class Acyclic(_Listing):
             except graphlib.CycleError as error:
                 cycle = error.args[1][::-1]
                 yield " -> ".join(cycle)
-                imports[cycle[0]].remove(cycle[1])
+                for module, imported in itertools.pairwise(cycle):
+                    imports[module].remove(imported)
 
 
 class PublicNames(_Listing):
