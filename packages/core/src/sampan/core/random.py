@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sampan.core.arguments import as_int
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.places import PlaceLike, as_place
 
@@ -99,7 +100,7 @@ default_generator = Generator()
 os.register_at_fork(after_in_child=default_generator._renew_lock)
 
 
-@op(infer=lambda: Spec([2], DType.INT64), stateful=True, on_host=True)
+@op(infer=lambda: Spec([2], DType.INT64), on_host=True, traits=Trait.STATEFUL)
 def next_key(xp: Xp) -> Array:
     """Draw a key, an int64 tensor of shape [2], from the default generator."""
     return xp.asarray(default_generator._advance().key(), xp.int64)

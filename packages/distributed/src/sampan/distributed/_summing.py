@@ -8,6 +8,7 @@ from typing import Any
 from sampan.core import Tensor
 from sampan.core.dispatch.op import Array, Inference, Op, Xp
 from sampan.core.dispatch.shape_inference import same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.distributed._collectives import all_reduce
 from sampan.distributed._groups import Group
 
@@ -24,7 +25,7 @@ def _sum_over_ranks(xp: Xp, x: Array, group: Group) -> None:
     """Return the sum of every rank's ``x``."""
 
 
-sum_over_ranks = _Sum(_sum_over_ranks, same_as_first, is_composite=False, stateful=True)
+sum_over_ranks = _Sum(_sum_over_ranks, same_as_first, is_composite=False, traits=Trait.STATEFUL)
 
 
 @sum_over_ranks.gradient("x")

@@ -10,6 +10,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor
 from sampan.core.dispatch.op import Op
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.flags import mixes_precision
 from sampan.core.state import preparing
@@ -18,15 +19,6 @@ from sampan.nn.layers.norm import BatchNorm, BatchNormBase, LayerNorm, _Instance
 
 __all__ = ["Policy", "auto_cast", "decorate", "get_autocast_dtype", "is_autocast_enabled"]
 
-# Products gain the most from half precision, and lose the least.
-_HALF = frozenset({"matmul", "linear", "activated_linear", "convolution", "convolution_transpose"})
-# These overflow half precision's range, or add up too many terms for its digits.
-_FULL = frozenset(
-    {"exp", "expm1", "log", "log2", "log10", "pow", "square", "reciprocal", "rsqrt"}
-    | {"sum", "mean", "prod", "cumsum", "cumprod", "logsumexp", "variance", "layer_norm"}
-    | {"softmax", "log_softmax", "cross_entropy", "binary_cross_entropy"}
-    | {"tan", "sinh", "cosh", "asin", "acos", "atanh"}
-)
 # Paddle's names for ops, less any "reduce_", "elementwise_" or "_v2", where they differ from ours.
 _SPELLINGS = {
     "matmul": ("matmul", "linear", "activated_linear"),
@@ -60,9 +52,12 @@ class Policy:
     """The precision in which each op computes."""
 
     dtype: DType
-    half: frozenset[str]
-    full: frozenset[str]
-    # For the ops in neither list. None keeps their inputs' dtype, or the wider of two.
+    # The names of the ops that the user moved to half precision, and to float32.
+    white_list: frozenset[str]
+    black_list: frozenset[str]
+    # Whether the ops that declare AUTOCAST_FLOAT32 get it.
+    protects: bool
+    # For the other ops. None keeps their inputs' dtype, or the wider of two.
     otherwise: DType | None
 
     @classmethod
@@ -83,24 +78,28 @@ class Policy:
         if both := {*(white_list or ())} & {*(black_list or ())}:
             raise ValueError(f"amp: {min(both)} is in both the white list and the black list.")
         white, black = _our_names(white_list), _our_names(black_list)
-        full = (_FULL - white if level == "O1" else frozenset()) | black
         otherwise = {"OD": DType.FLOAT32, "O2": None if promotes else wanted}.get(level)
-        return cls(wanted, (_HALF | white) - black, full, otherwise)
+        return cls(wanted, white, black, level == "O1", otherwise)
+
+    def dtype_for(self, op: Op[Any]) -> DType | None:
+        """Return the dtype that the user's lists or the op's traits ask for, if any."""
+        if op.name in self.black_list:
+            return DType.FLOAT32
+        if op.name in self.white_list or Trait.AUTOCAST_HALF in op.traits:
+            return self.dtype
+        return DType.FLOAT32 if self.protects and Trait.AUTOCAST_FLOAT32 in op.traits else None
 
     def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Sequence[Any]:
         """Return the arguments of a call, in the precision that the op is to compute in."""
-        if op.name in ("cast", "clone") or any(each.is_mutated for each in op.parameters):
+        if Trait.AUTOCAST_EXEMPT in op.traits or any(each.is_mutated for each in op.parameters):
             return arguments
         arguments, present, mixable = op.adapt(arguments), set(), {self.dtype, DType.FLOAT32}
         op.map_inputs(lambda x, _: present.add(getattr(x, "dtype", None)), arguments)
-        if op.name in self.half:
-            wanted = self.dtype
-        elif op.name in self.full or (self.otherwise is None and mixable <= present):
+        wanted = self.dtype_for(op) or self.otherwise
+        if wanted is None:
+            if not mixable <= present:
+                return arguments
             wanted = DType.FLOAT32
-        elif self.otherwise is None:
-            return arguments
-        else:
-            wanted = self.otherwise
         return op.map_inputs(
             lambda x, _: x.astype(wanted) if isinstance(x, Tensor) and x.dtype in mixable else x,
             arguments,

@@ -10,6 +10,7 @@ import numpy as np
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import Array, Xp, op, using_mode
 from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.assertions import new_token
 
 
@@ -38,7 +39,7 @@ def _infer(x: list[Spec], call: _Call) -> list[Spec]:
     return call.specs
 
 
-@op(infer=_infer, stateful=True)
+@op(infer=_infer, traits=Trait.STATEFUL)
 def _py_func(xp: Xp, x: Sequence[Array], call: _Call) -> list[Any]:
     return call(x)
 

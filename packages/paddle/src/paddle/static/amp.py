@@ -9,7 +9,8 @@ from typing import Any
 
 from paddle import _lazy
 from sampan import static
-from sampan.core import Tensor
+from sampan.core import DType, Tensor
+from sampan.core.dispatch.op import registered_ops
 from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
 from sampan.nn.amp import Policy
@@ -39,7 +40,11 @@ class AutoMixedPrecisionLists:
         dtype: DTypeLike = "float16",
     ) -> None:
         policy = Policy.of(dtype, "O1", custom_white_list, custom_black_list)
-        self.white_list, self.black_list = set(policy.half), set(policy.full)
+        chosen = {name: policy.dtype_for(op) for name, op in registered_ops().items()}
+        self.black_list = {name for name in chosen if chosen[name] is DType.FLOAT32}
+        self.black_list |= policy.black_list
+        self.white_list = {name for name in chosen if chosen[name] is policy.dtype}
+        self.white_list |= policy.white_list - policy.black_list
         self.black_varnames = set(custom_black_varnames or ())
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from sampan.core import Tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.effects import find_edited, has_effects, is_opaque
 from sampan.static.ir.graph import Instruction, Value
 
 
-@op(infer=same_as_first)
+@op(infer=same_as_first, traits=Trait.NO_ARITHMETIC | Trait.BARRIER)
 def barrier(xp: Xp, x: Array) -> Array:
     """Return ``x``. A plan never merges what follows this with what follows ``x`` itself."""
     return x

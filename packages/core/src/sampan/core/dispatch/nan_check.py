@@ -11,15 +11,9 @@ import numpy as np
 from sampan.core.dispatch.modes import Compute
 from sampan.core.dispatch.op import Op, Parameter
 from sampan.core.dispatch.source_location import Location
+from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.copy import overwrite
 from sampan.core.tensor import Tensor, from_array
-
-# These place elements but compute none, so masks can be built and bad tensors looked into.
-_PLACING = frozenset(
-    {"full", "full_like", "full_from", "where", "pad", "tril", "triu", "clone", "overwrite"}
-    | {"reshape", "reshape_like", "squeeze", "unsqueeze", "flatten", "transpose", "expand"}
-    | {"broadcast_like", "concat", "split", "slice", "set_slice", "take_at", "barrier", "sealed"}
-)
 
 
 def _inputs(op: Op[Any], arguments: Sequence[Any]) -> list[tuple[Parameter, Any]]:
@@ -67,7 +61,8 @@ def _faults(op: Op[Any], inputs: list[tuple[Parameter, Any]], outputs: list[Any]
 def checked_call(only_warn: bool, compute: Compute, op: Op[Any], arguments: Sequence[Any]) -> Any:
     """Compute an op, and raise if it gives NaN or Inf, with whatever it overwrote put back."""
     arguments = op.adapt(arguments)
-    inputs, is_checked = _inputs(op, arguments), op.name not in _PLACING
+    # Ops that compute nothing pass, so that masks can be built and bad tensors looked into.
+    inputs, is_checked = _inputs(op, arguments), Trait.NO_ARITHMETIC not in op.traits
     edited = [x for parameter, x in inputs if parameter.is_mutated and x is not None and is_checked]
     before = [from_array(tensor._array(), tensor.dtype) for tensor in edited]
     result = compute(op, arguments)

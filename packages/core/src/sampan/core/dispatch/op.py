@@ -20,7 +20,8 @@ import numpy as np
 
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch import fallback
-from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dispatch.shape_inference import Elementwise, Spec
+from sampan.core.dispatch.traits import Trait, with_implied
 from sampan.core.dtypes import BY_CODE, DType
 from sampan.core.places import HOST
 from sampan.core.tensor import Tensor
@@ -119,7 +120,7 @@ class Op(_native.OpBase, Generic[_Result]):
         constants: Sequence[str] = (),
         mutates: Sequence[str] = (),
         auxiliary: int = 0,
-        stateful: bool = False,
+        traits: Trait = Trait.NONE,
         unrolls: bool = False,
         transfers: bool = False,
         on_host: bool = False,
@@ -140,7 +141,11 @@ class Op(_native.OpBase, Generic[_Result]):
             )
             for name in names
         ]
-        self.body, self.is_composite, self.is_stateful = body, is_composite, stateful
+        self.body, self.is_composite = body, is_composite
+        self.traits = with_implied(
+            traits | Trait.ELEMENTWISE if isinstance(infer, Elementwise) else traits
+        )
+        self.is_stateful = Trait.STATEFUL in traits
         self.auxiliary, self.unrolls = auxiliary, unrolls
         self._transfers, self._on_host = transfers, on_host
         self.rules: list[Rule] = []
@@ -353,7 +358,7 @@ def op(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any
     - ``constants``: the floating-point inputs that take no gradient.
     - ``auxiliary``: how many of the last outputs only serve the gradient rules.
     - ``mutates``: the inputs that the body overwrites. Such an op is never recorded.
-    - ``stateful``: whether equal arguments can give different results.
+    - ``traits``: what passes and auto-cast may rely on, from `sampan.core.dispatch.traits`.
     - ``transfers``: whether other inputs may be on another device than the first.
     - ``on_host``: whether the body gets NumPy and gives host tensors, whatever the device.
     """

@@ -20,6 +20,7 @@ from sampan.core.dispatch.shape_inference import (
     require_fit,
     shapes_match,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind, iinfo
 from sampan.core.ops.copy import astype, clone
 from sampan.core.ops.inplace import become, in_place
@@ -165,7 +166,7 @@ def accumulate(xp: Xp, total: Array, addend: Array) -> None:
     total[...] = total + addend
 
 
-@op(infer=elementwise(NUMERIC), promote=common)
+@op(infer=elementwise(NUMERIC), promote=common, traits=Trait.AUTOCAST_FLOAT32)
 def pow_op(xp: Xp, x: Array, y: Array) -> Array:
     if x.dtype.kind != "i":
         return x**y
@@ -281,7 +282,7 @@ def fmin(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return where((x <= y) | (y != y), x, y)
 
 
-@op(infer=elementwise(REAL), promote=common, constants=["min", "max"])
+@op(infer=elementwise(REAL), promote=common, constants=["min", "max"], traits=Trait.ANY_LAYOUT)
 def clip_op(xp: Xp, x: Array, min: Array, max: Array) -> Array:
     if (min > max).any():
         raise ValueError(f"min is {min} and max is {max}, but max must be at least min.")

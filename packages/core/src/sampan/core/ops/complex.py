@@ -16,6 +16,7 @@ from sampan.core.dispatch.shape_inference import (
     same_as_first,
     shapes_match,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.concat_split import stack, unstack
 from sampan.core.ops.copy import cast
@@ -87,7 +88,7 @@ def _infer_pairs_to_complex(x: Spec) -> Spec:
     return Spec(x.shape[:-1], promote_types(x.dtype, DType.COMPLEX64))
 
 
-@composite(infer=_infer_pairs_to_complex)
+@composite(infer=_infer_pairs_to_complex, traits=Trait.VIEW)
 def pairs_to_complex_op(x: Tensor) -> Tensor:
     return complex(*unstack(x, -1, 2))
 
@@ -102,7 +103,7 @@ def _infer_complex_to_pairs(x: Spec) -> Spec:
     return Spec([*x.shape, 2], x.dtype.real)
 
 
-@composite(infer=_infer_complex_to_pairs)
+@composite(infer=_infer_complex_to_pairs, traits=Trait.VIEW)
 def complex_to_pairs_op(x: Tensor) -> Tensor:
     return stack([cast(x, x.dtype.real), imag_op(x)], -1)
 

@@ -23,6 +23,7 @@ from sampan.core.dispatch.shape_inference import (
     is_divisible,
     shapes_match,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.indexing import view_of, window
 from sampan.core.ops.shape import (
     size_of,
@@ -73,7 +74,7 @@ def _infer_concat(x: Sequence[Spec], axis: int) -> Spec:
     return _with_size(rest, axis, sum(part.shape[axis] for part in x))
 
 
-@op(infer=_infer_concat, promote=common)
+@op(infer=_infer_concat, promote=common, traits=Trait.MOVEMENT)
 def concat_op(xp: Xp, x: Sequence[Array], axis: int) -> Array:
     return xp.concatenate(x, axis)
 
@@ -127,7 +128,7 @@ def _infer_split(x: Spec, sections: int | Sequence[int], axis: int) -> list[Spec
     return [_with_size(x, axis, size) for size in _section_sizes(x.shape, sections, axis)]
 
 
-@op(infer=_infer_split)
+@op(infer=_infer_split, traits=Trait.MOVEMENT)
 def split_op(xp: Xp, x: Array, sections: int | tuple[int, ...], axis: int) -> list[Array]:
     return _cut(xp, x, _section_sizes(x.shape, sections, axis), axis)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from sampan.core.dispatch.op import Array, Inference, Op, Xp, op
 from sampan.core.dispatch.shape_inference import Spec, require_fit, same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
 from sampan.core.places import Place, PlaceLike, as_place
 from sampan.core.tensor import Tensor, method, placed
@@ -15,7 +16,13 @@ __all__ = ["cast", "clone"]
 
 
 @method
-@op(infer=same_as_first)
+@op(
+    infer=same_as_first,
+    traits=Trait.ELEMENTWISE
+    | Trait.NO_ARITHMETIC
+    | Trait.IDENTITY_IF_SAME_SHAPE
+    | Trait.AUTOCAST_EXEMPT,
+)
 def clone(xp: Xp, x: Array) -> Array:
     """Return a contiguous copy of ``x`` that gradients flow through."""
     return x
@@ -26,7 +33,7 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-@op(infer=same_as_first, constants=["x"])
+@op(infer=same_as_first, constants=["x"], traits=Trait.VIEW | Trait.NO_ARITHMETIC)
 def sealed(xp: Xp, x: Array) -> Array:
     """Return ``x``, with the promise that it stays the same while the result lives.
 
@@ -35,7 +42,7 @@ def sealed(xp: Xp, x: Array) -> Array:
     return x
 
 
-@op(infer=lambda x, dtype: Spec(x.shape, dtype))
+@op(infer=lambda x, dtype: Spec(x.shape, dtype), traits=Trait.ELEMENTWISE | Trait.AUTOCAST_EXEMPT)
 def cast_op(xp: Xp, x: Array, dtype: DType) -> Array:
     return (x if dtype.kind in (Kind.BOOL, Kind.COMPLEX) else x.real).astype(dtype.numpy)
 
@@ -159,7 +166,7 @@ def _infer_overwrite(target: Spec, value: Spec) -> list[Spec]:
     return []
 
 
-@op(infer=_infer_overwrite, mutates=["target"], transfers=True)
+@op(infer=_infer_overwrite, mutates=["target"], transfers=True, traits=Trait.NO_ARITHMETIC)
 def overwrite(xp: Xp, target: Array, value: Array) -> None:
     """Broadcast ``value`` into the memory of ``target``, leaving its history as it is."""
     target[...] = value

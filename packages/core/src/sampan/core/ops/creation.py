@@ -30,6 +30,7 @@ from sampan.core.dispatch.shape_inference import (
     product,
     require_kind,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.ops.copy import astype, clone
 from sampan.core.ops.shape import broadcast_tensors, flatten, reshape
@@ -68,12 +69,16 @@ def _infer_full(shape: Sequence[int], value: complex, dtype: DType) -> Spec:
     return Spec(shape, dtype)
 
 
-@op(infer=_infer_full)
+@op(infer=_infer_full, traits=Trait.NO_ARITHMETIC)
 def full_op(xp: Xp, shape: tuple[int, ...], value: complex, dtype: DType) -> Array:
     return xp.full(shape, value, dtype.numpy)
 
 
-@op(infer=lambda like, value, dtype: _infer_full(like.shape, value, dtype), constants=["like"])
+@op(
+    infer=lambda like, value, dtype: _infer_full(like.shape, value, dtype),
+    constants=["like"],
+    traits=Trait.NO_ARITHMETIC,
+)
 def full_like_op(xp: Xp, like: Array, value: complex, dtype: DType) -> Array:
     return xp.full(like.shape, value, dtype.numpy)
 
@@ -84,7 +89,7 @@ def _infer_full_from(like: Spec, value: Spec, dtype: DType) -> Spec:
     return Spec(like.shape, dtype)
 
 
-@op(infer=_infer_full_from, constants=["like", "value"])
+@op(infer=_infer_full_from, constants=["like", "value"], traits=Trait.NO_ARITHMETIC)
 def full_from_op(xp: Xp, like: Array, value: Array, dtype: DType) -> Array:
     number = as_element("full_from", "fill_value", value.item(), dtype)
     return xp.full(_infer_full(like.shape, number, dtype).shape, number, dtype.numpy)
@@ -380,7 +385,7 @@ def _infer_triangle(x: Spec, diagonal: int) -> Spec:
     return x
 
 
-@op(infer=_infer_triangle)
+@op(infer=_infer_triangle, traits=Trait.NO_ARITHMETIC)
 def tril_op(xp: Xp, x: Array, diagonal: int) -> Array:
     return xp.tril(x, diagonal)
 
@@ -390,7 +395,7 @@ def _(grad: Tensor, diagonal: int) -> Tensor:
     return tril_op(grad, diagonal)
 
 
-@op(infer=_infer_triangle)
+@op(infer=_infer_triangle, traits=Trait.NO_ARITHMETIC)
 def triu_op(xp: Xp, x: Array, diagonal: int) -> Array:
     return xp.triu(x, diagonal)
 
@@ -422,7 +427,7 @@ def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:
 
 
 @method
-@op(infer=_infer_diagonal)
+@op(infer=_infer_diagonal, traits=Trait.VIEW)
 def diagonal(xp: Xp, x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Return a view of the diagonals of the planes of two axes, along a new last axis."""
     return x.diagonal(offset, axis1, axis2)

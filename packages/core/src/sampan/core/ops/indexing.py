@@ -24,6 +24,7 @@ from sampan.core.dispatch.shape_inference import (
     require_fit,
     require_kind,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops._ufuncs import combine_at
 from sampan.core.ops.assertions import checked
@@ -109,7 +110,7 @@ def _infer_slice(x: Spec, starts: Bounds, stops: Bounds, steps: Bounds) -> Spec:
     return Spec(shape, x.dtype)
 
 
-@op(infer=_infer_slice)
+@op(infer=_infer_slice, traits=Trait.VIEW | Trait.MOVEMENT)
 def slice_op(xp: Xp, x: Array, starts: Bounds, stops: Bounds, steps: Bounds) -> Array:
     return x[_index(starts, stops, steps)]
 
@@ -133,7 +134,7 @@ def _infer_set_slice(x: Spec, value: Spec, *bounds: Bounds) -> Spec:
     return x
 
 
-@op(infer=_infer_set_slice)
+@op(infer=_infer_set_slice, traits=Trait.NO_ARITHMETIC)
 def set_slice(
     xp: Xp, x: Array, value: Array, starts: Bounds, stops: Bounds, steps: Bounds
 ) -> Array:
@@ -247,7 +248,7 @@ def _checked_key(x: Array, indices: Sequence[Array], axes: Axes) -> tuple[Any, .
     return tuple(key)
 
 
-@op(infer=_infer_take_at)
+@op(infer=_infer_take_at, traits=Trait.NO_ARITHMETIC)
 def take_at(xp: Xp, x: Array, indices: Sequence[Array], axes: Axes) -> Array:
     """Return the picked elements of ``x``."""
     return x[_checked_key(x, indices, axes)]

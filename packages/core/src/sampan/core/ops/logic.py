@@ -10,6 +10,7 @@ import numpy as np
 from sampan.core.arguments import as_element, require_tensors
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import INTEGRAL, REAL, Spec, elementwise
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.copy import astype
 from sampan.core.ops.indexing import nonzero
@@ -263,7 +264,11 @@ def _promote_branches(condition: Operand, x: Operand, y: Operand) -> list[DType]
     return [DType.BOOL, *common(x, y)]
 
 
-@op(infer=lambda condition, x, y: elementwise()(x, y, condition), promote=_promote_branches)
+@op(
+    infer=lambda condition, x, y: elementwise()(x, y, condition),
+    promote=_promote_branches,
+    traits=Trait.ELEMENTWISE | Trait.NO_ARITHMETIC,
+)
 def where_op(xp: Xp, condition: Array, x: Array, y: Array) -> Array:
     return xp.where(condition, x, y)
 

@@ -21,6 +21,7 @@ from sampan.core.dispatch.shape_inference import (
     require_same_dtype,
     shapes_match,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.binary import add
@@ -84,7 +85,7 @@ def _infer_matmul(x: Spec, y: Spec, transpose_x: bool, transpose_y: bool) -> Spe
 
 
 @method
-@op(infer=_infer_matmul)
+@op(infer=_infer_matmul, traits=Trait.GEMM | Trait.AUTOCAST_HALF)
 def matmul(
     xp: Xp, x: Array, y: Array, transpose_x: bool = False, transpose_y: bool = False
 ) -> Array:
@@ -147,7 +148,7 @@ def _infer_linear(x: Spec, weight: Spec, bias: Spec | None, activation: str | No
     return Spec(shape, x.dtype)
 
 
-@op(infer=_infer_linear)
+@op(infer=_infer_linear, traits=Trait.GEMM | Trait.AUTOCAST_HALF)
 def linear_op(xp: Xp, x: Array, weight: Array, bias: Array | None) -> Array:
     return x @ weight if bias is None else x @ weight + bias
 
@@ -167,7 +168,7 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-@composite(infer=_infer_linear)
+@composite(infer=_infer_linear, traits=Trait.GEMM | Trait.DECOMPOSE | Trait.AUTOCAST_HALF)
 def activated_linear_op(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str) -> Tensor:
     y = linear_op(x, weight, bias)
     return relu(y) if activation == "relu" else gelu(y)

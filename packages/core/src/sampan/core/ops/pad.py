@@ -8,6 +8,7 @@ from typing import Any
 from sampan.core.arguments import as_element, as_int, as_ints, as_operand, require_tensors
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import clone
@@ -46,7 +47,10 @@ def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:
     return view_of(x, window(inner, x.ndim))
 
 
-@op(infer=lambda x, before, after, value: Spec(map(_widened, x.shape, before, after), x.dtype))
+@op(
+    infer=lambda x, before, after, value: Spec(map(_widened, x.shape, before, after), x.dtype),
+    traits=Trait.NO_ARITHMETIC,
+)
 def pad_op(xp: Xp, x: Array, before: Widths, after: Widths, value: complex) -> Array:
     result = xp.full(list(map(_widened, x.shape, before, after)), value, x.dtype)
     result[tuple(slice(at, at + size) for at, size in zip(before, x.shape, strict=True))] = x

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from sampan.core.arguments import IntsLike, as_axes, as_number
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, REAL, Spec, require_kind, same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import isnan, where
@@ -85,7 +86,10 @@ def _inexact(x: Tensor) -> Tensor:
     return x if x.dtype.is_differentiable else astype(x, dtype_or_default(None))
 
 
-@op(infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, total_dtype(x)))
+@op(
+    infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, total_dtype(x)),
+    traits=Trait.AUTOCAST_FLOAT32,
+)
 def sum_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     return x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim)
 
@@ -131,7 +135,7 @@ def _infer_mean(x: Spec, axes: Axes, keepdim: bool) -> Spec:
     )
 
 
-@op(infer=_infer_mean)
+@op(infer=_infer_mean, traits=Trait.AUTOCAST_FLOAT32)
 def mean_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     total, count = x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim), _count(x, axes)
     return xp.sign(total) * (xp.abs(total) // count) if x.dtype.kind in "iu" else total / count
@@ -278,7 +282,7 @@ def _infer_logsumexp(x: Spec, axes: Axes, keepdim: bool) -> Spec:
     return infer_reduced(x, axes, keepdim)
 
 
-@op(infer=_infer_logsumexp, promote=common_floating)
+@op(infer=_infer_logsumexp, promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def logsumexp_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     largest = x.max(axes, keepdims=True) if x.size else x.sum(axes, keepdims=True)
     shift = xp.where(xp.isfinite(largest), largest, 0)
@@ -299,7 +303,10 @@ def logsumexp(
     return logsumexp_op(x, reduced_axes("logsumexp", x, axis), bool(keepdim))
 
 
-@composite(infer=lambda x, axes, keepdim, correction: infer_reduced(x, axes, keepdim, x.dtype.real))
+@composite(
+    infer=lambda x, axes, keepdim, correction: infer_reduced(x, axes, keepdim, x.dtype.real),
+    traits=Trait.AUTOCAST_FLOAT32,
+)
 def variance_op(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     deviation = x - mean_op(x, axes, True)
     squares = square(deviation.abs() if x.dtype.is_complex else deviation)

@@ -14,6 +14,7 @@ from sampan.core.dispatch.shape_inference import (
     require_kind,
     same_as_first,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.ops._ufuncs import running
 from sampan.core.ops.gather_scatter import take_along_axis
@@ -72,7 +73,7 @@ def _product_gradient(
     return where(is_zero, at_zero, add_back(grad * out) / nonzero)
 
 
-@op(infer=infer_reduced)
+@op(infer=infer_reduced, traits=Trait.AUTOCAST_FLOAT32)
 def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     return x.prod(axes, dtype=accumulator(xp, x), keepdims=keepdim)
 
@@ -102,7 +103,7 @@ def prod(
     return prod_op(as_requested(x, dtype), axes, bool(keepdim))
 
 
-@op(infer=lambda x, axis, reverse: Spec(x.shape, total_dtype(x)))
+@op(infer=lambda x, axis, reverse: Spec(x.shape, total_dtype(x)), traits=Trait.AUTOCAST_FLOAT32)
 def cumsum_op(xp: Xp, x: Array, axis: int, reverse: bool) -> Array:
     if reverse:
         return xp.flip(xp.flip(x, axis).cumsum(axis, dtype=accumulator(xp, x)), axis)
@@ -114,7 +115,7 @@ def _(grad: Tensor, axis: int, reverse: bool) -> Tensor:
     return cumsum_op(grad, axis, not reverse)
 
 
-@op(infer=same_as_first)
+@op(infer=same_as_first, traits=Trait.AUTOCAST_FLOAT32)
 def cumprod_op(xp: Xp, x: Array, axis: int) -> Array:
     return x.cumprod(axis, dtype=accumulator(xp, x))
 
@@ -202,7 +203,7 @@ def cummin(
     return _running("cummin", x, axis, dtype)
 
 
-@op(infer=elementwise(FLOATING))
+@op(infer=lambda x, axis: elementwise(FLOATING)(x))
 def logcumsumexp_op(xp: Xp, x: Array, axis: int) -> Array:
     return running(xp, "logaddexp", x, axis)
 

@@ -21,6 +21,7 @@ from sampan.core.dispatch.shape_inference import (
     is_divisible,
     product,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import astype, clone
 from sampan.core.symbolic import Dim, Expr, certainly, derive, derive_shape, is_known, possibly
@@ -99,7 +100,7 @@ def _deferred(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
     return [n if certainly(n > 0) else size for n, size in zip(shape, sizes, strict=True)]
 
 
-@op(infer=lambda x, shape: Spec(_resolve(x.shape, shape), x.dtype))
+@op(infer=lambda x, shape: Spec(_resolve(x.shape, shape), x.dtype), traits=Trait.RESHAPE)
 def reshape_op(xp: Xp, x: Array, shape: tuple[int, ...]) -> Array:
     return x.reshape(_resolve(x.shape, shape))
 
@@ -112,7 +113,7 @@ def _infer_reshape_like(x: Spec, like: Spec) -> Spec:
     return Spec(like.shape, x.dtype)
 
 
-@op(infer=_infer_reshape_like, constants=["like"])
+@op(infer=_infer_reshape_like, constants=["like"], traits=Trait.RESHAPE)
 def reshape_like(xp: Xp, x: Array, like: Array) -> Array:
     """Return ``x`` in the shape of ``like``."""
     return x.reshape(like.shape)
@@ -128,7 +129,7 @@ def _squeezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     return [size for axis, size in enumerate(shape) if axis not in axes]
 
 
-@op(infer=lambda x, axes: Spec(_squeezed(x.shape, axes), x.dtype))
+@op(infer=lambda x, axes: Spec(_squeezed(x.shape, axes), x.dtype), traits=Trait.RESHAPE)
 def squeeze_op(xp: Xp, x: Array, axes: tuple[int, ...]) -> Array:
     return x.reshape(_squeezed(x.shape, axes))
 
@@ -142,7 +143,7 @@ def _unsqueezed(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     return sizes
 
 
-@op(infer=lambda x, axes: Spec(_unsqueezed(x.shape, axes), x.dtype))
+@op(infer=lambda x, axes: Spec(_unsqueezed(x.shape, axes), x.dtype), traits=Trait.RESHAPE)
 def unsqueeze_op(xp: Xp, x: Array, axes: tuple[int, ...]) -> Array:
     return x.reshape(_unsqueezed(x.shape, axes))
 
@@ -156,7 +157,10 @@ def _flattened(shape: Sequence[int], start_axis: int, stop_axis: int) -> list[in
 
 
 @method
-@op(infer=lambda x, start, stop: Spec(_flattened(x.shape, start, stop), x.dtype))
+@op(
+    infer=lambda x, start, stop: Spec(_flattened(x.shape, start, stop), x.dtype),
+    traits=Trait.RESHAPE,
+)
 def flatten(xp: Xp, x: Array, start_axis: int = 0, stop_axis: int = -1) -> Array:
     """Merge the axes from ``start_axis`` to ``stop_axis``, both included, into one."""
     return x.reshape(_flattened(x.shape, start_axis, stop_axis))
@@ -206,7 +210,7 @@ def _infer_transpose(x: Spec, perm: Sequence[int]) -> Spec:
     return Spec((x.shape[axis] for axis in perm), x.dtype)
 
 
-@op(infer=_infer_transpose)
+@op(infer=_infer_transpose, traits=Trait.VIEW | Trait.MOVEMENT)
 def transpose_op(xp: Xp, x: Array, perm: tuple[int, ...]) -> Array:
     return x.transpose(perm)
 
@@ -277,7 +281,11 @@ def _infer_broadcast_like(x: Spec, like: Spec) -> Spec:
     return Spec(like.shape, x.dtype)
 
 
-@op(infer=_infer_broadcast_like, constants=["like"])
+@op(
+    infer=_infer_broadcast_like,
+    constants=["like"],
+    traits=Trait.VIEW | Trait.MOVEMENT | Trait.IDENTITY_IF_SAME_SHAPE,
+)
 def broadcast_like(xp: Xp, x: Array, like: Array) -> Array:
     """Return a view of ``x`` in the shape of ``like``. Its elements repeat, so never edit it."""
     return xp.broadcast_to(x, like.shape)
@@ -288,7 +296,7 @@ def _infer_sum_like(x: Spec, like: Spec) -> Spec:
     return Spec(like.shape, x.dtype)
 
 
-@op(infer=_infer_sum_like, constants=["like"])
+@op(infer=_infer_sum_like, constants=["like"], traits=Trait.IDENTITY_IF_SAME_SHAPE)
 def sum_like(xp: Xp, x: Array, like: Array) -> Array:
     """Sum ``x`` over the axes along which ``like`` broadcasts to it."""
     padded = (1,) * (x.ndim - like.ndim) + like.shape
@@ -337,7 +345,7 @@ def _infer_expand(x: Spec, shape: Sequence[int]) -> Spec:
     return Spec(target, x.dtype)
 
 
-@op(infer=_infer_expand)
+@op(infer=_infer_expand, traits=Trait.MOVEMENT | Trait.IDENTITY_IF_SAME_SHAPE)
 def expand_op(xp: Xp, x: Array, shape: tuple[int, ...]) -> Array:
     return xp.broadcast_to(x, _expanded(x.shape, shape))
 
@@ -387,21 +395,21 @@ def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]
     return broadcast_shapes(x_shape, y_shape)
 
 
-@op(infer=lambda x: Spec([x.ndim], DType.INT64))
+@op(infer=lambda x: Spec([x.ndim], DType.INT64), traits=Trait.SHAPE_ONLY)
 def shape(xp: Xp, input: Array) -> Array:
     """Return the shape of ``input`` as a 1-D tensor."""
     return xp.asarray(input.shape, xp.int64)
 
 
 @method
-@op(infer=lambda x: Spec([], DType.INT64))
+@op(infer=lambda x: Spec([], DType.INT64), traits=Trait.SHAPE_ONLY)
 def numel(xp: Xp, x: Array) -> Array:
     """Return the number of elements as a 0-D tensor."""
     return xp.asarray(x.size)
 
 
 @method
-@op(infer=lambda x: Spec([], DType.INT32))
+@op(infer=lambda x: Spec([], DType.INT32), traits=Trait.SHAPE_ONLY)
 def rank(xp: Xp, input: Array) -> Array:
     """Return the number of dimensions as a 0-D tensor."""
     return xp.asarray(input.ndim)

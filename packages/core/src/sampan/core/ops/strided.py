@@ -8,6 +8,7 @@ from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, a
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import Spec, any_below, can_broadcast, is_divisible
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.creation import arange, full, zeros_like
@@ -71,7 +72,7 @@ def _window_indices(x: Tensor, axis: int, size: int, step: int) -> Tensor:
     return arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1) + arange(size)
 
 
-@composite(infer=_infer_windows)
+@composite(infer=_infer_windows, traits=Trait.VIEW)
 def sliding_windows_op(x: Tensor, axis: int, size: int, step: int) -> Tensor:
     return take_at(x, [_window_indices(x, axis, size, step)], (axis,)).moveaxis(axis + 1, -1)
 
@@ -113,7 +114,7 @@ def _strided_indices(sizes: Sizes, steps: Sizes, start: int) -> Tensor:
     return index
 
 
-@composite(infer=_infer_strided)
+@composite(infer=_infer_strided, traits=Trait.VIEW)
 def strided_view_op(x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
     return take_at(x, [_strided_indices(sizes, steps, start)], (0,))
 
@@ -166,7 +167,7 @@ def _infer_reinterpret(x: Spec, own: DType, dtype: DType) -> Spec:
     return Spec([*x.shape[:-1], x.shape[-1] * own.itemsize // dtype.itemsize], dtype)
 
 
-@op(infer=_infer_reinterpret, constants=["x"])
+@op(infer=_infer_reinterpret, constants=["x"], traits=Trait.VIEW)
 def reinterpret_op(xp: Xp, x: Array, own: DType, dtype: DType) -> Array:
     return x.astype(own.numpy, order="C").view(dtype.numpy)
 

@@ -20,6 +20,7 @@ from sampan.core.dispatch.shape_inference import (
     require_kind,
     same_as_first,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, finfo
 from sampan.core.ops.complex import complex, conj, imag
 from sampan.core.ops.copy import clone
@@ -136,7 +137,7 @@ def _infer_round(x: Spec, decimals: int) -> Spec:
 
 
 @method
-@op(infer=_infer_round)
+@op(infer=_infer_round, traits=Trait.ELEMENTWISE)
 def round(xp: Xp, x: Array, decimals: int = 0) -> Array:
     """Round ``x`` to ``decimals`` places, with halves going to the even neighbour."""
     rounded = xp.round(x, decimals)
@@ -147,7 +148,7 @@ def round(xp: Xp, x: Array, decimals: int = 0) -> Array:
 
 
 @method
-@op(infer=same_as_first)
+@op(infer=same_as_first, traits=Trait.ELEMENTWISE)
 def sign(xp: Xp, x: Array) -> Array:
     """Return ``x / abs(x)``, and 0 for 0."""
     if x.dtype.kind == "c":
@@ -186,7 +187,7 @@ trunc_ = in_place(trunc)
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def exp(xp: Xp, x: Array) -> Array:
     """Return ``e`` to the power ``x``."""
     return xp.exp(x)
@@ -198,7 +199,7 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def expm1(xp: Xp, x: Array) -> Array:
     """Return ``exp(x) - 1``, accurate near 0."""
     return xp.expm1(x)
@@ -210,7 +211,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def log(xp: Xp, x: Array) -> Array:
     """Return the natural logarithm of ``x``."""
     return xp.log(x)
@@ -222,7 +223,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def log2(xp: Xp, x: Array) -> Array:
     """Return the base-2 logarithm of ``x``."""
     return xp.log2(x)
@@ -234,7 +235,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def log10(xp: Xp, x: Array) -> Array:
     """Return the base-10 logarithm of ``x``."""
     return xp.log10(x)
@@ -270,7 +271,7 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def rsqrt(xp: Xp, x: Array) -> Array:
     """Return ``1 / sqrt(x)``."""
     return 1 / xp.sqrt(x)
@@ -282,7 +283,7 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise())
+@op(infer=elementwise(), traits=Trait.AUTOCAST_FLOAT32)
 def square(xp: Xp, x: Array) -> Array:
     """Return ``x * x``."""
     return x * x
@@ -294,7 +295,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def reciprocal(xp: Xp, x: Array) -> Array:
     """Return ``1 / x``."""
     return 1 / x
@@ -306,7 +307,7 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=lambda x: Spec(x.shape, x.dtype.real))
+@op(infer=lambda x: Spec(x.shape, x.dtype.real), traits=Trait.ELEMENTWISE)
 def abs(xp: Xp, x: Array) -> Array:
     """Return the magnitude of ``x``."""
     return xp.abs(x)
@@ -465,7 +466,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def tan(xp: Xp, x: Array) -> Array:
     """Return the tangent of ``x``."""
     return xp.tan(x)
@@ -477,7 +478,7 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def asin(xp: Xp, x: Array) -> Array:
     """Return the inverse sine of ``x``."""
     return xp.arcsin(x)
@@ -489,7 +490,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def acos(xp: Xp, x: Array) -> Array:
     """Return the inverse cosine of ``x``."""
     return xp.arccos(x)
@@ -513,7 +514,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def sinh(xp: Xp, x: Array) -> Array:
     """Return the hyperbolic sine of ``x``."""
     return xp.sinh(x)
@@ -525,7 +526,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def cosh(xp: Xp, x: Array) -> Array:
     """Return the hyperbolic cosine of ``x``."""
     return xp.cosh(x)
@@ -562,7 +563,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(), promote=common_floating)
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def atanh(xp: Xp, x: Array) -> Array:
     """Return the inverse hyperbolic tangent of ``x``."""
     return xp.arctanh(x)

@@ -6,6 +6,7 @@ import copy
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.op import Array, Xp, op, using_mode
+from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.graph import Graph
 
 __all__ = ["CHECK_TOKEN", "TOKEN", "check", "new_token", "tokens_for"]
@@ -30,7 +31,7 @@ def tokens_for(graph: Graph) -> list[Tensor]:
     return [new_token() for value in graph.inputs if value.name.startswith(TOKEN)]
 
 
-@op(infer=lambda *_: [], mutates=["token"], stateful=True, transfers=True)
+@op(infer=lambda *_: [], mutates=["token"], transfers=True, traits=Trait.STATEFUL)
 def check(xp: Xp, token: Array, fails: Array, error: BaseException) -> None:
     """Raise a copy of ``error`` if ``fails`` holds."""
     if fails.any():

@@ -8,6 +8,7 @@ import numpy as np
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, INEXACT, REAL, Spec, elementwise
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import astype
 from sampan.core.ops.inplace import in_place
@@ -85,7 +86,7 @@ def _infer_leaky_relu(x: Spec, negative_slope: float) -> Spec:
     return _floating(x)
 
 
-@op(infer=_infer_leaky_relu)
+@op(infer=_infer_leaky_relu, traits=Trait.ELEMENTWISE | Trait.ANY_LAYOUT)
 def leaky_relu(xp: Xp, x: Array, negative_slope: float = 0.01) -> Array:
     """Return ``x``, multiplied by ``negative_slope`` where it is negative."""
     return xp.where(x < 0, x * negative_slope, x)
@@ -108,7 +109,7 @@ def _infer_hardtanh(x: Spec, min: float, max: float) -> Spec:
     return _floating(x)
 
 
-@op(infer=_infer_hardtanh)
+@op(infer=_infer_hardtanh, traits=Trait.ELEMENTWISE | Trait.ANY_LAYOUT)
 def hardtanh(xp: Xp, x: Array, min: float = -1.0, max: float = 1.0) -> Array:
     """Limit ``x`` to ``[min, max]``. Unlike in `clip`, the bounds themselves pass no gradient."""
     return xp.clip(x, min, max)
@@ -169,7 +170,7 @@ def _normal_cdf(x: Tensor, approximate: bool) -> Tensor:
     return erf(x * math.sqrt(0.5)) * 0.5 + 0.5
 
 
-@composite(infer=_floating)
+@composite(infer=_floating, traits=Trait.ANY_LAYOUT)
 def gelu_op(x: Tensor, approximate: bool) -> Tensor:
     wide = _widened(x)
     return wide * _normal_cdf(wide, approximate)

@@ -22,6 +22,7 @@ from sampan.core.dispatch.shape_inference import (
     require_same_dtype,
     shapes_match,
 )
+from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.nn.window import (
     Padding,
     padding_pairs,
@@ -207,7 +208,7 @@ def _biases(xp: Xp, shape: Sequence[int], bias: Array | None, dtype: Any) -> Arr
     return result if bias is None else result + bias.reshape(len(bias), *[1] * (len(shape) - 2))
 
 
-@op(infer=_infer_convolution)
+@op(infer=_infer_convolution, traits=Trait.GEMM | Trait.AUTOCAST_HALF)
 def convolution(
     xp: Xp,
     x: Array,
@@ -236,7 +237,7 @@ def _spread(
     return x
 
 
-@op(infer=_infer_transpose)
+@op(infer=_infer_transpose, traits=Trait.AUTOCAST_HALF)
 def convolution_transpose(
     xp: Xp,
     x: Array,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, REAL, Spec, require_kind, shapes_match
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import where
@@ -82,7 +83,7 @@ def _infer_cross_entropy(logits: Spec, label: Spec, ignore_index: int, mean: boo
     return [Spec([] if mean else losses.shape, logits.dtype), Spec([2, *label.shape], logits.dtype)]
 
 
-@op(infer=_infer_cross_entropy, constants=["label"], auxiliary=1)
+@op(infer=_infer_cross_entropy, constants=["label"], auxiliary=1, traits=Trait.AUTOCAST_FLOAT32)
 def cross_entropy(
     xp: Xp, logits: Array, label: Array, ignore_index: int, mean: bool
 ) -> list[Array]:
@@ -142,7 +143,7 @@ def _infer_binary(input: Spec, label: Spec) -> Spec:
     return input
 
 
-@op(infer=_infer_binary, constants=["label"])
+@op(infer=_infer_binary, constants=["label"], traits=Trait.AUTOCAST_FLOAT32)
 def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
     """Return the loss of each probability in ``input``, which is at most 100."""
     outside = (input < 0) | (input > 1)

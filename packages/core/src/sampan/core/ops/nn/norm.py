@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, Spec, product, require_kind, shapes_match
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import astype
 from sampan.core.ops.creation import zeros_like
@@ -90,7 +91,7 @@ def _infer_layer_norm(
     return [x, Spec([3, product(x.shape[: -len(shape)])], _working_dtype(x))]
 
 
-@op(infer=_infer_layer_norm, auxiliary=1)
+@op(infer=_infer_layer_norm, auxiliary=1, traits=Trait.AUTOCAST_FLOAT32)
 def layer_norm(
     xp: Xp,
     x: Array,

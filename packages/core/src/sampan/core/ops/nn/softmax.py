@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, Spec, require_kind, same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
@@ -30,7 +31,7 @@ def _total(xp: Xp, x: Array, axis: int) -> Array:
     return x.sum(axis if x.ndim else None, xp.float64, keepdims=True).astype(x.dtype)
 
 
-@op(infer=_infer)
+@op(infer=_infer, traits=Trait.ALONG_AXIS | Trait.AUTOCAST_FLOAT32)
 def softmax(xp: Xp, x: Array, axis: int) -> Array:
     """Return ``exp(x)`` scaled to sum to 1 along ``axis``, which counts from the front.
 
@@ -50,7 +51,7 @@ def softmax_grad_op(dy: Tensor, y: Tensor, axis: int) -> Tensor:
     return y * (dy - (dy * y).sum(axis, keepdim=True))
 
 
-@op(infer=_infer)
+@op(infer=_infer, traits=Trait.ALONG_AXIS | Trait.AUTOCAST_FLOAT32)
 def log_softmax(xp: Xp, x: Array, axis: int) -> Array:
     """Return the logarithm of `softmax`, without its floor."""
     shifted = x - peak(xp, x, axis)
