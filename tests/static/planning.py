@@ -6,7 +6,7 @@ from sampan.core import no_grad, to_tensor
 from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.static.autodiff import differentiate
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Graph, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.runtime.runner import Runner
@@ -20,23 +20,23 @@ def floats(*shape):
 
 def trace(function, *arrays, unknown=(0,)):
     """Record ``function`` on inputs that count as state, with the axes ``unknown`` left open."""
-    recorder, inputs = Recorder(), []
+    builder, inputs = GraphBuilder(), []
     for position, tensor in enumerate(map(to_tensor, arrays)):
         shape = [UNKNOWN if axis in unknown else size for axis, size in enumerate(tensor.shape)]
         spec = Spec(shape, tensor.dtype)
         inputs.append(Value(f"x{position}", spec, persistable=True, stop_gradient=False))
-    with using_mode(recorder):
+    with using_mode(builder):
         results = function(*map(Variable, inputs))
         results = results if isinstance(results, (list, tuple)) else [results]
-        outputs = [recorder.value_of(result) for result in results]
-    return Graph(inputs, recorder.instructions, outputs)
+        outputs = [builder.value_of(result) for result in results]
+    return Graph(inputs, builder.instructions, outputs)
 
 
 def gradients(loss, *sources):
-    recorder = current_recorder()
-    seeds = [(loss._value, recorder.constant(to_tensor(1.0)))]
+    builder = current_builder()
+    seeds = [(loss._value, builder.constant(to_tensor(1.0)))]
     values = [source._value for source in sources]
-    grads = differentiate(recorder, list(recorder.instructions), seeds, values)
+    grads = differentiate(builder, list(builder.instructions), seeds, values)
     return [grads[value] for value in values]
 
 

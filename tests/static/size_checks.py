@@ -21,8 +21,8 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.symbolic import evaluate, is_known, symbols_in
 from sampan.static import Variable
 from sampan.static.autodiff import differentiate
-from sampan.static.ir.builder import Recorder
-from sampan.static.ir.graph import Value, map_late
+from sampan.static.ir.builder import GraphBuilder
+from sampan.static.ir.graph import Value, map_dynamic
 from sampan.static.ir.squeeze import squeeze_output
 
 REFUSALS = (ValueError, TypeError, IndexError, NotImplementedError)
@@ -79,27 +79,27 @@ class Case:
         return self.sample.differentiable and values.differentiable and x.dtype.is_floating_point
 
     def record(self):
-        self.inputs, recorder = [], Recorder()
+        self.inputs, builder = [], GraphBuilder()
         for at, (_, array) in enumerate(self.drawn):
             shape = [UNKNOWN if (at, a) in self.axes else n for a, n in enumerate(array.shape)]
             x = to_tensor(array)
             stops = not self._takes_gradient(at, x)
             self.inputs.append(Value(f"x{at}", Spec(shape, x.dtype), stop_gradient=stops))
-        self.late = {at: Value(f"n{at}", Spec([], DType.INT64)) for at in self.integers}
+        self.dynamic = {at: Value(f"n{at}", Spec([], DType.INT64)) for at in self.integers}
         row = with_integers(
-            self.sample, lambda at, n: Variable(self.late[at]) if at in self.late else n
+            self.sample, lambda at, n: Variable(self.dynamic[at]) if at in self.dynamic else n
         )
-        with using_mode(recorder):
+        with using_mode(builder):
             results = row.call(row.function, list(map(Variable, self.inputs)))
-            self.outputs = [recorder.value_of(recorder.ranks.as_output(y)) for y in results]
+            self.outputs = [builder.value_of(builder.ranks.as_output(y)) for y in results]
             live = [y for y in self.outputs if not y.stop_gradient]
-            forward = list(recorder.instructions)
+            forward = list(builder.instructions)
             sources = [x for x in self.inputs if not x.stop_gradient]
             self.seeds = {Value("seed", Spec(y.shape, y.spec.dtype)): y for y in live}
             seeds = [(y, Variable(value)) for value, y in self.seeds.items()]
-            grads = differentiate(recorder, forward, seeds, sources)
-            self.grads = {x: recorder.value_of(grads[x]) for x in sources if x in grads}
-        self.instructions = recorder.instructions
+            grads = differentiate(builder, forward, seeds, sources)
+            self.grads = {x: builder.value_of(grads[x]) for x in sources if x in grads}
+        self.instructions = builder.instructions
 
     def arrays(self, sizes):
         """Return the row's arrays, cut or repeated to ``sizes``."""
@@ -152,11 +152,11 @@ class Case:
 
         for value, array in zip(self.inputs, self.arrays(sizes), strict=True):
             define(value, to_tensor(array), "An input")
-        for at, value in self.late.items():
+        for at, value in self.dynamic.items():
             define(value, to_tensor(numbers[at]), "An integer")
         seed(0)
         for each in self.instructions:
-            map_late(
+            map_dynamic(
                 lambda n, at=each: agree(n.size, int(tensor_of(n.value)), at), (*each.arguments,)
             )
             with no_grad():

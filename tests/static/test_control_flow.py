@@ -13,8 +13,8 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.dropout import dropout
 from sampan.core.random import next_key
 from sampan.static import case, cond, switch_case, while_loop
-from sampan.static.control_flow.while_loop import looping
-from sampan.static.ir.builder import current_recorder
+from sampan.static.control_flow.while_loop import while_block
+from sampan.static.ir.builder import current_builder
 
 pytestmark = pytest.mark.usefixtures("program")
 
@@ -182,16 +182,16 @@ class TestLoops:
 
     def test_a_block_may_grow_a_variable(self):
         x, going = ops.ones([1, 2]), ops.ones([1], "bool")
-        with looping(current_recorder(), going):
-            current_recorder().assign(x, ops.concat([x, x * 2]))
+        with while_block(current_builder(), going):
+            current_builder().assign(x, ops.concat([x, x * 2]))
             overwrite(going, ops.shape(x)[:1] < 5)
         assert x.shape == [-1, 2]
         assert run([x])[0][:, 0].tolist() == [1, 2, 2, 4, 2, 4, 4, 8]
 
     def test_a_block_reads_a_size_that_changes_at_each_turn(self):
         x, going = ops.ones([1]), ops.ones([1], "bool")
-        with looping(current_recorder(), going):
-            current_recorder().assign(x, ops.concat([x, ops.zeros(ops.shape(x))]))
+        with while_block(current_builder(), going):
+            current_builder().assign(x, ops.concat([x, ops.zeros(ops.shape(x))]))
             overwrite(going, ops.shape(x) < 5)
         assert run([x])[0].tolist() == [1] + [0] * 7
 

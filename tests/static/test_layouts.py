@@ -7,13 +7,13 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.activation import relu
 from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.pool import avg_pool, max_pool
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 
 IMAGES = floats(2, 16, 10, 7)
 
 
 def fixed(*shape):
-    return current_recorder().constant(to_tensor(floats(*shape) / 8))
+    return current_builder().constant(to_tensor(floats(*shape) / 8))
 
 
 def convolve(x, outputs=16, size=3, groups=1):

@@ -9,12 +9,12 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.activation import gelu, relu
 from sampan.core.ops.nn.norm import batch_norm, layer_norm
 from sampan.core.ops.nn.softmax import log_softmax, softmax
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.runtime.runner import Runner
 
 
 def fixed(side):
-    return current_recorder().constant(to_tensor(np.tri(side, dtype="float32")))
+    return current_builder().constant(to_tensor(np.tri(side, dtype="float32")))
 
 
 # Each takes two square matrices and their side, and gives a third with elements of modest size.

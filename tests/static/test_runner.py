@@ -15,7 +15,7 @@ from sampan.core.flags import set_flags
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.nn.softmax import softmax
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.runtime.runner import Runner
 
 X = floats(4, 3)
@@ -147,7 +147,7 @@ def test_memory_stays_flat_over_thousands_of_shapes():
 class TestErrors:
     def test_the_check_for_nan_sees_ops_that_were_folded_or_fused(self):
         def function(x):
-            return ops.isfinite(x + current_recorder().constant(to_tensor([-1.0])).log()).sum()
+            return ops.isfinite(x + current_builder().constant(to_tensor([-1.0])).log()).sum()
 
         runner = Runner(trace(function, X))
         assert int(runner([to_tensor(X)])[0]) == 0

@@ -15,14 +15,14 @@ from sampan.core.ops.nn.activation import gelu, relu
 from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.pool import max_pool
 from sampan.core.ops.nn.softmax import softmax
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.passes import shape_guards as validation
 from sampan.static.runtime import plan as lowering
 from sampan.static.runtime.runner import Runner
 
 
 def fixed(*shape):
-    return current_recorder().constant(to_tensor(floats(*shape) / 4))
+    return current_builder().constant(to_tensor(floats(*shape) / 4))
 
 
 def attention(x):

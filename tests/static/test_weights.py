@@ -9,7 +9,7 @@ from sampan.core.ops.matmul import linear
 from sampan.core.ops.nn.activation import relu
 from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.norm import frozen_batch_norm
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.runtime.runner import Runner
 
 IMAGES, FILTERS = floats(2, 16, 9, 9), floats(24, 16, 3, 3) / 12
@@ -17,7 +17,7 @@ MEAN, SCALE, SHIFT, VARIANCE = floats(24), floats(24), floats(24), floats(24) **
 
 
 def fixed(array):
-    return current_recorder().constant(to_tensor(array))
+    return current_builder().constant(to_tensor(array))
 
 
 def convolve(x, filters, stride=1):
@@ -87,7 +87,7 @@ class TestPacking:
 
     def test_a_constant_weight_is_packed_only_once(self, product, x, weight):
         weight = to_tensor(weight)
-        runner = Runner(trace(lambda x: product(x, current_recorder().constant(weight)), x))
+        runner = Runner(trace(lambda x: product(x, current_builder().constant(weight)), x))
         first = runner([to_tensor(x)])[0]
         weight.zero_()  # Only a second packing would see this.
         assert runner([to_tensor(x)])[0].equal_all(first)

@@ -15,7 +15,7 @@ from sampan.core.ops.segment import row_owners, sequence_offsets
 from sampan.core.ops.shape import size_of
 from sampan.nn.functional import crf, sequence
 from sampan.nn.functional.detection import boxes
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 
 __all__ = ["lod_of", "offsets_of", "with_lod"]
@@ -40,7 +40,7 @@ def offsets_of(caller: str, x: Tensor) -> Tensor:
 def with_lod(x: Tensor, lod: Sequence[Tensor]) -> Tensor:
     """Return a copy of ``x`` whose offsets are ``lod``."""
     result = ops.clone(x)
-    if (recorder := current_recorder()) is not None:
+    if (recorder := current_builder()) is not None:
         recorder.value_of(result).lod = tuple(map(recorder.value_of, lod))
     elif lod:
         raise RuntimeError("Only the variables of a static program can have a LoD.")

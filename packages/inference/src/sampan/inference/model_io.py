@@ -19,10 +19,10 @@ from sampan.inference.convert.program_desc.writer import write_desc
 from sampan.inference.saved_model import SavedModel, as_program
 from sampan.io.atomic.save import PathLike
 from sampan.static.checkpoint import PROGRAM_SUFFIXES, restore, stored_values
-from sampan.static.control_flow.dce import trim
 from sampan.static.feed import without_offsets
-from sampan.static.ir.graph import Instruction, Value, free_values, prune
+from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.passes.dce import prune, prune_deep
 from sampan.static.program import Program, as_list
 from sampan.static.static_mode import default_main_program, program_of
 
@@ -110,7 +110,7 @@ def serialize(
     declared = {value.name: value for value in free_values(code, [])}
     fed = {x.name: declared.get(x.name, block.var(x.name)._value) for x in feeds}
     given = [part for value in fed.values() for part in (value, *value.lod)]
-    instructions = trim(prune(code, wanted, given), wanted)
+    instructions = prune_deep(prune(code, wanted, given), wanted)
     free = [value for value in free_values(instructions, wanted) if value not in given]
     if missing := [value.name for value in free if not value.is_state]:
         raise ValueError(f"The outputs depend on {missing}, which must be among the inputs too.")

@@ -21,11 +21,11 @@ from sampan.inference.convert.program_desc.reader import DescProgram
 from sampan.io import pir
 from sampan.io.atomic.save import PathLike
 from sampan.static.checkpoint import PROGRAM_SUFFIXES
-from sampan.static.control_flow.dce import trim
 from sampan.static.ir.assertions import TOKEN
-from sampan.static.ir.builder import FreezingRecorder
+from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Graph, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.passes.dce import prune_deep
 from sampan.static.program import Program
 from sampan.static.static_mode import recording_into
 
@@ -131,7 +131,7 @@ class SavedModel:
         One that the program writes is never fixed, and the graph edits it in place. The last
         input is a token if the model has checks.
         """
-        recorder, values = FreezingRecorder(), list(map(input_value, inputs))
+        recorder, values = FreezingBuilder(), list(map(input_value, inputs))
         weights = [
             Value(name, Spec(x._shape, x.dtype), persistable=True)
             if name in self.program.written
@@ -144,7 +144,7 @@ class SavedModel:
         free = [part for value in values for part in (value, *value.lod)]
         free += [value for value in weights if value.constant is None]
         ends = [part for value in outputs for part in (value, *value.lod)]
-        code = trim(recorder.instructions, ends)
+        code = prune_deep(recorder.instructions, ends)
         free += [value for value in free_values(code, ends) if value.name.startswith(TOKEN)]
         return Graph(free, code, ends)
 

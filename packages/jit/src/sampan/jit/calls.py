@@ -21,7 +21,7 @@ from sampan.jit.session import Session
 from sampan.jit.tracer.patches import Patches
 from sampan.nn import Layer
 from sampan.nn.hooks import call_with_hooks
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -93,7 +93,7 @@ def _varies(function: Any) -> bool:
 def call(function: Any) -> Any:
     """Return what to call in place of ``function``."""
     session = Session.current()
-    if session is None or not session.rewrites or current_recorder() is None:
+    if session is None or not session.rewrites or current_builder() is None:
         return function
     if id(function) in SUBSTITUTES:
         return SUBSTITUTES[id(function)]

@@ -15,9 +15,9 @@ from sampan.jit.pytree import members, rebuild
 from sampan.jit.trace import Trace
 from sampan.nn import Layer
 from sampan.static import Operator, Program, Variable
-from sampan.static.control_flow.dce import trim
 from sampan.static.ir.assertions import CHECK_TOKEN, TOKEN
 from sampan.static.ir.graph import Graph, Instruction, Location, Value, free_values
+from sampan.static.passes.dce import prune_deep
 
 
 def _in_key_order(nest: Any) -> list[Tensor]:
@@ -121,7 +121,7 @@ class ConcreteProgram:
                 "keep the first. Compute with the tensor, and not with its item() or numpy()."
             )
         results = _append_writes(code, results, writes, captured, buffers)
-        instructions = trim(code, results)
+        instructions = prune_deep(code, results)
         read = set(free_values(instructions, results))
         state = {v: x for v, x in captured.items() if v in read and not v.name.startswith(TOKEN)}
         graph = Graph([*arguments, *state], instructions, results)

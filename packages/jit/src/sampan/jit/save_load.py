@@ -26,11 +26,11 @@ from sampan.jit.api import StaticFunction, concrete_program_of
 from sampan.jit.signature import spec_names, with_omitted
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
-from sampan.static.control_flow.dce import trim
 from sampan.static.feed import fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
 from sampan.static.ir.graph import free_values
 from sampan.static.ir.squeeze import not_squeezed
+from sampan.static.passes.dce import prune_deep
 from sampan.static.runtime.runner import Runner
 
 
@@ -71,7 +71,7 @@ def serialize_layer(
     own = getattr(layer.forward if isinstance(layer, Layer) else layer, "_specs", None)
     if input_spec is not None and isinstance(own, list):
         omitted = spec_names(with_omitted([*input_spec], own)) - spec_names([*input_spec])
-        code = trim(graph.instructions, ends) if omitted else graph.instructions
+        code = prune_deep(graph.instructions, ends) if omitted else graph.instructions
         read = free_values(code, ends)
         if needed := [value.name for value in inputs if value.name in omitted and value in read]:
             raise ValueError(f"save: input_spec leaves out {needed[0]}, which the outputs need.")

@@ -12,10 +12,10 @@ from sampan.core.dispatch.op import using_mode
 from sampan.jit.interrupts import keeps_modes
 from sampan.kernels import _native
 from sampan.static import Variable
-from sampan.static.autodiff import differentiate, outline
-from sampan.static.control_flow.dce import trim
-from sampan.static.ir.builder import FreezingRecorder
+from sampan.static.autodiff import differentiate, symbolic_zeros
+from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Graph, Value, free_values
+from sampan.static.passes.dce import prune_deep
 from sampan.static.runtime.runner import Runner
 from sampan.static.sparse_grad import GradientOutputs
 
@@ -33,16 +33,18 @@ class _Backward:
         self._forward = forward
         ends = [forward.outputs[at] for at in present]
         self._seeds = [Value(f"{end.name}@GRAD", end.spec, stop_gradient=False) for end in ends]
-        sources, recorder = list(filter(_takes_gradient, forward.inputs)), FreezingRecorder()
+        sources, recorder = list(filter(_takes_gradient, forward.inputs)), FreezingBuilder()
         with using_mode(recorder):
             seeds = zip(ends, map(Variable, self._seeds), strict=True)
             grads = differentiate(recorder, forward.instructions, seeds, sources)
         self.targets = [at for at, value in enumerate(forward.inputs) if value in grads]
         self.layout = GradientOutputs(recorder, [grads[forward.inputs[at]] for at in self.targets])
         self._outputs = self.layout.values
-        self._instructions = trim(recorder.instructions, self._outputs)
+        self._instructions = prune_deep(recorder.instructions, self._outputs)
         self.reads = self._besides_seeds(self._instructions)
-        used = {v for each in self._instructions if each.op is not outline for v in each.reads()}
+        used = {
+            v for each in self._instructions if each.op is not symbolic_zeros for v in each.reads()
+        }
         used.update(self._outputs, forward.inputs)  # `differentiable` starts from the inputs.
         self.reads_in_full = [value for value in self.reads if value in used]
         self.runner = Runner(Graph([*self.reads, *self._seeds], self._instructions, self._outputs))
@@ -54,7 +56,7 @@ class _Backward:
     def differentiable(self) -> tuple[list[Value], TapedGraph]:
         """What ``create_graph`` needs: the same gradients, as a function of the graph's inputs."""
         pure = [each for each in self._forward.instructions if not each.op.is_stateful]
-        instructions = trim([*pure, *self._instructions], self._outputs)
+        instructions = prune_deep([*pure, *self._instructions], self._outputs)
         reads = self._besides_seeds(instructions)
         if any(_takes_gradient(value) and value not in self._forward.inputs for value in reads):
             raise NotImplementedError(
@@ -85,8 +87,8 @@ class TapedGraph:
         # Where only the shape is read, keeping the elements would cost memory and prevent fusion.
         at_hand.update(wanted)
         shaped = [v for v in dict.fromkeys([*whole.reads, *ends]) if v not in at_hand]
-        with using_mode(recorder := FreezingRecorder()):
-            outlines = [recorder.value_of(outline(Variable(value))) for value in shaped]
+        with using_mode(recorder := FreezingBuilder()):
+            outlines = [recorder.value_of(symbolic_zeros(Variable(value))) for value in shaped]
         instructions = [*graph.instructions, *recorder.instructions]
         self._runner = Runner(Graph(graph.inputs, instructions, outputs + outlines), len(outlines))
         self.slots = {value: at for at, value in enumerate([*graph.inputs, *outputs, *shaped])}

@@ -29,8 +29,8 @@ from sampan.jit.tracer.sizes import Shapes, SizeFormula
 from sampan.jit.tracer.tracer import Tracer
 from sampan.jit.variants import Variants
 from sampan.kernels import _native
-from sampan.static.control_flow.dce import trim
 from sampan.static.ir.graph import Graph, Location, Value
+from sampan.static.passes.dce import prune_deep
 
 Argument = tuple[str, Spec, bool]
 """The name, the spec and the stop_gradient of a tensor argument."""
@@ -219,11 +219,11 @@ class Trace:
         self.graph = Graph(firsts, tracer.instructions, results)
         """All that was recorded, with an output for each tensor in ``structure``."""
         # A random op advances the stream even if nothing uses its result.
-        kept = set(map(id, trim(tracer.instructions, outputs)))
+        kept = set(map(id, prune_deep(tracer.instructions, outputs)))
         outputs += [
             i.outputs[0] for i in tracer.instructions if i.op is next_key and id(i) not in kept
         ]
-        self._effective = Graph(firsts, trim(tracer.instructions, outputs), outputs)
+        self._effective = Graph(firsts, prune_deep(tracer.instructions, outputs), outputs)
         self._edited = [memory.first for memory in edited]
         with using_mode(None):
             count = len(tracer.arguments)

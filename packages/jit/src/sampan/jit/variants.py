@@ -18,7 +18,7 @@ from sampan.core.ops.shape import size_of
 from sampan.core.symbolic import Dim, is_known, symbols_in
 from sampan.jit.pytree import Structure, flatten, rebuild
 from sampan.static.control_flow import case
-from sampan.static.ir.squeeze import Ranks
+from sampan.static.ir.squeeze import RankTracker
 
 _Result = TypeVar("_Result")
 _Axes = tuple[tuple[int, int], ...]
@@ -36,7 +36,7 @@ class Variants:
         self.wanted: list[_Axes] = []
         """The further splits that the calls have shown a need for."""
 
-    def __call__(self, ranks: Ranks, function: Callable[..., Any], given: Any) -> Any:
+    def __call__(self, ranks: RankTracker, function: Callable[..., Any], given: Any) -> Any:
         """Return what ``function`` gives for a pair of positional and keyword arguments."""
         self._ranks, self._function = ranks, function
         returned = self._branch(*flatten(given)) if self.splits else self._call(given)
@@ -89,7 +89,7 @@ class Variants:
             spare = set().union(*(each.spare for each in options))
             if not all(spare <= each.spare | each.wide for each in options):
                 raise ValueError("squeeze: no one squeeze gives a result its rank in every case.")
-            results[at] = ranks.doubting(results[at], sorted(spare)) if spare else results[at]
+            results[at] = ranks.mark_ambiguous(results[at], sorted(spare)) if spare else results[at]
         return rebuild(structure, results)
 
 
@@ -105,13 +105,15 @@ def _broadcast(sizes: Iterable[Dim]) -> Any:
     return broadcast_shapes(*([size] for size in sizes))[0]
 
 
-def _padded(ranks: Ranks, result: Tensor, widest: Sequence[Dim] | None, ones: set[Dim]) -> _Padded:
+def _padded(
+    ranks: RankTracker, result: Tensor, widest: Sequence[Dim] | None, ones: set[Dim]
+) -> _Padded:
     """Give a result the rank of ``widest``, its shape in the case where no size is 1."""
 
     def wide(shape: Sequence[Dim]) -> list[int]:
         return [a for a, n in enumerate(shape) if (n != 1 if is_known(n) else n in ranks.not_one)]
 
-    x, own = ranks.undoubted(result)
+    x, own = ranks.with_all_axes(result)
     shape = x._dims if widest is None else widest
     places = [axis for axis, size in enumerate(shape) if size in ones] + wide(shape)
     added = sorted(places[: max(len(shape) - x.ndim, 0)])

@@ -18,7 +18,7 @@ from sampan.core import DenseTensor, Tensor, no_grad, to_tensor, unique_name
 from sampan.core.dlpack import from_dlpack
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.places import PlaceLike, as_place, using_device
-from sampan.static.static_mode import computing
+from sampan.static.static_mode import eager_mode
 
 __all__ = [
     "disable_dygraph",
@@ -36,7 +36,7 @@ def guard(place: PlaceLike | None = None) -> Iterator[None]:
     """Run the block's ops as they are called, with new default programs and names from 0."""
     programs = static.program_guard(static.Program(), static.Program())
     device = contextlib.nullcontext() if place is None else using_device(as_place(place))
-    with computing(), unique_name.guard(), programs, device:
+    with eager_mode(), unique_name.guard(), programs, device:
         yield
 
 

@@ -12,7 +12,7 @@ from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.nn import ParamAttr
 from sampan.nn.initializer import Initializer
 from sampan.nn.parameters import ParamAttrLike, new_parameter
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.ir.graph import Value
 from sampan.static.program import as_list
 from sampan.static.static_mode import placeholder
@@ -148,7 +148,7 @@ class LayerHelper:
         stop_gradient: bool = False,
     ) -> Tensor:
         """Like `create_variable_for_type_inference`, with a name, and perhaps kept in the scope."""
-        recorder, name = current_recorder(), name or unique_name.generate(f"{self.name}.tmp")
+        recorder, name = current_builder(), name or unique_name.generate(f"{self.name}.tmp")
         element = dtype_or_default(dtype)
         if recorder is None:
             blank = to_tensor([], element)

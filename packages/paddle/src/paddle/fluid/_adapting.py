@@ -15,9 +15,9 @@ from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.tensor import method
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import serials
-from sampan.static.static_mode import ProgramRecorder, operator, start_recording
+from sampan.static.static_mode import ProgramBuilder, operator, start_recording
 
 __all__ = [
     "Helper",
@@ -103,13 +103,13 @@ static.Variable.__bool__ = _is_true  # type: ignore[method-assign,assignment]
 
 def is_building() -> bool:
     """Return whether op calls go to a Program, whose variables have names. A trace's have none."""
-    return isinstance(current_recorder(), ProgramRecorder)
+    return isinstance(current_builder(), ProgramBuilder)
 
 
-def recorder_for(caller: str) -> Recorder:
+def recorder_for(caller: str) -> GraphBuilder:
     """Return what builds the program, for a caller that has no dynamic form."""
     need_program()
-    if (recorder := current_recorder()) is None:
+    if (recorder := current_builder()) is None:
         raise RuntimeError(f"{caller} builds a program, and cannot be used in dynamic mode.")
     return recorder
 

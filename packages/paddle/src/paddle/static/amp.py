@@ -17,7 +17,7 @@ from sampan.nn.amp import Policy
 from sampan.optimizer._optimizer import updating
 from sampan.optimizer.clip import Pair
 from sampan.optimizer.grad_scaler import LossScale
-from sampan.static.amp import narrow
+from sampan.static.amp import cast_program
 from sampan.static.static_mode import program_of
 
 __all__ = [
@@ -84,7 +84,7 @@ class OptimizerWithMixedPrecision:
             raise TypeError("This optimizer is for programs. In dynamic mode, use GradScaler.")
         program, lists = program_of(loss), self._lists
         if self._policy is not None and mixes_precision():
-            narrow(program, self._policy.dtype, lists.white_list, lists.black_varnames)
+            cast_program(program, self._policy.dtype, lists.white_list, lists.black_varnames)
         with static.program_guard(program, startup_program):
             self._scale = self._new_scale()
             self._scaled_loss = self._scale.scaled(loss)

@@ -11,7 +11,7 @@ from sampan.core.ops.copy import cast_op
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.program import Phase, Program
 
-__all__ = ["narrow"]
+__all__ = ["cast_program"]
 
 
 def _narrowed(instruction: Instruction, dtype: DType) -> Iterator[Instruction]:
@@ -43,7 +43,9 @@ def _narrowed(instruction: Instruction, dtype: DType) -> Iterator[Instruction]:
     yield from (cast(twins[value], value) for value in instruction.outputs if value in twins)
 
 
-def narrow(program: Program, dtype: DType, ops: Collection[str], spared: Collection[str]) -> None:
+def cast_program(
+    program: Program, dtype: DType, ops: Collection[str], spared: Collection[str]
+) -> None:
     """Make the named forward ops compute in ``dtype``, unless they touch a ``spared`` variable.
 
     Their results are converted back, so every variable keeps its dtype.

@@ -12,12 +12,12 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, same_as_first
 from sampan.core.ops.selected_rows import add_gradients
 from sampan.core.ops.shape import sum_like
 from sampan.kernels import _native
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.sparse_grad import through_bodies
 
-__all__ = ["dependents", "differentiate", "outline", "pullback", "zeros_view"]
+__all__ = ["dependents", "differentiate", "pullback", "symbolic_zeros", "zeros_view"]
 
 Pullback = Callable[..., Iterable[tuple[Value, Tensor]]]
 _pullbacks: dict[Op[Any], Pullback] = {}
@@ -26,14 +26,14 @@ _pullbacks: dict[Op[Any], Pullback] = {}
 def pullback(op: Op[Any]) -> Callable[[Pullback], Pullback]:
     """Register the gradient of an op that holds graphs, which must know more than a rule does.
 
-    The function takes the recorder, the instruction, its outputs' gradients by position, the Values
+    The function takes the builder, the instruction, its outputs' gradients by position, the Values
     that need a gradient and the blocked ones. It returns inputs with their gradients.
     """
     return lambda function: _pullbacks.setdefault(op, function)
 
 
 @op(infer=same_as_first, constants=["like"])
-def outline(xp: Xp, like: Array) -> Array:
+def symbolic_zeros(xp: Xp, like: Array) -> Array:
     """Return zeros with the shape and dtype of ``like``, whose values are not needed."""
     return xp.zeros_like(like)
 
@@ -74,8 +74,8 @@ def _conjugate(grad: Tensor) -> Tensor:
 
 
 class _Sweep:
-    def __init__(self, recorder: Recorder, sources: Iterable[Value], blocked: Collection[Value]):
-        self.recorder, self.blocked = recorder, blocked
+    def __init__(self, builder: GraphBuilder, sources: Iterable[Value], blocked: Collection[Value]):
+        self.builder, self.blocked = builder, blocked
         self.active = set(sources)
         self.grads: dict[Value, Tensor] = {}
 
@@ -103,8 +103,8 @@ class _Sweep:
 
     def like(self, value: Value) -> Tensor:
         if UNKNOWN in value.spec.shape:
-            return outline(Variable(value))
-        return self.recorder.constant(zeros_view(value.spec))
+            return symbolic_zeros(Variable(value))
+        return self.builder.constant(zeros_view(value.spec))
 
     def run(self, instructions: Sequence[Instruction]) -> None:
         for instruction in reversed(instructions):
@@ -112,7 +112,7 @@ class _Sweep:
             if not wanted or self.grads.keys().isdisjoint(instruction.outputs):
                 continue
             op = instruction.op
-            self.recorder.location = instruction.location._replace(gradient_of=op.name)
+            self.builder.location = instruction.location._replace(gradient_of=op.name)
             if op in _pullbacks:
                 self.pull_back(instruction)
                 continue
@@ -133,7 +133,7 @@ class _Sweep:
         outputs = enumerate(instruction.outputs)
         grads = {at: self.grads[value] for at, value in outputs if value in self.grads}
         function = _pullbacks[instruction.op]
-        for value, grad in function(self.recorder, instruction, grads, self.active, self.blocked):
+        for value, grad in function(self.builder, instruction, grads, self.active, self.blocked):
             self.add(value, through_bodies(instruction, value, grad, self.like))
 
     def defer(self, instruction: Instruction) -> None:
@@ -147,17 +147,17 @@ class _Sweep:
 
     def expand(self, instruction: Instruction) -> None:
         """Differentiate a composite op through its body."""
-        with self.recorder.capture() as body:
+        with self.builder.capture() as body:
             results = instruction.op.body(*instruction.bind(Variable))
             copies = [
                 ops.clone(each) for each in (results if instruction.returns_list else [results])
             ]
         for inner in body.instructions:
-            self.recorder.emit(inner)
+            self.builder.emit(inner)
         self.follow(body.instructions)
         for output, twin in zip(instruction.outputs, copies, strict=True):
             if output in self.grads:
-                self.add(self.recorder.value_of(twin), self.grads[output].astype(twin.dtype))
+                self.add(self.builder.value_of(twin), self.grads[output].astype(twin.dtype))
         self.run(body.instructions)
 
     def apply(self, rule: Rule, instruction: Instruction) -> None:
@@ -198,19 +198,19 @@ class _Sweep:
 
 
 def dependents(
-    recorder: Recorder,
+    builder: GraphBuilder,
     instructions: Sequence[Instruction],
     sources: Iterable[Value],
     blocked: Collection[Value],
 ) -> set[Value]:
     """Return the sources and the Values from which a gradient can flow to them."""
-    sweep = _Sweep(recorder, sources, blocked)
+    sweep = _Sweep(builder, sources, blocked)
     sweep.follow(instructions)
     return sweep.active
 
 
 def differentiate(
-    recorder: Recorder,
+    builder: GraphBuilder,
     instructions: Sequence[Instruction],
     seeds: Iterable[tuple[Value, Tensor]],
     sources: Iterable[Value],
@@ -218,9 +218,9 @@ def differentiate(
 ) -> Mapping[Value, Tensor]:
     """Record a backward pass, and return the gradient of each Value between sources and seeds.
 
-    ``recorder`` must be the current mode. No gradient passes through a ``blocked`` Value.
+    ``builder`` must be the current mode. No gradient passes through a ``blocked`` Value.
     """
-    sweep, location = _Sweep(recorder, sources, blocked), recorder.location
+    sweep, location = _Sweep(builder, sources, blocked), builder.location
     sweep.follow(instructions)
     try:
         with enable_grad():
@@ -228,5 +228,5 @@ def differentiate(
                 sweep.add(value, grad)
             sweep.run(list(instructions))
     finally:
-        recorder.location = location
+        builder.location = location
     return sweep.grads

@@ -14,7 +14,7 @@ from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.program import BackwardPass, Phase, Program, as_list
 from sampan.static.recompute import with_recomputation
-from sampan.static.static_mode import ProgramRecorder, continuing, program_of
+from sampan.static.static_mode import ProgramBuilder, continuing, program_of
 
 Named = Variable | str
 
@@ -46,17 +46,17 @@ def _through_state(
 
 
 def record_pass(
-    recorder: ProgramRecorder, backward: BackwardPass, checkpoints: Collection[Value] = ()
+    builder: ProgramBuilder, backward: BackwardPass, checkpoints: Collection[Value] = ()
 ) -> None:
     """Record a backward pass through all that precedes it, and fill in its gradients."""
-    instructions, held = _through_state(recorder.history(), set(backward.passing))
+    instructions, held = _through_state(builder.history(), set(backward.passing))
     pairs = [(held.get(target, target), Variable(seed)) for target, seed in backward.seeds]
-    with recorder.capture() as code:
-        grads = differentiate(recorder, instructions, pairs, backward.sources, set(backward.stops))
-    backward.grads = {value: recorder.value_of(grad) for value, grad in grads.items()}
-    with recorder.deriving(backward):
+    with builder.capture() as code:
+        grads = differentiate(builder, instructions, pairs, backward.sources, set(backward.stops))
+    backward.grads = {value: builder.value_of(grad) for value, grad in grads.items()}
+    with builder.deriving(backward):
         for instruction in with_recomputation(instructions, code.instructions, set(checkpoints)):
-            recorder.emit(instruction)
+            builder.emit(instruction)
 
 
 def _append(
@@ -73,16 +73,14 @@ def _append(
     forward, ends = list(program.list_vars()), {each._value for each in sources} | stops.keys()
     live = dict.fromkeys(x._value for x in sources if not (x.stop_gradient or x._value in stops))
     state = [x._value for x in forward if x.persistable and not x.stop_gradient]
-    with continuing(program) as recorder, program._in_phase(phase):
+    with continuing(program) as builder, program._in_phase(phase):
         grads = [
             ops.ones_like(target) if seed is None else seed.astype(target.dtype)
             for target, seed in zip(targets, seeds, strict=True)
         ]
-        pairs = [
-            (y._value, recorder.value_of(grad)) for y, grad in zip(targets, grads, strict=True)
-        ]
+        pairs = [(y._value, builder.value_of(grad)) for y, grad in zip(targets, grads, strict=True)]
         backward = BackwardPass(pairs, [*live], [*stops], [v for v in state if v not in ends])
-        record_pass(recorder, backward, [variable._value for variable in checkpoints])
+        record_pass(builder, backward, [variable._value for variable in checkpoints])
     named: dict[Value, Variable] = {}
     for variable in forward:
         if variable._value in backward.grads:

@@ -15,8 +15,9 @@ from sampan.core.places import HOST, PlaceLike, as_place
 from sampan.kernels import _native
 from sampan.static.datasets import DatasetRuns
 from sampan.static.feed import fed_tensors, fetch_result, fetched_values
-from sampan.static.ir.graph import Graph, Instruction, Value, free_values, prune
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
+from sampan.static.passes.dce import prune
 from sampan.static.placeholders import require_fed, with_ranks
 from sampan.static.program import Operator, Program, as_list
 from sampan.static.runtime.runner import Runner

@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from sampan.core import ops
 from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.static.control_flow.subgraph import Body, substitute
-from sampan.static.ir.builder import Recorder
+from sampan.static.control_flow.subgraph import Subgraph, substitute
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.program import Program
@@ -34,10 +34,10 @@ def fit_placeholder(program: Program, variable: Variable, spec: Spec) -> None:
         value.spec = Spec(spec.shape, spec.dtype)
         program._initializes.add(value.name)
     elif spec.ndim != value.spec.ndim and (maker := variable.op) is not None:
-        with using_mode(recorder := Recorder()):
+        with using_mode(builder := GraphBuilder()):
             ops.zeros([1] * spec.ndim, value.spec.dtype)
         value.spec = Spec([UNKNOWN] * spec.ndim, value.spec.dtype)
-        (zeros,) = recorder.instructions
+        (zeros,) = builder.instructions
         maker.instructions = [
             dataclasses.replace(zeros, outputs=[value]) if value in each.outputs else each
             for each in maker.instructions
@@ -57,7 +57,7 @@ def require_fed(
 
 def _has_bodies(instruction: Instruction) -> bool:
     nested = (each if isinstance(each, tuple) else [each] for each in instruction.arguments)
-    return any(isinstance(each, Body) for items in nested for each in items)
+    return any(isinstance(each, Subgraph) for items in nested for each in items)
 
 
 def with_ranks(
@@ -68,10 +68,10 @@ def with_ranks(
         value: dataclasses.replace(value, spec=Spec([UNKNOWN] * rank, value.spec.dtype))
         for value, rank in ranks.items()
     }
-    recorder = Recorder()
+    builder = GraphBuilder()
     for each in instructions:
         if all(new.get(v, v).spec.ndim == v.spec.ndim for v in each.reads()):
-            recorder.emit(substitute(each, new))
+            builder.emit(substitute(each, new))
             continue
         if _has_bodies(each) or not _BY_RANK.isdisjoint(p.name for p in each.op.parameters):
             fed = ", ".join(f"{value.name} has {rank} axes" for value, rank in ranks.items())
@@ -80,10 +80,10 @@ def with_ranks(
                 f"with data.\n  {each.location}"
             )
         arguments = substitute(each, new).arguments
-        with using_mode(recorder):
+        with using_mode(builder):
             made = each.op(*each.op.map_inputs(lambda v, _: v and Variable(v), arguments))
         results = made if each.returns_list else [made]
         for old, result in zip(each.outputs, results, strict=True):
             value = new[old] = result._value
             value.name, value.persistable = old.name, old.persistable
-    return recorder.instructions, new
+    return builder.instructions, new

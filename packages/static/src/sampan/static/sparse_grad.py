@@ -14,7 +14,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.selected_rows import Rows, from_rows, rows_of, sparse_embedding
 from sampan.kernels import _native
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.ir.variable import Variable
 
@@ -70,12 +70,12 @@ def through_bodies(
 class GradientOutputs:
     """Gradients as a graph's outputs: one for a dense gradient, and two for rows."""
 
-    def __init__(self, recorder: Recorder, grads: Sequence[Tensor]) -> None:
+    def __init__(self, builder: GraphBuilder, grads: Sequence[Tensor]) -> None:
         found = list(map(rows_of, grads))
         self._tables = [rows and Spec(rows.like.shape, rows.like.dtype) for rows in found]
         firsts = [rows.values if rows else grad for rows, grad in zip(found, grads, strict=True)]
         ids = [rows.ids for rows in found if rows]
-        self.values = [recorder.value_of(each) for each in firsts + ids]
+        self.values = [builder.value_of(each) for each in firsts + ids]
 
     def gradients(self, results: list[Tensor]) -> list[Tensor]:
         """Return the gradients that a run's ``results`` stand for."""

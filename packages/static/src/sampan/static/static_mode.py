@@ -1,4 +1,4 @@
-"""Static mode: the recorder that appends to the default programs."""
+"""Static mode: the builder that appends to the default programs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
 from sampan.core.ops.copy import overwrite
 from sampan.core.state import Make, keeping_idle_ops
 from sampan.kernels import _native
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.placeholders import fit_placeholder, is_blank
@@ -71,7 +71,7 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
         _defaults.name_scope = previous
 
 
-class ProgramRecorder(Recorder):
+class ProgramBuilder(GraphBuilder):
     """Appends each op call to the default main program, and state's first values to startup."""
 
     def __init__(self) -> None:
@@ -164,7 +164,7 @@ class ProgramRecorder(Recorder):
         return block.var(tensor.name)._value
 
     def point(self, variable: Variable, value: Value) -> None:
-        """Keep no record of edits outside a capture, since this recorder is never discarded."""
+        """Keep no record of edits outside a capture, since this builder is never discarded."""
         program, variable = default_main_program(), self._local(variable)
         if len(self._captures) > 1 and is_blank(program, variable._value, self.history):
             fit_placeholder(program, variable, value.spec)
@@ -189,8 +189,8 @@ class ProgramRecorder(Recorder):
 
     def _declare(self, name: str, make: Make, handle: Callable[[Value], Variable]) -> Variable:
         main, startup = default_main_program().global_block(), default_startup_program()
-        with recording_into(startup) as recorder, no_grad():
-            with recorder.capture() as making:
+        with recording_into(startup) as builder, no_grad():
+            with builder.capture() as making:
                 first = make()
             spec = Spec(first._shape, first.dtype)
             known = main.vars.get(name, startup.global_block().vars.get(name))
@@ -202,9 +202,9 @@ class ProgramRecorder(Recorder):
                 main._add(handle(Value(name, spec, persistable=True)))
             # State that is shared by name keeps the first value that it was declared with.
             if name not in startup._initializes:
-                with recorder.operator("initialize"):
+                with builder.operator("initialize"):
                     for instruction in making.instructions:
-                        recorder.emit(instruction)
+                        builder.emit(instruction)
                     overwrite(main.var(name), first)
                 startup._initializes.add(name)
         return main.var(name)
@@ -254,9 +254,9 @@ class ProgramRecorder(Recorder):
 
 def operator(type: str) -> contextlib.AbstractContextManager[object]:
     """Show the block's op calls as one operator, if they are being appended to a program."""
-    recorder = current_recorder()
-    if isinstance(recorder, ProgramRecorder):
-        return recorder.operator(type)
+    builder = current_builder()
+    if isinstance(builder, ProgramBuilder):
+        return builder.operator(type)
     return contextlib.nullcontext()
 
 
@@ -267,47 +267,47 @@ def program_of(tensor: Tensor | None) -> Program:
 
 
 @contextlib.contextmanager
-def recording_into(program: Program) -> Iterator[ProgramRecorder]:
+def recording_into(program: Program) -> Iterator[ProgramBuilder]:
     """Append the block's op calls to ``program``, whatever the mode around it."""
-    recorder = ProgramRecorder()
-    with program_guard(program), using_mode(recorder):
-        yield recorder
+    builder = ProgramBuilder()
+    with program_guard(program), using_mode(builder):
+        yield builder
 
 
 @contextlib.contextmanager
-def continuing(program: Program) -> Iterator[ProgramRecorder]:
+def continuing(program: Program) -> Iterator[ProgramBuilder]:
     """Like `recording_into`, but stay inside any branch or loop that is being built in it."""
-    recorder = current_recorder()
-    if isinstance(recorder, ProgramRecorder) and program is default_main_program():
-        with recorder.preparing(None):
-            yield recorder
+    builder = current_builder()
+    if isinstance(builder, ProgramBuilder) and program is default_main_program():
+        with builder.preparing(None):
+            yield builder
     else:
-        with recording_into(program) as recorder:
-            yield recorder
+        with recording_into(program) as builder:
+            yield builder
 
 
 def in_static_mode() -> bool:
     """Return whether this thread's op calls build a graph."""
-    return current_recorder() is not None
+    return current_builder() is not None
 
 
-class _SharedRecorder(ProgramRecorder, threading.local):
-    """One mode for any number of threads, each of which sees a recorder of its own."""
+class _SharedBuilder(ProgramBuilder, threading.local):
+    """One mode for any number of threads, each of which sees a builder of its own."""
 
 
-_shared_recorder = _SharedRecorder()
+_shared_builder = _SharedBuilder()
 
 
 def start_recording() -> None:
     """Make this thread's op calls append to the default main program."""
     if not in_static_mode():
-        _native.set_mode(ProgramRecorder())
+        _native.set_mode(ProgramBuilder())
 
 
 def enable_static() -> None:
     """Make op calls append to the default main program, here and in threads that start later."""
     start_recording()
-    _native.set_first_mode(_shared_recorder)
+    _native.set_first_mode(_shared_builder)
 
 
 def disable_static() -> None:
@@ -318,7 +318,7 @@ def disable_static() -> None:
 
 
 @contextlib.contextmanager
-def computing() -> Iterator[None]:
+def eager_mode() -> Iterator[None]:
     """Compute at once inside the block. The threads that the main one starts there do so too."""
     with using_mode(None), contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -358,7 +358,7 @@ def placeholder(name: str, dtype: DTypeLike, persistable: bool) -> Variable:
     value = Value(name, Spec([UNKNOWN], dtype_or_default(dtype)), persistable=True)
     if not persistable:
         # A branch that does not assign it must still hand something on.
-        with continuing(program) as recorder, recorder.operator("fill_constant"):
+        with continuing(program) as builder, builder.operator("fill_constant"):
             zeros: Any = ops.zeros([1], dtype)
         made = program.global_block().vars.pop(zeros.name)._value
         made.name, made.spec, value = name, value.spec, made

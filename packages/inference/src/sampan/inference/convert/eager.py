@@ -13,7 +13,7 @@ from sampan.inference.convert import ops as meanings  # noqa: F401
 from sampan.inference.convert.releases import LATEST, PADDLE_2
 from sampan.inference.convert.schema import BY_NAME, BY_OLD_NAME, Parameter, Signature
 from sampan.io import program_desc as desc
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.program import as_list
 from sampan.static.static_mode import operator
@@ -96,7 +96,7 @@ def call_by_slots(
 
 def store(target: Tensor, result: Tensor) -> None:
     """Make ``target``, which may be blank, an op's output."""
-    recorder = current_recorder()
+    recorder = current_builder()
     if recorder is not None and isinstance(target, Variable):
         stops = target._value.blocks_gradient
         recorder.assign(target, result.detach() if stops else result)

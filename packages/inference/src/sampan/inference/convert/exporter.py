@@ -18,7 +18,7 @@ from sampan.inference.convert.importer import Declared
 from sampan.inference.convert.schema import BY_NAME
 from sampan.inference.convert.stored import calls
 from sampan.static.ir.assertions import TOKEN
-from sampan.static.ir.builder import FreezingRecorder, Recorder, current_recorder
+from sampan.static.ir.builder import FreezingBuilder, GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 
@@ -89,7 +89,7 @@ class UnsupportedExportError(Exception):
     """No ops of Paddle's do what this call does."""
 
 
-class Exporter(FreezingRecorder):
+class Exporter(FreezingBuilder):
     """A mode that spells each op as it is called."""
 
     def __init__(self, inputs: dict[Value, Declared], state: dict[Value, Declared]) -> None:
@@ -158,7 +158,7 @@ class Exporter(FreezingRecorder):
     def node(self, name: str, arguments: dict[str, Any]) -> list[Any]:
         """Add a node. What it means when it is read back tells the specs of its outputs."""
         try:
-            with using_mode(Recorder()):
+            with using_mode(GraphBuilder()):
                 results = BY_NAME[name].call(arguments)
         except ValueError as error:
             raise UnsupportedExportError from error
@@ -270,7 +270,7 @@ def _is_opaque(instruction: Instruction) -> bool:
 
 def exporter() -> Exporter:
     """Return the exporter that is calling a spelling."""
-    recorder = current_recorder()
+    recorder = current_builder()
     assert isinstance(recorder, Exporter)
     return recorder
 

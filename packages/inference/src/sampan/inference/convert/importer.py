@@ -15,7 +15,7 @@ from sampan.core.dtypes import DTypeLike
 from sampan.inference.convert import ops as meanings  # noqa: F401
 from sampan.inference.convert.schema import Parameter, Signature
 from sampan.static.control_flow import while_loop
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.static_mode import operator
 
@@ -70,8 +70,8 @@ class SavedProgram(abc.ABC):
             return named | {name: recorder.ranks.as_output(named[name]) for name in self.outputs}
 
     @contextlib.contextmanager
-    def _translating(self, type: str) -> Iterator[Recorder]:
-        recorder = current_recorder()
+    def _translating(self, type: str) -> Iterator[GraphBuilder]:
+        recorder = current_builder()
         assert recorder is not None
         try:
             with operator(type):
@@ -104,7 +104,7 @@ def _flat(nest: Any) -> list[Any]:
     return [leaf for each in nest for leaf in _flat(each)] if isinstance(nest, list) else [nest]
 
 
-def apply(recorder: Recorder, signature: Signature, arguments: Mapping[str, Any]) -> list[Any]:
+def apply(recorder: GraphBuilder, signature: Signature, arguments: Mapping[str, Any]) -> list[Any]:
     """Record an op. One that makes a few numbers from constants gives constants."""
     plain = (int, float, str, type(None))
     if not all(
@@ -136,7 +136,7 @@ def apply(recorder: Recorder, signature: Signature, arguments: Mapping[str, Any]
     return list(map(folded, results))
 
 
-def squeezed_as_declared(recorder: Recorder, x: Tensor, declared: Sequence[int]) -> Tensor:
+def squeezed_as_declared(recorder: GraphBuilder, x: Tensor, declared: Sequence[int]) -> Tensor:
     """Return a squeeze's result in the rank that the rest of the saved program counts on."""
     if x.ndim > len(declared):
         raise ValueError(

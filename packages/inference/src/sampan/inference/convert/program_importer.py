@@ -13,7 +13,7 @@ from sampan.core.dispatch.shape_inference import product
 from sampan.core.ops.copy import overwrite
 from sampan.inference.convert.importer import SavedProgram
 from sampan.static.autodiff import differentiate
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.program import Phase
@@ -31,7 +31,10 @@ class Step:
     is_differentiated: bool = False
 
     def pull_back(
-        self, recorder: Recorder, seeds: Sequence[tuple[Tensor, Tensor]], inputs: Sequence[Tensor]
+        self,
+        recorder: GraphBuilder,
+        seeds: Sequence[tuple[Tensor, Tensor]],
+        inputs: Sequence[Tensor],
     ) -> list[Tensor]:
         """Record the gradients of ``inputs`` from those of outputs, by Sampan's own rules.
 

@@ -16,7 +16,7 @@ from sampan.jit.tracer.tracer import fixed_number
 from sampan.static.control_flow import TensorArray, array_length
 from sampan.static.control_flow.cond import append_branch
 from sampan.static.control_flow.subgraph import resuming, tracing, truth
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 
 Block = Callable[[], Any]
 
@@ -25,7 +25,7 @@ def truth_of(condition: Any) -> Tensor | bool:
     """Return a 0-D tensor if a graph must decide the truth, and otherwise True or False."""
     if isinstance(condition, TensorArray):
         condition = array_length(condition)
-    recorder = current_recorder()
+    recorder = current_builder()
     if not isinstance(condition, Tensor) or recorder is None or is_strict():
         return bool(condition)
     if isinstance(condition, Number) and (decided := condition.decide()) is not None:
@@ -54,13 +54,13 @@ def either(first: Any, second: Block) -> Any:
 
 def choose(condition: Any, then: Block, otherwise: Block) -> Any:
     """Return ``then() if condition else otherwise()``."""
-    holds, recorder = fixed_number(truth_of(condition)), current_recorder()
+    holds, recorder = fixed_number(truth_of(condition)), current_builder()
     if recorder is None or not isinstance(holds, Tensor):
         return then() if holds else otherwise()
     return _record(recorder, holds, then, otherwise)
 
 
-def _record(recorder: Recorder, holds: Tensor, then: Block, otherwise: Block) -> Any:
+def _record(recorder: GraphBuilder, holds: Tensor, then: Block, otherwise: Block) -> Any:
     reach, traces, paths, results = Reach(then, otherwise), [], [], []
     for label, block in (("if", then), ("else", otherwise)):
         try:

@@ -15,7 +15,7 @@ from sampan.jit.errors import refuse
 from sampan.jit.tracer.numbers import SIZE, number
 from sampan.static import Variable
 from sampan.static.control_flow.while_loop import trace_loop
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 
 # Once a tensor may break a `for`, each unrolled turn is a branch. A longer range becomes a loop,
 # whose counter is a tensor and so cannot index a Python list. Anything else has a limit.
@@ -87,7 +87,7 @@ def _attempt(
     reach: Reach,
     carried: Merge,
 ) -> None:
-    recorder = current_recorder()
+    recorder = current_builder()
     assert recorder is not None
 
     def flag(holds: Tensor | bool) -> Any:

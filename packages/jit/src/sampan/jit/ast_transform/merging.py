@@ -26,7 +26,7 @@ from sampan.jit.pytree import PLAIN, Leaf, Structure, holds_variable, members, r
 from sampan.jit.tracer.numbers import TENSOR, Disguised, Nature, Number, as_tensor
 from sampan.jit.tracer.tracer import Tracer
 from sampan.static.control_flow.nests import show
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Location, Value
 
 
@@ -90,10 +90,10 @@ class Choice:
         ):
             raise _Mismatch(*present)
         self.options, self.dtype, self.rank = options, spec.dtype, spec.ndim
-        if isinstance(current_recorder(), Tracer):
+        if isinstance(current_builder(), Tracer):
             self.dtype = self.nature.dtype or self.dtype
 
-    def value(self, recorder: Recorder, path: int) -> Value:
+    def value(self, recorder: GraphBuilder, path: int) -> Value:
         """Return one path's option. A number has sizes of 1, so that it still broadcasts."""
         option = self.options[path]
         shape = [1] * self.rank
@@ -110,7 +110,7 @@ class Choice:
             filled = ops.full(shape, option, self.dtype)
         return recorder.value_of(recorder.constant(filled))
 
-    def handle(self, recorder: Recorder, value: Value) -> Tensor:
+    def handle(self, recorder: GraphBuilder, value: Value) -> Tensor:
         """Return a tensor for ``value``, which in a run may be any of the options itself."""
         if not isinstance(recorder, Tracer):
             return recorder.variable(value)
@@ -207,7 +207,7 @@ class Merge:
         ]
         return structures, [(choice.dtype, choice.rank, choice.nature) for choice in self.choices]
 
-    def store(self, recorder: Recorder, values: Sequence[Value]) -> list[Tensor]:
+    def store(self, recorder: GraphBuilder, values: Sequence[Value]) -> list[Tensor]:
         """Assign the state, given the Value of each choice, and return the choices' tensors."""
         pairs = zip(self.choices, values, strict=True)
         tensors = [choice.handle(recorder, value) for choice, value in pairs]

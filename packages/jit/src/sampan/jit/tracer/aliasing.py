@@ -20,7 +20,7 @@ from sampan.core.ops.shape import reshape_like
 from sampan.core.tensor import allocate
 from sampan.jit.errors import refuse
 from sampan.static import Variable
-from sampan.static.ir.graph import Value, map_late
+from sampan.static.ir.graph import Value, map_dynamic
 
 RESHAPES = frozenset({"flatten", "reshape", "reshape_like", "squeeze", "unsqueeze"})
 # An edit through one of these is not traced.
@@ -92,7 +92,7 @@ class Step(NamedTuple):
     def is_fixed(self) -> bool:
         """Whether it needs nothing from the graph, and so can be taken eagerly too."""
         needs = [each for each in self.arguments if isinstance(each, Tensor)]
-        map_late(needs.append, self.arguments)  # type: ignore[arg-type]
+        map_dynamic(needs.append, self.arguments)  # type: ignore[arg-type]
         return not needs
 
     def take(self, x: Tensor) -> Tensor:
@@ -128,7 +128,7 @@ def layout(memory: Memory, steps: Sequence[Step]) -> Tensor | None:
 
     def sample(argument: Any) -> Any:
         if not isinstance(argument, Tensor):
-            return map_late(lambda _: 1, argument)
+            return map_dynamic(lambda _: 1, argument)
         return allocate([2 if n == UNKNOWN else n for n in argument._shape], argument.dtype)
 
     with using_mode(None):

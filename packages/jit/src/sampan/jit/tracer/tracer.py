@@ -18,12 +18,13 @@ from sampan.jit.tracer.handles import Traced
 from sampan.jit.tracer.numbers import SIZE, Number, number
 from sampan.jit.tracer.sizes import SizeAssumptions
 from sampan.static import Variable
-from sampan.static.ir.builder import Capture, Recorder, current_recorder
-from sampan.static.ir.graph import Graph, Instruction, Value, free_values, prune
+from sampan.static.ir.builder import Capture, GraphBuilder, current_builder
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values
+from sampan.static.passes.dce import prune
 from sampan.static.runtime.runner import Runner
 
 
-class Tracer(Recorder):
+class Tracer(GraphBuilder):
     """Records a graph without state: what the function edits in place becomes an output."""
 
     def __init__(self) -> None:
@@ -263,7 +264,7 @@ def _require_lenient() -> None:
 
 def fixed_number(x: Any) -> Any:
     """Return the one element of a traced tensor if every run has the same, and otherwise ``x``."""
-    tracer = current_recorder()
+    tracer = current_builder()
     if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
         return x
     if is_strict() and not isinstance(x, Number):

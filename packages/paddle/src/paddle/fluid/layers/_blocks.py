@@ -11,7 +11,7 @@ from sampan.core import DType, Tensor, ops
 from sampan.static import Variable
 from sampan.static.control_flow.cond import append_branch
 from sampan.static.control_flow.subgraph import Trace, tracing
-from sampan.static.control_flow.while_loop import looping
+from sampan.static.control_flow.while_loop import while_block
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -31,7 +31,7 @@ class While:
 
     def block(self) -> contextlib.AbstractContextManager[None]:
         """Return the context for the loop's body."""
-        return looping(recorder_for("While"), self.cond_var)
+        return while_block(recorder_for("While"), self.cond_var)
 
 
 class Switch:

@@ -15,7 +15,7 @@ from sampan.static.control_flow.scan import scan_loop, symbols_of
 from sampan.static.control_flow.subgraph import Trace, append_op, new_value, tracing
 from sampan.static.control_flow.tensor_array import create_array, tensor_array_to_tensor
 from sampan.static.control_flow.while_loop import while_loop
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.effects import has_effects
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
@@ -75,9 +75,9 @@ def _is_lasting(x: Any) -> bool:
     return getattr(x, "persistable", False) or hasattr(x, "sublayers")
 
 
-def _like(recorder: Recorder, value: Value, skipped: int = 0) -> Value:
+def _like(builder: GraphBuilder, value: Value, skipped: int = 0) -> Value:
     spec = Spec(value.spec.shape[skipped:], value.spec.dtype)
-    return new_value(recorder, "carried", spec, value.stop_gradient)
+    return new_value(builder, "carried", spec, value.stop_gradient)
 
 
 def _is_steady(starts: Sequence[Value], ends: Sequence[Value]) -> bool:
@@ -87,7 +87,7 @@ def _is_steady(starts: Sequence[Value], ends: Sequence[Value]) -> bool:
 
 
 def record_scan(
-    recorder: Recorder,
+    builder: GraphBuilder,
     step: Step,
     sequences: Any,
     state: Any,
@@ -97,20 +97,20 @@ def record_scan(
     """Record one op, provided that every step does the same to a state of the same shapes."""
     if not all(isinstance(x, Tensor) for x in leaves_of(state)):
         return _record_steps(step, sequences, state, reverse)
-    wholes, firsts = (list(map(recorder.value_of, leaves_of(x))) for x in (sequences, state))
-    slices, starts = [_like(recorder, v, 1) for v in wholes], [_like(recorder, v) for v in firsts]
+    wholes, firsts = (list(map(builder.value_of, leaves_of(x))) for x in (sequences, state))
+    slices, starts = [_like(builder, v, 1) for v in wholes], [_like(builder, v) for v in firsts]
     for start in starts:
         start.stop_gradient = not (is_grad_enabled() and start.spec.dtype.is_differentiable)
     names, edited = SameNames(), dict[Variable, Value]()
     while True:
         attributes = _Attributes(owners)
-        with names.again(), tracing(recorder, "step") as trace:
+        with names.again(), tracing(builder, "step") as trace:
             for variable, start in edited.items():
-                recorder.point(variable, start)
-            item = with_leaves(sequences, map(recorder.variable, slices))
-            output, last = step(item, with_leaves(state, map(recorder.variable, starts)))
+                builder.point(variable, start)
+            item = with_leaves(sequences, map(builder.variable, slices))
+            output, last = step(item, with_leaves(state, map(builder.variable, starts)))
             results = leaves_of([output, last])
-            values = [recorder.value_of(x) for x in results if isinstance(x, Tensor)]
+            values = [builder.value_of(x) for x in results if isinstance(x, Tensor)]
         count = len(leaves_of(output))
         ends = [*values[count:], *(trace.edits[variable] for variable in edited)]
         is_steady = len(values) == len(results) and _is_steady([*starts, *edited.values()], ends)
@@ -119,23 +119,23 @@ def record_scan(
                 return _record_steps(step, sequences, state, reverse)
         if trace.edits.keys() == edited.keys():
             break
-        edited = {variable: _like(recorder, variable._value) for variable in trace.edits}
+        edited = {variable: _like(builder, variable._value) for variable in trace.edits}
     given = dict(zip([*slices, *starts], [*wholes, *firsts], strict=True))
     given |= {start: variable._value for variable, start in edited.items()}
-    _hoist(recorder, trace, set(given))
+    _hoist(builder, trace, set(given))
     stacked = [*values[:count], *_worth_keeping(trace, starts, list(given))]
     trace.results = [*stacked, *ends]
-    outputs = _append_scan(recorder, trace, given, len(slices), len(stacked), reverse)
+    outputs = _append_scan(builder, trace, given, len(slices), len(stacked), reverse)
     finals = outputs[len(stacked) :]
     for variable, final in zip(edited, finals[len(starts) :], strict=True):
-        recorder.point(variable, final)
+        builder.point(variable, final)
     return (
-        with_leaves(output, map(recorder.variable, outputs)),
-        with_leaves(last, map(recorder.variable, finals)),
+        with_leaves(output, map(builder.variable, outputs)),
+        with_leaves(last, map(builder.variable, finals)),
     )
 
 
-def _hoist(recorder: Recorder, trace: Trace, varying: set[Value]) -> None:
+def _hoist(builder: GraphBuilder, trace: Trace, varying: set[Value]) -> None:
     """Record before the scan what every step computes alike, such as a transposed weight."""
     varying.update(value for each in trace.instructions for value in each.mutates())
     for each in list(trace.instructions if trace.for_test is None else ()):
@@ -143,7 +143,7 @@ def _hoist(recorder: Recorder, trace: Trace, varying: set[Value]) -> None:
             varying.update(each.outputs)
         else:
             trace.instructions.remove(each)
-            recorder.emit(each)
+            builder.emit(each)
 
 
 def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
@@ -160,7 +160,7 @@ def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value
 
 
 def _append_scan(
-    recorder: Recorder,
+    builder: GraphBuilder,
     trace: Trace,
     given: dict[Value, Value],
     sliced: int,
@@ -173,12 +173,12 @@ def _append_scan(
     steps, outputs = next(iter(given.values())).spec.shape[:1], []
     for at, value in enumerate(trace.results):
         spec = Spec([*steps * (at < stacked), *value.spec.shape], value.spec.dtype)
-        outputs.append(new_value(recorder, "scan", spec, stops or value.stop_gradient))
+        outputs.append(new_value(builder, "scan", spec, stops or value.stop_gradient))
 
     def arrange(inputs: list[Value], bodies: Sequence[Any]) -> list[Any]:
         return [inputs[:sliced], inputs[sliced:], *bodies, stacked, reverse]
 
-    append_op(recorder, scan_loop, arrange, [trace], given, outputs)
+    append_op(builder, scan_loop, arrange, [trace], given, outputs)
     return outputs
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -9,11 +10,10 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import Kind
-from sampan.static.autodiff import differentiate, outline, pullback
-from sampan.static.control_flow.dce import trim
+from sampan.static.autodiff import differentiate, pullback, symbolic_zeros
 from sampan.static.control_flow.nests import are_same, as_operand, map_leaves, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
-    Body,
+    Subgraph,
     Trace,
     append_op,
     joined,
@@ -22,18 +22,23 @@ from sampan.static.control_flow.subgraph import (
     resuming,
     tracing,
     truth,
+    with_inputs,
+    with_outputs,
 )
 from sampan.static.control_flow.tensor_array import TensorArray
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
+from sampan.static.passes.dce import dce_rule, prune_deep
 
 __all__ = ["append_branch", "case", "cond", "switch_case"]
 
 Function = Callable[[], Any]
 
 
-def _infer_branch(_: Sequence[Spec], inputs: Sequence[Spec], bodies: Sequence[Body]) -> list[Spec]:
+def _infer_branch(
+    _: Sequence[Spec], inputs: Sequence[Spec], bodies: Sequence[Subgraph]
+) -> list[Spec]:
     return [
         Spec(joined_shape([value.spec.shape for value in values]), values[0].spec.dtype)
         for values in zip(*(body.outputs for body in bodies), strict=True)
@@ -42,7 +47,7 @@ def _infer_branch(_: Sequence[Spec], inputs: Sequence[Spec], bodies: Sequence[Bo
 
 @composite(infer=_infer_branch, constants=["conditions"])
 def branch_op(
-    conditions: Sequence[Tensor], inputs: Sequence[Tensor], bodies: tuple[Body, ...]
+    conditions: Sequence[Tensor], inputs: Sequence[Tensor], bodies: tuple[Subgraph, ...]
 ) -> list[Tensor]:
     """Run the body of the first true condition, or else the last body."""
     taken = next((at for at, condition in enumerate(conditions) if condition), -1)
@@ -50,9 +55,22 @@ def branch_op(
     return bodies[taken].run(inputs)
 
 
+@dce_rule(branch_op)
+def _narrow_branch(instruction: Instruction, wanted: list[int]) -> Instruction:
+    conditions, inputs, bodies = instruction.arguments
+    parts = [with_outputs(body, wanted) for body in bodies]
+    read = sorted({at for _, positions in parts for at in positions})
+    narrowed = tuple(with_inputs(body, read) for body, _ in parts)
+    return dataclasses.replace(
+        instruction,
+        arguments=[conditions, [inputs[at] for at in read], narrowed],
+        outputs=[instruction.outputs[at] for at in wanted],
+    )
+
+
 @pullback(branch_op)
 def _(
-    recorder: Recorder,
+    builder: GraphBuilder,
     instruction: Instruction,
     grads: Mapping[int, Tensor],
     active: Collection[Value],
@@ -63,30 +81,34 @@ def _(
     wanted = [at for at, value in enumerate(inputs) if value in active]
     passes = []
     for body in bodies:
-        seeds = {at: new_value(recorder, "grad", body.outputs[at].spec) for at in grads}
+        seeds = {at: new_value(builder, "grad", body.outputs[at].spec) for at in grads}
         pairs = [(body.outputs[at], Variable(seed)) for at, seed in seeds.items()]
         sources = [body.inputs[at] for at in wanted]
-        with recorder.capture() as backward:
-            found = differentiate(recorder, body.instructions, pairs, sources, blocked)
+        with builder.capture() as backward:
+            found = differentiate(builder, body.instructions, pairs, sources, blocked)
         passes.append((body, list(seeds.values()), backward.instructions, found))
     reached = [at for at in wanted if any(body.inputs[at] in found for body, *_, found in passes)]
 
     backwards = []
     for body, seed_values, code, found in passes:
-        with recorder.capture() as filling:
+        with builder.capture() as filling:
             results = [
-                recorder.value_of(found[value] if value in found else outline(Variable(value)))
+                builder.value_of(
+                    found[value] if value in found else symbolic_zeros(Variable(value))
+                )
                 for value in (body.inputs[at] for at in reached)
             ]
-        code = trim([*body.instructions, *code, *filling.instructions], results)
-        backwards.append(Body([*body.inputs, *seed_values], code, results, f"{body.label}_grad"))
+        code = prune_deep([*body.instructions, *code, *filling.instructions], results)
+        backwards.append(
+            Subgraph([*body.inputs, *seed_values], code, results, f"{body.label}_grad")
+        )
     operands = [*map(Variable, inputs), *grads.values()]
     totals = branch_op(list(map(Variable, conditions)), operands, tuple(backwards))
     return [(inputs[at], total) for at, total in zip(reached, totals, strict=True)]
 
 
 def append_branch(
-    recorder: Recorder,
+    builder: GraphBuilder,
     caller: str,
     conditions: Sequence[Tensor],
     traces: Sequence[Trace],
@@ -96,7 +118,7 @@ def append_branch(
 
     ``results`` has, under a description, what each trace gives. The chosen Values are returned.
     """
-    tests = [recorder.value_of(truth(condition)) for condition in conditions]
+    tests = [builder.value_of(truth(condition)) for condition in conditions]
     edited = dict.fromkeys(variable for trace in traces for variable in trace.edits)
     columns = [
         *results.items(),
@@ -104,15 +126,15 @@ def append_branch(
     ]
     labels, chosen, outputs = [trace.label for trace in traces], [], list[Value]()
     for what, values in columns:
-        output = joined(recorder, caller, what, dict(zip(labels, values, strict=True)))
+        output = joined(builder, caller, what, dict(zip(labels, values, strict=True)))
         levels = 0 if output.lod == values[0].lod else len(output.lod)
         chosen.append(output)
         outputs += [output, *output.lod[:levels]]
         for trace, value in zip(traces, values, strict=True):
             trace.results += [value, *value.lod[:levels]]
-    append_op(recorder, branch_op, lambda *parts: [tests, *parts], traces, {}, outputs)
+    append_op(builder, branch_op, lambda *parts: [tests, *parts], traces, {}, outputs)
     for variable, value in zip(edited, chosen[len(results) :], strict=True):
-        recorder.point(variable, value)
+        builder.point(variable, value)
     return chosen[: len(results)]
 
 
@@ -121,25 +143,28 @@ def _choose(caller: str, conditions: Sequence[Any], functions: Mapping[str, Func
     for label, function in functions.items():
         if not callable(function):
             raise TypeError(f"{caller}: {label} must be callable, not {type(function).__name__}.")
-    recorder, open_conditions, candidates = current_recorder(), [], {}
+    builder, open_conditions, candidates = current_builder(), [], {}
     for (label, function), condition in zip(functions.items(), [*conditions, True], strict=True):
-        if recorder is not None and isinstance(condition, Tensor):
+        if builder is not None and isinstance(condition, Tensor):
             open_conditions.append(condition)
             candidates[label] = function
         elif truth(condition) if isinstance(condition, Tensor) else condition:
             candidates[label] = function
             break
-    if recorder is None or not open_conditions:
+    if builder is None or not open_conditions:
         return function()
-    return _record(recorder, caller, open_conditions, candidates)
+    return _record(builder, caller, open_conditions, candidates)
 
 
 def _record(
-    recorder: Recorder, caller: str, conditions: Sequence[Tensor], functions: Mapping[str, Function]
+    builder: GraphBuilder,
+    caller: str,
+    conditions: Sequence[Tensor],
+    functions: Mapping[str, Function],
 ) -> Any:
     traces, returned = [], {}
     for label, function in functions.items():
-        with tracing(recorder, label) as trace:
+        with tracing(builder, label) as trace:
             returned[label] = function()
         traces.append(trace)
 
@@ -148,16 +173,16 @@ def _record(
     for path, options in matching_leaves(caller, returned).items():
         # Any edit of an object that all return reaches the caller through that object.
         if isinstance(options[0], Tensor) or not all(are_same(options[0], o) for o in options):
-            operands[path] = _operands(recorder, f"{caller}: result{path}", functions, options)
+            operands[path] = _operands(builder, f"{caller}: result{path}", functions, options)
     for position, trace in enumerate(traces):
-        with resuming(recorder, trace):
+        with resuming(builder, trace):
             for path, options in operands.items():
                 for at, part in enumerate(
                     getattr(options[position], "_parts", [options[position]])
                 ):
                     column = results.setdefault(f"result{path}{'.table' * at}", [])
-                    column.append(recorder.value_of(part))
-    chosen = map(recorder.variable, append_branch(recorder, caller, conditions, traces, results))
+                    column.append(builder.value_of(part))
+    chosen = map(builder.variable, append_branch(builder, caller, conditions, traces, results))
 
     def outcome(path: str, leaf: Any) -> Any:
         if path not in operands:
@@ -170,13 +195,13 @@ def _record(
 
 
 def _operands(
-    recorder: Recorder, what: str, labels: Collection[str], options: Sequence[Any]
+    builder: GraphBuilder, what: str, labels: Collection[str], options: Sequence[Any]
 ) -> list[Any]:
     """Return what the branches give for one result, all as tensors or all as arrays."""
-    converted = [each for o in options if isinstance(each := as_operand(recorder, o), Tensor)]
+    converted = [each for o in options if isinstance(each := as_operand(builder, o), Tensor)]
     tensors = [option for option in options if isinstance(option, Tensor)]
     partner = max(tensors or converted, key=lambda tensor: tensor.dtype.kind, default=None)
-    operands = [as_operand(recorder, option, partner) for option in options]
+    operands = [as_operand(builder, option, partner) for option in options]
     if len(converted) < len(options) and not all(isinstance(o, TensorArray) for o in options):
         found = " and ".join(f"{show(o)} from {by}" for by, o in zip(labels, options, strict=True))
         raise TypeError(f"{what} is {found}. Only tensors and numbers may differ between branches.")

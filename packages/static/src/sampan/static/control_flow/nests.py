@@ -9,7 +9,7 @@ import numpy as np
 
 from sampan.core import Tensor, to_tensor
 from sampan.core.dispatch.op import using_mode
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 
 __all__ = ["are_same", "as_operand", "leaves", "map_leaves", "matching_leaves", "show"]
 
@@ -62,7 +62,7 @@ def are_same(a: Any, b: Any) -> bool:
     return a is b or (type(a) is type(b) and isinstance(a, (int, float, str)) and a == b)
 
 
-def as_operand(recorder: Recorder, leaf: Any, partner: Any = None) -> Any:
+def as_operand(builder: GraphBuilder, leaf: Any, partner: Any = None) -> Any:
     """Return a number or a NumPy array as a constant, and any other leaf as it is.
 
     A number takes the rank of ``partner``, and its dtype too if that loses nothing.
@@ -76,4 +76,4 @@ def as_operand(recorder: Recorder, leaf: Any, partner: Any = None) -> Any:
                 tensor = to_tensor(leaf, partner.dtype)
             if all(size == 1 for size in partner.shape):
                 tensor = tensor.reshape(partner.shape)
-    return recorder.constant(tensor)
+    return builder.constant(tensor)

@@ -6,13 +6,15 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from sampan.static.control_flow.subgraph import substitute
-from sampan.static.ir.builder import Capture, Recorder
+from sampan.static.ir.builder import Capture, GraphBuilder
 from sampan.static.ir.graph import Instruction, Value
 
 __all__ = ["replay"]
 
 
-def replay(recorder: Recorder, code: Capture, given: Mapping[Value, Value]) -> dict[Value, Value]:
+def replay(
+    builder: GraphBuilder, code: Capture, given: Mapping[Value, Value]
+) -> dict[Value, Value]:
     """Record ``code`` with some inputs replaced, and return the new Value for each old one."""
     new = dict(given)
 
@@ -21,7 +23,7 @@ def replay(recorder: Recorder, code: Capture, given: Mapping[Value, Value]) -> d
         for each in instructions:
             for value in each.outputs:
                 if value not in new:
-                    new[value] = dataclasses.replace(value, name=recorder.new_name(each.op.name))
+                    new[value] = dataclasses.replace(value, name=builder.new_name(each.op.name))
             outputs = [new[value] for value in each.outputs]
             for output in outputs:
                 output.lod = tuple(new.get(level, level) for level in output.lod)
@@ -29,5 +31,5 @@ def replay(recorder: Recorder, code: Capture, given: Mapping[Value, Value]) -> d
         return copies
 
     for_test = None if code.for_test is None else copied(code.for_test)
-    recorder.emit_group("replay", copied(code.instructions), for_test)
+    builder.emit_group("replay", copied(code.instructions), for_test)
     return new

@@ -6,6 +6,7 @@ and products from the forward pass, which stacks them as further outputs, and re
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 
 from sampan.core import Tensor, ops
@@ -13,12 +14,12 @@ from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, dims_match
 from sampan.core.ops.copy import sealed
 from sampan.core.symbolic import Expr, is_known, symbols_in
-from sampan.static.autodiff import dependents, differentiate, outline, pullback
-from sampan.static.control_flow.dce import trim
-from sampan.static.control_flow.subgraph import Body, new_value
-from sampan.static.ir.builder import Recorder
+from sampan.static.autodiff import dependents, differentiate, pullback, symbolic_zeros
+from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
+from sampan.static.passes.dce import dce_rule, prune_deep
 
 __all__ = ["scan_loop"]
 
@@ -28,7 +29,7 @@ _LARGEST_UNPACKED = 8192
 
 
 def _infer_scan(
-    sequences: Sequence[Spec], inputs: Sequence[Spec], body: Body, stacked: int, reverse: bool
+    sequences: Sequence[Spec], inputs: Sequence[Spec], body: Subgraph, stacked: int, reverse: bool
 ) -> list[Spec]:
     steps = sequences[0].shape[0]
     if steps == 0 or not all(dims_match(each.shape[0], steps) for each in sequences):
@@ -64,7 +65,11 @@ def _stack(steps: Sequence[Tensor]) -> Tensor:
 
 @composite(infer=_infer_scan, unrolls=True)
 def scan_loop(
-    sequences: Sequence[Tensor], inputs: Sequence[Tensor], body: Body, stacked: int, reverse: bool
+    sequences: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    body: Subgraph,
+    stacked: int,
+    reverse: bool,
 ) -> list[Tensor]:
     """Run ``body`` on each step of ``sequences`` and on ``inputs``, from the last if ``reverse``.
 
@@ -84,22 +89,47 @@ def scan_loop(
     return [*map(_stack, zip(*rows[::order], strict=True)), *carried]
 
 
+@dce_rule(scan_loop)
+def _narrow_scan(instruction: Instruction, wanted: list[int]) -> Instruction:
+    sequences, inputs, whole, stacked, reverse = instruction.arguments
+    if not all(instruction.outputs[at].stop_gradient for at in wanted):
+        wanted = sorted({*range(stacked), *wanted})  # A backward pass may yet want them.
+    # How much further on a carried Value is among the inputs than among the outputs.
+    shift = len(sequences) - stacked
+    body, positions = with_outputs(whole, wanted)
+    carried = {at for at in range(stacked, len(whole.outputs)) if at + shift in positions}
+    if not carried.issubset(wanted):
+        return _narrow_scan(instruction, sorted(carried.union(wanted)))
+    read = sorted({0, *positions, *(at + shift for at in wanted if at >= stacked)})
+    return dataclasses.replace(
+        instruction,
+        arguments=[
+            [sequences[at] for at in read if at < len(sequences)],
+            [inputs[at - len(sequences)] for at in read if at >= len(sequences)],
+            with_inputs(body, read),
+            sum(at < stacked for at in wanted),
+            reverse,
+        ],
+        outputs=[instruction.outputs[at] for at in wanted],
+    )
+
+
 def _live(
-    recorder: Recorder,
-    body: Body,
+    builder: GraphBuilder,
+    body: Subgraph,
     ends: Mapping[Value, Value],
     sources: set[Value],
     blocked: Collection[Value],
 ) -> set[Value]:
     """Add the carried inputs that come to depend on ``sources``."""
-    found = dependents(recorder, body.instructions, sources, blocked)
+    found = dependents(builder, body.instructions, sources, blocked)
     more = sources | {start for start, end in ends.items() if end in found}
-    return sources if more == sources else _live(recorder, body, ends, more, blocked)
+    return sources if more == sources else _live(builder, body, ends, more, blocked)
 
 
 @pullback(scan_loop)
 def _(
-    recorder: Recorder,
+    builder: GraphBuilder,
     instruction: Instruction,
     grads: Mapping[int, Tensor],
     active: Collection[Value],
@@ -110,7 +140,7 @@ def _(
     slices, rest = body.inputs[: len(sequences)], body.inputs[len(sequences) :]
     ends = dict(zip(rest, body.outputs[stacked:], strict=False))
     captured = rest[len(ends) :]
-    live = _live(recorder, body, ends, {v for v in body.inputs if outer[v] in active}, blocked)
+    live = _live(builder, body, ends, {v for v in body.inputs if outer[v] in active}, blocked)
 
     # Each input of the backward body, with what it is a step of or what it starts as.
     along: dict[Value, Tensor] = {value: Variable(outer[value]) for value in slices}
@@ -122,38 +152,43 @@ def _(
     carried, seeds, targets = dict[Value, Tensor](), [], []
     for at, value in enumerate(body.outputs[:stacked]):
         if at in grads:
-            along[seed := new_value(recorder, "grad", value.spec)] = grads[at]
+            along[seed := new_value(builder, "grad", value.spec)] = grads[at]
             seeds.append((value, Variable(seed)))
     for at, (start, end) in enumerate(ends.items(), stacked):
         if start in live:
-            seed = new_value(recorder, "grad", start.spec)
-            carried[seed] = grads[at] if at in grads else outline(Variable(instruction.outputs[at]))
+            seed = new_value(builder, "grad", start.spec)
+            carried[seed] = (
+                grads[at] if at in grads else symbolic_zeros(Variable(instruction.outputs[at]))
+            )
             seeds.append((end, Variable(seed)))
             targets.append(start)
-    with recorder.capture() as sweep:
-        found = differentiate(recorder, body.instructions, seeds, live, blocked)
+    with builder.capture() as sweep:
+        found = differentiate(builder, body.instructions, seeds, live, blocked)
         per_step, summed = ([v for v in part if v in found] for part in (slices, captured))
-        factors = _factors(recorder, sweep.instructions, {v: found[v] for v in summed}, body)
+        factors = _factors(builder, sweep.instructions, {v: found[v] for v in summed}, body)
         summed = [value for value in summed if value not in factors]
         kept = [v for v in dict.fromkeys(sum(factors.values(), ())) if v not in along]
-        totals = {new_value(recorder, "total", value.spec): value for value in summed}
+        totals = {new_value(builder, "total", value.spec): value for value in summed}
         results = [
             *map(Variable, kept),
-            *(found[v] if v in found else outline(Variable(v)) for v in (*per_step, *targets)),
+            *(
+                found[v] if v in found else symbolic_zeros(Variable(v))
+                for v in (*per_step, *targets)
+            ),
             *(Variable(total) + found[value] for total, value in totals.items()),
         ]
-        outputs = list(map(recorder.value_of, results))
-    carried |= {total: outline(Variable(outer[value])) for total, value in totals.items()}
+        outputs = list(map(builder.value_of, results))
+    carried |= {total: symbolic_zeros(Variable(outer[value])) for total, value in totals.items()}
 
     redone = [each for each in body.instructions if along.keys().isdisjoint(each.outputs)]
-    code = trim([*redone, *sweep.instructions], outputs)
+    code = prune_deep([*redone, *sweep.instructions], outputs)
     read = set(free_values(code, outputs))
     if missing := [start for start in ends if start in read and start not in along]:
-        again = Body(body.inputs, body.instructions, [*missing, *ends.values()], body.label)
+        again = Subgraph(body.inputs, body.instructions, [*missing, *ends.values()], body.label)
         operands = list(map(Variable, sequences)), list(map(Variable, inputs))
         along |= zip(missing, scan_loop(*operands, again, len(missing), reverse), strict=False)
     stepped = [value for value in along if value is slices[0] or value in read]
-    backward = Body([*stepped, *carried, *captured], code, outputs, f"{body.label}_grad")
+    backward = Subgraph([*stepped, *carried, *captured], code, outputs, f"{body.label}_grad")
     starts = [*carried.values(), *(Variable(outer[value]) for value in captured)]
     count = len(kept) + len(per_step)
     made = scan_loop([along[value] for value in stepped], starts, backward, count, not reverse)
@@ -167,13 +202,16 @@ def _(
 
 
 def _factors(
-    recorder: Recorder, code: Sequence[Instruction], grads: Mapping[Value, Tensor], body: Body
+    builder: GraphBuilder,
+    code: Sequence[Instruction],
+    grads: Mapping[Value, Tensor],
+    body: Subgraph,
 ) -> dict[Value, tuple[Value, ...]]:
     """Find the gradients that are ``a.T @ b``, whose sum over the steps is one large product."""
     makers = {each.outputs[0]: each for each in code if each.op.name == "matmul"}
     fixed, found = symbols_of(*body.inputs), dict[Value, tuple[Value, ...]]()
     for weight, grad in grads.items():
-        if maker := makers.get(recorder.value_of(grad)):
+        if maker := makers.get(builder.value_of(grad)):
             a, b, *transposes = maker.arguments
             is_plain = a.spec.ndim == b.spec.ndim == 2 and transposes == [True, False]
             if is_plain and symbols_of(a) <= fixed:

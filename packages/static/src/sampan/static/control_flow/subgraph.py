@@ -26,22 +26,22 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import overwrite
 from sampan.core.random import GeneratorState, next_key
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import (
+    DynamicInt,
     Graph,
     Instruction,
-    Late,
     Location,
     Value,
     free_values,
-    map_late,
-    prune,
+    map_dynamic,
 )
 from sampan.static.ir.variable import Variable, serials
+from sampan.static.passes.dce import prune, prune_deep
 from sampan.static.runtime.runner import Runner
 
 __all__ = [
-    "Body",
+    "Subgraph",
     "Trace",
     "append_op",
     "joined",
@@ -51,11 +51,13 @@ __all__ = [
     "substitute",
     "tracing",
     "truth",
+    "with_inputs",
+    "with_outputs",
 ]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Body(Graph):
+class Subgraph(Graph):
     """A graph that is an op's attribute."""
 
     label: str
@@ -93,10 +95,10 @@ class Trace:
 
 
 @contextlib.contextmanager
-def tracing(recorder: Recorder, label: str) -> Iterator[Trace]:
+def tracing(builder: GraphBuilder, label: str) -> Iterator[Trace]:
     """Fill a Trace with what the block records, and undo the block's edits."""
     trace, start = Trace(label), next(serials)
-    with recorder.capture() as capture:
+    with builder.capture() as capture:
         try:
             yield trace
         finally:
@@ -108,11 +110,11 @@ def tracing(recorder: Recorder, label: str) -> Iterator[Trace]:
 
 
 @contextlib.contextmanager
-def resuming(recorder: Recorder, trace: Trace) -> Iterator[None]:
+def resuming(builder: GraphBuilder, trace: Trace) -> Iterator[None]:
     """Add to ``trace`` what the block records, with Variables as the trace left them."""
-    with tracing(recorder, trace.label) as more:
+    with tracing(builder, trace.label) as more:
         for variable, value in trace.edits.items():
-            recorder.point(variable, value)
+            builder.point(variable, value)
         yield
     trace.instructions += more.instructions
     if trace.for_test is not None:
@@ -140,9 +142,9 @@ def _show(spec: Spec) -> str:
     return f"{spec.dtype.label}{spec.shape}"
 
 
-def new_value(recorder: Recorder, stem: str, spec: Spec, stop_gradient: bool = True) -> Value:
+def new_value(builder: GraphBuilder, stem: str, spec: Spec, stop_gradient: bool = True) -> Value:
     """Return a Value that nothing computes yet."""
-    return Value(recorder.new_name(stem), Spec(spec.shape, spec.dtype), stop_gradient=stop_gradient)
+    return Value(builder.new_name(stem), Spec(spec.shape, spec.dtype), stop_gradient=stop_gradient)
 
 
 def joined_shape(shapes: Sequence[Sequence[int]]) -> list[int]:
@@ -150,7 +152,7 @@ def joined_shape(shapes: Sequence[Sequence[int]]) -> list[int]:
     return [sizes[0] if len(set(sizes)) == 1 else UNKNOWN for sizes in zip(*shapes, strict=True)]
 
 
-def joined(recorder: Recorder, caller: str, what: str, values: Mapping[str, Value]) -> Value:
+def joined(builder: GraphBuilder, caller: str, what: str, values: Mapping[str, Value]) -> Value:
     """Return a new Value that can stand for any of ``values``, whose keys name their sources.
 
     It has new offsets unless they all have the same ones, and none if their levels differ.
@@ -167,26 +169,27 @@ def joined(recorder: Recorder, caller: str, what: str, values: Mapping[str, Valu
                     f"{_show(value.spec)} from {other}, but the {part} must be equal."
                 )
     spec = Spec(joined_shape([value.spec.shape for value in values.values()]), first.spec.dtype)
-    result = new_value(recorder, caller, spec, all(each.stop_gradient for each in values.values()))
+    result = new_value(builder, caller, spec, all(each.stop_gradient for each in values.values()))
     if all(value.lod == first.lod for _, value in others):
         result.lod = first.lod
     elif all(len(value.lod) == len(first.lod) for _, value in others):
         offsets = Spec([UNKNOWN], DType.INT64)
-        result.lod = tuple(new_value(recorder, "lod", offsets) for _ in first.lod)
+        result.lod = tuple(new_value(builder, "lod", offsets) for _ in first.lod)
     return result
 
 
 def substitute(instruction: Instruction, new: Mapping[Value, Value]) -> Instruction:
     """Return the instruction with some of the Values that it reads replaced."""
-    arguments = map_late(
-        lambda late: Late(new.get(late.value, late.value)), tuple(instruction.arguments)
+    arguments = map_dynamic(
+        lambda dynamic: DynamicInt(new.get(dynamic.value, dynamic.value)),
+        tuple(instruction.arguments),
     )
     bound = instruction.op.map_inputs(lambda value, _: new.get(value, value), arguments)
     return dataclasses.replace(instruction, arguments=bound)
 
 
 def _purified(
-    recorder: Recorder, code: Sequence[Instruction], key: Value, location: Location
+    builder: GraphBuilder, code: Sequence[Instruction], key: Value, location: Location
 ) -> tuple[list[Instruction], dict[Value, Value]]:
     """Return code that changes only copies of state, and the last Value of each and of ``key``."""
     pure: list[Instruction] = []
@@ -194,7 +197,7 @@ def _purified(
     made = {value for instruction in code for value in instruction.outputs}
 
     def renew(value: Value, by: Op[Any], *attributes: Any) -> None:
-        new = new_value(recorder, value.name, value.spec)
+        new = new_value(builder, value.name, value.spec)
         pure.append(
             Instruction(by, [latest.get(value, value), *attributes], [new], False, location)
         )
@@ -216,9 +219,9 @@ def _purified(
 
 
 def append_op(
-    recorder: Recorder,
+    builder: GraphBuilder,
     control: Op[Any],
-    arrange: Callable[[list[Value], tuple[Body, ...]], Sequence[Any]],
+    arrange: Callable[[list[Value], tuple[Subgraph, ...]], Sequence[Any]],
     traces: Sequence[Trace],
     given: Mapping[Value, Value],
     outputs: Sequence[Value],
@@ -228,7 +231,7 @@ def append_op(
     ``given`` maps the first inputs of the bodies to what they receive. The Values that the bodies
     both take and return come next, and last those that they only take.
     """
-    location = recorder.location or Location.of_caller()
+    location = builder.location or Location.of_caller()
     for output in outputs:
         output.blocks_gradient = not is_grad_enabled()
         output.stop_gradient |= output.blocks_gradient
@@ -236,11 +239,11 @@ def append_op(
     def passed(value: Value, is_changed: bool = False) -> Value:
         # A backward pass must see a counter as the forward pass did. Weights are too big to copy.
         is_copied = is_changed or (value.is_state and product(value.spec.shape) == 1)
-        return recorder.value_of(ops.clone(Variable(value))) if is_copied else value
+        return builder.value_of(ops.clone(Variable(value))) if is_copied else value
 
     def record(codes: Sequence[Sequence[Instruction]]) -> None:
-        key = new_value(recorder, "key", Spec([2], DType.INT64))
-        pure = [_purified(recorder, code, key, location) for code in codes]
+        key = new_value(builder, "key", Spec([2], DType.INT64))
+        pure = [_purified(builder, code, key, location) for code in codes]
         changed = list(dict.fromkeys(value for _, latest in pure for value in latest))
         kept, read = [], {}
         for trace, (code, latest) in zip(traces, pure, strict=True):
@@ -248,26 +251,40 @@ def append_op(
             kept.append((prune(code, results), results, trace.label))
             read.update(dict.fromkeys(free_values(*kept[-1][:2])))
         captured = [value for value in read if value not in given and value not in changed]
-        bodies = tuple(Body([*given, *changed, *captured], *parts) for parts in kept)
+        bodies = tuple(Subgraph([*given, *changed, *captured], *parts) for parts in kept)
         inputs = [
             *map(passed, given.values()),
-            *(recorder.value_of(next_key()) if v is key else passed(v, True) for v in changed),
+            *(builder.value_of(next_key()) if v is key else passed(v, True) for v in changed),
             *map(passed, captured),
         ]
-        finals = [new_value(recorder, control.name, value.spec) for value in changed]
+        finals = [new_value(builder, control.name, value.spec) for value in changed]
         arguments = arrange(inputs, bodies)
         instruction = Instruction(control, arguments, [*outputs, *finals], True, location)
-        recorder.ranks.pass_through(instruction)
-        recorder.emit(instruction)
+        builder.ranks.pass_through(instruction)
+        builder.emit(instruction)
         for value, final in zip(changed, finals, strict=True):
             if value is not key:
-                recorder.emit(Instruction(overwrite, [value, final], [], True, location))
+                builder.emit(Instruction(overwrite, [value, final], [], True, location))
 
-    with recorder.capture() as training:
+    with builder.capture() as training:
         record([trace.instructions for trace in traces])
     for_test = None
     if any(trace.for_test is not None for trace in traces):
-        with recorder.capture() as testing:
+        with builder.capture() as testing:
             record([t.instructions if t.for_test is None else t.for_test for t in traces])
         for_test = testing.instructions
-    recorder.emit_group(control.name, training.instructions, for_test)
+    builder.emit_group(control.name, training.instructions, for_test)
+
+
+def with_outputs(body: Subgraph, wanted: Sequence[int]) -> tuple[Subgraph, set[int]]:
+    """Return the body with only these outputs, and the positions of the inputs that it reads."""
+    results = [body.outputs[at] for at in wanted]
+    code = prune_deep(body.instructions, results)
+    read = set(free_values(code, results))
+    positions = {at for at, value in enumerate(body.inputs) if value in read}
+    return Subgraph(body.inputs, code, results, body.label), positions
+
+
+def with_inputs(body: Subgraph, positions: Sequence[int]) -> Subgraph:
+    """Return the subgraph with only the inputs at ``positions``."""
+    return dataclasses.replace(body, inputs=[body.inputs[at] for at in positions])

@@ -19,7 +19,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
 from sampan.core.ops.shape import reshape_like
 from sampan.static.control_flow.subgraph import joined_shape
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import Variable
 
 __all__ = [
@@ -208,7 +208,7 @@ class TensorArray:
         shape = tuple(joined_shape([old.shape, new.shape]))
         self._element = _Element(shape, min(old.levels, new.levels))
         if self._was_read and self._element != old:
-            _recorder().revision += 1
+            _builder().revision += 1
 
     def _known_element(self, caller: str) -> _Element:
         if self._element is None:
@@ -225,22 +225,22 @@ class TensorArray:
             raise TypeError(
                 f"array_write: x is {x.dtype.label}, but the array holds {self.dtype.label}."
             )
-        recorder, (data, table), at = _recorder(), self._parts, _index("array_write", index)
-        lod = list(map(Variable, recorder.value_of(x).lod))
+        builder, (data, table), at = _builder(), self._parts, _index("array_write", index)
+        lod = list(map(Variable, builder.value_of(x).lod))
         self._admit(_Element(tuple(x.shape), len(lod)))
         written = (
             array_write_op(data, array_span_op(table, at, True), x),
             array_enter_op(table, at, x, lod),
         )
-        for part, new in zip(self._parts, map(recorder.value_of, written), strict=True):
+        for part, new in zip(self._parts, map(builder.value_of, written), strict=True):
             new.lod = ()
-            recorder.point(part, new)
+            builder.point(part, new)
 
     def __getitem__(self, index: Tensor | int) -> Tensor:
-        recorder, (data, table), at = _recorder(), self._parts, _index("array_read", index)
+        builder, (data, table), at = _builder(), self._parts, _index("array_read", index)
         numbers = array_take_op(data, array_span_op(table, at, False))
         x, *lod = array_read_op(numbers, table, at, *self._known_element("array_read"))
-        recorder.value_of(x).lod = tuple(map(recorder.value_of, lod))
+        builder.value_of(x).lod = tuple(map(builder.value_of, lod))
         return x
 
     def __len__(self) -> NoReturn:
@@ -253,17 +253,17 @@ class TensorArray:
         return f"array of {self.dtype.label}{shape}"
 
 
-def _recorder() -> Recorder:
-    if (recorder := current_recorder()) is None:
+def _builder() -> GraphBuilder:
+    if (builder := current_builder()) is None:
         raise RuntimeError("This array belongs to a graph, and cannot be used in dynamic mode.")
-    return recorder
+    return builder
 
 
 def _index(caller: str, i: Any) -> Tensor:
     if not isinstance(i, Tensor):
         with using_mode(None):
             tensor = to_tensor(as_int(caller, "i", i))
-        return _recorder().constant(tensor)
+        return _builder().constant(tensor)
     if i.dtype.kind is not Kind.INTEGER or any(size not in (1, UNKNOWN) for size in i.shape):
         raise TypeError(f"{caller}: i must be one integer, not {i.dtype.label}{i.shape}.")
     return i
@@ -284,7 +284,7 @@ def create_array(
     if not isinstance(items, (list, tuple)) or not all(isinstance(x, Tensor) for x in items):
         raise TypeError(f"create_array: initialized_list must list tensors, but is {items!r:.80}.")
     held = as_dtype(dtype)
-    if current_recorder() is None:
+    if current_builder() is None:
         return list(items)
     parts: Any = array_new_op(held)
     array = TensorArray(*parts)
@@ -317,7 +317,7 @@ def array_read(array: TensorArray | list[Tensor], i: Tensor | int) -> Tensor:
     _require_array("array_read", array)
     if isinstance(array, TensorArray):
         return array[i]
-    if current_recorder() is not None and isinstance(i, Tensor) and array:
+    if current_builder() is not None and isinstance(i, Tensor) and array:
         return array_read(create_array(array[0].dtype, array), i)
     return array[_position(as_int("array_read", "i", i), len(array), len(array))]
 

@@ -19,7 +19,7 @@ from sampan.static.control_flow.nests import (
     show,
 )
 from sampan.static.control_flow.subgraph import (
-    Body,
+    Subgraph,
     Trace,
     append_op,
     joined,
@@ -31,37 +31,37 @@ from sampan.static.control_flow.subgraph import (
 )
 from sampan.static.control_flow.tensor_array import TensorArray
 from sampan.static.control_flow.while_op import loop
-from sampan.static.ir.builder import Recorder, current_recorder
+from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.symbolic import follow_elements, infer_call
 from sampan.static.ir.variable import Variable
 
-__all__ = ["looping", "trace_loop", "while_loop"]
+__all__ = ["trace_loop", "while_block", "while_loop"]
 
 
 def _widened(
-    recorder: Recorder, trace: Trace, starts: Mapping[Variable, Value]
+    builder: GraphBuilder, trace: Trace, starts: Mapping[Variable, Value]
 ) -> dict[Variable, Value]:
     """Return a new start for each Variable whose end the present one cannot stand for."""
     wider = {}
     for variable, end in trace.edits.items():
         start = starts.get(variable, variable._value)
-        both = joined(recorder, "while_loop", variable.name, {"the start": start, "the body": end})
+        both = joined(builder, "while_loop", variable.name, {"the start": start, "the body": end})
         carries_lod = start.lod != variable._value.lod and len(both.lod) == len(start.lod)
         if both.spec.shape != start.spec.shape or not (both.lod == start.lod or carries_lod):
             wider[variable] = both
     return wider
 
 
-def _start(recorder: Recorder, value: Value) -> Value:
+def _start(builder: GraphBuilder, value: Value) -> Value:
     """Return a Value for the start of any turn, like the one that the first turn gets."""
-    start = new_value(recorder, "carried", value.spec, value.stop_gradient)
+    start = new_value(builder, "carried", value.spec, value.stop_gradient)
     start.lod = value.lod
     return start
 
 
 def _append_loop(
-    recorder: Recorder, going: Variable, trace: Trace, starts: Mapping[Variable, Value]
+    builder: GraphBuilder, going: Variable, trace: Trace, starts: Mapping[Variable, Value]
 ) -> None:
     """Record the loop, and point the Variables that it edits at its results."""
     renamed, given, outputs, finals = {}, dict[Value, Value](), list[Value](), {}
@@ -72,11 +72,11 @@ def _append_loop(
             renamed[start] = first
             continue
         if start is None:
-            start = renamed[first] = _start(recorder, first)
+            start = renamed[first] = _start(builder, first)
         stops = first.stop_gradient and end.stop_gradient
-        final = finals[variable] = new_value(recorder, "while_loop", start.spec, stops)
+        final = finals[variable] = new_value(builder, "while_loop", start.spec, stops)
         levels = 0 if start.lod == first.lod else len(start.lod)
-        lod = tuple(new_value(recorder, "lod", each.spec) for each in start.lod[:levels])
+        lod = tuple(new_value(builder, "lod", each.spec) for each in start.lod[:levels])
         final.lod = lod or start.lod
         given.update(zip([start, *start.lod[:levels]], [first, *first.lod], strict=False))
         trace.results += [end, *end.lod[:levels]]
@@ -89,33 +89,33 @@ def _append_loop(
     trace.results = [renamed.get(value, value) for value in trace.results]
     trace.instructions = [substitute(each, renamed) for each in trace.instructions]
     trace.for_test = trace.for_test and [substitute(each, renamed) for each in trace.for_test]
-    append_op(recorder, loop, lambda inputs, bodies: [inputs, *bodies], [trace], given, outputs)
+    append_op(builder, loop, lambda inputs, bodies: [inputs, *bodies], [trace], given, outputs)
     for variable, final in finals.items():
-        recorder.point(variable, final)
+        builder.point(variable, final)
 
 
 def trace_loop(
-    recorder: Recorder, going: Variable, variables: Sequence[Variable], turn: Callable[[], None]
+    builder: GraphBuilder, going: Variable, variables: Sequence[Variable], turn: Callable[[], None]
 ) -> None:
     """Trace ``turn`` until it has been traced for every shape that it may get, and record it."""
-    starts = {variable: _start(recorder, variable._value) for variable in (going, *variables)}
+    starts = {variable: _start(builder, variable._value) for variable in (going, *variables)}
     names = SameNames()
     while True:
-        revision = recorder.revision
-        with names.again(), tracing(recorder, "body") as trace:
+        revision = builder.revision
+        with names.again(), tracing(builder, "body") as trace:
             for variable, start in starts.items():
-                recorder.point(variable, start)
+                builder.point(variable, start)
             turn()
-        wider = _widened(recorder, trace, starts)
+        wider = _widened(builder, trace, starts)
         for variable, end in trace.edits.items():
             # The code may have relied on the first turn's values, or on its taking no gradient.
             known = starts.get(variable)
             if known is None or (known.stop_gradient and not end.stop_gradient):
-                wider.setdefault(variable, _start(recorder, known or variable._value))
+                wider.setdefault(variable, _start(builder, known or variable._value))
             if variable in wider:
                 wider[variable].stop_gradient &= end.stop_gradient
-        if not wider and recorder.revision == revision:
-            return _append_loop(recorder, going, trace, starts)
+        if not wider and builder.revision == revision:
+            return _append_loop(builder, going, trace, starts)
         starts |= wider
 
 
@@ -124,7 +124,7 @@ def _infer_again(code: Sequence[Instruction]) -> None:
     for instruction in code:
         for argument in instruction.arguments:
             for body in argument if isinstance(argument, tuple) else [argument]:
-                if isinstance(body, Body):
+                if isinstance(body, Subgraph):
                     _infer_again(body.instructions)
         specs = infer_call(instruction.op, instruction.arguments).outputs
         for output, spec in zip(instruction.outputs, specs, strict=True):
@@ -135,22 +135,22 @@ def _infer_again(code: Sequence[Instruction]) -> None:
 
 
 @contextlib.contextmanager
-def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
+def while_block(builder: GraphBuilder, condition: Variable) -> Iterator[None]:
     """Repeat what the block records while ``condition``, which it edits in place, is true."""
-    going = Variable(recorder.value_of(truth(condition)))
-    with tracing(recorder, "body") as trace, recorder.keeping_sizes_late():
+    going = Variable(builder.value_of(truth(condition)))
+    with tracing(builder, "body") as trace, builder.dynamic_sizes():
         yield
-        recorder.point(going, recorder.value_of(truth(condition)))
+        builder.point(going, builder.value_of(truth(condition)))
 
     # The block cannot be traced twice, so its instructions are adjusted.
-    starts = {variable: _start(recorder, variable._value) for variable in trace.edits}
+    starts = {variable: _start(builder, variable._value) for variable in trace.edits}
     renamed = {variable._value: start for variable, start in starts.items()}
     trace.edits = {variable: renamed.get(end, end) for variable, end in trace.edits.items()}
     trace.instructions = [substitute(each, renamed) for each in trace.instructions]
     trace.for_test = trace.for_test and [substitute(each, renamed) for each in trace.for_test]
     read = {value for each in trace.instructions for value in each.reads()}
     _infer_again(trace.instructions + (trace.for_test or []))
-    while wider := _widened(recorder, trace, starts):
+    while wider := _widened(builder, trace, starts):
         for variable, both in wider.items():
             start = starts[variable]
             if both.lod != start.lod and start in read and not read.isdisjoint(start.lod):
@@ -160,7 +160,7 @@ def looping(recorder: Recorder, condition: Variable) -> Iterator[None]:
                 )
             start.spec, start.lod = both.spec, both.lod
         _infer_again(trace.instructions + (trace.for_test or []))
-    _append_loop(recorder, going, trace, starts)
+    _append_loop(builder, going, trace, starts)
 
 
 def _turned(before: Sequence[Any], result: Any) -> list[Any]:
@@ -174,21 +174,21 @@ def _turned(before: Sequence[Any], result: Any) -> list[Any]:
 
 
 def _record(
-    recorder: Recorder, cond: Callable[..., Any], body: Callable[..., Any], loop_vars: list[Any]
+    builder: GraphBuilder, cond: Callable[..., Any], body: Callable[..., Any], loop_vars: list[Any]
 ) -> list[Any]:
     def test(values: Sequence[Any]) -> Value:
-        condition = as_operand(recorder, answer := cond(*values))
+        condition = as_operand(builder, answer := cond(*values))
         if not isinstance(condition, Tensor):
             raise TypeError(f"while_loop: cond must return a Tensor, not {show(answer)}.")
-        return recorder.value_of(truth(condition))
+        return builder.value_of(truth(condition))
 
     def handle(path: str, leaf: Any) -> Any:
-        operand = as_operand(recorder, leaf)
+        operand = as_operand(builder, leaf)
         if isinstance(operand, Tensor):
-            return Variable(recorder.value_of(operand), f"loop_vars{path}")
+            return Variable(builder.value_of(operand), f"loop_vars{path}")
         return leaf
 
-    going = Variable(test(map_leaves(lambda _, x: as_operand(recorder, x), loop_vars)))
+    going = Variable(test(map_leaves(lambda _, x: as_operand(builder, x), loop_vars)))
     held = map_leaves(handle, loop_vars)
     # A place that the body gives another array in needs a handle of its own afterwards.
     replaced: dict[str, TensorArray] = {}
@@ -197,7 +197,7 @@ def _record(
         result = _turned(held, body(*map_leaves(lambda _, leaf: leaf, held)))
         pairs, ends = matching_leaves("while_loop", {"loop_vars": held, "the body": result}), {}
         for path, (start, end) in pairs.items():
-            ends[path] = as_operand(recorder, end, start)
+            ends[path] = as_operand(builder, end, start)
             is_tensor = isinstance(start, Tensor) and isinstance(ends[path], Tensor)
             if isinstance(start, TensorArray) and isinstance(end, TensorArray):
                 start._admit(end._element)
@@ -208,23 +208,23 @@ def _record(
                     f"while_loop: loop_vars{path} starts as {show(start)} and the body gives "
                     f"{show(end)}. Only tensors and numbers may change from turn to turn."
                 )
-        recorder.point(going, test(map_leaves(lambda path, _: ends[path], held)))
-        values = list(map(recorder.value_of, _tensors(ends)))
+        builder.point(going, test(map_leaves(lambda path, _: ends[path], held)))
+        values = list(map(builder.value_of, _tensors(ends)))
         for variable, value in zip(_tensors(held), values, strict=True):
-            recorder.point(variable, value)
+            builder.point(variable, value)
 
     firsts = {variable: variable._value for variable in _tensors(held)}
-    trace_loop(recorder, going, list(firsts), turn)
+    trace_loop(builder, going, list(firsts), turn)
 
     def outcome(path: str, leaf: Any) -> Any:
         if isinstance(leaf, Variable):
             is_new = leaf._value is not firsts[leaf]
-            return recorder.variable(leaf._value) if is_new else ops.clone(Variable(leaf._value))
+            return builder.variable(leaf._value) if is_new else ops.clone(Variable(leaf._value))
         if path not in replaced:
             return leaf
-        data, table = (recorder.variable(part._value) for part in leaf._parts)
+        data, table = (builder.variable(part._value) for part in leaf._parts)
         for part in leaf._parts:
-            recorder.point(part, firsts[part])
+            builder.point(part, firsts[part])
         return TensorArray(data, table, [leaf])
 
     return list(map_leaves(outcome, held))
@@ -258,8 +258,8 @@ def while_loop(
     if not loop_vars:
         raise ValueError("while_loop: loop_vars is empty.")
     values = list(loop_vars)
-    if (recorder := current_recorder()) is not None:
-        return _record(recorder, cond, body, values)
+    if (builder := current_builder()) is not None:
+        return _record(builder, cond, body, values)
     while truth(answer) if isinstance(answer := cond(*values), Tensor) else answer:
         values = _turned(values, body(*values))
     return values

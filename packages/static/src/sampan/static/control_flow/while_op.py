@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NoReturn
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec
-from sampan.static.autodiff import dependents, differentiate, outline, pullback, zeros_view
-from sampan.static.control_flow.dce import trim
-from sampan.static.control_flow.subgraph import Body, new_value
-from sampan.static.ir.builder import Recorder
+from sampan.static.autodiff import dependents, differentiate, pullback, symbolic_zeros, zeros_view
+from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
+from sampan.static.passes.dce import dce_rule, prune_deep
 
 __all__ = ["loop"]
 
 
-def _infer_loop(inputs: Sequence[Spec], body: Body) -> list[Spec]:
+def _infer_loop(inputs: Sequence[Spec], body: Subgraph) -> list[Spec]:
     body.check(inputs)
     return [value.spec for value in body.inputs[: len(body.outputs)]]
 
 
 @composite(infer=_infer_loop)
-def loop(inputs: Sequence[Tensor], body: Body) -> list[Tensor]:
+def loop(inputs: Sequence[Tensor], body: Subgraph) -> list[Tensor]:
     """While the first input is true, replace the leading inputs with the outputs of ``body``."""
     count = len(body.outputs)
     carried, captured = list(inputs[:count]), list(inputs[count:])
@@ -33,12 +34,27 @@ def loop(inputs: Sequence[Tensor], body: Body) -> list[Tensor]:
     return carried
 
 
+@dce_rule(loop)
+def _narrow_loop(instruction: Instruction, wanted: list[int]) -> Instruction:
+    inputs, whole = instruction.arguments
+    carried = sorted({0, *wanted})
+    body, positions = with_outputs(whole, carried)
+    if more := {at for at in positions if at < len(whole.outputs)}.difference(carried):
+        return _narrow_loop(instruction, [*carried, *more])
+    read = sorted({*carried, *positions})
+    return dataclasses.replace(
+        instruction,
+        arguments=[[inputs[at] for at in read], with_inputs(body, read)],
+        outputs=[instruction.outputs[at] for at in carried],
+    )
+
+
 def _infer_loop_grad(
     carried: Sequence[Spec],
     captured: Sequence[Spec],
     grads: Sequence[Spec],
-    forward: Body,
-    backward: Body,
+    forward: Subgraph,
+    backward: Subgraph,
     outlined: int,
 ) -> list[Spec]:
     return [value.spec for value in backward.inputs[: len(grads)]]
@@ -49,8 +65,8 @@ def loop_grad_op(
     carried: Sequence[Tensor],
     captured: Sequence[Tensor],
     grads: Sequence[Tensor],
-    forward: Body,
-    backward: Body,
+    forward: Subgraph,
+    backward: Subgraph,
     outlined: int,
 ) -> list[Tensor]:
     """Loop again to save what ``backward`` reads, then carry ``grads`` back through each turn.
@@ -72,27 +88,27 @@ def loop_grad_op(
 
 
 def _active_inputs(
-    recorder: Recorder, body: Body, active: set[int], blocked: Collection[Value]
+    builder: GraphBuilder, body: Subgraph, active: set[int], blocked: Collection[Value]
 ) -> set[int]:
     """Add the positions of the carried Values that come to depend on the ``active`` inputs."""
-    found = dependents(recorder, body.instructions, [body.inputs[at] for at in active], blocked)
+    found = dependents(builder, body.instructions, [body.inputs[at] for at in active], blocked)
     more = active | {at for at, value in enumerate(body.outputs) if value in found}
-    return active if more == active else _active_inputs(recorder, body, more, blocked)
+    return active if more == active else _active_inputs(builder, body, more, blocked)
 
 
 def _needed_turn(
-    body: Body, code: Sequence[Instruction], saved: Sequence[Value], positions: set[int]
+    body: Subgraph, code: Sequence[Instruction], saved: Sequence[Value], positions: set[int]
 ) -> list[int]:
     """Add the positions of the carried Values that it takes to compute ``saved`` in every turn."""
     results = [*saved, *(body.outputs[at] for at in positions)]
-    read = set(free_values(trim(code, results), results))
+    read = set(free_values(prune_deep(code, results), results))
     more = positions | {at for at in range(len(body.outputs)) if body.inputs[at] in read}
     return sorted(more) if more == positions else _needed_turn(body, code, saved, more)
 
 
 @pullback(loop)
 def _(
-    recorder: Recorder,
+    builder: GraphBuilder,
     instruction: Instruction,
     grads: Mapping[int, Tensor],
     active: Collection[Value],
@@ -101,41 +117,41 @@ def _(
     inputs, body = instruction.arguments
     count = len(body.outputs)
     live = _active_inputs(
-        recorder, body, {at for at, v in enumerate(inputs) if v in active}, blocked
+        builder, body, {at for at, v in enumerate(inputs) if v in active}, blocked
     )
     sources = [body.inputs[at] for at in live]
 
     # A gradient that reaches a carried input also enters the turn before, and may reach others.
     reached, seeded = live.intersection(grads), None
     while seeded != (seeded := sorted(at for at in reached if at < count)):
-        seeds = {at: new_value(recorder, "grad", body.inputs[at].spec) for at in seeded}
+        seeds = {at: new_value(builder, "grad", body.inputs[at].spec) for at in seeded}
         pairs = [(body.outputs[at], Variable(seed)) for at, seed in seeds.items()]
-        with recorder.capture() as sweep:
-            found = differentiate(recorder, body.instructions, pairs, sources, blocked)
+        with builder.capture() as sweep:
+            found = differentiate(builder, body.instructions, pairs, sources, blocked)
         reached |= {at for at in live if body.inputs[at] in found}
     if not reached:
         return []
 
     # The gradient of a captured Value is a total that each turn adds to.
     order, results = sorted(reached), []
-    with recorder.capture() as finish:
+    with builder.capture() as finish:
         for at in order:
             value = body.inputs[at]
-            grad = found[value] if value in found else outline(Variable(value))
+            grad = found[value] if value in found else symbolic_zeros(Variable(value))
             if at >= count:
-                seeds[at] = new_value(recorder, "total", value.spec)
+                seeds[at] = new_value(builder, "total", value.spec)
                 grad = Variable(seeds[at]) + grad
-            results.append(recorder.value_of(grad))
-    code = trim(sweep.instructions + finish.instructions, results)
+            results.append(builder.value_of(grad))
+    code = prune_deep(sweep.instructions + finish.instructions, results)
 
     captured, given = body.inputs[count:], [seeds[at] for at in order]
-    others = [each for each in code if each.op is not outline]
+    others = [each for each in code if each.op is not symbolic_zeros]
     in_full = set(free_values(others, results))
     saved = [value for value in free_values(code, results) if value not in {*given, *captured}]
     outlined = [value for value in saved if value not in in_full]
     whole = [value for value in saved if value in in_full]
-    with recorder.capture() as measuring:
-        kept = [recorder.value_of(ops.shape(Variable(value))) for value in outlined] + whole
+    with builder.capture() as measuring:
+        kept = [builder.value_of(ops.shape(Variable(value))) for value in outlined] + whole
     turn = [*body.instructions, *measuring.instructions]
     needed = _needed_turn(body, turn, kept, {0})
     outputs = [*(body.outputs[at] for at in needed), *kept]
@@ -147,18 +163,18 @@ def _(
         [
             grads[at]
             if at in grads
-            else outline(Variable((*instruction.outputs, *inputs[count:])[at]))
+            else symbolic_zeros(Variable((*instruction.outputs, *inputs[count:])[at]))
             for at in order
         ],
-        Body(parameters, trim(turn, outputs), outputs, body.label),
-        Body([*given, *outlined, *whole, *captured], code, results, f"{body.label}_grad"),
+        Subgraph(parameters, prune_deep(turn, outputs), outputs, body.label),
+        Subgraph([*given, *outlined, *whole, *captured], code, results, f"{body.label}_grad"),
         len(outlined),
     )
     return [(inputs[at], total) for at, total in zip(order, totals, strict=True)]
 
 
 @pullback(loop_grad_op)
-def _(recorder: Recorder, instruction: Instruction, *_: Any) -> NoReturn:
+def _(builder: GraphBuilder, instruction: Instruction, *_: Any) -> NoReturn:
     raise NotImplementedError(
         f"while_loop: the gradient of a loop cannot be differentiated.\n  {instruction.location}"
     )

@@ -18,16 +18,16 @@ from sampan.core.ops.shape import broadcast_like
 from sampan.core.state import HostScalar, Prepare
 from sampan.kernels import _native
 from sampan.static.ir.graph import Instruction, Location, Value
-from sampan.static.ir.squeeze import Ranks
+from sampan.static.ir.squeeze import RankTracker
 from sampan.static.ir.symbolic import follow_elements, infer_call
 from sampan.static.ir.variable import Variable
 
-__all__ = ["Capture", "Recorder", "current_recorder"]
+__all__ = ["Capture", "GraphBuilder", "current_builder"]
 
 
 @dataclasses.dataclass
 class Capture:
-    """What was recorded inside `Recorder.capture`."""
+    """What was recorded inside `GraphBuilder.capture`."""
 
     instructions: list[Instruction] = dataclasses.field(default_factory=list)
     # Each Variable that was edited in place, with the Value that it had before.
@@ -36,7 +36,7 @@ class Capture:
     for_test: list[Instruction] | None = None
 
 
-class Recorder:
+class GraphBuilder:
     """A mode that collects instructions. Tensors that have values are captured by reference."""
 
     def __init__(self) -> None:
@@ -46,9 +46,9 @@ class Recorder:
         self._prepare: Prepare | None = None
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
-        self.builds_sizes_in = True
+        self.inlines_sizes = True
         """Whether a known size goes into an attribute as a number."""
-        self.ranks = Ranks()
+        self.ranks = RankTracker()
         self.revision = 0
         """Goes up when something that was recorded turns out to have assumed too much."""
 
@@ -67,13 +67,13 @@ class Recorder:
             self._captures.pop()
 
     @contextlib.contextmanager
-    def keeping_sizes_late(self) -> Iterator[None]:
+    def dynamic_sizes(self) -> Iterator[None]:
         """Read even known sizes at each run, as code must that is traced for a first turn only."""
-        previous, self.builds_sizes_in = self.builds_sizes_in, False
+        previous, self.inlines_sizes = self.inlines_sizes, False
         try:
             yield
         finally:
-            self.builds_sizes_in = previous
+            self.inlines_sizes = previous
 
     def emit(self, instruction: Instruction) -> None:
         """Add an instruction."""
@@ -200,7 +200,7 @@ class Recorder:
         return results if inference.returns_list else results[0]
 
 
-class FreezingRecorder(Recorder):
+class FreezingBuilder(GraphBuilder):
     """Takes tensors that have values as constants, for code that makes them itself."""
 
     def value_of(self, tensor: Tensor) -> Value:
@@ -209,7 +209,7 @@ class FreezingRecorder(Recorder):
 
 
 def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
-    """Return an attribute with its Variables as integers, which are Late if they are unknown."""
+    """Return an attribute with its Variables as integers, or as DynamicInts if unknown."""
     if isinstance(value, Variable):
         number = as_int(op.name, parameter.name, value)
         # Inference cannot place a size along an axis that it does not know.
@@ -240,7 +240,7 @@ def _annotate(instruction: Instruction) -> None:
         follow_elements(instruction)
 
 
-def current_recorder() -> Recorder | None:
-    """Return the recorder that has this thread's op calls, or None if they are computed."""
+def current_builder() -> GraphBuilder | None:
+    """Return the builder that has this thread's op calls, or None if they are computed."""
     mode = _native.get_mode()
-    return mode if isinstance(mode, Recorder) else None
+    return mode if isinstance(mode, GraphBuilder) else None

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 from sampan.core.dispatch.op import Role
 from sampan.core.symbolic import Expr
 from sampan.kernels import _native
-from sampan.static.ir.graph import Instruction, Late, Value
+from sampan.static.ir.graph import DynamicInt, Instruction, Value
 from sampan.static.ir.kinds import Kind
 
 Edited: TypeAlias = Mapping[Value, Value]
 """Each Value whose memory is written at some point, with the Value that owns that memory."""
 
-_PLAIN = (int, float, complex, str, type(None), enum.Enum, Late, Expr)
+_PLAIN = (int, float, complex, str, type(None), enum.Enum, DynamicInt, Expr)
 
 
 def find_edited(instructions: Sequence[Instruction]) -> Edited:

@@ -18,7 +18,7 @@ from sampan.core.dispatch.shape_inference import Spec, product, with_symbols, wi
 from sampan.core.dispatch.source_location import Location
 from sampan.core.symbolic import UndecidedError, symbol
 
-__all__ = ["Graph", "Instruction", "Late", "Location", "Value", "free_values", "prune"]
+__all__ = ["DynamicInt", "Graph", "Instruction", "Location", "Value", "free_values"]
 
 _MOST_FOLLOWED = 64
 
@@ -90,7 +90,7 @@ def can_follow(value: Value) -> bool:
     return is_wide and 0 <= product(value.spec.shape) <= _MOST_FOLLOWED
 
 
-class Late:
+class DynamicInt:
     """An integer attribute that is the one element of a Value, and so unknown until the run.
 
     It compares as its `size` does, and refuses arithmetic, which would leave no Value to read.
@@ -120,7 +120,7 @@ class Late:
     def __ge__(self, other: Any) -> Any:
         return self.size >= other
 
-    def _as_attribute(self) -> Late:
+    def _as_attribute(self) -> DynamicInt:
         return self
 
     def _as_operand(self) -> Tensor:
@@ -142,11 +142,11 @@ class Late:
         return f"int({self.value})"
 
 
-def map_late(function: Callable[[Late], Any], attribute: Any) -> Any:
-    """Return an attribute with ``function`` applied to each Late in it."""
+def map_dynamic(function: Callable[[DynamicInt], Any], attribute: Any) -> Any:
+    """Return an attribute with ``function`` applied to each DynamicInt in it."""
     if type(attribute) is tuple:
-        return tuple(map_late(function, item) for item in attribute)
-    return function(attribute) if isinstance(attribute, Late) else attribute
+        return tuple(map_dynamic(function, item) for item in attribute)
+    return function(attribute) if isinstance(attribute, DynamicInt) else attribute
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -168,15 +168,15 @@ class Instruction:
             elif parameter.role is not Role.ATTRIBUTE and argument is not None:
                 yield position, argument
 
-    def late_values(self) -> list[Value]:
+    def dynamic_ints(self) -> list[Value]:
         """Return the Values that attributes take their integers from."""
         found: list[Value] = []
-        map_late(lambda late: found.append(late.value), tuple(self.arguments))
+        map_dynamic(lambda dynamic: found.append(dynamic.value), tuple(self.arguments))
         return found
 
     def reads(self) -> list[Value]:
         """Return every Value that must exist for this to run."""
-        return [value for _, value in self.operands()] + self.late_values()
+        return [value for _, value in self.operands()] + self.dynamic_ints()
 
     def mutates(self) -> list[Value]:
         """Return the inputs that this overwrites."""
@@ -184,8 +184,8 @@ class Instruction:
 
     def bind(self, tensor_of: Callable[[Value], Tensor]) -> list[Any]:
         """Return the arguments with which to call the op."""
-        resolved = map_late(
-            lambda late: tensor_of(late.value)._as_attribute(), tuple(self.arguments)
+        resolved = map_dynamic(
+            lambda dynamic: tensor_of(dynamic.value)._as_attribute(), tuple(self.arguments)
         )
         return self.op.map_inputs(lambda v, _: None if v is None else tensor_of(v), resolved)
 
@@ -220,27 +220,6 @@ class Graph:
         lines = "".join(f"\n{instruction}" for instruction in self.instructions)
         body = f"{lines}\nreturn {list(self.outputs)}".replace("\n", "\n    ")
         return f"graph({str(list(self.inputs))[1:-1]}):{body}"
-
-
-def prune(
-    instructions: Sequence[Instruction],
-    outputs: Iterable[Value],
-    given: Iterable[Value] = (),
-    narrow: Callable[[Instruction, set[Value]], Instruction] = lambda instruction, _: instruction,
-) -> list[Instruction]:
-    """Return the instructions that change state, or that ``outputs`` need besides ``given``.
-
-    ``narrow`` may replace an instruction with one that gives only the Values that are needed.
-    """
-    supplied, kept = set(given), []
-    made = {value for instruction in instructions for value in instruction.outputs}
-    needed = set(outputs) - supplied
-    for instruction in reversed(instructions):
-        edits = any(value in needed or value not in made for value in instruction.mutates())
-        if edits or not needed.isdisjoint(instruction.outputs):
-            kept.append(narrow(instruction, needed))
-            needed.update(value for value in kept[-1].reads() if value not in supplied)
-    return kept[::-1]
 
 
 def free_values(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[Value]:

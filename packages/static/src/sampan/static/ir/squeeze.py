@@ -19,7 +19,7 @@ from sampan.core.symbolic import Dim, is_known
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.ir.variable import Variable
 
-__all__ = ["Ranks"]
+__all__ = ["RankTracker"]
 
 # Elementwise ops whose inference is their own.
 _ELEMENTWISE = frozenset({"abs", "cast", "clone", "hardtanh", "leaky_relu", "round", "where"})
@@ -70,8 +70,8 @@ class _Doubt(NamedTuple):
     removed_from: Value | None = None
 
 
-class Ranks:
-    """The doubts of one recorder."""
+class RankTracker:
+    """The doubts of one builder."""
 
     def __init__(self) -> None:
         self._doubts = weakref.WeakKeyDictionary[Value, _Doubt]()
@@ -102,15 +102,15 @@ class Ranks:
         doubt = self._doubts.get(y._value) if isinstance(y, Variable) else None
         if doubt is None or doubt.removed_from is None or doubt.removed_from.spec.ndim != rank:
             return y
-        return self.doubting(Variable(doubt.removed_from), doubt.axes)
+        return self.mark_ambiguous(Variable(doubt.removed_from), doubt.axes)
 
-    def doubting(self, x: Tensor, axes: Sequence[int]) -> Tensor:
+    def mark_ambiguous(self, x: Tensor, axes: Sequence[int]) -> Tensor:
         """Return ``x`` as a tensor that lacks those of ``axes`` that turn out to have size 1."""
         y: Any = remove_axes(x, ())
         self._doubts[y._value] = _Doubt(tuple(axes))
         return y  # type: ignore[no-any-return]
 
-    def undoubted(self, x: Tensor) -> tuple[Tensor, tuple[int, ...]]:
+    def with_all_axes(self, x: Tensor) -> tuple[Tensor, tuple[int, ...]]:
         """Return ``x`` with all the axes that it may have and no doubt, and which those are."""
         value = self._fixed.get(x._value, x._value) if isinstance(x, Variable) else None
         if value is None or (doubt := self._doubts.get(value)) is None:
@@ -128,7 +128,7 @@ class Ranks:
         if not isinstance(x, Variable) or (doubt := self._doubts.get(x._value)) is None:
             return x
         y: Any = squeeze_output(
-            self.undoubted(x)[0], frozenset(doubt.axes), bool(doubt.removed_from)
+            self.with_all_axes(x)[0], frozenset(doubt.axes), bool(doubt.removed_from)
         )
         self._fixed[y._value] = x._value
         return y

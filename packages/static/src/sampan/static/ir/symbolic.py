@@ -12,7 +12,7 @@ from sampan.core.dispatch.op import Inference, Op
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.source_location import Location
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
-from sampan.static.ir.graph import Instruction, Value, can_follow, map_late
+from sampan.static.ir.graph import Instruction, Value, can_follow, map_dynamic
 from sampan.static.ir.variable import Variable
 
 __all__ = ["follow_elements", "infer_call"]
@@ -38,10 +38,10 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 
 def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
-    """Infer a call whose inputs may be Values, and whose attributes may be Late."""
+    """Infer a call whose inputs may be Values, and whose attributes may be DynamicInt."""
     given = op.map_inputs(lambda x, _: Variable(x) if isinstance(x, Value) else x, arguments)
     try:
-        inference = op.infer(*map_late(lambda late: late.size, tuple(given)))
+        inference = op.infer(*map_dynamic(lambda dynamic: dynamic.size, tuple(given)))
     except UndecidedError as error:
         raise UndecidedError(f"{error}\n  {Location.of_caller()}") from None
     if op.name == "arange_from":
@@ -63,7 +63,7 @@ def _elements(instruction: Instruction) -> Any:
         return first.integers()
     if op.name == "full":
         return np.full(instruction.outputs[0].spec.shape, instruction.arguments[1], object)
-    if not (op.name in _MOVES or op.name in _ELEMENTWISE) or instruction.late_values():
+    if not (op.name in _MOVES or op.name in _ELEMENTWISE) or instruction.dynamic_ints():
         return None
     arrays = [value.integers() for _, value in instruction.operands()]
     if any(array is None for array in arrays):

@@ -15,7 +15,7 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.subscript import with_item
 from sampan.core.symbolic import is_known
 from sampan.kernels import _native
-from sampan.static.ir.graph import Late, Value
+from sampan.static.ir.graph import DynamicInt, Value
 from sampan.static.scope import global_scope
 
 if TYPE_CHECKING:
@@ -142,9 +142,9 @@ class Variable(Tensor):
         known = self._value.integers()
         is_fixed = known is not None and is_known(known.item())
         is_constant = self._value.constant is not None
-        if is_fixed and (is_constant or getattr(_native.get_mode(), "builds_sizes_in", True)):
+        if is_fixed and (is_constant or getattr(_native.get_mode(), "inlines_sizes", True)):
             return known.item()
-        return Late(self._value)
+        return DynamicInt(self._value)
 
     def _refuse(self, wanted: str) -> NoReturn:
         raise TypeError(

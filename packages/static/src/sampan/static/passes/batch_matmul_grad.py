@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 from sampan.core.dispatch.op import registered_ops
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.ir.kinds import Kind
-from sampan.static.passes.rewriter import Uses, remove_unused, rewrite
+from sampan.static.passes.dce import dce
+from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.sizes import Sizes
 
 
@@ -106,4 +107,4 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> Sequ
 
 def fuse_sums(graph: Graph, sizes: Sizes) -> Graph:
     """Replace sums of thin products, and the sums of rows that go with them."""
-    return remove_unused(rewrite(graph, _fuse, sizes))
+    return dce(rewrite(graph, _fuse, sizes))

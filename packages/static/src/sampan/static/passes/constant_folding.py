@@ -37,7 +37,7 @@ def _folded(instruction: Instruction) -> list[Value] | None:
 
 
 def _fold_constants(graph: Graph, edited: Edited) -> Graph:
-    fixed = {*edited, *(value for each in graph.instructions for value in each.late_values())}
+    fixed = {*edited, *(value for each in graph.instructions for value in each.dynamic_ints())}
     folded: dict[Value, Value] = {}
     kept = []
     for each in graph.instructions:

@@ -14,7 +14,8 @@ from sampan.core.ops.indexing import WHOLE_AXIS
 from sampan.core.symbolic import is_known
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.batch_matmul_grad import find_sums
-from sampan.static.passes.rewriter import Uses, remove_unused, rewrite
+from sampan.static.passes.dce import dce
+from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.sizes import Sizes
 
 
@@ -97,4 +98,4 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> Sequ
 
 def fuse_slices(graph: Graph, sizes: Sizes) -> Graph:
     """Replace each sum of the gradients of disjoint slices with a concatenation."""
-    return remove_unused(rewrite(graph, _fuse, sizes))
+    return dce(rewrite(graph, _fuse, sizes))

@@ -17,7 +17,7 @@ from sampan.core.ops.fused.nhwc import avg_pool_last, convolution_last, max_pool
 from sampan.core.symbolic import Dim, is_known
 from sampan.static.ir.graph import Graph, Instruction, Location, Value
 from sampan.static.ir.kinds import Kind
-from sampan.static.passes.rewriter import remove_unused
+from sampan.static.passes.dce import dce
 from sampan.static.passes.sizes import Sizes
 
 _Call: TypeAlias = tuple[Op[Any], Sequence[Any]]
@@ -115,4 +115,4 @@ def put_channels_last(graph: Graph, sizes: Sizes) -> Graph:
     mover = _Mover(graph, sizes)
     for instruction in graph.instructions:
         mover.add(instruction)
-    return remove_unused(Graph(graph.inputs, mover.instructions, graph.outputs))
+    return dce(Graph(graph.inputs, mover.instructions, graph.outputs))

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from sampan.static.ir.effects import has_effects, stretches
+from sampan.static.ir.effects import stretches
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.sizes import Sizes
 
@@ -24,13 +24,3 @@ def rewrite(
     uses.update(graph.outputs)
     parts = (function(stretch, uses, sizes) for stretch in stretches(graph.instructions))
     return Graph(graph.inputs, [each for part in parts for each in part], graph.outputs)
-
-
-def remove_unused(graph: Graph) -> Graph:
-    """Drop the instructions that have no effects, and whose outputs nothing needs."""
-    needed, kept = set(graph.outputs), []
-    for instruction in reversed(graph.instructions):
-        if not needed.isdisjoint(instruction.outputs) or has_effects(instruction):
-            kept.append(instruction)
-            needed.update(value for _, value in instruction.operands())
-    return Graph(graph.inputs, kept[::-1], graph.outputs)

@@ -14,9 +14,9 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.symbolic import Dim, Expr, is_known
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.effects import Edited, has_effects, is_opaque
-from sampan.static.ir.graph import Graph, Instruction, Late, Value, free_values, map_late
+from sampan.static.ir.graph import DynamicInt, Graph, Instruction, Value, free_values, map_dynamic
 from sampan.static.ir.kinds import Kind, constant
 from sampan.static.ir.symbolic import follow_elements
 from sampan.static.ir.variable import Variable
@@ -150,11 +150,11 @@ class Specializer:
                 return self.sizes.outline(twin.shape, twin.spec.dtype)
             return twin
 
-        def integer(late: Late) -> Dim:
-            return self.integer(late.value)
+        def integer(dynamic: DynamicInt) -> Dim:
+            return self.integer(dynamic.value)
 
         return [
-            map_late(integer, each) if parameter.role is Role.ATTRIBUTE else each
+            map_dynamic(integer, each) if parameter.role is Role.ATTRIBUTE else each
             for parameter, each in zip(
                 op.parameters, op.map_inputs(operand, instruction.arguments), strict=True
             )
@@ -196,7 +196,7 @@ class Specializer:
     def _bypass(self, instruction: Instruction) -> list[Value] | None:
         """Return the outputs of an instruction that has nothing to compute."""
         name, output = instruction.op.name, instruction.outputs[0]
-        if name == "outline":
+        if name == "symbolic_zeros":
             return [self.sizes.outline(output.shape, output.spec.dtype)]
         if name in _IDENTITIES:
             x = instruction.arguments[0]
@@ -259,21 +259,21 @@ class Specializer:
         operands = [value for _, value in instruction.operands() if value.constant is None]
         if instruction.op.unrolls:
             return None
-        recorder, mark = Recorder(), len(self._instructions)
-        recorder.location = instruction.location
+        builder, mark = GraphBuilder(), len(self._instructions)
+        builder.location = instruction.location
         # Recording may give its inputs symbols that no run binds.
         copies = {
             value: Value(value.name, Spec(value.shape, value.spec.dtype)) for value in operands
         }
         with contextlib.suppress(Exception):
-            with using_mode(recorder):
+            with using_mode(builder):
                 result = instruction.op.body(
                     *instruction.bind(lambda v: Variable(copies.get(v, v)))
                 )
                 tensors = result if instruction.returns_list else [result]
                 pairs = zip(tensors, instruction.outputs, strict=True)
-                results = [recorder.value_of(ops.cast(x, like.spec.dtype)) for x, like in pairs]
-            body = recorder.instructions
+                results = [builder.value_of(ops.cast(x, like.spec.dtype)) for x, like in pairs]
+            body = builder.instructions
             is_closed = set(free_values(body, results)) <= set(copies.values())
             if is_closed and not any(each.mutates() for each in body):
                 self._twins.update(zip(copies.values(), copies, strict=True))

@@ -26,7 +26,7 @@ def _sum_if_broadcast(x: Tensor, like: Tensor) -> Tensor:
 
 # A backward pass over unknown sizes has one of each for most ops, and eager mode has neither.
 _SHORTCUTS: dict[str, Callable[..., Tensor]] = {
-    "outline": lambda like: zeros(like._shape, like.dtype),
+    "symbolic_zeros": lambda like: zeros(like._shape, like.dtype),
     "sum_like": _sum_if_broadcast,
 }
 
@@ -54,7 +54,7 @@ class Interpreter:
 
     def _prepare(self, position: int, instruction: Instruction) -> _Call:
         op, template = instruction.op, list(instruction.arguments)
-        singles, lists, is_simple = [], [], not instruction.late_values()
+        singles, lists, is_simple = [], [], not instruction.dynamic_ints()
         for at, (parameter, argument) in enumerate(zip(op.parameters, template, strict=True)):
             if parameter.role is Role.LIST:
                 lists.append((at, argument))

@@ -14,15 +14,15 @@ from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.symbolic import Dim, Expr
 from sampan.kernels import _native
 from sampan.static.ir.effects import Edited
-from sampan.static.ir.graph import Graph, Instruction, Late, Value, free_values
+from sampan.static.ir.graph import DynamicInt, Graph, Instruction, Value, free_values
 from sampan.static.passes.batch_matmul_grad import fuse_sums
 from sampan.static.passes.cse import merge_duplicates
+from sampan.static.passes.dce import dce
 from sampan.static.passes.fuse_elementwise import fuse_chains
 from sampan.static.passes.fuse_epilogue import fuse_epilogues
 from sampan.static.passes.fuse_slice_grad import fuse_slices
 from sampan.static.passes.layout import put_channels_last
 from sampan.static.passes.prepack import share_packings
-from sampan.static.passes.rewriter import remove_unused
 from sampan.static.passes.shape_guards import Validator, map_sizes
 from sampan.static.passes.size_program import picker
 from sampan.static.passes.sizes import Sizes
@@ -37,7 +37,7 @@ _FEWEST_PLANS, _MOST_PLANS, _STEPS_KEPT = 64, 1024, 8192
 
 def optimise(graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
     """Run the passes."""
-    graph = remove_unused(merge_duplicates(graph, edited))
+    graph = dce(merge_duplicates(graph, edited))
     if not edited and any(each.op.name == "convolution" for each in graph.instructions):
         graph = put_channels_last(graph, sizes)
     for fuse in (fuse_slices, fuse_sums, fuse_epilogues, share_packings, fuse_chains):
@@ -207,18 +207,18 @@ class DeviceSchedule(Schedule):
     _plan_type = _DevicePlan
 
     def _optimise(self, graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
-        return fuse_chains(remove_unused(graph), sizes)
+        return fuse_chains(dce(graph), sizes)
 
     def _lower(self, edited: Edited, sizes: Sizes) -> None:
-        late = functools.cache(lambda _: Late(Value("size", Spec([], DType.INT64))))
+        dynamic = functools.cache(lambda _: DynamicInt(Value("size", Spec([], DType.INT64))))
         instructions = [
-            dataclasses.replace(each, arguments=map_sizes(late, each.arguments))
+            dataclasses.replace(each, arguments=map_sizes(dynamic, each.arguments))
             if self._open_attributes(each)
             else each
             for each in self.graph.instructions
         ]
         self.attributes: Mapping[Value, int] = {
-            late(size).value: at for size, at in self.positions.items()
+            dynamic(size).value: at for size, at in self.positions.items()
         }
         graph = dataclasses.replace(self.graph, instructions=instructions)
         self.interpreter = Interpreter(graph, edited)

@@ -76,7 +76,7 @@ class _PlannedStage(Stage):
         edited = [value for value in free if value in interpreter.edited]
         self._inputs = edited + [value for value in free if value not in interpreter.edited]
         self._edited_count = len(edited)
-        attributes = {value for each in instructions for value in each.late_values()}
+        attributes = {value for each in instructions for value in each.dynamic_ints()}
         self._attributes = [value for value in free if value in attributes]
         self._outputs = [v for each in instructions for v in each.outputs if last_uses[v] >= stop]
         # After the last stage the whole table goes.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from sampan.core import Tensor
 from sampan.core.dispatch.op import using_mode
 from sampan.inference.convert.exporter import exporter
-from sampan.static.ir.builder import FreezingRecorder
+from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Value
 
 
@@ -17,7 +17,7 @@ def with_control_flow(spelling: Callable[..., Tensor]) -> Callable[..., Value]:
 
     @functools.wraps(spelling)
     def spell(*arguments: object) -> Value:
-        recorder = FreezingRecorder()
+        recorder = FreezingBuilder()
         with using_mode(recorder):
             result = recorder.value_of(spelling(*arguments))
         return exporter().run(recorder.instructions, [result])[0]

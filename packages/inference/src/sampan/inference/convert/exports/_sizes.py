@@ -8,16 +8,16 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.exporter import UnsupportedExportError
-from sampan.static.ir.graph import Late
+from sampan.static.ir.graph import DynamicInt
 
 
 def number(size: Any) -> Any:
-    """Return an attribute as it is, or as a 0-D tensor if it is Late."""
-    return size._as_operand() if isinstance(size, Late) else size
+    """Return an attribute as it is, or as a 0-D tensor if it is DynamicInt."""
+    return size._as_operand() if isinstance(size, DynamicInt) else size
 
 
 def numbers(sizes: Sequence[Any], dtype: str = "int64") -> Any:
-    """Return a list of integers, or a vector if any is a tensor or Late."""
+    """Return a list of integers, or a vector if any is a tensor or DynamicInt."""
     items = list(map(number, sizes))
     if not any(isinstance(item, Tensor) for item in items):
         return items
@@ -27,7 +27,7 @@ def numbers(sizes: Sequence[Any], dtype: str = "int64") -> Any:
 
 def fixed(sizes: Sequence[Any]) -> list[int]:
     """Return integers that Paddle takes only as an attribute."""
-    if any(isinstance(size, Late) for size in sizes):
+    if any(isinstance(size, DynamicInt) for size in sizes):
         raise UnsupportedExportError
     return list(sizes)
 

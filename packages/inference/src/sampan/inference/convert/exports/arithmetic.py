@@ -261,7 +261,7 @@ SPELLINGS |= {
     "ones_along": lambda like, axes: ops.ones(
         [n if at in axes else 1 for at, n in enumerate(sizes_of(like))], like.dtype
     ),
-    "outline": ops.zeros_like,
+    "symbolic_zeros": ops.zeros_like,
     "eye": lambda rows, columns, dtype: (
         ops.arange(number(rows)).unsqueeze(1) == ops.arange(number(columns))
     ).astype(dtype),

@@ -15,7 +15,7 @@ from sampan.core.ops.indexing import put_at, slice_op
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.exporter import SPELLINGS, Array, emit, exporter, spells
 from sampan.inference.convert.exports._sizes import fixed, number, numbers, sizes_of
-from sampan.static.ir.graph import Late
+from sampan.static.ir.graph import DynamicInt
 
 # Paddle 2 keeps bounds in 32 bits.
 _FARTHEST = 2**31 - 1
@@ -102,7 +102,9 @@ def _split(x: Tensor, sections: Any, axis: int) -> Any:
 
 
 def _bounded(bound: Any) -> Any:
-    return number(bound) if isinstance(bound, Late) else max(min(bound, _FARTHEST), -_FARTHEST)
+    return (
+        number(bound) if isinstance(bound, DynamicInt) else max(min(bound, _FARTHEST), -_FARTHEST)
+    )
 
 
 def _in_order(start: int, stop: int, size: int) -> tuple[int, int]:
@@ -237,7 +239,7 @@ def _pad_positions(like: Tensor, axis: int, before: Any, after: Any, mode: str) 
 def _pad(x: Tensor, before: Sequence[Any], after: Sequence[Any], value: Any) -> Any:
     amounts = [amount for pair in zip(before, after, strict=True) for amount in pair]
     is_plain = x.dtype.is_differentiable and not value.imag and x.ndim <= 6
-    if is_plain and not any(isinstance(n, Late) for n in amounts):
+    if is_plain and not any(isinstance(n, DynamicInt) for n in amounts):
         return (
             emit("pad", x=x, pad_value=float(value.real), paddings=amounts) if any(amounts) else x
         )

@@ -12,7 +12,7 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.inference.convert.exporter import SPELLINGS, UNUSED, Array, Node, exporter, spells
-from sampan.static.control_flow.subgraph import Body, joined_shape
+from sampan.static.control_flow.subgraph import Subgraph, joined_shape
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
 
@@ -21,14 +21,14 @@ def _is_tensor(value: Value) -> bool:
     return value is not UNUSED and not isinstance(value, Array)
 
 
-def _run(body: Body, inputs: Sequence[Value]) -> list[Value]:
+def _run(body: Subgraph, inputs: Sequence[Value]) -> list[Value]:
     exporter().aliases.update(zip(body.inputs, inputs, strict=True))
     return exporter().run(body.instructions, body.outputs)
 
 
 @spells("branch")
 def _branch(
-    conditions: Sequence[Tensor], inputs: Sequence[Tensor], bodies: Sequence[Body]
+    conditions: Sequence[Tensor], inputs: Sequence[Tensor], bodies: Sequence[Subgraph]
 ) -> list[Value]:
     """Paddle chooses between two blocks, so a search by halves finds the first true condition."""
     given = list(map(exporter().found, inputs))
@@ -63,7 +63,7 @@ def _if(condition: Tensor, *sides: Callable[[], list[Value]]) -> list[Value]:
 
 
 @spells("loop")
-def _loop(inputs: Sequence[Tensor], body: Body) -> list[Value]:
+def _loop(inputs: Sequence[Tensor], body: Subgraph) -> list[Value]:
     own = exporter()
     starts = list(map(own.found, inputs))
     carried = [at for at in range(1, len(body.outputs)) if _is_tensor(starts[at])]

@@ -10,7 +10,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.shape import positions
 from sampan.inference.convert.exporter import UNUSED, Array, Node, emit, exporter, spells
-from sampan.static.control_flow.subgraph import Body
+from sampan.static.control_flow.subgraph import Subgraph
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
 
@@ -56,7 +56,11 @@ def _step(x: Tensor, time: Tensor) -> Any:
 
 @spells("scan_loop")
 def _scan(
-    sequences: Sequence[Tensor], inputs: Sequence[Tensor], body: Body, stacked: int, reverse: bool
+    sequences: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    body: Subgraph,
+    stacked: int,
+    reverse: bool,
 ) -> list[Any]:
     own = exporter()
     starts, specs = list(map(own.found, inputs)), [v.spec for v in body.inputs[len(sequences) :]]

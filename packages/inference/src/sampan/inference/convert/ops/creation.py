@@ -10,14 +10,14 @@ from sampan.core.ops.random import gaussian
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.schema import define, defines
 from sampan.static import control_flow
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 
 _SHAPE = "shape|ShapeTensor|ShapeTensorList*"
 _PLACE = "_place:p-=[0,0,'']"
 
 
 def _literal(values: Any, dtype: Any) -> Tensor:
-    recorder = current_recorder()
+    recorder = current_builder()
     with using_mode(None):
         tensor = to_tensor(values, dtype)
     return tensor if recorder is None else recorder.constant(tensor)

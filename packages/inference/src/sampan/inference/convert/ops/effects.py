@@ -9,7 +9,7 @@ from sampan.core import Tensor, is_grad_enabled
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.inference.convert.schema import define, defines
 from sampan.static.ir.assertions import CHECK_TOKEN, check, new_token
-from sampan.static.ir.builder import FreezingRecorder, Recorder, current_recorder
+from sampan.static.ir.builder import FreezingBuilder, GraphBuilder, current_builder
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
 
@@ -21,16 +21,16 @@ ERRORS: dict[str, type[Exception]] = {
 }
 """The exceptions that a file may name."""
 
-_tokens = weakref.WeakKeyDictionary[Recorder, Tensor]()
+_tokens = weakref.WeakKeyDictionary[GraphBuilder, Tensor]()
 
 
 def _token() -> Tensor:
     """Return the one token of this recording, in which a loop may be traced several times."""
-    recorder = current_recorder()
+    recorder = current_builder()
     assert recorder is not None
     if recorder not in _tokens:
         real = _tokens[recorder] = new_token(CHECK_TOKEN)
-        if isinstance(recorder, FreezingRecorder):
+        if isinstance(recorder, FreezingBuilder):
             # A constant would be copied before it is edited, and the copy dropped as unused.
             _tokens[recorder] = Variable(
                 Value(real.name, Spec([], real.dtype), source=lambda: real)

@@ -16,10 +16,10 @@ from sampan.core.ops.random import truncated_normal
 from sampan.core.state import HostScalar, read_host_scalar
 from sampan.inference.convert.schema import define, defines
 from sampan.static.backward import record_pass
-from sampan.static.ir.builder import current_recorder
+from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.program import BackwardPass
-from sampan.static.static_mode import ProgramRecorder, default_main_program
+from sampan.static.static_mode import ProgramBuilder, default_main_program
 
 
 @defines("accuracy(_x/Out indices label) Accuracy Correct Total")
@@ -46,8 +46,8 @@ def _coalesce(parts: list[Tensor], copies: bool) -> tuple[list[Tensor], Tensor]:
     return parts, ops.concat([each.flatten() for each in parts])
 
 
-def _building(op: str) -> ProgramRecorder:
-    if not isinstance(recorder := current_recorder(), ProgramRecorder):
+def _building(op: str) -> ProgramBuilder:
+    if not isinstance(recorder := current_builder(), ProgramBuilder):
         raise ValueError(f"{op} belongs to a training program. Open that with paddle.load.")
     return recorder
 

@@ -25,7 +25,7 @@ from sampan.inference.convert.releases import release_of
 from sampan.inference.convert.schema import BY_NAME, Signature
 from sampan.io import DamagedFileError, pir
 from sampan.static import control_flow
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 
 _STRUCTURE = frozenset(
     [
@@ -183,7 +183,7 @@ class PirProgram(SavedProgram):
         return operands
 
     def _compute(
-        self, recorder: Recorder, op: pir.Op, operands: list[Any], training: bool
+        self, recorder: GraphBuilder, op: pir.Op, operands: list[Any], training: bool
     ) -> list[Any]:
         signature = _signature(op)
         assert signature is not None

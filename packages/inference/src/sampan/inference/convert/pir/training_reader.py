@@ -12,7 +12,7 @@ from sampan.inference.convert.importer import Declared
 from sampan.inference.convert.pir.reader import PirProgram, Values, _bare, _edited, _signature
 from sampan.inference.convert.program_importer import Step, WholeProgram, own_copy, store
 from sampan.io import pir
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.program import Phase
 
 # The attribute with the name under which each op leaves its operand in the scope.
@@ -145,7 +145,7 @@ class WholePir(PirProgram, WholeProgram):
             raise ValueError(f"there is no {_forward_name(op)} that it is the gradient of.")
         return best
 
-    def _differentiate(self, recorder: Recorder, op: pir.Op, values: Values) -> None:
+    def _differentiate(self, recorder: GraphBuilder, op: pir.Op, values: Values) -> None:
         step = self._forward_step(op)
         signature, own = _signature(step.op), self._own(step.op)
         assert signature is not None

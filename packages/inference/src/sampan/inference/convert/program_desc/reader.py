@@ -26,7 +26,7 @@ from sampan.inference.convert.schema import BY_OLD_NAME, Parameter
 from sampan.io import DamagedFileError
 from sampan.io import program_desc as desc
 from sampan.static import control_flow
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})
 # The bits of `op_role` for the backward pass, the optimizer and its schedule.
@@ -164,7 +164,7 @@ class DescProgram(SavedProgram):
             return desc.DTYPES.get(value)
         return value
 
-    def _compute(self, recorder: Recorder, op: desc.Op, names: Names, training: bool) -> None:
+    def _compute(self, recorder: GraphBuilder, op: desc.Op, names: Names, training: bool) -> None:
         signature = BY_OLD_NAME[op.type]
         arguments = {
             p.name: self._argument(op, p, names) for p in signature.parameters if p.is_passed

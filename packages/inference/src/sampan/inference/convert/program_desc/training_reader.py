@@ -11,7 +11,7 @@ from sampan.core import Tensor
 from sampan.inference.convert.program_desc.reader import DescProgram, Names, _flat
 from sampan.inference.convert.program_importer import Step, WholeProgram, own_copy, store
 from sampan.io import program_desc as desc
-from sampan.static.ir.builder import Recorder
+from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.variable import Variable
 from sampan.static.program import Phase
 
@@ -141,7 +141,7 @@ class WholeDesc(DescProgram, WholeProgram):
             raise ValueError(f"there is no telling which {type} it is the gradient of.")
         return ([step for step in fitting if not step.is_differentiated] or fitting)[-1]
 
-    def _differentiate(self, recorder: Recorder, op: desc.Op, names: Names) -> None:
+    def _differentiate(self, recorder: GraphBuilder, op: desc.Op, names: Names) -> None:
         step = self._forward_step(op)
 
         def paired(slots: Mapping[str, list[str]], forward: Any, tensors: Names) -> dict[str, Any]:

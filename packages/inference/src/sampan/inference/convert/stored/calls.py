@@ -18,7 +18,7 @@ from sampan.inference.convert.schema import define, defines
 from sampan.inference.convert.stored.ops import STORED_OPS, StoredOp
 from sampan.inference.convert.stored.types import KEY
 from sampan.inference.lod import lod_of, with_lod
-from sampan.static.ir.graph import Instruction, Late, Value
+from sampan.static.ir.graph import DynamicInt, Instruction, Value
 from sampan.static.ir.variable import Variable
 
 # What `sampan.extension` puts before the names of users' ops in C++ and in Python.
@@ -43,7 +43,7 @@ def describe(instruction: Instruction) -> tuple[list[Tensor], str]:
     op, operands = instruction.op, list[Tensor]()
 
     def encode(item: Any) -> Any:
-        if isinstance(item, (Value, Late)):
+        if isinstance(item, (Value, DynamicInt)):
             operands.append(Variable(item if isinstance(item, Value) else item.value))
             return {"operand": isinstance(item, Value)}
         if isinstance(item, (DType, complex)):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sampan.core import DType, Tensor
 from sampan.core.ops.assertions import checked
-from sampan.static.ir.graph import Late
+from sampan.static.ir.graph import DynamicInt
 
 
 class StoredType(NamedTuple):
@@ -27,14 +27,14 @@ def integer(least: int = -(2**63), most: int = 2**63 - 1) -> StoredType:
     description = f"an integer from {least} to {most}"
 
     def convert(value: Any) -> Any:
-        if not isinstance(value, Late) or (least, most) == (-(2**63), 2**63 - 1):
-            return value if isinstance(value, Late) else int(value)
+        if not isinstance(value, DynamicInt) or (least, most) == (-(2**63), 2**63 - 1):
+            return value if isinstance(value, DynamicInt) else int(value)
         x = value._as_operand()
         return checked(x, (x >= least) & (x <= most), f"{{}} is not {description}.")._as_attribute()
 
     return StoredType(
         description,
-        lambda n, _: isinstance(n, Late) or (isinstance(n, int) and least <= n <= most),
+        lambda n, _: isinstance(n, DynamicInt) or (isinstance(n, int) and least <= n <= most),
         convert,
     )
 
