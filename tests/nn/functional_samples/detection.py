@@ -24,7 +24,7 @@ def priors(*_):
 
 SAMPLES = [
     Sample(
-        boxes.overlap, [Given(CORNERS), Given(CORNERS[1])], lambda *_: [[9 / 23, 1, 0]], **FIXED
+        boxes.box_iou, [Given(CORNERS), Given(CORNERS[1])], lambda *_: [[9 / 23, 1, 0]], **FIXED
     ),
     Sample(
         boxes.box_coder,

@@ -1,4 +1,4 @@
-"""Whether a classifier is right."""
+"""Top-k accuracy and AUC, written in ops so that programs can hold them."""
 
 from __future__ import annotations
 
@@ -35,8 +35,8 @@ def score_histograms(input: Tensor, label: Tensor, num_thresholds: int) -> tuple
         )
     with no_grad():
         scores = input[:, -1]
-        complaint = "auc: the score {} is not a probability."
-        bins = (checked(scores, (scores >= 0) & (scores <= 1), complaint) * num_thresholds).astype(
+        message = "auc: the score {} is not a probability."
+        bins = (checked(scores, (scores >= 0) & (scores <= 1), message) * num_thresholds).astype(
             "int64"
         )
         empty = ops.zeros([num_thresholds + 1], "int64")
@@ -49,10 +49,14 @@ def area_under_curve(positives: Tensor, negatives: Tensor, curve: str = "ROC") -
     if curve not in ("ROC", "PR"):
         raise ValueError(f"auc: curve is {curve!r}, but must be 'ROC' or 'PR'.")
     hits, misses = (each.flip(0).astype("float64") for each in (positives, negatives))
-    found, mistaken = hits.cumsum(), misses.cumsum()
+    true_positives, false_positives = hits.cumsum(), misses.cumsum()
     if curve == "PR":
-        return (hits * found / (found + mistaken).clip(min=1)).sum() / found[-1].clip(min=1)
-    return (misses * (found - hits / 2)).sum() / (found[-1] * mistaken[-1]).clip(min=1)
+        return (
+            hits * true_positives / (true_positives + false_positives).clip(min=1)
+        ).sum() / true_positives[-1].clip(min=1)
+    return (misses * (true_positives - hits / 2)).sum() / (
+        true_positives[-1] * false_positives[-1]
+    ).clip(min=1)
 
 
 def slide_window(window: Tensor, counts: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Functions that a layer calls around its own work."""
+"""Forward hooks and their handles."""
 
 from __future__ import annotations
 

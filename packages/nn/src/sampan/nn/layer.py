@@ -18,12 +18,12 @@ from sampan.nn._synonyms import Synonyms
 from sampan.nn.hooks import Hook, HookRemoveHelper, Hooks, WithKeywords, call_with_hooks
 from sampan.nn.initializer import Initializer
 from sampan.nn.parameters import ParamAttr, ParamAttrLike, new_parameter
-from sampan.nn.state import load_state
+from sampan.nn.state_dict import load_state
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-# Before a capitalised word, and between a small letter and a capital: LSTM|Cell, Re|LU, Conv2D.
+# Before a capitalized word, and between a small letter and a capital: LSTM|Cell, Re|LU, Conv2D.
 _WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 
 

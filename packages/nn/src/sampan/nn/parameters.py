@@ -1,4 +1,4 @@
-"""Where parameters are born."""
+"""ParamAttr, and the creation of parameters."""
 
 from __future__ import annotations
 

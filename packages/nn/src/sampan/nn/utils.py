@@ -1,4 +1,4 @@
-"""Computes a layer's weight from other parameters, and treats parameters as one vector."""
+"""Weight norm, spectral norm, and parameters as one vector."""
 
 from __future__ import annotations
 

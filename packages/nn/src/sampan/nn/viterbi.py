@@ -1,4 +1,4 @@
-"""The best sequence of tags under scores for tags and for their pairs."""
+"""Viterbi decoding of padded batches."""
 
 from __future__ import annotations
 

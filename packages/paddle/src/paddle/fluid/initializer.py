@@ -10,7 +10,7 @@ from sampan.core.ops.random import gaussian, truncated_normal
 from sampan.nn import initializer as _modern
 from sampan.nn.initializer import Bilinear, Initializer, set_global_initializer
 from sampan.nn.initializer.base import Shape
-from sampan.nn.initializer.scaled import compute_fans
+from sampan.nn.initializer.variance_scaling import compute_fans
 
 __all__ = [
     "MSRA",

@@ -6,6 +6,7 @@ from sampan.nn.functional.activation import *
 from sampan.nn.functional.attention import *
 from sampan.nn.functional.conv import *
 from sampan.nn.functional.crf import *
+from sampan.nn.functional.distance import *
 from sampan.nn.functional.dropout import *
 from sampan.nn.functional.embedding import *
 from sampan.nn.functional.linear import *

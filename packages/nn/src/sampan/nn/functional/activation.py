@@ -26,14 +26,11 @@ from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
 from sampan.core.ops.unary import abs, expm1, logaddexp
 from sampan.core.state import by_phase
-from sampan.nn.functional.dropout import dropout
 
 __all__ = [
-    "alpha_dropout",
     "celu",
     "elu",
     "elu_",
-    "feature_alpha_dropout",
     "gelu",
     "glu",
     "gumbel_softmax",
@@ -202,7 +199,7 @@ def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
 
 
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
-    """Return the largest of every ``groups`` neighbours along ``axis``."""
+    """Return the largest of every ``groups`` neighbors along ``axis``."""
     axis, groups = as_axis("maxout", axis, x.ndim), as_int("maxout", "groups", groups)
     if x.ndim == 0 or groups < 1 or (x.shape[axis] != UNKNOWN and x.shape[axis] % groups):
         raise ValueError(
@@ -241,33 +238,6 @@ def log_softmax(
     require_tensors("log_softmax", x=x)
     scores = x if dtype is None else x.astype(dtype)
     return primitives.log_softmax(scores, as_axis("log_softmax", axis, x.ndim))
-
-
-# What `selu` tends to from above.
-_SELU_FLOOR = -1.7580993408473766
-
-
-def _alpha_dropout(x: Tensor, p: float, training: bool, axis: list[int] | None) -> Tensor:
-    def dropped() -> Tensor:
-        is_kept = dropout(ops.ones_like(x), p, axis) != 0
-        scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5 if p < 1 else 0.0
-        return (ops.where(is_kept, x, _SELU_FLOOR) - _SELU_FLOOR * p) * scale
-
-    return by_phase("alpha_dropout", dropped, lambda: x) if training else x
-
-
-def alpha_dropout(
-    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
-) -> Tensor:
-    """Drop elements to the floor of `selu`, keeping a mean of 0 and a variance of 1."""
-    return _alpha_dropout(x, p, training, None)
-
-
-def feature_alpha_dropout(
-    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
-) -> Tensor:
-    """Do `alpha_dropout` on whole channels."""
-    return _alpha_dropout(x, p, training, [0, 1])
 
 
 def rrelu(

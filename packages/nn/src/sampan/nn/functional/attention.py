@@ -25,7 +25,7 @@ def additive_mask(mask: Tensor, dtype: DType) -> Tensor:
 
 
 def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
-    """Return the share of each key for each query, both being ``[..., heads, length, size]``."""
+    """Return each query's softmax over the keys. Both are ``[..., heads, length, size]``."""
     scores = ops.matmul(query, key, False, True)
     last = scores.ndim - 1
     if mask is not None:
@@ -104,6 +104,6 @@ def rotary_tables(x: Tensor, axis: int, base: float, interleaved: bool) -> tuple
 
 
 def rotary_embedding(x: Tensor, sin: Tensor, cos: Tensor, interleaved: bool) -> Tensor:
-    """Turn each pair of features, which are neighbours or else half the size apart."""
+    """Rotate each pair of features, which are neighbors or else half the size apart."""
     a, b = (x[..., ::2], x[..., 1::2]) if interleaved else ops.chunk(x, 2, -1)
     return x * cos + ops.stack([-b, a], -1 if interleaved else -2).flatten(-2) * sin

@@ -31,13 +31,13 @@ from sampan.core.ops.reduction import logsumexp
 from sampan.core.ops.segment import checked_lengths, count_sequences, sequence_lengths, time_steps
 from sampan.core.ops.shape import flatten, positions, unsqueeze
 from sampan.core.tensor import Tensor
+from sampan.nn.functional.packed_sequence import PackedSteps, active_rows, add_recurrent_grad
 from sampan.nn.functional.sequence import sequence_pool, sequence_sum, sequence_windows
-from sampan.nn.functional.sequence_rnn import Steps, narrowed, plus_carried
 
 __all__ = ["gather_tree"]
 
 
-def _infer_field(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
+def _infer_crf(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
     count_sequences(offsets, emission)
     require_kind(FLOATING, emission=emission)
     require_same_dtype(emission=emission, transition=transition)
@@ -53,14 +53,16 @@ def _infer_field(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
     return emission
 
 
-@composite(infer=_infer_field)
+@composite(infer=_infer_crf)
 def crf_forward_op(emission: Tensor, offsets: Tensor, transition: Tensor) -> Tensor:
     """Return the logarithm of the total weight of the paths that reach each tag at each row."""
-    steps, moves = Steps(offsets, emission), transition[2:]
+    steps, transitions = PackedSteps(offsets, emission), transition[2:]
     first, *batches = steps.split(emission)
     totals = [first + transition[0]]
     for batch in batches:
-        totals.append(batch + logsumexp(unsqueeze(narrowed(totals[-1], batch), 2) + moves, 1))
+        totals.append(
+            batch + logsumexp(unsqueeze(active_rows(totals[-1], batch), 2) + transitions, 1)
+        )
     return steps.join(totals)
 
 
@@ -75,16 +77,16 @@ def _(
 def crf_forward_grad_op(
     grad: Tensor, totals: Tensor, emission: Tensor, offsets: Tensor, transition: Tensor
 ) -> list[Tensor]:
-    steps, moves = Steps(offsets, emission), transition[2:]
-    *later, (first, _) = steps.backwards(grad, steps.before(totals))
-    carried, grads, moves_grad = None, [], zeros_like(moves)
+    steps, transitions = PackedSteps(offsets, emission), transition[2:]
+    *later, (first, _) = steps.reversed_batches(grad, steps.previous(totals))
+    carried, grads, transitions_grad = None, [], zeros_like(transitions)
     for given, old in later:
-        grads.append(plus_carried(given, carried))
-        flows = softmax(unsqueeze(old, 2) + moves, 1) * unsqueeze(grads[-1], 1)
-        carried, moves_grad = flows.sum(2), moves_grad + flows.sum(0)
-    first = plus_carried(first, carried)
+        grads.append(add_recurrent_grad(given, carried))
+        flows = softmax(unsqueeze(old, 2) + transitions, 1) * unsqueeze(grads[-1], 1)
+        carried, transitions_grad = flows.sum(2), transitions_grad + flows.sum(0)
+    first = add_recurrent_grad(first, carried)
     start_grad = first.sum(0, keepdim=True)
-    transition_grad = concat([start_grad, zeros_like(start_grad), moves_grad])
+    transition_grad = concat([start_grad, zeros_like(start_grad), transitions_grad])
     return [steps.join([first, *grads[::-1]]), transition_grad]
 
 
@@ -106,17 +108,17 @@ def crf_loss(emission: Tensor, offsets: Tensor, transition: Tensor, label: Tenso
     """Return the negative log-likelihood of each sequence's tags, as a column. Empty ones get 0."""
     totals = sequence_pool(crf_forward_op(emission, offsets, transition), offsets, "last")
     tags = crf_tags_op(label, emission)
-    # A first row's missing neighbour, -2, picks the row of starting scores.
-    sources = flatten(sequence_windows(tags, offsets, -1, 1, -2)) + 2
+    # A first row's missing neighbor, -2, picks the row of starting scores.
+    backpointers = flatten(sequence_windows(tags, offsets, -1, 1, -2)) + 2
     scores = take_at(emission, [positions(tags, 0), tags], (0, 1))
-    scores = scores + take_at(transition, [sources, tags], (0, 1))
+    scores = scores + take_at(transition, [backpointers, tags], (0, 1))
     ending = take_at(transition[1], [sequence_pool(tags, offsets, "last")], (0,))
     loss = logsumexp(totals + transition[1], 1) - sequence_sum(scores, offsets) - ending
     return unsqueeze(where(sequence_lengths(offsets) > 0, loss, 0), 1)
 
 
 def _infer_decode(emission: Spec, offsets: Spec, transition: Spec) -> Spec:
-    return Spec([_infer_field(emission, offsets, transition).shape[0], 1], DType.INT64)
+    return Spec([_infer_crf(emission, offsets, transition).shape[0], 1], DType.INT64)
 
 
 @op(infer=_infer_decode, constants=["emission", "transition"])
@@ -124,15 +126,17 @@ def crf_decode(xp: Xp, emission: Array, offsets: Array, transition: Array) -> Ar
     """Return the likeliest tag of each row as a column, by Viterbi's algorithm."""
     sizes, _, order, places, _ = time_steps.body(xp, offsets, emission, False)
     first, *batches = xp.split(emission[order], sizes.cumsum()[:-1].tolist())
-    best, sources = first + transition[0], []
+    best, backpointers = first + transition[0], []
     for batch in batches:
         paths = best[: len(batch), None, :] + transition[2:].T
-        sources.append(paths.argmax(2))
-        best[: len(batch)] = xp.take_along_axis(paths, sources[-1][..., None], 2)[..., 0] + batch
+        backpointers.append(paths.argmax(2))
+        best[: len(batch)] = (
+            xp.take_along_axis(paths, backpointers[-1][..., None], 2)[..., 0] + batch
+        )
     tags, found = (best + transition[1]).argmax(1), []
-    for source in reversed(sources):
-        found.append(tags[: len(source)].copy())
-        tags[: len(source)] = source[xp.arange(len(source)), found[-1]]
+    for backpointer in reversed(backpointers):
+        found.append(tags[: len(backpointer)].copy())
+        tags[: len(backpointer)] = backpointer[xp.arange(len(backpointer)), found[-1]]
     return xp.concatenate([tags, *found[::-1]])[places, None]
 
 
@@ -190,9 +194,13 @@ def chunk_eval(
             raise ValueError(f"the label {outside[0]} is not in [0, {types * len(kinds)}].")
         chunks = _chunks(tags.tolist(), offsets.tolist(), kinds, types)
         found.append({each for each in chunks if each[2] not in excluded})
-    guessed, true, correct = map(len, (*found, found[0] & found[1]))
-    ratios = correct / max(guessed, 1), correct / max(true, 1), 2 * correct / max(guessed + true, 1)
-    return [xp.asarray([each]) for each in (*ratios, guessed, true, correct)]
+    predicted, true, correct = map(len, (*found, found[0] & found[1]))
+    ratios = (
+        correct / max(predicted, 1),
+        correct / max(true, 1),
+        2 * correct / max(predicted + true, 1),
+    )
+    return [xp.asarray([each]) for each in (*ratios, predicted, true, correct)]
 
 
 def _infer_distance(x: Spec, offsets: Spec, y: Spec, y_offsets: Spec, normalized: bool) -> Spec:
@@ -214,7 +222,7 @@ def edit_distance(
     checked_lengths(xp, offsets, x.size)
     lengths = checked_lengths(xp, y_offsets, y.size)
     if normalized and not lengths.all():
-        raise ValueError(f"label {lengths.argmin()} is empty, so its length cannot normalise.")
+        raise ValueError(f"label {lengths.argmin()} is empty, so its length cannot normalize.")
     distances, offsets, y_offsets = xp.zeros(len(lengths)), offsets.tolist(), y_offsets.tolist()
     for at in range(len(lengths)):
         wanted = y.reshape(-1)[y_offsets[at] : y_offsets[at + 1]]
@@ -271,13 +279,13 @@ def viterbi(
         raise ValueError(
             f"lengths is {lengths.tolist()}, but there are {potentials.shape[1]} steps."
         )
-    best, sources = potentials[:, 0] + (transitions[-1] if has_ends else 0), []
+    best, backpointers = potentials[:, 0] + (transitions[-1] if has_ends else 0), []
     for step in range(1, steps):
         scores, is_live = best[:, :, None] + transitions, (lengths > step)[:, None]
         best = xp.where(is_live, scores.max(1) + potentials[:, step], best)
-        sources.append(xp.where(is_live, scores.argmax(1), xp.arange(len(transitions))))
+        backpointers.append(xp.where(is_live, scores.argmax(1), xp.arange(len(transitions))))
     best = best + (transitions[-2] if has_ends else 0)
     tags = [best.argmax(1)]
-    for source in reversed(sources):
-        tags.append(source[xp.arange(len(source)), tags[-1]])
+    for backpointer in reversed(backpointers):
+        tags.append(backpointer[xp.arange(len(backpointer)), tags[-1]])
     return best.max(1), xp.stack(tags[::-1], 1) * (xp.arange(steps) < lengths[:, None])

@@ -1,8 +1,8 @@
-"""Zeroes random elements during training."""
+"""Dropout of elements and of channels, and alpha dropout."""
 
 from __future__ import annotations
 
-from sampan.core import Tensor
+from sampan.core import Tensor, ops
 from sampan.core.arguments import (
     IntsLike,
     as_axes,
@@ -17,7 +17,14 @@ from sampan.core.ops.nn import dropout as primitives
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle, keeps_idle_ops
 
-__all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
+__all__ = [
+    "alpha_dropout",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
+    "feature_alpha_dropout",
+]
 
 _MODES = ("upscale_in_train", "downscale_in_infer")
 
@@ -102,3 +109,30 @@ def dropout1d(
     """Zero whole channels of each sequence with probability ``p``, and scale up the others."""
     require_rank("dropout1d", input, [2, 3])
     return dropout(input, p, list(range(input.ndim - 1)), training, inplace)
+
+
+# What `selu` tends to from above.
+_SELU_FLOOR = -1.7580993408473766
+
+
+def _alpha_dropout(x: Tensor, p: float, training: bool, axis: list[int] | None) -> Tensor:
+    def dropped() -> Tensor:
+        is_kept = dropout(ops.ones_like(x), p, axis) != 0
+        scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5 if p < 1 else 0.0
+        return (ops.where(is_kept, x, _SELU_FLOOR) - _SELU_FLOOR * p) * scale
+
+    return by_phase("alpha_dropout", dropped, lambda: x) if training else x
+
+
+def alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """Drop elements to the floor of `selu`, keeping a mean of 0 and a variance of 1."""
+    return _alpha_dropout(x, p, training, None)
+
+
+def feature_alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """Do `alpha_dropout` on whole channels."""
+    return _alpha_dropout(x, p, training, [0, 1])

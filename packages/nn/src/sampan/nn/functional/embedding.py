@@ -1,4 +1,4 @@
-"""Turns integer ids into vectors."""
+"""Embedding lookup and one-hot encoding."""
 
 from __future__ import annotations
 

@@ -1,16 +1,15 @@
-"""Linear and bilinear maps, and distances between vectors."""
+"""Linear and bilinear maps, and the SwiGLU gate."""
 
 from __future__ import annotations
 
-from sampan.core import Tensor, ops
-from sampan.core.arguments import require_tensors
+from sampan.core import Tensor
 from sampan.core.ops import chunk
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.matmul import linear as linear_op
 from sampan.core.ops.matmul import matmul
 from sampan.core.ops.nn.activation import silu
 
-__all__ = ["bilinear", "cosine_similarity", "linear", "pairwise_distance", "swiglu"]
+__all__ = ["bilinear", "linear", "swiglu"]
 
 
 def linear(
@@ -38,23 +37,3 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
     """Return ``silu(x) * y``. Without ``y``, the two are the halves of the last axis of ``x``."""
     gate, value = chunk(x, 2, -1) if y is None else (x, y)
     return silu(gate) * value
-
-
-def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) -> Tensor:
-    """Return the cosines between vectors along ``axis``. The divisor is at least ``eps``."""
-    require_tensors("cosine_similarity", x1=x1, x2=x2)
-    x1, x2 = ops.broadcast_tensors([x1, x2])
-    lengths = ops.norm(x1, 2, axis) * ops.norm(x2, 2, axis)
-    return (x1 * x2).sum(axis) / lengths.clip(min=eps)
-
-
-def pairwise_distance(
-    x: Tensor,
-    y: Tensor,
-    p: float = 2.0,
-    epsilon: float = 1e-6,
-    keepdim: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """Return the ``p``-norms of ``x - y + epsilon`` along the last axis."""
-    return ops.norm(x - y + epsilon, p, -1, keepdim)

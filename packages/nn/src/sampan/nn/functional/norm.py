@@ -1,7 +1,7 @@
-"""Rescales activations by their statistics.
+"""Batch, layer, group, instance and RMS normalization.
 
-``weight`` and ``bias`` then scale and shift the result. Variances are the biased ones, and
-``epsilon`` is added to them.
+``weight`` and ``bias`` scale and shift the result. Variances are the biased ones, and ``epsilon``
+is added to them.
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ def layer_norm(
     epsilon: float = 1e-5,
     name: str | None = None,
 ) -> Tensor:
-    """Normalise over the last axes, whose sizes are ``normalized_shape``.
+    """Normalize over the last axes, whose sizes are ``normalized_shape``.
 
     ``weight`` and ``bias`` have that shape, or are flat.
     """
@@ -81,10 +81,10 @@ def batch_norm(
     use_global_stats: bool | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Normalise each channel, by the batch's statistics in training and else by the running ones.
+    """Normalize each channel, by the batch's statistics in training and else by the running ones.
 
     ``use_global_stats`` overrides ``training``: True always takes the running statistics, and
-    False never. Using the batch's also updates the running ones in place, which keep the share
+    False never. Using the batch's also updates the running ones in place, which keep the fraction
     ``momentum`` of their value.
     """
     axis = _channel_axis("batch_norm", x, data_format)
@@ -113,7 +113,7 @@ def _normalize_groups(
     bias: Tensor | None,
     epsilon: float,
 ) -> Tensor:
-    """Normalise ``groups`` sets of channels in each sample, or with 0 each channel."""
+    """Normalize ``groups`` sets of channels in each sample, or with 0 each channel."""
     for name, vector in [("weight", weight), ("bias", bias)]:
         if vector is not None and not shapes_match(vector.shape, [x._shape[axis]]):
             raise ValueError(
@@ -138,7 +138,7 @@ def group_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Normalise each sample's channels in ``num_groups`` equal, consecutive groups."""
+    """Normalize each sample's channels in ``num_groups`` equal, consecutive groups."""
     axis = _channel_axis("group_norm", x, data_format)
     groups, channels = as_int("group_norm", "num_groups", num_groups), x._shape[axis]
     if groups < 1 or (channels != UNKNOWN and channels % groups):
@@ -161,7 +161,7 @@ def instance_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Normalise each channel of each sample, or with ``use_input_stats=False`` by given statistics.
+    """Normalize each channel of each sample, or with ``use_input_stats=False`` by given statistics.
 
     As in Paddle, the running statistics are never updated, so ``momentum`` has nothing to act on.
     """

@@ -315,7 +315,7 @@ def lp_pool1d(
     )
 
 
-def _uneven_windows(size: int, count: int, kernel: int | None, u: float) -> list[list[int]]:
+def _fractional_windows(size: int, count: int, kernel: int | None, u: float) -> list[list[int]]:
     """Return the places in each window (Graham, 2015), the last repeated to make them as long."""
     if not 1 <= count <= size - (kernel or 1) + 1:
         raise ValueError(f"fractional_max_pool: {count} windows do not fit a size of {size}.")
@@ -348,15 +348,15 @@ def _fractional(
     kernels = (
         [None] * rank if kernel_size is None else as_per_axis(op, "kernel_size", kernel_size, rank)
     )
-    spots = ops.arange(math.prod(sizes)).reshape(sizes)
+    indices = ops.arange(math.prod(sizes)).reshape(sizes)
     for axis, (size, count, kernel) in enumerate(zip(sizes, counts, kernels, strict=True)):
-        windows = to_tensor(_uneven_windows(size, count or size, kernel, u))
-        spots = take_at(spots, [windows], (axis,)).moveaxis(axis + 1, -1)
-    spots = spots.flatten(rank)
-    values = take_at(x.flatten(2), [spots], (2,))
+        windows = to_tensor(_fractional_windows(size, count or size, kernel, u))
+        indices = take_at(indices, [windows], (axis,)).moveaxis(axis + 1, -1)
+    indices = indices.flatten(rank)
+    values = take_at(x.flatten(2), [indices], (2,))
     best = values.argmax(-1, True)
     result = ops.take_along_axis(values, best, -1).squeeze(-1)
-    mask = ops.take_along_axis(ops.zeros_like(values, "int64") + spots, best, -1).squeeze(-1)
+    mask = ops.take_along_axis(ops.zeros_like(values, "int64") + indices, best, -1).squeeze(-1)
     return (result, mask.astype("int32")) if return_mask else result
 
 

@@ -33,14 +33,14 @@ __all__: list[str] = []
 GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
-# How many vectors of a state's size `_advance` saves.
+# How many vectors of a state's size `_cell_forward` saves.
 _SAVED = {"LSTM": 7, "GRU": 5, "RNN_TANH": 2, "RNN_RELU": 2}
 
 
-def _advance(
+def _cell_forward(
     kind: str, from_input: Tensor, from_hidden: Tensor, states: Sequence[Tensor]
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """Return the next states from the two products, and what `_retreat` needs."""
+    """Return the next states from the two products, and what `_cell_backward` needs."""
     if kind == "GRU":
         x_reset, x_update, x_candidate = chunk(from_input, 3, -1)
         h_reset, h_update, h_candidate = chunk(from_hidden, 3, -1)
@@ -55,12 +55,12 @@ def _advance(
     parts = chunk(sums, 4, -1)
     gates = [sigmoid(parts[0]), sigmoid(parts[1]), tanh(parts[2]), sigmoid(parts[3])]
     input_gate, forget_gate, candidate, output_gate = gates
-    memory = forget_gate * states[1] + input_gate * candidate
-    squashed = tanh(memory)
-    return [output_gate * squashed, memory], [*states, *gates, squashed]
+    cell = forget_gate * states[1] + input_gate * candidate
+    tanh_cell = tanh(cell)
+    return [output_gate * tanh_cell, cell], [*states, *gates, tanh_cell]
 
 
-def _retreat(
+def _cell_backward(
     kind: str, grads: Sequence[Tensor], saved: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor, list[Any]]:
     """Return the gradients of the two products, and what reaches the old states by other paths."""
@@ -78,16 +78,16 @@ def _retreat(
         hidden = saved[1]
         sums = grad * (1 - hidden * hidden) if kind == "RNN_TANH" else where(hidden > 0, grad, 0.0)
         return sums, sums, [0.0]
-    _, old, input_gate, forget_gate, candidate, output_gate, squashed = saved
-    memory = grads[1] + grad * output_gate * (1 - squashed * squashed)
+    _, old, input_gate, forget_gate, candidate, output_gate, tanh_cell = saved
+    cell = grads[1] + grad * output_gate * (1 - tanh_cell * tanh_cell)
     d_gates = [
-        memory * candidate * input_gate * (1 - input_gate),
-        memory * old * forget_gate * (1 - forget_gate),
-        memory * input_gate * (1 - candidate * candidate),
-        grad * squashed * output_gate * (1 - output_gate),
+        cell * candidate * input_gate * (1 - input_gate),
+        cell * old * forget_gate * (1 - forget_gate),
+        cell * input_gate * (1 - candidate * candidate),
+        grad * tanh_cell * output_gate * (1 - output_gate),
     ]
     sums = concat(d_gates, 1)
-    return sums, sums, [0.0, memory * forget_gate]
+    return sums, sums, [0.0, cell * forget_gate]
 
 
 def step(kind: str, x: Tensor, states: Sequence[Tensor], weights: Sequence[Tensor]) -> list[Tensor]:
@@ -97,8 +97,8 @@ def step(kind: str, x: Tensor, states: Sequence[Tensor], weights: Sequence[Tenso
     """
     weight_ih, weight_hh, bias_ih, bias_hh, *weight_ho = weights
     products = linear(x, weight_ih.t(), bias_ih), linear(states[0], weight_hh.t(), bias_hh)
-    hidden, *memory = _advance(kind, *products, states)[0]
-    return [matmul(hidden, *weight_ho) if weight_ho else hidden, *memory]
+    hidden, *cell = _cell_forward(kind, *products, states)[0]
+    return [matmul(hidden, *weight_ho) if weight_ho else hidden, *cell]
 
 
 def valid_steps(x: Tensor, lengths: Tensor) -> Tensor:
@@ -156,7 +156,9 @@ def rnn_op(
     outputs, recurrent = unstack(linear(x, weight_ih.t(), bias_ih)), weight_hh.t().contiguous()
     order, saved = -1 if reverse else 1, list[list[Tensor]]()
     for time in range(len(outputs))[::order]:
-        new, gates = _advance(kind, outputs[time], linear(states[0], recurrent, bias_hh), states)
+        new, gates = _cell_forward(
+            kind, outputs[time], linear(states[0], recurrent, bias_hh), states
+        )
         saved[len(saved) * saves :] = [gates]
         if lengths is None:
             outputs[time], states = new[0], new
@@ -179,12 +181,12 @@ def _(
     kind: str,
     reverse: bool,
 ) -> list[Any]:
-    gates, weight_hh, bias_hh, *firsts = rnn_grad_op(
+    gates, weight_hh, bias_hh, *initial_grads = rnn_grad_op(
         x, weights, lengths, states, auxiliary, grad, kind, reverse
     )
     rows = gates.flatten(0, 1)
     weight_ih = matmul(rows, x.flatten(0, 1), transpose_x=True)
-    return [matmul(gates, weights[0]), [weight_ih, weight_hh, rows.sum(0), bias_hh], firsts]
+    return [matmul(gates, weights[0]), [weight_ih, weight_hh, rows.sum(0), bias_hh], initial_grads]
 
 
 def _infer_rnn_grad(
@@ -212,7 +214,9 @@ def rnn_grad_op(
     later, order, products = grads[1:], 1 if reverse else -1, []
     for time in range(len(steps))[::order]:
         output, *gates = steps[time]
-        from_input, from_hidden, earlier = _retreat(kind, [later[0] + output, *later[1:]], gates)
+        from_input, from_hidden, earlier = _cell_backward(
+            kind, [later[0] + output, *later[1:]], gates
+        )
         earlier[0] = matmul(from_hidden, weights[1]) + earlier[0]
         if lengths is not None:
             is_valid = (lengths > time).unsqueeze(1)

@@ -19,13 +19,12 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.ops.concat_split import chunk, concat, split
-from sampan.core.ops.creation import ones_like, zeros
-from sampan.core.ops.indexing import put_at
+from sampan.core.ops.creation import ones_like
 from sampan.core.ops.matmul import matmul
 from sampan.core.ops.nn.activation import relu, sigmoid, tanh
-from sampan.core.ops.segment import count_sequences, time_steps
+from sampan.core.ops.segment import count_sequences
 from sampan.core.tensor import Tensor
-from sampan.nn.functional.sequence import take_rows
+from sampan.nn.functional.packed_sequence import PackedSteps, active_rows, add_recurrent_grad
 
 __all__: list[str] = []
 
@@ -38,59 +37,6 @@ ACTIVATIONS: dict[str, tuple[_Unary, _Unary]] = {
     "relu": (relu, lambda y: (y > 0).astype(y.dtype)),
     "identity": (lambda x: x, ones_like),
 }
-
-
-class Steps:
-    """One pass through sequences that have values, with a batch of rows for each step."""
-
-    def __init__(self, offsets: Tensor, x: Tensor, reverse: bool = False) -> None:
-        sizes, *indices = time_steps(offsets, x, reverse)
-        self._ranking, self._order, self._places, self._previous = indices
-        # Without any rows there is one empty step, which gives the results their shapes.
-        self._sizes: list[int] = sizes.tolist() or [0]
-
-    def split(self, x: Tensor) -> list[Tensor]:
-        """Return the batch of rows for each step."""
-        return split(take_rows(x, self._order), self._sizes)
-
-    def backwards(self, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
-        """Return each step's batch of all ``tensors``, from the last step to the first."""
-        return list(zip(*map(self.split, tensors), strict=True))[::-1]
-
-    def join(self, batches: Sequence[Tensor]) -> Tensor:
-        """Undo `split`."""
-        return take_rows(concat(batches), self._places)
-
-    def initial(self, state: Tensor | None, width: int, like: Tensor) -> Tensor:
-        """Return a row for each sequence: ``state``, or zeros."""
-        return zeros([self._ranking.shape[0], width], like.dtype) if state is None else state
-
-    def ranked(self, state: Tensor) -> Tensor:
-        """Put a row for each sequence in the order of the batches."""
-        return take_rows(state, self._ranking)
-
-    def unranked(self, batch: Tensor) -> Tensor:
-        """Undo `ranked` for the first step's batch, with zeros for the empty sequences."""
-        rows = self._ranking[: batch.shape[0]]
-        return put_at(self.initial(None, batch.shape[1], batch), [rows], batch, (0,))
-
-    def before(self, x: Tensor, initial: Tensor | None = None) -> Tensor:
-        """Return for each row the one from the step before, or else the ``initial`` one."""
-        return take_rows(concat([self.initial(initial, x.shape[1], x), x]), self._previous)
-
-
-def narrowed(state: Tensor, batch: Tensor) -> Tensor:
-    """Drop the rows of the sequences that have ended."""
-    return state if state._shape[0] == batch._shape[0] else state[: batch._shape[0]]
-
-
-def plus_carried(grad: Tensor, carried: Tensor | None) -> Tensor:
-    """Add the gradient that comes from the next step, which may have fewer rows."""
-    if carried is None:
-        return grad
-    if missing := grad._shape[0] - carried._shape[0]:
-        carried = concat([carried, zeros([missing, grad._shape[1]], grad.dtype)])
-    return grad + carried
 
 
 def _check(names: Sequence[str], shapes: dict[str, tuple[Spec | None, list[int]]]) -> None:
@@ -140,16 +86,23 @@ def _lstm_step(
     cell_clip: float | None,
 ) -> tuple[Tensor, ...]:
     """Return the candidate, the three gates, the new cell and its activation."""
-    gate, squash, propose = (ACTIVATIONS[name][0] for name in activations[:3])
-    candidate, admit, keep, show = chunk(gates, 4, 1)
+    gate_act, cell_act, candidate_act = (ACTIVATIONS[name][0] for name in activations[:3])
+    candidate, input_gate, forget_gate, output_gate = chunk(gates, 4, 1)
     if peepholes:
-        admit, keep = admit + cell * peepholes[0], keep + cell * peepholes[1]
-    candidate, admit, keep = propose(candidate), gate(admit), gate(keep)
-    cell = candidate * admit + cell * keep
+        input_gate, forget_gate = (
+            input_gate + cell * peepholes[0],
+            forget_gate + cell * peepholes[1],
+        )
+    candidate, input_gate, forget_gate = (
+        candidate_act(candidate),
+        gate_act(input_gate),
+        gate_act(forget_gate),
+    )
+    cell = candidate * input_gate + cell * forget_gate
     if cell_clip:
         cell = cell.clip(-cell_clip, cell_clip)
-    show = gate(show + cell * peepholes[2] if peepholes else show)
-    return candidate, admit, keep, show, cell, squash(cell)
+    output_gate = gate_act(output_gate + cell * peepholes[2] if peepholes else output_gate)
+    return candidate, input_gate, forget_gate, output_gate, cell, cell_act(cell)
 
 
 @composite(infer=_infer_lstm)
@@ -172,16 +125,16 @@ def sequence_lstm(
     ``peepholes`` weigh the cell for those gates, and ``projection`` maps the output to another
     width. ``activations`` are those of the gates, the cell, the candidate and the projection.
     """
-    steps, (width, columns) = Steps(offsets, x, reverse), weight.shape
-    hidden = steps.ranked(steps.initial(h_0, width, x))
-    cell = steps.ranked(steps.initial(c_0, columns // 4, x))
-    peeps, hiddens, cells = [] if peepholes is None else chunk(peepholes, 3), [], []
+    steps, (width, columns) = PackedSteps(offsets, x, reverse), weight.shape
+    hidden = steps.sort_by_length(steps.initial(h_0, width, x))
+    cell = steps.sort_by_length(steps.initial(c_0, columns // 4, x))
+    peephole_weights, hiddens, cells = [] if peepholes is None else chunk(peepholes, 3), [], []
     for batch in steps.split(x):
-        gates = matmul(narrowed(hidden, batch), weight) + batch
-        *_, show, cell, shown = _lstm_step(
-            gates, narrowed(cell, batch), peeps, activations, cell_clip
+        gates = matmul(active_rows(hidden, batch), weight) + batch
+        *_, output_gate, cell, cell_output = _lstm_step(
+            gates, active_rows(cell, batch), peephole_weights, activations, cell_clip
         )
-        hidden = show * shown
+        hidden = output_gate * cell_output
         if projection is not None:
             hidden = ACTIVATIONS[activations[3]][0](matmul(hidden, projection))
             if projection_clip:
@@ -191,7 +144,7 @@ def sequence_lstm(
     return [steps.join(hiddens), steps.join(cells)]
 
 
-def _present(grads: Sequence[Tensor], *inputs: Tensor | None) -> list[Tensor | None]:
+def _with_absent(grads: Sequence[Tensor], *inputs: Tensor | None) -> list[Tensor | None]:
     """Spread the gradients of the inputs that are present over all of them."""
     remaining = iter(grads)
     return [None if each is None else next(remaining) for each in inputs]
@@ -215,7 +168,7 @@ def _(
 ) -> list[Tensor | None]:
     inputs = x, weight, peepholes, projection, h_0, c_0
     settings = reverse, activations, cell_clip, projection_clip
-    return _present(sequence_lstm_grad_op(grad, out, offsets, *inputs, *settings), *inputs)
+    return _with_absent(sequence_lstm_grad_op(grad, out, offsets, *inputs, *settings), *inputs)
 
 
 def _infer_grads(grad: Any, out: Any, offsets: Spec, *rest: Any) -> list[Spec]:
@@ -242,22 +195,22 @@ def sequence_lstm_grad_op(
     cell_clip: float | None,
     projection_clip: float | None,
 ) -> list[Tensor]:
-    steps, (hidden, cell) = Steps(offsets, x, reverse), outputs
-    old_hidden, old_cell = steps.before(hidden, h_0), steps.before(cell, c_0)
-    peeps = [] if peepholes is None else chunk(peepholes, 3)
-    candidate, admit, keep, show, _, shown = _lstm_step(
-        matmul(old_hidden, weight) + x, old_cell, peeps, activations, cell_clip
+    steps, (hidden, cell) = PackedSteps(offsets, x, reverse), outputs
+    old_hidden, old_cell = steps.previous(hidden, h_0), steps.previous(cell, c_0)
+    peephole_weights = [] if peepholes is None else chunk(peepholes, 3)
+    candidate, input_gate, forget_gate, output_gate, _, cell_output = _lstm_step(
+        matmul(old_hidden, weight) + x, old_cell, peephole_weights, activations, cell_clip
     )
 
     # Each of these is the slope of the output or of the cell, with respect to what it is named for.
-    gate, squash, propose = (ACTIVATIONS[name][1] for name in activations[:3])
-    by_show, by_cell = shown * gate(show), show * squash(shown)
-    by_candidate, by_admit = admit * propose(candidate), candidate * gate(admit)
-    by_keep, by_old = old_cell * gate(keep), keep
-    if peeps:
-        by_cell = by_cell + by_show * peeps[2]
-        by_old = by_old + by_admit * peeps[0] + by_keep * peeps[1]
-    slopes = [by_candidate, by_admit, by_keep, by_old]
+    gate_act, cell_act, candidate_act = (ACTIVATIONS[name][1] for name in activations[:3])
+    by_output, by_cell = cell_output * gate_act(output_gate), output_gate * cell_act(cell_output)
+    by_candidate, by_input = input_gate * candidate_act(candidate), candidate * gate_act(input_gate)
+    by_forget, by_old = old_cell * gate_act(forget_gate), forget_gate
+    if peephole_weights:
+        by_cell = by_cell + by_output * peephole_weights[2]
+        by_old = by_old + by_input * peephole_weights[0] + by_forget * peephole_weights[1]
+    slopes = [by_candidate, by_input, by_forget, by_old]
     if cell_clip:
         slopes = [each * _is_unclipped(cell, cell_clip) for each in slopes]
     by_projected = []
@@ -269,25 +222,27 @@ def sequence_lstm_grad_op(
 
     recurrent, dh, dc = weight.t().contiguous(), None, None
     gate_grads, projected_grads = [], []
-    for step in steps.backwards(*grads, by_show, by_cell, *slopes, *by_projected):
-        given_dh, given_dc, by_show, by_cell, by_candidate, by_admit, by_keep, by_old = step[:8]
-        dh = plus_carried(given_dh, dh)
+    for step in steps.reversed_batches(*grads, by_output, by_cell, *slopes, *by_projected):
+        given_dh, given_dc, by_output, by_cell, by_candidate, by_input, by_forget, by_old = step[:8]
+        dh = add_recurrent_grad(given_dh, dh)
         if projection is not None:
             projected_grads.append(dh * step[8])
             dh = matmul(projected_grads[-1], projection, False, True)
-        dc = plus_carried(given_dc, dc) + dh * by_cell
-        gate_grads.append(concat([dc * by_candidate, dc * by_admit, dc * by_keep, dh * by_show], 1))
+        dc = add_recurrent_grad(given_dc, dc) + dh * by_cell
+        gate_grads.append(
+            concat([dc * by_candidate, dc * by_input, dc * by_forget, dh * by_output], 1)
+        )
         dh, dc = matmul(gate_grads[-1], recurrent), dc * by_old
 
     dx = steps.join(gate_grads[::-1])
     results = [dx, matmul(old_hidden, dx, True)]
-    if peeps:
+    if peephole_weights:
         pairs = zip(chunk(dx, 4, 1)[1:], (old_cell, old_cell, cell), strict=True)
         results.append(concat([(part * seen).sum(0) for part, seen in pairs]))
     if projection is not None:
-        results.append(matmul(show * shown, steps.join(projected_grads[::-1]), True))
+        results.append(matmul(output_gate * cell_output, steps.join(projected_grads[::-1]), True))
     firsts = zip((h_0, c_0), (dh, dc), strict=True)
-    return results + [steps.unranked(d) for s, d in firsts if s is not None and d is not None]
+    return results + [steps.unsort(d) for s, d in firsts if s is not None and d is not None]
 
 
 def _infer_gru(
@@ -325,11 +280,11 @@ def gru_step(
     keeps_by_update: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return the new state, the update and reset gates, and the candidate, for one step."""
-    gate, propose = (ACTIVATIONS[name][0] for name in activations)
+    gate_act, candidate_act = (ACTIVATIONS[name][0] for name in activations)
     size = weights[1]._shape[0]
     for_gates, for_candidate = split(x, [2 * size, size], 1)
-    update, reset = chunk(gate(matmul(hidden, weights[0]) + for_gates), 2, 1)
-    candidate = propose(matmul(reset * hidden, weights[1]) + for_candidate)
+    update, reset = chunk(gate_act(matmul(hidden, weights[0]) + for_gates), 2, 1)
+    candidate = candidate_act(matmul(reset * hidden, weights[1]) + for_candidate)
     start, end = (candidate, hidden) if keeps_by_update else (hidden, candidate)
     return start + update * (end - start), update, reset, candidate
 
@@ -350,10 +305,12 @@ def sequence_gru(
     unpacks ``weight``. ``activations`` are those of the gates and of the candidate. The update gate
     is the share of the candidate, or with ``keeps_by_update`` that of the old state.
     """
-    steps, weights, hiddens = Steps(offsets, x, reverse), gru_weights(weight), []
-    hidden = steps.ranked(steps.initial(h_0, weight.shape[0], x))
+    steps, weights, hiddens = PackedSteps(offsets, x, reverse), gru_weights(weight), []
+    hidden = steps.sort_by_length(steps.initial(h_0, weight.shape[0], x))
     for batch in steps.split(x):
-        hidden, *_ = gru_step(batch, narrowed(hidden, batch), weights, activations, keeps_by_update)
+        hidden, *_ = gru_step(
+            batch, active_rows(hidden, batch), weights, activations, keeps_by_update
+        )
         hiddens.append(hidden)
     return steps.join(hiddens)
 
@@ -371,7 +328,7 @@ def _(
     keeps_by_update: bool,
 ) -> list[Tensor | None]:
     settings = reverse, activations, keeps_by_update
-    return _present(
+    return _with_absent(
         sequence_gru_grad_op(grad, out, offsets, x, weight, h_0, *settings), x, weight, h_0
     )
 
@@ -388,31 +345,39 @@ def sequence_gru_grad_op(
     activations: tuple[str, ...],
     keeps_by_update: bool,
 ) -> list[Tensor]:
-    steps, weights = Steps(offsets, x, reverse), gru_weights(weight)
-    old = steps.before(hidden, h_0)
+    steps, weights = PackedSteps(offsets, x, reverse), gru_weights(weight)
+    old = steps.previous(hidden, h_0)
     _, update, reset, candidate = gru_step(x, old, weights, activations, keeps_by_update)
-    gate, propose = (ACTIVATIONS[name][1] for name in activations)
+    gate_act, candidate_act = (ACTIVATIONS[name][1] for name in activations)
     by_old = update if keeps_by_update else 1 - update
-    by_update = (old - candidate if keeps_by_update else candidate - old) * gate(update)
-    slopes = by_old, by_update, (1 - by_old) * propose(candidate), old * gate(reset), reset
+    by_update = (old - candidate if keeps_by_update else candidate - old) * gate_act(update)
+    slopes = (
+        by_old,
+        by_update,
+        (1 - by_old) * candidate_act(candidate),
+        old * gate_act(reset),
+        reset,
+    )
 
     from_gates, from_candidate = (each.t().contiguous() for each in weights)
     dh, gate_grads, candidate_grads = None, [], []
-    for given, by_old, by_update, by_candidate, by_reset, kept in steps.backwards(grad, *slopes):
-        dh = plus_carried(given, dh)
+    for given, by_old, by_update, by_candidate, by_reset, kept in steps.reversed_batches(
+        grad, *slopes
+    ):
+        dh = add_recurrent_grad(given, dh)
         candidate_grads.append(dh * by_candidate)
-        recalled = matmul(candidate_grads[-1], from_candidate)
-        gate_grads.append(concat([dh * by_update, recalled * by_reset], 1))
-        dh = dh * by_old + recalled * kept + matmul(gate_grads[-1], from_gates)
+        d_reset_hidden = matmul(candidate_grads[-1], from_candidate)
+        gate_grads.append(concat([dh * by_update, d_reset_hidden * by_reset], 1))
+        dh = dh * by_old + d_reset_hidden * kept + matmul(gate_grads[-1], from_gates)
 
     parts = steps.join(gate_grads[::-1]), steps.join(candidate_grads[::-1])
     packed = [matmul(a, b, True).flatten() for a, b in zip((old, reset * old), parts, strict=True)]
     results = [concat(parts, 1), concat(packed).reshape(weight.shape)]
-    return results if h_0 is None or dh is None else [*results, steps.unranked(dh)]
+    return results if h_0 is None or dh is None else [*results, steps.unsort(dh)]
 
 
 def lstm_unit(gates: Tensor, cell: Tensor, forget_bias: float) -> tuple[Tensor, Tensor]:
     """Return ``h`` and ``c`` from the input, forget, output and candidate gates."""
-    admit, keep, show, candidate = chunk(gates, 4, 1)
-    cell = cell * sigmoid(keep + forget_bias) + sigmoid(admit) * tanh(candidate)
-    return sigmoid(show) * tanh(cell), cell
+    input_gate, forget_gate, output_gate, candidate = chunk(gates, 4, 1)
+    cell = cell * sigmoid(forget_gate + forget_bias) + sigmoid(input_gate) * tanh(candidate)
+    return sigmoid(output_gate) * tanh(cell), cell

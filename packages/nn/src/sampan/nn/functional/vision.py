@@ -73,7 +73,7 @@ def interpolate(
     """Resize the one to three spatial axes of ``x`` to ``size``, or by ``scale_factor``.
 
     ``mode`` is "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area". The outer edges
-    of input and output coincide, or with ``align_corners`` the centres of their outer elements. For
+    of input and output coincide, or with ``align_corners`` the centers of their outer elements. For
     the linear modes, ``align_mode=1`` only makes the first elements coincide.
     ``recompute_scale_factor`` takes the ratios from the rounded sizes.
     """
@@ -146,12 +146,12 @@ def affine_grid(
     return grids.affine_grid(theta, list(out_shape)[2:], align_corners)
 
 
-def _first(op: str, x: Tensor, data_format: str) -> Tensor:
+def _to_nchw(op: str, x: Tensor, data_format: str) -> Tensor:
     require_rank(op, x, [4])
     return to_channels_first(x) if is_channels_last(op, data_format, 2) else x
 
 
-def _back(y: Tensor, x: Tensor, data_format: str) -> Tensor:
+def _from_nchw(y: Tensor, x: Tensor, data_format: str) -> Tensor:
     return standalone(y if data_format == "NCHW" else to_channels_last(y), x)
 
 
@@ -169,29 +169,29 @@ def pixel_shuffle(
     x: Tensor, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
     """Spread each group of ``upscale_factor ** 2`` channels over a square of pixels."""
-    x = _first("pixel_shuffle", x, data_format)
+    x = _to_nchw("pixel_shuffle", x, data_format)
     r = _factor("pixel_shuffle", "upscale_factor", upscale_factor, x, [1], 2)
     y = ops.unflatten(x, 1, [-1, r, r]).transpose([0, 1, 4, 2, 5, 3])
-    return _back(y.flatten(4).flatten(2, 3), x, data_format)
+    return _from_nchw(y.flatten(4).flatten(2, 3), x, data_format)
 
 
 def pixel_unshuffle(
     x: Tensor, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
     """Undo `pixel_shuffle`."""
-    x = _first("pixel_unshuffle", x, data_format)
+    x = _to_nchw("pixel_unshuffle", x, data_format)
     r = _factor("pixel_unshuffle", "downscale_factor", downscale_factor, x, [2, 3])
     y = ops.unflatten(ops.unflatten(x, 3, [-1, r]), 2, [-1, r])
-    return _back(y.transpose([0, 1, 3, 5, 2, 4]).flatten(1, 3), x, data_format)
+    return _from_nchw(y.transpose([0, 1, 3, 5, 2, 4]).flatten(1, 3), x, data_format)
 
 
 def channel_shuffle(
     x: Tensor, groups: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
     """Interleave the channels of ``groups`` equal groups."""
-    x = _first("channel_shuffle", x, data_format)
+    x = _to_nchw("channel_shuffle", x, data_format)
     count = _factor("channel_shuffle", "groups", groups, x, [1])
-    return _back(ops.unflatten(x, 1, [count, -1]).swapaxes(1, 2).flatten(1, 2), x, data_format)
+    return _from_nchw(ops.unflatten(x, 1, [count, -1]).swapaxes(1, 2).flatten(1, 2), x, data_format)
 
 
 def temporal_shift(
@@ -202,12 +202,12 @@ def temporal_shift(
     data_format: str = "NCHW",
 ) -> Tensor:
     """In clips of ``seg_num`` frames, delay a share of the channels by one, and advance another."""
-    x = _first("temporal_shift", x, data_format)
+    x = _to_nchw("temporal_shift", x, data_format)
     clips = ops.unflatten(x, 0, [-1, _factor("temporal_shift", "seg_num", seg_num, x, [0])])
     first, second = (scaled_size(x, 1, shift_ratio * n) for n in (1, 2))
     padded = pad_axes(clips, [(0, 0), (1, 1), (0, 0), (0, 0), (0, 0)])
     parts = padded[:, :-2, :first], padded[:, 2:, first:second], clips[:, :, second:]
-    return _back(ops.concat(parts, 2).flatten(0, 1), x, data_format)
+    return _from_nchw(ops.concat(parts, 2).flatten(0, 1), x, data_format)
 
 
 def _pads(op: str, paddings: IntsLike) -> list[tuple[int, int]]:
@@ -218,7 +218,7 @@ def _pads(op: str, paddings: IntsLike) -> list[tuple[int, int]]:
     return [(0, 0), (0, 0), (top, bottom), (left, right)]
 
 
-def windows_of(op: str, x: Tensor, size: IntsLike, stride: IntsLike, dilation: IntsLike) -> Tensor:
+def im2col(op: str, x: Tensor, size: IntsLike, stride: IntsLike, dilation: IntsLike) -> Tensor:
     """Return each window's elements, as ``[batch, channels, taps, rows, columns]``."""
     names = {"kernel_sizes": size, "strides": stride, "dilations": dilation}
     kernel, steps, gaps = (as_per_axis(op, name, value, 2) for name, value in names.items())
@@ -241,7 +241,7 @@ def unfold(
     """Return a column for each window: ``[batch, channels * taps, windows]``."""
     require_rank("unfold", x, [4])
     padded = pad_axes(x, _pads("unfold", paddings))
-    return windows_of("unfold", padded, kernel_sizes, strides, dilations).flatten(3).flatten(1, 2)
+    return im2col("unfold", padded, kernel_sizes, strides, dilations).flatten(3).flatten(1, 2)
 
 
 def fold(
@@ -259,7 +259,7 @@ def fold(
     height, width = as_per_axis("fold", "output_sizes", output_sizes, 2)
     sides = [height + top + bottom, width + left + right]
     places = ops.arange(sides[0] * sides[1]).reshape([1, 1, *sides])
-    taps = windows_of("fold", places, kernel_sizes, strides, dilations).flatten(3)[0, 0]
+    taps = im2col("fold", places, kernel_sizes, strides, dilations).flatten(3)[0, 0]
     if x.shape[1] % taps.shape[0] or x.shape[2] not in (UNKNOWN, taps.shape[1]):
         raise ValueError(
             f"fold: x has shape {x.shape}, but must be [batch, channels * {taps.shape[0]}, "

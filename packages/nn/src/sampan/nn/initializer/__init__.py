@@ -1,7 +1,7 @@
 """Rules for the first values of parameters."""
 
 from sampan.nn.initializer.base import Initializer, set_global_initializer
-from sampan.nn.initializer.plain import (
+from sampan.nn.initializer.basic import (
     Assign,
     Bilinear,
     Constant,
@@ -10,7 +10,7 @@ from sampan.nn.initializer.plain import (
     TruncatedNormal,
     Uniform,
 )
-from sampan.nn.initializer.scaled import (
+from sampan.nn.initializer.variance_scaling import (
     KaimingNormal,
     KaimingUniform,
     Orthogonal,

@@ -1,4 +1,4 @@
-"""What an initializer is, and the pair that stands in for the layers' defaults."""
+"""The base class of initializers, and the global defaults."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ from sampan.nn.layers.attention import *
 from sampan.nn.layers.container import *
 from sampan.nn.layers.conv import *
 from sampan.nn.layers.decoding import *
+from sampan.nn.layers.distance import *
 from sampan.nn.layers.dropout import *
 from sampan.nn.layers.embedding import *
 from sampan.nn.layers.linear import *
@@ -15,6 +16,7 @@ from sampan.nn.layers.norm import *
 from sampan.nn.layers.padding import *
 from sampan.nn.layers.pooling import *
 from sampan.nn.layers.rnn import *
+from sampan.nn.layers.rnn_cells import *
 from sampan.nn.layers.transformer import *
 from sampan.nn.layers.vision import *
 

@@ -11,7 +11,7 @@ from sampan.nn.functional import activation
 from sampan.nn.functional.activation import log_softmax, softmax
 from sampan.nn.initializer import Constant
 from sampan.nn.layer import Layer
-from sampan.nn.layers._applying import Applying
+from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
@@ -20,8 +20,6 @@ __all__ = [
     "GELU",
     "GLU",
     "SELU",
-    "AlphaDropout",
-    "FeatureAlphaDropout",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
@@ -336,13 +334,5 @@ class Softmax2D(Softmax):
         super().__init__(-3, name)
 
 
-class AlphaDropout(Applying, function=F.alpha_dropout):
-    """Computes `functional.alpha_dropout`."""
-
-
-class FeatureAlphaDropout(Applying, function=F.feature_alpha_dropout):
-    """Computes `functional.feature_alpha_dropout`."""
-
-
-class RReLU(Applying, function=F.rrelu):
+class RReLU(FunctionalLayer, function=F.rrelu):
     """Computes `functional.rrelu`."""

@@ -1,4 +1,4 @@
-"""Generates sequences by feeding a cell its own choices."""
+"""Beam search and the decoding loop."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.softmax import log_softmax
 from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.crf import gather_tree
-from sampan.nn.layers.rnn import advance
+from sampan.nn.layers.rnn import masked_update
 
 __all__ = ["BeamSearchDecoder", "Decoder", "dynamic_decode"]
 
@@ -102,12 +102,14 @@ class BeamSearchDecoder(Decoder):
         """Extend each beam by every token, and keep the best."""
         merged = map_nests(lambda x: x.flatten(0, 1), (inputs, states.cell_states))
         outputs, cell_states = map_nests(self._split, self.cell(*merged, **kwargs))
-        gains = log_softmax(self.output_fn(outputs) if self.output_fn else outputs, 2)
+        log_probs = log_softmax(self.output_fn(outputs) if self.output_fn else outputs, 2)
         # A finished beam can only repeat the end token, at no cost.
-        ended = (positions(gains, 2) != self.end_token).astype(gains.dtype) * _IMPOSSIBLE
-        totals = ops.where(states.finished.unsqueeze(2), ended, gains)
+        finished_now = (positions(log_probs, 2) != self.end_token).astype(
+            log_probs.dtype
+        ) * _IMPOSSIBLE
+        totals = ops.where(states.finished.unsqueeze(2), finished_now, log_probs)
         scores, best = ops.topk((totals + states.log_probs.unsqueeze(2)).flatten(1), self.beam_size)
-        parents, tokens = best // size_of(gains, 2), best % size_of(gains, 2)
+        parents, tokens = best // size_of(log_probs, 2), best % size_of(log_probs, 2)
         cell_states, finished, lengths = map_nests(
             lambda x: take_at(x, [positions(parents, 0), parents], (0, 1)),
             (cell_states, states.finished, states.lengths),
@@ -144,13 +146,19 @@ def dynamic_decode(
 
     def step(carried: Any) -> tuple[Any, Any]:
         time, inputs, old, finished, lengths = carried
-        outputs, states, inputs, ended = decoder.step(time, inputs, old, **kwargs)
+        outputs, states, inputs, finished_now = decoder.step(time, inputs, old, **kwargs)
         if decoder.tracks_own_finished:
-            return outputs, (time + 1, inputs, states, ended, getattr(states, "lengths", lengths))
+            return outputs, (
+                time + 1,
+                inputs,
+                states,
+                finished_now,
+                getattr(states, "lengths", lengths),
+            )
         if impute_finished:
-            states = map_nests(lambda *pair: advance(~finished, *pair), states, old)
+            states = map_nests(lambda *pair: masked_update(~finished, *pair), states, old)
         lengths = lengths + (~finished).astype("int64")
-        return outputs, (time + 1, inputs, states, finished | ended, lengths)
+        return outputs, (time + 1, inputs, states, finished | finished_now, lengths)
 
     def test(carried: Any) -> Any:
         is_open = ~carried[3].all()

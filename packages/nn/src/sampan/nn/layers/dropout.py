@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
+from sampan.nn import functional as F
 from sampan.nn.functional.dropout import dropout, dropout2d, dropout3d
 from sampan.nn.layer import Layer
+from sampan.nn.layers.functional_layer import FunctionalLayer
 
-__all__ = ["Dropout", "Dropout2D", "Dropout3D"]
+__all__ = ["AlphaDropout", "Dropout", "Dropout2D", "Dropout3D", "FeatureAlphaDropout"]
 
 
 class Dropout(Layer):
@@ -62,3 +64,11 @@ class Dropout3D(_ChannelDropout):
     def forward(self, input: Tensor) -> Tensor:
         """Drop channels of ``input``, if training."""
         return dropout3d(input, self.p, self.training, self.data_format)
+
+
+class AlphaDropout(FunctionalLayer, function=F.alpha_dropout):
+    """Computes `functional.alpha_dropout`."""
+
+
+class FeatureAlphaDropout(FunctionalLayer, function=F.feature_alpha_dropout):
+    """Computes `functional.feature_alpha_dropout`."""

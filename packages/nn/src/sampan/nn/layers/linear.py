@@ -11,9 +11,10 @@ from sampan.core.ops.nn.activation import gelu, relu
 from sampan.nn.functional.linear import bilinear
 from sampan.nn.hooks import runs_only
 from sampan.nn.layer import Layer
+from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttrLike
 
-__all__ = ["Bilinear", "Flatten", "Identity", "Linear"]
+__all__ = ["Bilinear", "Flatten", "Identity", "Linear", "Unflatten"]
 
 _FUSED: dict[object, str] = {relu: "relu", gelu: "gelu"}
 
@@ -46,8 +47,10 @@ class Linear(Layer):
         return f"in_features={rows}, out_features={columns}, dtype={self._dtype}{label}"
 
 
-def activated(layer: Linear, activation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Return ``activation(layer(x))``, in one op unless someone has customised the layer."""
+def linear_with_activation(
+    layer: Linear, activation: Callable[[Tensor], Tensor], x: Tensor
+) -> Tensor:
+    """Return ``activation(layer(x))``, in one op unless someone has customized the layer."""
     if activation in _FUSED and runs_only(layer, Linear.forward):
         return linear(x, layer.weight, layer.bias, _FUSED[activation])
     return activation(layer(x))
@@ -95,3 +98,7 @@ class Flatten(Layer):
     def forward(self, input: Tensor) -> Tensor:
         """Return ``input`` with the axes merged."""
         return ops.flatten(input, self.start_axis, self.stop_axis)
+
+
+class Unflatten(FunctionalLayer, function=ops.unflatten):
+    """Computes `unflatten`."""

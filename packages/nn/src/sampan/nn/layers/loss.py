@@ -9,9 +9,10 @@ from sampan.core import Tensor
 from sampan.core.arguments import require_choice
 from sampan.nn import functional as F
 from sampan.nn.functional.loss import likelihood
-from sampan.nn.functional.loss.regression import DEFAULT_IGNORE_INDEX, KL_REDUCTIONS, REDUCTIONS
+from sampan.nn.functional.loss.classification import DEFAULT_IGNORE_INDEX
+from sampan.nn.functional.loss.reduction import KL_REDUCTIONS, REDUCTIONS
 from sampan.nn.layer import Layer
-from sampan.nn.layers._applying import Applying
+from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
@@ -20,7 +21,6 @@ __all__ = [
     "BCEWithLogitsLoss",
     "CTCLoss",
     "CosineEmbeddingLoss",
-    "CosineSimilarity",
     "CrossEntropyLoss",
     "GaussianNLLLoss",
     "HSigmoidLoss",
@@ -33,7 +33,6 @@ __all__ = [
     "MultiLabelSoftMarginLoss",
     "MultiMarginLoss",
     "NLLLoss",
-    "PairwiseDistance",
     "PoissonNLLLoss",
     "RNNTLoss",
     "SmoothL1Loss",
@@ -188,61 +187,53 @@ class KLDivLoss(_Loss):
         return F.kl_div(input, label, self.reduction, self.log_target)
 
 
-class CosineSimilarity(Applying, function=F.cosine_similarity, inputs=2):
-    """Computes `functional.cosine_similarity`."""
-
-
-class PairwiseDistance(Applying, function=F.pairwise_distance, inputs=2):
-    """Computes `functional.pairwise_distance`."""
-
-
-class CosineEmbeddingLoss(Applying, function=F.cosine_embedding_loss, inputs=3):
+class CosineEmbeddingLoss(FunctionalLayer, function=F.cosine_embedding_loss, inputs=3):
     """Computes `functional.cosine_embedding_loss`."""
 
 
-class HingeEmbeddingLoss(Applying, function=F.hinge_embedding_loss, inputs=2):
+class HingeEmbeddingLoss(FunctionalLayer, function=F.hinge_embedding_loss, inputs=2):
     """Computes `functional.hinge_embedding_loss`."""
 
 
-class MarginRankingLoss(Applying, function=F.margin_ranking_loss, inputs=3):
+class MarginRankingLoss(FunctionalLayer, function=F.margin_ranking_loss, inputs=3):
     """Computes `functional.margin_ranking_loss`."""
 
 
-class SoftMarginLoss(Applying, function=F.soft_margin_loss, inputs=2):
+class SoftMarginLoss(FunctionalLayer, function=F.soft_margin_loss, inputs=2):
     """Computes `functional.soft_margin_loss`."""
 
 
-class MultiMarginLoss(Applying, function=F.multi_margin_loss, inputs=2):
+class MultiMarginLoss(FunctionalLayer, function=F.multi_margin_loss, inputs=2):
     """Computes `functional.multi_margin_loss`."""
 
 
-class MultiLabelMarginLoss(Applying, function=F.multi_label_margin_loss, inputs=2):
+class MultiLabelMarginLoss(FunctionalLayer, function=F.multi_label_margin_loss, inputs=2):
     """Computes `functional.multi_label_margin_loss`."""
 
 
-class MultiLabelSoftMarginLoss(Applying, function=F.multi_label_soft_margin_loss, inputs=2):
+class MultiLabelSoftMarginLoss(FunctionalLayer, function=F.multi_label_soft_margin_loss, inputs=2):
     """Computes `functional.multi_label_soft_margin_loss`."""
 
 
-class TripletMarginLoss(Applying, function=F.triplet_margin_loss, inputs=3):
+class TripletMarginLoss(FunctionalLayer, function=F.triplet_margin_loss, inputs=3):
     """Computes `functional.triplet_margin_loss`."""
 
 
 class TripletMarginWithDistanceLoss(
-    Applying, function=F.triplet_margin_with_distance_loss, inputs=3
+    FunctionalLayer, function=F.triplet_margin_with_distance_loss, inputs=3
 ):
     """Computes `functional.triplet_margin_with_distance_loss`."""
 
 
-class GaussianNLLLoss(Applying, function=F.gaussian_nll_loss, inputs=3):
+class GaussianNLLLoss(FunctionalLayer, function=F.gaussian_nll_loss, inputs=3):
     """Computes `functional.gaussian_nll_loss`."""
 
 
-class PoissonNLLLoss(Applying, function=F.poisson_nll_loss, inputs=2):
+class PoissonNLLLoss(FunctionalLayer, function=F.poisson_nll_loss, inputs=2):
     """Computes `functional.poisson_nll_loss`."""
 
 
-class CTCLoss(Applying, function=F.ctc_loss, order=["blank", "reduction", "zero_infinity"]):
+class CTCLoss(FunctionalLayer, function=F.ctc_loss, order=["blank", "reduction", "zero_infinity"]):
     """Computes `functional.ctc_loss`."""
 
     def forward(
@@ -260,11 +251,11 @@ class CTCLoss(Applying, function=F.ctc_loss, order=["blank", "reduction", "zero_
             input_lengths,
             label_lengths,
             norm_by_times=norm_by_times,
-            **self._chosen(),
+            **self._arguments(),
         )
 
 
-class RNNTLoss(Applying, function=F.rnnt_loss, inputs=4):
+class RNNTLoss(FunctionalLayer, function=F.rnnt_loss, inputs=4):
     """Computes `functional.rnnt_loss`."""
 
 

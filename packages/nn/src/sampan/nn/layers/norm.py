@@ -1,9 +1,8 @@
-"""Layers that normalize by sample, by batch, or their weights.
+"""Normalization layers.
 
-They then multiply by a weight, which starts at 1, and add a bias. False as an attr leaves one out.
-
-Training also updates running statistics, which evaluation uses. They are the untrainable parameters
-``_mean`` and ``_variance``. `functional.batch_norm` describes the arguments.
+The affine weight starts at 1 and the bias at 0, and False as an attr leaves one out. Batch norms
+keep their running statistics as the untrainable parameters ``_mean`` and ``_variance``.
+`functional.batch_norm` describes the arguments.
 """
 
 from __future__ import annotations
@@ -21,6 +20,7 @@ from sampan.nn import functional as F
 from sampan.nn.functional.norm import DATA_FORMATS, group_norm, instance_norm
 from sampan.nn.initializer import Constant, Normal
 from sampan.nn.layer import Layer
+from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttr, ParamAttrLike
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "InstanceNorm2D",
     "InstanceNorm3D",
     "LayerNorm",
+    "LocalResponseNorm",
     "SpectralNorm",
 ]
 
@@ -44,13 +45,13 @@ def weight_and_bias(
     bias_attr: ParamAttrLike,
     dtype: DTypeLike | None = None,
 ) -> tuple[Any, Any]:
-    """Make the two parameters of a normalisation layer."""
+    """Make the two parameters of a normalization layer."""
     weight = layer.create_parameter([size], weight_attr, dtype, default_initializer=Constant(1.0))
     return weight, layer.create_parameter([size], bias_attr, dtype, is_bias=True)
 
 
 class LayerNorm(Layer):
-    """Normalises over the last axes, whose sizes are ``normalized_shape``. Parameters are flat."""
+    """Normalizes over the last axes, whose sizes are ``normalized_shape``. Parameters are flat."""
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class LayerNorm(Layer):
         self.weight, self.bias = weight_and_bias(self, size, weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
-        """Return the normalised ``input``."""
+        """Return the normalized ``input``."""
         shape = tuple(self._normalized_shape)
         return layer_norm(input, self.weight, self.bias, shape, self._epsilon)[0]
 
@@ -77,7 +78,7 @@ class LayerNorm(Layer):
 
 
 class GroupNorm(Layer):
-    """Normalises the channels in ``num_groups`` equal, consecutive groups."""
+    """Normalizes the channels in ``num_groups`` equal, consecutive groups."""
 
     def __init__(
         self,
@@ -95,7 +96,7 @@ class GroupNorm(Layer):
         self.weight, self.bias = weight_and_bias(self, num_channels, weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
-        """Return the normalised ``input``."""
+        """Return the normalized ``input``."""
         return group_norm(
             input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
         )
@@ -159,7 +160,7 @@ class InstanceNorm1D(_InstanceNorm):
 
 
 class InstanceNorm2D(_InstanceNorm):
-    """Normalises each channel of each image. The weight is named ``scale``.
+    """Normalizes each channel of each image. The weight is named ``scale``.
 
     As in Paddle, it keeps no running statistics, so ``momentum`` has nothing to act on.
     """
@@ -249,7 +250,7 @@ class BatchNormBase(Layer):
 
 
 class BatchNorm1D(BatchNormBase):
-    """Batch normalisation of vectors or of sequences."""
+    """Batch normalization of vectors or of sequences."""
 
     _ranks = (2, 3)
     _formats = ("NCL", "NLC", "NC", "NCHW", "NHWC")
@@ -278,14 +279,14 @@ class BatchNorm1D(BatchNormBase):
 
 
 class BatchNorm2D(BatchNormBase):
-    """Batch normalisation of images."""
+    """Batch normalization of images."""
 
     _ranks = (4,)
     _formats = ("NCHW", "NHWC")
 
 
 class BatchNorm3D(BatchNormBase):
-    """Batch normalisation of volumes."""
+    """Batch normalization of volumes."""
 
     _ranks = (5,)
     _formats = ("NCDHW", "NDHWC", "NCHW", "NHWC")
@@ -314,7 +315,7 @@ class BatchNorm3D(BatchNormBase):
 
 
 class BatchNorm(Layer):
-    """Batch normalisation of any rank, followed by the activation that ``act`` names.
+    """Batch normalization of any rank, followed by the activation that ``act`` names.
 
     ``is_test`` starts the layer in evaluation mode, and ``trainable_statistics`` keeps to the
     batch's statistics even in that mode. ``in_place`` is a hint: the input is never overwritten.
@@ -351,7 +352,7 @@ class BatchNorm(Layer):
         self._variance = _statistic(self, num_channels, 1.0, wide, moving_variance_name, average)
 
     def forward(self, input: Tensor) -> Tensor:
-        """Return the normalised and activated ``input``."""
+        """Return the normalized and activated ``input``."""
         y = F.batch_norm(
             input,
             self._mean,
@@ -406,5 +407,9 @@ class SpectralNorm(Layer):
         )
 
     def forward(self, weight: Tensor) -> Tensor:
-        """Return the normalised ``weight``."""
+        """Return the normalized ``weight``."""
         return spectrally_normalized(weight, self.weight_u, self.weight_v, *self._settings)[0]
+
+
+class LocalResponseNorm(FunctionalLayer, function=F.local_response_norm):
+    """Computes `functional.local_response_norm`."""

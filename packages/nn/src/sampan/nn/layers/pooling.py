@@ -7,9 +7,11 @@ from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
+from sampan.nn import functional as F
 from sampan.nn.functional import pooling
 from sampan.nn.functional.pooling import OutputSize, PaddingLike
 from sampan.nn.layer import Layer
+from sampan.nn.layers.functional_layer import FunctionalLayer
 
 __all__ = [
     "AdaptiveAvgPool1D",
@@ -21,9 +23,16 @@ __all__ = [
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
+    "FractionalMaxPool2D",
+    "FractionalMaxPool3D",
+    "LPPool1D",
+    "LPPool2D",
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "MaxUnPool1D",
+    "MaxUnPool2D",
+    "MaxUnPool3D",
 ]
 
 
@@ -258,3 +267,31 @@ class AdaptiveAvgPool3D(_Pool):
         super().__init__(
             pooling.adaptive_avg_pool3d, output_size=output_size, data_format=data_format
         )
+
+
+class LPPool1D(FunctionalLayer, function=F.lp_pool1d):
+    """Computes `functional.lp_pool1d`."""
+
+
+class LPPool2D(FunctionalLayer, function=F.lp_pool2d):
+    """Computes `functional.lp_pool2d`."""
+
+
+class FractionalMaxPool2D(FunctionalLayer, function=F.fractional_max_pool2d):
+    """Computes `functional.fractional_max_pool2d`."""
+
+
+class FractionalMaxPool3D(FunctionalLayer, function=F.fractional_max_pool3d):
+    """Computes `functional.fractional_max_pool3d`."""
+
+
+class MaxUnPool1D(FunctionalLayer, function=F.max_unpool1d, inputs=2):
+    """Computes `functional.max_unpool1d`."""
+
+
+class MaxUnPool2D(FunctionalLayer, function=F.max_unpool2d, inputs=2):
+    """Computes `functional.max_unpool2d`."""
+
+
+class MaxUnPool3D(FunctionalLayer, function=F.max_unpool3d, inputs=2):
+    """Computes `functional.max_unpool3d`."""

@@ -1,243 +1,31 @@
-"""Recurrent cells, and the layers that run them along sequences."""
+"""Recurrent layers, which run a cell along sequences."""
 
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sampan.core import Parameter, Tensor, ops, to_tensor
+from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
-from sampan.core.dtypes import DTypeLike, Kind
+from sampan.core.dtypes import Kind
 from sampan.core.loops import leaves_of, map_nests, scan
-from sampan.core.ops.nn.dropout import ones_along
 from sampan.nn.functional import rnn
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.hooks import runs_only
-from sampan.nn.initializer import Constant, Uniform
 from sampan.nn.layer import Layer
 from sampan.nn.layers.container import LayerList
-from sampan.nn.parameters import ParamAttr, ParamAttrLike
+from sampan.nn.layers.rnn_cells import (
+    BuiltInCell,
+    GRUCell,
+    LSTMCell,
+    RNNCellBase,
+    SimpleRNNCell,
+    as_states,
+)
+from sampan.nn.parameters import ParamAttrLike
 
-__all__ = [
-    "GRU",
-    "LSTM",
-    "RNN",
-    "BiRNN",
-    "GRUCell",
-    "LSTMCell",
-    "RNNCellBase",
-    "SimpleRNN",
-    "SimpleRNNCell",
-]
-
-
-def as_states(states: list[Tensor]) -> Any:
-    """Return a cell's states as users get them: a tensor, or a pair."""
-    return states[0] if len(states) == 1 else tuple(states)
-
-
-class RNNCellBase(Layer):
-    """The base of cells, whose ``forward(inputs, states)`` returns an output and new states."""
-
-    @property
-    def state_shape(self) -> Any:
-        """The shape of a state without its batch axis, or a nest of such shapes."""
-        raise NotImplementedError(f"{type(self).__name__} does not define state_shape.")
-
-    @property
-    def state_dtype(self) -> DTypeLike:
-        """The dtype of the states."""
-        return self._dtype
-
-    def get_initial_states(
-        self,
-        batch_ref: Any,
-        shape: Any = None,
-        dtype: DTypeLike | None = None,
-        init_value: float = 0.0,
-        batch_dim_idx: int = 0,
-    ) -> Any:
-        """Return states of ``init_value``, for the batch along ``batch_dim_idx`` of ``batch_ref``.
-
-        ``shape`` and ``dtype`` default to `state_shape` and `state_dtype`.
-        """
-        while isinstance(batch_ref, (list, tuple)):
-            batch_ref = batch_ref[0]
-        batch = ops.flatten(ones_along(batch_ref, (batch_dim_idx % batch_ref.ndim,)))
-        batch = batch.astype(self.state_dtype if dtype is None else dtype)
-
-        def fill(shape: Any) -> Any:
-            if shape and isinstance(shape[0], (list, tuple)):
-                return type(shape)(map(fill, shape))
-            sizes = shape[1:] if shape and shape[0] == UNKNOWN else shape
-            column = ops.unsqueeze(batch, [1] * len(sizes))
-            return column * ops.full(sizes, init_value, batch.dtype)
-
-        return fill(self.state_shape if shape is None else shape)
-
-
-class BuiltInCell(RNNCellBase):
-    """A cell whose input enters by one product, which can be taken for all steps at once."""
-
-    def __init__(
-        self,
-        kind: str,
-        input_size: int,
-        hidden_size: int,
-        output_size: int,
-        *attrs: ParamAttrLike,
-    ) -> None:
-        super().__init__()
-        if hidden_size <= 0:
-            raise ValueError(
-                f"{type(self).__name__}: hidden_size is {hidden_size}, but must be greater than 0."
-            )
-        self.input_size, self.hidden_size = input_size, hidden_size
-        self._kind, rows = kind, rnn.GATES[kind] * hidden_size
-        self.weight_ih = self._create([rows, input_size], attrs[0])
-        self.weight_hh = self._create([rows, output_size], attrs[1])
-        self.bias_ih = self._create([rows], attrs[2])
-        self.bias_hh = self._create([rows], attrs[3])
-
-    def _create(self, shape: list[int], attr: ParamAttrLike) -> Parameter:
-        is_bias, limit = len(shape) == 1, 1 / math.sqrt(self.hidden_size)
-        if attr is False:
-            # Paddle keeps a frozen stand-in, which its checkpoints hold.
-            attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
-        return self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit))
-
-    @property
-    def state_shape(self) -> Any:
-        """The shape of the state without its batch axis."""
-        return (self.hidden_size,)
-
-    def _require(self, name: str, x: Any, shape: list[int]) -> None:
-        if not isinstance(x, Tensor):
-            raise TypeError(
-                f"{type(self).__name__}: {name} must be a Tensor, not {type(x).__name__}."
-            )
-        if not shapes_match(x._shape, shape):
-            wanted = ", ".join("any" if size == UNKNOWN else str(size) for size in shape)
-            raise ValueError(
-                f"{type(self).__name__}: {name} has shape {x.shape}, but must be [{wanted}]."
-            )
-
-    def _check_states(self, states: Any, batch: int) -> None:
-        self._require("states", states, [batch, self.hidden_size])
-
-    def _weights(self) -> list[Tensor]:
-        """Return the weights as `recur` takes them."""
-        return [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
-
-    def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
-        """Return the output and the new states for ``inputs``, ``[batch, input_size]``.
-
-        The states default to zeros.
-        """
-        self._require("inputs", inputs, [UNKNOWN, self.input_size])
-        states = self.get_initial_states(inputs) if states is None else states
-        self._check_states(states, inputs._shape[0])
-        new = rnn.step(self._kind, inputs, leaves_of(states), self._weights())
-        return new[0], as_states(new)
-
-    def extra_repr(self) -> str:
-        """Return the sizes."""
-        return f"{self.input_size}, {self.hidden_size}"
-
-
-class SimpleRNNCell(BuiltInCell):
-    """Elman's cell: ``h = activation(W_ih x + b_ih + W_hh h + b_hh)``, with tanh or relu."""
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        activation: str = "tanh",
-        weight_ih_attr: ParamAttrLike = None,
-        weight_hh_attr: ParamAttrLike = None,
-        bias_ih_attr: ParamAttrLike = None,
-        bias_hh_attr: ParamAttrLike = None,
-        name: str | None = None,
-    ) -> None:
-        if activation not in ("tanh", "relu"):
-            raise ValueError(
-                f"SimpleRNNCell: activation is {activation!r}, but must be 'tanh' or 'relu'."
-            )
-        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, hidden_size, *attrs)
-        self.activation = activation
-
-    def extra_repr(self) -> str:
-        """Return the sizes, and the activation unless it is tanh."""
-        activation = "" if self.activation == "tanh" else f", activation={self.activation}"
-        return super().extra_repr() + activation
-
-
-class LSTMCell(BuiltInCell):
-    """Long short-term memory (Hochreiter and Schmidhuber, 1997), with the states ``(h, c)``.
-
-    The weights' rows hold the input gate, the forget gate, the candidate and the output gate.
-    A ``proj_size`` above 0 projects ``h`` to that width.
-    """
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        weight_ih_attr: ParamAttrLike = None,
-        weight_hh_attr: ParamAttrLike = None,
-        bias_ih_attr: ParamAttrLike = None,
-        bias_hh_attr: ParamAttrLike = None,
-        proj_size: int = 0,
-        name: str | None = None,
-    ) -> None:
-        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        if proj_size and not 0 < proj_size < hidden_size:
-            raise ValueError(
-                f"LSTMCell: proj_size is {proj_size}, but must be at least 0 and smaller than "
-                f"hidden_size ({hidden_size})."
-            )
-        super().__init__("LSTM", input_size, hidden_size, proj_size or hidden_size, *attrs)
-        self.proj_size = proj_size
-        if proj_size:
-            self.weight_ho = self._create([hidden_size, proj_size], weight_hh_attr)
-
-    @property
-    def state_shape(self) -> Any:
-        """The shapes of ``h`` and ``c`` without their batch axis."""
-        return (self.proj_size or self.hidden_size,), (self.hidden_size,)
-
-    def _check_states(self, states: Any, batch: int) -> None:
-        if not isinstance(states, (list, tuple)) or len(states) != 2:
-            raise ValueError(f"LSTMCell: states must be a pair (h, c), but is {states!r:.200}.")
-        for name, state, shape in zip("hc", states, self.state_shape, strict=True):
-            self._require(f"the state {name}", state, [batch, *shape])
-
-    def _weights(self) -> list[Tensor]:
-        return [*super()._weights(), *([self.weight_ho] if self.proj_size else [])]
-
-
-class GRUCell(BuiltInCell):
-    """The gated recurrent unit (Cho et al., 2014).
-
-    The weights' rows hold the reset gate, the update gate and the candidate. The reset gate
-    applies after the product with ``weight_hh``.
-    """
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        weight_ih_attr: ParamAttrLike = None,
-        weight_hh_attr: ParamAttrLike = None,
-        bias_ih_attr: ParamAttrLike = None,
-        bias_hh_attr: ParamAttrLike = None,
-        name: str | None = None,
-    ) -> None:
-        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        super().__init__("GRU", input_size, hidden_size, hidden_size, *attrs)
+__all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
 
 
 def _as_lengths(sequence_length: Any, batch: int) -> Tensor:
@@ -251,7 +39,7 @@ def _as_lengths(sequence_length: Any, batch: int) -> Tensor:
     return lengths
 
 
-def advance(is_valid: Tensor, new: Tensor, old: Tensor) -> Tensor:
+def masked_update(is_valid: Tensor, new: Tensor, old: Tensor) -> Tensor:
     """Return the rows of ``new`` where ``is_valid``, and elsewhere those of ``old``."""
     return ops.where(ops.unsqueeze(is_valid, [-1] * (new.ndim - is_valid.ndim)), new, old)
 
@@ -366,13 +154,13 @@ def unroll(
         if valid is not None and not zeroes_padding:
             # Every padded step starts from the same states, so one step serves them all.
             padding = rnn.step(cell._kind, steps, first if is_reverse else last, weights)[0]
-            outputs = advance(valid, outputs, padding)
+            outputs = masked_update(valid, outputs, padding)
         return swapped(outputs), as_states(last)
 
     def step(item: list[Any], old: Any) -> tuple[Any, Any]:
         output, new = cell(item[0], old, **kwargs)
         if valid is not None:
-            new = map_nests(functools.partial(advance, item[1]), new, old)
+            new = map_nests(functools.partial(masked_update, item[1]), new, old)
         return output, new
 
     owners = cell.sublayers(include_self=True) if isinstance(cell, Layer) else []
@@ -386,7 +174,7 @@ def unroll(
 _DIRECTIONS = {"forward": 1, "bidirect": 2, "bidirectional": 2}
 
 
-class _Recurrent(LayerList):
+class _RNNBase(LayerList):
     """A list with an RNN or a BiRNN for each layer, whose cells ``make_cell(width)`` makes."""
 
     def __init__(
@@ -429,7 +217,7 @@ class _Recurrent(LayerList):
     def flatten_parameters(self) -> None:
         """Do nothing. It is a hint to pack the weights for cuDNN."""
 
-    def _starts(self, initial_states: Any) -> list[Any]:
+    def _initial_states(self, initial_states: Any) -> list[Any]:
         """Return the states of each cell, the forward one first within a layer."""
         count = self.num_layers * self.num_directions
         if initial_states is None:
@@ -456,7 +244,7 @@ class _Recurrent(LayerList):
         beyond a sequence's length leave its states as they are, and without ``proj_size`` give
         zeros.
         """
-        starts, ends = self._starts(initial_states), []
+        starts, ends = self._initial_states(initial_states), []
         for depth, layer in enumerate(self):
             if depth and self.dropout:
                 inputs = dropout(inputs, self.dropout, training=self.training)
@@ -475,7 +263,7 @@ class _Recurrent(LayerList):
         return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
 
 
-class SimpleRNN(_Recurrent):
+class SimpleRNN(_RNNBase):
     """Layers of `SimpleRNNCell`. `LSTM` explains the arguments."""
 
     def __init__(
@@ -501,7 +289,7 @@ class SimpleRNN(_Recurrent):
         self.activation = activation
 
 
-class LSTM(_Recurrent):
+class LSTM(_RNNBase):
     """Layers of `LSTMCell`, whose states are the pair ``(h, c)``.
 
     ``direction`` is "forward" or "bidirectional" (also "bidirect"), which doubles the outputs'
@@ -531,7 +319,7 @@ class LSTM(_Recurrent):
         self.proj_size = proj_size
 
 
-class GRU(_Recurrent):
+class GRU(_RNNBase):
     """Layers of `GRUCell`. `LSTM` explains the arguments."""
 
     def __init__(

@@ -12,7 +12,7 @@ from sampan.nn.layer import Layer
 from sampan.nn.layers.attention import MultiHeadAttention
 from sampan.nn.layers.container import LayerList
 from sampan.nn.layers.dropout import Dropout
-from sampan.nn.layers.linear import Linear, activated
+from sampan.nn.layers.linear import Linear, linear_with_activation
 from sampan.nn.layers.norm import LayerNorm
 from sampan.nn.parameters import ParamAttrLike
 
@@ -104,7 +104,9 @@ class _TransformerLayer(Layer):
         return (x if self.normalize_before else norm(x)), cache
 
     def _feed_forward(self, norm: Layer, dropout: Layer, x: Tensor) -> Tensor:
-        hidden = activated(self.linear1, self.activation, norm(x) if self.normalize_before else x)
+        hidden = linear_with_activation(
+            self.linear1, self.activation, norm(x) if self.normalize_before else x
+        )
         x = x + dropout(self.linear2(self.dropout(hidden)))
         result: Tensor = x if self.normalize_before else norm(x)
         return result
@@ -114,7 +116,7 @@ class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention, then a feed-forward block of width ``dim_feedforward``.
 
     ``attn_dropout`` and ``act_dropout`` apply inside the blocks, and default to ``dropout``.
-    ``normalize_before`` normalises a block's input in place of its output. ``weight_attr`` and
+    ``normalize_before`` normalizes a block's input in place of its output. ``weight_attr`` and
     ``bias_attr`` may be lists with an item for each block.
     """
 

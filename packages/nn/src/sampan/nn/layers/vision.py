@@ -1,28 +1,19 @@
-"""Layers that resize, rearrange or unpool images."""
+"""Layers that resize images or rearrange their pixels."""
 
 from __future__ import annotations
 
-from sampan.core import Tensor, ops
+from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
 from sampan.nn import functional as F
 from sampan.nn.functional.vision import ScaleLike, interpolate
 from sampan.nn.layer import Layer
-from sampan.nn.layers._applying import Applying
+from sampan.nn.layers.functional_layer import FunctionalLayer
 
 __all__ = [
     "ChannelShuffle",
     "Fold",
-    "FractionalMaxPool2D",
-    "FractionalMaxPool3D",
-    "LPPool1D",
-    "LPPool2D",
-    "LocalResponseNorm",
-    "MaxUnPool1D",
-    "MaxUnPool2D",
-    "MaxUnPool3D",
     "PixelShuffle",
     "PixelUnshuffle",
-    "Unflatten",
     "Unfold",
     "Upsample",
     "UpsamplingBilinear2D",
@@ -94,63 +85,27 @@ class UpsamplingBilinear2D(Upsample):
         super().__init__(size, scale_factor, "bilinear", True, data_format=data_format)
 
 
-class PixelShuffle(Applying, function=F.pixel_shuffle):
+class PixelShuffle(FunctionalLayer, function=F.pixel_shuffle):
     """Computes `functional.pixel_shuffle`."""
 
 
-class PixelUnshuffle(Applying, function=F.pixel_unshuffle):
+class PixelUnshuffle(FunctionalLayer, function=F.pixel_unshuffle):
     """Computes `functional.pixel_unshuffle`."""
 
 
-class ChannelShuffle(Applying, function=F.channel_shuffle):
+class ChannelShuffle(FunctionalLayer, function=F.channel_shuffle):
     """Computes `functional.channel_shuffle`."""
 
 
-class Unflatten(Applying, function=ops.unflatten):
-    """Computes `unflatten`."""
-
-
 class Unfold(
-    Applying, function=F.unfold, order=["kernel_sizes", "dilations", "paddings", "strides"]
+    FunctionalLayer, function=F.unfold, order=["kernel_sizes", "dilations", "paddings", "strides"]
 ):
     """Computes `functional.unfold`."""
 
 
 class Fold(
-    Applying,
+    FunctionalLayer,
     function=F.fold,
     order=["output_sizes", "kernel_sizes", "dilations", "paddings", "strides"],
 ):
     """Computes `functional.fold`."""
-
-
-class LocalResponseNorm(Applying, function=F.local_response_norm):
-    """Computes `functional.local_response_norm`."""
-
-
-class LPPool1D(Applying, function=F.lp_pool1d):
-    """Computes `functional.lp_pool1d`."""
-
-
-class LPPool2D(Applying, function=F.lp_pool2d):
-    """Computes `functional.lp_pool2d`."""
-
-
-class FractionalMaxPool2D(Applying, function=F.fractional_max_pool2d):
-    """Computes `functional.fractional_max_pool2d`."""
-
-
-class FractionalMaxPool3D(Applying, function=F.fractional_max_pool3d):
-    """Computes `functional.fractional_max_pool3d`."""
-
-
-class MaxUnPool1D(Applying, function=F.max_unpool1d, inputs=2):
-    """Computes `functional.max_unpool1d`."""
-
-
-class MaxUnPool2D(Applying, function=F.max_unpool2d, inputs=2):
-    """Computes `functional.max_unpool2d`."""
-
-
-class MaxUnPool3D(Applying, function=F.max_unpool3d, inputs=2):
-    """Computes `functional.max_unpool3d`."""

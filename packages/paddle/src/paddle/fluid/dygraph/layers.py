@@ -10,7 +10,7 @@ from paddle.fluid._adapting import session
 from sampan import nn
 from sampan.core import Tensor
 from sampan.core.dtypes import DTypeLike
-from sampan.nn.state import load_state
+from sampan.nn.state_dict import load_state
 
 if TYPE_CHECKING:
     from typing_extensions import Self

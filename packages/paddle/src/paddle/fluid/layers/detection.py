@@ -41,7 +41,7 @@ def iou_similarity(
     x: Tensor, y: Tensor, box_normalized: bool = True, name: str | None = None
 ) -> Tensor:
     """Return the intersection over the union of each box of ``x`` with each of ``y``."""
-    return boxes.overlap(x.unsqueeze(1), y, box_normalized)
+    return boxes.box_iou(x.unsqueeze(1), y, box_normalized)
 
 
 @layer()

@@ -8,7 +8,7 @@ from paddle.fluid.layers._arithmetic import elementwise_sub, reduce_mean
 from paddle.fluid.layers.ops import square
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
-from sampan.nn.functional.loss.regression import DEFAULT_IGNORE_INDEX
+from sampan.nn.functional.loss.classification import DEFAULT_IGNORE_INDEX
 
 __all__ = [
     "cross_entropy",

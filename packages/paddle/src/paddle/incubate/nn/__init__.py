@@ -6,13 +6,13 @@ from paddle import _lazy
 from paddle.incubate.nn import functional
 from sampan.core import Tensor
 from sampan.nn import Layer
-from sampan.nn.layers._applying import Applying
+from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttrLike
 
 __all__ = ["FusedDropoutAdd", "FusedLinear"]
 
 
-class FusedDropoutAdd(Applying, function=functional.fused_dropout_add, inputs=2):
+class FusedDropoutAdd(FunctionalLayer, function=functional.fused_dropout_add, inputs=2):
     """Computes `functional.fused_dropout_add`."""
 
 

@@ -36,7 +36,7 @@ define(
 )
 define(
     "iou_similarity(x y; box_normalized:b=True)",
-    lambda x, *rest: boxes.overlap(x.unsqueeze(1), *rest),
+    lambda x, *rest: boxes.box_iou(x.unsqueeze(1), *rest),
 )
 define("box_clip(input im_info/ImInfo) Output", lod.box_clip)
 define("nms(x/Boxes; threshold/iou_threshold:f=1.0) KeepBoxesIdxs", roi.nms)

@@ -29,7 +29,7 @@ def _require(name: str, spec: Spec | Tensor, shape: list[int]) -> None:
         raise ValueError(f"{name} has shape {list(spec.shape)}, but must be [{wanted}].")
 
 
-def overlap(a: Tensor, b: Tensor, normalized: bool = True) -> Tensor:
+def box_iou(a: Tensor, b: Tensor, normalized: bool = True) -> Tensor:
     """Return the intersection over the union of boxes that broadcast together."""
     extra = 0 if normalized else 1
     sides = minimum(a[..., 2:], b[..., 2:]) - maximum(a[..., :2], b[..., :2]) + extra
@@ -55,11 +55,11 @@ def decode_boxes(
     """Return the boxes that `encode_boxes` describes."""
     extra, codes = 0 if normalized else 1, codes * variance
     sides = priors[..., 2:] - priors[..., :2] + extra
-    centres, halves = (
+    centers, halves = (
         codes[..., :2] * sides + priors[..., :2] + sides / 2,
         codes[..., 2:].exp() * sides / 2,
     )
-    return concat([centres - halves, centres + halves - extra], -1)
+    return concat([centers - halves, centers + halves - extra], -1)
 
 
 def box_coder(
@@ -111,9 +111,9 @@ def prior_grid_op(
 ) -> Array:
     cells, pixels = xp.asarray(like.shape[:1:-1]), xp.asarray(image.shape[:1:-1])
     places = xp.stack(xp.meshgrid(xp.arange(like.shape[3]), xp.arange(like.shape[2])), -1)
-    centres = (places[:, :, None] + offset) * (xp.asarray(steps) if all(steps) else pixels / cells)
+    centers = (places[:, :, None] + offset) * (xp.asarray(steps) if all(steps) else pixels / cells)
     halves = xp.asarray(sides).reshape(-1, 2) / 2
-    return xp.concatenate([(centres - halves) / pixels, (centres + halves) / pixels], -1)
+    return xp.concatenate([(centers - halves) / pixels, (centers + halves) / pixels], -1)
 
 
 def _listed(values: float | Sequence[float] | None) -> list[float]:
@@ -155,15 +155,15 @@ def prior_box(
     return boxes.clip(0, 1) if clip else boxes, boxes * 0 + to_tensor(variance, boxes.dtype)
 
 
-def _overlaps(xp: Xp, box: Array, others: Array, extra: int) -> Array:
-    """Return `overlap` for arrays."""
+def _iou_with(xp: Xp, box: Array, others: Array, extra: int) -> Array:
+    """Return `box_iou` for arrays."""
     sides = xp.minimum(box[2:], others[:, 2:]) - xp.maximum(box[:2], others[:, :2])
     shared = xp.where((sides < 0).any(1), 0, (sides + extra).prod(1))
     areas = (box[2:] - box[:2] + extra).prod() + (others[:, 2:] - others[:, :2] + extra).prod(1)
     return shared / xp.where(shared > 0, areas - shared, 1)
 
 
-def _survivors(
+def _greedy_nms(
     xp: Xp, boxes: Array, order: Array, threshold: float, eta: float, extra: int
 ) -> Array:
     """Keep each box of ``order`` that overlaps none kept before it by more than ``threshold``."""
@@ -172,7 +172,7 @@ def _survivors(
         kept.append(int(order[0]))
         if eta < 1 and threshold > 0.5:
             threshold *= eta
-        worst = xp.maximum(worst[1:], _overlaps(xp, boxes[kept[-1]], boxes[order[1:]], extra))
+        worst = xp.maximum(worst[1:], _iou_with(xp, boxes[kept[-1]], boxes[order[1:]], extra))
         order, worst = order[1:][worst <= threshold], worst[worst <= threshold]
     return xp.asarray(kept, xp.int64)
 
@@ -192,7 +192,7 @@ def suppress(xp: Xp, boxes: Array, scores: Array, groups: Array | None, threshol
     parts = [order] if groups is None else [order[groups[order] == g] for g in xp.unique(groups)]
     is_kept = xp.zeros(len(order), bool)
     for part in parts:
-        is_kept[_survivors(xp, boxes, part, threshold, 1, 0)] = True
+        is_kept[_greedy_nms(xp, boxes, part, threshold, 1, 0)] = True
     return order[is_kept[order]]
 
 
@@ -227,7 +227,7 @@ def multiclass_nms(
         for label, row in enumerate(table):
             order = xp.argsort(-row, kind="stable")[: nms_top_k if nms_top_k >= 0 else None]
             order = order[row[order] > score_threshold] if label != background_label else order[:0]
-            kept = _survivors(xp, boxes[image], order, nms_threshold, nms_eta, int(not normalized))
+            kept = _greedy_nms(xp, boxes[image], order, nms_threshold, nms_eta, int(not normalized))
             picks.append(xp.stack([kept * 0 + image, kept * 0 + label, kept], 1))
         chosen = xp.concatenate(picks)
         best = xp.argsort(-table[chosen[:, 1], chosen[:, 2]], kind="stable")

@@ -1,4 +1,4 @@
-"""The functions with which detectors select boxes and read features at them."""
+"""Non-maximum suppression, RoI pooling and deformable convolution."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.detection import boxes as geometry
 from sampan.nn.functional.detection import roi_ops
 from sampan.nn.functional.sequence import take_rows
-from sampan.nn.functional.vision import windows_of
+from sampan.nn.functional.vision import im2col
 
 __all__: list[str] = []
 
@@ -89,7 +89,7 @@ def deform_conv2d(
     sides = [size_of(x, 2), size_of(x, 3)]
     lines = [ops.arange(-pad, side + pad) for side, pad in zip(sides, pads, strict=True)]
     plane = ops.stack(ops.meshgrid(*lines)).unsqueeze(0).astype(x.dtype)
-    usual = windows_of("deform_conv2d", plane, weight.shape[2:], stride, dilation)
+    usual = im2col("deform_conv2d", plane, weight.shape[2:], stride, dilation)
     wanted = [x.shape[0], deformable_groups * 2 * usual.shape[2], *usual.shape[3:]]
     if not shapes_match(offset.shape, wanted):
         raise ValueError(f"deform_conv2d: offset has shape {offset.shape}, but must be {wanted}.")

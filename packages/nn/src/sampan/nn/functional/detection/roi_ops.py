@@ -1,4 +1,4 @@
-"""Pools regions of images, ``[left, top, right, bottom]``, into grids of one size."""
+"""The ops behind RoIAlign and RoIPool. A box is ``[left, top, right, bottom]``."""
 
 from __future__ import annotations
 
@@ -53,8 +53,8 @@ def _bin_weights(
     places = start + (xp.arange(bins * count) + 0.5) * side / (bins * count)
     is_inside, places = (places >= -1) & (places <= pixels), places.clip(0, pixels - 1)
     touched = slice(int(places.min()), min(int(places.max()) + 2, pixels))
-    tents = (1 - abs(places[:, None] - xp.arange(touched.start, touched.stop))).clip(0)
-    return touched, (tents * is_inside[:, None]).reshape(bins, count, -1).mean(1)
+    weights = (1 - abs(places[:, None] - xp.arange(touched.start, touched.stop))).clip(0)
+    return touched, (weights * is_inside[:, None]).reshape(bins, count, -1).mean(1)
 
 
 def _samplers(
@@ -69,13 +69,17 @@ def _samplers(
 ) -> Iterator[tuple[Any, Array, Array]]:
     """Yield each box's part of the images, and the matrices that pool its rows and its columns."""
     for image, box in _each_box(xp, boxes, offsets, scale):
-        (rows, down), (columns, across) = (
+        (rows, row_weights), (columns, column_weights) = (
             _bin_weights(
                 xp, a - aligned / 2, b - a if aligned else max(b - a, 1), n, samples, pixels
             )
             for a, b, n, pixels in zip(box[1::-1], box[:1:-1], size, x.shape[2:], strict=True)
         )
-        yield (image, slice(None), rows, columns), down.astype(x.dtype), across.astype(x.dtype)
+        yield (
+            (image, slice(None), rows, columns),
+            row_weights.astype(x.dtype),
+            column_weights.astype(x.dtype),
+        )
 
 
 @op(infer=_infer, constants=["boxes"])
@@ -95,8 +99,8 @@ def roi_align(
     """
     pooled = xp.zeros((len(boxes), x.shape[1], *size), x.dtype)
     found = _samplers(xp, x, boxes, offsets, size, scale, samples, aligned)
-    for at, (part, down, across) in enumerate(found):
-        pooled[at] = down @ x[part] @ across.T
+    for at, (part, row_weights, column_weights) in enumerate(found):
+        pooled[at] = row_weights @ x[part] @ column_weights.T
     return pooled
 
 
@@ -111,11 +115,11 @@ def roi_align_grad_op(
     samples: int,
     aligned: bool,
 ) -> Array:
-    spread = xp.zeros(like.shape, dy.dtype)
-    found = _samplers(xp, spread, boxes, offsets, dy.shape[2:], scale, samples, aligned)
-    for at, (part, down, across) in enumerate(found):
-        spread[part] += down.T @ dy[at] @ across
-    return spread
+    dx = xp.zeros(like.shape, dy.dtype)
+    found = _samplers(xp, dx, boxes, offsets, dy.shape[2:], scale, samples, aligned)
+    for at, (part, row_weights, column_weights) in enumerate(found):
+        dx[part] += row_weights.T @ dy[at] @ column_weights
+    return dx
 
 
 @roi_align.gradient("x")

@@ -11,7 +11,7 @@ from sampan.core.ops.nn.embedding import one_hot
 from sampan.core.ops.nn.loss import cross_entropy
 from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.activation import softplus
-from sampan.nn.functional.detection.boxes import bipartite_match, encode_boxes, overlap
+from sampan.nn.functional.detection.boxes import bipartite_match, box_iou, encode_boxes
 from sampan.nn.functional.sequence import take_rows
 
 __all__: list[str] = []
@@ -28,8 +28,8 @@ def _by_anchor(caller: str, x: Tensor, anchors: int, classes: int) -> Tensor:
     return x.reshape(shape).transpose([0, 1, 3, 4, 2])
 
 
-def _corners(centres: Tensor, sides: Tensor) -> Tensor:
-    return ops.concat([centres - sides / 2, centres + sides / 2], -1)
+def _corners(centers: Tensor, sides: Tensor) -> Tensor:
+    return ops.concat([centers - sides / 2, centers + sides / 2], -1)
 
 
 def _grid(head: Tensor) -> Tensor:
@@ -103,25 +103,25 @@ def yolo_loss(
 ) -> Tensor:
     """Return each image's loss for a YOLOv3 head, which has the anchors in ``anchor_mask``.
 
-    ``gt_box`` is ``[batch, boxes, 4]``: centres and sides in fractions of the image, or zeros.
+    ``gt_box`` is ``[batch, boxes, 4]``: centers and sides in fractions of the image, or zeros.
     """
     head, truth = _by_anchor("yolo_loss", x, len(anchor_mask), class_num), gt_box.detach()
     sizes = to_tensor(anchors, x.dtype).reshape([-1, 2])
-    centres, sides, grid = truth[..., :2], truth[..., 2:], _grid(head)
+    centers, sides, grid = truth[..., :2], truth[..., 2:], _grid(head)
     is_real, pixels = (sides > 1e-6).all(-1), sides * grid * downsample_ratio
 
     # Each true box belongs to the anchor most like it, which may be another head's.
-    best = overlap(_corners(pixels * 0, pixels).unsqueeze(2), _corners(sizes * 0, sizes)).argmax(-1)
+    best = box_iou(_corners(pixels * 0, pixels).unsqueeze(2), _corners(sizes * 0, sizes)).argmax(-1)
     own = [list(anchor_mask).index(n) if n in anchor_mask else -1 for n in range(len(anchors) // 2)]
     anchor = take_rows(to_tensor(own), best)
     is_own = is_real & (anchor >= 0)
-    cell = ops.minimum((centres * grid).floor(), grid - 1).clip(0)
+    cell = ops.minimum((centers * grid).floor(), grid - 1).clip(0)
     column, row = cell.astype("int64").unbind(-1)
     place = [positions(anchor, 0), ops.where(is_own, anchor, -1), row, column]
     picked = take_at(head, place, (0, 1, 2, 3))
 
     scales = ops.where(is_own.unsqueeze(-1), pixels / take_rows(sizes, best), 1.0).log()
-    errors = _log_loss(picked[..., :2], centres * grid - cell) + (picked[..., 2:4] - scales).abs()
+    errors = _log_loss(picked[..., :2], centers * grid - cell) + (picked[..., 2:4] - scales).abs()
     smoothing = min(1 / class_num, 1 / 40) if use_label_smooth else 0
     labels = one_hot(ops.where(is_own, gt_label, 0), class_num).astype(x.dtype)
     classes = _log_loss(picked[..., 5:], labels * (1 - 2 * smoothing) + smoothing).sum(-1)
@@ -130,7 +130,7 @@ def yolo_loss(
 
     # A cell's target is its box's score, 0 for background, or -1 if it is too close to call.
     guesses = _predicted(head.detach(), sizes[list(anchor_mask)], downsample_ratio, scale_x_y)
-    fits = overlap(guesses.unsqueeze(4), _corners(centres, sides).unsqueeze([1, 2, 3]))
+    fits = box_iou(guesses.unsqueeze(4), _corners(centers, sides).unsqueeze([1, 2, 3]))
     is_close = ((fits > ignore_thresh) & is_real.unsqueeze([1, 2, 3])).any(-1).astype(x.dtype)
     with_spare = ops.concat([-is_close, is_close[:, :1]], 1)
     target, logit = put_at(with_spare, place, score, (0, 1, 2, 3))[:, :-1], head[..., 4]
@@ -157,7 +157,7 @@ def ssd_loss(
     ``offsets`` divide the true ``boxes`` among the images. The class loss counts the matched priors
     and the hardest of the others.
     """
-    match, fit = bipartite_match(overlap(boxes.unsqueeze(1), priors), offsets, threshold)
+    match, fit = bipartite_match(box_iou(boxes.unsqueeze(1), priors), offsets, threshold)
     is_matched = match >= 0
     rows = ops.where(is_matched, match + offsets[:-1].unsqueeze(1), -1)
     wanted = take_rows(labels.flatten().astype("int64"), rows, background)

@@ -1,20 +1,34 @@
-"""Losses that compare the scores of several classes with the right class."""
+"""Cross-entropies, negative log-likelihood and KL divergence.
+
+As in Paddle, their labels get no gradient, so a teacher's output needs no ``detach``.
+"""
 
 from __future__ import annotations
 
 import math
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_axis, as_int, as_number, require_tensors
+from sampan.core.arguments import as_axis, as_int, as_number, require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.nn import loss
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import broadcast_like, reshape_like
-from sampan.nn.functional.loss.regression import DEFAULT_IGNORE_INDEX, reduce_losses
+from sampan.nn.functional.activation import log_sigmoid
+from sampan.nn.functional.loss.reduction import KL_REDUCTIONS, reduce_losses, require_same_shape
 
-__all__ = ["cross_entropy", "label_smooth", "nll_loss", "softmax_with_cross_entropy"]
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "kl_div",
+    "label_smooth",
+    "log_loss",
+    "nll_loss",
+    "softmax_with_cross_entropy",
+]
 
+DEFAULT_IGNORE_INDEX = -100
 # Paddle's, which keeps the loss of an impossible class finite.
 _LOG_OF_ZERO = -1e20
 
@@ -109,7 +123,7 @@ def cross_entropy(
 ) -> Tensor:
     """Return the cross-entropy between ``softmax(input, axis)`` and ``label``.
 
-    ``label`` holds class numbers, with ``axis`` left out or of size 1, and positions labelled
+    ``label`` holds class numbers, with ``axis`` left out or of size 1, and positions labeled
     ``ignore_index`` do not count. With ``soft_label`` it holds probabilities, shaped like
     ``input``. ``label_smoothing`` moves that share of the probability to a uniform distribution.
     ``use_softmax=False`` takes ``input`` to be probabilities already. As in Paddle, soft labels get
@@ -209,3 +223,76 @@ def label_smooth(
     if prior_dist is None:
         prior_dist = 1 / ops.shape(label)[-1].astype(label.dtype)
     return label * (1 - epsilon) + prior_dist.detach() * epsilon
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Return the cross-entropy of the probabilities ``input``, times ``weight``.
+
+    Logarithms stop at -100, so that a certain and wrong prediction has a finite loss.
+    """
+    each = loss.binary_cross_entropy(input, label)
+    each = each if weight is None else each * weight
+    return reduce_losses("binary_cross_entropy", each, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    logit: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the cross-entropy of ``sigmoid(logit)``, accurate for scores of any size.
+
+    ``weight`` scales each loss, and ``pos_weight`` its term for the positive class. An element
+    labeled -100 has no loss.
+    """
+    op = "binary_cross_entropy_with_logits"
+    require_same_shape(op, logit, label)
+    label = label.detach().astype(logit.dtype)
+    yes, no = log_sigmoid(logit), log_sigmoid(-logit)
+    yes = yes if pos_weight is None else yes * pos_weight.detach()
+    each = (label * no - no) - label * yes
+    each = ops.where(label == DEFAULT_IGNORE_INDEX, 0.0, each)
+    return reduce_losses(op, each if weight is None else each * weight, reduction)
+
+
+def kl_div(
+    input: Tensor,
+    label: Tensor,
+    reduction: str = "mean",
+    log_target: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the terms ``label * (log(label) - input)`` of the Kullback-Leibler divergence.
+
+    ``input`` holds log-probabilities, and with ``log_target`` so does ``label``. The extra
+    reduction "batchmean" divides the sum by the size of the first axis.
+    """
+    require_same_shape("kl_div", input, label)
+    require_choice("kl_div", "reduction", reduction, KL_REDUCTIONS)
+    label = label.detach()
+    probability = ops.exp(label) if log_target else label
+    # Masking the operands, as 0 times an infinite logarithm would be NaN in the gradient too.
+    impossible = probability <= 0
+    logarithm = label if log_target else ops.log(ops.where(impossible, 1.0, label))
+    each = probability * ops.where(impossible, 0.0, logarithm - input)
+    if reduction == "batchmean":
+        return each.mean(0).sum()
+    return reduce_losses("kl_div", each, reduction)
+
+
+def log_loss(
+    input: Tensor, label: Tensor, epsilon: float = 1e-4, name: str | None = None
+) -> Tensor:
+    """Return the cross-entropy of each probability, with ``epsilon`` added in the logarithms."""
+    require_same_shape("log_loss", input, label)
+    label = label.detach()
+    return (label - 1) * ops.log(1 - input + epsilon) - label * ops.log(input + epsilon)

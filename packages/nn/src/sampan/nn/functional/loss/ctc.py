@@ -1,4 +1,4 @@
-"""Losses that sum over every way to align a sequence of labels with frames."""
+"""The CTC and RNN-T losses, which sum over every alignment of labels with frames."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from sampan.core.ops.assertions import checked
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.activation import log_softmax
-from sampan.nn.functional.loss.regression import reduce_losses
+from sampan.nn.functional.loss.reduction import reduce_losses
 
 __all__ = ["ctc_loss", "rnnt_loss"]
 
 # The logarithm of 0. It is finite so that gradients hold no NaN.
-_NEVER = -1e30
+_LOG_ZERO = -1e30
 
 
 def _lengths(op: str, name: str, lengths: Tensor, least: int, most: object) -> Tensor:
@@ -26,15 +26,15 @@ def _lengths(op: str, name: str, lengths: Tensor, least: int, most: object) -> T
 
 
 def _shifted(x: Tensor, count: int) -> Tensor:
-    return pad_axes(x, ((0, 0), (count, 0)), "constant", _NEVER)[:, :-count]
+    return pad_axes(x, ((0, 0), (count, 0)), "constant", _LOG_ZERO)[:, :-count]
 
 
 @composite(infer=lambda emitted, *_: Spec(emitted.shape[1:], emitted.dtype), unrolls=True)
 def ctc_paths_op(emitted: Tensor, may_skip: Tensor, lengths: Tensor) -> Tensor:
     """Return the log-probability of being at each state after each sequence's last frame."""
-    total = ops.where(positions(may_skip, 1) == 0, ops.zeros_like(emitted[0]), _NEVER)
+    total = ops.where(positions(may_skip, 1) == 0, ops.zeros_like(emitted[0]), _LOG_ZERO)
     for step, scores in enumerate(emitted.unbind()):
-        skipped = ops.where(may_skip, _shifted(total, 2), _NEVER)
+        skipped = ops.where(may_skip, _shifted(total, 2), _LOG_ZERO)
         arrived = ops.logsumexp(ops.stack([total, _shifted(total, 1), skipped]), 0) + scores
         total = ops.where(lengths.unsqueeze(1) > step, arrived, total)
     return total
@@ -66,15 +66,15 @@ def ctc_loss(
     states = pad_axes(paired, ((0, 0), (1, 0)), "constant", blank)
     may_skip = states != pad_axes(states, ((0, 0), (2, 0)), "constant", blank)[:, :-2]
     scores = log_softmax(log_probs, 2, "float32" if log_probs.dtype.is_half else None)
-    emitted = ops.take_along_axis(scores, states.unsqueeze(0), 2).clip(min=_NEVER)
+    emitted = ops.take_along_axis(scores, states.unsqueeze(0), 2).clip(min=_LOG_ZERO)
     total, left = (
         ctc_paths_op(emitted, may_skip, frames),
         2 * counts.unsqueeze(1) - positions(states, 1),
     )
-    each = -ops.logsumexp(ops.where((left == 0) | (left == 1), total, _NEVER), 1)
+    each = -ops.logsumexp(ops.where((left == 0) | (left == 1), total, _LOG_ZERO), 1)
     if norm_by_times:
         each = each.detach() + (each - each.detach()) / frames.clip(min=1).astype(each.dtype)
-    each = ops.where(each > -_NEVER / 2, 0, each)
+    each = ops.where(each > -_LOG_ZERO / 2, 0, each)
     each = each / counts.clip(min=1).astype(each.dtype) if reduction == "mean" else each
     return reduce_losses("ctc_loss", each, reduction).astype(log_probs.dtype)
 
@@ -87,7 +87,7 @@ def _infer_transducer_paths(blanks: Spec, emitted: Spec, lengths: Spec) -> Spec:
 @composite(infer=_infer_transducer_paths, unrolls=True)
 def transducer_paths_op(blanks: Tensor, emitted: Tensor, lengths: Tensor) -> Tensor:
     """Return the log-probability of leaving the last frame with each count of labels."""
-    total = ops.where(positions(blanks, 2)[0] == 0, ops.zeros_like(blanks[:, 0]), _NEVER)
+    total = ops.where(positions(blanks, 2)[0] == 0, ops.zeros_like(blanks[:, 0]), _LOG_ZERO)
     reach = pad_axes(emitted, ((0, 0), (0, 0), (1, 0))).cumsum(2)
     for step, (leave, along) in enumerate(zip(blanks.unbind(1), reach.unbind(1), strict=True)):
         arrived = along + ops.logcumsumexp(total - along, 1) + leave

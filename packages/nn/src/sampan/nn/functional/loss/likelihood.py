@@ -12,11 +12,8 @@ from sampan.core.ops.shape import size_of
 from sampan.nn.functional.activation import log_softmax, softplus
 from sampan.nn.functional.embedding import one_hot
 from sampan.nn.functional.linear import linear
-from sampan.nn.functional.loss.regression import (
-    _require_paired,
-    binary_cross_entropy_with_logits,
-    reduce_losses,
-)
+from sampan.nn.functional.loss.classification import binary_cross_entropy_with_logits
+from sampan.nn.functional.loss.reduction import reduce_losses, require_same_shape
 
 __all__ = [
     "adaptive_log_softmax_with_loss",
@@ -38,7 +35,7 @@ def poisson_nll_loss(
     name: str | None = None,
 ) -> Tensor:
     """Return the loss of counts, given rates or their logarithms. ``full`` adds Stirling's term."""
-    _require_paired("poisson_nll_loss", input, label)
+    require_same_shape("poisson_nll_loss", input, label)
     each = input.exp() - label * input if log_input else input - label * (input + epsilon).log()
     if full:
         n = label.clip(min=1)
@@ -76,8 +73,11 @@ def sigmoid_focal_loss(
     name: str | None = None,
 ) -> Tensor:
     """Return the logistic loss, scaled down for easy samples (Lin et al., 2017)."""
-    each, chance = binary_cross_entropy_with_logits(logit, label, None, "none"), ops.sigmoid(logit)
-    wrong = chance + label - 2 * chance * label
+    each, probability = (
+        binary_cross_entropy_with_logits(logit, label, None, "none"),
+        ops.sigmoid(logit),
+    )
+    wrong = probability + label - 2 * probability * label
     each = each * wrong**gamma * (alpha * label + (1 - alpha) * (1 - label))
     return reduce_losses(
         "sigmoid_focal_loss", each if normalizer is None else each / normalizer, reduction
@@ -131,8 +131,8 @@ def adaptive_log_probabilities(
     head = log_softmax(linear(input, head_weight, head_bias))
     common = head.shape[-1] - len(tail_weights)
     tails = (
-        head[..., at : at + 1] + log_softmax(input @ narrowing @ classes)
-        for at, (narrowing, classes) in zip(itertools.count(common), tail_weights)
+        head[..., at : at + 1] + log_softmax(input @ projection @ classes)
+        for at, (projection, classes) in zip(itertools.count(common), tail_weights)
     )
     return ops.concat([head[..., :common], *tails], -1)
 

@@ -1,4 +1,4 @@
-"""Losses that ask for a margin between what belongs together and what does not."""
+"""Margin, hinge and metric-learning losses."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import require_choice, require_rank
+from sampan.core.arguments import require_choice, require_rank, require_tensors
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional.activation import log_sigmoid, relu, softmax
-from sampan.nn.functional.linear import cosine_similarity, pairwise_distance
-from sampan.nn.functional.loss.classification import cross_entropy
-from sampan.nn.functional.loss.regression import _require_paired, reduce_losses
+from sampan.nn.functional.distance import cosine_similarity, pairwise_distance
+from sampan.nn.functional.loss.classification import (
+    cross_entropy,
+)
+from sampan.nn.functional.loss.reduction import reduce_losses, require_same_shape
 
 __all__ = [
     "cosine_embedding_loss",
     "hinge_embedding_loss",
     "margin_cross_entropy",
+    "margin_ranking_loss",
     "multi_label_margin_loss",
     "multi_label_soft_margin_loss",
     "multi_margin_loss",
@@ -28,8 +31,8 @@ __all__ = [
 ]
 
 
-def _by_sign(label: Tensor, alike: Tensor, unlike: Tensor) -> Tensor:
-    return ops.where(label == 1, alike, ops.where(label == -1, unlike, 0))
+def _by_sign(label: Tensor, similar: Tensor, dissimilar: Tensor) -> Tensor:
+    return ops.where(label == 1, similar, ops.where(label == -1, dissimilar, 0))
 
 
 def _is_class(op: str, scores: Tensor, label: Tensor) -> Tensor:
@@ -71,7 +74,7 @@ def soft_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
     """Return ``log(1 + exp(-label * input))``, for labels of 1 and -1."""
-    _require_paired("soft_margin_loss", input, label := label.astype(input.dtype))
+    require_same_shape("soft_margin_loss", input, label := label.astype(input.dtype))
     return reduce_losses("soft_margin_loss", -log_sigmoid(input * label), reduction)
 
 
@@ -83,7 +86,7 @@ def multi_label_soft_margin_loss(
     name: str | None = None,
 ) -> Tensor:
     """Return the mean over the classes of the logistic loss, for labels of 0 and 1."""
-    _require_paired("multi_label_soft_margin_loss", input, label := label.astype(input.dtype))
+    require_same_shape("multi_label_soft_margin_loss", input, label := label.astype(input.dtype))
     each = -(label * log_sigmoid(input) + (1 - label) * log_sigmoid(-input))
     each = each if weight is None else each * weight
     return reduce_losses("multi_label_soft_margin_loss", each.mean(-1), reduction)
@@ -191,7 +194,20 @@ def margin_cross_entropy(
         "margin_cross_entropy", "reduction", reduction or "none", ("mean", "sum", "none")
     )
     is_right = _is_class("margin_cross_entropy", logits, label)
-    harder = ops.cos(ops.acos(ops.where(is_right, logits, 0)) * margin1 + margin2) - margin3
-    scores = ops.where(is_right, harder, logits) * scale
+    with_margin = ops.cos(ops.acos(ops.where(is_right, logits, 0)) * margin1 + margin2) - margin3
+    scores = ops.where(is_right, with_margin, logits) * scale
     loss = cross_entropy(scores, label.reshape([-1, 1]), reduction=reduction or "none")
     return (loss, softmax(scores)) if return_softmax else loss
+
+
+def margin_ranking_loss(
+    input: Tensor,
+    other: Tensor,
+    label: Tensor,
+    margin: float = 0.0,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Return ``max(0, margin - label * (input - other))``, for labels of 1 and -1."""
+    require_tensors("margin_ranking_loss", input=input, other=other, label=label)
+    return reduce_losses("margin_ranking_loss", relu(label * (other - input) + margin), reduction)

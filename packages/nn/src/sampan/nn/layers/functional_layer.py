@@ -1,4 +1,4 @@
-"""The base of layers that only remember the settings of a function."""
+"""The base of stateless layers that wrap a function of ``nn.functional``."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from sampan.core.arguments import require_choice
-from sampan.nn.functional.loss.regression import REDUCTIONS
+from sampan.nn.functional.loss.reduction import REDUCTIONS
 from sampan.nn.layer import Layer
 
 
-class Applying(Layer):
+class FunctionalLayer(Layer):
     """Takes the parameters of ``function`` that follow its ``inputs`` tensors, and calls it.
 
     The settings become attributes. The function's ``training`` follows the layer's. ``order``
@@ -20,14 +20,17 @@ class Applying(Layer):
 
     _function: ClassVar[Callable[..., Any]]
     _settings: ClassVar[inspect.Signature]
-    _has_phase: ClassVar[bool]
+    _takes_training: ClassVar[bool]
 
     def __init_subclass__(
         cls, function: Callable[..., Any] | None = None, inputs: int = 1, order: Sequence[str] = ()
     ) -> None:
         if function is not None:
             parameters = dict(inspect.signature(function).parameters)
-            cls._function, cls._has_phase = function, parameters.pop("training", None) is not None
+            cls._function, cls._takes_training = (
+                function,
+                parameters.pop("training", None) is not None,
+            )
             names = [name for name in order or [*parameters][inputs:] if name != "name"]
             label = inspect.Parameter("name", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)
             cls._settings = inspect.Signature([*(parameters[name] for name in names), label])
@@ -45,14 +48,14 @@ class Applying(Layer):
         for name, value in given.arguments.items():
             setattr(self, name, value)
 
-    def _chosen(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._settings.parameters if name != "name"}
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """Call the function."""
-        phase = {"training": self.training} if self._has_phase else {}
-        return type(self)._function(*inputs, **kwargs, **self._chosen(), **phase)
+        phase = {"training": self.training} if self._takes_training else {}
+        return type(self)._function(*inputs, **kwargs, **self._arguments(), **phase)
 
     def extra_repr(self) -> str:
         """Return the settings."""
-        return ", ".join(f"{name}={value}" for name, value in self._chosen().items())
+        return ", ".join(f"{name}={value}" for name, value in self._arguments().items())

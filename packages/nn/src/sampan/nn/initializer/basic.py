@@ -47,8 +47,8 @@ class Bilinear(Initializer):
         if len(shape) != 4 or shape[2] != shape[3]:
             raise ValueError(f"Bilinear: the shape is {list(shape)}, but must be [m, n, k, k].")
         factor = math.ceil(shape[3] / 2)
-        centre = (2 * factor - 1 - factor % 2) / (2 * factor)
-        line = 1 - ops.abs(ops.arange(shape[3], dtype=DType.FLOAT64) / factor - centre)
+        center = (2 * factor - 1 - factor % 2) / (2 * factor)
+        line = 1 - ops.abs(ops.arange(shape[3], dtype=DType.FLOAT64) / factor - center)
         return ops.expand(ops.outer(line, line).astype(dtype), shape)
 
 

@@ -1,4 +1,4 @@
-"""Initializers that keep a signal's scale steady from layer to layer."""
+"""Xavier, Kaiming and orthogonal initialization, which preserve variance across layers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 
 from sampan.core import DType, Tensor, ops
 from sampan.nn.initializer.base import Initializer, Shape
-from sampan.nn.initializer.plain import Normal, Uniform
+from sampan.nn.initializer.basic import Normal, Uniform
 
 _LINEAR = ["linear", *(f"conv{n}d{suffix}" for suffix in ("", "_transpose") for n in (1, 2, 3))]
 _GAINS = {**dict.fromkeys(_LINEAR, 1), "sigmoid": 1, "tanh": 5 / 3, "relu": 2**0.5, "selu": 3 / 4}
@@ -36,7 +36,7 @@ def compute_fans(shape: Shape) -> tuple[int, int]:
     return shape[1] * window, shape[0] * window
 
 
-class _Scaled(Initializer):
+class _VarianceScaling(Initializer):
     """Draws around zero with a standard deviation of ``gain / sqrt(fan)``."""
 
     _is_uniform: bool
@@ -52,7 +52,7 @@ class _Scaled(Initializer):
         return (Uniform(-limit, limit) if self._is_uniform else Normal(0, std)).make(shape, dtype)
 
 
-class _Xavier(_Scaled):
+class _Xavier(_VarianceScaling):
     def __init__(
         self,
         fan_in: float | None = None,
@@ -79,7 +79,7 @@ class XavierNormal(_Xavier):
     _is_uniform = False
 
 
-class _Kaiming(_Scaled):
+class _Kaiming(_VarianceScaling):
     def __init__(
         self,
         fan_in: float | None = None,
