@@ -5,7 +5,7 @@ from sampling import INEXACT, Sample, Values, indices, mask
 from scipy import linalg, spatial
 
 from sampan.core import ops
-from sampan.core.ops.manipulation import diagonal_planes
+from sampan.core.ops.manipulation import differentiable_diag_embed
 
 WIDE, X, CUBE = ("float32", "float64"), Values(3, 7), Values(3, 4, 5)
 
@@ -67,7 +67,7 @@ SAMPLES = [
     ),
     Sample(ops.triu_indices, [3], lambda n: np.array(np.triu_indices(n)), returns="int64"),
     Sample(ops.diag_embed, [X, -2, 2, 0], embedded, differentiable=False),
-    Sample(diagonal_planes, [X, -2, 2, 0], embedded),
+    Sample(differentiable_diag_embed, [X, -2, 2, 0], embedded),
     Sample(
         ops.diagonal_scatter,
         [X, Values(3, differentiable=False), 1],

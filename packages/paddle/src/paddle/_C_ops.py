@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from paddle import _legacy_C_ops
 from paddle._refusals import absence
 from sampan.core import Tensor, ops
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.places import Place
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _call(signature: Signature, is_in_place: bool, given: dict[str, Any]) -> Any
         slots = [eager.slot_name(s) for s in signature.outputs if not s.endswith(hidden)]
         made = [results.get(slot) for slot in slots]
         if is_in_place and isinstance(first, Tensor):
-            made[0] = become(f"{signature.name}_", first, made[0])
+            made[0] = write_inplace(f"{signature.name}_", first, made[0])
     return _at(made[0], place) if len(made) == 1 else tuple(made)
 
 

@@ -67,7 +67,7 @@ def _by_slot(name: str, signature: Signature, given: Sequence[Any]) -> dict[str,
 
 
 def _call(name: str, is_in_place: bool, arguments: Sequence[Any], release: int) -> Any:
-    from sampan.core.ops.inplace import become
+    from sampan.core.ops.inplace import write_inplace
     from sampan.inference.convert import eager
 
     signature = eager.BY_OLD_NAME[name]
@@ -84,7 +84,7 @@ def _call(name: str, is_in_place: bool, arguments: Sequence[Any], release: int) 
         results = eager.call_by_slots(signature, inputs, dict(attrs), release)
         eager.store_all(results, outputs)
         if is_in_place:
-            results[own[0]] = become(f"{name}_", arguments[0], results[own[0]])
+            results[own[0]] = write_inplace(f"{name}_", arguments[0], results[own[0]])
     results |= {slot: x for slot, x in outputs.items() if isinstance(x, Tensor)}
     return results.get(returned[0]) if len(returned) == 1 else tuple(map(results.get, returned))
 

@@ -13,7 +13,7 @@ from typing import Any
 from paddle import _keywords, _synonyms
 from sampan.core import DType, Tensor, ops
 from sampan.core.arguments import IntsLike, as_shape
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.tensor import method
 
 _NOT_METHODS = (
@@ -114,7 +114,7 @@ def apply(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
 @method
 def apply_(x: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
     """Store ``func(x)`` in ``x``, and return it."""
-    return become("apply_", x, func(x.clone()))
+    return write_inplace("apply_", x, func(x.clone()))
 
 
 @method

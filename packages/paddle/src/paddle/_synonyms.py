@@ -11,7 +11,7 @@ from sampan.core.arguments import IntsLike, as_axis
 from sampan.core.dispatch.shape_inference import broadcast_shapes as _broadcast_shapes
 from sampan.core.dlpack import from_dlpack
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.ops.inplace import become, in_place
+from sampan.core.ops.inplace import in_place, write_inplace
 from sampan.core.ops.nn.softmax import softmax as _softmax
 from sampan.core.tensor import method
 
@@ -197,7 +197,7 @@ def from_numpy(ndarray: Any) -> Tensor:
 
 def where_(condition: Tensor, x: Tensor, y: Any, name: str | None = None) -> Tensor:
     """Do `where`, and store the result in ``x``."""
-    return become("where_", x, ops.where(condition, x.clone(), y))
+    return write_inplace("where_", x, ops.where(condition, x.clone(), y))
 
 
 def _replace(x: Tensor, result: Tensor) -> Tensor:

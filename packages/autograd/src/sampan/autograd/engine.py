@@ -80,11 +80,11 @@ def _advance(walker: Walk) -> tuple[Node, list[Tensor | None]] | None:
 Tensors = Tensor | Sequence[Tensor]
 
 # Kernels release the GIL, so threads that add to one parameter's gradient must take turns.
-_deposit_lock = threading.RLock()
+_grad_lock = threading.RLock()
 os.register_at_fork(
-    before=_deposit_lock.acquire,
-    after_in_parent=_deposit_lock.release,
-    after_in_child=_deposit_lock.release,
+    before=_grad_lock.acquire,
+    after_in_parent=_grad_lock.release,
+    after_in_child=_grad_lock.release,
 )
 
 
@@ -126,7 +126,7 @@ def _take(grads: list[Any], output: int) -> Tensor:
     return alias if alias._is_exclusive() else alias.clone()
 
 
-def _deposit(slot: Node, grad: Tensor) -> None:
+def _accumulate_grad(slot: Node, grad: Tensor) -> None:
     total = slot.grad
     if total is None or total is CLEARED:
         slot.grad = grad
@@ -143,13 +143,13 @@ def _deposit(slot: Node, grad: Tensor) -> None:
         slot.grad = total.astype(grad.dtype) + grad
 
 
-def _store(
+def _run_backward(
     seeds: list[tuple[Edge, Tensor]], retain: bool, told: list[Listener], last_uses: dict[Node, int]
 ) -> None:
     for node, grads in walk(seeds, retain, last_uses=last_uses):
         if node.op is None:
-            with _deposit_lock:
-                _deposit(node, _take(grads, 0))
+            with _grad_lock:
+                _accumulate_grad(node, _take(grads, 0))
             for listener in told:
                 listener.gradient_stored(node, node in last_uses)
 
@@ -165,10 +165,10 @@ def backward(
     with no_grad():
         seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
         if not (told := listeners.alive()):
-            _store(seeds, bool(retain_graph), told, {})
+            _run_backward(seeds, bool(retain_graph), told, {})
             return
         with listeners.following(node for (node, _), _ in seeds) as last_uses:
-            _store(seeds, bool(retain_graph), told, last_uses)
+            _run_backward(seeds, bool(retain_graph), told, last_uses)
 
 
 def _backward(

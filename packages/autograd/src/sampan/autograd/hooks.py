@@ -18,12 +18,12 @@ from sampan.kernels._native import Node
 Hook = Callable[[Tensor], "Tensor | None"]
 
 
-def _whole_shape(grad: Tensor) -> tuple[int, ...]:
+def _dense_shape(grad: Tensor) -> tuple[int, ...]:
     whole: Tensor = grad._rows.like if grad._rows else grad
     return whole._shape
 
 
-class Watchers:
+class NodeHooks:
     """What users have attached to the outputs of one node."""
 
     def __init__(self) -> None:
@@ -31,14 +31,14 @@ class Watchers:
         self.hooks: dict[object, tuple[int, Hook | Node]] = {}
 
     @staticmethod
-    def of(tensor: Tensor, caller: str) -> Watchers:
+    def of(tensor: Tensor, caller: str) -> NodeHooks:
         """Return the watchers of the node that ``tensor`` belongs to."""
         if tensor.stop_gradient:
             raise RuntimeError(
                 f"{caller}: the tensor has stop_gradient=True, so it gets no gradient."
             )
         node = tensor._require_node()
-        watchers: Watchers = node.watchers or Watchers()
+        watchers: NodeHooks = node.watchers or NodeHooks()
         node.watchers = watchers
         return watchers
 
@@ -61,7 +61,7 @@ class Watchers:
                 )
             if grad._rows and not result._rows and result._shape == grad._shape:
                 result = from_rows(grad._rows._replace(values=result.detach()))
-            if _whole_shape(result) != _whole_shape(grad):
+            if _dense_shape(result) != _dense_shape(grad):
                 raise ValueError(
                     f"A hook returned shape {result.shape} for a gradient of shape {grad.shape}."
                 )
@@ -71,7 +71,7 @@ class Watchers:
 class HookHandle:
     """Removes the hook that `Tensor.register_hook` added."""
 
-    def __init__(self, watchers: Watchers, key: object) -> None:
+    def __init__(self, watchers: NodeHooks, key: object) -> None:
         self._watchers, self._key = watchers, key
 
     def remove(self) -> bool:
@@ -84,7 +84,7 @@ def register_hook(tensor: Tensor, hook: Hook) -> HookHandle:
     """Call ``hook`` with the tensor's gradient in each backward pass. A result replaces it."""
     if not callable(hook):
         raise TypeError(f"register_hook: hook must be callable, not {type(hook).__name__}.")
-    watchers, key = Watchers.of(tensor, "register_hook"), object()
+    watchers, key = NodeHooks.of(tensor, "register_hook"), object()
     watchers.hooks[key] = (tensor._output, hook)
     return HookHandle(watchers, key)
 
@@ -96,7 +96,7 @@ def retain_grads(tensor: Tensor) -> None:
     Each backward pass replaces it, with the value that the hooks registered so far have left.
     """
     if not tensor.is_leaf and not tensor.stop_gradient:
-        watchers = Watchers.of(tensor, "retain_grads")
+        watchers = NodeHooks.of(tensor, "retain_grads")
         slot = tensor._retained = tensor._retained or Node()
         watchers.hooks.setdefault(slot, (tensor._output, slot))
 

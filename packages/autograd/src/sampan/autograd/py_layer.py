@@ -13,12 +13,13 @@ from sampan.core.state import overridable
 from sampan.kernels import _native
 
 
-def _tensors_in(values: Any) -> Iterator[Tensor]:
+def tensors_in(values: Any) -> Iterator[Tensor]:
+    """Yield the tensors among ``values``, in lists and tuples too."""
     for value in values:
         if isinstance(value, Tensor):
             yield value
         elif isinstance(value, (list, tuple)):
-            yield from _tensors_in(value)
+            yield from tensors_in(value)
 
 
 class PyLayerContext:
@@ -59,7 +60,7 @@ class _Record:
         self._ctx: PyLayerContext | None = ctx
         self._input_shapes = [tensor.shape for tensor in inputs]
         self._outputs = [Spec(tensor.shape, tensor.dtype) for tensor in outputs]
-        self._edits = [(t, t._edits) for t in _tensors_in(ctx.container)]
+        self._edits = [(t, t._edits) for t in tensors_in(ctx.container)]
         # Saved outputs get their history only while backward runs, which avoids a cycle.
         positions = {id(tensor): position for position, tensor in enumerate(outputs)}
         for tensor in (*inputs, *ctx.non_differentiable):
@@ -139,7 +140,7 @@ class PyLayer:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run ``forward``, and record it as one op whose gradient is ``backward``."""
-        inputs = list(_tensors_in((*args, *kwargs.values())))
+        inputs = list(tensors_in((*args, *kwargs.values())))
         versions = {id(tensor): tensor.inplace_version for tensor in inputs}
         ctx = PyLayerContext()
         with no_grad():
@@ -147,7 +148,7 @@ class PyLayer:
         if not is_recorded(*inputs):
             return returned
 
-        outputs = list(_tensors_in([returned]))
+        outputs = list(tensors_in([returned]))
         constants = set(map(id, ctx.non_differentiable))
         node = connect_py_layer(_Record(cls, ctx, inputs, outputs), inputs, outputs)
         results = []
@@ -163,11 +164,12 @@ class PyLayer:
             if was_edited:
                 inherit_history(cls.__name__, output, result)
             results.append(output if was_edited else result)
-        return _replace_tensors(returned, iter(results))
+        return replace_tensors(returned, iter(results))
 
 
-def _replace_tensors(value: Any, tensors: Iterator[Tensor]) -> Any:
+def replace_tensors(value: Any, tensors: Iterator[Tensor]) -> Any:
+    """Return ``value`` with the next of ``tensors`` for each one that `tensors_in` finds."""
     if isinstance(value, (list, tuple)):
-        items = [_replace_tensors(item, tensors) for item in value]
+        items = [replace_tensors(item, tensors) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return next(tensors) if isinstance(value, Tensor) else value

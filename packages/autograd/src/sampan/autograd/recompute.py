@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sampan.autograd.engine import backward
-from sampan.autograd.py_layer import PyLayer, PyLayerContext, _replace_tensors, _tensors_in
+from sampan.autograd.py_layer import PyLayer, PyLayerContext, replace_tensors, tensors_in
 from sampan.core import Tensor, enable_grad, get_rng_state, ops, set_rng_state
 from sampan.core.dispatch.op import using_mode
 from sampan.core.state import overridable
@@ -15,7 +15,7 @@ from sampan.kernels import _native
 
 
 @contextlib.contextmanager
-def _drawing_from(state: Any) -> Iterator[None]:
+def _with_rng_state(state: Any) -> Iterator[None]:
     current = get_rng_state()
     set_rng_state(state or current)
     try:
@@ -36,8 +36,8 @@ class _Recompute(PyLayer):
     def backward(ctx: PyLayerContext, *grads: Any) -> Any:
         state = vars(ctx)
         inputs = [x.detach().requires_grad_(not x.stop_gradient) for x in ctx.saved_tensor()]
-        with enable_grad(), using_mode(state["mode"]), _drawing_from(state["rng"]):
-            outputs = _tensors_in([state["call"](*inputs)])
+        with enable_grad(), using_mode(state["mode"]), _with_rng_state(state["rng"]):
+            outputs = tensors_in([state["call"](*inputs)])
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if grad is not None]
         if pairs:
             backward(*zip(*pairs, strict=True))
@@ -56,9 +56,9 @@ def recompute(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     arguments = [args, list(kwargs.values())]
 
     def call(*inputs: Tensor) -> Any:
-        positional, named = _replace_tensors(arguments, iter(inputs))
+        positional, named = replace_tensors(arguments, iter(inputs))
         return function(*positional, **dict(zip(kwargs, named, strict=True)))
 
     # The function may have parameters, so it is recorded even if no input needs a gradient.
     anchor = ops.zeros([]).requires_grad_()
-    return _Recompute.apply(call, rng, anchor, *_tensors_in(arguments))
+    return _Recompute.apply(call, rng, anchor, *tensors_in(arguments))

@@ -15,7 +15,7 @@ from sampan.core.arguments import as_axes, as_int, as_ints, as_operand, require_
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.ops.copy import standalone
+from sampan.core.ops.copy import unaliased
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.core.promotion import promote_types
@@ -75,7 +75,7 @@ def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
     return ops.slice(x if is_long_enough else pad_axes(x, pads), [axis], [0], [size])
 
 
-def _whole_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
+def _full_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
     count = 2 * (size_of(half, axis) - 1) if size is None else as_operand(size)
     if isinstance(count, int) and count < 1:
         raise ValueError(f"irfft: x has shape {half.shape}, too short along axis {axis}. Give n.")
@@ -98,9 +98,9 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     for axis, length in others if kind in ("ir", "h") else steps:
         x = fourier_op(_resized(x, axis, length), axis, inverse, norm)
     if kind in ("ir", "h"):
-        return fourier_op(_whole_spectrum(x, last, size), last, inverse, norm).real().clone()
+        return fourier_op(_full_spectrum(x, last, size), last, inverse, norm).real().clone()
     if kind in ("r", "ih"):
-        return standalone(ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]), x)
+        return unaliased(ops.slice(x, [last], [0], [size_of(x, last) // 2 + 1]), x)
     return x
 
 

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sampan.core.dispatch.modes import set_observer
-from sampan.core.dispatch.nan_check import checked_call
+from sampan.core.nan_check import checked_call
 from sampan.core.places import HOST
 from sampan.kernels import _native
 

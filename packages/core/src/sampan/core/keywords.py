@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.tensor import Tensor
 
 __all__ = ["call_respelled"]
@@ -104,4 +104,4 @@ def _call_for_numpy(
 def _store(label: str, out: Tensor, value: Tensor) -> Tensor:
     if out.shape != value.shape:
         out.data = value.detach().astype(out.dtype).clone()
-    return become(label, out, value)
+    return write_inplace(label, out, value)

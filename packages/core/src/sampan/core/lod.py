@@ -25,7 +25,7 @@ def _is_valid(lod: list[list[int]], rows: int | None) -> bool:
     )
 
 
-class Divided(abc.ABC):
+class LoDMixin(abc.ABC):
     """Values with a LoD: for each level, the offsets at which it divides the next one."""
 
     _lod: Sequence[list[int]] = ()

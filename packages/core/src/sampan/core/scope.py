@@ -10,13 +10,13 @@ import numpy as np
 from sampan.core.arguments import as_shape
 from sampan.core.conversion import to_tensor
 from sampan.core.dtypes import DType, DTypeLike, as_dtype
-from sampan.core.lod import Divided
+from sampan.core.lod import LoDMixin
 from sampan.core.ops.copy import overwrite
 from sampan.core.places import Place, PlaceLike
 from sampan.core.tensor import Tensor, method
 
 
-class DenseTensor(Divided):
+class DenseTensor(LoDMixin):
     """A replaceable block of values, with Paddle's low-level interface.
 
     It starts from a tensor, or empty with the lengths of its sequences.

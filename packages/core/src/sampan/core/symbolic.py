@@ -40,7 +40,7 @@ _Bounds: TypeAlias = tuple[float, float]
 
 _NATURAL, _SIGNED = (0, math.inf), (-math.inf, math.inf)
 # A product is not multiplied out beyond this many factors, so that none grows exponentially.
-_MOST_FACTORS = 256
+_MAX_FACTORS = 256
 
 
 class UndecidedError(TypeError):
@@ -196,7 +196,7 @@ def _operands(size: Dim, function: Callable[..., int]) -> tuple[Any, ...]:
 def _multiply(a: Dim, b: Dim) -> Any:
     left, right = _terms(a), _terms(b)
     factors = sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left)
-    if factors > _MOST_FACTORS and not (is_known(a) or is_known(b)):
+    if factors > _MAX_FACTORS and not (is_known(a) or is_known(b)):
         return _apply(operator.mul, (a, b), _times(_bounds(a), _bounds(b)))
     pairs = itertools.product(left.items(), right.items())
     return _sum((tuple(sorted(m + n, key=_age)), c * d) for (m, c), (n, d) in pairs)
@@ -216,7 +216,7 @@ def _exact_quotient(a: Dim, b: Dim) -> Dim | None:
             if atom not in rest:
                 return None
             rest.remove(atom)
-        if coefficient % scale or len(quotient) > _MOST_FACTORS:
+        if coefficient % scale or len(quotient) > _MAX_FACTORS:
             return None
         quotient.append((tuple(rest), coefficient // scale))
         a -= _sum(quotient[-1:]) * b

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.random import gamma_variates
+from sampan.core.ops.random import differentiable_gamma
 from sampan.distribution.base import (
     Distribution,
     ExponentialFamily,
@@ -106,7 +106,7 @@ class Dirichlet(ExponentialFamily):
         return times_log(self.concentration - 1, value).sum(-1) - self._log_beta()
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        draws = gamma_variates(repeated(self.concentration, shape))
+        draws = differentiable_gamma(repeated(self.concentration, shape))
         return draws / draws.sum(-1, keepdim=True)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from sampan.core import Tensor, linalg, ops
 from sampan.core.arguments import require_choice
-from sampan.core.ops.manipulation import diagonal_planes
-from sampan.core.ops.random import gamma_variates
+from sampan.core.ops.manipulation import differentiable_diag_embed
+from sampan.core.ops.random import differentiable_gamma
 from sampan.distribution.base import Distribution, Shape, positive, repeated, tensors
 
 __all__ = ["LKJCholesky", "MultivariateNormal"]
@@ -94,6 +94,8 @@ class LKJCholesky(Distribution):
         return ((self._freedom - 2) * ops.diagonal(value, 0, -2, -1).log() - total).sum(-1)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        diagonal = diagonal_planes((2 * gamma_variates(repeated(self._freedom / 2, shape))).sqrt())
+        diagonal = differentiable_diag_embed(
+            (2 * differentiable_gamma(repeated(self._freedom / 2, shape))).sqrt()
+        )
         factor = diagonal + ops.tril(ops.randn_like(diagonal), -1)
         return factor / factor.norm(2, -1, True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sampan.core import ops
-from sampan.core.ops.inplace import become, is_recorded
+from sampan.core.ops.inplace import is_recorded, write_inplace
 from sampan.extension._abi import Library
 from sampan.extension._building import PathLike, build, get_build_directory
 from sampan.extension._declarations import Declaration
@@ -69,7 +69,7 @@ def _entry(library: Library, levels: Mapping[int, Declaration]) -> Callable[...,
             if slot.name in declared.in_place:
                 target = given[declared.in_place[slot.name]]
                 for x, value in zip(flat(target), flat(results[at]), strict=True):
-                    become(declared.name, x, value)
+                    write_inplace(declared.name, x, value)
                 results[at] = target
         return results[0] if len(results) == 1 else results
 

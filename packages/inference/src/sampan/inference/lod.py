@@ -11,10 +11,10 @@ from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_tensors
-from sampan.core.ops.segment import row_owners, sequence_offsets
 from sampan.core.ops.shape import size_of
 from sampan.nn.functional import crf, sequence
 from sampan.nn.functional.detection import boxes
+from sampan.nn.ops.segment import row_owners, sequence_offsets
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 

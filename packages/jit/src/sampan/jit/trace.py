@@ -11,7 +11,7 @@ from sampan.core import Tensor, get_rng_state, is_grad_enabled, set_grad_enabled
 from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.random import next_key
 from sampan.jit.calls import call, layer_patches
 from sampan.jit.errors import ConversionError, refuse
@@ -333,7 +333,7 @@ class Trace:
         """Make the function's edits and stores, and return what it does."""
         for at, output, has_history in self._edits:
             if has_history:
-                become("to_static", inputs[at], outputs[output])
+                write_inplace("to_static", inputs[at], outputs[output])
             else:
                 overwrite(inputs[at], outputs[output])
         for at in self._counted:

@@ -11,8 +11,8 @@ from PIL import Image
 from sampan import nn
 from sampan.core import Tensor, to_tensor
 from sampan.core.arguments import IntsLike
-from sampan.core.ops.nn.window import as_per_axis
 from sampan.io.atomic.save import PathLike
+from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection.boxes import box_coder, prior_box
 from sampan.nn.functional.detection.roi import deform_conv2d, nms, roi_align, roi_pool
 from sampan.nn.functional.detection.yolo_ssd import yolo_box, yolo_loss

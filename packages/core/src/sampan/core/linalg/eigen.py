@@ -23,7 +23,7 @@ from sampan.core.linalg._matrices import (
     reciprocal_gaps,
 )
 from sampan.core.linalg.solve import inv, solve
-from sampan.core.ops.manipulation import diagonal_planes
+from sampan.core.ops.manipulation import differentiable_diag_embed
 from sampan.core.ops.shape import shorter_side, size_of
 from sampan.core.promotion import promote_types
 
@@ -49,7 +49,9 @@ def eigh_op(xp: Xp, x: Array) -> tuple[Array, ...]:
 @eigh_op.gradient("x")
 def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     values, v = out
-    middle = reciprocal_gaps(values) * (adjoint(v) @ conjugate(grad[1])) + diagonal_planes(grad[0])
+    middle = reciprocal_gaps(values) * (
+        adjoint(v) @ conjugate(grad[1])
+    ) + differentiable_diag_embed(grad[0])
     return conjugate(v @ ((middle + adjoint(middle)) / 2) @ adjoint(v))
 
 
@@ -83,7 +85,7 @@ def _(grad: list[Tensor], like_x: Tensor, out: list[Tensor]) -> Tensor:
     projected = adjoint(v) @ dv
     # The vectors keep their length of 1.
     projected -= adjoint(v) @ (v * ops.real(ops.diagonal(projected, 0, -2, -1)).unsqueeze(-2))
-    middle = conjugate(reciprocal_gaps(values)) * projected + diagonal_planes(dvalues)
+    middle = conjugate(reciprocal_gaps(values)) * projected + differentiable_diag_embed(dvalues)
     return conjugate(solve(adjoint(v), middle @ adjoint(v))).astype(like_x.dtype)
 
 

@@ -22,20 +22,33 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind, iinfo
+from sampan.core.ops.complex import complex
 from sampan.core.ops.copy import astype, clone
-from sampan.core.ops.inplace import become, in_place
+from sampan.core.ops.inplace import in_place, write_inplace
 from sampan.core.ops.logic import where
-from sampan.core.ops.nn.activation import relu, sigmoid, tanh
+from sampan.core.ops.nn.activation import relu, sigmoid
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import reshape
-from sampan.core.ops.unary import abs, log, reciprocal, rsqrt, sign, sqrt, square
-from sampan.core.promotion import common, common_floating
+from sampan.core.ops.unary import (
+    abs,
+    cos,
+    log,
+    reciprocal,
+    rsqrt,
+    sign,
+    sin,
+    sqrt,
+    square,
+    tanh,
+)
+from sampan.core.promotion import Operand, common, common_floating
 from sampan.core.tensor import Tensor, method, operators
 
 __all__ = [
     "add",
     "add_",
     "add_n",
+    "atan2",
     "clip",
     "clip_",
     "copysign",
@@ -59,15 +72,17 @@ __all__ = [
     "lcm_",
     "ldexp",
     "ldexp_",
+    "lerp",
+    "lerp_",
+    "logaddexp",
     "maximum",
     "minimum",
     "mod",
     "mod_",
     "multiply",
     "multiply_",
-    "neg",
-    "neg_",
     "nextafter",
+    "polar",
     "pow",
     "pow_",
     "remainder",
@@ -141,18 +156,6 @@ def _(grad: Tensor, y: Tensor) -> Tensor:
 def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # Dividing twice, since y * y overflows or underflows long before the result does.
     return -grad * (x / y / y)
-
-
-@method
-@op(infer=elementwise(NUMERIC))
-def neg(xp: Xp, x: Array) -> Array:
-    """Return ``-x``."""
-    return -x
-
-
-@neg.gradient("x")
-def _(grad: Tensor) -> Tensor:
-    return -grad
 
 
 def _infer_accumulate(total: Spec, addend: Spec) -> list[Spec]:
@@ -324,7 +327,6 @@ clip_ = in_place(clip)
 divide_ = in_place(divide)
 floor_divide_ = in_place(floor_divide)
 multiply_ = in_place(multiply)
-neg_ = in_place(neg)
 pow_ = in_place(pow)
 remainder_ = in_place(remainder)
 subtract_ = in_place(subtract)
@@ -339,7 +341,6 @@ operators(floor_divide, "floordiv")
 operators(remainder, "mod")
 operators(pow, "pow")
 method(lambda x: x, "__pos__")
-method(neg, "__neg__")
 
 
 @op(infer=elementwise(), promote=common, constants=["scale", "bias"])
@@ -408,7 +409,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     """Add ``value`` in place to a tensor of one element, and return it."""
     if not dims_match(product(x.shape), 1):
         raise ValueError(f"increment: x has shape {x.shape}, but must have one element.")
-    return become("increment", x, scale(x, 1, value))
+    return write_inplace("increment", x, scale(x, 1, value))
 
 
 scale_ = in_place(scale)
@@ -499,3 +500,59 @@ gcd_ = in_place(gcd)
 hypot_ = in_place(hypot)
 lcm_ = in_place(lcm)
 ldexp_ = in_place(ldexp)
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=common_floating)
+def logaddexp(xp: Xp, x: Array, y: Array) -> Array:
+    """Return ``log(exp(x) + exp(y))`` without overflow."""
+    return xp.logaddexp(x, y)
+
+
+@logaddexp.gradient("x")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    # Equal to exp(x) / (exp(x) + exp(y)), which overflows float32 from about x = 89.
+    return grad * (x - y).sigmoid()
+
+
+@logaddexp.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return grad * (y - x).sigmoid()
+
+
+@method
+def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
+    """Return the point a fraction ``weight`` of the way from ``x`` to ``y``.
+
+    As in Paddle, ``weight`` gets no gradient.
+    """
+    return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
+
+
+lerp_ = in_place(lerp)
+
+
+def _promote_atan2(x: Operand, y: Operand) -> list[DType]:
+    # Unlike its other functions, Paddle's atan2 takes integers to double precision.
+    dtypes = common(x, y)
+    return dtypes if dtypes[0].is_differentiable else [DType.FLOAT64] * 2
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=_promote_atan2)
+def atan2(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the inverse tangent of ``x / y``, in the quadrant that their signs give."""
+    return xp.arctan2(x, y)
+
+
+@atan2.gradient("x", "y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    squared_radius = square(x) + square(y)
+    scaled = grad / where(squared_radius == 0, 1, squared_radius)
+    return scaled * y, -scaled * x
+
+
+@method
+def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
+    """Return the complex numbers with these magnitudes and angles."""
+    return complex(abs * cos(angle), abs * sin(angle))

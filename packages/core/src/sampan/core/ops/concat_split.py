@@ -6,14 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import (
-    IntLike,
-    IntsLike,
-    as_axis,
-    as_int,
-    as_ints,
-    require_tensors,
-)
+from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, require_tensors
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
@@ -24,12 +17,8 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
-from sampan.core.ops.indexing import view_of, window
-from sampan.core.ops.shape import (
-    size_of,
-    squeeze,
-    unsqueeze,
-)
+from sampan.core.ops.indexing import slice_along
+from sampan.core.ops.shape import size_of, squeeze, unsqueeze
 from sampan.core.promotion import common
 from sampan.core.symbolic import Dim, certainly, derive_shape, is_known, possibly
 from sampan.core.tensor import Tensor, method
@@ -84,13 +73,13 @@ def _(grad: Tensor, like_x: list[Tensor], axis: int) -> list[Tensor]:
     return split_like_op(grad, like_x, axis)
 
 
-def _cut(xp: Xp, x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
+def _split_arrays(xp: Xp, x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
     return list(xp.split(x, list(itertools.accumulate(sizes[:-1])), axis))
 
 
 @op(infer=lambda x, like, axis: [Spec(part.shape, x.dtype) for part in like], constants=["like"])
 def split_like_op(xp: Xp, x: Array, like: Sequence[Array], axis: int) -> list[Array]:
-    return _cut(xp, x, [part.shape[axis] for part in like], axis)
+    return _split_arrays(xp, x, [part.shape[axis] for part in like], axis)
 
 
 def _section_sizes(shape: Sequence[int], sections: int | Sequence[int], axis: int) -> list[int]:
@@ -130,7 +119,7 @@ def _infer_split(x: Spec, sections: int | Sequence[int], axis: int) -> list[Spec
 
 @op(infer=_infer_split, traits=Trait.MOVEMENT)
 def split_op(xp: Xp, x: Array, sections: int | tuple[int, ...], axis: int) -> list[Array]:
-    return _cut(xp, x, _section_sizes(x.shape, sections, axis), axis)
+    return _split_arrays(xp, x, _section_sizes(x.shape, sections, axis), axis)
 
 
 @split_op.gradient("x")
@@ -207,11 +196,7 @@ def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
 
 
 # More parts than elements leaves empty ones, and past this many they only fill the memory.
-_MOST_EMPTY_PARTS = 1 << 20
-
-
-def _along(x: Tensor, axis: int, part: slice) -> Tensor:
-    return view_of(x, window([*[slice(None)] * axis, part], x.ndim))
+_MAX_EMPTY_PARTS = 1 << 20
 
 
 @method
@@ -227,14 +212,14 @@ def tensor_split(
         cuts = as_ints("tensor_split", "num_or_indices", num_or_indices)
     else:
         count = as_int("tensor_split", "num_or_indices", num_or_indices)
-        if not 1 <= count <= max(x._shape[axis], _MOST_EMPTY_PARTS):
+        if not 1 <= count <= max(x._shape[axis], _MAX_EMPTY_PARTS):
             raise ValueError(
                 f"tensor_split: axis {axis} of shape {x.shape} cannot be cut into {count} parts."
             )
         size = size_of(x, axis)
         lengths = ((size + (count - 1 - part)) // count for part in range(count - 1))
         cuts = tuple(itertools.accumulate(lengths))
-    return [_along(x, axis, part).clone() for part in map(slice, [0, *cuts], [*cuts, None])]
+    return [slice_along(x, axis, part).clone() for part in map(slice, [0, *cuts], [*cuts, None])]
 
 
 def _at_least(ndim: int, inputs: Sequence[Any]) -> list[Tensor]:
@@ -243,7 +228,7 @@ def _at_least(ndim: int, inputs: Sequence[Any]) -> list[Tensor]:
     return [unsqueeze(x, axes) if (axes := (0, 0, -1)[x.ndim : ndim]) else x for x in tensors]
 
 
-def _one_or_all(ndim: int, inputs: Sequence[Any]) -> Any:
+def _at_least_unpacked(ndim: int, inputs: Sequence[Any]) -> Any:
     tensors = _at_least(ndim, inputs)
     return tensors[0] if len(tensors) == 1 else tensors
 
@@ -251,19 +236,19 @@ def _one_or_all(ndim: int, inputs: Sequence[Any]) -> Any:
 @method
 def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
     """Return each input with at least one dimension: a tensor for one, and a list for several."""
-    return _one_or_all(1, inputs)
+    return _at_least_unpacked(1, inputs)
 
 
 @method
 def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
     """Like `atleast_1d`, with a vector becoming a row."""
-    return _one_or_all(2, inputs)
+    return _at_least_unpacked(2, inputs)
 
 
 @method
 def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
     """Like `atleast_2d`, with a matrix getting a last axis."""
-    return _one_or_all(3, inputs)
+    return _at_least_unpacked(3, inputs)
 
 
 def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:

@@ -80,7 +80,7 @@ def row_major(result: Tensor) -> Tensor:
     return contiguous(result) if result._is_initialized() else result
 
 
-def standalone(result: Tensor, source: Tensor) -> Tensor:
+def unaliased(result: Tensor, source: Tensor) -> Tensor:
     """Do `row_major` for a result that may have turned out to be a view of ``source``."""
     return clone(result) if result._is_shared_buffer_with(source) else row_major(result)
 
@@ -106,7 +106,7 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
     return move(grad, like_x.place._name())
 
 
-def _at(x: Tensor, place: PlaceLike) -> Tensor:
+def _to_place(x: Tensor, place: PlaceLike) -> Tensor:
     wanted = as_place(place)
     if x.place == wanted:
         return x
@@ -118,19 +118,19 @@ def _at(x: Tensor, place: PlaceLike) -> Tensor:
 @method
 def cpu(x: Tensor) -> Tensor:
     """Return ``x`` in the host's memory."""
-    return _at(x, "cpu")
+    return _to_place(x, "cpu")
 
 
 @method
 def cuda(x: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
     """Return ``x`` on a GPU. ``blocking`` is a hint: later ops on the stream wait for the copy."""
-    return _at(x, "gpu" if device_id is None else f"gpu:{device_id}")
+    return _to_place(x, "gpu" if device_id is None else f"gpu:{device_id}")
 
 
 @method
 def pin_memory(x: Tensor, blocking: bool = True) -> Tensor:
     """Return ``x`` in the host's page-locked memory. ``blocking`` is a hint."""
-    return _at(x, "gpu_pinned")
+    return _to_place(x, "gpu_pinned")
 
 
 @method
@@ -154,7 +154,7 @@ def to(
         elif target is not None and not isinstance(target, bool):
             dtype = target
     typed = x if dtype is None else (cast if isinstance(dtype, str) else astype)(x, dtype)
-    return typed if device is None else _at(typed, device)
+    return typed if device is None else _to_place(typed, device)
 
 
 def _names_a_device(name: str) -> bool:

@@ -33,7 +33,11 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.ops.copy import astype, clone
-from sampan.core.ops.shape import broadcast_tensors, flatten, reshape
+from sampan.core.ops.shape import (
+    broadcast_tensors,
+    flatten,
+    reshape,
+)
 from sampan.core.places import as_place
 from sampan.core.promotion import Operand
 from sampan.core.symbolic import certainly, greatest, least
@@ -56,7 +60,9 @@ __all__ = [
     "ones_like",
     "trace",
     "tril",
+    "tril_indices",
     "triu",
+    "triu_indices",
     "zeros",
     "zeros_like",
 ]
@@ -193,7 +199,7 @@ def new_ones(x: Tensor, size: IntsLike, *sizes: int, dtype: DTypeLike | None = N
 method(new_zeros, "new_empty")
 
 
-def _count(start: float, end: float, step: float, dtype: DType) -> int:
+def _arange_length(start: float, end: float, step: float, dtype: DType) -> int:
     if isinstance(start + end + step, int):
         return int(-((start - end) // step))
     steps = (end - start) / step
@@ -212,7 +218,7 @@ def _infer_arange(start: float, end: float, step: float, dtype: DType) -> Spec:
             f"start is {start}, end is {end} and step is {step}, but all must be finite and the "
             "step must not be 0."
         )
-    count = _count(start, end, step, dtype)
+    count = _arange_length(start, end, step, dtype)
     if count > 0 and dtype.kind is Kind.INTEGER:
         if step % 1:
             raise ValueError(f"step is {step}, but must be a whole number for {dtype.label}.")
@@ -297,7 +303,7 @@ def logspace_op(xp: Xp, start: Array, stop: Array, base: Array, num: int, dtype:
     return base.item() ** xp.linspace(start.item(), stop.item(), num)
 
 
-def _as_end(start: Tensor | float) -> Any:
+def _on_current_device(start: Tensor | float) -> Any:
     """Numbers alone would keep the op on the host."""
     is_number = isinstance(start, (int, float)) and as_place(None).is_gpu_place()
     return to_tensor(start, DType.FLOAT64) if is_number else start
@@ -312,7 +318,7 @@ def linspace(
 ) -> Tensor:
     """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included."""
     return linspace_op(
-        _as_end(start), stop, as_int("linspace", "num", num), dtype_or_default(dtype)
+        _on_current_device(start), stop, as_int("linspace", "num", num), dtype_or_default(dtype)
     )
 
 
@@ -326,7 +332,11 @@ def logspace(
 ) -> Tensor:
     """Return ``base`` to the powers that `linspace` gives."""
     return logspace_op(
-        _as_end(start), stop, base, as_int("logspace", "num", num), dtype_or_default(dtype)
+        _on_current_device(start),
+        stop,
+        base,
+        as_int("logspace", "num", num),
+        dtype_or_default(dtype),
     )
 
 
@@ -492,3 +502,17 @@ def diag(x: Tensor, offset: int = 0, padding_value: complex = 0, name: str | Non
 def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
     """Return a matrix with all the elements of ``x`` on a diagonal."""
     return diag_op(flatten(x), as_int("diagflat", "offset", offset), 0)
+
+
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
+    """Return the rows and the columns of the elements that `tril` keeps."""
+    shape = as_shape("tril_indices", [row, row if col is None else col])
+    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
+
+
+def triu_indices(
+    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
+) -> Tensor:
+    """Return the rows and the columns of the elements that `triu` keeps."""
+    shape = as_shape("triu_indices", [row, row if col is None else col])
+    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)

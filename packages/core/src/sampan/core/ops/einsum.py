@@ -7,14 +7,17 @@ import re
 from typing import Any
 
 from sampan.core.arguments import as_axes, require_tensors
-from sampan.core.dispatch.shape_inference import UNKNOWN
-from sampan.core.ops.copy import standalone
+from sampan.core.dispatch.shape_inference import (
+    UNKNOWN,
+)
+from sampan.core.ops.copy import unaliased
 from sampan.core.ops.creation import diagonal
 from sampan.core.ops.matmul import (
-    _LETTERS,
     matmul,
 )
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.shape import (
+    size_of,
+)
 from sampan.core.symbolic import is_known
 from sampan.core.tensor import Tensor, method
 
@@ -46,7 +49,7 @@ def _parse(equation: str, operands: tuple[Tensor, ...]) -> tuple[list[str], str]
     return inputs, output
 
 
-def _reduced(x: Tensor, labels: str, needed: str) -> _Term:
+def _sum_out(x: Tensor, labels: str, needed: str) -> _Term:
     """Take the diagonal of repeated labels, and sum over those that are not needed."""
     while repeated := next((label for label in labels if labels.count(label) > 1), ""):
         first = labels.index(repeated)
@@ -64,7 +67,7 @@ def _as_matrices(x: Tensor, labels: str, batch: str, rows: str, columns: str) ->
     return x
 
 
-def _matched(x: Tensor, x_axis: int, y: Tensor, y_axis: int) -> tuple[Tensor, Tensor]:
+def _broadcast_contracted(x: Tensor, x_axis: int, y: Tensor, y_axis: int) -> tuple[Tensor, Tensor]:
     """Broadcast two axes that a product sums over, if only a run can tell whether one is 1."""
     sizes = x._dims[x_axis], y._dims[y_axis]
     if is_known(*sizes) or 1 in sizes or sizes[0] == sizes[1]:
@@ -79,14 +82,14 @@ def _matched(x: Tensor, x_axis: int, y: Tensor, y_axis: int) -> tuple[Tensor, Te
     return widened(x, x_axis), widened(y, y_axis)
 
 
-def _product(left: _Term, right: _Term, needed: str) -> _Term:
+def _contract(left: _Term, right: _Term, needed: str) -> _Term:
     (x, xs), (y, ys) = left, right
     for label in (c for c in xs if c in ys and c not in needed):
-        x, y = _matched(x, xs.index(label), y, ys.index(label))
+        x, y = _broadcast_contracted(x, xs.index(label), y, ys.index(label))
     # A size of 1 broadcasts, so the sum over such a label involves only the other side.
     sizes = {c: (x._shape[xs.index(c)], y._shape[ys.index(c)]) for c in xs if c in ys}
     inner = "".join(c for c, (a, b) in sizes.items() if c not in needed and (a == 1) == (b == 1))
-    (x, xs), (y, ys) = _reduced(x, xs, needed + inner), _reduced(y, ys, needed + inner)
+    (x, xs), (y, ys) = _sum_out(x, xs, needed + inner), _sum_out(y, ys, needed + inner)
     batch = "".join(label for label in sizes if label in needed)
     rows, columns = ("".join(c for c in labels if c not in sizes) for labels in (xs, ys))
     z = matmul(_as_matrices(x, xs, batch, rows, inner), _as_matrices(y, ys, batch, inner, columns))
@@ -113,12 +116,12 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
                     f"einsum: in {equation!r}, {label if label.isalpha() else '...'} stands for "
                     f"the sizes {sizes[label]} and {size}."
                 )
-    term = _reduced(operands[0], inputs[0], output + "".join(inputs[1:]))
+    term = _sum_out(operands[0], inputs[0], output + "".join(inputs[1:]))
     for at in range(1, len(operands)):
         later = output + "".join(inputs[at + 1 :])
-        term = _product(term, _reduced(operands[at], inputs[at], later + term[1]), later)
+        term = _contract(term, _sum_out(operands[at], inputs[at], later + term[1]), later)
     result = term[0].transpose([term[1].index(label) for label in output])
-    return result if inputs == [output] else standalone(result, operands[0])
+    return result if inputs == [output] else unaliased(result, operands[0])
 
 
 @method
@@ -140,3 +143,6 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
         right[b] = left[a]
     kept = [letter for letter in [*left, *right] if (letter in left) != (letter in right)]
     return einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, y)
+
+
+_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

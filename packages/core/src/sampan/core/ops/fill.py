@@ -10,28 +10,28 @@ from sampan.core.arguments import require_tensors
 from sampan.core.conversion import to_tensor
 from sampan.core.ops.copy import clone
 from sampan.core.ops.creation import full_like, zeros_like
-from sampan.core.ops.inplace import become, copy_, is_recorded
+from sampan.core.ops.inplace import copy_, is_recorded, write_inplace
 from sampan.core.ops.logic import where
 from sampan.core.tensor import Tensor, method
 
 __all__ = ["assign"]
 
 
-def refill(name: str, x: Tensor, value: Tensor) -> Tensor:
+def fill_inplace(name: str, x: Tensor, value: Tensor) -> Tensor:
     """Give ``x`` the elements of ``value``, so that its old ones get a gradient of zero."""
-    return become(name, x, where(True, value, x) if is_recorded(x) else value)
+    return write_inplace(name, x, where(True, value, x) if is_recorded(x) else value)
 
 
 @method
 def fill_(x: Tensor, value: Tensor | complex) -> Tensor:
     """Set every element of ``x`` to ``value``, and return it."""
-    return refill("fill_", x, full_like(x, value))
+    return fill_inplace("fill_", x, full_like(x, value))
 
 
 @method
 def zero_(x: Tensor) -> Tensor:
     """Set every element of ``x`` to zero, and return it."""
-    return refill("zero_", x, zeros_like(x))
+    return fill_inplace("zero_", x, zeros_like(x))
 
 
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
@@ -46,7 +46,9 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     require_tensors("assign", output=output)
     if (output._shape, output.dtype) == (x._shape, x.dtype) and output._is_initialized():
         is_trained = output.is_leaf and is_recorded(output)
-        return copy_(output, x) if is_data or is_trained else become("assign", output, clone(x))
+        return (
+            copy_(output, x) if is_data or is_trained else write_inplace("assign", output, clone(x))
+        )
     output.data = copy = clone(x)
     if not (output.is_leaf and is_recorded(output)):
         output._use_history_of(copy)

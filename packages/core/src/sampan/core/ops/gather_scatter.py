@@ -16,20 +16,12 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dtypes import DType, Kind
-from sampan.core.ops._ufuncs import combine_at
-from sampan.core.ops.assertions import checked
+from sampan.core.ops.assertions import checked, reported_as
 from sampan.core.ops.concat_split import stack, unstack
 from sampan.core.ops.copy import astype
-from sampan.core.ops.creation import (
-    diagonal,
-    diagonal_grad_op,
-    full,
-    ones_like,
-    zeros,
-    zeros_like,
-)
+from sampan.core.ops.creation import diagonal, diagonal_grad_op, full, ones_like, zeros, zeros_like
 from sampan.core.ops.indexing import nonzero, put_at, take_at
-from sampan.core.ops.inplace import become, in_place
+from sampan.core.ops.inplace import in_place, write_inplace
 from sampan.core.ops.logic import where
 from sampan.core.ops.shape import (
     broadcast_like,
@@ -41,6 +33,7 @@ from sampan.core.ops.shape import (
     squeeze,
     unsqueeze,
 )
+from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.tensor import Tensor, method
 
 __all__ = [
@@ -67,24 +60,6 @@ __all__ = [
     "take",
     "take_along_axis",
 ]
-
-
-class reported_as:
-    """Makes the errors of the ops inside the block name the function that the user called.
-
-    Paddle's functions differ in the type of their ``out_of_range`` error.
-    """
-
-    def __init__(self, name: str, out_of_range: type[Exception] = IndexError) -> None:
-        self._name, self._out_of_range = name, out_of_range
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> None:
-        if kind in (IndexError, TypeError, ValueError) and kind is not None:
-            message = f"{self._name}: {str(error).split(': ', 1)[-1]}"
-            raise (self._out_of_range if kind is IndexError else kind)(message) from None
 
 
 def as_index_list(op_name: str, index: Tensor) -> Tensor:
@@ -317,7 +292,7 @@ _UFUNCS = {"mul": "multiply", "multiply": "multiply", "amax": "maximum", "amin":
 def reduce_at_op(xp: Xp, x: Array, indices: Sequence[Array], value: Array, ufunc: str) -> Array:
     """Combine ``value`` into a copy of ``x``, given valid indices for every axis."""
     result = x.copy()
-    combine_at(xp, ufunc, result, tuple(indices), value)
+    ufunc_at(xp, ufunc, result, tuple(indices), value)
     return result
 
 
@@ -342,7 +317,7 @@ def _(
     return share * x_wins, picked(share) * value_wins
 
 
-def _combine(
+def _scatter_reduce(
     x: Tensor, indices: list[Tensor], values: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
     axes = tuple(range(x.ndim))
@@ -359,7 +334,7 @@ def _combine(
     total = put_at(x, indices, values, axes, True)
     if reduce == "add":
         return total
-    counts = _combine(ones_like(x), indices, ones_like(values), "add", include_self)
+    counts = _scatter_reduce(ones_like(x), indices, ones_like(values), "add", include_self)
     return total / counts if x.dtype.is_differentiable else total // counts
 
 
@@ -391,7 +366,7 @@ def put_along_axis(
         if not broadcast and values.ndim and set(values._shape) != {1}:
             axes = tuple(range(arr.ndim))
             values = take_at(values, [positions(indices, each) for each in axes], axes)
-        return _combine(arr, key, values, reduce, include_self)
+        return _scatter_reduce(arr, key, values, reduce, include_self)
 
 
 index_add_ = in_place(index_add)
@@ -429,7 +404,7 @@ def fill_diagonal_(
     is_new = rows + offset == positions(x, x.ndim - 1)
     for axis in range(1, x.ndim - 1):
         is_new = is_new & (rows == positions(x, axis))
-    return become("fill_diagonal_", x, x.masked_fill(is_new, value))
+    return write_inplace("fill_diagonal_", x, x.masked_fill(is_new, value))
 
 
 @method

@@ -14,11 +14,20 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import IntsLike, as_axes, as_axis, as_int, as_ints, as_operand
+from sampan.core.arguments import (
+    IntLike,
+    IntsLike,
+    as_axes,
+    as_axis,
+    as_int,
+    as_ints,
+    as_operand,
+)
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
     Spec,
+    any_below,
     broadcast_shapes,
     is_outside,
     require_fit,
@@ -26,16 +35,24 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
-from sampan.core.ops._ufuncs import combine_at
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.creation import zeros_like
-from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
+from sampan.core.ops.shape import size_of
+from sampan.core.ops.ufuncs import ufunc_at
+from sampan.core.symbolic import (
+    Dim,
+    certainly,
+    derive,
+    greatest,
+    is_known,
+    least,
+)
 from sampan.core.tensor import Tensor, method
 
-__all__ = ["nonzero", "slice", "slice_scatter", "strided_slice", "unbind"]
+__all__ = ["crop", "narrow", "nonzero", "slice", "slice_scatter", "strided_slice", "unbind"]
 
 Bounds = tuple[int, ...]
-Window = tuple[Bounds, Bounds, Bounds]
+SliceBounds = tuple[Bounds, Bounds, Bounds]
 
 _END = sys.maxsize
 WHOLE_AXIS = (0, _END, 1)
@@ -50,7 +67,7 @@ def _bound(value: Any, default: int) -> int:
     return max(-_END, min(index, _END)) if isinstance(index, int) else index
 
 
-def window(index: Sequence[Any], ndim: int) -> Window:
+def slice_bounds(index: Sequence[Any], ndim: int) -> SliceBounds:
     """Return the starts, stops and steps for an integer or a Python slice per leading axis."""
     triples = [WHOLE_AXIS] * ndim
     for axis, item in enumerate(index):
@@ -78,17 +95,17 @@ def _index(starts: Bounds, stops: Bounds, steps: Bounds) -> tuple[Any, ...]:
     return (*(builtins.slice(a, b, step) if step else a for a, b, step in triples), ...)
 
 
-def _count(size: int, start: int, stop: int, step: int) -> int:
+def _slice_length(size: int, start: int, stop: int, step: int) -> int:
     return len(range(size)[start:stop:step])
 
 
-def _length(size: Dim, start: Dim, stop: Dim, step: Dim) -> Any:
+def _symbolic_slice_length(size: Dim, start: Dim, stop: Dim, step: Dim) -> Any:
     """Return how many of ``size`` elements a slice takes."""
     if (start, stop, step) in (WHOLE_AXIS, (_END, -_END, -1)):
         return size
     has_signs = all(certainly(bound >= 0) or certainly(bound < 0) for bound in (start, stop))
     if is_known(size, start, stop, step) or not (has_signs and certainly(step > 0)):
-        return derive(_count, size, start, stop, step)
+        return derive(_slice_length, size, start, stop, step)
     first, last = (
         size if bound == _END else least(bound, size) if bound >= 0 else greatest(size + bound, 0)
         for bound in (start, stop)
@@ -102,7 +119,7 @@ def _infer_slice(x: Spec, starts: Bounds, stops: Bounds, steps: Bounds) -> Spec:
         zip(x.shape, starts, stops, steps, strict=False)
     ):
         if step != 0:
-            shape.append(_length(size, item, stop, step))
+            shape.append(_symbolic_slice_length(size, item, stop, step))
         elif is_outside(item, -size, size - 1):
             raise IndexError(
                 f"the index {item} is out of range for axis {axis} of shape {x.shape}."
@@ -155,12 +172,12 @@ def _(grad: Tensor, starts: Bounds, stops: Bounds, steps: Bounds) -> Tensor:
     return slice_op(grad, starts, stops, steps)
 
 
-def view_of(x: Tensor, bounds: Window) -> Tensor:
-    """Return the slice of ``x`` that `window` describes."""
+def view_of(x: Tensor, bounds: SliceBounds) -> Tensor:
+    """Return the slice of ``x`` that `slice_bounds` describes."""
     return slice_op(x, *bounds)
 
 
-def _named_window(name: str, ndim: int, axes: IntsLike, **bounds: IntsLike) -> Window:
+def _bounds_along(name: str, ndim: int, axes: IntsLike, **bounds: IntsLike) -> SliceBounds:
     chosen = as_axes(name, axes, ndim, "axes")
     columns = {key: as_ints(name, key, value) for key, value in bounds.items()}
     for key, column in columns.items():
@@ -169,13 +186,13 @@ def _named_window(name: str, ndim: int, axes: IntsLike, **bounds: IntsLike) -> W
                 f"{name}: {key} is {list(column)}, but must have the length of axes, {axes}."
             )
     slices = dict(zip(chosen, map(builtins.slice, *columns.values()), strict=True))
-    return window([slices.get(axis, builtins.slice(None)) for axis in range(ndim)], ndim)
+    return slice_bounds([slices.get(axis, builtins.slice(None)) for axis in range(ndim)], ndim)
 
 
 @method
 def slice(input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike) -> Tensor:
     """Return the view from ``starts`` up to ``ends`` along ``axes``."""
-    return view_of(input, _named_window("slice", input.ndim, axes, starts=starts, ends=ends))
+    return view_of(input, _bounds_along("slice", input.ndim, axes, starts=starts, ends=ends))
 
 
 @method
@@ -188,7 +205,7 @@ def strided_slice(
     name: str | None = None,
 ) -> Tensor:
     """Return the view from ``starts`` up to ``ends`` along ``axes``, in steps of ``strides``."""
-    bounds = _named_window("strided_slice", x.ndim, axes, starts=starts, ends=ends, strides=strides)
+    bounds = _bounds_along("strided_slice", x.ndim, axes, starts=starts, ends=ends, strides=strides)
     return view_of(x, bounds)
 
 
@@ -203,7 +220,7 @@ def slice_scatter(
     name: str | None = None,
 ) -> Tensor:
     """Return a copy of ``x`` with ``value`` in the slice that `strided_slice` would take."""
-    bounds = _named_window("slice_scatter", x.ndim, axes, starts=starts, ends=ends, strides=strides)
+    bounds = _bounds_along("slice_scatter", x.ndim, axes, starts=starts, ends=ends, strides=strides)
     return set_slice(x, value, *bounds)
 
 
@@ -216,7 +233,9 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
             f"unbind: input has shape {input.shape}, with no known size on axis {axis}."
         )
     before = [builtins.slice(None)] * axis
-    return [view_of(input, window([*before, i], input.ndim)) for i in range(input._shape[axis])]
+    return [
+        view_of(input, slice_bounds([*before, i], input.ndim)) for i in range(input._shape[axis])
+    ]
 
 
 Axes = tuple[int, ...]
@@ -274,7 +293,7 @@ def put_at(
     """
     result, key = x.copy(), _checked_key(x, indices, axes)
     if accumulate:
-        combine_at(xp, "add", result, key, value)
+        ufunc_at(xp, "add", result, key, value)
     else:
         result[key] = value
     return result
@@ -318,3 +337,45 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
     """Return the indices of the nonzero elements: a row for each, or a 1-D tensor for each axis."""
     found = nonzero_op(x)
     return tuple(found[:, axis] for axis in range(found._shape[1])) if as_tuple else found
+
+
+def slice_along(x: Tensor, axis: int, part: builtins.slice) -> Tensor:
+    return view_of(x, slice_bounds([*[builtins.slice(None)] * axis, part], x.ndim))
+
+
+@method
+def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
+    """Return a view of ``length`` slices along ``dim``, from ``start``."""
+    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
+    first = as_operand(as_int("narrow", "start", start))
+    count = as_operand(as_int("narrow", "length", length))
+    if isinstance(first, Tensor) or first < 0:
+        first = first + size * (first < 0)
+    stop = first + count
+    if isinstance(stop, Tensor):
+        fits = (stop <= size) & (stop >= first) & (stop >= count)
+        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
+    elif isinstance(size, int) and not 0 <= first <= stop <= size:
+        raise ValueError(
+            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
+        )
+    return slice(input, [dim], [first], [stop])
+
+
+def crop(
+    x: Tensor,
+    shape: IntsLike | None = None,
+    offsets: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
+    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
+    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
+    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
+        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
+    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        length = as_operand(size)
+        if size == -1 or not isinstance(size, int):
+            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
+        x = narrow(x, axis, start, length)
+    return x.clone()

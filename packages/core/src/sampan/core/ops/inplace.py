@@ -36,7 +36,7 @@ def is_recorded(*values: object) -> bool:
 
 
 def _addresses(x: Tensor) -> np.ndarray[Any, Any]:
-    x = _reals(x.detach())
+    x = _as_real_pairs(x.detach())
     grids = np.indices(x._shape, sparse=True)
     offsets = sum((grid * stride for grid, stride in zip(grids, x._strides, strict=True)), start=0)
     return np.asarray(x.data_ptr() + offsets * x.dtype.itemsize)
@@ -49,12 +49,12 @@ def _positions(view: Tensor, base: Tensor) -> Tensor:
     return to_tensor(order[np.searchsorted(addresses, _addresses(view), sorter=order)])
 
 
-def _reals(x: Tensor) -> Tensor:
+def _as_real_pairs(x: Tensor) -> Tensor:
     """Return ``x`` in real numbers, which lets a real view find its place in a complex base."""
     return as_real(x) if x.dtype.is_complex else x
 
 
-def _shaped_like(reals: Tensor, x: Tensor) -> Tensor:
+def _from_real_pairs(reals: Tensor, x: Tensor) -> Tensor:
     return reshape_like(as_complex(reals.reshape([-1, 2])) if x.dtype.is_complex else reals, x)
 
 
@@ -63,8 +63,8 @@ def _rederive(view: Tensor) -> None:
     """Take the view's history from its base again. Dispatch asks for this after an edit."""
     base = view._base
     assert base is not None
-    reals = take_at(flatten(_reals(base)), [_positions(view, base)], (0,))
-    view._use_history_of(_shaped_like(reals, view.detach()))
+    reals = take_at(flatten(_as_real_pairs(base)), [_positions(view, base)], (0,))
+    view._use_history_of(_from_real_pairs(reals, view.detach()))
 
 
 def require_disjoint(name: str, x: Tensor) -> None:
@@ -97,12 +97,14 @@ def inherit_history(name: str, x: Tensor, value: Tensor) -> None:
     """
     require_editable(name, x)
     if (base := x._base) is not None and not (base.is_leaf and is_recorded(base)):
-        edited = put_at(flatten(_reals(base)), [_positions(x, base)], _reals(value), (0,))
-        base._use_history_of(_shaped_like(edited, base))
+        edited = put_at(
+            flatten(_as_real_pairs(base)), [_positions(x, base)], _as_real_pairs(value), (0,)
+        )
+        base._use_history_of(_from_real_pairs(edited, base))
     x._use_history_of(value)
 
 
-def become(name: str, x: Tensor, value: Tensor) -> Tensor:
+def write_inplace(name: str, x: Tensor, value: Tensor) -> Tensor:
     """Give ``x`` the elements and the history of ``value``, and return it."""
     if value._shape != x._shape:
         raise ValueError(f"{name}: the result has shape {value.shape}, but x has shape {x.shape}.")
@@ -123,7 +125,9 @@ def become(name: str, x: Tensor, value: Tensor) -> Tensor:
     return x
 
 
-def _derive(function: Callable[..., Tensor], edit: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _as_inplace_method(
+    function: Callable[..., Tensor], edit: Callable[..., Tensor]
+) -> Callable[..., Tensor]:
     functools.update_wrapper(edit, function, assigned=["__module__"], updated=[])
     edit.__name__ = edit.__qualname__ = f"{function.__name__}_"
     edit.__doc__ = f"Do `{function.__name__}` in place, and return the edited tensor."
@@ -140,12 +144,12 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         if is_recorded(x, *args, *kwargs.values()):
             # The rules may need the old values, which are about to be overwritten.
             old = clone(x)
-            return become(
+            return write_inplace(
                 edit.__name__, x, function(old, *(old if a is x else a for a in args), **kwargs)
             )
-        return become(edit.__name__, x, function(x, *args, **kwargs))
+        return write_inplace(edit.__name__, x, function(x, *args, **kwargs))
 
-    return _derive(function, edit)
+    return _as_inplace_method(function, edit)
 
 
 def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -159,7 +163,7 @@ def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         x._use_layout_of(view)
         return x
 
-    return _derive(function, edit)
+    return _as_inplace_method(function, edit)
 
 
 flatten_ = in_place_view(flatten)

@@ -9,9 +9,15 @@ import numpy as np
 
 from sampan.core.arguments import as_element, require_tensors
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import INTEGRAL, REAL, Spec, elementwise
+from sampan.core.dispatch.shape_inference import (
+    INTEGRAL,
+    REAL,
+    Spec,
+    elementwise,
+)
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
+from sampan.core.ops.complex import complex, imag
 from sampan.core.ops.copy import astype
 from sampan.core.ops.indexing import nonzero
 from sampan.core.ops.inplace import in_place
@@ -38,6 +44,9 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
+    "isreal",
     "less_equal",
     "less_than",
     "logical_and",
@@ -334,3 +343,21 @@ operators(bitwise_or, "or")
 operators(bitwise_xor, "xor")
 operators(bitwise_left_shift, "lshift")
 operators(bitwise_right_shift, "rshift")
+
+
+@method
+def isposinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is positive infinity."""
+    return x.isinf() & (x > 0)
+
+
+@method
+def isneginf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is negative infinity."""
+    return x.isinf() & (x < 0)
+
+
+@method
+def isreal(x: Tensor, name: str | None = None) -> Any:
+    """Return whether the imaginary part of ``x`` is 0."""
+    return imag(x) == 0

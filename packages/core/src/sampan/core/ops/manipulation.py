@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +17,6 @@ from sampan.core.arguments import (
     as_int,
     as_ints,
     as_operand,
-    as_shape,
     require_tensors,
 )
 from sampan.core.conversion import to_tensor
@@ -32,23 +30,16 @@ from sampan.core.dispatch.shape_inference import (
     require_kind,
     same_as_first,
 )
-from sampan.core.dtypes import DType, DTypeLike, Kind
+from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.concat_split import (
-    _along,
-    atleast_2d,
-    concat,
-    stack,
-)
+from sampan.core.ops.concat_split import atleast_2d, concat, stack
 from sampan.core.ops.copy import clone, row_major
 from sampan.core.ops.creation import (
     full_like,
     meshgrid,
-    ones,
-    tril,
-    triu,
+    ones_like,
 )
-from sampan.core.ops.indexing import take_at, view_of, window
+from sampan.core.ops.indexing import slice_along, slice_bounds, take_at, view_of
 from sampan.core.ops.logic import where
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import (
@@ -75,13 +66,11 @@ __all__ = [
     "roll",
     "rot90",
     "tile",
-    "tril_indices",
-    "triu_indices",
-    "unflatten",
+    "vander",
 ]
 
 # A graph holds a subtraction for each order, unless it knows when nothing is left.
-_MOST_DIFFERENCES = 64
+_MAX_DIFFERENCES = 64
 
 
 def _repeat(x: Tensor, axis: int, count: int, each_element: bool) -> Tensor:
@@ -159,7 +148,7 @@ def flip(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
     require_tensors("flip", x=x)
     axes = as_axes("flip", axis, x.ndim)
     index = [slice(None, None, -1 if each in axes else 1) for each in range(x.ndim)]
-    return clone(view_of(x, window(index, x.ndim)))
+    return clone(view_of(x, slice_bounds(index, x.ndim)))
 
 
 @op(infer=same_as_first)
@@ -224,22 +213,10 @@ def diff(
     axis = as_axis("diff", axis, x.ndim)
     if prepend is not None or append is not None:
         x = concat([part for part in (prepend, x, append) if part is not None], axis)
-    size = known_size("diff", x, axis) if n > _MOST_DIFFERENCES else n
+    size = known_size("diff", x, axis) if n > _MAX_DIFFERENCES else n
     for _ in range(min(n, size)):
-        x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
+        x = slice_along(x, axis, slice(1, None)) - slice_along(x, axis, slice(-1))
     return x
-
-
-@method
-def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
-    """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
-    at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
-    # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
-    if all(type(size) is int and size for size in sizes) and -1 in sizes:
-        rest = size_of(x, at) // abs(math.prod(sizes))
-        sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
-    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
-    return x.reshape([*kept[:at], *sizes, *kept[at:]])
 
 
 def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
@@ -273,21 +250,9 @@ def combinations(
     return x[to_tensor(indices.reshape(-1, r) if r else indices)]
 
 
-def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
-    """Return the rows and the columns of the elements that `tril` keeps."""
-    shape = as_shape("tril_indices", [row, row if col is None else col])
-    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
-
-
-def triu_indices(
-    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
+def differentiable_diag_embed(
+    input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
 ) -> Tensor:
-    """Return the rows and the columns of the elements that `triu` keeps."""
-    shape = as_shape("triu_indices", [row, row if col is None else col])
-    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
-
-
-def diagonal_planes(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Do `diag_embed`, and let gradients through."""
     if input.ndim == 0:
         raise ValueError("diag_embed: input is 0-D, but needs an axis to lay on the diagonal.")
@@ -310,4 +275,19 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
     As in Paddle, no gradient flows through it.
     """
-    return row_major(diagonal_planes(input.detach(), offset, dim1, dim2))
+    return row_major(differentiable_diag_embed(input.detach(), offset, dim1, dim2))
+
+
+@method
+def vander(
+    x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None
+) -> Tensor:
+    """Return ``n`` columns of the powers of the vector ``x``."""
+    if x.ndim != 1 or (count := as_int("vander", "n", x.shape[0] if n is None else n)) < 0:
+        raise ValueError(
+            f"vander: x has shape {x.shape} and n is {n}, but a vector and a count are needed."
+        )
+    ones = ones_like(x).unsqueeze(1)
+    factors = concat([ones, x.unsqueeze(1).tile([1, max(count - 1, 0)])], 1)
+    powers = factors.cumprod(1).astype(x.dtype)[:, :count]
+    return powers if increasing else powers.flip(1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core.arguments import as_axis, as_int
+from sampan.core.arguments import as_axis
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
@@ -22,22 +22,17 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
-from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.binary import add
-from sampan.core.ops.concat_split import concat
-from sampan.core.ops.creation import ones_like
 from sampan.core.ops.inplace import in_place, is_recorded
 from sampan.core.ops.logic import where
 from sampan.core.ops.manipulation import roll
 from sampan.core.ops.nn.activation import gelu, relu
-from sampan.core.ops.reduction import norm
 from sampan.core.ops.shape import (
     broadcast_like,
     broadcast_tensors,
     flatten,
     known_size,
-    positions,
     size_of,
     squeeze,
     unsqueeze,
@@ -50,9 +45,7 @@ __all__ = [
     "baddbmm",
     "baddbmm_",
     "bmm",
-    "cdist",
     "cross",
-    "dist",
     "dot",
     "inner",
     "kron",
@@ -60,10 +53,6 @@ __all__ = [
     "mm",
     "mv",
     "outer",
-    "pdist",
-    "renorm",
-    "renorm_",
-    "vander",
     "vecdot",
 ]
 
@@ -282,7 +271,6 @@ def __rmatmul__(y: Tensor, x: Any) -> Tensor:
     return matmul(to_tensor(x, y.dtype, y.place) if isinstance(x, np.ndarray) else x, y)
 
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 # Paddle's way to say that `cross` was given no axis.
 _NO_AXIS = 9
 
@@ -340,73 +328,5 @@ def baddbmm(
     return add(input * beta, bmm(x, y) * alpha)
 
 
-@method
-def vander(
-    x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None
-) -> Tensor:
-    """Return ``n`` columns of the powers of the vector ``x``."""
-    if x.ndim != 1 or (count := as_int("vander", "n", x.shape[0] if n is None else n)) < 0:
-        raise ValueError(
-            f"vander: x has shape {x.shape} and n is {n}, but a vector and a count are needed."
-        )
-    ones = ones_like(x).unsqueeze(1)
-    factors = concat([ones, x.unsqueeze(1).tile([1, max(count - 1, 0)])], 1)
-    powers = factors.cumprod(1).astype(x.dtype)[:, :count]
-    return powers if increasing else powers.flip(1)
-
-
-@method
-def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
-    """Return the ``p``-norm of all of ``x - y``."""
-    return norm((x - y).flatten(), p)
-
-
-@method
-def cdist(
-    x: Tensor,
-    y: Tensor,
-    p: float = 2.0,
-    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
-    name: str | None = None,
-) -> Tensor:
-    """Return the ``p``-norm distance from each row of ``x`` to each row of ``y``.
-
-    ``compute_mode`` is a tuning hint.
-    """
-    if min(x.ndim, y.ndim) < 2 or not dims_match(x.shape[-1], y.shape[-1]) or p < 0:
-        raise ValueError(
-            f"cdist: the shapes {x.shape} and {y.shape} must be of matrices with equally long "
-            f"rows, and p ({p}) at least 0."
-        )
-    # A product needs no room for all the differences. In float64 it is accurate enough for float32.
-    if p != 2 or x.dtype is DType.FLOAT64:
-        return norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
-    a, b = x.astype("float64"), y.astype("float64")
-    squares = (
-        a.square().sum(-1, keepdim=True)
-        + b.square().sum(-1).unsqueeze(-2)
-        - 2 * a @ b.swapaxes(-1, -2)
-    )
-    return where(squares <= 0, 0, where(squares <= 0, 1, squares).sqrt()).astype(x.dtype)
-
-
-def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
-    """Return the distance between each pair of rows, in the order of a matrix's upper triangle."""
-    if x.ndim != 2:
-        raise ValueError(f"pdist: x has shape {x.shape}, but must be a matrix.")
-    distances = cdist(x, x, p)
-    return distances[positions(distances, 0) < positions(distances, 1)]
-
-
-@method
-def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
-    """Scale down each slice along ``axis`` whose ``p``-norm is above ``max_norm``."""
-    axis = as_axis("renorm", axis, x.ndim)
-    sizes = norm(x.moveaxis(axis, 0).unsqueeze(1).flatten(1), p, 1)
-    factors = where(sizes > max_norm, max_norm / (sizes + 1e-7), 1)
-    return x * factors.reshape([-1] + [1] * (x.ndim - 1 - axis))
-
-
 addmm_ = in_place(addmm)
 baddbmm_ = in_place(baddbmm)
-renorm_ = in_place(renorm)

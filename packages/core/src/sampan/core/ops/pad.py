@@ -12,7 +12,7 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import clone
-from sampan.core.ops.indexing import take_at, view_of, window
+from sampan.core.ops.indexing import slice_bounds, take_at, view_of
 from sampan.core.ops.shape import size_of
 from sampan.core.symbolic import certainly, greatest
 from sampan.core.tensor import Tensor
@@ -24,7 +24,7 @@ Widths = tuple[int, ...]
 _BORDERS = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
-def _widened(size: int, before: int, after: int) -> int:
+def _padded_size(size: int, before: int, after: int) -> int:
     return before + size + after
 
 
@@ -44,15 +44,15 @@ def _inside(x: Tensor, axis: int, first: int, last: int) -> slice:
 
 def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:
     inner = [_inside(x, axis, *pair) for axis, pair in enumerate(zip(before, after, strict=True))]
-    return view_of(x, window(inner, x.ndim))
+    return view_of(x, slice_bounds(inner, x.ndim))
 
 
 @op(
-    infer=lambda x, before, after, value: Spec(map(_widened, x.shape, before, after), x.dtype),
+    infer=lambda x, before, after, value: Spec(map(_padded_size, x.shape, before, after), x.dtype),
     traits=Trait.NO_ARITHMETIC,
 )
 def pad_op(xp: Xp, x: Array, before: Widths, after: Widths, value: complex) -> Array:
-    result = xp.full(list(map(_widened, x.shape, before, after)), value, x.dtype)
+    result = xp.full(list(map(_padded_size, x.shape, before, after)), value, x.dtype)
     result[tuple(slice(at, at + size) for at, size in zip(before, x.shape, strict=True))] = x
     return result
 
@@ -69,7 +69,7 @@ def _infer_pad_positions(like: Spec, axis: int, before: int, after: int, mode: s
             f"x has shape {like.shape}, but padding axis {axis} by ({before}, {after}) in {mode} "
             f"mode needs a size of at least {needed}."
         )
-    return Spec([_widened(size, before, after)], DType.INT64)
+    return Spec([_padded_size(size, before, after)], DType.INT64)
 
 
 @op(infer=_infer_pad_positions, constants=["like"])

@@ -23,7 +23,7 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, finfo, iinfo
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.creation import dtype_like, full_like, ones_like, zeros
-from sampan.core.ops.fill import refill
+from sampan.core.ops.fill import fill_inplace
 from sampan.core.ops.special import gammainc, lgamma
 from sampan.core.random import GeneratorState, next_key
 from sampan.core.symbolic import certainly, is_known
@@ -83,7 +83,7 @@ def _precision(dtype: DType) -> str:
     return "float64" if dtype.real is DType.FLOAT64 else "float32"
 
 
-def _result(like: Spec, dtype: DType, kinds: tuple[Kind, ...] = FLOATING) -> Spec:
+def _random_spec(like: Spec, dtype: DType, kinds: tuple[Kind, ...] = FLOATING) -> Spec:
     result = Spec(like.shape, dtype)
     require_kind(kinds, **{"the result": result})
     return result
@@ -96,7 +96,7 @@ def _infer_uniform(key: Spec, like: Spec, low: float, high: float, dtype: DType)
             f"min is {low} and max is {high}, but max - min must be at least 0, and all three "
             f"finite in {dtype.label}."
         )
-    return _result(like, dtype)
+    return _random_spec(like, dtype)
 
 
 @op(infer=_infer_uniform, constants=["like"])
@@ -129,7 +129,7 @@ def uniform_(
 ) -> Tensor:
     """Fill ``x`` as `uniform` would, and return it."""
     bounds = _floats("uniform_", min=min, max=max)
-    return refill("uniform_", x, uniform_op(key_for(seed), x, *bounds, x.dtype))
+    return fill_inplace("uniform_", x, uniform_op(key_for(seed), x, *bounds, x.dtype))
 
 
 def rand(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
@@ -145,7 +145,7 @@ def rand_like(input: Tensor, name: str | None = None, *, dtype: DTypeLike | None
 def _infer_normal(key: Spec, like: Spec, mean: float, std: float, dtype: DType) -> Spec:
     if not std >= 0:
         raise ValueError(f"std is {std}, but must be at least 0.")
-    return _result(like, dtype, INEXACT)
+    return _random_spec(like, dtype, INEXACT)
 
 
 @op(infer=_infer_normal, constants=["like"])
@@ -191,7 +191,7 @@ def gaussian(
 def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
     """Fill ``x`` from a normal distribution, and return it."""
     moments = _floats("normal_", mean=mean, std=std)
-    return refill("normal_", x, normal_op(next_key(), x, *moments, x.dtype))
+    return fill_inplace("normal_", x, normal_op(next_key(), x, *moments, x.dtype))
 
 
 def randn(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
@@ -233,7 +233,7 @@ def _infer_truncated_normal(
             f"mean is {mean}, std is {std} and the bounds are {low} and {high}, but std must be "
             "positive and the lower bound less than the upper."
         )
-    return _result(like, dtype)
+    return _random_spec(like, dtype)
 
 
 @op(infer=_infer_truncated_normal, constants=["like"])
@@ -265,7 +265,7 @@ def truncated_normal(
     return truncated_normal_op(key_for(seed), like, *numbers, dtype_or_default(dtype))
 
 
-@op(infer=lambda key, like: _result(like, like.dtype), constants=["like"])
+@op(infer=lambda key, like: _random_spec(like, like.dtype), constants=["like"])
 def exponential_op(xp: Xp, key: Array, like: Array) -> Array:
     return generator_for(xp, key).standard_exponential(like.shape, like.dtype)
 
@@ -275,7 +275,7 @@ def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor
     """Fill ``x`` from the exponential distribution with rate ``lam``, and return it."""
     if not lam > 0:
         raise ValueError(f"exponential_: lam is {lam}, but must be greater than 0.")
-    return refill("exponential_", x, exponential_op(next_key(), x) / lam)
+    return fill_inplace("exponential_", x, exponential_op(next_key(), x) / lam)
 
 
 def _infer_randint(key: Spec, like: Spec, low: int, last: int, dtype: DType) -> Spec:
@@ -371,7 +371,7 @@ def bernoulli(x: Tensor, p: Tensor | float | None = None, name: str | None = Non
 @method
 def bernoulli_(x: Tensor, p: Tensor | float = 0.5, name: str | None = None) -> Tensor:
     """Fill ``x`` with 1 with probability ``p`` and otherwise 0, and return it."""
-    return refill("bernoulli_", x, bernoulli(x, p))
+    return fill_inplace("bernoulli_", x, bernoulli(x, p))
 
 
 @op(infer=_infer_from_parameters, constants=["x"])
@@ -456,14 +456,14 @@ def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return grad * (-slope * (lgamma(a) + y - (a - 1) * y.log()).exp()).astype(x.dtype)
 
 
-def gamma_variates(x: Tensor) -> Tensor:
+def differentiable_gamma(x: Tensor) -> Tensor:
     """Do `standard_gamma`, and let gradients reach the concentrations."""
     return standard_gamma_op(next_key(), x)
 
 
 def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     """Draw from the gamma distributions of scale 1 with the concentrations ``x``."""
-    return gamma_variates(x.detach())
+    return differentiable_gamma(x.detach())
 
 
 def log_normal(
@@ -479,13 +479,13 @@ def log_normal(
 @method
 def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
     """Fill ``x`` as `log_normal` would, and return it."""
-    return refill("log_normal_", x, normal_(ones_like(x), mean, std).exp())
+    return fill_inplace("log_normal_", x, normal_(ones_like(x), mean, std).exp())
 
 
 @method
 def cauchy_(x: Tensor, loc: float = 0, scale: float = 1, name: str | None = None) -> Tensor:
     """Fill ``x`` from a Cauchy distribution, and return it."""
-    return refill("cauchy_", x, ((rand_like(x) - 0.5) * math.pi).tan() * scale + loc)
+    return fill_inplace("cauchy_", x, ((rand_like(x) - 0.5) * math.pi).tan() * scale + loc)
 
 
 @method
@@ -495,7 +495,7 @@ def geometric_(x: Tensor, probs: Tensor | float, name: str | None = None) -> Ten
     chances = checked(
         chances, (chances > 0) & (chances <= 1), "geometric_: probs is {}, not in (0, 1]."
     )
-    return refill("geometric_", x, (-rand_like(x)).log1p() / (-chances).log1p())
+    return fill_inplace("geometric_", x, (-rand_like(x)).log1p() / (-chances).log1p())
 
 
 @method
@@ -511,4 +511,4 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor:
             else iinfo(x.dtype).max
         )
         from_, to = 0, from_ or most
-    return refill("random_", x, randint_like(x, from_, to))
+    return fill_inplace("random_", x, randint_like(x, from_, to))

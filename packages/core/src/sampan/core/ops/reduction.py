@@ -8,19 +8,33 @@ from __future__ import annotations
 
 import builtins
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from sampan.core.arguments import IntsLike, as_axes, as_number
+from sampan.core.arguments import (
+    IntsLike,
+    as_axes,
+)
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import FLOATING, REAL, Spec, require_kind, same_as_first
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    REAL,
+    Spec,
+    can_broadcast,
+    require_kind,
+    same_as_first,
+)
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import isnan, where
-from sampan.core.ops.shape import broadcast_like, moveaxis, squeeze, unsqueeze
-from sampan.core.ops.unary import abs, exp, sqrt, square
+from sampan.core.ops.shape import (
+    broadcast_like,
+    sum_like,
+    unsqueeze,
+)
+from sampan.core.ops.unary import exp, sqrt, square
 from sampan.core.promotion import common_floating
-from sampan.core.symbolic import least
 from sampan.core.tensor import Tensor, method
 
 __all__ = [
@@ -35,7 +49,8 @@ __all__ = [
     "min",
     "nanmean",
     "nansum",
-    "norm",
+    "prod",
+    "reduce_as",
     "std",
     "sum",
     "var",
@@ -61,23 +76,23 @@ def infer_reduced(x: Spec, axes: Axes, keepdim: bool, dtype: DType | None = None
     return Spec(sizes, dtype or x.dtype)
 
 
-def realigned(result: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+def restore_axes(result: Tensor, axes: Axes, keepdim: bool) -> Tensor:
     """Return a reduction's result in a shape that broadcasts against its input."""
     is_aligned = keepdim or not axes or axes[-1] == len(axes) - 1
     return result if is_aligned else unsqueeze(result, axes)
 
 
-def total_dtype(x: Spec) -> DType:
+def sum_dtype(x: Spec) -> DType:
     """Return the dtype of a sum of elements of ``x``."""
     return x.dtype if x.dtype.is_differentiable else DType.INT64
 
 
-def accumulator(xp: Xp, x: Array) -> Any:
+def accumulator_dtype(xp: Xp, x: Array) -> Any:
     """Return the dtype to add in. In float32, NumPy's error grows along all axes but the last."""
     return xp.result_type(x.dtype, xp.int64)
 
 
-def as_requested(x: Tensor, dtype: DTypeLike | None) -> Tensor:
+def maybe_cast(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     """Return ``x`` in ``dtype``, if one was given."""
     return x if dtype is None else astype(x, dtype)
 
@@ -87,16 +102,16 @@ def _inexact(x: Tensor) -> Tensor:
 
 
 @op(
-    infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, total_dtype(x)),
+    infer=lambda x, axes, keepdim: infer_reduced(x, axes, keepdim, sum_dtype(x)),
     traits=Trait.AUTOCAST_FLOAT32,
 )
 def sum_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
-    return x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim)
+    return x.sum(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim)
 
 
 @sum_op.gradient("x")
 def _(grad: Tensor, like_x: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    return broadcast_like(realigned(grad, axes, keepdim), like_x)
+    return broadcast_like(restore_axes(grad, axes, keepdim), like_x)
 
 
 @method
@@ -109,7 +124,7 @@ def sum(
 ) -> Tensor:
     """Return the sum, in ``dtype`` if given. Integers and booleans otherwise add up in int64."""
     axes = reduced_axes("sum", x, axis)
-    return as_requested(sum_op(as_requested(x, dtype), axes, bool(keepdim)), dtype)
+    return maybe_cast(sum_op(maybe_cast(x, dtype), axes, bool(keepdim)), dtype)
 
 
 def _count(x: Array, axes: Axes) -> int:
@@ -137,14 +152,14 @@ def _infer_mean(x: Spec, axes: Axes, keepdim: bool) -> Spec:
 
 @op(infer=_infer_mean, traits=Trait.AUTOCAST_FLOAT32)
 def mean_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
-    total, count = x.sum(axes, dtype=accumulator(xp, x), keepdims=keepdim), _count(x, axes)
+    total, count = x.sum(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim), _count(x, axes)
     return xp.sign(total) * (xp.abs(total) // count) if x.dtype.kind in "iu" else total / count
 
 
 @mean_op.gradient("x")
 def _(grad: Tensor, like_x: Tensor, axes: Axes, keepdim: bool) -> Tensor:
     share = divide_by_count_op(grad, like_x, axes, 0)
-    return broadcast_like(realigned(share, axes, keepdim), like_x)
+    return broadcast_like(restore_axes(share, axes, keepdim), like_x)
 
 
 @method
@@ -191,9 +206,9 @@ def min_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
 @max_op.gradient("x")
 @min_op.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    is_chosen = x == realigned(out, axes, keepdim)
+    is_chosen = x == restore_axes(out, axes, keepdim)
     ties = sum_op(astype(is_chosen, DType.FLOAT32), axes, keepdim)
-    return where(is_chosen, realigned(grad / ties, axes, keepdim), 0)
+    return where(is_chosen, restore_axes(grad / ties, axes, keepdim), 0)
 
 
 @method
@@ -267,12 +282,12 @@ def nanmean(
     """Return the mean of the elements that are not NaN."""
     axes = reduced_axes("nanmean", x, axis)
     return astype(
-        nansum(_summable(x), axes, None, keepdim) / sum(~isnan(x), axes, None, keepdim),
+        nansum(_upcast(x), axes, None, keepdim) / sum(~isnan(x), axes, None, keepdim),
         _inexact(x).dtype,
     )
 
 
-def _summable(x: Tensor) -> Tensor:
+def _upcast(x: Tensor) -> Tensor:
     """Return ``x`` in a dtype that holds a long sum, and fractions of it."""
     return astype(x, DType.FLOAT32) if x.dtype.is_half else _inexact(x)
 
@@ -292,7 +307,7 @@ def logsumexp_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
 
 @logsumexp_op.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    return realigned(grad, axes, keepdim) * exp(x - realigned(out, axes, keepdim))
+    return restore_axes(grad, axes, keepdim) * exp(x - restore_axes(out, axes, keepdim))
 
 
 @method
@@ -317,7 +332,7 @@ def variance_op(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor
 def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     # The deviations sum to zero, so the path through the mean would add only rounding error.
     deviation = x - mean_op(x, axes, True)
-    weight = realigned(divide_by_count_op(grad * 2, x, axes, correction), axes, keepdim)
+    weight = restore_axes(divide_by_count_op(grad * 2, x, axes, correction), axes, keepdim)
     return weight * (deviation.conj() if x.dtype.is_complex else deviation)
 
 
@@ -331,7 +346,7 @@ def var(
 ) -> Tensor:
     """Return the variance. Unless ``unbiased`` is false, it divides by one less than the count."""
     axes, correction = reduced_axes("var", x, axis), 1 if unbiased is None or unbiased else 0
-    variance = variance_op(_summable(x), axes, bool(keepdim), correction)
+    variance = variance_op(_upcast(x), axes, bool(keepdim), correction)
     return astype(variance, x.dtype) if x.dtype.is_half else variance
 
 
@@ -345,7 +360,7 @@ def std(
 ) -> Tensor:
     """Return the standard deviation, which is the square root of `var`."""
     axes = reduced_axes("std", x, axis)
-    deviation = sqrt(variance_op(_summable(x), axes, bool(keepdim), 1 if unbiased else 0))
+    deviation = sqrt(variance_op(_upcast(x), axes, bool(keepdim), 1 if unbiased else 0))
     return astype(deviation, x.dtype) if x.dtype.is_half else deviation
 
 
@@ -353,99 +368,61 @@ amax = method(max, "amax")
 amin = method(min, "amin")
 
 
-def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
-    if p == 0:
-        return sum(x != 0, axes, x.dtype.real, True)
-    if math.isinf(p):
-        return (max if p > 0 else min)(abs(x), axes, True)
-    if p == 1:
-        return sum(abs(x), axes, None, True)
-    if p == 2 and not x.dtype.is_complex:
-        powers = square(x)
-    else:
-        powers = _power(abs(x), p) if p > 0 else abs(x) ** p
-    total = sum(powers, axes, None, True)
-    return _power(total, 1 / p) if p > 0 else total ** (1 / p)
+def product_gradient(
+    grad: Tensor,
+    x: Tensor,
+    out: Tensor,
+    multiply: Callable[[Tensor], Tensor],
+    add: Callable[[Tensor], Tensor],
+    add_back: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """Return the gradient of ``out = multiply(x)``, right to second order even at zeros.
 
-
-def _power(x: Tensor, p: float) -> Tensor:
-    """Return ``x ** p`` for a positive ``p``, with a slope of 0 and not of infinity at 0."""
+    ``add`` sums the same groups of elements that ``multiply`` takes, and ``add_back`` is its
+    transpose.
+    """
     is_zero = x == 0
-    return where(is_zero, 0, where(is_zero, 1, x) ** p)
+    nonzero, zeros = where(is_zero, 1, x), where(is_zero, x, 0)
+    count, weighted = add(is_zero), grad * multiply(nonzero)
+    alone, paired = where(count == 1, weighted, 0), where(count == 2, weighted, 0)
+    # The terms in `paired` are zero, but their derivatives are not.
+    at_zero = add_back(alone + paired * add(zeros)) - zeros * add_back(paired)
+    return where(is_zero, at_zero, add_back(grad * out) / nonzero)
 
 
-def _infer_singular_values(x: Spec) -> Spec:
-    *batch, rows, columns = x.shape
-    return Spec([*batch, least(rows, columns)], x.dtype.real)
+@op(infer=infer_reduced, traits=Trait.AUTOCAST_FLOAT32)
+def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.prod(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim)
 
 
-def _decompose(xp: Xp, x: Array) -> tuple[Array, Array, Array]:
-    """Return the thin SVD, with NaN for the values of a matrix that is not finite."""
-    is_finite = xp.isfinite(x)
-    u, values, vh = xp.linalg.svd(xp.where(is_finite, x, 0), full_matrices=False)
-    return u, xp.where(is_finite.all((-2, -1))[..., None], values, xp.nan), vh
-
-
-@op(infer=_infer_singular_values)
-def singular_values_op(xp: Xp, x: Array) -> Array:
-    return _decompose(xp, x)[1]
-
-
-@op(infer=same_as_first)
-def singular_values_grad_op(xp: Xp, x: Array, weights: Array) -> Array:
-    u, _, vh = _decompose(xp, x)
-    return ((u * weights[..., None, :]) @ vh).conj()
-
-
-@singular_values_op.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    result: Tensor = singular_values_grad_op(x, grad)
-    return result
-
-
-def _matrix_norm(x: Tensor, p: float | str, rows: int, columns: int) -> Tensor:
-    if p in ("nuc", 2, -2):
-        values = singular_values_op(moveaxis(x, [rows, columns], [-2, -1]))
-        result = sum(values, -1) if p == "nuc" else (max if p == 2 else min)(values, -1)
-        return unsqueeze(result, sorted([rows, columns]))
-    if p not in (1, -1, math.inf, -math.inf):
-        raise ValueError(
-            f'norm: p is {p!r}, but a matrix takes "fro", "nuc", or 1, 2 or inf with either sign.'
-        )
-    summed, compared = (rows, columns) if p in (1, -1) else (columns, rows)
-    totals = sum(abs(x), summed, None, True)
-    return max(totals, compared, True) if float(p) > 0 else min(totals, compared, True)
+@prod_op.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    return product_gradient(
+        grad,
+        x,
+        out,
+        multiply=lambda each: prod_op(each, axes, keepdim),
+        add=lambda each: sum(each, axes, None, keepdim),
+        add_back=lambda each: restore_axes(each, axes, keepdim),
+    )
 
 
 @method
-def norm(
+def prod(
     x: Tensor,
-    p: float | str | None = None,
     axis: IntsLike | None = None,
     keepdim: bool = False,
-    *,
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return the ``p``-norm of all elements, of vectors along an axis, or of matrices along two.
+    """Return the product, in ``dtype`` or else in that of ``x``."""
+    axes = reduced_axes("prod", x, axis)
+    return prod_op(maybe_cast(x, dtype), axes, bool(keepdim))
 
-    The default is "fro", the root of the sum of squares. A matrix's other norms are "nuc" and the
-    induced ones. Those that need singular values have no second derivative.
-    """
-    axes = reduced_axes("norm", x, axis)
-    x = x if dtype is None else astype(x, dtype)
-    if not x.dtype.is_differentiable:
-        raise TypeError(f"norm: x has dtype {x.dtype.label}, but must be floating or complex.")
-    wide = astype(x, DType.FLOAT32) if x.dtype.is_half else x
-    named = () if axis is None else as_axes("norm", axis, x.ndim)
-    if p is None or p == "fro":
-        result = _vector_norm(wide, 2, axes)
-    elif len(named) == 2 or (p == "nuc" and len(axes) == 2):
-        result = _matrix_norm(wide, p, *(named or axes))
-    elif isinstance(p, str):
-        raise ValueError(
-            f'norm: p is {p!r}, but over the axes {list(axes)} must be a number or "fro".'
-        )
-    else:
-        result = _vector_norm(wide, as_number("norm", "p", p), axes)
-    return astype(result if keepdim else squeeze(result, axes), x.dtype.real)
+
+@method
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
+    if not can_broadcast(target.shape, x.shape):
+        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
+    return sum_like(x, target)

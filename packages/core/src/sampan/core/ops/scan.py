@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sampan.core.arguments import IntLike, IntsLike, as_axis
+from sampan.core.arguments import IntLike, as_axis
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
@@ -16,24 +16,20 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
-from sampan.core.ops._ufuncs import running
 from sampan.core.ops.gather_scatter import take_along_axis
 from sampan.core.ops.indexing import slice
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.manipulation import diff, flip
 from sampan.core.ops.reduction import (
-    Axes,
-    accumulator,
-    as_requested,
-    infer_reduced,
-    realigned,
-    reduced_axes,
-    sum,
-    total_dtype,
+    accumulator_dtype,
+    maybe_cast,
+    product_gradient,
+    sum_dtype,
 )
-from sampan.core.ops.search import Found, as_index_dtype
+from sampan.core.ops.search import ValuesIndices, as_index_dtype
 from sampan.core.ops.shape import flatten, reshape
+from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.ops.unary import exp, log
 from sampan.core.tensor import Tensor, method
 
@@ -46,68 +42,15 @@ __all__ = [
     "cumsum_",
     "cumulative_trapezoid",
     "logcumsumexp",
-    "prod",
     "trapezoid",
 ]
 
 
-def _product_gradient(
-    grad: Tensor,
-    x: Tensor,
-    out: Tensor,
-    multiply: Callable[[Tensor], Tensor],
-    add: Callable[[Tensor], Tensor],
-    add_back: Callable[[Tensor], Tensor],
-) -> Tensor:
-    """Return the gradient of ``out = multiply(x)``, right to second order even at zeros.
-
-    ``add`` sums the same groups of elements that ``multiply`` takes, and ``add_back`` is its
-    transpose.
-    """
-    is_zero = x == 0
-    nonzero, zeros = where(is_zero, 1, x), where(is_zero, x, 0)
-    count, weighted = add(is_zero), grad * multiply(nonzero)
-    alone, paired = where(count == 1, weighted, 0), where(count == 2, weighted, 0)
-    # The terms in `paired` are zero, but their derivatives are not.
-    at_zero = add_back(alone + paired * add(zeros)) - zeros * add_back(paired)
-    return where(is_zero, at_zero, add_back(grad * out) / nonzero)
-
-
-@op(infer=infer_reduced, traits=Trait.AUTOCAST_FLOAT32)
-def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
-    return x.prod(axes, dtype=accumulator(xp, x), keepdims=keepdim)
-
-
-@prod_op.gradient("x")
-def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    return _product_gradient(
-        grad,
-        x,
-        out,
-        multiply=lambda each: prod_op(each, axes, keepdim),
-        add=lambda each: sum(each, axes, None, keepdim),
-        add_back=lambda each: realigned(each, axes, keepdim),
-    )
-
-
-@method
-def prod(
-    x: Tensor,
-    axis: IntsLike | None = None,
-    keepdim: bool = False,
-    dtype: DTypeLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Return the product, in ``dtype`` or else in that of ``x``."""
-    axes = reduced_axes("prod", x, axis)
-    return prod_op(as_requested(x, dtype), axes, bool(keepdim))
-
-
-@op(infer=lambda x, axis, reverse: Spec(x.shape, total_dtype(x)), traits=Trait.AUTOCAST_FLOAT32)
+@op(infer=lambda x, axis, reverse: Spec(x.shape, sum_dtype(x)), traits=Trait.AUTOCAST_FLOAT32)
 def cumsum_op(xp: Xp, x: Array, axis: int, reverse: bool) -> Array:
     if reverse:
-        return xp.flip(xp.flip(x, axis).cumsum(axis, dtype=accumulator(xp, x)), axis)
-    return x.cumsum(axis, dtype=accumulator(xp, x))
+        return xp.flip(xp.flip(x, axis).cumsum(axis, dtype=accumulator_dtype(xp, x)), axis)
+    return x.cumsum(axis, dtype=accumulator_dtype(xp, x))
 
 
 @cumsum_op.gradient("x")
@@ -117,12 +60,12 @@ def _(grad: Tensor, axis: int, reverse: bool) -> Tensor:
 
 @op(infer=same_as_first, traits=Trait.AUTOCAST_FLOAT32)
 def cumprod_op(xp: Xp, x: Array, axis: int) -> Array:
-    return x.cumprod(axis, dtype=accumulator(xp, x))
+    return x.cumprod(axis, dtype=accumulator_dtype(xp, x))
 
 
 @cumprod_op.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
-    return _product_gradient(
+    return product_gradient(
         grad,
         x,
         out,
@@ -146,8 +89,8 @@ def cumsum(
     x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """Return the running sum along ``axis``, or the flattened ``x``. Dtypes are as in `sum`."""
-    totals = _scan("cumsum", as_requested(x, dtype), axis, lambda x, a: cumsum_op(x, a, False))
-    return as_requested(totals, dtype)
+    totals = _scan("cumsum", maybe_cast(x, dtype), axis, lambda x, a: cumsum_op(x, a, False))
+    return maybe_cast(totals, dtype)
 
 
 @method
@@ -167,45 +110,49 @@ def _lines(name: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return x.flatten() if axis is None or x.ndim == 0 else x, position
 
 
-def _infer_records(x: Spec, axis: int, largest: bool) -> Spec:
+def _infer_cumulative_index(x: Spec, axis: int, largest: bool) -> Spec:
     require_kind(REAL, x=x)
     return Spec(x.shape, DType.INT64)
 
 
-@op(infer=_infer_records, constants=["x"])
+@op(infer=_infer_cumulative_index, constants=["x"])
 def records_op(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
     """Return the index of the extreme so far: the last of equals, and the first NaN."""
     lines = xp.moveaxis(x, axis, -1)
-    best, is_nan = running(xp, "maximum" if largest else "minimum", lines), lines != lines
+    best, is_nan = ufunc_accumulate(xp, "maximum" if largest else "minimum", lines), lines != lines
     is_record = (lines == best) | (is_nan & (is_nan.cumsum(-1) == 1))
-    return xp.moveaxis(running(xp, "maximum", is_record * xp.arange(lines.shape[-1])), -1, axis)
+    return xp.moveaxis(
+        ufunc_accumulate(xp, "maximum", is_record * xp.arange(lines.shape[-1])), -1, axis
+    )
 
 
-def _running(name: str, x: Tensor, axis: int | None, dtype: DTypeLike) -> Found:
+def _cumulative_extreme(name: str, x: Tensor, axis: int | None, dtype: DTypeLike) -> ValuesIndices:
     lines, axis = _lines(name, x, axis)
     indices = records_op(lines, axis, name == "cummax")
-    return Found(take_along_axis(lines, indices, axis), indices.astype(as_index_dtype(name, dtype)))
+    return ValuesIndices(
+        take_along_axis(lines, indices, axis), indices.astype(as_index_dtype(name, dtype))
+    )
 
 
 @method
 def cummax(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
-) -> Found:
+) -> ValuesIndices:
     """Return the largest element so far, and its index. Without ``axis``, ``x`` is flattened."""
-    return _running("cummax", x, axis, dtype)
+    return _cumulative_extreme("cummax", x, axis, dtype)
 
 
 @method
 def cummin(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
-) -> Found:
+) -> ValuesIndices:
     """Return the least element so far, and its index. Without ``axis``, ``x`` is flattened."""
-    return _running("cummin", x, axis, dtype)
+    return _cumulative_extreme("cummin", x, axis, dtype)
 
 
 @op(infer=lambda x, axis: elementwise(FLOATING)(x))
 def logcumsumexp_op(xp: Xp, x: Array, axis: int) -> Array:
-    return running(xp, "logaddexp", x, axis)
+    return ufunc_accumulate(xp, "logaddexp", x, axis)
 
 
 @logcumsumexp_op.gradient("x")

@@ -15,9 +15,10 @@ from sampan.core.arguments import IntLike, as_axis, as_int, require_tensors
 from sampan.core.dispatch.op import Array, Op, Xp, op
 from sampan.core.dispatch.shape_inference import REAL, Spec, is_outside, require_kind, shapes_match
 from sampan.core.dtypes import DType, DTypeLike, as_dtype
+from sampan.core.ops.assertions import reported_as
 from sampan.core.ops.copy import astype, clone
-from sampan.core.ops.gather_scatter import reported_as, take_along_axis
-from sampan.core.ops.indexing import view_of, window
+from sampan.core.ops.gather_scatter import take_along_axis
+from sampan.core.ops.indexing import slice_bounds, view_of
 from sampan.core.ops.shape import flatten, reshape, reshape_like, squeeze
 from sampan.core.promotion import common
 from sampan.core.tensor import Tensor, method
@@ -35,7 +36,7 @@ __all__ = [
 ]
 
 
-class Found(NamedTuple):
+class ValuesIndices(NamedTuple):
     """Elements, and where they are along the axis that was searched."""
 
     values: Tensor
@@ -50,28 +51,28 @@ def as_index_dtype(op_name: str, dtype: DTypeLike) -> DType:
     return wanted
 
 
-def _infer_search(x: Spec, axis: int, count: int = 1) -> Spec:
+def infer_search(x: Spec, axis: int, count: int = 1) -> Spec:
     require_kind(REAL, x=x)
     if x.shape[axis] == 0:
         raise ValueError(f"x is empty: the axis to search, {axis} of shape {x.shape}, has size 0.")
     return Spec([*x.shape[:axis], count, *x.shape[axis + 1 :]], DType.INT64)
 
 
-def _lines(op_name: str, x: Tensor, axis: IntLike | None) -> tuple[Tensor, int]:
+def flatten_unless_axis(op_name: str, x: Tensor, axis: IntLike | None) -> tuple[Tensor, int]:
     """Return the tensor and the axis to search. None stands for all elements."""
     require_tensors(op_name, x=x)
     position = 0 if axis is None else as_axis(op_name, axis, x.ndim)
     return flatten(x) if axis is None or x.ndim == 0 else x, position
 
 
-def _reduced(found: Tensor, x: Tensor, axis: IntLike | None, keepdim: bool) -> Tensor:
-    """Shape what was found in each of the `_lines` of ``x`` like the result of a reduction."""
+def shape_as_reduced(found: Tensor, x: Tensor, axis: IntLike | None, keepdim: bool) -> Tensor:
+    """Shape what was found along ``axis`` of ``x`` like the result of a reduction."""
     if axis is None or x.ndim == 0:
         return reshape(found, [1] * x.ndim if keepdim else [])
     return found if keepdim else squeeze(found, axis)
 
 
-def _past_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
+def _ignoring_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
     """Return what the array method ``search`` finds, once each NaN counts as ``worst``."""
     # Looking for a NaN is cheaper than the copy, except on a GPU, where it means waiting.
     if x.dtype.kind == "f" and x.size and (xp is not np or math.isnan(x.max())):
@@ -79,20 +80,20 @@ def _past_nan(xp: Xp, x: Array, axis: int, search: str, worst: float) -> Array:
     return getattr(x, search)(axis, keepdims=True)
 
 
-@op(infer=_infer_search)
+@op(infer=infer_search)
 def argmax_op(xp: Xp, x: Array, axis: int) -> Array:
-    return _past_nan(xp, x, axis, "argmax", -np.inf)
+    return _ignoring_nan(xp, x, axis, "argmax", -np.inf)
 
 
-@op(infer=_infer_search)
+@op(infer=infer_search)
 def argmin_op(xp: Xp, x: Array, axis: int) -> Array:
-    return _past_nan(xp, x, axis, "argmin", np.inf)
+    return _ignoring_nan(xp, x, axis, "argmin", np.inf)
 
 
-def _extreme(
+def _arg_extreme(
     search: Op[Tensor], x: Tensor, axis: IntLike | None, keepdim: bool, dtype: DTypeLike
 ) -> Tensor:
-    found = _reduced(search(*_lines(search.name, x, axis)), x, axis, keepdim)
+    found = shape_as_reduced(search(*flatten_unless_axis(search.name, x, axis)), x, axis, keepdim)
     return astype(found, as_index_dtype(search.name, dtype))
 
 
@@ -105,7 +106,7 @@ def argmax(
     name: str | None = None,
 ) -> Tensor:
     """Return the index of the first greatest element but NaN, along ``axis`` or among all."""
-    return _extreme(argmax_op, x, axis, keepdim, dtype)
+    return _arg_extreme(argmax_op, x, axis, keepdim, dtype)
 
 
 @method
@@ -117,7 +118,7 @@ def argmin(
     name: str | None = None,
 ) -> Tensor:
     """Return the index of the first least element but NaN, along ``axis`` or among all."""
-    return _extreme(argmin_op, x, axis, keepdim, dtype)
+    return _arg_extreme(argmin_op, x, axis, keepdim, dtype)
 
 
 def _infer_argsort(x: Spec, axis: int, descending: bool) -> Spec:
@@ -142,7 +143,7 @@ def argsort(
     name: str | None = None,
 ) -> Tensor:
     """Return the indices that sort ``x`` along ``axis``. The sort is always stable."""
-    return reshape_like(argsort_op(*_lines("argsort", x, axis), bool(descending)), x)
+    return reshape_like(argsort_op(*flatten_unless_axis("argsort", x, axis), bool(descending)), x)
 
 
 @method
@@ -164,7 +165,7 @@ def _infer_topk(x: Spec, axis: int, k: int, largest: bool) -> Spec:
             f"k is {k}, but must be at least 1 and at most the size of axis {axis} of shape "
             f"{x.shape}."
         )
-    return _infer_search(x, axis, k)
+    return infer_search(x, axis, k)
 
 
 @op(infer=_infer_topk)
@@ -189,20 +190,20 @@ def topk(
     largest: bool = True,
     sorted: bool = True,
     name: str | None = None,
-) -> Found:
+) -> ValuesIndices:
     """Return the ``k`` greatest or least elements along ``axis``, by default the last.
 
     They always come sorted, with the most extreme first.
     """
-    lines, axis = _lines("topk", x, -1 if axis is None else axis)
+    lines, axis = flatten_unless_axis("topk", x, -1 if axis is None else axis)
     indices = topk_op(lines, axis, as_int("topk", "k", k), bool(largest))
-    found = Found(take_along_axis(lines, indices, axis), indices)
-    return found if x.ndim else Found(*map(squeeze, found))
+    found = ValuesIndices(take_along_axis(lines, indices, axis), indices)
+    return found if x.ndim else ValuesIndices(*map(squeeze, found))
 
 
 def _entry(x: Tensor, axis: int, position: int) -> Tensor:
     index = [*[slice(None)] * axis, slice(position, position + 1)]
-    return clone(view_of(x, window(index, x.ndim)))
+    return clone(view_of(x, slice_bounds(index, x.ndim)))
 
 
 @method
@@ -212,17 +213,19 @@ def kthvalue(
     axis: IntLike | None = None,
     keepdim: bool = False,
     name: str | None = None,
-) -> Found:
+) -> ValuesIndices:
     """Return the ``k``-th least element, counting from 1, along ``axis``, by default the last."""
-    lines, axis = _lines("kthvalue", x, -1 if axis is None else axis)
+    lines, axis = flatten_unless_axis("kthvalue", x, -1 if axis is None else axis)
     k = as_int("kthvalue", "k", k)
     with reported_as("kthvalue"):
         indices = _entry(topk_op(lines, axis, k, False), axis, k - 1)
     values = take_along_axis(lines, indices, axis)
-    return Found(_reduced(values, x, axis, keepdim), _reduced(indices, x, axis, keepdim))
+    return ValuesIndices(
+        shape_as_reduced(values, x, axis, keepdim), shape_as_reduced(indices, x, axis, keepdim)
+    )
 
 
-@op(infer=lambda x, axis: _infer_search(x, axis, 2))
+@op(infer=lambda x, axis: infer_search(x, axis, 2))
 def median_op(xp: Xp, x: Array, axis: int) -> Array:
     """Return the indices of the two middle elements, or twice that of a NaN."""
     size = x.shape[axis]
@@ -247,15 +250,17 @@ def median(
     """
     if mode not in ("avg", "min"):
         raise ValueError(f"median: mode is {mode!r}, but must be 'avg' or 'min'.")
-    lines, position = _lines("median", x, axis)
+    lines, position = flatten_unless_axis("median", x, axis)
     indices = median_op(lines, position)
     middle = take_along_axis(lines, indices, position)
 
     def entry(pair: Tensor, which: int) -> Tensor:
-        return _reduced(_entry(pair, position, which), x, axis, keepdim)
+        return shape_as_reduced(_entry(pair, position, which), x, axis, keepdim)
 
     if mode == "min":
-        return entry(middle, 0) if axis is None else Found(entry(middle, 0), entry(indices, 0))
+        return (
+            entry(middle, 0) if axis is None else ValuesIndices(entry(middle, 0), entry(indices, 0))
+        )
     halves = astype(middle, DType.FLOAT64 if x.dtype is DType.FLOAT64 else DType.FLOAT32) / 2
     return entry(halves, 0) + entry(halves, 1)
 

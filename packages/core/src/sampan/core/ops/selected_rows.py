@@ -14,10 +14,10 @@ from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, require_fit
 from sampan.core.dtypes import DType
 from sampan.core.ops.nn.embedding import (
-    _checked,
-    _infer_embedding,
+    checked_ids,
     embedding,
     embedding_grad_op,
+    infer_embedding,
     occurrences_op,
 )
 from sampan.core.tensor import Tensor
@@ -213,7 +213,7 @@ def map_values(
     ]
 
 
-@composite(infer=_infer_embedding)
+@composite(infer=infer_embedding)
 def sparse_embedding(
     x: Tensor, weight: Tensor, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Tensor:
@@ -240,13 +240,13 @@ def _infer_overwrite_rows(tables: list[Spec], ids: Spec, values: list[Spec]) -> 
     if len(tables) != len(values):
         raise ValueError(f"there are {len(tables)} tables but {len(values)} values.")
     for table, value in zip(tables, values, strict=True):
-        require_fit(value, _infer_embedding(ids, table, None))
+        require_fit(value, infer_embedding(ids, table, None))
     return []
 
 
 @op(infer=_infer_overwrite_rows, mutates=["tables"])
 def overwrite_rows(xp: Xp, tables: Sequence[Array], ids: Array, values: Sequence[Array]) -> None:
     """Write each value over the rows ``ids`` of its table, and touch no other."""
-    ids = _checked(xp, ids, min(map(len, tables)))
+    ids = checked_ids(xp, ids, min(map(len, tables)))
     for table, value in zip(tables, values, strict=True):
         table[ids] = value

@@ -6,10 +6,16 @@ sizes are not known yet.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
+from sampan.core.arguments import (
+    IntsLike,
+    as_axes,
+    as_axis,
+    as_ints,
+)
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
@@ -43,11 +49,12 @@ __all__ = [
     "swapaxes",
     "t",
     "transpose",
+    "unflatten",
     "unsqueeze",
 ]
 
 
-def _resolve(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
+def _resolve_shape(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
     """Return ``shape`` with its zeros and its -1 filled in."""
     if shape.count(-1) > 1 or any_below(shape, -1):
         raise ValueError(f"shape is {list(shape)}, but only one size may be negative, and only -1.")
@@ -55,7 +62,7 @@ def _resolve(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
     kept = [] if 0 in current and -1 not in shape else [a for a, n in enumerate(shape) if n == 0]
     if kept and kept[-1] >= len(current):
         if -1 not in shape and not is_known(*current, *shape):
-            return _deferred(current, shape)
+            return _symbolic_reshape(current, shape)
         raise ValueError(
             f"a 0 in the shape {list(shape)} copies a size of x, but x has shape {list(current)}."
         )
@@ -70,7 +77,7 @@ def _resolve(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
             f"shape {list(shape)}."
         )
     if not _is_plain(current, shape):
-        return _deferred(current, shape)
+        return _symbolic_reshape(current, shape)
     return [
         current[a] if a in kept else have // want if n == -1 else n for a, n in enumerate(shape)
     ]
@@ -95,14 +102,14 @@ def _is_plain(current: Sequence[Dim], shape: Sequence[Dim]) -> bool:
     return True
 
 
-def _deferred(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
-    sizes = derive_shape(_resolve, len(shape), tuple(current), tuple(shape))
+def _symbolic_reshape(current: Sequence[Dim], shape: Sequence[Dim]) -> list[Any]:
+    sizes = derive_shape(_resolve_shape, len(shape), tuple(current), tuple(shape))
     return [n if certainly(n > 0) else size for n, size in zip(shape, sizes, strict=True)]
 
 
-@op(infer=lambda x, shape: Spec(_resolve(x.shape, shape), x.dtype), traits=Trait.RESHAPE)
+@op(infer=lambda x, shape: Spec(_resolve_shape(x.shape, shape), x.dtype), traits=Trait.RESHAPE)
 def reshape_op(xp: Xp, x: Array, shape: tuple[int, ...]) -> Array:
-    return x.reshape(_resolve(x.shape, shape))
+    return x.reshape(_resolve_shape(x.shape, shape))
 
 
 def _infer_reshape_like(x: Spec, like: Spec) -> Spec:
@@ -445,11 +452,23 @@ def known_size(op_name: str, x: Tensor, axis: int) -> int:
     return x._shape[axis]
 
 
-def _along(sizes: list[int], axis: int) -> list[int]:
+def _only_axis(sizes: list[int], axis: int) -> list[int]:
     return [size if each == axis else 1 for each, size in enumerate(sizes)]
 
 
-@op(infer=lambda like, axis: Spec(_along(like.shape, axis), DType.INT64))
+@op(infer=lambda like, axis: Spec(_only_axis(like.shape, axis), DType.INT64))
 def positions(xp: Xp, like: Array, axis: int) -> Array:
     """Return 0, 1, 2, ... along ``axis``, in a shape that broadcasts to that of ``like``."""
-    return xp.arange(like.shape[axis]).reshape(_along(like.shape, axis))
+    return xp.arange(like.shape[axis]).reshape(_only_axis(like.shape, axis))
+
+
+@method
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
+    at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
+    # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
+    if all(type(size) is int and size for size in sizes) and -1 in sizes:
+        rest = size_of(x, at) // abs(math.prod(sizes))
+        sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
+    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
+    return x.reshape([*kept[:at], *sizes, *kept[at:]])

@@ -19,7 +19,6 @@ from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import REAL, UNKNOWN, Spec, require_kind, shapes_match
 from sampan.core.dtypes import DType, DTypeLike, Kind
-from sampan.core.ops._ufuncs import running
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.concat_split import concat
 from sampan.core.ops.creation import arange, ones_like, zeros
@@ -27,8 +26,9 @@ from sampan.core.ops.gather_scatter import take_along_axis
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, reduced_axes
-from sampan.core.ops.search import Found, argsort, as_index_dtype, searchsorted, sort
+from sampan.core.ops.search import ValuesIndices, argsort, as_index_dtype, searchsorted, sort
 from sampan.core.ops.shape import flatten, numel, size_of
+from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor, method
 
@@ -49,7 +49,7 @@ __all__ = [
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
-def _lines(name: str, x: Tensor, axis: IntsLike | None) -> tuple[Tensor, Axes]:
+def _merge_axes(name: str, x: Tensor, axis: IntsLike | None) -> tuple[Tensor, Axes]:
     """Return ``x`` with the reduced axes merged into a last one, and which they were."""
     axes = tuple(sorted(reduced_axes(name, x, axis)))
     if any(x.shape[each] == 0 for each in axes):
@@ -58,7 +58,7 @@ def _lines(name: str, x: Tensor, axis: IntsLike | None) -> tuple[Tensor, Axes]:
     return x.transpose([*kept, *axes]).flatten(len(kept)), axes
 
 
-def _picked(lines: Tensor, index: Tensor) -> Tensor:
+def _take_last_axis(lines: Tensor, index: Tensor) -> Tensor:
     return take_along_axis(lines, index.astype(DType.INT64), -1, False)
 
 
@@ -66,17 +66,19 @@ def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) 
     require_choice(name, "interpolation", how, _INTERPOLATIONS)
     shares = (q.detach() if isinstance(q, Tensor) else to_tensor(q, DType.FLOAT64)).flatten()
     shares = checked(shares, (shares >= 0) & (shares <= 1), f"{name}: q is {{}}, not in [0, 1].")
-    lines, axes = _lines(name, x if x.dtype.is_floating_point else x.astype(DType.FLOAT32), axis)
+    lines, axes = _merge_axes(
+        name, x if x.dtype.is_floating_point else x.astype(DType.FLOAT32), axis
+    )
     is_nan, ordered = lines.isnan(), sort(lines, -1)
     place = ((~is_nan).sum(-1, keepdim=True) - 1).clip(min=0) * shares.astype(DType.FLOAT64)
     if how in ("linear", "midpoint"):
-        low, high = _picked(ordered, place.floor()), _picked(ordered, place.ceil())
+        low, high = _take_last_axis(ordered, place.floor()), _take_last_axis(ordered, place.ceil())
         weight = (place - place.floor()).astype(low.dtype) if how == "linear" else 0.5
         # Written so that equal infinite neighbours give no NaN.
         found = where(place == place.floor(), low, low * (1 - weight) + high * weight)
     else:
         rounding = {"lower": place.floor, "higher": place.ceil, "nearest": place.round}[how]
-        found = _picked(ordered, rounding())
+        found = _take_last_axis(ordered, rounding())
     if name == "quantile":
         found = where(is_nan.any(-1, True), math.nan, found)
     found = found.moveaxis(-1, 0)
@@ -110,9 +112,9 @@ def nanquantile(
     return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
 
 
-def _found(lines: Tensor, index: Tensor, axes: Axes, keepdim: bool) -> Found:
-    parts = (part.squeeze(-1) for part in (_picked(lines, index), index))
-    return Found(*(part.unsqueeze(axes) if keepdim else part for part in parts))
+def _values_indices(lines: Tensor, index: Tensor, axes: Axes, keepdim: bool) -> ValuesIndices:
+    parts = (part.squeeze(-1) for part in (_take_last_axis(lines, index), index))
+    return ValuesIndices(*(part.unsqueeze(axes) if keepdim else part for part in parts))
 
 
 @method
@@ -127,9 +129,11 @@ def nanmedian(
     require_choice("nanmedian", "mode", mode, ("avg", "min"))
     if mode == "avg":
         return _quantile("nanmedian", x, 0.5, axis, keepdim, "midpoint")
-    lines, axes = _lines("nanmedian", x, axis)
+    lines, axes = _merge_axes("nanmedian", x, axis)
     middle = ((~lines.isnan()).sum(-1, keepdim=True) - 1).clip(min=0) // 2
-    found = _found(lines, _picked(argsort(lines, -1, stable=True), middle), axes, keepdim)
+    found = _values_indices(
+        lines, _take_last_axis(argsort(lines, -1, stable=True), middle), axes, keepdim
+    )
     return found if isinstance(axis, int) else found.values
 
 
@@ -137,15 +141,17 @@ def nanmedian(
 def commonest_op(xp: Xp, x: Array) -> Array:
     order, steps = xp.argsort(x, -1, kind="stable"), xp.arange(x.shape[-1])
     ordered = xp.take_along_axis(x, order, -1)
-    starts = running(xp, "maximum", (ordered != xp.roll(ordered, 1, -1)) * steps)
+    starts = ufunc_accumulate(xp, "maximum", (ordered != xp.roll(ordered, 1, -1)) * steps)
     return xp.take_along_axis(order, (steps - starts).argmax(-1)[..., None], -1)
 
 
 @method
-def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None) -> Found:
+def mode(
+    x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None
+) -> ValuesIndices:
     """Return the commonest element, the least if there are several, and its last index."""
-    lines, axes = _lines("mode", x, as_axis("mode", axis, x.ndim))
-    return _found(lines, commonest_op(lines), axes, keepdim)
+    lines, axes = _merge_axes("mode", x, as_axis("mode", axis, x.ndim))
+    return _values_indices(lines, commonest_op(lines), axes, keepdim)
 
 
 def _infer_unique(x: Spec, axis: int, dtype: DType) -> list[Spec]:
@@ -215,7 +221,7 @@ def bincount(
     return bincount_op(x, weights, as_int("bincount", "minlength", minlength))
 
 
-def _edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
+def _bin_edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
     """Return equal steps in float64, over the range of ``x`` if none is given."""
     if as_int(name, "bins", bins) < 1 or not -math.inf < low <= high < math.inf:
         raise ValueError(f"{name}: there cannot be {bins} bins from {low} to {high}.")
@@ -232,7 +238,7 @@ def _edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tensor:
     return ((first - spare) * (1 - shares) + (last + spare) * shares).detach()
 
 
-def _counted(
+def _bin_counts(
     columns: Sequence[Tensor], edges: Sequence[Tensor], weights: Tensor, density: bool
 ) -> Tensor:
     indices, weights = [], weights.detach()
@@ -255,7 +261,7 @@ def histogram_bin_edges(
     input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0, name: str | None = None
 ) -> Tensor:
     """Return the edges of the bins of `histogram`."""
-    return _edges("histogram_bin_edges", input, bins, min, max).astype(DType.FLOAT32)
+    return _bin_edges("histogram_bin_edges", input, bins, min, max).astype(DType.FLOAT32)
 
 
 @method
@@ -271,7 +277,7 @@ def histogram(
     """Count the elements in equal bins from ``min`` to ``max``, by default over their range."""
     values = input.flatten()
     weights = ones_like(values, "int64") if weight is None else weight.flatten().astype("float32")
-    return _counted([values], [_edges("histogram", input, bins, min, max)], weights, density)
+    return _bin_counts([values], [_bin_edges("histogram", input, bins, min, max)], weights, density)
 
 
 @method
@@ -295,11 +301,11 @@ def histogramdd(
             f"histogramdd: bins {bins} and ranges {ranges} do not fit shape {x.shape}."
         )
     edges = [
-        count if isinstance(count, Tensor) else _edges("histogramdd", column, count, low, high)
+        count if isinstance(count, Tensor) else _bin_edges("histogramdd", column, count, low, high)
         for column, count, low, high in zip(columns, counts, ends[::2], ends[1::2], strict=True)
     ]
     each = ones_like(columns[0]) if weights is None else weights.flatten()
-    return _counted(columns, edges, each, density), [edge.astype(x.dtype) for edge in edges]
+    return _bin_counts(columns, edges, each, density), [edge.astype(x.dtype) for edge in edges]
 
 
 @op(infer=lambda x, _: Spec(x.shape, DType.BOOL), constants=["x", "among"])

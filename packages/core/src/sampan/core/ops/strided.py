@@ -4,61 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
+from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_shape
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import Spec, any_below, can_broadcast, is_divisible
+from sampan.core.dispatch.shape_inference import Spec, any_below, is_divisible
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, as_dtype
-from sampan.core.ops.assertions import checked
 from sampan.core.ops.creation import arange, full, zeros_like
-from sampan.core.ops.indexing import put_at, slice, take_at
+from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.inplace import is_recorded
-from sampan.core.ops.shape import reshape, reshape_like, size_of, sum_like
+from sampan.core.ops.shape import reshape, reshape_like, size_of
 from sampan.core.symbolic import certainly, possibly
 from sampan.core.tensor import Tensor, method
 
-__all__ = ["as_strided", "crop", "narrow", "reduce_as", "unfold", "view", "view_as"]
+__all__ = ["as_strided", "unfold", "view", "view_as"]
 
 Sizes = tuple[int, ...]
-
-
-@method
-def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
-    """Return a view of ``length`` slices along ``dim``, from ``start``."""
-    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
-    first = as_operand(as_int("narrow", "start", start))
-    count = as_operand(as_int("narrow", "length", length))
-    if isinstance(first, Tensor) or first < 0:
-        first = first + size * (first < 0)
-    stop = first + count
-    if isinstance(stop, Tensor):
-        fits = (stop <= size) & (stop >= first) & (stop >= count)
-        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
-    elif isinstance(size, int) and not 0 <= first <= stop <= size:
-        raise ValueError(
-            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
-        )
-    return slice(input, [dim], [first], [stop])
-
-
-def crop(
-    x: Tensor,
-    shape: IntsLike | None = None,
-    offsets: IntsLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
-    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
-    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
-    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
-        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
-    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
-        length = as_operand(size)
-        if size == -1 or not isinstance(size, int):
-            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
-        x = narrow(x, axis, start, length)
-    return x.clone()
 
 
 def _infer_windows(x: Spec, axis: int, size: int, step: int) -> Spec:
@@ -185,11 +146,3 @@ def view(x: Tensor, shape_or_dtype: Any, *sizes: int, name: str | None = None) -
 def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
     """Return ``x`` in the shape of ``other``."""
     return reshape_like(x, other)
-
-
-@method
-def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
-    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
-    if not can_broadcast(target.shape, x.shape):
-        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
-    return sum_like(x, target)

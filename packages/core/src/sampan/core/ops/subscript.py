@@ -15,8 +15,16 @@ from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.copy import astype, overwrite
-from sampan.core.ops.indexing import Window, nonzero, put_at, set_slice, take_at, view_of, window
-from sampan.core.ops.inplace import become, in_place, is_recorded, require_disjoint
+from sampan.core.ops.indexing import (
+    SliceBounds,
+    nonzero,
+    put_at,
+    set_slice,
+    slice_bounds,
+    take_at,
+    view_of,
+)
+from sampan.core.ops.inplace import in_place, is_recorded, require_disjoint, write_inplace
 from sampan.core.ops.shape import broadcast_like, squeeze, unsqueeze
 from sampan.core.tensor import Tensor, method
 
@@ -26,7 +34,7 @@ _WHOLE = slice(None)
 
 
 class _Subscript(NamedTuple):
-    bounds: Window
+    bounds: SliceBounds
     new_axes: tuple[int, ...]
     indices: list[Tensor]
     axes: tuple[int, ...]
@@ -77,7 +85,7 @@ def _without_ellipsis(items: list[Any], shape: Sequence[int]) -> list[Any]:
 def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
     items = index if isinstance(index, tuple) else (index,)
     if len(items) <= len(shape) and {int, slice}.issuperset(map(type, items)):
-        return _Subscript(window(items, len(shape)), (), [], ())
+        return _Subscript(slice_bounds(items, len(shape)), (), [], ())
 
     classified = _without_ellipsis(list(map(_classify, items)), shape)
     slices: list[Any] = []
@@ -108,7 +116,9 @@ def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
         else:
             slices.append(item)
             axis += isinstance(item, slice)
-    return _Subscript(window(slices, len(shape)), (*new_axes,), [*indices.values()], (*indices,))
+    return _Subscript(
+        slice_bounds(slices, len(shape)), (*new_axes,), [*indices.values()], (*indices,)
+    )
 
 
 @method
@@ -143,7 +153,7 @@ def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Te
 @method
 def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     if is_recorded(x, value):
-        become("setitem", x, with_item(x, index, value))
+        write_inplace("setitem", x, with_item(x, index, value))
         return
     subscript = _parse(index, x._shape)
     view = subscript.view(x)

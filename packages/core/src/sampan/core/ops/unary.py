@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from sampan.core.arguments import as_int
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
+    INEXACT,
     NUMERIC,
     REAL,
     Spec,
@@ -22,12 +22,12 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, finfo
-from sampan.core.ops.complex import complex, conj, imag
+from sampan.core.ops.complex import conj, imag
 from sampan.core.ops.copy import clone
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import isnan, where
-from sampan.core.promotion import Operand, common, common_floating
+from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
 
 __all__ = [
@@ -43,7 +43,6 @@ __all__ = [
     "asinh",
     "asinh_",
     "atan",
-    "atan2",
     "atan_",
     "atanh",
     "atanh_",
@@ -64,11 +63,6 @@ __all__ = [
     "floor_",
     "frac",
     "frac_",
-    "isneginf",
-    "isposinf",
-    "isreal",
-    "lerp",
-    "lerp_",
     "log",
     "log1p",
     "log1p_",
@@ -77,12 +71,12 @@ __all__ = [
     "log10",
     "log10_",
     "log_",
-    "logaddexp",
     "logit",
     "logit_",
     "nan_to_num",
     "nan_to_num_",
-    "polar",
+    "neg",
+    "neg_",
     "rad2deg",
     "reciprocal",
     "reciprocal_",
@@ -102,8 +96,11 @@ __all__ = [
     "sqrt_",
     "square",
     "square_",
+    "stanh",
     "tan",
     "tan_",
+    "tanh",
+    "tanh_",
     "trunc",
     "trunc_",
 ]
@@ -368,24 +365,6 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 
 
 @method
-@op(infer=elementwise(FLOATING), promote=common_floating)
-def logaddexp(xp: Xp, x: Array, y: Array) -> Array:
-    """Return ``log(exp(x) + exp(y))`` without overflow."""
-    return xp.logaddexp(x, y)
-
-
-@logaddexp.gradient("x")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    # Equal to exp(x) / (exp(x) + exp(y)), which overflows float32 from about x = 89.
-    return grad * (x - y).sigmoid()
-
-
-@logaddexp.gradient("y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return grad * (y - x).sigmoid()
-
-
-@method
 def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tensor:
     """Return ``log(x / (1 - x))``, first clipping ``x`` to ``[eps, 1 - eps]`` if that is given."""
     if eps:
@@ -393,15 +372,6 @@ def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tenso
             raise ValueError(f"logit: eps is {eps}, but must be between 0 and 0.5.")
         x = x.clip(eps, 1 - eps)
     return log(x / (1 - x))
-
-
-@method
-def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
-    """Return the point a fraction ``weight`` of the way from ``x`` to ``y``.
-
-    As in Paddle, ``weight`` gets no gradient.
-    """
-    return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
 
 
 @method
@@ -433,7 +403,6 @@ reciprocal_ = in_place(reciprocal)
 rsqrt_ = in_place(rsqrt)
 sqrt_ = in_place(sqrt)
 square_ = in_place(square)
-lerp_ = in_place(lerp)
 logit_ = in_place(logit)
 nan_to_num_ = in_place(nan_to_num)
 erf_ = in_place(erf)
@@ -574,26 +543,6 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
     return grad / ((1 - x) * (1 + x))
 
 
-def _promote_atan2(x: Operand, y: Operand) -> list[DType]:
-    # Unlike its other functions, Paddle's atan2 takes integers to double precision.
-    dtypes = common(x, y)
-    return dtypes if dtypes[0].is_differentiable else [DType.FLOAT64] * 2
-
-
-@method
-@op(infer=elementwise(FLOATING), promote=_promote_atan2)
-def atan2(xp: Xp, x: Array, y: Array) -> Array:
-    """Return the inverse tangent of ``x / y``, in the quadrant that their signs give."""
-    return xp.arctan2(x, y)
-
-
-@atan2.gradient("x", "y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    squared_radius = square(x) + square(y)
-    scaled = grad / where(squared_radius == 0, 1, squared_radius)
-    return scaled * y, -scaled * x
-
-
 acos_ = in_place(acos)
 acosh_ = in_place(acosh)
 asin_ = in_place(asin)
@@ -635,28 +584,48 @@ def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
     return x * (180 / math.pi)
 
 
-@method
-def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
-    """Return the complex numbers with these magnitudes and angles."""
-    return complex(abs * cos(angle), abs * sin(angle))
-
-
-@method
-def isposinf(x: Tensor, name: str | None = None) -> Tensor:
-    """Return whether ``x`` is positive infinity."""
-    return x.isinf() & (x > 0)
-
-
-@method
-def isneginf(x: Tensor, name: str | None = None) -> Tensor:
-    """Return whether ``x`` is negative infinity."""
-    return x.isinf() & (x < 0)
-
-
-@method
-def isreal(x: Tensor, name: str | None = None) -> Any:
-    """Return whether the imaginary part of ``x`` is 0."""
-    return imag(x) == 0
-
-
 sinc_ = in_place(sinc)
+
+
+@method
+@op(infer=elementwise(NUMERIC))
+def neg(xp: Xp, x: Array) -> Array:
+    """Return ``-x``."""
+    return -x
+
+
+@neg.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return -grad
+
+
+neg_ = in_place(neg)
+method(neg, "__neg__")
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def tanh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic tangent of ``x``."""
+    return xp.tanh(x)
+
+
+@composite(infer=elementwise(INEXACT))
+def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (1 - square(out))
+
+
+@tanh.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return tanh_grad_op(grad, out)
+
+
+tanh_ = in_place(tanh)
+
+
+@method
+def stanh(
+    x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
+) -> Tensor:
+    """Return ``scale_b * tanh(scale_a * x)``."""
+    return tanh(x * scale_a) * scale_b

@@ -26,7 +26,7 @@ from sampan.jit.origins import is_ours
 from sampan.jit.pytree import PLAIN
 
 _OPS = (
-    *("sampan.core.ops", "sampan.core.linalg", "sampan.core.fft"),
+    *("sampan.core.ops", "sampan.core.linalg", "sampan.core.fft", "sampan.nn.ops"),
     *("sampan.core.signal", "sampan.core.keywords", "sampan.core.dispatch.modes"),
     *("sampan.core.conversion", "sampan.core.grad_mode", "sampan.core.shape"),
     *("sampan.nn.functional", "paddle._synonyms", "paddle._keywords", "paddle.nn.functional"),

@@ -6,25 +6,17 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis, as_int, require_tensors
 from sampan.core.dispatch.shape_inference import UNKNOWN, dims_match
 from sampan.core.dtypes import DTypeLike
+from sampan.core.ops.binary import logaddexp
 from sampan.core.ops.concat_split import split
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn import activation
 from sampan.core.ops.nn import softmax as primitives
-from sampan.core.ops.nn.activation import (
-    gelu,
-    hardswish,
-    hardtanh,
-    leaky_relu,
-    relu,
-    sigmoid,
-    tanh,
-    tanh_,
-)
+from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, leaky_relu, relu, sigmoid
 from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
-from sampan.core.ops.unary import abs, expm1, logaddexp
+from sampan.core.ops.unary import abs, expm1, tanh, tanh_
 from sampan.core.state import by_phase
 
 __all__ = [

@@ -17,15 +17,13 @@ from sampan.core.ops.nn.conv import convolution, convolution_transpose
 from sampan.core.ops.nn.window import (
     SAME,
     Padding,
-    as_padding,
-    as_per_axis,
-    is_channels_last,
     padding_pairs,
     to_channels_first,
     to_channels_last,
 )
 from sampan.core.ops.shape import flatten
 from sampan.core.symbolic import certainly
+from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 

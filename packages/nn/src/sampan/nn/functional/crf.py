@@ -21,18 +21,18 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dtypes import DType, Kind
-from sampan.core.ops._ufuncs import running
 from sampan.core.ops.concat_split import concat
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.reduction import logsumexp
-from sampan.core.ops.segment import checked_lengths, count_sequences, sequence_lengths, time_steps
 from sampan.core.ops.shape import flatten, positions, unsqueeze
+from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.tensor import Tensor
 from sampan.nn.functional.packed_sequence import PackedSteps, active_rows, add_recurrent_grad
 from sampan.nn.functional.sequence import sequence_pool, sequence_sum, sequence_windows
+from sampan.nn.ops.segment import checked_lengths, count_sequences, sequence_lengths, time_steps
 
 __all__ = ["gather_tree"]
 
@@ -231,7 +231,8 @@ def edit_distance(
             direct = xp.minimum(costs[1:] + 1, costs[:-1] + (wanted != token))
             # A running minimum prices every run of insertions at once.
             costs = (
-                running(xp, "minimum", xp.concatenate([costs[:1] + 1, direct]) - places) + places
+                ufunc_accumulate(xp, "minimum", xp.concatenate([costs[:1] + 1, direct]) - places)
+                + places
             )
         distances[at] = costs[-1]
     return (distances / lengths if normalized else distances)[:, None]

@@ -12,7 +12,7 @@ from sampan.core.arguments import (
     require_tensors,
 )
 from sampan.core.ops.copy import clone
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.ops.nn import dropout as primitives
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle, keeps_idle_ops
@@ -70,7 +70,7 @@ def dropout(
         return x * idle(primitives.idle_dropout, ones, rate, upscales)
 
     result = by_phase("dropout", dropped, expected) if training else expected()
-    return become("dropout", x, result) if inplace else result
+    return write_inplace("dropout", x, result) if inplace else result
 
 
 def _drop_channels(

@@ -19,7 +19,7 @@ from sampan.core.arguments import (
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.dtypes import finfo
 from sampan.core.ops.copy import row_major
-from sampan.core.ops.inplace import become
+from sampan.core.ops.inplace import write_inplace
 from sampan.core.ops.nn import norm as primitives
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import reshape_like
@@ -191,7 +191,7 @@ def normalize(
     wide = x.astype(DType.FLOAT32) if x.dtype.is_half else x
     result = wide / ops.norm(wide, p, axis, keepdim=True).clip(epsilon)
     result = result.astype(x.dtype) if x.dtype.is_half else result
-    return result if out is None else become("normalize", out, result)
+    return result if out is None else write_inplace("normalize", out, result)
 
 
 def local_response_norm(

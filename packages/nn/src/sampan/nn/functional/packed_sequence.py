@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from sampan.core.ops.concat_split import concat, split
 from sampan.core.ops.creation import zeros
 from sampan.core.ops.indexing import put_at
-from sampan.core.ops.segment import time_steps
 from sampan.core.tensor import Tensor
 from sampan.nn.functional.sequence import take_rows
+from sampan.nn.ops.segment import time_steps
 
 __all__: list[str] = []
 

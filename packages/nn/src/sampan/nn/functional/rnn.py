@@ -24,8 +24,9 @@ from sampan.core.ops.concat_split import chunk, concat, stack, unstack
 from sampan.core.ops.creation import arange
 from sampan.core.ops.logic import where
 from sampan.core.ops.matmul import linear, matmul
-from sampan.core.ops.nn.activation import relu, sigmoid, tanh
+from sampan.core.ops.nn.activation import relu, sigmoid
 from sampan.core.ops.shape import size_of
+from sampan.core.ops.unary import tanh
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []

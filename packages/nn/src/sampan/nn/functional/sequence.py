@@ -17,7 +17,10 @@ from sampan.core.ops.creation import arange
 from sampan.core.ops.indexing import nonzero, put_at, take_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.segment import (
+from sampan.core.ops.shape import flatten, positions, reshape, shape, unsqueeze
+from sampan.core.symbolic import certainly
+from sampan.core.tensor import Tensor
+from sampan.nn.ops.segment import (
     checked_lengths,
     count_sequences,
     row_owners,
@@ -26,9 +29,6 @@ from sampan.core.ops.segment import (
     sequence_offsets,
     with_spare_row,
 )
-from sampan.core.ops.shape import flatten, positions, reshape, shape, unsqueeze
-from sampan.core.symbolic import certainly
-from sampan.core.tensor import Tensor
 
 __all__ = ["sequence_mask"]
 

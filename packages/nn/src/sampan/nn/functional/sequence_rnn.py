@@ -21,10 +21,11 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.ops.concat_split import chunk, concat, split
 from sampan.core.ops.creation import ones_like
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.nn.activation import relu, sigmoid, tanh
-from sampan.core.ops.segment import count_sequences
+from sampan.core.ops.nn.activation import relu, sigmoid
+from sampan.core.ops.unary import tanh
 from sampan.core.tensor import Tensor
 from sampan.nn.functional.packed_sequence import PackedSteps, active_rows, add_recurrent_grad
+from sampan.nn.ops.segment import count_sequences
 
 __all__: list[str] = []
 

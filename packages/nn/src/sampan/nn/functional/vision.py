@@ -9,14 +9,10 @@ from typing import TypeAlias
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, as_int, as_ints, as_number, require_choice, require_rank
 from sampan.core.dispatch.shape_inference import UNKNOWN
-from sampan.core.ops.copy import standalone
+from sampan.core.ops.copy import unaliased
 from sampan.core.ops.indexing import put_at
-from sampan.core.ops.nn import interpolate as grids
-from sampan.core.ops.nn import interpolate as interpolation
 from sampan.core.ops.nn.pool import avg_pool
 from sampan.core.ops.nn.window import (
-    as_per_axis,
-    is_channels_last,
     to_channels_first,
     to_channels_last,
     window_counts,
@@ -24,6 +20,9 @@ from sampan.core.ops.nn.window import (
 )
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import scaled_size, size_of
+from sampan.nn.functional.arguments import as_per_axis, is_channels_last
+from sampan.nn.ops import interpolate as grids
+from sampan.nn.ops import interpolate as interpolation
 
 __all__ = [
     "affine_grid",
@@ -134,7 +133,7 @@ def grid_sample(
     ``mode`` is "bilinear" or "nearest". Outside ``x`` there are "zeros", its "border", or its
     "reflection".
     """
-    return standalone(grids.grid_sample(x, grid, mode, padding_mode, align_corners), x)
+    return unaliased(grids.grid_sample(x, grid, mode, padding_mode, align_corners), x)
 
 
 def affine_grid(
@@ -152,7 +151,7 @@ def _to_nchw(op: str, x: Tensor, data_format: str) -> Tensor:
 
 
 def _from_nchw(y: Tensor, x: Tensor, data_format: str) -> Tensor:
-    return standalone(y if data_format == "NCHW" else to_channels_last(y), x)
+    return unaliased(y if data_format == "NCHW" else to_channels_last(y), x)
 
 
 def _factor(op: str, name: str, value: int, x: Tensor, axes: list[int], power: int = 1) -> int:

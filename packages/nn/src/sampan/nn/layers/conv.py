@@ -7,8 +7,9 @@ from typing import ClassVar
 
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_int
-from sampan.core.ops.nn.window import SAME, as_padding, as_per_axis, is_channels_last
+from sampan.core.ops.nn.window import SAME
 from sampan.core.ops.pad import pad_axes
+from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 from sampan.nn.functional.conv import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
 from sampan.nn.layer import Layer

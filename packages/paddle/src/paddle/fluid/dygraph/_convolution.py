@@ -10,7 +10,7 @@ from paddle.fluid.dygraph.layers import Layer
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops.nn.window import as_per_axis
+from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.conv import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
 from sampan.nn.parameters import ParamAttrLike

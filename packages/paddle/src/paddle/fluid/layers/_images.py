@@ -5,10 +5,10 @@ from __future__ import annotations
 from paddle.fluid._adapting import activate, builds, layer, operator
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints
-from sampan.core.ops.nn import interpolate
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.shape import size_of
 from sampan.nn import functional as F
+from sampan.nn.ops import interpolate
 
 __all__ = [
     "affine_channel",

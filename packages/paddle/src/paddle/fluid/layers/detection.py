@@ -9,13 +9,13 @@ from paddle import _lazy
 from paddle.fluid._adapting import builds, layer
 from paddle.fluid.layers._learned import conv2d
 from sampan.core import Tensor, ops
-from sampan.core.ops.segment import row_owners, sequence_offsets
 from sampan.core.ops.shape import size_of
 from sampan.inference import lod
 from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn import functional as F
 from sampan.nn.functional.detection import boxes, yolo_ssd
 from sampan.nn.functional.sequence import take_rows
+from sampan.nn.ops.segment import row_owners, sequence_offsets
 
 __all__ = [
     "bipartite_match",

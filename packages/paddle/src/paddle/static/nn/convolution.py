@@ -7,7 +7,7 @@ import math
 from paddle.static.nn._helper import Helper, activate
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, require_tensors
-from sampan.core.ops.nn.window import as_padding, as_per_axis, is_channels_last
+from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 from sampan.nn.functional.conv import PaddingLike, convolve, convolve_transposed
 from sampan.nn.initializer import Normal
 from sampan.nn.parameters import ParamAttrLike

@@ -36,7 +36,7 @@ def _convert_numbers(*operands: Operand) -> list[DType]:
     return [operand.dtype if isinstance(operand, Spec) else widest for operand in operands]
 
 
-def _require_companions(params: Sequence[Spec], **lists: Sequence[Spec]) -> None:
+def _require_like_params(params: Sequence[Spec], **lists: Sequence[Spec]) -> None:
     """Raise unless each of ``lists`` has a tensor like each parameter."""
     for param in params:
         if param.dtype not in (DType.FLOAT32, DType.FLOAT64):
@@ -69,7 +69,7 @@ def _with_l2(grad: Array, param: Array, l2: Array) -> Array:
 
 
 def _infer_sgd(params: list[Spec], grads: list[Spec], rate: Spec, l2: Spec) -> list[Spec]:
-    _require_companions(params, grads=grads)
+    _require_like_params(params, grads=grads)
     _require_scalars(rate=rate, l2=l2)
     return []
 
@@ -93,7 +93,7 @@ def _infer_momentum(
     momentum: Spec,
     nesterov: bool,
 ) -> list[Spec]:
-    _require_companions(params, grads=grads, velocities=velocities)
+    _require_like_params(params, grads=grads, velocities=velocities)
     _require_scalars(rate=rate, l2=l2, momentum=momentum)
     return []
 
@@ -134,10 +134,10 @@ def _infer_adam(
     amsgrad: bool,
     epsilon_hat: bool,
 ) -> list[Spec]:
-    _require_companions(params, grads=grads, means=means, squares=squares)
-    _require_companions(params if amsgrad else [], peaks=peaks)
+    _require_like_params(params, grads=grads, means=means, squares=squares)
+    _require_like_params(params if amsgrad else [], peaks=peaks)
     singles = [Spec([1], param.dtype) for param in params]
-    _require_companions(singles, beta1_powers=beta1_powers, beta2_powers=beta2_powers)
+    _require_like_params(singles, beta1_powers=beta1_powers, beta2_powers=beta2_powers)
     _require_scalars(rate=rate, l2=l2, decay=decay, beta1=beta1, beta2=beta2, epsilon=epsilon)
     return []
 

@@ -17,26 +17,9 @@ from sampan.core.ops.unary import erf, exp, square
 from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
 
-__all__ = ["sigmoid", "stanh", "tanh", "tanh_"]
+__all__ = ["sigmoid"]
 
 _floating = elementwise(FLOATING)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def tanh(xp: Xp, x: Array) -> Array:
-    """Return the hyperbolic tangent of ``x``."""
-    return xp.tanh(x)
-
-
-@composite(infer=elementwise(INEXACT))
-def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * (1 - square(out))
-
-
-@tanh.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return tanh_grad_op(grad, out)
 
 
 @method
@@ -172,14 +155,14 @@ def _normal_cdf(x: Tensor, approximate: bool) -> Tensor:
 
 @composite(infer=_floating, traits=Trait.ANY_LAYOUT)
 def gelu_op(x: Tensor, approximate: bool) -> Tensor:
-    wide = _widened(x)
+    wide = _upcast(x)
     return wide * _normal_cdf(wide, approximate)
 
 
 @composite(infer=_floating)
 def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     # The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
-    x = hardtanh(_widened(x), -40, 40)
+    x = hardtanh(_upcast(x), -40, 40)
     cdf = _normal_cdf(x, approximate)
     if approximate:
         density = cdf * (1 - cdf) * (square(x) * (3 * _CUBIC) + _LINEAR)
@@ -193,7 +176,7 @@ def _(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     return gelu_grad_op(grad, x, approximate)
 
 
-def _widened(x: Tensor) -> Tensor:
+def _upcast(x: Tensor) -> Tensor:
     return astype(x, DType.FLOAT32) if x.dtype.is_half else x
 
 
@@ -210,12 +193,3 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
 
 
 sigmoid_ = in_place(sigmoid)
-tanh_ = in_place(tanh)
-
-
-@method
-def stanh(
-    x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
-) -> Tensor:
-    """Return ``scale_b * tanh(scale_a * x)``."""
-    return tanh(x * scale_a) * scale_b

@@ -196,14 +196,16 @@ def _by_group(data: Array, groups: int) -> Array:
     return data.reshape(len(data), groups, data.shape[1] // groups, math.prod(data.shape[2:]))
 
 
-def _add_mixed(target: Array, matrix: Array, data: Array, groups: int, transposes: bool) -> None:
+def _add_grouped_matmul(
+    target: Array, matrix: Array, data: Array, groups: int, transposes: bool
+) -> None:
     """Add to ``target`` the channels of ``data``, mixed by each group's rows of ``matrix``."""
     blocks = matrix.reshape(groups, len(matrix) // groups, matrix.shape[1])
     blocks = blocks.swapaxes(1, 2) if transposes else blocks
     target += (blocks @ _by_group(data, groups)).reshape(target.shape)
 
 
-def _biases(xp: Xp, shape: Sequence[int], bias: Array | None, dtype: Any) -> Array:
+def _bias_or_zeros(xp: Xp, shape: Sequence[int], bias: Array | None, dtype: Any) -> Array:
     result = xp.zeros(shape, dtype)
     return result if bias is None else result + bias.reshape(len(bias), *[1] * (len(shape) - 2))
 
@@ -222,18 +224,18 @@ def convolution(
     """Return the cross-correlation of ``x`` with each filter in ``weight``, plus ``bias``."""
     sizes, kernel = x.shape[2:], weight.shape[2:]
     counts = window_counts(sizes, window_spans(kernel, dilation), stride, padding)
-    y = _biases(xp, (len(x), len(weight), *counts), bias, x.dtype)
+    y = _bias_or_zeros(xp, (len(x), len(weight), *counts), bias, x.dtype)
     for tap, inputs, outputs in _taps(sizes, kernel, stride, padding, dilation):
-        _add_mixed(y[outputs], weight[tap], x[inputs], groups, False)
+        _add_grouped_matmul(y[outputs], weight[tap], x[inputs], groups, False)
     return y
 
 
-def _spread(
+def _add_transposed(
     x: Array, y: Array, weight: Array, stride: Steps, padding: Padding, dilation: Steps, groups: int
 ) -> Array:
     """Add to ``x`` what the transposed convolution makes of ``y``, and return it."""
     for tap, inputs, outputs in _taps(x.shape[2:], weight.shape[2:], stride, padding, dilation):
-        _add_mixed(x[inputs], weight[tap], y[outputs], groups, True)
+        _add_grouped_matmul(x[inputs], weight[tap], y[outputs], groups, True)
     return x
 
 
@@ -252,8 +254,10 @@ def convolution_transpose(
     """Apply the transpose of the convolution that takes ``output_size`` to the sizes of ``x``."""
     spans = window_spans(weight.shape[2:], dilation)
     sizes = output_size or _transposed_sizes(x.shape[2:], spans, stride, padding)
-    result = _biases(xp, (len(x), weight.shape[1] * groups, *sizes), bias, x.dtype)
-    return _spread(result, x, weight, stride, padding, dilation, groups) if x.size else result
+    result = _bias_or_zeros(xp, (len(x), weight.shape[1] * groups, *sizes), bias, x.dtype)
+    return (
+        _add_transposed(result, x, weight, stride, padding, dilation, groups) if x.size else result
+    )
 
 
 @op(infer=_infer_input_grad, constants=["x"])
@@ -268,7 +272,9 @@ def convolution_input_grad(
     groups: int,
 ) -> Array:
     """Return a convolution's gradient for ``x``, which gives only its shape."""
-    return _spread(xp.zeros(x.shape, x.dtype), y_grad, weight, stride, padding, dilation, groups)
+    return _add_transposed(
+        xp.zeros(x.shape, x.dtype), y_grad, weight, stride, padding, dilation, groups
+    )
 
 
 @op(infer=_infer_weight_grad, constants=["weight"])

@@ -5,14 +5,14 @@ from __future__ import annotations
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import INEXACT, UNKNOWN, Spec, is_outside, require_kind
 from sampan.core.dtypes import DType, Kind
-from sampan.core.ops._ufuncs import combine_at
+from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
 
 
-def _checked(xp: Xp, ids: Array, count: int) -> Array:
+def checked_ids(xp: Xp, ids: Array, count: int) -> Array:
     ids = ids.astype(xp.int64)
     outside = (ids < 0) | (ids >= count)
     if outside.any():
@@ -20,7 +20,7 @@ def _checked(xp: Xp, ids: Array, count: int) -> Array:
     return ids
 
 
-def _infer_embedding(x: Spec, weight: Spec, padding_idx: int | None, *_: object) -> Spec:
+def infer_embedding(x: Spec, weight: Spec, padding_idx: int | None, *_: object) -> Spec:
     require_kind([Kind.INTEGER], x=x)
     require_kind(INEXACT, weight=weight)
     if weight.ndim != 2:
@@ -31,12 +31,12 @@ def _infer_embedding(x: Spec, weight: Spec, padding_idx: int | None, *_: object)
     return Spec([*x.shape, width], weight.dtype)
 
 
-@op(infer=_infer_embedding)
+@op(infer=infer_embedding)
 def embedding(
     xp: Xp, x: Array, weight: Array, padding_idx: int | None, scale_grad_by_freq: bool = False
 ) -> Array:
     """Return the row of ``weight`` for each id in ``x``, or zeros for ``padding_idx``."""
-    ids = _checked(xp, x, len(weight))
+    ids = checked_ids(xp, x, len(weight))
     if padding_idx is None:
         return weight[ids]
     return xp.where(ids[..., None] == padding_idx % len(weight), 0, weight[ids])
@@ -54,7 +54,7 @@ def _(
 @op(infer=lambda dy, x, like, _: Spec(like.shape, dy.dtype), constants=["like"])
 def embedding_grad_op(xp: Xp, dy: Array, x: Array, like: Array, padding_idx: int | None) -> Array:
     table = xp.zeros(like.shape, dy.dtype)
-    combine_at(xp, "add", table, _checked(xp, x, len(like)), dy)
+    ufunc_at(xp, "add", table, checked_ids(xp, x, len(like)), dy)
     if padding_idx is not None:
         table[padding_idx] = 0
     return table
@@ -72,7 +72,7 @@ def occurrences_op(xp: Xp, x: Array) -> Array:
 
 
 def _infer_limit(weight: Spec, x: Spec, max_norm: float, norm_type: float) -> list[Spec]:
-    _infer_embedding(x, weight, None)
+    infer_embedding(x, weight, None)
     if not (max_norm >= 0 and norm_type > 0):
         raise ValueError(
             f"max_norm is {max_norm} and norm_type is {norm_type}, but both must be positive."
@@ -83,7 +83,7 @@ def _infer_limit(weight: Spec, x: Spec, max_norm: float, norm_type: float) -> li
 @op(infer=_infer_limit, mutates=["weight"])
 def limit_row_norms(xp: Xp, weight: Array, x: Array, max_norm: float, norm_type: float) -> None:
     """Scale down to ``max_norm`` the rows of ``weight`` that ``x`` names and that exceed it."""
-    ids = xp.unique(_checked(xp, x, len(weight)))
+    ids = xp.unique(checked_ids(xp, x, len(weight)))
     rows = weight[ids].astype(xp.complex128 if weight.dtype.kind == "c" else xp.float64)
     norms = xp.linalg.norm(rows, norm_type, axis=1, keepdims=True)
     weight[ids] = xp.where(norms > max_norm, rows * (max_norm / norms), rows)
@@ -101,4 +101,4 @@ def one_hot(xp: Xp, x: Array, num_classes: int) -> Array:
     """Return the row of an identity matrix for each id. Its size is inferred if -1."""
     if num_classes == UNKNOWN:
         num_classes = max(int(x.max()) + 1, 0) if x.size else 0
-    return _checked(xp, x, num_classes)[..., None] == xp.arange(num_classes)
+    return checked_ids(xp, x, num_classes)[..., None] == xp.arange(num_classes)

@@ -10,7 +10,7 @@ from sampan.core.tensor import Tensor
 __all__: list[str] = []
 
 # Programs take logarithms of probabilities, and count on this floor of Paddle's to stay finite.
-_LEAST_EXPONENT = -64
+_MIN_EXPONENT = -64
 
 
 def _infer(x: Spec, axis: int) -> Spec:
@@ -20,13 +20,13 @@ def _infer(x: Spec, axis: int) -> Spec:
     return x
 
 
-def peak(xp: Xp, x: Array, axis: int) -> Array:
+def max_along(xp: Xp, x: Array, axis: int) -> Array:
     """Return the maxima of an array along ``axis``, which stays as size 1 even if it was empty."""
     reduce = xp.max if x.size else xp.sum
     return reduce(x, axis if x.ndim else None, keepdims=True)
 
 
-def _total(xp: Xp, x: Array, axis: int) -> Array:
+def _sum_along(xp: Xp, x: Array, axis: int) -> Array:
     # Off the last axis NumPy adds one by one, which single precision does not survive.
     return x.sum(axis if x.ndim else None, xp.float64, keepdims=True).astype(x.dtype)
 
@@ -37,8 +37,8 @@ def softmax(xp: Xp, x: Array, axis: int) -> Array:
 
     Only minus infinity gets less than ``exp(-64)`` times the largest share.
     """
-    powers = xp.exp(xp.maximum(x - peak(xp, x, axis), _LEAST_EXPONENT)) * (x != -xp.inf)
-    return powers / _total(xp, powers, axis)
+    powers = xp.exp(xp.maximum(x - max_along(xp, x, axis), _MIN_EXPONENT)) * (x != -xp.inf)
+    return powers / _sum_along(xp, powers, axis)
 
 
 @softmax.gradient("x")
@@ -54,8 +54,8 @@ def softmax_grad_op(dy: Tensor, y: Tensor, axis: int) -> Tensor:
 @op(infer=_infer, traits=Trait.ALONG_AXIS | Trait.AUTOCAST_FLOAT32)
 def log_softmax(xp: Xp, x: Array, axis: int) -> Array:
     """Return the logarithm of `softmax`, without its floor."""
-    shifted = x - peak(xp, x, axis)
-    return shifted - xp.log(_total(xp, xp.exp(shifted), axis))
+    shifted = x - max_along(xp, x, axis)
+    return shifted - xp.log(_sum_along(xp, xp.exp(shifted), axis))
 
 
 @log_softmax.gradient("x")

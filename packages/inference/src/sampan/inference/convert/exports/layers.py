@@ -8,7 +8,6 @@ from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.ops.indexing import put_at, take_at
-from sampan.core.ops.nn.loss import pick_class
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.nn.softmax import log_softmax
 from sampan.core.ops.pad import pad_axes
@@ -16,6 +15,7 @@ from sampan.core.ops.shape import positions, reshape_like, size_of
 from sampan.inference.convert.exporter import UNUSED, UnsupportedExportError, emit, spells
 from sampan.inference.convert.exports._sizes import fixed, number, numbers
 from sampan.inference.convert.ops.layers import is_uneven, pool_padding
+from sampan.nn.ops.loss import pick_class
 
 
 def _flat(x: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.ops import segment as rows
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.exporter import (
@@ -22,6 +21,7 @@ from sampan.inference.convert.exporter import (
     spells,
 )
 from sampan.inference.convert.exports._sizes import number, sizes_of
+from sampan.nn.ops import segment as rows
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
 

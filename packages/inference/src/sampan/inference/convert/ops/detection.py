@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.segment import sequence_offsets
 from sampan.core.ops.shape import size_of
 from sampan.inference import lod
 from sampan.inference.convert.schema import define, defines
 from sampan.nn.functional.detection import boxes, roi, yolo_ssd
 from sampan.nn.functional.detection.roi_ops import roi_argmax
 from sampan.nn.functional.sequence import take_rows
+from sampan.nn.ops.segment import sequence_offsets
 
 _prior_box: Any = boxes.prior_box
 _yolo_box: Any = yolo_ssd.yolo_box

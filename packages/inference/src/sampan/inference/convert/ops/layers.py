@@ -7,13 +7,12 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis, as_ints
-from sampan.core.ops.nn import loss as losses
 from sampan.core.ops.nn import pool
 from sampan.core.ops.nn.dropout import dropout, idle_dropout
 from sampan.core.ops.nn.embedding import embedding, one_hot
 from sampan.core.ops.nn.norm import layer_norm
 from sampan.core.ops.nn.softmax import log_softmax, softmax
-from sampan.core.ops.nn.window import as_padding, to_channels_first, to_channels_last
+from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.core.random import next_key
@@ -22,8 +21,10 @@ from sampan.inference.convert.releases import PADDLE_2, RELEASE, SAMPAN
 from sampan.inference.convert.schema import define, defines
 from sampan.nn.functional import norm, vision
 from sampan.nn.functional.activation import softplus
+from sampan.nn.functional.arguments import as_padding
 from sampan.nn.functional.conv import convolve, convolve_transposed
 from sampan.nn.functional.rnn import recur
+from sampan.nn.ops import loss as losses
 
 
 def _layout(x: Tensor, stored: str) -> str:

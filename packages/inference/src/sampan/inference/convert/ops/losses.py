@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.nn.loss import pick_class
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import positions, size_of
 from sampan.inference.convert.schema import defines
+from sampan.nn.ops.loss import pick_class
 
 
 @defines("kldiv_loss(x label/Target; reduction:s='mean' log_target:b=False) Loss")

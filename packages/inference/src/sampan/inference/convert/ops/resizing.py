@@ -8,10 +8,10 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_ints
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.nn import interpolate
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.schema import define
+from sampan.nn.ops import interpolate
 
 
 def _cubic(distance: Tensor) -> Tensor:

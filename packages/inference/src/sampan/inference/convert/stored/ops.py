@@ -23,17 +23,15 @@ from sampan.core.ops import (
     reduction,
     scan,
     search,
-    segment,
     special,
     statistics,
     strided,
 )
-from sampan.core.ops import reduction as norms
 from sampan.core.ops import special as gamma
 from sampan.core.ops.binary import exponent_op, nextafter_op
 from sampan.core.ops.complex import imag_op
-from sampan.core.ops.nn import interpolate, loss
 from sampan.core.ops.nn.embedding import occurrences_op
+from sampan.core.ops.norms import singular_values_grad_op, singular_values_op
 from sampan.inference.convert.stored.types import (
     AXIS,
     BOOL,
@@ -56,6 +54,7 @@ from sampan.inference.convert.stored.types import (
 from sampan.nn.functional import crf, rnn, sequence_rnn
 from sampan.nn.functional import sequence as sequences
 from sampan.nn.functional.detection import boxes, roi_ops
+from sampan.nn.ops import interpolate, loss, segment
 from sampan.static.control_flow import tensor_array
 
 
@@ -147,8 +146,8 @@ _row("orthonormalize", _orthonormalize, "x")
 _row("permutation", decomposition.permutation_op, "pivots", size=COUNT)
 _row("pinv", eigen.pinv_op, "x rcond")
 _row("qr", decomposition.qr_op, "x", mode=choice("reduced", "complete"))
-_row("singular_values", norms.singular_values_op, "x")
-_row("singular_values_grad", norms.singular_values_grad_op, "x weights")
+_row("singular_values", singular_values_op, "x")
+_row("singular_values_grad", singular_values_grad_op, "x weights")
 _row("slogdet", slogdet, "x")
 _row("solve", solve_op, "x y")
 _row("svd", eigen.svd_op, "x", full=BOOL)

@@ -15,8 +15,8 @@ from sampan.core.dtypes import DType
 from sampan.core.ops.binary import maximum, minimum
 from sampan.core.ops.concat_split import concat
 from sampan.core.ops.logic import where
-from sampan.core.ops.segment import checked_lengths, count_sequences
 from sampan.core.tensor import Tensor
+from sampan.nn.ops.segment import checked_lengths, count_sequences
 
 __all__: list[str] = []
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, as_ints, require_rank
 from sampan.core.dispatch.shape_inference import shapes_match
-from sampan.core.ops.nn.interpolate import grid_sample
-from sampan.core.ops.nn.window import as_per_axis
-from sampan.core.ops.segment import sequence_offsets
 from sampan.core.ops.shape import positions, size_of
+from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection import boxes as geometry
 from sampan.nn.functional.detection import roi_ops
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.functional.vision import im2col
+from sampan.nn.ops.interpolate import grid_sample
+from sampan.nn.ops.segment import sequence_offsets
 
 __all__: list[str] = []
 

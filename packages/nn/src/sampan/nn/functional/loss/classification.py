@@ -11,11 +11,11 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis, as_int, as_number, require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.ops.inplace import is_recorded
-from sampan.core.ops.nn import loss
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import broadcast_like, reshape_like
 from sampan.nn.functional.activation import log_sigmoid
 from sampan.nn.functional.loss.reduction import KL_REDUCTIONS, reduce_losses, require_same_shape
+from sampan.nn.ops import loss
 
 __all__ = [
     "binary_cross_entropy",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.arguments import require_choice, require_tensors
-from sampan.core.ops.nn import loss
+from sampan.nn.ops import loss
 
 __all__: list[str] = []
 

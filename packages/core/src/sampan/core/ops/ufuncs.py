@@ -9,7 +9,7 @@ import numpy as np
 from sampan.core.dispatch.op import Array, Xp
 
 
-def running(xp: Xp, ufunc: str, x: Array, axis: int = -1) -> Array:
+def ufunc_accumulate(xp: Xp, ufunc: str, x: Array, axis: int = -1) -> Array:
     """Do ``ufunc.accumulate``."""
     if xp is np:
         return getattr(np, ufunc).accumulate(x, axis)
@@ -21,7 +21,7 @@ def running(xp: Xp, ufunc: str, x: Array, axis: int = -1) -> Array:
     return xp.moveaxis(lines, 0, axis)
 
 
-def combine_at(xp: Xp, ufunc: str, target: Array, key: Any, values: Array) -> None:
+def ufunc_at(xp: Xp, ufunc: str, target: Array, key: Any, values: Array) -> None:
     """Do ``ufunc.at`` on a dense ``target``."""
     if xp is np or (ufunc == "add" and target.dtype.name in ("float32", "float64", "int32")):
         getattr(xp, ufunc).at(target, key, values)

@@ -12,7 +12,7 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import where
-from sampan.core.ops.nn.softmax import peak, softmax
+from sampan.core.ops.nn.softmax import max_along, softmax
 from sampan.core.ops.shape import unsqueeze
 from sampan.core.promotion import promote_types
 from sampan.core.tensor import Tensor
@@ -20,8 +20,8 @@ from sampan.core.tensor import Tensor
 __all__: list[str] = []
 
 # Paddle's floors, which keep a certain and wrong prediction finite.
-_LEAST_LOGARITHM = -100.0
-_LEAST_VARIANCE = 1e-12
+_MIN_LOG = -100.0
+_MIN_VARIANCE = 1e-12
 
 
 def _classes(xp: Xp, label: Array, count: int, ignore_index: int) -> tuple[Array, Array]:
@@ -92,7 +92,7 @@ def cross_entropy(
     The second result is each row's log-sum-exp in two terms, the largest logit and the rest. Adding
     them would round the rest away when the logits are large.
     """
-    largest = peak(xp, logits, -1)
+    largest = max_along(xp, logits, -1)
     shifted = logits - largest
     rest = xp.log(xp.exp(shifted).sum(-1, xp.float64))
     losses = _pick(xp, rest[..., None] - shifted, label, ignore_index)
@@ -152,8 +152,8 @@ def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
             f"input holds {input[outside][0]}, but a probability must be in [0, 1]. "
             "binary_cross_entropy_with_logits takes scores."
         )
-    yes = xp.maximum(xp.log(input), _LEAST_LOGARITHM)
-    no = xp.maximum(xp.log1p(-input), _LEAST_LOGARITHM)
+    yes = xp.maximum(xp.log(input), _MIN_LOG)
+    no = xp.maximum(xp.log1p(-input), _MIN_LOG)
     label = label.astype(input.dtype)
     return (label - 1) * no - label * yes
 
@@ -161,4 +161,4 @@ def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
 @binary_cross_entropy.gradient("input")
 def _(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
     p = astype(input, promote_types(input.dtype, DType.FLOAT32))
-    return grad * (p - label) / (p * (1 - p)).clip(_LEAST_VARIANCE)
+    return grad * (p - label) / (p * (1 - p)).clip(_MIN_VARIANCE)

@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values, indices
 from scipy import special
 
-from sampan.core.ops.nn import loss
+from sampan.nn.ops import loss
 
 
 def cross_entropy(logits, label, ignore_index, mean):

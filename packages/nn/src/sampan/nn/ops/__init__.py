@@ -1,0 +1,1 @@
+"""Primitive ops that no package below this one needs."""
