@@ -44,7 +44,7 @@ def test_a_call(call, expected):
 
 def test_each_order_names_only_what_its_op_has():
     for name, orders in _C_ops._ORDERS.items():
-        known = {each.name for each in eager.BY_NAME[name].parameters} | eager.HINTS
+        known = {each.name for each in eager.PIR_OPS[name].parameters} | eager.HINTS
         assert set(orders.split()) - {"|", "place", "output", "seed"} <= known, name
 
 

@@ -16,7 +16,7 @@ from sampan.core.ops.inplace import write_inplace
 from sampan.core.places import Place
 
 if TYPE_CHECKING:
-    from sampan.inference.convert.schema import Signature
+    from sampan.inference.convert.schema import PaddleOp
 
 __all__: list[str] = []
 
@@ -89,41 +89,47 @@ def _at(x: Tensor, place: Any) -> Tensor:
     return x.to(place) if isinstance(place, Place) and x._is_initialized() else x
 
 
-def _by_name(signature: Signature, arguments: Sequence[Any]) -> dict[str, Any]:
-    listed = [each.name for each in signature.parameters if each.pir_type != "-"]
-    listed += ["multi_precision"] * ("ParamOut" in signature.outputs)
-    for order in _ORDERS.get(signature.name, " ".join(listed)).split("|"):
+def _by_name(paddle_op: PaddleOp, arguments: Sequence[Any]) -> dict[str, Any]:
+    listed = [each.name for each in paddle_op.parameters if not getattr(each, "legacy_only", 0)]
+    listed += ["multi_precision"] * paddle_op.is_optimizer
+    for order in _ORDERS.get(paddle_op.name, " ".join(listed)).split("|"):
         if len(arguments) <= len(names := order.split()):
             return dict(zip(names, arguments, strict=False))
     raise TypeError(
-        f"{signature.name}: got {len(arguments)} arguments, but takes {', '.join(names)}."
+        f"{paddle_op.name}: got {len(arguments)} arguments, but takes {', '.join(names)}."
     )
 
 
-def _update(signature: Signature, given: dict[str, Any], results: dict[str, Any]) -> Any:
+def _update(paddle_op: PaddleOp, given: dict[str, Any], results: dict[str, Any]) -> Any:
     """Write an optimizer's results over its inputs, and return those."""
     from sampan.inference.convert import eager
 
-    inputs = {f"{each.old_name}Out": given.get(each.name) for each in signature.parameters}
-    slots = [s for s in signature.outputs if s != "Moment2MaxOut" or "moment2_max" in given]
+    inputs = {f"{each.legacy}Out": given.get(each.name) for each in paddle_op.parameters}
+    slots = [
+        s.name for s in paddle_op.outputs if s.name != "Moment2MaxOut" or "moment2_max" in given
+    ]
     eager.store_all(results, inputs)
     return (*(inputs.get(slot) for slot in slots), None)
 
 
-def _call(signature: Signature, is_in_place: bool, given: dict[str, Any]) -> Any:
+def _call(paddle_op: PaddleOp, is_in_place: bool, given: dict[str, Any]) -> Any:
     from sampan.inference.convert import eager
 
     first, place = next(iter(given.values()), None), given.pop("place", None)
     given.pop("output", None)
-    with eager.operator(signature.name):
-        results = eager.call(signature, given)
+    with eager.operator(paddle_op.name):
+        results = eager.call(paddle_op, given)
         if "ParamOut" in results:
-            return _update(signature, given, results)
-        hidden = ("-", "?") if signature.name in _HIDING else ("-", "Reserve?")
-        slots = [eager.slot_name(s) for s in signature.outputs if not s.endswith(hidden)]
+            return _update(paddle_op, given, results)
+        hides = paddle_op.name in _HIDING
+        slots = [
+            s.name
+            for s in paddle_op.outputs
+            if not (s.legacy_only or s.name == "Reserve" or (hides and s.intermediate))
+        ]
         made = [results.get(slot) for slot in slots]
         if is_in_place and isinstance(first, Tensor):
-            made[0] = write_inplace(f"{signature.name}_", first, made[0])
+            made[0] = write_inplace(f"{paddle_op.name}_", first, made[0])
     return _at(made[0], place) if len(made) == 1 else tuple(made)
 
 
@@ -134,16 +140,16 @@ def _find(name: str) -> Callable[..., Any] | None:
 
     old, name = _legacy_C_ops._find(name), name.removeprefix("final_state_")
     stem = name.removesuffix("_")
-    signature = eager.BY_NAME.get(stem) or eager.BY_NAME.get(name)
-    if signature is None or stem in _OLD_ONLY:
+    paddle_op = eager.PIR_OPS.get(stem) or eager.PIR_OPS.get(name)
+    if paddle_op is None or stem in _OLD_ONLY:
         return _COMPOSED.get(name, old)
-    others = eager.BY_OLD_NAME[stem].parameters if old else []
-    attributes = {each.old_name for each in others if each.desc_type} | eager.HINTS
+    others = eager.LEGACY_OPS[stem].parameters if old else []
+    attributes = {each.legacy for each in others if isinstance(each, eager.Attr)} | eager.HINTS
 
     def op(*arguments: Any, **keywords: Any) -> Any:
         if old and any(isinstance(x, str) and x in attributes for x in arguments):
             return old(*arguments, **keywords)
-        return _call(signature, stem != name, _by_name(signature, arguments) | keywords)
+        return _call(paddle_op, stem != name, _by_name(paddle_op, arguments) | keywords)
 
     op.__name__ = op.__qualname__ = name
     return op

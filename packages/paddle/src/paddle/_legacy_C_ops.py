@@ -10,7 +10,7 @@ from paddle._refusals import absence
 from sampan.core import Tensor
 
 if TYPE_CHECKING:
-    from sampan.inference.convert.schema import Signature
+    from sampan.inference.convert.schema import PaddleOp
 
 __all__: list[str] = []
 
@@ -51,9 +51,11 @@ _RETURNED = {
 }
 
 
-def _by_slot(name: str, signature: Signature, given: Sequence[Any]) -> dict[str, Any]:
+def _by_slot(name: str, paddle_op: PaddleOp, given: Sequence[Any]) -> dict[str, Any]:
+    from sampan.inference.convert.schema import Input
+
     slots = _SLOTS.get(name, "").split() or [
-        each.old_name for each in signature.parameters if not each.desc_type
+        each.legacy for each in paddle_op.inputs if isinstance(each, Input)
     ]
     # Integers say how long the listed outputs are, which follows from the attributes.
     tensors = [each for each in given if type(each) is not int]
@@ -70,18 +72,18 @@ def _call(name: str, is_in_place: bool, arguments: Sequence[Any], release: int) 
     from sampan.core.ops.inplace import write_inplace
     from sampan.inference.convert import eager
 
-    signature = eager.BY_OLD_NAME[name]
+    paddle_op = eager.LEGACY_OPS[name]
     start = next((at for at, x in enumerate(arguments) if isinstance(x, str)), len(arguments))
     names, values = arguments[start::2], arguments[start + 1 :: 2]
     if len(names) != len(values) or not all(isinstance(each, str) for each in names):
         raise TypeError(f"{name}: the inputs must be followed by pairs of a name and a value.")
-    inputs, attrs = _by_slot(name, signature, arguments[:start]), zip(names, values, strict=True)
-    own = list(map(eager.slot_name, signature.outputs))
+    inputs, attrs = _by_slot(name, paddle_op, arguments[:start]), zip(names, values, strict=True)
+    own = [each.name for each in paddle_op.outputs]
     returned = _RETURNED.get(name, "").split() or own
-    read = {each.old_name for each in signature.parameters}
+    read = {each.legacy for each in paddle_op.parameters}
     outputs = {slot: inputs.pop(slot) for slot in {*own, *returned} & inputs.keys() - read}
     with eager.operator(name):
-        results = eager.call_by_slots(signature, inputs, dict(attrs), release)
+        results = eager.call_by_slots(paddle_op, inputs, dict(attrs), release)
         eager.store_all(results, outputs)
         if is_in_place:
             results[own[0]] = write_inplace(f"{name}_", arguments[0], results[own[0]])
@@ -96,7 +98,7 @@ def _find(name: str, release: int | None = None) -> Callable[..., Any] | None:
     from sampan.inference.convert import eager
 
     stem = name.removesuffix("_")
-    if stem not in eager.BY_OLD_NAME:
+    if stem not in eager.LEGACY_OPS:
         return None
 
     def op(*arguments: Any) -> Any:

@@ -112,7 +112,7 @@ def convert(source: str, target: str) -> None:
             f"{source} converts to a file that ends in {' or '.join(suffixes)}, not {target}."
         )
     if suffix in PROGRAM_SUFFIXES:
-        model_io.convert(source, target)
+        model_io.convert_model(source, target)
     else:
         io.save(_weights(source), target, safetensors=suffix == ".safetensors")
     print(f"Wrote {target}.")

@@ -40,14 +40,14 @@ def offsets_of(caller: str, x: Tensor) -> Tensor:
 def with_lod(x: Tensor, lod: Sequence[Tensor]) -> Tensor:
     """Return a copy of ``x`` whose offsets are ``lod``."""
     result = ops.clone(x)
-    if (recorder := current_builder()) is not None:
-        recorder.value_of(result).lod = tuple(map(recorder.value_of, lod))
+    if (builder := current_builder()) is not None:
+        builder.value_of(result).lod = tuple(map(builder.value_of, lod))
     elif lod:
         raise RuntimeError("Only the variables of a static program can have a LoD.")
     return result
 
 
-def _divided(result: tuple[Tensor, Tensor], like: Tensor | None = None) -> Tensor:
+def _with_offsets(result: tuple[Tensor, Tensor], like: Tensor | None = None) -> Tensor:
     """Give rows their new offsets, inside any outer levels of ``like``."""
     return with_lod(result[0], [*([] if like is None else lod_of(like)[:-1]), result[1]])
 
@@ -64,7 +64,7 @@ def sequence_reverse(x: Tensor, name: str | None = None) -> Tensor:
 def sequence_concat(input: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join the first sequences of all the inputs, then their second ones, and so on."""
     offsets = [offsets_of("sequence_concat", each) for each in input]
-    return _divided(sequence.sequence_concat(input, offsets))
+    return _with_offsets(sequence.sequence_concat(input, offsets))
 
 
 def sequence_slice(
@@ -72,7 +72,7 @@ def sequence_slice(
 ) -> Tensor:
     """Keep from each sequence its ``length`` of rows, from its ``offset`` on."""
     offsets = offsets_of("sequence_slice", input)
-    return _divided(sequence.sequence_slice(input, offsets, offset, length), input)
+    return _with_offsets(sequence.sequence_slice(input, offsets, offset, length), input)
 
 
 def sequence_expand(x: Tensor, y: Tensor, ref_level: int = -1, name: str | None = None) -> Tensor:
@@ -81,14 +81,14 @@ def sequence_expand(x: Tensor, y: Tensor, ref_level: int = -1, name: str | None 
     if not -1 <= ref_level < len(levels := lod_of(y)):
         raise ValueError(f"sequence_expand: ref_level is {ref_level}, but y has {len(levels)}.")
     if lod := lod_of(x):
-        return _divided(sequence.sequence_expand(x, lod[0], levels[ref_level]))
-    return _divided((sequence.sequence_expand_as(x, levels[ref_level]), levels[ref_level]))
+        return _with_offsets(sequence.sequence_expand(x, lod[0], levels[ref_level]))
+    return _with_offsets((sequence.sequence_expand_as(x, levels[ref_level]), levels[ref_level]))
 
 
 def sequence_expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Repeat each row of ``x`` for the length of a sequence of ``y``."""
     offsets = offsets_of("sequence_expand_as", y)
-    return _divided((sequence.sequence_expand_as(x, offsets), offsets))
+    return _with_offsets((sequence.sequence_expand_as(x, offsets), offsets))
 
 
 def sequence_pad(
@@ -102,13 +102,13 @@ def sequence_pad(
 
 def sequence_unpad(x: Tensor, length: Tensor, name: str | None = None) -> Tensor:
     """Undo `sequence_pad`. Single numbers become a column."""
-    return _divided(sequence.sequence_unpad(x.unsqueeze(2) if x.ndim == 2 else x, length))
+    return _with_offsets(sequence.sequence_unpad(x.unsqueeze(2) if x.ndim == 2 else x, length))
 
 
 def sequence_reshape(input: Tensor, new_dim: int) -> Tensor:
     """Divide each sequence's numbers into rows of ``new_dim``."""
     offsets = offsets_of("sequence_reshape", input)
-    return _divided(sequence.sequence_reshape(input, offsets, new_dim), input)
+    return _with_offsets(sequence.sequence_reshape(input, offsets, new_dim), input)
 
 
 def sequence_enumerate(
@@ -178,7 +178,7 @@ def ctc_align(x: Tensor, length: Tensor | None, blank: int, merges: bool, paddin
         ids = ops.where(ids == previous, blank, ids)
     ids, offsets = sequence.sequence_erase(ids, offsets, [blank])
     if length is None:
-        return _divided((ids.unsqueeze(1), offsets), x)
+        return _with_offsets((ids.unsqueeze(1), offsets), x)
     padded, lengths = sequence.sequence_pad(ids, offsets, padding, size_of(x, 1))
     return padded, lengths.unsqueeze(1)
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from sampan import io
 from sampan.core import Tensor, flags
 from sampan.core.state import keeping_idle_ops
-from sampan.inference.convert.exporter import export
-from sampan.inference.convert.importer import Declared
+from sampan.inference.convert.graph_exporter import export
 from sampan.inference.convert.legalization import legalize
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.pir.writer import write_pir
 from sampan.inference.convert.program_desc.writer import write_desc
 from sampan.inference.saved_model import SavedModel, as_program
@@ -61,8 +61,8 @@ def output_name(position: int) -> str:
 
 
 def serialize_graph(
-    inputs: dict[Value, Declared],
-    state: dict[Value, Declared],
+    inputs: dict[Value, VarInfo],
+    state: dict[Value, VarInfo],
     instructions: Sequence[Instruction],
     outputs: Sequence[tuple[str, Value]],
     as_pir: bool | None,
@@ -116,14 +116,14 @@ def serialize(
         raise ValueError(f"The outputs depend on {missing}, which must be among the inputs too.")
     free += [x._value for x in program.list_vars() if keeps_all and x.persistable]
 
-    def described(value: Value) -> Declared:
+    def described(value: Value) -> VarInfo:
         x = block.vars.get(value.name)
         is_parameter = isinstance(x, Parameter)
-        return Declared(
+        return VarInfo(
             value.name, value.spec, 0, is_parameter, is_parameter and not value.stop_gradient
         )
 
-    inputs = {v: Declared(name, v.spec, len(v.lod)) for name, v in fed.items()}
+    inputs = {v: VarInfo(name, v.spec, len(v.lod)) for name, v in fed.items()}
     names = (output_name(at) for at in range(len(ends)))
     result = serialize_graph(
         inputs,
@@ -236,7 +236,7 @@ def as_loaded(model: SavedModel) -> list[Any]:
     return [program, [each.name for each in model.program.inputs], fetches]
 
 
-def convert(source: PathLike, target: PathLike) -> None:
+def convert_model(source: PathLike, target: PathLike) -> None:
     """Save the model of one program file under another, in the format that its suffix names."""
     model, goal = SavedModel.find(source), Path(target)
     with keeping_idle_ops():

@@ -14,7 +14,7 @@ from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.inference.config import Config
-from sampan.inference.convert.importer import Declared
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.saved_model import SavedModel
 from sampan.static.feed import fed_offsets, fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
@@ -80,7 +80,7 @@ class _Engine:
     def __init__(self, model: SavedModel) -> None:
         self.model, inputs = model, model.program.inputs
         # Replaced whole, with no lock that a forked child could find held.
-        self._latest: tuple[Sequence[Declared], Runner, object]
+        self._latest: tuple[Sequence[VarInfo], Runner, object]
         self._latest = inputs, Runner(model.graph(inputs, True)), None
 
     @property
@@ -92,14 +92,14 @@ class _Engine:
         kinds = [(dense._tensor._shape, dense._tensor.dtype) for dense in given]
         declared, runner, fitting = self._latest
         if kinds != fitting:
-            inputs = [_widened(*pair) for pair in zip(declared, given, strict=True)]
+            inputs = [_widen(*pair) for pair in zip(declared, given, strict=True)]
             if inputs != declared:
                 runner = Runner(self.model.graph(inputs, True))
             self._latest = inputs, runner, kinds
         return runner
 
 
-def _widened(declared: Declared, given: DenseTensor) -> Declared:
+def _widen(declared: VarInfo, given: DenseTensor) -> VarInfo:
     spec, shape, dtype = declared.spec, given.shape(), given._dtype()
     if dtype is not spec.dtype or len(shape) != spec.ndim:
         raise ValueError(

@@ -7,10 +7,10 @@ import os
 import warnings
 
 from sampan import io
-from sampan.inference.convert.exporter import Exported
-from sampan.inference.convert.pir.training_reader import WholePir
+from sampan.inference.convert.nodes import Exported
+from sampan.inference.convert.pir.training_reader import PirTrainingProgram
 from sampan.inference.convert.pir.writer import write_pir
-from sampan.inference.convert.program_desc.training_reader import WholeDesc
+from sampan.inference.convert.program_desc.training_reader import DescTrainingProgram
 from sampan.inference.convert.program_desc.writer import write_desc
 from sampan.inference.convert.program_exporter import export_program
 from sampan.inference.model_io import (
@@ -77,9 +77,9 @@ def parse_whole(data: bytes, source: object = "The program") -> Program:
     parsed = io.parse_program(data, source)
     is_pir = isinstance(parsed, pir.Program)
     saved = (
-        WholePir(parsed, str(source))
+        PirTrainingProgram(parsed, str(source))
         if isinstance(parsed, pir.Program)
-        else WholeDesc(parsed, str(source))
+        else DescTrainingProgram(parsed, str(source))
     )
     program = as_program(saved)
     program._initializes, program._rate_names = saved.initialized, saved.rates

@@ -15,7 +15,8 @@ from sampan.core import DType, Tensor, no_grad, unique_name
 from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.state import keeping_idle_ops
-from sampan.inference.convert.importer import Declared, SavedProgram
+from sampan.inference.convert.importer import SavedProgram
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.pir.reader import PirProgram
 from sampan.inference.convert.program_desc.reader import DescProgram
 from sampan.io import pir
@@ -125,31 +126,31 @@ class SavedModel:
         program.require_known()
         return SavedModel(program, read_weights(program, files.weights))
 
-    def graph(self, inputs: Sequence[Declared], are_weights_fixed: bool) -> Graph:
+    def graph(self, inputs: Sequence[VarInfo], are_weights_fixed: bool) -> Graph:
         """Return the model as a function of ``inputs``, their offsets and any weights not fixed.
 
         One that the program writes is never fixed, and the graph edits it in place. The last
         input is a token if the model has checks.
         """
-        recorder, values = FreezingBuilder(), list(map(input_value, inputs))
+        builder, values = FreezingBuilder(), list(map(input_value, inputs))
         weights = [
             Value(name, Spec(x._shape, x.dtype), persistable=True)
             if name in self.program.written
             else Value(name, Spec(x._shape, x.dtype), x if are_weights_fixed else None)
             for name, x in self.weights.items()
         ]
-        with using_mode(recorder), no_grad():
+        with using_mode(builder), no_grad():
             named = self.program.build({v.name: Variable(v) for v in (*values, *weights)}, False)
-            outputs = [recorder.value_of(named[name]) for name in self.program.outputs]
+            outputs = [builder.value_of(named[name]) for name in self.program.outputs]
         free = [part for value in values for part in (value, *value.lod)]
         free += [value for value in weights if value.constant is None]
         ends = [part for value in outputs for part in (value, *value.lod)]
-        code = prune_deep(recorder.instructions, ends)
+        code = prune_deep(builder.instructions, ends)
         free += [value for value in free_values(code, ends) if value.name.startswith(TOKEN)]
         return Graph(free, code, ends)
 
 
-def input_value(declared: Declared) -> Value:
+def input_value(declared: VarInfo) -> Value:
     """Return a Value for an input, with its levels of offsets."""
     offsets = Spec([UNKNOWN], DType.INT64)
     lod = tuple(Value(f"{declared.name}@LOD{at}", offsets) for at in range(declared.lod_level))

@@ -18,7 +18,7 @@ from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.state import keeping_idle_ops
 from sampan.inference import model_io
-from sampan.inference.convert.importer import Declared
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.saved_model import Files, SavedModel, as_program, locate
 from sampan.io import DamagedFileError
 from sampan.io.atomic.save import PathLike
@@ -66,7 +66,7 @@ def serialize_layer(
     if output_spec is not None and not all(type(each) is int for each in output_spec):
         raise TypeError("save: output_spec must list the positions of the outputs to keep.")
     ends = graph.outputs if output_spec is None else [graph.outputs[at] for at in output_spec]
-    inputs = {value: Declared(value.name, value.spec) for value in graph.inputs[:count]}
+    inputs = {value: VarInfo(value.name, value.spec) for value in graph.inputs[:count]}
     # `input_spec` may leave out entries of a converted function's own specs that nothing uses.
     own = getattr(layer.forward if isinstance(layer, Layer) else layer, "_specs", None)
     if input_spec is not None and isinstance(own, list):
@@ -78,7 +78,7 @@ def serialize_layer(
         inputs = {value: each for value, each in inputs.items() if value.name not in omitted}
         graph = dataclasses.replace(graph, instructions=code)
     state = {
-        value: Declared(value.name, value.spec, 0, isinstance(x, Parameter), not x.stop_gradient)
+        value: VarInfo(value.name, value.spec, 0, isinstance(x, Parameter), not x.stop_gradient)
         for value, x in zip(graph.inputs[count:], traced.parameters, strict=True)
     }
     outputs = [(model_io.output_name(at), value) for at, value in enumerate(ends)]

@@ -1,10 +1,9 @@
-"""Maps Paddle's two sets of ops, ProgramDesc's and PIR's, to Sampan's and back.
+"""Converts between Sampan's ops and Paddle's two op sets, ProgramDesc's and PIR's.
 
-`signatures` describes an op of Paddle's once for both formats, and `meanings` says what each
-computes. `reading_desc` and `reading_pir` walk a file and call those. The other way, `spellings`
-says how each of Sampan's ops is written in Paddle's, `exporter` applies that to a graph, and
-`writing_desc` and `writing_pir` lay out the result.
+`schema` declares one of Paddle's ops once for both formats, and `ops` holds each one's import and
+export. The readers in `program_desc` and `pir` walk a file and call the imports. The other way,
+`graph_exporter` applies the exports to a graph, and the writers lay out the `nodes` that result.
 
-Those readers take the forward pass. `whole_desc` and `whole_pir` keep the training too, and
-`program_exporter` writes it.
+Those handle a forward pass. The training readers and `program_exporter` keep the backward pass and
+the optimizer too.
 """

@@ -6,44 +6,35 @@ import abc
 import collections
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import using_mode
-from sampan.core.dispatch.shape_inference import Spec, product
+from sampan.core.dispatch.shape_inference import product
 from sampan.core.dtypes import DTypeLike
-from sampan.inference.convert import ops as meanings  # noqa: F401
-from sampan.inference.convert.schema import Parameter, Signature
+from sampan.inference.convert import ops as declarations  # noqa: F401
+from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.convert.schema import INT64, Attr, AttrType, PaddleOp, Parameter
 from sampan.static.control_flow import while_loop
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.static_mode import operator
 
 # Shapes, axes and factors are worked out while reading, and those are small.
-_LARGEST_FOLDED = 64
+_MAX_FOLDED_SIZE = 64
 _FAILURES = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
 
 
-class Declared(NamedTuple):
-    """An input or a stored variable of a saved program."""
-
-    name: str
-    spec: Spec
-    lod_level: int = 0
-    is_parameter: bool = False
-    is_trainable: bool = False
-
-
-class TranslationError(ValueError):
+class ConversionError(ValueError):
     """A saved program has an op that cannot run as it is written."""
 
 
 class SavedProgram(abc.ABC):
     """A program from a file. Its backward and optimizer ops, if it has any, are left out."""
 
-    inputs: list[Declared]
+    inputs: list[VarInfo]
     outputs: list[str]
-    state: list[Declared]
+    state: list[VarInfo]
     ops: collections.Counter[str]
     unknown_ops: list[str]
     has_training_ops: bool
@@ -54,7 +45,7 @@ class SavedProgram(abc.ABC):
         self.source = source
 
     def require_known(self) -> None:
-        """Raise if there is an op that has no meaning here, naming all such."""
+        """Raise if there is an op that is not declared, naming all such."""
         if self.unknown_ops:
             raise NotImplementedError(
                 f"{self.source} uses ops that Sampan does not offer: {', '.join(self.unknown_ops)}."
@@ -66,59 +57,62 @@ class SavedProgram(abc.ABC):
 
     def _with_true_ranks(self, named: dict[str, Any]) -> dict[str, Any]:
         """Let each output lose the axes that a squeeze could not tell about."""
-        with self._translating("squeeze") as recorder:
-            return named | {name: recorder.ranks.as_output(named[name]) for name in self.outputs}
+        with self._importing("squeeze") as builder:
+            return named | {name: builder.ranks.as_output(named[name]) for name in self.outputs}
 
     @contextlib.contextmanager
-    def _translating(self, type: str) -> Iterator[GraphBuilder]:
-        recorder = current_builder()
-        assert recorder is not None
+    def _importing(self, type: str) -> Iterator[GraphBuilder]:
+        builder = current_builder()
+        assert builder is not None
         try:
             with operator(type):
-                yield recorder
-        except TranslationError:
+                yield builder
+        except ConversionError:
             raise
         except _FAILURES as error:
             cause = error if isinstance(error, (TypeError, ValueError)) else repr(error)
-            raise TranslationError(f"{self.source}: its op {type} is not valid: {cause}") from error
+            raise ConversionError(f"{self.source}: its op {type} is not valid: {cause}") from error
 
 
 def _constant(x: Any) -> Tensor | None:
     known = x._value.constant if isinstance(x, Variable) else None
-    return known if known is not None and known.size <= _LARGEST_FOLDED else None
+    return known if known is not None and known.size <= _MAX_FOLDED_SIZE else None
 
 
 def as_attribute(parameter: Parameter, given: Any) -> Any:
     """Return the numbers in a constant that stands for an attribute, and anything else as it is."""
-    if parameter.pir_type and isinstance(given, list):
-        single = parameter._replace(pir_type="l")
-        return [as_attribute(single, each) for each in given]
-    if not parameter.pir_type or (known := _constant(given)) is None:
+    return _numbers(parameter.type, given) if isinstance(parameter, Attr) else given
+
+
+def _numbers(type: AttrType, given: Any) -> Any:
+    if isinstance(given, list):
+        return [_numbers(INT64, each) for each in given]
+    if (known := _constant(given)) is None:
         return given
     with using_mode(None):
-        known = known.astype("int64") if parameter.pir_type in "ilILA" else known
-        return known.flatten().tolist() if parameter.pir_type.isupper() else known.item()
+        known = known.astype("int64") if type.is_integer else known
+        return known.flatten().tolist() if type.is_list else known.item()
 
 
 def _flat(nest: Any) -> list[Any]:
     return [leaf for each in nest for leaf in _flat(each)] if isinstance(nest, list) else [nest]
 
 
-def apply(recorder: GraphBuilder, signature: Signature, arguments: Mapping[str, Any]) -> list[Any]:
+def apply(builder: GraphBuilder, paddle_op: PaddleOp, arguments: Mapping[str, Any]) -> list[Any]:
     """Record an op. One that makes a few numbers from constants gives constants."""
     plain = (int, float, str, type(None))
     if not all(
         isinstance(x, plain) or _constant(x) is not None for x in _flat([*arguments.values()])
     ):
-        return signature.call(arguments)
-    with recorder.capture() as code:
-        results = signature.call(arguments)
+        return paddle_op.call(arguments)
+    with builder.capture() as code:
+        results = paddle_op.call(arguments)
         values = {x: x._value for x in _flat(results) if isinstance(x, Variable)}
     sizes = [product(value.spec.shape) for each in code.instructions for value in each.outputs]
     if any(each.op.is_stateful for each in code.instructions) or not all(
-        0 <= size <= _LARGEST_FOLDED for size in sizes
+        0 <= size <= _MAX_FOLDED_SIZE for size in sizes
     ):
-        recorder.emit_group(signature.name, code.instructions, None)
+        builder.emit_group(paddle_op.name, code.instructions, None)
         return results
     known: Any = {}
     with using_mode(None):
@@ -131,27 +125,27 @@ def apply(recorder: GraphBuilder, signature: Signature, arguments: Mapping[str, 
             return [folded(each) for each in result] if isinstance(result, list) else result
         if values[result].is_state:
             return result
-        return recorder.constant(known.get(values[result], values[result].constant))
+        return builder.constant(known.get(values[result], values[result].constant))
 
     return list(map(folded, results))
 
 
-def squeezed_as_declared(recorder: GraphBuilder, x: Tensor, declared: Sequence[int]) -> Tensor:
+def squeezed_as_declared(builder: GraphBuilder, x: Tensor, declared: Sequence[int]) -> Tensor:
     """Return a squeeze's result in the rank that the rest of the saved program counts on."""
     if x.ndim > len(declared):
         raise ValueError(
             f"squeeze: the result has shape {x.shape}, but the model expects {list(declared)}. "
             "An axis that it names must have size 1."
         )
-    return recorder.ranks.as_declared(x, len(declared))
+    return builder.ranks.as_declared(x, len(declared))
 
 
-def filler(shape: Sequence[int], dtype: DTypeLike | None) -> Tensor:
+def placeholder(shape: Sequence[int], dtype: DTypeLike | None) -> Tensor:
     """Return something for a variable that has no value yet, and so is not read."""
     return ops.zeros([max(size, 0) for size in shape], dtype)
 
 
-def conformed(x: Any, like: Any) -> Any:
+def conform(x: Any, like: Any) -> Any:
     """Give ``x`` the dtype and rank of ``like``, as all paths of a branch or a loop must.
 
     Paddle mixes the shapes [] and [1], and lets any tensor stand for one that has no value yet.
@@ -160,26 +154,26 @@ def conformed(x: Any, like: Any) -> Any:
         return x
     if {x.ndim, like.ndim} == {0, 1} and product(x.shape) == 1:
         x = x.reshape([1] * like.ndim)
-    return x.astype(like.dtype) if x.ndim == like.ndim else filler(like.shape, like.dtype)
+    return x.astype(like.dtype) if x.ndim == like.ndim else placeholder(like.shape, like.dtype)
 
 
 class _MismatchError(Exception):
-    """Holds the results of a turn, for which the loop's start is unfit."""
+    """Holds the results of an iteration, whose dtypes or ranks differ from the loop's start."""
 
 
-def repeat(turn: Callable[..., list[Any]], firsts: list[Any]) -> list[Any]:
+def import_loop(body: Callable[..., list[Any]], firsts: list[Any]) -> list[Any]:
     """Record a loop that goes on while the first of its variables is true."""
 
     def checked(*starts: Any) -> list[Any]:
-        pairs = list(zip(starts, turn(*starts), strict=True))
+        pairs = list(zip(starts, body(*starts), strict=True))
         tensors = [(a, b) for a, b in pairs if isinstance(a, Tensor)]
         if any((a.dtype, a.ndim) != (b.dtype, b.ndim) for a, b in tensors) and not is_adjusted:
             raise _MismatchError(*(end for _, end in pairs))
-        return [conformed(end, start) for start, end in pairs]
+        return [conform(end, start) for start, end in pairs]
 
     is_adjusted = False
     try:
         return while_loop(lambda going, *_: going, checked, firsts)
     except _MismatchError as mismatch:
-        is_adjusted, firsts = True, list(map(conformed, firsts, mismatch.args))
+        is_adjusted, firsts = True, list(map(conform, firsts, mismatch.args))
     return while_loop(lambda going, *_: going, checked, firsts)

@@ -9,12 +9,12 @@ from typing import Any
 
 from sampan.core import DType
 from sampan.core.dispatch.shape_inference import Spec
-from sampan.inference.convert.exporter import Array, Block, Exported, Node
+from sampan.inference.convert.nodes import Array, Block, Exported, Node
 from sampan.io.errors import MAX_NESTING
 from sampan.static.ir.graph import Value
 
 # Branches that nest deeper than this, as a long chain of `elif` does, are put side by side.
-_DEEPEST = 16
+_MAX_DEPTH = 16
 
 
 def _walk(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -93,11 +93,13 @@ def _unnested(nodes: list[Node], guard: Value | None, reads: Mapping[Value, int]
     """Return the nodes under ``guard``, with each deep branch as a row of shallow ones."""
     result: list[Node] = []
     for is_deep, run in itertools.groupby(
-        nodes, lambda node: node.name == "if" and _depth([node]) > _DEEPEST
+        nodes, lambda node: node.name == "if" and _depth([node]) > _MAX_DEPTH
     ):
         if not is_deep:
             shallow = list(run)
-            for block in (b for node in shallow if _depth([node]) > _DEEPEST for b in node.blocks):
+            for block in (
+                b for node in shallow if _depth([node]) > _MAX_DEPTH for b in node.blocks
+            ):
                 block.nodes = _unnested(block.nodes, None, reads)
             result += shallow if guard is None else _guarded(shallow, guard, reads)
             continue
@@ -151,7 +153,7 @@ def legalize(exported: Exported) -> Exported:
     """Edit a program and return it, or raise if no reader would accept it."""
     block = exported.block
     _drop_unread_arrays(block)
-    if _depth(block.nodes) > _DEEPEST:
+    if _depth(block.nodes) > _MAX_DEPTH:
         block.nodes = _unnested(block.nodes, None, _reads(block.nodes))
     if (depth := _depth(block.nodes)) >= MAX_NESTING:
         raise ValueError(

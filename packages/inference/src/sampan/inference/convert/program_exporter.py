@@ -1,4 +1,4 @@
-"""Exports a whole Program as it runs: with its variables' names, its passes and its updates."""
+"""Exports a Program that trains: with its variables' names, its passes and its updates."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from sampan.core.ops.nn import norm as normalization
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.selected_rows import Rows
 from sampan.core.state import HostScalar
-from sampan.inference.convert.exporter import UNUSED, Array, Exported, Exporter, Node, emit, export
-from sampan.inference.convert.importer import Declared
+from sampan.inference.convert.exporter import UNUSED, Exporter, emit
+from sampan.inference.convert.graph_exporter import export
+from sampan.inference.convert.nodes import Array, Exported, Node, VarInfo
 from sampan.static.ir.effects import is_opaque
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
@@ -29,7 +30,7 @@ class _ProgramExporter(Exporter):
     """In a program that trains it stores state at once, since a later pass reads the new values."""
 
     def __init__(
-        self, program: Program, state: Iterable[Value], *declared: dict[Value, Declared]
+        self, program: Program, state: Iterable[Value], *declared: dict[Value, VarInfo]
     ) -> None:
         super().__init__(*declared)
         self._state = list(state)
@@ -47,11 +48,11 @@ class _ProgramExporter(Exporter):
         }
 
     def run(self, instructions: Sequence[Instruction], outputs: Sequence[Value]) -> list[Value]:
-        """Spell the program, or after that has begun the body of a branch or a loop."""
+        """Export the program, or after that has begun the body of a branch or a loop."""
         if self._is_started:
             return super().run(instructions, outputs)
         self._is_started, derived = True, set[BackwardPass]()
-        self._places = {v: self.found(v) for v in self._state}
+        self._places = {v: self.lookup(v) for v in self._state}
         for key, value in self._program._outside.items():
             if isinstance(key, HostScalar):
                 with using_mode(None):
@@ -81,13 +82,13 @@ class _ProgramExporter(Exporter):
             if each.op is normalization.update_running_statistics:
                 continue
             self._enter(Phase.OPTIMIZE if each in own and each.mutates() else operator.phase)
-            read = set(map(self.found, each.reads()))
+            read = set(map(self.lookup, each.reads()))
             self.emit(each)
             if self.trains and is_opaque(each):
                 self.aliases |= self._places  # A body has taken copies under the same Values.
             for output in each.outputs:
                 # A copy has a gradient of its own, and keeps its value when state changes.
-                if _is_computed(found := self.found(output)) and found in read:
+                if _is_computed(found := self.lookup(output)) and found in read:
                     self.aliases[output] = self.copy(found)
             if self.trains:
                 self._store(each)
@@ -105,22 +106,22 @@ class _ProgramExporter(Exporter):
         for value in (
             instruction.outputs if self._passes and self._phase is not Phase.OPTIMIZE else ()
         ):
-            found = self.found(value)
+            found = self.lookup(value)
             if value.blocks_gradient and value.spec.dtype.is_differentiable and _is_computed(found):
                 self.aliases[value] = Value("stop_gradient", found.spec)
                 self.add(Node("sampan_stop_gradient", {"x": found}, [self.aliases[value]]))
 
-    def _spell(self, instruction: Instruction) -> object:
+    def _export(self, instruction: Instruction) -> object:
         if instruction.op is dropout.dropout:
             x, _, p, scale = instruction.arguments
             kept = emit("dropout", x=Variable(x), p=p, is_test=False, mode="downgrade_in_infer")
             return kept if scale == 1 else kept * scale
         if instruction.op is normalization.batch_norm and instruction.outputs[1] in self._blends:
             return [self._batch_norm(instruction, self._blends[instruction.outputs[1]]), UNUSED]
-        return super()._spell(instruction)
+        return super()._export(instruction)
 
     def _batch_norm(self, norm: Instruction, blend: Instruction) -> Tensor:
-        """Spell both calls as Paddle's one op, which edits its statistics."""
+        """Export both calls as Paddle's one op, which edits its statistics."""
         x, weight, bias, axis, epsilon = norm.bind(Variable)
         mean, variance, *_, momentum = blend.bind(Variable)
         arguments = {
@@ -130,14 +131,14 @@ class _ProgramExporter(Exporter):
             "scale": mean * 0 + 1 if weight is None else weight,
             "bias": mean * 0 if bias is None else bias,
         }
-        y = Value("batch_norm", self.found(arguments["x"]).spec)
+        y = Value("batch_norm", self.lookup(arguments["x"]).spec)
         settings = {"is_test": False, "momentum": momentum, "epsilon": epsilon}
         operands = {name: self.operand(each) for name, each in arguments.items()}
         self.add(Node("batch_norm", operands | settings, [y]))
         return Variable(y).moveaxis(1, axis)
 
-    def _is_spelled(self, value: Value) -> bool:
-        found = self.found(value)
+    def _is_exported(self, value: Value) -> bool:
+        found = self.lookup(value)
         is_given = found in self.result.inputs or found in self.result.state
         return is_given or (value in self.aliases and _is_computed(found))
 
@@ -145,16 +146,16 @@ class _ProgramExporter(Exporter):
         grads = {
             value: grad
             for value, grad in backward.grads.items()
-            if self._is_spelled(value) and grad not in self.aliases
+            if self._is_exported(value) and grad not in self.aliases
         }
         # Several Values may have one gradient.
         wanted = {grad: value for value, grad in grads.items()}
         lists = {
             "targets": [target for target, _ in backward.seeds],
             "seeds": [seed for _, seed in backward.seeds],
-            "sources": list(filter(self._is_spelled, backward.sources)),
-            "stops": list(filter(self._is_spelled, backward.stops)),
-            "passing": list(filter(self._is_spelled, backward.passing)),
+            "sources": list(filter(self._is_exported, backward.sources)),
+            "stops": list(filter(self._is_exported, backward.stops)),
+            "passing": list(filter(self._is_exported, backward.passing)),
             "wanted": list(wanted.values()),
         }
         outputs = [Value("gradient", grad.spec) for grad in wanted]
@@ -179,21 +180,23 @@ class _ProgramExporter(Exporter):
         ]
         makers = {value: each for each in code for value in each.outputs}
 
-        def spell(value: Value) -> bool:
-            """Spell how ids follow from the forward pass, unless they follow from gradients."""
+        def export_ids(value: Value) -> bool:
+            """Export how ids follow from the forward pass, unless they follow from gradients."""
             if value not in makers:
                 return True
-            if value.spec.dtype.is_differentiable or not all(map(spell, makers[value].reads())):
+            if value.spec.dtype.is_differentiable or not all(
+                map(export_ids, makers[value].reads())
+            ):
                 return False
             self.emit(makers[value])
             return True
 
-        if not spell(ids._value):
-            self.aliases[ids._value] = self.found(nonzero_rows(grad))
+        if not export_ids(ids._value):
+            self.aliases[ids._value] = self.lookup(nonzero_rows(grad))
         # An id that occurs several times has an equal share of its row's total each time.
         totals = embedding(ids, grad, None)
         counts = Rows(ids, ops.ones_like(totals), grad).dense()
-        self.aliases[values._value] = self.found(totals / embedding(ids, counts, None))
+        self.aliases[values._value] = self.lookup(totals / embedding(ids, counts, None))
 
     def _name_variables(self) -> None:
         result = self.result
@@ -206,7 +209,7 @@ class _ProgramExporter(Exporter):
                 by_phase[makers[x._value]].append(x)
         for phase, variables in by_phase.items():
             for x in variables:
-                if (found := self.found(x._value)) is UNUSED or isinstance(found, Array):
+                if (found := self.lookup(x._value)) is UNUSED or isinstance(found, Array):
                     continue
                 self._enter(phase)
                 found = self.copy(found) if found in named else self.operand(found)
@@ -222,25 +225,25 @@ def _is_computed(value: Value) -> bool:
 def export_program(program: Program) -> tuple[Exported, list[Value]]:
     """Return the program in Paddle's ops, and the captured tensors that it holds as state."""
     variables, code = program.global_block().vars, program._instructions()
-    dials = {value for key, value in program._outside.items() if isinstance(key, HostScalar)}
+    host_scalars = {value for key, value in program._outside.items() if isinstance(key, HostScalar)}
     made = {value for each in code for value in each.outputs}
     declared = [x._value for x in variables.values() if x.is_data or x.persistable]
     free = [v for v in dict.fromkeys([*declared, *free_values(code, [])]) if v not in made]
     levels = {level for value in free for level in value.lod}
     inputs = {
-        value: Declared(value.name, value.spec, len(value.lod))
+        value: VarInfo(value.name, value.spec, len(value.lod))
         for value in free
         if not (value.is_state or value in levels)
     }
     state = {}
     for value in free:
-        if value.is_state and value not in dials:
+        if value.is_state and value not in host_scalars:
             is_parameter = isinstance(variables.get(value.name), Parameter)
             is_trainable = is_parameter and not value.stop_gradient
-            state[value] = Declared(value.name, value.spec, 0, is_parameter, is_trainable)
+            state[value] = VarInfo(value.name, value.spec, 0, is_parameter, is_trainable)
     exporters: list[_ProgramExporter] = []
 
-    def exporter(*declared: dict[Value, Declared]) -> Exporter:
+    def exporter(*declared: dict[Value, VarInfo]) -> Exporter:
         exporters.append(_ProgramExporter(program, state, *declared))
         return exporters[0]
 

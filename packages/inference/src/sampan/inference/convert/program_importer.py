@@ -21,7 +21,7 @@ from sampan.static.static_mode import default_main_program
 
 
 @dataclasses.dataclass
-class Step:
+class ForwardOp:
     """A forward op as it was recorded, with its tensors under the file's names or numbers."""
 
     op: Any
@@ -32,7 +32,7 @@ class Step:
 
     def pull_back(
         self,
-        recorder: GraphBuilder,
+        builder: GraphBuilder,
         seeds: Sequence[tuple[Tensor, Tensor]],
         inputs: Sequence[Tensor],
     ) -> list[Tensor]:
@@ -41,9 +41,9 @@ class Step:
         A tensor that is listed twice gets its whole gradient the first time, as the file adds up.
         """
         self.is_differentiated = True
-        pairs = [(recorder.value_of(y), _like(grad, y)) for y, grad in seeds]
-        values = list(map(recorder.value_of, inputs))
-        found = dict(differentiate(recorder, self.instructions, pairs, values))
+        pairs = [(builder.value_of(y), _like(grad, y)) for y, grad in seeds]
+        values = list(map(builder.value_of, inputs))
+        found = dict(differentiate(builder, self.instructions, pairs, values))
         return [
             found.pop(value) if value in found else ops.zeros_like(x)
             for x, value in zip(inputs, values, strict=True)
@@ -72,7 +72,7 @@ def own_copy(result: Any, operands: Sequence[Any]) -> Any:
     return ops.clone(result) if may_be_view or result._value in values else result
 
 
-class WholeProgram(SavedProgram, abc.ABC):
+class TrainingProgram(SavedProgram, abc.ABC):
     """A program that runs as it was saved, in which each op says whether it is training."""
 
     initialized: set[str]
@@ -85,7 +85,7 @@ class WholeProgram(SavedProgram, abc.ABC):
 
     def _mark(self, type: str, attrs: dict[str, Any]) -> None:
         """Act on an op of Sampan's that describes the others."""
-        with self._translating(type):
+        with self._importing(type):
             if type == "sampan_phase":
                 self._phase = Phase(attrs["phase"])
             elif type == "sampan_training_only":

@@ -1,19 +1,21 @@
 """Which release's rules a file runs by. A release is a number as a ProgramDesc holds it.
 
-An op whose meaning changed lists `RELEASE` among its attributes, and the reader fills it in.
+An op whose semantics changed lists `RELEASE` among its attributes.
 """
 
 from __future__ import annotations
 
+from sampan.inference.convert.schema import INT64, Attr
 from sampan.io import pir
 from sampan.io import program_desc as desc
 
 PADDLE_1_8, PADDLE_2, PADDLE_2_6, PADDLE_3 = 1_008_000, 2_000_000, 2_006_000, 3_000_000
 LATEST = 3_003_001
 SAMPAN = 1 << 62
-"""Ops mean what they did in Sampan 0.1. Later exports avoid any that Paddle reads otherwise."""
+"""Ops compute what they did in Sampan 0.1. Later exports avoid any that Paddle reads otherwise."""
 
-RELEASE = f"release:-={LATEST}"
+RELEASE = Attr("release", INT64, LATEST, legacy_only=True, pir_only=True)
+"""In neither format: the reader fills it in."""
 
 
 def release_of(program: desc.Program | pir.Program) -> int:

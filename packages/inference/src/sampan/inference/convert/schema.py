@@ -1,120 +1,195 @@
-"""The notation for Paddle's ops: ``name=old_name(operands; attributes) outputs``.
+"""Declares Paddle's ops, once for both of its formats.
 
-``name`` is PIR's. The names after ``=``, divided by ``|``, are ProgramDesc's if they differ. Each
-parameter is written ``name/old_name|Slot|Slots*:types=default``, where only the name is needed:
-
-- Without types it is a tensor, or with ``*`` a list of them. Its old name defaults to ``Name``.
-- An operand with types is a tensor in PIR but an attribute in ProgramDesc, where a tensor in one of
-  the slots overrides it.
-- There is one letter of `TYPES`, or one for PIR and one for ProgramDesc. ``-`` means absent.
-- A leading ``_`` marks what the formats need but the meaning does not.
-
-The outputs are ProgramDesc's slots in PIR's order, by default ``Out``. ``*`` marks a list, ``?``
-one that only Paddle's own backward pass reads, and ``-`` such a one that PIR lacks.
+Names and types are PIR's, the format of Paddle 3. An argument that starts with ``legacy`` says
+what differs in a ProgramDesc, the format of Paddle 1 and 2.
 """
 
 from __future__ import annotations
 
-import ast
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from sampan.io.program_desc import AttrType
+from sampan.io import program_desc as desc
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-TYPES = {
-    "b": ("bool", AttrType.BOOLEAN),
-    "i": ("i32", AttrType.INT),
-    "l": ("i64", AttrType.LONG),
-    "f": ("f32", AttrType.FLOAT),
-    "d": ("f64", AttrType.FLOAT64),
-    "s": ("str", AttrType.STRING),
-    "t": ("dtype", AttrType.INT),
-    "p": ("place", AttrType.INTS),
-    "A": ("intarray", AttrType.INTS),
-    "I": ("[i32]", AttrType.INTS),
-    "L": ("[i64]", AttrType.LONGS),
-    "F": ("[f32]", AttrType.FLOATS),
-    "D": ("[f64]", AttrType.FLOAT64S),
-}
 
-_SIGNATURE = re.compile(r"(\w+)(?:=([\w|]+))?\((.*?)(?:;(.*))?\)(.*)")
-_PARAMETER = re.compile(r"(_?)(\w+)(?:/(\w+))?((?:\|\w+\*?)*)(\*?)(?::([\w-]+))?(?:=(.*))?")
+class AttrType(NamedTuple):
+    """The type of an attribute, with its name in each format."""
+
+    pir: str
+    legacy: desc.AttrType
+    is_list: bool = False
+    is_integer: bool = False
 
 
-class Parameter(NamedTuple):
-    """One of an op's operands or attributes."""
-
-    name: str
-    old_name: str
-    slots: list[str]
-    is_operand: bool
-    is_list: bool
-    is_passed: bool
-    pir_type: str
-    desc_type: str
-    default: Any
-
-    @staticmethod
-    def parse(text: str, is_operand: bool) -> Parameter:
-        """Read the notation."""
-        match = _PARAMETER.fullmatch(text)
-        assert match, text
-        hidden, name, old_name, slots, star, types, default = match.groups("")
-        return Parameter(
-            name,
-            old_name or (name if types else name.capitalize()),
-            slots.split("|")[1:],
-            is_operand,
-            bool(star),
-            not hidden,
-            types[:1],
-            types[-1:],
-            ast.literal_eval(default) if default else None,
-        )
+BOOL = AttrType("bool", desc.AttrType.BOOLEAN)
+INT32 = AttrType("i32", desc.AttrType.INT, is_integer=True)
+INT64 = AttrType("i64", desc.AttrType.LONG, is_integer=True)
+FLOAT32 = AttrType("f32", desc.AttrType.FLOAT)
+FLOAT64 = AttrType("f64", desc.AttrType.FLOAT64)
+STRING = AttrType("str", desc.AttrType.STRING)
+DTYPE = AttrType("dtype", desc.AttrType.INT)
+INT_ARRAY = AttrType("intarray", desc.AttrType.INTS, is_list=True, is_integer=True)
+INT32_LIST = AttrType("[i32]", desc.AttrType.INTS, is_list=True, is_integer=True)
+INT64_LIST = AttrType("[i64]", desc.AttrType.LONGS, is_list=True, is_integer=True)
+FLOAT32_LIST = AttrType("[f32]", desc.AttrType.FLOATS, is_list=True)
+FLOAT64_LIST = AttrType("[f64]", desc.AttrType.FLOAT64S, is_list=True)
 
 
-class Signature(NamedTuple):
-    """One of Paddle's ops, with a function of its parameters in order that computes it."""
+@dataclass
+class Input:
+    """A tensor, or a list of them. The op's function gets None for one that is absent."""
 
     name: str
-    old_names: list[str]
-    parameters: list[Parameter]
-    outputs: list[str]
+    _: KW_ONLY
+    legacy: str = ""
+    """Its slot, by default the name with a capital."""
+    is_list: bool = False
+    unused: bool = False
+    """A file needs it, but the op's function does not take it."""
+
+    default = None
+
+    def __post_init__(self) -> None:
+        self.legacy = self.legacy or self.name.capitalize()
+
+    @property
+    def slots(self) -> list[Input]:
+        """The inputs of a ProgramDesc that may hold it."""
+        return [self]
+
+
+@dataclass
+class Attr:
+    """An attribute. One that is listed among an op's inputs is a tensor in PIR."""
+
+    name: str
+    type: AttrType
+    default: Any = None
+    _: KW_ONLY
+    legacy: str = ""
+    legacy_type: AttrType | None = None
+    legacy_tensor: str | None = None
+    """A slot whose tensor overrides the attribute."""
+    legacy_tensor_list: str | None = None
+    """A slot with a tensor for each element, which overrides both."""
+    legacy_only: bool = False
+    pir_only: bool = False
+    unused: bool = False
+    """A file needs it, but the op's function does not take it."""
+
+    def __post_init__(self) -> None:
+        self.legacy = self.legacy or self.name
+
+    @property
+    def slots(self) -> list[Input]:
+        """The inputs of a ProgramDesc that may hold it. A later one overrides an earlier one."""
+        listed = [(self.legacy_tensor, False), (self.legacy_tensor_list, True)]
+        return [Input(self.name, legacy=slot, is_list=is_list) for slot, is_list in listed if slot]
+
+
+@dataclass
+class Output:
+    """A result, under the name of its slot in a ProgramDesc."""
+
+    name: str
+    _: KW_ONLY
+    is_list: bool = False
+    intermediate: bool = False
+    """Only Paddle's own backward pass reads it, so the op's function may leave it out."""
+    legacy_only: bool = False
+
+
+Parameter = Input | Attr
+
+PLACE = Attr("place", AttrType("place", desc.AttrType.INTS), [0, 0, ""], pir_only=True, unused=True)
+"""Where an op puts a new tensor. A loaded model runs on one device."""
+
+XSHAPE = Output("XShape", intermediate=True, legacy_only=True)
+"""The shape of the input, which a ProgramDesc keeps for the backward pass."""
+
+
+@dataclass
+class PaddleOp:
+    """One of Paddle's ops, with the function that computes it in Sampan's."""
+
+    name: str
+    legacy_names: list[str]
+    inputs: list[Parameter]
+    attrs: list[Attr]
+    outputs: list[Output]
     function: Callable[..., Any]
 
+    @property
+    def parameters(self) -> list[Parameter]:
+        """The inputs, and then the attributes."""
+        return [*self.inputs, *self.attrs]
+
+    @property
+    def is_optimizer(self) -> bool:
+        """Whether its results are the new values of a parameter and its state."""
+        return self.outputs[0].name == "ParamOut"
+
     def call(self, arguments: Mapping[str, Any]) -> list[Any]:
-        """Return a tensor, or a list of them, for each output that has a meaning."""
-        passed = (each for each in self.parameters if each.is_passed)
-        result = self.function(*(arguments.get(each.name, each.default) for each in passed))
+        """Return a tensor, or a list of them, for each output that the function computes."""
+        used = (each for each in self.parameters if not each.unused)
+        result = self.function(*(arguments.get(each.name, each.default) for each in used))
         return list(result) if isinstance(result, tuple) else [result]
 
 
-BY_NAME: dict[str, Signature] = {}
-BY_OLD_NAME: dict[str, Signature] = {}
+PIR_OPS: dict[str, PaddleOp] = {}
+LEGACY_OPS: dict[str, PaddleOp] = {}
 
 
-def define(text: str, function: Callable[..., Any]) -> None:
-    """Add an op. Of two with one old name, ProgramDesc is read by the first."""
-    match = _SIGNATURE.fullmatch(text)
-    assert match, text
-    name, old_names, operands, attributes, outputs = match.groups("")
-    parameters = [Parameter.parse(each, True) for each in operands.split()]
-    parameters += [Parameter.parse(each, False) for each in attributes.split()]
-    olds = (old_names or name).split("|")
-    BY_NAME[name] = Signature(name, olds, parameters, outputs.split() or ["Out"], function)
-    for old in olds:
-        BY_OLD_NAME.setdefault(old, BY_NAME[name])
+def import_op(
+    name: str,
+    function: Callable[..., Any],
+    *,
+    legacy: str | Sequence[str] = (),
+    inputs: Sequence[str | Parameter] = (),
+    attrs: Sequence[Attr] = (),
+    outputs: Sequence[str | Output] = ("Out",),
+) -> None:
+    """Declare one of Paddle's ops, so that files may hold it and exports may emit it.
+
+    Args:
+        name: Its name in PIR.
+        function: Computes it from the inputs and then the attributes, in order. It returns a
+            tuple for several outputs, and a list for an output that is one.
+        legacy: Its names in a ProgramDesc, of which an export writes the first. If two ops share
+            one, a ProgramDesc is read by the one that is declared first.
+        inputs: In PIR's order. A string is short for an `Input` of that name.
+        attrs: The attributes.
+        outputs: In PIR's order. A string is short for an `Output` of that name.
+    """
+    if name in PIR_OPS:
+        raise ValueError(f"Paddle's op {name} is declared twice.")
+    op = PIR_OPS[name] = PaddleOp(
+        name,
+        [legacy] if isinstance(legacy, str) else list(legacy or [name]),
+        [Input(each) if isinstance(each, str) else each for each in inputs],
+        list(attrs),
+        [Output(each) if isinstance(each, str) else each for each in outputs],
+        function,
+    )
+    for each in op.legacy_names:
+        LEGACY_OPS.setdefault(each, op)
 
 
-def defines(*texts: str) -> Callable[[_Function], _Function]:
-    """Like `define`, as a decorator."""
+def imports(
+    name: str,
+    *,
+    legacy: str | Sequence[str] = (),
+    inputs: Sequence[str | Parameter] = (),
+    attrs: Sequence[Attr] = (),
+    outputs: Sequence[str | Output] = ("Out",),
+) -> Callable[[_Function], _Function]:
+    """Like `import_op`, as a decorator."""
 
     def decorate(function: _Function) -> _Function:
-        for text in texts:
-            define(text, function)
+        import_op(name, function, legacy=legacy, inputs=inputs, attrs=attrs, outputs=outputs)
         return function
 
     return decorate

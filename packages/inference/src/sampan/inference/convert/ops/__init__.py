@@ -1,20 +1,40 @@
-"""What Paddle's ops compute, a family to a module. Importing a module defines its ops."""
+"""Paddle's ops, a family to a module, with the import and the export of each side by side.
+
+An import, `import_op` or `imports`, declares one of Paddle's ops and computes it in Sampan's. An
+export, `export_op` or `exports`, takes the arguments of one of Sampan's ops. It calls `emit` for
+an op of Paddle's, or other ops of Sampan's, which are exported in turn. A composite op that has no
+export is exported through its body.
+"""
 
 from sampan.inference.convert.ops import (  # noqa: F401
-    arithmetic,
-    arrangement,
+    activation,
+    control_flow,
+    conv,
     creation,
     detection,
     effects,
+    fft,
     fluid,
-    layers,
+    gather_scatter,
+    indexing,
+    interpolate,
     linalg,
-    losses,
-    optimizers,
-    resizing,
-    sequences,
-    slicing,
+    loss,
+    manipulation,
+    math,
+    matmul,
+    nn,
+    norm,
+    optimizer,
+    pool,
+    random,
+    reduction,
+    rnn,
+    search,
+    sequence,
+    shape,
     special,
+    statistics,
     training,
+    vision,
 )
-from sampan.inference.convert.stored import calls as stored_calls  # noqa: F401

@@ -1,32 +1,53 @@
-"""Ops that make tensors, random ones and arrays of them."""
+"""Ops that make tensors."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from sampan.core import Tensor, ops, to_tensor
+from sampan.core import DType, Tensor, ops, to_tensor
 from sampan.core.dispatch.op import using_mode
-from sampan.core.ops.random import gaussian
 from sampan.core.ops.shape import size_of
-from sampan.inference.convert.schema import define, defines
-from sampan.static import control_flow
+from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of
+from sampan.inference.convert.exporter import emit, export_op, exports
+from sampan.inference.convert.schema import (
+    DTYPE,
+    FLOAT32,
+    FLOAT32_LIST,
+    FLOAT64,
+    FLOAT64_LIST,
+    INT32,
+    INT32_LIST,
+    INT64,
+    INT64_LIST,
+    INT_ARRAY,
+    PLACE,
+    STRING,
+    Attr,
+    Input,
+    import_op,
+    imports,
+)
 from sampan.static.ir.builder import current_builder
 
-_SHAPE = "shape|ShapeTensor|ShapeTensorList*"
-_PLACE = "_place:p-=[0,0,'']"
 
-
-def _literal(values: Any, dtype: Any) -> Tensor:
-    recorder = current_builder()
-    with using_mode(None):
-        tensor = to_tensor(values, dtype)
-    return tensor if recorder is None else recorder.constant(tensor)
-
-
-@defines(
-    f"full=fill_constant(; {_SHAPE}:AL value|ValueTensor:df=0.0 dtype:t {_PLACE} str_value:-s='')"
+@imports(
+    "full",
+    legacy="fill_constant",
+    attrs=[
+        Attr(
+            "shape",
+            INT_ARRAY,
+            legacy_type=INT64_LIST,
+            legacy_tensor="ShapeTensor",
+            legacy_tensor_list="ShapeTensorList",
+        ),
+        Attr("value", FLOAT64, 0.0, legacy_type=FLOAT32, legacy_tensor="ValueTensor"),
+        Attr("dtype", DTYPE),
+        PLACE,
+        Attr("str_value", STRING, "", legacy_only=True),
+    ],
 )
-def _full(shape: Any, value: Any, dtype: str, text: str = "") -> Tensor:
+def _import_full(shape: Any, value: Any, dtype: str, text: str = "") -> Tensor:
     # The text has all the digits that the float lacks.
     if text and not isinstance(value, Tensor):
         value = int(text) if text.lstrip("-").isdigit() else float(text)
@@ -35,79 +56,190 @@ def _full(shape: Any, value: Any, dtype: str, text: str = "") -> Tensor:
     return ops.full(shape, value, dtype)
 
 
-define(
-    "full_with_tensor=fill_constant(value/ValueTensor shape/ShapeTensor; dtype:t)",
+@exports("full")
+def _export_full(shape: tuple[int, ...], value: Any, dtype: DType) -> Any:
+    sizes = as_int_list(shape)
+    if isinstance(sizes, Tensor) and 0 in shape:
+        # Paddle 2 cannot expand to an empty shape, such as that of a new attention cache.
+        one = ops.full([1], value, dtype)
+        return emit("full_with_tensor", value=one, shape=sizes, dtype=dtype.label)
+    if isinstance(sizes, Tensor) or isinstance(value, complex):
+        return ops.full([], value, dtype).expand(list(shape))
+    return emit("full", shape=sizes, value=value, dtype=dtype.label, str_value=str(value + 0))
+
+
+import_op(
+    "full_with_tensor",
     lambda value, shape, dtype: ops.full(shape, value, dtype),
+    legacy="fill_constant",
+    inputs=[Input("value", legacy="ValueTensor"), Input("shape", legacy="ShapeTensor")],
+    attrs=[Attr("dtype", DTYPE)],
 )
-define(f"full_int_array(; value:L dtype:t='int64' {_PLACE})", _literal)
-define(f"full_like=fill_any_like(x value:f=0.0; dtype:t {_PLACE})", ops.full_like)
-define("fill_zeros_like(x)", ops.zeros_like)
-define("empty(shape|ShapeTensor|ShapeTensorList*:L; dtype:t)", ops.zeros)
 
 
-@defines(
-    "full_batch_size_like=fill_constant_batch_size_like(input; shape:I dtype:t value:df=0.0 "
-    "input_dim_idx:i=0 output_dim_idx:i=0)"
+def _literal(values: Any, dtype: Any) -> Tensor:
+    builder = current_builder()
+    with using_mode(None):
+        tensor = to_tensor(values, dtype)
+    return tensor if builder is None else builder.constant(tensor)
+
+
+import_op(
+    "full_int_array",
+    _literal,
+    attrs=[Attr("value", INT64_LIST), Attr("dtype", DTYPE, "int64"), PLACE],
 )
-def _full_batch(
+import_op(
+    "full_like",
+    ops.full_like,
+    legacy="fill_any_like",
+    inputs=["x", Attr("value", FLOAT32, 0.0)],
+    attrs=[Attr("dtype", DTYPE), PLACE],
+)
+export_op("full_like", lambda like, value, dtype: ops.full(sizes_of(like), value, dtype))
+import_op("fill_zeros_like", ops.zeros_like, inputs=["x"])
+import_op(
+    "empty",
+    ops.zeros,
+    inputs=[
+        Attr("shape", INT64_LIST, legacy_tensor="ShapeTensor", legacy_tensor_list="ShapeTensorList")
+    ],
+    attrs=[Attr("dtype", DTYPE)],
+)
+
+
+@imports(
+    "full_batch_size_like",
+    legacy="fill_constant_batch_size_like",
+    inputs=["input"],
+    attrs=[
+        Attr("shape", INT32_LIST),
+        Attr("dtype", DTYPE),
+        Attr("value", FLOAT64, 0.0, legacy_type=FLOAT32),
+        Attr("input_dim_idx", INT32, 0),
+        Attr("output_dim_idx", INT32, 0),
+    ],
+)
+def _import_full_batch_size_like(
     x: Tensor, shape: list[int], dtype: str, value: float, axis: int, to: int
 ) -> Tensor:
     return ops.full([*shape[:to], size_of(x, axis), *shape[to + 1 :]], value, dtype)
 
 
-_VALUES = (
-    f"shape:I dtype:t values:D-=[] {_PLACE} fp32_values:-F=[] fp64_values:-D=[] int32_values:-I=[] "
-    "int64_values:-L=[] bool_values:-I=[]"
-)
+_VALUES = [
+    Attr("shape", INT32_LIST),
+    Attr("dtype", DTYPE),
+    Attr("values", FLOAT64_LIST, [], pir_only=True),
+    PLACE,
+    Attr("fp32_values", FLOAT32_LIST, [], legacy_only=True),
+    Attr("fp64_values", FLOAT64_LIST, [], legacy_only=True),
+    Attr("int32_values", INT32_LIST, [], legacy_only=True),
+    Attr("int64_values", INT64_LIST, [], legacy_only=True),
+    Attr("bool_values", INT32_LIST, [], legacy_only=True),
+]
 
 
-@defines(f"assign_value(; {_VALUES})", f"assign_value_(_output; {_VALUES})")
-def _assign_value(shape: list[int], dtype: str, *lists: list[Any]) -> Tensor:
+@imports("assign_value", attrs=_VALUES)
+@imports("assign_value_", inputs=[Input("output", unused=True)], attrs=_VALUES)
+def _import_assign_value(shape: list[int], dtype: str, *lists: list[Any]) -> Tensor:
     return _literal(max(lists, key=len), dtype).reshape(shape)
 
 
-define(
-    f"arange=range(start end step; dtype:t- {_PLACE})",
+import_op(
+    "arange",
     lambda start, end, step, dtype: ops.arange(start, end, step, dtype or start.dtype),
+    legacy="range",
+    inputs=["start", "end", "step"],
+    attrs=[Attr("dtype", DTYPE, pir_only=True), PLACE],
 )
-define(f"linspace(start stop number/Num; dtype:t {_PLACE})", ops.linspace)
-define(
-    f"logspace(start stop num base; dtype:t {_PLACE})",
+
+
+@exports("arange", "arange_from")
+def _export_arange(start: Any, end: Any, step: Any, dtype: DType) -> Any:
+    wide = "float64" if dtype.is_floating_point else "int64"
+    bounds = [as_scalar(each) for each in (start, end, step)]
+    tensors = [
+        x.reshape([1]).astype(wide) if isinstance(x, Tensor) else ops.full([1], x, wide)
+        for x in bounds
+    ]
+    return emit("arange", start=tensors[0], end=tensors[1], step=tensors[2], dtype=wide).astype(
+        dtype
+    )
+
+
+import_op(
+    "linspace",
+    ops.linspace,
+    inputs=["start", "stop", Input("number", legacy="Num")],
+    attrs=[Attr("dtype", DTYPE), PLACE],
+)
+
+
+def _linspace(start: Tensor, stop: Tensor, count: Any, dtype: DType) -> Tensor:
+    steps = ops.arange(as_scalar(count)).astype("float64")
+    return (start + (stop - start) * steps / steps[-1].clip(1)).astype(dtype)
+
+
+export_op("linspace", _linspace)
+import_op(
+    "logspace",
     ops.logspace,
+    inputs=["start", "stop", "num", "base"],
+    attrs=[Attr("dtype", DTYPE), PLACE],
 )
-define(f"tril_indices(; rows:i cols:i offset:i=0 dtype:t='int64' {_PLACE}) out", ops.tril_indices)
-define(f"triu_indices(; row:i col:i offset:i=0 dtype:t='int64' {_PLACE}) out", ops.triu_indices)
-define(
-    f"eye(num_rows:l num_columns:l=-1; dtype:t {_PLACE})",
+export_op(
+    "logspace",
+    lambda start, stop, base, n, dtype: (base ** _linspace(start, stop, n, DType.FLOAT64)).astype(
+        dtype
+    ),
+)
+import_op(
+    "tril_indices",
+    ops.tril_indices,
+    attrs=[
+        Attr("rows", INT32),
+        Attr("cols", INT32),
+        Attr("offset", INT32, 0),
+        Attr("dtype", DTYPE, "int64"),
+        PLACE,
+    ],
+    outputs=["out"],
+)
+import_op(
+    "triu_indices",
+    ops.triu_indices,
+    attrs=[
+        Attr("row", INT32),
+        Attr("col", INT32),
+        Attr("offset", INT32, 0),
+        Attr("dtype", DTYPE, "int64"),
+        PLACE,
+    ],
+    outputs=["out"],
+)
+import_op(
+    "eye",
     lambda rows, columns, dtype: ops.eye(rows, None if columns == -1 else columns, dtype),
+    inputs=[Attr("num_rows", INT64), Attr("num_columns", INT64, -1)],
+    attrs=[Attr("dtype", DTYPE), PLACE],
+)
+export_op(
+    "eye",
+    lambda rows, columns, dtype: (
+        ops.arange(as_scalar(rows)).unsqueeze(1) == ops.arange(as_scalar(columns))
+    ).astype(dtype),
 )
 
-define(
-    f"uniform=uniform_random({_SHAPE}:L min:f=-1.0 max:f=1.0; dtype:t='float32' seed:i=0 {_PLACE})",
-    lambda shape, low, high, dtype, seed: ops.uniform(shape, dtype, low, high, seed),
-)
-define(
-    f"gaussian=gaussian_random({_SHAPE}:L; mean:f=0.0 std:f=1.0 seed:i=0 "
-    f"dtype:t='float32' {_PLACE})",
-    gaussian,
-)
-define(
-    f"randint({_SHAPE}:L; low:i=0 high:i dtype:t='int64' {_PLACE})",
-    lambda shape, low, high, dtype: ops.randint(low, high, shape, dtype),
-)
-define(f"randperm(; n:i dtype:t='int64' {_PLACE})", ops.randperm)
-define("bernoulli(x)", ops.bernoulli)
-define("poisson(x)", ops.poisson)
-define("multinomial(x num_samples:i=1; replacement:b=False)", ops.multinomial)
 
-# The readers make an array, whose dtype they alone know, and hand it to these.
-define(
-    "array_write_=write_to_array(array/Out x i)", lambda a, x, i: control_flow.array_write(x, i, a)
+# Ops of Sampan's that are exported as several of Paddle's, or as none.
+
+export_op(
+    "full_from", lambda like, value, dtype: value.reshape([]).astype(dtype).expand(sizes_of(like))
 )
-define("array_read=read_from_array(array/X i)", control_flow.array_read)
-define("slice_array_dense(input starts:L)", lambda array, starts: array[starts[0]])
-define("array_length=lod_array_length(x)", lambda x: control_flow.array_length(x).reshape([1]))
-define(
-    "array_to_tensor=tensor_array_to_tensor(x; axis:i=0 use_stack:b=False) Out OutIndex",
-    control_flow.tensor_array_to_tensor,
+export_op(
+    "ones_along",
+    lambda like, axes: ops.ones(
+        [n if at in axes else 1 for at, n in enumerate(sizes_of(like))], like.dtype
+    ),
 )
+export_op("symbolic_zeros", ops.zeros_like)

@@ -1,102 +1,223 @@
-"""Linear algebra and Fourier transforms."""
+"""Linear algebra."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from sampan.core import Tensor, fft, linalg, ops
-from sampan.core.ops.indexing import put_at
-from sampan.core.ops.shape import positions, size_of
-from sampan.inference.convert.schema import define, defines
+from sampan.core import Tensor, linalg, ops
+from sampan.core.linalg._matrices import adjoint, identity_like
+from sampan.inference.convert.attributes import as_scalar, sizes_of
+from sampan.inference.convert.exporter import (
+    UnsupportedExportError,
+    emit,
+    export_op,
+    exports,
+    with_control_flow,
+)
+from sampan.inference.convert.schema import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    STRING,
+    Attr,
+    Input,
+    Output,
+    import_op,
+)
+from sampan.static.control_flow import while_loop
 
-define("inverse(x/Input) Output", linalg.inv)
-define("det=determinant(x/Input)", linalg.det)
-define("slogdet=slogdeterminant(x/Input)", linalg.slogdet)
-define("solve(x y)", linalg.solve)
-define(
-    "triangular_solve(x y; upper:b=True transpose:b=False unitriangular:b=False)",
+import_op("inverse", linalg.inv, inputs=[Input("x", legacy="Input")], outputs=["Output"])
+
+
+def _require_real(x: Tensor) -> Tensor:
+    """Most of Paddle 2's matrix kernels take float32 and float64 alone."""
+    if x.dtype.label not in ("float32", "float64"):
+        raise UnsupportedExportError
+    return x
+
+
+def _unary(name: str) -> Callable[[Tensor], Any]:
+    return lambda x: emit(name, x=_require_real(x))
+
+
+export_op("inv", _unary("inverse"))
+import_op("det", linalg.det, legacy="determinant", inputs=[Input("x", legacy="Input")])
+export_op("det", _unary("det"))
+import_op("slogdet", linalg.slogdet, legacy="slogdeterminant", inputs=[Input("x", legacy="Input")])
+export_op("slogdet", _unary("slogdet"))
+import_op("solve", linalg.solve, inputs=["x", "y"])
+
+
+@exports("solve")
+def _export_solve(x: Tensor, y: Tensor) -> Any:
+    # Paddle's op takes a ``y`` of one rank less for a stack of vectors.
+    return emit("solve", x=_require_real(x), y=y.unsqueeze([0] * (x.ndim - y.ndim)))
+
+
+import_op(
+    "triangular_solve",
     linalg.triangular_solve,
+    inputs=["x", "y"],
+    attrs=[
+        Attr("upper", BOOL, True),
+        Attr("transpose", BOOL, False),
+        Attr("unitriangular", BOOL, False),
+    ],
 )
-define("cholesky(x; upper:b=False)", linalg.cholesky)
-define("cholesky_solve(x y; upper:b=False)", linalg.cholesky_solve)
-define("matrix_power(x; n:i)", linalg.matrix_power)
-define("multi_dot(x*)", linalg.multi_dot)
-define("eig(x) Eigenvalues Eigenvectors", lambda x: tuple(linalg.eig(x)))
-define("eigvals(x)", linalg.eigvals)
-define("eigh(x; UPLO:s='L') Eigenvalues Eigenvectors", lambda x, side: tuple(linalg.eigh(x, side)))
-define("eigvalsh(x; uplo/UPLO:s='L' _is_test:b=True) Eigenvalues Eigenvectors?", linalg.eigvalsh)
-define("svd(x; full_matrices:b=False) U S VH", lambda x, full: tuple(linalg.svd(x, full)))
-define("svdvals(x)", linalg.svdvals)
-define(
-    "qr(x; mode:s='reduced') Q R",
+import_op("cholesky", linalg.cholesky, inputs=["x"], attrs=[Attr("upper", BOOL, False)])
+export_op("cholesky", lambda x: emit("cholesky", x=(_require_real(x) + adjoint(x)) / 2))
+import_op(
+    "cholesky_solve", linalg.cholesky_solve, inputs=["x", "y"], attrs=[Attr("upper", BOOL, False)]
+)
+import_op("matrix_power", linalg.matrix_power, inputs=["x"], attrs=[Attr("n", INT32)])
+import_op("multi_dot", linalg.multi_dot, inputs=[Input("x", is_list=True)])
+import_op(
+    "eig", lambda x: tuple(linalg.eig(x)), inputs=["x"], outputs=["Eigenvalues", "Eigenvectors"]
+)
+export_op("eig", lambda x: emit("eig", x=x))
+import_op("eigvals", linalg.eigvals, inputs=["x"])
+import_op(
+    "eigh",
+    lambda x, side: tuple(linalg.eigh(x, side)),
+    inputs=["x"],
+    attrs=[Attr("UPLO", STRING, "L")],
+    outputs=["Eigenvalues", "Eigenvectors"],
+)
+export_op("eigh", lambda x: emit("eigh", x=x))
+import_op(
+    "eigvalsh",
+    linalg.eigvalsh,
+    inputs=["x"],
+    attrs=[Attr("uplo", STRING, "L", legacy="UPLO"), Attr("is_test", BOOL, True, unused=True)],
+    outputs=["Eigenvalues", Output("Eigenvectors", intermediate=True)],
+)
+import_op(
+    "svd",
+    lambda x, full: tuple(linalg.svd(x, full)),
+    inputs=["x"],
+    attrs=[Attr("full_matrices", BOOL, False)],
+    outputs=["U", "S", "VH"],
+)
+export_op("svd", lambda x, full: emit("svd", x=_require_real(x), full_matrices=full))
+export_op("singular_values", lambda x: emit("svd", x=_require_real(x))[1])
+import_op("svdvals", linalg.svdvals, inputs=["x"])
+import_op(
+    "qr",
     lambda x, mode: tuple(linalg.qr(x, "reduced" if mode == "r" else mode)),
+    inputs=["x"],
+    attrs=[Attr("mode", STRING, "reduced")],
+    outputs=["Q", "R"],
 )
-define("lu(x; pivot/pivots:b=True) Out Pivots Infos", lambda x, pivot: linalg.lu(x, pivot, True))
-define(
-    "lu_unpack(x y/Pivots; _unpack_ludata:b=True _unpack_pivots:b=True) Pmat L U", linalg.lu_unpack
+export_op("qr", lambda x, mode: emit("qr", x=_require_real(x), mode=mode))
+import_op(
+    "lu",
+    lambda x, pivot: linalg.lu(x, pivot, True),
+    inputs=["x"],
+    attrs=[Attr("pivot", BOOL, True, legacy="pivots")],
+    outputs=["Out", "Pivots", "Infos"],
 )
-define(
-    "lstsq(x y rcond:f=0.0; driver:s='gelsy') Solution Residuals Rank SingularValues",
+
+
+@exports("lu")
+def _export_lu(x: Tensor, pivot: bool) -> Any:
+    if not pivot:  # Paddle's CPU kernel always pivots.
+        raise UnsupportedExportError
+    return emit("lu", x=_require_real(x))[:2]
+
+
+import_op(
+    "lu_unpack",
+    linalg.lu_unpack,
+    inputs=["x", Input("y", legacy="Pivots")],
+    attrs=[
+        Attr("unpack_ludata", BOOL, True, unused=True),
+        Attr("unpack_pivots", BOOL, True, unused=True),
+    ],
+    outputs=["Pmat", "L", "U"],
+)
+
+
+@exports("permutation")
+def _export_permutation(pivots: Tensor, size: Any) -> Any:
+    blank = ops.zeros([*sizes_of(pivots, 0, -1), as_scalar(size), sizes_of(pivots)[-1]], "float32")
+    return emit("lu_unpack", x=blank, y=pivots.astype("int32"))[0] > 0
+
+
+import_op(
+    "lstsq",
     lambda *given: tuple(linalg.lstsq(*given)),
+    inputs=["x", "y", Attr("rcond", FLOAT32, 0.0)],
+    attrs=[Attr("driver", STRING, "gelsy")],
+    outputs=["Solution", "Residuals", "Rank", "SingularValues"],
 )
-define(
-    "matrix_rank(x; tol|TolTensor:f=0.0 use_default_tol:b=True hermitian:b=False)",
+import_op(
+    "matrix_rank",
     lambda x, tol, is_default, hermitian: linalg.matrix_rank(
         x, None if is_default else tol, hermitian
     ),
+    inputs=["x"],
+    attrs=[
+        Attr("tol", FLOAT32, 0.0, legacy_tensor="TolTensor"),
+        Attr("use_default_tol", BOOL, True),
+        Attr("hermitian", BOOL, False),
+    ],
 )
-define(
-    "matrix_rank_tol=matrix_rank(x tol; _use_default_tol:b hermitian:b=False)", linalg.matrix_rank
+import_op(
+    "matrix_rank_tol",
+    linalg.matrix_rank,
+    legacy="matrix_rank",
+    inputs=["x", "tol"],
+    attrs=[Attr("use_default_tol", BOOL, unused=True), Attr("hermitian", BOOL, False)],
 )
-define(
-    "matrix_rank_atol_rtol(x atol rtol; hermitian:b=False)",
+import_op(
+    "matrix_rank_atol_rtol",
     lambda x, atol, rtol, hermitian: linalg.matrix_rank(x, None, hermitian, atol, rtol),
+    inputs=["x", "atol", "rtol"],
+    attrs=[Attr("hermitian", BOOL, False)],
 )
-define("trace(x/Input; offset:i=0 axis1:i=0 axis2:i=1)", ops.trace)
-define("kron(x y)", ops.kron)
-define("cross(x y; axis/dim:i=9)", ops.cross)
-define("dist(x y; p:f=2.0)", ops.dist)
-define("renorm(x; p:f axis:i max_norm:f)", ops.renorm)
-
-_TRANSFORM = "axes:L normalization:s='backward' forward:b=True"
-
-
-@defines(f"fft_c2c(x; {_TRANSFORM})")
-def _complex_to_complex(x: Tensor, axes: list[int], norm: str, is_forward: bool) -> Tensor:
-    return (fft.fftn if is_forward else fft.ifftn)(x, None, axes, norm)
-
-
-@defines(f"fft_r2c(x; {_TRANSFORM} onesided:b=True)")
-def _real_to_complex(x: Tensor, axes: list[int], norm: str, is_forward: bool, half: bool) -> Tensor:
-    if half:
-        return (fft.rfftn if is_forward else fft.ihfftn)(x, None, axes, norm)
-    return _complex_to_complex(x, axes, norm, is_forward)
+import_op(
+    "trace",
+    ops.trace,
+    inputs=[Input("x", legacy="Input")],
+    attrs=[Attr("offset", INT32, 0), Attr("axis1", INT32, 0), Attr("axis2", INT32, 1)],
+)
+import_op("kron", ops.kron, inputs=["x", "y"])
+import_op("cross", ops.cross, inputs=["x", "y"], attrs=[Attr("axis", INT32, 9, legacy="dim")])
+import_op("dist", ops.dist, inputs=["x", "y"], attrs=[Attr("p", FLOAT32, 2.0)])
+import_op(
+    "renorm",
+    ops.renorm,
+    inputs=["x"],
+    attrs=[Attr("p", FLOAT32), Attr("axis", INT32), Attr("max_norm", FLOAT32)],
+)
 
 
-@defines(f"fft_c2r(x; {_TRANSFORM} last_dim_size:l=0)")
-def _complex_to_real(x: Tensor, axes: list[int], norm: str, is_forward: bool, size: int) -> Tensor:
-    x = _complex_to_complex(x, axes[:-1], norm, is_forward) if axes[:-1] else x
-    return (fft.hfft if is_forward else fft.irfft)(x, size or None, axes[-1], norm)
+# Ops of Sampan's that are exported as several of Paddle's, or as none.
 
 
-@defines("frame(x; frame_length:i hop_length:i axis:i=-1)")
-def _frame(x: Tensor, length: int, hop: int, axis: int) -> Tensor:
-    frames = ops.unfold(x, axis, length, hop)
-    return frames.moveaxis(-1, 1) if axis == 0 else frames.swapaxes(-1, -2)
+@exports("pinv")
+def _export_pinv(x: Tensor, rcond: Tensor) -> Any:
+    u, values, vh = emit("svd", x=_require_real(x))
+    is_kept = values > rcond.unsqueeze(-1) * values.max(-1, keepdim=True)
+    inverted = ops.where(is_kept, 1 / ops.where(is_kept, values, 1.0), 0.0)
+    return adjoint(vh) * inverted.unsqueeze(-2) @ adjoint(u)
 
 
-@defines("overlap_add(x; hop_length:i axis:i=-1)")
-def _overlap_add(x: Tensor, hop: int, axis: int) -> Tensor:
-    frames = x if axis == 0 else x.moveaxis([-1, -2], [0, 1])
-    sizes: list[Any] = [size_of(frames, at) for at in range(x.ndim)]
-    places = (positions(frames, 0) * hop + positions(frames, 1)).flatten(1)
-    empty = ops.zeros([(sizes[0] - 1) * hop + sizes[1], *sizes[2:]], x.dtype)
-    added = put_at(empty, [places], frames, (0,), True)
-    return added if axis == 0 else added.moveaxis(0, -1)
-
-
-@defines("stft(x window; n_fft:i hop_length:i normalized:b=False onesided:b=True)")
-def _stft(x: Tensor, window: Tensor, size: int, hop: int, normalized: bool, half: bool) -> Tensor:
-    frames = ops.unfold(x, -1, size, hop) * window
-    norm = "ortho" if normalized else "backward"
-    return _real_to_complex(frames, [-1], norm, True, half).swapaxes(-1, -2)
+@exports("matrix_exp")
+@with_control_flow
+def _export_matrix_exp(x: Tensor) -> Tensor:
+    """Scaling and squaring around a Taylor series, as the op itself computes it."""
+    wide = _require_real(x).astype("float64")
+    sizes = wide.abs().sum([-1, -2], keepdim=True)
+    halvings = ops.where(sizes.isfinite(), sizes.clip(1).log2().ceil(), 0.0)
+    small = wide * 0.5**halvings
+    result = identity = identity_like(wide)
+    for k in range(18, 0, -1):
+        result = identity + small @ result / k
+    squared, _ = while_loop(
+        lambda _, left: (left > 0).any(),
+        lambda y, left: [ops.where(left > 0, y @ y, y), left - 1],
+        [result, halvings],
+    )
+    return ops.cast(squared, x.dtype)

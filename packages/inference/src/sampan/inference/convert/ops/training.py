@@ -14,7 +14,19 @@ from sampan.core.dtypes import as_dtype
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.random import truncated_normal
 from sampan.core.state import HostScalar, read_host_scalar
-from sampan.inference.convert.schema import define, defines
+from sampan.inference.convert.schema import (
+    BOOL,
+    DTYPE,
+    FLOAT32,
+    FLOAT64,
+    INT32_LIST,
+    STRING,
+    Attr,
+    Input,
+    Output,
+    import_op,
+    imports,
+)
 from sampan.static.backward import record_pass
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
@@ -22,8 +34,12 @@ from sampan.static.program import BackwardPass
 from sampan.static.static_mode import ProgramBuilder, default_main_program
 
 
-@defines("accuracy(_x/Out indices label) Accuracy Correct Total")
-def _accuracy(indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+@imports(
+    "accuracy",
+    inputs=[Input("x", legacy="Out", unused=True), "indices", "label"],
+    outputs=["Accuracy", "Correct", "Total"],
+)
+def _import_accuracy(indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     hits = (indices == label.reshape([-1, 1])).any(1)
     return (
         hits.astype("float32").mean(),
@@ -32,49 +48,73 @@ def _accuracy(indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     )
 
 
-define(
-    "truncated_gaussian_random(; shape:I mean:f=0.0 std:f=1.0 a:f=-2.0 b:f=2.0 dtype:t='float32')",
+import_op(
+    "truncated_gaussian_random",
     truncated_normal,
+    attrs=[
+        Attr("shape", INT32_LIST),
+        Attr("mean", FLOAT32, 0.0),
+        Attr("std", FLOAT32, 1.0),
+        Attr("a", FLOAT32, -2.0),
+        Attr("b", FLOAT32, 2.0),
+        Attr("dtype", DTYPE, "float32"),
+    ],
 )
 
 
-@defines("coalesce_tensor(input*; copy_data:b=False) Output* FusedOutput")
-def _coalesce(parts: list[Tensor], copies: bool) -> tuple[list[Tensor], Tensor]:
+@imports(
+    "coalesce_tensor",
+    inputs=[Input("input", is_list=True)],
+    attrs=[Attr("copy_data", BOOL, False)],
+    outputs=[Output("Output", is_list=True), "FusedOutput"],
+)
+def _import_coalesce_tensor(parts: list[Tensor], copies: bool) -> tuple[list[Tensor], Tensor]:
     """A recurrent layer joins its weights for cuDNN, and goes on using the parts."""
     if not copies:
         raise ValueError("tensors that share one block of memory are not offered.")
     return parts, ops.concat([each.flatten() for each in parts])
 
 
-def _building(op: str) -> ProgramBuilder:
-    if not isinstance(recorder := current_builder(), ProgramBuilder):
+def _program_builder(op: str) -> ProgramBuilder:
+    if not isinstance(builder := current_builder(), ProgramBuilder):
         raise ValueError(f"{op} belongs to a training program. Open that with paddle.load.")
-    return recorder
+    return builder
 
 
-@defines("sampan_gradients(targets* seeds* sources* stops* passing* wanted*) Out*")
-def _gradients(*lists: Sequence[Tensor] | None) -> list[Tensor]:
-    recorder = _building("sampan_gradients")
+@imports(
+    "sampan_gradients",
+    inputs=[
+        Input("targets", is_list=True),
+        Input("seeds", is_list=True),
+        Input("sources", is_list=True),
+        Input("stops", is_list=True),
+        Input("passing", is_list=True),
+        Input("wanted", is_list=True),
+    ],
+    outputs=[Output("Out", is_list=True)],
+)
+def _import_sampan_gradients(*lists: Sequence[Tensor] | None) -> list[Tensor]:
+    builder = _program_builder("sampan_gradients")
     targets, seeds, sources, stops, passing, wanted = (
-        list(map(recorder.value_of, each or ())) for each in lists
+        list(map(builder.value_of, each or ())) for each in lists
     )
     backward = BackwardPass(list(zip(targets, seeds, strict=True)), sources, stops, passing)
-    record_pass(recorder, backward)
+    record_pass(builder, backward)
     for value in wanted:
         if value not in backward.grads:
-            backward.grads[value] = recorder.value_of(ops.zeros_like(Variable(value)))
+            backward.grads[value] = builder.value_of(ops.zeros_like(Variable(value)))
     return [Variable(backward.grads[value]) for value in wanted]
 
 
-@defines("sampan_store(target value)")
-def _store(target: Tensor, value: Tensor) -> tuple[()]:
-    _building("sampan_store")
+@imports("sampan_store", inputs=["target", "value"])
+def _import_sampan_store(target: Tensor, value: Tensor) -> tuple[()]:
+    _program_builder("sampan_store")
     overwrite(target, value)
     return ()
 
 
-@defines("sampan_learning_rate(; value:d dtype:t)")
-def _learning_rate(saved: float, dtype: str) -> Tensor:
+@imports("sampan_learning_rate", attrs=[Attr("value", FLOAT64), Attr("dtype", DTYPE)])
+def _import_sampan_learning_rate(saved: float, dtype: str) -> Tensor:
     """Return the rate at the time of saving, unless the program is given an ``lr_scheduler``."""
     program = default_main_program()
 
@@ -85,7 +125,7 @@ def _learning_rate(saved: float, dtype: str) -> Tensor:
     return read_host_scalar(HostScalar(read, as_dtype(dtype)))
 
 
-define("sampan_stop_gradient(x)", lambda x: x.detach())
+import_op("sampan_stop_gradient", lambda x: x.detach(), inputs=["x"])
 # The readers act on these: the ops that follow are in a phase, or one has no form for testing.
-define("sampan_phase(; _phase:s)", tuple)
-define("sampan_training_only(; _name:s)", tuple)
+import_op("sampan_phase", tuple, attrs=[Attr("phase", STRING, unused=True)])
+import_op("sampan_training_only", tuple, attrs=[Attr("name", STRING, unused=True)])

@@ -12,17 +12,17 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import as_dtype
 from sampan.core.ops.copy import overwrite
 from sampan.inference.convert.importer import (
-    Declared,
     SavedProgram,
     apply,
     as_attribute,
-    conformed,
-    filler,
-    repeat,
+    conform,
+    import_loop,
+    placeholder,
     squeezed_as_declared,
 )
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.releases import release_of
-from sampan.inference.convert.schema import BY_NAME, Signature
+from sampan.inference.convert.schema import DTYPE, PIR_OPS, Attr, PaddleOp
 from sampan.io import DamagedFileError, pir
 from sampan.static import control_flow
 from sampan.static.ir.builder import GraphBuilder
@@ -47,27 +47,28 @@ _TRAINING = re.compile(r".*_grad_?|(merged_)?(sgd|momentum|adam[wx]?|adamax|ada\
 Values = dict[int, Any]
 
 
-def _bare(op: pir.Op) -> str:
+def bare_name(op: pir.Op) -> str:
+    """Return an op's name without its dialect."""
     return op.name.rpartition(".")[2]
 
 
-def _signature(op: pir.Op) -> Signature | None:
-    """An op that works in place means what its plain form does."""
-    name = _bare(op)
-    return BY_NAME.get(name) or BY_NAME.get(name.removesuffix("_"))
+def paddle_op_of(op: pir.Op) -> PaddleOp | None:
+    """An op that works in place is imported as its plain form is."""
+    name = bare_name(op)
+    return PIR_OPS.get(name) or PIR_OPS.get(name.removesuffix("_"))
 
 
 def _is_structure(op: pir.Op) -> bool:
-    return _bare(op) in _STRUCTURE or op.name in ("0.split", "0.slice")
+    return bare_name(op) in _STRUCTURE or op.name in ("0.split", "0.slice")
 
 
-def _edited(op: pir.Op) -> int | None:
+def edited_operand(op: pir.Op) -> int | None:
     """Return the id of the operand that an op overwrites with its first result."""
-    if not (op.name.endswith("_") and op.inputs) or _bare(op).endswith(
+    if not (op.name.endswith("_") and op.inputs) or bare_name(op).endswith(
         ("batch_norm_", "share_data_")
     ):
         return None
-    return op.inputs[-1 if _bare(op) == "assign_out_" else 0]
+    return op.inputs[-1 if bare_name(op) == "assign_out_" else 0]
 
 
 class PirProgram(SavedProgram):
@@ -79,27 +80,31 @@ class PirProgram(SavedProgram):
         self._block = self._forward(program.block)
         self.has_training_ops = len(self._block.ops) < len(program.block.ops)
         everything = list(self._block.walk())
-        self.ops = collections.Counter(_bare(op) for op in everything if op.name != pir.PARAMETER)
-        strange = {_bare(op) for op in everything if not (_is_structure(op) or _signature(op))}
-        self.unknown_ops = sorted(strange)
+        self.ops = collections.Counter(
+            bare_name(op) for op in everything if op.name != pir.PARAMETER
+        )
+        unknown = {
+            bare_name(op) for op in everything if not (_is_structure(op) or paddle_op_of(op))
+        }
+        self.unknown_ops = sorted(unknown)
         self.inputs, self.state = [], []
         for op in everything:
             if op.name == pir.PARAMETER and op.attrs["persistable"]:
                 is_trainable = op.attrs["trainable"] and not op.attrs["stop_gradient"]
                 self.state.append(self._declared(op, op.attrs["is_parameter"], is_trainable))
-            elif _bare(op) in ("data", "feed"):
+            elif bare_name(op) in ("data", "feed"):
                 is_state = any(op.result_attrs.get("persistable", ()))
                 (self.state if is_state else self.inputs).append(self._declared(op))
         self.state = list({each.name: each for each in self.state}.values())
         stored, owners = {each.name for each in self.state}, dict[int | None, str]()
         for op in everything:
-            if _bare(op) in ("p", "data", "feed") and op.attrs.get("name") in stored:
+            if bare_name(op) in ("p", "data", "feed") and op.attrs.get("name") in stored:
                 owners[op.outputs[0].id] = op.attrs["name"]
-            elif _edited(op) in owners and op.outputs:
-                owners[op.outputs[0].id] = owners[_edited(op)]
-                self.written |= {owners[_edited(op)]}
+            elif edited_operand(op) in owners and op.outputs:
+                owners[op.outputs[0].id] = owners[edited_operand(op)]
+                self.written |= {owners[edited_operand(op)]}
         self._owners = {id: name for id, name in owners.items() if id and name in self.written}
-        fetches = [op.attrs for op in self._block.ops if _bare(op) == "fetch"]
+        fetches = [op.attrs for op in self._block.ops if bare_name(op) == "fetch"]
         self.outputs = [
             str(each.get("name"))
             for each in sorted(fetches, key=lambda a: str(a.get("col")).zfill(9))
@@ -109,17 +114,17 @@ class PirProgram(SavedProgram):
     def _forward(block: pir.Block) -> pir.Block:
         dropped, kept = set[int](), []
         for op in block.ops:
-            if _TRAINING.fullmatch(_bare(op)) or not dropped.isdisjoint(op.inputs):
+            if _TRAINING.fullmatch(bare_name(op)) or not dropped.isdisjoint(op.inputs):
                 dropped.update(value.id for value in op.outputs if value.id)
             else:
                 kept.append(op)
         return pir.Block(kept)
 
-    def _declared(self, op: pir.Op, *flags: bool) -> Declared:
+    def _declared(self, op: pir.Op, *flags: bool) -> VarInfo:
         kind, name = op.outputs[0].type if op.outputs else None, op.attrs.get("name")
         if not (isinstance(kind, pir.TensorType) and isinstance(name, str)):
             raise DamagedFileError(f"{self.source} is damaged: the input {name} is not a tensor.")
-        return Declared(
+        return VarInfo(
             name, Spec([max(n, -1) for n in kind.shape], as_dtype(kind.dtype)), 0, *flags
         )
 
@@ -133,7 +138,7 @@ class PirProgram(SavedProgram):
         self, block: pir.Block, values: Values, named: dict[str, Any], training: bool
     ) -> list[Any]:
         for op in block.ops:
-            if _bare(op) == "yield":
+            if bare_name(op) == "yield":
                 return self._operands(op, values, named)
             self._step(op, values, named, training)
         return []
@@ -147,26 +152,26 @@ class PirProgram(SavedProgram):
 
     def _step(self, op: pir.Op, values: Values, named: dict[str, Any], training: bool) -> None:
         operands = self._operands(op, values, named)
-        with self._translating(_bare(op)) as recorder:
+        with self._importing(bare_name(op)) as builder:
             if op.regions:
                 results = self._control(op, operands, (values, named, training))
             elif _is_structure(op):
                 results = self._structure(op, operands, named)
             else:
-                results = self._compute(recorder, op, operands, training)
-            if _bare(op).removesuffix("_") == "squeeze":
+                results = self._compute(builder, op, operands, training)
+            if bare_name(op).removesuffix("_") == "squeeze":
                 declared = getattr(op.outputs[0].type, "shape", ())
-                results[0] = squeezed_as_declared(recorder, results[0], declared)
+                results[0] = squeezed_as_declared(builder, results[0], declared)
             padded = [*results, *[None] * len(op.outputs)]
             values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
-            if (edited := _edited(op)) is not None:
+            if (edited := edited_operand(op)) is not None:
                 values[edited] = results[0]
                 if edited in self._owners:
                     overwrite(named[self._owners[edited]], results[0])
 
     @staticmethod
     def _structure(op: pir.Op, operands: list[Any], named: dict[str, Any]) -> list[Any]:
-        match _bare(op):
+        match bare_name(op):
             case "combine":
                 return [operands]
             case "split":
@@ -183,24 +188,28 @@ class PirProgram(SavedProgram):
         return operands
 
     def _compute(
-        self, recorder: GraphBuilder, op: pir.Op, operands: list[Any], training: bool
+        self, builder: GraphBuilder, op: pir.Op, operands: list[Any], training: bool
     ) -> list[Any]:
-        signature = _signature(op)
-        assert signature is not None
+        paddle_op = paddle_op_of(op)
+        assert paddle_op is not None
         arguments = {**op.attrs, "is_test": not training, "release": self._release}
         # ProgramDesc has one op for a number and for a tensor, where PIR has two.
-        absent = {"value"} if signature.name == "set_value" else ()
-        slots = [p for p in signature.parameters if p.is_operand and p.name not in absent]
+        absent = {"value"} if paddle_op.name == "set_value" else ()
+        slots = [p for p in paddle_op.inputs if p.name not in absent]
         arguments.update(
             (p.name, as_attribute(p, x)) for p, x in zip(slots, operands, strict=False)
         )
-        for each in signature.parameters:
-            if each.pir_type == "t" and str(arguments.get(each.name)).startswith("Undefined"):
+        for each in paddle_op.parameters:
+            if (
+                isinstance(each, Attr)
+                and each.type is DTYPE
+                and str(arguments.get(each.name)).startswith("Undefined")
+            ):
                 arguments[each.name] = None
         return apply(
-            recorder,
-            signature,
-            {p.name: arguments[p.name] for p in signature.parameters if p.name in arguments},
+            builder,
+            paddle_op,
+            {p.name: arguments[p.name] for p in paddle_op.parameters if p.name in arguments},
         )
 
     def _control(self, op: pir.Op, operands: list[Any], context: tuple[Any, ...]) -> list[Any]:
@@ -213,15 +222,15 @@ class PirProgram(SavedProgram):
         def shaped(region: pir.Block) -> list[Any]:
             pairs = zip(run(region), (value.type for value in op.outputs), strict=True)
             return [
-                conformed(x, filler(kind.shape, kind.dtype))
+                conform(x, placeholder(kind.shape, kind.dtype))
                 if isinstance(kind, pir.TensorType)
                 else x
                 for x, kind in pairs
             ]
 
-        if _bare(op) == "if":
+        if bare_name(op) == "if":
             then, otherwise = op.regions
             return list(
                 control_flow.cond(operands[0], lambda: shaped(then), lambda: shaped(otherwise))
             )
-        return repeat(lambda _, *carried: run(op.regions[0], *carried), operands)[1:]
+        return import_loop(lambda _, *carried: run(op.regions[0], *carried), operands)[1:]

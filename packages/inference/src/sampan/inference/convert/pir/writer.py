@@ -7,13 +7,22 @@ from typing import Any
 
 from sampan.core import DType
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.inference.convert.exporter import Array, Block, Exported, Node
-from sampan.inference.convert.schema import BY_NAME, TYPES, Parameter
+from sampan.inference.convert.nodes import Array, Block, Exported, Node
+from sampan.inference.convert.schema import (
+    DTYPE,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    PIR_OPS,
+    Input,
+    Parameter,
+)
 from sampan.io import pir
 from sampan.static.ir.graph import Value
 
 _CPU, _ANYWHERE = [1, 0, ""], [0, 0, ""]
-_NUMBERS = {"i": "int32", "l": "int64", "f": "float32", "d": "float64"}
+_NUMBERS = {INT32: "int32", INT64: "int64", FLOAT32: "float32", FLOAT64: "float64"}
 
 
 def _type(value: Any) -> pir.Type:
@@ -54,34 +63,31 @@ class _Writer:
     def _operand(self, parameter: Parameter, given: Any) -> int:
         if given is None or isinstance(given, Value):
             return 0 if given is None else self.ids[given]
-        if not parameter.pir_type:
+        if isinstance(parameter, Input):
             return self.add("0.combine", [self.ids[x] for x in given], [given]).outputs[0].id
         # What is an attribute elsewhere comes from a constant here.
-        if parameter.pir_type.isupper():
+        if parameter.type.is_list:
             name, dtype, shape = "1.full_int_array", "int64", [len(given)]
             attributes = {"value": (given, "[i64]")}
         else:
-            name, dtype, shape = "1.full", _NUMBERS[parameter.pir_type], [1]
+            name, dtype, shape = "1.full", _NUMBERS[parameter.type], [1]
             attributes = {"shape": (shape, "intarray"), "value": (given, "f64")}
         made = Value(name, Spec(shape, DType[dtype.upper()]))
         self.add(name, [], [made], **attributes, dtype=(dtype, "dtype"), place=(_CPU, "place"))
         return self.ids[made]
 
     def _compute(self, node: Node) -> None:
-        signature, inputs, attributes = BY_NAME[node.name], [], {}
-        for each in signature.parameters:
+        paddle_op, attributes = PIR_OPS[node.name], {}
+        inputs = [self._operand(p, node.arguments.get(p.name, p.default)) for p in paddle_op.inputs]
+        for each in paddle_op.attrs:
             given = node.arguments.get(each.name, each.default)
-            if each.is_operand:
-                inputs.append(self._operand(each, given))
-            elif each.pir_type != "-":
-                is_unset = given is None and each.pir_type == "t"
-                attributes[each.name] = (
-                    "Undefined(ALL_DTYPE)" if is_unset else given,
-                    TYPES[each.pir_type][0],
-                )
-        spare = (Value("spare", Spec([UNKNOWN], DType.FLOAT32)) for _ in itertools.count())
-        slots = [slot for slot in signature.outputs if node.outputs and not slot.endswith("-")]
-        outputs = [given or next(spare) for _, given in itertools.zip_longest(slots, node.outputs)]
+            if given is None and each.type is DTYPE:
+                given = "Undefined(ALL_DTYPE)"
+            if not each.legacy_only:
+                attributes[each.name] = given, each.type.pir
+        unused = (Value("spare", Spec([UNKNOWN], DType.FLOAT32)) for _ in itertools.count())
+        slots = [slot for slot in paddle_op.outputs if node.outputs and not slot.legacy_only]
+        outputs = [given or next(unused) for _, given in itertools.zip_longest(slots, node.outputs)]
         op = self.add(f"1.{node.name}", inputs, outputs, **attributes)
         for made, value in zip(op.outputs, outputs, strict=True):
             if isinstance(value, list):

@@ -12,17 +12,17 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import as_dtype
 from sampan.core.ops.copy import overwrite
 from sampan.inference.convert.importer import (
-    Declared,
     SavedProgram,
     apply,
     as_attribute,
-    conformed,
-    filler,
-    repeat,
+    conform,
+    import_loop,
+    placeholder,
     squeezed_as_declared,
 )
+from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.releases import release_of
-from sampan.inference.convert.schema import BY_OLD_NAME, Parameter
+from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, Input, Parameter
 from sampan.io import DamagedFileError
 from sampan.io import program_desc as desc
 from sampan.static import control_flow
@@ -35,14 +35,15 @@ _TRAINING_ROLES = 0x13
 Names = dict[str, Any]
 
 
-def _flat(slots: Mapping[str, list[str]]) -> list[str]:
+def slot_names(slots: Mapping[str, list[str]]) -> list[str]:
+    """Return the names of the variables in all of an op's input or output slots."""
     return [name for names in slots.values() for name in names]
 
 
 def _results(op: desc.Op) -> list[str]:
-    """Return the outputs that have a meaning, which batch norm's statistics do not."""
-    slots = [slot for slot in BY_OLD_NAME[op.type].outputs if not slot.endswith(("?", "-"))]
-    return [name for slot in slots for name in op.outputs.get(slot.rstrip("*"), ())]
+    """Return the outputs that are computed, which batch norm's statistics are not."""
+    slots = [slot for slot in LEGACY_OPS[op.type].outputs if not slot.intermediate]
+    return [name for slot in slots for name in op.outputs.get(slot.name, ())]
 
 
 class DescProgram(SavedProgram):
@@ -55,18 +56,18 @@ class DescProgram(SavedProgram):
         everything = list(self._walk(0))
         self.has_training_ops = not all(map(self._keeps, self._blocks[0].ops))
         self.ops = collections.Counter(op.type for op in everything)
-        self.unknown_ops = sorted(self.ops.keys() - _STRUCTURE - BY_OLD_NAME.keys())
+        self.unknown_ops = sorted(self.ops.keys() - _STRUCTURE - LEGACY_OPS.keys())
         self._reads = collections.Counter(
-            n for op in everything if not op.sub_blocks() for n in _flat(op.inputs)
+            n for op in everything if not op.sub_blocks() for n in slot_names(op.inputs)
         )
 
         def ends(type: str, side: str) -> list[str]:
             found = [op for op in self._blocks[0].ops if op.type == type]
             found.sort(key=lambda op: str(op.attrs.get("col")).zfill(9))
-            return [name for op in found for name in _flat(getattr(op, side))]
+            return [name for op in found for name in slot_names(getattr(op, side))]
 
         self.outputs, stored = ends("fetch", "inputs"), program.stored_names()
-        made = {name for op in everything for name in _flat(op.outputs)}
+        made = {name for op in everything for name in slot_names(op.outputs)}
         free = [name for name in self._reads if name not in made and name not in stored]
         # A backward pass names gradients that nothing computes.
         free = [name for name in free if "@GRAD" not in name and name != "@EMPTY@"]
@@ -77,10 +78,10 @@ class DescProgram(SavedProgram):
         statistics = {n for op in norms for s in ("Mean", "Variance") for n in op.inputs.get(s, ())}
         self.state = [self._declared(name, name in statistics) for name in stored]
         self.written = frozenset(stored).intersection(
-            name for op in everything if op.type in BY_OLD_NAME for name in _results(op)
+            name for op in everything if op.type in LEGACY_OPS for name in _results(op)
         )
 
-    def _declared(self, name: str, is_statistic: bool = False) -> Declared:
+    def _declared(self, name: str, is_statistic: bool = False) -> VarInfo:
         var = self._variables.get(name)
         if var is None or var.dtype is None or not 0 <= var.lod_level <= 8:
             raise DamagedFileError(f"{self.source} is damaged: it does not describe {name}.")
@@ -94,7 +95,7 @@ class DescProgram(SavedProgram):
             and spec.dtype.is_differentiable
             and not (var.stop_gradient or is_statistic)
         )
-        return Declared(name, spec, var.lod_level, is_parameter, is_trainable)
+        return VarInfo(name, spec, var.lod_level, is_parameter, is_trainable)
 
     @staticmethod
     def _keeps(op: desc.Op) -> bool:
@@ -115,7 +116,7 @@ class DescProgram(SavedProgram):
         for name in copies:
             # Paddle resizes what it assigns, which matters only if the next run reads it.
             if names[name].shape == given[name].shape or self._reads_stored(name):
-                with self._translating("assign"):
+                with self._importing("assign"):
                     overwrite(given[name], names[name])
         if missing := [name for name in self.outputs if name not in names]:
             raise DamagedFileError(f"{self.source} is damaged: nothing computes {missing[0]}.")
@@ -124,8 +125,8 @@ class DescProgram(SavedProgram):
     def _reads_stored(self, name: str) -> bool:
         """Return whether a run may read a variable before it assigns it."""
         for op in self._blocks[0].ops:
-            if name in _flat(op.inputs) + _flat(op.outputs):
-                return name in _flat(op.inputs) or bool(op.sub_blocks())
+            if name in slot_names(op.inputs) + slot_names(op.outputs):
+                return name in slot_names(op.inputs) or bool(op.sub_blocks())
         return True
 
     def _run(self, index: int, names: Names, training: bool) -> Names:
@@ -138,7 +139,7 @@ class DescProgram(SavedProgram):
         return names
 
     def _step(self, op: desc.Op, names: Names, training: bool) -> None:
-        with self._translating(op.type) as recorder:
+        with self._importing(op.type) as builder:
             if op.type == "conditional_block":
                 self._branch(op, names, training)
             elif op.type == "while":
@@ -146,39 +147,36 @@ class DescProgram(SavedProgram):
             elif op.type == "select_input":
                 self._select(op, names)
             elif op.type not in _STRUCTURE:
-                self._compute(recorder, op, names, training)
+                self._compute(builder, op, names, training)
 
     @staticmethod
     def _argument(op: desc.Op, parameter: Parameter, names: Names) -> Any:
-        slots = (
-            parameter.slots
-            if parameter.desc_type
-            else [parameter.old_name + "*" * parameter.is_list]
-        )
-        for slot in reversed(slots):
-            if listed := (op.outputs if slot == "Out" else op.inputs).get(slot.rstrip("*")):
+        for slot in reversed(parameter.slots):
+            if listed := (op.outputs if slot.legacy == "Out" else op.inputs).get(slot.legacy):
                 tensors = [names[name] for name in listed]
-                return as_attribute(parameter, tensors if slot.endswith("*") else tensors[0])
-        value = op.attrs.get(parameter.old_name, parameter.default) if parameter.desc_type else None
-        if parameter.desc_type == "t" and isinstance(value, int):
-            return desc.DTYPES.get(value)
-        return value
+                return as_attribute(parameter, tensors if slot.is_list else tensors[0])
+        if isinstance(parameter, Input):
+            return None
+        value = op.attrs.get(parameter.legacy, parameter.default)
+        return (
+            desc.DTYPES.get(value) if parameter.type is DTYPE and isinstance(value, int) else value
+        )
 
-    def _compute(self, recorder: GraphBuilder, op: desc.Op, names: Names, training: bool) -> None:
-        signature = BY_OLD_NAME[op.type]
+    def _compute(self, builder: GraphBuilder, op: desc.Op, names: Names, training: bool) -> None:
+        paddle_op = LEGACY_OPS[op.type]
         arguments = {
-            p.name: self._argument(op, p, names) for p in signature.parameters if p.is_passed
+            p.name: self._argument(op, p, names) for p in paddle_op.parameters if not p.unused
         }
         if op.type == "fill_constant" and op.inputs.get("ValueTensor"):
             arguments["str_value"] = ""
         results = apply(
-            recorder, signature, arguments | {"is_test": not training, "release": self._release}
+            builder, paddle_op, arguments | {"is_test": not training, "release": self._release}
         )
-        if signature.name == "squeeze" and (out := self._variables[op.outputs["Out"][0]]).shape:
-            results[0] = squeezed_as_declared(recorder, results[0], out.shape)
-        for slot, result in zip(signature.outputs, results, strict=False):
-            tensors = result if slot.endswith("*") else [result]
-            for name, x in zip(op.outputs.get(slot.rstrip("*?-"), ()), tensors, strict=False):
+        if paddle_op.name == "squeeze" and (out := self._variables[op.outputs["Out"][0]]).shape:
+            results[0] = squeezed_as_declared(builder, results[0], out.shape)
+        for slot, result in zip(paddle_op.outputs, results, strict=False):
+            tensors = result if slot.is_list else [result]
+            for name, x in zip(op.outputs.get(slot.name, ()), tensors, strict=False):
                 # Before version 2.5, what is now 0-D had the shape [1].
                 is_old = (
                     isinstance(x, Tensor) and not x.ndim and self._variables[name].shape == (1,)
@@ -189,11 +187,11 @@ class DescProgram(SavedProgram):
         """Return the tensors that a sub-block assigns, and that existed or are read elsewhere."""
         (index,) = op.sub_blocks()
         inner = [each for each in self._walk(index) if not each.sub_blocks()]
-        reads = collections.Counter(name for each in inner for name in _flat(each.inputs))
+        reads = collections.Counter(name for each in inner for name in slot_names(each.inputs))
         own = {var.name for var in self._blocks[index].vars}
         return [
             name
-            for name in dict.fromkeys(name for each in inner for name in _flat(each.outputs))
+            for name in dict.fromkeys(name for each in inner for name in slot_names(each.outputs))
             if name not in own
             and (
                 isinstance(names[name], Tensor)
@@ -211,9 +209,9 @@ class DescProgram(SavedProgram):
 
         def otherwise() -> list[Any]:
             return [
-                conformed(names[n], after[n])
+                conform(names[n], after[n])
                 if n in names
-                else filler(after[n].shape, after[n].dtype)
+                else placeholder(after[n].shape, after[n].dtype)
                 for n in assigned
             ]
 
@@ -229,7 +227,7 @@ class DescProgram(SavedProgram):
         options = [names[name] for name in op.inputs["X"]]
         # One that stands for no value is float32 of shape [1].
         like = max(options, key=lambda x: (x.ndim > 1, x.dtype.label != "float32"))
-        branches = [functools.partial(conformed, each, like) for each in options]
+        branches = [functools.partial(conform, each, like) for each in options]
         names[op.outputs["Out"][0]] = control_flow.switch_case(
             names[op.inputs["Mask"][0]], branches
         )
@@ -237,14 +235,14 @@ class DescProgram(SavedProgram):
     def _loop(self, op: desc.Op, names: Names, training: bool) -> None:
         carried = list(dict.fromkeys([op.inputs["Condition"][0], *self._assigned(op, names)]))
 
-        def turn(*starts: Any) -> list[Any]:
+        def body(*starts: Any) -> list[Any]:
             inner = names | dict(zip(carried, starts, strict=True))
             self._run(op.attrs["sub_block"], inner, training)
             return [inner[name] for name in carried]
 
         declared = self._variables
         firsts = [
-            names[n] if n in names else filler(declared[n].shape, declared[n].dtype)
+            names[n] if n in names else placeholder(declared[n].shape, declared[n].dtype)
             for n in carried
         ]
-        names.update(zip(carried, repeat(turn, firsts), strict=True))
+        names.update(zip(carried, import_loop(body, firsts), strict=True))

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from sampan.core import Tensor
-from sampan.inference.convert.program_desc.reader import DescProgram, Names, _flat
-from sampan.inference.convert.program_importer import Step, WholeProgram, own_copy, store
+from sampan.inference.convert.program_desc.reader import DescProgram, Names, slot_names
+from sampan.inference.convert.program_importer import ForwardOp, TrainingProgram, own_copy, store
 from sampan.io import program_desc as desc
 from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.variable import Variable
@@ -46,11 +46,11 @@ def _stem(gradient: str) -> str:
     return gradient.rpartition(_GRAD)[0]
 
 
-class WholeDesc(DescProgram, WholeProgram):
+class DescTrainingProgram(DescProgram, TrainingProgram):
     """A ProgramDesc with all its ops. State is written as soon as an op assigns it."""
 
     def __init__(self, program: desc.Program, source: str) -> None:
-        lacking = _lacking(program)
+        unsupported = _unsupported(program)
         blocks = [
             dataclasses.replace(block, ops=list(map(_regular, block.ops)))
             for block in program.blocks
@@ -59,15 +59,15 @@ class WholeDesc(DescProgram, WholeProgram):
         everything = list(self._walk(0))
         known = self.ops.keys() - self.unknown_ops
         derived = {op.type for op in everything if _forward_type(op) in known}
-        self.unknown_ops = sorted({*self.unknown_ops, *lacking} - derived)
+        self.unknown_ops = sorted({*self.unknown_ops, *unsupported} - derived)
         # A result that was only made persistable to be fetched may have any size.
         sized = {each.name for each in self.state if min(each.spec.shape, default=0) >= 0}
-        assigned = {n for op in everything for n in _flat(op.outputs)}
+        assigned = {n for op in everything for n in slot_names(op.outputs)}
         self.state = [
             each for each in self.state if each.name in sized or each.name not in assigned
         ]
         # Paddle 1.8 does not say which are parameters, but only optimizers read their own state.
-        used = {n for op in everything if not _role(op) & _OPTIMIZE for n in _flat(op.inputs)}
+        used = {n for op in everything if not _role(op) & _OPTIMIZE for n in slot_names(op.inputs)}
         self.state = [
             each
             if each.name in used or self._variables[each.name].is_parameter
@@ -78,16 +78,16 @@ class WholeDesc(DescProgram, WholeProgram):
         unread = (x for x in program.blocks[0].vars if x.need_check_feed and x.name not in listed)
         self.inputs += [self._declared(each.name) for each in unread if not each.persistable]
         self.has_training_ops = False
-        self._lasting = sized & assigned
+        self._persistent = sized & assigned
         self.initialized, seen = set(), set[str]()
         for op in everything:
-            seen.update(_flat(op.inputs))
-            self.initialized |= self._lasting.intersection(_flat(op.outputs)) - seen
+            seen.update(slot_names(op.inputs))
+            self.initialized |= self._persistent.intersection(slot_names(op.outputs)) - seen
         rates = {n for op in everything for n in op.inputs.get("LearningRate", ())}
         self.rates = sorted(
             (sized - assigned) & {*rates, *(n for n in sized if "learning_rate" in n)}
         )
-        self._steps = collections.defaultdict[Any, list[Step]](list)
+        self._steps = collections.defaultdict[Any, list[ForwardOp]](list)
 
     @staticmethod
     def _keeps(op: desc.Op) -> bool:
@@ -99,34 +99,34 @@ class WholeDesc(DescProgram, WholeProgram):
         return self._run(0, dict(given), training)
 
     def _assigned(self, op: desc.Op, names: Names) -> list[str]:
-        return [name for name in super()._assigned(op, names) if name not in self._lasting]
+        return [name for name in super()._assigned(op, names) if name not in self._persistent]
 
     def _step(self, op: desc.Op, names: Names, training: bool) -> None:
         self._mark(op.type, op.attrs)
         role = _role(op)
         phase = Phase.OPTIMIZE if role & _OPTIMIZE else Phase.BACKWARD if role & _BACKWARD else None
-        inputs = {name: names[name] for name in _flat(op.inputs) if name in names}
+        inputs = {name: names[name] for name in slot_names(op.inputs) if name in names}
         if op.type.startswith("fill_zeros_like") and not inputs:
             return  # The gradient of a result that only Paddle's backward pass has.
-        with self._recording(phase or self._phase) as code, self._translating(op.type) as recorder:
+        with self._recording(phase or self._phase) as code, self._importing(op.type) as builder:
             if _forward_type(op):
-                self._differentiate(recorder, op, names)
+                self._differentiate(builder, op, names)
             else:
                 super()._step(op, names, not op.attrs.get("is_test", False))
-            for name in dict.fromkeys(_flat(op.outputs)):
-                if name in self._lasting:
+            for name in dict.fromkeys(slot_names(op.outputs)):
+                if name in self._persistent:
                     store(self._given[name], names[name])
                     names[name] = self._given[name]
                 elif name in names and op.type not in _UNCOPIED:
                     names[name] = own_copy(names[name], list(inputs.values()))
-        outputs = {name: names[name] for name in _flat(op.outputs) if name in names}
-        step = Step(op, inputs, outputs, code)
+        outputs = {name: names[name] for name in slot_names(op.outputs) if name in names}
+        step = ForwardOp(op, inputs, outputs, code)
         for key in (op.type, *((op.type, name) for name in outputs)):
             self._steps[key].append(step)
 
-    def _forward_step(self, op: desc.Op) -> Step:
+    def _forward_step(self, op: desc.Op) -> ForwardOp:
         """Return the latest op that has this one's tensors, and if possible no gradient yet."""
-        type, named = _forward_type(op), [n for n in _flat(op.inputs) if _GRAD in n]
+        type, named = _forward_type(op), [n for n in slot_names(op.inputs) if _GRAD in n]
         steps = next(filter(None, (self._steps.get((type, _stem(n))) for n in named)), None)
         fitting = [
             step
@@ -141,7 +141,7 @@ class WholeDesc(DescProgram, WholeProgram):
             raise ValueError(f"there is no telling which {type} it is the gradient of.")
         return ([step for step in fitting if not step.is_differentiated] or fitting)[-1]
 
-    def _differentiate(self, recorder: GraphBuilder, op: desc.Op, names: Names) -> None:
+    def _differentiate(self, builder: GraphBuilder, op: desc.Op, names: Names) -> None:
         step = self._forward_step(op)
 
         def paired(slots: Mapping[str, list[str]], forward: Any, tensors: Names) -> dict[str, Any]:
@@ -159,21 +159,21 @@ class WholeDesc(DescProgram, WholeProgram):
         ends = paired(op.inputs, step.op.outputs, step.outputs)
         starts = paired(op.outputs, step.op.inputs, step.inputs)
         seeds = [(y, names[name]) for name, y in ends.items() if name in names]
-        names.update(zip(starts, step.pull_back(recorder, seeds, [*starts.values()]), strict=True))
+        names.update(zip(starts, step.pull_back(builder, seeds, [*starts.values()]), strict=True))
 
 
-def _lacking(program: desc.Program) -> set[str]:
+def _unsupported(program: desc.Program) -> set[str]:
     """Name the kinds of training that the gradients of whole ops cannot stand for."""
     variables = {var.name: var for block in program.blocks for var in block.vars}
-    lacking = set()
+    unsupported = set()
     if any(_GRAD in n and v.kind is desc.VarKind.TENSOR_ARRAY for n, v in variables.items()):
-        lacking.add("the gradient of a tensor array")
+        unsupported.add("the gradient of a tensor array")
     for op in (op for block in program.blocks for op in block.ops):
         inner = (each for index in op.sub_blocks() for each in program.blocks[index].ops)
         if _forward_type(op) and any(_role(each) & _OPTIMIZE for each in inner):
-            lacking.add(f"an optimizer inside {op.type}")
+            unsupported.add(f"an optimizer inside {op.type}")
         grads = (variables.get(name) for name in op.inputs.get("Grad", ()))
         is_sparse = any(each and each.kind is desc.VarKind.SELECTED_ROWS for each in grads)
         if is_sparse and (op.attrs.get("lazy_mode") or op.type == "ftrl"):
-            lacking.add(f"{op.type} on only the rows of a sparse gradient")
-    return lacking
+            unsupported.add(f"{op.type} on only the rows of a sparse gradient")
+    return unsupported

@@ -9,8 +9,8 @@ from typing import Any
 
 from sampan.core import DType
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.inference.convert.exporter import Array, Exported, Node
-from sampan.inference.convert.schema import BY_NAME, TYPES
+from sampan.inference.convert.nodes import Array, Exported, Node
+from sampan.inference.convert.schema import DTYPE, PIR_OPS, Input
 from sampan.io import program_desc as desc
 from sampan.static.ir.graph import Value
 
@@ -56,37 +56,37 @@ class _Writer:
         return self._block.ops[-1]
 
     def _compute(self, node: Node) -> None:
-        signature, inputs, attrs, types = BY_NAME[node.name], {}, {}, {}
-        for each in signature.parameters:
+        paddle_op, inputs, attrs, types = PIR_OPS[node.name], {}, {}, {}
+        for each in paddle_op.parameters:
             given = node.arguments.get(each.name, each.default)
-            if not each.desc_type:
-                if given is not None and each.old_name not in ("Out", "DropoutStateIn"):
-                    inputs[each.old_name] = given
-            elif each.desc_type != "-" and (given is not None or each.desc_type == "t"):
+            if isinstance(each, Input):
+                if given is not None and each.legacy not in ("Out", "DropoutStateIn"):
+                    inputs[each.legacy] = given
+            elif not each.pir_only and (given is not None or each.type is DTYPE):
                 if isinstance(given, Value):
-                    inputs[each.slots[0]] = given
+                    inputs[each.slots[0].legacy] = given
                     # An op with no tensor to take its rank from prefers any shape that it lists.
-                    count = given.spec.shape[0] if signature.parameters[0] is not each else 0
-                    given = [UNKNOWN] * count if each.desc_type.isupper() else 1
-                attrs[each.old_name] = (
-                    desc.DTYPE_CODES.get(given, -1) if each.desc_type == "t" else given
+                    count = given.spec.shape[0] if paddle_op.parameters[0] is not each else 0
+                    given = [UNKNOWN] * count if each.type.is_list else 1
+                attrs[each.legacy] = (
+                    desc.DTYPE_CODES.get(given, -1) if each.type is DTYPE else given
                 )
-                types[each.old_name] = TYPES[each.desc_type][1]
+                types[each.legacy] = (each.legacy_type or each.type).legacy
         # Paddle 2 looks these up when it trains a loaded model.
         if node.name == "cast":
             attrs["use_mkldnn"] = False
         if node.name == "rnn":
             inputs.setdefault("SequenceLength", [])
-        spare = Spec([UNKNOWN], DType.FLOAT32)
+        unknown = Spec([UNKNOWN], DType.FLOAT32)
         # Batch norm's statistics are outputs too, which an op for inference leaves as they are.
         outputs = {
-            slot.rstrip("*?-"): given
-            or inputs.get(slot.removesuffix("Out?"))
-            or Value("spare", spare)
-            for slot, given in itertools.zip_longest(signature.outputs, node.outputs)
+            slot.name: given
+            or (slot.intermediate and slot.name.endswith("Out") and inputs.get(slot.name[:-3]))
+            or Value("spare", unknown)
+            for slot, given in itertools.zip_longest(paddle_op.outputs, node.outputs)
             if node.outputs
         }
-        self.add(signature.old_names[0], inputs, outputs, **attrs).attr_types.update(types)
+        self.add(paddle_op.legacy_names[0], inputs, outputs, **attrs).attr_types.update(types)
 
     def assign(self, sources: list[Value], targets: list[Value]) -> None:
         for source, target in zip(sources, targets, strict=True):

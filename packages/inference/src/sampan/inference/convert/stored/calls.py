@@ -14,7 +14,7 @@ from sampan.core import DType, Tensor
 from sampan.core.dispatch.op import Op, Role, registered_ops
 from sampan.core.dtypes import as_dtype
 from sampan.core.random import next_key
-from sampan.inference.convert.schema import define, defines
+from sampan.inference.convert.schema import INT32, STRING, Attr, Input, Output, import_op, imports
 from sampan.inference.convert.stored.ops import STORED_OPS, StoredOp
 from sampan.inference.convert.stored.types import KEY
 from sampan.inference.lod import lod_of, with_lod
@@ -25,8 +25,10 @@ from sampan.static.ir.variable import Variable
 _CPP, _PYTHON = "custom_op.", "python_op."
 _BY_FUNCTION = {row.function: row for row in STORED_OPS.values()}
 
-define("sampan_offsets(x; level:i)", lambda x, level: lod_of(x)[level])
-define("sampan_with_lod(x offsets*)", with_lod)
+import_op(
+    "sampan_offsets", lambda x, level: lod_of(x)[level], inputs=["x"], attrs=[Attr("level", INT32)]
+)
+import_op("sampan_with_lod", with_lod, inputs=["x", Input("offsets", is_list=True)])
 
 
 def _is_custom(op: Op[Any]) -> bool:
@@ -109,7 +111,12 @@ def _call_custom(name: str, stored: Any, operands: Iterator[Tensor]) -> Any:
     )
 
 
-@defines("sampan_op(inputs/X*; call:s) Out*")
+@imports(
+    "sampan_op",
+    inputs=[Input("inputs", legacy="X", is_list=True)],
+    attrs=[Attr("call", STRING)],
+    outputs=[Output("Out", is_list=True)],
+)
 def _call(inputs: list[Tensor] | None, text: str) -> list[Tensor]:
     match json.loads(text):
         case {"op": str(name), "arguments": stored} | [str(name), *stored]:

@@ -1,9 +1,9 @@
 """The frozen table of Sampan's own ops that a file may hold.
 
-Users' files depend on each row's name, and on the names, order, types and meaning of its arguments,
-so a row never changes or goes. If its op changes in any of those ways, give the row a function that
-adapts the old arguments, and add a row under a new name for the op. Each row has a saved model in
-``tests/paddle/saved``.
+Users' files depend on each row's name, and on the names, order, types and semantics of its
+arguments, so a row never changes or goes. If its op changes in any of those ways, give the row a
+function that adapts the old arguments, and add a row under a new name for the op. Each row has a
+saved model in ``tests/inference/saved``.
 """
 
 from __future__ import annotations

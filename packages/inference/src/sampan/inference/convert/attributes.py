@@ -1,4 +1,4 @@
-"""Passes on attributes whose numbers only a run can tell."""
+"""Exports integer attributes, which may be dynamic: known only at run time."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from sampan.inference.convert.exporter import UnsupportedExportError
 from sampan.static.ir.graph import DynamicInt
 
 
-def number(size: Any) -> Any:
-    """Return an attribute as it is, or as a 0-D tensor if it is DynamicInt."""
+def as_scalar(size: Any) -> Any:
+    """Return an attribute as it is, or as a 0-D tensor if it is dynamic."""
     return size._as_operand() if isinstance(size, DynamicInt) else size
 
 
-def numbers(sizes: Sequence[Any], dtype: str = "int64") -> Any:
-    """Return a list of integers, or a vector if any is a tensor or DynamicInt."""
-    items = list(map(number, sizes))
+def as_int_list(sizes: Sequence[Any], dtype: str = "int64") -> Any:
+    """Return a list of integers, or a vector if any is a tensor or dynamic."""
+    items = list(map(as_scalar, sizes))
     if not any(isinstance(item, Tensor) for item in items):
         return items
     parts = [x.reshape([1]) if isinstance(x, Tensor) else ops.full([1], x, "int64") for x in items]
     return ops.concat(parts).astype(dtype)
 
 
-def fixed(sizes: Sequence[Any]) -> list[int]:
+def static_ints(sizes: Sequence[Any]) -> list[int]:
     """Return integers that Paddle takes only as an attribute."""
     if any(isinstance(size, DynamicInt) for size in sizes):
         raise UnsupportedExportError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
@@ -10,7 +11,19 @@ from sampan.core.arguments import as_ints
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.shape import size_of
-from sampan.inference.convert.schema import define
+from sampan.inference.convert.attributes import as_int_list
+from sampan.inference.convert.exporter import emit, exports
+from sampan.inference.convert.schema import (
+    BOOL,
+    FLOAT32_LIST,
+    FLOAT64_LIST,
+    INT32,
+    STRING,
+    Attr,
+    Input,
+    import_op,
+)
+from sampan.inference.convert.windows import per_axis
 from sampan.nn.ops import interpolate
 
 
@@ -58,15 +71,51 @@ def _interpolate(method: str, is_first_version: bool, x: Tensor, *rest: Any) -> 
     return to_channels_last(y) if is_last else y
 
 
+def _import_interpolation(name: str, legacy: str, method: str) -> None:
+    import_op(
+        name,
+        functools.partial(
+            _interpolate, method.removeprefix("bi").removeprefix("tri"), not legacy.endswith("_v2")
+        ),
+        legacy=legacy,
+        inputs=[
+            "x",
+            Input("out_size", legacy="OutSize"),
+            Input("size_tensor", legacy="SizeTensor", is_list=True),
+            Attr("scale_tensor", FLOAT32_LIST, legacy="_", legacy_tensor="Scale"),
+        ],
+        attrs=[
+            Attr("scale", FLOAT64_LIST, [], legacy_type=FLOAT32_LIST),
+            Attr("out_d", INT32, -1),
+            Attr("out_h", INT32, -1),
+            Attr("out_w", INT32, -1),
+            Attr("align_corners", BOOL, True),
+            Attr("align_mode", INT32, 1),
+            Attr("data_format", STRING, "NCHW", legacy="data_layout"),
+            Attr("interp_method", STRING, method, unused=True),
+        ],
+    )
+
+
 for _name in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
-    for _names in (f"{_name}_interp={_name}_interp_v2", f"legacy_{_name}_interp={_name}_interp"):
-        define(
-            f"{_names}(x out_size/OutSize size_tensor/SizeTensor* scale_tensor/_|Scale:F; "
-            "scale:DF=[] out_d:i=-1 out_h:i=-1 out_w:i=-1 align_corners:b=True align_mode:i=1 "
-            f"data_format/data_layout:s='NCHW' _interp_method:s='{_name}')",
-            functools.partial(
-                _interpolate,
-                _name.removeprefix("bi").removeprefix("tri"),
-                _names.startswith("legacy"),
-            ),
+    _import_interpolation(f"{_name}_interp", f"{_name}_interp_v2", _name)
+    _import_interpolation(f"legacy_{_name}_interp", f"{_name}_interp", _name)
+
+
+@exports("interpolate")
+def _export_interpolate(
+    x: Tensor, sizes: Sequence[Any], scales: Sequence[float], mode: str, alignment: str
+) -> Any:
+    if mode == "nearest" and x.ndim == 3:
+        stretched = _export_interpolate(
+            x.unsqueeze(2), per_axis(sizes), per_axis(scales), mode, alignment
         )
+        return stretched.squeeze(2)
+    prefix = {"linear": ["", "bi", "tri"][x.ndim - 3], "cubic": "bi", "nearest": ""}[mode]
+    given = as_int_list(sizes, "int32")
+    if isinstance(given, Tensor):
+        target = {"out_size": given}
+    else:
+        target = dict(zip(["out_w", "out_h", "out_d"], given[::-1], strict=False))
+    settings = {"align_corners": alignment == "corners", "align_mode": int(alignment == "origin")}
+    return emit(f"{prefix}{mode}_interp", x=x, scale=list(scales), **target, **settings)

@@ -1,0 +1,175 @@
+"""Losses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sampan.core import Tensor, ops
+from sampan.core.arguments import as_axis
+from sampan.core.ops.nn.softmax import log_softmax, softmax
+from sampan.core.ops.shape import size_of
+from sampan.inference.convert.exporter import UNUSED, emit, exports
+from sampan.inference.convert.schema import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    INT64,
+    STRING,
+    Attr,
+    Input,
+    Output,
+    import_op,
+    imports,
+)
+from sampan.nn.functional.activation import softplus
+from sampan.nn.ops import loss as losses
+from sampan.nn.ops.loss import pick_class
+
+
+@imports(
+    "cross_entropy_with_softmax",
+    legacy="softmax_with_cross_entropy",
+    inputs=[Input("input", legacy="Logits"), "label"],
+    attrs=[
+        Attr("soft_label", BOOL, False),
+        Attr("use_softmax", BOOL, True),
+        Attr("numeric_stable_mode", BOOL, True, unused=True),
+        Attr("ignore_index", INT32, -100),
+        Attr("axis", INT32, -1),
+    ],
+    outputs=["Softmax", "Loss"],
+)
+def _import_cross_entropy(
+    x: Tensor, label: Tensor, is_soft: bool, is_logits: bool, ignored: int, axis: int
+) -> Any:
+    axis = as_axis("cross_entropy", axis, x.ndim)
+    logs = log_softmax(x, axis) if is_logits else x.log()
+    chances = softmax(x, axis) if is_logits else x
+    if is_soft:
+        return chances, -(logs * label.detach()).sum(axis, keepdim=True)
+    ids = label.squeeze(axis) if label.ndim == x.ndim else label
+    return chances, -losses.pick_class(logs.moveaxis(axis, -1), ids, ignored).unsqueeze(axis)
+
+
+@exports("cross_entropy")
+def _export_cross_entropy(logits: Tensor, label: Tensor, ignored: int, is_mean: bool) -> Any:
+    losses = -pick_class(log_softmax(logits, logits.ndim - 1), label, ignored)
+    return losses.sum() / (label != ignored).sum().clip(1) if is_mean else losses, UNUSED
+
+
+import_op(
+    "cross_entropy",
+    lambda x, label, is_soft, ignored: _import_cross_entropy(x, label, is_soft, False, ignored, -1)[
+        1
+    ],
+    legacy=["cross_entropy", "cross_entropy2"],
+    inputs=["x", "label"],
+    attrs=[Attr("soft_label", BOOL, False), Attr("ignore_index", INT32, -100)],
+    outputs=["Y"],
+)
+import_op("bce_loss", losses.binary_cross_entropy, inputs=[Input("input", legacy="X"), "label"])
+
+
+@exports("binary_cross_entropy")
+def _export_binary_cross_entropy(x: Tensor, label: Tensor) -> Any:
+    return emit("bce_loss", input=x, label=label)
+
+
+@imports(
+    "sigmoid_cross_entropy_with_logits",
+    inputs=["x", "label", Input("pos_weight", legacy="pos_weight")],
+    attrs=[Attr("normalize", BOOL, False), Attr("ignore_index", INT32, -100)],
+)
+def _import_logistic_loss(
+    x: Tensor, label: Tensor, weight: Any, normalize: bool, ignored: int
+) -> Tensor:
+    label = label.detach()
+    positive, counts = label if weight is None else label * weight.detach(), label != ignored
+    loss = ops.where(counts, positive * softplus(-x) + (1 - label) * softplus(x), 0.0)
+    return loss / counts.sum().clip(1) if normalize else loss
+
+
+@imports(
+    "huber_loss",
+    inputs=[Input("input", legacy="X"), Input("label", legacy="Y")],
+    attrs=[Attr("delta", FLOAT32)],
+    outputs=["Out", Output("Residual", intermediate=True)],
+)
+def _import_huber_loss(x: Tensor, label: Tensor, delta: float) -> Tensor:
+    gap = (x - label).abs()
+    return ops.where(gap <= delta, gap * gap / 2, (gap - delta / 2) * delta)
+
+
+import_op(
+    "cos_sim",
+    lambda x, y: (
+        (x * y).flatten(1).sum(1) / x.flatten(1).norm(2, 1) / y.flatten(1).norm(2, 1)
+    ).reshape([size_of(x, 0), 1]),
+    inputs=["x", "y"],
+    outputs=["Out", Output("XNorm", intermediate=True), Output("YNorm", intermediate=True)],
+)
+
+
+@imports(
+    "kldiv_loss",
+    inputs=["x", Input("label", legacy="Target")],
+    attrs=[Attr("reduction", STRING, "mean"), Attr("log_target", BOOL, False)],
+    outputs=["Loss"],
+)
+def _import_kldiv_loss(x: Tensor, label: Tensor, reduction: str, is_log: bool) -> Any:
+    label = label.detach()
+    if is_log:
+        loss = label.exp() * (label - x)
+    else:
+        loss = ops.where(label > 0, label * (ops.where(label > 0, label, 1.0).log() - x), 0.0)
+    if reduction == "batchmean":
+        return loss.sum() / size_of(x, 0)
+    return loss if reduction == "none" else {"sum": loss.sum, "mean": loss.mean}[reduction]()
+
+
+@imports(
+    "nll_loss",
+    inputs=[Input("input", legacy="X"), "label", "weight"],
+    attrs=[Attr("ignore_index", INT64, -100), Attr("reduction", STRING, "mean")],
+    outputs=["Out", Output("Total_weight", intermediate=True)],
+)
+def _import_nll_loss(x: Tensor, label: Tensor, weight: Any, ignored: int, reduction: str) -> Tensor:
+    shares = (label != ignored).astype(x.dtype)
+    if weight is not None:
+        shares = shares * weight.detach()[ops.where(label != ignored, label, 0)]
+    loss = -pick_class(x.moveaxis(1, -1), label, ignored) * shares
+    if reduction == "mean":
+        return loss.sum() / ops.where(shares.sum() == 0, 1.0, shares.sum())
+    return loss.sum() if reduction == "sum" else loss
+
+
+@imports(
+    "log_loss",
+    inputs=[Input("input", legacy="Predicted"), Input("label", legacy="Labels")],
+    attrs=[Attr("epsilon", FLOAT32, 1e-4)],
+    outputs=["Loss"],
+)
+def _import_log_loss(x: Tensor, label: Tensor, epsilon: float) -> Tensor:
+    label = label.detach()
+    return -label * ops.log(x + epsilon) - (1 - label) * ops.log(1 - x + epsilon)
+
+
+@imports(
+    "label_smooth",
+    inputs=[Input("label", legacy="X"), Input("prior_dist", legacy="PriorDist")],
+    attrs=[Attr("epsilon", FLOAT32, 0.0)],
+)
+def _import_label_smooth(x: Tensor, prior: Tensor | None, epsilon: float) -> Tensor:
+    return (1 - epsilon) * x + epsilon * (1 / size_of(x, -1) if prior is None else prior.detach())
+
+
+# Ops of Sampan's that are exported as several of Paddle's, or as none.
+
+
+@exports("pick_class")
+def _export_pick_class(x: Tensor, label: Tensor, ignored: int) -> Tensor:
+    counts = label != ignored
+    picked = ops.take_along_axis(
+        x, ops.where(counts, label.astype("int64"), 0).unsqueeze(-1), -1
+    ).squeeze(-1)
+    return ops.where(counts, picked, 0.0)
