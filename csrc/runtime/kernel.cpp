@@ -14,7 +14,9 @@
 namespace sampan {
 namespace {
 
-using Table = std::map<std::string, Kernel>;
+// Highest priority first. Recipes and plans keep pointers to the kernels, which a map never moves.
+using Candidates = std::multimap<int, Kernel, std::greater<>>;
+using Table = std::map<std::string, Candidates>;
 
 std::map<std::string, Table> tables_by_library;
 Table* current = &tables_by_library[""];
@@ -59,7 +61,9 @@ bool all_float32(const Call& call) {
   return std::ranges::all_of(call.inputs, fits) && std::ranges::all_of(call.outputs, fits);
 }
 
-Registration::Registration(std::string_view op, Kernel kernel) { current->emplace(op, kernel); }
+Registration::Registration(std::string_view op, Kernel kernel, int priority) {
+  (*current)[std::string(op)].emplace(priority, kernel);
+}
 
 void load_kernels(const std::string& path) {
   Table* const previous = std::exchange(current, &tables_by_library[path]);
@@ -77,9 +81,26 @@ bool choose_tile_unit(bool is_wanted) {
 
 bool uses_tile_unit() { return is_tile_unit_chosen.load(std::memory_order_relaxed); }
 
+const Kernel* find_kernel(const std::string& op, const Call& call) {
+  const auto found = current->find(op);
+  if (found == current->end()) return nullptr;
+  const Candidates::value_type* best = nullptr;
+  for (const auto& candidate : found->second) {
+    if (best && candidate.first < best->first) break;
+    if (!candidate.second.accepts(call)) continue;
+    if (best) throw std::logic_error(op + ": two kernels of one priority accept the same call.");
+    best = &candidate;
+  }
+  return best ? &best->second : nullptr;
+}
+
 const Kernel* find_kernel(const std::string& op) {
   const auto found = current->find(op);
-  return found == current->end() ? nullptr : &found->second;
+  if (found == current->end()) return nullptr;
+  for (const auto& [priority, kernel] : found->second) {
+    if (kernel.map_loop) return &kernel;
+  }
+  return &found->second.begin()->second;
 }
 
 std::vector<std::string> kernel_names() {

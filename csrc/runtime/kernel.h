@@ -83,9 +83,11 @@ constexpr Kernel in_place(void (*run)(const Call&), bool (*accepts)(const Call&)
           [](const Call&, size_t, size_t output) { return output == 0; }};
 }
 
-// A static instance attaches a kernel to the op of the same name when its library loads.
+// A static instance attaches a kernel to the op of the same name when its library loads. An op may
+// have several, such as one for each dtype. Where two accept a call, their priorities must differ,
+// since the order of loading is the linker's choice.
 struct SAMPAN_API Registration {
-  Registration(std::string_view op, Kernel kernel);
+  Registration(std::string_view op, Kernel kernel, int priority = 0);
 };
 
 // Loads the library of one instruction set, whose kernels replace the current ones.
@@ -93,6 +95,9 @@ SAMPAN_API void load_kernels(const std::string& path);
 // Turns AMX on or off. Returns false if Linux refuses, as it does when a signal stack is too small.
 SAMPAN_API bool choose_tile_unit(bool is_wanted);
 SAMPAN_API bool uses_tile_unit();
+// The op's kernel of the highest priority that accepts the call, or null.
+SAMPAN_API const Kernel* find_kernel(const std::string& op, const Call& call);
+// The kernel that tells what kind of op this is: the one with a `map_loop`, or else any.
 SAMPAN_API const Kernel* find_kernel(const std::string& op);
 SAMPAN_API std::vector<std::string> kernel_names();
 

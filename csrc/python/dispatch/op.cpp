@@ -150,7 +150,7 @@ const Kernel* choose_kernel(const Op& op, const Call& call) {
   if (std::ranges::any_of(call.inputs, is_unfit) || std::ranges::any_of(call.outputs, is_unfit)) {
     return nullptr;
   }
-  return kernel->accepts(call) ? kernel : nullptr;
+  return find_kernel(op.name, call);
 }
 
 // Returns false if the kernel leaves the call to the op's body.
