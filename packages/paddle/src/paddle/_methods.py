@@ -155,7 +155,7 @@ def _attach() -> None:
     for kind in ("dense", "dist", "selected_rows", "sparse", "sparse_coo", "sparse_csr"):
         method(functools.partialmethod(lambda _, answer: answer, kind == "dense"), f"is_{kind}")  # type: ignore[type-var]
     for name, member in list(vars(Tensor).items()):
-        if name[0] != "_" and isinstance(member, types.FunctionType) and member.__defaults__:
+        if name[0] != "_" and type(member) is types.FunctionType and member.__defaults__:
             setattr(Tensor, name, _keywords.respelled(member))
 
 

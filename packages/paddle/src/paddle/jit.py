@@ -1,6 +1,6 @@
 """Dynamic code as graphs."""
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from sampan.jit import *
 from sampan.jit import __all__ as __all__
 

@@ -1,6 +1,6 @@
 """Decoding of tags."""
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from sampan.nn.viterbi import *
 from sampan.nn.viterbi import __all__ as __all__
 

@@ -10,7 +10,7 @@ from sampan.core.dispatch.modes import overridable
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
 from sampan.core.places import HOST, PlaceLike, as_place
 from sampan.core.promotion import result_type
-from sampan.core.tensor import Tensor, from_array, placed, wants_values
+from sampan.core.tensor import Tensor, from_array, method, placed, wants_values
 from sampan.kernels import _native
 
 
@@ -86,3 +86,37 @@ def _on_host(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
     if not stop_gradient:
         tensor.stop_gradient = False
     return tensor
+
+
+@method
+def _init_from_data(tensor: Tensor, *data: Any, **options: Any) -> None:
+    """Do the work of Tensor's constructor, for anything but another tensor alone."""
+    if options or (len(data) > 1 and isinstance(data[0], (np.ndarray, Tensor))):
+        _init_with_options(tensor, *data, **options)
+    elif data and all(type(size) is int for size in data):
+        tensor._use_memory_of(from_array(np.zeros(data), dtype_or_default(None)))
+    elif len(data) > 1:
+        raise TypeError("Tensor: expected one array or list, or a few sizes. Use to_tensor.")
+    else:
+        value = data[0] if data else []
+        dtype = None if isinstance(value, np.ndarray) else dtype_or_default(None)
+        tensor._use_memory_of(to_tensor(value, dtype))
+
+
+def _init_with_options(
+    tensor: Tensor,
+    value: Any,
+    place: PlaceLike | None = None,
+    persistable: bool = False,
+    zero_copy: bool = False,
+    name: str | None = None,
+    stop_gradient: bool = True,
+) -> None:
+    """Take Paddle's arguments. ``zero_copy`` shares an array that a tensor could be."""
+    is_shared = zero_copy and isinstance(value, np.ndarray) and value.flags.carray
+    is_shared = is_shared and value.size and value.dtype.isbuiltin == 1 and value.dtype != "u2"
+    source = _native.from_capsule(value.__dlpack__())[0] if is_shared else Tensor(value)
+    tensor._use_memory_of(placed(source, as_place(place)))
+    tensor.persistable, tensor.stop_gradient = persistable, stop_gradient
+    if name:
+        tensor.name = name

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from sampan.core import unique_name
-from sampan.core.dtypes import BY_CODE, DType, Kind, dtype_or_default
-from sampan.core.places import CUDAPinnedPlace, Place, PlaceLike, as_place, place_of
+from sampan.core.dtypes import BY_CODE, DType, Kind
+from sampan.core.places import CUDAPinnedPlace, Place, place_of
 from sampan.core.printing import INDENT, format_values
 from sampan.core.shape import ElementCount, Size
 from sampan.kernels import _native
@@ -50,43 +50,10 @@ class Tensor(_native.TensorBase):
     __hash__ = object.__hash__
 
     def __init__(self, *data: Any, **options: Any) -> None:
-        if options or (len(data) > 1 and isinstance(data[0], (np.ndarray, Tensor))):
-            self._construct(*data, **options)
-            return
-        if data and all(type(size) is int for size in data):
-            source = from_array(np.zeros(data), dtype_or_default(None))
-        elif len(data) > 1:
-            raise TypeError("Tensor: expected one array or list, or a few sizes. Use to_tensor.")
-        elif data and isinstance(data[0], Tensor):
-            source = data[0]
+        if len(data) == 1 and not options and isinstance(data[0], Tensor):
+            self._use_memory_of(data[0])
         else:
-            from sampan.core.conversion import to_tensor
-
-            is_array = data and isinstance(data[0], np.ndarray)
-            source = to_tensor(
-                data[0] if data else [], None if is_array else dtype_or_default(None)
-            )
-        self._use_memory_of(source)
-
-    def _construct(
-        self,
-        value: Any,
-        place: PlaceLike | None = None,
-        persistable: bool = False,
-        zero_copy: bool = False,
-        name: str | None = None,
-        stop_gradient: bool = True,
-    ) -> None:
-        """Take Paddle's arguments. ``zero_copy`` shares an array that a tensor could be."""
-        from sampan.core.dlpack import from_dlpack
-
-        is_shared = zero_copy and isinstance(value, np.ndarray) and value.flags.carray
-        is_shared = is_shared and value.size and value.dtype.isbuiltin == 1 and value.dtype != "u2"
-        source = from_dlpack(value) if is_shared else Tensor(value)
-        self._use_memory_of(placed(source, as_place(place)))
-        self.persistable, self.stop_gradient = persistable, stop_gradient
-        if name:
-            self.name = name
+            self._init_from_data(*data, **options)  # `sampan.core.conversion` adds this.
 
     @property
     def shape(self) -> Size:

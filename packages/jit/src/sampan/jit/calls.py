@@ -99,7 +99,7 @@ def call(function: Any) -> Any:
         return SUBSTITUTES[id(function)]
     if _varies(function):
         session.note(f"the function calls {function.__name__}, which is Python code")
-    if isinstance(function, types.FunctionType):
+    if type(function) is types.FunctionType:
         return _converted(function, session)
     if isinstance(function, types.MethodType):
         return types.MethodType(call(function.__func__), function.__self__)

@@ -14,11 +14,11 @@ from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
 from sampan.core.ops import zeros
 from sampan.core.ops.selected_rows import to_dense
 from sampan.core.places import Place
-from sampan.nn._synonyms import Synonyms
 from sampan.nn.hooks import Hook, HookRemoveHelper, Hooks, WithKeywords, call_with_hooks
 from sampan.nn.initializer import Initializer
 from sampan.nn.parameters import ParamAttr, ParamAttrLike, new_parameter
 from sampan.nn.state_dict import load_state
+from sampan.nn.tree import Tree
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -43,7 +43,7 @@ def _is_dtype(given: Any) -> bool:
         return False
 
 
-class Layer(Synonyms):
+class Layer(Tree):
     """A part of a model. Subclasses make their members in ``__init__`` and compute in `forward`.
 
     Assigning a Parameter, a Layer or a Tensor to an attribute registers it. ``name_scope`` starts

@@ -1,6 +1,6 @@
 """The functions and layers of detectors."""
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from sampan.vision.ops import *
 from sampan.vision.ops import __all__ as __all__
 

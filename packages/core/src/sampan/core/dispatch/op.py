@@ -11,10 +11,22 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
+import importlib
 import inspect
 import re
+import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
 
 import numpy as np
 
@@ -110,6 +122,8 @@ class Op(_native.OpBase, Generic[_Result]):
     """An operation on tensors. `op` and `composite` make one."""
 
     __name__: str
+    keyword_fallback: ClassVar[Callable[..., Any] | None] = None
+    """Gets ``(op, names, args, kwargs)`` for a call with a keyword that is not among ``names``."""
 
     def __init__(
         self,
@@ -126,7 +140,7 @@ class Op(_native.OpBase, Generic[_Result]):
         on_host: bool = False,
     ) -> None:
         self.name = self.__name__ = self.__qualname__ = body.__name__.removesuffix("_op")
-        self.__doc__, self.__module__ = body.__doc__, body.__module__
+        self.__doc__, self.__module__, self.__annotations__ = body.__doc__, body.__module__, {}
         if _registry.get(self.name, self).__module__ != self.__module__:
             raise ValueError(f"{_registry[self.name].__module__} already defines {self.name}.")
         names = _parameter_names(body)[0 if is_composite else 1 :]
@@ -164,7 +178,7 @@ class Op(_native.OpBase, Generic[_Result]):
         return f"<op {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _find, (self.name,)
+        return _find, (self.name, self.__module__)
 
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
@@ -173,6 +187,28 @@ class Op(_native.OpBase, Generic[_Result]):
         return inspect.Signature(
             [inspect.Parameter(name, kind, default=value) for name, value in defaults.items()]
         )
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        """An equivalent Python function, which claims to stand where the body does."""
+        names, code = ", ".join(self._positions), self.body.__code__
+        caller = eval(f"lambda op: lambda {', '.join(self.__signature__.parameters)}: op({names})")
+        function = caller(self)
+        function.__defaults__ = (*(self.body.__defaults__ or ()), None)
+        function.__code__ = function.__code__.replace(
+            co_name=code.co_name, co_filename=code.co_filename, co_firstlineno=code.co_firstlineno
+        )
+        return function
+
+    # Registries tell functions from layers with `inspect.isfunction`, which trusts `__class__`, and
+    # then read a function's attributes. A real function around the op would slow every call.
+    if not TYPE_CHECKING:
+        __class__ = property(lambda _: types.FunctionType)
+        __code__ = property(lambda self: self._function.__code__)
+        __defaults__ = property(lambda self: self._function.__defaults__)
+        __closure__ = property(lambda self: self._function.__closure__)
+        __globals__ = property(lambda self: self.body.__globals__)
+        __kwdefaults__ = None
 
     def gradient(
         self, *inputs: str, survives_edits: bool = False
@@ -285,10 +321,9 @@ class Op(_native.OpBase, Generic[_Result]):
 
     def _call_by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Order the arguments. Paddle's last parameter, ``name``, only labels a graph node."""
-        if not kwargs.keys() <= self.__signature__.parameters.keys():
-            from sampan.core.keywords import call_respelled
-
-            return call_respelled(self, self.__signature__.parameters, args, kwargs)
+        names = self.__signature__.parameters
+        if Op.keyword_fallback and not kwargs.keys() <= names.keys():
+            return Op.keyword_fallback(self, names, args, kwargs)
         try:
             bound = self.__signature__.bind(*args, **kwargs)
         except TypeError as error:
@@ -352,7 +387,7 @@ def op(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any
     """Define an op by a portable body, which takes the array library ``xp`` first.
 
     Parameters annotated Array, ``Array | None`` or ``Sequence[Array]`` are inputs, and the others
-    attributes. The op takes the body's name, less any leading underscore. The options are:
+    attributes. The op takes the body's name, less any suffix ``_op``. The options are:
 
     - ``promote``: a rule from `sampan.core.promotion`. It also admits numbers as inputs.
     - ``constants``: the floating-point inputs that take no gradient.
@@ -383,7 +418,9 @@ def composite(infer: Callable[..., Any], **options: Any) -> Callable[[Callable[.
     return lambda body: Op(body, infer, True, **options)
 
 
-def _find(name: str) -> Op[Any]:
+def _find(name: str, module: str) -> Op[Any]:
+    if name not in _registry:
+        importlib.import_module(module)
     return _registry[name]
 
 

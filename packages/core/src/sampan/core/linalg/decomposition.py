@@ -12,7 +12,7 @@ from sampan.core import DType, Tensor, ops
 from sampan.core.arguments import require_choice
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec, any_below
-from sampan.core.linalg._matrices import (
+from sampan.core.linalg.matrices import (
     adjoint,
     as_matrices,
     as_square,

@@ -11,7 +11,7 @@ from sampan.core.arguments import IntsLike, as_axes, as_int
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DTypeLike
-from sampan.core.linalg._matrices import as_square, identity_like, transposed
+from sampan.core.linalg.matrices import as_square, identity_like, transposed
 from sampan.core.linalg.solve import inv
 from sampan.core.ops.reduction import reduced_axes
 from sampan.core.ops.shape import size_of

@@ -11,7 +11,7 @@ from sampan.core.dispatch.shape_inference import (
     require_same_dtype,
     shapes_match,
 )
-from sampan.core.linalg._matrices import adjoint, as_square, identity_like, on_diagonal, transposed
+from sampan.core.linalg.matrices import adjoint, as_square, identity_like, on_diagonal, transposed
 
 __all__ = [
     "cholesky_inverse",

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.linalg._matrices import adjoint
 from sampan.core.linalg.decomposition import qr
 from sampan.core.linalg.eigen import svd
+from sampan.core.linalg.matrices import adjoint
 
 __all__ = ["corrcoef", "cov", "pca_lowrank", "svd_lowrank"]
 

@@ -27,13 +27,13 @@ from sampan.jit.pytree import PLAIN
 
 _OPS = (
     *("sampan.core.ops", "sampan.core.linalg", "sampan.core.fft", "sampan.nn.ops"),
-    *("sampan.core.signal", "sampan.core.keywords", "sampan.core.dispatch.modes"),
+    *("sampan.core.signal", "sampan.core.dispatch.modes"),
     *("sampan.core.conversion", "sampan.core.grad_mode", "sampan.core.shape"),
     *("sampan.nn.functional", "paddle._synonyms", "paddle._keywords", "paddle.nn.functional"),
 )
 # These call methods and read attributes of the objects that they get, so their names count.
 _OBJECT_CODE = (
-    *("sampan.nn.layers", "sampan.nn.layer", "sampan.nn.tree", "sampan.nn._synonyms"),
+    *("sampan.nn.layers", "sampan.nn.layer", "sampan.nn.tree", "paddle._layer_methods"),
     *("sampan.nn.hooks", "sampan.vision.models", "sampan.distribution", "collections"),
 )
 _INERT_BASES = frozenset({"abc", "typing", "enum", "argparse", "sampan.kernels._native"})

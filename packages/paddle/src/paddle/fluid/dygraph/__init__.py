@@ -1,6 +1,6 @@
 """Paddle 1.8's dynamic mode."""
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from paddle.fluid.dygraph.base import *
 from paddle.fluid.dygraph.checkpoint import *
 from paddle.fluid.dygraph.container import *

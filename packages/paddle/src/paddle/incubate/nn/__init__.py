@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from paddle.incubate.nn import functional
 from sampan.core import Tensor
 from sampan.nn import Layer

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from paddle import _lazy
+from paddle import _layer_methods, _lazy
 from sampan.vision.models import *
 
 if not TYPE_CHECKING:

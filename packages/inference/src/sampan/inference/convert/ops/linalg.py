@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, linalg, ops
-from sampan.core.linalg._matrices import adjoint, identity_like
+from sampan.core.linalg.matrices import adjoint, identity_like
 from sampan.inference.convert.attributes import as_scalar, sizes_of
 from sampan.inference.convert.exporter import (
     UnsupportedExportError,

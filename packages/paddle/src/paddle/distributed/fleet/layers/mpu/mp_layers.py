@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from paddle import _layer_methods
 from paddle.distributed.fleet.layers.mpu.mp_ops import require_alone
 from sampan import nn
 from sampan.core import Tensor

@@ -1,4 +1,7 @@
-"""The methods of Layer that Paddle 3.3 offers under PyTorch's names."""
+"""Gives Layer the methods that Paddle 3.3 offers under PyTorch's names.
+
+Each module that hands out layers imports this one.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sampan.nn.tree import Tree
+from sampan.nn import Layer
 
 
 def _converting(dtype: str) -> Any:
@@ -21,11 +24,11 @@ def _converting(dtype: str) -> Any:
     return convert
 
 
-class Synonyms(Tree):
-    """A base of Layer."""
+class _Methods(Layer):
+    """Holds the methods, which are copied to Layer below."""
 
-    add_module = register_module = Tree.add_sublayer
-    register_parameter = Tree.add_parameter
+    add_module = register_module = Layer.add_sublayer
+    register_parameter = Layer.add_parameter
     half = float16 = _converting("float16")
     bfloat16, double = _converting("bfloat16"), _converting("float64")
     float = _converting("float32")
@@ -83,3 +86,8 @@ class Synonyms(Tree):
     def cuda(self: Any, device: int | None = None) -> Any:
         """Move the layer to a GPU, and return it."""
         return self.to(f"gpu:{device or 0}")
+
+
+for _name, _member in vars(_Methods).items():
+    if not _name.startswith("__"):
+        setattr(Layer, _name, _member)
