@@ -15,7 +15,7 @@ using Clock = std::chrono::steady_clock;
 // Looking for Ctrl-C takes the GIL, which a busy thread may keep for 5 ms.
 constexpr std::chrono::milliseconds kSignalInterval{10};
 
-// The values are those of sampan.static.ir.kinds.Kind.
+// The values are those of sampan.static.ir.constants.Kind.
 enum Kind { kBody, kKernel, kView, kElementwise };
 
 int kind_of(const Kernel* kernel) {

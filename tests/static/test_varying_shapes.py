@@ -65,7 +65,7 @@ def counting(monkeypatch, owner, name):
     ],
 )
 def test_the_passes_run_once_for_many_shapes(function, shapes, fused, monkeypatch):
-    passes = counting(monkeypatch, lowering, "optimise")
+    passes = counting(monkeypatch, lowering, "optimize")
     unknown = [axis for axis, sizes in enumerate(zip(*shapes, strict=True)) if len(set(sizes)) > 1]
     runner = Runner(trace(function, floats(*shapes[0]), unknown=unknown))
     for shape in shapes:

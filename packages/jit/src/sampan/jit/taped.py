@@ -12,8 +12,9 @@ from sampan.core.dispatch.op import using_mode
 from sampan.jit.interrupts import keeps_modes
 from sampan.kernels import _native
 from sampan.static import Variable
-from sampan.static.autodiff import differentiate, symbolic_zeros
+from sampan.static.autodiff import differentiate
 from sampan.static.ir.builder import FreezingBuilder
+from sampan.static.ir.constants import symbolic_zeros
 from sampan.static.ir.graph import Graph, Value, free_values
 from sampan.static.passes.dce import prune_deep
 from sampan.static.runtime.runner import Runner

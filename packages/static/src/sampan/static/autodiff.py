@@ -1,4 +1,4 @@
-"""Records the gradients of instructions, with the rules that the tape uses."""
+"""Reverse-mode differentiation of instructions, with the rules that the tape uses."""
 
 from __future__ import annotations
 
@@ -7,35 +7,29 @@ from typing import Any
 
 from sampan import autograd
 from sampan.core import Tensor, enable_grad, ops
-from sampan.core.dispatch.op import Array, Op, Role, Rule, Source, Xp, composite, op
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, same_as_first
+from sampan.core.dispatch.op import Op, Role, Rule, Source, composite
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.selected_rows import add_gradients
 from sampan.core.ops.shape import sum_like
-from sampan.kernels import _native
 from sampan.static.ir.builder import GraphBuilder
+from sampan.static.ir.constants import symbolic_zeros, zeros
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.sparse_grad import through_bodies
 
-__all__ = ["dependents", "differentiate", "pullback", "symbolic_zeros", "zeros_view"]
+__all__ = ["dependents", "differentiate", "pullback"]
 
 Pullback = Callable[..., Iterable[tuple[Value, Tensor]]]
 _pullbacks: dict[Op[Any], Pullback] = {}
 
 
 def pullback(op: Op[Any]) -> Callable[[Pullback], Pullback]:
-    """Register the gradient of an op that holds graphs, which must know more than a rule does.
+    """Register the gradient of an op with subgraphs, which must know more than a rule does.
 
     The function takes the builder, the instruction, its outputs' gradients by position, the Values
     that need a gradient and the blocked ones. It returns inputs with their gradients.
     """
     return lambda function: _pullbacks.setdefault(op, function)
-
-
-@op(infer=same_as_first, constants=["like"])
-def symbolic_zeros(xp: Xp, like: Array) -> Array:
-    """Return zeros with the shape and dtype of ``like``, whose values are not needed."""
-    return xp.zeros_like(like)
 
 
 def _infer_deferred(
@@ -61,12 +55,6 @@ def deferred_grad_op(
         outputs = call.op(*call.bind(leaves.__getitem__))
     found: Any = autograd.grad(outputs, [leaves[value] for value in wanted], grads)
     return list(found)
-
-
-def zeros_view(spec: Spec) -> Tensor:
-    """Return zeros that take no memory."""
-    zeros: Tensor = _native.shared_zeros(spec.shape, spec.dtype.code)
-    return zeros
 
 
 def _conjugate(grad: Tensor) -> Tensor:
@@ -104,7 +92,7 @@ class _Sweep:
     def like(self, value: Value) -> Tensor:
         if UNKNOWN in value.spec.shape:
             return symbolic_zeros(Variable(value))
-        return self.builder.constant(zeros_view(value.spec))
+        return self.builder.constant(zeros(tuple(value.spec.shape), value.spec.dtype))
 
     def run(self, instructions: Sequence[Instruction]) -> None:
         for instruction in reversed(instructions):

@@ -9,8 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.ops.copy import overwrite
 from sampan.static.autodiff import differentiate
-from sampan.static.control_flow.subgraph import substitute
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.ir.variable import Variable
 from sampan.static.program import BackwardPass, Phase, Program, as_list
 from sampan.static.recompute import with_recomputation
@@ -39,7 +38,7 @@ def _through_state(
         for state in each.mutates():
             held.pop(state, None)
             if each.op is overwrite and state in passing:
-                value = code[-1].arguments[1]
+                value = code[-1].args.value
                 if (value.spec.shape, value.spec.dtype) == (state.spec.shape, state.spec.dtype):
                     held[state] = value
     return code, held

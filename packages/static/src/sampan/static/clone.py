@@ -6,8 +6,7 @@ import copy
 import dataclasses
 import functools
 
-from sampan.static.control_flow.subgraph import substitute
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.program import BackwardPass, Program
 
 

@@ -11,9 +11,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from sampan.core import ops
 from sampan.core.dispatch.op import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.static.control_flow.subgraph import Subgraph, substitute
 from sampan.static.ir.builder import GraphBuilder
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.ir.variable import Variable
 from sampan.static.program import Program
 
@@ -49,15 +48,10 @@ def require_fed(
     unfed: Collection[Value], instructions: Sequence[Instruction], fetches: Sequence[Value]
 ) -> None:
     """Raise if a placeholder that has no value is used, other than by a branch or a loop."""
-    plain = (each for each in instructions if not _has_bodies(each))
+    plain = (each for each in instructions if not each.subgraphs())
     for value in [*fetches, *(v for each in plain for v in each.reads())] if unfed else ():
         if value in unfed:
             raise ValueError(f"The run needs {value.name}, which was neither fed nor assigned.")
-
-
-def _has_bodies(instruction: Instruction) -> bool:
-    nested = (each if isinstance(each, tuple) else [each] for each in instruction.arguments)
-    return any(isinstance(each, Subgraph) for items in nested for each in items)
 
 
 def with_ranks(
@@ -73,7 +67,7 @@ def with_ranks(
         if all(new.get(v, v).spec.ndim == v.spec.ndim for v in each.reads()):
             builder.emit(substitute(each, new))
             continue
-        if _has_bodies(each) or not _BY_RANK.isdisjoint(p.name for p in each.op.parameters):
+        if each.subgraphs() or not _BY_RANK.isdisjoint(p.name for p in each.op.parameters):
             fed = ", ".join(f"{value.name} has {rank} axes" for value, rank in ranks.items())
             raise ValueError(
                 f"{each.op.name} was built for a vector, but the fed {fed}. Declare its shape "

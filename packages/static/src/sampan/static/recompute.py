@@ -9,7 +9,7 @@ from sampan.core import Tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import same_as_first
 from sampan.core.dispatch.traits import Trait
-from sampan.static.ir.effects import find_edited, has_effects, is_opaque
+from sampan.static.ir.effects import find_mutated, has_effects, is_opaque
 from sampan.static.ir.graph import Instruction, Value
 
 
@@ -30,13 +30,13 @@ def _repeatable(
     """Return the Values to compute again, each with the instruction for it and its position."""
     # What follows the last checkpoint is needed again at once.
     end = max((i for i, each in enumerate(forward) if checkpoints & {*each.outputs}), default=-1)
-    edited = find_edited(forward).keys()
+    mutated = find_mutated(forward).keys()
     return {
         value: (position, each)
         for position, each in enumerate(forward[: end + 1])
         # A random key is kept, so dropout repeats its mask, and running statistics move once.
         if not (has_effects(each) or is_opaque(each))
-        and edited.isdisjoint([*each.reads(), *each.outputs])
+        and mutated.isdisjoint([*each.reads(), *each.outputs])
         for value in each.outputs
         if value not in checkpoints
     }

@@ -7,15 +7,14 @@ optimizer reads those, so that nothing computes the dense one unless it is fetch
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.selected_rows import Rows, from_rows, rows_of, sparse_embedding
-from sampan.kernels import _native
 from sampan.static.ir.builder import GraphBuilder
-from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.ir.constants import zeros
+from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 
 __all__: list[str] = []
@@ -31,12 +30,7 @@ setattr(Variable, "_rows", property(lambda grad: vars(grad._value).get("rows"), 
 
 def _readers(instruction: Instruction, value: Value) -> Iterator[Instruction | None]:
     """Yield whatever reads ``value``, in the bodies too, and None for a body that returns it."""
-    bodies = [
-        each
-        for argument in instruction.arguments
-        for each in (argument if isinstance(argument, tuple) else [argument])
-        if isinstance(each, Graph)
-    ]
+    bodies = instruction.subgraphs()
     if not bodies and value in instruction.reads():
         yield instruction
     for body in bodies:
@@ -84,6 +78,6 @@ class GradientOutputs:
         grads, ids = results[: len(self._tables)], iter(results[len(self._tables) :])
         for at, table in enumerate(self._tables):
             if table is not None:
-                like: Any = _native.shared_zeros(table.shape, table.dtype.code)
+                like = zeros(tuple(table.shape), table.dtype)
                 grads[at] = from_rows(Rows(next(ids), grads[at], like))
         return grads

@@ -8,6 +8,7 @@ from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled, loops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.core.loops import leaves_of, map_nests, with_leaves
 from sampan.core.ops.shape import size_of
 from sampan.static.control_flow.naming import SameNames
@@ -21,9 +22,6 @@ from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
-
-# A scan keeps the results of these for its backward pass, as they cost more to compute again.
-_COSTLY = frozenset({"convolution", "linear", "matmul"})
 
 
 def collect_while(
@@ -155,7 +153,9 @@ def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value
     fixed = symbols_of(*inputs, *outer)
     # A clone for testing has other instructions, and must give the same Values.
     code = [each for each in trace.instructions if each in (trace.for_test or [each])]
-    products = [each.outputs[0] for each in code if each.op.name in _COSTLY]
+    # GEMMs cost more to compute again than to keep, unless the backward pass decomposes them.
+    gemms = (each for each in code if Trait.GEMM in each.op.traits)
+    products = [each.outputs[0] for each in gemms if Trait.DECOMPOSE not in each.op.traits]
     return [*starts, *(value for value in products if symbols_of(value) <= fixed)]
 
 

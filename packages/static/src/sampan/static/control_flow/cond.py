@@ -10,7 +10,7 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import Kind
-from sampan.static.autodiff import differentiate, pullback, symbolic_zeros
+from sampan.static.autodiff import differentiate, pullback
 from sampan.static.control_flow.nests import are_same, as_operand, map_leaves, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
     Subgraph,
@@ -27,6 +27,7 @@ from sampan.static.control_flow.subgraph import (
 )
 from sampan.static.control_flow.tensor_array import TensorArray
 from sampan.static.ir.builder import GraphBuilder, current_builder
+from sampan.static.ir.constants import symbolic_zeros
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import dce_rule, prune_deep

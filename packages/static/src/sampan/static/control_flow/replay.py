@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from sampan.static.control_flow.subgraph import substitute
 from sampan.static.ir.builder import Capture, GraphBuilder
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import Instruction, Value, substitute
 
 __all__ = ["replay"]
 

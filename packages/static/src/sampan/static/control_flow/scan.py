@@ -14,17 +14,18 @@ from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, dims_match
 from sampan.core.ops.copy import sealed
 from sampan.core.symbolic import Expr, is_known, symbols_in
-from sampan.static.autodiff import dependents, differentiate, pullback, symbolic_zeros
+from sampan.static.autodiff import dependents, differentiate, pullback
 from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
 from sampan.static.ir.builder import GraphBuilder
+from sampan.static.ir.constants import symbolic_zeros
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import dce_rule, prune_deep
+from sampan.static.passes.prepack import weight_of
 
 __all__ = ["scan_loop"]
 
-_PRODUCTS = ("linear", "matmul")
-# A larger weight is sealed, so that the products of all steps share one packed copy.
+# A larger weight is prepacked, so that the GEMMs of all steps share one packed copy.
 _LARGEST_UNPACKED = 8192
 
 
@@ -77,7 +78,7 @@ def scan_loop(
     """
     count, order = len(body.outputs) - stacked, -1 if reverse else 1
     carried, rows = inputs[:count], []
-    weights = {each.arguments[1] for each in body.instructions if each.op.name in _PRODUCTS}
+    weights = {v for v in map(weight_of, body.instructions) if v and v.spec.ndim == 2}
     captured = [
         sealed(x) if value in weights and x.size > _LARGEST_UNPACKED else x
         for value, x in zip(body.inputs[len(sequences) + count :], inputs[count:], strict=True)
@@ -208,13 +209,13 @@ def _factors(
     body: Subgraph,
 ) -> dict[Value, tuple[Value, ...]]:
     """Find the gradients that are ``a.T @ b``, whose sum over the steps is one large product."""
-    makers = {each.outputs[0]: each for each in code if each.op.name == "matmul"}
+    makers = {each.outputs[0]: each for each in code if each.op is ops.matmul}
     fixed, found = symbols_of(*body.inputs), dict[Value, tuple[Value, ...]]()
     for weight, grad in grads.items():
         if maker := makers.get(builder.value_of(grad)):
-            a, b, *transposes = maker.arguments
-            is_plain = a.spec.ndim == b.spec.ndim == 2 and transposes == [True, False]
-            if is_plain and symbols_of(a) <= fixed:
+            args = maker.args
+            a, b, is_plain = args.x, args.y, args.transpose_x and not args.transpose_y
+            if is_plain and a.spec.ndim == b.spec.ndim == 2 and symbols_of(a) <= fixed:
                 found[weight] = a, b
     return found
 

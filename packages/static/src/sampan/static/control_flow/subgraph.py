@@ -28,13 +28,12 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.random import GeneratorState, next_key
 from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import (
-    DynamicInt,
     Graph,
     Instruction,
     Location,
     Value,
     free_values,
-    map_dynamic,
+    substitute,
 )
 from sampan.static.ir.variable import Variable, serials
 from sampan.static.passes.dce import prune, prune_deep
@@ -48,7 +47,6 @@ __all__ = [
     "joined_shape",
     "new_value",
     "resuming",
-    "substitute",
     "tracing",
     "truth",
     "with_inputs",
@@ -176,16 +174,6 @@ def joined(builder: GraphBuilder, caller: str, what: str, values: Mapping[str, V
         offsets = Spec([UNKNOWN], DType.INT64)
         result.lod = tuple(new_value(builder, "lod", offsets) for _ in first.lod)
     return result
-
-
-def substitute(instruction: Instruction, new: Mapping[Value, Value]) -> Instruction:
-    """Return the instruction with some of the Values that it reads replaced."""
-    arguments = map_dynamic(
-        lambda dynamic: DynamicInt(new.get(dynamic.value, dynamic.value)),
-        tuple(instruction.arguments),
-    )
-    bound = instruction.op.map_inputs(lambda value, _: new.get(value, value), arguments)
-    return dataclasses.replace(instruction, arguments=bound)
 
 
 def _purified(

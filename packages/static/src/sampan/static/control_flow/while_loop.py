@@ -19,20 +19,18 @@ from sampan.static.control_flow.nests import (
     show,
 )
 from sampan.static.control_flow.subgraph import (
-    Subgraph,
     Trace,
     append_op,
     joined,
     joined_shape,
     new_value,
-    substitute,
     tracing,
     truth,
 )
 from sampan.static.control_flow.tensor_array import TensorArray
 from sampan.static.control_flow.while_op import loop
 from sampan.static.ir.builder import GraphBuilder, current_builder
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.ir.symbolic import follow_elements, infer_call
 from sampan.static.ir.variable import Variable
 
@@ -122,10 +120,8 @@ def trace_loop(
 def _infer_again(code: Sequence[Instruction]) -> None:
     """Forget the sizes that depended on those that have become unknown."""
     for instruction in code:
-        for argument in instruction.arguments:
-            for body in argument if isinstance(argument, tuple) else [argument]:
-                if isinstance(body, Subgraph):
-                    _infer_again(body.instructions)
+        for body in instruction.subgraphs():
+            _infer_again(body.instructions)
         specs = infer_call(instruction.op, instruction.arguments).outputs
         for output, spec in zip(instruction.outputs, specs, strict=True):
             pairs = zip(spec.shape, joined_shape([output.spec.shape, spec.shape]), strict=True)

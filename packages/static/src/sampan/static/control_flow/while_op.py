@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec
-from sampan.static.autodiff import dependents, differentiate, pullback, symbolic_zeros, zeros_view
+from sampan.static.autodiff import dependents, differentiate, pullback
 from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
 from sampan.static.ir.builder import GraphBuilder
+from sampan.static.ir.constants import symbolic_zeros, zeros
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import dce_rule, prune_deep
@@ -82,7 +83,7 @@ def loop_grad_op(
     while turns:
         saved = turns.pop()
         for at, dtype in enumerate(dtypes):
-            saved[at] = zeros_view(Spec(saved[at].tolist(), dtype))
+            saved[at] = zeros(tuple(saved[at].tolist()), dtype)
         grads = backward.run([*grads, *saved, *captured])
     return list(grads)
 

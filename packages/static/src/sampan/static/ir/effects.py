@@ -1,4 +1,4 @@
-"""What limits the rewriting of instructions: writes, state, and bodies that passes cannot see."""
+"""What limits rewriting: writes, state, and subgraphs that passes cannot see into."""
 
 from __future__ import annotations
 
@@ -7,24 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from sampan.core.dispatch.op import Role
+from sampan.core.dispatch.traits import Trait
 from sampan.core.symbolic import Expr
-from sampan.kernels import _native
 from sampan.static.ir.graph import DynamicInt, Instruction, Value
-from sampan.static.ir.kinds import Kind
 
-Edited: TypeAlias = Mapping[Value, Value]
+Mutated: TypeAlias = Mapping[Value, Value]
 """Each Value whose memory is written at some point, with the Value that owns that memory."""
 
 _PLAIN = (int, float, complex, str, type(None), enum.Enum, DynamicInt, Expr)
 
 
-def find_edited(instructions: Sequence[Instruction]) -> Edited:
+def find_mutated(instructions: Sequence[Instruction]) -> Mutated:
     """Return the Values that are mutated, and all that may be views of the same memory."""
     owners: dict[Value, Value] = {}
     written = set[Value]()
     for instruction in instructions:
-        if _native.kernel_kind(instruction.op.name) == Kind.VIEW:
-            viewed = instruction.arguments[0]
+        if Trait.VIEW in instruction.op.traits:
+            _, viewed = next(instruction.operands())
             owners[instruction.outputs[0]] = owners.get(viewed, viewed)
         written.update(owners.get(value, value) for value in instruction.mutates())
     views = {view: owner for view, owner in owners.items() if owner in written}
@@ -49,15 +48,15 @@ def has_effects(instruction: Instruction) -> bool:
     return op.is_stateful or not instruction.outputs or any(p.is_mutated for p in op.parameters)
 
 
-def stretches(instructions: Sequence[Instruction]) -> Iterator[Sequence[Instruction]]:
-    """Cut instructions into runs within which a pass may put work off until later.
+def segments(instructions: Sequence[Instruction]) -> Iterator[Sequence[Instruction]]:
+    """Cut instructions into segments within which a pass may defer work.
 
     A write ends one. So does a barrier, after which holding on to operands would waste the memory
     that recomputing saves.
     """
     start = 0
     for position, instruction in enumerate(instructions):
-        if instruction.op.name == "barrier" or instruction.mutates():
+        if Trait.BARRIER in instruction.op.traits or instruction.mutates():
             yield instructions[start:position]
             yield [instruction]
             start = position + 1

@@ -1,13 +1,15 @@
-"""The form in which every program, traced function and branch is analysed and run.
+"""The IR in which every program, traced function and branch is analyzed and run.
 
-A Value is assigned once. Only lasting state changes, through ops that declare what they mutate, and
-those keep their order among the instructions that read that state.
+It is in SSA form: a Value is assigned once. Only persistent state changes, through ops that
+declare what they mutate, and those keep their order among the instructions that read that state.
 """
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,8 +20,18 @@ from sampan.core.dispatch.shape_inference import Spec, product, with_symbols, wi
 from sampan.core.dispatch.source_location import Location
 from sampan.core.symbolic import UndecidedError, symbol
 
-__all__ = ["DynamicInt", "Graph", "Instruction", "Location", "Value", "free_values"]
+__all__ = [
+    "DynamicInt",
+    "Graph",
+    "Instruction",
+    "Location",
+    "Value",
+    "free_values",
+    "in_order",
+    "substitute",
+]
 
+# Inference tracks the elements of integer tensors up to this size.
 _MOST_FOLLOWED = 64
 
 
@@ -94,7 +106,6 @@ class DynamicInt:
     """An integer attribute that is the one element of a Value, and so unknown until the run.
 
     It compares as its `size` does, and refuses arithmetic, which would leave no Value to read.
-    `sampan.core.arguments.as_operand` gives a tensor to compute with.
     """
 
     def __init__(self, value: Value) -> None:
@@ -123,11 +134,6 @@ class DynamicInt:
     def _as_attribute(self) -> DynamicInt:
         return self
 
-    def _as_operand(self) -> Tensor:
-        from sampan.static.ir.variable import Variable
-
-        return Variable(self.value).reshape([]).astype("int64")
-
     def _refuse(self, *_: object) -> NoReturn:
         raise UndecidedError(
             f"{self} is not known until the program runs, but is needed to build it. Give this "
@@ -149,6 +155,13 @@ def map_dynamic(function: Callable[[DynamicInt], Any], attribute: Any) -> Any:
     return function(attribute) if isinstance(attribute, DynamicInt) else attribute
 
 
+def in_order(op: Op[Any], named: Mapping[str, Any]) -> list[Any]:
+    """Return the arguments of a call of ``op`` from their names, which must all be its own."""
+    if len(named) != len(op.parameters):
+        raise TypeError(f"{op.name}: the arguments {list(named)} are not its parameters.")
+    return [named[parameter.name] for parameter in op.parameters]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Instruction:
     """One call of an op, with Values for its inputs, already promoted."""
@@ -158,6 +171,21 @@ class Instruction:
     outputs: Sequence[Value]
     returns_list: bool
     location: Location
+
+    @functools.cached_property
+    def args(self) -> types.SimpleNamespace:
+        """The arguments by the names of the op's parameters, as in ``args.axis``."""
+        names = (parameter.name for parameter in self.op.parameters)
+        return types.SimpleNamespace(**dict(zip(names, self.arguments, strict=True)))
+
+    def with_args(self, **changes: Any) -> Instruction:
+        """Return a copy in which the named arguments are replaced."""
+        return dataclasses.replace(self, arguments=in_order(self.op, vars(self.args) | changes))
+
+    def subgraphs(self) -> list[Graph]:
+        """Return the graphs among the attributes, such as the bodies of a branch."""
+        nested = (each if isinstance(each, tuple) else [each] for each in self.arguments)
+        return [each for items in nested for each in items if isinstance(each, Graph)]
 
     def operands(self) -> Iterator[tuple[int, Value]]:
         """Yield each tensor input with the position of its parameter."""
@@ -227,3 +255,13 @@ def free_values(instructions: Sequence[Instruction], outputs: Iterable[Value]) -
     made = {value for instruction in instructions for value in instruction.outputs}
     used = [*(value for instruction in instructions for value in instruction.reads()), *outputs]
     return [value for value in dict.fromkeys(used) if value not in made and value.constant is None]
+
+
+def substitute(instruction: Instruction, new: Mapping[Value, Value]) -> Instruction:
+    """Return the instruction with some of the Values that it reads replaced."""
+    arguments = map_dynamic(
+        lambda dynamic: type(dynamic)(new.get(dynamic.value, dynamic.value)),
+        tuple(instruction.arguments),
+    )
+    bound = instruction.op.map_inputs(lambda value, _: new.get(value, value), arguments)
+    return dataclasses.replace(instruction, arguments=bound)

@@ -1,4 +1,4 @@
-"""Carries symbolic sizes through a graph: in shapes, and in the integers computed from them."""
+"""Symbolic shape inference, through shapes and through the integers computed from them."""
 
 from __future__ import annotations
 
@@ -8,32 +8,35 @@ from typing import Any
 
 import numpy as np
 
+from sampan.core import ops
 from sampan.core.dispatch.op import Inference, Op
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.source_location import Location
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.assertions import checked
+from sampan.core.ops.binary import scale_op
+from sampan.core.ops.copy import cast_op
+from sampan.core.ops.creation import arange_from_op, full_op
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
 from sampan.static.ir.graph import Instruction, Value, can_follow, map_dynamic
 from sampan.static.ir.variable import Variable
 
 __all__ = ["follow_elements", "infer_call"]
 
-# Ops that only move or repeat elements, so that their bodies work on arrays of sizes.
-_MOVES = frozenset(
-    {"concat", "expand", "flatten", "reshape", "slice", "split", "squeeze", "unsqueeze"}
-)
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "abs": abs,
-    "add": operator.add,
-    "cast": lambda x: x,
-    "clone": lambda x: x,
-    "floor_divide": operator.floordiv,
-    "maximum": greatest,
-    "minimum": least,
-    "multiply": operator.mul,
-    "neg": operator.neg,
-    "remainder": operator.mod,
-    "scale": lambda x, factor, bias: x * factor + bias,
-    "subtract": operator.sub,
+# What the elementwise ops that occur in shape arithmetic do to one symbolic size.
+_ELEMENTWISE: dict[Op[Any], Callable[..., Any]] = {
+    ops.abs: abs,
+    ops.add: operator.add,
+    cast_op: lambda x: x,
+    ops.clone: lambda x: x,
+    ops.floor_divide: operator.floordiv,
+    ops.maximum: greatest,
+    ops.minimum: least,
+    ops.multiply: operator.mul,
+    ops.neg: operator.neg,
+    ops.remainder: operator.mod,
+    scale_op: lambda x, factor, bias: x * factor + bias,
+    ops.subtract: operator.sub,
 }
 
 
@@ -44,7 +47,7 @@ def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
         inference = op.infer(*map_dynamic(lambda dynamic: dynamic.size, tuple(given)))
     except UndecidedError as error:
         raise UndecidedError(f"{error}\n  {Location.of_caller()}") from None
-    if op.name == "arange_from":
+    if op is arange_from_op:
         bounds = [x._value.integers() if isinstance(x, Variable) else None for x in given[:3]]
         if all(each is not None for each in bounds):
             start, end, step = (each.item() for each in bounds)  # type: ignore[union-attr]
@@ -56,22 +59,25 @@ def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
 
 def _elements(instruction: Instruction) -> Any:
     """Return what the op gives, from what is known of its inputs, or else None."""
-    op, first = instruction.op, instruction.arguments[0]
-    if op.name in ("shape", "numel"):
-        return first.shape if op.name == "shape" else product(first.shape)
-    if op.name == "checked":
-        return first.integers()
-    if op.name == "full":
-        return np.full(instruction.outputs[0].spec.shape, instruction.arguments[1], object)
-    if not (op.name in _MOVES or op.name in _ELEMENTWISE) or instruction.dynamic_ints():
+    op, args = instruction.op, instruction.args
+    if op is ops.shape:
+        return args.input.shape
+    if op is ops.numel:
+        return product(args.x.shape)
+    if op is checked:
+        return args.x.integers()
+    if op is full_op:
+        return np.full(instruction.outputs[0].spec.shape, args.value, object)
+    is_movement = Trait.MOVEMENT in op.traits
+    if not (is_movement or op in _ELEMENTWISE) or instruction.dynamic_ints():
         return None
     arrays = [value.integers() for _, value in instruction.operands()]
     if any(array is None for array in arrays):
         return None
-    if op.name in _MOVES:
+    if is_movement:
         return op.body(np, *op.map_inputs(lambda v, _: v.integers(), instruction.arguments))
     try:
-        return np.frompyfunc(_ELEMENTWISE[op.name], len(arrays), 1)(*arrays)
+        return np.frompyfunc(_ELEMENTWISE[op], len(arrays), 1)(*arrays)
     except ZeroDivisionError:
         return None
 

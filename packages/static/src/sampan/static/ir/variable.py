@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from sampan import core
 from sampan.core import Tensor, no_grad, ops, state, unique_name
@@ -18,11 +18,15 @@ from sampan.kernels import _native
 from sampan.static.ir.graph import DynamicInt, Value
 from sampan.static.scope import global_scope
 
-if TYPE_CHECKING:
-    from sampan.static.program import Block, Operator
-
 # Tells the handles that were made inside a branch or a loop from those that were made before.
 serials = itertools.count()
+
+
+class _VariableInt(DynamicInt):
+    """What a gradient rule may get, and turn into a tensor with ``arguments.as_operand``."""
+
+    def _as_operand(self) -> Tensor:
+        return Variable(self.value).reshape([]).astype("int64")
 
 
 class Variable(Tensor):
@@ -31,7 +35,8 @@ class Variable(Tensor):
     It is a handle on a Value. An in-place edit points the handle at a new one.
     """
 
-    block: Block | None = None
+    # The Block of the Program that has it, if any. Programs are built on top of the IR.
+    block: Any = None
     is_data = False
     need_check_feed = False
 
@@ -79,7 +84,7 @@ class Variable(Tensor):
 
     @property
     def desc(self) -> Variable:
-        """The variable itself, for Paddle's spelling ``x.desc.set_shape``."""
+        """The variable itself, for Paddle's ``x.desc.set_shape``."""
         return self
 
     def set_shape(self, shape: Sequence[int]) -> None:
@@ -92,8 +97,8 @@ class Variable(Tensor):
         return len(self._value.lod)
 
     @property
-    def op(self) -> Operator | None:
-        """The operator that computes it."""
+    def op(self) -> Any:
+        """The Operator that computes it, or None."""
         operators = self.block.ops if self.block is not None else []
         return next((each for each in operators if self._value in each._outputs()), None)
 
@@ -144,7 +149,7 @@ class Variable(Tensor):
         is_constant = self._value.constant is not None
         if is_fixed and (is_constant or getattr(_native.get_mode(), "inlines_sizes", True)):
             return known.item()
-        return DynamicInt(self._value)
+        return _VariableInt(self._value)
 
     def _refuse(self, wanted: str) -> NoReturn:
         raise TypeError(

@@ -1,6 +1,5 @@
-"""How a graph becomes a native plan.
+"""Optimizations of graphs, one to a module. `pipeline` has their order.
 
-`stages` cuts a graph where sizes depend on data. `specialising` copies a stage with symbolic sizes,
-the passes rewrite it once, and `lowering` makes a plan of that for each set of input shapes. What
-has no plan goes to the `interpreter`.
+`specialize` copies a stage of a graph with symbolic sizes, which `shape_env` holds, and the passes
+rewrite that copy once. They ask for ops' traits, and match single ops by identity.
 """

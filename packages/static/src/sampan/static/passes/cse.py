@@ -1,4 +1,4 @@
-"""Computes equal expressions once."""
+"""Common subexpression elimination (CSE)."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ import math
 from collections.abc import Hashable, Sequence
 
 from sampan.core.dispatch.op import Role
-from sampan.static.ir.effects import Edited, has_effects
+from sampan.core.dispatch.traits import Trait
+from sampan.static.ir.effects import Mutated, has_effects
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.passes.sizes import as_key
+from sampan.static.passes.shape_env import as_key
 
 # Constants with more elements are equal only if they are the same tensor.
 _LARGEST_COMPARED = 16
 
 
-def merge_duplicates(graph: Graph, edited: Edited) -> Graph:
+def cse(graph: Graph, mutated: Mutated) -> Graph:
     """Replace each instruction that repeats an earlier one with that one's outputs."""
     merged: dict[Value, Value] = {}
     seen: dict[Hashable, Sequence[Value]] = {}
@@ -23,7 +24,7 @@ def merge_duplicates(graph: Graph, edited: Edited) -> Graph:
 
     def identity(value: Value) -> Hashable:
         if value.constant is None:
-            return (value, writes[edited[value]]) if value in edited else value
+            return (value, writes[mutated[value]]) if value in mutated else value
         if math.prod(value.spec.shape) > _LARGEST_COMPARED:
             return id(value.constant)
         return value.spec.dtype, value.constant._shape, value.constant._array().tobytes()
@@ -34,8 +35,8 @@ def merge_duplicates(graph: Graph, edited: Edited) -> Graph:
         arguments = op.map_inputs(lambda value, _: merged.get(value, value), each.arguments)
         instruction = Instruction(op, arguments, each.outputs, each.returns_list, each.location)
         if has_effects(instruction):
-            writes.update(edited[value] for value in instruction.mutates())
-        elif op.name != "barrier" and edited.keys().isdisjoint(each.outputs):
+            writes.update(mutated[value] for value in instruction.mutates())
+        elif Trait.BARRIER not in op.traits and mutated.keys().isdisjoint(each.outputs):
             pairs = zip(op.parameters, arguments, strict=True)
             attributes = as_key([a for parameter, a in pairs if parameter.role is Role.ATTRIBUTE])
             operands = tuple((at, identity(value)) for at, value in instruction.operands())

@@ -1,4 +1,4 @@
-"""Gathers connected elementwise instructions of one shape into chains."""
+"""Fuses connected elementwise instructions of one shape into a chain, which is one kernel."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 from sampan.core.ops.fused.elementwise import MAX_LINKS, MAX_OPERANDS, elementwise_chain
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.ir.kinds import Kind
 from sampan.static.passes.rewriter import Uses, rewrite
-from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 
 
 def _as_one(links: Sequence[Instruction], uses: Uses) -> Instruction:
@@ -30,8 +29,8 @@ def _as_one(links: Sequence[Instruction], uses: Uses) -> Instruction:
     return Instruction(elementwise_chain, arguments, outputs, True, links[0].location)
 
 
-def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list[Instruction]:
-    """Put each elementwise instruction off, until one that cannot join its chain reads that."""
+def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv) -> list[Instruction]:
+    """Defer each elementwise instruction, until one that cannot join its chain reads it."""
     result: list[Instruction] = []
     waiting: dict[Value, tuple[Instruction, ...]] = {}
 
@@ -42,7 +41,7 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list
         return chain
 
     for each in instructions:
-        is_link = sizes.is_native(each, Kind.ELEMENTWISE)
+        is_link = sizes.is_native(each, KernelKind.ELEMENTWISE)
         links: tuple[Instruction, ...] = ()
         for _, value in each.operands():
             if value not in waiting:
@@ -61,6 +60,6 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list
     return result + [_as_one(chain, uses) for chain in dict.fromkeys(waiting.values())]
 
 
-def fuse_chains(graph: Graph, sizes: Sizes) -> Graph:
+def fuse_elementwise(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Replace elementwise instructions with `elementwise_chain`. None of them may be unused."""
     return rewrite(graph, _fuse, sizes)

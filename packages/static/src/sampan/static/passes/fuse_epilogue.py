@@ -1,64 +1,72 @@
-"""Moves an addition and an activation into the matrix product or convolution before them."""
+"""Fuses an addition and an activation into the epilogue of a GEMM or a convolution."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+from sampan.core import ops
 from sampan.core.dispatch.op import Op
 from sampan.core.ops.fused.nhwc import convolution_last
 from sampan.core.ops.matmul import activated_linear_op, linear_op
-from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.ir.kinds import Kind
+from sampan.core.ops.nn.activation import gelu_op, relu
+from sampan.static.ir.graph import Graph, Instruction, Value, in_order
 from sampan.static.passes.rewriter import Uses, rewrite
-from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.shape_env import KernelKind, ShapeEnv
+
+_Named: TypeAlias = dict[str, Any]
 
 
-def _as_product(instruction: Instruction, sizes: Sizes) -> Sequence[Any] | None:
+def _as_gemm(instruction: Instruction, sizes: ShapeEnv) -> _Named | None:
     """Return the arguments of `linear` or `convolution_last`, if more can be fused into it."""
-    if instruction.op is convolution_last:
-        return None if instruction.arguments[4] else instruction.arguments
-    if instruction.op is linear_op:
-        return instruction.arguments if sizes.is_native(instruction) else None
-    if instruction.op.name != "matmul":
+    op = instruction.op
+    if op is convolution_last:
+        return None if instruction.args.activation else vars(instruction.args)
+    if op is linear_op:
+        return vars(instruction.args) if sizes.is_native(instruction) else None
+    if op is not ops.matmul:
         return None
-    x, y, *transposes = instruction.arguments
-    is_plain = y.spec.ndim == 2 and not any(transposes) and sizes.is_native(instruction)
-    return (x, y, None) if is_plain else None
+    args = instruction.args
+    is_plain = args.y.spec.ndim == 2 and not (args.transpose_x or args.transpose_y)
+    linear = {"x": args.x, "weight": args.y, "bias": None}
+    return linear if is_plain and sizes.is_native(instruction) else None
 
 
 def _into_linear(
-    instruction: Instruction, product: Value, linear: Sequence[Any], sizes: Sizes
-) -> tuple[Op[Any], list[Any]] | None:
+    instruction: Instruction, product: Value, linear: _Named, sizes: ShapeEnv
+) -> tuple[Op[Any], _Named] | None:
     """Return one call for ``linear``, which gives ``product``, followed by ``instruction``."""
-    name, arguments = instruction.op.name, instruction.arguments
-    x, weight, bias = linear
-    if name == "relu" or (name == "gelu" and not arguments[1]):
-        return activated_linear_op, [*linear, name]
-    if name == "add" and bias is None and sizes.is_native(instruction, Kind.ELEMENTWISE):
-        bias = arguments[1] if arguments[0] is product else arguments[0]
-        if sizes.same_shape(bias.shape, weight.shape[1:]):
-            return linear_op, [x, weight, bias]
+    op, args = instruction.op, instruction.args
+    if op is relu or (op is gelu_op and not args.approximate):
+        return activated_linear_op, linear | {"activation": op.name}
+    if (
+        op is ops.add
+        and linear["bias"] is None
+        and sizes.is_native(instruction, KernelKind.ELEMENTWISE)
+    ):
+        bias = args.y if args.x is product else args.x
+        if sizes.same_shape(bias.shape, linear["weight"].shape[1:]):
+            return linear_op, linear | {"bias": bias}
     return None
 
 
 def _into_convolution(
-    instruction: Instruction, product: Value, convolution: Sequence[Any], sizes: Sizes
-) -> tuple[Op[Any], list[Any]] | None:
+    instruction: Instruction, product: Value, conv: _Named, sizes: ShapeEnv
+) -> tuple[Op[Any], _Named] | None:
     """Do as `_into_linear`, for the arguments of `convolution_last`."""
-    if not sizes.is_native(instruction, Kind.ELEMENTWISE):
+    if not sizes.is_native(instruction, KernelKind.ELEMENTWISE):
         return None
-    x, weight, bias, residual, _, *geometry = convolution
-    name, others = instruction.op.name, [v for v in instruction.arguments if v is not product]
+    op, others = instruction.op, [v for v in instruction.arguments if v is not product]
     if not others:
-        return convolution_last, [x, weight, bias, residual, name, *geometry]
-    if name == "add" and residual is None and sizes.same_shape(others[0].shape, product.shape):
-        return convolution_last, [x, weight, bias, others[0], "", *geometry]
+        return convolution_last, conv | {"activation": op.name}
+    is_residual = op is ops.add and conv["residual"] is None
+    if is_residual and sizes.same_shape(others[0].shape, product.shape):
+        return convolution_last, conv | {"residual": others[0]}
     return None
 
 
-def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list[Instruction]:
-    products: dict[Value, tuple[Instruction, Sequence[Any]]] = {}
+def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv) -> list[Instruction]:
+    products: dict[Value, tuple[Instruction, _Named]] = {}
     kept: dict[Instruction, None] = {}
     for each in instructions:
         fused = each
@@ -67,14 +75,15 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> list
             absorb = _into_convolution if producer.op is convolution_last else _into_linear
             if absorbed := absorb(each, value, given, sizes):
                 del kept[producer]
-                fused = Instruction(*absorbed, each.outputs, False, producer.location)
+                op, named = absorbed
+                fused = Instruction(op, in_order(op, named), each.outputs, False, producer.location)
                 break
         kept[fused] = None
-        if (arguments := _as_product(fused, sizes)) and uses[fused.outputs[0]] == 1:
+        if (arguments := _as_gemm(fused, sizes)) and uses[fused.outputs[0]] == 1:
             products[fused.outputs[0]] = fused, arguments
     return list(kept)
 
 
-def fuse_epilogues(graph: Graph, sizes: Sizes) -> Graph:
+def fuse_epilogue(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Fuse each product with the addition and the activation that alone read it."""
     return rewrite(graph, _fuse, sizes)

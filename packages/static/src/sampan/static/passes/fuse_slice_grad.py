@@ -9,14 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sampan.core.dispatch.op import registered_ops
-from sampan.core.ops.indexing import WHOLE_AXIS
+from sampan.core.ops.concat_split import concat_op
+from sampan.core.ops.indexing import WHOLE_AXIS, slice_grad_op
+from sampan.core.ops.shape import reshape_like
 from sampan.core.symbolic import is_known
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.batch_matmul_grad import find_sums
 from sampan.static.passes.dce import dce
 from sampan.static.passes.rewriter import Uses, rewrite
-from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.shape_env import ShapeEnv
 
 
 class _Part(NamedTuple):
@@ -29,9 +30,9 @@ class _Part(NamedTuple):
 
 def _as_part(instruction: Instruction) -> _Part | None:
     """Describe the gradient of a slice that takes adjacent elements of one axis, and the rest."""
-    values, like, *bounds = instruction.arguments
-    found = []
-    for axis, (size, start, stop, step) in enumerate(zip(like.shape, *bounds, strict=True)):
+    args, found = instruction.args, []
+    axes = zip(args.like.shape, args.starts, args.stops, args.steps, strict=True)
+    for axis, (size, start, stop, step) in enumerate(axes):
         if (start, stop, step) == WHOLE_AXIS:
             continue
         if not is_known(size, start, stop, step):
@@ -40,7 +41,7 @@ def _as_part(instruction: Instruction) -> _Part | None:
         if not taken or taken.step != 1:
             return None
         if len(taken) < size:
-            found.append(_Part(taken.start, taken.stop, axis, instruction.outputs[0], values))
+            found.append(_Part(taken.start, taken.stop, axis, instruction.outputs[0], args.part))
     return found[0] if len(found) == 1 else None
 
 
@@ -53,29 +54,31 @@ def _disjoint(parts: Sequence[_Part]) -> list[_Part]:
     return chosen
 
 
-def _join(parts: Sequence[_Part], total: Instruction, sizes: Sizes) -> list[Instruction]:
+def _join(parts: Sequence[_Part], total: Instruction, sizes: ShapeEnv) -> list[Instruction]:
     """Return instructions, of which the last gives the sum of the parts' terms."""
-    ops, whole, axis = registered_ops(), total.outputs[0], parts[0].axis
+    whole, axis = total.outputs[0], parts[0].axis
     result, pieces, done = [], [], 0
 
     def zeros(length: int) -> Value:
         shape = (*whole.shape[:axis], length, *whole.shape[axis + 1 :])
-        return sizes.outline(shape, whole.spec.dtype)
+        return sizes.zeros(shape, whole.spec.dtype)
 
     for part in parts:
         if part.start > done:
             pieces.append(zeros(part.start - done))
         arguments = [part.values, zeros(part.stop - part.start)]
-        result.append(sizes.call(ops["reshape_like"], arguments, total.location))
+        result.append(sizes.call(reshape_like, arguments, total.location))
         pieces.append(result[-1].outputs[0])
         done = part.stop
     if done < (length := sizes.example(whole.shape[axis])):
         pieces.append(zeros(length - done))
-    return [*result, sizes.call(ops["concat"], [pieces, axis], total.location)]
+    return [*result, sizes.call(concat_op, [pieces, axis], total.location)]
 
 
-def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> Sequence[Instruction]:
-    gradients = (each for each in instructions if each.op.name == "slice_grad")
+def _fuse(
+    instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv
+) -> Sequence[Instruction]:
+    gradients = (each for each in instructions if each.op is slice_grad_op)
     parts = {part.term: part for part in map(_as_part, gradients) if part and uses[part.term] == 1}
     if len(parts) < 2:
         return instructions
@@ -96,6 +99,6 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: Sizes) -> Sequ
     return result
 
 
-def fuse_slices(graph: Graph, sizes: Sizes) -> Graph:
+def fuse_slice_grad(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Replace each sum of the gradients of disjoint slices with a concatenation."""
     return dce(rewrite(graph, _fuse, sizes))

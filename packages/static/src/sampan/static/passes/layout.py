@@ -1,7 +1,7 @@
-"""Carries images through an inference graph with their channels last.
+"""Layout assignment: carries images through an inference graph as NHWC.
 
 A convolution with constant filters starts that layout, and the ops after it keep it while they can.
-A moved image also gets a view in its first layout, which is dropped if nothing reads it.
+A moved image also gets a view as NCHW, which is dropped if nothing reads it.
 """
 
 from __future__ import annotations
@@ -12,107 +12,121 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from sampan.core.dispatch.op import Op, registered_ops
+from sampan.core import ops
+from sampan.core.dispatch.op import Op
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.concat_split import concat_op
 from sampan.core.ops.fused.nhwc import avg_pool_last, convolution_last, max_pool_last
-from sampan.core.symbolic import Dim, is_known
-from sampan.static.ir.graph import Graph, Instruction, Location, Value
-from sampan.static.ir.kinds import Kind
+from sampan.core.ops.nn.conv import convolution
+from sampan.core.ops.nn.norm import frozen_batch_norm
+from sampan.core.ops.nn.pool import avg_pool, max_pool
+from sampan.core.ops.reduction import mean_op
+from sampan.core.ops.shape import transpose_op, unsqueeze_op
+from sampan.core.symbolic import is_known
+from sampan.static.ir.graph import Graph, Instruction, Location, Value, in_order
 from sampan.static.passes.dce import dce
-from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 
 _Call: TypeAlias = tuple[Op[Any], Sequence[Any]]
 
-_TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
-# Elementwise kernels that take attributes, and so are not of that Kind.
-_ACTIVATIONS = frozenset({"clip", "gelu", "hardtanh", "leaky_relu"})
-_POOLS = {"max_pool": max_pool_last, "avg_pool": avg_pool_last}
+_TO_NHWC, _TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
+_NHWC_POOLS: dict[Op[Any], Op[Any]] = {max_pool: max_pool_last, avg_pool: avg_pool_last}
 # Fewer channels would leave most of a vector idle.
 _FEWEST_CHANNELS = 8
 # The kernel adds up a window plainly, which is accurate only for a small one.
 _LARGEST_WINDOW = 256
 
 
-class _Mover:
+class _LayoutRewriter:
     """Builds the new list of instructions."""
 
-    def __init__(self, graph: Graph, sizes: Sizes) -> None:
+    def __init__(self, graph: Graph, sizes: ShapeEnv) -> None:
         self._sizes = sizes
         self.instructions: list[Instruction] = []
-        self._moved: dict[Value, Value] = {}
+        self._nhwc: dict[Value, Value] = {}
         self._returned = set(graph.outputs)
 
     def add(self, instruction: Instruction) -> None:
-        """Add an instruction, in the new layout if it has a form there."""
+        """Add an instruction, as NHWC if it has a form for that."""
         where = instruction.location
-        moved = (form := self._form(instruction)) and self._sizes.call(*form, where)
-        if not moved or self._sizes.choose(moved.op, moved.arguments)[1] == Kind.BODY:
+        moved = (form := self._nhwc_call(instruction)) and self._sizes.call(*form, where)
+        if not moved or self._sizes.choose(moved.op, moved.arguments)[1] == KernelKind.BODY:
             self.instructions.append(instruction)
             return
         (original,) = instruction.outputs
         self.instructions.append(moved)
-        self._moved[original] = moved.outputs[0]
-        view = self._emit("transpose", where, moved.outputs[0], _TO_FIRST)
+        self._nhwc[original] = moved.outputs[0]
+        view = self._emit(transpose_op, where, moved.outputs[0], _TO_NCHW)
         if original in self._returned:
-            self._emit("clone", where, view)
+            self._emit(ops.clone, where, view)
         self.instructions[-1] = dataclasses.replace(self.instructions[-1], outputs=[original])
 
-    def _emit(self, name: str, where: Location, *arguments: Any) -> Value:
-        self.instructions.append(self._sizes.call(registered_ops()[name], arguments, where))
+    def _emit(self, op: Op[Any], where: Location, *arguments: Any) -> Value:
+        self.instructions.append(self._sizes.call(op, arguments, where))
         return self.instructions[-1].outputs[0]
 
-    def _last(self, value: Value, where: Location) -> Value:
+    def _as_nhwc(self, value: Value, where: Location) -> Value:
         """Return an image, or what broadcasts to one, with its channels last."""
         shape = value.shape
-        if value in self._moved:
-            return self._moved[value]
+        if value in self._nhwc:
+            return self._nhwc[value]
         if len(shape) < 4 and math.prod(shape) == 1:
             return value
         if len(shape) < 4:
-            value = self._emit("unsqueeze", where, value, tuple(range(4 - len(shape))))
-        return self._emit("transpose", where, value, _TO_LAST)
+            value = self._emit(unsqueeze_op, where, value, tuple(range(4 - len(shape))))
+        return self._emit(transpose_op, where, value, _TO_NHWC)
 
-    def _form(self, instruction: Instruction) -> _Call | None:
+    def _nhwc_call(self, instruction: Instruction) -> _Call | None:
         op, where = instruction.op, instruction.location
         if len(instruction.outputs) != 1 or len(shape := instruction.outputs[0].shape) != 4:
             return None
-        x, *rest = instruction.arguments or [None]
-        if op.name == "convolution":
-            if rest[0].constant is None or self._sizes.example(shape[1]) < _FEWEST_CHANNELS:
+        args = instruction.args
+
+        def changed(target: Op[Any], **changes: Any) -> _Call:
+            return target, in_order(target, vars(args) | changes)
+
+        if op is convolution:
+            if args.weight.constant is None or self._sizes.example(shape[1]) < _FEWEST_CHANNELS:
                 return None
-            return convolution_last, [self._last(x, where), *rest[:2], None, "", *rest[2:]]
-        moved = [value for value in instruction.reads() if value in self._moved]
+            return changed(
+                convolution_last, x=self._as_nhwc(args.x, where), residual=None, activation=""
+            )
+        moved = [value for value in instruction.reads() if value in self._nhwc]
         if not moved or not is_known(*instruction.arguments):
             return None
-        if op.name in _ACTIVATIONS or self._sizes.is_native(instruction, Kind.ELEMENTWISE):
+        if Trait.ANY_LAYOUT in op.traits or self._sizes.is_native(
+            instruction, KernelKind.ELEMENTWISE
+        ):
             example = self._sizes.example_shape
             if example(instruction.outputs[0]) not in map(example, moved):
                 return None
-            return op, op.map_inputs(lambda v, _: self._last(v, where), instruction.arguments)
-        if op.name == "concat":
-            return op, [[self._last(value, where) for value in x], _TO_LAST.index(rest[0])]
-        return self._form_of_one(op, x, rest, shape) if moved == [x] else None
+            return op, op.map_inputs(lambda v, _: self._as_nhwc(v, where), instruction.arguments)
+        if op is concat_op:
+            images = [self._as_nhwc(value, where) for value in args.x]
+            return changed(op, x=images, axis=_TO_NHWC.index(args.axis))
 
-    def _form_of_one(
-        self, op: Op[Any], x: Value, rest: list[Any], shape: Sequence[Dim]
-    ) -> _Call | None:
-        """Return the form of an op that reads one image, and gives one of ``shape``."""
-        image, pixels = self._moved[x], math.prod(shape[2:])
-        if op.name == "frozen_batch_norm":
-            return op, [image, *rest[:4], _TO_LAST.index(rest[4]), rest[5]]
-        if op.name == "mean":
-            return op, [image, tuple(sorted(map(_TO_LAST.index, rest[0]))), rest[1]]
-        if op.name == "avg_pool" and pixels == 1 and rest[4] and rest[6] is None:
-            return registered_ops()["mean"], [image, (1, 2), True]
-        if op.name in _POOLS and self._sizes.assume(
-            operator.le, math.prod(x.shape[2:]), _LARGEST_WINDOW * pixels
+        # The others read one image.
+        if moved != [getattr(args, "x", None)]:
+            return None
+        image, pixels = self._nhwc[args.x], math.prod(shape[2:])
+        if op is frozen_batch_norm:
+            return changed(op, x=image, axis=_TO_NHWC.index(args.axis))
+        if op is mean_op:
+            return changed(op, x=image, axes=tuple(sorted(map(_TO_NHWC.index, args.axes))))
+        if op is avg_pool and pixels == 1 and args.adaptive and args.divisor is None:
+            return mean_op, in_order(mean_op, {"x": image, "axes": (1, 2), "keepdim": True})
+        if op in _NHWC_POOLS and self._sizes.assume(
+            operator.le, math.prod(args.x.shape[2:]), _LARGEST_WINDOW * pixels
         ):
-            return _POOLS[op.name], [image, *rest]
+            return changed(_NHWC_POOLS[op], x=image)
         return None
 
 
-def put_channels_last(graph: Graph, sizes: Sizes) -> Graph:
+def assign_layouts(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Change the layout of the images in a graph that edits nothing in place."""
-    mover = _Mover(graph, sizes)
+    if not any(each.op is convolution for each in graph.instructions):
+        return graph
+    rewriter = _LayoutRewriter(graph, sizes)
     for instruction in graph.instructions:
-        mover.add(instruction)
-    return dce(Graph(graph.inputs, mover.instructions, graph.outputs))
+        rewriter.add(instruction)
+    return dce(Graph(graph.inputs, rewriter.instructions, graph.outputs))

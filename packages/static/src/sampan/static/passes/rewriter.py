@@ -1,4 +1,4 @@
-"""What the passes share."""
+"""Applies a local rewrite to each segment of a graph."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import collections
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from sampan.static.ir.effects import stretches
+from sampan.static.ir.effects import segments
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.passes.sizes import Sizes
+from sampan.static.passes.shape_env import ShapeEnv
 
 Uses: TypeAlias = Mapping[Value, int]
 """How many times each Value is read or returned."""
@@ -16,11 +16,11 @@ Uses: TypeAlias = Mapping[Value, int]
 
 def rewrite(
     graph: Graph,
-    function: Callable[[Sequence[Instruction], Uses, Sizes], Sequence[Instruction]],
-    sizes: Sizes,
+    function: Callable[[Sequence[Instruction], Uses, ShapeEnv], Sequence[Instruction]],
+    sizes: ShapeEnv,
 ) -> Graph:
-    """Apply ``function`` to each of the graph's `stretches`."""
+    """Apply ``function`` to each of the graph's `segments`."""
     uses = collections.Counter(v for each in graph.instructions for _, v in each.operands())
     uses.update(graph.outputs)
-    parts = (function(stretch, uses, sizes) for stretch in stretches(graph.instructions))
+    parts = (function(segment, uses, sizes) for segment in segments(graph.instructions))
     return Graph(graph.inputs, [each for part in parts for each in part], graph.outputs)

@@ -1,4 +1,4 @@
-"""Checks new sizes against every op's inference, mostly without running it.
+"""Shape guards: check new sizes against every op's inference, mostly without running it.
 
 Inference on symbols lets pass what it cannot decide, and kernels check nothing. So new sizes go
 through inference on numbers, which note each comparison that is made of them. Later sizes for which
@@ -17,7 +17,7 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.symbolic import Dim, Expr
 from sampan.static.passes.size_program import Function, Register, SizeProgram
 
-# Sizes of 0 and 1 take paths of their own, as may remainders. Beyond these, inference just runs.
+# ShapeEnv of 0 and 1 take paths of their own, as may remainders. Beyond these, inference just runs.
 _MOST_PATHS = 8
 
 
@@ -74,7 +74,7 @@ def _traced(function: Callable[[Any, Any], Any], is_reflected: bool = False) -> 
 
 
 class _Traced:
-    """A number that notes all that is learnt of it. A use that it cannot note raises TypeError."""
+    """A number that notes all that is learned of it. A use that it cannot note raises TypeError."""
 
     def __init__(self, program: SizeProgram, guards: dict[Register, bool], register: Register):
         self.program, self.guards, self.register = program, guards, register
@@ -112,7 +112,7 @@ class Validator:
                 if comparisons(sizes) == outcomes:
                     return True
             except ZeroDivisionError:
-                continue  # A comparison that came out otherwise would have led round it.
+                continue  # A comparison that came out otherwise would have avoided it.
         if not all(check(*[sizes[at] for at in used]) for check, used in self._checks):
             return False
         if len(self._paths) < _MOST_PATHS:

@@ -1,4 +1,4 @@
-"""Copies instructions for the dtypes and ranks of a run, and sets apart what sizes alone decide."""
+"""Specializes a graph to the dtypes and ranks of a run, and folds what sizes alone decide."""
 
 from __future__ import annotations
 
@@ -11,32 +11,22 @@ from typing import Any
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch.op import Op, Parameter, Role, using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.symbolic import Dim, Expr, is_known
 from sampan.static.ir.builder import GraphBuilder
-from sampan.static.ir.effects import Edited, has_effects, is_opaque
+from sampan.static.ir.constants import constant, symbolic_zeros
+from sampan.static.ir.effects import Mutated, has_effects, is_opaque
 from sampan.static.ir.graph import DynamicInt, Graph, Instruction, Value, free_values, map_dynamic
-from sampan.static.ir.kinds import Kind, constant
 from sampan.static.ir.symbolic import follow_elements
 from sampan.static.ir.variable import Variable
+from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 from sampan.static.passes.shape_guards import map_sizes
 from sampan.static.passes.size_program import Register
-from sampan.static.passes.sizes import Sizes
 
 # A plan keeps what it has folded, so only small results are worth it.
 LARGEST_FOLDED = 4096
-
-_SIZE_OPS = frozenset({"shape", "numel", "rank"})
-
-# These return their first input's elements whenever they return its shape and dtype.
-_IDENTITIES = frozenset(
-    {"clone", "sum_like", "broadcast_like", "expand"}
-    | {"reshape", "reshape_like", "flatten", "squeeze"}
-)
-
-# The backward pass needs what lies inside these. They are fused again where it does not.
-_ALWAYS_EXPANDED = frozenset({"activated_linear"})
 
 
 class _DependsOnDataError(Exception):
@@ -67,15 +57,15 @@ class Specializer:
     integer in an input that serves as an attribute.
     """
 
-    def __init__(self, tensors: Mapping[Value, Tensor], edited: Edited) -> None:
-        self._tensors, self._originally_edited = tensors, edited
-        self._twins: dict[Value, Value] = {}
+    def __init__(self, tensors: Mapping[Value, Tensor], mutated: Mutated) -> None:
+        self._tensors, self._originally_mutated = tensors, mutated
+        self._copies: dict[Value, Value] = {}
         self._instructions: list[Instruction] = []
         self._input_sizes: dict[tuple[Any, int], Expr] = {}
         self._integers: dict[Value, Expr] = {}
         self._by_register: dict[Register, Value] = {}
-        self.edited: dict[Value, Value] = {}
-        self.sizes = Sizes()
+        self.mutated: dict[Value, Value] = {}
+        self.sizes = ShapeEnv()
 
     def add(self, instruction: Instruction) -> bool:
         """Copy an instruction, unless its sizes depend on data. Raise if it is invalid."""
@@ -88,40 +78,40 @@ class Specializer:
         return True
 
     def graph(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
-        """Return the copies, as a function between the twins of the given Values."""
-        twin = self._twin
-        return Graph(list(map(twin, inputs)), self._instructions, list(map(twin, outputs)))
+        """Return the copies, as a function between the copies of the given Values."""
+        copy = self._copy_of
+        return Graph(list(map(copy, inputs)), self._instructions, list(map(copy, outputs)))
 
     def integer(self, value: Value) -> Dim:
         """Return the one element of a Value that serves as an attribute."""
-        twin, program = self._twin(value), self.sizes.program
-        if twin.constant is not None:
-            return twin.constant._as_attribute()
-        if twin.elements is not None:
-            return twin.elements.item()  # type: ignore[no-any-return]
-        if twin not in self._integers:
-            if twin in self.sizes.derived:
-                register = self.sizes.apply(Tensor._as_attribute, twin)
-            elif value in self._tensors and value not in self._originally_edited:
+        copy, program = self._copy_of(value), self.sizes.program
+        if copy.constant is not None:
+            return copy.constant._as_attribute()
+        if copy.elements is not None:
+            return copy.elements.item()  # type: ignore[no-any-return]
+        if copy not in self._integers:
+            if copy in self.sizes.derived:
+                register = self.sizes.apply(Tensor._as_attribute, copy)
+            elif value in self._tensors and value not in self._originally_mutated:
                 register = program.input(self._tensors[value]._as_attribute())
             else:
                 raise _DependsOnDataError
-            self._integers[twin] = self.sizes.symbol(register, signed=True)
-        return self._integers[twin]
+            self._integers[copy] = self.sizes.symbol(register, signed=True)
+        return self._integers[copy]
 
-    def _twin(self, value: Value) -> Value:
+    def _copy_of(self, value: Value) -> Value:
         if value.constant is not None:
             return value
-        if value not in self._twins:
+        if value not in self._copies:
             tensor = self._tensors[value]
             is_declared = len(value.shape) == tensor.ndim
             declared = value.shape if is_declared else [(value, n) for n in range(tensor.ndim)]
             shape = list(map(self._input_size, declared, tensor._shape))
             self._define(value, Spec(shape, tensor.dtype))
-        return self._twins[value]
+        return self._copies[value]
 
     def _input_size(self, declared: Any, size: int) -> Dim:
-        """Sizes that the graph declares equal share a symbol, as long as they are equal."""
+        """ShapeEnv that the graph declares equal share a symbol, as long as they are equal."""
         if declared == size:
             return size
         if (declared, size) not in self._input_sizes:
@@ -129,14 +119,14 @@ class Specializer:
         return self._input_sizes[declared, size]
 
     def _define(self, value: Value, spec: Spec) -> Value:
-        twin = self._twins[value] = Value(value.name, spec)
-        if value in self._originally_edited:
-            self.edited[twin] = self._originally_edited[value]
-        for size in twin.shape:
+        copy = self._copies[value] = Value(value.name, spec)
+        if value in self._originally_mutated:
+            self.mutated[copy] = self._originally_mutated[value]
+        for size in copy.shape:
             # No kernel takes an empty tensor, so the choices made for one suit only its like.
             if isinstance(size, Expr) and self.sizes.example(size) == 0:
                 self.sizes.assumptions[self.sizes.apply(operator.eq, size, 0)] = None
-        return twin
+        return copy
 
     def _arguments(self, instruction: Instruction) -> list[Any]:
         op = instruction.op
@@ -144,11 +134,11 @@ class Specializer:
         def operand(value: Value | None, parameter: Parameter) -> Value | None:
             if value is None:
                 return None
-            twin = self._twin(value)
+            copy = self._copy_of(value)
             is_like = parameter.name == "like" and parameter.is_constant
-            if is_like or op.name in _SIZE_OPS:
-                return self.sizes.outline(twin.shape, twin.spec.dtype)
-            return twin
+            if is_like or Trait.SHAPE_ONLY in op.traits:
+                return self.sizes.zeros(copy.shape, copy.spec.dtype)
+            return copy
 
         def integer(dynamic: DynamicInt) -> Dim:
             return self.integer(dynamic.value)
@@ -167,8 +157,8 @@ class Specializer:
         copy = Instruction(
             op, arguments, original.outputs, original.returns_list, original.location
         )
-        is_edited = not self._originally_edited.keys().isdisjoint(original.outputs)
-        is_pure = not (has_effects(copy) or is_edited)
+        is_mutated = not self._originally_mutated.keys().isdisjoint(original.outputs)
+        is_pure = not (has_effects(copy) or is_mutated)
         if any(UNKNOWN in shape for shape in shapes):
             specs = self._measure(copy) if is_pure else None
             if specs is None:
@@ -177,30 +167,30 @@ class Specializer:
         else:
             specs = self.sizes.infer(op, arguments, example)
         outputs = [self._define(*pair) for pair in zip(original.outputs, specs, strict=True)]
-        if kind == Kind.VIEW and arguments[0] in self.edited:
-            self.edited[outputs[0]] = self.edited[arguments[0]]
+        if kind == KernelKind.VIEW and (viewed := next(copy.operands())[1]) in self.mutated:
+            self.mutated[outputs[0]] = self.mutated[viewed]
         copy = Instruction(op, arguments, outputs, original.returns_list, original.location)
 
         results = None
-        if is_pure and self.edited.keys().isdisjoint(outputs):
+        if is_pure and self.mutated.keys().isdisjoint(outputs):
             results = self._bypass(copy)
-            if not results and (kind == Kind.VIEW or _is_small(shapes)):
+            if not results and (kind == KernelKind.VIEW or _is_small(shapes)):
                 results = self._fold(copy, kind)
-            if not results and op.is_composite and (not kind or op.name in _ALWAYS_EXPANDED):
-                results = self._expand(copy)
+            if not results and op.is_composite and (not kind or Trait.DECOMPOSE in op.traits):
+                results = self._decompose(copy)
         if results:
-            self._twins.update(zip(original.outputs, results, strict=True))
+            self._copies.update(zip(original.outputs, results, strict=True))
         else:
             self._instructions.append(copy)
 
     def _bypass(self, instruction: Instruction) -> list[Value] | None:
         """Return the outputs of an instruction that has nothing to compute."""
-        name, output = instruction.op.name, instruction.outputs[0]
-        if name == "symbolic_zeros":
-            return [self.sizes.outline(output.shape, output.spec.dtype)]
-        if name in _IDENTITIES:
-            x = instruction.arguments[0]
-            is_like = x not in self.edited and x.spec.dtype == output.spec.dtype
+        op, output = instruction.op, instruction.outputs[0]
+        if op is symbolic_zeros:
+            return [self.sizes.zeros(output.shape, output.spec.dtype)]
+        if Trait.IDENTITY_IF_SAME_SHAPE in op.traits:
+            _, x = next(instruction.operands())
+            is_like = x not in self.mutated and x.spec.dtype == output.spec.dtype
             if is_like and self.sizes.same_shape(x.shape, output.shape):
                 return [x]
         return None
@@ -209,7 +199,7 @@ class Specializer:
         """Return the register of the outputs, if they follow from sizes and constants."""
         derived = self.sizes.derived
         if all(v.constant is not None or v in derived for _, v in instruction.operands()):
-            # One that fails is left to fail in its turn, which tells where it was made.
+            # One that fails is left to fail at run time, which tells where it was made.
             with contextlib.suppress(Exception):
                 return self.sizes.apply(_outputs, instruction.op, instruction.arguments)
         return None
@@ -250,12 +240,12 @@ class Specializer:
                 if is_known(elements):
                     value.constant = program.examples[register]
             sizes.derived[value] = register
-        if kind != Kind.BODY and any(value.elements is None for value in outputs):
+        if kind != KernelKind.BODY and any(value.elements is None for value in outputs):
             return None  # Its kernel costs a run less than dispatch would cost a new plan.
         return [self._by_register.setdefault(sizes.derived[value], value) for value in outputs]
 
-    def _expand(self, instruction: Instruction) -> list[Value] | None:
-        """Add the body of a composite, and return its results, unless it needs numbers to run."""
+    def _decompose(self, instruction: Instruction) -> list[Value] | None:
+        """Inline a composite's body and return its results, unless it needs numbers to run."""
         operands = [value for _, value in instruction.operands() if value.constant is None]
         if instruction.op.unrolls:
             return None
@@ -276,9 +266,9 @@ class Specializer:
             body = builder.instructions
             is_closed = set(free_values(body, results)) <= set(copies.values())
             if is_closed and not any(each.mutates() for each in body):
-                self._twins.update(zip(copies.values(), copies, strict=True))
+                self._copies.update(zip(copies.values(), copies, strict=True))
                 if all(map(self.add, body)):
-                    return list(map(self._twin, results))
+                    return list(map(self._copy_of, results))
         del self._instructions[mark:]
         return None
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor
-from sampan.core.dispatch.op import Role
+from sampan.core.dispatch.op import Op, Role
 from sampan.core.ops.shape import sum_like
-from sampan.static.ir.effects import Edited
+from sampan.static.ir.constants import symbolic_zeros, zeros
+from sampan.static.ir.effects import Mutated
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.ir.kinds import zeros
 
 
 def locate(error: Exception, instruction: Instruction) -> None:
@@ -25,9 +25,9 @@ def _sum_if_broadcast(x: Tensor, like: Tensor) -> Tensor:
 
 
 # A backward pass over unknown sizes has one of each for most ops, and eager mode has neither.
-_SHORTCUTS: dict[str, Callable[..., Tensor]] = {
-    "symbolic_zeros": lambda like: zeros(like._shape, like.dtype),
-    "sum_like": _sum_if_broadcast,
+_FAST_PATHS: dict[Op[Any], Callable[..., Tensor]] = {
+    symbolic_zeros: lambda like: zeros(like._shape, like.dtype),
+    sum_like: _sum_if_broadcast,
 }
 
 
@@ -44,8 +44,8 @@ class _Call(NamedTuple):
 class Interpreter:
     """Runs parts of a graph on a table of tensors, from which it drops what is finished with."""
 
-    def __init__(self, graph: Graph, edited: Edited) -> None:
-        self.instructions, self.outputs, self.edited = graph.instructions, graph.outputs, edited
+    def __init__(self, graph: Graph, mutated: Mutated) -> None:
+        self.instructions, self.outputs, self.mutated = graph.instructions, graph.outputs, mutated
         self.last_uses = {
             value: position
             for position, each in enumerate(graph.instructions)
@@ -64,7 +64,7 @@ class Interpreter:
                     singles.append((at, argument))
         touched = dict.fromkeys([*instruction.reads(), *instruction.outputs])
         finished = [v for v in touched if self.last_uses[v] == position and v.constant is None]
-        function = _SHORTCUTS.get(op.name, op) if self.edited.keys().isdisjoint(touched) else op
+        function = _FAST_PATHS.get(op, op) if self.mutated.keys().isdisjoint(touched) else op
         return _Call(
             instruction, function, template if is_simple else None, singles, lists, finished
         )

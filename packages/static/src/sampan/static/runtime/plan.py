@@ -1,4 +1,4 @@
-"""Optimises a stage once, and makes a native plan of it for each set of input shapes."""
+"""Optimizes a stage once, and makes a native plan of it for each set of input shapes."""
 
 from __future__ import annotations
 
@@ -13,19 +13,14 @@ from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.symbolic import Dim, Expr
 from sampan.kernels import _native
-from sampan.static.ir.effects import Edited
+from sampan.static.ir.effects import Mutated
 from sampan.static.ir.graph import DynamicInt, Graph, Instruction, Value, free_values
-from sampan.static.passes.batch_matmul_grad import fuse_sums
-from sampan.static.passes.cse import merge_duplicates
 from sampan.static.passes.dce import dce
-from sampan.static.passes.fuse_elementwise import fuse_chains
-from sampan.static.passes.fuse_epilogue import fuse_epilogues
-from sampan.static.passes.fuse_slice_grad import fuse_slices
-from sampan.static.passes.layout import put_channels_last
-from sampan.static.passes.prepack import share_packings
+from sampan.static.passes.fuse_elementwise import fuse_elementwise
+from sampan.static.passes.pipeline import optimize
+from sampan.static.passes.shape_env import ShapeEnv
 from sampan.static.passes.shape_guards import Validator, map_sizes
 from sampan.static.passes.size_program import picker
-from sampan.static.passes.sizes import Sizes
 from sampan.static.passes.specialize import LARGEST_FOLDED
 from sampan.static.runtime.interpreter import Interpreter, locate
 
@@ -33,16 +28,6 @@ _ABSENT = -1
 
 # A short schedule keeps more plans, as a loop's body has one for each value of an index.
 _FEWEST_PLANS, _MOST_PLANS, _STEPS_KEPT = 64, 1024, 8192
-
-
-def optimise(graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
-    """Run the passes."""
-    graph = dce(merge_duplicates(graph, edited))
-    if not edited and any(each.op.name == "convolution" for each in graph.instructions):
-        graph = put_channels_last(graph, sizes)
-    for fuse in (fuse_slices, fuse_sums, fuse_epilogues, share_packings, fuse_chains):
-        graph = fuse(graph, sizes)
-    return graph
 
 
 class Plan:
@@ -63,7 +48,7 @@ class Plan:
         schedule, operands = self.schedule, iter(tensors)
         instruction = schedule.graph.instructions[step]
         op, arguments = instruction.op, instruction.arguments
-        if instruction in schedule.has_open_attributes:
+        if instruction in schedule.has_symbolic_attributes:
             arguments = map_sizes(lambda size: self.sizes[schedule.positions[size]], arguments)
         try:
             result = op(*op.map_inputs(lambda *_: next(operands), arguments))
@@ -90,25 +75,27 @@ class _DevicePlan(Plan):
 
 
 class Schedule:
-    """An optimised stage with symbolic sizes, as a list of kernel calls.
+    """An optimized stage with symbolic sizes, as a list of kernel calls.
 
-    ``words`` is the signature of the inputs that it serves, with a symbol for each number that may
+    ``signature`` describes the inputs that it serves, with a symbol for each number that may
     change. `plan` is given the numbers.
     """
 
     _plan_type: Callable[..., Plan] = Plan
 
-    def __init__(self, graph: Graph, edited: Edited, sizes: Sizes, words: Sequence[Dim]) -> None:
-        graph = self._optimise(graph, edited, sizes)
+    def __init__(
+        self, graph: Graph, mutated: Mutated, sizes: ShapeEnv, signature: Sequence[Dim]
+    ) -> None:
+        graph = self._optimize(graph, mutated, sizes)
         free = free_values(graph.instructions, graph.outputs)
-        outlines = set(sizes.outlines.values()).intersection(free)
-        computed = [value for value in free if value in sizes.derived and value not in outlines]
-        derived, self._computed_count = [*computed, *outlines], len(computed)
+        zero_values = set(sizes.zero_values.values()).intersection(free)
+        computed = [value for value in free if value in sizes.derived and value not in zero_values]
+        derived, self._computed_count = [*computed, *zero_values], len(computed)
         self.graph = Graph([*graph.inputs, *derived], graph.instructions, graph.outputs)
-        self.has_open_attributes: set[Instruction] = set()
+        self.has_symbolic_attributes: set[Instruction] = set()
         self.positions: dict[Expr, int] = {}
         """Where a plan has the number of each symbolic size."""
-        self._lower(edited, sizes)
+        self._lower(mutated, sizes)
         is_tiny = all(0 <= product(value.spec.shape) <= _native.MAX_RANK for value in computed)
         room = _STEPS_KEPT // (len(graph.instructions) + 1) if is_tiny else 0
         self.capacity = max(_FEWEST_PLANS, min(room, _MOST_PLANS))
@@ -118,10 +105,10 @@ class Schedule:
         for size in itertools.chain(*(check.sizes for check in checks)):
             self._position(size)
         self._validator = Validator(checks, list(self.positions))
-        symbols = {word: at for at, word in enumerate(words) if isinstance(word, Expr)}
+        symbols = {item: at for at, item in enumerate(signature) if isinstance(item, Expr)}
         inputs = list(map(sizes.register, symbols))
-        self._word_count, self._pick_symbols = len(words), picker(list(symbols.values()))
-        self._words = sizes.program.compile(inputs, list(map(sizes.register, words)))
+        self._length, self._pick_symbols = len(signature), picker(list(symbols.values()))
+        self._signature = sizes.program.compile(inputs, list(map(sizes.register, signature)))
         outputs = [*map(sizes.register, [*self.positions, *derived]), *sizes.assumptions]
         self._evaluate = sizes.program.compile(inputs, outputs)
         self._ends = len(self.positions), len(self.positions) + len(derived)
@@ -131,18 +118,18 @@ class Schedule:
         """Return the plan for the inputs that served as the example."""
         return self._plan_from(self._examples)
 
-    def plan(self, words: tuple[int, ...]) -> Plan | None:
+    def plan(self, signature: tuple[int, ...]) -> Plan | None:
         """Return a plan for inputs of this signature, if it serves them and they are valid."""
-        if len(words) != self._word_count:
+        if len(signature) != self._length:
             return None
-        if self._words(numbers := self._pick_symbols(words)) != words:
+        if self._signature(numbers := self._pick_symbols(signature)) != signature:
             return None
         try:
             values = self._evaluate(numbers)
             if all(values[self._ends[1] :]) and self._validator.accepts(values[: self._ends[0]]):
                 return self._plan_from(values)
         except Exception:
-            return None  # The interpreter raises it in its turn, after the effects that come first.
+            return None  # The interpreter raises it in order, after the effects that come first.
         return None
 
     def is_light(self, plan: Plan) -> bool:
@@ -156,24 +143,24 @@ class Schedule:
     def _position(self, size: Expr) -> int:
         return self.positions.setdefault(size, len(self.positions))
 
-    def _open(self, numbers: Sequence[Any]) -> list[tuple[int, int]]:
+    def _symbolic(self, numbers: Sequence[Any]) -> list[tuple[int, int]]:
         return [(at, self._position(n)) for at, n in enumerate(numbers) if isinstance(n, Expr)]
 
-    def _optimise(self, graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
-        return optimise(graph, edited, sizes)
+    def _optimize(self, graph: Graph, mutated: Mutated, sizes: ShapeEnv) -> Graph:
+        return optimize(graph, mutated, sizes)
 
-    def _open_attributes(self, instruction: Instruction) -> dict[str, Any]:
+    def _symbolic_attributes(self, instruction: Instruction) -> dict[str, Any]:
         found = {}
         for parameter, each in zip(instruction.op.parameters, instruction.arguments, strict=True):
             if parameter.role is Role.ATTRIBUTE:
                 nested: list[Expr] = []
                 map_sizes(nested.append, each)
                 if list(map(self._position, nested)):
-                    self.has_open_attributes.add(instruction)
-                    found[parameter.name] = self._open(each if type(each) is tuple else [each])
+                    self.has_symbolic_attributes.add(instruction)
+                    found[parameter.name] = self._symbolic(each if type(each) is tuple else [each])
         return found
 
-    def _lower(self, edited: Edited, sizes: Sizes) -> None:
+    def _lower(self, mutated: Mutated, sizes: ShapeEnv) -> None:
         graph, operands = self.graph, list[list[Value | None]]()
         for each in graph.instructions:
             operands.append([])
@@ -183,7 +170,7 @@ class Schedule:
         made = [value for each in graph.instructions for value in each.outputs]
         slots = {value: slot for slot, value in enumerate([*graph.inputs, *constants, *made])}
         arrays = [
-            (sizes.stand_in(v), False, self._open(v.shape))
+            (sizes.fake_tensor(v), False, self._symbolic(v.shape))
             if v.constant is None
             else (v.constant, True, [])
             for v in slots
@@ -191,9 +178,9 @@ class Schedule:
         calls = [
             (
                 each.op,
-                sizes.stand_ins(each.op, each.arguments),
+                sizes.fake_arguments(each.op, each.arguments),
                 [_ABSENT if value is None else slots[value] for value in values],
-                self._open_attributes(each),
+                self._symbolic_attributes(each),
             )
             for each, values in zip(graph.instructions, operands, strict=True)
         ]
@@ -206,14 +193,14 @@ class DeviceSchedule(Schedule):
 
     _plan_type = _DevicePlan
 
-    def _optimise(self, graph: Graph, edited: Edited, sizes: Sizes) -> Graph:
-        return fuse_chains(dce(graph), sizes)
+    def _optimize(self, graph: Graph, mutated: Mutated, sizes: ShapeEnv) -> Graph:
+        return fuse_elementwise(dce(graph), sizes)
 
-    def _lower(self, edited: Edited, sizes: Sizes) -> None:
+    def _lower(self, mutated: Mutated, sizes: ShapeEnv) -> None:
         dynamic = functools.cache(lambda _: DynamicInt(Value("size", Spec([], DType.INT64))))
         instructions = [
             dataclasses.replace(each, arguments=map_sizes(dynamic, each.arguments))
-            if self._open_attributes(each)
+            if self._symbolic_attributes(each)
             else each
             for each in self.graph.instructions
         ]
@@ -221,4 +208,4 @@ class DeviceSchedule(Schedule):
             dynamic(size).value: at for size, at in self.positions.items()
         }
         graph = dataclasses.replace(self.graph, instructions=instructions)
-        self.interpreter = Interpreter(graph, edited)
+        self.interpreter = Interpreter(graph, mutated)

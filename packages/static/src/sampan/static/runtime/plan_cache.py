@@ -1,4 +1,4 @@
-"""Runs of instructions whose sizes follow from their inputs, each with its plans."""
+"""Cuts a graph into stages where sizes depend on data, and caches the plans of each."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sampan.static.runtime.interpreter import Interpreter
 from sampan.static.runtime.plan import DeviceSchedule, Plan, Schedule
 
 # Runs a whole graph without a table of tensors, or returns None if no plan serves these inputs.
-Shortcut = Callable[[Sequence[Tensor]], list[Tensor] | None]
+FastPath = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
 # Inputs of another dtype or rank need another schedule, as do sizes that break an assumption.
 # After a few, the passes stop assuming, so that the next one lasts.
@@ -26,24 +26,24 @@ _MOST_SCHEDULES, _MOST_ASSUMING = 8, 3
 _Key: TypeAlias = "bytes | tuple[Any, ...]"
 
 
-def _words(key: _Key) -> tuple[int, ...]:
+def _signature(key: _Key) -> tuple[int, ...]:
     if isinstance(key, bytes):
         return tuple(memoryview(key).cast("q"))
-    return (*_words(key[0]), *key[1:])
+    return (*_signature(key[0]), *key[1:])
 
 
-def _specialise(
+def _specialize(
     interpreter: Interpreter, tensors: dict[Value, Tensor], start: int, stop: int, attempts: int = 0
 ) -> tuple[Specializer, int] | None:
     """Go as far towards ``stop`` as sizes are known. Return None if an instruction is invalid."""
-    specialiser = Specializer(tensors, interpreter.edited)
-    specialiser.sizes.may_assume = attempts < _MOST_ASSUMING
+    specializer = Specializer(tensors, interpreter.mutated)
+    specializer.sizes.may_assume = attempts < _MOST_ASSUMING
     try:
-        while start < stop and specialiser.add(interpreter.instructions[start]):
+        while start < stop and specializer.add(interpreter.instructions[start]):
             start += 1
     except Exception:
-        return None  # The interpreter raises it in its turn, after the effects that come first.
-    return specialiser, start
+        return None  # The interpreter raises it in order, after the effects that come first.
+    return specializer, start
 
 
 def _positions(values: Sequence[Value], among: Sequence[Value]) -> list[int]:
@@ -63,7 +63,7 @@ class Stage:
         """Run the instructions."""
         self.interpreter.run(tensors, self.start, self.stop)
 
-    def shortcut(self, inputs: Sequence[Value]) -> Shortcut | None:
+    def fast_path(self, inputs: Sequence[Value]) -> FastPath | None:
         """Return a way from the graph's ``inputs`` to its outputs, if this stage is all of it."""
         return None
 
@@ -73,9 +73,9 @@ class _PlannedStage(Stage):
         super().__init__(interpreter, start, stop)
         instructions, last_uses = interpreter.instructions[start:stop], interpreter.last_uses
         free = free_values(instructions, [])
-        edited = [value for value in free if value in interpreter.edited]
-        self._inputs = edited + [value for value in free if value not in interpreter.edited]
-        self._edited_count = len(edited)
+        mutated = [value for value in free if value in interpreter.mutated]
+        self._inputs = mutated + [value for value in free if value not in interpreter.mutated]
+        self._mutated_count = len(mutated)
         attributes = {value for each in instructions for value in each.dynamic_ints()}
         self._attributes = [value for value in free if value in attributes]
         self._outputs = [v for each in instructions for v in each.outputs if last_uses[v] >= stop]
@@ -86,7 +86,7 @@ class _PlannedStage(Stage):
 
     def run(self, tensors: dict[Value, Tensor], ready: Specializer | None = None) -> None:
         inputs = list(map(tensors.__getitem__, self._inputs))
-        key: _Key | None = _native.signature(inputs, self._edited_count, _native.current_device())
+        key: _Key | None = _native.signature(inputs, self._mutated_count, _native.current_device())
         if key and self._attributes:
             try:
                 key = key, *(tensors[value]._as_attribute() for value in self._attributes)
@@ -103,7 +103,7 @@ class _PlannedStage(Stage):
         for value in self._finished:
             del tensors[value]
 
-    def shortcut(self, inputs: Sequence[Value]) -> Shortcut | None:
+    def fast_path(self, inputs: Sequence[Value]) -> FastPath | None:
         outputs = self.interpreter.outputs
         is_whole = (self.start, self.stop) == (0, len(self.interpreter.instructions))
         if not is_whole or self._attributes or Counter(outputs) != Counter(self._outputs):
@@ -114,7 +114,7 @@ class _PlannedStage(Stage):
             if len(tensors) != len(inputs):
                 return None
             operands = list(map(tensors.__getitem__, reads))
-            key = _native.signature(operands, self._edited_count, _native.current_device())
+            key = _native.signature(operands, self._mutated_count, _native.current_device())
             plan = None if key is None else self.plans.get(key) or self._plan(key)
             return None if plan is None else list(map(plan(operands).__getitem__, writes))
 
@@ -129,9 +129,9 @@ class _PlannedStage(Stage):
 
     def _plan(self, key: _Key) -> Plan | None:
         """Make a plan from a schedule that serves this signature."""
-        words = _words(key)
+        signature = _signature(key)
         for schedule in self.schedules:
-            if plan := schedule.plan(words):
+            if plan := schedule.plan(signature):
                 return self._keep(key, plan)
         return None
 
@@ -139,7 +139,7 @@ class _PlannedStage(Stage):
         self, key: _Key, tensors: dict[Value, Tensor], ready: Specializer | None
     ) -> Plan | None:
         """Run the passes, and return the plan for ``tensors``."""
-        generation, device, *rest = _words(key)
+        generation, device, *_ = given = _signature(key)
         if generation != self._generation:
             self.schedules, self._attempts, self._generation = [], 0, generation
         if self._attempts >= _MOST_SCHEDULES:
@@ -147,28 +147,30 @@ class _PlannedStage(Stage):
         found = (
             (ready, self.stop)
             if ready
-            else _specialise(self.interpreter, tensors, self.start, self.stop, self._attempts)
+            else _specialize(self.interpreter, tensors, self.start, self.stop, self._attempts)
         )
         if found is None:
             return None
         self._attempts += 1
-        specialiser, stop = found
+        specializer, stop = found
         if stop != self.stop:
             return None
-        graph = specialiser.graph(self._inputs, self._outputs)
-        words: list[Dim] = [generation, device]
+        graph = specializer.graph(self._inputs, self._outputs)
+        signature: list[Dim] = [generation, device]
         for value in graph.inputs:
-            words += rest[len(words) - 2], *value.shape
-        words += map(specialiser.integer, self._attributes)
+            signature += given[len(signature)], *value.shape  # Its dtype and rank, then its sizes.
+        signature += map(specializer.integer, self._attributes)
         kind = Schedule if device == HOST else DeviceSchedule
-        self.schedules.append(schedule := kind(graph, specialiser.edited, specialiser.sizes, words))
+        self.schedules.append(
+            schedule := kind(graph, specializer.mutated, specializer.sizes, signature)
+        )
         return self._keep(key, schedule.first_plan())
 
 
 def run_new_stage(interpreter: Interpreter, tensors: dict[Value, Tensor], start: int) -> Stage:
     """Find the stage that begins at ``start``, run it, and return it."""
     end = len(interpreter.instructions)
-    found = _specialise(interpreter, tensors, start, end)
+    found = _specialize(interpreter, tensors, start, end)
     if found is not None and found[1] > start:
         planned = _PlannedStage(interpreter, start, found[1])
         planned.run(tensors, found[0])

@@ -11,12 +11,12 @@ from sampan.core.dispatch.fallback import all_on, is_gpu_in_use
 from sampan.core.dispatch.modes import is_observed
 from sampan.core.places import HOST
 from sampan.kernels import _native
-from sampan.static.ir.effects import find_edited
+from sampan.static.ir.effects import find_mutated
 from sampan.static.ir.graph import Graph, Value
-from sampan.static.passes.constant_folding import prepare_weights
+from sampan.static.passes.pipeline import prepare_weights
 from sampan.static.runtime.interpreter import Interpreter
 from sampan.static.runtime.plan import Plan, Schedule
-from sampan.static.runtime.plan_cache import Shortcut, Stage, run_new_stage
+from sampan.static.runtime.plan_cache import FastPath, Stage, run_new_stage
 
 __all__ = ["Runner"]
 
@@ -44,19 +44,19 @@ class Runner:
     another output or with a later run. Calls may nest, and may come from several threads at once.
     It runs on the inputs' GPU, or else on the current device, and moves there what it only reads.
     The graph's constants must not change, as it keeps folded and packed copies of them.
-    The last ``outlines`` outputs only give shapes, and so are not copied into memory of their own.
+    The last ``shape_only`` outputs are not copied into memory of their own.
     """
 
-    def __init__(self, graph: Graph, outlines: int = 0) -> None:
-        self.graph, self._owned = graph, len(graph.outputs) - outlines
+    def __init__(self, graph: Graph, shape_only: int = 0) -> None:
+        self.graph, self._owned = graph, len(graph.outputs) - shape_only
         self._as_written = graph = _without_overridden(graph)
-        edited = find_edited(graph.instructions)
+        mutated = find_mutated(graph.instructions)
         # Folding needs the constants on one device, which is the host if they all are there.
         constants = (v.constant for each in graph.instructions for v in each.reads())
         with all_on(_device_of((x for x in constants if x is not None), HOST)):
-            self._interpreter = Interpreter(prepare_weights(graph, edited), edited)
+            self._interpreter = Interpreter(prepare_weights(graph, mutated), mutated)
         self._stages: dict[int, Stage] = {}
-        self._shortcut: Shortcut | None = None
+        self._fast_path: FastPath | None = None
 
     @property
     def plans(self) -> list[Plan]:
@@ -71,7 +71,7 @@ class Runner:
     @functools.cached_property
     def _checker(self) -> Interpreter:
         """Folding and fusion would hide which of the user's ops gave NaN."""
-        return Interpreter(self._as_written, self._interpreter.edited)
+        return Interpreter(self._as_written, self._interpreter.mutated)
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Return a tensor for each of the graph's outputs."""
@@ -80,7 +80,7 @@ class Runner:
         device = _device_of(inputs, _native.current_device())
         choice = _native.swap_thread_device((device, True))
         try:
-            results = self._shortcut(inputs) if self._shortcut and not is_observed() else None
+            results = self._fast_path(inputs) if self._fast_path and not is_observed() else None
             if results is None:
                 results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
             for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
@@ -107,7 +107,7 @@ class Runner:
                 stage.run(tensors)
             else:
                 stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
-                self._shortcut = stage.shortcut(self.graph.inputs)
+                self._fast_path = stage.fast_path(self.graph.inputs)
             start = stage.stop
         outputs = interpreter.outputs
         return _native.aliases([tensors[v] if v.constant is None else v.constant for v in outputs])

@@ -1,26 +1,16 @@
-"""How an instruction would run, and the constants that stand for tensors."""
+"""Constant Values, and zeros that stand for tensors whose elements are not needed."""
 
 from __future__ import annotations
 
-import enum
 import functools
 import operator
 
 from sampan.core import Tensor
-from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.shape_inference import Spec, same_as_first
 from sampan.core.dtypes import DType
 from sampan.kernels import _native
 from sampan.static.ir.graph import Instruction, Value
-
-
-class Kind(enum.IntEnum):
-    """What computes a call."""
-
-    BODY = 0
-    KERNEL = 1
-    VIEW = 2
-    ELEMENTWISE = 3
-    """A kernel that can also be a link of `elementwise_chain`."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -39,3 +29,9 @@ def evaluate(instruction: Instruction) -> list[Value]:
     """Return the outputs of an instruction that reads only constants."""
     result = instruction.op(*instruction.bind(operator.attrgetter("constant")))
     return list(map(constant, result if instruction.returns_list else [result]))
+
+
+@op(infer=same_as_first, constants=["like"])
+def symbolic_zeros(xp: Xp, like: Array) -> Array:
+    """Return zeros with the shape and dtype of ``like``, whose values are not needed."""
+    return xp.zeros_like(like)

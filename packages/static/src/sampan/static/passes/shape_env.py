@@ -1,11 +1,12 @@
-"""What the passes know of a stage's symbolic sizes, and how a run finds their numbers.
+"""The shape environment: a stage's symbolic sizes, and how a run finds their numbers.
 
 Every size also has an example, from the first run. That may steer a choice which is right at any
-size. A rewrite that needs more than the symbols prove must `assume` it, and later runs check that.
+size. A rewrite that needs more than the symbols prove must `assume` it, which adds a guard.
 """
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
@@ -17,11 +18,21 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType
 from sampan.core.symbolic import Dim, Expr, is_known, symbol
 from sampan.kernels import _native
+from sampan.static.ir.constants import constant, zeros
 from sampan.static.ir.graph import Instruction, Location, Value
-from sampan.static.ir.kinds import Kind, constant, zeros
 from sampan.static.ir.symbolic import infer_call
 from sampan.static.passes.shape_guards import Check, infer_shapes, map_sizes
 from sampan.static.passes.size_program import Register, SizeProgram
+
+
+class KernelKind(enum.IntEnum):
+    """What computes a call."""
+
+    BODY = 0
+    KERNEL = 1
+    VIEW = 2
+    ELEMENTWISE = 3
+    """A kernel that can also be a link of `elementwise_chain`."""
 
 
 def as_key(item: Any) -> Hashable:
@@ -39,7 +50,7 @@ def _inferred_shapes(
     return infer_shapes(op, map_sizes(dict(zip(sizes, numbers, strict=True)).get, arguments))
 
 
-class Sizes:
+class ShapeEnv:
     """The symbols of one stage, and the program that computes from them."""
 
     def __init__(self) -> None:
@@ -49,7 +60,7 @@ class Sizes:
         self.checks: dict[Hashable, Check] = {}
         self.derived: dict[Value, Register] = {}
         """The tensors that follow from sizes and constants alone."""
-        self.outlines: dict[tuple[Sequence[Dim], DType], Value] = {}
+        self.zero_values: dict[tuple[Sequence[Dim], DType], Value] = {}
         self._registers: dict[Expr, Register] = {}
         self._shapes: dict[Hashable, list[list[Dim]]] = {}
 
@@ -114,29 +125,29 @@ class Sizes:
             return False
         return all(self.assume(operator.eq, *pair) for pair in pairs)
 
-    def outline(self, shape: tuple[Dim, ...], dtype: DType) -> Value:
-        """Return zeros that take no memory."""
+    def zeros(self, shape: tuple[Dim, ...], dtype: DType) -> Value:
+        """Return zeros that take no memory, at whatever sizes a run has."""
         if is_known(shape):
             return constant(zeros(shape, dtype))
-        if (shape, dtype) not in self.outlines:
-            value = self.outlines[shape, dtype] = Value("outline", Spec(shape, dtype))
+        if (shape, dtype) not in self.zero_values:
+            value = self.zero_values[shape, dtype] = Value("zeros", Spec(shape, dtype))
             self.derived[value] = self.apply(zeros, shape, dtype)
-        return self.outlines[shape, dtype]
+        return self.zero_values[shape, dtype]
 
-    def stand_in(self, value: Value) -> Tensor:
+    def fake_tensor(self, value: Value) -> Tensor:
         """Return a tensor with the dtype and the example shape of ``value``."""
         return zeros(self.example_shape(value), value.spec.dtype)
 
-    def stand_ins(self, op: Op[Any], arguments: Sequence[Any]) -> list[Any]:
-        """Return ``arguments`` as in the first run, with a `stand_in` for each Value."""
+    def fake_arguments(self, op: Op[Any], arguments: Sequence[Any]) -> list[Any]:
+        """Return ``arguments`` as in the first run, with a `fake_tensor` for each Value."""
         numbers = map_sizes(self.example, arguments)
-        return op.map_inputs(lambda value, _: value and self.stand_in(value), numbers)
+        return op.map_inputs(lambda value, _: value and self.fake_tensor(value), numbers)
 
     def choose(self, op: Op[Any], arguments: Sequence[Any]) -> tuple[Inference, int]:
-        """Validate a call on the examples, and return its inference and its Kind."""
-        return _native.choose(op, self.stand_ins(op, arguments))
+        """Validate a call on the examples, and return its inference and its KernelKind."""
+        return _native.choose(op, self.fake_arguments(op, arguments))
 
-    def is_native(self, instruction: Instruction, kind: Kind = Kind.KERNEL) -> bool:
+    def is_native(self, instruction: Instruction, kind: KernelKind = KernelKind.KERNEL) -> bool:
         """Return whether a kernel of this kind takes the instruction."""
         op, arguments = instruction.op, instruction.arguments
         return _native.kernel_kind(op.name) == kind and self.choose(op, arguments)[1] == kind
