@@ -142,11 +142,12 @@ def _substitute(tree, replace):
 
 
 def load_table(package):
-    """Return the rows of every module in ``package``, by a name such as ``views-reshape-3``."""
+    """Return the rows of every module in ``package``, by a name such as ``shape-reshape-3``."""
     rows = {}
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        samples = importlib.import_module(f"{package}.{module.name}").SAMPLES
-        rows.update({f"{module.name}-{row.name}-{i}": row for i, row in enumerate(samples)})
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        samples = [] if module.ispkg else importlib.import_module(module.name).SAMPLES
+        family = module.name.removeprefix(f"{package}.")
+        rows.update({f"{family}-{row.name}-{i}": row for i, row in enumerate(samples)})
     return rows
 
 

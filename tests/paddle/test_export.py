@@ -21,7 +21,7 @@ ROWS = {
     for name, row in program_rows(TABLE).items()
     if not hasattr(row.reference, "cdf")
     and not row.kwargs.get("training")
-    and not name.startswith(("updates", "dropout", "nn-dropout"))
+    and not name.startswith(("fused.optimizer", "nn.dropout", "nn-dropout"))
 }
 
 

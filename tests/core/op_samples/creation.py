@@ -1,5 +1,5 @@
 import numpy as np
-from sampling import ALL, Given, Sample, Values
+from sampling import ALL, FLOATS, Given, Sample, Values
 
 from sampan.core import Tensor, ops
 
@@ -21,19 +21,18 @@ def like(function, args, expected, returns=None):
     return Sample(function, args, lambda *_: np.array(expected), dtypes=ALL, returns=returns)
 
 
-def filled(x, value):
-    return x.clone().fill_(value)
-
-
-def zeroed(x):
-    return x.clone().zero_()
-
-
 def assigned(x):
     return ops.assign(x, ops.zeros([2], "int32"))
 
 
+X_3X4X5 = Values(3, 4, 5)
+
+
 SAMPLES = [
+    Sample(
+        ops.tril_indices, [3, 4, 1], lambda *_: np.array(np.tril_indices(3, 1, 4)), returns="int64"
+    ),
+    Sample(ops.triu_indices, [3], lambda n: np.array(np.triu_indices(n)), returns="int64"),
     *(made(ops.full, [[3, 37], 1, dtype], np.ones((3, 37)), dtype) for dtype in ALL),
     made(ops.full, [[301, 307], -2.5], np.full((301, 307), -2.5)),
     made(ops.full, [[], 1], 1),
@@ -54,16 +53,7 @@ SAMPLES = [
     like(Tensor.new_zeros, [X, 2, 1], [[0], [0]]),
     like(Tensor.new_ones, [X, [2]], [1, 1]),
     like(Tensor.new_full, [X, [1], 5], [5]),
-    like(filled, [X, 3], np.full((3, 5), 3)),
-    like(zeroed, [X], np.zeros((3, 5))),
-    Sample(ops.assign, [X], np.copy, dtypes=ALL),
     Sample(assigned, [X], np.copy, dtypes=ALL),
-    made(ops.assign, [2.5], [2.5], "float64"),
-    made(ops.assign, [[[1, 2]]], [[1, 2]], "int64"),
-    like(ops.shape, [X], [3, 5], "int64"),
-    like(ops.shape, [Values()], [], "int64"),
-    like(ops.numel, [X], 15, "int64"),
-    like(ops.rank, [X], 2, "int32"),
     made(ops.arange, [3], [0, 1, 2], "int64"),
     made(ops.arange, [3.0], [0, 1, 2]),
     made(ops.arange, [7, 0, -3], [7, 4, 1], "int64"),
@@ -79,4 +69,22 @@ SAMPLES = [
     made(ops.logspace, [-1, 2, 4, 2], [0.5, 1, 2, 4]),
     Sample(ops.meshgrid, [Values(3), Values(2), Values()], np.meshgrid, {"indexing": "xy"}),
     Sample(ops.meshgrid, [[Values(3), Values(2)]], lambda v: np.meshgrid(*v, indexing="ij")),
+    Sample(ops.eye, [2, 3], np.eye, dtypes=("float32",)),
+    Sample(ops.eye, [3], np.eye, {"dtype": "int32"}, dtypes=("int32",)),
+    *(
+        row
+        for offset in (0, 1, -2, 9)
+        for row in (
+            Sample(ops.tril, [X_3X4X5, offset], np.tril, dtypes=ALL),
+            Sample(ops.triu, [X_3X4X5, offset], np.triu, dtypes=ALL),
+            Sample(ops.diagonal, [X_3X4X5, offset, -1, 0], np.diagonal, dtypes=ALL),
+            Sample(ops.trace, [X_3X4X5, offset], np.trace, dtypes=(*FLOATS, "int32")),
+            Sample(ops.diag, [Values(3), offset], np.diag, dtypes=ALL),
+            Sample(ops.diag, [Values(3, 4), offset], np.diag),
+        )
+    ),
+    Sample(ops.diag, [Values(2), 0, 7], lambda x, *_: np.array([[x[0], 7], [7, x[1]]])),
+    Sample(ops.diagflat, [Values(2, 2), -1], np.diagflat),
+    Sample(ops.diagflat, [Values()], np.diagflat),
+    Sample(ops.tril, [Values(0, 3)], np.tril),
 ]

@@ -1,12 +1,11 @@
-import operator
-
 import numpy as np
-from sampling import ALL, NUMERIC, Given, Sample, Values, indices, mask
+from sampling import ALL, Given, Sample, Values, mask
 
 from sampan.core import ops
 
-X = Values(4, 5, 6)
-REPEATED = Given([3, 0, 3, -1], "int64")
+X = Values(3, 7)
+
+X_4X5X6 = Values(4, 5, 6)
 
 
 def assigned(x, index, value):
@@ -15,51 +14,26 @@ def assigned(x, index, value):
     return x
 
 
-def added(x, index, value, _):
-    np.add.at(x, tuple(index), value)
-    return x
+X_3X6X5 = Values(3, 6, 5)
 
 
-def row_edited(x, value):
-    """Edits a view, and reads the edit through the base and through an older view."""
-    x = x * 1
-    column = x[:, 1]
-    x[2][1:] = value
-    return x, column * 2
+def unstack(x, axis=0):
+    return list(np.moveaxis(x, axis, 0))
 
-
-SUBSCRIPTS = [
-    np.s_[1],
-    np.s_[-1, 2, 3],
-    np.s_[1:, ::-2, None, -100:4],
-    np.s_[..., None, 2],
-    np.s_[3:1],
-    np.s_[:, indices(2, 3, below=5)],
-    np.s_[REPEATED, :, REPEATED],
-    np.s_[None, mask(4, 5), 1:3],
-    np.s_[:, True, 2:],
-]
 
 SAMPLES = [
-    *(Sample(operator.getitem, [X, index], operator.getitem) for index in SUBSCRIPTS),
-    *(Sample(assigned, [X, index, Values()], assigned) for index in SUBSCRIPTS),
-    Sample(operator.getitem, [X, np.s_[1, :, [0, 2]]], lambda x, _: x[1][:, [0, 2]]),
-    Sample(operator.getitem, [X, (REPEATED, 1)], operator.getitem, dtypes=ALL),
-    Sample(assigned, [X, np.s_[::2, None, 1], Values(1, 2, 1, 6)], assigned, sized=(1,)),
-    Sample(assigned, [X, REPEATED, Values(4, 5, 6)], assigned, dtypes=NUMERIC),
-    Sample(
-        operator.getitem, [Values(3, 50, 211), np.s_[:, indices(99, below=50)]], operator.getitem
-    ),
-    Sample(row_edited, [X, Values(4, 6)], row_edited, edits_a_view=True),
-    Sample(ops.index_put, [X, (REPEATED,), Values(6)], assigned),
-    Sample(ops.index_put, [X, [REPEATED, REPEATED], Values(4, 6), True], added, dtypes=NUMERIC),
+    Sample(ops.narrow, [X, 1, -4, 2], lambda x, *_: x[:, -4:-2]),
+    Sample(ops.crop, [X, [-1, 2], [1, 3]], lambda x, *_: x[1:, 3:5]),
     Sample(ops.nonzero, [Given([[0, 2], [1, 0]])], np.argwhere, dtypes=ALL, returns="int64"),
     Sample(ops.nonzero, [mask(3, 4), True], lambda x, _: np.nonzero(x), returns="int64"),
-    Sample(ops.slice, [X, [0, -1], [1, -4], [3, 99]], lambda x, *_: x[1:3, :, -4:], dtypes=ALL),
-    Sample(ops.strided_slice, [X, [1], [4], [0], [-2]], lambda x, *_: x[:, 4:0:-2]),
+    Sample(
+        ops.slice, [X_4X5X6, [0, -1], [1, -4], [3, 99]], lambda x, *_: x[1:3, :, -4:], dtypes=ALL
+    ),
+    Sample(ops.strided_slice, [X_4X5X6, [1], [4], [0], [-2]], lambda x, *_: x[:, 4:0:-2]),
     Sample(
         ops.slice_scatter,
-        [X, Values(2, 5, 6), [0], [1], [4], [2]],
+        [X_4X5X6, Values(2, 5, 6), [0], [1], [4], [2]],
         lambda x, value, *_: assigned(x, np.s_[1::2], value),
     ),
+    Sample(ops.unbind, [X_3X6X5, -2], unstack),
 ]

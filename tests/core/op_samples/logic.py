@@ -91,4 +91,14 @@ SAMPLES = [
         lambda x, m, v: np.where(m, v, x),
         dtypes=ALL,
     ),
+    *(
+        Sample(
+            getattr(ops, name),
+            [Given([-np.inf, np.nan, 1, np.inf])],
+            getattr(np, name),
+            dtypes=FLOATS,
+            returns="bool",
+        )
+        for name in ("isposinf", "isneginf", "isreal")
+    ),
 ]

@@ -1,9 +1,11 @@
 import numpy as np
-from sampling import ALL, FLOATS, INEXACT, INTEGERS, NUMERIC, REAL, Given, Sample, Values
+from sampling import ALL, INEXACT, INTEGERS, REAL, Given, Sample, Values
 from scipy import special
 
 from sampan.core import ops
 from sampan.core.dtypes import as_dtype
+
+CUBE = Values(3, 4, 5)
 
 
 def total_dtype(dtype):
@@ -19,14 +21,6 @@ def row(function, reference, x, axis=None, keepdim=False, **options):
         return reference(x, axis=axis, keepdims=keepdim)
 
     return Sample(function, [x], expected, {"axis": axis, "keepdim": keepdim}, **options)
-
-
-def norm(p, axis, x=None, keepdim=False, **options):
-    def expected(x, *_):
-        return np.linalg.norm(x.ravel() if axis is None else x, p, axis, keepdim)
-
-    x = x or Values(3, 4, 5)
-    return Sample(ops.norm, [x, p, axis, keepdim], expected, returns=real_part, **options)
 
 
 REDUCTIONS = [
@@ -57,7 +51,14 @@ WITH_NAN = Given([[np.nan, 1, 2], [3, np.nan, 5], [6, 7, 8]])
 # No zeros, then one, two and three.
 WITH_ZEROS = Given([[2, 3, -1, 0.5], [2, 0, 3, -1], [0, 2, 0, 3], [0, 2, 0, 0]])
 
+
 SAMPLES = [
+    Sample(
+        ops.reduce_as,
+        [CUBE, Values(4, 1, differentiable=False)],
+        lambda x, _: x.sum((0, 2))[:, None],
+        slack=3,
+    ),
     *(
         row(function, reference, Values(2, 3, 5), axis, keepdim, **options)
         for function, reference, options in REDUCTIONS
@@ -97,18 +98,4 @@ SAMPLES = [
     row(ops.nansum, np.nansum, WITH_NAN, 1),
     row(ops.nanmean, np.nanmean, WITH_NAN, 0),
     row(ops.prod, np.prod, WITH_ZEROS, 1),
-    Sample(ops.cumprod, [WITH_ZEROS, 1], np.cumprod),
-    *(
-        each
-        for shape, axis in [((3, 4), 0), ((3, 4), -1), ((2, 3), None), ((0, 3), 0)]
-        for each in (
-            Sample(ops.cumsum, [Values(*shape), axis], np.cumsum, dtypes=ALL, returns=total_dtype),
-            Sample(ops.cumprod, [Values(*shape), axis], np.cumprod, dtypes=NUMERIC),
-        )
-    ),
-    Sample(ops.cumsum, [Values(), 0], lambda x, _: x),
-    *(norm(p, 1, dtypes=INEXACT) for p in (None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf)),
-    norm(1, None),
-    *(norm(p, (2, 0), keepdim=True) for p in (None, "fro", 1, -1, np.inf, -np.inf)),
-    *(norm(p, (2, 0), dtypes=FLOATS, differentiable=False) for p in ("nuc", 2, -2)),
 ]

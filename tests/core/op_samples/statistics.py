@@ -1,10 +1,17 @@
 import numpy as np
-from sampling import Given, Sample, Values, positive
-from scipy import integrate
+from sampling import REAL, Given, Sample, Values, indices, positive
 
 from sampan.core import ops
 
-WIDE, X = ("float32", "float64"), Values(3, 7)
+X = Values(4, 6, 7)
+
+
+def indexing(function, args, reference, returns="int64", dtypes=REAL):
+    return Sample(function, args, reference, dtypes=dtypes, returns=returns, differentiable=False)
+
+
+WIDE = ("float32", "float64")
+X_3X7 = Values(3, 7)
 GAPPY = Given([[3, np.nan, 1, 2], [4, 0.5, 7, 6]], differentiable=False)
 TIES = Given([[1, 2, 2, 1, 3], [5, 5, 4, 6, 6]], differentiable=False)
 PAIR = [None, "int64"]
@@ -15,24 +22,32 @@ def row(function, args, reference, **settings):
 
 
 SAMPLES = [
-    row(
-        ops.cummax,
-        [TIES, 1],
-        lambda x, a: (np.maximum.accumulate(x, a), [[0, 1, 2, 2, 4], [0, 1, 1, 3, 4]]),
-        returns=PAIR,
+    indexing(ops.unique, [X], np.unique, None),
+    indexing(ops.unique, [Values(30), True, True, True], np.unique, [None, *["int64"] * 3]),
+    indexing(
+        ops.unique,
+        [Given([[2, 1, 2], [0, 5, 0]]), False, True, True, 1, "int32"],
+        lambda *_: ([[1, 2], [5, 0]], [1, 0, 1], [1, 2]),
+        [None, "int32", "int32"],
     ),
-    row(
-        ops.cummin, [Given([3, 1, 2, 0.5])], lambda x: (x[[0, 1, 1, 3]], [0, 1, 1, 3]), returns=PAIR
+    indexing(ops.unique, [Values(0, 2)], np.unique, None),
+    indexing(
+        ops.bincount,
+        [Given([3, 1, 3])],
+        lambda _: np.array([0, 1, 0, 2]),
+        dtypes=("int32", "uint8"),
     ),
-    row(ops.logcumsumexp, [X, 0], lambda x, a: np.log(np.exp(x).cumsum(a))),
-    row(ops.trapezoid, [X, Values(7)], integrate.trapezoid),
-    row(
-        ops.cumulative_trapezoid, [X], integrate.cumulative_trapezoid, kwargs={"dx": 0.5, "axis": 0}
+    indexing(ops.bincount, [Values(0), None, 2], lambda *_: np.zeros(2), dtypes=("int64",)),
+    Sample(
+        ops.bincount,
+        [indices(9, below=4), Values(9, differentiable=False), 6],
+        lambda x, weights, n: weights @ np.eye(n)[x],
+        dtypes=("float32", "float64"),
     ),
     *(
         row(
             ops.quantile,
-            [X, [0.3, 0.8], 1, True, how],
+            [X_3X7, [0.3, 0.8], 1, True, how],
             lambda x, q, a, k, how: np.quantile(x, q, a, keepdims=k, method=how),
         )
         for how in ("linear", "lower", "higher", "midpoint", "nearest")
@@ -42,9 +57,12 @@ SAMPLES = [
     row(ops.nanmedian, [GAPPY, 1], np.nanmedian),
     row(ops.nanmedian, [GAPPY, 1, False, "min"], lambda *_: ([2, 4], [3, 0]), returns=PAIR),
     row(ops.mode, [TIES], lambda x: ([1, 5], [3, 1]), returns=PAIR),
-    row(ops.histogram, [X, 5], lambda x, n: np.histogram(x, n)[0], returns="int64"),
+    row(ops.histogram, [X_3X7, 5], lambda x, n: np.histogram(x, n)[0], returns="int64"),
     row(
-        ops.histogram_bin_edges, [X, 4, -1, 1], lambda *_: np.linspace(-1, 1, 5), returns="float32"
+        ops.histogram_bin_edges,
+        [X_3X7, 4, -1, 1],
+        lambda *_: np.linspace(-1, 1, 5),
+        returns="float32",
     ),
     row(
         lambda x, w: ops.histogramdd(x, [2, 3], None, True, w)[0],

@@ -39,3 +39,18 @@ def test_ties_and_corners(function, expected):
 def test_the_nuclear_norm_of_a_positive_definite_matrix_is_its_trace():
     slopes = gradient(lambda x: x.norm("nuc"), [[2.0, 1.0], [1.0, 3.0]])
     np.testing.assert_allclose(slopes, np.eye(2), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("reduce", "values", "expected"),
+    [
+        ("mul", [0.0, 3.0], ([0.0], [6.0, 0.0])),
+        ("mul", [0.0, 0.0], ([0.0], [0.0, 0.0])),
+        ("amax", [2.0, 1.0], ([0.5], [0.5, 0.0])),
+        ("amin", [1.0, 1.0], ([0.0], [0.5, 0.5])),
+    ],
+)
+def test_put_along_axis(reduce, values, expected):
+    x, values = to_tensor([2.0], stop_gradient=False), to_tensor(values, stop_gradient=False)
+    result = x.put_along_axis(to_tensor([0, 0]), values, 0, reduce)
+    assert tuple(each.tolist() for each in grad(result, [x, values])) == expected

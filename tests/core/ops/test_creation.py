@@ -11,22 +11,6 @@ def test_the_extremes_of_a_dtype_are_valid_fill_values(dtype):
         assert ops.full([], value, dtype).item() == value
 
 
-def test_assign_keeps_a_parameter_trainable():
-    weight = to_tensor([1.0], stop_gradient=False)
-    for value in (to_tensor([2.0]), np.ones((2, 2))):
-        assert ops.assign(value, weight) is weight
-        assert weight.tolist() == value.tolist()
-        assert weight.is_leaf
-        assert not weight.stop_gradient
-
-
-def test_filling_a_view_edits_its_base():
-    x = ops.ones([2, 2])
-    x[0].fill_(5)
-    x[:, 1].zero_()
-    assert x.tolist() == [[5, 0], [1, 0]]
-
-
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [

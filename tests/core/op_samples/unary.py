@@ -1,15 +1,5 @@
 import numpy as np
-from sampling import (
-    COMPLEX,
-    FLOATS,
-    INEXACT,
-    INTEGERS,
-    NUMERIC,
-    REAL,
-    Given,
-    Sample,
-    Values,
-)
+from sampling import COMPLEX, FLOATS, INEXACT, NUMERIC, REAL, Given, Sample, Values
 from scipy import special
 
 from sampan.core import ops
@@ -53,8 +43,11 @@ ROUNDING = [
     (ops.frac, lambda x: np.modf(x)[0]),
 ]
 SPECIAL = Given([np.nan, np.inf, -np.inf, 0.0, 1.5])
+X = Values(3, 7)
+
 
 SAMPLES = [
+    Sample(ops.neg, [Values(3, 11)], np.negative, dtypes=NUMERIC),
     *(
         row
         for function, reference, low, high in ANALYTIC
@@ -77,25 +70,17 @@ SAMPLES = [
     Sample(ops.angle, [Values(19)], np.angle, dtypes=INEXACT, returns=real_part),
     Sample(ops.erf, [Values(301, low=-7, high=7)], special.erf),
     Sample(ops.erf, [SPECIAL], special.erf, differentiable=False),
-    Sample(ops.atan2, [Values(3, 7), Values(7)], np.arctan2),
-    Sample(ops.atan2, [Values(7), Values(7)], np.arctan2, dtypes=INTEGERS[:2], returns="float64"),
-    Sample(ops.logaddexp, [Values(3, 7, low=-200, high=200), Values(7)], np.logaddexp),
-    Sample(
-        ops.logaddexp,
-        [Given([[np.nan], [np.inf], [-np.inf]]), SPECIAL],
-        np.logaddexp,
-        differentiable=False,
-    ),
     Sample(ops.logit, [Values(19, low=0.1, high=0.9)], special.logit),
     Sample(ops.logit, [Values(19), 0.25], lambda x, _: special.logit(np.clip(x, 0.25, 0.75))),
-    *(
-        Sample(ops.lerp, [Values(3, 7), Values(7), weight], lambda x, y, w: (1 - w) * x + w * y)
-        for weight in (0.25, Values(3, 1, low=0.5, high=3, differentiable=False))
-    ),
     Sample(
         ops.nan_to_num, [SPECIAL, 1, 2, 3], lambda _, *put: np.array([*put, 0, 1.5]), dtypes=FLOATS
     ),
     Sample(
         ops.nan_to_num, [SPECIAL], lambda x: np.nan_to_num(x.astype("float32")), dtypes=("float32",)
     ),
+    Sample(ops.signbit, [Given([-1, -0.0, 0, 2])], np.signbit, returns="bool"),
+    Sample(ops.sinc, [Given([-1.5, 0, 0.3])], np.sinc, slack=30),
+    Sample(ops.deg2rad, [X], np.deg2rad),
+    Sample(ops.rad2deg, [X], np.rad2deg),
+    Sample(ops.stanh, [X], lambda x: 1.7159 * np.tanh(0.67 * x)),
 ]

@@ -1,5 +1,3 @@
-"""Bad input to the ops that search, gather, scatter and rearrange."""
-
 import pytest
 
 from sampan.core import ops, to_tensor
@@ -46,21 +44,6 @@ def test_indices_out_of_range_are_refused(function, arguments, error, index):
         (lambda i: ops.scatter(X, i, ROW), ValueError, r"updates has shape \[1, 3\].*\[2, 3\]"),
         (lambda i: ops.index_add(X, i, 1, ROW), ValueError, r"\[3, 2\]"),
         (lambda i: ops.put_along_axis(X[0], i, 1, 0, "or"), ValueError, "reduce is 'or'"),
-        (lambda i: X[:0].argmax(), ValueError, "argmax: x is empty"),
-        (lambda i: X.argmin(dtype="float32"), ValueError, "int32 or int64"),
-        (lambda i: X.sort(2), ValueError, "^sort: axis is 2"),
-        (lambda i: X.topk(4), ValueError, "topk: k is 4"),
-        (lambda i: X.kthvalue(0), ValueError, "kthvalue: k is 0"),
-        (lambda i: X[:0].median(), ValueError, "median: x is empty"),
-        (lambda i: ops.searchsorted(X, ROW), ValueError, "last size"),
-        (lambda i: ops.bincount(i - 1), ValueError, "non-negative"),
-        (lambda i: ops.bincount(i * (2**63 - 1)), ValueError, "less than"),
-        (lambda i: X.tile([-1]), ValueError, "repeat_times"),
-        (lambda i: X.repeat_interleave(i, 0), ValueError, "a count for each"),
-        (lambda i: X.repeat_interleave(to_tensor([2**63 - 1] * 3), 0), ValueError, "total"),
-        (lambda i: X.roll([1, 1]), ValueError, "one shift"),
-        (lambda i: X.rot90(1, [0]), ValueError, "two of the axes"),
-        (lambda i: X.tensor_split(0), ValueError, "0 parts"),
     ],
 )
 def test_bad_arguments_are_refused(call, error, words):

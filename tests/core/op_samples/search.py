@@ -1,5 +1,5 @@
 import numpy as np
-from sampling import REAL, Given, Sample, Values, indices
+from sampling import REAL, Given, Sample, Values
 
 from sampan.core import ops
 
@@ -83,26 +83,4 @@ SAMPLES = [
     indexing(ops.searchsorted, [Given([-1, 0, 0, 1]), X], slots, dtypes=("float32", "int32")),
     indexing(ops.searchsorted, [Given([[0, 1], [1, 1]]), Values(2, 9), True, True], slots, "int32"),
     indexing(ops.bucketize, [X, Given([0, 1, 1])], lambda x, bounds: slots(bounds, x)),
-    indexing(ops.unique, [X], np.unique, None),
-    indexing(ops.unique, [Values(30), True, True, True], np.unique, [None, *["int64"] * 3]),
-    indexing(
-        ops.unique,
-        [Given([[2, 1, 2], [0, 5, 0]]), False, True, True, 1, "int32"],
-        lambda *_: ([[1, 2], [5, 0]], [1, 0, 1], [1, 2]),
-        [None, "int32", "int32"],
-    ),
-    indexing(ops.unique, [Values(0, 2)], np.unique, None),
-    indexing(
-        ops.bincount,
-        [Given([3, 1, 3])],
-        lambda _: np.array([0, 1, 0, 2]),
-        dtypes=("int32", "uint8"),
-    ),
-    indexing(ops.bincount, [Values(0), None, 2], lambda *_: np.zeros(2), dtypes=("int64",)),
-    Sample(
-        ops.bincount,
-        [indices(9, below=4), Values(9, differentiable=False), 6],
-        lambda x, weights, n: weights @ np.eye(n)[x],
-        dtypes=("float32", "float64"),
-    ),
 ]

@@ -1,7 +1,17 @@
 import operator
 
 import numpy as np
-from sampling import ALL, INEXACT, INTEGERS, NUMERIC, REAL, Given, Sample, Values, positive
+from sampling import (
+    ALL,
+    INEXACT,
+    INTEGERS,
+    NUMERIC,
+    REAL,
+    Given,
+    Sample,
+    Values,
+    positive,
+)
 
 from sampan.core import ops
 from sampan.core.ops.binary import accumulate
@@ -26,6 +36,9 @@ SHAPES = [
     ((2, 0, 3), (3,)),
     ((131, 257), (257,)),
 ]
+SPECIAL = Given([np.nan, np.inf, -np.inf, 0.0, 1.5])
+X = Values(3, 7)
+
 
 SAMPLES = [
     *(
@@ -41,7 +54,6 @@ SAMPLES = [
     Sample(ops.divide, [Values(7), positive(7)], np.divide, dtypes=INTEGERS, returns="float32"),
     Sample(ops.multiply, [Values(21), 3], np.multiply, dtypes=NUMERIC),
     Sample(ops.subtract, [0.5, Values(21)], np.subtract, dtypes=INEXACT),
-    Sample(ops.neg, [Values(3, 11)], np.negative, dtypes=NUMERIC),
     Sample(accumulated, [Values(9, 13), Values(9, 13)], np.add, differentiable=False),
     Sample(accumulated, [Values(1009, 3), Values(3)], np.add, differentiable=False),
     Sample(
@@ -110,4 +122,32 @@ SAMPLES = [
     Sample(ops.add_n, [[Values(2, 9), Values(2, 9), Values(2, 9)]], sum, dtypes=NUMERIC),
     Sample(ops.add_n, [Values(4)], np.positive),
     Sample(lambda x: ops.increment(x.clone(), 2.0), [Values(1)], lambda x: x + 2, dtypes=REAL),
+    Sample(ops.atan2, [Values(3, 7), Values(7)], np.arctan2),
+    Sample(ops.atan2, [Values(7), Values(7)], np.arctan2, dtypes=INTEGERS[:2], returns="float64"),
+    Sample(ops.logaddexp, [Values(3, 7, low=-200, high=200), Values(7)], np.logaddexp),
+    Sample(
+        ops.logaddexp,
+        [Given([[np.nan], [np.inf], [-np.inf]]), SPECIAL],
+        np.logaddexp,
+        differentiable=False,
+    ),
+    *(
+        Sample(ops.lerp, [Values(3, 7), Values(7), weight], lambda x, y, w: (1 - w) * x + w * y)
+        for weight in (0.25, Values(3, 1, low=0.5, high=3, differentiable=False))
+    ),
+    Sample(ops.copysign, [X, Values(7)], np.copysign, dtypes=REAL),
+    Sample(ops.nextafter, [X, Values(7)], np.nextafter, dtypes=("float64",), differentiable=False),
+    Sample(ops.frexp, [X], np.frexp),
+    Sample(ops.ldexp, [X, Values(7, dtype="int64")], np.ldexp),
+    Sample(ops.hypot, [X, Values(7)], lambda x, y: np.sqrt(x * x + y * y)),
+    Sample(ops.gcd, [Values(3, 7, low=-9, high=9), Values(7, high=9)], np.gcd, dtypes=INTEGERS),
+    Sample(ops.lcm, [Values(3, 7, low=-9, high=9), Values(7, high=9)], np.lcm, dtypes=INTEGERS),
+    Sample(ops.heaviside, [Given([-1, 0, 2], differentiable=False), Values(3)], np.heaviside),
+    Sample(
+        ops.polar,
+        [X, X],
+        lambda r, a: r * np.exp(1j * a),
+        dtypes=("float64",),
+        returns="complex128",
+    ),
 ]

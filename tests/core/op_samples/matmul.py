@@ -1,9 +1,12 @@
 import numpy as np
-from sampling import FLOATS, NUMERIC, Given, Sample, Values
+from sampling import FLOATS, INEXACT, NUMERIC, Given, Sample, Values
 from scipy.special import ndtr
 
 from sampan.core import ops
 from sampan.core.ops.matmul import linear
+
+X = Values(3, 7)
+CUBE = Values(3, 4, 5)
 
 
 def product(x, y, transpose_x=False, transpose_y=False):
@@ -64,7 +67,17 @@ LARGE = [
     ((6, 33, 47), (6, 47, 35)),
 ]
 
+
 SAMPLES = [
+    Sample(ops.kron, [Values(2, 3), Values(4)], np.kron, dtypes=INEXACT),
+    Sample(ops.cross, [Values(4, 3), Values(3)], np.cross, slack=3),
+    Sample(ops.vecdot, [X, Values(7)], np.vecdot, dtypes=INEXACT, slack=3),
+    Sample(
+        ops.baddbmm,
+        [Values(2), CUBE, Values(3, 5, 2), 0.5, 2],
+        lambda i, x, y, b, a: b * i + a * x @ y,
+        slack=3,
+    ),
     *(row for x, y in SMALL for row in transposes(x, y, dtypes=("float32", "float64"))),
     *(row for x, y in LARGE for row in transposes(x, y, dtypes=("float32",))),
     Sample(at, [Values(3, 4), Values(4, 5)], product, dtypes=NUMERIC),

@@ -1,7 +1,7 @@
 import math
 
 import numpy as np
-from sampling import Given, Sample, chances
+from sampling import Given, Sample, Values, chances
 from scipy import stats
 
 from sampan.core import Tensor, ops
@@ -29,6 +29,13 @@ def second_without_replacement(x):
 WEIGHTS = [1.0, 0.0, 3.0, 4.0]
 ROWS_OF_WEIGHTS = Given([WEIGHTS] * N, differentiable=False)
 BY_WEIGHT = chances({0: 1 / 8, 2: 3 / 8, 3: 1 / 2})
+
+MANY = Values(4000, dtype="float32", differentiable=False)
+
+
+def drawn(function, reference, *args, returns=None):
+    return Sample(function, [*args], reference, dtypes=("float32",), returns=returns)
+
 
 SAMPLES = [
     row(ops.rand, [[N]], stats.uniform()),
@@ -60,4 +67,16 @@ SAMPLES = [
         chances({0: 3 / 40 + 1 / 8, 2: 3 / 56 + 3 / 8, 3: 1 / 14 + 3 / 10}),
         "int64",
     ),
+    drawn(
+        ops.binomial,
+        stats.binom(9, 0.3),
+        Given([9] * 4000, "int64"),
+        Given([0.3], differentiable=False),
+        returns="int64",
+    ),
+    drawn(ops.standard_gamma, stats.gamma(0.7), Given([0.7] * 4000)),
+    drawn(ops.log_normal, stats.lognorm(0.5), 0.0, 0.5, [4000]),
+    drawn(ops.log_normal_, stats.lognorm(0.5), MANY, 0.0, 0.5),
+    drawn(ops.cauchy_, stats.cauchy(1, 2), MANY, 1, 2),
+    drawn(ops.geometric_, stats.expon(0, 1 / np.log(2)), MANY, 0.5),
 ]

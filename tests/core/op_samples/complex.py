@@ -8,6 +8,7 @@ PARTS = ("float32", "float64")
 PART = {"complex64": "float32", "complex128": "float64"}.get
 WHOLE = {"float32": "complex64", "float64": "complex128"}.get
 
+
 SAMPLES = [
     Sample(ops.conj, [X], np.conj, dtypes=COMPLEX + PARTS),
     Sample(ops.real, [X], np.real, dtypes=COMPLEX, returns=PART),
