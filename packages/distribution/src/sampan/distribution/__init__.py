@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from sampan.distribution import kl as kl
 from sampan.distribution.base import *
 from sampan.distribution.continuous import *
 from sampan.distribution.discrete import *
 from sampan.distribution.gamma import *
-from sampan.distribution.kl import *
 from sampan.distribution.multivariate import *
 from sampan.distribution.transforms import *
 

@@ -1,60 +1,14 @@
-"""What every distribution offers, and those that are built from another."""
+"""The base classes of distributions, and the registry of KL divergences."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
-from sampan.core import Tensor, no_grad, ops, to_tensor
-from sampan.core.dtypes import finfo
-from sampan.core.ops.assertions import checked
-from sampan.distribution.transforms import ChainTransform, Transform, sum_last
+from sampan.core import Tensor, no_grad
+from sampan.distribution.utils import Shape, sum_rightmost
 
-__all__ = ["Distribution", "ExponentialFamily", "Independent", "TransformedDistribution"]
-
-Shape = Sequence[int]
-
-
-def tensors(*given: Any) -> list[Tensor]:
-    """Return parameters as floating-point tensors of one shape and dtype."""
-    made = [x if isinstance(x, Tensor) else to_tensor(x) for x in given]
-    own = [
-        t.dtype
-        for x, t in zip(given, made, strict=True)
-        if hasattr(x, "dtype") and t.dtype.is_differentiable
-    ]
-    dtype = own[0] if own else ops.zeros([]).dtype
-    typed = [
-        x.astype(dtype) if x is y else to_tensor(y, dtype) for x, y in zip(made, given, strict=True)
-    ]
-    # Each on its own, so that a parameter which a result does not use gets no gradient from it.
-    like = ops.broadcast_tensors([x.detach() for x in typed])[0]
-    return [x.expand_as(like) for x in typed]
-
-
-def positive(name: str, x: Tensor) -> Tensor:
-    """Return ``x``, whose elements must be above 0."""
-    return checked(x, x > 0, f"{name} is {{}}, but must be positive.")
-
-
-def chance(name: str, x: Tensor) -> Tensor:
-    """Return ``x``, whose elements must be in [0, 1]."""
-    return checked(x, (x >= 0) & (x <= 1), f"{name} is {{}}, but must be in [0, 1].")
-
-
-def times_log(x: Tensor, y: Tensor) -> Tensor:
-    """Return ``x * log(y)``, which is 0 where both are."""
-    return x * ops.where((x == 0) & (y == 0), 1, y).log()
-
-
-def repeated(x: Tensor, shape: Shape) -> Tensor:
-    """Return ``x`` with new leading axes of ``shape``."""
-    return x + ops.zeros([*shape, *[1] * x.ndim], x.dtype)
-
-
-def unit_noise(like: Tensor, shape: Shape) -> Tensor:
-    """Draw uniformly from (0, 1), in ``shape`` and then that of ``like``."""
-    return ops.rand_like(repeated(like.detach(), shape)).clip(min=finfo(like.dtype).eps / 2)
+__all__ = ["Distribution", "ExponentialFamily", "Independent", "kl_divergence", "register_kl"]
 
 
 class Distribution:
@@ -63,7 +17,7 @@ class Distribution:
     def __init__(self, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
         self._batch_shape, self._event_shape = tuple(batch_shape), tuple(event_shape)
 
-    def _lacks(self, name: str) -> Tensor:
+    def _not_implemented(self, name: str) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no {name}.")
 
     @property
@@ -79,12 +33,12 @@ class Distribution:
     @property
     def mean(self) -> Tensor:
         """The expected value."""
-        return self._lacks("mean")
+        return self._not_implemented("mean")
 
     @property
     def variance(self) -> Tensor:
         """The expected squared distance from the mean."""
-        return self._lacks("variance")
+        return self._not_implemented("variance")
 
     @property
     def stddev(self) -> Tensor:
@@ -93,7 +47,7 @@ class Distribution:
 
     def rsample(self, shape: Shape = ()) -> Tensor:
         """Draw values through which gradients reach the parameters."""
-        return self._lacks("rsample")
+        return self._not_implemented("rsample")
 
     def sample(self, shape: Shape = ()) -> Tensor:
         """Draw values. As in Paddle, some distributions let gradients through these too."""
@@ -102,7 +56,7 @@ class Distribution:
 
     def log_prob(self, value: Tensor) -> Tensor:
         """Return the logarithm of the density, or of the mass."""
-        return self._lacks("log_prob")
+        return self._not_implemented("log_prob")
 
     def prob(self, value: Tensor) -> Tensor:
         """Return the density, or the mass."""
@@ -112,12 +66,10 @@ class Distribution:
 
     def entropy(self) -> Tensor:
         """Return Shannon's entropy, in nats."""
-        return self._lacks("entropy")
+        return self._not_implemented("entropy")
 
     def kl_divergence(self, other: Distribution) -> Tensor:
         """Return the Kullback-Leibler divergence from ``other``."""
-        from sampan.distribution.kl import kl_divergence
-
         return kl_divergence(self, other)
 
 
@@ -153,29 +105,34 @@ class Independent(Distribution):
         return self._base.rsample(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return sum_last(self._base.log_prob(value), self._rank)
+        return sum_rightmost(self._base.log_prob(value), self._rank)
 
     def entropy(self) -> Tensor:
-        return sum_last(self._base.entropy(), self._rank)
+        return sum_rightmost(self._base.entropy(), self._rank)
 
 
-class TransformedDistribution(Distribution):
-    """The distribution of values of ``base`` that have passed through ``transforms``."""
+_KlFunction = Callable[[Any, Any], Any]
+_kl_registry: dict[tuple[type, type], _KlFunction] = {}
 
-    def __init__(self, base: Distribution, transforms: Sequence[Transform]) -> None:
-        self._base, self._chain = base, ChainTransform(transforms)
-        shape = self._chain.forward_shape(base.batch_shape + base.event_shape)
-        self._spare = len(base.event_shape) - self._chain._ranks[0]
-        batch = len(shape) - self._chain._ranks[1] - max(self._spare, 0)
-        super().__init__(shape[:batch], shape[batch:])
 
-    def sample(self, shape: Shape = ()) -> Tensor:
-        return self._chain.forward(self._base.sample(shape))
+def register_kl(cls_p: type, cls_q: type) -> Callable[[_KlFunction], _KlFunction]:
+    """Make the decorated function the divergence for two classes, and for their subclasses."""
+    if not (issubclass(cls_p, Distribution) and issubclass(cls_q, Distribution)):
+        raise TypeError(f"register_kl: {cls_p} and {cls_q} must derive from Distribution.")
 
-    def rsample(self, shape: Shape = ()) -> Tensor:
-        return self._chain.forward(self._base.rsample(shape))
+    def register(rule: _KlFunction) -> _KlFunction:
+        _kl_registry[cls_p, cls_q] = rule
+        return rule
 
-    def log_prob(self, value: Tensor) -> Tensor:
-        x = self._chain.inverse(value)
-        stretch = sum_last(self._chain.forward_log_det_jacobian(x), self._spare)
-        return sum_last(self._base.log_prob(x), -self._spare) - stretch
+    return register
+
+
+def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
+    """Return the mean under ``p`` of ``log(p / q)``."""
+    for pair in ((a, b) for a in type(p).__mro__ for b in type(q).__mro__):
+        if pair in _kl_registry:
+            result: Tensor = _kl_registry[pair](p, q)
+            return result
+    raise NotImplementedError(
+        f"No divergence of {type(p).__name__} from {type(q).__name__} is registered."
+    )

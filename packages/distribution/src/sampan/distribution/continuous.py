@@ -8,14 +8,14 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.ops.random import gaussian
 from sampan.core.ops.shape import size_of
-from sampan.distribution.base import (
-    Distribution,
+from sampan.distribution.base import Distribution
+from sampan.distribution.utils import (
     Shape,
-    chance,
-    positive,
-    repeated,
-    tensors,
-    unit_noise,
+    broadcast_all,
+    expand_sample_shape,
+    require_positive,
+    require_probability,
+    uniform_noise,
 )
 
 __all__ = ["Cauchy", "ContinuousBernoulli", "Gumbel", "Laplace", "LogNormal", "Normal", "Uniform"]
@@ -31,20 +31,20 @@ class _LocationScale(Distribution):
     _entropy: float
 
     def __init__(self, loc: Any, scale: Any, name: str | None = None) -> None:
-        self.loc, scale = tensors(loc, scale)
-        self.scale = self._check(scale)
+        self.loc, scale = broadcast_all(loc, scale)
+        self.scale = self._check_scale(scale)
         super().__init__(self.loc.shape)
 
-    def _check(self, scale: Tensor) -> Tensor:
-        return positive(f"{type(self).__name__}: scale", scale)
+    def _check_scale(self, scale: Tensor) -> Tensor:
+        return require_positive(f"{type(self).__name__}: scale", scale)
 
     def _log_density(self, z: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         raise NotImplementedError
 
     def _moment(self, name: str, value: float | None) -> float:
@@ -68,15 +68,15 @@ class _LocationScale(Distribution):
         return self._log_density((value - self.loc) / self.scale) - self.scale.log()
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the chance of a value up to ``value``."""
-        return self._share((value - self.loc) / self.scale)
+        """Return the probability of a value up to ``value``."""
+        return self._cdf((value - self.loc) / self.scale)
 
     def icdf(self, value: Tensor) -> Tensor:
         """Return the inverse of `cdf`."""
-        return self.loc + self.scale * self._quantile(value)
+        return self.loc + self.scale * self._icdf(value)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return self.icdf(unit_noise(self.loc, shape))
+        return self.icdf(uniform_noise(self.loc, shape))
 
 
 class Normal(_LocationScale):
@@ -84,21 +84,21 @@ class Normal(_LocationScale):
 
     _variance, _entropy = 1.0, (1 + math.log(2 * math.pi)) / 2
 
-    def _check(self, scale: Tensor) -> Tensor:
+    def _check_scale(self, scale: Tensor) -> Tensor:
         # Programs use a scale of 0 to turn their noise off.
         return scale
 
     def _log_density(self, z: Tensor) -> Tensor:
         return -(z.square() + math.log(2 * math.pi)) / 2
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         return (1 + ops.erf(z / math.sqrt(2))) / 2
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         return math.sqrt(2) * ops.erfinv(2 * p - 1)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return self.loc + self.scale * ops.randn_like(repeated(self.loc.detach(), shape))
+        return self.loc + self.scale * ops.randn_like(expand_sample_shape(self.loc.detach(), shape))
 
     def sample(self, shape: Shape = (), seed: int = 0) -> Tensor:
         """Do `rsample`, as Paddle does. A ``seed`` other than 0 replaces the random state."""
@@ -117,10 +117,10 @@ class Laplace(_LocationScale):
     def _log_density(self, z: Tensor) -> Tensor:
         return -z.abs() - math.log(2)
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         return (1 - z.sign() * (-z.abs()).expm1()) / 2
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         return -(p - 0.5).sign() * (-(2 * p - 1).abs()).log1p()
 
 
@@ -132,10 +132,10 @@ class Cauchy(_LocationScale):
     def _log_density(self, z: Tensor) -> Tensor:
         return -z.square().log1p() - math.log(math.pi)
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         return z.atan() / math.pi + 0.5
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         return ((p - 0.5) * math.pi).tan()
 
 
@@ -147,10 +147,10 @@ class Gumbel(_LocationScale):
     def _log_density(self, z: Tensor) -> Tensor:
         return -z - (-z).exp()
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         return (-(-z).exp()).exp()
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         return -(-p.log()).log()
 
 
@@ -160,25 +160,25 @@ class Uniform(_LocationScale):
     _mean, _variance, _entropy = 0.5, 1 / 12, 0.0
 
     def __init__(self, low: Any, high: Any, name: str | None = None) -> None:
-        self.low, self.high = tensors(low, high)
+        self.low, self.high = broadcast_all(low, high)
         super().__init__(self.low, self.high - self.low)
 
-    def _check(self, scale: Tensor) -> Tensor:
+    def _check_scale(self, scale: Tensor) -> Tensor:
         # Programs draw from an empty range to turn their noise off, and give the ends either way.
         return scale
 
     def _log_density(self, z: Tensor) -> Tensor:
         return ((z >= 0) & (z < 1)).astype(z.dtype).log()
 
-    def _share(self, z: Tensor) -> Tensor:
+    def _cdf(self, z: Tensor) -> Tensor:
         return z.clip(0, 1)
 
-    def _quantile(self, p: Tensor) -> Tensor:
+    def _icdf(self, p: Tensor) -> Tensor:
         return p
 
     def sample(self, shape: Shape = (), seed: int = 0) -> Tensor:
         """Do `rsample`, as Paddle does. A ``seed`` other than 0 replaces the random state."""
-        return self.icdf(repeated(self.loc.detach(), shape).uniform_(0, 1, seed))
+        return self.icdf(expand_sample_shape(self.loc.detach(), shape).uniform_(0, 1, seed))
 
 
 class LogNormal(Distribution):
@@ -216,42 +216,46 @@ class ContinuousBernoulli(Distribution):
     """
 
     def __init__(self, probs: Any, lims: tuple[float, float] = (0.499, 0.501)) -> None:
-        self.probs = chance("ContinuousBernoulli: probs", *tensors(probs)).clip(1e-7, 1 - 1e-7)
-        self._is_flat = (self.probs > lims[0]) & (self.probs <= lims[1])
+        self.probs = require_probability("ContinuousBernoulli: probs", *broadcast_all(probs)).clip(
+            1e-7, 1 - 1e-7
+        )
+        self._is_near_half = (self.probs > lims[0]) & (self.probs <= lims[1])
         self._logit = ops.logit(self.probs.astype("float64"))
-        self._slope = ops.where(self._is_flat, 1, self._logit)
+        self._slope = ops.where(self._is_near_half, 1, self._logit)
         super().__init__(self.probs.shape)
 
-    def _either(self, series: Tensor, formula: Tensor) -> Tensor:
-        return ops.where(self._is_flat, series, formula).astype(self.probs.dtype)
+    def _series_or_formula(self, series: Tensor, formula: Tensor) -> Tensor:
+        return ops.where(self._is_near_half, series, formula).astype(self.probs.dtype)
 
     @property
     def mean(self) -> Tensor:
-        return self._either(0.5 + self._logit / 12, -1 / (-self._slope).expm1() - 1 / self._slope)
+        return self._series_or_formula(
+            0.5 + self._logit / 12, -1 / (-self._slope).expm1() - 1 / self._slope
+        )
 
     @property
     def variance(self) -> Tensor:
         formula = self._slope**-2 - (2 * (self._slope / 2).sinh()) ** -2
-        return self._either(1 / 12 - self._logit.square() / 240, formula)
+        return self._series_or_formula(1 / 12 - self._logit.square() / 240, formula)
 
     def log_prob(self, value: Tensor) -> Tensor:
         series = self._logit / 2 + self._logit.square() / 24
-        total = self._either(series, (self._slope.expm1() / self._slope).log())
+        total = self._series_or_formula(series, (self._slope.expm1() / self._slope).log())
         return value * self._logit.astype(total.dtype) - total
 
     def entropy(self) -> Tensor:
         return -self.log_prob(self.mean)
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the chance of a value up to ``value``."""
+        """Return the probability of a value up to ``value``."""
         x = value.clip(0, 1)
         series = x + self._logit * x * (x - 1) / 2
-        return self._either(series, (self._slope * x).expm1() / self._slope.expm1())
+        return self._series_or_formula(series, (self._slope * x).expm1() / self._slope.expm1())
 
     def icdf(self, value: Tensor) -> Tensor:
         """Return the inverse of `cdf`."""
         series = value - self._logit * value * (value - 1) / 2
-        return self._either(series, (value * self._slope.expm1()).log1p() / self._slope)
+        return self._series_or_formula(series, (value * self._slope.expm1()).log1p() / self._slope)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return self.icdf(unit_noise(self.probs, shape))
+        return self.icdf(uniform_noise(self.probs, shape))

@@ -9,16 +9,15 @@ from sampan.core import Tensor, ops
 from sampan.core.dtypes import finfo
 from sampan.core.ops.nn.softmax import log_softmax
 from sampan.core.ops.shape import positions
-from sampan.distribution.base import (
-    Distribution,
-    ExponentialFamily,
+from sampan.distribution.base import Distribution, ExponentialFamily
+from sampan.distribution.utils import (
     Shape,
-    chance,
-    positive,
-    repeated,
-    tensors,
-    times_log,
-    unit_noise,
+    broadcast_all,
+    expand_sample_shape,
+    require_positive,
+    require_probability,
+    uniform_noise,
+    xlogy,
 )
 
 __all__ = ["Bernoulli", "Binomial", "Categorical", "Geometric", "Multinomial", "Poisson"]
@@ -42,8 +41,8 @@ class Binomial(Distribution):
     probs: Tensor
 
     def __init__(self, total_count: Any, probs: Any) -> None:
-        probs, self.total_count = tensors(probs, total_count)
-        self.probs = chance(f"{type(self).__name__}: probs", probs)
+        probs, self.total_count = broadcast_all(probs, total_count)
+        self.probs = require_probability(f"{type(self).__name__}: probs", probs)
         super().__init__(probs.shape)
 
     @property
@@ -60,22 +59,24 @@ class Binomial(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         n, k = self.total_count, value.astype(self.probs.dtype)
         ways = (n + 1).lgamma() - (k + 1).lgamma() - (n - k + 1).lgamma()
-        return ways + times_log(k, self.probs) + times_log(n - k, 1 - self.probs)
+        return ways + xlogy(k, self.probs) + xlogy(n - k, 1 - self.probs)
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        return ops.binomial(self.total_count, repeated(self.probs, shape)).astype(self.probs.dtype)
+        return ops.binomial(self.total_count, expand_sample_shape(self.probs, shape)).astype(
+            self.probs.dtype
+        )
 
 
 class Bernoulli(ExponentialFamily):
-    """1 with the chance ``probs``, and otherwise 0.
+    """1 with the probability ``probs``, and otherwise 0.
 
-    As in Paddle, the chance is kept from 0 and 1 by the dtype's epsilon, so results stay finite.
+    As in Paddle, ``probs`` is kept from 0 and 1 by the dtype's epsilon, so results stay finite.
     """
 
     probs: Tensor
 
     def __init__(self, probs: Any, name: str | None = None) -> None:
-        probs = chance("Bernoulli: probs", *tensors(probs))
+        probs = require_probability("Bernoulli: probs", *broadcast_all(probs))
         self.probs = probs.clip(finfo(probs.dtype).eps, 1 - finfo(probs.dtype).eps)
         self.logits = ops.logit(self.probs)
         super().__init__(self.probs.shape)
@@ -92,18 +93,18 @@ class Bernoulli(ExponentialFamily):
         return -self.log_prob(self.probs)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return times_log(value, self.probs) + times_log(1 - value, 1 - self.probs)
+        return xlogy(value, self.probs) + xlogy(1 - value, 1 - self.probs)
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the chance of a value up to ``value``."""
+        """Return the probability of a value up to ``value``."""
         return ops.where(value < 0, 0, ops.where(value < 1, 1 - self.probs, 1))
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        return ops.bernoulli(repeated(self.probs.detach(), shape))
+        return ops.bernoulli(expand_sample_shape(self.probs.detach(), shape))
 
     def rsample(self, shape: Shape = (), temperature: float = 1.0) -> Tensor:
         """Draw the logits of a relaxed choice, which hardens as ``temperature`` falls."""
-        return (ops.logit(unit_noise(self.probs, shape)) + self.logits) / temperature
+        return (ops.logit(uniform_noise(self.probs, shape)) + self.logits) / temperature
 
 
 class Geometric(Distribution):
@@ -112,7 +113,9 @@ class Geometric(Distribution):
     probs: Tensor
 
     def __init__(self, probs: Any) -> None:
-        self.probs = positive("Geometric: probs", chance("Geometric: probs", *tensors(probs)))
+        self.probs = require_positive(
+            "Geometric: probs", require_probability("Geometric: probs", *broadcast_all(probs))
+        )
         super().__init__(self.probs.shape)
 
     @property
@@ -127,23 +130,23 @@ class Geometric(Distribution):
         return -self.log_prob(self.mean)
 
     def log_prob(self, value: Any) -> Tensor:
-        return times_log(*tensors(value, 1 - self.probs)) + ops.log(self.probs)
+        return xlogy(*broadcast_all(value, 1 - self.probs)) + ops.log(self.probs)
 
     log_pmf, pmf = log_prob, Distribution.prob
 
     def cdf(self, k: Any) -> Tensor:
-        """Return the chance of at most ``k`` failures."""
+        """Return the probability of at most ``k`` failures."""
         return 1 - ops.pow(1 - self.probs, k + 1)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return (unit_noise(self.probs, shape).log() / ops.log1p(-self.probs)).floor()
+        return (uniform_noise(self.probs, shape).log() / ops.log1p(-self.probs)).floor()
 
 
 class Poisson(Distribution):
     """Poisson's distribution. As in Paddle, a plain number gives a batch of one."""
 
     def __init__(self, rate: Any) -> None:
-        (self.rate,) = tensors([rate] if isinstance(rate, (int, float)) else rate)
+        (self.rate,) = broadcast_all([rate] if isinstance(rate, (int, float)) else rate)
         super().__init__(self.rate.shape)
 
     @property
@@ -159,14 +162,14 @@ class Poisson(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         k = value.astype(self.rate.dtype)
-        return times_log(k, self.rate) - self.rate - (k + 1).lgamma()
+        return xlogy(k, self.rate) - self.rate - (k + 1).lgamma()
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        return ops.poisson(repeated(self.rate.detach(), shape))
+        return ops.poisson(expand_sample_shape(self.rate.detach(), shape))
 
 
-def _draw_classes(logs: Tensor, shape: Shape) -> Tensor:
-    return (logs.detach() - (-unit_noise(logs, shape).log()).log()).argmax(-1)
+def _gumbel_max(logs: Tensor, shape: Shape) -> Tensor:
+    return (logs.detach() - (-uniform_noise(logs, shape).log()).log()).argmax(-1)
 
 
 class Categorical(Distribution):
@@ -177,19 +180,21 @@ class Categorical(Distribution):
     """
 
     def __init__(self, logits: Any, name: str | None = None) -> None:
-        (self.logits,) = tensors(logits)
-        self._logs = log_softmax(self.logits, self.logits.ndim - 1)
+        (self.logits,) = broadcast_all(logits)
+        self._log_probs = log_softmax(self.logits, self.logits.ndim - 1)
         super().__init__(self.logits.shape[:-1])
 
     def entropy(self) -> Tensor:
-        return -(self._logs.exp() * ops.where(self._logs.isinf(), 0, self._logs)).sum(-1)
+        return -(
+            self._log_probs.exp() * ops.where(self._log_probs.isinf(), 0, self._log_probs)
+        ).sum(-1)
 
     def prob(self, value: Tensor) -> Tensor:
-        shares = self.logits / self.logits.sum(-1, keepdim=True)
+        probs = self.logits / self.logits.sum(-1, keepdim=True)
         return (
-            shares[..., value]
-            if 1 in (shares.ndim, value.ndim)
-            else ops.take_along_axis(shares, value, -1)
+            probs[..., value]
+            if 1 in (probs.ndim, value.ndim)
+            else ops.take_along_axis(probs, value, -1)
         )
 
     probs = prob
@@ -198,7 +203,7 @@ class Categorical(Distribution):
         return self.prob(value).log()
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        return _draw_classes(self._logs, shape)
+        return _gumbel_max(self._log_probs, shape)
 
 
 class Multinomial(Distribution):
@@ -226,14 +231,14 @@ class Multinomial(Distribution):
         counts = ops.arange(self.total_count + 1).astype(self.probs.dtype)
         counts = counts.reshape([-1] + [1] * self.probs.ndim)
         repeats = Binomial(self.total_count, self.probs).prob(counts) * (counts + 1).lgamma()
-        return (repeats.sum(0) - times_log(self.mean, self.probs)).sum(-1) - math.lgamma(
+        return (repeats.sum(0) - xlogy(self.mean, self.probs)).sum(-1) - math.lgamma(
             self.total_count + 1
         )
 
     def log_prob(self, value: Tensor) -> Tensor:
         k = value.astype(self.probs.dtype)
-        return (k.sum(-1) + 1).lgamma() + (times_log(k, self.probs) - (k + 1).lgamma()).sum(-1)
+        return (k.sum(-1) + 1).lgamma() + (xlogy(k, self.probs) - (k + 1).lgamma()).sum(-1)
 
     def sample(self, shape: Shape = ()) -> Tensor:
-        drawn = _draw_classes(self.probs.log(), [self.total_count, *shape]).unsqueeze(-1)
+        drawn = _gumbel_max(self.probs.log(), [self.total_count, *shape]).unsqueeze(-1)
         return (drawn == positions(self.probs, self.probs.ndim - 1)).sum(0).astype(self.probs.dtype)

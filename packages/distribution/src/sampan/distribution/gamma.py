@@ -7,15 +7,14 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.random import differentiable_gamma
-from sampan.distribution.base import (
-    Distribution,
-    ExponentialFamily,
+from sampan.distribution.base import Distribution, ExponentialFamily
+from sampan.distribution.utils import (
     Shape,
-    positive,
-    repeated,
-    tensors,
-    times_log,
-    unit_noise,
+    broadcast_all,
+    expand_sample_shape,
+    require_positive,
+    uniform_noise,
+    xlogy,
 )
 
 __all__ = ["Beta", "Chi2", "Dirichlet", "Exponential", "Gamma", "StudentT"]
@@ -25,8 +24,11 @@ class Gamma(ExponentialFamily):
     """The gamma distribution."""
 
     def __init__(self, concentration: Any, rate: Any) -> None:
-        a, b = tensors(concentration, rate)
-        self.concentration, self.rate = positive("concentration", a), positive("rate", b)
+        a, b = broadcast_all(concentration, rate)
+        self.concentration, self.rate = (
+            require_positive("concentration", a),
+            require_positive("rate", b),
+        )
         super().__init__(a.shape)
 
     @property
@@ -43,21 +45,21 @@ class Gamma(ExponentialFamily):
 
     def log_prob(self, value: Tensor) -> Tensor:
         a = self.concentration
-        return a * self.rate.log() + times_log(a - 1, value) - self.rate * value - a.lgamma()
+        return a * self.rate.log() + xlogy(a - 1, value) - self.rate * value - a.lgamma()
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the chance of a value up to ``value``."""
+        """Return the probability of a value up to ``value``."""
         return ops.gammainc(self.concentration, self.rate * value.clip(min=0))
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return ops.standard_gamma(repeated(self.concentration, shape)) / self.rate
+        return ops.standard_gamma(expand_sample_shape(self.concentration, shape)) / self.rate
 
 
 class Chi2(Gamma):
     """The distribution of a sum of ``df`` squared normal values."""
 
     def __init__(self, df: Any) -> None:
-        (self.df,) = tensors(df)
+        (self.df,) = broadcast_all(df)
         super().__init__(self.df / 2, 0.5)
 
 
@@ -72,7 +74,7 @@ class Exponential(Gamma):
         return -(-value).log1p() / self.rate
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        return self.icdf(unit_noise(self.rate, shape))
+        return self.icdf(uniform_noise(self.rate, shape))
 
 
 class Dirichlet(ExponentialFamily):
@@ -81,7 +83,7 @@ class Dirichlet(ExponentialFamily):
     def __init__(self, concentration: Tensor) -> None:
         if concentration.ndim < 1:
             raise ValueError("Dirichlet: concentration is 0-D, but needs an axis of classes.")
-        self.concentration = positive("Dirichlet: concentration", concentration)
+        self.concentration = require_positive("Dirichlet: concentration", concentration)
         self._total = concentration.sum(-1, keepdim=True)
         super().__init__(concentration.shape[:-1], concentration.shape[-1:])
 
@@ -103,10 +105,10 @@ class Dirichlet(ExponentialFamily):
         return self._log_beta() - ((self.concentration - 1) * self._mean_log()).sum(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return times_log(self.concentration - 1, value).sum(-1) - self._log_beta()
+        return xlogy(self.concentration - 1, value).sum(-1) - self._log_beta()
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        draws = differentiable_gamma(repeated(self.concentration, shape))
+        draws = differentiable_gamma(expand_sample_shape(self.concentration, shape))
         return draws / draws.sum(-1, keepdim=True)
 
 
@@ -114,7 +116,7 @@ class Beta(ExponentialFamily):
     """The beta distribution."""
 
     def __init__(self, alpha: Any, beta: Any) -> None:
-        self.alpha, self.beta = tensors(alpha, beta)
+        self.alpha, self.beta = broadcast_all(alpha, beta)
         self._base = Dirichlet(ops.stack([self.alpha, self.beta], -1))
         super().__init__(self.alpha.shape)
 
@@ -140,8 +142,11 @@ class StudentT(Distribution):
     """Student's distribution with ``df`` degrees of freedom."""
 
     def __init__(self, df: Any, loc: Any, scale: Any, name: str | None = None) -> None:
-        df, self.loc, scale = tensors(df, loc, scale)
-        self.df, self.scale = positive("StudentT: df", df), positive("StudentT: scale", scale)
+        df, self.loc, scale = broadcast_all(df, loc, scale)
+        self.df, self.scale = (
+            require_positive("StudentT: df", df),
+            require_positive("StudentT: scale", scale),
+        )
         super().__init__(df.shape)
 
     @property
@@ -153,17 +158,17 @@ class StudentT(Distribution):
         finite = self.scale.square() * self.df / ops.where(self.df > 2, self.df - 2, 1)
         return ops.where(self.df > 1, ops.where(self.df > 2, finite, math.inf), math.nan)
 
-    def _log_total(self) -> Tensor:
+    def _log_normalizer(self) -> Tensor:
         gammas = (self.df / 2).lgamma() - ((self.df + 1) / 2).lgamma()
         return self.scale.log() + (self.df * math.pi).log() / 2 + gammas
 
     def entropy(self) -> Tensor:
         power = (self.df + 1) / 2
-        return self._log_total() + power * (power.digamma() - (self.df / 2).digamma())
+        return self._log_normalizer() + power * (power.digamma() - (self.df / 2).digamma())
 
     def log_prob(self, value: Tensor) -> Tensor:
         z = (value - self.loc) / self.scale
-        return -(self.df + 1) / 2 * (z.square() / self.df).log1p() - self._log_total()
+        return -(self.df + 1) / 2 * (z.square() / self.df).log1p() - self._log_normalizer()
 
     def rsample(self, shape: Shape = ()) -> Tensor:
         spread = (Chi2(self.df).rsample(shape) / self.df).rsqrt()

@@ -1,13 +1,12 @@
-"""Kullback-Leibler divergences, by pair of classes."""
+"""The built-in KL divergences, which importing this module registers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, linalg, ops
 from sampan.core.ops.assertions import checked
-from sampan.distribution.base import Distribution, times_log
+from sampan.distribution.base import Distribution, kl_divergence, register_kl
 from sampan.distribution.continuous import (
     Cauchy,
     ContinuousBernoulli,
@@ -19,34 +18,7 @@ from sampan.distribution.continuous import (
 from sampan.distribution.discrete import Bernoulli, Binomial, Categorical, Geometric, Poisson
 from sampan.distribution.gamma import Beta, Dirichlet, Gamma
 from sampan.distribution.multivariate import MultivariateNormal
-
-__all__ = ["kl_divergence", "register_kl"]
-
-_Rule = Callable[[Any, Any], Any]
-_rules: dict[tuple[type, type], _Rule] = {}
-
-
-def register_kl(cls_p: type, cls_q: type) -> Callable[[_Rule], _Rule]:
-    """Make the decorated function the divergence for two classes, and for their subclasses."""
-    if not (issubclass(cls_p, Distribution) and issubclass(cls_q, Distribution)):
-        raise TypeError(f"register_kl: {cls_p} and {cls_q} must derive from Distribution.")
-
-    def register(rule: _Rule) -> _Rule:
-        _rules[cls_p, cls_q] = rule
-        return rule
-
-    return register
-
-
-def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
-    """Return the mean under ``p`` of ``log(p / q)``."""
-    for pair in ((a, b) for a in type(p).__mro__ for b in type(q).__mro__):
-        if pair in _rules:
-            result: Tensor = _rules[pair](p, q)
-            return result
-    raise NotImplementedError(
-        f"No divergence of {type(p).__name__} from {type(q).__name__} is registered."
-    )
+from sampan.distribution.utils import xlogy
 
 
 @register_kl(Bernoulli, Bernoulli)
@@ -114,12 +86,14 @@ def _(p: Binomial, q: Binomial) -> Tensor:
 
 @register_kl(Poisson, Poisson)
 def _(p: Poisson, q: Poisson) -> Tensor:
-    return times_log(p.rate, p.rate / q.rate) - p.rate + q.rate
+    return xlogy(p.rate, p.rate / q.rate) - p.rate + q.rate
 
 
 @register_kl(Categorical, Categorical)
 def _(p: Categorical, q: Categorical) -> Tensor:
-    return (p._logs.exp() * ops.where(p._logs.isinf(), 0, p._logs - q._logs)).sum(-1, keepdim=True)
+    return (
+        p._log_probs.exp() * ops.where(p._log_probs.isinf(), 0, p._log_probs - q._log_probs)
+    ).sum(-1, keepdim=True)
 
 
 @register_kl(MultivariateNormal, MultivariateNormal)

@@ -9,7 +9,8 @@ from sampan.core import Tensor, linalg, ops
 from sampan.core.arguments import require_choice
 from sampan.core.ops.manipulation import differentiable_diag_embed
 from sampan.core.ops.random import differentiable_gamma
-from sampan.distribution.base import Distribution, Shape, positive, repeated, tensors
+from sampan.distribution.base import Distribution
+from sampan.distribution.utils import Shape, broadcast_all, expand_sample_shape, require_positive
 
 __all__ = ["LKJCholesky", "MultivariateNormal"]
 
@@ -36,7 +37,7 @@ class MultivariateNormal(Distribution):
         self.scale_tril = ops.tril(scale_tril)
         self.covariance_matrix = ops.matmul(self.scale_tril, self.scale_tril, False, True)
         self._diagonal = ops.diagonal(self.scale_tril, 0, -2, -1)
-        self.loc, _ = tensors(loc, self._diagonal)
+        self.loc, _ = broadcast_all(loc, self._diagonal)
         super().__init__(self.loc.shape[:-1], self.loc.shape[-1:])
 
     @property
@@ -60,7 +61,7 @@ class MultivariateNormal(Distribution):
         )
 
     def rsample(self, shape: Shape = ()) -> Tensor:
-        noise = ops.randn_like(repeated(self.loc.detach(), shape)).unsqueeze(-1)
+        noise = ops.randn_like(expand_sample_shape(self.loc.detach(), shape)).unsqueeze(-1)
         return self.loc + (self.scale_tril @ noise).squeeze(-1)
 
 
@@ -78,24 +79,24 @@ class LKJCholesky(Distribution):
             raise ValueError(f"LKJCholesky: dim is {dim}, but must be at least 2.")
         self.dim, self.concentration = (
             dim,
-            positive("LKJCholesky: concentration", *tensors(concentration)),
+            require_positive("LKJCholesky: concentration", *broadcast_all(concentration)),
         )
         self._rows = ops.arange(dim).astype(self.concentration.dtype)
         # Bartlett's factor of a Wishart matrix has these, and its rows' directions are LKJ's.
-        self._freedom = 2 * self.concentration.unsqueeze(-1) + (dim - 1) - self._rows
+        self._df = 2 * self.concentration.unsqueeze(-1) + (dim - 1) - self._rows
         super().__init__(self.concentration.shape, (dim, dim))
 
     def log_prob(self, value: Tensor) -> Tensor:
         total = (
             self._rows / 2 * math.log(math.pi)
-            + (self._freedom / 2).lgamma()
-            - ((self._freedom + self._rows) / 2).lgamma()
+            + (self._df / 2).lgamma()
+            - ((self._df + self._rows) / 2).lgamma()
         )
-        return ((self._freedom - 2) * ops.diagonal(value, 0, -2, -1).log() - total).sum(-1)
+        return ((self._df - 2) * ops.diagonal(value, 0, -2, -1).log() - total).sum(-1)
 
     def rsample(self, shape: Shape = ()) -> Tensor:
         diagonal = differentiable_diag_embed(
-            (2 * differentiable_gamma(repeated(self._freedom / 2, shape))).sqrt()
+            (2 * differentiable_gamma(expand_sample_shape(self._df / 2, shape))).sqrt()
         )
         factor = diagonal + ops.tril(ops.randn_like(diagonal), -1)
         return factor / factor.norm(2, -1, True)

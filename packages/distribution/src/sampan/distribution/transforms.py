@@ -1,4 +1,4 @@
-"""Maps of random variables, with the logarithms of their Jacobians' determinants."""
+"""Transforms of random variables, and the distributions that they give."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from sampan.core.dispatch.shape_inference import broadcast_shapes
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
+from sampan.distribution.base import Distribution
+from sampan.distribution.utils import Shape, sum_rightmost
 from sampan.nn.functional.activation import log_sigmoid
 
 __all__ = [
@@ -28,24 +30,18 @@ __all__ = [
     "StickBreakingTransform",
     "TanhTransform",
     "Transform",
+    "TransformedDistribution",
 ]
-
-
-def sum_last(x: Tensor, count: int) -> Tensor:
-    """Sum over the last ``count`` axes, which may be none."""
-    return x.sum(list(range(-count, 0))) if count > 0 else x
 
 
 class Transform:
     """The base of transforms. Subclasses define the methods with an underscore."""
 
     # How many axes an event has before and after.
-    _ranks = (0, 0)
+    _event_ranks = (0, 0)
 
     def __call__(self, input: Any) -> Any:
         """Apply this to a tensor or a distribution, or before another transform."""
-        from sampan.distribution.base import Distribution, TransformedDistribution
-
         if isinstance(input, Distribution):
             return TransformedDistribution(input, [self])
         return (
@@ -183,7 +179,7 @@ class TanhTransform(Transform):
 class SoftmaxTransform(Transform):
     """``softmax(x)``, which is not one to one."""
 
-    _ranks = (1, 1)
+    _event_ranks = (1, 1)
 
     def _forward(self, x: Tensor) -> Tensor:
         return softmax(x, x.ndim - 1)
@@ -195,25 +191,25 @@ class SoftmaxTransform(Transform):
 class StickBreakingTransform(Transform):
     """Maps a vector to probabilities, one longer. Each element takes a share of what is left."""
 
-    _ranks = (1, 1)
+    _event_ranks = (1, 1)
 
     def _logits(self, x: Tensor) -> Tensor:
         return x - ops.arange(size_of(x, -1), 0, -1).astype(x.dtype).log()
 
-    def _log_shares(self, x: Tensor) -> Tensor:
+    def _log_probs(self, x: Tensor) -> Tensor:
         z, others = self._logits(x), [(0, 0)] * (x.ndim - 1)
         left = pad_axes(log_sigmoid(-z).cumsum(-1), (*others, (1, 0)))
         return pad_axes(log_sigmoid(z), (*others, (0, 1))) + left
 
     def _forward(self, x: Tensor) -> Tensor:
-        return self._log_shares(x).exp()
+        return self._log_probs(x).exp()
 
     def _inverse(self, y: Tensor) -> Tensor:
         logits = y[..., :-1].log() - y[..., 1:].flip(-1).cumsum(-1).flip(-1).log()
         return -self._logits(-logits)
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return self._log_shares(x).sum(-1)
+        return self._log_probs(x).sum(-1)
 
     def _forward_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
         return *shape[:-1], shape[-1] + 1
@@ -231,7 +227,7 @@ class ReshapeTransform(Transform):
                 f"ReshapeTransform: {in_event_shape} and {out_event_shape} differ in size."
             )
         self.in_event_shape, self.out_event_shape = tuple(in_event_shape), tuple(out_event_shape)
-        self._ranks = len(in_event_shape), len(out_event_shape)
+        self._event_ranks = len(in_event_shape), len(out_event_shape)
 
     def _forward(self, x: Tensor) -> Tensor:
         return x.reshape(self.forward_shape(x.shape))
@@ -240,13 +236,13 @@ class ReshapeTransform(Transform):
         return y.reshape(self.inverse_shape(y.shape))
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        return sum_last(ops.zeros_like(x), self._ranks[0])
+        return sum_rightmost(ops.zeros_like(x), self._event_ranks[0])
 
     def _forward_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
-        return shape[: len(shape) - self._ranks[0]] + self.out_event_shape
+        return shape[: len(shape) - self._event_ranks[0]] + self.out_event_shape
 
     def _inverse_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
-        return shape[: len(shape) - self._ranks[1]] + self.in_event_shape
+        return shape[: len(shape) - self._event_ranks[1]] + self.in_event_shape
 
 
 class ChainTransform(Transform):
@@ -255,9 +251,9 @@ class ChainTransform(Transform):
     def __init__(self, transforms: Sequence[Transform]) -> None:
         self.transforms, needed, growth = transforms, 0, 0
         for each in transforms:
-            needed = max(needed, each._ranks[0] - growth)
-            growth += each._ranks[1] - each._ranks[0]
-        self._ranks = needed, needed + growth
+            needed = max(needed, each._event_ranks[0] - growth)
+            growth += each._event_ranks[1] - each._event_ranks[0]
+        self._event_ranks = needed, needed + growth
 
     def _forward(self, x: Tensor) -> Tensor:
         return functools.reduce(lambda x, each: each.forward(x), self.transforms, x)
@@ -266,12 +262,14 @@ class ChainTransform(Transform):
         return functools.reduce(lambda y, each: each.inverse(y), self.transforms[::-1], y)
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
-        total, rank = ops.zeros([], x.dtype), self._ranks[0]
+        total, rank = ops.zeros([], x.dtype), self._event_ranks[0]
         for each in self.transforms:
             # A transform may give one number for all the elements that it stretches alike.
-            stretch = each.forward_log_det_jacobian(x) + sum_last(ops.zeros_like(x), each._ranks[0])
-            total = total + sum_last(stretch, rank - each._ranks[0])
-            x, rank = each.forward(x), rank + each._ranks[1] - each._ranks[0]
+            log_det = each.forward_log_det_jacobian(x) + sum_rightmost(
+                ops.zeros_like(x), each._event_ranks[0]
+            )
+            total = total + sum_rightmost(log_det, rank - each._event_ranks[0])
+            x, rank = each.forward(x), rank + each._event_ranks[1] - each._event_ranks[0]
         return total
 
     def _forward_shape(self, shape: tuple[int, ...]) -> Sequence[int]:
@@ -290,9 +288,9 @@ class IndependentTransform(ChainTransform):
                 f"IndependentTransform: the rank {reinterpreted_batch_rank} is below 1."
             )
         super().__init__([base])
-        self._ranks = (
-            base._ranks[0] + reinterpreted_batch_rank,
-            base._ranks[1] + reinterpreted_batch_rank,
+        self._event_ranks = (
+            base._event_ranks[0] + reinterpreted_batch_rank,
+            base._event_ranks[1] + reinterpreted_batch_rank,
         )
 
 
@@ -316,3 +314,25 @@ class StackTransform(Transform):
 
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         return self._each("forward_log_det_jacobian", x)
+
+
+class TransformedDistribution(Distribution):
+    """The distribution of values of ``base`` that have passed through ``transforms``."""
+
+    def __init__(self, base: Distribution, transforms: Sequence[Transform]) -> None:
+        self._base, self._chain = base, ChainTransform(transforms)
+        shape = self._chain.forward_shape(base.batch_shape + base.event_shape)
+        self._extra_event_rank = len(base.event_shape) - self._chain._event_ranks[0]
+        batch = len(shape) - self._chain._event_ranks[1] - max(self._extra_event_rank, 0)
+        super().__init__(shape[:batch], shape[batch:])
+
+    def sample(self, shape: Shape = ()) -> Tensor:
+        return self._chain.forward(self._base.sample(shape))
+
+    def rsample(self, shape: Shape = ()) -> Tensor:
+        return self._chain.forward(self._base.rsample(shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        x = self._chain.inverse(value)
+        log_det = sum_rightmost(self._chain.forward_log_det_jacobian(x), self._extra_event_rank)
+        return sum_rightmost(self._base.log_prob(x), -self._extra_event_rank) - log_det
