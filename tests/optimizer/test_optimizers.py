@@ -16,7 +16,7 @@ from sampan.optimizer import (
     Momentum,
     lr,
 )
-from sampan.optimizer._groups import flatten
+from sampan.optimizer.param_groups import flatten
 
 
 def parameter(value=1.0, dtype="float32", grad=2.0, **settings):

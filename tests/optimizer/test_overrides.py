@@ -8,7 +8,7 @@ import pytest
 from sampan import optimizer as optimizers
 from sampan.core import Parameter, ops, to_tensor
 from sampan.optimizer import SGD, AdamW, ClipGradByGlobalNorm, L1Decay, L2Decay, Optimizer
-from sampan.optimizer._groups import flatten
+from sampan.optimizer.param_groups import flatten
 from sampan.optimizer.regularizer import WeightDecayRegularizer
 
 

@@ -2,13 +2,9 @@
 
 import sampan.autograd  # noqa: F401 (It gives tensors the `backward` that fills their gradients.)
 from sampan.optimizer import lr
-from sampan.optimizer._adam import Adam, AdamW
-from sampan.optimizer._adam_variants import Adamax, Lamb, NAdam, RAdam
-from sampan.optimizer._adaptive import Adadelta, Adagrad, DecayedAdagrad, Ftrl, RMSProp
-from sampan.optimizer._lbfgs import LBFGS
-from sampan.optimizer._optimizer import Optimizer
-from sampan.optimizer._sgd import SGD, Momentum
-from sampan.optimizer._sgd_variants import ASGD, LarsMomentum, Rprop
+from sampan.optimizer.adam import Adam, AdamW
+from sampan.optimizer.adam_variants import Adamax, Lamb, NAdam, RAdam
+from sampan.optimizer.adaptive import Adadelta, Adagrad, DecayedAdagrad, Ftrl, RMSProp
 from sampan.optimizer.averaging import ExponentialMovingAverage, LookAhead, ModelAverage
 from sampan.optimizer.clip import (
     ClipGradByGlobalNorm,
@@ -18,7 +14,11 @@ from sampan.optimizer.clip import (
     clip_grad_value_,
 )
 from sampan.optimizer.grad_scaler import GradScaler
+from sampan.optimizer.lbfgs import LBFGS
+from sampan.optimizer.optimizer import Optimizer
 from sampan.optimizer.regularizer import L1Decay, L2Decay
+from sampan.optimizer.sgd import SGD, Momentum
+from sampan.optimizer.sgd_variants import ASGD, LarsMomentum, Rprop
 
 __all__ = [
     "ASGD",

@@ -115,8 +115,8 @@ class Reader:
         self._masters = saved.get("master_weights", {})
         _checks.instance("set_state_dict", "master_weights", self._masters, Mapping, "a dict")
         self._ordinals, self._has_found = _ordinals(slots), False
-        self._namesakes = collections.Counter(param.name for param in slots)
-        self._relatives = collections.Counter(_original(param.name) for param in slots)
+        self._name_counts = collections.Counter(param.name for param in slots)
+        self._original_name_counts = collections.Counter(_original(param.name) for param in slots)
         self._keys: dict[str, dict[int, str]] = collections.defaultdict(dict)
         for key in map(str, saved):
             if match := re.fullmatch(r"(.+)_(\d+)", key):
@@ -130,17 +130,17 @@ class Reader:
         return min(keys, default=None)
 
     def _claim(self, param: Tensor, stem: str) -> str | None:
-        if self._namesakes[param.name] > 1:
+        if self._name_counts[param.name] > 1:
             return self._keys.get(stem, {}).pop(self._ordinals[param], None)
         keys = self._keys.pop(stem, None)
-        if not keys and self._relatives[_original(param.name)] == 1:
+        if not keys and self._original_name_counts[_original(param.name)] == 1:
             keys = self._keys.pop(_original(stem), None)
         # Paddle numbers the keys of a second optimizer on the same parameters from 1.
         return keys[min(keys)] if keys else None
 
     def _master(self, param: Tensor) -> State:
         keys = [_master_key(param, self._ordinals[param])]
-        if self._relatives[_original(param.name)] == 1:
+        if self._original_name_counts[_original(param.name)] == 1:
             keys.append(_original(param.name))
         for key in keys:
             if key in self._masters:

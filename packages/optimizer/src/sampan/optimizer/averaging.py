@@ -1,4 +1,4 @@
-"""Averages of parameters over their training, which often predict better than the last values."""
+"""Weight averaging: ModelAverage, the exponential moving average, and Lookahead."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.state import new_state
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
-from sampan.optimizer._composed import blend
-from sampan.optimizer._groups import Group, flatten
-from sampan.optimizer._optimizer import Optimizer, updating, with_gradients
 from sampan.optimizer.clip import Pair
+from sampan.optimizer.optimizer import Optimizer, updating, with_gradients
+from sampan.optimizer.param_groups import Group, flatten
+from sampan.optimizer.unfused import moving_average
 
 __all__ = ["ExponentialMovingAverage", "LookAhead", "ModelAverage"]
 
@@ -34,7 +34,7 @@ class ParameterAverage(Optimizer):
         super().__init__(0.0, parameters, name=name)
         self._originals: dict[Tensor, Tensor] = {}
 
-    def _absorb(self, param: Tensor, state: State) -> State:
+    def _accumulate(self, param: Tensor, state: State) -> State:
         """Return the slots that change as the average takes in ``param``."""
         raise NotImplementedError
 
@@ -42,17 +42,17 @@ class ParameterAverage(Optimizer):
         """Return the weighted sum of a parameter's values, and the sum of the weights."""
         raise NotImplementedError
 
-    def _watched(self) -> list[Tensor]:
+    def _averaged_parameters(self) -> list[Tensor]:
         params = dict.fromkeys(flatten(self._param_groups))
         return [param for param in params if getattr(param, "do_model_average", True) is not False]
 
     def step(self) -> None:
         """Take the parameters' present values into their averages."""
-        params, changes = self._watched(), []
+        params, changes = self._averaged_parameters(), []
         with updating(next(iter(params), None), None), no_grad():
             for param in params:
                 state = self._states.get(param) or self._start(param, {})
-                changes += [(state[slot], x) for slot, x in self._absorb(param, state).items()]
+                changes += [(state[slot], x) for slot, x in self._accumulate(param, state).items()]
             overwrite_all([old for old, _ in changes], [new for _, new in changes])
 
     def minimize(self, *args: Any, **kwargs: Any) -> tuple[list[Any], list[Pair]]:
@@ -123,7 +123,7 @@ class ModelAverage(ParameterAverage):
         counts = ["num_accumulates", "old_num_accumulates", "num_updates"]
         return dict.fromkeys(["sum_1", "sum_2", "sum_3"], Slot()) | dict.fromkeys(counts, _COUNT)
 
-    def _absorb(self, param: Tensor, state: State) -> State:
+    def _accumulate(self, param: Tensor, state: State) -> State:
         steps, filled = state["num_updates"] + 1, state["num_accumulates"] + 1
         length = (steps.astype(DType.FLOAT64) * self.average_window).floor()
         closes = (filled >= length.clip(self.min_average_window, self.max_average_window))[0]
@@ -180,8 +180,8 @@ class ExponentialMovingAverage(ParameterAverage):
         """Do `step`."""
         self.step()
 
-    def _absorb(self, param: Tensor, state: State) -> State:
-        return {"ema": blend(state["ema"], param, self._share.reshape([]))}
+    def _accumulate(self, param: Tensor, state: State) -> State:
+        return {"ema": moving_average(state["ema"], param, self._share.reshape([]))}
 
     def _total(self, state: State) -> tuple[Tensor, Tensor]:
         return state["ema"], 1 - self._share.astype(DType.FLOAT64) ** self._counter

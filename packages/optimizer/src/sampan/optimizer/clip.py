@@ -1,4 +1,4 @@
-"""Limits gradients, as an optimizer's ``grad_clip`` or by editing each ``grad`` in place."""
+"""Gradient clipping, as an optimizer's ``grad_clip`` or in place on each ``grad``."""
 
 from __future__ import annotations
 

@@ -14,8 +14,8 @@ from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.ops.selected_rows import map_values
 from sampan.core.state import new_state
 from sampan.optimizer import _checks
-from sampan.optimizer._groups import flatten
-from sampan.optimizer._optimizer import Optimizer
+from sampan.optimizer.optimizer import Optimizer
+from sampan.optimizer.param_groups import flatten
 
 __all__ = ["GradScaler", "LossScale"]
 
@@ -23,7 +23,7 @@ _SETTINGS = ("incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan
 _COUNTS = ("incr_count", "decr_count")
 
 
-def _kept(name: str, value: float, dtype: DType) -> Tensor:
+def _new_scalar_state(name: str, value: float, dtype: DType) -> Tensor:
     return new_state(unique_name.generate(name), lambda: ops.full([1], value, dtype))
 
 
@@ -48,9 +48,9 @@ class LossScale:
         self.decr_every_n_nan_or_inf = decr_every_n_nan_or_inf
         self.initial = _checks.positive(self, "init_loss_scaling", initial)
         self.check()
-        self.factor = _kept("loss_scaling", initial, DType.FLOAT32)
-        self.good_steps = _kept("num_good_steps", 0, DType.INT32)
-        self.bad_steps = _kept("num_bad_steps", 0, DType.INT32)
+        self.factor = _new_scalar_state("loss_scaling", initial, DType.FLOAT32)
+        self.good_steps = _new_scalar_state("num_good_steps", 0, DType.INT32)
+        self.bad_steps = _new_scalar_state("num_bad_steps", 0, DType.INT32)
 
     def check(self) -> None:
         """Raise unless the settings make sense."""
@@ -65,15 +65,15 @@ class LossScale:
 
     def unscaled(self, grads: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
         """Return the gradients over the factor, and whether all of them are finite."""
-        verdicts = [ops.full([], True, DType.BOOL)]
+        are_finite = [ops.full([], True, DType.BOOL)]
 
         def divided(values: list[Tensor]) -> list[Tensor]:
             results = [(each / self.factor[0]).astype(each.dtype) for each in values]
-            verdicts.extend(each.isfinite().all() for each in results)
+            are_finite.extend(each.isfinite().all() for each in results)
             return results
 
         with no_grad():
-            return map_values(divided, grads), ops.stack(verdicts).all()
+            return map_values(divided, grads), ops.stack(are_finite).all()
 
     def update(self, was_finite: Tensor) -> None:
         """Count a step, and change the factor if it is due."""

@@ -1,4 +1,4 @@
-"""Penalties on the size of parameters, which an optimizer adds to their gradients."""
+"""L1 and L2 weight decay, which an optimizer adds to the gradients."""
 
 from __future__ import annotations
 

@@ -14,9 +14,9 @@ from sampan.core.dispatch.op import registered_ops
 from sampan.core.dtypes import DTypeLike
 from sampan.core.flags import mixes_precision
 from sampan.nn.amp import Policy
-from sampan.optimizer._optimizer import updating
 from sampan.optimizer.clip import Pair
 from sampan.optimizer.grad_scaler import LossScale
+from sampan.optimizer.optimizer import updating
 from sampan.static.amp import cast_program
 from sampan.static.static_mode import program_of
 

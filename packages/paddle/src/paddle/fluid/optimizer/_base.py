@@ -10,11 +10,11 @@ from paddle.fluid._adapting import operator
 from paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
 from sampan import optimizer, static
 from sampan.core import DType, Tensor, ops, state, to_tensor, unique_name
-from sampan.optimizer._groups import Group
-from sampan.optimizer._optimizer import updating
-from sampan.optimizer._overrides import standard
 from sampan.optimizer.clip import Pair
+from sampan.optimizer.hooks import keeps_step_fused
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.optimizer import updating
+from sampan.optimizer.param_groups import Group
 
 Rate: TypeAlias = float | Tensor | LRScheduler | LearningRateDecay
 
@@ -58,7 +58,7 @@ class Optimizer(optimizer.Optimizer):
         """Return the learning rate of the latest step, or before any step that of the first."""
         return self.get_lr()
 
-    @standard
+    @keeps_step_fused
     def _global_learning_rate(self, program: static.Program | None = None) -> Tensor | None:
         """Return the rate's variable, which a program has once an update was appended to it."""
         if isinstance(self._learning_rate, Tensor):
@@ -68,7 +68,7 @@ class Optimizer(optimizer.Optimizer):
             return self._rate(DType.FLOAT32).reshape([1])
         return self._learning_rate_map.get(program or static.default_main_program())
 
-    @standard
+    @keeps_step_fused
     def _create_global_learning_rate(self) -> None:
         self._rate(DType.FLOAT32)
 

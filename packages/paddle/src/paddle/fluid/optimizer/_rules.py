@@ -8,9 +8,9 @@ from typing import TypeAlias
 from paddle.fluid.optimizer._base import Optimizer, Rate
 from sampan import optimizer
 from sampan.core import Tensor, ops
-from sampan.optimizer._groups import Group, WeightDecay
-from sampan.optimizer._updates import Batch
 from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.fused_step import Batch
+from sampan.optimizer.param_groups import Group, WeightDecay
 
 __all__ = [
     "SGD",

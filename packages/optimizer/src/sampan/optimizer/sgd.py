@@ -1,4 +1,4 @@
-"""Gradient descent, plain and with momentum."""
+"""SGD and Momentum."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from sampan.core import Tensor
 from sampan.core.ops.fused.optimizer import momentum_update, sgd_update
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot
-from sampan.optimizer._groups import Group, Parameters, WeightDecay
-from sampan.optimizer._optimizer import Optimizer
-from sampan.optimizer._updates import Batch
 from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.fused_step import Batch
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.optimizer import Optimizer
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
 from sampan.optimizer.regularizer import WeightDecayRegularizer
 
 
@@ -78,7 +78,7 @@ class Momentum(Optimizer):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"velocity": Slot()}
 
-    def _hand_over_decay(self, param: Tensor, group: Group) -> None:
+    def _assign_group_decay(self, param: Tensor, group: Group) -> None:
         """Leave the decay with the group, as Paddle's Momentum does."""
         vars(param)["regularizer"] = None
 

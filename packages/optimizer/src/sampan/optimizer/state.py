@@ -13,17 +13,17 @@ from sampan.core.places import using_device
 from sampan.core.state import new_state
 from sampan.optimizer import _checkpoint, _checks
 from sampan.optimizer._checkpoint import MASTER, Slot, State
-from sampan.optimizer._groups import Group, Grouped, Parameters, WeightDecay, flatten
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.param_groups import Group, Parameters, ParamGroupsMixin, WeightDecay, flatten
 
 
-def working_dtype(dtype: DType) -> DType:
+def compute_dtype(dtype: DType) -> DType:
     """Return the dtype in which a parameter of ``dtype`` is updated."""
     return DType.FLOAT32 if dtype.is_half else dtype
 
 
-class Stateful(Grouped):
+class StateMixin(ParamGroupsMixin):
     """Keeps state by the parameters themselves, so that two of one name never share any."""
 
     _multi_precision = False
@@ -39,7 +39,7 @@ class Stateful(Grouped):
         self._name = name
         self._states: dict[Tensor, State] = {}
         # Of the latest checkpoint: who expected state from it, and a key that nobody took.
-        self._expectant: set[Tensor] = set()
+        self._expecting_state: set[Tensor] = set()
         self._unclaimed: str | None = None
         super().__init__(learning_rate, parameters, weight_decay, grad_clip)
 
@@ -78,9 +78,9 @@ class Stateful(Grouped):
             )
 
     def _new_slot(self, param: Tensor, name: str, slot: Slot) -> Tensor:
-        if param in self._expectant:
+        if param in self._expecting_state:
             self._report_missing(param, name)
-        shape, dtype = slot.shape_for(param), slot.dtype or working_dtype(param.dtype)
+        shape, dtype = slot.shape_for(param), slot.dtype or compute_dtype(param.dtype)
         return self._new_state(param, name, functools.partial(ops.full, shape, slot.initial, dtype))
 
     def _new_master(self, param: Tensor) -> Tensor:
@@ -97,14 +97,14 @@ class Stateful(Grouped):
             raise _checkpoint.mismatch(key, self._unclaimed)
         if self._states.get(param, {}).keys() - {MASTER}:
             raise ValueError(f"set_state_dict: {key} is missing.")
-        self._expectant.remove(param)
+        self._expecting_state.remove(param)
         warnings.warn(
             f"The optimizer's loaded state lacked {key}, so {param.name} starts afresh. That is "
             "right only if it had never been updated.",
             stacklevel=2,
         )
 
-    def _everyone(self) -> list[Tensor]:
+    def _all_parameters(self) -> list[Tensor]:
         return list(dict.fromkeys([*flatten(self._param_groups), *self._states]))
 
     def get_opti_var_name_list(self) -> list[str]:
@@ -113,7 +113,7 @@ class Stateful(Grouped):
 
     def state_dict(self) -> dict[str, Any]:
         """Return the schedule's state and the live tensors, keyed by the parameters' names."""
-        states = {param: self._states.get(param, {}) for param in self._everyone()}
+        states = {param: self._states.get(param, {}) for param in self._all_parameters()}
         result = _checkpoint.write(states, self._stem)
         if isinstance(self._learning_rate, LRScheduler):
             result["LR_Scheduler"] = self._learning_rate.state_dict()
@@ -126,7 +126,7 @@ class Stateful(Grouped):
         """
         _checks.instance("set_state_dict", "state_dict", state_dict, Mapping, "a dict")
         groups = self._groups()
-        slots = {param: self._slots(groups.get(param, {})) for param in self._everyone()}
+        slots = {param: self._slots(groups.get(param, {})) for param in self._all_parameters()}
         reader = _checkpoint.Reader(state_dict, slots, self._stem)
         loaded = reader.read(self._states, self._has_master, self._may_add_slots())
         if isinstance(self._learning_rate, LRScheduler):
@@ -135,12 +135,12 @@ class Stateful(Grouped):
             self._restore(param, values, slots[param])
         self._unclaimed = reader.unclaimed()
         is_fresh = not loaded and self._unclaimed is None
-        self._expectant = set() if is_fresh else {p for p in slots if not p.stop_gradient}
+        self._expecting_state = set() if is_fresh else {p for p in slots if not p.stop_gradient}
 
     load_state_dict = set_state_dict
 
     def _restore(self, param: Tensor, values: State, slots: Mapping[str, Slot]) -> None:
-        state, working = self._states.setdefault(param, {}), working_dtype(param.dtype)
+        state, working = self._states.setdefault(param, {}), compute_dtype(param.dtype)
         if self._has_master(param):
             values.setdefault(MASTER, param.detach().astype(working))
         for name, value in values.items():

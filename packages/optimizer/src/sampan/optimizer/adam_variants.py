@@ -1,4 +1,4 @@
-"""The relatives of Adam."""
+"""Adamax, NAdam, RAdam and Lamb."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ from types import SimpleNamespace
 from sampan.core import Tensor, ops
 from sampan.core.ops.fused.optimizer import joint_norm
 from sampan.optimizer._checkpoint import Slot, State
-from sampan.optimizer._composed import Composed, Step, blend, trust_ratio
-from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
+from sampan.optimizer.unfused import StepInputs, UnfusedOptimizer, moving_average, trust_ratio
 
 
-def _moments(step: Step, use: SimpleNamespace) -> State:
+def _moments(step: StepInputs, options: SimpleNamespace) -> State:
     return {
-        "moment1": blend(step.state["moment1"], step.grad, use.beta1),
-        "moment2": blend(step.state["moment2"], step.grad * step.grad, use.beta2),
+        "moment1": moving_average(step.state["moment1"], step.grad, options.beta1),
+        "moment2": moving_average(step.state["moment2"], step.grad * step.grad, options.beta2),
     }
 
 
-class Adamax(Composed):
+class Adamax(UnfusedOptimizer):
     """`Adam` that divides by a decaying maximum of the gradient's size."""
 
     _moment_acc_str, _inf_norm_acc_str, _beta1_pow_acc_str = "moment", "inf_norm", "beta1_pow_acc"
@@ -44,15 +44,17 @@ class Adamax(Composed):
         power = Slot(self._settings(group).beta1, [1])
         return {"moment": Slot(), "inf_norm": Slot(), "beta1_pow_acc": power}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        mean = blend(step.state["moment"], step.grad, use.beta1)
-        peak = ops.maximum(step.grad.abs(), step.state["inf_norm"] * use.beta2 + use.epsilon)
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        mean = moving_average(step.state["moment"], step.grad, options.beta1)
+        inf_norm = ops.maximum(
+            step.grad.abs(), step.state["inf_norm"] * options.beta2 + options.epsilon
+        )
         power = step.state["beta1_pow_acc"]
-        new = {"moment": mean, "inf_norm": peak, "beta1_pow_acc": power * use.beta1}
-        return step.param - step.rate / (1 - power.reshape([])) * mean / peak, new
+        new = {"moment": mean, "inf_norm": inf_norm, "beta1_pow_acc": power * options.beta1}
+        return step.param - step.rate / (1 - power.reshape([])) * mean / inf_norm, new
 
 
-class NAdam(Composed):
+class NAdam(UnfusedOptimizer):
     """`Adam` with Nesterov's momentum (Dozat, 2016), which warms up by ``momentum_decay``."""
 
     def __init__(
@@ -74,21 +76,21 @@ class NAdam(Composed):
         products = dict.fromkeys(["momentum_decay_pow", "beta2_pow", "mu_product"], Slot(1.0))
         return {**products, "moment1": Slot(), "moment2": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        new = _moments(step, use)
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, options)
         new["momentum_decay_pow"] = step.state["momentum_decay_pow"] * 0.96
-        new["beta2_pow"] = step.state["beta2_pow"] * use.beta2
-        cold = new["momentum_decay_pow"] ** use.momentum_decay
-        now = (1 - 0.5 * cold) * use.beta1
-        ahead = (1 - 0.5 * 0.96**use.momentum_decay * cold) * use.beta1
-        product = new["mu_product"] = step.state["mu_product"] * now
-        mean = ahead * new["moment1"] / (1 - product * ahead)
-        mean = mean + (1 - now) * step.grad / (1 - product)
+        new["beta2_pow"] = step.state["beta2_pow"] * options.beta2
+        decay_pow = new["momentum_decay_pow"] ** options.momentum_decay
+        mu = (1 - 0.5 * decay_pow) * options.beta1
+        mu_next = (1 - 0.5 * 0.96**options.momentum_decay * decay_pow) * options.beta1
+        product = new["mu_product"] = step.state["mu_product"] * mu
+        mean = mu_next * new["moment1"] / (1 - product * mu_next)
+        mean = mean + (1 - mu) * step.grad / (1 - product)
         root = (new["moment2"] / (1 - new["beta2_pow"])).sqrt()
-        return step.param - step.rate * mean / (root + use.epsilon), new
+        return step.param - step.rate * mean / (root + options.epsilon), new
 
 
-class RAdam(Composed):
+class RAdam(UnfusedOptimizer):
     """`Adam` that trusts its second moment only as samples add up (Liu et al., 2020)."""
 
     def __init__(
@@ -109,22 +111,27 @@ class RAdam(Composed):
         products = dict.fromkeys(["beta1_pow", "beta2_pow", "rho"], Slot(1.0))
         return {**products, "moment1": Slot(), "moment2": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        new = _moments(step, use)
-        new["beta1_pow"] = step.state["beta1_pow"] * use.beta1
-        power = new["beta2_pow"] = step.state["beta2_pow"] * use.beta2
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, options)
+        new["beta1_pow"] = step.state["beta1_pow"] * options.beta1
+        power = new["beta2_pow"] = step.state["beta2_pow"] * options.beta2
         # This is t * power / (1 - power) at step t, which no slot counts.
-        new["rho"] = (step.state["rho"] * (use.beta2 - power) + power) / (1 - power)
-        limit = 2 / (1 - use.beta2) - 1
-        samples = limit - 2 * new["rho"]
-        enough = samples.clip(min=5)
-        trust = (enough - 4) * (enough - 2) * limit / ((limit - 4) * (limit - 2) * enough)
-        scale = (trust.abs() * (1 - power)).sqrt() / (new["moment2"].sqrt() + use.epsilon)
+        new["rho"] = (step.state["rho"] * (options.beta2 - power) + power) / (1 - power)
+        rho_inf = 2 / (1 - options.beta2) - 1
+        rho_t = rho_inf - 2 * new["rho"]
+        rho_clipped = rho_t.clip(min=5)
+        rectifier = (
+            (rho_clipped - 4)
+            * (rho_clipped - 2)
+            * rho_inf
+            / ((rho_inf - 4) * (rho_inf - 2) * rho_clipped)
+        )
+        scale = (rectifier.abs() * (1 - power)).sqrt() / (new["moment2"].sqrt() + options.epsilon)
         mean = new["moment1"] / (1 - new["beta1_pow"])
-        return step.param - step.rate * mean * ops.where(samples > 5, scale, 1.0), new
+        return step.param - step.rate * mean * ops.where(rho_t > 5, scale, 1.0), new
 
 
-class Lamb(Composed):
+class Lamb(UnfusedOptimizer):
     """`AdamW` whose step is as long, before the learning rate, as the parameter itself.
 
     ``exclude_from_weight_decay_fn`` takes a parameter and says whether it is spared
@@ -165,20 +172,23 @@ class Lamb(Composed):
         return 0.0 if spares and spares(param) else self._settings(group).lamb_weight_decay
 
     def _slots(self, group: Group) -> dict[str, Slot]:
-        use = self._settings(group)
-        powers = {"beta1_pow_acc": Slot(use.beta1, [1]), "beta2_pow_acc": Slot(use.beta2, [1])}
+        options = self._settings(group)
+        powers = {
+            "beta1_pow_acc": Slot(options.beta1, [1]),
+            "beta2_pow_acc": Slot(options.beta2, [1]),
+        }
         return {"moment1": Slot(), "moment2": Slot(), **powers}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        new = _moments(step, use)
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        new = _moments(step, options)
         mean, square = new["moment1"], new["moment2"]
         if self._corrects_bias:
             first, second = step.state["beta1_pow_acc"], step.state["beta2_pow_acc"]
             mean, square = mean / (1 - first.reshape([])), square / (1 - second.reshape([]))
-            new.update(beta1_pow_acc=first * use.beta1, beta2_pow_acc=second * use.beta2)
-        move = mean / (square.sqrt() + use.epsilon) + step.param * step.decay
-        if not (step.decay or use.always_adapt):
-            return step.param - step.rate * move, new
+            new.update(beta1_pow_acc=first * options.beta1, beta2_pow_acc=second * options.beta2)
+        update = mean / (square.sqrt() + options.epsilon) + step.param * step.decay
+        if not (step.decay or options.always_adapt):
+            return step.param - step.rate * update, new
         return step.param - step.rate * trust_ratio(
-            joint_norm([step.param]), joint_norm([move])
-        ) * move, new
+            joint_norm([step.param]), joint_norm([update])
+        ) * update, new

@@ -1,4 +1,4 @@
-"""Adam, and its form with decoupled weight decay."""
+"""Adam and AdamW."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from sampan.core import Tensor, ops
 from sampan.core.ops.fused.optimizer import adam_update, overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import MASTER, Slot
-from sampan.optimizer._groups import Group, Parameters, WeightDecay
-from sampan.optimizer._optimizer import Optimizer
-from sampan.optimizer._updates import Batch
 from sampan.optimizer.clip import ClipGradBase, Pair
+from sampan.optimizer.fused_step import Batch
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.optimizer import Optimizer
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
 
 
 class Adam(Optimizer):
@@ -27,7 +27,7 @@ class Adam(Optimizer):
     """
 
     _epsilon_hat = False
-    _runs_ahead = True
+    _advances_sparse_powers = True
     _beta1: float | Tensor
     _beta2: float | Tensor
     _epsilon: float | Tensor
@@ -80,7 +80,7 @@ class Adam(Optimizer):
         amsgrad = bool(group.get("amsgrad", self._amsgrad))
         betas = group.get("beta1", self._beta1), group.get("beta2", self._beta2)
         firsts, seconds = batch.slot("beta1_pow_acc"), batch.slot("beta2_pow_acc")
-        if batch.is_sparse and self._runs_ahead and not batch.l2:
+        if batch.is_sparse and self._advances_sparse_powers and not batch.l2:
             # For a sparse gradient, every Paddle advances the powers before it uses them.
             kept = [*firsts, *seconds]
             ahead = [power * beta for power, beta in zip(kept, betas, strict=True)]
@@ -114,7 +114,7 @@ class AdamW(Adam):
     nothing: moments are float32 at least.
     """
 
-    _runs_ahead = False
+    _advances_sparse_powers = False
     _just_decayed: Tensor | None = None
     _weight_decay: float | Tensor
     _lr_ratio: Callable[[Tensor], float] | None
@@ -164,10 +164,10 @@ class AdamW(Adam):
             return _checks.instance(self, name, value, Callable, "a function")
         return super()._checked(name, value)
 
-    def _hand_over_decay(self, param: Tensor, group: Group) -> None:
+    def _assign_group_decay(self, param: Tensor, group: Group) -> None:
         """Leave the parameter its own regularizer, since this decay is no penalty."""
 
-    def _rate_ratio(self, param: Tensor, group: Group) -> float:
+    def _lr_ratio_of(self, param: Tensor, group: Group) -> float:
         ratio = group.get("lr_ratio", self._lr_ratio)
         return 1.0 if ratio is None else float(ratio(param))
 

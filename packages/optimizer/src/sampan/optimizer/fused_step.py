@@ -10,10 +10,10 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.selected_rows import Rows, has_rows, overwrite_rows, rows_of, to_dense
 from sampan.optimizer._checkpoint import MASTER, State
-from sampan.optimizer._groups import Group
-from sampan.optimizer._state import Stateful, working_dtype
 from sampan.optimizer.clip import Pair
+from sampan.optimizer.param_groups import Group
 from sampan.optimizer.regularizer import L2Decay, WeightDecayRegularizer
+from sampan.optimizer.state import StateMixin, compute_dtype
 
 
 class Batch(NamedTuple):
@@ -42,19 +42,19 @@ def plain_l2(regularizer: WeightDecayRegularizer | None) -> float | None:
     return None
 
 
-def penalized(param: Tensor, grad: Tensor, regularizer: WeightDecayRegularizer) -> Tensor:
+def add_regularization(param: Tensor, grad: Tensor, regularizer: WeightDecayRegularizer) -> Tensor:
     """Return ``grad`` plus the gradient of the penalty, which reaches every row."""
     with no_grad():
         return to_dense(grad) + regularizer(param, grad, getattr(param, "block", None))
 
 
-def rate_scale(param: Tensor) -> float:
+def lr_multiplier(param: Tensor) -> float:
     """Return what a parameter multiplies the learning rate by."""
     own = getattr(param, "optimize_attr", None)
     return own.get("learning_rate", 1.0) if own else 1.0
 
 
-class Updating(Stateful):
+class FusedStepMixin(StateMixin):
     """Applies a rule, which subclasses give as `_slots` and `_update`."""
 
     def _update(self, batch: Batch, group: Group) -> None:
@@ -67,7 +67,7 @@ class Updating(Stateful):
         """Return whether the rule leaves alone the rows that a sparse gradient lacks."""
         return False
 
-    def _rate_ratio(self, param: Tensor, group: Group) -> float:
+    def _lr_ratio_of(self, param: Tensor, group: Group) -> float:
         """Return what the rule itself multiplies a parameter's learning rate by."""
         return 1.0
 
@@ -86,16 +86,18 @@ class Updating(Stateful):
     def _step_fused(self, pairs: list[Pair], group: Group) -> None:
         batches: dict[tuple[Any, ...], list[tuple[Tensor, Tensor, State]]] = {}
         known, shared = self._states, self._shared_regularizer(group)
-        shared_l2, ratio, decay = plain_l2(shared), self._rate_ratio, self._decay
+        shared_l2, ratio, decay = plain_l2(shared), self._lr_ratio_of, self._decay
         # This loop is most of the cost of a small model's step, so it skips the calls that it can.
-        has_ratio = type(self)._rate_ratio is not Updating._rate_ratio
-        has_decay = type(self)._decay is not Updating._decay
+        has_ratio = type(self)._lr_ratio_of is not FusedStepMixin._lr_ratio_of
+        has_decay = type(self)._decay is not FusedStepMixin._decay
         for param, grad in self._clipped(pairs, group):
             own = getattr(param, "regularizer", None)
             l2 = shared_l2 if own is None else plain_l2(own)
             if l2 is None:
-                grad, l2 = penalized(param, grad, own or shared), 0.0  # type: ignore[arg-type]
-            scale = rate_scale(param) * ratio(param, group) if has_ratio else rate_scale(param)
+                grad, l2 = add_regularization(param, grad, own or shared), 0.0  # type: ignore[arg-type]
+            scale = (
+                lr_multiplier(param) * ratio(param, group) if has_ratio else lr_multiplier(param)
+            )
             key = param._dtype_code, scale, l2, decay(param, group) if has_decay else 0.0
             state = known[param] if param in known else self._start(param, group)
             batches.setdefault(key, []).append((param, grad, state))
@@ -111,7 +113,7 @@ class Updating(Stateful):
         decay: float | Tensor,
     ) -> None:
         params, grads, states = zip(*members, strict=True)
-        rate = self._rate(working_dtype(params[0].dtype))
+        rate = self._rate(compute_dtype(params[0].dtype))
         rate = rate if scale == 1 else rate * scale
         self._apply(Batch(params, grads, states, rate, l2, decay), group)
 

@@ -1,4 +1,4 @@
-"""Optimizers that divide each element's step by the size of its past gradients."""
+"""Adagrad, Adadelta, RMSProp and FTRL, which adapt each element's learning rate."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
-from sampan.optimizer._composed import Composed, Step, blend
-from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
+from sampan.optimizer.unfused import StepInputs, UnfusedOptimizer, moving_average
 
 # Keeps an element that has had no gradient from dividing zero by zero.
 _TINY = 1e-30
 
 
-class Adagrad(Composed):
+class Adagrad(UnfusedOptimizer):
     """Divides the gradient by ``epsilon`` plus the root of the sum of its squares so far.
 
     That sum starts at ``initial_accumulator_value``. `Optimizer` describes the other arguments.
@@ -44,12 +44,14 @@ class Adagrad(Composed):
     def _updates_rows(self, group: Group) -> bool:
         return True
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
         total = step.state["moment"] + step.grad * step.grad
-        return step.param - step.rate * step.grad / (total.sqrt() + use.epsilon), {"moment": total}
+        return step.param - step.rate * step.grad / (total.sqrt() + options.epsilon), {
+            "moment": total
+        }
 
 
-class DecayedAdagrad(Composed):
+class DecayedAdagrad(UnfusedOptimizer):
     """`Adagrad` with a running mean of the squares, which keeps ``decay`` of its past."""
 
     def __init__(
@@ -68,14 +70,14 @@ class DecayedAdagrad(Composed):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"moment": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        square = blend(step.state["moment"], step.grad * step.grad, use.rho)
-        return step.param - step.rate * step.grad / (square.sqrt() + use.epsilon), {
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        square = moving_average(step.state["moment"], step.grad * step.grad, options.rho)
+        return step.param - step.rate * step.grad / (square.sqrt() + options.epsilon), {
             "moment": square
         }
 
 
-class Adadelta(Composed):
+class Adadelta(UnfusedOptimizer):
     """Scales the gradient by the ratio of the recent size of steps to that of gradients.
 
     Both running means keep ``rho`` of their past. `Optimizer` describes the other arguments.
@@ -101,20 +103,23 @@ class Adadelta(Composed):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"_avg_squared_grad": Slot(), "_avg_squared_update": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        square = blend(step.state["_avg_squared_grad"], step.grad * step.grad, use.rho)
-        moves, slope = step.state["_avg_squared_update"], step.grad / (square + use.epsilon).sqrt()
-        move = (moves + use.epsilon).sqrt() * slope
-        moves = blend(moves, move * move, use.rho)
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        square = moving_average(step.state["_avg_squared_grad"], step.grad * step.grad, options.rho)
+        mean_square_update, slope = (
+            step.state["_avg_squared_update"],
+            step.grad / (square + options.epsilon).sqrt(),
+        )
+        update = (mean_square_update + options.epsilon).sqrt() * slope
+        mean_square_update = moving_average(mean_square_update, update * update, options.rho)
         if self._counts_own_step:
-            move = (moves + use.epsilon).sqrt() * slope
-        return step.param - step.rate * move, {
+            update = (mean_square_update + options.epsilon).sqrt() * slope
+        return step.param - step.rate * update, {
             "_avg_squared_grad": square,
-            "_avg_squared_update": moves,
+            "_avg_squared_update": mean_square_update,
         }
 
 
-class RMSProp(Composed):
+class RMSProp(UnfusedOptimizer):
     """Divides the gradient by the root of ``epsilon`` plus a running mean of its square.
 
     The mean keeps ``rho`` of its past, and with ``centered`` it is a variance. Each step adds
@@ -142,19 +147,21 @@ class RMSProp(Composed):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"momentum": Slot(), "mean_square": Slot(), "mean_grad": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        spread = blend(step.state["mean_square"], step.grad * step.grad, use.rho)
-        new = {"mean_square": spread}
-        if use.centered:
-            mean = new["mean_grad"] = blend(step.state["mean_grad"], step.grad, use.rho)
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        mean_square = moving_average(step.state["mean_square"], step.grad * step.grad, options.rho)
+        new = {"mean_square": mean_square}
+        if options.centered:
+            mean = new["mean_grad"] = moving_average(
+                step.state["mean_grad"], step.grad, options.rho
+            )
             # Rounding can take the variance of a steady gradient below zero.
-            spread = (spread - mean * mean).clip(min=0)
-        move = step.rate * step.grad / (spread + use.epsilon).sqrt()
-        new["momentum"] = step.state["momentum"] * use.momentum + move
+            mean_square = (mean_square - mean * mean).clip(min=0)
+        update = step.rate * step.grad / (mean_square + options.epsilon).sqrt()
+        new["momentum"] = step.state["momentum"] * options.momentum + update
         return step.param - new["momentum"], new
 
 
-class Ftrl(Composed):
+class Ftrl(UnfusedOptimizer):
     """Follow the regularized leader (McMahan et al., 2013), whose ``l1`` makes weights exactly 0.
 
     An element's rate is scaled by the sum of its squared gradients to the ``lr_power``.
@@ -185,12 +192,14 @@ class Ftrl(Composed):
     def _updates_rows(self, group: Group) -> bool:
         return True
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
         before = step.state["squared"]
         after = before + step.grad * step.grad
-        stiffness = after**-use.lr_power / step.rate
-        growth = stiffness - before**-use.lr_power / step.rate
-        linear = step.state["linear"] + step.grad - growth * step.param
-        pulled = (linear.sign() * use.l1 - linear) / ops.maximum(stiffness + 2 * use.l2, _TINY)
-        param = ops.where(linear.abs() > use.l1, pulled, 0.0)
+        inverse_lr = after**-options.lr_power / step.rate
+        sigma = inverse_lr - before**-options.lr_power / step.rate
+        linear = step.state["linear"] + step.grad - sigma * step.param
+        shrunk = (linear.sign() * options.l1 - linear) / ops.maximum(
+            inverse_lr + 2 * options.l2, _TINY
+        )
+        param = ops.where(linear.abs() > options.l1, shrunk, 0.0)
         return param, {"squared": after, "linear": linear}

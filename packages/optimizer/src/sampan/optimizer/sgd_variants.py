@@ -1,4 +1,4 @@
-"""The relatives of gradient descent."""
+"""ASGD, Rprop and LARS."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from sampan.core import DType, Tensor, ops
 from sampan.core.ops.fused.optimizer import joint_norm
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot, State
-from sampan.optimizer._composed import Composed, Step, trust_ratio
-from sampan.optimizer._groups import Group, Parameters, WeightDecay
 from sampan.optimizer.clip import ClipGradBase
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
+from sampan.optimizer.unfused import StepInputs, UnfusedOptimizer, trust_ratio
 
 
-class ASGD(Composed):
+class ASGD(UnfusedOptimizer):
     """Descends along the mean of the last ``batch_num`` gradients, all of which it keeps."""
 
     def __init__(
@@ -41,16 +41,16 @@ class ASGD(Composed):
         kept = Slot(copies=self._settings(group).batch_num)
         return {"d": Slot(), "y": kept, "m": Slot(0, [1], DType.INT64)}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
         kept, taken = step.state["y"], step.state["m"]
-        oldest = taken % use.batch_num
+        oldest = taken % options.batch_num
         total = step.state["d"] - ops.index_select(kept, oldest).squeeze(0) + step.grad
         new = {"d": total, "y": ops.scatter(kept, oldest, step.grad.unsqueeze(0)), "m": taken + 1}
-        count = new["m"].clip(max=use.batch_num).astype(total.dtype).reshape([])
+        count = new["m"].clip(max=options.batch_num).astype(total.dtype).reshape([])
         return step.param - step.rate / count * total, new
 
 
-class Rprop(Composed):
+class Rprop(UnfusedOptimizer):
     """Moves each element against the sign of its gradient, by a step of its own.
 
     That starts at ``learning_rate`` and stays in ``learning_rate_range``. It is multiplied by
@@ -86,15 +86,15 @@ class Rprop(Composed):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"prevs": Slot(), "learning_rates": Slot(self.get_lr())}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
         agreement, sizes = step.grad.sign() * step.state["prevs"], step.state["learning_rates"]
-        flipped, (shrink, grow) = agreement < 0, use.etas
+        flipped, (shrink, grow) = agreement < 0, options.etas
         sizes = ops.where(flipped, sizes * shrink, ops.where(agreement > 0, sizes * grow, sizes))
-        sizes, grad = sizes.clip(*use.learning_rate_range), ops.where(flipped, 0.0, step.grad)
+        sizes, grad = sizes.clip(*options.learning_rate_range), ops.where(flipped, 0.0, step.grad)
         return step.param - grad.sign() * sizes, {"prevs": grad, "learning_rates": sizes}
 
 
-class LarsMomentum(Composed):
+class LarsMomentum(UnfusedOptimizer):
     """`Momentum` whose rate follows the ratio of a parameter's norm to its gradient's.
 
     ``lars_coeff`` scales that ratio, and ``lars_weight_decay`` counts as part of the gradient.
@@ -119,10 +119,12 @@ class LarsMomentum(Composed):
     def _slots(self, group: Group) -> dict[str, Slot]:
         return {"velocity": Slot()}
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
-        size, slope = joint_norm([step.param]), joint_norm([step.grad])
-        ratio = trust_ratio(size * use.lars_coeff, slope + size * use.lars_weight_decay)
-        rate = step.rate * ops.where(slope > 0, ratio, 1.0)
-        move = rate * (step.grad + step.param * use.lars_weight_decay)
-        velocity = step.state["velocity"] * use.momentum + move
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
+        param_norm, grad_norm = joint_norm([step.param]), joint_norm([step.grad])
+        ratio = trust_ratio(
+            param_norm * options.lars_coeff, grad_norm + param_norm * options.lars_weight_decay
+        )
+        rate = step.rate * ops.where(grad_norm > 0, ratio, 1.0)
+        update = rate * (step.grad + step.param * options.lars_weight_decay)
+        velocity = step.state["velocity"] * options.momentum + update
         return step.param - velocity, {"velocity": velocity}

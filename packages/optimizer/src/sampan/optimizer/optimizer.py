@@ -9,10 +9,17 @@ from typing import Any
 from sampan.core import Tensor, no_grad
 from sampan.core.state import overridable
 from sampan.optimizer import _checks
-from sampan.optimizer._groups import Group, Parameters, WeightDecay, flatten, has_groups, required
-from sampan.optimizer._overrides import Overridable, Pairs, numbered
 from sampan.optimizer.clip import ClipGradBase, Pair
+from sampan.optimizer.hooks import HooksMixin, Pairs, group_index_kwargs
 from sampan.optimizer.lr import LRScheduler
+from sampan.optimizer.param_groups import (
+    Group,
+    Parameters,
+    WeightDecay,
+    flatten,
+    has_groups,
+    require_parameters,
+)
 
 
 @overridable
@@ -21,7 +28,9 @@ def gradient_pairs(
 ) -> list[Pair]:
     """Return the gradients that ``loss`` has left, with their parameters."""
     skipped = {each if isinstance(each, str) else each.name for each in no_grad_set}
-    return with_gradients(param for param in required(parameters) if param.name not in skipped)
+    return with_gradients(
+        param for param in require_parameters(parameters) if param.name not in skipped
+    )
 
 
 @overridable
@@ -35,7 +44,7 @@ def with_gradients(params: Iterable[Tensor]) -> list[Pair]:
     return [(p, grad) for p in params if not p.stop_gradient if (grad := p.grad) is not None]
 
 
-class Optimizer(Overridable):
+class Optimizer(HooksMixin):
     """Updates parameters from their gradients.
 
     ``learning_rate`` is a number, a schedule or a tensor. A parameter's own
@@ -68,14 +77,22 @@ class Optimizer(Overridable):
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
-        pairs, apply = with_gradients(required(flatten(self._param_groups))), self._apply_optimize
+        pairs, apply = (
+            with_gradients(require_parameters(flatten(self._param_groups))),
+            self._apply_optimize,
+        )
         if getattr(apply, "__func__", None) is _APPLY_OPTIMIZE:
             self.apply_gradients(pairs)
             return
         with no_grad():
             for index, (group, members) in enumerate(self._by_group(pairs)):
                 given = {**group, "params": members} if group else members
-                apply(loss=None, startup_program=None, params_grads=given, **numbered(apply, index))
+                apply(
+                    loss=None,
+                    startup_program=None,
+                    params_grads=given,
+                    **group_index_kwargs(apply, index),
+                )
 
     def _by_group(self, pairs: list[Pair]) -> list[tuple[Group, list[Pair]]]:
         """Sort pairs by group. Those in none come last, and take the optimizer's own settings."""
@@ -112,7 +129,7 @@ class Optimizer(Overridable):
         In dynamic mode, those are what ``loss.backward()`` left. A program gets a backward pass.
 
         ``parameters`` replaces the optimizer's, and ``no_grad_set`` has tensors or names to leave
-        out. ``startup_program`` is where a static graph initialises the optimizer's state.
+        out. ``startup_program`` is where a static graph initializes the optimizer's state.
         """
         _checks.instance(self, "loss", loss, Tensor, "a Tensor")
         params = self._as_list(parameters or flatten(self._param_groups))
@@ -140,7 +157,7 @@ class Optimizer(Overridable):
         param_group_idx: int = 0,
     ) -> Any:
         if isinstance(params_grads, dict):
-            return self._step_in_parts(params_grads, param_group_idx)
+            return self._step_through_hooks(params_grads, param_group_idx)
         return self.apply_gradients(params_grads)
 
     def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
@@ -156,7 +173,9 @@ class Optimizer(Overridable):
         with updating(pairs[0][1] if pairs else None, None) as appended:
             for index, (group, members) in enumerate(self._by_group(pairs)):
                 if not is_fused:
-                    self._step_in_parts({**group, "params": members} if group else members, index)
+                    self._step_through_hooks(
+                        {**group, "params": members} if group else members, index
+                    )
                 elif members:
                     self._step_fused(members, group)
         return appended

@@ -20,11 +20,17 @@ from typing import Any, TypeAlias, TypeVar
 from sampan.core import DType, Tensor, no_grad, to_tensor
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.optimizer._checkpoint import MASTER, Slot
-from sampan.optimizer._groups import Group, flatten
-from sampan.optimizer._state import working_dtype
-from sampan.optimizer._updates import Batch, Updating, penalized, plain_l2, rate_scale
 from sampan.optimizer.clip import Pair
+from sampan.optimizer.fused_step import (
+    Batch,
+    FusedStepMixin,
+    add_regularization,
+    lr_multiplier,
+    plain_l2,
+)
+from sampan.optimizer.param_groups import Group, flatten
 from sampan.optimizer.regularizer import WeightDecayRegularizer
+from sampan.optimizer.state import compute_dtype
 
 Pairs: TypeAlias = list[Pair] | Group
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -38,7 +44,7 @@ def _like(given: Any, contents: Any) -> Any:
     return {**given, "params": contents} if isinstance(given, dict) else contents
 
 
-def numbered(method: Callable[..., Any], index: int) -> dict[str, int]:
+def group_index_kwargs(method: Callable[..., Any], index: int) -> dict[str, int]:
     """Return the keyword for a group's number, unless ``method`` is from before Paddle had it."""
     parameters = inspect.signature(method).parameters.values()
     takes = any(
@@ -47,7 +53,7 @@ def numbered(method: Callable[..., Any], index: int) -> dict[str, int]:
     return {"param_group_idx": index} if takes else {}
 
 
-class Overridable(Updating):
+class HooksMixin(FusedStepMixin):
     """Updates one parameter at a time, through methods that a subclass may replace."""
 
     # Whether `_append_optimize_op` adds an L2 penalty itself, so that its gradient lacks that.
@@ -77,18 +83,18 @@ class Overridable(Updating):
         """Return whether a subclass, a patch or the instance has replaced any part of the step."""
         return (
             self._has_own_slots
-            or not _STANDARD.issuperset(_parts_of(type(self)))
-            or not _PART_NAMES.isdisjoint(vars(self))
+            or not _DEFAULT_HOOKS.issuperset(_hooks_of(type(self)))
+            or not _HOOK_NAMES.isdisjoint(vars(self))
         )
 
-    def _step_in_parts(self, params_grads: Pairs, index: int) -> Any:
+    def _step_through_hooks(self, params_grads: Pairs, index: int) -> Any:
         group = params_grads if isinstance(params_grads, dict) else {}
         with no_grad():
             pairs = [(param, grad) for param, grad in _contents(params_grads) if grad is not None]
             pairs = self._clipped(pairs, group)
             pairs = self.append_regularization_ops(pairs, self._shared_regularizer(group))
             rest = self._create_optimization_pass
-            return rest(_like(params_grads, pairs), **numbered(rest, index))
+            return rest(_like(params_grads, pairs), **group_index_kwargs(rest, index))
 
     def append_regularization_ops(
         self,
@@ -108,7 +114,7 @@ class Overridable(Updating):
         l2 = plain_l2(regularizer)
         if grad is None or regularizer is None or l2 == 0 or (l2 and self._folds_l2):
             return grad
-        return penalized(param, grad, regularizer)
+        return add_regularization(param, grad, regularizer)
 
     def _create_optimization_pass(
         self, parameters_and_grads: Pairs, param_group_idx: int = 0
@@ -146,7 +152,7 @@ class Overridable(Updating):
         """Add the state of the rule that the class inherits."""
         for name, slot in self._slots({}).items():
             if name not in self._states.get(self._owner(p), ()):
-                dtype, shape = slot.dtype or working_dtype(p.dtype), slot.shape_for(p)
+                dtype, shape = slot.dtype or compute_dtype(p.dtype), slot.shape_for(p)
                 self._add_accumulator(name, p, dtype=dtype, fill_value=slot.initial, shape=shape)
 
     def _append_optimize_op(self, block: Any, param_and_grad: Pair | Group) -> None:
@@ -155,11 +161,11 @@ class Overridable(Updating):
         state = {name: self._get_accumulator_master(name, param) for name in self._slots({})}
         if self._has_master(param):
             state[MASTER] = self._create_master_weight(param)
-        rate, dtype = self._create_param_lr((param, grad)), working_dtype(param.dtype)
+        rate, dtype = self._create_param_lr((param, grad)), compute_dtype(param.dtype)
         rate = (
             rate.astype(dtype).reshape([]) if isinstance(rate, Tensor) else to_tensor(rate, dtype)
         )
-        if (ratio := self._rate_ratio(param, {})) != 1:
+        if (ratio := self._lr_ratio_of(param, {})) != 1:
             rate = rate * ratio
         regularizer = getattr(param, "regularizer", None) or self._shared_regularizer(group)
         l2 = (plain_l2(regularizer) or 0.0) if self._folds_l2 else 0.0
@@ -173,10 +179,10 @@ class Overridable(Updating):
 
     def _global_learning_rate(self, program: Any = None) -> Any:
         params = flatten(self._param_groups[:1])
-        return self._rate(working_dtype(params[0].dtype) if params else DType.FLOAT32)
+        return self._rate(compute_dtype(params[0].dtype) if params else DType.FLOAT32)
 
     def _create_param_lr(self, param_and_grad: Pair) -> Any:
-        rate, scale = self._global_learning_rate(), rate_scale(param_and_grad[0])
+        rate, scale = self._global_learning_rate(), lr_multiplier(param_and_grad[0])
         return rate * scale if isinstance(scale, Tensor) or scale != 1 else rate
 
     def _owner(self, param: Tensor) -> Tensor:
@@ -249,7 +255,7 @@ class Overridable(Updating):
         return MappingProxyType({p.name: state[MASTER] for p, state in states if MASTER in state})
 
 
-_PARTS = (
+_HOOKS = (
     "append_regularization_ops",
     "_create_regularization_of_grad",
     "_create_optimization_pass",
@@ -266,12 +272,12 @@ _PARTS = (
     "_global_learning_rate",
     "_finish_update",
 )
-_PART_NAMES = frozenset(_PARTS)
-_parts_of = operator.attrgetter(*_PARTS)
-_STANDARD = set(_parts_of(Overridable))
+_HOOK_NAMES = frozenset(_HOOKS)
+_hooks_of = operator.attrgetter(*_HOOKS)
+_DEFAULT_HOOKS = set(_hooks_of(HooksMixin))
 
 
-def standard(method: _Method) -> _Method:
+def keeps_step_fused(method: _Method) -> _Method:
     """Declare that an override changes no result, so that the step may stay fused."""
-    _STANDARD.add(method)
+    _DEFAULT_HOOKS.add(method)
     return method

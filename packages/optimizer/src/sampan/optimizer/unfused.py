@@ -1,4 +1,4 @@
-"""The base of the optimizers whose rule is written in ordinary ops."""
+"""The base of optimizers that have no fused kernel, and update with ordinary ops."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from sampan.core import Tensor, no_grad, ops
 from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import State
-from sampan.optimizer._groups import Group
-from sampan.optimizer._optimizer import Optimizer
-from sampan.optimizer._updates import Batch
+from sampan.optimizer.fused_step import Batch
+from sampan.optimizer.optimizer import Optimizer
+from sampan.optimizer.param_groups import Group
 
 
-class Step(NamedTuple):
+class StepInputs(NamedTuple):
     """What one parameter's update starts from. ``grad`` includes the weight decay."""
 
     param: Tensor
@@ -24,7 +24,7 @@ class Step(NamedTuple):
     decay: float | Tensor
 
 
-def blend(average: Tensor, value: Tensor, keep: float | Tensor) -> Tensor:
+def moving_average(average: Tensor, value: Tensor, keep: float | Tensor) -> Tensor:
     """Return a running average after it takes in ``value``."""
     return average * keep + value * (1 - keep)
 
@@ -35,7 +35,7 @@ def trust_ratio(size: Tensor, move: Tensor) -> Tensor:
     return ops.where(is_known, size, 1.0) / ops.where(is_known, move, 1.0)
 
 
-class Composed(Optimizer):
+class UnfusedOptimizer(Optimizer):
     """Computes every new value before it writes any, so an interrupt leaves no step half taken."""
 
     def _checked(self, name: str, value: Any) -> Any:
@@ -50,18 +50,20 @@ class Composed(Optimizer):
             **{name: group.get(name, getattr(self, f"_{name}")) for name in self._setting_names}
         )
 
-    def _next(self, step: Step, use: SimpleNamespace) -> tuple[Tensor, State]:
+    def _update_one(self, step: StepInputs, options: SimpleNamespace) -> tuple[Tensor, State]:
         """Return the parameter's next value, and the slots that change."""
         raise NotImplementedError
 
     def _update(self, batch: Batch, group: Group) -> None:
-        use = self._settings(group)
+        options = self._settings(group)
         targets: list[Tensor] = []
         values: list[Tensor] = []
         with no_grad():
             for param, grad, state in zip(batch.params, batch.grads, batch.states, strict=True):
                 grad = grad + param * batch.l2 if batch.l2 else grad
-                value, changed = self._next(Step(param, grad, state, batch.rate, batch.decay), use)
+                value, changed = self._update_one(
+                    StepInputs(param, grad, state, batch.rate, batch.decay), options
+                )
                 targets += [param, *(state[slot] for slot in changed)]
                 values += [value, *changed.values()]
         overwrite_all(targets, values)

@@ -40,7 +40,7 @@ def flatten(items: Iterable[Tensor | Group]) -> list[Tensor]:
     return [param for item in params for param in _members(item)]
 
 
-def required(parameters: Collection[Tensor] | None) -> Collection[Tensor]:
+def require_parameters(parameters: Collection[Tensor] | None) -> Collection[Tensor]:
     """Return the parameters, or raise if there are none."""
     if not parameters:
         # AttributeError is what Paddle raises.
@@ -51,7 +51,7 @@ def required(parameters: Collection[Tensor] | None) -> Collection[Tensor]:
     return parameters
 
 
-class Grouped:
+class ParamGroupsMixin:
     """Holds the parameters, the learning rate and the other settings.
 
     ``_param_groups`` lists what the optimizer was given, parameters or groups. Programs edit it, so
@@ -74,7 +74,7 @@ class Grouped:
         )
         self.regularization = self._as_regularizer(weight_decay)
         self._grad_clip = self._checked("grad_clip", grad_clip)
-        self._dials: dict[DType, HostScalar] = {}
+        self._lr_scalars: dict[DType, HostScalar] = {}
         self._default_dict = {
             "weight_decay": self.regularization,
             "grad_clip": self._grad_clip,
@@ -144,10 +144,10 @@ class Grouped:
         for param in params:
             own = vars(param).setdefault("optimize_attr", {})
             own["learning_rate"] = group.get("learning_rate", 1.0)
-            self._hand_over_decay(param, group)
+            self._assign_group_decay(param, group)
         self._param_groups.append(group)
 
-    def _hand_over_decay(self, param: Tensor, group: Group) -> None:
+    def _assign_group_decay(self, param: Tensor, group: Group) -> None:
         """Make a new group's weight decay that of its parameter."""
         vars(param)["regularizer"] = self._as_regularizer(group.get("weight_decay"))
 
@@ -184,6 +184,6 @@ class Grouped:
         rate = self._learning_rate
         if isinstance(rate, Tensor):
             return rate.detach().reshape([]).astype(dtype)
-        if dtype not in self._dials:
-            self._dials[dtype] = HostScalar(self._next_rate, dtype)
-        return read_host_scalar(self._dials[dtype])
+        if dtype not in self._lr_scalars:
+            self._lr_scalars[dtype] = HostScalar(self._next_rate, dtype)
+        return read_host_scalar(self._lr_scalars[dtype])

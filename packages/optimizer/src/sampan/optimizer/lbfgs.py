@@ -10,11 +10,11 @@ from sampan.core import Tensor, enable_grad, no_grad, ops, to_tensor
 from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.ops.selected_rows import to_dense
 from sampan.optimizer import _checks
-from sampan.optimizer._groups import Parameters, WeightDecay, flatten, required
-from sampan.optimizer._line_search import Point, strong_wolfe
-from sampan.optimizer._optimizer import Optimizer
-from sampan.optimizer._updates import penalized
 from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.fused_step import add_regularization
+from sampan.optimizer.line_search import Point, strong_wolfe
+from sampan.optimizer.optimizer import Optimizer
+from sampan.optimizer.param_groups import Parameters, WeightDecay, flatten, require_parameters
 
 Closure = Callable[[], Tensor]
 
@@ -67,7 +67,7 @@ class LBFGS(Optimizer):
         self.state: dict[str, Any] = {"func_evals": 0, "n_iter": 0}
 
     def step(self, closure: Closure) -> Tensor:  # type: ignore[override]
-        """Minimise ``closure``, and return its first result.
+        """Minimize ``closure``, and return its first result.
 
         It must clear the gradients, compute the loss, call ``backward`` and return the loss.
         """
@@ -103,7 +103,9 @@ class LBFGS(Optimizer):
 
     def _trainable(self) -> list[Tensor]:
         return [
-            p for p in dict.fromkeys(required(flatten(self._param_groups))) if not p.stop_gradient
+            p
+            for p in dict.fromkeys(require_parameters(flatten(self._param_groups)))
+            if not p.stop_gradient
         ]
 
     def _evaluate(self, closure: Closure) -> tuple[Tensor, float, Tensor]:
@@ -117,7 +119,7 @@ class LBFGS(Optimizer):
             for param, grad in self._clipped(pairs, {}):
                 if regularizer := getattr(param, "regularizer", None) or self.regularization:
                     loss += float(regularizer._penalty(param))
-                    grad = penalized(param, grad, regularizer)
+                    grad = add_regularization(param, grad, regularizer)
                 grads.append(to_dense(grad))
         return result, loss, _flat(grads)
 
@@ -137,21 +139,21 @@ class LBFGS(Optimizer):
         if not state["n_iter"]:
             state.update(old_yk=[], old_sk=[], ro=[], H_diag=1.0)
             return -grad
-        change, move = grad - state["prev_flat_grad"], state["d"] * state["alpha"]
+        y, s = grad - state["prev_flat_grad"], state["d"] * state["alpha"]
         # Any other pair would leave the estimate without a minimum.
-        if (curvature := change.dot(move)) > 1e-10:
-            for key, latest in [("old_yk", change), ("old_sk", move), ("ro", 1 / curvature)]:
+        if (curvature := y.dot(s)) > 1e-10:
+            for key, latest in [("old_yk", y), ("old_sk", s), ("ro", 1 / curvature)]:
                 state[key] = [*state[key], latest][-self.history_size :]
-            state["H_diag"] = curvature / change.dot(change)
+            state["H_diag"] = curvature / y.dot(y)
         history: list[tuple[Tensor, Tensor, Tensor]]
         history = list(zip(state["old_yk"], state["old_sk"], state["ro"], strict=True))
-        direction, shares = -grad, list[Tensor]()
-        for change, move, weight in reversed(history):
-            shares.append(move.dot(direction) * weight)
-            direction = direction - change * shares[-1]
+        direction, alphas = -grad, list[Tensor]()
+        for y, s, rho in reversed(history):
+            alphas.append(s.dot(direction) * rho)
+            direction = direction - y * alphas[-1]
         direction = ops.multiply(direction, state["H_diag"])
-        for change, move, weight in history:
-            direction = direction + move * (shares.pop() - change.dot(direction) * weight)
+        for y, s, rho in history:
+            direction = direction + s * (alphas.pop() - y.dot(direction) * rho)
         return direction
 
     def apply_gradients(self, params_grads: Any) -> NoReturn:
