@@ -13,7 +13,7 @@ from sampan.core import DenseTensor, Tensor
 from sampan.core.loops import leaves_of, map_nests
 from sampan.io.checkpoint import File, array_of
 from sampan.io.programs import is_program
-from sampan.io.safe_pickle.containers import mapped
+from sampan.io.safe_pickle.containers import map_leaves
 
 __all__ = ["load", "save"]
 
@@ -114,7 +114,7 @@ def load(
         loaded = io.load(path, allowed_classes=allowed_classes, **options)
     if in_dynamic_mode():
         return loaded
-    return mapped(loaded, lambda x: DenseTensor(x) if isinstance(x, Tensor) else x)
+    return map_leaves(loaded, lambda x: DenseTensor(x) if isinstance(x, Tensor) else x)
 
 
 def _program_in(source: File) -> bytes | None:

@@ -13,7 +13,7 @@ from sampan import io
 from sampan.inference import model_io, saved_model
 from sampan.io.array_bytes import Reader
 from sampan.io.checkpoint import NAME_TABLE, read_object
-from sampan.io.errors import blaming
+from sampan.io.errors import reporting_damage
 from sampan.io.programs import is_program
 from sampan.io.safetensors import is_safetensors
 from sampan.io.tensor_stream import read_records
@@ -72,7 +72,7 @@ def _show_program(path: Path | str) -> None:
 
 def _streams(path: str) -> Any:
     """Return a combined file's tensors, by name if its program lies beside it."""
-    with io.open_saved(path) as file, blaming(path):
+    with io.open_saved(path) as file, reporting_damage(path):
         records = list(read_records(Reader(file), values=False))
     beside = [Path(path).with_suffix(each) for each in PROGRAM_SUFFIXES]
     for found in filter(io.is_saved, [*beside, Path(path).with_name("__model__")]):

@@ -97,7 +97,7 @@ def byte_count(shape: Sequence[int], dtype: np.dtype[Any]) -> int:
 
 
 def new_bytes(size: int) -> Array:
-    """Return uninitialised bytes, aligned as a tensor's are."""
+    """Return uninitialized bytes, aligned as a tensor's are."""
     spare = np.empty(size + _ALIGNMENT, np.uint8)
     start = -spare.ctypes.data % _ALIGNMENT
     return spare[start : start + size]

@@ -17,10 +17,10 @@ from sampan.core.dispatch.op import using_mode
 from sampan.io.array_bytes import Array, Reader, as_tensor
 from sampan.io.atomic.save import PathLike, atomic_file
 from sampan.io.atomic.snapshot import open_saved
-from sampan.io.errors import SYMPTOMS, blaming
-from sampan.io.safe_pickle.constructors import Saved, only_data, reduced
-from sampan.io.safe_pickle.containers import mapped
-from sampan.io.safe_pickle.dry_run import rehearse
+from sampan.io.errors import CONSTRUCTOR_ERRORS, reporting_damage
+from sampan.io.safe_pickle.constructors import NamedArray, portable_reduce, require_plain_data
+from sampan.io.safe_pickle.containers import map_leaves
+from sampan.io.safe_pickle.dry_run import check_loadable
 from sampan.io.safe_pickle.unpickler import HOLDS_OBJECTS, by_name, unpickle
 from sampan.io.safetensors import is_safetensors, read_safetensors, write_safetensors
 from sampan.io.tensor_stream import Record, read_only_record, write_record
@@ -49,7 +49,7 @@ class _Pickler(pickle.Pickler):
         if type(obj) is np.ndarray:
             # Unlike NumPy's own spelling, this one means the same in all its versions.
             return np.ndarray, ((0,), "b"), array_of(obj).__reduce__()[2]
-        return reduced(obj)
+        return portable_reduce(obj)
 
 
 def _has_tensor(nest: Any) -> bool:
@@ -129,7 +129,7 @@ def save(
         and all(isinstance(x, (*_TENSORS, np.ndarray)) for x in obj.values())
     ):
         raise ValueError("save: the safetensors format holds a flat dict of tensors, and no more.")
-    stand_ins = rehearse(obj, protocol)
+    stand_ins = check_loadable(obj, protocol)
     if needed := ", ".join(sorted(stand_ins - by_name(allowed_classes).keys())):
         warnings.warn(
             "save: some objects will load as stand-ins without methods, unless load is given "
@@ -155,8 +155,8 @@ def save(
 
 def _join(state: dict[Any, Any]) -> None:
     """Put cut arrays together again, freeing each piece as soon as it is copied."""
-    for key, cut in only_data(state.pop(_SPLIT_TABLE, {})).items():
-        sizes = [only_data(state[name]).size for name in dict.fromkeys(cut["slices"])]
+    for key, cut in require_plain_data(state.pop(_SPLIT_TABLE, {})).items():
+        sizes = [require_plain_data(state[name]).size for name in dict.fromkeys(cut["slices"])]
         whole, end = np.empty(sum(sizes), state[cut["slices"][0]].dtype), 0
         for name, size in zip(cut["slices"], sizes, strict=True):
             whole[end : end + size], end = state.pop(name), end + size
@@ -164,9 +164,9 @@ def _join(state: dict[Any, Any]) -> None:
 
 
 def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool = True) -> Any:
-    """Return a file's contents, with arrays as they are stored and a `Saved` for a named one."""
+    """Return a file's contents, with arrays as they are stored and named ones as `NamedArray`."""
     label = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "The file"
-    with _opened("load", source, open_saved) as file, blaming(label, *SYMPTOMS):
+    with _opened("load", source, open_saved) as file, reporting_damage(label, *CONSTRUCTOR_ERRORS):
         reader = Reader(file)
         if is_safetensors(head := reader.peek(9)):
             return read_safetensors(reader)
@@ -175,7 +175,7 @@ def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool
         obj = unpickle(reader, allowed_classes, values)
         if type(obj) in _DICTS:
             _join(obj)
-        return mapped(obj, lambda leaf: leaf)
+        return map_leaves(obj, lambda leaf: leaf)
 
 
 def _tensor(array: Array, name: Any) -> Any:
@@ -204,18 +204,18 @@ def load(
         kinds.add(type(leaf))
         return leaf
 
-    mapped(obj, note)
+    map_leaves(obj, note)
     table = obj.get(NAME_TABLE) if type(obj) in _DICTS else None
     names = {id(obj.get(key)): name for key, name in table.items()} if type(table) is dict else {}
     if table is not None and not keep_name_table:
         del obj[NAME_TABLE]
 
     def convert(leaf: Any) -> Any:
-        if type(leaf) in (Saved, Record):
+        if type(leaf) in (NamedArray, Record):
             return leaf.array if return_numpy else _tensor(leaf.array, getattr(leaf, "name", ""))
         # Beside named tensors, an array was an array when it was saved.
-        is_tensor = type(leaf) is np.ndarray and not (Saved in kinds or return_numpy)
+        is_tensor = type(leaf) is np.ndarray and not (NamedArray in kinds or return_numpy)
         return _tensor(leaf, names.get(id(leaf))) if is_tensor else leaf
 
     with using_mode(None):
-        return mapped(obj, convert)
+        return map_leaves(obj, convert)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 MAX_NESTING = 64
 MAX_RANK = 32
 # What constructors raise when a pickle gives them the wrong things.
-SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+CONSTRUCTOR_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class DamagedFileError(ValueError, RuntimeError):
@@ -22,12 +22,12 @@ class UnsafeFileError(ValueError, pickle.UnpicklingError):
 
 
 class Malformed(Exception):
-    """What is wrong with some bytes. `blaming` adds whose bytes they are."""
+    """What is wrong with some bytes. `reporting_damage` adds whose bytes they are."""
 
 
 @contextlib.contextmanager
-def blaming(source: object, *symptoms: type[Exception]) -> Iterator[None]:
-    """Report `Malformed`, and any of ``symptoms``, as damage to the file ``source``."""
+def reporting_damage(source: object, *error_types: type[Exception]) -> Iterator[None]:
+    """Report `Malformed`, and any of ``error_types``, as damage to the file ``source``."""
     try:
         yield
     except Malformed as error:
@@ -36,6 +36,6 @@ def blaming(source: object, *symptoms: type[Exception]) -> Iterator[None]:
         raise UnsafeFileError(f"{source} is refused: {error}.") from None
     except DamagedFileError:
         raise
-    except symptoms as error:
+    except error_types as error:
         cause = f"{type(error).__name__}: {str(error)[:200]}"
         raise DamagedFileError(f"{source} is damaged: it cannot be parsed ({cause}).") from error

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, blaming
+from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, reporting_damage
 
 __all__ = [
     "PARAMETER",
@@ -169,7 +169,9 @@ def parameter(
 
 def parse(data: bytes, source: object = "The program") -> Program:
     """Return the program in ``data``, with all its inputs defined. Errors name ``source``."""
-    with blaming(source, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+    with reporting_damage(
+        source, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
+    ):
         if not data.strip():
             raise Malformed("it is empty")
         text = data.decode("utf-8-sig")

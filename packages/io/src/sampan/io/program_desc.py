@@ -6,7 +6,7 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any
 
-from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, blaming
+from sampan.io.errors import MAX_NESTING, MAX_RANK, Malformed, reporting_damage
 from sampan.io.program_desc_schema import DTYPE_CODES, DTYPES, new_message, parse_message
 
 __all__ = [
@@ -138,7 +138,7 @@ class Program:
 
 def parse(data: bytes, source: object = "The program") -> Program:
     """Return the program in ``data``. ``source`` names it in errors."""
-    with blaming(source):
+    with reporting_damage(source):
         if not data:
             raise Malformed("it is empty")
         message = parse_message("Program", data)

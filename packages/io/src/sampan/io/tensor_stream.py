@@ -17,7 +17,7 @@ from sampan.core import Tensor
 from sampan.io.array_bytes import Array, Reader, as_tensor, chunks
 from sampan.io.atomic.save import FileSet, PathLike, atomic_files
 from sampan.io.atomic.snapshot import consistent, open_saved
-from sampan.io.errors import MAX_NESTING, Malformed, blaming
+from sampan.io.errors import MAX_NESTING, Malformed, reporting_damage
 from sampan.io.program_desc_schema import DTYPE_CODES, DTYPES, new_message, parse_message
 
 _OFFSET = np.dtype("<i8")
@@ -125,9 +125,9 @@ def read_combined(source: PathLike | bytes, names: Iterable[str]) -> dict[str, R
         if not names and not file.read(1):
             return {}
         file.seek(0)
-        with blaming(label):
+        with reporting_damage(label):
             records = list(read_records(Reader(file)))
-    with blaming(label):
+    with reporting_damage(label):
         if len(records) != len(names):
             raise Malformed(
                 f"it holds {len(records)} tensors where {len(names)} are expected, so it is "
@@ -151,7 +151,7 @@ def read_variables(
         return read_combined(os.path.join(folder, filename), names)
     records = {}
     for name in names:
-        with open_saved(folder, name) as file, blaming(os.path.join(folder, name)):
+        with open_saved(folder, name) as file, reporting_damage(os.path.join(folder, name)):
             records[name] = read_only_record(Reader(file))
     return records
 

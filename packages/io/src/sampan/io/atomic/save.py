@@ -51,7 +51,7 @@ class FileSet:
     def open(self, name: str) -> Iterator[BinaryIO]:
         """Open the new version of the file ``name``, or of what it links to, for writing."""
         path = self.folder / check_name(name)
-        with _naming(path):
+        with _reporting_target(path):
             if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
                 with open(path, "wb") as file:
                     yield file
@@ -75,7 +75,7 @@ class FileSet:
     def remove(self, name: str) -> None:
         """Remove the file ``name``, which an earlier save may have left, along with this save."""
         path = self.folder / check_name(name)
-        with _naming(path):
+        with _reporting_target(path):
             if path.parent.is_dir():
                 recover(path.parent)  # A save that died may be about to add it.
             if path.is_file():
@@ -95,7 +95,9 @@ def atomic_files(folder: PathLike) -> Iterator[FileSet]:
     with contextlib.ExitStack() as stack:
         files = FileSet(Path(folder), stack)
         yield files
-        with _naming(next(iter(files._changes)) if len(files._changes) == 1 else Path(folder)):
+        with _reporting_target(
+            next(iter(files._changes)) if len(files._changes) == 1 else Path(folder)
+        ):
             _make_folder(Path(folder))
             commit(files._changes)
 
@@ -124,18 +126,18 @@ def _require_writable(target: Path) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
-def _create_like(path: Path, model: Path) -> BinaryIO:
-    """Create a file with the owner and permissions of ``model``, as far as they can be given."""
+def _create_like(path: Path, original: Path) -> BinaryIO:
+    """Create a file with the owner and permissions of ``original``, as far as they can be given."""
     try:
-        status = model.stat()
+        status = original.stat()
     except FileNotFoundError:
         return open(path, "xb")
     opener = functools.partial(os.open, mode=status.st_mode & 0o777)
     file = open(path, "xb", opener=opener)  # noqa: SIM115
     steps: list[Callable[[], None]] = [
         lambda: os.chown(path, -1, status.st_gid),
-        lambda: shutil.copystat(model, path),  # For access control lists.
-        lambda: shutil.copymode(model, path),
+        lambda: shutil.copystat(original, path),  # For access control lists.
+        lambda: shutil.copymode(original, path),
         lambda: os.utime(path),
         lambda: os.chown(path, status.st_uid, -1),
     ]
@@ -146,7 +148,7 @@ def _create_like(path: Path, model: Path) -> BinaryIO:
 
 
 @contextlib.contextmanager
-def _naming(target: Path) -> Iterator[None]:
+def _reporting_target(target: Path) -> Iterator[None]:
     """Make a failure name the file that the caller knows, and not its stand-in."""
     try:
         yield

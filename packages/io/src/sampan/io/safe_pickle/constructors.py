@@ -50,7 +50,7 @@ def plain_name(module: str, name: str) -> str:
     return f"{module}.{_OLD_NAMES.get(f'{module}.{name}', name)}"
 
 
-def reduced(obj: Any) -> Any:
+def portable_reduce(obj: Any) -> Any:
     """Return how to pickle what would otherwise name the internals of Sampan or of NumPy."""
     if isinstance(obj, Size):
         return list, (), None, iter(obj)
@@ -72,21 +72,21 @@ def reduced(obj: Any) -> Any:
 
 
 @dataclasses.dataclass
-class Elements:
+class ArrayBytes:
     """An array's bytes, or None if they were skipped."""
 
     data: Array | None
 
 
 @dataclasses.dataclass
-class Saved:
+class NamedArray:
     """A tensor that Paddle wrote as the pair of its name and its array."""
 
     name: str
     array: Array
 
 
-class Unbuilt:
+class Deferred:
     """An object that ``build`` makes once a later opcode gives its state. ``keys`` remember it."""
 
     def __init__(self, build: Callable[[Any], Any], holds_objects: bool = False) -> None:
@@ -94,7 +94,7 @@ class Unbuilt:
         self.keys: list[int] = []
 
 
-def only_data(state: Any) -> Any:
+def require_plain_data(state: Any) -> Any:
     """Return a state that is about to be looked into, provided that looking runs nothing.
 
     A defaultdict would call its factory, and an object's attribute may be a class to call.
@@ -124,8 +124,8 @@ def _array(data: Any, dtype: Any, shape: Any, order: Any) -> Array:
     size = byte_count(shape, dtype)
     if dtype.kind == "O":
         return np.fromiter(_listed(data), dtype).reshape(shape)
-    if type(data) is not Elements:
-        data = Elements(np.frombuffer(encode(data) if type(data) is str else data, "u1").copy())
+    if type(data) is not ArrayBytes:
+        data = ArrayBytes(np.frombuffer(encode(data) if type(data) is str else data, "u1").copy())
     if data.data is None:
         return np.broadcast_to(
             np.zeros((), dtype.kind + "1" if dtype.kind in "SU" else dtype), shape
@@ -139,7 +139,7 @@ def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any, axes: Any = None
     """Return an array of protocol 5, whose axes may be stored in another order."""
     if dtype.hasobject:
         raise Malformed("it has an array of objects in a buffer")
-    data = Elements(np.frombuffer(data, "u1")) if type(data) is bytearray else data
+    data = ArrayBytes(np.frombuffer(data, "u1")) if type(data) is bytearray else data
     if axes is None:
         return _array(data, dtype, shape, order)
     return _array(data, dtype, shape, "C").transpose(axes)
@@ -161,7 +161,7 @@ def _python_random(state: Any) -> random.Random:
     return generator
 
 
-def _dtype(code: Any, *_: Any) -> Unbuilt:
+def _dtype(code: Any, *_: Any) -> Deferred:
     if not (isinstance(code, str) and re.fullmatch(r"[biufcOSU]\d{1,9}|[Mm]8", code)):
         raise Malformed(f"an array has the dtype {code!r:.60}, which no checkpoint needs")
 
@@ -176,7 +176,7 @@ def _dtype(code: Any, *_: Any) -> Unbuilt:
         # Only a dtype that is spelled as native is NumPy's own object for it.
         return np.dtype(spelling) if dtype.isnative else dtype
 
-    return Unbuilt(build)
+    return Deferred(build)
 
 
 def _listed(items: Any) -> Any:
@@ -187,7 +187,7 @@ def _listed(items: Any) -> Any:
 
 def _tuple(items: Any = ()) -> Any:
     is_tensor = [type(each) for each in _listed(items)] == [str, np.ndarray]
-    return Saved(*items) if is_tensor else tuple(items)
+    return NamedArray(*items) if is_tensor else tuple(items)
 
 
 def _bytes(data: Any = b"", encoding: str = "latin1") -> bytes:
@@ -196,7 +196,7 @@ def _bytes(data: Any = b"", encoding: str = "latin1") -> bytes:
 
 def encode(text: Any, encoding: str = "latin1") -> Any:
     """Return the bytes that protocol 2 writes as text."""
-    return text if type(text) is Elements else str.encode(text, "latin1")
+    return text if type(text) is ArrayBytes else str.encode(text, "latin1")
 
 
 def _data(expression: Any, names: Any) -> Any:
@@ -222,19 +222,19 @@ def _fraction(*parts: Any) -> fractions.Fraction:
     return fractions.Fraction(*map(int, parts[0].split("/") if len(parts) == 1 else parts))
 
 
-def _moment(kind: Any) -> Callable[..., Any]:
+def _datetime(kind: Any) -> Callable[..., Any]:
     # Python does not check the fields in a pickle's bytes, and `replace` does.
     return lambda *arguments: kind(*arguments).replace()
 
 
-def _place(kind: type[places.Place]) -> Callable[[], Unbuilt]:
+def _place(kind: type[places.Place]) -> Callable[[], Deferred]:
     def build(state: Any) -> places.Place:
         # The subclasses would ask for the GPU, which the machine that loads need not have.
         place = object.__new__(kind)
         places.Place.__init__(place, operator.index(state["_device"]))
         return place
 
-    return lambda: Unbuilt(build)
+    return lambda: Deferred(build)
 
 
 def _native(pure: type[pathlib.PurePath], *parts: str) -> pathlib.PurePath:
@@ -258,7 +258,7 @@ _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
     collections.OrderedDict: lambda items=(): collections.OrderedDict(_listed(items)),
     collections.defaultdict: lambda factory=None: collections.defaultdict(factory),
     collections.deque: lambda items=(), limit=None: collections.deque(_listed(items), limit),
-    **{kind: _moment(kind) for kind in (datetime.date, datetime.datetime, datetime.time)},
+    **{kind: _datetime(kind) for kind in (datetime.date, datetime.datetime, datetime.time)},
     datetime.timedelta: datetime.timedelta,
     datetime.timezone: datetime.timezone,
     decimal.Decimal: _short(decimal.Decimal),
@@ -267,13 +267,13 @@ _CHECKED_CLASSES: dict[Any, Callable[..., Any]] = {
     pathlib.WindowsPath: _short(functools.partial(_native, pathlib.PureWindowsPath)),
     pathlib.PurePosixPath: _short(pathlib.PurePosixPath),
     pathlib.PureWindowsPath: _short(pathlib.PureWindowsPath),
-    random.Random: lambda: Unbuilt(_python_random),
-    types.SimpleNamespace: lambda: Unbuilt(
+    random.Random: lambda: Deferred(_python_random),
+    types.SimpleNamespace: lambda: Deferred(
         lambda state: types.SimpleNamespace(**dict.copy(state)), holds_objects=True
     ),
-    uuid.UUID: lambda: Unbuilt(lambda state: uuid.UUID(int=operator.index(state["int"]))),
+    uuid.UUID: lambda: Deferred(lambda state: uuid.UUID(int=operator.index(state["int"]))),
     np.dtype: _dtype,
-    np.ndarray: lambda *_: Unbuilt(_filled, holds_objects=True),
+    np.ndarray: lambda *_: Deferred(_filled, holds_objects=True),
     GeneratorState: GeneratorState,
     as_dtype: _short(as_dtype),
     **{
@@ -286,7 +286,7 @@ _CHECKED_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "builtins.eval": _data,
     "builtins.getattr": member,
     "numpy.core.numeric._frombuffer": _from_buffer,
-    "numpy.core.multiarray._reconstruct": lambda *_: Unbuilt(_filled, holds_objects=True),
+    "numpy.core.multiarray._reconstruct": lambda *_: Deferred(_filled, holds_objects=True),
     "numpy.core.multiarray.scalar": lambda dtype, data: _array(data, dtype, (), "C")[()],
 }
 # These may be values, such as a defaultdict's factory, but a pickle cannot call them.

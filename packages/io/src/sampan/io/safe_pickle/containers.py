@@ -13,11 +13,19 @@ import numpy as np
 
 from sampan.core import Tensor
 from sampan.io.errors import MAX_NESTING, Malformed
-from sampan.io.safe_pickle.constructors import Elements, Saved, Unbuilt
+from sampan.io.safe_pickle.constructors import ArrayBytes, Deferred, NamedArray
 from sampan.io.tensor_stream import Record
 
 SCALARS = frozenset([type(None), bool, int, float, str, bytes])
-_LEAVES = (Saved, Record, Tensor, enum.Enum, type, types.FunctionType, types.BuiltinFunctionType)
+_LEAVES = (
+    NamedArray,
+    Record,
+    Tensor,
+    enum.Enum,
+    type,
+    types.FunctionType,
+    types.BuiltinFunctionType,
+)
 
 
 _Visit = Callable[[Any], Any]
@@ -59,7 +67,7 @@ def _visit_attributes(item: Any, visit: _Visit) -> None:
             slot.__set__(item, visit(value))
 
 
-def mapped(obj: Any, convert: _Visit) -> Any:
+def map_leaves(obj: Any, convert: _Visit) -> Any:
     """Apply ``convert`` to the tensors and arrays, once to each however often it occurs.
 
     What can be changed is changed in place. An attribute may lead back to its owner, as a node's
@@ -73,7 +81,7 @@ def mapped(obj: Any, convert: _Visit) -> Any:
             raise Malformed(f"it contains itself, or nests deeper than the limit of {MAX_NESTING}")
         if type(item) in SCALARS:
             return item
-        if type(item) in (Unbuilt, Elements):
+        if type(item) in (Deferred, ArrayBytes):
             raise Malformed("it has an array that is incomplete, or an object that contains itself")
         if id(item) in done:
             return done[id(item)][1]

@@ -14,10 +14,10 @@ import numpy as np
 
 from sampan.core import DenseTensor, Tensor
 from sampan.io.array_bytes import Array, Reader
-from sampan.io.errors import MAX_RANK, SYMPTOMS, Malformed
-from sampan.io.safe_pickle.constructors import reduced
-from sampan.io.safe_pickle.containers import SCALARS, mapped
-from sampan.io.safe_pickle.unpickler import Machine
+from sampan.io.errors import CONSTRUCTOR_ERRORS, MAX_RANK, Malformed
+from sampan.io.safe_pickle.constructors import portable_reduce
+from sampan.io.safe_pickle.containers import SCALARS, map_leaves
+from sampan.io.safe_pickle.unpickler import Unpickler
 
 _NO_ELEMENTS = np.empty(0, "float32")
 _NESTS = (dict, collections.OrderedDict, list, tuple)
@@ -35,7 +35,7 @@ def _is_random_state(array: Array) -> bool:
     return array.dtype.name in ("uint32", "uint64") and array.size <= 624
 
 
-def _is_usual(obj: Any) -> bool:
+def _is_simple_nest(obj: Any) -> bool:
     """Return whether this is a shallow nest of tensors and scalars, which always loads."""
     level = [obj]
     for _ in range(_USUAL_DEPTH):
@@ -49,7 +49,7 @@ def _is_usual(obj: Any) -> bool:
     return not level
 
 
-class _Outliner(pickle.Pickler):
+class _DryRunPickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, (Tensor, DenseTensor)):
             return tuple, (("", _NO_ELEMENTS),)
@@ -59,22 +59,22 @@ class _Outliner(pickle.Pickler):
         if type(obj) is np.ndarray and not (obj.dtype.hasobject or _is_random_state(obj)):
             dtype = "uint16" if obj.dtype.name == "bfloat16" else obj.dtype
             return np.empty([0] * obj.ndim, dtype).__reduce__()
-        return reduced(obj)
+        return portable_reduce(obj)
 
 
-def rehearse(obj: Any, protocol: int) -> set[str]:
+def check_loadable(obj: Any, protocol: int) -> set[str]:
     """Raise if `load` could not read ``obj``. Return the names that it would give stand-ins for."""
-    if _is_usual(obj):
+    if _is_simple_nest(obj):
         return set()
-    _Outliner(outline := io.BytesIO(), protocol).dump(obj)
-    outline.seek(0)
-    machine = Machine(Reader(outline))
-    machine.accepts_calls = True
+    _DryRunPickler(skeleton := io.BytesIO(), protocol).dump(obj)
+    skeleton.seek(0)
+    unpickler = Unpickler(Reader(skeleton))
+    unpickler.accepts_calls = True
     try:
-        mapped(machine.run(), lambda leaf: leaf)
-    except (Malformed, *SYMPTOMS) as error:
+        map_leaves(unpickler.run(), lambda leaf: leaf)
+    except (Malformed, *CONSTRUCTOR_ERRORS) as error:
         raise ValueError(
             f"save: nothing was written, since this {type(obj).__name__} could not be loaded "
             f"again: {error}. Convert that part to tensors, plain arrays, lists or dicts."
         ) from None
-    return set(machine.stand_ins)
+    return set(unpickler.stand_ins)

@@ -8,7 +8,7 @@ from typing import Any
 from numpy import random
 
 from sampan.io.errors import Malformed
-from sampan.io.safe_pickle.constructors import Unbuilt
+from sampan.io.safe_pickle.constructors import Deferred
 
 _KINDS = {
     kind.__name__: kind
@@ -39,7 +39,7 @@ def _random_state(state: Any) -> random.RandomState:
 def _generator(bits: Any = None, *_: Any) -> Any:
     if isinstance(bits, random.BitGenerator):
         return random.Generator(bits)
-    return Unbuilt(lambda state: random.Generator(_bits(state)))
+    return Deferred(lambda state: random.Generator(_bits(state)))
 
 
 def _seeds(state: Any) -> random.SeedSequence:
@@ -52,9 +52,9 @@ def _seeds(state: Any) -> random.SeedSequence:
 
 
 CONSTRUCTORS: dict[str, Callable[..., Any]] = {
-    "__bit_generator_ctor": lambda *_: Unbuilt(_bits),
+    "__bit_generator_ctor": lambda *_: Deferred(_bits),
     "__generator_ctor": _generator,
-    "__randomstate_ctor": lambda *_: Unbuilt(_random_state),
-    "__pyx_unpickle_SeedSequence": lambda *_: Unbuilt(_seeds),
+    "__randomstate_ctor": lambda *_: Deferred(_random_state),
+    "__pyx_unpickle_SeedSequence": lambda *_: Deferred(_seeds),
 }
 CLASSES: dict[str, type] = {**_KINDS, "SeedSequence": random.SeedSequence}

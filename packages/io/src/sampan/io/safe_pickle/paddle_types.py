@@ -14,7 +14,7 @@ from typing import Any
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.random import GeneratorState
 from sampan.io.errors import Malformed
-from sampan.io.safe_pickle.constructors import Unbuilt
+from sampan.io.safe_pickle.constructors import Deferred
 
 _NUMBERS = {
     2: {"bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6}
@@ -36,7 +36,7 @@ class PaddleTypes:
         self.guesses: dict[DType, DType] = {}
         """Each dtype that was chosen for want of the release, with the other that it could be."""
 
-    def find(self, module: str, name: str) -> Callable[[], Unbuilt] | None:
+    def find(self, module: str, name: str) -> Callable[[], Deferred] | None:
         """Return the constructor for a name in a pickle, if it is one of Paddle's."""
         builders: dict[str, Callable[[Any], Any]] = {
             "dtype": self._dtype,
@@ -46,7 +46,7 @@ class PaddleTypes:
             "GeneratorState": self._random_state,
         }
         build = builders.get(name) if module.partition(".")[0] == "paddle" else None
-        return None if build is None else functools.partial(Unbuilt, build)
+        return None if build is None else functools.partial(Deferred, build)
 
     def _named(self, number: Any, numbering: int) -> DType:
         self.release = self.release or 5 - numbering

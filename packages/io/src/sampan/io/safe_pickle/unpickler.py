@@ -31,11 +31,11 @@ from sampan.io.safe_pickle.classes import (
 from sampan.io.safe_pickle.constructors import (
     CONSTRUCTORS,
     GLOBALS,
-    Elements,
-    Unbuilt,
+    ArrayBytes,
+    Deferred,
     encode,
-    only_data,
     plain_name,
+    require_plain_data,
 )
 from sampan.io.safe_pickle.paddle_types import PaddleTypes
 
@@ -71,7 +71,7 @@ def by_name(classes: Iterable[type]) -> dict[str, Any]:
     return {plain_name(each.__module__, each.__qualname__): each for each in classes}
 
 
-class Machine:
+class Unpickler:
     """Runs the opcodes of one pickle."""
 
     def __init__(
@@ -128,7 +128,7 @@ class Machine:
         if not (
             [type(each) for each in before[::2]] == [tuple, bool]
             and isinstance(before[1], np.dtype)
-            and any(type(each) is Unbuilt for each in stack[-5 - is_encoded : -3 - is_encoded])
+            and any(type(each) is Deferred for each in stack[-5 - is_encoded : -3 - is_encoded])
         ):
             plain = self._reader.read(size)
             if kind.startswith("byte"):
@@ -136,16 +136,16 @@ class Machine:
             return plain.decode("latin1" if kind == "string4" else "utf-8", "surrogatepass")
         if not self._values:
             self._reader.skip_array([size], np.dtype("u1"))
-            return Elements(None)
+            return ArrayBytes(None)
         if not is_encoded:
-            return Elements(self._reader.array([size], np.dtype("u1")))
+            return ArrayBytes(self._reader.array([size], np.dtype("u1")))
         data, end = new_bytes(min(size, self._reader.left)), 0
         decoder = codecs.getincrementaldecoder("utf-8")()
         for start in range(0, size, CHUNK):
             part = decoder.decode(self._reader.read(min(CHUNK, size - start))).encode("latin1")
             data[end : end + len(part)] = np.frombuffer(part, "u1")
             end += len(part)
-        return Elements(data[:end])
+        return ArrayBytes(data[:end])
 
     def _take(self, count: int | None = None) -> list[Any]:
         """Pop so many items, or else those after the last mark."""
@@ -172,7 +172,7 @@ class Machine:
         elif name.endswith("PUT") or name == "MEMOIZE":
             key = len(self._memo) if argument is None else argument
             self._memo[key] = stack[-1]
-            if type(stack[-1]) is Unbuilt:
+            if type(stack[-1]) is Deferred:
                 stack[-1].keys.append(key)
         elif name.endswith("GET"):
             stack.append(self._memo[argument])
@@ -259,9 +259,9 @@ class Machine:
 
     def _build(self, state: Any) -> None:
         target = self._stack[-1]
-        if type(target) is Unbuilt:
+        if type(target) is Deferred:
             self._stack[-1] = built = target.build(
-                state if target.holds_objects else only_data(state)
+                state if target.holds_objects else require_plain_data(state)
             )
             self._memo.update(dict.fromkeys(target.keys, built))
         elif id(target) in self._instances:
@@ -280,19 +280,19 @@ class Machine:
 def unpickle(reader: Reader, classes: Iterable[type] = (), values: bool = True) -> Any:
     """Return the next object. Without ``values``, its large arrays are stand-ins."""
     classes, start = list(classes), reader.file.tell()
-    machine = Machine(reader, classes, values)
-    obj = machine.run()
-    if machine.paddle_types.guesses and (release := machine.paddle_types.release):
+    unpickler = Unpickler(reader, classes, values)
+    obj = unpickler.run()
+    if unpickler.paddle_types.guesses and (release := unpickler.paddle_types.release):
         reader.rewind(start)
-        machine = Machine(reader, classes, values, release)
-        obj = machine.run()
-    for chosen, other in machine.paddle_types.guesses.items():
+        unpickler = Unpickler(reader, classes, values, release)
+        obj = unpickler.run()
+    for chosen, other in unpickler.paddle_types.guesses.items():
         warnings.warn(
             f"load: a dtype was read as {chosen.label}, but may be {other.label}. Paddle 2 and 3 "
             "store one number for the two, and nothing in this file tells which wrote it.",
             stacklevel=5,
         )
-    if names := ", ".join(sorted(machine.stand_ins)):
+    if names := ", ".join(sorted(unpickler.stand_ins)):
         warnings.warn(
             "load: some objects are stand-ins, with their data but no methods, since loading them "
             f"could run any code. If you trust the file, pass allowed_classes=[{names:.1000}].",
