@@ -1,7 +1,8 @@
 """Datasets, samplers, and the loader that makes batches of them, in worker processes if asked."""
 
-from sampan.dataloader._collation import default_collate_fn, default_convert_fn
-from sampan.dataloader._datasets import (
+from sampan.dataloader._worker import WorkerInfo, get_worker_info
+from sampan.dataloader.collate import default_collate_fn, default_convert_fn
+from sampan.dataloader.datasets import (
     ChainDataset,
     ComposeDataset,
     ConcatDataset,
@@ -11,8 +12,8 @@ from sampan.dataloader._datasets import (
     TensorDataset,
     random_split,
 )
-from sampan.dataloader._loader import DataLoader
-from sampan.dataloader._samplers import (
+from sampan.dataloader.loader import DataLoader
+from sampan.dataloader.samplers import (
     BatchSampler,
     DistributedBatchSampler,
     RandomSampler,
@@ -21,7 +22,6 @@ from sampan.dataloader._samplers import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from sampan.dataloader._worker import WorkerInfo, get_worker_info
 
 __all__ = [
     "BatchSampler",

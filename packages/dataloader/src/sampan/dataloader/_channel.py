@@ -11,9 +11,9 @@ import weakref
 from collections.abc import Callable, Sequence
 
 # The kernel's limit is 253.
-MOST_DESCRIPTORS = 64
+MAX_DESCRIPTORS = 64
 _LENGTH = struct.Struct("=Q")
-_PATIENCE_MS = 200
+_POLL_MS = 200
 
 _open: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
@@ -67,7 +67,7 @@ class Channel:
 
     def _read(self, length: int, descriptors: list[int], check: Callable[[], object]) -> bytearray:
         data = bytearray(length)
-        rest, room = memoryview(data), socket.CMSG_SPACE(4 * MOST_DESCRIPTORS)
+        rest, room = memoryview(data), socket.CMSG_SPACE(4 * MAX_DESCRIPTORS)
         while rest:
             try:
                 count, attached, flags, _ = self._end.recvmsg_into([rest], room)
@@ -88,5 +88,5 @@ class Channel:
     def _wait(self, event: int, check: Callable[[], object]) -> None:
         poller = select.poll()
         poller.register(self._end, event)
-        while not poller.poll(_PATIENCE_MS):
+        while not poller.poll(_POLL_MS):
             check()

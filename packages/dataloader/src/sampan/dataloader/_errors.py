@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def explain(error: BaseException, context: str) -> None:
+def add_context(error: BaseException, context: str) -> None:
     """Add ``context`` to the message, or as a note if the arguments are not just a message."""
     is_message = len(error.args) == 1 and isinstance(error.args[0], str)
     if is_message and type(error).__str__ is BaseException.__str__:
@@ -38,7 +38,7 @@ def _pickled(value: Any) -> bytes:
         return b""
 
 
-class Failure:
+class ExceptionWrapper:
     """An exception in a form that always crosses to another process."""
 
     def __init__(self, error: Exception, worker: int) -> None:
@@ -48,11 +48,11 @@ class Failure:
         self._traceback = f"in DataLoader worker {worker}:\n{''.join(lines).rstrip()}"
         self._message = str(error)
         self._pickled, self._attributes = _pickled(error), _pickled(vars(error))
-        self._lineage = [(id(kind), kind.__qualname__) for kind in type(error).__mro__]
+        self._mro = [(id(kind), kind.__qualname__) for kind in type(error).__mro__]
 
     def rebuilt(self) -> Exception:
         """Return the exception, with the worker's traceback as its cause."""
-        error = self._unpickled() or self._imitated()
+        error = self._unpickled() or self._reconstructed()
         error.__cause__ = WorkerTraceback(self._traceback)
         return error
 
@@ -64,10 +64,10 @@ class Failure:
                 return error
         return None
 
-    def _imitated(self) -> Exception:
+    def _reconstructed(self) -> Exception:
         """Return the nearest type that this process has, without calling its constructor."""
         known = list(_descendants(Exception))
-        for address, name in self._lineage:
+        for address, name in self._mro:
             named = [kind for kind in known if kind.__qualname__ == name]
             # After a fork, the address tells classes of one name apart.
             for kind in sorted(named, key=lambda kind: id(kind) != address):

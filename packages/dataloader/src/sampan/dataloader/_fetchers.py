@@ -1,4 +1,4 @@
-"""What makes batches, in a worker or in the training process."""
+"""Fetchers, which load and collate a batch in a worker or in the training process."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from typing import Any, Protocol
 import numpy as np
 
 from sampan.core import Tensor
-from sampan.dataloader._collation import Allocate, Stacker, collate
-from sampan.dataloader._datasets import TensorDataset
-from sampan.dataloader._errors import explain
-from sampan.dataloader._samplers import batched
+from sampan.dataloader._errors import add_context
+from sampan.dataloader.collate import Allocate, Stacker, collate
+from sampan.dataloader.datasets import TensorDataset
+from sampan.dataloader.samplers import batched
 
 Collate = Callable[[Any], Any]
 
 
-class Signal(enum.Enum):
-    """What a source returns in place of a batch."""
+class Sentinel(enum.Enum):
+    """What a fetcher returns in place of a batch."""
 
     END = enum.auto()
 
 
-class Source(Protocol):
+class Fetcher(Protocol):
     """Makes one batch for each task."""
 
     dataset: Any
@@ -31,11 +31,11 @@ class Source(Protocol):
     def begin(self) -> None:
         """Start an epoch."""
 
-    def produce(self, task: Any, allocate: Allocate) -> Any:
+    def fetch(self, task: Any, allocate: Allocate) -> Any:
         """Return the batch, or `Signal.END`. Large arrays are best built with ``allocate``."""
 
 
-class IndexedSource:
+class MapFetcher:
     """A task is a list of indices. If not ``is_batched``, it has one, whose sample is the batch."""
 
     def __init__(self, dataset: Any, collate_fn: Collate | None, is_batched: bool) -> None:
@@ -44,7 +44,7 @@ class IndexedSource:
     def begin(self) -> None:
         """Do nothing, as tasks are independent."""
 
-    def produce(self, task: Sequence[Any], allocate: Allocate) -> Any:
+    def fetch(self, task: Sequence[Any], allocate: Allocate) -> Any:
         """Return the batch of the samples at the indices ``task``."""
         stacker = None
         if self._collate_fn is None:
@@ -57,7 +57,7 @@ class IndexedSource:
         try:
             return (self._collate_fn or collate)(samples if self._is_batched else samples[0])
         except Exception as error:
-            explain(error, f"Raised while collating the samples {list(task)!s:.400}.")
+            add_context(error, f"Raised while collating the samples {list(task)!s:.400}.")
             raise
 
     def _samples(self, indices: Sequence[Any], stacker: Stacker | None) -> list[Any]:
@@ -73,7 +73,7 @@ class IndexedSource:
             for index in remaining:
                 samples.append(dataset[index])
         except Exception as error:
-            explain(error, f"Raised while loading the sample at index {index}.")
+            add_context(error, f"Raised while loading the sample at index {index}.")
             raise
         return samples
 
@@ -85,7 +85,7 @@ def _arrays(dataset: TensorDataset) -> list[Any]:
     return arrays if is_plain else []
 
 
-class StreamSource:
+class IterableFetcher:
     """Reads on through an iterable. With no ``batch_size``, each of its items is a batch."""
 
     def __init__(
@@ -101,10 +101,10 @@ class StreamSource:
         if self._batch_size is not None:
             self._groups = batched(self._groups, self._batch_size, self._drop_last)
 
-    def produce(self, task: None, allocate: Allocate) -> Any:
+    def fetch(self, task: None, allocate: Allocate) -> Any:
         """Return the next batch."""
-        group = next(self._groups, Signal.END)
-        return group if group is Signal.END else self._collate_fn(group)
+        group = next(self._groups, Sentinel.END)
+        return group if group is Sentinel.END else self._collate_fn(group)
 
     def _samples(self) -> Iterator[Any]:
         count = 0
@@ -113,5 +113,5 @@ class StreamSource:
                 yield sample
                 count += 1
         except Exception as error:
-            explain(error, f"Raised while reading the stream's item at index {count}.")
+            add_context(error, f"Raised while reading the stream's item at index {count}.")
             raise

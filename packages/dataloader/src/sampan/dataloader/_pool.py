@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 
 from sampan.dataloader._channel import Channel
-from sampan.dataloader._errors import Failure, explain
-from sampan.dataloader._fetchers import Signal
+from sampan.dataloader._errors import ExceptionWrapper, add_context
+from sampan.dataloader._fetchers import Sentinel
 from sampan.dataloader._shared_memory import Receiver
-from sampan.dataloader._worker import GRACE_SECONDS, Job, serve
+from sampan.dataloader._worker import GRACE_SECONDS, WorkerConfig, worker_loop
 
 
 def as_context(context: Any) -> Any:
@@ -32,21 +32,23 @@ def as_context(context: Any) -> Any:
     return multiprocessing.get_context(context) if isinstance(context, str) else context
 
 
-class _Parcel:
-    """Pickles a job while its process starts, as locks and queues require, but sends None.
+class _DeferredPickle:
+    """Pickles a config while its process starts, as locks and queues require, but sends None.
 
     The bytes follow on the channel. `Process.start` would wait for ever to write them to a child
     that died first.
     """
 
-    def __init__(self, job: Job) -> None:
-        self._job, self.data = job, b""
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config, self.data = config, b""
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:
-            self.data = bytes(ForkingPickler.dumps(self._job, pickle.HIGHEST_PROTOCOL))
+            self.data = bytes(ForkingPickler.dumps(self._config, pickle.HIGHEST_PROTOCOL))
         except Exception as error:
-            explain(error, "Workers that are not forked need a dataset and functions that pickle.")
+            add_context(
+                error, "Workers that are not forked need a dataset and functions that pickle."
+            )
             raise
         return pickle.loads, (pickle.dumps(None),)
 
@@ -54,13 +56,13 @@ class _Parcel:
 class _Worker:
     """The training process's handle on one worker."""
 
-    def __init__(self, context: Any, number: int, job: Job) -> None:
-        self.number, self.receiver, self.unanswered = number, Receiver(), 0
-        self.parcel = None if context.get_start_method() == "fork" else _Parcel(job)
+    def __init__(self, context: Any, number: int, config: WorkerConfig) -> None:
+        self.number, self.receiver, self.outstanding = number, Receiver(), 0
+        self.deferred = None if context.get_start_method() == "fork" else _DeferredPickle(config)
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
         self.process = context.Process(
-            target=serve, args=(theirs, number, self.parcel or job), daemon=True
+            target=worker_loop, args=(theirs, number, self.deferred or config), daemon=True
         )
         with theirs:
             try:
@@ -69,7 +71,7 @@ class _Worker:
                 self.channel.close()
                 raise
 
-    def death(self) -> RuntimeError:
+    def exit_error(self) -> RuntimeError:
         self.process.join(GRACE_SECONDS)
         code = self.process.exitcode
         if code is None or code >= 0:
@@ -103,7 +105,7 @@ def _stop(workers: list[_Worker], owner: int) -> None:
 class _ClosedOnError:
     """Not a generator: on Python 3.10 that would leave a cycle, which keeps the workers alive."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
 
     def __enter__(self) -> None:
@@ -114,20 +116,20 @@ class _ClosedOnError:
             self._pool.close()
 
 
-class Pool:
+class WorkerPool:
     """Worker processes, which end when it is closed or dropped. A ``timeout`` of 0 is none."""
 
-    def __init__(self, job: Job, context: Any, timeout: float) -> None:
+    def __init__(self, config: WorkerConfig, context: Any, timeout: float) -> None:
         self._timeout, self._owner = timeout, os.getpid()
         self._workers: list[_Worker] = []
         self.close = weakref.finalize(self, _stop, self._workers, self._owner)
         with _ClosedOnError(self):
-            for number in range(job.num_workers):
-                self._workers.append(_Worker(as_context(context), number, job))
+            for number in range(config.num_workers):
+                self._workers.append(_Worker(as_context(context), number, config))
             for worker in self._workers:
-                if worker.parcel is not None:
-                    self._send(worker, worker.parcel.data)
-                    worker.parcel.data = b""
+                if worker.deferred is not None:
+                    self._send(worker, worker.deferred.data)
+                    worker.deferred.data = b""
 
     @property
     def is_usable(self) -> bool:
@@ -135,20 +137,20 @@ class Pool:
         return self.close.alive and self._owner == os.getpid()
 
     def run(self, tasks: Iterator[Any], prefetch: int, seed: list[int]) -> Iterator[Any]:
-        """Yield the tasks' batches in order. A worker whose source has ended gets no more."""
+        """Yield the tasks' batches in order. A worker whose fetcher has ended gets no more."""
         with _ClosedOnError(self):
             for worker in self._workers:
-                while worker.unanswered:  # From an epoch that was left early.
+                while worker.outstanding:  # From an epoch that was left early.
                     self._receive(worker)
             first = int(np.random.SeedSequence(seed).generate_state(1)[0])
             seeds = {worker: (first + worker.number) % 2**32 for worker in self._workers}
             turns: collections.deque[_Worker] = collections.deque()
 
             def assign(worker: _Worker) -> None:
-                if (task := next(tasks, Signal.END)) is not Signal.END:
+                if (task := next(tasks, Sentinel.END)) is not Sentinel.END:
                     message = seeds.pop(worker, None), task, worker.receiver.returned()
                     self._send(worker, pickle.dumps(message))
-                    worker.unanswered += 1
+                    worker.outstanding += 1
                     turns.append(worker)
 
             for worker in self._workers * prefetch:
@@ -157,9 +159,9 @@ class Pool:
                 worker = turns.popleft()
                 # In a list, so that this frame does not hold the memory while the caller runs.
                 answer = [self._receive(worker)]
-                if isinstance(answer[0], Failure):
+                if isinstance(answer[0], ExceptionWrapper):
                     raise answer[0].rebuilt()
-                if answer[0] is not Signal.END:
+                if answer[0] is not Sentinel.END:
                     assign(worker)
                     yield answer.pop()
 
@@ -172,8 +174,8 @@ class Pool:
         try:
             message = worker.channel.receive(self._watch(worker))
         except EOFError:
-            raise worker.death() from None
-        worker.unanswered -= 1
+            raise worker.exit_error() from None
+        worker.outstanding -= 1
         return worker.receiver.unpack(*message)
 
     def _watch(self, awaited: _Worker) -> Callable[[], None]:
@@ -182,7 +184,7 @@ class Pool:
         def check() -> None:
             for worker in self._workers:
                 if not worker.process.is_alive():
-                    raise worker.death() from None
+                    raise worker.exit_error() from None
             if self._timeout and time.monotonic() - start > self._timeout:
                 awaited.process.kill()
                 raise RuntimeError(

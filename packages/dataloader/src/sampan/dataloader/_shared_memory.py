@@ -21,14 +21,14 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor
-from sampan.dataloader._channel import MOST_DESCRIPTORS, Channel
-from sampan.dataloader._collation import Array, map_arrays
+from sampan.dataloader._channel import MAX_DESCRIPTORS, Channel
+from sampan.dataloader.collate import Array, map_arrays
 from sampan.kernels import _native
 
 # Smaller arrays travel inside the message.
 _SHARED_BYTES = 1 << 15
 # A program that keeps its batches gets copies once it holds this many of a worker's segments.
-_MOST_LENT = 32
+_MAX_LENT = 32
 
 _forks = 0
 
@@ -83,7 +83,7 @@ class Sender:
         self._dropped.append(number)
 
     def _take(self, size: int) -> int | None:
-        if not self._is_sharing or size < _SHARED_BYTES or len(self._taken) >= MOST_DESCRIPTORS:
+        if not self._is_sharing or size < _SHARED_BYTES or len(self._taken) >= MAX_DESCRIPTORS:
             return None
         self._free.sort(key=lambda number: self._segments[number].size)
         number = next((each for each in self._free if self._segments[each].size >= size), None)
@@ -164,13 +164,13 @@ class Receiver:
         return pickle.load(stream, buffers=list(self._buffers(parts)))
 
     def _buffers(self, parts: list[tuple[int, int]]) -> Iterator[memoryview]:
-        is_hoarding = self._lent >= _MOST_LENT + len(parts)
+        must_copy = self._lent >= _MAX_LENT + len(parts)
         for number, size in parts:
             loan = self._segments[number][:size]
             self._lent += 1
             weakref.finalize(loan, _release, self._released, number, _forks)
             # A view would refer to the segment, but a memoryview keeps `loan` itself alive.
-            yield (loan.copy() if is_hoarding else loan).data
+            yield (loan.copy() if must_copy else loan).data
 
 
 def _release(released: collections.deque[tuple[int, bool]], number: int, forks: int) -> None:

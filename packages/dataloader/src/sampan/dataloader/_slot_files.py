@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from sampan.dataloader._collation import Array
+from sampan.dataloader.collate import Array
 from sampan.kernels import _native
 
 _CHUNK = 1 << 22

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 
 from sampan.core.dispatch.op import using_mode
 from sampan.dataloader._channel import Channel
-from sampan.dataloader._errors import Failure
-from sampan.dataloader._fetchers import Source
-from sampan.dataloader._randomness import seed_all
+from sampan.dataloader._errors import ExceptionWrapper
+from sampan.dataloader._fetchers import Fetcher
+from sampan.dataloader._random_state import seed_all
 from sampan.dataloader._shared_memory import Sender
 from sampan.kernels import set_num_threads
 
@@ -45,10 +45,10 @@ def get_worker_info() -> WorkerInfo | None:
     return _info
 
 
-class Job(NamedTuple):
+class WorkerConfig(NamedTuple):
     """What all the workers of a loader are given."""
 
-    source: Source
+    fetcher: Fetcher
     num_workers: int
     worker_init_fn: Callable[[int], object] | None
     use_shared_memory: bool
@@ -75,35 +75,35 @@ def _isolate() -> None:
     gc.freeze()  # A collection would write to, and so copy, the parent's pages.
 
 
-def _begin(job: Job, number: int, seed: int, is_first: bool) -> None:
+def _begin(config: WorkerConfig, number: int, seed: int, is_first: bool) -> None:
     global _info
-    _info = WorkerInfo(number, job.num_workers, seed, job.source.dataset)
+    _info = WorkerInfo(number, config.num_workers, seed, config.fetcher.dataset)
     seed_all(seed)
-    if is_first and job.worker_init_fn is not None:
-        job.worker_init_fn(number)
-    job.source.begin()
+    if is_first and config.worker_init_fn is not None:
+        config.worker_init_fn(number)
+    config.fetcher.begin()
 
 
-def serve(end: socket.socket, number: int, job: Job | None) -> None:
-    """Answer each task with a batch or a Failure. With no ``job``, the first message is one."""
+def worker_loop(end: socket.socket, number: int, config: WorkerConfig | None) -> None:
+    """Answer each task with a batch or an error. With no ``config``, the first message is one."""
     _isolate()
     channel, stopped = Channel(end), threading.Event()
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(channel, inbox, stopped), daemon=True).start()
     with using_mode(None), contextlib.suppress(EOFError):
         try:
-            job = job or pickle.loads(inbox.get())
+            config = config or pickle.loads(inbox.get())
         except Exception as error:
-            Sender(channel, False).send(Failure(error, number))
+            Sender(channel, False).send(ExceptionWrapper(error, number))
             return
-        sender, is_first = Sender(channel, job.use_shared_memory), True
+        sender, is_first = Sender(channel, config.use_shared_memory), True
         while (message := inbox.get()) and not stopped.is_set():
             try:
                 seed, task, returned = pickle.loads(message)
                 sender.take_back(returned)
                 if seed is not None:
-                    _begin(job, number, seed, is_first)
+                    _begin(config, number, seed, is_first)
                     is_first = False
-                sender.send(job.source.produce(task, sender.allocate))
+                sender.send(config.fetcher.fetch(task, sender.allocate))
             except Exception as error:
-                sender.send(Failure(error, number))
+                sender.send(ExceptionWrapper(error, number))

@@ -13,10 +13,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from sampan.dataloader._checks import as_count
-from sampan.dataloader._datasets import IterableDataset
-from sampan.dataloader._loader import DataLoader
-from sampan.dataloader._samplers import batched
 from sampan.dataloader._worker import get_worker_info
+from sampan.dataloader.datasets import IterableDataset
+from sampan.dataloader.loader import DataLoader
+from sampan.dataloader.samplers import batched
 from sampan.kernels import _native
 
 __all__ = [

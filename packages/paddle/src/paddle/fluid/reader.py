@@ -17,8 +17,8 @@ from sampan import dataloader
 from sampan.core import DenseTensor, to_tensor
 from sampan.core.dispatch.op import using_mode
 from sampan.dataloader import readers
-from sampan.dataloader._feeds import as_places, feeds, named
-from sampan.dataloader._samplers import batched
+from sampan.dataloader.feed import as_feed, as_places, feeds
+from sampan.dataloader.samplers import batched
 from sampan.static import Program, Variable
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class GeneratorLoader:
                 if (batch := next(batches, None)) is None:
                     return
                 fields = (
-                    named(batch, self._variables).values()
+                    as_feed(batch, self._variables).values()
                     if self._variables or isinstance(batch, Mapping)
                     else batch
                 )
@@ -160,7 +160,7 @@ def started_feed(program: Program) -> dict[str, Any]:
                 raise EOFException(
                     "There is no next batch. Call the loader's reset, and then start."
                 )
-            feed |= named(batch, loader._variables)
+            feed |= as_feed(batch, loader._variables)
     return feed
 
 

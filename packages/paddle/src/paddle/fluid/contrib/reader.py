@@ -5,8 +5,8 @@ from typing import Any
 
 from paddle import _lazy
 from sampan.core.ranks import launched_rank
-from sampan.dataloader._samplers import batched
 from sampan.dataloader.readers import Reader
+from sampan.dataloader.samplers import batched
 
 __all__ = ["distributed_batch_reader"]
 

@@ -1,3 +1,3 @@
 """The class of a loader's iterator, which libraries test for."""
 
-from sampan.dataloader._loader import Epoch as _DataLoaderIterBase
+from sampan.dataloader.loader import DataLoaderIterator as _DataLoaderIterBase

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core.places import Place, as_place
-from sampan.dataloader._samplers import batched
+from sampan.dataloader.samplers import batched
 
 
 def as_places(places: Any) -> list[Place]:
@@ -15,7 +15,7 @@ def as_places(places: Any) -> list[Place]:
     return [as_place(place) for place in listed or [None]]
 
 
-def named(batch: Any, feed_list: Sequence[Any]) -> dict[str, Any]:
+def as_feed(batch: Any, feed_list: Sequence[Any]) -> dict[str, Any]:
     """Return a batch's fields under the names of the variables in ``feed_list``."""
     names = [getattr(variable, "name", variable) for variable in feed_list]
     if isinstance(batch, Mapping):
@@ -30,4 +30,4 @@ def feeds(
     batches: Iterable[Any], feed_list: Sequence[Any], places: int, drop_last: bool
 ) -> Iterator[list[dict[str, Any]]]:
     """Yield lists with a feed for each of ``places``."""
-    return batched((named(batch, feed_list) for batch in batches), places, drop_last)
+    return batched((as_feed(batch, feed_list) for batch in batches), places, drop_last)

@@ -14,17 +14,17 @@ from sampan.core import DenseTensor, DType, Tensor
 from sampan.core.places import HOST, using_device
 from sampan.core.tensor import allocate, placed
 from sampan.dataloader._checks import as_count
-from sampan.dataloader._collation import Array, as_tensors, default_convert_fn, map_arrays
-from sampan.dataloader._datasets import IterableDataset
-from sampan.dataloader._feeds import as_places, feeds
-from sampan.dataloader._fetchers import Collate, IndexedSource, Signal, Source, StreamSource
-from sampan.dataloader._randomness import get_states, set_states
-from sampan.dataloader._samplers import BatchSampler, batched
-from sampan.dataloader._worker import Job
+from sampan.dataloader._fetchers import Collate, Fetcher, IterableFetcher, MapFetcher, Sentinel
+from sampan.dataloader._random_state import get_states, set_states
+from sampan.dataloader._worker import WorkerConfig
+from sampan.dataloader.collate import Array, as_tensors, default_convert_fn, map_arrays
+from sampan.dataloader.datasets import IterableDataset
+from sampan.dataloader.feed import as_places, feeds
+from sampan.dataloader.samplers import BatchSampler, batched
 from sampan.kernels import _native
 
 if TYPE_CHECKING:
-    from sampan.dataloader._pool import Pool
+    from sampan.dataloader._pool import WorkerPool
 
 
 @dataclasses.dataclass
@@ -105,7 +105,7 @@ class DataLoader:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size or 1, drop_last)
         self.batch_sampler = batch_sampler
 
-        self._idle_pool: Pool | None = None
+        self._idle_pool: WorkerPool | None = None
         self._position: _Position | None = None
         self._restored: dict[str, Any] | None = None
 
@@ -117,12 +117,12 @@ class DataLoader:
     def __bool__(self) -> bool:
         return self._is_stream or not hasattr(self.batch_sampler, "__len__") or len(self) > 0
 
-    def __iter__(self) -> Epoch:
-        return Epoch(self)
+    def __iter__(self) -> DataLoaderIterator:
+        return DataLoaderIterator(self)
 
-    def __call__(self) -> Epoch:
+    def __call__(self) -> DataLoaderIterator:
         """Start an epoch, as ``iter`` does."""
-        return Epoch(self)
+        return DataLoaderIterator(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle_pool": None}
@@ -158,11 +158,11 @@ class DataLoader:
     def _new_position(self) -> _Position:
         return _Position(get_states(), getattr(self.batch_sampler, "epoch", None))
 
-    def _source(self) -> Source:
+    def _fetcher(self) -> Fetcher:
         collate_fn = self.collate_fn or (None if self.auto_collate_batch else default_convert_fn)
         if self._is_stream:
-            return StreamSource(self.dataset, collate_fn, self.batch_size, self.drop_last)
-        return IndexedSource(self.dataset, collate_fn, self.auto_collate_batch)
+            return IterableFetcher(self.dataset, collate_fn, self.batch_size, self.drop_last)
+        return MapFetcher(self.dataset, collate_fn, self.auto_collate_batch)
 
     def _batches(self) -> Generator[Any, None, None]:
         """Yield one epoch, or the rest of a restored one."""
@@ -180,7 +180,9 @@ class DataLoader:
         if not self._is_stream:
             _skip(tasks, done)
             seed.append(done)
-        batches = self._from_workers(tasks, seed) if self.num_workers else self._made_here(tasks)
+        batches = (
+            self._from_workers(tasks, seed) if self.num_workers else self._from_this_process(tasks)
+        )
         with contextlib.closing(batches):
             if self._is_stream:
                 _skip(batches, done)
@@ -191,22 +193,24 @@ class DataLoader:
                 yield batch
         position.is_finished = True
 
-    def _made_here(self, tasks: Iterator[Any]) -> Generator[Any, None, None]:
-        source = self._source()
-        source.begin()
+    def _from_this_process(self, tasks: Iterator[Any]) -> Generator[Any, None, None]:
+        fetcher = self._fetcher()
+        fetcher.begin()
         is_owned = self.auto_collate_batch and self.collate_fn is None
         for task in tasks:
-            if (batch := source.produce(task, _allocate)) is Signal.END:
+            if (batch := fetcher.fetch(task, _allocate)) is Sentinel.END:
                 return
             yield as_tensors(batch, is_owned)
 
     def _from_workers(self, tasks: Iterator[Any], seed: list[int]) -> Generator[Any, None, None]:
-        from sampan.dataloader._pool import Pool
+        from sampan.dataloader._pool import WorkerPool
 
         pool, self._idle_pool = self._idle_pool, None
         if pool is None or not pool.is_usable:
-            job = Job(self._source(), self.num_workers, self.worker_init_fn, self.use_shared_memory)
-            pool = Pool(job, self.multiprocessing_context, self.timeout)
+            config = WorkerConfig(
+                self._fetcher(), self.num_workers, self.worker_init_fn, self.use_shared_memory
+            )
+            pool = WorkerPool(config, self.multiprocessing_context, self.timeout)
         try:
             for batch in pool.run(tasks, self.prefetch_factor, seed):
                 yield as_tensors(batch, True)
@@ -229,7 +233,7 @@ def _skip(items: Iterator[Any], count: int) -> None:
     next(itertools.islice(items, count, count), None)
 
 
-class Epoch:
+class DataLoaderIterator:
     """One pass over a loader. Its workers end with it, or as soon as it is dropped."""
 
     def __init__(self, loader: DataLoader) -> None:
@@ -238,7 +242,7 @@ class Epoch:
         if _native.get_mode() is not None:
             self._batches = _for_executor(loader, self._batches)
 
-    def __iter__(self) -> Epoch:
+    def __iter__(self) -> DataLoaderIterator:
         return self
 
     def __next__(self) -> Any:

@@ -1,4 +1,4 @@
-"""Orders of indices. As in Paddle, shuffling draws from NumPy's global generator."""
+"""Samplers. As in Paddle, shuffling draws from NumPy's global generator."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from sampan.core.ranks import launched_rank
 from sampan.dataloader._checks import as_count
-from sampan.dataloader._randomness import permutation
+from sampan.dataloader._random_state import permutation
 
 _Item = TypeVar("_Item", covariant=True)
 

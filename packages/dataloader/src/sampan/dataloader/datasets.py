@@ -1,4 +1,4 @@
-"""Sources of samples, and ways to combine them."""
+"""Map-style and iterable datasets, and ways to combine them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from sampan.dataloader._checks import as_count
-from sampan.dataloader._randomness import permutation
+from sampan.dataloader._random_state import permutation
 
 _Sample = TypeVar("_Sample", covariant=True)
 
