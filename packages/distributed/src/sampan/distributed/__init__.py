@@ -1,6 +1,5 @@
 """Collectives and data-parallel training across processes and machines, on MPI."""
 
-from sampan.distributed._batch_norm import SyncBatchNorm
 from sampan.distributed._collectives import (
     ReduceOp,
     all_gather,
@@ -26,9 +25,8 @@ from sampan.distributed._groups import (
     get_world_size,
     init_parallel_env,
     is_initialized,
-    new_group,
 )
-from sampan.distributed._messages import P2POp, batch_isend_irecv, irecv, isend, recv, send
+from sampan.distributed._new_group import new_group
 from sampan.distributed._objects import (
     all_gather_object,
     broadcast_object_list,
@@ -36,7 +34,9 @@ from sampan.distributed._objects import (
     scatter_object_list,
     send_object_list,
 )
+from sampan.distributed._p2p import P2POp, batch_isend_irecv, irecv, isend, recv, send
 from sampan.distributed._spawn import spawn
+from sampan.distributed._sync_batch_norm import SyncBatchNorm
 
 __all__ = [
     "DataParallel",

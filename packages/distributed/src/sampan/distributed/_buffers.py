@@ -13,7 +13,7 @@ from sampan.core.ops.copy import overwrite
 from sampan.distributed._groups import job
 
 Flat: TypeAlias = "np.ndarray[Any, Any]"
-_MOST = 1 << 30
+_MAX_COUNT = 1 << 30
 
 
 @op(infer=lambda target: [], mutates=["target"])
@@ -49,18 +49,18 @@ class Buffer:
 
 def pieces(array: Flat) -> list[Flat]:
     """Cut an array into parts that a C int can count, as MPI before version 4 needs."""
-    return [array[start : start + _MOST] for start in range(0, max(array.size, 1), _MOST)]
+    return [array[start : start + _MAX_COUNT] for start in range(0, max(array.size, 1), _MAX_COUNT)]
 
 
 def shares(array: Flat | None, size: int) -> Any:
     """Describe to MPI an array of bytes in which each rank has ``size``, however many that is."""
-    return array if array is None or size <= _MOST else [array, 1, _bytes_type(size)]
+    return array if array is None or size <= _MAX_COUNT else [array, 1, _bytes_type(size)]
 
 
 @functools.cache
 def _bytes_type(size: int) -> Any:
-    mpi, (count, rest) = job().mpi, divmod(size, _MOST)
-    parts = [mpi.BYTE.Create_contiguous(_MOST), mpi.BYTE]
+    mpi, (count, rest) = job().mpi, divmod(size, _MAX_COUNT)
+    parts = [mpi.BYTE.Create_contiguous(_MAX_COUNT), mpi.BYTE]
     return mpi.Datatype.Create_struct([count, rest], [0, size - rest], parts).Commit()
 
 

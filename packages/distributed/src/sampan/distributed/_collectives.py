@@ -174,7 +174,7 @@ def _stacked(caller: str, tensors: Any, group: Group, like: Tensor | None = None
     return ops.stack(tensors)
 
 
-def _hand_out(results: list[Tensor] | Tensor, stacked: Tensor, like: Tensor) -> None:
+def _store_results(results: list[Tensor] | Tensor, stacked: Tensor, like: Tensor) -> None:
     """Fill an empty list with the rows, or write them over the tensors that the caller gave."""
     stacked = stacked.cuda(like._device) if like.place.is_gpu_place() else stacked
     if isinstance(results, Tensor):
@@ -201,7 +201,9 @@ def _gather(
 
     def finish() -> None:
         if receives:
-            _hand_out(results, stacked if on.nranks > 1 else ops.stack([tensor.detach()]), tensor)
+            _store_results(
+                results, stacked if on.nranks > 1 else ops.stack([tensor.detach()]), tensor
+            )
 
     target = "" if root is _ALL else f", dst={on.ranks[root]}"
     return _run(on, f"{caller}({describe(tensor)}{target})", start, finish, sync)
@@ -303,7 +305,7 @@ def alltoall(
         on,
         f"alltoall({describe(stacked[0])})",
         lambda comm: comm.Ialltoall(job().mpi.IN_PLACE, shares(whole, whole.size // on.nranks)),
-        lambda: _hand_out(out_tensor_list, stacked, in_tensor_list[0]),
+        lambda: _store_results(out_tensor_list, stacked, in_tensor_list[0]),
         sync_op,
     )
 

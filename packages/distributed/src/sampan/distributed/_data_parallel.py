@@ -9,17 +9,17 @@ from typing import Any
 
 from sampan.autograd.hooks import listeners
 from sampan.core import Tensor, is_grad_enabled
-from sampan.distributed._averaging import Averager, in_buckets
 from sampan.distributed._buffers import describe
 from sampan.distributed._collectives import broadcast
 from sampan.distributed._groups import Group, member_of
 from sampan.distributed._tasks import agree
+from sampan.distributed.reducer import Reducer, in_buckets
 from sampan.nn import Layer
 
 _MEBIBYTE = 2**20
 
 
-class _Replica(Averager):
+class _LayerReducer(Reducer):
     """Averages the parameters that a layer has now, since a program may replace a sublayer."""
 
     def __init__(self, layer: Layer, sizes: tuple[float, float], group: Group) -> None:
@@ -85,27 +85,27 @@ class DataParallel(Layer):
         self._layers, self.group = layers, member_of("DataParallel", group)
         self.find_unused_parameters = find_unused_parameters
         sizes = last_comm_buffer_size * _MEBIBYTE, comm_buffer_size * _MEBIBYTE
-        self._averager = _Replica(layers, sizes, self.group)
+        self._reducer = _LayerReducer(layers, sizes, self.group)
         if self.group.nranks > 1:
-            self._averager.copy_first_rank()
-            listeners.add(self._averager)
+            self._reducer.copy_first_rank()
+            listeners.add(self._reducer)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """Call the wrapped layer."""
         # One rank may evaluate alone, but all take part in training.
         if self.group.nranks > 1 and is_grad_enabled() and self._layers.training:
-            self._averager.follow_changes()
-            self._averager.copy_first_rank()
+            self._reducer.follow_changes()
+            self._reducer.copy_first_rank()
         return self._layers(*inputs, **kwargs)
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
         """Let the block's backward passes add up local gradients, which the next pass averages."""
-        previous, self._averager.is_paused = self._averager.is_paused, True
+        previous, self._reducer.is_paused = self._reducer.is_paused, True
         try:
             yield
         finally:
-            self._averager.is_paused = previous
+            self._reducer.is_paused = previous
 
     def scale_loss(self, loss: Tensor) -> Tensor:
         """Return ``loss``. Older scripts call this, but `backward` already averages."""

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core.ranks import launched_rank
-from sampan.distributed._job import Job, Turn
+from sampan.distributed._job import Call, Job
 
-_DEFAULT_TIMEOUT = datetime.timedelta(minutes=30)
+DEFAULT_TIMEOUT = datetime.timedelta(minutes=30)
 
 _job: Job | None = None
 _groups: dict[int, Group] = {}
@@ -46,9 +46,9 @@ class Group:
             raise ValueError(f"{caller}: {name} is {rank}, but the group has ranks {self.ranks}.")
         return self.ranks.index(rank)
 
-    def _turn(self, label: str, pair: tuple[int, int] | None = None) -> Turn:
+    def _begin_call(self, label: str, pair: tuple[int, int] | None = None) -> Call:
         """Count a collective, or a message between a ``pair`` of ranks."""
-        return job().take_turn(label, (self.id, pair), pair or self.ranks, self._timeout)
+        return job().begin_call(label, (self.id, pair), pair or self.ranks, self._timeout)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Group:
         return self
@@ -69,10 +69,10 @@ def init_parallel_env() -> Group:
         rank, count = map(os.environ.get, ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
         if rank and count:
             os.environ.update(PADDLE_TRAINER_ID=rank, PADDLE_TRAINERS_NUM=count)
-    return _world()
+    return world_group()
 
 
-def _world() -> Group:
+def world_group() -> Group:
     """Join the job that a launcher started. Slurm's tasks stay apart unless they ask."""
     global _job
     rank, count = launched_rank()
@@ -80,7 +80,7 @@ def _world() -> Group:
         _job = Job()
         os.environ.update(PADDLE_TRAINER_ID=str(rank), PADDLE_TRAINERS_NUM=str(count))
     if 0 not in _groups:
-        _groups[0] = Group(0, range(count), _job and _job.world, _DEFAULT_TIMEOUT)
+        _groups[0] = Group(0, range(count), _job and _job.world, DEFAULT_TIMEOUT)
     return _groups[0]
 
 
@@ -92,7 +92,7 @@ def is_initialized() -> bool:
 def member_of(caller: str, group: Group | None) -> Group:
     """Return the group that a call is on, joining the job first if need be."""
     if group is None:
-        return _world()
+        return world_group()
     if not isinstance(group, Group):
         raise TypeError(f"{caller}: group must be a Group, not {type(group).__name__}.")
     if _groups.get(group.id) is not group:
@@ -108,36 +108,6 @@ def get_rank(group: Group | None = None) -> int:
 def get_world_size(group: Group | None = None) -> int:
     """Return the number of ranks in the job or in ``group``."""
     return launched_rank()[1] if group is None else group.nranks
-
-
-_made = 0
-
-
-def new_group(
-    ranks: Sequence[int] | None = None,
-    backend: str | None = None,
-    timeout: datetime.timedelta = _DEFAULT_TIMEOUT,
-) -> Group:
-    """Return a group of ``ranks``. Every rank of the job calls this, with the same list.
-
-    An operation that waits longer than ``timeout`` raises. ``backend`` is a hint: MPI serves all.
-    """
-    from sampan.distributed._tasks import agree
-
-    global _made
-    world = _world()
-    members = world.ranks if ranks is None else sorted(ranks)
-    if not members or len({*members} & {*world.ranks}) < len(members):
-        raise ValueError(
-            f"new_group: ranks is {ranks}, but must be distinct ones of {world.ranks}."
-        )
-    comm = None
-    if world.nranks > 1:
-        agree(world, f"new_group({members})")
-        comm = world._comm.Split(int(world.rank in members), world.rank)
-    _made += 1
-    group = _groups[_made] = Group(_made, members, comm, timeout)
-    return group
 
 
 def get_group(id: int = 0) -> Group | None:

@@ -16,8 +16,8 @@ from sampan.core.backends import cuda
 from sampan.core.places import as_place, set_device
 from sampan.core.ranks import launched_rank
 
-# A wait spins this long, since peers are usually close behind, and then naps between polls.
-_SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+# A wait spins this long, since peers are usually close behind, and then sleeps between polls.
+_SPIN_SECONDS, _SLEEP_SECONDS = 0.02, 0.0002
 # The launcher drops output that it has not yet forwarded when the job is aborted.
 _FORWARDING_SECONDS = 0.2
 
@@ -34,7 +34,7 @@ def import_mpi() -> Any:
     return MPI
 
 
-class Turn(NamedTuple):
+class Call(NamedTuple):
     """The ``number``-th operation on a channel, in which each of ``peers`` must take part."""
 
     label: str
@@ -60,9 +60,9 @@ class Job:
                 f"The environment announces {expected} ranks, but MPI found {self.size}. Start the "
                 "job with paddle.distributed.launch, or with the launcher of mpi4py's own MPI."
             )
-        self._farewells = self.world.Dup()
+        self._exit_comm = self.world.Dup()
         self._counts: collections.Counter[Hashable] = collections.Counter()
-        self._departed: dict[int, collections.Counter[Hashable]] = {}
+        self._exited: dict[int, collections.Counter[Hashable]] = {}
         self._pid, self._excepthook = os.getpid(), sys.excepthook
         self.unfinished: set[Any] = set()
         """Tasks in flight. MPI uses their buffers, so they must outlive the caller's interest."""
@@ -81,16 +81,16 @@ class Job:
         if not os.environ.get("OMP_NUM_THREADS"):
             kernels.set_num_threads(max(1, kernels.get_num_threads() // sharers))
 
-    def take_turn(
+    def begin_call(
         self, label: str, channel: Hashable, peers: Sequence[int], timeout: float | None
-    ) -> Turn:
+    ) -> Call:
         """Count an operation on ``channel``."""
         if os.getpid() != self._pid:
             raise RuntimeError(f"{label}: a forked process, such as a loader's worker, is no rank.")
         self._counts[channel] += 1
-        return Turn(label, channel, self._counts[channel], peers, timeout)
+        return Call(label, channel, self._counts[channel], peers, timeout)
 
-    def wait(self, requests: Iterable[Any], turn: Turn) -> None:
+    def wait(self, requests: Iterable[Any], call: Call) -> None:
         """Poll until ``requests`` complete, so that Ctrl-C and a peer's exit are both noticed."""
         pending, start = list(requests), time.monotonic()
         while not self.mpi.Request.Testall(pending):
@@ -98,24 +98,24 @@ class Job:
             if waited < _SPIN_SECONDS:
                 os.sched_yield()
                 continue
-            self._hear_farewells()
-            for peer, counts in self._departed.items():
-                if peer in turn.peers and counts[turn.channel] < turn.number:
+            self._poll_exits()
+            for peer, counts in self._exited.items():
+                if peer in call.peers and counts[call.channel] < call.number:
                     raise RuntimeError(
-                        f"{turn.label}: rank {peer} has exited without taking part. Every rank "
+                        f"{call.label}: rank {peer} has exited without taking part. Every rank "
                         "must make the same calls, and so take the same number of steps."
                     )
-            if turn.timeout is not None and waited > turn.timeout:
+            if call.timeout is not None and waited > call.timeout:
                 raise TimeoutError(
-                    f"{turn.label}: the ranks {list(turn.peers)} did not all take part within "
-                    f"{turn.timeout:g} s."
+                    f"{call.label}: the ranks {list(call.peers)} did not all take part within "
+                    f"{call.timeout:g} s."
                 )
-            time.sleep(_NAP_SECONDS)
+            time.sleep(_SLEEP_SECONDS)
 
-    def _hear_farewells(self) -> None:
-        while (message := self._farewells.improbe()) is not None:
+    def _poll_exits(self) -> None:
+        while (message := self._exit_comm.improbe()) is not None:
             rank, counts = message.recv()
-            self._departed[rank] = counts
+            self._exited[rank] = counts
 
     def _leave(self) -> None:
         if os.getpid() != self._pid or self.mpi.Is_finalized():
@@ -127,10 +127,10 @@ class Job:
             time.sleep(_FORWARDING_SECONDS)
             set_abort_status(error)
             return
-        sent = [self._farewells.isend((self.rank, self._counts), to) for to in range(self.size)]
-        while not self.mpi.Request.Testall(sent) or len(self._departed) < self.size:
-            self._hear_farewells()
-            time.sleep(10 * _NAP_SECONDS)
+        sent = [self._exit_comm.isend((self.rank, self._counts), to) for to in range(self.size)]
+        while not self.mpi.Request.Testall(sent) or len(self._exited) < self.size:
+            self._poll_exits()
+            time.sleep(10 * _SLEEP_SECONDS)
 
     def _abort(self, *exception: Any) -> None:
         """Report an uncaught exception, and end every rank."""

@@ -11,7 +11,7 @@ import numpy as np
 from sampan.core import DType, Tensor, ops, to_tensor
 from sampan.distributed._collectives import all_gather, broadcast
 from sampan.distributed._groups import Group, get_rank, member_of
-from sampan.distributed._messages import recv, send
+from sampan.distributed._p2p import recv, send
 
 
 def _packed(value: Any) -> tuple[Tensor, Tensor]:

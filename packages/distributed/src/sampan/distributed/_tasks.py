@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sampan.distributed._groups import Group, job
-from sampan.distributed._job import Turn
+from sampan.distributed._job import Call
 
 _LABEL_BYTES = 128
 
@@ -20,11 +20,11 @@ class Task:
     def __init__(
         self,
         requests: Sequence[Any] = (),
-        turn: Turn | None = None,
+        call: Call | None = None,
         finish: Callable[[], object] = lambda: None,
         after: Task | None = None,
     ) -> None:
-        self._requests, self._turn, self._after = list(requests), turn, after
+        self._requests, self._call, self._after = list(requests), call, after
         self._finish: Callable[[], object] | None = finish
         if self._requests:
             job().unfinished.add(self)
@@ -40,8 +40,8 @@ class Task:
         """Return True, once the result is in place."""
         if self._after is not None:
             self._after.wait()
-        if self._requests and self._turn is not None:
-            job().wait(self._requests, self._turn)
+        if self._requests and self._call is not None:
+            job().wait(self._requests, self._call)
             job().unfinished.discard(self)
             self._requests = []
         finish, self._finish = self._finish, None
@@ -50,9 +50,9 @@ class Task:
         return True
 
 
-def _compare_labels(group: Group, turn: Turn) -> Task:
+def _compare_labels(group: Group, call: Call) -> Task:
     """Start gathering each rank's label. MPI would match unlike calls, and hang or miscount."""
-    text = turn.label.encode()
+    text = call.label.encode()
     labels = np.zeros(group.nranks, f"S{_LABEL_BYTES}")
     labels[group.rank] = b"%08x%s" % (zlib.crc32(text), text)
 
@@ -65,14 +65,14 @@ def _compare_labels(group: Group, turn: Turn) -> Task:
             )
 
     request = group._comm.Iallgather(job().mpi.IN_PLACE, labels.view(np.uint8))
-    return Task([request], turn, compare)
+    return Task([request], call, compare)
 
 
-def agree(group: Group, label: str) -> Turn:
+def agree(group: Group, label: str) -> Call:
     """Wait until every rank of ``group`` has called this, and raise if their labels differ."""
-    turn = group._turn(label)
-    _compare_labels(group, turn).wait()
-    return turn
+    call = group._begin_call(label)
+    _compare_labels(group, call).wait()
+    return call
 
 
 def collective(
@@ -83,12 +83,12 @@ def collective(
     sync_op: bool,
 ) -> Task:
     """Run ``start`` on the group's communicator, and ``finish`` once its requests complete."""
-    turn = group._turn(label)
-    comparison = _compare_labels(group, turn)
+    call = group._begin_call(label)
+    comparison = _compare_labels(group, call)
     if sync_op:
         comparison.wait()
     started = start(group._comm)
-    task = Task(started if isinstance(started, list) else [started], turn, finish, comparison)
+    task = Task(started if isinstance(started, list) else [started], call, finish, comparison)
     if sync_op:
         task.wait()
     return task

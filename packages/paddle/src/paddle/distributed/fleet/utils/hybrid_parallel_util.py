@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from sampan.core import Tensor
 from sampan.distributed import init_parallel_env
-from sampan.distributed._averaging import average_gradients
+from sampan.distributed.reducer import average_gradients
 
 __all__ = ["fused_allreduce_gradients"]
 

@@ -58,7 +58,7 @@ def _mean_of_rows(table: Tensor, rows: Rows | None, group: Group) -> Tensor:
     return from_rows(Rows(gathered(ids), gathered(values / group.nranks), table.detach()))
 
 
-class Exchange:
+class BucketAllReduce:
     """The averaging of one bucket's gradients, which starts when this is made.
 
     ``tables`` has the parameters whose latest gradient was rows on every rank that had one. It is
@@ -116,11 +116,11 @@ def average_gradients(parameters: Iterable[Tensor], group: Group) -> None:
         all_reduce(votes := to_tensor(has_rows, "int32", listed[0].place), ReduceOp.SUM, group)
         tables = {each for each, count in zip(listed, votes.tolist(), strict=True) if count}
         buckets = in_buckets(listed, 2**25, 2**25)
-        for exchange in [Exchange(bucket, group, tables) for bucket in buckets]:
+        for exchange in [BucketAllReduce(bucket, group, tables) for bucket in buckets]:
             exchange.finish()
 
 
-class Averager:
+class Reducer:
     """Follows backward passes, and starts each bucket as soon as its gradients are final."""
 
     def __init__(self, buckets: Sequence[Sequence[Tensor]], group: Group) -> None:
@@ -129,15 +129,15 @@ class Averager:
         self._tables: set[Tensor] = set()
         self.pass_started()
 
-    def _start(self, bucket: Sequence[Tensor]) -> Exchange:
-        return Exchange(bucket, self._group, self._tables)
+    def _start(self, bucket: Sequence[Tensor]) -> BucketAllReduce:
+        return BucketAllReduce(bucket, self._group, self._tables)
 
     def pass_started(self) -> None:
         """Forget the previous pass, which may have been cut short."""
         trainable = [[p for p in bucket if not p.stop_gradient] for bucket in self._buckets]
         self._waiting = [{p._require_node() for p in bucket} for bucket in trainable]
         self._bucket_of = {node: nodes for nodes in self._waiting for node in nodes}
-        self._exchanges: list[Exchange] = []
+        self._exchanges: list[BucketAllReduce] = []
         self._is_reached = False
 
     def gradient_stored(self, leaf: Node, is_final: bool) -> None:

@@ -1,4 +1,4 @@
-"""Tensors sent from one rank to another."""
+"""Point-to-point operations: tensors sent from one rank to another."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:
     on, buffer = member_of("send", group), Buffer("send", tensor)
     if not on.is_member():
         return Task()
-    peer, turn = _peer("send", "dst", dst, on), on._turn("send", (get_rank(), dst))
+    peer, call = _peer("send", "dst", dst, on), on._begin_call("send", (get_rank(), dst))
     header = np.array([describe(tensor)], f"S{_HEADER_BYTES}").view(np.uint8)
-    return Task([on._comm.Isend(part, peer) for part in (header, *pieces(buffer.array))], turn)
+    return Task([on._comm.Isend(part, peer) for part in (header, *pieces(buffer.array))], call)
 
 
 def irecv(tensor: Tensor, src: int, group: Group | None = None) -> Task:
@@ -37,16 +37,16 @@ def irecv(tensor: Tensor, src: int, group: Group | None = None) -> Task:
     on, buffer = member_of("recv", group), Buffer("recv", tensor)
     if not on.is_member():
         return Task()
-    peer, turn = _peer("recv", "src", src, on), on._turn("recv", (src, get_rank()))
+    peer, call = _peer("recv", "src", src, on), on._begin_call("recv", (src, get_rank()))
     header = np.zeros(1, f"S{_HEADER_BYTES}")
 
     def check() -> None:
         if (sent := header[0].decode()) != describe(tensor)[:_HEADER_BYTES]:
             raise ValueError(f"recv: rank {src} sent {sent}, but tensor is {describe(tensor)}.")
 
-    heading = Task([on._comm.Irecv(header.view(np.uint8), peer)], turn, check)
+    heading = Task([on._comm.Irecv(header.view(np.uint8), peer)], call, check)
     return Task(
-        [on._comm.Irecv(x, peer) for x in pieces(buffer.array)], turn, buffer.written, heading
+        [on._comm.Irecv(x, peer) for x in pieces(buffer.array)], call, buffer.written, heading
     )
 
 

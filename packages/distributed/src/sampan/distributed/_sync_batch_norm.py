@@ -1,4 +1,4 @@
-"""Batch normalisation by the statistics of every rank's batch together."""
+"""Batch normalization by the statistics of every rank's batch together."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from sampan.core import Tensor, ops
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.state import by_phase
+from sampan.distributed._all_reduce_op import sum_over_ranks
 from sampan.distributed._groups import get_world_size, init_parallel_env
-from sampan.distributed._summing import sum_over_ranks
 from sampan.nn import Layer
 from sampan.nn import functional as F
 from sampan.nn.layers.norm import BatchNormBase
@@ -17,7 +17,7 @@ from sampan.nn.parameters import ParamAttrLike
 
 
 class SyncBatchNorm(BatchNormBase):
-    """Batch normalisation that trains as it would on the whole job's batch in one process."""
+    """Batch normalization that trains as it would on the whole job's batch in one process."""
 
     def __init__(
         self,
@@ -34,16 +34,18 @@ class SyncBatchNorm(BatchNormBase):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        """Normalise ``input``. In training, every rank must call this together."""
+        """Normalize ``input``. In training, every rank must call this together."""
         if not self.training or get_world_size() == 1:
             return super().forward(input)
-        return by_phase("batch_norm", lambda: self._by_job(input), lambda: self._by_running(input))
+        return by_phase(
+            "batch_norm", lambda: self._by_global_batch(input), lambda: self._by_running(input)
+        )
 
     def _by_running(self, x: Tensor) -> Tensor:
         state = self._mean, self._variance, self.weight, self.bias
         return F.batch_norm(x, *state, epsilon=self._epsilon, data_format=self._data_format)
 
-    def _by_job(self, input: Tensor) -> Tensor:
+    def _by_global_batch(self, input: Tensor) -> Tensor:
         x, group = input.astype(self._mean.dtype), init_parallel_env()
         axis = 1 if self._data_format[1] == "C" else x.ndim - 1
         others, shape = [a for a in range(x.ndim) if a != axis], channel_shape(x.ndim, axis)
@@ -52,12 +54,12 @@ class SyncBatchNorm(BatchNormBase):
         count = totals[-1].detach()
         mean = totals[:-1] / count
         # A second exchange avoids the cancellation in E[x^2] - E[x]^2.
-        centred = x - mean.reshape(shape)
-        variance = sum_over_ranks(centred.square().sum(others), group) / count
+        centered = x - mean.reshape(shape)
+        variance = sum_over_ranks(centered.square().sum(others), group) / count
         for running, now in [(self._mean, mean), (self._variance, variance)]:
             overwrite(running, self._momentum * running + (1 - self._momentum) * now.detach())
         scale = ops.rsqrt(variance + self._epsilon)
-        y = centred * (scale if self.weight is None else scale * self.weight).reshape(shape)
+        y = centered * (scale if self.weight is None else scale * self.weight).reshape(shape)
         return (y if self.bias is None else y + self.bias.reshape(shape)).astype(input.dtype)
 
     @classmethod
