@@ -26,7 +26,7 @@ from sampan.trainer._summary import summary
 from sampan.trainer.callbacks import Callback, Logs, LRScheduler, ModelCheckpoint, ProgBarLogger
 from sampan.trainer.metrics import Metric
 
-_CASTING = ("level", "dtype", "custom_white_list", "custom_black_list")
+_AUTO_CAST_KEYS = ("level", "dtype", "custom_white_list", "custom_black_list")
 
 
 def _listed(given: Any) -> list[Any]:
@@ -73,7 +73,7 @@ class Model:
             )
         self.network = self._replica = network
         self._inputs = list(inputs.values()) if isinstance(inputs, Mapping) else _listed(inputs)
-        self._labels, self._seen = _listed(labels), list[Tensor]()
+        self._labels, self._last_inputs = _listed(labels), list[Tensor]()
         self.stop_training = False
         self.prepare()
 
@@ -96,13 +96,15 @@ class Model:
             raise TypeError(f"prepare: metrics must be Metrics, not {metrics!r:.200}.")
         self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
         given = {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {})
-        self._casting: dict[str, Any] = {
-            name: given.pop(name) for name in _CASTING if name in given
+        self._auto_cast_options: dict[str, Any] = {
+            name: given.pop(name) for name in _AUTO_CAST_KEYS if name in given
         }
-        is_mixed = amp_configs is not None and self._casting.get("level") != "O0"
-        self._casting["enable"], self._scaler = is_mixed, GradScaler(is_mixed, **given)
-        if self._casting.get("level") == "O2":
-            amp.decorate(self.network, optimizer, "O2", self._casting.get("dtype", "float16"))
+        is_mixed = amp_configs is not None and self._auto_cast_options.get("level") != "O0"
+        self._auto_cast_options["enable"], self._scaler = is_mixed, GradScaler(is_mixed, **given)
+        if self._auto_cast_options.get("level") == "O2":
+            amp.decorate(
+                self.network, optimizer, "O2", self._auto_cast_options.get("dtype", "float16")
+            )
         if optimizer is not None and launched_rank()[1] > 1:
             self._replica = self._replicated(self.network)
 
@@ -126,16 +128,20 @@ class Model:
     ) -> tuple[list[Any], list[Any]]:
         """Return the outputs followed by the labels, and the losses."""
         network.train() if is_training else network.eval()
-        self._seen = _tensors(inputs)
+        self._last_inputs = _tensors(inputs)
         with (
-            amp.auto_cast(**self._casting) if self._casting["enable"] else contextlib.nullcontext()
+            amp.auto_cast(**self._auto_cast_options)
+            if self._auto_cast_options["enable"]
+            else contextlib.nullcontext()
         ):
-            scored = _listed(network(*self._seen)) + _tensors(labels)
-        return scored, _listed(self._loss(*scored)) if self._loss and labels is not None else []
+            outputs_and_labels = _listed(network(*self._last_inputs)) + _tensors(labels)
+        return outputs_and_labels, _listed(
+            self._loss(*outputs_and_labels)
+        ) if self._loss and labels is not None else []
 
-    def _score(self, scored: list[Any], losses: list[Tensor]) -> Any:
+    def _score(self, outputs_and_labels: list[Any], losses: list[Tensor]) -> Any:
         scores = [
-            metric.update(*(np.asarray(x) for x in _listed(metric.compute(*scored))))
+            metric.update(*(np.asarray(x) for x in _listed(metric.compute(*outputs_and_labels))))
             for metric in self._metrics
         ]
         numbers = [float(loss) if loss.size == 1 else loss.numpy() for loss in losses]
@@ -145,13 +151,13 @@ class Model:
         """Add a batch's gradients, and step if ``update``. Return the losses, and any scores."""
         if self._optimizer is None or self._loss is None:
             raise RuntimeError("Training needs an optimizer and a loss. Call prepare first.")
-        scored, losses = self._forward(self._replica, True, inputs, _listed(labels))
+        outputs_and_labels, losses = self._forward(self._replica, True, inputs, _listed(labels))
         self._scaler.scale(losses[0] if len(losses) == 1 else ops.add_n(losses)).backward()
         if update:
             self._scaler.step(self._optimizer)
             self._scaler.update()
             self._optimizer.clear_grad()
-        return self._score(scored, losses)
+        return self._score(outputs_and_labels, losses)
 
     @no_grad()
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
@@ -163,12 +169,12 @@ class Model:
         """Return a batch's outputs as arrays."""
         return [x.numpy() for x in self._forward(self.network, False, inputs, None)[0]]
 
-    def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
+    def _split_batch(self, batch: Any) -> tuple[list[Any], list[Any]]:
         fields = leaves_of(batch)
         count = len(self._inputs) or max(len(fields) - (len(self._labels) or 1), 1)
         return fields[:count], fields[count:]
 
-    def _names(self) -> list[str]:
+    def _log_names(self) -> list[str]:
         return ["loss"] * bool(self._loss) + [
             n for each in self._metrics for n in _listed(each.name())
         ]
@@ -187,7 +193,7 @@ class Model:
         callbacks = sorted([*usual, *listed], key=lambda each: isinstance(each, ModelCheckpoint))
         for each in callbacks:
             each.set_model(self)
-            each.set_params({**params, "verbose": verbose, "metrics": self._names()})
+            each.set_params({**params, "verbose": verbose, "metrics": self._log_names()})
 
         def notify(event: str, *arguments: Any) -> None:
             for each in callbacks:
@@ -195,7 +201,7 @@ class Model:
 
         return notify
 
-    def _pass(
+    def _run_one_epoch(
         self,
         mode: str,
         batches: Iterable[Any],
@@ -208,12 +214,12 @@ class Model:
             metric.reset()
         for step, batch in enumerate(batches):
             notify(f"{mode}_batch_begin", step, logs)
-            inputs, labels = self._split(batch)
+            inputs, labels = self._split_batch(batch)
             result = run(step, inputs, labels)
             if mode != "predict":
                 losses = [result[0] if self._metrics else result] * bool(self._loss)
                 scores = [score for each in self._metrics for score in _listed(each.accumulate())]
-                logs |= zip(self._names(), losses + scores, strict=True)
+                logs |= zip(self._log_names(), losses + scores, strict=True)
             logs |= {"step": step, "batch_size": len(inputs[0])}
             notify(f"{mode}_batch_end", step, logs)
             if mode == "train" and self.stop_training:
@@ -269,7 +275,7 @@ class Model:
         notify("train_begin", logs)
         for epoch in range(epochs):
             notify("epoch_begin", epoch, {})
-            logs = self._pass("train", itertools.islice(loader, left), notify, train)
+            logs = self._run_one_epoch("train", itertools.islice(loader, left), notify, train)
             notify("epoch_end", epoch, logs)
             if eval_data is not None and epoch % eval_freq == 0:
                 self._evaluate(_loader(eval_data, sizes[-1], num_workers), notify, None)
@@ -278,24 +284,26 @@ class Model:
                 break
         notify("train_end", logs)
 
-    def _evaluate(self, loader: Any, notify: Callable[..., None], most: int | None) -> Logs:
-        notify("eval_begin", {"steps": most or _length(loader), "metrics": self._names()})
+    def _evaluate(self, loader: Any, notify: Callable[..., None], num_iters: int | None) -> Logs:
+        notify("eval_begin", {"steps": num_iters or _length(loader), "metrics": self._log_names()})
         sampler, totals = getattr(loader, "batch_sampler", None), [0.0, 0.0]
-        is_shared = isinstance(sampler, DistributedBatchSampler) and launched_rank()[1] > 1
+        is_sharded = isinstance(sampler, DistributedBatchSampler) and launched_rank()[1] > 1
 
         @no_grad()
         def evaluate(step: int, inputs: Any, labels: Any) -> Any:
-            if is_shared:
+            if is_sharded:
                 # Every rank scores every sample, less those repeated to make the shares equal.
                 left = len(loader.dataset) - int(totals[1])
                 own = [x.numpy() for x in self._forward(self.network, False, inputs, labels)[0]]
-                scored = [
+                outputs_and_labels = [
                     to_tensor(np.concatenate(parts)[:left])
                     for parts in zip(*self._gathered(own), strict=True)
                 ]
                 result, count = (
-                    self._score(scored, _listed(self._loss and self._loss(*scored))),
-                    len(scored[0]),
+                    self._score(
+                        outputs_and_labels, _listed(self._loss and self._loss(*outputs_and_labels))
+                    ),
+                    len(outputs_and_labels[0]),
                 )
             else:
                 result, count = self.eval_batch(inputs, labels), len(inputs[0])
@@ -306,7 +314,7 @@ class Model:
                 losses[:] = np.divide(totals[0], totals[1]).tolist()
             return result
 
-        logs = self._pass("eval", itertools.islice(loader, most), notify, evaluate)
+        logs = self._run_one_epoch("eval", itertools.islice(loader, num_iters), notify, evaluate)
         notify("eval_end", logs)
         return logs
 
@@ -323,7 +331,7 @@ class Model:
         """Return the mean of each loss over all samples, and each metric, by name."""
         loader = _loader(eval_data, batch_size, num_workers)
         logs = self._evaluate(loader, self._callbacks(callbacks, log_freq, verbose), num_iters)
-        return {name: logs[name] for name in self._names() if name in logs}
+        return {name: logs[name] for name in self._log_names() if name in logs}
 
     def predict(
         self,
@@ -339,7 +347,7 @@ class Model:
             test_data = DataLoader(test_data, batch_size=batch_size, num_workers=num_workers)
         notify, batches = self._callbacks(callbacks, 1, verbose), list[Any]()
         notify("predict_begin", {"steps": _length(test_data)})
-        logs = self._pass(
+        logs = self._run_one_epoch(
             "predict",
             test_data,
             notify,
@@ -366,7 +374,7 @@ class Model:
         if launched_rank()[0] > 0:
             return
         if not training:
-            return self._export(path, self._inputs or self._seen)
+            return self._export(path, self._inputs or self._last_inputs)
         folder, stem = io.split_prefix(path)
         scaler = self._scaler if self._scaler.is_enable() else None
         parts: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Describes a network by running it once."""
+"""A network's summary and FLOPs, from one forward pass."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _is_shape(size: Any) -> bool:
     return isinstance(size, (list, tuple)) and all(n is None or isinstance(n, int) for n in size)
 
 
-def _examples(sizes: Any, dtypes: Any) -> list[Tensor]:
+def _example_inputs(sizes: Any, dtypes: Any) -> list[Tensor]:
     """Return zeros for a shape, an InputSpec or a list of those. An unknown size is 1."""
     listed = sizes if isinstance(sizes, (list, tuple)) and not _is_shape(sizes) else [sizes]
     kinds = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes] * len(listed)
@@ -89,7 +89,7 @@ def summary(
     """Print each layer's shapes and parameters, on ``input`` or on zeros, and return the totals."""
     if input is None and not input_size:
         raise ValueError("summary: input_size or input must be given.")
-    given = _examples(input_size, dtypes) if input is None else input
+    given = _example_inputs(input_size, dtypes) if input is None else input
     _print_table(_calls(net, given if input is None else [given], {}))
     total = sum(p.size for p in net.parameters())
     trainable = sum(p.size for p in net.parameters() if not p.stop_gradient)
@@ -98,7 +98,7 @@ def summary(
     return {"total_params": total, "trainable_params": trainable}
 
 
-def _count(layer: Any, inputs: Any, outputs: Any) -> int:
+def _count_flops(layer: Any, inputs: Any, outputs: Any) -> int:
     """Count multiply-adds as Paddle does. A kind of layer that it does not know counts none."""
     name, (x, *_), (y, *_) = type(layer).__name__, leaves_of(inputs) or [None], leaves_of(outputs)
     if isinstance(layer, nn.Linear):
@@ -114,8 +114,8 @@ def _count(layer: Any, inputs: Any, outputs: Any) -> int:
             nn.Conv3DTranspose,
         ),
     ):
-        taps = x.shape[1] // layer._groups * math.prod(layer.weight.shape[2:])
-        return int(y.size * (taps + (layer.bias is not None)))
+        kernel_ops = x.shape[1] // layer._groups * math.prod(layer.weight.shape[2:])
+        return int(y.size * (kernel_ops + (layer.bias is not None)))
     if "BatchNorm" in name:
         return int(2 * x.size)
     if name.startswith("AdaptiveAvgPool"):
@@ -136,14 +136,14 @@ def flops(
     ``custom_ops`` maps a class to ``count(layer, inputs, output)``, which adds to the layer's
     ``total_ops``.
     """
-    calls, counts = _calls(net, _examples(input_size, None), {}), []
+    calls, counts = _calls(net, _example_inputs(input_size, None), {}), []
     for call in calls:
         if custom := (custom_ops or {}).get(type(call.layer)):
             vars(call.layer)["total_ops"] = 0
             custom(*call)
             counts.append(int(vars(call.layer).pop("total_ops")))
         else:
-            counts.append(_count(*call))
+            counts.append(_count_flops(*call))
     if print_detail:
         _print_table(calls, Flops=counts)
     print(f"Total Flops: {sum(counts)}     Total Params: {sum(p.size for p in net.parameters())}")

@@ -48,18 +48,16 @@ class Callback:
         """Take the model."""
         self.model = model
 
-    def _around_pass(self, logs: Any = None) -> None:
+    def _on_phase(self, logs: Any = None) -> None:
         """Do nothing, unless a subclass says otherwise."""
 
-    def _around_part(self, number: int, logs: Any = None) -> None:
+    def _on_step(self, number: int, logs: Any = None) -> None:
         """Do nothing at an epoch or a step, unless a subclass says otherwise."""
 
-    on_train_begin = on_eval_begin = on_predict_begin = _around_pass
-    on_train_end = on_eval_end = on_predict_end = _around_pass
-    on_epoch_begin = on_train_batch_begin = on_eval_batch_begin = on_predict_batch_begin = (
-        _around_part
-    )
-    on_epoch_end = on_train_batch_end = on_eval_batch_end = on_predict_batch_end = _around_part
+    on_train_begin = on_eval_begin = on_predict_begin = _on_phase
+    on_train_end = on_eval_end = on_predict_end = _on_phase
+    on_epoch_begin = on_train_batch_begin = on_eval_batch_begin = on_predict_batch_begin = _on_step
+    on_epoch_end = on_train_batch_end = on_eval_batch_end = on_predict_batch_end = _on_step
 
 
 class ProgBarLogger(Callback):
@@ -69,14 +67,14 @@ class ProgBarLogger(Callback):
         super().__init__()
         self.log_freq, self.verbose = log_freq, verbose
 
-    def _say(self, text: str, end: str = "\n") -> None:
+    def _print(self, text: str, end: str = "\n") -> None:
         if self.verbose and launched_rank()[0] == 0:
             print(text, end=end, flush=True)
 
     def _begin(self, title: str, steps: int | None) -> None:
         self._steps, self._done, self._shown, self._samples = steps, 0, 0, 0
         self._start = time.monotonic()
-        self._say(title)
+        self._print(title)
 
     def _show(self, logs: Logs) -> None:
         self._shown, parts = (
@@ -89,7 +87,7 @@ class ProgBarLogger(Callback):
             parts.append(f"{name}: {' '.join(f'{n:.4f}' for n in np.ravel(logs[name]))}")
         parts.append(f"{(time.monotonic() - self._start) / self._done * 1e3:.0f}ms/step")
         is_in_place = self.verbose == 1 and sys.stdout.isatty()
-        self._say("\r" * is_in_place + " - ".join(parts), "" if is_in_place else "\n")
+        self._print("\r" * is_in_place + " - ".join(parts), "" if is_in_place else "\n")
 
     def _step(self, step: int, logs: Any = None) -> None:
         self._done, self._samples = step + 1, self._samples + logs.get("batch_size", 0)
@@ -99,7 +97,7 @@ class ProgBarLogger(Callback):
     def _end(self, logs: Logs) -> None:
         if self._shown < self._done:
             self._show(logs)
-        self._say("", "\n" * (self.verbose == 1 and sys.stdout.isatty()))
+        self._print("", "\n" * (self.verbose == 1 and sys.stdout.isatty()))
 
     on_train_batch_end = on_eval_batch_end = on_predict_batch_end = _step  # type: ignore[assignment]
 
@@ -118,7 +116,7 @@ class ProgBarLogger(Callback):
     def on_eval_end(self, logs: Any = None) -> None:
         """Report the last step, and the number of samples."""
         self._end(logs)
-        self._say(f"Eval samples: {self._samples}")
+        self._print(f"Eval samples: {self._samples}")
 
     def on_predict_begin(self, logs: Any = None) -> None:
         """Announce the prediction."""
@@ -127,7 +125,7 @@ class ProgBarLogger(Callback):
     def on_predict_end(self, logs: Any = None) -> None:
         """Report the last step, and the number of samples."""
         self._end(logs)
-        self._say(f"Predict samples: {self._samples}")
+        self._print(f"Predict samples: {self._samples}")
 
 
 class ModelCheckpoint(Callback):
@@ -303,16 +301,21 @@ class ReduceLROnPlateau(_Monitor):
         super().__init__(monitor, mode, patience, verbose, min_delta)
         if not 0 < factor < 1:
             raise ValueError(f"ReduceLROnPlateau: factor is {factor}, but must be between 0 and 1.")
-        self.factor, self.cooldown, self.min_lr, self._resting = factor, cooldown, min_lr, 0
+        self.factor, self.cooldown, self.min_lr, self._cooldown_counter = (
+            factor,
+            cooldown,
+            min_lr,
+            0,
+        )
 
     def on_eval_end(self, logs: Any = None) -> None:
         """Reduce the rate, if it is time."""
         self._has_improved(logs)
-        if self._resting:
-            self._resting, self.wait = self._resting - 1, 0
+        if self._cooldown_counter:
+            self._cooldown_counter, self.wait = self._cooldown_counter - 1, 0
         optimizer = self.model._optimizer
         if self.wait >= max(self.patience, 1) and optimizer.get_lr() > self.min_lr:
             optimizer.set_lr(max(optimizer.get_lr() * self.factor, self.min_lr))
-            self._resting, self.wait = self.cooldown, 0
+            self._cooldown_counter, self.wait = self.cooldown, 0
             if self.verbose:
                 print(f"The learning rate falls to {optimizer.get_lr():.4g}.")

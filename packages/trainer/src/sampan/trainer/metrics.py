@@ -1,4 +1,4 @@
-"""Scores that add up over batches."""
+"""Metrics, which accumulate over batches."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _one_or_all(values: list[float]) -> Any:
 
 
 class Accuracy(Metric):
-    """The share of labels that are among the k highest scores, for each k in ``topk``."""
+    """The fraction of labels that are among the k highest scores, for each k in ``topk``."""
 
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
         self.total: list[float]
@@ -107,24 +107,24 @@ class _Binary(Metric):
 
 
 class Precision(_Binary):
-    """The share of the samples taken for class 1 that are of it."""
+    """The fraction of the samples taken for class 1 that are of it."""
 
     def __init__(self, name: str = "precision") -> None:
         super().__init__(name)
 
     def accumulate(self) -> float:
-        """Return the share so far."""
+        """Return the fraction so far."""
         return self.tp / max(self.tp + self.fp, 1)
 
 
 class Recall(_Binary):
-    """The share of the samples of class 1 that are taken for it."""
+    """The fraction of the samples of class 1 that are taken for it."""
 
     def __init__(self, name: str = "recall") -> None:
         super().__init__(name)
 
     def accumulate(self) -> float:
-        """Return the share so far."""
+        """Return the fraction so far."""
         return self.tp / max(self.tp + self.fn, 1)
 
 
