@@ -33,7 +33,7 @@ def get_image_backend() -> str:
 
 
 def image_load(path: PathLike, backend: str | None = None) -> Any:
-    """Return a Pillow image, an array in OpenCV's colour order, or a channels-first tensor."""
+    """Return a Pillow image, an array in OpenCV's color order, or a channels-first tensor."""
     if (form := as_backend(backend)) == "cv2":
         return _read_with_opencv(path)
     with Image.open(path) as image:

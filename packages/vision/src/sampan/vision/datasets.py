@@ -1,4 +1,4 @@
-"""Datasets of labelled images, from local files or a checked download."""
+"""Datasets of labeled images, from local files or a checked download."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ class FashionMNIST(MNIST):
 
 
 class Cifar10(_InMemory):
-    """Colour photographs of 32 by 32 pixels in ten classes (Krizhevsky, 2009)."""
+    """Color photographs of 32 by 32 pixels in ten classes (Krizhevsky, 2009)."""
 
     _ARCHIVE, _SUM = "cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a"
     _LABELS, _PARTS = "labels", ("data_batch", "test_batch")
@@ -161,7 +161,7 @@ class Cifar100(Cifar10):
     _LABELS, _PARTS = "fine_labels", ("train", "test")
 
 
-def _load_colour(path: str) -> Any:
+def _default_loader(path: str) -> Any:
     if get_image_backend() == "cv2":
         return image_load(path)[..., ::-1].copy()
     return as_rgb(image_load(path, "pil"))
@@ -180,7 +180,7 @@ class ImageFolder(Dataset[Any]):
     ) -> None:
         self.root, self.transform = os.path.expanduser(root), transform
         listed = [extensions] if isinstance(extensions, str) else extensions or IMG_EXTENSIONS
-        self.loader, self.extensions = loader or _load_colour, tuple(x.lower() for x in listed)
+        self.loader, self.extensions = loader or _default_loader, tuple(x.lower() for x in listed)
         self._is_valid = is_valid_file or self._has_extension
         self.samples = self._find()
         if not self.samples:

@@ -17,7 +17,7 @@ from sampan.nn.functional.detection.boxes import box_coder, prior_box
 from sampan.nn.functional.detection.roi import deform_conv2d, nms, roi_align, roi_pool
 from sampan.nn.functional.detection.yolo_ssd import yolo_box, yolo_loss
 from sampan.nn.parameters import ParamAttrLike
-from sampan.vision.models._parts import ConvNormActivation
+from sampan.vision.models._common import ConvNormActivation
 
 __all__ = [
     "ConvNormActivation",

@@ -9,11 +9,12 @@ from sampan.vision.models.alexnet import *
 from sampan.vision.models.densenet import *
 from sampan.vision.models.googlenet import *
 from sampan.vision.models.inception import *
+from sampan.vision.models.lenet import *
 from sampan.vision.models.mobilenet import *
-from sampan.vision.models.plain import *
 from sampan.vision.models.resnet import *
 from sampan.vision.models.shufflenet import *
 from sampan.vision.models.squeezenet import *
+from sampan.vision.models.vgg import *
 
 # Type checkers cannot follow this, and read the star imports instead.
 if not TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan import nn
 from sampan.core import Tensor
 from sampan.nn import functional as F
-from sampan.vision.models._parts import builder, dropout, named, uniform
+from sampan.vision.models._common import dropout, model_builder, named_sequential, uniform_attr
 
 __all__ = ["AlexNet", "alexnet"]
 
@@ -18,13 +18,13 @@ def _conv(channels: int, width: int, size: int, stride: int = 1, padding: int = 
         size,
         stride,
         padding,
-        weight_attr=uniform(fan_in),
-        bias_attr=uniform(fan_in),
+        weight_attr=uniform_attr(fan_in),
+        bias_attr=uniform_attr(fan_in),
     )
 
 
 def _pooled(conv: nn.Layer) -> nn.Layer:
-    return named(_conv=conv, relu=nn.ReLU(), _pool=nn.MaxPool2D(3, 2))
+    return named_sequential(_conv=conv, relu=nn.ReLU(), _pool=nn.MaxPool2D(3, 2))
 
 
 class AlexNet(nn.Layer):
@@ -41,14 +41,14 @@ class AlexNet(nn.Layer):
         if num_classes > 0:
             flat = 256 * 6 * 6
             self._drop1 = dropout(0.5)
-            self._fc6 = nn.Linear(flat, 4096, uniform(flat), uniform(flat))
+            self._fc6 = nn.Linear(flat, 4096, uniform_attr(flat), uniform_attr(flat))
             self._drop2 = dropout(0.5)
-            self._fc7 = nn.Linear(4096, 4096, uniform(flat), uniform(flat))
-            self._fc8 = nn.Linear(4096, num_classes, uniform(flat), uniform(flat))
+            self._fc7 = nn.Linear(4096, 4096, uniform_attr(flat), uniform_attr(flat))
+            self._fc8 = nn.Linear(4096, num_classes, uniform_attr(flat), uniform_attr(flat))
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the logits of a batch of images."""
-        x = F.relu(self._conv3(self._conv2(self._conv1(inputs))))
+        x: Tensor = F.relu(self._conv3(self._conv2(self._conv1(inputs))))
         x = self._conv5(F.relu(self._conv4(x)))
         if self.num_classes > 0:
             x = F.relu(self._fc6(self._drop1(x.flatten(1))))
@@ -56,4 +56,4 @@ class AlexNet(nn.Layer):
         return x
 
 
-alexnet = builder("alexnet", AlexNet)
+alexnet = model_builder("alexnet", AlexNet)

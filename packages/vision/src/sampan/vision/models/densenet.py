@@ -7,7 +7,13 @@ from typing import Any
 
 from sampan import nn
 from sampan.core import Tensor, ops
-from sampan.vision.models._parts import Classifier, builder, dropout, named, uniform
+from sampan.vision.models._common import (
+    Classifier,
+    dropout,
+    model_builder,
+    named_sequential,
+    uniform_attr,
+)
 
 __all__ = ["DenseNet", "densenet121", "densenet161", "densenet169", "densenet201", "densenet264"]
 
@@ -22,13 +28,13 @@ _SHAPES = {
 
 
 def _preactivated(channels: int, width: int, size: int) -> nn.Layer:
-    return named(
+    return named_sequential(
         _batch_norm=nn.BatchNorm(channels, act="relu"),
         _conv=nn.Conv2D(channels, width, size, padding=size // 2, bias_attr=False),
     )
 
 
-class _Growth(nn.Sequential):
+class _DenseLayer(nn.Sequential):
     """Appends ``growth`` channels to its input."""
 
     def __init__(self, channels: int, growth: int, bn_size: int, p: float) -> None:
@@ -60,33 +66,35 @@ class DenseNet(Classifier):
             raise ValueError(f"DenseNet: layers is {layers}, but must be one of {list(_SHAPES)}.")
         growth, depths = _SHAPES[layers]
         channels = 2 * growth
-        self.conv1_func = named(
+        self.conv1_func = named_sequential(
             _conv=nn.Conv2D(3, channels, 7, 2, 3, bias_attr=False),
             _batch_norm=nn.BatchNorm(channels, act="relu"),
         )
         self.pool2d_max = nn.MaxPool2D(3, 2, 1)
         for stage, depth in enumerate(depths, 2):
             block = {
-                f"conv{stage}_{at + 1}": _Growth(channels + at * growth, growth, bn_size, dropout)
+                f"conv{stage}_{at + 1}": _DenseLayer(
+                    channels + at * growth, growth, bn_size, dropout
+                )
                 for at in range(depth)
             }
-            self.add_sublayer(f"db_conv_{stage}", named(**block))
+            self.add_sublayer(f"db_conv_{stage}", named_sequential(**block))
             channels += depth * growth
             if stage <= len(depths):
-                transition = named(
+                transition = named_sequential(
                     conv_ac_func=_preactivated(channels, channels // 2, 1),
                     pool2d_avg=nn.AvgPool2D(2, 2),
                 )
                 self.add_sublayer(f"tr_conv{stage}_blk", transition)
                 channels //= 2
         self.batch_norm = nn.BatchNorm(channels, act="relu")
-        self._finish(
-            num_classes, with_pool, lambda: nn.Linear(channels, num_classes, uniform(channels))
+        self._add_head(
+            num_classes, with_pool, lambda: nn.Linear(channels, num_classes, uniform_attr(channels))
         )
 
 
-densenet121 = builder("densenet121", functools.partial(DenseNet, 121))
-densenet161 = builder("densenet161", functools.partial(DenseNet, 161))
-densenet169 = builder("densenet169", functools.partial(DenseNet, 169))
-densenet201 = builder("densenet201", functools.partial(DenseNet, 201))
-densenet264 = builder("densenet264", functools.partial(DenseNet, 264))
+densenet121 = model_builder("densenet121", functools.partial(DenseNet, 121))
+densenet161 = model_builder("densenet161", functools.partial(DenseNet, 161))
+densenet169 = model_builder("densenet169", functools.partial(DenseNet, 169))
+densenet201 = model_builder("densenet201", functools.partial(DenseNet, 201))
+densenet264 = model_builder("densenet264", functools.partial(DenseNet, 264))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan import nn
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
-from sampan.vision.models._parts import builder, dropout, named, uniform
+from sampan.vision.models._common import dropout, model_builder, named_sequential, uniform_attr
 
 __all__ = ["GoogLeNet", "googlenet"]
 
@@ -24,7 +24,9 @@ _BLOCKS = {
 
 
 def _conv(channels: int, width: int, size: int, stride: int = 1) -> nn.Layer:
-    return named(_conv=nn.Conv2D(channels, width, size, stride, size // 2, bias_attr=False))
+    return named_sequential(
+        _conv=nn.Conv2D(channels, width, size, stride, size // 2, bias_attr=False)
+    )
 
 
 class _Inception(nn.Layer):
@@ -62,20 +64,25 @@ class GoogLeNet(nn.Layer):
             self._pool_o1, self._pool_o2 = nn.AvgPool2D(5, 3), nn.AvgPool2D(5, 3)
         if num_classes > 0:
             self._drop = dropout(0.4)
-            self._fc_out = nn.Linear(1024, num_classes, uniform(1024 / 3))
+            self._fc_out = nn.Linear(1024, num_classes, uniform_attr(1024 / 3))
             self._conv_o1 = _conv(512, 128, 1)
-            self._fc_o1, self._drop_o1 = nn.Linear(1152, 1024, uniform(2048 / 3)), dropout(0.7)
-            self._out1 = nn.Linear(1024, num_classes, uniform(1024 / 3))
+            self._fc_o1, self._drop_o1 = nn.Linear(1152, 1024, uniform_attr(2048 / 3)), dropout(0.7)
+            self._out1 = nn.Linear(1024, num_classes, uniform_attr(1024 / 3))
             self._conv_o2 = _conv(528, 128, 1)
-            self._fc_o2, self._drop_o2 = nn.Linear(1152, 1024, uniform(2048 / 3)), dropout(0.7)
-            self._out2 = nn.Linear(1024, num_classes, uniform(1024 / 3))
+            self._fc_o2, self._drop_o2 = nn.Linear(1152, 1024, uniform_attr(2048 / 3)), dropout(0.7)
+            self._out2 = nn.Linear(1024, num_classes, uniform_attr(1024 / 3))
+
+    def _blocks(self, x: Tensor, *names: str) -> Tensor:
+        for name in names:
+            x = getattr(self, f"_ince{name}")(x)
+        return x
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the logits of the main classifier, and of the two auxiliary ones."""
         x = self._pool(self._conv_2(self._conv_1(self._pool(self._conv(inputs)))))
-        early = self._ince4a(self._pool(self._ince3b(self._ince3a(x))))
-        middle = self._ince4d(self._ince4c(self._ince4b(early)))
-        x = self._ince5b(self._ince5a(self._pool(self._ince4e(middle))))
+        early = self._blocks(self._pool(self._blocks(x, "3a", "3b")), "4a")
+        middle = self._blocks(early, "4b", "4c", "4d")
+        x = self._blocks(self._pool(self._blocks(middle, "4e")), "5a", "5b")
         if self.with_pool:
             x, early, middle = self._pool_5(x), self._pool_o1(early), self._pool_o2(middle)
         if self.num_classes > 0:
@@ -85,4 +92,4 @@ class GoogLeNet(nn.Layer):
         return x, early, middle
 
 
-googlenet = builder("googlenet", GoogLeNet)
+googlenet = model_builder("googlenet", GoogLeNet)

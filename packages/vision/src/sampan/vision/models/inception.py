@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan import nn
 from sampan.core import Tensor, ops
-from sampan.vision.models._parts import builder, dropout, named, uniform
+from sampan.vision.models._common import dropout, model_builder, named_sequential, uniform_attr
 
 __all__ = ["InceptionV3", "inception_v3"]
 
@@ -105,7 +105,7 @@ class InceptionV3(nn.Layer):
     def __init__(self, num_classes: int = 1000, with_pool: bool = True) -> None:
         super().__init__()
         self.num_classes, self.with_pool = num_classes, with_pool
-        self.inception_stem = named(
+        self.inception_stem = named_sequential(
             conv_1a_3x3=_conv(3, (32, 3, 3, 2)),
             conv_2a_3x3=_conv(32, (32, 3, 3), is_padded=False),
             conv_2b_3x3=_conv(32, (64, 3, 3)),
@@ -119,7 +119,7 @@ class InceptionV3(nn.Layer):
             self.avg_pool = nn.AdaptiveAvgPool2D(1)
         if num_classes > 0:
             self.dropout = dropout(0.2)
-            self.fc = nn.Linear(2048, num_classes, uniform(2048))
+            self.fc = nn.Linear(2048, num_classes, uniform_attr(2048))
 
     def forward(self, x: Tensor) -> Any:
         """Return the logits of a batch of images."""
@@ -128,4 +128,4 @@ class InceptionV3(nn.Layer):
         return self.fc(self.dropout(x.flatten(1))) if self.num_classes > 0 else x
 
 
-inception_v3 = builder("inception_v3", InceptionV3)
+inception_v3 = model_builder("inception_v3", InceptionV3)

@@ -9,7 +9,12 @@ from typing import Any, ClassVar
 from sampan import nn
 from sampan.core import Tensor
 from sampan.nn import functional as F
-from sampan.vision.models._parts import Classifier, ConvNormActivation, Make, trained
+from sampan.vision.models._common import (
+    Classifier,
+    ConvNormActivation,
+    LayerFactory,
+    load_pretrained,
+)
 
 __all__ = [
     "MobileNetV1",
@@ -23,7 +28,7 @@ __all__ = [
 ]
 
 
-def _rounded(channels: float) -> int:
+def _make_divisible(channels: float) -> int:
     """Return the nearest multiple of 8 that loses at most a tenth."""
     nearest = max(8, int(channels + 4) // 8 * 8)
     return nearest + 8 if nearest < 0.9 * channels else nearest
@@ -68,7 +73,7 @@ class MobileNetV1(Classifier):
                 )
                 self.add_sublayer(f"conv{stage}" + f"_{number}" * (len(widths) > 1), block)
                 channels = wide
-        self._finish(num_classes, with_pool, lambda: nn.Linear(channels, num_classes))
+        self._add_head(num_classes, with_pool, lambda: nn.Linear(channels, num_classes))
 
 
 class MobileNetV2(Classifier):
@@ -88,30 +93,30 @@ class MobileNetV2(Classifier):
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:
         super().__init__()
         unit = functools.partial(ConvNormActivation, activation_layer=nn.ReLU6)
-        channels, last = _rounded(32 * scale), _rounded(1280 * max(scale, 1))
+        channels, last = _make_divisible(32 * scale), _make_divisible(1280 * max(scale, 1))
         layers: list[nn.Layer] = [unit(3, channels, 3, 2)]
         for expansion, width, count, first in self._STAGES:
             for stride in [first] + [1] * (count - 1):
-                inner, wide = channels * expansion, _rounded(width * scale)
+                inner, wide = channels * expansion, _make_divisible(width * scale)
                 parts: list[nn.Layer] = [unit(channels, inner, 1)] if expansion > 1 else []
                 parts += [unit(inner, inner, 3, stride, groups=inner)]
                 parts += [nn.Conv2D(inner, wide, 1, bias_attr=False), nn.BatchNorm2D(wide)]
                 layers.append(_Block((stride, channels) == (1, wide), conv=nn.Sequential(*parts)))
                 channels = wide
         self.features = nn.Sequential(*layers, unit(channels, last, 1))
-        self._finish(
+        self._add_head(
             num_classes,
             with_pool,
             lambda: nn.Sequential(nn.Dropout(0.2), nn.Linear(last, num_classes)),
         )
 
 
-class _Excitation(nn.Layer):
+class _SqueezeExcitation(nn.Layer):
     """Scales each channel by a gate that looks at all their means."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        narrow = _rounded(channels // 4)
+        narrow = _make_divisible(channels // 4)
         self.fc1, self.fc2 = nn.Conv2D(channels, narrow, 1), nn.Conv2D(narrow, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -125,17 +130,17 @@ class _MobileNetV3(Classifier):
 
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:
         super().__init__()
-        norm: Make = functools.partial(nn.BatchNorm2D, epsilon=0.001, momentum=0.99)
+        norm: LayerFactory = functools.partial(nn.BatchNorm2D, epsilon=0.001, momentum=0.99)
         unit, channels, blocks = (
             functools.partial(ConvNormActivation, norm_layer=norm),
-            _rounded(16 * scale),
+            _make_divisible(16 * scale),
             [],
         )
         self.conv = unit(3, channels, 3, 2, activation_layer=nn.Hardswish)
         for size, inner, wide, stride, is_gated, is_hard in self._BLOCKS:
             inner, wide, act = (
-                _rounded(inner * scale),
-                _rounded(wide * scale),
+                _make_divisible(inner * scale),
+                _make_divisible(wide * scale),
                 nn.Hardswish if is_hard else nn.ReLU,
             )
             block = _Block(
@@ -146,12 +151,12 @@ class _MobileNetV3(Classifier):
                 bottleneck_conv=unit(
                     inner, inner, size, stride, groups=inner, activation_layer=act
                 ),
-                mid_se=_Excitation(inner) if is_gated else None,
+                mid_se=_SqueezeExcitation(inner) if is_gated else None,
                 linear_conv=unit(inner, wide, 1, activation_layer=None),
             )
             blocks.append(block)
             channels = wide
-        self.blocks, hidden = nn.Sequential(*blocks), _rounded(self._HIDDEN * scale)
+        self.blocks, hidden = nn.Sequential(*blocks), _make_divisible(self._HIDDEN * scale)
         self.lastconv = unit(channels, 6 * channels, 1, activation_layer=nn.Hardswish)
 
         def head() -> nn.Layer:
@@ -160,7 +165,7 @@ class _MobileNetV3(Classifier):
                 first, nn.Hardswish(), nn.Dropout(0.2), nn.Linear(hidden, num_classes)
             )
 
-        self._finish(num_classes, with_pool, head)
+        self._add_head(num_classes, with_pool, head)
 
 
 class MobileNetV3Small(_MobileNetV3):
@@ -200,16 +205,18 @@ class MobileNetV3Large(_MobileNetV3):
     ]
 
 
-def _member(name: str, stem: str, kind: Callable[..., Classifier]) -> Callable[..., Classifier]:
+def _model_builder(
+    name: str, stem: str, kind: Callable[..., Classifier]
+) -> Callable[..., Classifier]:
     def build(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> Classifier:
         """Return this MobileNet, with its ImageNet weights if ``pretrained``."""
-        return trained(kind(scale, **kwargs), f"{stem}{float(scale)}", pretrained)
+        return load_pretrained(kind(scale, **kwargs), f"{stem}{float(scale)}", pretrained)
 
     build.__name__ = build.__qualname__ = name
     return build
 
 
-mobilenet_v1 = _member("mobilenet_v1", "mobilenetv1_", MobileNetV1)
-mobilenet_v2 = _member("mobilenet_v2", "mobilenetv2_", MobileNetV2)
-mobilenet_v3_small = _member("mobilenet_v3_small", "mobilenet_v3_small_x", MobileNetV3Small)
-mobilenet_v3_large = _member("mobilenet_v3_large", "mobilenet_v3_large_x", MobileNetV3Large)
+mobilenet_v1 = _model_builder("mobilenet_v1", "mobilenetv1_", MobileNetV1)
+mobilenet_v2 = _model_builder("mobilenet_v2", "mobilenetv2_", MobileNetV2)
+mobilenet_v3_small = _model_builder("mobilenet_v3_small", "mobilenet_v3_small_x", MobileNetV3Small)
+mobilenet_v3_large = _model_builder("mobilenet_v3_large", "mobilenet_v3_large_x", MobileNetV3Large)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from sampan import nn
 from sampan.core import Tensor
-from sampan.vision.models._parts import Classifier, Make, builder
+from sampan.vision.models._common import Classifier, LayerFactory, model_builder
 
 __all__ = [
     "ResNet",
@@ -49,14 +49,21 @@ class BasicBlock(nn.Layer):
         groups: int = 1,
         base_width: int = 64,
         dilation: int = 1,
-        norm_layer: Make | None = None,
+        norm_layer: LayerFactory | None = None,
     ) -> None:
         super().__init__()
         shapes = self._shapes(planes, stride, groups, planes * base_width // 64 * groups)
         for number, (width, size, step, parts) in enumerate(shapes, 1):
-            gap = dilation if size > 1 else 1
+            dilation_rate = dilation if size > 1 else 1
             conv = nn.Conv2D(
-                inplanes, width, size, step, size // 2 * gap, gap, parts, bias_attr=False
+                inplanes,
+                width,
+                size,
+                step,
+                size // 2 * dilation_rate,
+                dilation_rate,
+                parts,
+                bias_attr=False,
             )
             self.add_sublayer(f"conv{number}", conv)
             self.add_sublayer(f"bn{number}", (norm_layer or nn.BatchNorm2D)(width))
@@ -114,7 +121,7 @@ class ResNet(Classifier):
         for stage, count in enumerate(_BLOCKS[depth]):
             layer = self._make_layer(block, 64 << stage, count, 2 if stage else 1)
             self.add_sublayer(f"layer{stage + 1}", layer)
-        self._finish(num_classes, with_pool, lambda: nn.Linear(self.inplanes, num_classes))
+        self._add_head(num_classes, with_pool, lambda: nn.Linear(self.inplanes, num_classes))
 
     def _make_layer(
         self,
@@ -125,35 +132,40 @@ class ResNet(Classifier):
         dilate: bool = False,
     ) -> nn.Sequential:
         """Return the next stage, which with ``dilate`` trades its stride for dilation."""
-        narrow, wide, gap, shortcut = self.inplanes, planes * block.expansion, self.dilation, None
+        narrow, wide, dilation_rate, shortcut = (
+            self.inplanes,
+            planes * block.expansion,
+            self.dilation,
+            None,
+        )
         if dilate:
-            self.dilation, stride = gap * stride, 1
+            self.dilation, stride = dilation_rate * stride, 1
         if (stride, narrow) != (1, wide):
             shortcut = nn.Sequential(
                 nn.Conv2D(narrow, wide, 1, stride, bias_attr=False), nn.BatchNorm2D(wide)
             )
         self.inplanes, shape = wide, (self.groups, self.base_width)
-        first = block(narrow, planes, stride, shortcut, *shape, gap)
+        first = block(narrow, planes, stride, shortcut, *shape, dilation_rate)
         return nn.Sequential(
             first, *(block(wide, planes, 1, None, *shape) for _ in range(blocks - 1))
         )
 
 
-def _member(name: str, depth: int, **shape: int) -> Callable[..., ResNet]:
+def _model_builder(name: str, depth: int, **shape: int) -> Callable[..., ResNet]:
     block = BasicBlock if depth < 50 else BottleneckBlock
-    return builder(name, functools.partial(ResNet, block, depth, **shape))  # type: ignore[arg-type]
+    return model_builder(name, functools.partial(ResNet, block, depth, **shape))  # type: ignore[arg-type]
 
 
-resnet18 = _member("resnet18", 18)
-resnet34 = _member("resnet34", 34)
-resnet50 = _member("resnet50", 50)
-resnet101 = _member("resnet101", 101)
-resnet152 = _member("resnet152", 152)
-resnext50_32x4d = _member("resnext50_32x4d", 50, groups=32, width=4)
-resnext50_64x4d = _member("resnext50_64x4d", 50, groups=64, width=4)
-resnext101_32x4d = _member("resnext101_32x4d", 101, groups=32, width=4)
-resnext101_64x4d = _member("resnext101_64x4d", 101, groups=64, width=4)
-resnext152_32x4d = _member("resnext152_32x4d", 152, groups=32, width=4)
-resnext152_64x4d = _member("resnext152_64x4d", 152, groups=64, width=4)
-wide_resnet50_2 = _member("wide_resnet50_2", 50, width=128)
-wide_resnet101_2 = _member("wide_resnet101_2", 101, width=128)
+resnet18 = _model_builder("resnet18", 18)
+resnet34 = _model_builder("resnet34", 34)
+resnet50 = _model_builder("resnet50", 50)
+resnet101 = _model_builder("resnet101", 101)
+resnet152 = _model_builder("resnet152", 152)
+resnext50_32x4d = _model_builder("resnext50_32x4d", 50, groups=32, width=4)
+resnext50_64x4d = _model_builder("resnext50_64x4d", 50, groups=64, width=4)
+resnext101_32x4d = _model_builder("resnext101_32x4d", 101, groups=32, width=4)
+resnext101_64x4d = _model_builder("resnext101_64x4d", 101, groups=64, width=4)
+resnext152_32x4d = _model_builder("resnext152_32x4d", 152, groups=32, width=4)
+resnext152_64x4d = _model_builder("resnext152_64x4d", 152, groups=64, width=4)
+wide_resnet50_2 = _model_builder("wide_resnet50_2", 50, width=128)
+wide_resnet101_2 = _model_builder("wide_resnet101_2", 101, width=128)

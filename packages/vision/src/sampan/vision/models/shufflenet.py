@@ -7,7 +7,7 @@ import functools
 from sampan import nn
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
-from sampan.vision.models._parts import Classifier, ConvNormActivation, Make, builder
+from sampan.vision.models._common import Classifier, ConvNormActivation, LayerFactory, model_builder
 
 __all__ = [
     "ShuffleNetV2",
@@ -29,21 +29,25 @@ _WIDTHS = {
     1.5: (176, 352, 704, 1024),
     2.0: (224, 488, 976, 2048),
 }
-_ACTIVATIONS: dict[str | None, Make | None] = {"relu": nn.ReLU, "swish": nn.Swish, None: None}
+_ACTIVATIONS: dict[str | None, LayerFactory | None] = {
+    "relu": nn.ReLU,
+    "swish": nn.Swish,
+    None: None,
+}
 
 
 def _depthwise(channels: int, stride: int) -> nn.Layer:
     return ConvNormActivation(channels, channels, 3, stride, groups=channels, activation_layer=None)
 
 
-def _pointwise(channels: int, width: int, activation: Make | None) -> nn.Layer:
+def _pointwise(channels: int, width: int, activation: LayerFactory | None) -> nn.Layer:
     return ConvNormActivation(channels, width, 1, activation_layer=activation)
 
 
 class _Unit(nn.Layer):
     """Transforms half of the channels, and interleaves them with the rest."""
 
-    def __init__(self, half: int, activation: Make | None) -> None:
+    def __init__(self, half: int, activation: LayerFactory | None) -> None:
         super().__init__()
         self._conv_pw = _pointwise(half, half, activation)
         self._conv_dw = _depthwise(half, 1)
@@ -58,7 +62,7 @@ class _Unit(nn.Layer):
 class _StridedUnit(nn.Layer):
     """Halves the size along two paths, and interleaves them."""
 
-    def __init__(self, channels: int, half: int, activation: Make | None) -> None:
+    def __init__(self, channels: int, half: int, activation: LayerFactory | None) -> None:
         super().__init__()
         self._conv_dw_1 = _depthwise(channels, 2)
         self._conv_linear_1 = _pointwise(channels, half, activation)
@@ -100,13 +104,15 @@ class ShuffleNetV2(Classifier):
                 self.add_sublayer(f"{stage}_{number}", _Unit(width // 2, activation))
             channels = width
         self._last_conv = _pointwise(channels, last, activation)
-        self._finish(num_classes, with_pool, lambda: nn.Linear(last, num_classes))
+        self._add_head(num_classes, with_pool, lambda: nn.Linear(last, num_classes))
 
 
-shufflenet_v2_x0_25 = builder("shufflenet_v2_x0_25", functools.partial(ShuffleNetV2, 0.25))
-shufflenet_v2_x0_33 = builder("shufflenet_v2_x0_33", functools.partial(ShuffleNetV2, 0.33))
-shufflenet_v2_x0_5 = builder("shufflenet_v2_x0_5", functools.partial(ShuffleNetV2, 0.5))
-shufflenet_v2_x1_0 = builder("shufflenet_v2_x1_0", functools.partial(ShuffleNetV2, 1.0))
-shufflenet_v2_x1_5 = builder("shufflenet_v2_x1_5", functools.partial(ShuffleNetV2, 1.5))
-shufflenet_v2_x2_0 = builder("shufflenet_v2_x2_0", functools.partial(ShuffleNetV2, 2.0))
-shufflenet_v2_swish = builder("shufflenet_v2_swish", functools.partial(ShuffleNetV2, 1.0, "swish"))
+shufflenet_v2_x0_25 = model_builder("shufflenet_v2_x0_25", functools.partial(ShuffleNetV2, 0.25))
+shufflenet_v2_x0_33 = model_builder("shufflenet_v2_x0_33", functools.partial(ShuffleNetV2, 0.33))
+shufflenet_v2_x0_5 = model_builder("shufflenet_v2_x0_5", functools.partial(ShuffleNetV2, 0.5))
+shufflenet_v2_x1_0 = model_builder("shufflenet_v2_x1_0", functools.partial(ShuffleNetV2, 1.0))
+shufflenet_v2_x1_5 = model_builder("shufflenet_v2_x1_5", functools.partial(ShuffleNetV2, 1.5))
+shufflenet_v2_x2_0 = model_builder("shufflenet_v2_x2_0", functools.partial(ShuffleNetV2, 2.0))
+shufflenet_v2_swish = model_builder(
+    "shufflenet_v2_swish", functools.partial(ShuffleNetV2, 1.0, "swish")
+)

@@ -8,7 +8,7 @@ from typing import Any
 from sampan import nn
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
-from sampan.vision.models._parts import builder, dropout, named
+from sampan.vision.models._common import dropout, model_builder, named_sequential
 
 __all__ = ["SqueezeNet", "squeezenet1_0", "squeezenet1_1"]
 
@@ -18,9 +18,9 @@ class _Fire(nn.Layer):
 
     def __init__(self, channels: int, narrow: int) -> None:
         super().__init__()
-        self._conv = named(_conv=nn.Conv2D(channels, narrow, 1))
-        self._conv_path1 = named(_conv=nn.Conv2D(narrow, 4 * narrow, 1))
-        self._conv_path2 = named(_conv=nn.Conv2D(narrow, 4 * narrow, 3, padding=1))
+        self._conv = named_sequential(_conv=nn.Conv2D(channels, narrow, 1))
+        self._conv_path1 = named_sequential(_conv=nn.Conv2D(narrow, 4 * narrow, 1))
+        self._conv_path2 = named_sequential(_conv=nn.Conv2D(narrow, 4 * narrow, 3, padding=1))
 
     def forward(self, inputs: Tensor) -> Tensor:
         x = F.relu(self._conv(inputs))
@@ -57,5 +57,5 @@ class SqueezeNet(nn.Layer):
         return self._avg_pool(F.relu(x)).flatten(1) if self.with_pool else x
 
 
-squeezenet1_0 = builder("squeezenet1_0", functools.partial(SqueezeNet, "1.0"))
-squeezenet1_1 = builder("squeezenet1_1", functools.partial(SqueezeNet, "1.1"))
+squeezenet1_0 = model_builder("squeezenet1_0", functools.partial(SqueezeNet, "1.0"))
+squeezenet1_1 = model_builder("squeezenet1_1", functools.partial(SqueezeNet, "1.1"))

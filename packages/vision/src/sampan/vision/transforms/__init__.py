@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sampan.vision.transforms.color import *
-from sampan.vision.transforms.fixed import *
+from sampan.vision.transforms.deterministic import *
 from sampan.vision.transforms.geometry import *
 from sampan.vision.transforms.randomized import *
 

@@ -9,7 +9,13 @@ import numpy as np
 
 from sampan.vision._opencv import opencv
 from sampan.vision.transforms import _matrices
-from sampan.vision.transforms._forms import Fill, choose, like, pixels, sides
+from sampan.vision.transforms._image_types import (
+    Fill,
+    choose_interpolation,
+    from_hwc,
+    image_size,
+    to_hwc,
+)
 
 _FLAGS = {
     "nearest": "INTER_NEAREST",
@@ -22,11 +28,11 @@ _DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
 
 
 def _resampled(img: Any, interpolation: str, call: Callable[[Any, Any, int], Any]) -> Any:
-    cv2, array = opencv(), pixels(img)
-    flag = getattr(cv2, choose(_FLAGS, interpolation))
+    cv2, array = opencv(), to_hwc(img)
+    flag = getattr(cv2, choose_interpolation(_FLAGS, interpolation))
     array = array if array.dtype.name in _DTYPES else array.astype("float64")
     try:
-        return like(np.atleast_3d(call(cv2, np.ascontiguousarray(array), flag)), img)
+        return from_hwc(np.atleast_3d(call(cv2, np.ascontiguousarray(array), flag)), img)
     except cv2.error as error:
         raise ValueError(f"OpenCV refuses the array of shape {list(img.shape)}: {error}") from None
 
@@ -49,7 +55,7 @@ def warp(
         return function(
             array,
             inverse[:2] if is_affine else inverse,
-            (size or sides(img))[::-1],
+            (size or image_size(img))[::-1],
             flags=flag | cv2.WARP_INVERSE_MAP,
             borderValue=np.ravel(fill).tolist(),
         )
@@ -65,8 +71,8 @@ def rotate(
     center: Sequence[float] | None,
     fill: Fill,
 ) -> Any:
-    """Turn anticlockwise."""
-    height, width = size = sides(img)
+    """Rotate counterclockwise."""
+    height, width = size = image_size(img)
     middle = (width / 2, height / 2) if center is None else center
     forward = np.vstack([opencv().getRotationMatrix2D(tuple(middle), angle, 1), [0, 0, 1]])
     if expand:

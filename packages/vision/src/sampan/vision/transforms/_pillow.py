@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
-from sampan.vision.transforms._forms import Fill, choose
+from sampan.vision.transforms._image_types import Fill, choose_interpolation
 
 _FILTERS = {each.name.lower(): each for each in Image.Resampling} | {"area": Image.Resampling.BOX}
 
@@ -21,7 +21,7 @@ def _color(img: Image.Image, fill: Fill) -> Any:
 
 def resize(img: Image.Image, size: tuple[int, int], interpolation: str) -> Image.Image:
     """Resize to a height and a width."""
-    return img.resize(size[::-1], choose(_FILTERS, interpolation))
+    return img.resize(size[::-1], choose_interpolation(_FILTERS, interpolation))
 
 
 def pad(img: Image.Image, margins: Sequence[int], fill: Fill) -> Image.Image:
@@ -32,7 +32,7 @@ def pad(img: Image.Image, margins: Sequence[int], fill: Fill) -> Image.Image:
 def warp(img: Image.Image, inverse: Any, interpolation: str, fill: Fill) -> Image.Image:
     """Give each pixel the value at the place that ``inverse`` maps it to."""
     kind = Image.Transform.PERSPECTIVE if inverse[2, :2].any() else Image.Transform.AFFINE
-    numbers, resample = inverse.ravel()[:8].tolist(), choose(_FILTERS, interpolation)
+    numbers, resample = inverse.ravel()[:8].tolist(), choose_interpolation(_FILTERS, interpolation)
     return img.transform(img.size, kind, numbers, resample, fillcolor=_color(img, fill))
 
 
@@ -44,11 +44,11 @@ def rotate(
     center: Sequence[float] | None,
     fill: Fill,
 ) -> Image.Image:
-    """Turn anticlockwise. One number fills with an opaque grey."""
+    """Rotate counterclockwise. One number fills with an opaque gray."""
     if np.ndim(fill) == 0 and len(img.getbands()) > 2:
         fill = [fill] * 3  # type: ignore[list-item]
     middle = None if center is None else (center[0], center[1])
-    resample = choose(_FILTERS, interpolation)
+    resample = choose_interpolation(_FILTERS, interpolation)
     return img.rotate(angle, resample, expand, middle, fillcolor=_color(img, fill))
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from sampan.core import Tensor, ops, to_tensor
 from sampan.nn.functional.vision import grid_sample, interpolate
 from sampan.vision.transforms import _matrices
-from sampan.vision.transforms._forms import Fill, choose, sides
+from sampan.vision.transforms._image_types import Fill, choose_interpolation, image_size
 
 
 def _batched(img: Tensor) -> Tensor:
-    planes = img.reshape([1, -1, *sides(img)])
+    planes = img.reshape([1, -1, *image_size(img)])
     return planes if img.dtype.is_floating_point else planes.astype("float64")
 
 
@@ -32,10 +32,10 @@ def warp(
     img: Tensor, inverse: Any, interpolation: str, fill: Fill, size: tuple[int, int] | None = None
 ) -> Tensor:
     """Give each pixel the value at the place that ``inverse`` maps it to."""
-    mode = choose({"nearest": "nearest", "bilinear": "bilinear"}, interpolation)
-    rows, columns = np.indices(size or sides(img)) + 0.5
+    mode = choose_interpolation({"nearest": "nearest", "bilinear": "bilinear"}, interpolation)
+    rows, columns = np.indices(size or image_size(img)) + 0.5
     sources = np.stack([columns, rows, np.ones_like(rows)], -1) @ inverse.T
-    shares = sources[..., :2] / sources[..., 2:] / sides(img)[::-1]
+    shares = sources[..., :2] / sources[..., 2:] / image_size(img)[::-1]
     planes = _batched(img)
     grid = to_tensor(2 * shares[None] - 1, planes.dtype, img.place)
     warped, covered = (
@@ -53,8 +53,8 @@ def rotate(
     center: Sequence[float] | None,
     fill: Fill,
 ) -> Tensor:
-    """Turn anticlockwise."""
-    height, width = size = sides(img)
+    """Rotate counterclockwise."""
+    height, width = size = image_size(img)
     middle = (width / 2, height / 2) if center is None else center
     inverse = _matrices.about(middle, _matrices.rotation(angle))
     if expand:

@@ -11,7 +11,7 @@ from PIL import Image
 from sampan import core
 from sampan.core.dtypes import iinfo
 from sampan.vision.transforms import _arrays, _pillow
-from sampan.vision.transforms._forms import like, pixels
+from sampan.vision.transforms._image_types import from_hwc, to_hwc
 
 __all__ = [
     "adjust_brightness",
@@ -25,7 +25,7 @@ __all__ = [
 
 # The shares of red, green and blue in brightness, from ITU-R BT.601.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_PADDLES_GREY = 74
+_CONTRAST_PIVOT = 74
 
 
 def _is_channels_first(data_format: str) -> bool:
@@ -36,7 +36,7 @@ def _is_channels_first(data_format: str) -> bool:
 
 def to_tensor(pic: Any, data_format: str = "CHW") -> core.Tensor:
     """Return an image as a tensor. Bits and bytes become float32 from 0 to 1."""
-    array = pixels(pic).transpose([2, 0, 1]) if _is_channels_first(data_format) else pixels(pic)
+    array = to_hwc(pic).transpose([2, 0, 1]) if _is_channels_first(data_format) else to_hwc(pic)
     if isinstance(array, core.Tensor):
         return array.clone()
     if array.dtype.name in ("bool", "uint8"):
@@ -64,12 +64,12 @@ def normalize(
 
 
 def _floats(img: Any) -> Any:
-    array = pixels(img)
+    array = to_hwc(img)
     is_floating = isinstance(array, core.Tensor) and array.dtype.is_floating_point
     return array if is_floating else array.astype("float32")
 
 
-def _beside(values: Any, array: Any) -> Any:
+def _constant_like(values: Any, array: Any) -> Any:
     """Return constants in a form that combines with ``array``."""
     if isinstance(array, core.Tensor):
         return core.to_tensor(values, array.dtype, array.place)
@@ -83,8 +83,8 @@ def _channel(array: Any, indices: Any) -> Any:
     return np.take_along_axis(array, indices[..., None], 2)
 
 
-def _grey(array: Any) -> Any:
-    return array if array.shape[2] == 1 else array[..., :3] @ _beside(_LUMA[:, None], array)
+def _luma(array: Any) -> Any:
+    return array if array.shape[2] == 1 else array[..., :3] @ _constant_like(_LUMA[:, None], array)
 
 
 def to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
@@ -93,10 +93,10 @@ def to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
         raise ValueError(f"num_output_channels is {num_output_channels}, but must be 1 or 3.")
     if isinstance(img, Image.Image):
         return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
-    return like(_grey(_floats(img))[..., [0] * num_output_channels], img)
+    return from_hwc(_luma(_floats(img))[..., [0] * num_output_channels], img)
 
 
-def _blended(img: Any, quality: str, factor: float, origin: Callable[[Any], Any]) -> Any:
+def _blend(img: Any, quality: str, factor: float, origin: Callable[[Any], Any]) -> Any:
     """Scale each pixel's distance from what ``origin`` gives for the image."""
     if factor < 0:
         raise ValueError(f"{quality}_factor is {factor}, but must be at least 0.")
@@ -106,7 +106,7 @@ def _blended(img: Any, quality: str, factor: float, origin: Callable[[Any], Any]
     mixed = (start := origin(array)) + (array - start) * factor
     if isinstance(img, core.Tensor):
         mixed = mixed.clip(0, 1 if img.dtype.is_floating_point else iinfo(img.dtype).max)
-    return like(mixed, img)
+    return from_hwc(mixed, img)
 
 
 def _has_levels(img: Any) -> bool:
@@ -115,7 +115,7 @@ def _has_levels(img: Any) -> bool:
     return is_array and bool(img.dtype == np.uint8 or (img.min() >= 0 and 1 < img.max() <= 255))
 
 
-def _looked_up(img: Any, origin: int, factor: float) -> Any:
+def _apply_lookup_table(img: Any, origin: int, factor: float) -> Any:
     """Scale the distance of an array's levels from ``origin``."""
     table = (origin + (np.arange(256) - origin) * factor).clip(0, 255).astype("uint8")
     return table[img.astype("uint8", copy=False)]
@@ -124,31 +124,31 @@ def _looked_up(img: Any, origin: int, factor: float) -> Any:
 def adjust_brightness(img: Any, brightness_factor: float) -> Any:
     """Scale the distance from black. An array of levels up to 255 gives bytes, as in Paddle."""
     if _has_levels(img) and brightness_factor >= 0:
-        return _looked_up(img, 0, brightness_factor)
-    return _blended(img, "brightness", brightness_factor, lambda _: 0)
+        return _apply_lookup_table(img, 0, brightness_factor)
+    return _blend(img, "brightness", brightness_factor, lambda _: 0)
 
 
 def adjust_contrast(img: Any, contrast_factor: float) -> Any:
     """Scale the distance from the mean brightness, or for an array of bytes from the level 74."""
     if isinstance(img, np.ndarray) and img.dtype == np.uint8 and contrast_factor >= 0:
-        return _looked_up(img, _PADDLES_GREY, contrast_factor)
-    return _blended(img, "contrast", contrast_factor, lambda array: _grey(array).mean())
+        return _apply_lookup_table(img, _CONTRAST_PIVOT, contrast_factor)
+    return _blend(img, "contrast", contrast_factor, lambda array: _luma(array).mean())
 
 
 def adjust_saturation(img: Any, saturation_factor: float) -> Any:
-    """Scale each pixel's distance from its own grey."""
-    return _blended(img, "saturation", saturation_factor, _grey)
+    """Scale each pixel's distance from its own gray."""
+    return _blend(img, "saturation", saturation_factor, _luma)
 
 
 def adjust_hue(img: Any, hue_factor: float) -> Any:
-    """Turn the colour wheel by ``hue_factor`` of a whole turn, from -0.5 to 0.5."""
+    """Turn the color wheel by ``hue_factor`` of a whole turn, from -0.5 to 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
         raise ValueError(f"hue_factor is {hue_factor}, but must be from -0.5 to 0.5.")
     if isinstance(img, Image.Image):
         return _pillow.adjust_hue(img, hue_factor)
     array = _floats(img)
     if array.shape[2] != 3:
-        return like(array, img)
+        return from_hwc(array, img)
     if _has_levels(img):
         return _arrays.adjust_hue(img, hue_factor)
     if isinstance(img, np.ndarray):
@@ -158,5 +158,5 @@ def adjust_hue(img: Any, hue_factor: float) -> Any:
     spread = value - _channel(array, array.argmin(2))
     start = 2 * top[..., None].astype(array.dtype) + 6 * hue_factor
     sixths = start + (after - before) / spread.clip(1e-12, None)
-    turns = (sixths + _beside(np.array([5, 3, 1], np.float32), array)) % 6
-    return like(value - spread * (2 - abs(turns - 2)).clip(0, 1), img)
+    turns = (sixths + _constant_like(np.array([5, 3, 1], np.float32), array)) % 6
+    return from_hwc(value - spread * (2 - abs(turns - 2)).clip(0, 1), img)

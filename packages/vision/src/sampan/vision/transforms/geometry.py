@@ -11,7 +11,7 @@ from PIL import Image
 from sampan import core
 from sampan.core import ops
 from sampan.vision.transforms import _arrays, _matrices, _pillow, _tensors
-from sampan.vision.transforms._forms import Fill, like, pair, pixels, sides
+from sampan.vision.transforms._image_types import Fill, from_hwc, image_size, pair, to_hwc
 
 __all__ = [
     "affine",
@@ -28,10 +28,10 @@ __all__ = [
 
 
 def _backend(img: Any) -> Any:
-    """Return the module that resamples this form of image."""
+    """Return the module that resamples this type of image."""
     if isinstance(img, Image.Image):
         return _pillow
-    pixels(img)
+    to_hwc(img)
     return _tensors if isinstance(img, core.Tensor) else _arrays
 
 
@@ -40,7 +40,7 @@ def resize(img: Any, size: int | Sequence[int], interpolation: str = "bilinear")
 
     Only a Pillow image is smoothed when it shrinks.
     """
-    old = sides(img)
+    old = image_size(img)
     new = pair([size * n // min(old) for n in old] if isinstance(size, int) else size)
     return _backend(img).resize(img, new, interpolation)
 
@@ -49,13 +49,13 @@ def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
     """Cut out a rectangle."""
     if isinstance(img, Image.Image):
         return img.crop((left, top, left + width, top + height))
-    return like(pixels(img)[max(top, 0) : top + height, max(left, 0) : left + width], img)
+    return from_hwc(to_hwc(img)[max(top, 0) : top + height, max(left, 0) : left + width], img)
 
 
 def center_crop(img: Any, output_size: int | Sequence[int]) -> Any:
     """Cut out the middle."""
     size = pair(output_size)
-    top, left = (round((old - new) / 2) for old, new in zip(sides(img), size, strict=True))
+    top, left = (round((old - new) / 2) for old, new in zip(image_size(img), size, strict=True))
     return crop(img, top, left, *size)
 
 
@@ -63,14 +63,14 @@ def hflip(img: Any) -> Any:
     """Swap left and right."""
     if isinstance(img, Image.Image):
         return img.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-    return like(pixels(img)[:, ::-1], img)
+    return from_hwc(to_hwc(img)[:, ::-1], img)
 
 
 def vflip(img: Any) -> Any:
     """Swap top and bottom."""
     if isinstance(img, Image.Image):
         return img.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-    return like(pixels(img)[::-1], img)
+    return from_hwc(to_hwc(img)[::-1], img)
 
 
 def pad(
@@ -94,19 +94,19 @@ def pad(
     left, top, right, bottom = margins = amounts * (4 // len(amounts))
     if isinstance(img, Image.Image) and padding_mode == "constant":
         return _pillow.pad(img, margins, fill)
-    height, width, channels = (array := pixels(img)).shape
+    height, width, channels = (array := to_hwc(img)).shape
     widths = [(top, bottom), (left, right)]
     if isinstance(img, core.Tensor):
         # Each pixel is looked up by its number, which counts from 1 so that 0 is the fill.
         numbers = np.pad(np.arange(height * width).reshape(height, width) + 1, widths, padding_mode)  # type: ignore[call-overload]
         filling = core.to_tensor(np.broadcast_to(fill, (1, channels)), img.dtype, img.place)
         table = ops.concat([filling, array.reshape([-1, channels])])
-        return like(table[core.to_tensor(numbers, "int64", img.place)], img)
+        return from_hwc(table[core.to_tensor(numbers, "int64", img.place)], img)
     padded = np.pad(array, [*widths, (0, 0)], padding_mode)  # type: ignore[call-overload]
     if padding_mode == "constant":
         padded[:] = [*np.ravel(fill), *[0] * channels][:channels]
         padded[top : top + height, left : left + width] = array
-    return like(padded, img)
+    return from_hwc(padded, img)
 
 
 def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Any:
@@ -116,9 +116,9 @@ def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = Fals
         result[..., i : i + h, j : j + w] = v
         return result
     is_edited = inplace and isinstance(img, np.ndarray)
-    array = pixels(img) if is_edited else pixels(img).copy()
+    array = to_hwc(img) if is_edited else to_hwc(img).copy()
     array[i : i + h, j : j + w] = v
-    return img if is_edited else like(array, img)
+    return img if is_edited else from_hwc(array, img)
 
 
 def affine(
@@ -132,7 +132,7 @@ def affine(
     center: Sequence[float] | None = None,
 ) -> Any:
     """Shear, turn clockwise and scale about ``center``, and then move. Angles are in degrees."""
-    height, width = sides(img)
+    height, width = image_size(img)
     linear = _matrices.rotation(angle) @ _matrices.shearing(shear) @ np.diag([scale, scale, 1])
     middle = (width / 2, height / 2) if center is None else center
     forward = _matrices.translation(*translate) @ _matrices.about(middle, linear)
@@ -147,7 +147,7 @@ def rotate(
     center: Sequence[float] | None = None,
     fill: Fill = 0,
 ) -> Any:
-    """Turn anticlockwise by ``angle`` degrees. With ``expand``, the result holds all of it."""
+    """Rotate counterclockwise by ``angle`` degrees. With ``expand``, the result holds all of it."""
     return _backend(img).rotate(img, angle, interpolation, expand, center, fill)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from sampan.core import Tensor, to_tensor
 from sampan.vision.transforms import color, geometry
-from sampan.vision.transforms._forms import Fill, pair, pixels, sides
-from sampan.vision.transforms.fixed import BaseTransform, Keys, Size
+from sampan.vision.transforms._image_types import Fill, image_size, pair, to_hwc
+from sampan.vision.transforms.deterministic import BaseTransform, Keys, Size
 
 __all__ = [
     "BrightnessTransform",
@@ -34,21 +34,21 @@ Range = float | Sequence[float]
 _ATTEMPTS = 10
 
 
-def _around(name: str, given: Range, centre: float = 0, least: float = -math.inf) -> list[float]:
+def _as_range(name: str, given: Range, center: float = 0, least: float = -math.inf) -> list[float]:
     """Return a range, given that or its half-width."""
     bounds = (
-        list(given) if isinstance(given, Sequence) else [max(centre - given, least), centre + given]
+        list(given) if isinstance(given, Sequence) else [max(center - given, least), center + given]
     )
     if len(bounds) != 2 or not least <= bounds[0] <= bounds[1]:
         raise ValueError(f"{name} is {given}, but must be a number from 0 up, or a range.")
     return bounds
 
 
-def _rectangle(
+def _random_rectangle(
     image: Any, scale: Sequence[float], ratio: Sequence[float]
 ) -> tuple[int, ...] | None:
     """Return the top, left, height and width of a part with a share of the area, if one fits."""
-    height, width = sides(image)
+    height, width = image_size(image)
     for _ in range(_ATTEMPTS):
         area, aspect = (
             random.uniform(*scale) * height * width,
@@ -60,7 +60,7 @@ def _rectangle(
     return None
 
 
-class _Sometimes(BaseTransform):
+class _RandomApply(BaseTransform):
     def __init__(self, prob: float = 0.5, keys: Keys = None) -> None:
         super().__init__(keys)
         if not 0 <= prob <= 1:
@@ -73,19 +73,19 @@ class _Sometimes(BaseTransform):
         return self._change(image) if random.random() < self.prob else image
 
 
-class RandomHorizontalFlip(_Sometimes):
+class RandomHorizontalFlip(_RandomApply):
     """Applies `hflip` with the probability ``prob``."""
 
     _change = staticmethod(geometry.hflip)
 
 
-class RandomVerticalFlip(_Sometimes):
+class RandomVerticalFlip(_RandomApply):
     """Applies `vflip` with the probability ``prob``."""
 
     _change = staticmethod(geometry.vflip)
 
 
-class RandomErasing(_Sometimes):
+class RandomErasing(_RandomApply):
     """Fills a rectangle with ``value``, or with noise for "random" (Zhong et al., 2017)."""
 
     def __init__(
@@ -101,9 +101,11 @@ class RandomErasing(_Sometimes):
         self.scale, self.ratio, self.value, self.inplace = scale, ratio, value, inplace
 
     def _change(self, image: Any) -> Any:
-        if (part := _rectangle(image, self.scale, [1 / each for each in self.ratio[::-1]])) is None:
+        if (
+            part := _random_rectangle(image, self.scale, [1 / each for each in self.ratio[::-1]])
+        ) is None:
             return image
-        array, (top, left, height, width) = pixels(image), part
+        array, (top, left, height, width) = to_hwc(image), part
         fill = np.empty((height, width, array.shape[2]))
         if self.value == "random":
             fill[:] = (
@@ -119,7 +121,7 @@ class RandomErasing(_Sometimes):
         return geometry.erase(image, top, left, height, width, given, self.inplace)
 
 
-class RandomPerspective(_Sometimes):
+class RandomPerspective(_RandomApply):
     """Moves each corner inwards by up to ``distortion_scale`` of the way to the middle."""
 
     def __init__(
@@ -134,7 +136,7 @@ class RandomPerspective(_Sometimes):
         self.distortion_scale, self.interpolation, self.fill = distortion_scale, interpolation, fill
 
     def _change(self, image: Any) -> Any:
-        last = np.array(sides(image)[::-1]) - 1
+        last = np.array(image_size(image)[::-1]) - 1
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * last
         shares = (
             np.array([[random.random(), random.random()] for _ in corners]) * self.distortion_scale
@@ -164,14 +166,15 @@ class RandomCrop(BaseTransform):
     def _apply_image(self, image: Any) -> Any:
         if self.padding is not None:
             image = geometry.pad(image, self.padding, self.fill, self.padding_mode)
-        if any(missing := np.subtract(self.size, sides(image)).clip(0).tolist()):
+        if any(missing := np.subtract(self.size, image_size(image)).clip(0).tolist()):
             if not self.pad_if_needed:
                 raise ValueError(
-                    f"RandomCrop: the size {self.size} exceeds the image's, {sides(image)}."
+                    f"RandomCrop: the size {self.size} exceeds the image's, {image_size(image)}."
                 )
             image = geometry.pad(image, missing[::-1], self.fill, self.padding_mode)
         top, left = (
-            random.randint(0, old - new) for old, new in zip(sides(image), self.size, strict=True)
+            random.randint(0, old - new)
+            for old, new in zip(image_size(image), self.size, strict=True)
         )
         return geometry.crop(image, top, left, *self.size)
 
@@ -196,10 +199,10 @@ class RandomResizedCrop(BaseTransform):
         )
 
     def _apply_image(self, image: Any) -> Any:
-        if part := _rectangle(image, self.scale, self.ratio):
+        if part := _random_rectangle(image, self.scale, self.ratio):
             cut = geometry.crop(image, *part)
         else:
-            h, w = sides(image)
+            h, w = image_size(image)
             cut = geometry.center_crop(
                 image, (min(h, round(w / self.ratio[0])), min(w, round(h * self.ratio[1])))
             )
@@ -220,7 +223,7 @@ class RandomRotation(BaseTransform):
     ) -> None:
         super().__init__(keys)
         self.degrees, self._settings = (
-            _around("degrees", degrees),
+            _as_range("degrees", degrees),
             (interpolation, expand, center, fill),
         )
 
@@ -247,12 +250,12 @@ class RandomAffine(BaseTransform):
     ) -> None:
         super().__init__(keys)
         self.degrees, self.translate, self.scale = (
-            _around("degrees", degrees),
+            _as_range("degrees", degrees),
             translate or (0, 0),
             scale or (1, 1),
         )
         self.shear = [
-            *(shear if isinstance(shear, Sequence) else _around("shear", shear or 0)),
+            *(shear if isinstance(shear, Sequence) else _as_range("shear", shear or 0)),
             0,
             0,
         ]
@@ -261,45 +264,45 @@ class RandomAffine(BaseTransform):
     def _apply_image(self, image: Any) -> Any:
         moves = [
             round(random.uniform(-1, 1) * share * n)
-            for share, n in zip(self.translate, sides(image)[::-1], strict=True)
+            for share, n in zip(self.translate, image_size(image)[::-1], strict=True)
         ]
         shear = random.uniform(*self.shear[:2]), random.uniform(*self.shear[2:4])
         angle, scale = random.uniform(*self.degrees), random.uniform(*self.scale)
         return geometry.affine(image, angle, moves, scale, shear, *self._settings)
 
 
-class _Adjusting(BaseTransform):
+class _RandomAdjustment(BaseTransform):
     _adjust: Callable[..., Any]
     _neutral, _least = 1.0, 0.0
 
     def __init__(self, value: Range, keys: Keys = None) -> None:
         super().__init__(keys)
-        self.value = _around(type(self).__name__, value, self._neutral, self._least)
+        self.value = _as_range(type(self).__name__, value, self._neutral, self._least)
 
     def _apply_image(self, image: Any) -> Any:
         factor = random.uniform(*self.value)
         return image if factor == self._neutral else self._adjust(image, factor)
 
 
-class BrightnessTransform(_Adjusting):
+class BrightnessTransform(_RandomAdjustment):
     """Applies `adjust_brightness` with a factor within ``value`` of 1."""
 
     _adjust = staticmethod(color.adjust_brightness)
 
 
-class ContrastTransform(_Adjusting):
+class ContrastTransform(_RandomAdjustment):
     """Applies `adjust_contrast` with a factor within ``value`` of 1."""
 
     _adjust = staticmethod(color.adjust_contrast)
 
 
-class SaturationTransform(_Adjusting):
+class SaturationTransform(_RandomAdjustment):
     """Applies `adjust_saturation` with a factor within ``value`` of 1."""
 
     _adjust = staticmethod(color.adjust_saturation)
 
 
-class HueTransform(_Adjusting):
+class HueTransform(_RandomAdjustment):
     """Applies `adjust_hue` with a factor within ``value`` of 0."""
 
     _adjust, _neutral, _least = staticmethod(color.adjust_hue), 0.0, -0.5

@@ -1,4 +1,4 @@
-"""LeNet (LeCun et al., 1998) and VGG (Simonyan and Zisserman, 2014)."""
+"""VGG (Simonyan and Zisserman, 2014)."""
 
 from __future__ import annotations
 
@@ -6,26 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan import nn
-from sampan.vision.models._parts import Classifier, trained
+from sampan.vision.models._common import Classifier, load_pretrained
 
-__all__ = ["VGG", "LeNet", "vgg11", "vgg13", "vgg16", "vgg19"]
-
-
-class LeNet(Classifier):
-    """For grey images of 28 by 28 pixels."""
-
-    _head = "fc"
-
-    def __init__(self, num_classes: int = 10) -> None:
-        super().__init__()
-        self.features = nn.Sequential(
-            *(nn.Conv2D(1, 6, 3, padding=1), nn.ReLU(), nn.MaxPool2D(2, 2)),
-            *(nn.Conv2D(6, 16, 5), nn.ReLU(), nn.MaxPool2D(2, 2)),
-        )
-        widths = [(400, 120), (120, 84), (84, num_classes)]
-        self._finish(
-            num_classes, False, lambda: nn.Sequential(*(nn.Linear(*each) for each in widths))
-        )
+__all__ = ["VGG", "vgg11", "vgg13", "vgg16", "vgg19"]
 
 
 class VGG(Classifier):
@@ -43,7 +26,7 @@ class VGG(Classifier):
                 *(layer for part in hidden for layer in part), nn.Linear(4096, num_classes)
             )
 
-        self._finish(num_classes, with_pool, head, 7)
+        self._add_head(num_classes, with_pool, head, 7)
 
 
 def _vgg(name: str, depths: tuple[int, ...]) -> Callable[..., VGG]:
@@ -56,7 +39,9 @@ def _vgg(name: str, depths: tuple[int, ...]) -> Callable[..., VGG]:
                 layers += [nn.BatchNorm2D(width), nn.ReLU()] if batch_norm else [nn.ReLU()]
                 channels = width
             layers.append(nn.MaxPool2D(2, 2))
-        return trained(VGG(nn.Sequential(*layers), **kwargs), name + "_bn" * batch_norm, pretrained)
+        return load_pretrained(
+            VGG(nn.Sequential(*layers), **kwargs), name + "_bn" * batch_norm, pretrained
+        )
 
     build.__name__ = build.__qualname__ = name
     return build

@@ -1,4 +1,4 @@
-"""Lets one function on arrays serve all three forms of an image.
+"""Lets one function on arrays serve all three types of image.
 
 A tensor stays one, so such a function uses what arrays and tensors share.
 """
@@ -17,17 +17,17 @@ Fill = float | Sequence[float]
 _T = TypeVar("_T")
 
 
-def choose(known: Mapping[str, _T], interpolation: str) -> _T:
-    """Return what a form of image has for an interpolation."""
+def choose_interpolation(known: Mapping[str, _T], interpolation: str) -> _T:
+    """Return what a type of image has for an interpolation."""
     if interpolation not in known:
         raise ValueError(
-            f"The interpolation is {interpolation!r}, but for this form of image must be one of "
+            f"The interpolation is {interpolation!r}, but for this type of image must be one of "
             f"{list(known)}."
         )
     return known[interpolation]
 
 
-def pixels(img: Any) -> Any:
+def to_hwc(img: Any) -> Any:
     """Return an image as ``[height, width, channels]``, which may share its memory."""
     if not isinstance(img, (Image.Image, np.ndarray, Tensor)) or getattr(img, "ndim", 2) not in (
         2,
@@ -47,12 +47,12 @@ def pixels(img: Any) -> Any:
     )
 
 
-def like(array: Any, img: Any) -> Any:
-    """Return what `pixels` gave, after any change, in the form and the dtype of ``img``."""
+def from_hwc(array: Any, img: Any) -> Any:
+    """Return what `to_hwc` gave, after any change, in the form and the dtype of ``img``."""
     if isinstance(array, Tensor):
         planes = array.transpose([2, 0, 1]) if img.ndim == 3 else array[..., 0]
         return planes.astype(img.dtype).clone()
-    dtype = pixels(img).dtype
+    dtype = to_hwc(img).dtype
     if dtype.kind in "iu" and array.dtype.kind == "f":
         array = array.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     array = array.astype(dtype, order="C")
@@ -64,9 +64,9 @@ def like(array: Any, img: Any) -> Any:
     return image
 
 
-def sides(img: Any) -> tuple[int, int]:
+def image_size(img: Any) -> tuple[int, int]:
     """Return the height and the width."""
-    height, width = img.size[::-1] if isinstance(img, Image.Image) else pixels(img).shape[:2]
+    height, width = img.size[::-1] if isinstance(img, Image.Image) else to_hwc(img).shape[:2]
     return height, width
 
 

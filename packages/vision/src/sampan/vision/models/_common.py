@@ -11,7 +11,7 @@ from sampan.io.download import cache_folder, download
 from sampan.vision.models._weights import WEIGHTS
 
 _Model = TypeVar("_Model", bound=nn.Layer)
-Make = Callable[..., nn.Layer]
+LayerFactory = Callable[..., nn.Layer]
 
 
 class ConvNormActivation(nn.Sequential):
@@ -25,8 +25,8 @@ class ConvNormActivation(nn.Sequential):
         stride: int = 1,
         padding: int | None = None,
         groups: int = 1,
-        norm_layer: Make | None = nn.BatchNorm2D,
-        activation_layer: Make | None = nn.ReLU,
+        norm_layer: LayerFactory | None = nn.BatchNorm2D,
+        activation_layer: LayerFactory | None = nn.ReLU,
         dilation: int = 1,
         bias: bool | None = None,
     ) -> None:
@@ -48,12 +48,12 @@ class ConvNormActivation(nn.Sequential):
         super().__init__(*layers, *([activation_layer()] if activation_layer else []))
 
 
-def named(**layers: nn.Layer) -> nn.Sequential:
+def named_sequential(**layers: nn.Layer) -> nn.Sequential:
     """Return the layers in order, under these names."""
     return nn.Sequential(*layers.items())
 
 
-def uniform(fan_in: float) -> nn.ParamAttr:
+def uniform_attr(fan_in: float) -> nn.ParamAttr:
     """Return the attribute of a parameter that starts within ``fan_in ** -0.5`` of zero."""
     return nn.ParamAttr(initializer=nn.initializer.Uniform(-(fan_in**-0.5), fan_in**-0.5))
 
@@ -68,7 +68,7 @@ class Classifier(nn.Layer):
 
     _pooling, _head = "avgpool", "classifier"
 
-    def _finish(
+    def _add_head(
         self, num_classes: int, with_pool: bool, head: Callable[[], nn.Layer], pooled: int = 1
     ) -> None:
         self.num_classes, self.with_pool = num_classes, with_pool
@@ -84,7 +84,7 @@ class Classifier(nn.Layer):
         return x
 
 
-def trained(model: _Model, name: str, pretrained: bool) -> _Model:
+def load_pretrained(model: _Model, name: str, pretrained: bool) -> _Model:
     """Return the model, if ``pretrained`` with the ImageNet weights that Paddle publishes."""
     if pretrained:
         if name not in WEIGHTS:
@@ -96,11 +96,11 @@ def trained(model: _Model, name: str, pretrained: bool) -> _Model:
     return model
 
 
-def builder(name: str, make: Callable[..., _Model]) -> Callable[..., _Model]:
+def model_builder(name: str, make: Callable[..., _Model]) -> Callable[..., _Model]:
     """Return the function that makes one member of a family."""
 
     def build(pretrained: bool = False, **kwargs: Any) -> _Model:
-        return trained(make(**kwargs), name, pretrained)
+        return load_pretrained(make(**kwargs), name, pretrained)
 
     build.__name__ = build.__qualname__ = name
     build.__doc__ = f"Return {name}, with its ImageNet weights if ``pretrained``."

@@ -9,7 +9,7 @@ import numpy as np
 
 from sampan.core import Tensor
 from sampan.vision.transforms import color, geometry
-from sampan.vision.transforms._forms import Fill
+from sampan.vision.transforms._image_types import Fill
 
 __all__ = [
     "BaseTransform",
