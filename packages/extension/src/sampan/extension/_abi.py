@@ -106,7 +106,7 @@ class Library:
         self._request = _Endpoint(("sampan_request", library))
         library.sampan_attach(_HOST)
 
-    def ask(self, caller: str, request: list[Any]) -> Any:
+    def request(self, caller: str, request: list[Any]) -> Any:
         """Return the library's answer, or raise the exception that it met."""
         message = _pack(request)
         succeeded, answer = _unpack(self._request(message.buffer_info()[0]))

@@ -27,12 +27,12 @@ def _function(name: str, parameters: Mapping[str, str], call: Callable[..., Any]
     return function
 
 
-def flat(value: Any) -> list[Any]:
+def tensors_of(value: Any) -> list[Any]:
     """Return the tensors of an input, which is one, a list, or None."""
     return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
 
 
-def each_of(value: Any, function: Callable[[Any], Any]) -> Any:
+def map_tensors(value: Any, function: Callable[[Any], Any]) -> Any:
     """Apply ``function`` to the tensors of an input."""
     return (
         None
@@ -65,17 +65,17 @@ class CustomOp(Op[list[Tensor]]):
         )
         self._operands = len(kinds)
 
-    def _ask(self, function: int, inputs: Sequence[Any], arguments: Sequence[Any]) -> Any:
+    def _call_library(self, function: int, inputs: Sequence[Any], arguments: Sequence[Any]) -> Any:
         declared = self.declared
         given = [
-            None if slot.is_optional and not flat(x) and slot.is_list else x
+            None if slot.is_optional and not tensors_of(x) and slot.is_list else x
             for slot, x in zip(declared.inputs, inputs, strict=False)
         ]
         given = [*given, *arguments[self._operands :]][: declared.arities[function]]
         with using_mode(None):
-            return self.library.ask(declared.name, [declared.number, function, given])
+            return self.library.request(declared.name, [declared.number, function, given])
 
-    def models(self, operands: Sequence[Any]) -> Iterator[Any]:
+    def output_templates(self, operands: Sequence[Any]) -> Iterator[Any]:
         """Yield for each output the operand that it is shaped like, or else an ellipsis."""
         declared = self.declared
         for at, slot in enumerate(declared.outputs):
@@ -94,21 +94,23 @@ class CustomOp(Op[list[Tensor]]):
         """Return the shapes or the dtypes of the ``count`` outputs that are like no operand."""
         declared = self.declared
         inputs = [
-            each_of(x, lambda spec: without_symbols(spec.shape) if part == "shape" else spec.dtype)
+            map_tensors(
+                x, lambda spec: without_symbols(spec.shape) if part == "shape" else spec.dtype
+            )
             for x in arguments[: len(declared.inputs)]
         ]
         if declared.arities[function] < 0:
             if len(declared.outputs) != 1 or len(inputs) != 1 or not isinstance(arguments[0], Spec):
                 raise ValueError(f"in a graph it needs SetInfer{part.capitalize()}Fn.")
             return inputs
-        found: list[Any] = self._ask(function, inputs, arguments)[0]
+        found: list[Any] = self._call_library(function, inputs, arguments)[0]
         if len(found) != count:
             raise ValueError(f"the inference of {part}s gave {len(found)}, but must give {count}.")
         return found
 
     def _specs(self, *arguments: Any) -> list[Spec]:
-        models = list(self.models(arguments))
-        count = sum(model is ... for model in models)
+        output_templates = list(self.output_templates(arguments))
+        count = sum(model is ... for model in output_templates)
         free = iter([Spec([], DType.FLOAT32)] * count)
         if count and self._is_checked:
             shapes = self._inferred(SHAPES, "shape", arguments, count)
@@ -120,17 +122,21 @@ class CustomOp(Op[list[Tensor]]):
                 Spec((max(size, -1) for size in shape), dtype)
                 for shape, dtype in zip(shapes, dtypes, strict=True)
             )
-        return [spec for model in models for spec in flat(next(free) if model is ... else model)]
+        return [
+            spec
+            for model in output_templates
+            for spec in tensors_of(next(free) if model is ... else model)
+        ]
 
     def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
         declared, edited = self.declared, self.declared.in_place.values()
         with using_mode(None):
             inputs = [
-                each_of(x, clone) if at in edited else x
+                map_tensors(x, clone) if at in edited else x
                 for at, x in enumerate(arguments[: len(declared.inputs)])
             ]
-            returned, afterwards = self._ask(KERNEL, inputs, arguments)
-            results = self._placed(returned, afterwards, list(self.models(arguments)))
+            returned, afterwards = self._call_library(KERNEL, inputs, arguments)
+            results = self._placed(returned, afterwards, list(self.output_templates(arguments)))
             del inputs, returned, afterwards
             for at, (result, spec) in enumerate(zip(results, inference.outputs, strict=True)):
                 if result is None:
@@ -143,10 +149,12 @@ class CustomOp(Op[list[Tensor]]):
                     )
             return [result if result._is_exclusive() else result.clone() for result in results]
 
-    def _placed(self, returned: Any, afterwards: list[Any], models: list[Any]) -> list[Any]:
+    def _placed(
+        self, returned: Any, afterwards: list[Any], output_templates: list[Any]
+    ) -> list[Any]:
         """Return the outputs in order, from the kernel's result and from its edited arguments."""
         declared, made = self.declared, returned if isinstance(returned, list) else [returned]
-        counts = [1 if model is ... else len(flat(model)) for model in models]
+        counts = [1 if model is ... else len(tensors_of(model)) for model in output_templates]
         free = [
             n
             for n, slot in zip(counts, declared.outputs, strict=True)
@@ -162,7 +170,7 @@ class CustomOp(Op[list[Tensor]]):
         results = []
         for count, slot in zip(counts, declared.outputs, strict=True):
             if slot.name in declared.in_place:
-                results += flat(afterwards[declared.in_place[slot.name]])
+                results += tensors_of(afterwards[declared.in_place[slot.name]])
             else:
                 results, made = results + made[:count], made[count or bool(spare) :]
         if len(results) != sum(counts):
@@ -172,7 +180,9 @@ class CustomOp(Op[list[Tensor]]):
     def grouped(self, tensors: Sequence[Tensor], operands: Sequence[Any]) -> list[Any]:
         """Return a tensor, a list of them or None for each declared output."""
         rest = iter(tensors)
-        return [each_of(model, lambda _: next(rest)) for model in self.models(operands)]
+        return [
+            map_tensors(model, lambda _: next(rest)) for model in self.output_templates(operands)
+        ]
 
     def differentiate_by(self, backward: CustomOp) -> None:
         """Add the rule that calls ``backward``."""

@@ -11,8 +11,8 @@ from typing import Any
 import setuptools
 from setuptools.command.build_ext import build_ext
 
-from sampan.extension._building import build
-from sampan.extension._loading import library_flags
+from sampan.extension._build import build
+from sampan.extension._loader import library_flags
 
 __all__ = ["BuildExtension", "CUDAExtension", "CppExtension", "setup"]
 

@@ -14,9 +14,9 @@ from typing import Any
 from sampan.core import ops
 from sampan.core.ops.inplace import is_recorded, write_inplace
 from sampan.extension._abi import Library
-from sampan.extension._building import PathLike, build, get_build_directory
+from sampan.extension._build import PathLike, build, get_build_directory
 from sampan.extension._declarations import Declaration
-from sampan.extension._operators import CustomOp, each_of, flat, gradient_targets
+from sampan.extension._operators import CustomOp, gradient_targets, map_tensors, tensors_of
 from sampan.kernels import _native
 
 
@@ -60,15 +60,15 @@ def _entry(library: Library, levels: Mapping[int, Declaration]) -> Callable[...,
             for each, x in zip(declared.attributes, given[count:], strict=True)
         ]
         op, operands = eager if _native.get_mode() is None else checked, list(inputs)
-        if is_recorded(*(x for each in inputs for x in flat(each))):
+        if is_recorded(*(x for each in inputs for x in tensors_of(each))):
             # The gradient may need the old values, which are about to be overwritten.
             for at in declared.in_place.values():
-                operands[at] = each_of(inputs[at], ops.clone)
+                operands[at] = map_tensors(inputs[at], ops.clone)
         results = op.grouped(op(*operands, *settings), inputs)
         for at, slot in enumerate(declared.outputs):
             if slot.name in declared.in_place:
                 target = given[declared.in_place[slot.name]]
-                for x, value in zip(flat(target), flat(results[at]), strict=True):
+                for x, value in zip(tensors_of(target), tensors_of(results[at]), strict=True):
                     write_inplace(declared.name, x, value)
                 results[at] = target
         return results[0] if len(results) == 1 else results
@@ -82,7 +82,7 @@ def open_library(path: PathLike, name: str = "custom_ops") -> types.ModuleType:
     """Return a module with a function for each operator in a built library."""
     library, module = Library(path), types.ModuleType(name)
     by_name: dict[str, dict[int, Declaration]] = {}
-    for number, fields in enumerate(library.ask(name, [])):
+    for number, fields in enumerate(library.request(name, [])):
         declared, levels = Declaration.parse(number, fields), by_name.setdefault(fields[0], {})
         if levels.setdefault(declared.level, declared) is not declared:
             raise ValueError(f"{os.fspath(path)} declares {declared.name} twice.")
