@@ -1,8 +1,6 @@
-import codecs
-
 import pytest
 
-from sampan.cli.demo.corpus import RARE, Corpus
+from sampan.cli.demo.corpus import UNKNOWN_ID, Corpus
 from sampan.cli.demo.reading import TextError, python_manual, read_text
 from sampan.cli.demo.tokenizer import join_words, split_words
 
@@ -10,11 +8,11 @@ TEXT = "Le café est prêt.\n\n小船过江。\n"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_a_byte_order_mark_chooses_the_codec(tmp_path, codec, newline):
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig"])
+def test_utf8_is_the_default(tmp_path, codec, newline):
     path = tmp_path / "text"
-    path.write_bytes(("\ufeff" + TEXT.replace("\n", newline)).encode(codec))
-    assert read_text(path, 100) == read_text(path, 100, "gbk") == TEXT
+    path.write_bytes(TEXT.replace("\n", newline).encode(codec))
+    assert read_text(path, 100) == TEXT
     assert read_text(path, 21) == TEXT[:21]
 
 
@@ -26,8 +24,9 @@ def test_another_encoding_is_named_and_never_guessed(tmp_path):
         read_text(path, 100)
     with pytest.raises(TextError, match="'hex' is not a known text encoding"):
         read_text(path, 100, "hex")
-    path.write_bytes(codecs.BOM_UTF16_LE + b"odd")
-    with pytest.raises(TextError, match="not valid utf-16"):
+    path.write_bytes(TEXT.encode("utf-16"))
+    assert read_text(path, 100, "utf-16") == TEXT
+    with pytest.raises(TextError, match="not valid UTF-8"):
         read_text(path, 100)
 
 
@@ -59,7 +58,7 @@ def test_joining_restores_the_spacing(text):
 def test_held_out_words_stay_out_of_training_and_the_vocabulary():
     corpus = Corpus([f"passage{index // 20}" for index in range(2000)])
     assert (len(corpus.training), len(corpus.vocabulary)) == (1600, 81)
-    assert corpus.validation.tolist() == corpus.held_out.tolist() == [RARE] * 200
+    assert corpus.validation.tolist() == corpus.held_out.tolist() == [UNKNOWN_ID] * 200
 
 
 def test_the_manual_repeats_no_paragraph():

@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "--encoding",
         metavar="NAME",
-        help="such as gbk or cp1252, for a file with no byte-order mark (default: utf-8)",
+        help="the file's encoding, such as gbk or utf-16 (default: utf-8)",
     )
     demo.add_argument("--save", metavar="FILE", help="write a checkpoint, also while training")
     demo.add_argument("--resume", metavar="FILE", help="go on from a checkpoint of the same text")

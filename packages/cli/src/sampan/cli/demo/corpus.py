@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 Ids: TypeAlias = NDArray[np.int64]
 
-RARE = 0
+UNKNOWN_ID = 0
 """The id of every word outside the vocabulary."""
 
-_MOST_VOCABULARY = 4000
+_MAX_VOCABULARY = 4000
 _ENOUGH_TO_SCORE = 8000
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 10, 100
 
@@ -33,7 +33,7 @@ class Corpus:
         parts: dict[int, list[str]] = {0: [], 4: [], 9: []}
         for number, start in enumerate(range(0, len(words), size)):
             parts.get(number % period, parts[0]).extend(words[start : start + size])
-        common = collections.Counter(parts[0]).most_common(_MOST_VOCABULARY - 1)
+        common = collections.Counter(parts[0]).most_common(_MAX_VOCABULARY - 1)
         # Words seen once count as rare, which teaches the model how often to expect a new one.
         self.vocabulary = ["", *(word for word, count in common if count > 1)]
         self._ids = {word: index for index, word in enumerate(self.vocabulary)}
@@ -41,7 +41,7 @@ class Corpus:
 
     def encode(self, words: Sequence[str]) -> Ids:
         """Return the ids of ``words``."""
-        return np.array([self._ids.get(word, RARE) for word in words], np.int64)
+        return np.array([self._ids.get(word, UNKNOWN_ID) for word in words], np.int64)
 
     def unigram(self) -> NDArray[np.float64]:
         """Return the log of each id's frequency in the training part, with add-one smoothing."""

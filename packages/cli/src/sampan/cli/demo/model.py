@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sampan import nn
-from sampan.cli.demo.corpus import RARE, Corpus, Ids
+from sampan.cli.demo.corpus import UNKNOWN_ID, Corpus, Ids
 from sampan.core import Tensor, no_grad, to_tensor
 from sampan.nn import functional as F
 from sampan.nn import initializer
@@ -44,16 +44,16 @@ class LanguageModel(nn.Layer):
 
     def loss(self, ids: Ids, following: Ids, reduction: str = "mean") -> Tensor:
         """Return the cross-entropy of the words ``following`` each of ``ids``."""
-        scores, _ = self(to_tensor(ids))
+        logits, _ = self(to_tensor(ids))
         targets = to_tensor(following.ravel())
-        return F.cross_entropy(scores.flatten(0, 1), targets, None, _PADDING, reduction)
+        return F.cross_entropy(logits.flatten(0, 1), targets, None, _PADDING, reduction)
 
     @no_grad()
     def perplexity(self, ids: Ids) -> float:
         """Return among how many equally likely words the model in effect picks each of ``ids``."""
         self.eval()
         padding = (0, -len(ids) % _COLUMNS)
-        before = np.pad(np.append(RARE, ids[:-1]), padding).reshape(-1, _COLUMNS)
+        before = np.pad(np.append(UNKNOWN_ID, ids[:-1]), padding).reshape(-1, _COLUMNS)
         after = np.pad(ids, padding, constant_values=_PADDING).reshape(-1, _COLUMNS)
         total = sum(
             float(self.loss(before[row : row + _ROWS], after[row : row + _ROWS], "sum"))
@@ -62,14 +62,14 @@ class LanguageModel(nn.Layer):
         return math.exp(total / len(ids))
 
     @no_grad()
-    def write(self, start: Ids, rng: np.random.Generator) -> Iterator[int]:
+    def generate(self, start: Ids, rng: np.random.Generator) -> Iterator[int]:
         """Yield, without end, the ids of words that might follow ``start``."""
         self.eval()
         ids, states = start, None
         while True:
-            scores, states = self(to_tensor(ids[None]), states)
-            odds = scores[0, -1].numpy() / _TEMPERATURE
-            odds[RARE] = -np.inf
+            logits, states = self(to_tensor(ids[None]), states)
+            logits = logits[0, -1].numpy() / _TEMPERATURE
+            logits[UNKNOWN_ID] = -np.inf
             # Adding Gumbel noise and taking the largest draws from the softmax.
-            ids = np.argmax(odds + rng.gumbel(size=odds.shape), keepdims=True)
+            ids = np.argmax(logits + rng.gumbel(size=logits.shape), keepdims=True)
             yield int(ids[0])

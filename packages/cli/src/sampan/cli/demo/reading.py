@@ -2,17 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import io
-
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_CODECS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _REMEDY = "If it is text, save it as UTF-8 or name its encoding with --encoding."
 
 
@@ -21,20 +10,18 @@ class TextError(Exception):
 
 
 def read_text(path: str, limit: int, encoding: str | None = None) -> str:
-    """Return up to ``limit`` characters of a file, whose byte-order mark overrides ``encoding``."""
-    codec = encoding or "utf-8"
+    """Return up to ``limit`` characters of a file, which is UTF-8 unless ``encoding`` says not."""
     try:
-        with open(path, "rb") as file:
-            start = file.peek(4)
-            codec = next((name for mark, name in _CODECS.items() if start.startswith(mark)), codec)
-            with io.TextIOWrapper(file, codec) as decoded:
-                text = decoded.read(limit)
+        with open(path, encoding=encoding or "utf-8-sig") as file:
+            text = file.read(limit)
     except OSError as error:
         raise TextError(f"cannot read {path!r}: {error.strerror}.") from None
     except LookupError:
-        raise TextError(f"{codec!r} is not a known text encoding.") from None
+        raise TextError(f"{encoding!r} is not a known text encoding.") from None
     except UnicodeError:
-        raise TextError(f"{path!r} is binary, or is not valid {codec}. {_REMEDY}") from None
+        raise TextError(
+            f"{path!r} is binary, or is not valid {encoding or 'UTF-8'}. {_REMEDY}"
+        ) from None
     if "\0" in text:
         raise TextError(f"{path!r} is binary: it holds zero bytes. {_REMEDY}")
     if not text.strip():

@@ -10,7 +10,7 @@ import unicodedata
 import numpy as np
 
 from sampan import core, kernels
-from sampan.cli.demo.corpus import RARE, Corpus
+from sampan.cli.demo.corpus import UNKNOWN_ID, Corpus
 from sampan.cli.demo.model import LanguageModel
 from sampan.cli.demo.reading import TextError, python_manual, read_text
 from sampan.cli.demo.tokenizer import join_words, split_words
@@ -18,9 +18,9 @@ from sampan.cli.demo.training import train
 from sampan.core import unique_name
 
 # The default steps read about this many words.
-_MOST_WORDS = 300_000
-_MOST_CHARACTERS = 2_000_000
-_FEWEST_WORDS = 200
+_MAX_WORDS = 300_000
+_MAX_CHARACTERS = 2_000_000
+_MIN_WORDS = 200
 _COLUMNS = 78
 
 
@@ -28,13 +28,13 @@ def _load(text_file: str | None, encoding: str | None) -> Corpus:
     if text_file is None:
         source, text = "Python's reference manual", python_manual()
     else:
-        source, text = repr(text_file), read_text(text_file, _MOST_CHARACTERS + 1, encoding)
+        source, text = repr(text_file), read_text(text_file, _MAX_CHARACTERS + 1, encoding)
     words = split_words(text)
-    is_cut = len(text) > _MOST_CHARACTERS or len(words) > _MOST_WORDS
-    del words[_MOST_WORDS:]
-    if len(words) < _FEWEST_WORDS:
+    is_cut = len(text) > _MAX_CHARACTERS or len(words) > _MAX_WORDS
+    del words[_MAX_WORDS:]
+    if len(words) < _MIN_WORDS:
         raise TextError(
-            f"{source} is too short: the demo needs {_FEWEST_WORDS} words or more, and found "
+            f"{source} is too short: the demo needs {_MIN_WORDS} words or more, and found "
             f"{len(words)}."
         )
     corpus = Corpus(words)
@@ -50,8 +50,10 @@ def _sample(
     opening = split_words(prompt.strip())
     # Without a prompt, a full stop makes the sample start as a sentence does.
     stops = corpus.encode([". ", "\u3002", "\u3002 "])
-    start = corpus.encode(opening) if opening else np.append(stops[stops != RARE], RARE)[:1]
-    written = [corpus.vocabulary[i] for i in itertools.islice(model.write(start, rng), count)]
+    start = (
+        corpus.encode(opening) if opening else np.append(stops[stops != UNKNOWN_ID], UNKNOWN_ID)[:1]
+    )
+    written = [corpus.vocabulary[i] for i in itertools.islice(model.generate(start, rng), count)]
     text = join_words(opening + written)
     # A Chinese character takes two columns.
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)

@@ -18,7 +18,7 @@ from sampan.optimizer import AdamW
 
 _BATCH, _LENGTH = 24, 28
 _LEARNING_RATE = 0.01
-_MOST_STEPS_UNCHECKED = 100
+_MAX_EVAL_INTERVAL = 100
 # Training stops after this many checks in a row without a new best.
 _PATIENCE = 10
 
@@ -72,7 +72,7 @@ def train(
     """Train ``model``, and leave it with the weights that did best on the validation part."""
     optimizer = AdamW(_LEARNING_RATE, parameters=model.parameters(), weight_decay=0.1)
     # About once a pass over the text, since a short one is soon learned by heart.
-    interval = min(math.ceil(len(corpus.training) / (_BATCH * _LENGTH)), _MOST_STEPS_UNCHECKED)
+    interval = min(math.ceil(len(corpus.training) / (_BATCH * _LENGTH)), _MAX_EVAL_INTERVAL)
     run = _Run(model, optimizer, rng, zlib.crc32(corpus.training.tobytes()))
     if resume is not None:
         run.resume(resume)
