@@ -26,6 +26,7 @@ HINTS = frozenset(
 )
 # An op's function does not take these, which is right only while they are unset.
 _UNREAD = frozenset({"exclusive", "fix_seed", "reverse", "seed_tensor"})
+_TESTS_BY_DEFAULT = frozenset({"quantize_linear"})
 
 
 def _is_unset(value: Any) -> bool:
@@ -40,7 +41,7 @@ def _as_argument(parameter: Parameter, value: Any) -> Any:
 
 def call(paddle_op: PaddleOp, given: Mapping[str, Any], release: int = LATEST) -> dict[str, Any]:
     """Return by slot what an op computes from arguments that have PIR's names."""
-    arguments, known = {"is_test": False, "release": release}, set()
+    arguments, known = {"is_test": paddle_op.name in _TESTS_BY_DEFAULT, "release": release}, set()
     for each in paddle_op.parameters:
         known.add(each.name)
         if (value := given.get(each.name)) is not None:

@@ -27,6 +27,7 @@ from sampan.inference.convert.ops import (  # noqa: F401
     norm,
     optimizer,
     pool,
+    quantization,
     random,
     reduction,
     rnn,

@@ -43,6 +43,8 @@ _STRUCTURE = frozenset(
     ]
 )
 _TRAINING = re.compile(r".*_grad_?|(merged_)?(sgd|momentum|adam[wx]?|adamax|ada\w+|rmsprop|lamb)_")
+# In place, these edit only their statistics, or nothing.
+_KEEP_FIRST_OPERAND = ("batch_norm_", "share_data_", "abs_max_", "abs_max_scale_", "ize_linear_")
 
 Values = dict[int, Any]
 
@@ -64,9 +66,7 @@ def _is_structure(op: pir.Op) -> bool:
 
 def edited_operand(op: pir.Op) -> int | None:
     """Return the id of the operand that an op overwrites with its first result."""
-    if not (op.name.endswith("_") and op.inputs) or bare_name(op).endswith(
-        ("batch_norm_", "share_data_")
-    ):
+    if not (op.name.endswith("_") and op.inputs) or bare_name(op).endswith(_KEEP_FIRST_OPERAND):
         return None
     return op.inputs[-1 if bare_name(op) == "assign_out_" else 0]
 
