@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 
 #include "python/autograd/tape.h"
+#include "python/dispatch/mode.h"
 
 namespace sampan {
 namespace {
@@ -15,6 +16,20 @@ Dims checked_shape(py::handle sizes) {
     throw py::value_error(py::str("The shape {} has a negative size.").format(sizes));
   }
   return shape;
+}
+
+// Defines a method that a mode's proxy for the tensor answers, if there is one.
+template <class... Args, class Body>
+void proxied_method(const char* name, Body body) {
+  TensorRef::method(name, [name, body](const TensorRef& self, const Args&... args) -> py::object {
+    if (const py::object proxy = proxy_of(self)) return proxy.attr(name)(args...);
+    if constexpr (std::is_void_v<decltype(body(self, args...))>) {
+      body(self, args...);
+      return py::none();
+    } else {
+      return body(self, args...);
+    }
+  });
 }
 
 py::array numpy_view(const TensorRef& self, const py::dtype& dtype) {
@@ -77,7 +92,7 @@ void bind_memory() {
                       [](Self self) { return self->array ? self->array.storage->edits : 0; });
   TensorRef::method("_back_up_saved",
                     [](Self self) { Backup::copy_all(self->array.storage.get()); });
-  TensorRef::method("_count_edit", [](Self self) {
+  proxied_method("_count_edit", [](Self self) {
     if (self->array) ++self->array.storage->edits;
   });
   TensorRef::method("_is_initialized", [](Self self) { return static_cast<bool>(self->array); });
@@ -85,14 +100,16 @@ void bind_memory() {
   TensorRef::method("_is_shared_buffer_with", [](Self self, Self other) {
     return self->array && self->array.storage == other->array.storage;
   });
-  TensorRef::method("_use_layout_of", [](Self self, Self view) { self->array = view->array; });
-  TensorRef::method("_use_memory_of", [](Self self, Self other) {
+  proxied_method<TensorRef>("_use_layout_of",
+                            [](Self self, Self view) { self->array = view->array; });
+  proxied_method<TensorRef>("_use_memory_of", [](Self self, Self other) {
     self->array = other->array;
     self->base = {};
   });
   TensorRef::method("_alias", [](Self self) { return make_tensor(self->array); });
   TensorRef::method("_whole_memory", whole_memory);
-  TensorRef::method("_numpy_view", numpy_view);
+  proxied_method<py::dtype>("_numpy_view", numpy_view);
+  TensorRef::property("_proxy", [](Self self) { return or_none(proxy_of(self)); });
 }
 
 void bind_history() {
@@ -100,10 +117,14 @@ void bind_history() {
   TensorRef::property(
       "stop_gradient",
       [](Self self) {
+        if (const py::object proxy = proxy_of(self))
+          return proxy.attr("stop_gradient").cast<bool>();
         follow_base(self);
         return self->stop_gradient;
       },
       [](Self self, const py::object& given) {
+        if (const py::object proxy = proxy_of(self))
+          return py::setattr(proxy, "stop_gradient", given);
         const bool value = py::bool_(given);
         follow_base(self);
         // A view that is told to differ from its base no longer shares its history.
@@ -115,11 +136,11 @@ void bind_history() {
   });
   TensorRef::property("_output", [](Self self) { return self->output; });
   TensorRef::property("_base", [](Self self) { return or_none(self->base); });
-  TensorRef::method("_require_node", [](Self self) {
+  proxied_method("_require_node", [](Self self) {
     follow_base(self);
     return require_node(*self);
   });
-  TensorRef::method("_use_history_of", [](Self self, Self other) {
+  proxied_method<TensorRef>("_use_history_of", [](Self self, Self other) {
     self->node = other->node;
     self->output = other->output;
     self->stop_gradient = other->stop_gradient;

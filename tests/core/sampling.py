@@ -14,7 +14,7 @@ from scipy import stats
 
 from sampan import kernels
 from sampan.core import Tensor, no_grad, seed, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dtypes import as_dtype
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")

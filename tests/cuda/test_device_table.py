@@ -4,7 +4,7 @@ from gradient_checks import differentiable_rows, run_backward
 from sampling import assert_close, check_values, each_row, load_table
 
 from sampan.core import seed
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.places import using_device
 
 TABLE = load_table("op_samples") | {

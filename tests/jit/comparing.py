@@ -3,8 +3,8 @@
 import numpy as np
 
 from sampan.core import to_tensor
+from sampan.core.pytree import flatten
 from sampan.jit import to_static
-from sampan.jit.pytree import flatten
 
 
 def tensor(data, takes_gradient=True):

@@ -6,17 +6,15 @@ import sys
 import pytest
 from comparing import assert_close, tensor
 
-from sampan import core, nn
-from sampan.core import Tensor
-from sampan.core.unique_name import UniqueNameGenerator
+from sampan import core
 from sampan.jit import to_static
 from sampan.jit.session import Session
 from sampan.kernels import _native
 
-# Where modes are set and patches are applied.
+# Where modes are set.
 FILES = (
-    *("contextlib.py", "_grad_mode.py", "_interrupts.py", "patches.py", "_session.py"),
-    *("_trace.py", "_taped.py", "test_interrupts.py"),
+    *("contextlib.py", "grad_mode.py", "interrupts.py", "modes.py", "session.py"),
+    *("/trace.py", "taped.py"),
 )
 
 
@@ -53,8 +51,7 @@ def interrupted(call, at):
 
 
 def settings():
-    members = [dict(vars(kind)) for kind in (Tensor, nn.Layer, UniqueNameGenerator)]
-    return _native.get_mode(), core.is_grad_enabled(), Session.current(), members
+    return _native.get_mode(), core.is_grad_enabled(), Session.current()
 
 
 @pytest.mark.parametrize("full_graph", [False, True])
@@ -62,7 +59,7 @@ def test_an_interrupt_leaves_nothing_behind(full_graph):
     x, before = tensor([1.0, 2.0]), settings()
     to_static(function, full_graph=full_graph)(x)
     count = interrupted(lambda: to_static(function, full_graph=full_graph)(x), 0)
-    assert count > 100
+    assert count > 80
     for at in range(2, count - 5):
         converted = to_static(function, full_graph=full_graph)
         with pytest.raises(KeyboardInterrupt) as caught:

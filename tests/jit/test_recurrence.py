@@ -5,7 +5,7 @@ import pytest
 
 from sampan import autograd, jit, nn
 from sampan.core import ops, seed, to_tensor
-from sampan.core.loops import leaves_of
+from sampan.core.pytree import tree_leaves
 from sampan.static import InputSpec
 
 
@@ -41,7 +41,7 @@ class Net(nn.Layer):
         self.rnn, self.is_padded = rnn, is_padded
 
     def forward(self, x, lengths):
-        return leaves_of(self.rnn(x, sequence_length=lengths if self.is_padded else None))
+        return tree_leaves(self.rnn(x, sequence_length=lengths if self.is_padded else None))
 
 
 LAYERS = {

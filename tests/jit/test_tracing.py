@@ -10,6 +10,7 @@ from sampan.core import ops
 from sampan.jit import StaticFunction, enable_to_static, to_static
 from sampan.jit.api import concrete_program_of
 from sampan.static import InputSpec
+from sampan.static.runtime.runner import Runner
 
 
 def strict(function, **options):
@@ -253,7 +254,7 @@ def test_a_concrete_program_keeps_sizes_unknown():
     assert [(x.name, x.shape) for x in program.inputs] == [("rows", [-1, 3])]
     for rows in (2, 5):
         x = tensor(normal(rows, 3))
-        assert_close(static.runner.Runner(program.graph)([x])[0], f(x))
+        assert_close(Runner(program.graph)([x])[0], f(x))
     assert "reshape" in str(program.main_program)
     assert len(Decorated().forward.concrete_program.parameters) == 2
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sampan.core import Parameter, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.optimizer import (
     SGD,
     Adam,

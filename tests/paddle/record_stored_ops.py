@@ -14,7 +14,8 @@ from sampling import load_table
 
 import paddle
 from paddle import static
-from sampan.core.dispatch.op import Role, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Role
 
 VARIANTS = 3
 LARGEST = 600

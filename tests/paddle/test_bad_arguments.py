@@ -12,7 +12,7 @@ import numpy as np
 from sampling import assert_close, each_row, load_table, run_body, strided, widened
 
 from sampan.core import Tensor, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.kernels import _native
 
 TABLE = load_table("op_samples") | {

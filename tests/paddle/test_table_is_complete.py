@@ -9,7 +9,8 @@ from gradient_checks import differentiable_rows, run_backward
 from sampling import load_table
 
 from sampan.core import fft, linalg, ops, signal, to_tensor
-from sampan.core.dispatch.op import Op, registered_ops, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Op, registered_ops
 from sampan.kernels import _native
 from sampan.nn import functional
 

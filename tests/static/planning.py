@@ -3,7 +3,7 @@
 import numpy as np
 
 from sampan.core import no_grad, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.static.autodiff import differentiate
 from sampan.static.ir.builder import GraphBuilder, current_builder

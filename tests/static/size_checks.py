@@ -16,7 +16,7 @@ from sampling import assert_close
 
 from sampan import autograd
 from sampan.core import DType, no_grad, ops, seed, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.symbolic import evaluate, is_known, symbols_in
 from sampan.static import Variable

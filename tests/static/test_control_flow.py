@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sampan import static
 from sampan.core import no_grad, ops, state, to_tensor, unique_name
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.dropout import dropout
 from sampan.core.random import next_key

@@ -7,6 +7,7 @@
 
 #include "python/autograd/tape.h"
 #include "python/device.h"
+#include "python/dispatch/mode.h"
 #include "python/tensor.h"
 
 namespace sampan {
@@ -14,22 +15,6 @@ namespace {
 
 // Below this many elements, letting other threads run costs more than the kernel does.
 constexpr int64_t kElementsToReleaseGil = 8192;
-
-// The mode that a thread takes when it first needs one.
-PyObject* first_mode = nullptr;
-
-// When set, it receives this thread's op calls in place of `compute`.
-PyObject*& mode() {
-  thread_local struct {
-    PyObject* handler;
-    bool is_chosen;
-  } own{};
-  if (!own.is_chosen) {
-    Py_XINCREF(first_mode);
-    own = {first_mode, true};
-  }
-  return own.handler;
-}
 
 // When set, it receives what any thread computes, and calls `_compute_unchecked` itself.
 PyObject* checker = nullptr;
@@ -299,7 +284,7 @@ PyObject* Op::call(PyObject* self, PyObject* const* args, size_t count, PyObject
                                                     by_name(keywords, args + given));
     }
     arguments.insert(arguments.end(), op.defaults.end() - (arity - given), op.defaults.end());
-    PyObject* handler = mode();
+    PyObject* handler = current_mode();
     if (!handler) return compute(self, std::move(arguments));
     return py::reinterpret_borrow<py::object>(handler)(py::handle(self), pack(arguments));
   });
@@ -327,17 +312,7 @@ void bind_op(py::module_& module) {
   module.def("set_checker", [](py::object handler) {
     Py_XDECREF(std::exchange(checker, handler.is_none() ? nullptr : handler.release().ptr()));
   });
-  module.def("get_mode", [] { return or_none(py::reinterpret_borrow<py::object>(mode())); });
-  module.def("set_first_mode", [](py::object handler) {
-    PyObject* previous =
-        std::exchange(first_mode, handler.is_none() ? nullptr : handler.release().ptr());
-    return or_none(py::reinterpret_steal<py::object>(previous));
-  });
-  module.def("set_mode", [](py::object handler) {
-    PyObject* previous =
-        std::exchange(mode(), handler.is_none() ? nullptr : handler.release().ptr());
-    return or_none(py::reinterpret_steal<py::object>(previous));
-  });
+  bind_mode(module);
   module.def("forget_inferences", RecipeCache::invalidate_all);
 }
 

@@ -4,7 +4,8 @@ import pickle
 import pytest
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.dispatch.op import Array, composite, op, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Array, composite, op
 from sampan.core.dispatch.shape_inference import Spec, same_as_first
 
 inferred = []

@@ -10,7 +10,7 @@ from typing import Any
 from paddle._modes import in_dynamic_mode
 from sampan import io
 from sampan.core import DenseTensor, Tensor
-from sampan.core.loops import leaves_of, map_nests
+from sampan.core.pytree import tree_leaves, tree_map
 from sampan.io.checkpoint import File, array_of
 from sampan.io.programs import is_program
 from sampan.io.safe_pickle.containers import map_leaves
@@ -22,9 +22,9 @@ def _with_values(obj: Any) -> Any:
     """Put the values in place of a program's variables."""
     from sampan.static import Variable
 
-    if not any(isinstance(leaf, Variable) for leaf in leaves_of(obj)):
+    if not any(isinstance(leaf, Variable) for leaf in tree_leaves(obj)):
         return obj
-    return map_nests(lambda leaf: leaf.get_value() if isinstance(leaf, Variable) else leaf, obj)
+    return tree_map(lambda leaf: leaf.get_value() if isinstance(leaf, Variable) else leaf, obj)
 
 
 def save(

@@ -9,6 +9,7 @@ from typing import Any
 
 from sampan.autograd.hooks import Listener, listeners
 from sampan.core import Tensor, no_grad, set_grad_enabled
+from sampan.core.dispatch.modes import overridable
 from sampan.core.ops import ones_like
 from sampan.core.ops.binary import accumulate
 from sampan.core.ops.selected_rows import add_gradients
@@ -96,7 +97,16 @@ def as_tensors(caller: str, name: str, value: Any) -> list[Tensor]:
     return items
 
 
+def _takes_gradient(x: Tensor) -> bool:
+    return not x.stop_gradient and x.dtype.is_differentiable
+
+
 def _seeds(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple[Edge, Tensor]]:
+    return [(edge_of(output), seed) for output, seed in seed_gradients(caller, outputs, grads)]
+
+
+def seed_gradients(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple[Tensor, Tensor]]:
+    """Return each output that takes a gradient, with the one that a backward pass starts from."""
     if grads is None:
         grads = [None] * len(outputs)
     elif not isinstance(grads, (list, tuple)):
@@ -114,8 +124,8 @@ def _seeds(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple[Edge, T
                 f"{caller}: output {position} has shape {output.shape}, but its gradient has shape "
                 f"{seed.shape}."
             )
-        if not output.stop_gradient and output.dtype.is_differentiable:
-            seeds.append((edge_of(output), seed.astype(output.dtype)))
+        if _takes_gradient(output):
+            seeds.append((output, seed.astype(output.dtype)))
     return seeds
 
 
@@ -189,6 +199,23 @@ def gradient(tensor: Tensor) -> Any:
     return (grad.numpy(), grad._rows.ids.numpy()) if grad._rows else grad.numpy()
 
 
+@overridable
+def compute_gradients(
+    outputs: list[Tensor], inputs: list[Tensor], grads: Any, stops: list[Tensor], retain: bool
+) -> list[Tensor | None]:
+    """Return the gradient of each input, or None. None passes through ``stops``."""
+    blocked = set(map(edge_of, stops))
+    wanted = [None if tensor.stop_gradient else edge_of(tensor) for tensor in inputs]
+    targets = {edge[0] for edge in wanted if edge is not None}
+    found: dict[Edge | None, Tensor | None] = {}
+    seeds = _seeds("grad", outputs, grads)
+    relevant = nodes_between((node for (node, _), _ in seeds), targets)
+    for node, finished in walk(seeds, retain, relevant, blocked):
+        if node in targets:
+            found.update(((node, output), value) for output, value in enumerate(finished))
+    return [found.get(edge) for edge in wanted]
+
+
 def grad(
     outputs: Tensors,
     inputs: Tensors,
@@ -211,24 +238,15 @@ def grad(
     if len(set(map(id, outputs))) < len(outputs):
         raise RuntimeError("grad: outputs holds a duplicate tensor, but each may appear only once.")
     stops = [no_grad_vars] if isinstance(no_grad_vars, Tensor) else list(no_grad_vars or ())
-    blocked = {edge_of(stop) for stop in stops and as_tensors("grad", "no_grad_vars", stops)}
-    wanted = [None if tensor.stop_gradient else edge_of(tensor) for tensor in inputs]
-    targets = {edge[0] for edge in wanted if edge is not None}
-
-    found: dict[Edge | None, Tensor | None] = {}
+    stops = stops and as_tensors("grad", "no_grad_vars", stops)
+    retain = bool(create_graph if retain_graph is None else retain_graph)
     with set_grad_enabled(create_graph):
-        seeds = _seeds("grad", outputs, grad_outputs)
-        if not seeds and not allow_unused:
+        results = compute_gradients(outputs, inputs, grad_outputs, stops, retain)
+        if not allow_unused and not any(map(_takes_gradient, outputs)):
             raise RuntimeError(
                 "grad: every output has no gradient, as its stop_gradient is True. To "
                 "differentiate a gradient, compute it with create_graph=True."
             )
-        relevant = nodes_between((node for (node, _), _ in seeds), targets)
-        retain = create_graph if retain_graph is None else retain_graph
-        for node, grads in walk(seeds, bool(retain), relevant, blocked):
-            if node in targets:
-                found.update(((node, output), value) for output, value in enumerate(grads))
-        results = [found.get(edge) for edge in wanted]
         for position, result in enumerate(results):
             if result is None and not allow_unused:
                 raise ValueError(

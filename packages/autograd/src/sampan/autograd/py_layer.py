@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan.core import Tensor, no_grad, to_tensor
+from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.shape_inference import Spec, can_broadcast
 from sampan.core.ops import clone, zeros
 from sampan.core.ops.inplace import inherit_history, is_recorded
-from sampan.core.state import overridable
 from sampan.kernels import _native
 
 
@@ -118,12 +118,6 @@ class _Record:
         return self._ctx
 
 
-@overridable
-def connect_py_layer(record: _Record, inputs: list[Tensor], outputs: list[Tensor]) -> _native.Node:
-    """Put one application on the tape, which a mode that builds a graph does not use."""
-    return _native.connect(record, inputs, outputs)
-
-
 class PyLayer:
     """Subclass it with static ``forward`` and ``backward`` methods, and call `apply`."""
 
@@ -140,31 +134,35 @@ class PyLayer:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run ``forward``, and record it as one op whose gradient is ``backward``."""
-        inputs = list(tensors_in((*args, *kwargs.values())))
-        versions = {id(tensor): tensor.inplace_version for tensor in inputs}
-        ctx = PyLayerContext()
-        with no_grad():
-            returned = cls.forward(ctx, *args, **kwargs)
-        if not is_recorded(*inputs):
-            return returned
+        return apply_py_layer(cls, args, kwargs)
 
-        outputs = list(tensors_in([returned]))
-        constants = set(map(id, ctx.non_differentiable))
-        node = connect_py_layer(_Record(cls, ctx, inputs, outputs), inputs, outputs)
-        results = []
-        for position, output in enumerate(outputs):
-            result = (
-                to_tensor(output) if any(map(output._is_shared_buffer_with, inputs)) else output
-            )
-            if id(output) in constants or not output.dtype.is_differentiable:
-                results.append(result.detach())
-                continue
-            result = _native.as_output(result, node, position)
-            was_edited = versions.get(id(output), output.inplace_version) != output.inplace_version
-            if was_edited:
-                inherit_history(cls.__name__, output, result)
-            results.append(output if was_edited else result)
-        return replace_tensors(returned, iter(results))
+
+@overridable
+def apply_py_layer(cls: type[PyLayer], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run a PyLayer's ``forward``, and put it on the tape as one node."""
+    inputs = list(tensors_in((*args, *kwargs.values())))
+    versions = {id(tensor): tensor.inplace_version for tensor in inputs}
+    ctx = PyLayerContext()
+    with no_grad():
+        returned = cls.forward(ctx, *args, **kwargs)
+    if not is_recorded(*inputs):
+        return returned
+
+    outputs = list(tensors_in([returned]))
+    constants = set(map(id, ctx.non_differentiable))
+    node = _native.connect(_Record(cls, ctx, inputs, outputs), inputs, outputs)
+    results = []
+    for position, output in enumerate(outputs):
+        result = to_tensor(output) if any(map(output._is_shared_buffer_with, inputs)) else output
+        if id(output) in constants or not output.dtype.is_differentiable:
+            results.append(result.detach())
+            continue
+        result = _native.as_output(result, node, position)
+        was_edited = versions.get(id(output), output.inplace_version) != output.inplace_version
+        if was_edited:
+            inherit_history(cls.__name__, output, result)
+        results.append(output if was_edited else result)
+    return replace_tensors(returned, iter(results))
 
 
 def replace_tensors(value: Any, tensors: Iterator[Tensor]) -> Any:

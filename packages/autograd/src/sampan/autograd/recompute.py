@@ -9,8 +9,7 @@ from typing import Any
 from sampan.autograd.engine import backward
 from sampan.autograd.py_layer import PyLayer, PyLayerContext, replace_tensors, tensors_in
 from sampan.core import Tensor, enable_grad, get_rng_state, ops, set_rng_state
-from sampan.core.dispatch.op import using_mode
-from sampan.core.state import overridable
+from sampan.core.dispatch.modes import overridable, using_mode
 from sampan.kernels import _native
 
 

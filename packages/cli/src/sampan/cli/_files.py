@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sampan import io
+from sampan.core.pytree import tree_leaves_with_path
 from sampan.inference import model_io, saved_model
 from sampan.io.array_bytes import Reader
 from sampan.io.checkpoint import NAME_TABLE, read_object
@@ -34,16 +35,12 @@ def _head(path: str) -> bytes:
         return file.read(256)
 
 
-def _leaves(nest: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if not isinstance(nest, (dict, list, tuple)):
-        yield path or "value", getattr(nest, "array", nest)
-        return
-    for key, item in nest.items() if isinstance(nest, dict) else enumerate(nest):
-        yield from _leaves(item, f"{path}/{key}" if path else str(key)) if key != NAME_TABLE else ()
-
-
 def _show_tensors(contents: Any) -> None:
-    leaves = list(_leaves(contents, ""))
+    leaves = [
+        ("/".join(map(str, path)) or "value", getattr(leaf, "array", leaf))
+        for path, leaf in tree_leaves_with_path(contents).items()
+        if NAME_TABLE not in path
+    ]
     arrays = [(name, x) for name, x in leaves if isinstance(x, np.ndarray)]
     _table(
         "Tensors",

@@ -8,13 +8,12 @@ The others are Paddle's tuning flags: hints that can be set and read, and that c
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sampan.core.dispatch.modes import set_observer
-from sampan.core.nan_check import checked_call
+from sampan.core.dispatch.modes import set_global_mode
+from sampan.core.nan_check import NanCheck
 from sampan.core.places import HOST
 from sampan.kernels import _native
 
@@ -93,8 +92,8 @@ def _get(name: str) -> Any:
 
 
 def _apply() -> None:
-    check = functools.partial(checked_call, _get("FLAGS_check_nan_inf_level") > 0)
-    set_observer("nan", check if _get("FLAGS_check_nan_inf") else None)
+    check = NanCheck(_get("FLAGS_check_nan_inf_level") > 0)
+    set_global_mode("nan", check if _get("FLAGS_check_nan_inf") else None)
 
 
 def mixes_precision() -> bool:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from sampan.core.dispatch.modes import Compute
+from sampan.core.dispatch.modes import GlobalMode
 from sampan.core.dispatch.op import Op, Parameter
 from sampan.core.dispatch.source_location import Location
 from sampan.core.dispatch.traits import Trait
@@ -58,7 +58,20 @@ def _faults(op: Op[Any], inputs: list[tuple[Parameter, Any]], outputs: list[Any]
             yield _describe(f"the new value of {parameter.name}", value)
 
 
-def checked_call(only_warn: bool, compute: Compute, op: Op[Any], arguments: Sequence[Any]) -> Any:
+class NanCheck(GlobalMode):
+    """Raises, or with ``only_warn`` warns, when an op gives NaN or Inf."""
+
+    def __init__(self, only_warn: bool) -> None:
+        self._only_warn = only_warn
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any], /) -> Any:
+        """Compute an op, and check it."""
+        return _checked_call(self._only_warn, super().__call__, op, arguments)
+
+
+def _checked_call(
+    only_warn: bool, compute: Callable[..., Any], op: Op[Any], arguments: Sequence[Any]
+) -> Any:
     """Compute an op, and raise if it gives NaN or Inf, with whatever it overwrote put back."""
     arguments = op.adapt(arguments)
     # Ops that compute nothing pass, so that masks can be built and bad tensors looked into.

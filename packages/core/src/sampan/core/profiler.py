@@ -86,6 +86,21 @@ class RecordEvent(contextlib.ContextDecorator):
     __enter__, __exit__ = begin, end
 
 
+class _Timing(modes.GlobalMode):
+    def __init__(self, profiler: Profiler) -> None:
+        self._profiler = profiler
+
+    def __call__(self, op: Op[Any], arguments: Sequence[Any], /) -> Any:
+        start, details = time.perf_counter(), dict[str, Any]()
+        result = super().__call__(op, arguments)
+        if self._profiler.record_shapes:
+            details["shapes"] = [x.shape for x in arguments if isinstance(x, Tensor)]
+        if self._profiler.profile_memory:
+            details["bytes in use"] = _native.memory_stats()[0]
+        _note("op", op.name, start, **details)
+        return result
+
+
 class Profiler:
     """Records the steps that ``scheduler`` picks: a function, a range of steps, or else all.
 
@@ -112,16 +127,6 @@ class Profiler:
         self.step_num, self._events = 0, list[dict[str, Any]]()
         self._steps: list[tuple[float, int | None]] = []
 
-    def _time(self, compute: Callable[..., Any], op: Op[Any], arguments: Sequence[Any]) -> Any:
-        start, details = time.perf_counter(), dict[str, Any]()
-        result = compute(op, arguments)
-        if self.record_shapes:
-            details["shapes"] = [x.shape for x in arguments if isinstance(x, Tensor)]
-        if self.profile_memory:
-            details["bytes in use"] = _native.memory_stats()[0]
-        _note("op", op.name, start, **details)
-        return result
-
     def start(self) -> None:
         """Begin the first step."""
         self._start = time.perf_counter()
@@ -132,13 +137,13 @@ class Profiler:
                 raise RuntimeError("Profiler: another one is recording.")
             self._events = []
             _recording.append(self)
-            modes.set_observer("profiler", self._time)
+            modes.set_global_mode("profiler", _Timing(self))
 
     def stop(self, *_: object) -> None:
         """End the recording."""
         if self in _recording:
             _recording.remove(self)
-            modes.set_observer("profiler", None)
+            modes.set_global_mode("profiler", None)
             if self.on_trace_ready is not None:
                 self.on_trace_ready(self)
 

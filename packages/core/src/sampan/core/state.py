@@ -1,7 +1,7 @@
 """What outlives a step, or differs between training and inference.
 
-These are not ops, yet a mode that builds a program must know of them. It does so by having a method
-of the same name, and the code that calls them never asks which mode is on.
+These are not ops, yet a mode that builds a program must know of them. Each is a hook of `Mode`, so
+the code that calls them never asks which mode is on.
 """
 
 from __future__ import annotations
@@ -9,16 +9,15 @@ from __future__ import annotations
 import contextlib
 import contextvars
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sampan.core.conversion import to_tensor
-from sampan.core.dispatch.modes import overridable
-from sampan.core.dispatch.op import Mode, Op, using_mode
+from sampan.core.dispatch.modes import Mode, current_mode, overridable, using_mode
+from sampan.core.dispatch.op import Op
 from sampan.core.dtypes import DType
 from sampan.core.ops.copy import overwrite
 from sampan.core.parameter import Parameter
 from sampan.core.tensor import Tensor
-from sampan.kernels import _native
 
 __all__ = [
     "HostScalar",
@@ -29,7 +28,6 @@ __all__ = [
     "keeps_idle_ops",
     "new_parameter",
     "new_state",
-    "overridable",
     "preparing",
     "read_host_scalar",
 ]
@@ -84,12 +82,12 @@ def idle(op: Op[Tensor], *arguments: Any) -> Tensor:
     return result
 
 
-class _Preparing(NamedTuple):
-    prepare: Prepare
-    underneath: Mode | None
+class _Preparing(Mode):
+    def __init__(self, prepare: Prepare, inner: Mode | None) -> None:
+        self.prepare, self.inner = prepare, inner
 
     def __call__(self, op: Op[Any], arguments: Sequence[Any], /) -> Any:
-        with using_mode(self.underneath):
+        with using_mode(self.inner):
             return op(*self.prepare(op, arguments))
 
 
@@ -97,15 +95,15 @@ class _Preparing(NamedTuple):
 @contextlib.contextmanager
 def preparing(prepare: Prepare | None) -> Iterator[None]:
     """Pass the arguments of the block's op calls through ``prepare``, and no outer one."""
-    mode: Any = _native.get_mode()
-    mode = mode.underneath if isinstance(mode, _Preparing) else mode
+    mode = current_mode()
+    mode = mode.inner if isinstance(mode, _Preparing) else mode
     mode = mode if prepare is None else _Preparing(prepare, mode)
     with using_mode(mode):
         yield
 
 
 class HostScalar:
-    """A number that Python code turns between steps, such as a learning rate."""
+    """A Python value, such as the learning rate, that a graph reads again on every run."""
 
     def __init__(self, read: Callable[[], float], dtype: DType) -> None:
         self._read, self._dtype = read, dtype
@@ -120,6 +118,6 @@ class HostScalar:
 
 
 @overridable
-def read_host_scalar(dial: HostScalar) -> Tensor:
-    """Return the dial's tensor. A program reads the dial afresh each time it runs."""
-    return dial()
+def read_host_scalar(scalar: HostScalar) -> Tensor:
+    """Return the scalar's tensor, which a program reads again each time it runs."""
+    return scalar()

@@ -50,6 +50,9 @@ class Tensor(_native.TensorBase):
     __hash__ = object.__hash__
 
     def __init__(self, *data: Any, **options: Any) -> None:
+        init_tensor = getattr(_native.get_mode(), "init_tensor", None)
+        if init_tensor is not None and init_tensor(self, data, options):
+            return
         if len(data) == 1 and not options and isinstance(data[0], Tensor):
             self._use_memory_of(data[0])
         else:
@@ -240,6 +243,8 @@ class Tensor(_native.TensorBase):
             slot.grad = value.detach().clone()
 
     def _gradient_slot(self) -> _native.Node | None:
+        if self._proxy is not None:
+            return self._proxy._gradient_slot()
         node = self._node
         return node if node is None or node.op is None else self._retained
 
@@ -265,7 +270,7 @@ class Tensor(_native.TensorBase):
 
     def detach(self) -> Tensor:
         """Return a tensor that shares this one's memory and has no history."""
-        return self._alias()
+        return self._alias() if self._proxy is None else self._proxy.detach()
 
     def detach_(self) -> Tensor:
         """Drop this tensor's history, and return it."""

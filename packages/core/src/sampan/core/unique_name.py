@@ -8,6 +8,8 @@ import itertools
 import threading
 from collections.abc import Iterator
 
+from sampan.core.dispatch.modes import overridable
+
 __all__ = ["UniqueNameGenerator", "generate", "guard", "switch"]
 
 
@@ -31,9 +33,13 @@ class _Current(threading.local):
 _current = _Current()
 
 
-def generate(key: str) -> str:
+@overridable
+def generate_name(key: str) -> str:
     """Return ``key`` with the next unused number."""
     return _current.generator(key)
+
+
+generate = generate_name
 
 
 def switch(new_generator: UniqueNameGenerator | None = None) -> UniqueNameGenerator:

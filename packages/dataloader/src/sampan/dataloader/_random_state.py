@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan import core
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 
 
 def permutation(count: int) -> list[int]:

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.dataloader._channel import Channel
 from sampan.dataloader._errors import ExceptionWrapper
 from sampan.dataloader._fetchers import Fetcher

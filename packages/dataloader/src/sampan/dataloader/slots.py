@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import DenseTensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.ranks import launched_rank
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._slot_files import Records, Slot, read_slots

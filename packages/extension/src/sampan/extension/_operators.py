@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor
-from sampan.core.dispatch.op import Inference, Op, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Inference, Op
 from sampan.core.dispatch.shape_inference import Spec, shapes_match, without_symbols
 from sampan.core.ops import clone
 from sampan.extension._abi import Library

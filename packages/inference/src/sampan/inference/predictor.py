@@ -10,7 +10,7 @@ import numpy as np
 
 from sampan import kernels
 from sampan.core import DenseTensor, DType, Tensor, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.inference.config import Config

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sampan import io
 from sampan.core import DType, Tensor, no_grad, unique_name
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.importer import SavedProgram

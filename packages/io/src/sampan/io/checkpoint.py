@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from sampan.core import DenseTensor, Tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.io.array_bytes import Array, Reader, as_tensor
 from sampan.io.atomic.save import PathLike, atomic_file
 from sampan.io.atomic.snapshot import open_saved

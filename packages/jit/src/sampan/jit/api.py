@@ -13,18 +13,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import Parameter, Tensor, get_default_dtype, is_grad_enabled
-from sampan.core.dispatch.modes import is_observed
+from sampan.core.dispatch.modes import has_global_mode
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import BY_CODE
+from sampan.core.pytree import flatten, unflatten
 from sampan.core.random import default_generator
 from sampan.jit import signature
 from sampan.jit.cache import MOST_ATTEMPTS, Family
-from sampan.jit.calls import call, layer_patches
+from sampan.jit.calls import call
 from sampan.jit.concrete import ConcreteProgram
 from sampan.jit.errors import ConversionError
 from sampan.jit.interrupts import keeps_modes
-from sampan.jit.pytree import flatten, flatten_call, rebuild
 from sampan.jit.session import Session
+from sampan.jit.signature import flatten_call
 from sampan.jit.trace import Request, Trace
 from sampan.jit.tracer.sizes import Shapes
 from sampan.jit.variants import trace_variants
@@ -104,7 +105,7 @@ class StaticFunction:
         if mode is not None and in_static_mode():
             return self._inline(args, kwargs)
         structure, tensors = flatten_call(args, kwargs)
-        is_plain = mode is None and not is_observed()
+        is_plain = mode is None and not has_global_mode()
         settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
         key, shapes = (structure, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
         self._latest_call, family = (key, shapes), self._families.get(key)
@@ -157,7 +158,9 @@ class StaticFunction:
         """Record into the graph or the program that is being built."""
         if Session.current() is not None:
             return call(self.dygraph_function)(*args, **kwargs)
-        return Session(is_strict=False).run(lambda: self._inline(args, kwargs), [layer_patches])
+        return Session(is_strict=False).run(
+            lambda: self._inline(args, kwargs), _native.get_mode(), call
+        )
 
     def _fall_back(self, reason: str, args: Any, kwargs: dict[str, Any]) -> Any:
         self._explain(reason)
@@ -334,7 +337,7 @@ class StaticFunction:
             InputSpec(shape, BY_CODE[kind[2]], stop_gradient=kind[-1])
             for kind, shape in zip(kinds, shapes, strict=True)
         ]
-        args, kwargs = rebuild(structure, specs)
+        args, kwargs = unflatten(structure, specs)
         return args, kwargs
 
     def _latest_arguments(self) -> list[Any]:
@@ -372,7 +375,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
 
 def _obstacle(tensors: list[Tensor]) -> str | None:
     """Return why a call cannot be replayed whatever its function does, or None."""
-    if _native.get_mode() is not None or is_observed():
+    if _native.get_mode() is not None or has_global_mode():
         return "it is called under auto_cast, the profiler or FLAGS_check_nan_inf."
     odd = next((type(x) for x in tensors if type(x) not in (Tensor, Parameter)), None)
     return None if odd is None else f"an argument is a {odd.__name__}."

@@ -18,9 +18,6 @@ from sampan.jit.ast_transform.syntax import RUNTIME
 from sampan.jit.guards.changes import Cells
 from sampan.jit.origins import is_ignored, is_library
 from sampan.jit.session import Session
-from sampan.jit.tracer.patches import Patches
-from sampan.nn import Layer
-from sampan.nn.hooks import call_with_hooks
 from sampan.static.ir.builder import current_builder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -28,14 +25,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # By file too, since equal code objects may come from different ones.
 _rewritten: weakref.WeakKeyDictionary[types.CodeType, dict[str, types.CodeType | None]]
 _rewritten = weakref.WeakKeyDictionary()
-
-
-def _call_layer(layer: Layer, /, *inputs: Any, **kwargs: Any) -> Any:
-    return call_with_hooks(layer, call(layer.forward), inputs, kwargs, call)
-
-
-# Sampan's containers call a user's layers, and are not converted themselves.
-layer_patches = Patches(Layer, lambda: {"__call__": _call_layer})
 
 
 @overload

@@ -11,7 +11,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec, shapes_match
 from sampan.core.ops.copy import overwrite
-from sampan.jit.pytree import members, rebuild
+from sampan.core.pytree import children, unflatten
 from sampan.jit.trace import Trace
 from sampan.nn import Layer
 from sampan.static import Operator, Program, Variable
@@ -22,7 +22,7 @@ from sampan.static.passes.dce import prune_deep
 
 def _in_key_order(nest: Any) -> list[Tensor]:
     """Return each tensor of a nest once."""
-    if (found := members(nest)) is None:
+    if (found := children(nest)) is None:
         return [nest] if isinstance(nest, Tensor) else []
     items = found[1]
     if isinstance(nest, dict):
@@ -97,10 +97,10 @@ class ConcreteProgram:
     @staticmethod
     def of(function: Callable[..., Any], trace: Trace) -> ConcreteProgram:
         """Describe a trace of ``function``."""
-        outputs, stored = rebuild(trace.structure, list(map(Variable, trace.graph.outputs)))
+        outputs, stored = unflatten(trace.structure, list(map(Variable, trace.graph.outputs)))
         results = [each._value for each in _in_key_order(outputs) if isinstance(each, Variable)]
         count = len(trace.graph.inputs) - len(trace.captured)
-        given = rebuild(trace.arguments, list(map(Variable, trace.graph.inputs)))
+        given = unflatten(trace.arguments, list(map(Variable, trace.graph.inputs)))
         arguments = [each._value for each in _in_key_order(given) if isinstance(each, Variable)]
         captured = dict(zip(trace.graph.inputs[count:], trace.captured, strict=True))
         owner = getattr(function, "__self__", function)

@@ -14,7 +14,7 @@ from typing import Any
 
 from sampan import io
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.state import keeping_idle_ops
 from sampan.inference import model_io

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+from sampan.core.dispatch.modes import Mode
 from sampan.jit.errors import ConversionError, refuse
 from sampan.jit.guards.reachability import Reachable
 from sampan.jit.interrupts import always
@@ -53,22 +54,21 @@ class Session:
         """Return this thread's session, if it is converting."""
         return getattr(_local, "session", None)
 
-    def run(self, work: Callable[[], _Result], patches: Sequence[Any]) -> _Result:
-        """Return ``work()``, as this thread's session and with these Patches applied."""
-        previous, user = self.current(), object()
+    def run(self, work: Callable[[], _Result], mode: Mode, convert: Callable[..., Any]) -> _Result:
+        """Return ``work()`` as this thread's session, in which layers ``convert`` what they call.
 
-        def patched() -> _Result:
-            _local.session = self
-            for each in patches:
-                each.apply(user)
+        Sampan's containers call a user's layers, and are not converted themselves.
+        """
+        previous, converter = self.current(), mode.convert_callee
+
+        def enter() -> _Result:
+            _local.session, mode.convert_callee = self, convert if self.rewrites else None
             return work()
 
         def leave() -> None:
-            _local.session = previous
-            for each in patches:
-                each.release(user)
+            _local.session, mode.convert_callee = previous, converter
 
-        return always(patched, leave)
+        return always(enter, leave)
 
     def note(self, what: str, location: Location | None = None) -> None:
         """Report something that a graph does not repeat."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
@@ -10,15 +11,15 @@ import numpy as np
 
 from sampan.core import Tensor, to_tensor
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
-from sampan.jit.pytree import Structure, assemble, flatten, leaves, members
+from sampan.core.pytree import TreeDef, children, flatten, make_node, static_leaves
 from sampan.static import InputSpec, Variable
 from sampan.static.ir.graph import Value
 
 
 def _map(function: Callable[[Any], Any], nest: Any) -> Any:
-    if (found := members(nest)) is None:
+    if (found := children(nest)) is None:
         return function(nest)
-    return assemble(type(nest), found[0], [_map(function, item) for item in found[1]])
+    return make_node(type(nest), found[0], [_map(function, item) for item in found[1]])
 
 
 def as_specs(input_spec: Any) -> list[Any] | None:
@@ -38,9 +39,9 @@ def with_tensors(nest: Any) -> Any:
     return _map(lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, nest)
 
 
-def has_arrays(structure: Structure) -> bool:
+def has_arrays(structure: TreeDef) -> bool:
     """Return whether a structure holds a NumPy array."""
-    return any(isinstance(leaf, np.ndarray) for leaf in leaves(structure))
+    return any(isinstance(leaf, np.ndarray) for leaf in static_leaves(structure))
 
 
 def positional_names(function: Callable[..., Any]) -> list[str]:
@@ -70,7 +71,7 @@ def _match(name: str, spec: Any, given: Any) -> Iterator[tuple[Tensor, list[int]
     elif isinstance(spec, (list, tuple)) and isinstance(given, (list, tuple)):
         for at, pair in enumerate(zip(spec, given, strict=False)):
             yield from _match(f"{name}[{at}]", *pair)
-    elif any(isinstance(leaf, InputSpec) for leaf in leaves(flatten(spec)[0])):
+    elif any(isinstance(leaf, InputSpec) for leaf in static_leaves(flatten(spec)[0])):
         _reject(f"{name} is a {type(given).__name__}, but input_spec has a {type(spec).__name__}")
 
 
@@ -99,7 +100,7 @@ def tensor_names(
     def visit(name: str, nest: Any) -> None:
         if isinstance(nest, Tensor):
             names.setdefault(nest, name)
-        keys, items = members(nest) or (None, ())
+        keys, items = children(nest) or (None, ())
         for at, item in enumerate(items):
             visit(f"{name}_{at}" if keys is None else str(keys[at]), item)
 
@@ -131,6 +132,18 @@ def with_omitted(specs: Any, whole: Any) -> Any:
 
 def spec_names(specs: Any) -> set[str]:
     """Return the names of the specs in a nest, and the keys under which they lie."""
-    keys, items = members(specs) or ((), ())
+    keys, items = children(specs) or ((), ())
     own = [specs.name] if isinstance(specs, InputSpec) and specs.name else keys or ()
     return {*map(str, own), *(name for item in items for name in spec_names(item))}
+
+
+def flatten_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[TreeDef, list[Tensor]]:
+    """Return ``flatten((args, kwargs))``, quickly if there are only distinct positional tensors."""
+    if not kwargs and {*map(type, args)} == {Tensor} and len({*map(id, args)}) == len(args):
+        return _positional_structure(len(args)), [*args]
+    return flatten((args, kwargs))
+
+
+@functools.cache
+def _positional_structure(count: int) -> TreeDef:
+    return tuple, None, ((tuple, None, tuple(range(count))), (dict, (), ()))

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
 from sampan.core import Size, Tensor
+from sampan.core.pytree import children
 from sampan.jit.errors import refuse
 from sampan.jit.guards import purity
-from sampan.jit.pytree import members
 from sampan.jit.session import Session
 from sampan.jit.tracer.handles import Traced
 from sampan.jit.tracer.tracer import Tracer
+
+_BUILT_IN = (list, Size, dict, OrderedDict)
 
 
 def _parts_of(nest: Any) -> Iterator[Any]:
     """Yield a nest, and all the containers, keys and leaves in it."""
     yield nest
-    if not isinstance(nest, Tensor) and (found := members(nest)) is not None:
+    if not isinstance(nest, Tensor) and (found := children(nest)) is not None:
         for part in (*(found[0] or ()), *found[1]):
             yield from _parts_of(part)
 
@@ -27,12 +30,12 @@ def require_exact(session: Session, tracer: Tracer, arguments: Any, returned: An
     reachable, made = session.reachable, set(map(id, _parts_of(arguments)))
     results = []
     for part in _parts_of((arguments, returned)):
-        if isinstance(part, list) and type(part) not in (list, Size):
+        if isinstance(part, (list, dict)) and children(part) and type(part) not in _BUILT_IN:
             refuse(f"a {type(part).__name__} may hold more than its items.")
     for part in _parts_of(returned):
         if isinstance(part, Tensor):
             results.append(tracer.stand_in(part))
-        elif members(part) is None:
+        elif children(part) is None:
             if not (purity.is_immutable(part) or reachable.has_seen(part)):
                 refuse(f"the function returns a new {type(part).__name__} in each call.")
         elif not isinstance(part, tuple):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.jit.interrupts import keeps_modes
 from sampan.kernels import _native
 from sampan.static import Variable

@@ -8,23 +8,22 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import Tensor, get_rng_state, is_grad_enabled, set_grad_enabled, set_rng_state
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.inplace import write_inplace
+from sampan.core.pytree import Static, TreeDef, flatten, static_leaves, unflatten
 from sampan.core.random import next_key
-from sampan.jit.calls import call, layer_patches
+from sampan.jit.calls import call
 from sampan.jit.errors import ConversionError, refuse
 from sampan.jit.guards.changes import ABSENT, Change, store
 from sampan.jit.guards.checks import Guards, describe
 from sampan.jit.interrupts import always
-from sampan.jit.pytree import Leaf, Structure, flatten, holds_variable, leaves, rebuild
 from sampan.jit.session import Session
 from sampan.jit.strictness import require_exact
 from sampan.jit.taped import TapedGraph
-from sampan.jit.tracer.handles import Traced
+from sampan.jit.tracer.handles import Traced, holds_variable
 from sampan.jit.tracer.numbers import Number
-from sampan.jit.tracer.patches import name_patches, tensor_patches
 from sampan.jit.tracer.sizes import Shapes, SizeFormula
 from sampan.jit.tracer.tracer import Tracer
 from sampan.jit.variants import Variants
@@ -43,7 +42,7 @@ class Request:
     """What to trace, and how."""
 
     function: Callable[..., Any]
-    structure: Structure
+    structure: TreeDef
     arguments: Sequence[Argument]
     where: Location
     is_strict: bool = False
@@ -56,9 +55,9 @@ class Request:
     """How to call a function whose graph must serve every size, whatever `squeeze` makes of it."""
 
 
-def _python_parts(structure: Structure) -> Iterator[Any]:
+def _python_parts(structure: TreeDef) -> Iterator[Any]:
     """Yield the leaves of a structure, and its containers' keys and types."""
-    if type(structure) is Leaf:
+    if type(structure) is Static:
         yield structure.value
     elif type(structure) is not int:
         yield from (structure[0], *(structure[1] or ()))
@@ -85,12 +84,13 @@ class Trace:
         for part in _python_parts(self.arguments):
             reachable.add(part, type(part).__name__)
         mode, records, random_state = _native.get_mode(), is_grad_enabled(), get_rng_state()
-        patches = [tensor_patches, name_patches, *([layer_patches] if session.rewrites else [])]
         is_done = False
 
         def work() -> tuple[list[Change], list[Change]]:
             nonlocal is_done
-            stores, effects = session.run(lambda: self._record(request, session, tracer), patches)
+            stores, effects = session.run(
+                lambda: self._record(request, session, tracer), tracer, call
+            )
             if request.is_strict and (label := next(reachable.differences(), None)) is not None:
                 raise ConversionError(f"the function changes {label}.", self._where)
             for change in stores:
@@ -114,7 +114,7 @@ class Trace:
     ) -> tuple[list[Change], list[Change]]:
         _native.set_mode(tracer)
         records = is_grad_enabled()
-        given = rebuild(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
+        given = unflatten(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
         if request.variants is None:
             returned = call(request.function)(*given[0], **given[1])
         else:
@@ -161,7 +161,7 @@ class Trace:
         self, tracer: Tracer, returned: Any, stores: list[Change], is_strict: bool
     ) -> None:
         self.structure, tensors = flatten((returned, [change.new for change in stores]))
-        for leaf in leaves(self.structure):
+        for leaf in static_leaves(self.structure):
             if holds_variable(leaf):
                 refuse(
                     f"a {type(leaf).__name__} that holds a traced tensor outlives the call. Use a "
@@ -347,7 +347,7 @@ class Trace:
                 results[-1] = step.take(results[-1])
         for at, number in numbers.items():
             results[at] = number
-        returned, stored = rebuild(self.structure, results)
+        returned, stored = unflatten(self.structure, results)
         for (place, key), value in zip(self._stores, stored, strict=True):
             store(place, key, value)
         return returned

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import broadcast_shapes
 from sampan.core.ops.shape import size_of
+from sampan.core.pytree import TreeDef, flatten, unflatten
 from sampan.core.symbolic import Dim, is_known, symbols_in
-from sampan.jit.pytree import Structure, flatten, rebuild
 from sampan.static.control_flow import case
 from sampan.static.ir.squeeze import RankTracker
 
@@ -43,7 +43,7 @@ class Variants:
         structure, results = flatten(returned)
         outputs = list(map(ranks.as_output, results))
         is_same = all(map(operator.is_, outputs, results))
-        return returned if is_same else rebuild(structure, outputs)
+        return returned if is_same else unflatten(structure, outputs)
 
     def _call(self, given: Any) -> Any:
         inputs = flatten(given)[1]
@@ -56,7 +56,7 @@ class Variants:
                 self.wanted.append(tuple(sorted(places[n] for n in parts)))
         return returned
 
-    def _branch(self, arguments: Structure, inputs: list[Tensor]) -> Any:
+    def _branch(self, arguments: TreeDef, inputs: list[Tensor]) -> Any:
         """Record every case. A result of a lower rank gets axes of 1, for a last squeeze."""
         ranks, cases = self._ranks, list[list[_Padded]]()
         sizes = [_broadcast(inputs[at]._dims[axis] for at, axis in axes) for axes in self.splits]
@@ -66,11 +66,11 @@ class Variants:
             for at, axis in itertools.chain(*itertools.compress(self.splits, are_one)):
                 single[at] = _with_size_one(single[at], axis)
             ranks.not_one = set(sizes) - ones
-            structure, results = flatten(self._call(rebuild(arguments, single)))
+            structure, results = flatten(self._call(unflatten(arguments, single)))
             widest = [each.tensor._dims for each in cases[0]] if cases else [None] * len(results)
             pairs = zip(results, widest, strict=True)
             cases.append([_padded(ranks, x, shape, ones) for x, shape in pairs])
-            return rebuild(structure, [each.tensor for each in cases[-1]])
+            return unflatten(structure, [each.tensor for each in cases[-1]])
 
         is_one = [
             ops.stack([size_of(inputs[at], axis) == 1 for at, axis in axes]).all()
@@ -90,7 +90,7 @@ class Variants:
             if not all(spare <= each.spare | each.wide for each in options):
                 raise ValueError("squeeze: no one squeeze gives a result its rank in every case.")
             results[at] = ranks.mark_ambiguous(results[at], sorted(spare)) if spare else results[at]
-        return rebuild(structure, results)
+        return unflatten(structure, results)
 
 
 class _Padded(NamedTuple):

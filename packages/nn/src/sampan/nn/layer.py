@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from sampan.core import Parameter, Tensor, unique_name
 from sampan.core.arguments import IntsLike
+from sampan.core.dispatch.modes import current_mode
 from sampan.core.dtypes import DType, DTypeLike, as_dtype, dtype_or_default
 from sampan.core.ops import zeros
 from sampan.core.ops.selected_rows import to_dense
@@ -62,6 +63,10 @@ class Layer(Tree):
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """Run `forward`, and the hooks around it."""
+        if current_mode() is not None and (
+            convert := getattr(current_mode(), "convert_callee", None)
+        ):
+            return call_with_hooks(self, convert(self.forward), inputs, kwargs, convert)
         if self._forward_pre_hooks or self._forward_post_hooks:
             return call_with_hooks(self, self.forward, inputs, kwargs)
         return self.forward(*inputs, **kwargs)

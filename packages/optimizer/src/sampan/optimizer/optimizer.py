@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sampan.core import Tensor, no_grad
-from sampan.core.state import overridable
+from sampan.core.dispatch.modes import overridable
 from sampan.optimizer import _checks
 from sampan.optimizer.clip import ClipGradBase, Pair
 from sampan.optimizer.hooks import HooksMixin, Pairs, group_index_kwargs

@@ -11,7 +11,7 @@ import numpy as np
 from paddle import _lazy
 from paddle.fluid.framework import Program, cpu_places, default_main_program
 from sampan.core import DenseTensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.places import PlaceLike

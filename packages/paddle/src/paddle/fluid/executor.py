@@ -11,7 +11,7 @@ from paddle.base.executor import _fetch_var
 from paddle.fluid.reader import started_feed
 from sampan import static
 from sampan.core import DenseTensor, Scope
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.static import FetchHandler, global_scope, scope_guard
 
 __all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]

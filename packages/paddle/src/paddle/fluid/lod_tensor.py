@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import DenseTensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.places import PlaceLike
 
 __all__ = ["create_lod_tensor", "create_random_int_lodtensor"]

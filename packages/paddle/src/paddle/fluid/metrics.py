@@ -9,7 +9,7 @@ import numpy as np
 
 from paddle import _lazy
 from sampan.core import to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.nn.accuracy import area_under_curve, score_histograms
 
 __all__ = [

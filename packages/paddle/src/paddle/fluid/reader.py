@@ -15,7 +15,7 @@ from paddle.fluid.core import EnforceNotMet, EOFException
 from paddle.fluid.data_feeder import column
 from sampan import dataloader
 from sampan.core import DenseTensor, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.dataloader import readers
 from sampan.dataloader.feed import as_feed, as_places, feeds
 from sampan.dataloader.samplers import batched

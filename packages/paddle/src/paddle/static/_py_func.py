@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor, ops
-from sampan.core.dispatch.op import Array, Xp, op, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.assertions import new_token

@@ -13,7 +13,7 @@ from typing import Any
 from paddle import _lazy, version
 from paddle.utils.layers_utils import *
 from sampan.core import enable_grad, ops
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 
 __all__ = ["deprecated", "require_version", "run_check", "try_import"]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sampan import io
 from sampan.core import Scope, Tensor, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.io.array_bytes import Array
 from sampan.io.atomic.save import PathLike

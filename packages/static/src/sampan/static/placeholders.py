@@ -9,7 +9,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from sampan.core import ops
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value, substitute

@@ -10,7 +10,7 @@ from typing import Any
 
 from sampan.core import Tensor, no_grad, ops, unique_name
 from sampan.core.arguments import as_int
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import override, using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
 from sampan.core.ops.copy import overwrite
@@ -209,20 +209,24 @@ class ProgramBuilder(GraphBuilder):
                 startup._initializes.add(name)
         return main.var(name)
 
+    @override
     def new_state(self, name: str, make: Make) -> Variable:
         """Declare a persistable variable."""
         return self._declare(name, make, Variable)
 
+    @override
     def new_parameter(self, name: str, make: Make, **settings: Any) -> Variable:
         """Declare a parameter, or return the one that has this name already."""
         return self._declare(name, make, lambda value: Parameter(value, **settings))
 
+    @override
     def initialize(self, state: Tensor, make: Make) -> None:
         """Have the startup program, or for a temporary the main one, write the value."""
         program = default_startup_program() if state.persistable else default_main_program()
         with recording_into(program):
             overwrite(state, make())
 
+    @override
     def by_phase(self, name: str, training: Make, inference: Make) -> Tensor:
         """Record both, so that either computes the same Value."""
         with self.capture() as for_test, keeping_idle_ops():
@@ -234,6 +238,7 @@ class ProgramBuilder(GraphBuilder):
         self.emit_group(name, for_training.instructions, for_test.instructions)
         return result
 
+    @override
     def gradient_pairs(
         self, loss: Variable, parameters: Sequence[Tensor] | None, no_grad_set: Iterable[Any]
     ) -> list[tuple[Variable, Variable]]:
@@ -242,6 +247,7 @@ class ProgramBuilder(GraphBuilder):
 
         return append_backward(loss, parameters, no_grad_set)
 
+    @override
     @contextlib.contextmanager
     def updating(self, anchor: Tensor | None, startup: Program | None) -> Iterator[list[Operator]]:
         """Mark the block's operators as the optimizer's, in the program of ``anchor``."""

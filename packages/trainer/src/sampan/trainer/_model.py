@@ -14,7 +14,7 @@ import numpy as np
 
 from sampan import io
 from sampan.core import Parameter, Tensor, no_grad, ops, to_tensor
-from sampan.core.loops import leaves_of
+from sampan.core.pytree import tree_leaves
 from sampan.core.ranks import launched_rank
 from sampan.dataloader import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
 from sampan.io.atomic.save import PathLike
@@ -170,7 +170,7 @@ class Model:
         return [x.numpy() for x in self._forward(self.network, False, inputs, None)[0]]
 
     def _split_batch(self, batch: Any) -> tuple[list[Any], list[Any]]:
-        fields = leaves_of(batch)
+        fields = tree_leaves(batch)
         count = len(self._inputs) or max(len(fields) - (len(self._labels) or 1), 1)
         return fields[:count], fields[count:]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sampan import nn
 from sampan.core import Tensor, no_grad, ops
-from sampan.core.loops import leaves_of, map_nests
+from sampan.core.pytree import tree_leaves, tree_map
 
 
 class _Call(NamedTuple):
@@ -56,7 +56,7 @@ def _calls(net: nn.Layer, args: Sequence[Any], kwargs: Mapping[str, Any]) -> lis
 
 def _shapes(nest: Any) -> str:
     return str(
-        map_nests(
+        tree_map(
             lambda x: getattr(x, "shape", None), list(nest) if isinstance(nest, tuple) else nest
         )
     )
@@ -100,7 +100,11 @@ def summary(
 
 def _count_flops(layer: Any, inputs: Any, outputs: Any) -> int:
     """Count multiply-adds as Paddle does. A kind of layer that it does not know counts none."""
-    name, (x, *_), (y, *_) = type(layer).__name__, leaves_of(inputs) or [None], leaves_of(outputs)
+    name, (x, *_), (y, *_) = (
+        type(layer).__name__,
+        tree_leaves(inputs) or [None],
+        tree_leaves(outputs),
+    )
     if isinstance(layer, nn.Linear):
         return int(y.size * layer.weight.shape[0])
     if isinstance(

@@ -8,14 +8,13 @@ receives the call before any of this. docs/architecture.md walks through an exam
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import functools
 import importlib
 import inspect
 import re
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -39,16 +38,13 @@ from sampan.core.places import HOST
 from sampan.core.tensor import Tensor
 from sampan.kernels import _native
 
-__all__ = ["Array", "Mode", "Op", "Xp", "composite", "op", "registered_ops", "using_mode"]
+__all__ = ["Array", "Op", "Xp", "composite", "op", "registered_ops"]
 
 Xp: TypeAlias = Any
 """The array library: NumPy on the CPU, and CuPy on a GPU."""
 
 Array: TypeAlias = Annotated[Any, "Array"]
 """An array of that library."""
-
-Mode: TypeAlias = "Callable[[Op[Any], tuple[Any, ...]], Any]"
-"""Receives an op and its arguments in place of the op. `Op.compute` does the usual work."""
 
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -427,13 +423,3 @@ def _find(name: str, module: str) -> Op[Any]:
 def registered_ops() -> dict[str, Op[Any]]:
     """Return every op defined so far, by name."""
     return dict(_registry)
-
-
-@contextlib.contextmanager
-def using_mode(mode: Mode | None) -> Iterator[None]:
-    """Send this thread's op calls to ``mode`` inside the block, or compute them if it is None."""
-    previous = _native.set_mode(mode)
-    try:
-        yield
-    finally:
-        _native.set_mode(previous)

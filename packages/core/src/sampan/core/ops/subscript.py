@@ -152,6 +152,9 @@ def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Te
 
 @method
 def __setitem__(x: Tensor, index: Any, value: Any) -> None:
+    if x._proxy is not None:
+        x._proxy[index] = value
+        return
     if is_recorded(x, value):
         write_inplace("setitem", x, with_item(x, index, value))
         return

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sampan.core import DType, Tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.inference.convert.nodes import Block, Exported, Node, VarInfo

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.inference.convert.exporter import UNUSED, Exporter
 from sampan.inference.convert.nodes import Exported, Node, VarInfo
 from sampan.inference.convert.ops import sequence

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import product
 from sampan.core.dtypes import DTypeLike
 from sampan.inference.convert import ops as declarations  # noqa: F401

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Iterable, Sequence
 
 from sampan.core import Tensor, enable_grad, ops
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.ops.nn import dropout
 from sampan.core.ops.nn import norm as normalization
 from sampan.core.ops.nn.embedding import embedding

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.pytree import unflatten
 from sampan.jit.ast_transform.effects import raise_if
 from sampan.jit.ast_transform.merging import Merge
 from sampan.jit.ast_transform.reach import Reach
-from sampan.jit.pytree import rebuild
 from sampan.jit.session import is_strict, session
 from sampan.jit.tracer.numbers import BOOL, Number, number
 from sampan.jit.tracer.tracer import fixed_number
@@ -87,4 +87,4 @@ def _record(recorder: GraphBuilder, holds: Tensor, then: Block, otherwise: Block
             for column, choice in zip(columns.values(), merge.choices, strict=True):
                 column.append(choice.value(recorder, path))
     chosen = append_branch(recorder, "if", [holds], traces, columns)
-    return rebuild(structure, merge.store(recorder, chosen))
+    return unflatten(structure, merge.store(recorder, chosen))

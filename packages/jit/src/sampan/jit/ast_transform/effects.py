@@ -8,8 +8,8 @@ from typing import Any
 
 from sampan.core import Tensor, to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.pytree import flatten, unflatten
 from sampan.jit.errors import refuse
-from sampan.jit.pytree import flatten, rebuild
 from sampan.jit.session import Session, session
 from sampan.static import Variable
 from sampan.static.ir.assertions import check
@@ -30,7 +30,7 @@ def print_when_run(*args: Any, **kwargs: Any) -> None:
     def action(*arrays: Array) -> None:
         pairs = zip(arrays, exact, strict=True)
         shown = [to_tensor(array) if value is None else array.item() for array, value in pairs]
-        print(*rebuild(structure, shown), **kwargs)
+        print(*unflatten(structure, shown), **kwargs)
 
     inputs = [
         x if value is None else Variable(value) for x, value in zip(tensors, exact, strict=True)

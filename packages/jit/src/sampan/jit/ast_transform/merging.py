@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.pytree import PLAIN, Static, TreeDef, children, unflatten
 from sampan.jit.ast_transform.effects import raise_if
 from sampan.jit.ast_transform.syntax import RESULT
 from sampan.jit.errors import refuse
 from sampan.jit.guards.changes import ABSENT, Cells, Change, Slot
-from sampan.jit.pytree import PLAIN, Leaf, Structure, holds_variable, members, rebuild
+from sampan.jit.tracer.handles import holds_variable
 from sampan.jit.tracer.numbers import TENSOR, Disguised, Nature, Number, as_tensor
 from sampan.jit.tracer.tracer import Tracer
 from sampan.static.control_flow.nests import show
@@ -141,7 +142,7 @@ class Merge:
             merge = self._variable if isinstance(change.place, Cells) else self.add
             self._structures[slot] = merge(change.label, options)
 
-    def add(self, label: str, options: Sequence[Any]) -> Structure:
+    def add(self, label: str, options: Sequence[Any]) -> TreeDef:
         """Merge what must have a value whichever path is taken."""
         try:
             if any(option is ABSENT for option in options):
@@ -159,29 +160,29 @@ class Merge:
             "choose only between tensors of one dtype and rank, or numbers."
         )
 
-    def _variable(self, name: str, held: Sequence[Any]) -> Structure:
+    def _variable(self, name: str, held: Sequence[Any]) -> TreeDef:
         flags = [each.is_assigned if type(each) is Partial else each is not ABSENT for each in held]
         options = [each.value if type(each) is Partial else each for each in held]
         for option in options:
             if isinstance(option, Unusable) or all(each is ABSENT for each in options):
-                return Leaf(option)
+                return Static(option)
         count = len(self.choices)
         try:
             structure = self._merge(options)
         except _Mismatch as mismatch:
             del self.choices[count:]
-            return Leaf(Unusable(self._explain(name, mismatch)))
+            return Static(Unusable(self._explain(name, mismatch)))
         if all(flag is True for flag in flags):
             return structure
-        return Partial, None, (self._merge(flags), structure, Leaf(name))
+        return Partial, None, (self._merge(flags), structure, Static(name))
 
-    def _merge(self, options: Sequence[Any]) -> Structure:
+    def _merge(self, options: Sequence[Any]) -> TreeDef:
         first, *others = present = [each for each in options if each is not ABSENT]
         # An object that one trace of a loop's body makes cannot stand for those of other turns.
         is_shared = isinstance(first, PLAIN) or not (self._is_loop or holds_variable(first))
-        if all(Leaf(each) == Leaf(first) for each in others) and (others or is_shared):
-            return Leaf(first)
-        found: list[Any] = list(map(members, present))
+        if all(Static(each) == Static(first) for each in others) and (others or is_shared):
+            return Static(first)
+        found: list[Any] = list(map(children, present))
         if not all(found):
             return self._choice(options)
         pairs = zip(present, found, strict=True)
@@ -212,5 +213,5 @@ class Merge:
         pairs = zip(self.choices, values, strict=True)
         tensors = [choice.handle(recorder, value) for choice, value in pairs]
         for slot, change in self._changes.items():
-            change.put(rebuild(self._structures[slot], tensors))
+            change.put(unflatten(self._structures[slot], tensors))
         return tensors

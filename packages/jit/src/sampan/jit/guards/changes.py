@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.jit.pytree import Leaf
+from sampan.core.pytree import Static
 
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
 Slot = tuple[int, Any]
@@ -88,7 +88,7 @@ def entries(place: Any) -> Any:
 
 def is_same(a: Any, b: Any) -> bool:
     """Return whether they are one object, or interchangeable plain values."""
-    return a is b or Leaf(a) == Leaf(b)
+    return a is b or Static(a) == Static(b)
 
 
 @dataclasses.dataclass(eq=False)

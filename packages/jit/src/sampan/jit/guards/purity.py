@@ -22,8 +22,8 @@ from sampan.core import DType, Tensor, dtypes, ops
 from sampan.core.dispatch.fallback import is_gpu_in_use
 from sampan.core.dispatch.op import Op
 from sampan.core.places import Place
+from sampan.core.pytree import PLAIN
 from sampan.jit.origins import is_ours
-from sampan.jit.pytree import PLAIN
 
 _OPS = (
     *("sampan.core.ops", "sampan.core.linalg", "sampan.core.fft", "sampan.nn.ops"),

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops, set_grad_enabled
-from sampan.core.dispatch.op import Op, composite, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Op, composite
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import set_slice
 from sampan.core.ops.shape import reshape_like

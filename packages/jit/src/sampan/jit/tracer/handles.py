@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import sys
 import weakref
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sampan.core import Size, Tensor, enable_grad, no_grad, ops
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.subscript import with_item
 from sampan.jit.errors import refuse
@@ -194,7 +195,9 @@ class Traced(Variable):
         return math.prod(self._sizes()) if is_late else super().size
 
     def _numpy_view(self, dtype: Any, /) -> Any:
-        return _native.TensorBase._numpy_view(self._known("Python cannot read the elements"), dtype)
+        known = self._known("Python cannot read the elements")
+        with using_mode(None):
+            return known._numpy_view(dtype)
 
     def __bool__(self) -> bool:
         known = self._known("Python cannot test the truth")
@@ -234,3 +237,15 @@ class Traced(Variable):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return ops.clone(self.detach())
+
+
+def holds_variable(thing: Any, depth: int = 4) -> bool:
+    """Return whether a traced tensor is in ``thing``, its attributes or its closure."""
+    if isinstance(thing, Tensor) or depth == 0:
+        return isinstance(thing, Variable)
+    if isinstance(thing, (list, tuple, set)):
+        return any(holds_variable(item, depth - 1) for item in thing)
+    cells = gc.get_referents(*getattr(thing, "__closure__", None) or ())
+    entries = thing if isinstance(thing, dict) else getattr(thing, "__dict__", None)
+    items = [*entries.values(), *cells] if isinstance(entries, dict) else cells
+    return holds_variable(items, depth)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sampan.core import to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.symbolic import Expr, evaluate, symbols_in
 from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.passes.dce import prune

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from sampan.core import Parameter, Tensor, is_grad_enabled, ops, state, to_tensor
-from sampan.core.dispatch.op import Op, using_mode
+from sampan.core.dispatch.modes import override, using_mode
+from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, product
 from sampan.core.ops.copy import overwrite
+from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.shape import broadcast_like
+from sampan.core.pytree import flatten
 from sampan.core.symbolic import is_known
 from sampan.jit.errors import ConversionError, refuse
 from sampan.jit.session import is_strict, session
@@ -118,10 +121,6 @@ class Tracer(GraphBuilder):
         """Point a handle's memory, so that its views follow."""
         super().point(variable._memory if isinstance(variable, Traced) else variable, value)
 
-    def read_dial(self, dial: state.HostScalar) -> Tensor:
-        """Fail: dials belong to optimizers."""
-        self.updating()
-
     def evaluate(self, tensor: Tensor, may_guard: bool = False) -> Tensor | None:
         """Return the values of ``tensor`` if they are the same in every run, or else None.
 
@@ -201,8 +200,44 @@ class Tracer(GraphBuilder):
             handle._edit(edited, with_history=False)
         return result
 
-    # The methods below stand in for overridable functions of the packages below.
+    @override
+    def proxy_for(self, tensor: Tensor) -> Traced | None:
+        """Have a real tensor's handle answer for it, so that the graph sees what is done to it."""
+        return None if self.is_busy or isinstance(tensor, Variable) else self.stand_in(tensor)
 
+    @override
+    def init_tensor(self, tensor: Tensor, data: tuple[Any, ...], options: dict[str, Any]) -> bool:
+        """Make a parameter at once, and any other tensor afresh in each run."""
+        if self.is_busy or isinstance(tensor, Variable):
+            return False
+        source, is_parameter = data[0] if data else None, isinstance(tensor, Parameter)
+        if is_parameter and isinstance(source, Variable):
+            data = (self.stand_in(source)._known("A parameter cannot be made"),)
+        elif not is_parameter and isinstance(source, Tensor):
+            if options or len(data) > 1:
+                refuse("Tensor is given a tensor and options. Use to_tensor.")
+            tensor._describe(source._shape, source._dtype_code)
+            self.adopt(tensor, source)
+            return True
+        with using_mode(None):
+            Tensor.__init__(tensor, *data, **options)
+            values, stops = tensor.detach(), tensor.stop_gradient
+        if not is_parameter:
+            self.adopt(tensor, self.variable(self.constant(values)._value))
+            tensor.stop_gradient = stops
+        return True
+
+    @override
+    def generate_name(self, key: str) -> str:
+        """Use up no name that the eager call will want if this trace is given up."""
+        return key if is_strict() else super().generate_name(key)
+
+    @override
+    def read_host_scalar(self, scalar: state.HostScalar) -> NoReturn:
+        """Fail: only optimizers read one."""
+        self.updating()
+
+    @override
     def to_tensor(
         self, data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True
     ) -> Tensor:
@@ -222,6 +257,7 @@ class Tracer(GraphBuilder):
         result.stop_gradient = stop_gradient
         return result
 
+    @override
     def memory_of(self, x: Tensor) -> Tensor:
         """Return ``x`` as a vector, if that is all the memory that it lies in."""
         handle = self.stand_in(x)
@@ -230,28 +266,35 @@ class Tracer(GraphBuilder):
             refuse("as_strided reads the memory around a tensor that may be a view. Clone it.")
         return ops.flatten(handle)
 
+    @override
     def new_state(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """Make the state at once."""
         _require_lenient()
         with using_mode(None):
             return state.new_state(name, make)
 
+    @override
     def new_parameter(self, name: str, make: Callable[[], Tensor], **settings: Any) -> Parameter:
         """Make the parameter at once."""
         _require_lenient()
         with using_mode(None):
             return state.new_parameter(name, make, **settings)
 
+    @override
     def initialize(self, tensor: Tensor, make: Callable[[], Tensor]) -> None:
         """Initialize real state at once, and a temporary in each run."""
         _require_lenient()
         with using_mode(self if isinstance(tensor, Variable) else None):
             overwrite(tensor, make())
 
-    def connect_py_layer(self, *_: Any) -> NoReturn:
-        """Fail: the gradient is Python code."""
-        refuse("a PyLayer's backward is Python code, which needs the tape.")
+    @override
+    def apply_py_layer(self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Record ``forward``, unless a gradient is wanted."""
+        if is_recorded(*flatten((args, kwargs))[1]):
+            refuse("a PyLayer's backward is Python code, which needs the tape.")
+        return super().apply_py_layer(cls, args, kwargs)
 
+    @override
     def updating(self, *_: Any) -> NoReturn:
         """Fail: an optimizer needs stored gradients."""
         refuse("an optimizer is used inside the function. Step it outside.")

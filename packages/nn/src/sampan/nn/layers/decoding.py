@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
-from sampan.core.loops import collect_while, leaves_of, map_nests
+from sampan.core.loops import collect_while
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.softmax import log_softmax
 from sampan.core.ops.shape import positions, size_of
+from sampan.core.pytree import tree_leaves, tree_map
 from sampan.nn.functional.crf import gather_tree
 from sampan.nn.layers.rnn import masked_update
 
@@ -91,8 +92,8 @@ class BeamSearchDecoder(Decoder):
 
     def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Tensor]:
         """Start every sample with one possible beam."""
-        cell_states = map_nests(lambda x: ops.stack([x] * self.beam_size, 1), initial_cell_states)
-        like = leaves_of(initial_cell_states)[0]
+        cell_states = tree_map(lambda x: ops.stack([x] * self.beam_size, 1), initial_cell_states)
+        like = tree_leaves(initial_cell_states)[0]
         zeros = ops.zeros([size_of(like, 0), self.beam_size], "int64")
         log_probs = (positions(zeros, 1) > zeros).astype(like.dtype) * _IMPOSSIBLE
         state = self.StateWrapper(cell_states, log_probs, zeros > 0, zeros)
@@ -100,8 +101,8 @@ class BeamSearchDecoder(Decoder):
 
     def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Extend each beam by every token, and keep the best."""
-        merged = map_nests(lambda x: x.flatten(0, 1), (inputs, states.cell_states))
-        outputs, cell_states = map_nests(self._split, self.cell(*merged, **kwargs))
+        merged = tree_map(lambda x: x.flatten(0, 1), (inputs, states.cell_states))
+        outputs, cell_states = tree_map(self._split, self.cell(*merged, **kwargs))
         log_probs = log_softmax(self.output_fn(outputs) if self.output_fn else outputs, 2)
         # A finished beam can only repeat the end token, at no cost.
         finished_now = (positions(log_probs, 2) != self.end_token).astype(
@@ -110,7 +111,7 @@ class BeamSearchDecoder(Decoder):
         totals = ops.where(states.finished.unsqueeze(2), finished_now, log_probs)
         scores, best = ops.topk((totals + states.log_probs.unsqueeze(2)).flatten(1), self.beam_size)
         parents, tokens = best // size_of(log_probs, 2), best % size_of(log_probs, 2)
-        cell_states, finished, lengths = map_nests(
+        cell_states, finished, lengths = tree_map(
             lambda x: take_at(x, [positions(parents, 0), parents], (0, 1)),
             (cell_states, states.finished, states.lengths),
         )
@@ -156,7 +157,7 @@ def dynamic_decode(
                 getattr(states, "lengths", lengths),
             )
         if impute_finished:
-            states = map_nests(lambda *pair: masked_update(~finished, *pair), states, old)
+            states = tree_map(lambda *pair: masked_update(~finished, *pair), states, old)
         lengths = lengths + (~finished).astype("int64")
         return outputs, (time + 1, inputs, states, finished | finished_now, lengths)
 
@@ -169,5 +170,5 @@ def dynamic_decode(
     outputs, (_, _, states, _, lengths) = collect_while(test, step, first)
     outputs, states = decoder.finalize(outputs, states, lengths)
     if not output_time_major:
-        outputs = map_nests(lambda x: ops.swapaxes(x, 0, 1), outputs)
+        outputs = tree_map(lambda x: ops.swapaxes(x, 0, 1), outputs)
     return (outputs, states, lengths) if return_length else (outputs, states)

@@ -9,7 +9,8 @@ from typing import Any
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.dtypes import Kind
-from sampan.core.loops import leaves_of, map_nests, scan
+from sampan.core.loops import scan
+from sampan.core.pytree import tree_leaves, tree_map
 from sampan.nn.functional import rnn
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.hooks import runs_only
@@ -111,7 +112,7 @@ class BiRNN(Layer):
                 (self.cell_bw, starts[1], True),
             ]
         )
-        return map_nests(lambda *both: ops.concat(both, -1), forwards, backwards), (last, first)
+        return tree_map(lambda *both: ops.concat(both, -1), forwards, backwards), (last, first)
 
 
 def unroll(
@@ -126,7 +127,7 @@ def unroll(
 ) -> tuple[Any, Any]:
     """Return the outputs of ``cell`` at every step, and its last states."""
     time_axis, batch_axis = (0, 1) if time_major else (1, 0)
-    sequence = leaves_of(inputs)[0]
+    sequence = tree_leaves(inputs)[0]
     if not isinstance(sequence, Tensor):
         raise TypeError(f"RNN: inputs must hold Tensors, not {type(sequence).__name__}.")
     if sequence.ndim < 2 or sequence.shape[time_axis] == 0:
@@ -141,15 +142,15 @@ def unroll(
     lengths = None if sequence_length is None else _as_lengths(sequence_length, batch)
 
     def swapped(nest: Any) -> Any:
-        return nest if time_major else map_nests(lambda x: ops.swapaxes(x, 0, 1), nest)
+        return nest if time_major else tree_map(lambda x: ops.swapaxes(x, 0, 1), nest)
 
     steps = swapped(inputs)
-    valid = None if lengths is None else rnn.valid_steps(leaves_of(steps)[0], lengths)
+    valid = None if lengths is None else rnn.valid_steps(tree_leaves(steps)[0], lengths)
     is_standard = isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward)
     if is_standard and len(cell._weights()) == 4 and not kwargs:
         cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
         cell._check_states(states, batch)
-        first, weights = leaves_of(states), cell._weights()
+        first, weights = tree_leaves(states), cell._weights()
         outputs, *last = rnn.recur(steps, first, weights, lengths, cell._kind, is_reverse)
         if valid is not None and not zeroes_padding:
             # Every padded step starts from the same states, so one step serves them all.
@@ -160,7 +161,7 @@ def unroll(
     def step(item: list[Any], old: Any) -> tuple[Any, Any]:
         output, new = cell(item[0], old, **kwargs)
         if valid is not None:
-            new = map_nests(functools.partial(masked_update, item[1]), new, old)
+            new = tree_map(functools.partial(masked_update, item[1]), new, old)
         return output, new
 
     owners = cell.sublayers(include_self=True) if isinstance(cell, Layer) else []
@@ -231,8 +232,8 @@ class _RNNBase(LayerList):
                     f"be a Tensor of shape [{count} (layers times directions), batch, size]."
                 )
 
-        map_nests(check, initial_states)
-        return [map_nests(lambda state, i=i: state[i], initial_states) for i in range(count)]
+        tree_map(check, initial_states)
+        return [tree_map(lambda state, i=i: state[i], initial_states) for i in range(count)]
 
     def forward(
         self, inputs: Tensor, initial_states: Any = None, sequence_length: Any = None
@@ -254,7 +255,7 @@ class _RNNBase(LayerList):
             else:
                 inputs, both = layer(inputs, starts[2 * depth : 2 * depth + 2], sequence_length)
                 ends.extend(both)
-        return inputs, map_nests(lambda *states: ops.stack(states), *ends)
+        return inputs, tree_map(lambda *states: ops.stack(states), *ends)
 
     def extra_repr(self) -> str:
         """Return the sizes, and the settings that are not the default."""

@@ -8,8 +8,8 @@ from typing import Any
 from sampan.core import Parameter, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.dtypes import DTypeLike
-from sampan.core.loops import leaves_of
 from sampan.core.ops.nn.dropout import ones_along
+from sampan.core.pytree import tree_leaves
 from sampan.nn.functional import rnn
 from sampan.nn.initializer import Constant, Uniform
 from sampan.nn.layer import Layer
@@ -124,7 +124,7 @@ class BuiltInCell(RNNCellBase):
         self._require("inputs", inputs, [UNKNOWN, self.input_size])
         states = self.get_initial_states(inputs) if states is None else states
         self._check_states(states, inputs._shape[0])
-        new = rnn.step(self._kind, inputs, leaves_of(states), self._weights())
+        new = rnn.step(self._kind, inputs, tree_leaves(states), self._weights())
         return new[0], as_states(new)
 
     def extra_repr(self) -> str:

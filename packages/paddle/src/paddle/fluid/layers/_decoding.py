@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle.fluid.layers._random import sampling_id
 from sampan.core import Tensor, ops
-from sampan.core.loops import leaves_of, map_nests
+from sampan.core.pytree import tree_leaves, tree_map
 from sampan.nn import Decoder
 from sampan.nn import functional as F
 
@@ -47,9 +47,9 @@ class TrainingHelper(DecodeHelper):
     def _at(self, time: Tensor) -> Any:
         axis = int(not self.time_major)
         # The step after the last asks for inputs too, and uses none.
-        last = ops.shape(leaves_of(self.inputs)[0])[axis : axis + 1].astype("int64") - 1
+        last = ops.shape(tree_leaves(self.inputs)[0])[axis : axis + 1].astype("int64") - 1
         index = ops.minimum(time, last)
-        return map_nests(lambda x: ops.index_select(x, index, axis).squeeze(axis), self.inputs)
+        return tree_map(lambda x: ops.index_select(x, index, axis).squeeze(axis), self.inputs)
 
     def initialize(self) -> tuple[Any, Tensor]:
         """Return the first inputs, and which sequences are empty."""

@@ -9,8 +9,8 @@ from typing import Any
 from sampan.core import Tensor, is_grad_enabled, loops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dispatch.traits import Trait
-from sampan.core.loops import leaves_of, map_nests, with_leaves
 from sampan.core.ops.shape import size_of
+from sampan.core.pytree import tree_leaves, tree_map, tree_replace_leaves
 from sampan.static.control_flow.naming import SameNames
 from sampan.static.control_flow.scan import scan_loop, symbols_of
 from sampan.static.control_flow.subgraph import Trace, append_op, new_value, tracing
@@ -31,17 +31,17 @@ def collect_while(
     names = SameNames()
     with names.again():
         first, state = step(state)
-    arrays = map_nests(lambda x: create_array(x.dtype, [x]), first)
+    arrays = tree_map(lambda x: create_array(x.dtype, [x]), first)
 
     def body(state: Any) -> list[Any]:
         with names.again():
             outputs, state = step(state)
-        for array, output in zip(leaves_of(arrays), leaves_of(outputs), strict=True):
+        for array, output in zip(tree_leaves(arrays), tree_leaves(outputs), strict=True):
             array.append(output)
         return [state]
 
     (state,) = while_loop(test, body, [state])
-    return map_nests(lambda array: tensor_array_to_tensor(array, 0, True)[0], arrays), state
+    return tree_map(lambda array: tensor_array_to_tensor(array, 0, True)[0], arrays), state
 
 
 class _Attributes:
@@ -93,9 +93,9 @@ def record_scan(
     owners: Sequence[object] = (),
 ) -> tuple[Any, Any]:
     """Record one op, provided that every step does the same to a state of the same shapes."""
-    if not all(isinstance(x, Tensor) for x in leaves_of(state)):
+    if not all(isinstance(x, Tensor) for x in tree_leaves(state)):
         return _record_steps(step, sequences, state, reverse)
-    wholes, firsts = (list(map(builder.value_of, leaves_of(x))) for x in (sequences, state))
+    wholes, firsts = (list(map(builder.value_of, tree_leaves(x))) for x in (sequences, state))
     slices, starts = [_like(builder, v, 1) for v in wholes], [_like(builder, v) for v in firsts]
     for start in starts:
         start.stop_gradient = not (is_grad_enabled() and start.spec.dtype.is_differentiable)
@@ -105,11 +105,11 @@ def record_scan(
         with names.again(), tracing(builder, "step") as trace:
             for variable, start in edited.items():
                 builder.point(variable, start)
-            item = with_leaves(sequences, map(builder.variable, slices))
-            output, last = step(item, with_leaves(state, map(builder.variable, starts)))
-            results = leaves_of([output, last])
+            item = tree_replace_leaves(sequences, map(builder.variable, slices))
+            output, last = step(item, tree_replace_leaves(state, map(builder.variable, starts)))
+            results = tree_leaves([output, last])
             values = [builder.value_of(x) for x in results if isinstance(x, Tensor)]
-        count = len(leaves_of(output))
+        count = len(tree_leaves(output))
         ends = [*values[count:], *(trace.edits[variable] for variable in edited)]
         is_steady = len(values) == len(results) and _is_steady([*starts, *edited.values()], ends)
         if attributes.restore() or not is_steady:
@@ -128,8 +128,8 @@ def record_scan(
     for variable, final in zip(edited, finals[len(starts) :], strict=True):
         builder.point(variable, final)
     return (
-        with_leaves(output, map(builder.variable, outputs)),
-        with_leaves(last, map(builder.variable, finals)),
+        tree_replace_leaves(output, map(builder.variable, outputs)),
+        tree_replace_leaves(last, map(builder.variable, finals)),
     )
 
 
@@ -184,7 +184,7 @@ def _append_scan(
 
 def _record_steps(step: Step, sequences: Any, state: Any, reverse: bool) -> tuple[Any, Any]:
     """Trace each step if their number is known, and otherwise the first and then a loop."""
-    first = leaves_of(sequences)[0]
+    first = tree_leaves(sequences)[0]
     if first.shape[0] != UNKNOWN:
         unrolled: tuple[Any, Any] = inspect.unwrap(loops.scan)(step, sequences, state, reverse)
         return unrolled
@@ -193,8 +193,8 @@ def _record_steps(step: Step, sequences: Any, state: Any, reverse: bool) -> tupl
     def turn(carried: Any) -> tuple[Any, Any]:
         number, old = carried
         time = total - 1 - number if reverse else number
-        output, new = step(map_nests(lambda x: x[time], sequences), old)
+        output, new = step(tree_map(lambda x: x[time], sequences), old)
         return output, (number + 1, new)
 
     outputs, (_, state) = collect_while(lambda carried: carried[0] < total, turn, (0, state))
-    return map_nests(lambda x: x.flip(0), outputs) if reverse else outputs, state
+    return tree_map(lambda x: x.flip(0), outputs) if reverse else outputs, state

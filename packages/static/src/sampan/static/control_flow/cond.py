@@ -10,8 +10,9 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import Kind
+from sampan.core.pytree import KeyPath, tree_map_with_path
 from sampan.static.autodiff import differentiate, pullback
-from sampan.static.control_flow.nests import are_same, as_operand, map_leaves, matching_leaves, show
+from sampan.static.control_flow.nests import are_same, as_operand, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
     Subgraph,
     Trace,
@@ -170,7 +171,7 @@ def _record(
         traces.append(trace)
 
     results: dict[str, list[Value]] = {}
-    operands: dict[str, list[Any]] = {}
+    operands: dict[KeyPath, list[Any]] = {}
     for path, options in matching_leaves(caller, returned).items():
         # Any edit of an object that all return reaches the caller through that object.
         if isinstance(options[0], Tensor) or not all(are_same(options[0], o) for o in options):
@@ -185,14 +186,14 @@ def _record(
                     column.append(builder.value_of(part))
     chosen = map(builder.variable, append_branch(builder, caller, conditions, traces, results))
 
-    def outcome(path: str, leaf: Any) -> Any:
+    def outcome(path: KeyPath, leaf: Any) -> Any:
         if path not in operands:
             return leaf
         if isinstance(leaf, TensorArray):
             return TensorArray(next(chosen), next(chosen), operands[path])
         return next(chosen)
 
-    return map_leaves(outcome, next(iter(returned.values())))
+    return tree_map_with_path(outcome, next(iter(returned.values())))
 
 
 def _operands(

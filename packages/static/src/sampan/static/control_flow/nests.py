@@ -2,33 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from sampan.core import Tensor, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.pytree import KeyPath, tree_leaves_with_path, tree_map
 from sampan.static.ir.builder import GraphBuilder
 
-__all__ = ["are_same", "as_operand", "leaves", "map_leaves", "matching_leaves", "show"]
-
-
-def map_leaves(function: Callable[[str, Any], Any], nest: Any, path: str = "") -> Any:
-    """Return ``nest`` with ``function`` applied to each leaf's path, such as ``[0]``, and value."""
-    if isinstance(nest, dict):
-        return {key: map_leaves(function, item, f"{path}[{key!r}]") for key, item in nest.items()}
-    if not isinstance(nest, (list, tuple)):
-        return function(path, nest)
-    items = [map_leaves(function, item, f"{path}[{at}]") for at, item in enumerate(nest)]
-    return getattr(nest, "_make", type(nest))(items)
-
-
-def leaves(nest: Any) -> dict[str, Any]:
-    """Return the leaves by their paths."""
-    found: dict[str, Any] = {}
-    map_leaves(found.__setitem__, nest)
-    return found
+__all__ = ["are_same", "as_operand", "matching_leaves", "show"]
 
 
 def show(nest: Any) -> str:
@@ -37,16 +21,16 @@ def show(nest: Any) -> str:
     class Text(str):
         __repr__ = str.__str__
 
-    def describe(_: str, leaf: Any) -> Text:
+    def describe(leaf: Any) -> Text:
         is_tensor = isinstance(leaf, Tensor)
         return Text(f"{leaf.dtype.label}{leaf.shape}" if is_tensor else f"{leaf!r:.40}")
 
-    return repr(map_leaves(describe, nest))
+    return repr(tree_map(describe, nest))
 
 
-def matching_leaves(caller: str, nests: Mapping[str, Any]) -> dict[str, list[Any]]:
+def matching_leaves(caller: str, nests: Mapping[str, Any]) -> dict[KeyPath, list[Any]]:
     """Return for each path the leaf of every nest. The keys say where the nests came from."""
-    found = {source: leaves(nest) for source, nest in nests.items()}
+    found = {source: tree_leaves_with_path(nest) for source, nest in nests.items()}
     first, *others = nests
     for other in others:
         if found[other].keys() != found[first].keys():

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import as_int
-from sampan.core.dispatch.op import Array, Xp, op, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
 from sampan.core.ops.shape import reshape_like

@@ -8,16 +8,15 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.pytree import (
+    KeyPath,
+    tree_leaves,
+    tree_map,
+    tree_map_with_path,
+)
 from sampan.core.symbolic import is_known
 from sampan.static.control_flow.naming import SameNames
-from sampan.static.control_flow.nests import (
-    are_same,
-    as_operand,
-    leaves,
-    map_leaves,
-    matching_leaves,
-    show,
-)
+from sampan.static.control_flow.nests import are_same, as_operand, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
     Trace,
     append_op,
@@ -178,19 +177,19 @@ def _record(
             raise TypeError(f"while_loop: cond must return a Tensor, not {show(answer)}.")
         return builder.value_of(truth(condition))
 
-    def handle(path: str, leaf: Any) -> Any:
+    def handle(path: KeyPath, leaf: Any) -> Any:
         operand = as_operand(builder, leaf)
         if isinstance(operand, Tensor):
             return Variable(builder.value_of(operand), f"loop_vars{path}")
         return leaf
 
-    going = Variable(test(map_leaves(lambda _, x: as_operand(builder, x), loop_vars)))
-    held = map_leaves(handle, loop_vars)
+    going = Variable(test(tree_map(lambda x: as_operand(builder, x), loop_vars)))
+    held = tree_map_with_path(handle, loop_vars)
     # A place that the body gives another array in needs a handle of its own afterwards.
-    replaced: dict[str, TensorArray] = {}
+    replaced: dict[KeyPath, TensorArray] = {}
 
     def turn() -> None:
-        result = _turned(held, body(*map_leaves(lambda _, leaf: leaf, held)))
+        result = _turned(held, body(*tree_map(lambda leaf: leaf, held)))
         pairs, ends = matching_leaves("while_loop", {"loop_vars": held, "the body": result}), {}
         for path, (start, end) in pairs.items():
             ends[path] = as_operand(builder, end, start)
@@ -204,7 +203,7 @@ def _record(
                     f"while_loop: loop_vars{path} starts as {show(start)} and the body gives "
                     f"{show(end)}. Only tensors and numbers may change from turn to turn."
                 )
-        builder.point(going, test(map_leaves(lambda path, _: ends[path], held)))
+        builder.point(going, test(tree_map_with_path(lambda path, _: ends[path], held)))
         values = list(map(builder.value_of, _tensors(ends)))
         for variable, value in zip(_tensors(held), values, strict=True):
             builder.point(variable, value)
@@ -212,7 +211,7 @@ def _record(
     firsts = {variable: variable._value for variable in _tensors(held)}
     trace_loop(builder, going, list(firsts), turn)
 
-    def outcome(path: str, leaf: Any) -> Any:
+    def outcome(path: KeyPath, leaf: Any) -> Any:
         if isinstance(leaf, Variable):
             is_new = leaf._value is not firsts[leaf]
             return builder.variable(leaf._value) if is_new else ops.clone(Variable(leaf._value))
@@ -223,11 +222,11 @@ def _record(
             builder.point(part, firsts[part])
         return TensorArray(data, table, [leaf])
 
-    return list(map_leaves(outcome, held))
+    return list(tree_map_with_path(outcome, held))
 
 
 def _tensors(nest: Any) -> list[Any]:
-    parts = (getattr(leaf, "_parts", [leaf]) for leaf in leaves(nest).values())
+    parts = (getattr(leaf, "_parts", [leaf]) for leaf in tree_leaves(nest))
     return [part for each in parts for part in each if isinstance(part, Tensor)]
 
 

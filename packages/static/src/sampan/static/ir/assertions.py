@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 
 from sampan.core import DType, Tensor, ops
-from sampan.core.dispatch.op import Array, Xp, op, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.graph import Graph
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled, ops
 from sampan.core.arguments import as_int
+from sampan.core.dispatch.modes import Mode, override
 from sampan.core.dispatch.op import Op, Parameter, Role
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
@@ -36,7 +37,7 @@ class Capture:
     for_test: list[Instruction] | None = None
 
 
-class GraphBuilder:
+class GraphBuilder(Mode):
     """A mode that collects instructions. Tensors that have values are captured by reference."""
 
     def __init__(self) -> None:
@@ -127,27 +128,32 @@ class GraphBuilder:
         else:
             self.point(variable, self.value_of(ops.clone(tensor)))
 
+    @override
     def recompute(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Stand in for `sampan.autograd.recompute`. A graph's checkpoints are its optimizer's."""
         hints = {"use_reentrant", "preserve_rng_state"}
         return function(*args, **{name: v for name, v in kwargs.items() if name not in hints})
 
-    def read_dial(self, dial: HostScalar) -> Tensor:
+    @override
+    def read_host_scalar(self, scalar: HostScalar) -> Tensor:
         """Stand in for `sampan.core.state.read_host_scalar`."""
-        return Variable(self.outside_value(dial, "dial", dial))
+        return Variable(self.outside_value(scalar, "host_scalar", scalar))
 
+    @override
     def collect_while(self, *arguments: Any) -> tuple[Any, Any]:
         """Stand in for `sampan.core.loops.collect_while`."""
         from sampan.static.control_flow.collect import collect_while
 
         return collect_while(*arguments)
 
+    @override
     def scan(self, *arguments: Any) -> tuple[Any, Any]:
         """Stand in for `sampan.core.loops.scan`."""
         from sampan.static.control_flow.collect import record_scan
 
         return record_scan(self, *arguments)
 
+    @override
     @contextlib.contextmanager
     def preparing(self, prepare: Prepare | None) -> Iterator[None]:
         """Stand in for `sampan.core.state.preparing`."""

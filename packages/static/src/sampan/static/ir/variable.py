@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from sampan import core
 from sampan.core import Tensor, no_grad, ops, state, unique_name
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, product, with_symbols
 from sampan.core.dtypes import Kind
 from sampan.core.ops.copy import overwrite

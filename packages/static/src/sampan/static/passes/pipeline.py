@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sampan.core import no_grad
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.static.ir.effects import Mutated
 from sampan.static.ir.graph import Graph
 from sampan.static.passes.batch_matmul_grad import batch_matmul_grad

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.dispatch.op import Op, Parameter, Role, using_mode
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.op import Op, Parameter, Role
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType

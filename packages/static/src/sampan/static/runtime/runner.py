@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from sampan.core import Tensor
 from sampan.core.dispatch.fallback import all_on, is_gpu_in_use
-from sampan.core.dispatch.modes import is_observed
+from sampan.core.dispatch.modes import has_global_mode
 from sampan.core.places import HOST
 from sampan.kernels import _native
 from sampan.static.ir.effects import find_mutated
@@ -80,7 +80,7 @@ class Runner:
         device = _device_of(inputs, _native.current_device())
         choice = _native.swap_thread_device((device, True))
         try:
-            results = self._fast_path(inputs) if self._fast_path and not is_observed() else None
+            results = self._fast_path(inputs) if self._fast_path and not has_global_mode() else None
             if results is None:
                 results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
             for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
@@ -98,7 +98,7 @@ class Runner:
         """Return new handles on the outputs, so that memory with another owner shows as shared."""
         interpreter = self._interpreter
         start, end = 0, len(interpreter.instructions)
-        if is_observed():
+        if has_global_mode():
             interpreter = self._checker
             interpreter.run(tensors)
             start = end

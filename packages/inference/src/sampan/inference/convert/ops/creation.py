@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import DType, Tensor, ops, to_tensor
-from sampan.core.dispatch.op import using_mode
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of
 from sampan.inference.convert.exporter import emit, export_op, exports
