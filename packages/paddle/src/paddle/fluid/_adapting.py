@@ -38,6 +38,9 @@ __all__ = [
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 
+ACTIVATIONS: dict[str, Callable[..., Tensor]] = {}
+"""The layers that an ``act`` argument can name. Their modules enter them."""
+
 
 class _Session(threading.local):
     """What Paddle 1.8 remembers while it is in dynamic mode."""
@@ -196,10 +199,8 @@ def activate(x: Tensor, act: str | None) -> Tensor:
     """Apply the activation that ``act`` names, if any, with Paddle 1.8's default settings."""
     if act is None:
         return x
-    from paddle.fluid import layers
-
-    if act not in layers._activations.__all__ + layers.ops.__all__:
+    if act not in ACTIVATIONS:
         raise ValueError(f"There is no activation named {act!r}.")
     with operator(act):
-        result: Tensor = inspect.unwrap(getattr(layers, act))(x)
+        result: Tensor = inspect.unwrap(ACTIVATIONS[act])(x)
     return result

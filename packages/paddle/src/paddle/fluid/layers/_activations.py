@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle.fluid._adapting import layer, renamed
+from paddle.fluid._adapting import ACTIVATIONS, layer, renamed
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
 from sampan.nn.functional.activation import SELU_ALPHA, SELU_SCALE
@@ -132,3 +132,6 @@ def mish(x: Tensor, threshold: float = 20, name: str | None = None) -> Tensor:
 def maxout(x: Tensor, groups: int, name: str | None = None, axis: int = 1) -> Tensor:
     """Return the largest of every ``groups`` neighbours along ``axis``."""
     return F.maxout(x, groups, axis)
+
+
+ACTIVATIONS.update({name: globals()[name] for name in __all__})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle.fluid._adapting import layer, renamed
+from paddle.fluid._adapting import ACTIVATIONS, layer, renamed
 from sampan.core import Tensor, ops
 from sampan.nn import functional as F
 
@@ -103,3 +103,6 @@ def cumsum(
         x = ops.slice(padded, [axis], [0], [-1])
     sums = ops.cumsum(x, axis, x.dtype)
     return ops.flip(sums, axis) if reverse else sums
+
+
+ACTIVATIONS.update({name: globals()[name] for name in __all__})
