@@ -35,8 +35,8 @@ def train(block, every):
     executor.run(startup, scope=scope)
     losses = [executor.run(main, feed, [loss], scope=scope)[0] for _ in range(4)]
     state = {v.name: np.array(v.get_value(scope)) for v in main.list_vars() if v.persistable}
-    (job,) = main._jobs.values()
-    return losses, state, job.runner.schedules
+    (executable,) = main._executables.values()
+    return losses, state, executable.runner.schedules
 
 
 def noisy_block():

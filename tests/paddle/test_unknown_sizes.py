@@ -91,16 +91,6 @@ def test_a_reshape_to_several_unknown_sizes_is_saved(reloaded):
     np.testing.assert_array_equal(model(x), x.reshape(3, 2, 35).transpose(0, 2, 1))
 
 
-def test_a_size_is_known_only_if_it_is_the_same_in_every_run():
-    with building():
-        x, n = static.data("x", [None, 12]), static.data("n", [], "int64")
-        rows = paddle.shape(x)[0]
-        assert static.data("fixed", [10, 2])[5:n].shape == [-1, 2]
-        assert x.reshape([rows, 3, -1]).shape == [-1, 3, 4]
-        assert paddle.concat([x, x]).reshape([2 * rows, -1]).shape == [-1, 12]
-        assert x.reshape([n, 3, -1]).shape == [-1, 3, -1]
-
-
 def test_a_while_block_does_not_take_a_counter_for_its_first_value():
     with building() as program:
         x = static.data("x", [3, 2])

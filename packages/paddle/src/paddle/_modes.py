@@ -21,6 +21,7 @@ def in_dynamic_mode() -> bool:
 
 def enable_static() -> None:
     """Append ops to the default main program, in place of running them."""
+    from paddle import _converter
     from sampan import static
 
     global is_chosen

@@ -18,13 +18,14 @@ from sampan.inference.convert.pir.writer import write_pir
 from sampan.inference.convert.program_desc.writer import write_desc
 from sampan.inference.saved_model import SavedModel, as_program
 from sampan.io.atomic.save import PathLike
-from sampan.static.checkpoint import PROGRAM_SUFFIXES, restore, stored_values
+from sampan.static.checkpoint import PROGRAM_SUFFIXES
 from sampan.static.feed import without_offsets
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.passes.dce import prune, prune_deep
-from sampan.static.program import Program, as_list
-from sampan.static.static_mode import default_main_program, program_of
+from sampan.static.program import Program, as_list, default_main_program
+from sampan.static.state import restore, stored_values
+from sampan.static.static_mode import program_of
 
 
 class Serialized(NamedTuple):

@@ -27,13 +27,14 @@ from sampan.io.atomic.save import PathLike
 from sampan.io.checkpoint import array_of, check_protocol, write_pickle
 from sampan.static.checkpoint import (
     PROGRAM_SUFFIXES,
-    _chosen,
-    _program,
+    checked_program,
+    chosen_variables,
     is_parameter,
     is_persistable,
-    stored_values,
 )
-from sampan.static.program import Phase, Program
+from sampan.static.operators import Phase
+from sampan.static.program import Program
+from sampan.static.state import stored_values
 
 _JSON, _DESC = PROGRAM_SUFFIXES
 
@@ -95,8 +96,8 @@ def save(
 ) -> None:
     """Save together the parameters, the other state, and the program."""
     check_protocol(protocol)
-    program, (folder, stem) = _program(program), io.split_prefix(model_path)
-    state = _chosen(program, None, is_persistable)
+    program, (folder, stem) = checked_program(program), io.split_prefix(model_path)
+    state = chosen_variables(program, None, is_persistable)
     parts = {
         ".pdparams": filter(is_parameter, state),
         ".pdopt": (x for x in state if not is_parameter(x)),

@@ -1,6 +1,6 @@
 """Paddle's low-level names."""
 
-from paddle import _lazy
+from paddle import _converter, _lazy
 from paddle.base import backward, compiler, core, executor, framework, param_attr, unique_name
 from paddle.base.backward import append_backward, gradients
 from paddle.base.compiler import BuildStrategy, CompiledProgram

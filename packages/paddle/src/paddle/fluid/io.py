@@ -24,8 +24,8 @@ from sampan.static.checkpoint import (
     load_vars,
     save_vars,
     set_program_state,
-    stored_values,
 )
+from sampan.static.state import stored_values
 
 __all__ = [
     "get_program_parameter",

@@ -11,7 +11,7 @@ from sampan.inference.model_io import save_inference_model
 from sampan.inference.program_io import save as save_op
 from sampan.io import atomic_file, open_saved, read_combined, write_combined
 from sampan.io.atomic.save import PathLike
-from sampan.static import Program, Variable, checkpoint
+from sampan.static import Program, Variable
 from sampan.static.checkpoint import (
     is_persistable,
     load,
@@ -19,8 +19,8 @@ from sampan.static.checkpoint import (
     load_vars,
     save_vars,
     set_program_state,
-    stored_values,
 )
+from sampan.static.state import assign, stored_values
 from sampan.static.static_mode import program_of
 
 __all__ = [
@@ -106,7 +106,7 @@ def deserialize_program(data: bytes) -> Program:
 def deserialize_persistables(program: Program, data: bytes, executor: Any = None) -> None:
     """Undo `serialize_persistables`, into the scope."""
     chosen = list(filter(is_persistable, program.list_vars()))
-    checkpoint.assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
+    assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
 
 
 def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variables) -> Program:

@@ -17,18 +17,22 @@ from sampan.static.datasets import FetchHandler
 from sampan.static.executor import CompiledProgram, Executor
 from sampan.static.ir.input_spec import InputSpec
 from sampan.static.ir.variable import Parameter, Variable
-from sampan.static.program import Block, Operator, Program
+from sampan.static.operators import Operator
+from sampan.static.program import (
+    Block,
+    Program,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
 from sampan.static.recompute_optimizer import RecomputeOptimizer
 from sampan.static.scope import global_scope, scope_guard
 from sampan.static.static_mode import (
     data,
-    default_main_program,
-    default_startup_program,
     disable_static,
     enable_static,
     in_static_mode,
     name_scope,
-    program_guard,
 )
 
 __all__ = [

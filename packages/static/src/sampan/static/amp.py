@@ -9,7 +9,8 @@ from sampan.core import DType
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.ops.copy import cast_op
 from sampan.static.ir.graph import Instruction, Value
-from sampan.static.program import Phase, Program
+from sampan.static.operators import Phase
+from sampan.static.program import Program
 
 __all__ = ["cast_program"]
 

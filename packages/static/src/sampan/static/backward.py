@@ -11,7 +11,8 @@ from sampan.core.ops.copy import overwrite
 from sampan.static.autodiff import differentiate
 from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.ir.variable import Variable
-from sampan.static.program import BackwardPass, Phase, Program, as_list
+from sampan.static.operators import BackwardPass, Phase
+from sampan.static.program import Program, as_list
 from sampan.static.recompute import with_recomputation
 from sampan.static.static_mode import ProgramBuilder, continuing, program_of
 
@@ -117,6 +118,17 @@ def append_backward(
     kept = _variables("append_backward", "checkpoints", program, checkpoints or ())
     grads = _append(program, [loss], [None], parameters + inputs, blocked, Phase.BACKWARD, kept)
     return [(p, grad) for p, grad in zip(parameters, grads, strict=False) if grad is not None]
+
+
+@ProgramBuilder.implements
+def gradient_pairs(
+    builder: ProgramBuilder,
+    loss: Variable,
+    parameters: Sequence[Tensor] | None,
+    no_grad_set: Iterable[Any],
+) -> list[tuple[Variable, Variable]]:
+    """Append the backward pass that an optimizer's ``minimize`` needs."""
+    return append_backward(loss, parameters, no_grad_set)
 
 
 def gradients(

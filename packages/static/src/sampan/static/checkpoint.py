@@ -9,16 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sampan import io
-from sampan.core import Scope, Tensor, to_tensor
-from sampan.core.dispatch.modes import using_mode
-from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.io.array_bytes import Array
 from sampan.io.atomic.save import PathLike
 from sampan.io.checkpoint import array_of
 from sampan.static.ir.variable import Parameter, Variable
-from sampan.static.program import Program
-from sampan.static.scope import global_scope
-from sampan.static.static_mode import default_main_program
+from sampan.static.program import Program, default_main_program
+from sampan.static.state import assign, assign_present, stored_values
+
+PROGRAM_SUFFIXES = (".json", ".pdmodel")
 
 Predicate = Callable[[Variable], bool]
 
@@ -33,7 +31,8 @@ def is_persistable(var: Variable) -> bool:
     return var.persistable
 
 
-def _program(program: Any) -> Program:
+def checked_program(program: Any) -> Program:
+    """Return the Program that an argument means: a compiled one's, or for None the default."""
     chosen = default_main_program() if program is None else getattr(program, "_program", program)
     if not isinstance(chosen, Program):
         raise TypeError(f"Expected a Program, not {type(program).__name__}.")
@@ -47,32 +46,13 @@ def _checked(listed: Sequence[Variable]) -> list[Variable]:
     return list(listed)
 
 
-def _chosen(
+def chosen_variables(
     program: Any, listed: Sequence[Variable] | None, predicate: Predicate | None
 ) -> list[Variable]:
+    """Return ``listed``, or else the variables that ``predicate`` picks, by default the state."""
     if listed is not None:
         return _checked(listed)
-    return list(filter(predicate or is_persistable, _program(program).list_vars()))
-
-
-def assign(variables: Sequence[Variable], values: Mapping[str, Any], source: object) -> None:
-    """Give each variable its value, or none of them if one is missing or does not fit."""
-    tensors = {}
-    for each in variables:
-        if each.name not in values:
-            raise RuntimeError(f"{source} has no value for the variable {each.name}.")
-        value = values[each.name]
-        with using_mode(None):
-            tensor = value.tensor() if isinstance(value, io.Record) else to_tensor(array_of(value))
-            # What is 0-D now had the shape [1] before Paddle 2.5.
-            tensor = tensor.reshape(each.shape) if {*tensor.shape, *each.shape} == {1} else tensor
-        if not shapes_match(tensor.shape, each.shape) or tensor.dtype is not each.dtype:
-            raise RuntimeError(
-                f"{each.name} is {each.dtype.label}{each.shape} in the program, but "
-                f"{tensor.dtype.label}{tensor.shape} in {source}."
-            )
-        tensors[each.name] = tensor
-    restore(tensors)
+    return list(filter(predicate or is_persistable, checked_program(program).list_vars()))
 
 
 def save_vars(
@@ -84,7 +64,7 @@ def save_vars(
     filename: str | None = None,
 ) -> None:
     """Save ``vars``, or those that ``predicate`` picks, in a file each or all in ``filename``."""
-    names = [each.name for each in _chosen(main_program, vars, predicate)]
+    names = [each.name for each in chosen_variables(main_program, vars, predicate)]
     io.write_variables(dirname, stored_values(names), filename)
 
 
@@ -97,7 +77,7 @@ def load_vars(
     filename: str | None = None,
 ) -> None:
     """Load what `save_vars` saved: all of it, or on an error none."""
-    chosen = _chosen(main_program, vars, predicate)
+    chosen = chosen_variables(main_program, vars, predicate)
     records = io.read_variables(dirname, [each.name for each in chosen], filename)
     assign(chosen, records, os.fspath(dirname))
 
@@ -150,14 +130,14 @@ def load(
     """
     prefix = _prefix(model_path)
     if io.is_saved(f"{prefix}.pdparams"):
-        return assign(_chosen(program, var_list, None), _pickled(prefix), prefix)
+        return assign(chosen_variables(program, var_list, None), _pickled(prefix), prefix)
     if executor is None and os.path.exists(model_path):
         raise ValueError(
             f"load: {os.fspath(model_path)} is from save_vars, which needs an executor."
         )
     if not os.path.isdir(model_path):
         return assign(var_list or (), _streams(model_path, var_list), os.fspath(model_path))
-    chosen = _chosen(program, var_list, None)
+    chosen = chosen_variables(program, var_list, None)
     found = [each for each in chosen if var_list or io.is_saved(model_path, each.name)]
     if missing := [each.name for each in chosen if not io.is_saved(model_path, each.name)]:
         warnings.warn(f"load: {os.fspath(model_path)} has no value for {missing}.", stacklevel=2)
@@ -177,29 +157,4 @@ def load_program_state(
 
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     """Give the program's variables the values that ``state_dict`` has: all, or on an error none."""
-    state = _chosen(program, None, is_persistable)
-    assign([each for each in state if each.name in state_dict], state_dict, "the state")
-    if unused := sorted(state_dict.keys() - {each.name for each in state}):
-        warnings.warn(f"set_program_state: the program has no use for {unused}.", stacklevel=2)
-
-
-def stored_values(names: Sequence[str], scope: Scope | None = None) -> dict[str, Tensor]:
-    """Return what a scope, by default the global one, holds under ``names``."""
-    slots = {name: (scope or global_scope()).find_var(name) for name in names}
-    for name, slot in slots.items():
-        if slot is None or not slot.is_initialized():
-            raise RuntimeError(f"{name} is not initialized. Run the startup program first.")
-    return {name: slot.get_tensor()._tensor for name, slot in slots.items() if slot}
-
-
-def restore(tensors: Mapping[str, Tensor], scope: Scope | None = None) -> None:
-    """Put tensors in a scope, which takes over their memory unless it has its own."""
-    with using_mode(None):
-        for name, tensor in tensors.items():
-            held = (
-                (scope or global_scope()).find_var(name) or (scope or global_scope()).var(name)
-            ).get_tensor()
-            held.set(tensor) if held._is_initialized() else held._tensor._use_memory_of(tensor)
-
-
-PROGRAM_SUFFIXES = (".json", ".pdmodel")
+    assign_present(chosen_variables(program, None, is_persistable), state_dict)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Scope
-from sampan.static.program import Phase
+from sampan.static.operators import Phase
+from sampan.static.program import default_main_program
 from sampan.static.scope import global_scope
-from sampan.static.static_mode import default_main_program
 
 
 class FetchHandler:

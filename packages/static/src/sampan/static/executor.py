@@ -17,12 +17,12 @@ from sampan.static.datasets import DatasetRuns
 from sampan.static.feed import fed_tensors, fetch_result, fetched_values
 from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
+from sampan.static.operators import Operator
 from sampan.static.passes.dce import prune
 from sampan.static.placeholders import require_fed, with_ranks
-from sampan.static.program import Operator, Program, as_list
+from sampan.static.program import Program, as_list, default_main_program
 from sampan.static.runtime.runner import Runner
 from sampan.static.scope import global_scope
-from sampan.static.static_mode import default_main_program
 
 # Combinations of feeds and fetches that are kept ready for each program.
 _CAPACITY = 16
@@ -53,7 +53,7 @@ def _overwritten(instructions: Sequence[Instruction], fed: Mapping[str, Value]) 
     return [name for name, value in fed.items() if value in computed]
 
 
-class _Job:
+class _Executable:
     """A program, narrowed to what some feeds and fetches need."""
 
     def __init__(
@@ -196,7 +196,7 @@ class Executor(DatasetRuns):
     def close(self) -> None:
         """Free the plans that runs have built. Later runs build them again."""
         for program in self._programs:
-            program._jobs.clear()
+            program._executables.clear()
 
     def run(
         self,
@@ -239,18 +239,18 @@ class Executor(DatasetRuns):
         mode = _native.set_mode(None)  # A context manager costs as much as a small plan does.
         choice = _native.swap_thread_device((self.place._device, False))
         try:
-            jobs = program._jobs
-            if not jobs and program.random_seed:
+            cache = program._executables
+            if not cache and program.random_seed:
                 seed(program.random_seed)
-            job: _Job | None = jobs.pop(key, None)
-            if job is None:
+            executable: _Executable | None = cache.pop(key, None)
+            if executable is None:
                 narrowed = _pruned(program, feed, wanted) if use_prune else program
-                job = _Job(narrowed, feed, fetches, use_prune)
+                executable = _Executable(narrowed, feed, fetches, use_prune)
                 self._programs.add(program)
-            jobs[key] = job
-            for stale in list(jobs)[:-_CAPACITY]:
-                jobs.pop(stale, None)
-            return job.run(feed, scope or global_scope(), return_numpy)
+            cache[key] = executable
+            for stale in list(cache)[:-_CAPACITY]:
+                cache.pop(stale, None)
+            return executable.run(feed, scope or global_scope(), return_numpy)
         finally:
             _native.swap_thread_device(choice)
             _native.set_mode(mode)

@@ -5,92 +5,22 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-import enum
 import numbers
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core import DenseTensor, Scope, no_grad, seed, unique_name
-from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DTypeLike, dtype_or_default
+from sampan.static.clone import copy_values
+from sampan.static.converter import converter
+from sampan.static.ir.builder import current_builder
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.operators import Operator, Phase
 from sampan.static.scope import global_scope, scope_guard
-
-
-class Phase(enum.Enum):
-    """The part of a training step that an operator belongs to."""
-
-    FORWARD = "forward"
-    BACKWARD = "backward"
-    OPTIMIZE = "optimize"
-
-
-@dataclasses.dataclass(eq=False)
-class BackwardPass:
-    """What a backward pass differentiates, which is all that a file keeps of it."""
-
-    # Each target with its gradient.
-    seeds: list[tuple[Value, Value]]
-    sources: list[Value]
-    stops: list[Value]
-    # State that hands its gradient on to what was assigned to it.
-    passing: list[Value]
-    grads: dict[Value, Value] = dataclasses.field(default_factory=dict)
-
-
-@dataclasses.dataclass(eq=False, repr=False)
-class Operator:
-    """One step of a program, made of one or more instructions."""
-
-    type: str
-    phase: Phase
-    instructions: list[Instruction]
-    # What a clone for testing runs in their place, if that differs.
-    for_test: list[Instruction] | None = None
-    scope: str = "/"
-    backward: BackwardPass | None = None
-    # Its copies in clones have the same.
-    identity: object = dataclasses.field(default_factory=object)
-
-    def _outputs(self) -> list[Value]:
-        return [value for each in self.instructions for value in (*each.outputs, *each.mutates())]
-
-    @property
-    def input_arg_names(self) -> list[str]:
-        """The names of the variables that it reads."""
-        return [value.name for value in free_values(self.instructions, [])]
-
-    @property
-    def output_arg_names(self) -> list[str]:
-        """The names of the variables that it writes."""
-        return [value.name for value in self._outputs()]
-
-    def all_attrs(self) -> dict[str, Any]:
-        """Return the attributes of its instructions by name, and its `name_scope`."""
-        return {"op_namescope": self.scope} | {
-            parameter.name: argument
-            for each in self.instructions
-            for parameter, argument in zip(each.op.parameters, each.arguments, strict=True)
-            if parameter.role is Role.ATTRIBUTE
-        }
-
-    def has_attr(self, name: str) -> bool:
-        """Return whether it has the attribute ``name``."""
-        return name in self.all_attrs()
-
-    def attr(self, name: str) -> Any:
-        """Return the attribute ``name``."""
-        if not self.has_attr(name):
-            raise ValueError(f"The operator {self.type} has no attribute {name!r}.")
-        return self.all_attrs()[name]
-
-    def __repr__(self) -> str:
-        lines = list(map(str, self.instructions))
-        if [each.op.name for each in self.instructions] == [self.type]:
-            return lines[0]
-        return "\n".join([f"{self.type}:", *lines]).replace("\n", "\n    ")
+from sampan.static.state import assign_present
 
 
 class Block:
@@ -170,9 +100,6 @@ class Block:
         stop_gradient: bool | None,
         release: int | None,
     ) -> Operator | None:
-        from sampan.inference.convert import eager
-        from sampan.static.static_mode import continuing
-
         block = self.program.global_block()
         inputs, outputs = (
             {
@@ -185,12 +112,9 @@ class Block:
         # A trace's variables belong to no block.
         is_own = any(isinstance(x, Variable) and x.block is not None for x in named)
         count = len(block.ops)
-        with contextlib.ExitStack() as stack:
-            if is_own:
-                stack.enter_context(continuing(self.program))
-            if stop_gradient:
-                stack.enter_context(no_grad())
-            eager.append_op(type, inputs, outputs, attrs or {}, release or eager.LATEST)
+        with no_grad() if stop_gradient else contextlib.nullcontext():
+            into = self.program if is_own else None
+            converter("append_op").append_op(into, type, inputs, outputs, attrs or {}, release)
         return block.ops[-1] if len(block.ops) > count else None
 
     def __str__(self) -> str:
@@ -217,8 +141,8 @@ class Program:
         # By name, the Values of the variables that were declared without a shape.
         self._placeholders: dict[str, Value] = {}
         self._outside: dict[object, Value] = {}
-        # What executors have made ready, most recently used last.
-        self._jobs: dict[Any, Any] = {}
+        # What executors have compiled, most recently used last.
+        self._executables: dict[Any, Any] = {}
         # The outputs that a loaded program was saved with.
         self._fetch_names: list[str] = []
         # Of a loaded program: the state that an `lr_scheduler` sets, any operator that has no form
@@ -237,13 +161,11 @@ class Program:
 
     @random_seed.setter
     def random_seed(self, value: int) -> None:
-        from sampan.static import static_mode
-
         if not isinstance(value, numbers.Integral):
             raise ValueError(f"random_seed must be an integer, not {value!r}.")
         self._seed = int(value)
-        defaults = static_mode.default_main_program(), static_mode.default_startup_program()
-        if value and self in defaults and not static_mode.in_static_mode():
+        defaults = default_main_program(), default_startup_program()
+        if value and self in defaults and current_builder() is None:
             seed(self._seed)
 
     def _changed(self) -> None:
@@ -305,10 +227,8 @@ class Program:
 
     def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
         """Give the variables the values that ``state_dict`` has: all, or on an error none."""
-        from sampan.static.checkpoint import set_program_state
-
         with scope_guard(scope or global_scope()):
-            set_program_state(self, state_dict)
+            assign_present([x for x in self.list_vars() if x.persistable], state_dict)
 
     def _with_operators(self, operators: Sequence[Operator]) -> Program:
         twin = Program()
@@ -340,35 +260,32 @@ class Program:
     def clone(self, for_test: bool = False) -> Program:
         """Return a copy that shares this program's state in a scope.
 
-        A copy for testing has no backward or optimizer operators, drops nothing out, and normalises
+        A copy for testing has no backward or optimizer operators, drops nothing out, and normalizes
         by the running statistics.
         """
-        from sampan.static.clone import separate
-
         operators = self._for_test() if for_test else self.global_block().ops
         twin = self._with_operators(operators)
         if not for_test and self._source is not None and self._source[0] == self._version:
             twin._source = twin._version, self._source[1]
-        separate(twin)
+        copy_of = copy_values(twin.global_block().ops, list(twin.list_vars()))
+        twin._outside = {key: copy_of(value) for key, value in twin._outside.items()}
+        twin._placeholders = {name: copy_of(value) for name, value in twin._placeholders.items()}
         return twin
 
     @property
     def desc(self) -> Program:
-        """The program itself, for Paddle's spelling ``program.desc.serialize_to_string()``."""
+        """The program itself, for Paddle's ``program.desc.serialize_to_string()``."""
         return self
 
     def serialize_to_string(self) -> bytes:
         """Return the whole program as a ProgramDesc, without the values of its state."""
-        from sampan.inference.program_io import serialize_whole
-
-        return serialize_whole(self, as_pir=False).program
+        return converter("serialize_to_string").serialize(self)
 
     @staticmethod
     def parse_from_string(binary_str: bytes) -> Program:
         """Undo `serialize_to_string`."""
-        from sampan.inference.program_io import parse_whole
-
-        return parse_whole(binary_str)
+        program: Program = converter("parse_from_string").parse(binary_str)
+        return program
 
     def _updates(self) -> list[Operator]:
         """Return the optimizers' operators, and the branches and loops that hold some."""
@@ -412,3 +329,38 @@ class Program:
         return "\n".join(map(str, self.blocks))
 
     __str__ = to_string
+
+
+class _Defaults(threading.local):
+    # Threads share the first pair, and each has its own guards.
+    main, startup = Program(), Program()
+
+
+_defaults = _Defaults()
+
+
+def default_main_program() -> Program:
+    """Return the program that ops are appended to."""
+    return _defaults.main
+
+
+def default_startup_program() -> Program:
+    """Return the program that gives parameters and other state their first values."""
+    return _defaults.startup
+
+
+@contextlib.contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Make these the default programs inside the block."""
+    chosen = main_program, _defaults.startup if startup_program is None else startup_program
+    for name, program in zip(("main_program", "startup_program"), chosen, strict=True):
+        if not isinstance(program, Program):
+            raise TypeError(
+                f"program_guard: {name} must be a Program, not {type(program).__name__}."
+            )
+    previous = _defaults.main, _defaults.startup
+    _defaults.main, _defaults.startup = chosen
+    try:
+        yield
+    finally:
+        _defaults.main, _defaults.startup = previous

@@ -7,8 +7,8 @@ from typing import Any
 
 from sampan.static.backward import Named, append_backward
 from sampan.static.ir.variable import Variable
-from sampan.static.program import Program
-from sampan.static.static_mode import program_guard, program_of
+from sampan.static.program import Program, program_guard
+from sampan.static.static_mode import program_of
 
 Pairs = list[tuple[Variable, Variable]]
 

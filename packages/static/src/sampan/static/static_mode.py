@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import Tensor, no_grad, ops, unique_name
@@ -19,44 +19,21 @@ from sampan.kernels import _native
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.operators import BackwardPass, Operator, Phase
 from sampan.static.placeholders import fit_placeholder, is_blank
-from sampan.static.program import BackwardPass, Operator, Phase, Program
+from sampan.static.program import (
+    Program,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
 
 
-class _Defaults(threading.local):
-    # Threads share the first pair, and each has its own guards.
-    main, startup = Program(), Program()
-    name_scope = "/"
+class _NameScope(threading.local):
+    path = "/"
 
 
-_defaults = _Defaults()
-
-
-def default_main_program() -> Program:
-    """Return the program that ops are appended to."""
-    return _defaults.main
-
-
-def default_startup_program() -> Program:
-    """Return the program that gives parameters and other state their first values."""
-    return _defaults.startup
-
-
-@contextlib.contextmanager
-def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    """Make these the default programs inside the block."""
-    chosen = main_program, _defaults.startup if startup_program is None else startup_program
-    for name, program in zip(("main_program", "startup_program"), chosen, strict=True):
-        if not isinstance(program, Program):
-            raise TypeError(
-                f"program_guard: {name} must be a Program, not {type(program).__name__}."
-            )
-    previous = _defaults.main, _defaults.startup
-    _defaults.main, _defaults.startup = chosen
-    try:
-        yield
-    finally:
-        _defaults.main, _defaults.startup = previous
+_name_scope = _NameScope()
 
 
 @contextlib.contextmanager
@@ -64,11 +41,11 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
     """Label the block's operators, in their attribute ``op_namescope``. No name changes."""
     if not prefix:
         raise ValueError(f"name_scope: prefix is {prefix!r}, but must be a name.")
-    previous, _defaults.name_scope = _defaults.name_scope, f"{_defaults.name_scope}{prefix}/"
+    previous, _name_scope.path = _name_scope.path, f"{_name_scope.path}{prefix}/"
     try:
         yield
     finally:
-        _defaults.name_scope = previous
+        _name_scope.path = previous
 
 
 class ProgramBuilder(GraphBuilder):
@@ -104,7 +81,7 @@ class ProgramBuilder(GraphBuilder):
             yield self._open
             return
         program = default_main_program()
-        operator = self._open = Operator(type, program._phase, [], scope=_defaults.name_scope)
+        operator = self._open = Operator(type, program._phase, [], scope=_name_scope.path)
         try:
             yield operator
         finally:
@@ -237,15 +214,6 @@ class ProgramBuilder(GraphBuilder):
         for_test.instructions[-1] = dataclasses.replace(for_test.instructions[-1], outputs=outputs)
         self.emit_group(name, for_training.instructions, for_test.instructions)
         return result
-
-    @override
-    def gradient_pairs(
-        self, loss: Variable, parameters: Sequence[Tensor] | None, no_grad_set: Iterable[Any]
-    ) -> list[tuple[Variable, Variable]]:
-        """Append the backward pass."""
-        from sampan.static.backward import append_backward
-
-        return append_backward(loss, parameters, no_grad_set)
 
     @override
     @contextlib.contextmanager

@@ -18,7 +18,8 @@ from sampan.inference.convert.nodes import Array, Exported, Node, VarInfo
 from sampan.static.ir.effects import is_opaque
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
-from sampan.static.program import BackwardPass, Operator, Phase, Program
+from sampan.static.operators import BackwardPass, Operator, Phase
+from sampan.static.program import Program
 from sampan.static.sparse_grad import nonzero_rows
 
 # What the loaded dropout, batch norm and step counter know how to leave out when testing.

@@ -16,8 +16,8 @@ from sampan.static.autodiff import differentiate
 from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
-from sampan.static.program import Phase
-from sampan.static.static_mode import default_main_program
+from sampan.static.operators import Phase
+from sampan.static.program import default_main_program
 
 
 @dataclasses.dataclass

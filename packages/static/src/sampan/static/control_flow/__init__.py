@@ -1,9 +1,10 @@
 """Branches and loops that a graph decides when it runs. In dynamic mode they are plain Python.
 
-Each is one pure op whose attribute is the traced code. `bodies` says how code that edits variables,
+Each is one pure op whose attribute is a subgraph. `subgraph` says how code that edits variables,
 changes state and draws random numbers is made pure.
 """
 
+from sampan.static.control_flow import collect  # noqa: F401  (It gives builders their loops.)
 from sampan.static.control_flow.cond import case, cond, switch_case
 from sampan.static.control_flow.tensor_array import (
     TensorArray,

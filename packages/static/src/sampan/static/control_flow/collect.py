@@ -24,8 +24,12 @@ from sampan.static.ir.variable import Variable
 Step = Callable[[Any, Any], tuple[Any, Any]]
 
 
+@GraphBuilder.implements
 def collect_while(
-    test: Callable[[Any], Any], step: Callable[[Any], tuple[Any, Any]], state: Any
+    builder: GraphBuilder,
+    test: Callable[[Any], Any],
+    step: Callable[[Any], tuple[Any, Any]],
+    state: Any,
 ) -> tuple[Any, Any]:
     """Record the first step, which shows what the outputs are, and a loop for the others."""
     names = SameNames()
@@ -84,7 +88,8 @@ def _is_steady(starts: Sequence[Value], ends: Sequence[Value]) -> bool:
     ]
 
 
-def record_scan(
+@GraphBuilder.implements
+def scan(
     builder: GraphBuilder,
     step: Step,
     sequences: Any,
@@ -94,7 +99,7 @@ def record_scan(
 ) -> tuple[Any, Any]:
     """Record one op, provided that every step does the same to a state of the same shapes."""
     if not all(isinstance(x, Tensor) for x in tree_leaves(state)):
-        return _record_steps(step, sequences, state, reverse)
+        return _record_steps(builder, step, sequences, state, reverse)
     wholes, firsts = (list(map(builder.value_of, tree_leaves(x))) for x in (sequences, state))
     slices, starts = [_like(builder, v, 1) for v in wholes], [_like(builder, v) for v in firsts]
     for start in starts:
@@ -114,7 +119,7 @@ def record_scan(
         is_steady = len(values) == len(results) and _is_steady([*starts, *edited.values()], ends)
         if attributes.restore() or not is_steady:
             with names.again():
-                return _record_steps(step, sequences, state, reverse)
+                return _record_steps(builder, step, sequences, state, reverse)
         if trace.edits.keys() == edited.keys():
             break
         edited = {variable: _like(builder, variable._value) for variable in trace.edits}
@@ -182,7 +187,9 @@ def _append_scan(
     return outputs
 
 
-def _record_steps(step: Step, sequences: Any, state: Any, reverse: bool) -> tuple[Any, Any]:
+def _record_steps(
+    builder: GraphBuilder, step: Step, sequences: Any, state: Any, reverse: bool
+) -> tuple[Any, Any]:
     """Trace each step if their number is known, and otherwise the first and then a loop."""
     first = tree_leaves(sequences)[0]
     if first.shape[0] != UNKNOWN:
@@ -196,5 +203,7 @@ def _record_steps(step: Step, sequences: Any, state: Any, reverse: bool) -> tupl
         output, new = step(tree_map(lambda x: x[time], sequences), old)
         return output, (number + 1, new)
 
-    outputs, (_, state) = collect_while(lambda carried: carried[0] < total, turn, (0, state))
+    outputs, (_, state) = collect_while(
+        builder, lambda carried: carried[0] < total, turn, (0, state)
+    )
     return tree_map(lambda x: x.flip(0), outputs) if reverse else outputs, state

@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from sampan.core import Tensor, is_grad_enabled, ops
 from sampan.core.arguments import as_int
@@ -24,6 +24,9 @@ from sampan.static.ir.symbolic import follow_elements, infer_call
 from sampan.static.ir.variable import Variable
 
 __all__ = ["Capture", "GraphBuilder", "current_builder"]
+
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclasses.dataclass
@@ -52,6 +55,12 @@ class GraphBuilder(Mode):
         self.ranks = RankTracker()
         self.revision = 0
         """Goes up when something that was recorded turns out to have assumed too much."""
+
+    @classmethod
+    def implements(cls, hook: _Function) -> _Function:
+        """Make a function the method for the hook of its name, from a module above this one."""
+        setattr(cls, hook.__name__, override(hook))
+        return hook
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -138,20 +147,6 @@ class GraphBuilder(Mode):
     def read_host_scalar(self, scalar: HostScalar) -> Tensor:
         """Stand in for `sampan.core.state.read_host_scalar`."""
         return Variable(self.outside_value(scalar, "host_scalar", scalar))
-
-    @override
-    def collect_while(self, *arguments: Any) -> tuple[Any, Any]:
-        """Stand in for `sampan.core.loops.collect_while`."""
-        from sampan.static.control_flow.collect import collect_while
-
-        return collect_while(*arguments)
-
-    @override
-    def scan(self, *arguments: Any) -> tuple[Any, Any]:
-        """Stand in for `sampan.core.loops.scan`."""
-        from sampan.static.control_flow.collect import record_scan
-
-        return record_scan(self, *arguments)
 
     @override
     @contextlib.contextmanager

@@ -30,8 +30,9 @@ from sampan.inference.convert.schema import (
 from sampan.static.backward import record_pass
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
-from sampan.static.program import BackwardPass
-from sampan.static.static_mode import ProgramBuilder, default_main_program
+from sampan.static.operators import BackwardPass
+from sampan.static.program import default_main_program
+from sampan.static.static_mode import ProgramBuilder
 
 
 @imports(

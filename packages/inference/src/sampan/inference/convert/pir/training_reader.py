@@ -19,7 +19,7 @@ from sampan.inference.convert.pir.reader import (
 from sampan.inference.convert.program_importer import ForwardOp, TrainingProgram, own_copy, store
 from sampan.io import pir
 from sampan.static.ir.builder import GraphBuilder
-from sampan.static.program import Phase
+from sampan.static.operators import Phase
 
 # The attribute with the name under which each op leaves its operand in the scope.
 _NAMING = {"set_parameter": "parameter_name", "shadow_output": "output_name"}

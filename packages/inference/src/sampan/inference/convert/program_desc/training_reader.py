@@ -13,7 +13,7 @@ from sampan.inference.convert.program_importer import ForwardOp, TrainingProgram
 from sampan.io import program_desc as desc
 from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.variable import Variable
-from sampan.static.program import Phase
+from sampan.static.operators import Phase
 
 _GRAD = "@GRAD"
 # These only pass tensors on.

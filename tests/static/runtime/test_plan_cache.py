@@ -16,8 +16,8 @@ from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.pool import max_pool
 from sampan.core.ops.nn.softmax import softmax
 from sampan.static.ir.builder import current_builder
-from sampan.static.passes import shape_guards as validation
-from sampan.static.runtime import plan as lowering
+from sampan.static.passes import shape_guards
+from sampan.static.runtime import plan as planner
 from sampan.static.runtime.runner import Runner
 
 
@@ -65,7 +65,7 @@ def counting(monkeypatch, owner, name):
     ],
 )
 def test_the_passes_run_once_for_many_shapes(function, shapes, fused, monkeypatch):
-    passes = counting(monkeypatch, lowering, "optimize")
+    passes = counting(monkeypatch, planner, "optimize")
     unknown = [axis for axis, sizes in enumerate(zip(*shapes, strict=True)) if len(set(sizes)) > 1]
     runner = Runner(trace(function, floats(*shapes[0]), unknown=unknown))
     for shape in shapes:
@@ -79,7 +79,7 @@ def test_a_new_shape_runs_no_inference(monkeypatch):
     runner = Runner(trace(attention, floats(2, 2, 8), unknown=(0, 1)))
     for length in (5, 6):
         check(runner, [floats(2, length, 8)], 1e-4)
-    inferences = counting(monkeypatch, validation, "infer_shapes")
+    inferences = counting(monkeypatch, shape_guards, "infer_shapes")
     for length in range(7, 20):
         check(runner, [floats(3, length, 8)], 1e-4)
     assert {op.name for op, _ in inferences} <= {"slice"}

@@ -1,0 +1,36 @@
+import pytest
+from planning import floats, gradients, planned
+
+from sampan.core.ops.matmul import linear
+from sampan.core.ops.nn.activation import gelu, relu
+
+X, W, B = floats(5, 12), floats(12, 12), floats(12)
+
+
+class TestEpilogues:
+    @pytest.mark.parametrize("activation", [relu, gelu])
+    def test_a_bias_and_an_activation_join_the_product(self, activation):
+        names = planned(lambda x, w, b: activation(b + x @ w), X, W, B, tolerance=1e-5)
+        assert names == ["activated_linear"]
+
+    def test_a_result_that_is_also_read_elsewhere_stays(self):
+        def function(x, w, b):
+            y = linear(x, w, b)
+            return y, relu(y)
+
+        assert planned(function, X, W, B) == ["linear", "relu"]
+
+    def test_other_addends_and_activations_stay(self):
+        assert planned(lambda x, w: x @ w + x, X, W) == ["matmul", "add"]
+        assert planned(lambda x, w: gelu(x @ w, True), X, W) == ["matmul", "gelu"]
+
+    @pytest.mark.parametrize(
+        ("activation", "fused"), [("relu", "activated_linear"), ("gelu", "linear")]
+    )
+    def test_training_computes_the_forward_product_once(self, activation, fused):
+        def function(x, w, b):
+            loss = linear(x, w, b, activation).sum()
+            return [loss, *gradients(loss, w, b)]
+
+        names = planned(function, X, W, B, tolerance=1e-5)
+        assert [name for name in names if "linear" in name] == [fused]
