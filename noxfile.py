@@ -26,8 +26,10 @@ PACKAGES = {
 PROJECTS = {**PACKAGES, "sampan": ROOT}
 # The tests that compare native kernels with a reference, all within one process.
 KERNEL_TESTS = [
-    *(f"tests/core/test_{name}.py" for name in ("op_table", "matrix", "convolution_kernels")),
-    *(f"tests/core/test_{name}.py" for name in ("chains", "float_accuracy", "layouts", "updates")),
+    "tests/core/test_op_table.py",
+    *(f"tests/core/ops/test_{name}.py" for name in ("matmul", "float_accuracy", "strided_inputs")),
+    "tests/core/ops/nn",
+    "tests/core/ops/fused",
     "tests/nn/test_functional_table.py",
 ]
 

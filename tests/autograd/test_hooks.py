@@ -4,6 +4,7 @@ import weakref
 import pytest
 
 from sampan.autograd import grad
+from sampan.autograd.hooks import listeners
 from sampan.core import ops, to_tensor
 
 
@@ -78,3 +79,25 @@ def test_retain_grads():
     kept.retain_grads()
     (kept * dropped).backward()
     assert (kept.grad.item(), dropped.grad) == (3, None)
+
+
+def test_a_listener_hears_of_each_leaf_as_soon_as_it_is_final():
+    events, early, late = [], leaf(1), leaf(2)
+
+    class Listener:
+        def pass_started(self):
+            events.append("started")
+
+        def gradient_stored(self, node, is_final):
+            events.append((node.grad.item(), is_final))
+
+        def pass_finished(self):
+            events.append("finished")
+
+    listeners.add(listener := Listener())
+    hidden = early * 3
+    hidden.register_hook(lambda _: events.append("hook"))
+    (hidden * late).backward()
+    del listener
+    (early * 1).backward()
+    assert events == ["started", (3, True), "hook", (6, True), "finished"]

@@ -94,3 +94,42 @@ def test_a_result_that_does_not_fit_changes_nothing():
     with pytest.raises(ValueError, match=r"\[3, 2\]"):
         x.add_(ops.ones([3, 2], "int64"))
     assert x.tolist() == [1, 2]
+
+
+SURVIVORS = {
+    "expm1": ops.expm1,
+    "tan": ops.tan,
+    "sign": lambda x: ops.sign(x * (1 + 1j) + 1).abs() + ops.sign(x) * 1,
+    "var": lambda x: ops.var(x, 0, keepdim=True),
+    "power": lambda x: 2**x,
+}
+EDITS = {
+    "op": lambda x: x.scale_(3),
+    "item": lambda x: x.__setitem__(0, 5),
+    "view": lambda x: x.detach()[:1].zero_(),
+    "twice": lambda x: x.add_(to_tensor(1.0)).scale_(2),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+@pytest.mark.parametrize("function", SURVIVORS.values(), ids=SURVIVORS)
+def test_a_rule_that_survives_edits_reads_the_old_values(function, edit):
+    def derivatives(edit):
+        x = leaf(0.5, -1, 0.25)
+        hidden = x * 1
+        output = function(hidden)
+        loss = output.sum() + (x * x).sum()
+        edit(hidden)
+        edit(output)
+        (first,) = grad(loss, x, create_graph=True)
+        return first.tolist(), grad(first[0], x)[0].tolist()
+
+    assert derivatives(edit) == derivatives(lambda _: None)
+
+
+def test_a_surviving_rule_does_not_excuse_another_that_kept_the_tensor():
+    hidden = leaf(1, 2) * 1
+    loss = hidden.expm1() + hidden.sin()
+    hidden.scale_(2)
+    with pytest.raises(RuntimeError, match=r"sin: .* inplace operation has modified"):
+        loss.backward()

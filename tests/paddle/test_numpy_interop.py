@@ -51,3 +51,32 @@ def test_a_tensor_of_one_index_is_an_integer_elsewhere():
     assert names[one:] == ["b"]
     assert list(range(one)) == [0]
     assert ARRAY[one:, :one].shape == np.zeros([one + 1, one]).shape == (2, 1)
+
+
+@pytest.mark.parametrize("index", [[2, 0], [[1]], [True, False, True], np.zeros(0, "int64")])
+@pytest.mark.parametrize("kind", [np.array, np.ma.array])
+def test_a_tensor_subscripts_an_array_as_its_values_would(index, kind):
+    tensor, plain, array, expected = (
+        paddle.to_tensor(index),
+        np.array(index),
+        *map(kind, [ARRAY] * 2),
+    )
+    array, expected = array.copy(), expected.copy()
+    assert array[tensor].tolist() == expected[plain].tolist()
+    assert array[tensor, 1:].tolist() == expected[plain, 1:].tolist()
+    array[tensor, ...] = expected[plain, ...] = -1
+    assert array.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("index", [[1.0], [3], [True]])
+def test_a_bad_tensor_subscript_gets_numpys_error(index):
+    with pytest.raises(IndexError):
+        ARRAY[paddle.to_tensor(index)]
+
+
+def test_in_a_script_of_1_8_a_tensor_of_one_index_drops_the_axis():
+    one = paddle.to_tensor([1])
+    with paddle.fluid.dygraph.guard():
+        assert ARRAY[one].shape == (4,)
+        assert ARRAY[:1][one > 0].shape == (1, 4)
+    assert ARRAY[one].shape == (1, 4)

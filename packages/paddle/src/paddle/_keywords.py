@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
@@ -141,4 +142,10 @@ def respelled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def respell(namespace: dict[str, Any], names: Iterable[str]) -> None:
     """Replace the functions ``names`` of a module with their `respelled` forms."""
-    namespace.update({name: respelled(namespace[name]) for name in names})
+    for name in sorted(names, key=lambda name: getattr(namespace[name], "__name__", "") != name):
+        namespace[name] = function = respelled(namespace[name])
+        if type(function) is types.FunctionType:
+            # Pickle looks a function up in its module, which for a wrapper is the wrapped one's.
+            home = vars(sys.modules[function.__module__])
+            if home.get(function.__qualname__) is not function:
+                function.__module__, function.__qualname__ = namespace["__name__"], name

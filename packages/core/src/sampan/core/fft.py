@@ -46,7 +46,7 @@ __all__ = [
     "rfftn",
 ]
 
-_OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+_NORMS = ("backward", "ortho", "forward")
 _Sizes = Sequence[int] | None
 
 
@@ -85,7 +85,7 @@ def _full_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
 
 
 def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
-    require_choice(name, "norm", norm, list(_OPPOSITE))
+    require_choice(name, "norm", norm, _NORMS)
     sizes = None if s is None else as_ints(name, "the size", s)
     count = x.ndim if sizes is None else len(sizes)
     axes = as_axes(name, range(-count, 0) if axes is None else axes, x.ndim)
@@ -104,7 +104,7 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     return x
 
 
-def _family(kind: str, what: str) -> list[Callable[..., Tensor]]:
+def _make_transforms(kind: str, what: str) -> list[Callable[..., Tensor]]:
     """Return one kind of transform along one axis, two, and any number."""
 
     def one(
@@ -145,12 +145,12 @@ def _family(kind: str, what: str) -> list[Callable[..., Tensor]]:
     return forms
 
 
-fft, fft2, fftn = _family("", "the spectrum")
-ifft, ifft2, ifftn = _family("i", "the signal of a spectrum")
-rfft, rfft2, rfftn = _family("r", "half the spectrum of a real signal")
-irfft, irfft2, irfftn = _family("ir", "the real signal of half a spectrum")
-hfft, hfft2, hfftn = _family("h", "the real spectrum of half a Hermitian signal")
-ihfft, ihfft2, ihfftn = _family("ih", "half the Hermitian signal of a real spectrum")
+fft, fft2, fftn = _make_transforms("", "the spectrum")
+ifft, ifft2, ifftn = _make_transforms("i", "the signal of a spectrum")
+rfft, rfft2, rfftn = _make_transforms("r", "half the spectrum of a real signal")
+irfft, irfft2, irfftn = _make_transforms("ir", "the real signal of half a spectrum")
+hfft, hfft2, hfftn = _make_transforms("h", "the real spectrum of half a Hermitian signal")
+ihfft, ihfft2, ihfftn = _make_transforms("ih", "half the Hermitian signal of a real spectrum")
 
 
 def _frequencies(name: str, steps: Tensor, n: int, d: float, dtype: DTypeLike | None) -> Tensor:

@@ -66,7 +66,7 @@ class enable_grad(_GradMode):
 
 
 class set_grad_enabled(_GradMode):
-    """Turns recording on or off at once. Used in ``with``, it restores the mode afterwards."""
+    """Turns recording on or off at once. Used in ``with``, it restores the mode afterward."""
 
     def __init__(self, mode: bool) -> None:
         super().__init__(bool(mode))

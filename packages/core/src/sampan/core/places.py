@@ -56,13 +56,9 @@ class Place:
     get_device_id = gpu_device_id
 
     def _name(self) -> str:
-        return (
-            "cpu"
-            if self.is_cpu_place()
-            else f"gpu:{self._device}"
-            if self.is_gpu_place()
-            else "gpu_pinned"
-        )
+        if self.is_gpu_place():
+            return f"gpu:{self._device}"
+        return "cpu" if self.is_cpu_place() else "gpu_pinned"
 
     def _equals(self, other: object) -> bool:
         return isinstance(other, Place) and self._name() == other._name()

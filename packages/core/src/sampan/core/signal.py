@@ -15,15 +15,15 @@ __all__ = ["istft", "stft"]
 def _window(
     name: str, window: Tensor | None, length: int | None, n_fft: int, dtype: DType
 ) -> Tensor:
-    """Return the window, centred in ``n_fft`` samples."""
+    """Return the window, centered in ``n_fft`` samples."""
     length = n_fft if length is None else length
     window = ops.ones([length], dtype) if window is None else window
     if window.shape != [length] or not 0 < length <= n_fft:
         raise ValueError(
             f"{name}: window has shape {window.shape}, win_length is {length} and n_fft is {n_fft}."
         )
-    spare = n_fft - length
-    return pad_axes(window, ((spare // 2, spare - spare // 2),))
+    padding = n_fft - length
+    return pad_axes(window, ((padding // 2, padding - padding // 2),))
 
 
 def stft(
@@ -52,11 +52,11 @@ def stft(
     return spectra.swapaxes(-1, -2)
 
 
-def _overlap_added(frames: Tensor, hop: int) -> Tensor:
-    spots = positions(frames, 1) * hop + positions(frames, 2)
+def _overlap_add(frames: Tensor, hop: int) -> Tensor:
+    indices = positions(frames, 1) * hop + positions(frames, 2)
     length = (size_of(frames, 1) - 1) * hop + frames.shape[2]
     empty = ops.zeros([size_of(frames, 0), length], frames.dtype)
-    return put_at(empty, [spots[0]], frames, (1,), True)
+    return put_at(empty, [indices[0]], frames, (1,), True)
 
 
 def istft(
@@ -87,9 +87,9 @@ def istft(
     shape = _window("istft", window, win_length, n_fft, x.dtype.real)
     hop, start = n_fft // 4 if hop_length is None else hop_length, n_fft // 2 if center else 0
     kept = slice(start, (-start or None) if length is None else start + length)
-    weight = _overlap_added(ops.ones_like(frames[:1]) * shape * shape, hop)[:, kept]
+    weight = _overlap_add(ops.ones_like(frames[:1]) * shape * shape, hop)[:, kept]
     weight = checked(
         weight, weight.abs() > 1e-11, "istft: the squared windows add up to {} at some sample."
     )
-    signal = _overlap_added(frames * shape, hop)[:, kept] / weight
+    signal = _overlap_add(frames * shape, hop)[:, kept] / weight
     return signal[0] if x.ndim == 2 else signal

@@ -36,6 +36,7 @@ __all__ = [
     "require_fit",
     "require_kind",
     "require_same_dtype",
+    "require_scalars",
     "same_as_first",
     "shapes_match",
     "with_symbols",
@@ -145,6 +146,14 @@ def require_kind(kinds: Sequence[Kind], **specs: Spec | None) -> None:
         if spec is not None and spec.dtype.kind not in kinds:
             wanted = " or ".join(kind.name.lower() for kind in kinds)
             raise TypeError(f"{name} has dtype {spec.dtype.label}, but must be {wanted}.")
+
+
+def require_scalars(kinds: Sequence[Kind], **specs: Spec) -> None:
+    """Raise unless each named input has one element, of one of ``kinds``."""
+    require_kind(kinds, **specs)
+    for name, spec in specs.items():
+        if not dims_match(product(spec.shape), 1):
+            raise ValueError(f"{name} has shape {spec.shape}, but must have one element.")
 
 
 def require_same_dtype(**specs: Spec | None) -> None:

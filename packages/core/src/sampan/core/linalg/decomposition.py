@@ -75,7 +75,7 @@ def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
     return qr_op(x, "reduced")[1] if mode == "r" else tuple(qr_op(x, mode))
 
 
-def _reflected(x: Tensor, tau: Tensor, start: Tensor) -> Tensor:
+def _apply_householder(x: Tensor, tau: Tensor, start: Tensor) -> Tensor:
     """Multiply ``start`` by the reflections whose vectors are below the diagonal of ``x``."""
     if x.ndim < 2 or tau.ndim != x.ndim - 1 or any_below(x._dims[-2:], tau.shape[-1]):
         raise ValueError(
@@ -90,7 +90,7 @@ def _reflected(x: Tensor, tau: Tensor, start: Tensor) -> Tensor:
 
 def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tensor:
     """Return the first columns of the product of the reflections that ``x`` and ``tau`` hold."""
-    return _reflected(x, tau, identity_like(x))
+    return _apply_householder(x, tau, identity_like(x))
 
 
 def ormqr(
@@ -102,7 +102,7 @@ def ormqr(
     name: str | None = None,
 ) -> Tensor:
     """Multiply ``y`` by the whole of `householder_product`'s matrix, or by its adjoint."""
-    q = _reflected(x, tau, identity_like(x @ transposed(x)))
+    q = _apply_householder(x, tau, identity_like(x @ transposed(x)))
     q = adjoint(q) if transpose else q
     return q @ y if left else y @ q
 

@@ -125,9 +125,11 @@ def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     u, du = out[0][..., :least], conjugate(grad[0][..., :least])
     v, dv = adjoint(out[2])[..., :least], conjugate(adjoint(grad[2]))[..., :least]
     a, b, inverse = adjoint(u) @ du, adjoint(v) @ dv, _inverted(s, s != 0).unsqueeze(-2)
-    turn = (a - adjoint(a)) * s.unsqueeze(-2) + s.unsqueeze(-1) * (b - adjoint(b))
+    rotation = (a - adjoint(a)) * s.unsqueeze(-2) + s.unsqueeze(-1) * (b - adjoint(b))
     phase = (a - adjoint(a)) * inverse / 2
-    middle = ops.where(on_diagonal(a), grad[1].unsqueeze(-1) + phase, reciprocal_gaps(s * s) * turn)
+    middle = ops.where(
+        on_diagonal(a), grad[1].unsqueeze(-1) + phase, reciprocal_gaps(s * s) * rotation
+    )
     left = u @ middle + (du - u @ a) * inverse
     return conjugate(left @ adjoint(v) + (u * inverse) @ adjoint(dv - v @ b))
 

@@ -103,7 +103,7 @@ def vector_norm(
     dtype: DTypeLike | None = None,
 ) -> Tensor:
     """Return the ``p``-norm of the elements along any axes, taken as one vector."""
-    axes = sorted(reduced_axes("vector_norm", x, axis))
+    axes = list(reduced_axes("vector_norm", x, axis))
     kept = [each for each in range(x.ndim) if each not in axes]
     result = ops.norm(x.transpose(kept + axes).flatten(len(kept)), p, -1, dtype=dtype)
     return result.unsqueeze(axes) if keepdim else result

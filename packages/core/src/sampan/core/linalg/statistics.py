@@ -23,12 +23,14 @@ def cov(
         raise ValueError(f"cov: x has shape {x.shape}, but must be a vector or a matrix.")
     rows = x.unsqueeze(0) if x.ndim == 1 else x if rowvar else x.t()
     ones = ops.ones_like(rows[0], x.dtype.real)
-    counts, shares = (ones if w is None else w.astype(ones.dtype) for w in (fweights, aweights))
-    weights = counts * shares
+    counts, importances = (
+        ones if w is None else w.astype(ones.dtype) for w in (fweights, aweights)
+    )
+    weights = counts * importances
     total = weights.sum()
-    centred = rows - (rows * weights).sum(1, keepdim=True) / total
-    divisor = total - (weights * shares).sum() / total if ddof else total
-    return ((centred * weights) @ adjoint(centred) / divisor.clip(min=0)).squeeze()
+    centered = rows - (rows * weights).sum(1, keepdim=True) / total
+    divisor = total - (weights * importances).sum() / total if ddof else total
+    return ((centered * weights) @ adjoint(centered) / divisor.clip(min=0)).squeeze()
 
 
 def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
@@ -36,8 +38,8 @@ def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
     covariances = cov(x, rowvar)
     if covariances.ndim == 0:
         return covariances / covariances
-    spreads = ops.real(ops.diagonal(covariances)).sqrt()
-    return covariances / spreads / spreads.unsqueeze(1)
+    deviations = ops.real(ops.diagonal(covariances)).sqrt()
+    return covariances / deviations / deviations.unsqueeze(1)
 
 
 def svd_lowrank(

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import (
-    same_as_first,
-)
+from sampan.core.dispatch.shape_inference import same_as_first
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []

@@ -1,7 +1,8 @@
-"""Elementwise ops of two operands: arithmetic, minima and maxima, and scaling."""
+"""Elementwise ops of two operands: arithmetic, minima and maxima, scaling and the rest."""
 
 from __future__ import annotations
 
+import builtins
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -29,18 +30,7 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.nn.activation import relu, sigmoid
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import reshape
-from sampan.core.ops.unary import (
-    abs,
-    cos,
-    log,
-    reciprocal,
-    rsqrt,
-    sign,
-    sin,
-    sqrt,
-    square,
-    tanh,
-)
+from sampan.core.ops.unary import abs, cos, log, reciprocal, rsqrt, sign, sin, sqrt, square, tanh
 from sampan.core.promotion import Operand, common, common_floating
 from sampan.core.tensor import Tensor, method, operators
 
@@ -201,7 +191,7 @@ _SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
 
 
 @method
-def pow(x: Tensor, y: Tensor | complex, name: str | None = None) -> Tensor:
+def pow(x: Tensor, y: Tensor | builtins.complex, name: str | None = None) -> Tensor:
     """Return ``x ** y``."""
     is_floating = isinstance(x, Tensor) and x.dtype.is_floating_point
     if is_floating and isinstance(y, (int, float)) and y in _SIMPLE_POWERS:
@@ -220,7 +210,7 @@ _real_number = elementwise([Kind.INTEGER, Kind.FLOATING])
 @method
 @op(infer=_real_number, promote=common, constants=["x", "y"])
 def floor_divide(xp: Xp, x: Array, y: Array) -> Array:
-    """Return ``x // y``, rounded towards minus infinity. No gradient flows through it."""
+    """Return ``x // y``, rounded toward minus infinity. No gradient flows through it."""
     _require_divisor(y)
     return x // y
 
@@ -322,27 +312,6 @@ def clip(
     return clip_op(x, as_scalar(min), as_scalar(max))
 
 
-add_ = in_place(add)
-clip_ = in_place(clip)
-divide_ = in_place(divide)
-floor_divide_ = in_place(floor_divide)
-multiply_ = in_place(multiply)
-pow_ = in_place(pow)
-remainder_ = in_place(remainder)
-subtract_ = in_place(subtract)
-mod = floor_mod = method(remainder, "mod", "floor_mod")
-mod_ = floor_mod_ = method(remainder_, "mod_", "floor_mod_")
-
-operators(add, "add")
-operators(subtract, "sub")
-operators(multiply, "mul")
-operators(divide, "truediv")
-operators(floor_divide, "floordiv")
-operators(remainder, "mod")
-operators(pow, "pow")
-method(lambda x: x, "__pos__")
-
-
 @op(infer=elementwise(), promote=common, constants=["scale", "bias"])
 def scale_op(xp: Xp, x: Array, scale: Array, bias: Array) -> Array:
     return x * scale + bias
@@ -412,9 +381,6 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     return write_inplace("increment", x, scale(x, 1, value))
 
 
-scale_ = in_place(scale)
-
-
 @method
 @op(infer=elementwise(REAL), promote=common, constants=["y"])
 def copysign(xp: Xp, x: Array, y: Array) -> Array:
@@ -476,6 +442,32 @@ def _(grad: Tensor, x: Tensor, y: Tensor, out: Tensor) -> tuple[Tensor, Tensor]:
     return grad * (x / length), grad * (y / length)
 
 
+def _promote_atan2(x: Operand, y: Operand) -> list[DType]:
+    # Unlike its other functions, Paddle's atan2 takes integers to double precision.
+    dtypes = common(x, y)
+    return dtypes if dtypes[0].is_differentiable else [DType.FLOAT64] * 2
+
+
+@method
+@op(infer=elementwise(FLOATING), promote=_promote_atan2)
+def atan2(xp: Xp, x: Array, y: Array) -> Array:
+    """Return the inverse tangent of ``x / y``, in the quadrant that their signs give."""
+    return xp.arctan2(x, y)
+
+
+@atan2.gradient("x", "y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    squared_radius = square(x) + square(y)
+    scaled = grad / where(squared_radius == 0, 1, squared_radius)
+    return scaled * y, -scaled * x
+
+
+@method
+def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
+    """Return the complex numbers with these magnitudes and angles."""
+    return complex(abs * cos(angle), abs * sin(angle))
+
+
 @method
 @op(infer=elementwise([Kind.INTEGER]), promote=common)
 def gcd(xp: Xp, x: Array, y: Array) -> Array:
@@ -493,13 +485,6 @@ def lcm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return 0 where ``x`` is negative, 1 where it is positive, and ``y`` where it is 0."""
     return where(x == 0, y, (x > 0).astype(x.dtype))
-
-
-copysign_ = in_place(copysign)
-gcd_ = in_place(gcd)
-hypot_ = in_place(hypot)
-lcm_ = in_place(lcm)
-ldexp_ = in_place(ldexp)
 
 
 @method
@@ -529,30 +514,29 @@ def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) 
     return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
 
 
+add_ = in_place(add)
+clip_ = in_place(clip)
+copysign_ = in_place(copysign)
+divide_ = in_place(divide)
+floor_divide_ = in_place(floor_divide)
+gcd_ = in_place(gcd)
+hypot_ = in_place(hypot)
+lcm_ = in_place(lcm)
+ldexp_ = in_place(ldexp)
 lerp_ = in_place(lerp)
+multiply_ = in_place(multiply)
+pow_ = in_place(pow)
+remainder_ = in_place(remainder)
+scale_ = in_place(scale)
+subtract_ = in_place(subtract)
+mod = floor_mod = method(remainder, "mod", "floor_mod")
+mod_ = floor_mod_ = method(remainder_, "mod_", "floor_mod_")
 
-
-def _promote_atan2(x: Operand, y: Operand) -> list[DType]:
-    # Unlike its other functions, Paddle's atan2 takes integers to double precision.
-    dtypes = common(x, y)
-    return dtypes if dtypes[0].is_differentiable else [DType.FLOAT64] * 2
-
-
-@method
-@op(infer=elementwise(FLOATING), promote=_promote_atan2)
-def atan2(xp: Xp, x: Array, y: Array) -> Array:
-    """Return the inverse tangent of ``x / y``, in the quadrant that their signs give."""
-    return xp.arctan2(x, y)
-
-
-@atan2.gradient("x", "y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    squared_radius = square(x) + square(y)
-    scaled = grad / where(squared_radius == 0, 1, squared_radius)
-    return scaled * y, -scaled * x
-
-
-@method
-def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
-    """Return the complex numbers with these magnitudes and angles."""
-    return complex(abs * cos(angle), abs * sin(angle))
+operators(add, "add")
+operators(subtract, "sub")
+operators(multiply, "mul")
+operators(divide, "truediv")
+operators(floor_divide, "floordiv")
+operators(remainder, "mod")
+operators(pow, "pow")
+method(lambda x: x, "__pos__")

@@ -167,6 +167,56 @@ def stack(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Te
     return concat_op([unsqueeze(part, axis) for part in x], axis)
 
 
+def _at_least(ndim: int, inputs: Sequence[Any]) -> list[Tensor]:
+    """Add axes in front up to the second, and a third at the back."""
+    tensors = (x if isinstance(x, Tensor) else to_tensor(x) for x in inputs)
+    return [unsqueeze(x, axes) if (axes := (0, 0, -1)[x.ndim : ndim]) else x for x in tensors]
+
+
+def _at_least_unpacked(ndim: int, inputs: Sequence[Any]) -> Any:
+    tensors = _at_least(ndim, inputs)
+    return tensors[0] if len(tensors) == 1 else tensors
+
+
+@method
+def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
+    """Return each input with at least one dimension: a tensor for one, and a list for several."""
+    return _at_least_unpacked(1, inputs)
+
+
+@method
+def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
+    """Like `atleast_1d`, with a vector becoming a row."""
+    return _at_least_unpacked(2, inputs)
+
+
+@method
+def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
+    """Like `atleast_2d`, with a matrix getting a last axis."""
+    return _at_least_unpacked(3, inputs)
+
+
+def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join tensors along the second axis, or vectors end to end."""
+    parts = _at_least(1, x)
+    return concat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join tensors along the first axis, with vectors as rows."""
+    return concat(_at_least(2, x), 0)
+
+
+def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join tensors along the third axis, after `atleast_3d`."""
+    return concat(_at_least(3, x), 2)
+
+
+def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join tensors along axis 1, with vectors as columns."""
+    return concat([each if each.ndim > 1 else each.reshape([-1, 1]) for each in x], 1)
+
+
 @method
 def split(
     x: Tensor, num_or_sections: IntsLike, axis: IntLike = 0, name: str | None = None
@@ -220,56 +270,6 @@ def tensor_split(
         lengths = ((size + (count - 1 - part)) // count for part in range(count - 1))
         cuts = tuple(itertools.accumulate(lengths))
     return [slice_along(x, axis, part).clone() for part in map(slice, [0, *cuts], [*cuts, None])]
-
-
-def _at_least(ndim: int, inputs: Sequence[Any]) -> list[Tensor]:
-    """Add axes in front up to the second, and a third at the back."""
-    tensors = (x if isinstance(x, Tensor) else to_tensor(x) for x in inputs)
-    return [unsqueeze(x, axes) if (axes := (0, 0, -1)[x.ndim : ndim]) else x for x in tensors]
-
-
-def _at_least_unpacked(ndim: int, inputs: Sequence[Any]) -> Any:
-    tensors = _at_least(ndim, inputs)
-    return tensors[0] if len(tensors) == 1 else tensors
-
-
-@method
-def atleast_1d(*inputs: Any, name: str | None = None) -> Any:
-    """Return each input with at least one dimension: a tensor for one, and a list for several."""
-    return _at_least_unpacked(1, inputs)
-
-
-@method
-def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
-    """Like `atleast_1d`, with a vector becoming a row."""
-    return _at_least_unpacked(2, inputs)
-
-
-@method
-def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
-    """Like `atleast_2d`, with a matrix getting a last axis."""
-    return _at_least_unpacked(3, inputs)
-
-
-def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join tensors along the second axis, or vectors end to end."""
-    parts = _at_least(1, x)
-    return concat(parts, 1 if parts and parts[0].ndim > 1 else 0)
-
-
-def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join tensors along the first axis, with vectors as rows."""
-    return concat(_at_least(2, x), 0)
-
-
-def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join tensors along the third axis, after `atleast_3d`."""
-    return concat(_at_least(3, x), 2)
-
-
-def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join tensors along axis 1, with vectors as columns."""
-    return concat([each if each.ndim > 1 else each.reshape([-1, 1]) for each in x], 1)
 
 
 def _split_along(name: str, x: Tensor, parts: Any, axis: int, least_rank: int) -> list[Tensor]:

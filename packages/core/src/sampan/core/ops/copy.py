@@ -54,7 +54,7 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
 
 @method
 def cast(x: Tensor, dtype: DTypeLike, name: str | None = None) -> Tensor:
-    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds towards zero."""
+    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds toward zero."""
     wanted = as_dtype(dtype)
     return clone(x) if getattr(x, "dtype", None) is wanted else cast_op(x, wanted)
 
@@ -64,6 +64,11 @@ def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
     """Return ``x`` in ``dtype``, which is ``x`` itself if it has that dtype already."""
     wanted = as_dtype(dtype)
     return x if x.dtype is wanted else cast_op(x, wanted)
+
+
+def upcast_half(x: Tensor) -> Tensor:
+    """Return ``x`` in float32 if it has half precision, and otherwise as it is."""
+    return astype(x, DType.FLOAT32) if x.dtype.is_half else x
 
 
 @method

@@ -28,16 +28,12 @@ from sampan.core.dispatch.shape_inference import (
     any_below,
     dims_match,
     product,
-    require_kind,
+    require_scalars,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.ops.copy import astype, clone
-from sampan.core.ops.shape import (
-    broadcast_tensors,
-    flatten,
-    reshape,
-)
+from sampan.core.ops.shape import broadcast_tensors, flatten, reshape
 from sampan.core.places import as_place
 from sampan.core.promotion import Operand
 from sampan.core.symbolic import certainly, greatest, least
@@ -232,15 +228,8 @@ def arange_op(xp: Xp, start: float, end: float, step: float, dtype: DType) -> Ar
     return start + step * xp.arange(*_infer_arange(start, end, step, dtype).shape)
 
 
-def _require_scalars(**specs: Spec) -> None:
-    require_kind(REAL, **specs)
-    for name, spec in specs.items():
-        if not dims_match(product(spec.shape), 1):
-            raise ValueError(f"{name} has shape {spec.shape}, but must hold one element.")
-
-
 def _infer_arange_from(start: Spec, end: Spec, step: Spec, dtype: DType) -> Spec:
-    _require_scalars(start=start, end=end, step=step)
+    require_scalars(REAL, start=start, end=end, step=step)
     return Spec([UNKNOWN], dtype)
 
 
@@ -282,7 +271,7 @@ def _in_double(*operands: Operand) -> list[DType]:
 
 
 def _infer_linspace(start: Spec, stop: Spec, num: int, dtype: DType) -> Spec:
-    _require_scalars(start=start, stop=stop)
+    require_scalars(REAL, start=start, stop=stop)
     if certainly(num < 0):
         raise ValueError(f"num is {num}, but must be at least 0.")
     return Spec([num], dtype)
@@ -294,7 +283,7 @@ def linspace_op(xp: Xp, start: Array, stop: Array, num: int, dtype: DType) -> Ar
 
 
 def _infer_logspace(start: Spec, stop: Spec, base: Spec, num: int, dtype: DType) -> Spec:
-    _require_scalars(base=base)
+    require_scalars(REAL, base=base)
     return _infer_linspace(start, stop, num, dtype)
 
 
@@ -427,6 +416,20 @@ def triu(x: Tensor, diagonal: IntLike = 0, name: str | None = None) -> Tensor:
     return triu_op(x, as_int("triu", "diagonal", diagonal))
 
 
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
+    """Return the rows and the columns of the elements that `tril` keeps."""
+    shape = as_shape("tril_indices", [row, row if col is None else col])
+    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
+
+
+def triu_indices(
+    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
+) -> Tensor:
+    """Return the rows and the columns of the elements that `triu` keeps."""
+    shape = as_shape("triu_indices", [row, row if col is None else col])
+    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
+
+
 def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:
     _require_matrices(x)
     axes = as_axes("diagonal", [axis1, axis2], x.ndim, "[axis1, axis2]")
@@ -502,17 +505,3 @@ def diag(x: Tensor, offset: int = 0, padding_value: complex = 0, name: str | Non
 def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
     """Return a matrix with all the elements of ``x`` on a diagonal."""
     return diag_op(flatten(x), as_int("diagflat", "offset", offset), 0)
-
-
-def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
-    """Return the rows and the columns of the elements that `tril` keeps."""
-    shape = as_shape("tril_indices", [row, row if col is None else col])
-    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
-
-
-def triu_indices(
-    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
-) -> Tensor:
-    """Return the rows and the columns of the elements that `triu` keeps."""
-    shape = as_shape("triu_indices", [row, row if col is None else col])
-    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import collections
 import re
+import string
 from typing import Any
 
 from sampan.core.arguments import as_axes, require_tensors
-from sampan.core.dispatch.shape_inference import (
-    UNKNOWN,
-)
+from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.copy import unaliased
 from sampan.core.ops.creation import diagonal
-from sampan.core.ops.matmul import (
-    matmul,
-)
-from sampan.core.ops.shape import (
-    size_of,
-)
+from sampan.core.ops.matmul import matmul
+from sampan.core.ops.shape import size_of
 from sampan.core.symbolic import is_known
 from sampan.core.tensor import Tensor, method
 
@@ -35,10 +30,10 @@ def _parse(equation: str, operands: tuple[Tensor, ...]) -> tuple[list[str], str]
         raise ValueError(f"einsum: {equation!r} is not an equation for {len(operands)} operands.")
     inputs, dots = [], ""
     for labels, x in zip(given, operands, strict=True):
-        spare = x.ndim - len(labels.replace("...", ""))
-        if spare < 0 or (spare and "..." not in labels):
+        unlabeled = x.ndim - len(labels.replace("...", ""))
+        if unlabeled < 0 or (unlabeled and "..." not in labels):
             raise ValueError(f"einsum: the labels {labels!r} do not fit the shape {x.shape}.")
-        own = "9876543210"[10 - spare :]
+        own = "9876543210"[10 - unlabeled :]
         inputs.append(labels.replace("...", own))
         dots = max(dots, own, key=len)
     counts = collections.Counter("".join(inputs))
@@ -138,11 +133,8 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
     first, second = list(axes[0]), list(axes[1 % len(axes)])
     own = as_axes("tensordot", first + second[len(first) :], x.ndim, "axes")
     other = as_axes("tensordot", second + first[len(second) :], y.ndim, "axes")
-    left, right = _LETTERS[: x.ndim], list(_LETTERS[x.ndim :][: y.ndim])
+    left, right = string.ascii_letters[: x.ndim], list(string.ascii_letters[x.ndim :][: y.ndim])
     for a, b in zip(own, other, strict=True):
         right[b] = left[a]
     kept = [letter for letter in [*left, *right] if (letter in left) != (letter in right)]
     return einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, y)
-
-
-_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -351,7 +351,7 @@ def put_along_axis(
     """Write ``values`` to the elements of ``arr`` that `take_along_axis` would take.
 
     ``reduce`` is "assign", "add", "mul", "mean", "amax" or "amin". Without ``include_self``, the
-    old value of an element that is written does not count towards it.
+    old value of an element that is written does not count toward it.
     """
     require_tensors("put_along_axis", arr=arr, indices=indices)
     if reduce not in ("assign", "add", "mean", *_UFUNCS):
@@ -367,12 +367,6 @@ def put_along_axis(
             axes = tuple(range(arr.ndim))
             values = take_at(values, [positions(indices, each) for each in axes], axes)
         return _scatter_reduce(arr, key, values, reduce, include_self)
-
-
-index_add_ = in_place(index_add)
-index_fill_ = in_place(index_fill)
-put_along_axis_ = in_place(put_along_axis)
-scatter_ = in_place(scatter)
 
 
 @method
@@ -418,13 +412,9 @@ def select_scatter(
 @method
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
     """Return a copy of ``x`` with the elements of ``value``, in order, where ``mask`` is true."""
-    spots = broadcast_like(mask, x).flatten().nonzero().flatten()
-    taken = take_at(value.flatten(), [positions(spots, 0)], (0,))
-    return reshape_like(put_at(x.flatten(), [spots], taken, (0,)), x)
-
-
-fill_diagonal_tensor_ = in_place(fill_diagonal_tensor)
-masked_scatter_ = in_place(masked_scatter)
+    flat_indices = broadcast_like(mask, x).flatten().nonzero().flatten()
+    taken = take_at(value.flatten(), [positions(flat_indices, 0)], (0,))
+    return reshape_like(put_at(x.flatten(), [flat_indices], taken, (0,)), x)
 
 
 @method
@@ -441,3 +431,11 @@ def shard_index(
     )
     size = -(-index_num // nshards)
     return where(ids // size == shard_id, ids % size, ignore_value)
+
+
+fill_diagonal_tensor_ = in_place(fill_diagonal_tensor)
+index_add_ = in_place(index_add)
+index_fill_ = in_place(index_fill)
+masked_scatter_ = in_place(masked_scatter)
+put_along_axis_ = in_place(put_along_axis)
+scatter_ = in_place(scatter)

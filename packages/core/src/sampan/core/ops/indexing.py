@@ -1,4 +1,4 @@
-"""The primitives of indexing: strided slices, and NumPy's advanced indexing.
+"""Slices, and the primitives of NumPy's advanced indexing.
 
 A slice has a start, a stop and a step for every axis, which mean what they do in Python. A step
 of 0 stands for an integer index: it takes the element at the start and removes the axis.
@@ -14,15 +14,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import (
-    IntLike,
-    IntsLike,
-    as_axes,
-    as_axis,
-    as_int,
-    as_ints,
-    as_operand,
-)
+from sampan.core.arguments import IntLike, IntsLike, as_axes, as_axis, as_int, as_ints, as_operand
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
@@ -39,14 +31,7 @@ from sampan.core.ops.assertions import checked
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.shape import size_of
 from sampan.core.ops.ufuncs import ufunc_at
-from sampan.core.symbolic import (
-    Dim,
-    certainly,
-    derive,
-    greatest,
-    is_known,
-    least,
-)
+from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
 from sampan.core.tensor import Tensor, method
 
 __all__ = ["crop", "narrow", "nonzero", "slice", "slice_scatter", "strided_slice", "unbind"]
@@ -177,6 +162,11 @@ def view_of(x: Tensor, bounds: SliceBounds) -> Tensor:
     return slice_op(x, *bounds)
 
 
+def slice_along(x: Tensor, axis: int, part: builtins.slice) -> Tensor:
+    """Return the view that ``part`` takes along one axis."""
+    return view_of(x, slice_bounds([*[builtins.slice(None)] * axis, part], x.ndim))
+
+
 def _bounds_along(name: str, ndim: int, axes: IntsLike, **bounds: IntsLike) -> SliceBounds:
     chosen = as_axes(name, axes, ndim, "axes")
     columns = {key: as_ints(name, key, value) for key, value in bounds.items()}
@@ -207,6 +197,44 @@ def strided_slice(
     """Return the view from ``starts`` up to ``ends`` along ``axes``, in steps of ``strides``."""
     bounds = _bounds_along("strided_slice", x.ndim, axes, starts=starts, ends=ends, strides=strides)
     return view_of(x, bounds)
+
+
+@method
+def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
+    """Return a view of ``length`` slices along ``dim``, from ``start``."""
+    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
+    first = as_operand(as_int("narrow", "start", start))
+    count = as_operand(as_int("narrow", "length", length))
+    if isinstance(first, Tensor) or first < 0:
+        first = first + size * (first < 0)
+    stop = first + count
+    if isinstance(stop, Tensor):
+        fits = (stop <= size) & (stop >= first) & (stop >= count)
+        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
+    elif isinstance(size, int) and not 0 <= first <= stop <= size:
+        raise ValueError(
+            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
+        )
+    return slice(input, [dim], [first], [stop])
+
+
+def crop(
+    x: Tensor,
+    shape: IntsLike | None = None,
+    offsets: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
+    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
+    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
+    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
+        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
+    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        length = as_operand(size)
+        if size == -1 or not isinstance(size, int):
+            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
+        x = narrow(x, axis, start, length)
+    return x.clone()
 
 
 @method
@@ -316,10 +344,10 @@ def take_last_op(xp: Xp, x: Array, indices: Sequence[Array], axes: Axes) -> Arra
     """Like `take_at`, with zeros for every pick of an element but the last."""
     key = _checked_key(x, indices, axes)
     picked = x[key]
-    turns = xp.arange(picked.size).reshape(picked.shape)
-    last_turn = xp.empty(x.shape, turns.dtype)
-    last_turn[key] = turns
-    return xp.where(last_turn[key] == turns, picked, 0)
+    order = xp.arange(picked.size).reshape(picked.shape)
+    last_pick = xp.empty(x.shape, order.dtype)
+    last_pick[key] = order
+    return xp.where(last_pick[key] == order, picked, 0)
 
 
 @take_last_op.gradient("x")
@@ -337,45 +365,3 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
     """Return the indices of the nonzero elements: a row for each, or a 1-D tensor for each axis."""
     found = nonzero_op(x)
     return tuple(found[:, axis] for axis in range(found._shape[1])) if as_tuple else found
-
-
-def slice_along(x: Tensor, axis: int, part: builtins.slice) -> Tensor:
-    return view_of(x, slice_bounds([*[builtins.slice(None)] * axis, part], x.ndim))
-
-
-@method
-def narrow(input: Tensor, dim: int, start: IntLike, length: IntLike) -> Tensor:
-    """Return a view of ``length`` slices along ``dim``, from ``start``."""
-    size = size_of(input, as_axis("narrow", dim, input.ndim, "dim"))
-    first = as_operand(as_int("narrow", "start", start))
-    count = as_operand(as_int("narrow", "length", length))
-    if isinstance(first, Tensor) or first < 0:
-        first = first + size * (first < 0)
-    stop = first + count
-    if isinstance(stop, Tensor):
-        fits = (stop <= size) & (stop >= first) & (stop >= count)
-        stop = checked(stop, fits, f"narrow: slices up to {{}} do not fit axis {dim}.")
-    elif isinstance(size, int) and not 0 <= first <= stop <= size:
-        raise ValueError(
-            f"narrow: {length} slices from {start} do not fit axis {dim} of {input.shape}."
-        )
-    return slice(input, [dim], [first], [stop])
-
-
-def crop(
-    x: Tensor,
-    shape: IntsLike | None = None,
-    offsets: IntsLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Return a copy of the block of ``shape`` at ``offsets``. A size of -1 reaches the end."""
-    sizes = as_ints("crop", "shape", [-1] * x.ndim if shape is None else shape)
-    starts = as_ints("crop", "offsets", [0] * x.ndim if offsets is None else offsets)
-    if not len(sizes) == len(starts) == x.ndim or any_below(starts, 0):
-        raise ValueError(f"crop: shape {list(sizes)} at {list(starts)} does not fit {x.shape}.")
-    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
-        length = as_operand(size)
-        if size == -1 or not isinstance(size, int):
-            length = length + (length == -1) * (size_of(x, axis) - as_operand(start) + 1)
-        x = narrow(x, axis, start, length)
-    return x.clone()

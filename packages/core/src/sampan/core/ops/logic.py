@@ -9,15 +9,10 @@ import numpy as np
 
 from sampan.core.arguments import as_element, require_tensors
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import (
-    INTEGRAL,
-    REAL,
-    Spec,
-    elementwise,
-)
+from sampan.core.dispatch.shape_inference import INTEGRAL, REAL, Spec, elementwise
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
-from sampan.core.ops.complex import complex, imag
+from sampan.core.ops.complex import imag
 from sampan.core.ops.copy import astype
 from sampan.core.ops.indexing import nonzero
 from sampan.core.ops.inplace import in_place
@@ -200,10 +195,28 @@ def isinf(xp: Xp, x: Array) -> Array:
 
 
 @method
+def isposinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is positive infinity."""
+    return x.isinf() & (x > 0)
+
+
+@method
+def isneginf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether ``x`` is negative infinity."""
+    return x.isinf() & (x < 0)
+
+
+@method
 @op(infer=_predicate)
 def isfinite(xp: Xp, x: Array) -> Array:
     """Return where ``x`` is neither infinite nor NaN."""
     return xp.isfinite(x)
+
+
+@method
+def isreal(x: Tensor, name: str | None = None) -> Any:
+    """Return whether the imaginary part of ``x`` is 0."""
+    return imag(x) == 0
 
 
 def _infer_isclose(x: Spec, y: Spec, rtol: float, atol: float, equal_nan: bool) -> Spec:
@@ -343,21 +356,3 @@ operators(bitwise_or, "or")
 operators(bitwise_xor, "xor")
 operators(bitwise_left_shift, "lshift")
 operators(bitwise_right_shift, "rshift")
-
-
-@method
-def isposinf(x: Tensor, name: str | None = None) -> Tensor:
-    """Return whether ``x`` is positive infinity."""
-    return x.isinf() & (x > 0)
-
-
-@method
-def isneginf(x: Tensor, name: str | None = None) -> Tensor:
-    """Return whether ``x`` is negative infinity."""
-    return x.isinf() & (x < 0)
-
-
-@method
-def isreal(x: Tensor, name: str | None = None) -> Any:
-    """Return whether the imaginary part of ``x`` is 0."""
-    return imag(x) == 0

@@ -34,11 +34,7 @@ from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.concat_split import atleast_2d, concat, stack
 from sampan.core.ops.copy import clone, row_major
-from sampan.core.ops.creation import (
-    full_like,
-    meshgrid,
-    ones_like,
-)
+from sampan.core.ops.creation import full_like, meshgrid, ones_like
 from sampan.core.ops.indexing import slice_along, slice_bounds, take_at, view_of
 from sampan.core.ops.logic import where
 from sampan.core.ops.pad import pad_axes
@@ -183,7 +179,7 @@ def roll(
 
 @method
 def rot90(x: Tensor, k: int = 1, axes: IntsLike = (0, 1), name: str | None = None) -> Tensor:
-    """Rotate ``x`` by ``k`` quarter turns, from the first of two axes towards the second."""
+    """Rotate ``x`` by ``k`` quarter turns, from the first of two axes toward the second."""
     require_tensors("rot90", x=x)
     plane = as_axes("rot90", axes, x.ndim, "axes")
     if len(plane) != 2:
@@ -202,7 +198,7 @@ def diff(
     append: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Take the differences of neighbours ``n`` times, after joining on the two ends if given."""
+    """Take the differences of neighbors ``n`` times, after joining on the two ends if given."""
     require_tensors("diff", x=x)
     n = operator.index(as_int("diff", "n", n))
     if n < 1 or x.ndim == 0:

@@ -1,4 +1,4 @@
-"""Products of matrices and vectors, and distances between vectors."""
+"""Products of matrices and vectors."""
 
 from __future__ import annotations
 
@@ -221,6 +221,11 @@ def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return flatten(matmul(unsqueeze(x, 1), unsqueeze(y, 2)))
 
 
+def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
+    """Return the sums of ``conj(x) * y`` along ``axis``."""
+    return ((x.conj() if x.dtype.is_complex else x) * y).sum(axis)
+
+
 @method
 def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return the dot product of each last-axis vector of ``x`` with each one of ``y``.
@@ -259,6 +264,19 @@ def addmm(
     product = matmul(x, y) * alpha
     addend = broadcast_like(input, product)
     return product + addend * beta if beta else product
+
+
+@method
+def baddbmm(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``beta * input + alpha * bmm(x, y)``."""
+    return add(input * beta, bmm(x, y) * alpha)
 
 
 @method
@@ -308,24 +326,6 @@ def _cross(x: Tensor, y: Tensor, axes: list[int]) -> Tensor:
     if others:
         return where(fits, result, _cross(x, y, others))
     return checked(result, fits, f"cross: axis {axis} must have size 3.")
-
-
-def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
-    """Return the sums of ``conj(x) * y`` along ``axis``."""
-    return ((x.conj() if x.dtype.is_complex else x) * y).sum(axis)
-
-
-@method
-def baddbmm(
-    input: Tensor,
-    x: Tensor,
-    y: Tensor,
-    beta: float = 1.0,
-    alpha: float = 1.0,
-    name: str | None = None,
-) -> Tensor:
-    """Return ``beta * input + alpha * bmm(x, y)``."""
-    return add(input * beta, bmm(x, y) * alpha)
 
 
 addmm_ = in_place(addmm)

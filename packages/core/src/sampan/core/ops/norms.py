@@ -6,28 +6,13 @@ import math
 
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_number
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import (
-    Spec,
-    dims_match,
-    same_as_first,
-)
+from sampan.core.dispatch.shape_inference import Spec, dims_match, same_as_first
 from sampan.core.dtypes import DType, DTypeLike
-from sampan.core.ops.copy import astype
+from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
-from sampan.core.ops.reduction import (
-    Axes,
-    max,
-    min,
-    reduced_axes,
-    sum,
-)
-from sampan.core.ops.shape import (
-    moveaxis,
-    positions,
-    squeeze,
-    unsqueeze,
-)
+from sampan.core.ops.reduction import Axes, max, min, reduced_axes, sum
+from sampan.core.ops.shape import moveaxis, positions, squeeze, unsqueeze
 from sampan.core.ops.unary import abs, square
 from sampan.core.symbolic import least
 from sampan.core.tensor import Tensor, method
@@ -118,7 +103,7 @@ def norm(
     x = x if dtype is None else astype(x, dtype)
     if not x.dtype.is_differentiable:
         raise TypeError(f"norm: x has dtype {x.dtype.label}, but must be floating or complex.")
-    wide = astype(x, DType.FLOAT32) if x.dtype.is_half else x
+    wide = upcast_half(x)
     named = () if axis is None else as_axes("norm", axis, x.ndim)
     if p is None or p == "fro":
         result = _vector_norm(wide, 2, axes)

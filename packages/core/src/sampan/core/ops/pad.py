@@ -38,8 +38,8 @@ def _inside(x: Tensor, axis: int, first: int, last: int) -> slice:
     # Counted from the end, a width that turns out to be 0 would keep nothing.
     stop = size_of(x, axis) - as_operand(last)
     left = stop - as_operand(first)
-    complaint = f"the widths crop more than axis {axis} holds."
-    return slice(first, checked(stop.clip(min=0), left >= 0, complaint))
+    message = f"the widths crop more than axis {axis} holds."
+    return slice(first, checked(stop.clip(min=0), left >= 0, message))
 
 
 def _crop(x: Tensor, before: Sequence[int], after: Sequence[int]) -> Tensor:

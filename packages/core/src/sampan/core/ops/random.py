@@ -194,6 +194,22 @@ def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = N
     return fill_inplace("normal_", x, normal_op(next_key(), x, *moments, x.dtype))
 
 
+def log_normal(
+    mean: Tensor | float = 1.0,
+    std: Tensor | float = 2.0,
+    shape: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Draw the exponentials of what `normal` draws."""
+    return normal(mean, std, shape).exp()
+
+
+@method
+def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
+    """Fill ``x`` as `log_normal` would, and return it."""
+    return fill_inplace("log_normal_", x, normal_(ones_like(x), mean, std).exp())
+
+
 def randn(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Draw from the normal distribution with mean 0 and variance 1."""
     return normal_op(next_key(), _template("randn", shape), 0.0, 1.0, dtype_or_default(dtype))
@@ -364,8 +380,8 @@ def bernoulli(x: Tensor, p: Tensor | float | None = None, name: str | None = Non
     """Draw 1 with the probabilities in ``x``, or with ``p`` in its shape, and otherwise 0."""
     if p is None:
         return bernoulli_op(next_key(), x)
-    chances = p.expand_as(x) if isinstance(p, Tensor) else full_like(x, p, DType.FLOAT64)
-    return bernoulli_op(next_key(), chances).astype(x.dtype)
+    probabilities = p.expand_as(x) if isinstance(p, Tensor) else full_like(x, p, DType.FLOAT64)
+    return bernoulli_op(next_key(), probabilities).astype(x.dtype)
 
 
 @method
@@ -420,7 +436,7 @@ def multinomial_op(xp: Xp, key: Array, x: Array, count: int, replacement: bool) 
 def multinomial(
     x: Tensor, num_samples: IntLike = 1, replacement: bool = False, name: str | None = None
 ) -> Tensor:
-    """Draw indices into each row of ``x``, with chances in proportion to its elements."""
+    """Draw indices into each row of ``x``, with probabilities in proportion to its elements."""
     count = as_int("multinomial", "num_samples", num_samples)
     return multinomial_op(next_key(), x, count, bool(replacement))
 
@@ -436,7 +452,7 @@ def binomial_op(xp: Xp, key: Array, count: Array, prob: Array) -> Array:
 
 
 def binomial(count: Tensor, prob: Tensor, name: str | None = None) -> Tensor:
-    """Draw the number of successes in ``count`` trials that each have the chance ``prob``."""
+    """Draw the number of successes in ``count`` trials that each have the probability ``prob``."""
     return binomial_op(next_key(), count, prob)
 
 
@@ -448,7 +464,7 @@ def standard_gamma_op(xp: Xp, key: Array, x: Array) -> Array:
 
 @standard_gamma_op.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
-    # A draw moves so that its quantile stays (Figurnov et al., 2018). The share's slope in the
+    # A draw moves so that its quantile stays (Figurnov et al., 2018). The CDF's slope in the
     # concentration has no closed form, and a central difference in float64 gives nine digits.
     a, y = x.detach().astype("float64"), out.detach().astype("float64")
     step = 1e-5 * a.minimum(a.sqrt())
@@ -466,22 +482,6 @@ def standard_gamma(x: Tensor, name: str | None = None) -> Tensor:
     return differentiable_gamma(x.detach())
 
 
-def log_normal(
-    mean: Tensor | float = 1.0,
-    std: Tensor | float = 2.0,
-    shape: IntsLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Draw the exponentials of what `normal` draws."""
-    return normal(mean, std, shape).exp()
-
-
-@method
-def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
-    """Fill ``x`` as `log_normal` would, and return it."""
-    return fill_inplace("log_normal_", x, normal_(ones_like(x), mean, std).exp())
-
-
 @method
 def cauchy_(x: Tensor, loc: float = 0, scale: float = 1, name: str | None = None) -> Tensor:
     """Fill ``x`` from a Cauchy distribution, and return it."""
@@ -490,12 +490,14 @@ def cauchy_(x: Tensor, loc: float = 0, scale: float = 1, name: str | None = None
 
 @method
 def geometric_(x: Tensor, probs: Tensor | float, name: str | None = None) -> Tensor:
-    """Fill ``x`` with waits whose whole part counts the failures before a success."""
-    chances = ones_like(x) * probs
-    chances = checked(
-        chances, (chances > 0) & (chances <= 1), "geometric_: probs is {}, not in (0, 1]."
+    """Fill ``x`` with waiting times whose whole part counts the failures before a success."""
+    probabilities = ones_like(x) * probs
+    probabilities = checked(
+        probabilities,
+        (probabilities > 0) & (probabilities <= 1),
+        "geometric_: probs is {}, not in (0, 1].",
     )
-    return fill_inplace("geometric_", x, (-rand_like(x)).log1p() / (-chances).log1p())
+    return fill_inplace("geometric_", x, (-rand_like(x)).log1p() / (-probabilities).log1p())
 
 
 @method

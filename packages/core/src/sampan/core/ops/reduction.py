@@ -1,4 +1,4 @@
-"""Reductions over axes, and norms.
+"""Reductions over axes.
 
 ``axis`` is an axis or several. None, or an empty list, stands for all of them. With ``keepdim``
 the reduced axes stay, with size 1.
@@ -11,10 +11,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from sampan.core.arguments import (
-    IntsLike,
-    as_axes,
-)
+from sampan.core.arguments import IntsLike, as_axes
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
@@ -26,13 +23,9 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
-from sampan.core.ops.copy import astype
+from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.logic import isnan, where
-from sampan.core.ops.shape import (
-    broadcast_like,
-    sum_like,
-    unsqueeze,
-)
+from sampan.core.ops.shape import broadcast_like, sum_like, unsqueeze
 from sampan.core.ops.unary import exp, sqrt, square
 from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
@@ -127,6 +120,66 @@ def sum(
     return maybe_cast(sum_op(maybe_cast(x, dtype), axes, bool(keepdim)), dtype)
 
 
+@method
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
+    if not can_broadcast(target.shape, x.shape):
+        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
+    return sum_like(x, target)
+
+
+def product_gradient(
+    grad: Tensor,
+    x: Tensor,
+    out: Tensor,
+    multiply: Callable[[Tensor], Tensor],
+    add: Callable[[Tensor], Tensor],
+    add_back: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """Return the gradient of ``out = multiply(x)``, right to second order even at zeros.
+
+    ``add`` sums the same groups of elements that ``multiply`` takes, and ``add_back`` is its
+    transpose.
+    """
+    is_zero = x == 0
+    nonzero, zeros = where(is_zero, 1, x), where(is_zero, x, 0)
+    count, weighted = add(is_zero), grad * multiply(nonzero)
+    alone, paired = where(count == 1, weighted, 0), where(count == 2, weighted, 0)
+    # The terms in `paired` are zero, but their derivatives are not.
+    at_zero = add_back(alone + paired * add(zeros)) - zeros * add_back(paired)
+    return where(is_zero, at_zero, add_back(grad * out) / nonzero)
+
+
+@op(infer=infer_reduced, traits=Trait.AUTOCAST_FLOAT32)
+def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
+    return x.prod(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim)
+
+
+@prod_op.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+    return product_gradient(
+        grad,
+        x,
+        out,
+        multiply=lambda each: prod_op(each, axes, keepdim),
+        add=lambda each: sum(each, axes, None, keepdim),
+        add_back=lambda each: restore_axes(each, axes, keepdim),
+    )
+
+
+@method
+def prod(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the product, in ``dtype`` or else in that of ``x``."""
+    axes = reduced_axes("prod", x, axis)
+    return prod_op(maybe_cast(x, dtype), axes, bool(keepdim))
+
+
 def _count(x: Array, axes: Axes) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
@@ -171,7 +224,7 @@ def mean(
     *,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """Return the mean, which is NaN for no elements. That of integers rounds towards zero.
+    """Return the mean, which is NaN for no elements. That of integers rounds toward zero.
 
     ``x`` is first converted to ``dtype``, if that is given.
     """
@@ -282,14 +335,9 @@ def nanmean(
     """Return the mean of the elements that are not NaN."""
     axes = reduced_axes("nanmean", x, axis)
     return astype(
-        nansum(_upcast(x), axes, None, keepdim) / sum(~isnan(x), axes, None, keepdim),
+        nansum(upcast_half(_inexact(x)), axes, None, keepdim) / sum(~isnan(x), axes, None, keepdim),
         _inexact(x).dtype,
     )
-
-
-def _upcast(x: Tensor) -> Tensor:
-    """Return ``x`` in a dtype that holds a long sum, and fractions of it."""
-    return astype(x, DType.FLOAT32) if x.dtype.is_half else _inexact(x)
 
 
 def _infer_logsumexp(x: Spec, axes: Axes, keepdim: bool) -> Spec:
@@ -346,7 +394,7 @@ def var(
 ) -> Tensor:
     """Return the variance. Unless ``unbiased`` is false, it divides by one less than the count."""
     axes, correction = reduced_axes("var", x, axis), 1 if unbiased is None or unbiased else 0
-    variance = variance_op(_upcast(x), axes, bool(keepdim), correction)
+    variance = variance_op(upcast_half(_inexact(x)), axes, bool(keepdim), correction)
     return astype(variance, x.dtype) if x.dtype.is_half else variance
 
 
@@ -360,69 +408,11 @@ def std(
 ) -> Tensor:
     """Return the standard deviation, which is the square root of `var`."""
     axes = reduced_axes("std", x, axis)
-    deviation = sqrt(variance_op(_upcast(x), axes, bool(keepdim), 1 if unbiased else 0))
+    deviation = sqrt(
+        variance_op(upcast_half(_inexact(x)), axes, bool(keepdim), 1 if unbiased else 0)
+    )
     return astype(deviation, x.dtype) if x.dtype.is_half else deviation
 
 
 amax = method(max, "amax")
 amin = method(min, "amin")
-
-
-def product_gradient(
-    grad: Tensor,
-    x: Tensor,
-    out: Tensor,
-    multiply: Callable[[Tensor], Tensor],
-    add: Callable[[Tensor], Tensor],
-    add_back: Callable[[Tensor], Tensor],
-) -> Tensor:
-    """Return the gradient of ``out = multiply(x)``, right to second order even at zeros.
-
-    ``add`` sums the same groups of elements that ``multiply`` takes, and ``add_back`` is its
-    transpose.
-    """
-    is_zero = x == 0
-    nonzero, zeros = where(is_zero, 1, x), where(is_zero, x, 0)
-    count, weighted = add(is_zero), grad * multiply(nonzero)
-    alone, paired = where(count == 1, weighted, 0), where(count == 2, weighted, 0)
-    # The terms in `paired` are zero, but their derivatives are not.
-    at_zero = add_back(alone + paired * add(zeros)) - zeros * add_back(paired)
-    return where(is_zero, at_zero, add_back(grad * out) / nonzero)
-
-
-@op(infer=infer_reduced, traits=Trait.AUTOCAST_FLOAT32)
-def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
-    return x.prod(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim)
-
-
-@prod_op.gradient("x")
-def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    return product_gradient(
-        grad,
-        x,
-        out,
-        multiply=lambda each: prod_op(each, axes, keepdim),
-        add=lambda each: sum(each, axes, None, keepdim),
-        add_back=lambda each: restore_axes(each, axes, keepdim),
-    )
-
-
-@method
-def prod(
-    x: Tensor,
-    axis: IntsLike | None = None,
-    keepdim: bool = False,
-    dtype: DTypeLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """Return the product, in ``dtype`` or else in that of ``x``."""
-    axes = reduced_axes("prod", x, axis)
-    return prod_op(maybe_cast(x, dtype), axes, bool(keepdim))
-
-
-@method
-def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
-    """Sum ``x`` over the axes along which ``target`` would be broadcast to it."""
-    if not can_broadcast(target.shape, x.shape):
-        raise ValueError(f"reduce_as: the shape {target.shape} does not broadcast to {x.shape}.")
-    return sum_like(x, target)

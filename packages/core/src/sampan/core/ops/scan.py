@@ -1,4 +1,4 @@
-"""Cumulative sums, products and extremes, and `prod`, whose gradient is made of them."""
+"""Cumulative sums, products and extremes, and trapezoidal integrals."""
 
 from __future__ import annotations
 
@@ -17,17 +17,12 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.ops.gather_scatter import take_along_axis
-from sampan.core.ops.indexing import slice
+from sampan.core.ops.indexing import slice_along
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.manipulation import diff, flip
-from sampan.core.ops.reduction import (
-    accumulator_dtype,
-    maybe_cast,
-    product_gradient,
-    sum_dtype,
-)
-from sampan.core.ops.search import ValuesIndices, as_index_dtype
+from sampan.core.ops.reduction import accumulator_dtype, maybe_cast, product_gradient, sum_dtype
+from sampan.core.ops.search import ValuesIndices, as_index_dtype, flatten_unless_axis
 from sampan.core.ops.shape import flatten, reshape
 from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.ops.unary import exp, log
@@ -99,17 +94,6 @@ def cumprod(x: Tensor, dim: IntLike | None = None, name: str | None = None) -> T
     return _scan("cumprod", x, dim, cumprod_op)
 
 
-cumprod_ = in_place(cumprod)
-cumsum_ = in_place(cumsum)
-
-_END = 2**62
-
-
-def _lines(name: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
-    position = 0 if axis is None else as_axis(name, axis, x.ndim)
-    return x.flatten() if axis is None or x.ndim == 0 else x, position
-
-
 def _infer_cumulative_index(x: Spec, axis: int, largest: bool) -> Spec:
     require_kind(REAL, x=x)
     return Spec(x.shape, DType.INT64)
@@ -120,14 +104,14 @@ def records_op(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
     """Return the index of the extreme so far: the last of equals, and the first NaN."""
     lines = xp.moveaxis(x, axis, -1)
     best, is_nan = ufunc_accumulate(xp, "maximum" if largest else "minimum", lines), lines != lines
-    is_record = (lines == best) | (is_nan & (is_nan.cumsum(-1) == 1))
+    is_new_extreme = (lines == best) | (is_nan & (is_nan.cumsum(-1) == 1))
     return xp.moveaxis(
-        ufunc_accumulate(xp, "maximum", is_record * xp.arange(lines.shape[-1])), -1, axis
+        ufunc_accumulate(xp, "maximum", is_new_extreme * xp.arange(lines.shape[-1])), -1, axis
     )
 
 
 def _cumulative_extreme(name: str, x: Tensor, axis: int | None, dtype: DTypeLike) -> ValuesIndices:
-    lines, axis = _lines(name, x, axis)
+    lines, axis = flatten_unless_axis(name, x, axis)
     indices = records_op(lines, axis, name == "cummax")
     return ValuesIndices(
         take_along_axis(lines, indices, axis), indices.astype(as_index_dtype(name, dtype))
@@ -171,18 +155,20 @@ def logcumsumexp(
     x: Tensor, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """Return ``log(cumsum(exp(x)))`` without overflow."""
-    return logcumsumexp_op(*_lines("logcumsumexp", x if dtype is None else x.astype(dtype), axis))
+    return logcumsumexp_op(
+        *flatten_unless_axis("logcumsumexp", x if dtype is None else x.astype(dtype), axis)
+    )
 
 
 def _trapezoids(name: str, y: Tensor, x: Tensor | None, dx: float | None, axis: int) -> Tensor:
     if x is not None and dx is not None:
         raise ValueError(f"{name}: give x or dx, but not both.")
     axis = as_axis(name, axis, y.ndim)
-    heights = (slice(y, [axis], [1], [_END]) + slice(y, [axis], [0], [-1])) / 2
+    heights = (slice_along(y, axis, slice(1, None)) + slice_along(y, axis, slice(-1))) / 2
     if x is None:
         return heights if dx is None else heights * dx
-    spots = x.reshape([-1] + [1] * (y.ndim - 1 - axis)) if x.ndim == 1 else x
-    return heights * diff(spots, 1, axis - y.ndim)
+    points = x.reshape([-1] + [1] * (y.ndim - 1 - axis)) if x.ndim == 1 else x
+    return heights * diff(points, 1, axis - y.ndim)
 
 
 @method
@@ -207,3 +193,7 @@ def cumulative_trapezoid(
 ) -> Tensor:
     """Return the `trapezoid` integral up to each sample after the first."""
     return cumsum(_trapezoids("cumulative_trapezoid", y, x, dx, axis), axis)
+
+
+cumprod_ = in_place(cumprod)
+cumsum_ = in_place(cumsum)

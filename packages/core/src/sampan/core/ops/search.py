@@ -7,7 +7,7 @@ Equal elements keep their order, and NaN counts as the greatest value.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,22 +18,12 @@ from sampan.core.dtypes import DType, DTypeLike, as_dtype
 from sampan.core.ops.assertions import reported_as
 from sampan.core.ops.copy import astype, clone
 from sampan.core.ops.gather_scatter import take_along_axis
-from sampan.core.ops.indexing import slice_bounds, view_of
+from sampan.core.ops.indexing import slice_along
 from sampan.core.ops.shape import flatten, reshape, reshape_like, squeeze
 from sampan.core.promotion import common
 from sampan.core.tensor import Tensor, method
 
-__all__ = [
-    "argmax",
-    "argmin",
-    "argsort",
-    "bucketize",
-    "kthvalue",
-    "median",
-    "searchsorted",
-    "sort",
-    "topk",
-]
+__all__ = ["argmax", "argmin", "argsort", "bucketize", "kthvalue", "searchsorted", "sort", "topk"]
 
 
 class ValuesIndices(NamedTuple):
@@ -52,6 +42,7 @@ def as_index_dtype(op_name: str, dtype: DTypeLike) -> DType:
 
 
 def infer_search(x: Spec, axis: int, count: int = 1) -> Spec:
+    """Infer ``count`` indices along ``axis``."""
     require_kind(REAL, x=x)
     if x.shape[axis] == 0:
         raise ValueError(f"x is empty: the axis to search, {axis} of shape {x.shape}, has size 0.")
@@ -201,9 +192,9 @@ def topk(
     return found if x.ndim else ValuesIndices(*map(squeeze, found))
 
 
-def _entry(x: Tensor, axis: int, position: int) -> Tensor:
-    index = [*[slice(None)] * axis, slice(position, position + 1)]
-    return clone(view_of(x, slice_bounds(index, x.ndim)))
+def copy_entry(x: Tensor, axis: int, position: int) -> Tensor:
+    """Return a copy of one slice along ``axis``, which stays with size 1."""
+    return clone(slice_along(x, axis, slice(position, position + 1)))
 
 
 @method
@@ -218,51 +209,11 @@ def kthvalue(
     lines, axis = flatten_unless_axis("kthvalue", x, -1 if axis is None else axis)
     k = as_int("kthvalue", "k", k)
     with reported_as("kthvalue"):
-        indices = _entry(topk_op(lines, axis, k, False), axis, k - 1)
+        indices = copy_entry(topk_op(lines, axis, k, False), axis, k - 1)
     values = take_along_axis(lines, indices, axis)
     return ValuesIndices(
         shape_as_reduced(values, x, axis, keepdim), shape_as_reduced(indices, x, axis, keepdim)
     )
-
-
-@op(infer=lambda x, axis: infer_search(x, axis, 2))
-def median_op(xp: Xp, x: Array, axis: int) -> Array:
-    """Return the indices of the two middle elements, or twice that of a NaN."""
-    size = x.shape[axis]
-    order = xp.argsort(x, axis, kind="stable")
-    middle = order.take(xp.asarray([(size - 1) // 2, size // 2]), axis)
-    is_nan = xp.isnan(x)
-    return xp.where(is_nan.any(axis, keepdims=True), is_nan.argmax(axis, keepdims=True), middle)
-
-
-@method
-def median(
-    x: Tensor,
-    axis: IntLike | None = None,
-    keepdim: bool = False,
-    mode: str = "avg",
-    name: str | None = None,
-) -> Any:
-    """Return the middle element along ``axis`` or among all, or NaN if there is one.
-
-    Of two middle elements, the mode "avg" takes the mean, in float64 for float64 and otherwise in
-    float32. The mode "min" takes the lesser, and returns its index too if ``axis`` is given.
-    """
-    if mode not in ("avg", "min"):
-        raise ValueError(f"median: mode is {mode!r}, but must be 'avg' or 'min'.")
-    lines, position = flatten_unless_axis("median", x, axis)
-    indices = median_op(lines, position)
-    middle = take_along_axis(lines, indices, position)
-
-    def entry(pair: Tensor, which: int) -> Tensor:
-        return shape_as_reduced(_entry(pair, position, which), x, axis, keepdim)
-
-    if mode == "min":
-        return (
-            entry(middle, 0) if axis is None else ValuesIndices(entry(middle, 0), entry(indices, 0))
-        )
-    halves = astype(middle, DType.FLOAT64 if x.dtype is DType.FLOAT64 else DType.FLOAT32) / 2
-    return entry(halves, 0) + entry(halves, 1)
 
 
 def _infer_searchsorted(sequence: Spec, values: Spec, out_int32: bool, right: bool) -> Spec:

@@ -10,12 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import (
-    IntsLike,
-    as_axes,
-    as_axis,
-    as_ints,
-)
+from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
@@ -186,6 +181,18 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
 def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) -> Tensor:
     """Return the elements of ``x`` in ``shape``, where 0 copies a size and -1 takes the rest."""
     return reshape_op(x, as_ints("reshape", "shape", (shape, *sizes) if sizes else shape))
+
+
+@method
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
+    at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
+    # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
+    if all(type(size) is int and size for size in sizes) and -1 in sizes:
+        rest = size_of(x, at) // abs(math.prod(sizes))
+        sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
+    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
+    return x.reshape([*kept[:at], *sizes, *kept[at:]])
 
 
 @method
@@ -460,15 +467,3 @@ def _only_axis(sizes: list[int], axis: int) -> list[int]:
 def positions(xp: Xp, like: Array, axis: int) -> Array:
     """Return 0, 1, 2, ... along ``axis``, in a shape that broadcasts to that of ``like``."""
     return xp.arange(like.shape[axis]).reshape(_only_axis(like.shape, axis))
-
-
-@method
-def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
-    """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
-    at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
-    # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
-    if all(type(size) is int and size for size in sizes) and -1 in sizes:
-        rest = size_of(x, at) // abs(math.prod(sizes))
-        sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
-    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
-    return x.reshape([*kept[:at], *sizes, *kept[at:]])

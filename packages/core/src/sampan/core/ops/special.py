@@ -110,9 +110,6 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
     return grad * exp(square(out)) * (math.sqrt(math.pi) / 2)
 
 
-erfinv_ = in_place(erfinv)
-i0_ = in_place(i0)
-
 # B2 to B14. From _LARGE on, series in them are exact to double precision.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 _LARGE = 16
@@ -139,9 +136,6 @@ def lgamma(xp: Xp, x: Array) -> Array:
 @lgamma.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
     return grad * polygamma_op(x, 0)
-
-
-gammaln = method(lgamma, "lgamma", "gammaln")
 
 
 def _cotangent_derivative(cotangent: Array, n: int) -> Array:
@@ -198,7 +192,7 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
 
 
 def _incomplete(xp: Xp, a: Array, y: Array) -> tuple[Array, Array]:
-    """Return where the lower share is the smaller, and the smaller share."""
+    """Return where the lower tail is the smaller, and the smaller tail."""
     is_lower = y < a + 1
     near, far = xp.where(is_lower, y, 0), xp.where(is_lower | xp.isinf(y), a + 2, y)
     # Both expansions need a number of terms that grows as the root of ``a``.
@@ -215,8 +209,8 @@ def _incomplete(xp: Xp, a: Array, y: Array) -> tuple[Array, Array]:
 def incomplete_gamma_op(xp: Xp, x: Array, y: Array, lower: bool) -> Array:
     if (x < 0).any() or (y < 0).any():
         raise ValueError(f"x reaches {x.min()} and y {y.min()}, but both must be at least 0.")
-    is_lower, share = _incomplete(xp, x.astype("float64"), y.astype("float64"))
-    return xp.where(x == 0, float(lower), xp.where(is_lower == lower, share, 1 - share))
+    is_lower, tail = _incomplete(xp, x.astype("float64"), y.astype("float64"))
+    return xp.where(x == 0, float(lower), xp.where(is_lower == lower, tail, 1 - tail))
 
 
 @incomplete_gamma_op.gradient("y")
@@ -227,7 +221,7 @@ def _(grad: Tensor, x: Tensor, y: Tensor, lower: bool) -> Tensor:
 
 @method
 def gammainc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Return the share of Gamma(``x``)'s integral that lies below ``y``.
+    """Return the regularized lower incomplete gamma function of ``x`` at ``y``.
 
     Only ``y`` has a gradient.
     """
@@ -241,8 +235,11 @@ def gammaincc(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 
 digamma_ = in_place(digamma)
+erfinv_ = in_place(erfinv)
 gammainc_ = in_place(gammainc)
 gammaincc_ = in_place(gammaincc)
-lgamma_ = gammaln_ = method(in_place(lgamma), "gammaln_")
+i0_ = in_place(i0)
 multigammaln_ = in_place(multigammaln)
 polygamma_ = in_place(polygamma)
+gammaln = method(lgamma, "lgamma", "gammaln")
+lgamma_ = gammaln_ = method(in_place(lgamma), "gammaln_")

@@ -1,4 +1,4 @@
-"""Quantiles, modes, unique values and histograms."""
+"""Medians, quantiles, modes, unique values and histograms."""
 
 from __future__ import annotations
 
@@ -7,27 +7,31 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import (
-    IntLike,
-    IntsLike,
-    as_axis,
-    as_int,
-    require_choice,
-    require_tensors,
-)
+from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, require_choice
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import REAL, UNKNOWN, Spec, require_kind, shapes_match
 from sampan.core.dtypes import DType, DTypeLike, Kind
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.concat_split import concat
+from sampan.core.ops.copy import astype
 from sampan.core.ops.creation import arange, ones_like, zeros
 from sampan.core.ops.gather_scatter import take_along_axis
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, reduced_axes
-from sampan.core.ops.search import ValuesIndices, argsort, as_index_dtype, searchsorted, sort
-from sampan.core.ops.shape import flatten, numel, size_of
+from sampan.core.ops.search import (
+    ValuesIndices,
+    argsort,
+    as_index_dtype,
+    copy_entry,
+    flatten_unless_axis,
+    infer_search,
+    searchsorted,
+    shape_as_reduced,
+    sort,
+)
+from sampan.core.ops.shape import numel, size_of
 from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor, method
@@ -38,6 +42,7 @@ __all__ = [
     "histogram_bin_edges",
     "histogramdd",
     "isin",
+    "median",
     "mode",
     "nanmedian",
     "nanquantile",
@@ -51,7 +56,7 @@ _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 def _merge_axes(name: str, x: Tensor, axis: IntsLike | None) -> tuple[Tensor, Axes]:
     """Return ``x`` with the reduced axes merged into a last one, and which they were."""
-    axes = tuple(sorted(reduced_axes(name, x, axis)))
+    axes = reduced_axes(name, x, axis)
     if any(x.shape[each] == 0 for each in axes):
         raise ValueError(f"{name}: x has shape {x.shape}, so there is nothing to choose from.")
     kept = [each for each in range(x.ndim) if each not in axes]
@@ -64,17 +69,19 @@ def _take_last_axis(lines: Tensor, index: Tensor) -> Tensor:
 
 def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) -> Tensor:
     require_choice(name, "interpolation", how, _INTERPOLATIONS)
-    shares = (q.detach() if isinstance(q, Tensor) else to_tensor(q, DType.FLOAT64)).flatten()
-    shares = checked(shares, (shares >= 0) & (shares <= 1), f"{name}: q is {{}}, not in [0, 1].")
+    fractions = (q.detach() if isinstance(q, Tensor) else to_tensor(q, DType.FLOAT64)).flatten()
+    fractions = checked(
+        fractions, (fractions >= 0) & (fractions <= 1), f"{name}: q is {{}}, not in [0, 1]."
+    )
     lines, axes = _merge_axes(
         name, x if x.dtype.is_floating_point else x.astype(DType.FLOAT32), axis
     )
     is_nan, ordered = lines.isnan(), sort(lines, -1)
-    place = ((~is_nan).sum(-1, keepdim=True) - 1).clip(min=0) * shares.astype(DType.FLOAT64)
+    place = ((~is_nan).sum(-1, keepdim=True) - 1).clip(min=0) * fractions.astype(DType.FLOAT64)
     if how in ("linear", "midpoint"):
         low, high = _take_last_axis(ordered, place.floor()), _take_last_axis(ordered, place.ceil())
         weight = (place - place.floor()).astype(low.dtype) if how == "linear" else 0.5
-        # Written so that equal infinite neighbours give no NaN.
+        # Written so that equal infinite neighbors give no NaN.
         found = where(place == place.floor(), low, low * (1 - weight) + high * weight)
     else:
         rounding = {"lower": place.floor, "higher": place.ceil, "nearest": place.round}[how]
@@ -83,7 +90,7 @@ def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) 
         found = where(is_nan.any(-1, True), math.nan, found)
     found = found.moveaxis(-1, 0)
     found = found.unsqueeze([each + 1 for each in axes]) if keepdim else found
-    return (found[0] if shares.shape == [1] else found).clone()
+    return (found[0] if fractions.shape == [1] else found).clone()
 
 
 @method
@@ -95,7 +102,7 @@ def quantile(
     interpolation: str = "linear",
     name: str | None = None,
 ) -> Tensor:
-    """Return the value below which the share ``q`` lies. Several shares give a leading axis."""
+    """Return the value below which the fraction ``q`` lies. Several give a leading axis."""
     return _quantile("quantile", x, q, axis, keepdim, interpolation)
 
 
@@ -115,6 +122,46 @@ def nanquantile(
 def _values_indices(lines: Tensor, index: Tensor, axes: Axes, keepdim: bool) -> ValuesIndices:
     parts = (part.squeeze(-1) for part in (_take_last_axis(lines, index), index))
     return ValuesIndices(*(part.unsqueeze(axes) if keepdim else part for part in parts))
+
+
+@op(infer=lambda x, axis: infer_search(x, axis, 2))
+def median_op(xp: Xp, x: Array, axis: int) -> Array:
+    """Return the indices of the two middle elements, or twice that of a NaN."""
+    size = x.shape[axis]
+    order = xp.argsort(x, axis, kind="stable")
+    middle = order.take(xp.asarray([(size - 1) // 2, size // 2]), axis)
+    is_nan = xp.isnan(x)
+    return xp.where(is_nan.any(axis, keepdims=True), is_nan.argmax(axis, keepdims=True), middle)
+
+
+@method
+def median(
+    x: Tensor,
+    axis: IntLike | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+) -> Any:
+    """Return the middle element along ``axis`` or among all, or NaN if there is one.
+
+    Of two middle elements, the mode "avg" takes the mean, in float64 for float64 and otherwise in
+    float32. The mode "min" takes the lesser, and returns its index too if ``axis`` is given.
+    """
+    if mode not in ("avg", "min"):
+        raise ValueError(f"median: mode is {mode!r}, but must be 'avg' or 'min'.")
+    lines, position = flatten_unless_axis("median", x, axis)
+    indices = median_op(lines, position)
+    middle = take_along_axis(lines, indices, position)
+
+    def entry(pair: Tensor, which: int) -> Tensor:
+        return shape_as_reduced(copy_entry(pair, position, which), x, axis, keepdim)
+
+    if mode == "min":
+        return (
+            entry(middle, 0) if axis is None else ValuesIndices(entry(middle, 0), entry(indices, 0))
+        )
+    halves = astype(middle, DType.FLOAT64 if x.dtype is DType.FLOAT64 else DType.FLOAT32) / 2
+    return entry(halves, 0) + entry(halves, 1)
 
 
 @method
@@ -181,12 +228,49 @@ def unique(
     If asked, they are followed by where each first occurs, by which of them each element of ``x``
     is, and by how often each occurs.
     """
-    require_tensors("unique", x=x)
-    position = 0 if axis is None else as_axis("unique", axis, x.ndim)
-    slices = flatten(x) if axis is None or x.ndim == 0 else x
+    slices, position = flatten_unless_axis("unique", x, axis)
     values, *extras = unique_op(slices, position, as_index_dtype("unique", dtype))
     wanted = (return_index, return_inverse, return_counts)
     return (values, *itertools.compress(extras, wanted)) if any(wanted) else values
+
+
+@method
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Any:
+    """Keep the first of each run of equal elements, and if asked say which run and how long."""
+    index_dtype = as_index_dtype("unique_consecutive", dtype)
+    position = 0 if axis is None else as_axis("unique_consecutive", axis, x.ndim)
+    rows = x.flatten() if axis is None else x.moveaxis(position, 0)
+    table = rows.unsqueeze(1).flatten(1)
+    is_first = concat([ones_like(table[:1], "bool"), table[1:] != table[:-1]]).any(1)
+    starts = is_first.nonzero().flatten()
+    extras = [is_first.astype("int64").cumsum() - 1] if return_inverse else []
+    extras += [starts.diff(append=numel(is_first).flatten())] if return_counts else []
+    kept = rows.detach()[starts].moveaxis(0, position)
+    return (kept, *(each.astype(index_dtype) for each in extras)) if extras else kept
+
+
+@op(infer=lambda x, _: Spec(x.shape, DType.BOOL), constants=["x", "among"])
+def isin_op(xp: Xp, x: Array, among: Array) -> Array:
+    return xp.isin(x, among)
+
+
+@method
+def isin(
+    x: Tensor,
+    test_x: Tensor,
+    assume_unique: bool = False,
+    invert: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return whether each element is among ``test_x``. ``assume_unique`` is a hint."""
+    return ~isin_op(x, test_x) if invert else isin_op(x, test_x)
 
 
 def _infer_bincount(x: Spec, weights: Spec | None, minlength: int) -> Spec:
@@ -233,9 +317,9 @@ def _bin_edges(name: str, x: Tensor, bins: int, low: float, high: float) -> Tens
     first, last = (
         checked(e, e.isfinite(), f"{name}: the range ends at {{}}.").astype("float64") for e in ends
     )
-    spare = (first == last).astype("float64") / 2
-    shares = arange(bins + 1, dtype="float64") / bins
-    return ((first - spare) * (1 - shares) + (last + spare) * shares).detach()
+    margin = (first == last).astype("float64") / 2
+    fractions = arange(bins + 1, dtype="float64") / bins
+    return ((first - margin) * (1 - fractions) + (last + margin) * fractions).detach()
 
 
 def _bin_counts(
@@ -306,42 +390,3 @@ def histogramdd(
     ]
     each = ones_like(columns[0]) if weights is None else weights.flatten()
     return _bin_counts(columns, edges, each, density), [edge.astype(x.dtype) for edge in edges]
-
-
-@op(infer=lambda x, _: Spec(x.shape, DType.BOOL), constants=["x", "among"])
-def isin_op(xp: Xp, x: Array, among: Array) -> Array:
-    return xp.isin(x, among)
-
-
-@method
-def isin(
-    x: Tensor,
-    test_x: Tensor,
-    assume_unique: bool = False,
-    invert: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """Return whether each element is among ``test_x``. ``assume_unique`` is a hint."""
-    return ~isin_op(x, test_x) if invert else isin_op(x, test_x)
-
-
-@method
-def unique_consecutive(
-    x: Tensor,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: int | None = None,
-    dtype: DTypeLike = "int64",
-    name: str | None = None,
-) -> Any:
-    """Keep the first of each run of equal elements, and if asked say which run and how long."""
-    index_dtype = as_index_dtype("unique_consecutive", dtype)
-    position = 0 if axis is None else as_axis("unique_consecutive", axis, x.ndim)
-    rows = x.flatten() if axis is None else x.moveaxis(position, 0)
-    table = rows.unsqueeze(1).flatten(1)
-    is_first = concat([ones_like(table[:1], "bool"), table[1:] != table[:-1]]).any(1)
-    starts = is_first.nonzero().flatten()
-    extras = [is_first.astype("int64").cumsum() - 1] if return_inverse else []
-    extras += [starts.diff(append=numel(is_first).flatten())] if return_counts else []
-    kept = rows.detach()[starts].moveaxis(0, position)
-    return (kept, *(each.astype(index_dtype) for each in extras)) if extras else kept

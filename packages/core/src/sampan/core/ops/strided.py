@@ -1,4 +1,4 @@
-"""Views with arbitrary strides or another dtype, sliding windows, and crops."""
+"""Views with arbitrary strides or another dtype, and sliding windows."""
 
 from __future__ import annotations
 

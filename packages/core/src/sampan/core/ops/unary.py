@@ -1,4 +1,4 @@
-"""Elementwise ops of one operand: rounding, exponentials, roots and trigonometry."""
+"""Elementwise ops of one operand: signs, rounding, exponentials, roots and trigonometry."""
 
 from __future__ import annotations
 
@@ -107,6 +107,52 @@ __all__ = [
 
 
 @method
+@op(infer=elementwise(NUMERIC))
+def neg(xp: Xp, x: Array) -> Array:
+    """Return ``-x``."""
+    return -x
+
+
+@neg.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return -grad
+
+
+@method
+@op(infer=lambda x: Spec(x.shape, x.dtype.real), traits=Trait.ELEMENTWISE)
+def abs(xp: Xp, x: Array) -> Array:
+    """Return the magnitude of ``x``."""
+    return xp.abs(x)
+
+
+@abs.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * (conj(sign(x)) if x.dtype.is_complex else sign(x))
+
+
+@method
+@op(infer=elementwise(REAL, DType.BOOL))
+def signbit(xp: Xp, x: Array) -> Array:
+    """Return whether ``x`` is negative, as -0.0 is."""
+    return xp.signbit(x) if x.dtype.kind == "f" else x < 0
+
+
+@method
+@op(infer=lambda x: Spec(x.shape, x.dtype.real), promote=common_floating)
+def angle(xp: Xp, x: Array) -> Array:
+    """Return the angle of ``x`` from the positive real axis, in radians."""
+    return xp.angle(x if x.dtype.kind == "c" else x + 0.0)
+
+
+@angle.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        return zeros_like(grad)
+    is_zero = x == 0
+    return where(is_zero, 0, grad * -1j / where(is_zero, 1, x))
+
+
+@method
 @op(infer=elementwise(REAL))
 def floor(xp: Xp, x: Array) -> Array:
     """Return the largest whole number that is at most ``x``."""
@@ -123,7 +169,7 @@ def ceil(xp: Xp, x: Array) -> Array:
 @method
 @op(infer=elementwise(REAL))
 def trunc(xp: Xp, input: Array) -> Array:
-    """Return ``input`` rounded towards zero."""
+    """Return ``input`` rounded toward zero."""
     return xp.trunc(input) if input.dtype.kind == "f" else input
 
 
@@ -136,7 +182,7 @@ def _infer_round(x: Spec, decimals: int) -> Spec:
 @method
 @op(infer=_infer_round, traits=Trait.ELEMENTWISE)
 def round(xp: Xp, x: Array, decimals: int = 0) -> Array:
-    """Round ``x`` to ``decimals`` places, with halves going to the even neighbour."""
+    """Round ``x`` to ``decimals`` places, with halves going to the even neighbor."""
     rounded = xp.round(x, decimals)
     # The power of ten overflows only when every digit is kept, or none.
     return xp.where(
@@ -174,13 +220,6 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 def frac(x: Tensor, name: str | None = None) -> Tensor:
     """Return the fractional part of ``x``, with its sign."""
     return x - trunc(x)
-
-
-ceil_ = in_place(ceil)
-floor_ = in_place(floor)
-frac_ = in_place(frac)
-round_ = in_place(round)
-trunc_ = in_place(trunc)
 
 
 @method
@@ -304,30 +343,182 @@ def _(grad: Tensor, out: Tensor) -> Tensor:
 
 
 @method
-@op(infer=lambda x: Spec(x.shape, x.dtype.real), traits=Trait.ELEMENTWISE)
-def abs(xp: Xp, x: Array) -> Array:
-    """Return the magnitude of ``x``."""
-    return xp.abs(x)
+@op(infer=elementwise(), promote=common_floating)
+def sin(xp: Xp, x: Array) -> Array:
+    """Return the sine of ``x``."""
+    return xp.sin(x)
 
 
-@abs.gradient("x")
+@sin.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * (conj(sign(x)) if x.dtype.is_complex else sign(x))
+    return grad * cos(x)
 
 
 @method
-@op(infer=lambda x: Spec(x.shape, x.dtype.real), promote=common_floating)
-def angle(xp: Xp, x: Array) -> Array:
-    """Return the angle of ``x`` from the positive real axis, in radians."""
-    return xp.angle(x if x.dtype.kind == "c" else x + 0.0)
+@op(infer=elementwise(), promote=common_floating)
+def cos(xp: Xp, x: Array) -> Array:
+    """Return the cosine of ``x``."""
+    return xp.cos(x)
 
 
-@angle.gradient("x")
+@cos.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
-    if not x.dtype.is_complex:
-        return zeros_like(grad)
-    is_zero = x == 0
-    return where(is_zero, 0, grad * -1j / where(is_zero, 1, x))
+    return -grad * sin(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def tan(xp: Xp, x: Array) -> Array:
+    """Return the tangent of ``x``."""
+    return xp.tan(x)
+
+
+@tan.gradient("x", survives_edits=True)
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (square(out) + 1)
+
+
+@method
+def sinc(x: Tensor, name: str | None = None) -> Tensor:
+    """Return ``sin(pi * x) / (pi * x)``, which is 1 at 0."""
+    # Here two terms of the series are exact, and the quotient's derivatives cancel.
+    is_small = abs(x) < 1e-4
+    angle = where(is_small, 1, x) * math.pi
+    return where(is_small, 1 - square(x * math.pi) / 6, sin(angle) / angle)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def asin(xp: Xp, x: Array) -> Array:
+    """Return the inverse sine of ``x``."""
+    return xp.arcsin(x)
+
+
+@asin.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * rsqrt((1 - x) * (1 + x))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def acos(xp: Xp, x: Array) -> Array:
+    """Return the inverse cosine of ``x``."""
+    return xp.arccos(x)
+
+
+@acos.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return -grad * rsqrt((1 - x) * (1 + x))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def atan(xp: Xp, x: Array) -> Array:
+    """Return the inverse tangent of ``x``."""
+    return xp.arctan(x)
+
+
+@atan.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / (square(x) + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def sinh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic sine of ``x``."""
+    return xp.sinh(x)
+
+
+@sinh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * cosh(x)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def cosh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic cosine of ``x``."""
+    return xp.cosh(x)
+
+
+@cosh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * sinh(x)
+
+
+@composite(infer=elementwise(INEXACT))
+def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (1 - square(out))
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def tanh(xp: Xp, x: Array) -> Array:
+    """Return the hyperbolic tangent of ``x``."""
+    return xp.tanh(x)
+
+
+@tanh.gradient("x")
+def _(grad: Tensor, out: Tensor) -> Tensor:
+    return tanh_grad_op(grad, out)
+
+
+@method
+def stanh(
+    x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
+) -> Tensor:
+    """Return ``scale_b * tanh(scale_a * x)``."""
+    return tanh(x * scale_a) * scale_b
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def asinh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic sine of ``x``."""
+    return xp.arcsinh(x)
+
+
+@asinh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad * rsqrt(square(x) + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating)
+def acosh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic cosine of ``x``."""
+    return xp.arccosh(x)
+
+
+@acosh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    # One root of the product would take the wrong branch left of the imaginary axis.
+    return grad * rsqrt(x - 1) * rsqrt(x + 1)
+
+
+@method
+@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def atanh(xp: Xp, x: Array) -> Array:
+    """Return the inverse hyperbolic tangent of ``x``."""
+    return xp.arctanh(x)
+
+
+@atanh.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    return grad / ((1 - x) * (1 + x))
+
+
+@method
+def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
+    """Convert degrees to radians."""
+    return x * (math.pi / 180)
+
+
+@method
+def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
+    """Convert radians to degrees."""
+    return x * (180 / math.pi)
 
 
 # erf is its Taylor series below this range, and 1 to double precision above it.
@@ -393,239 +584,38 @@ def nan_to_num(
 
 
 abs_ = in_place(abs)
-exp_ = in_place(exp)
-expm1_ = in_place(expm1)
-log_ = in_place(log)
-log10_ = in_place(log10)
-log1p_ = in_place(log1p)
-log2_ = in_place(log2)
-reciprocal_ = in_place(reciprocal)
-rsqrt_ = in_place(rsqrt)
-sqrt_ = in_place(sqrt)
-square_ = in_place(square)
-logit_ = in_place(logit)
-nan_to_num_ = in_place(nan_to_num)
-erf_ = in_place(erf)
-
-method(abs, "__abs__")
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def sin(xp: Xp, x: Array) -> Array:
-    """Return the sine of ``x``."""
-    return xp.sin(x)
-
-
-@sin.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * cos(x)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def cos(xp: Xp, x: Array) -> Array:
-    """Return the cosine of ``x``."""
-    return xp.cos(x)
-
-
-@cos.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return -grad * sin(x)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def tan(xp: Xp, x: Array) -> Array:
-    """Return the tangent of ``x``."""
-    return xp.tan(x)
-
-
-@tan.gradient("x", survives_edits=True)
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * (square(out) + 1)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def asin(xp: Xp, x: Array) -> Array:
-    """Return the inverse sine of ``x``."""
-    return xp.arcsin(x)
-
-
-@asin.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * rsqrt((1 - x) * (1 + x))
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def acos(xp: Xp, x: Array) -> Array:
-    """Return the inverse cosine of ``x``."""
-    return xp.arccos(x)
-
-
-@acos.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return -grad * rsqrt((1 - x) * (1 + x))
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def atan(xp: Xp, x: Array) -> Array:
-    """Return the inverse tangent of ``x``."""
-    return xp.arctan(x)
-
-
-@atan.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad / (square(x) + 1)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def sinh(xp: Xp, x: Array) -> Array:
-    """Return the hyperbolic sine of ``x``."""
-    return xp.sinh(x)
-
-
-@sinh.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * cosh(x)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def cosh(xp: Xp, x: Array) -> Array:
-    """Return the hyperbolic cosine of ``x``."""
-    return xp.cosh(x)
-
-
-@cosh.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * sinh(x)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def asinh(xp: Xp, x: Array) -> Array:
-    """Return the inverse hyperbolic sine of ``x``."""
-    return xp.arcsinh(x)
-
-
-@asinh.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * rsqrt(square(x) + 1)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def acosh(xp: Xp, x: Array) -> Array:
-    """Return the inverse hyperbolic cosine of ``x``."""
-    return xp.arccosh(x)
-
-
-@acosh.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    # One root of the product would take the wrong branch left of the imaginary axis.
-    return grad * rsqrt(x - 1) * rsqrt(x + 1)
-
-
-@method
-@op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
-def atanh(xp: Xp, x: Array) -> Array:
-    """Return the inverse hyperbolic tangent of ``x``."""
-    return xp.arctanh(x)
-
-
-@atanh.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad / ((1 - x) * (1 + x))
-
-
 acos_ = in_place(acos)
 acosh_ = in_place(acosh)
 asin_ = in_place(asin)
 asinh_ = in_place(asinh)
 atan_ = in_place(atan)
 atanh_ = in_place(atanh)
+ceil_ = in_place(ceil)
 cos_ = in_place(cos)
 cosh_ = in_place(cosh)
-sin_ = in_place(sin)
-sinh_ = in_place(sinh)
-tan_ = in_place(tan)
-
-
-@method
-@op(infer=elementwise(REAL, DType.BOOL))
-def signbit(xp: Xp, x: Array) -> Array:
-    """Return whether ``x`` is negative, as -0.0 is."""
-    return xp.signbit(x) if x.dtype.kind == "f" else x < 0
-
-
-@method
-def sinc(x: Tensor, name: str | None = None) -> Tensor:
-    """Return ``sin(pi * x) / (pi * x)``, which is 1 at 0."""
-    # Here two terms of the series are exact, and the quotient's derivatives cancel.
-    is_small = abs(x) < 1e-4
-    angle = where(is_small, 1, x) * math.pi
-    return where(is_small, 1 - square(x * math.pi) / 6, sin(angle) / angle)
-
-
-@method
-def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
-    """Convert degrees to radians."""
-    return x * (math.pi / 180)
-
-
-@method
-def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
-    """Convert radians to degrees."""
-    return x * (180 / math.pi)
-
-
-sinc_ = in_place(sinc)
-
-
-@method
-@op(infer=elementwise(NUMERIC))
-def neg(xp: Xp, x: Array) -> Array:
-    """Return ``-x``."""
-    return -x
-
-
-@neg.gradient("x")
-def _(grad: Tensor) -> Tensor:
-    return -grad
-
-
+erf_ = in_place(erf)
+exp_ = in_place(exp)
+expm1_ = in_place(expm1)
+floor_ = in_place(floor)
+frac_ = in_place(frac)
+log10_ = in_place(log10)
+log1p_ = in_place(log1p)
+log2_ = in_place(log2)
+log_ = in_place(log)
+logit_ = in_place(logit)
+nan_to_num_ = in_place(nan_to_num)
 neg_ = in_place(neg)
-method(neg, "__neg__")
-
-
-@method
-@op(infer=elementwise(), promote=common_floating)
-def tanh(xp: Xp, x: Array) -> Array:
-    """Return the hyperbolic tangent of ``x``."""
-    return xp.tanh(x)
-
-
-@composite(infer=elementwise(INEXACT))
-def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * (1 - square(out))
-
-
-@tanh.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return tanh_grad_op(grad, out)
-
-
+reciprocal_ = in_place(reciprocal)
+round_ = in_place(round)
+rsqrt_ = in_place(rsqrt)
+sin_ = in_place(sin)
+sinc_ = in_place(sinc)
+sinh_ = in_place(sinh)
+sqrt_ = in_place(sqrt)
+square_ = in_place(square)
+tan_ = in_place(tan)
 tanh_ = in_place(tanh)
+trunc_ = in_place(trunc)
 
-
-@method
-def stanh(
-    x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
-) -> Tensor:
-    """Return ``scale_b * tanh(scale_a * x)``."""
-    return tanh(x * scale_a) * scale_b
+method(abs, "__abs__")
+method(neg, "__neg__")

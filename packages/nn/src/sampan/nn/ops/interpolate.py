@@ -8,7 +8,7 @@ alignment says where in the input element ``i`` of the output falls, given the r
 - "origin": at ``i * ratio``, so that the first elements coincide.
 
 A grid's last axis holds (x, y) or (x, y, z), which run from -1 to 1 across the spatial axes in
-reverse order. With ``align_corners`` those ends are the centres of the outer elements, and without
+reverse order. With ``align_corners`` those ends are the centers of the outer elements, and without
 it their outer edges.
 """
 
@@ -110,7 +110,7 @@ def _taps(
     xp: Xp, old: Sizes, new: Sizes, axis: int, scales: Scales, mode: str, alignment: str, dtype: Any
 ) -> list[tuple[Array, Array]]:
     """Return each tap's input positions and weights along ``axis``, between two shapes."""
-    # Which neighbour is the nearest hangs on the rounding, so that is always single precision.
+    # Which neighbor is the nearest hangs on the rounding, so that is always single precision.
     real = np.float64 if dtype == np.float64 and mode != "nearest" else np.float32
     size, count, ratio = old[axis], new[axis], _ratio(old, new, axis, scales, alignment, real)
     steps = xp.arange(count, dtype=real)

@@ -1,6 +1,6 @@
 """The primitives of the classification losses.
 
-Classes run along the last axis, and ``label`` has the shape of the other axes. A position labelled
+Classes run along the last axis, and ``label`` has the shape of the other axes. A position labeled
 ``ignore_index`` has no loss and no gradient.
 """
 

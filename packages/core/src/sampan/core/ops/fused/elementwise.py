@@ -1,4 +1,4 @@
-"""Several elementwise ops as one, which a plan puts in their place."""
+"""Several elementwise ops as one, which the fusion pass puts in their place."""
 
 from __future__ import annotations
 

@@ -13,10 +13,9 @@ from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
     Spec,
-    dims_match,
-    product,
     require_fit,
     require_kind,
+    require_scalars,
     shapes_match,
 )
 from sampan.core.dtypes import DType
@@ -52,13 +51,6 @@ def _require_like_params(params: Sequence[Spec], **lists: Sequence[Spec]) -> Non
                 )
 
 
-def _require_scalars(**specs: Spec) -> None:
-    require_kind(FLOATING, **specs)
-    for name, spec in specs.items():
-        if not dims_match(product(spec.shape), 1):
-            raise ValueError(f"{name} has shape {spec.shape}, but must have one element.")
-
-
 def _scalars(*arrays: Array) -> list[Array]:
     return [array.reshape(()) for array in arrays]
 
@@ -70,7 +62,7 @@ def _with_l2(grad: Array, param: Array, l2: Array) -> Array:
 
 def _infer_sgd(params: list[Spec], grads: list[Spec], rate: Spec, l2: Spec) -> list[Spec]:
     _require_like_params(params, grads=grads)
-    _require_scalars(rate=rate, l2=l2)
+    require_scalars(FLOATING, rate=rate, l2=l2)
     return []
 
 
@@ -94,7 +86,7 @@ def _infer_momentum(
     nesterov: bool,
 ) -> list[Spec]:
     _require_like_params(params, grads=grads, velocities=velocities)
-    _require_scalars(rate=rate, l2=l2, momentum=momentum)
+    require_scalars(FLOATING, rate=rate, l2=l2, momentum=momentum)
     return []
 
 
@@ -138,7 +130,9 @@ def _infer_adam(
     _require_like_params(params if amsgrad else [], peaks=peaks)
     singles = [Spec([1], param.dtype) for param in params]
     _require_like_params(singles, beta1_powers=beta1_powers, beta2_powers=beta2_powers)
-    _require_scalars(rate=rate, l2=l2, decay=decay, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    require_scalars(
+        FLOATING, rate=rate, l2=l2, decay=decay, beta1=beta1, beta2=beta2, epsilon=epsilon
+    )
     return []
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, INEXACT, REAL, Spec, elementwise
 from sampan.core.dispatch.traits import Trait
-from sampan.core.dtypes import DType
-from sampan.core.ops.copy import astype
+from sampan.core.ops.copy import upcast_half
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.unary import erf, exp, square
@@ -155,14 +154,14 @@ def _normal_cdf(x: Tensor, approximate: bool) -> Tensor:
 
 @composite(infer=_floating, traits=Trait.ANY_LAYOUT)
 def gelu_op(x: Tensor, approximate: bool) -> Tensor:
-    wide = _upcast(x)
+    wide = upcast_half(x)
     return wide * _normal_cdf(wide, approximate)
 
 
 @composite(infer=_floating)
 def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     # The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
-    x = hardtanh(_upcast(x), -40, 40)
+    x = hardtanh(upcast_half(x), -40, 40)
     cdf = _normal_cdf(x, approximate)
     if approximate:
         density = cdf * (1 - cdf) * (square(x) * (3 * _CUBIC) + _LINEAR)
@@ -174,10 +173,6 @@ def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
 @gelu_op.gradient("x")
 def _(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     return gelu_grad_op(grad, x, approximate)
-
-
-def _upcast(x: Tensor) -> Tensor:
-    return astype(x, DType.FLOAT32) if x.dtype.is_half else x
 
 
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:

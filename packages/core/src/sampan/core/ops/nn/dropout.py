@@ -25,7 +25,7 @@ def _mix64(xp: Xp, z: Array) -> Array:
 
 
 def _mix32(xp: Xp, h: Array) -> Array:
-    """MurmurHash3's finaliser."""
+    """MurmurHash3's finalizer."""
     h = (h ^ h >> 16) * xp.uint32(0x85EBCA6B)
     h = (h ^ h >> 13) * xp.uint32(0xC2B2AE35)
     return h ^ h >> 16

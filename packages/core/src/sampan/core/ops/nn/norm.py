@@ -1,4 +1,4 @@
-"""Layer and batch normalisation.
+"""Layer and batch normalization.
 
 Both also return ``moments``, whose three rows hold each group's mean, what rounding took from that
 mean, and its biased variance. The second keeps results accurate when the mean is far from zero.
@@ -57,21 +57,21 @@ def _standardize(xp: Xp, x: Array, axes: tuple[int, ...], epsilon: float) -> tup
 
     mean = average(x)
     remainder = average(x - mean)
-    centred = x - mean - remainder
-    variance = average(centred * centred)
+    centered = x - mean - remainder
+    variance = average(centered * centered)
     moments = xp.stack([mean.ravel(), remainder.ravel(), variance.ravel()])
-    return centred / xp.sqrt(variance + epsilon), moments
+    return centered / xp.sqrt(variance + epsilon), moments
 
 
 def _standardize_grad(
     dy: Tensor, x: Tensor, axes: Sequence[int], epsilon: float
 ) -> tuple[Tensor, Tensor]:
-    """Return the gradient of ``x`` for that of its standardised form, and that form."""
+    """Return the gradient of ``x`` for that of its standardized form, and that form."""
     wide = astype(x, _working_dtype(x))
     rough = wide - wide.mean(axes, keepdim=True)
-    centred = rough - rough.mean(axes, keepdim=True)
-    scale = ((centred * centred).mean(axes, keepdim=True) + epsilon).rsqrt()
-    y = centred * scale
+    centered = rough - rough.mean(axes, keepdim=True)
+    scale = ((centered * centered).mean(axes, keepdim=True) + epsilon).rsqrt()
+    y = centered * scale
     dx = scale * (dy - dy.mean(axes, keepdim=True) - y * (dy * y).mean(axes, keepdim=True))
     return astype(dx, x.dtype), y
 
@@ -100,7 +100,7 @@ def layer_norm(
     shape: tuple[int, ...],
     epsilon: float,
 ) -> list[Array]:
-    """Normalise over the last axes, of sizes ``shape`` (-1 for any). The parameters are flat."""
+    """Normalize over the last axes, of sizes ``shape`` (-1 for any). The parameters are flat."""
     y, moments = _standardize(xp, x, tuple(range(-len(shape), 0)), epsilon)
     return [_scale_and_shift(y, weight, bias, x.shape[-len(shape) :]), moments]
 
@@ -160,7 +160,7 @@ def _infer_batch_norm(
 def batch_norm(
     xp: Xp, x: Array, weight: Array | None, bias: Array | None, axis: int, epsilon: float
 ) -> list[Array]:
-    """Normalise each channel along ``axis`` by its own statistics.
+    """Normalize each channel along ``axis`` by its own statistics.
 
     As in Paddle, ``x`` passes through unchanged if it has only one value for each channel.
     """
@@ -237,7 +237,7 @@ def frozen_batch_norm(
     axis: int,
     epsilon: float,
 ) -> Array:
-    """Normalise each channel along ``axis`` by the given statistics."""
+    """Normalize each channel along ``axis`` by the given statistics."""
     shape = channel_shape(x.ndim, axis)
     y = (x - running_mean.reshape(shape)) / xp.sqrt(running_var + epsilon).reshape(shape)
     return _scale_and_shift(y, weight, bias, shape)

@@ -22,7 +22,6 @@ from sampan.core.ops import (
     random,
     reduction,
     scan,
-    search,
     special,
     statistics,
     strided,
@@ -32,6 +31,7 @@ from sampan.core.ops.binary import exponent_op, nextafter_op
 from sampan.core.ops.complex import imag_op
 from sampan.core.ops.nn.embedding import occurrences_op
 from sampan.core.ops.norms import singular_values_grad_op, singular_values_op
+from sampan.core.ops.statistics import median_op
 from sampan.inference.convert.stored.types import (
     AXIS,
     BOOL,
@@ -99,7 +99,7 @@ _row("commonest", statistics.commonest_op, "x")
 _row("isin", statistics.isin_op, "x among")
 _row("logcumsumexp", scan.logcumsumexp_op, "x", axis=AXIS)
 _row("logsumexp", reduction.logsumexp_op, "x", axes=sequence(AXIS), keepdim=BOOL)
-_row("median", search.median_op, "x", axis=AXIS)
+_row("median", median_op, "x", axis=AXIS)
 _row("occurrences", occurrences_op, "x")
 _row("records", scan.records_op, "x", axis=AXIS, largest=BOOL)
 
