@@ -15,9 +15,9 @@ from sampan.static.program import Program
 __all__ = ["cast_program"]
 
 
-def _narrowed(instruction: Instruction, dtype: DType) -> Iterator[Instruction]:
+def _with_casts(instruction: Instruction, dtype: DType) -> Iterator[Instruction]:
     inputs = dict.fromkeys(value for _, value in instruction.operands())
-    twins = {
+    halves = {
         value: dataclasses.replace(
             value,
             name=f"{value.name}.cast_{dtype.label}",
@@ -35,13 +35,13 @@ def _narrowed(instruction: Instruction, dtype: DType) -> Iterator[Instruction]:
             cast_op, [source, target.spec.dtype], [target], False, instruction.location
         )
 
-    yield from (cast(value, twins[value]) for value in inputs if value in twins)
+    yield from (cast(value, halves[value]) for value in inputs if value in halves)
     yield dataclasses.replace(
         instruction,
-        arguments=instruction.op.map_inputs(lambda v, _: twins.get(v, v), instruction.arguments),
-        outputs=[twins.get(value, value) for value in instruction.outputs],
+        arguments=instruction.op.map_inputs(lambda v, _: halves.get(v, v), instruction.arguments),
+        outputs=[halves.get(value, value) for value in instruction.outputs],
     )
-    yield from (cast(twins[value], value) for value in instruction.outputs if value in twins)
+    yield from (cast(halves[value], value) for value in instruction.outputs if value in halves)
 
 
 def cast_program(
@@ -56,7 +56,7 @@ def cast_program(
         touched = (value.name for value in (*instruction.reads(), *instruction.outputs))
         is_wanted = instruction.op.name in ops and not any(name in spared for name in touched)
         if is_wanted and not instruction.mutates():
-            return list(_narrowed(instruction, dtype))
+            return list(_with_casts(instruction, dtype))
         return [instruction]
 
     for operator in program.global_block().ops:

@@ -61,13 +61,13 @@ def _conjugate(grad: Tensor) -> Tensor:
     return ops.conj(grad) if grad.dtype.is_complex else grad
 
 
-class _Sweep:
+class _ReverseSweep:
     def __init__(self, builder: GraphBuilder, sources: Iterable[Value], blocked: Collection[Value]):
         self.builder, self.blocked = builder, blocked
         self.active = set(sources)
         self.grads: dict[Value, Tensor] = {}
 
-    def follow(self, instructions: Sequence[Instruction]) -> None:
+    def mark_active(self, instructions: Sequence[Instruction]) -> None:
         """Find the Values that depend on the sources."""
         for instruction in instructions:
             if self.wanted(instruction):
@@ -142,10 +142,10 @@ class _Sweep:
             ]
         for inner in body.instructions:
             self.builder.emit(inner)
-        self.follow(body.instructions)
-        for output, twin in zip(instruction.outputs, copies, strict=True):
+        self.mark_active(body.instructions)
+        for output, copy in zip(instruction.outputs, copies, strict=True):
             if output in self.grads:
-                self.add(self.builder.value_of(twin), self.grads[output].astype(twin.dtype))
+                self.add(self.builder.value_of(copy), self.grads[output].astype(copy.dtype))
         self.run(body.instructions)
 
     def apply(self, rule: Rule, instruction: Instruction) -> None:
@@ -192,8 +192,8 @@ def dependents(
     blocked: Collection[Value],
 ) -> set[Value]:
     """Return the sources and the Values from which a gradient can flow to them."""
-    sweep = _Sweep(builder, sources, blocked)
-    sweep.follow(instructions)
+    sweep = _ReverseSweep(builder, sources, blocked)
+    sweep.mark_active(instructions)
     return sweep.active
 
 
@@ -208,8 +208,8 @@ def differentiate(
 
     ``builder`` must be the current mode. No gradient passes through a ``blocked`` Value.
     """
-    sweep, location = _Sweep(builder, sources, blocked), builder.location
-    sweep.follow(instructions)
+    sweep, location = _ReverseSweep(builder, sources, blocked), builder.location
+    sweep.mark_active(instructions)
     try:
         with enable_grad():
             for value, grad in seeds:

@@ -54,7 +54,7 @@ def _overwritten(instructions: Sequence[Instruction], fed: Mapping[str, Value]) 
 
 
 class _Executable:
-    """A program, narrowed to what some feeds and fetches need."""
+    """A program, pruned and compiled for what some feeds and fetches need."""
 
     def __init__(
         self, program: Program, feed: Mapping[str, Any], fetches: Sequence[Any], is_pruned: bool
@@ -244,8 +244,8 @@ class Executor(DatasetRuns):
                 seed(program.random_seed)
             executable: _Executable | None = cache.pop(key, None)
             if executable is None:
-                narrowed = _pruned(program, feed, wanted) if use_prune else program
-                executable = _Executable(narrowed, feed, fetches, use_prune)
+                pruned = _pruned(program, feed, wanted) if use_prune else program
+                executable = _Executable(pruned, feed, fetches, use_prune)
                 self._programs.add(program)
             cache[key] = executable
             for stale in list(cache)[:-_CAPACITY]:

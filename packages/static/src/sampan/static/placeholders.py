@@ -20,26 +20,26 @@ from sampan.static.program import Program
 _BY_RANK = frozenset({"axes", "axis", "dim", "perm"})
 
 
-def is_blank(program: Program, value: Value, history: Callable[[], Sequence[Instruction]]) -> bool:
+def is_unused(program: Program, value: Value, history: Callable[[], Sequence[Instruction]]) -> bool:
     """Return whether ``value`` is a placeholder that nothing has used yet."""
     is_placeholder = program._placeholders.get(value.name) is value
     return is_placeholder and not any(value in each.reads() for each in history())
 
 
 def fit_placeholder(program: Program, variable: Variable, spec: Spec) -> None:
-    """Give a blank placeholder the shape of what is assigned to it."""
+    """Give an unused placeholder the shape of what is assigned to it."""
     value = variable._value
     if value.persistable:
         value.spec = Spec(spec.shape, spec.dtype)
         program._initializes.add(value.name)
-    elif spec.ndim != value.spec.ndim and (maker := variable.op) is not None:
+    elif spec.ndim != value.spec.ndim and (producer := variable.op) is not None:
         with using_mode(builder := GraphBuilder()):
             ops.zeros([1] * spec.ndim, value.spec.dtype)
         value.spec = Spec([UNKNOWN] * spec.ndim, value.spec.dtype)
         (zeros,) = builder.instructions
-        maker.instructions = [
+        producer.instructions = [
             dataclasses.replace(zeros, outputs=[value]) if value in each.outputs else each
-            for each in maker.instructions
+            for each in producer.instructions
         ]
     variable._point_at(value)
 

@@ -231,18 +231,18 @@ class Program:
             assign_present([x for x in self.list_vars() if x.persistable], state_dict)
 
     def _with_operators(self, operators: Sequence[Operator]) -> Program:
-        twin = Program()
-        twin._seed, twin._placeholders = self._seed, dict(self._placeholders)
-        twin._initializes, twin._outside = set(self._initializes), dict(self._outside)
-        twin._rate_names, twin._untestable = self._rate_names, self._untestable
-        block = twin.global_block()
+        clone = Program()
+        clone._seed, clone._placeholders = self._seed, dict(self._placeholders)
+        clone._initializes, clone._outside = set(self._initializes), dict(self._outside)
+        clone._rate_names, clone._untestable = self._rate_names, self._untestable
+        block = clone.global_block()
         block.ops = [copy.copy(operator) for operator in operators]
         dropped = {v for each in self._instructions() for v in each.outputs}
-        dropped -= {v for each in twin._instructions() for v in (*each.outputs, *each.reads())}
+        dropped -= {v for each in clone._instructions() for v in (*each.outputs, *each.reads())}
         for variable in self.list_vars():
             if variable._value not in dropped:
-                block._add(variable._twin())
-        return twin
+                block._add(variable._copy_handle())
+        return clone
 
     def _for_test(self) -> list[Operator]:
         """Return the forward operators as a test runs them."""
@@ -264,13 +264,13 @@ class Program:
         by the running statistics.
         """
         operators = self._for_test() if for_test else self.global_block().ops
-        twin = self._with_operators(operators)
+        clone = self._with_operators(operators)
         if not for_test and self._source is not None and self._source[0] == self._version:
-            twin._source = twin._version, self._source[1]
-        copy_of = copy_values(twin.global_block().ops, list(twin.list_vars()))
-        twin._outside = {key: copy_of(value) for key, value in twin._outside.items()}
-        twin._placeholders = {name: copy_of(value) for name, value in twin._placeholders.items()}
-        return twin
+            clone._source = clone._version, self._source[1]
+        copy_of = copy_values(clone.global_block().ops, list(clone.list_vars()))
+        clone._outside = {key: copy_of(value) for key, value in clone._outside.items()}
+        clone._placeholders = {name: copy_of(value) for name, value in clone._placeholders.items()}
+        return clone
 
     @property
     def desc(self) -> Program:
@@ -299,11 +299,11 @@ class Program:
 
     def _prune(self, targets: Any) -> Program:
         """Return a copy with only the operators and the inputs that ``targets`` depend on."""
-        twin = self._prune_with_input([], targets)
-        block, kept = twin.global_block(), {getattr(x, "name", x) for x in as_list(targets)}
+        clone = self._prune_with_input([], targets)
+        block, kept = clone.global_block(), {getattr(x, "name", x) for x in as_list(targets)}
         kept.update(name for each in block.ops for name in each.input_arg_names)
         block.vars = {name: x for name, x in block.vars.items() if name in kept or not x.is_data}
-        return twin
+        return clone
 
     def _prune_with_input(self, feeded_var_names: Sequence[str], targets: Any) -> Program:
         """Like `_prune`, leaving out what only computes the named variables."""

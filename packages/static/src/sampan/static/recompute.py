@@ -46,10 +46,10 @@ def with_recomputation(
     forward: Sequence[Instruction], backward: Sequence[Instruction], checkpoints: set[Value]
 ) -> Iterator[Instruction]:
     """Yield ``backward``, computing each activation from the checkpoints just before its use."""
-    makers = _repeatable(forward, checkpoints)
-    twins: dict[Value, Value] = {}
+    producers = _repeatable(forward, checkpoints)
+    recomputed: dict[Value, Value] = {}
 
-    def twin(value: Value) -> Value:
+    def copy_of(value: Value) -> Value:
         return dataclasses.replace(value, name=f"{value.name}@RECOMPUTED", persistable=False)
 
     def rewired(instruction: Instruction, names: dict[Value, Value]) -> Instruction:
@@ -62,19 +62,23 @@ def with_recomputation(
         pending = [value for _, value in instruction.operands()]
         while pending:
             value = pending.pop()
-            if value in makers and value not in twins and makers[value][0] not in missing:
-                position, missing[position] = makers[value]
+            if (
+                value in producers
+                and value not in recomputed
+                and producers[value][0] not in missing
+            ):
+                position, missing[position] = producers[value]
                 pending += [operand for _, operand in missing[position].operands()]
-        for _, maker in sorted(missing.items()):
-            for _, value in maker.operands():
+        for _, producer in sorted(missing.items()):
+            for _, value in producer.operands():
                 is_activation = not value.is_state and value.constant is None
-                if is_activation and value not in makers and value not in fenced:
-                    fenced[value] = twin(value)
-                    yield Instruction(barrier, [value], [fenced[value]], False, maker.location)
-            outputs = list(map(twin, maker.outputs))
-            sources = {v: twins.get(v) or fenced.get(v, v) for _, v in maker.operands()}
-            yield dataclasses.replace(rewired(maker, sources), outputs=outputs)
-            twins.update(
-                pair for pair in zip(maker.outputs, outputs, strict=True) if pair[0] in makers
+                if is_activation and value not in producers and value not in fenced:
+                    fenced[value] = copy_of(value)
+                    yield Instruction(barrier, [value], [fenced[value]], False, producer.location)
+            outputs = list(map(copy_of, producer.outputs))
+            sources = {v: recomputed.get(v) or fenced.get(v, v) for _, v in producer.operands()}
+            yield dataclasses.replace(rewired(producer, sources), outputs=outputs)
+            recomputed.update(
+                pair for pair in zip(producer.outputs, outputs, strict=True) if pair[0] in producers
             )
-        yield rewired(instruction, twins)
+        yield rewired(instruction, recomputed)

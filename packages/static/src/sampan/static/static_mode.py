@@ -20,7 +20,7 @@ from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.operators import BackwardPass, Operator, Phase
-from sampan.static.placeholders import fit_placeholder, is_blank
+from sampan.static.placeholders import fit_placeholder, is_unused
 from sampan.static.program import (
     Program,
     default_main_program,
@@ -137,13 +137,13 @@ class ProgramBuilder(GraphBuilder):
             return self._local(tensor)._value
         block = default_main_program().global_block()
         if not block.has_var(tensor.name):
-            block._add(tensor._twin())
+            block._add(tensor._copy_handle())
         return block.var(tensor.name)._value
 
     def point(self, variable: Variable, value: Value) -> None:
         """Keep no record of edits outside a capture, since this builder is never discarded."""
         program, variable = default_main_program(), self._local(variable)
-        if len(self._captures) > 1 and is_blank(program, variable._value, self.history):
+        if len(self._captures) > 1 and is_unused(program, variable._value, self.history):
             fit_placeholder(program, variable, value.spec)
         super().point(variable, value)
         self._captures[0].edited.clear()
@@ -152,7 +152,7 @@ class ProgramBuilder(GraphBuilder):
     def assign(self, variable: Variable, tensor: Tensor) -> None:
         """Also give state that was declared without a shape that of its first value."""
         program, value = default_main_program(), variable._value
-        if variable.persistable and is_blank(program, value, self.history):
+        if variable.persistable and is_unused(program, value, self.history):
             if UNKNOWN in tensor._shape and len(self._captures) == 1:
                 # Its size may differ in each run, so it is a result that is left in the scope.
                 result = self.value_of(ops.clone(tensor))
@@ -162,7 +162,7 @@ class ProgramBuilder(GraphBuilder):
             fit_placeholder(program, variable, Spec(tensor._shape, tensor.dtype))
         return super().assign(variable, tensor)
 
-    # The methods below stand in for the functions of `sampan.core.state` and of the optimizers.
+    # The methods below override the functions of `sampan.core.state` and of the optimizers.
 
     def _declare(self, name: str, make: Make, handle: Callable[[Value], Variable]) -> Variable:
         main, startup = default_main_program().global_block(), default_startup_program()

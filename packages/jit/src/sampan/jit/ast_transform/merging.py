@@ -26,7 +26,7 @@ from sampan.jit.guards.changes import ABSENT, Cells, Change, Slot
 from sampan.jit.tracer.handles import holds_variable
 from sampan.jit.tracer.numbers import TENSOR, Disguised, Nature, Number, as_tensor
 from sampan.jit.tracer.tracer import Tracer
-from sampan.static.control_flow.nests import show
+from sampan.static.control_flow.leaves import show
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Location, Value
 

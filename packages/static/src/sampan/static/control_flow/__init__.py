@@ -4,7 +4,7 @@ Each is one pure op whose attribute is a subgraph. `subgraph` says how code that
 changes state and draws random numbers is made pure.
 """
 
-from sampan.static.control_flow import collect  # noqa: F401  (It gives builders their loops.)
+from sampan.static.control_flow import scan  # noqa: F401  (It gives builders their loops.)
 from sampan.static.control_flow.cond import case, cond, switch_case
 from sampan.static.control_flow.tensor_array import (
     TensorArray,

@@ -12,7 +12,7 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import Kind
 from sampan.core.pytree import KeyPath, tree_map_with_path
 from sampan.static.autodiff import differentiate, pullback
-from sampan.static.control_flow.nests import are_same, as_operand, matching_leaves, show
+from sampan.static.control_flow.leaves import are_same, as_operand, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
     Subgraph,
     Trace,

@@ -1,225 +1,209 @@
-"""The op that runs a body along the first axis of sequences, and its gradient.
-
-Unlike a loop it knows its length, so its gradient is another scan. That reads each step's states
-and products from the forward pass, which stacks them as further outputs, and recomputes the rest.
-"""
+"""The graph's forms of `collect_while` and `scan` in `sampan.core.loops`."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from sampan.core import Tensor, ops
-from sampan.core.dispatch.op import composite
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, dims_match
-from sampan.core.ops.copy import sealed
-from sampan.core.symbolic import Expr, is_known, symbols_in
-from sampan.static.autodiff import dependents, differentiate, pullback
-from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
+from sampan.core import Tensor, is_grad_enabled, loops
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.shape import size_of
+from sampan.core.pytree import tree_leaves, tree_map, tree_replace_leaves
+from sampan.static.control_flow.naming import SameNames
+from sampan.static.control_flow.scan_op import scan_loop, symbols_of
+from sampan.static.control_flow.subgraph import Trace, append_op, new_value, tracing
+from sampan.static.control_flow.tensor_array import create_array, tensor_array_to_tensor
+from sampan.static.control_flow.while_loop import while_loop
 from sampan.static.ir.builder import GraphBuilder
-from sampan.static.ir.constants import symbolic_zeros
-from sampan.static.ir.graph import Instruction, Value, free_values
+from sampan.static.ir.effects import has_effects
+from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
-from sampan.static.passes.dce import dce_rule, prune_deep
-from sampan.static.passes.prepack import weight_of
 
-__all__ = ["scan_loop"]
-
-# A larger weight is prepacked, so that the GEMMs of all steps share one packed copy.
-_LARGEST_UNPACKED = 8192
+Step = Callable[[Any, Any], tuple[Any, Any]]
 
 
-def _infer_scan(
-    sequences: Sequence[Spec], inputs: Sequence[Spec], body: Subgraph, stacked: int, reverse: bool
-) -> list[Spec]:
-    steps = sequences[0].shape[0]
-    if steps == 0 or not all(dims_match(each.shape[0], steps) for each in sequences):
-        shapes = [each.shape for each in sequences]
-        raise ValueError(f"the sequences have shapes {shapes}, but need as many steps, and some.")
-    given = [*(Spec(each.shape[1:], each.dtype) for each in sequences), *inputs]
-    body.check(given)
-    # What is carried may change its unknown sizes.
-    count = len(body.outputs) - stacked
-    carried = body.inputs[len(sequences) :][:count]
-    sizes = {
-        inner: outer
-        for value, spec in zip(body.inputs, given, strict=True)
-        for inner, outer in zip(value.shape, spec.shape, strict=True)
-        if value not in carried
-    }
-    return [
-        Spec([steps, *(n if is_known(n) else sizes.get(n, UNKNOWN) for n in y.shape)], y.spec.dtype)
-        for y in body.outputs[:stacked]
-    ] + [value.spec for value in carried]
+@GraphBuilder.implements
+def collect_while(
+    builder: GraphBuilder,
+    test: Callable[[Any], Any],
+    step: Callable[[Any], tuple[Any, Any]],
+    state: Any,
+) -> tuple[Any, Any]:
+    """Record the first step, which shows what the outputs are, and a loop for the others."""
+    names = SameNames()
+    with names.again():
+        first, state = step(state)
+    arrays = tree_map(lambda x: create_array(x.dtype, [x]), first)
+
+    def body(state: Any) -> list[Any]:
+        with names.again():
+            outputs, state = step(state)
+        for array, output in zip(tree_leaves(arrays), tree_leaves(outputs), strict=True):
+            array.append(output)
+        return [state]
+
+    (state,) = while_loop(test, body, [state])
+    return tree_map(lambda array: tensor_array_to_tensor(array, 0, True)[0], arrays), state
 
 
-# These two take one op call, where `unstack` and `stack` take one for each step.
-def _unstack(x: Tensor) -> list[Tensor]:
-    return ops.split(x.flatten(0, 1), x.shape[0]) if x.ndim > 1 and x.size else ops.unstack(x)
+class _Attributes:
+    """The attributes of some objects, and the items of the lists and dicts among them."""
+
+    def __init__(self, owners: Sequence[object]) -> None:
+        tables = [vars(owner) for owner in owners]
+        inner = [x for table in tables for x in table.values() if isinstance(x, (list, dict))]
+        self._copies: list[tuple[Any, Any]] = [(each, each.copy()) for each in (*tables, *inner)]
+
+    def restore(self) -> bool:
+        """Put them back, and return whether any had changed. Parameters may be made lazily."""
+        has_changed = False
+        for holder, copy in self._copies:
+            if isinstance(holder, list):
+                is_same = list(map(id, holder)) == list(map(id, copy))
+            else:
+                is_same = copy.keys() <= holder.keys() and all(
+                    copy.get(key, holder) is x or _is_persistent(x) for key, x in holder.items()
+                )
+            if not is_same:
+                has_changed = True
+                holder.clear()
+                holder.extend(copy) if isinstance(holder, list) else holder.update(copy)
+        return has_changed
 
 
-def _stack(steps: Sequence[Tensor]) -> Tensor:
-    if not (steps[0].ndim and steps[0].size) or len({x._shape for x in steps}) > 1:
-        return ops.stack(steps)
-    return ops.concat(steps).reshape([len(steps), *steps[0].shape])
+def _is_persistent(x: Any) -> bool:
+    return getattr(x, "persistable", False) or hasattr(x, "sublayers")
 
 
-@composite(infer=_infer_scan, unrolls=True)
-def scan_loop(
-    sequences: Sequence[Tensor],
-    inputs: Sequence[Tensor],
-    body: Subgraph,
-    stacked: int,
-    reverse: bool,
-) -> list[Tensor]:
-    """Run ``body`` on each step of ``sequences`` and on ``inputs``, from the last if ``reverse``.
+def _like(builder: GraphBuilder, value: Value, skipped: int = 0) -> Value:
+    spec = Spec(value.spec.shape[skipped:], value.spec.dtype)
+    return new_value(builder, "carried", spec, value.stop_gradient)
 
-    Its first ``stacked`` outputs are stacked, and the others replace the leading inputs.
-    """
-    count, order = len(body.outputs) - stacked, -1 if reverse else 1
-    carried, rows = inputs[:count], []
-    weights = {v for v in map(weight_of, body.instructions) if v and v.spec.ndim == 2}
-    captured = [
-        sealed(x) if value in weights and x.size > _LARGEST_UNPACKED else x
-        for value, x in zip(body.inputs[len(sequences) + count :], inputs[count:], strict=True)
+
+def _is_stable(starts: Sequence[Value], ends: Sequence[Value]) -> bool:
+    return [(v.spec.shape, v.spec.dtype) for v in starts] == [
+        (v.spec.shape, v.spec.dtype) for v in ends
     ]
-    for step in list(zip(*map(_unstack, sequences), strict=True))[::order]:
-        outputs = body.run([*step, *carried, *captured])
-        carried = outputs[stacked:]
-        rows.append(outputs[:stacked])
-    return [*map(_stack, zip(*rows[::order], strict=True)), *carried]
 
 
-@dce_rule(scan_loop)
-def _narrow_scan(instruction: Instruction, wanted: list[int]) -> Instruction:
-    sequences, inputs, whole, stacked, reverse = instruction.arguments
-    if not all(instruction.outputs[at].stop_gradient for at in wanted):
-        wanted = sorted({*range(stacked), *wanted})  # A backward pass may yet want them.
-    # How much further on a carried Value is among the inputs than among the outputs.
-    shift = len(sequences) - stacked
-    body, positions = with_outputs(whole, wanted)
-    carried = {at for at in range(stacked, len(whole.outputs)) if at + shift in positions}
-    if not carried.issubset(wanted):
-        return _narrow_scan(instruction, sorted(carried.union(wanted)))
-    read = sorted({0, *positions, *(at + shift for at in wanted if at >= stacked)})
-    return dataclasses.replace(
-        instruction,
-        arguments=[
-            [sequences[at] for at in read if at < len(sequences)],
-            [inputs[at - len(sequences)] for at in read if at >= len(sequences)],
-            with_inputs(body, read),
-            sum(at < stacked for at in wanted),
-            reverse,
-        ],
-        outputs=[instruction.outputs[at] for at in wanted],
+@GraphBuilder.implements
+def scan(
+    builder: GraphBuilder,
+    step: Step,
+    sequences: Any,
+    state: Any,
+    reverse: bool,
+    owners: Sequence[object] = (),
+) -> tuple[Any, Any]:
+    """Record one op, provided that every step does the same to a state of the same shapes."""
+    if not all(isinstance(x, Tensor) for x in tree_leaves(state)):
+        return _record_steps(builder, step, sequences, state, reverse)
+    wholes, firsts = (list(map(builder.value_of, tree_leaves(x))) for x in (sequences, state))
+    slices, starts = [_like(builder, v, 1) for v in wholes], [_like(builder, v) for v in firsts]
+    for start in starts:
+        start.stop_gradient = not (is_grad_enabled() and start.spec.dtype.is_differentiable)
+    names, edited = SameNames(), dict[Variable, Value]()
+    while True:
+        attributes = _Attributes(owners)
+        with names.again(), tracing(builder, "step") as trace:
+            for variable, start in edited.items():
+                builder.point(variable, start)
+            item = tree_replace_leaves(sequences, map(builder.variable, slices))
+            output, last = step(item, tree_replace_leaves(state, map(builder.variable, starts)))
+            results = tree_leaves([output, last])
+            values = [builder.value_of(x) for x in results if isinstance(x, Tensor)]
+        count = len(tree_leaves(output))
+        ends = [*values[count:], *(trace.edits[variable] for variable in edited)]
+        is_stable = len(values) == len(results) and _is_stable([*starts, *edited.values()], ends)
+        if attributes.restore() or not is_stable:
+            with names.again():
+                return _record_steps(builder, step, sequences, state, reverse)
+        if trace.edits.keys() == edited.keys():
+            break
+        edited = {variable: _like(builder, variable._value) for variable in trace.edits}
+    given = dict(zip([*slices, *starts], [*wholes, *firsts], strict=True))
+    given |= {start: variable._value for variable, start in edited.items()}
+    _hoist(builder, trace, set(given))
+    stacked = [*values[:count], *_worth_keeping(trace, starts, list(given))]
+    trace.results = [*stacked, *ends]
+    outputs = _append_scan(builder, trace, given, len(slices), len(stacked), reverse)
+    finals = outputs[len(stacked) :]
+    for variable, final in zip(edited, finals[len(starts) :], strict=True):
+        builder.point(variable, final)
+    return (
+        tree_replace_leaves(output, map(builder.variable, outputs)),
+        tree_replace_leaves(last, map(builder.variable, finals)),
     )
 
 
-def _live(
+def _hoist(builder: GraphBuilder, trace: Trace, varying: set[Value]) -> None:
+    """Record before the scan what every step computes alike, such as a transposed weight."""
+    varying.update(value for each in trace.instructions for value in each.mutates())
+    for each in list(trace.instructions if trace.for_test is None else ()):
+        if has_effects(each) or not varying.isdisjoint([*each.reads(), *each.outputs]):
+            varying.update(each.outputs)
+        else:
+            trace.instructions.remove(each)
+            builder.emit(each)
+
+
+def _worth_keeping(trace: Trace, starts: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
+    """Return what a backward pass will want of each step, if its shape is the same in all."""
+    if not is_grad_enabled():
+        return []
+    made = {value for each in trace.instructions for value in each.outputs}
+    outer = [v for each in trace.instructions for v in each.reads() if v not in made]
+    fixed = symbols_of(*inputs, *outer)
+    # A clone for testing has other instructions, and must give the same Values.
+    code = [each for each in trace.instructions if each in (trace.for_test or [each])]
+    # GEMMs cost more to compute again than to keep, unless the backward pass decomposes them.
+    gemms = (each for each in code if Trait.GEMM in each.op.traits)
+    products = [each.outputs[0] for each in gemms if Trait.DECOMPOSE not in each.op.traits]
+    return [*starts, *(value for value in products if symbols_of(value) <= fixed)]
+
+
+def _append_scan(
     builder: GraphBuilder,
-    body: Subgraph,
-    ends: Mapping[Value, Value],
-    sources: set[Value],
-    blocked: Collection[Value],
-) -> set[Value]:
-    """Add the carried inputs that come to depend on ``sources``."""
-    found = dependents(builder, body.instructions, sources, blocked)
-    more = sources | {start for start, end in ends.items() if end in found}
-    return sources if more == sources else _live(builder, body, ends, more, blocked)
+    trace: Trace,
+    given: dict[Value, Value],
+    sliced: int,
+    stacked: int,
+    reverse: bool,
+) -> list[Value]:
+    made = {*given, *(value for each in trace.instructions for value in each.outputs)}
+    outer = [v for each in trace.instructions for v in each.reads() if v not in made]
+    stops = all(value.stop_gradient for value in (*given.values(), *outer))
+    steps, outputs = next(iter(given.values())).spec.shape[:1], []
+    for at, value in enumerate(trace.results):
+        spec = Spec([*steps * (at < stacked), *value.spec.shape], value.spec.dtype)
+        outputs.append(new_value(builder, "scan", spec, stops or value.stop_gradient))
+
+    def arrange(inputs: list[Value], bodies: Sequence[Any]) -> list[Any]:
+        return [inputs[:sliced], inputs[sliced:], *bodies, stacked, reverse]
+
+    append_op(builder, scan_loop, arrange, [trace], given, outputs)
+    return outputs
 
 
-@pullback(scan_loop)
-def _(
-    builder: GraphBuilder,
-    instruction: Instruction,
-    grads: Mapping[int, Tensor],
-    active: Collection[Value],
-    blocked: Collection[Value],
-) -> list[tuple[Value, Tensor]]:
-    sequences, inputs, body, stacked, reverse = instruction.arguments
-    outer = dict(zip(body.inputs, [*sequences, *inputs], strict=True))
-    slices, rest = body.inputs[: len(sequences)], body.inputs[len(sequences) :]
-    ends = dict(zip(rest, body.outputs[stacked:], strict=False))
-    captured = rest[len(ends) :]
-    live = _live(builder, body, ends, {v for v in body.inputs if outer[v] in active}, blocked)
+def _record_steps(
+    builder: GraphBuilder, step: Step, sequences: Any, state: Any, reverse: bool
+) -> tuple[Any, Any]:
+    """Trace each step if their number is known, and otherwise the first and then a loop."""
+    first = tree_leaves(sequences)[0]
+    if first.shape[0] != UNKNOWN:
+        unrolled: tuple[Any, Any] = inspect.unwrap(loops.scan)(step, sequences, state, reverse)
+        return unrolled
+    total = size_of(first, 0)
 
-    # Each input of the backward body, with what it is a step of or what it starts as.
-    along: dict[Value, Tensor] = {value: Variable(outer[value]) for value in slices}
-    # Leaving out one of an op's several outputs would not spare running it.
-    saved = {*ends, *(each.outputs[0] for each in body.instructions if len(each.outputs) == 1)}
-    saved -= {value for each in body.instructions for value in each.mutates()}
-    pairs = zip(body.outputs[:stacked], instruction.outputs, strict=False)
-    along |= {value: Variable(whole) for value, whole in pairs if value in saved}
-    carried, seeds, targets = dict[Value, Tensor](), [], []
-    for at, value in enumerate(body.outputs[:stacked]):
-        if at in grads:
-            along[seed := new_value(builder, "grad", value.spec)] = grads[at]
-            seeds.append((value, Variable(seed)))
-    for at, (start, end) in enumerate(ends.items(), stacked):
-        if start in live:
-            seed = new_value(builder, "grad", start.spec)
-            carried[seed] = (
-                grads[at] if at in grads else symbolic_zeros(Variable(instruction.outputs[at]))
-            )
-            seeds.append((end, Variable(seed)))
-            targets.append(start)
-    with builder.capture() as sweep:
-        found = differentiate(builder, body.instructions, seeds, live, blocked)
-        per_step, summed = ([v for v in part if v in found] for part in (slices, captured))
-        factors = _factors(builder, sweep.instructions, {v: found[v] for v in summed}, body)
-        summed = [value for value in summed if value not in factors]
-        kept = [v for v in dict.fromkeys(sum(factors.values(), ())) if v not in along]
-        totals = {new_value(builder, "total", value.spec): value for value in summed}
-        results = [
-            *map(Variable, kept),
-            *(
-                found[v] if v in found else symbolic_zeros(Variable(v))
-                for v in (*per_step, *targets)
-            ),
-            *(Variable(total) + found[value] for total, value in totals.items()),
-        ]
-        outputs = list(map(builder.value_of, results))
-    carried |= {total: symbolic_zeros(Variable(outer[value])) for total, value in totals.items()}
+    def iteration(carried: Any) -> tuple[Any, Any]:
+        number, old = carried
+        time = total - 1 - number if reverse else number
+        output, new = step(tree_map(lambda x: x[time], sequences), old)
+        return output, (number + 1, new)
 
-    redone = [each for each in body.instructions if along.keys().isdisjoint(each.outputs)]
-    code = prune_deep([*redone, *sweep.instructions], outputs)
-    read = set(free_values(code, outputs))
-    if missing := [start for start in ends if start in read and start not in along]:
-        again = Subgraph(body.inputs, body.instructions, [*missing, *ends.values()], body.label)
-        operands = list(map(Variable, sequences)), list(map(Variable, inputs))
-        along |= zip(missing, scan_loop(*operands, again, len(missing), reverse), strict=False)
-    stepped = [value for value in along if value is slices[0] or value in read]
-    backward = Subgraph([*stepped, *carried, *captured], code, outputs, f"{body.label}_grad")
-    starts = [*carried.values(), *(Variable(outer[value]) for value in captured)]
-    count = len(kept) + len(per_step)
-    made = scan_loop([along[value] for value in stepped], starts, backward, count, not reverse)
-    along |= zip(kept, made, strict=False)
-    products = [
-        ops.matmul(*(along[value].flatten(0, 1) for value in pair), transpose_x=True)
-        for pair in factors.values()
-    ]
-    order = map(outer.__getitem__, [*per_step, *targets, *summed, *factors])
-    return list(zip(order, [*made[len(kept) :], *products], strict=True))
-
-
-def _factors(
-    builder: GraphBuilder,
-    code: Sequence[Instruction],
-    grads: Mapping[Value, Tensor],
-    body: Subgraph,
-) -> dict[Value, tuple[Value, ...]]:
-    """Find the gradients that are ``a.T @ b``, whose sum over the steps is one large product."""
-    makers = {each.outputs[0]: each for each in code if each.op is ops.matmul}
-    fixed, found = symbols_of(*body.inputs), dict[Value, tuple[Value, ...]]()
-    for weight, grad in grads.items():
-        if maker := makers.get(builder.value_of(grad)):
-            args = maker.args
-            a, b, is_plain = args.x, args.y, args.transpose_x and not args.transpose_y
-            if is_plain and a.spec.ndim == b.spec.ndim == 2 and symbols_of(a) <= fixed:
-                found[weight] = a, b
-    return found
-
-
-def symbols_of(*values: Value) -> set[Expr]:
-    """Return the symbols in their shapes. One that a step makes may differ from step to step."""
-    return {symbol for value in values for size in value.shape for symbol in symbols_in(size)}
+    outputs, (_, state) = collect_while(
+        builder, lambda carried: carried[0] < total, iteration, (0, state)
+    )
+    return tree_map(lambda x: x.flip(0), outputs) if reverse else outputs, state

@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 # A write this far past the end is taken for a mistake, before it takes all memory.
-_MOST_SKIPPED = 1 << 20
+_MAX_SKIPPED = 1 << 20
 _INTEGERS = Spec([UNKNOWN], DType.INT64)
 _TABLE = Spec([UNKNOWN, UNKNOWN], DType.INT64)
 
@@ -56,7 +56,7 @@ def array_new_op(xp: Xp, dtype: DType) -> list[Array]:
 
 @op(infer=lambda *_: _TABLE, constants=["x"])
 def array_enter_op(xp: Xp, table: Array, index: Array, x: Array, lod: Sequence[Array]) -> Array:
-    at = _position(index.item(), len(table), len(table) + _MOST_SKIPPED)
+    at = _position(index.item(), len(table), len(table) + _MAX_SKIPPED)
     row = [x.size, *x.shape, *(n for level in lod for n in (len(level), *level.tolist()))]
     grown = xp.full((max(len(table), at + 1), max(table.shape[1], len(row))), -1, xp.int64)
     grown[: len(table), : table.shape[1]] = table
@@ -66,7 +66,7 @@ def array_enter_op(xp: Xp, table: Array, index: Array, x: Array, lod: Sequence[A
 
 @op(infer=lambda *_: Spec([2], DType.INT64))
 def array_span_op(xp: Xp, table: Array, index: Array, is_write: bool) -> Array:
-    limit = len(table) + (_MOST_SKIPPED if is_write else 0)
+    limit = len(table) + (_MAX_SKIPPED if is_write else 0)
     at = _position(index.item(), len(table), limit)
     counts = table[: at + 1, 0].clip(0)
     return xp.asarray([counts[:at].sum(), counts.sum()])

@@ -1,4 +1,4 @@
-"""Traces loops. All that a loop carries from turn to turn is a Variable that its code edits."""
+"""Traces loops. All loop-carried state is a Variable that the body edits."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from sampan.core.pytree import (
     tree_map_with_path,
 )
 from sampan.core.symbolic import is_known
+from sampan.static.control_flow.leaves import are_same, as_operand, matching_leaves, show
 from sampan.static.control_flow.naming import SameNames
-from sampan.static.control_flow.nests import are_same, as_operand, matching_leaves, show
 from sampan.static.control_flow.subgraph import (
     Trace,
     append_op,
@@ -30,7 +30,7 @@ from sampan.static.control_flow.tensor_array import TensorArray
 from sampan.static.control_flow.while_op import loop
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value, substitute
-from sampan.static.ir.symbolic import follow_elements, infer_call
+from sampan.static.ir.symbolic import infer_call, infer_elements
 from sampan.static.ir.variable import Variable
 
 __all__ = ["trace_loop", "while_block", "while_loop"]
@@ -51,21 +51,21 @@ def _widened(
 
 
 def _start(builder: GraphBuilder, value: Value) -> Value:
-    """Return a Value for the start of any turn, like the one that the first turn gets."""
+    """Return a Value for the start of any iteration, like the one that the first gets."""
     start = new_value(builder, "carried", value.spec, value.stop_gradient)
     start.lod = value.lod
     return start
 
 
 def _append_loop(
-    builder: GraphBuilder, going: Variable, trace: Trace, starts: Mapping[Variable, Value]
+    builder: GraphBuilder, predicate: Variable, trace: Trace, starts: Mapping[Variable, Value]
 ) -> None:
     """Record the loop, and point the Variables that it edits at its results."""
     renamed, given, outputs, finals = {}, dict[Value, Value](), list[Value](), {}
-    for variable in dict.fromkeys([going, *trace.edits]):
+    for variable in dict.fromkeys([predicate, *trace.edits]):
         first = variable._value
         end, start = trace.edits.get(variable, first), starts.get(variable)
-        if end is start and variable is not going:
+        if end is start and variable is not predicate:
             renamed[start] = first
             continue
         if start is None:
@@ -92,27 +92,30 @@ def _append_loop(
 
 
 def trace_loop(
-    builder: GraphBuilder, going: Variable, variables: Sequence[Variable], turn: Callable[[], None]
+    builder: GraphBuilder,
+    predicate: Variable,
+    variables: Sequence[Variable],
+    iteration: Callable[[], None],
 ) -> None:
-    """Trace ``turn`` until it has been traced for every shape that it may get, and record it."""
-    starts = {variable: _start(builder, variable._value) for variable in (going, *variables)}
+    """Trace ``iteration`` until the carried shapes reach a fixed point, and record the loop."""
+    starts = {variable: _start(builder, variable._value) for variable in (predicate, *variables)}
     names = SameNames()
     while True:
         revision = builder.revision
         with names.again(), tracing(builder, "body") as trace:
             for variable, start in starts.items():
                 builder.point(variable, start)
-            turn()
+            iteration()
         wider = _widened(builder, trace, starts)
         for variable, end in trace.edits.items():
-            # The code may have relied on the first turn's values, or on its taking no gradient.
+            # The code may have relied on the first values, or on their taking no gradient.
             known = starts.get(variable)
             if known is None or (known.stop_gradient and not end.stop_gradient):
                 wider.setdefault(variable, _start(builder, known or variable._value))
             if variable in wider:
                 wider[variable].stop_gradient &= end.stop_gradient
         if not wider and builder.revision == revision:
-            return _append_loop(builder, going, trace, starts)
+            return _append_loop(builder, predicate, trace, starts)
         starts |= wider
 
 
@@ -126,16 +129,16 @@ def _infer_again(code: Sequence[Instruction]) -> None:
             pairs = zip(spec.shape, joined_shape([output.spec.shape, spec.shape]), strict=True)
             output.spec = Spec([both if is_known(new) else new for new, both in pairs], spec.dtype)
         if instruction.reads():
-            follow_elements(instruction)
+            infer_elements(instruction)
 
 
 @contextlib.contextmanager
 def while_block(builder: GraphBuilder, condition: Variable) -> Iterator[None]:
     """Repeat what the block records while ``condition``, which it edits in place, is true."""
-    going = Variable(builder.value_of(truth(condition)))
+    predicate = Variable(builder.value_of(truth(condition)))
     with tracing(builder, "body") as trace, builder.dynamic_sizes():
         yield
-        builder.point(going, builder.value_of(truth(condition)))
+        builder.point(predicate, builder.value_of(truth(condition)))
 
     # The block cannot be traced twice, so its instructions are adjusted.
     starts = {variable: _start(builder, variable._value) for variable in trace.edits}
@@ -155,10 +158,10 @@ def while_block(builder: GraphBuilder, condition: Variable) -> Iterator[None]:
                 )
             start.spec, start.lod = both.spec, both.lod
         _infer_again(trace.instructions + (trace.for_test or []))
-    _append_loop(builder, going, trace, starts)
+    _append_loop(builder, predicate, trace, starts)
 
 
-def _turned(before: Sequence[Any], result: Any) -> list[Any]:
+def _next_loop_vars(before: Sequence[Any], result: Any) -> list[Any]:
     """Return what the body gave as the next loop variables."""
     after = list(result) if isinstance(result, (list, tuple)) else [result]
     if len(after) != len(before):
@@ -183,13 +186,13 @@ def _record(
             return Variable(builder.value_of(operand), f"loop_vars{path}")
         return leaf
 
-    going = Variable(test(tree_map(lambda x: as_operand(builder, x), loop_vars)))
+    predicate = Variable(test(tree_map(lambda x: as_operand(builder, x), loop_vars)))
     held = tree_map_with_path(handle, loop_vars)
     # A place that the body gives another array in needs a handle of its own afterwards.
     replaced: dict[KeyPath, TensorArray] = {}
 
-    def turn() -> None:
-        result = _turned(held, body(*tree_map(lambda leaf: leaf, held)))
+    def iteration() -> None:
+        result = _next_loop_vars(held, body(*tree_map(lambda leaf: leaf, held)))
         pairs, ends = matching_leaves("while_loop", {"loop_vars": held, "the body": result}), {}
         for path, (start, end) in pairs.items():
             ends[path] = as_operand(builder, end, start)
@@ -201,15 +204,15 @@ def _record(
             elif not (is_tensor or are_same(start, end)):
                 raise TypeError(
                     f"while_loop: loop_vars{path} starts as {show(start)} and the body gives "
-                    f"{show(end)}. Only tensors and numbers may change from turn to turn."
+                    f"{show(end)}. Only tensors and numbers may change between iterations."
                 )
-        builder.point(going, test(tree_map_with_path(lambda path, _: ends[path], held)))
+        builder.point(predicate, test(tree_map_with_path(lambda path, _: ends[path], held)))
         values = list(map(builder.value_of, _tensors(ends)))
         for variable, value in zip(_tensors(held), values, strict=True):
             builder.point(variable, value)
 
     firsts = {variable: variable._value for variable in _tensors(held)}
-    trace_loop(builder, going, list(firsts), turn)
+    trace_loop(builder, predicate, list(firsts), iteration)
 
     def outcome(path: KeyPath, leaf: Any) -> Any:
         if isinstance(leaf, Variable):
@@ -225,8 +228,8 @@ def _record(
     return list(tree_map_with_path(outcome, held))
 
 
-def _tensors(nest: Any) -> list[Any]:
-    parts = (getattr(leaf, "_parts", [leaf]) for leaf in tree_leaves(nest))
+def _tensors(tree: Any) -> list[Any]:
+    parts = (getattr(leaf, "_parts", [leaf]) for leaf in tree_leaves(tree))
     return [part for each in parts for part in each if isinstance(part, Tensor)]
 
 
@@ -241,7 +244,7 @@ def while_loop(
 
     In a graph they keep their structure, dtypes and ranks, and numbers become tensors. A size that
     changes becomes -1, for which the body is traced again. ``is_test`` is a hint that changes
-    nothing, as only a backward pass keeps what earlier turns computed.
+    nothing, as only a backward pass keeps what earlier iterations computed.
     """
     for label, function in (("cond", cond), ("body", body)):
         if not callable(function):
@@ -256,5 +259,5 @@ def while_loop(
     if (builder := current_builder()) is not None:
         return _record(builder, cond, body, values)
     while truth(answer) if isinstance(answer := cond(*values), Tensor) else answer:
-        values = _turned(values, body(*values))
+        values = _next_loop_vars(values, body(*values))
     return values

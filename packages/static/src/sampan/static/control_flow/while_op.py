@@ -56,7 +56,7 @@ def _infer_loop_grad(
     grads: Sequence[Spec],
     forward: Subgraph,
     backward: Subgraph,
-    outlined: int,
+    shape_only: int,
 ) -> list[Spec]:
     return [value.spec for value in backward.inputs[: len(grads)]]
 
@@ -68,20 +68,20 @@ def loop_grad_op(
     grads: Sequence[Tensor],
     forward: Subgraph,
     backward: Subgraph,
-    outlined: int,
+    shape_only: int,
 ) -> list[Tensor]:
-    """Loop again to save what ``backward`` reads, then carry ``grads`` back through each turn.
+    """Loop again to save what ``backward`` reads, then carry ``grads`` back through the loop.
 
-    The first ``outlined`` saved tensors are shapes, of tensors whose elements are not needed.
+    The first ``shape_only`` saved tensors are shapes, of tensors whose elements are not needed.
     """
-    count, turns = len(carried), []
+    count, iterations = len(carried), []
     while carried[0]:
         outputs = forward.run([*carried, *captured])
         carried = outputs[:count]
-        turns.append(outputs[count:])
-    dtypes = [value.spec.dtype for value in backward.inputs[len(grads) :][:outlined]]
-    while turns:
-        saved = turns.pop()
+        iterations.append(outputs[count:])
+    dtypes = [value.spec.dtype for value in backward.inputs[len(grads) :][:shape_only]]
+    while iterations:
+        saved = iterations.pop()
         for at, dtype in enumerate(dtypes):
             saved[at] = zeros(tuple(saved[at].tolist()), dtype)
         grads = backward.run([*grads, *saved, *captured])
@@ -97,14 +97,14 @@ def _active_inputs(
     return active if more == active else _active_inputs(builder, body, more, blocked)
 
 
-def _needed_turn(
+def _needed_carries(
     body: Subgraph, code: Sequence[Instruction], saved: Sequence[Value], positions: set[int]
 ) -> list[int]:
-    """Add the positions of the carried Values that it takes to compute ``saved`` in every turn."""
+    """Add the positions of the carried Values that each iteration needs for ``saved``."""
     results = [*saved, *(body.outputs[at] for at in positions)]
     read = set(free_values(prune_deep(code, results), results))
     more = positions | {at for at in range(len(body.outputs)) if body.inputs[at] in read}
-    return sorted(more) if more == positions else _needed_turn(body, code, saved, more)
+    return sorted(more) if more == positions else _needed_carries(body, code, saved, more)
 
 
 @pullback(loop)
@@ -122,7 +122,7 @@ def _(
     )
     sources = [body.inputs[at] for at in live]
 
-    # A gradient that reaches a carried input also enters the turn before, and may reach others.
+    # A carried input's gradient also enters the iteration before, and may reach other inputs.
     reached, seeded = live.intersection(grads), None
     while seeded != (seeded := sorted(at for at in reached if at < count)):
         seeds = {at: new_value(builder, "grad", body.inputs[at].spec) for at in seeded}
@@ -133,7 +133,7 @@ def _(
     if not reached:
         return []
 
-    # The gradient of a captured Value is a total that each turn adds to.
+    # The gradient of a captured Value is a total that each iteration adds to.
     order, results = sorted(reached), []
     with builder.capture() as finish:
         for at in order:
@@ -149,12 +149,12 @@ def _(
     others = [each for each in code if each.op is not symbolic_zeros]
     in_full = set(free_values(others, results))
     saved = [value for value in free_values(code, results) if value not in {*given, *captured}]
-    outlined = [value for value in saved if value not in in_full]
+    shape_only = [value for value in saved if value not in in_full]
     whole = [value for value in saved if value in in_full]
     with builder.capture() as measuring:
-        kept = [builder.value_of(ops.shape(Variable(value))) for value in outlined] + whole
-    turn = [*body.instructions, *measuring.instructions]
-    needed = _needed_turn(body, turn, kept, {0})
+        kept = [builder.value_of(ops.shape(Variable(value))) for value in shape_only] + whole
+    iteration = [*body.instructions, *measuring.instructions]
+    needed = _needed_carries(body, iteration, kept, {0})
     outputs = [*(body.outputs[at] for at in needed), *kept]
     parameters = [*(body.inputs[at] for at in needed), *captured]
 
@@ -167,9 +167,9 @@ def _(
             else symbolic_zeros(Variable((*instruction.outputs, *inputs[count:])[at]))
             for at in order
         ],
-        Subgraph(parameters, prune_deep(turn, outputs), outputs, body.label),
-        Subgraph([*given, *outlined, *whole, *captured], code, results, f"{body.label}_grad"),
-        len(outlined),
+        Subgraph(parameters, prune_deep(iteration, outputs), outputs, body.label),
+        Subgraph([*given, *shape_only, *whole, *captured], code, results, f"{body.label}_grad"),
+        len(shape_only),
     )
     return [(inputs[at], total) for at, total in zip(order, totals, strict=True)]
 

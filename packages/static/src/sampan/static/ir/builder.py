@@ -20,7 +20,7 @@ from sampan.core.state import HostScalar, Prepare
 from sampan.kernels import _native
 from sampan.static.ir.graph import Instruction, Location, Value
 from sampan.static.ir.squeeze import RankTracker
-from sampan.static.ir.symbolic import follow_elements, infer_call
+from sampan.static.ir.symbolic import infer_call, infer_elements
 from sampan.static.ir.variable import Variable
 
 __all__ = ["Capture", "GraphBuilder", "current_builder"]
@@ -78,7 +78,7 @@ class GraphBuilder(Mode):
 
     @contextlib.contextmanager
     def dynamic_sizes(self) -> Iterator[None]:
-        """Read even known sizes at each run, as code must that is traced for a first turn only."""
+        """Read even known sizes at each run, as a loop's body must if it is traced only once."""
         previous, self.inlines_sizes = self.inlines_sizes, False
         try:
             yield
@@ -95,7 +95,7 @@ class GraphBuilder(Mode):
     def emit_group(
         self, name: str, instructions: list[Instruction], for_test: list[Instruction] | None
     ) -> None:
-        """Add instructions, with any that stand in for them in a clone for testing."""
+        """Add instructions, with any that replace them in a clone for testing."""
         for instruction in instructions:
             self.emit(instruction)
 
@@ -139,19 +139,19 @@ class GraphBuilder(Mode):
 
     @override
     def recompute(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Stand in for `sampan.autograd.recompute`. A graph's checkpoints are its optimizer's."""
+        """Override `sampan.autograd.recompute`. A graph's checkpoints are its optimizer's."""
         hints = {"use_reentrant", "preserve_rng_state"}
         return function(*args, **{name: v for name, v in kwargs.items() if name not in hints})
 
     @override
     def read_host_scalar(self, scalar: HostScalar) -> Tensor:
-        """Stand in for `sampan.core.state.read_host_scalar`."""
+        """Override `sampan.core.state.read_host_scalar`."""
         return Variable(self.outside_value(scalar, "host_scalar", scalar))
 
     @override
     @contextlib.contextmanager
     def preparing(self, prepare: Prepare | None) -> Iterator[None]:
-        """Stand in for `sampan.core.state.preparing`."""
+        """Override `sampan.core.state.preparing`."""
         previous, self._prepare = self._prepare, prepare
         try:
             yield
@@ -166,9 +166,9 @@ class GraphBuilder(Mode):
             _as_attribute(op, parameter, value) if parameter.role is Role.ATTRIBUTE else value
             for parameter, value in zip(op.parameters, op.adapt(arguments), strict=True)
         ]
-        doubtful: Sequence[int] = ()
+        ambiguous: Sequence[int] = ()
         if self.location is None or not self.location.gradient_of:
-            arguments, doubtful = self.ranks.admit(op, arguments)
+            arguments, ambiguous = self.ranks.admit(op, arguments)
         inference = infer_call(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:
             target, value = arguments
@@ -195,7 +195,7 @@ class GraphBuilder(Mode):
         bound = op.map_inputs(to_value, arguments)
         instruction = Instruction(op, bound, outputs, inference.returns_list, location)
         _annotate(instruction)
-        self.ranks.pass_on(outputs, doubtful)
+        self.ranks.pass_on(outputs, ambiguous)
         self.emit(instruction)
         results = [self.variable(output) for output in outputs]
         return results if inference.returns_list else results[0]
@@ -238,7 +238,7 @@ def _annotate(instruction: Instruction) -> None:
 
     # A variable that was filled with a number may yet be fed, or serve as a loop's counter.
     if inputs:
-        follow_elements(instruction)
+        infer_elements(instruction)
 
 
 def current_builder() -> GraphBuilder | None:

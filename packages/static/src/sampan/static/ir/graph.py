@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 # Inference tracks the elements of integer tensors up to this size.
-_MOST_FOLLOWED = 64
+_MAX_TRACKED = 64
 
 
 class _SpecField:
@@ -77,7 +77,7 @@ class Value:
 
     def integers(self) -> Any:
         """Return `elements`, or those of a small constant, or None if there is no telling."""
-        if self.constant is not None and can_follow(self):
+        if self.constant is not None and is_shape_like(self):
             return self.constant._array().astype(object)
         return None if self.is_state else self.elements
 
@@ -96,10 +96,10 @@ class Value:
         return self.name
 
 
-def can_follow(value: Value) -> bool:
-    """Return whether ``value`` is like a shape, so that inference may follow its elements."""
+def is_shape_like(value: Value) -> bool:
+    """Return whether ``value`` is like a shape, so that inference may track its elements."""
     is_wide = value.spec.dtype in (DType.INT32, DType.INT64)
-    return is_wide and 0 <= product(value.spec.shape) <= _MOST_FOLLOWED
+    return is_wide and 0 <= product(value.spec.shape) <= _MAX_TRACKED
 
 
 class DynamicInt:

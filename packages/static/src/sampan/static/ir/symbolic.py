@@ -18,10 +18,10 @@ from sampan.core.ops.binary import scale_op
 from sampan.core.ops.copy import cast_op
 from sampan.core.ops.creation import arange_from_op, full_op
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
-from sampan.static.ir.graph import Instruction, Value, can_follow, map_dynamic
+from sampan.static.ir.graph import Instruction, Value, is_shape_like, map_dynamic
 from sampan.static.ir.variable import Variable
 
-__all__ = ["follow_elements", "infer_call"]
+__all__ = ["infer_call", "infer_elements"]
 
 # What the elementwise ops that occur in shape arithmetic do to one symbolic size.
 _ELEMENTWISE: dict[Op[Any], Callable[..., Any]] = {
@@ -82,12 +82,12 @@ def _elements(instruction: Instruction) -> Any:
         return None
 
 
-def follow_elements(instruction: Instruction) -> None:
+def infer_elements(instruction: Instruction) -> None:
     """Set the ``elements`` of the Values that an instruction writes."""
     outputs = instruction.outputs
     for value in (*instruction.mutates(), *outputs):
         value.elements = None
-    if not (outputs and instruction.arguments and all(map(can_follow, outputs))):
+    if not (outputs and instruction.arguments and all(map(is_shape_like, outputs))):
         return
     if (found := _elements(instruction)) is None:
         return

@@ -55,12 +55,12 @@ class Variable(Tensor):
         is_shared = UNKNOWN in shape and list(shape) == self._value.spec.shape
         return self._value.shape if is_shared else with_symbols(shape)
 
-    def _twin(self) -> Variable:
+    def _copy_handle(self) -> Variable:
         """Return a second handle with the same attributes, for another program."""
-        twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._point_at(self._value)
-        return twin
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self))
+        copy._point_at(self._value)
+        return copy
 
     @property
     def stop_gradient(self) -> bool:

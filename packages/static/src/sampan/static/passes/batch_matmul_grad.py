@@ -54,10 +54,10 @@ def _is_sum_of_rows(instruction: Instruction, sizes: ShapeEnv) -> bool:
 
 
 def _select(
-    sums: Mapping[Value, Sequence[Value]], makers: Mapping[Value, Instruction], sizes: ShapeEnv
+    sums: Mapping[Value, Sequence[Value]], producers: Mapping[Value, Instruction], sizes: ShapeEnv
 ) -> dict[Value, list[Instruction]]:
     """Return, for the sums that are worth fusing, the instructions to do as one."""
-    made = {total: [makers[v] for v in terms if v in makers] for total, terms in sums.items()}
+    made = {total: [producers[v] for v in terms if v in producers] for total, terms in sums.items()}
     products = {
         total: [part for part in each if _is_thin_product(part, sizes)]
         for total, each in made.items()
@@ -77,8 +77,8 @@ def _fuse(
     if sum(_is_thin_product(each, sizes) for each in instructions) < 2:
         return instructions
     sums = find_sums(instructions, uses, sizes)
-    makers = {v: each for each in instructions for v in each.outputs if uses[v] == 1}
-    selected = _select(sums, makers, sizes)
+    producers = {v: each for each in instructions for v in each.outputs if uses[v] == 1}
+    selected = _select(sums, producers, sizes)
     if not selected:
         return instructions
     result: list[Instruction] = []

@@ -13,7 +13,7 @@ from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.shape_env import as_key
 
 # Constants with more elements are equal only if they are the same tensor.
-_LARGEST_COMPARED = 16
+_MAX_COMPARED = 16
 
 
 def cse(graph: Graph, mutated: Mutated) -> Graph:
@@ -25,7 +25,7 @@ def cse(graph: Graph, mutated: Mutated) -> Graph:
     def identity(value: Value) -> Hashable:
         if value.constant is None:
             return (value, writes[mutated[value]]) if value in mutated else value
-        if math.prod(value.spec.shape) > _LARGEST_COMPARED:
+        if math.prod(value.spec.shape) > _MAX_COMPARED:
             return id(value.constant)
         return value.spec.dtype, value.constant._shape, value.constant._array().tobytes()
 

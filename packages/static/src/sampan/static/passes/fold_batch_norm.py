@@ -38,10 +38,10 @@ def _channel_map(instruction: Instruction, x: Value) -> tuple[Any, Any] | None:
     return (1, operand.flatten()) if op is ops.add else (operand.flatten(), 0)
 
 
-def _absorb(conv: Instruction, follower: Instruction) -> Instruction | None:
-    """Return a convolution whose filters do the work of ``follower`` too."""
+def _absorb(conv: Instruction, consumer: Instruction) -> Instruction | None:
+    """Return a convolution whose filters do the work of ``consumer`` too."""
     weight, bias = conv.args.weight, conv.args.bias
-    if (pair := _channel_map(follower, conv.outputs[0])) is None:
+    if (pair := _channel_map(consumer, conv.outputs[0])) is None:
         return None
     zeros = ops.zeros(weight.spec.shape[:1], weight.spec.dtype)
     scale, shift = (zeros + part for part in pair)
@@ -50,7 +50,7 @@ def _absorb(conv: Instruction, follower: Instruction) -> Instruction | None:
     if not ops.isfinite(filters.sum() + biases.sum()):
         return None
     folded = conv.with_args(weight=constant(filters), bias=constant(biases))
-    return dataclasses.replace(folded, outputs=follower.outputs)
+    return dataclasses.replace(folded, outputs=consumer.outputs)
 
 
 def _has_constant_filters(instruction: Instruction) -> bool:

@@ -32,9 +32,9 @@ _Call: TypeAlias = tuple[Op[Any], Sequence[Any]]
 _TO_NHWC, _TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 _NHWC_POOLS: dict[Op[Any], Op[Any]] = {max_pool: max_pool_last, avg_pool: avg_pool_last}
 # Fewer channels would leave most of a vector idle.
-_FEWEST_CHANNELS = 8
+_MIN_CHANNELS = 8
 # The kernel adds up a window plainly, which is accurate only for a small one.
-_LARGEST_WINDOW = 256
+_MAX_WINDOW = 256
 
 
 class _LayoutRewriter:
@@ -86,7 +86,7 @@ class _LayoutRewriter:
             return target, in_order(target, vars(args) | changes)
 
         if op is convolution:
-            if args.weight.constant is None or self._sizes.example(shape[1]) < _FEWEST_CHANNELS:
+            if args.weight.constant is None or self._sizes.example(shape[1]) < _MIN_CHANNELS:
                 return None
             return changed(
                 convolution_last, x=self._as_nhwc(args.x, where), residual=None, activation=""
@@ -116,7 +116,7 @@ class _LayoutRewriter:
         if op is avg_pool and pixels == 1 and args.adaptive and args.divisor is None:
             return mean_op, in_order(mean_op, {"x": image, "axes": (1, 2), "keepdim": True})
         if op in _NHWC_POOLS and self._sizes.assume(
-            operator.le, math.prod(args.x.shape[2:]), _LARGEST_WINDOW * pixels
+            operator.le, math.prod(args.x.shape[2:]), _MAX_WINDOW * pixels
         ):
             return changed(_NHWC_POOLS[op], x=image)
         return None

@@ -17,7 +17,7 @@ from sampan.static.passes.shape_env import ShapeEnv
 
 # A smaller weight is read where it lies. With more rows, packing is a few hundredths of the work,
 # which is not worth the memory of a copy.
-_FEWEST_ELEMENTS, _MOST_ROWS = 8192, 128
+_MIN_ELEMENTS, _MAX_ROWS = 8192, 128
 
 
 def weight_of(instruction: Instruction) -> Value | None:
@@ -38,26 +38,26 @@ def _packing(instruction: Instruction, sizes: ShapeEnv) -> tuple[Value, bool] | 
     if (weight := weight_of(instruction)) is None:
         return None
     rows = math.prod(sizes.example_shape(instruction.outputs[0])[:-1])
-    if weight.constant is not None or weight.spec.ndim != 2 or rows > _MOST_ROWS:
+    if weight.constant is not None or weight.spec.ndim != 2 or rows > _MAX_ROWS:
         return None
     is_transposed = bool(getattr(instruction.args, "transpose_y", False))
-    is_large = math.prod(sizes.example_shape(weight)) > _FEWEST_ELEMENTS
+    is_large = math.prod(sizes.example_shape(weight)) > _MIN_ELEMENTS
     return (weight, is_transposed) if is_large else None
 
 
 def _share(instructions: Sequence[Instruction], _: Uses, sizes: ShapeEnv) -> list[Instruction]:
     packings = [_packing(each, sizes) for each in instructions]
     counts = collections.Counter(packings)
-    seals: dict[tuple[Value, bool], Value] = {}
+    packed: dict[tuple[Value, bool], Value] = {}
     result = []
     for each, packing in zip(instructions, packings, strict=True):
         if packing is None or counts[packing] < 3:
             result.append(each)
             continue
-        if packing not in seals:
+        if packing not in packed:
             result.append(sizes.call(sealed, [packing[0]], each.location))
-            seals[packing] = result[-1].outputs[0]
-        result.append(_with_weight(each, seals[packing]))
+            packed[packing] = result[-1].outputs[0]
+        result.append(_with_weight(each, packed[packing]))
     return result
 
 

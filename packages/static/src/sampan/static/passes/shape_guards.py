@@ -18,7 +18,7 @@ from sampan.core.symbolic import Dim, Expr
 from sampan.static.passes.size_program import Function, Register, SizeProgram
 
 # ShapeEnv of 0 and 1 take paths of their own, as may remainders. Beyond these, inference just runs.
-_MOST_PATHS = 8
+_MAX_PATHS = 8
 
 
 def map_sizes(function: Callable[[Expr], Any], item: Any) -> Any:
@@ -115,7 +115,7 @@ class Validator:
                 continue  # A comparison that came out otherwise would have avoided it.
         if not all(check(*[sizes[at] for at in used]) for check, used in self._checks):
             return False
-        if len(self._paths) < _MOST_PATHS:
+        if len(self._paths) < _MAX_PATHS:
             self._paths.append(self._trace(sizes))
         return True
 

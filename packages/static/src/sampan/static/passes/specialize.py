@@ -20,14 +20,14 @@ from sampan.static.ir.builder import GraphBuilder
 from sampan.static.ir.constants import constant, symbolic_zeros
 from sampan.static.ir.effects import Mutated, has_effects, is_opaque
 from sampan.static.ir.graph import DynamicInt, Graph, Instruction, Value, free_values, map_dynamic
-from sampan.static.ir.symbolic import follow_elements
+from sampan.static.ir.symbolic import infer_elements
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 from sampan.static.passes.shape_guards import map_sizes
 from sampan.static.passes.size_program import Register
 
 # A plan keeps what it has folded, so only small results are worth it.
-LARGEST_FOLDED = 4096
+MAX_FOLDED = 4096
 
 
 class _DependsOnDataError(Exception):
@@ -48,7 +48,7 @@ def _from_elements(elements: Sequence[int], shape: Sequence[int], dtype: DType) 
 
 
 def _is_small(shapes: Sequence[Sequence[int]]) -> bool:
-    return sum(map(math.prod, shapes)) <= LARGEST_FOLDED
+    return sum(map(math.prod, shapes)) <= MAX_FOLDED
 
 
 class Specializer:
@@ -231,7 +231,7 @@ class Specializer:
             # Its result may be known from the symbols, but each plan must still pass the check.
             sizes.assumptions[program.apply(bool, results)] = None
         if is_known(*instruction.arguments):
-            follow_elements(instruction)
+            infer_elements(instruction)
         for at, value in enumerate(outputs):
             if value.elements is None:
                 register = program.apply(operator.getitem, results, program.constant(at))

@@ -21,13 +21,13 @@ from sampan.static.passes.pipeline import optimize
 from sampan.static.passes.shape_env import ShapeEnv
 from sampan.static.passes.shape_guards import Validator, map_sizes
 from sampan.static.passes.size_program import picker
-from sampan.static.passes.specialize import LARGEST_FOLDED
+from sampan.static.passes.specialize import MAX_FOLDED
 from sampan.static.runtime.interpreter import Interpreter, locate
 
 _ABSENT = -1
 
 # A short schedule keeps more plans, as a loop's body has one for each value of an index.
-_FEWEST_PLANS, _MOST_PLANS, _STEPS_KEPT = 64, 1024, 8192
+_MIN_PLANS, _MAX_PLANS, _STEPS_KEPT = 64, 1024, 8192
 
 
 class Plan:
@@ -98,7 +98,7 @@ class Schedule:
         self._lower(mutated, sizes)
         is_tiny = all(0 <= product(value.spec.shape) <= _native.MAX_RANK for value in computed)
         room = _STEPS_KEPT // (len(graph.instructions) + 1) if is_tiny else 0
-        self.capacity = max(_FEWEST_PLANS, min(room, _MOST_PLANS))
+        self.capacity = max(_MIN_PLANS, min(room, _MAX_PLANS))
         """How many of its plans are worth their memory."""
 
         checks = list(sizes.checks.values())
@@ -134,7 +134,7 @@ class Schedule:
 
     def is_light(self, plan: Plan) -> bool:
         """Return whether a plan holds little enough memory to be kept."""
-        return all(x.size <= 4 * LARGEST_FOLDED for x in plan.derived[: self._computed_count])
+        return all(x.size <= 4 * MAX_FOLDED for x in plan.derived[: self._computed_count])
 
     def _plan_from(self, values: Sequence[Any]) -> Plan:
         sizes, derived = self._ends

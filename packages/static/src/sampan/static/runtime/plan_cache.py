@@ -20,7 +20,7 @@ FastPath = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
 # Inputs of another dtype or rank need another schedule, as do sizes that break an assumption.
 # After a few, the passes stop assuming, so that the next one lasts.
-_MOST_SCHEDULES, _MOST_ASSUMING = 8, 3
+_MAX_SCHEDULES, _MAX_ASSUMING = 8, 3
 
 # A signature from `_native.signature`, and then the integers that serve as attributes.
 _Key: TypeAlias = "bytes | tuple[Any, ...]"
@@ -37,7 +37,7 @@ def _specialize(
 ) -> tuple[Specializer, int] | None:
     """Go as far towards ``stop`` as sizes are known. Return None if an instruction is invalid."""
     specializer = Specializer(tensors, interpreter.mutated)
-    specializer.sizes.may_assume = attempts < _MOST_ASSUMING
+    specializer.sizes.may_assume = attempts < _MAX_ASSUMING
     try:
         while start < stop and specializer.add(interpreter.instructions[start]):
             start += 1
@@ -142,7 +142,7 @@ class _PlannedStage(Stage):
         generation, device, *_ = given = _signature(key)
         if generation != self._generation:
             self.schedules, self._attempts, self._generation = [], 0, generation
-        if self._attempts >= _MOST_SCHEDULES:
+        if self._attempts >= _MAX_SCHEDULES:
             return None
         found = (
             (ready, self.stop)

@@ -1,4 +1,4 @@
-"""What branches return and loops carry: lists, tuples and dicts of tensors and other leaves."""
+"""The leaves of the pytrees that branches return and loops carry."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from sampan.static.ir.builder import GraphBuilder
 __all__ = ["are_same", "as_operand", "matching_leaves", "show"]
 
 
-def show(nest: Any) -> str:
+def show(tree: Any) -> str:
     """Return the structure as an error message gives it."""
 
     class Text(str):
@@ -25,18 +25,18 @@ def show(nest: Any) -> str:
         is_tensor = isinstance(leaf, Tensor)
         return Text(f"{leaf.dtype.label}{leaf.shape}" if is_tensor else f"{leaf!r:.40}")
 
-    return repr(tree_map(describe, nest))
+    return repr(tree_map(describe, tree))
 
 
-def matching_leaves(caller: str, nests: Mapping[str, Any]) -> dict[KeyPath, list[Any]]:
-    """Return for each path the leaf of every nest. The keys say where the nests came from."""
-    found = {source: tree_leaves_with_path(nest) for source, nest in nests.items()}
-    first, *others = nests
+def matching_leaves(caller: str, trees: Mapping[str, Any]) -> dict[KeyPath, list[Any]]:
+    """Return for each path the leaf of every tree. The keys say where the trees came from."""
+    found = {source: tree_leaves_with_path(tree) for source, tree in trees.items()}
+    first, *others = trees
     for other in others:
         if found[other].keys() != found[first].keys():
             raise ValueError(
-                f"{caller}: {first} gives {show(nests[first])} and {other} gives "
-                f"{show(nests[other])}, but their structures must be equal."
+                f"{caller}: {first} gives {show(trees[first])} and {other} gives "
+                f"{show(trees[other])}, but their structures must be equal."
             )
     return {path: [each[path] for each in found.values()] for path in found[first]}
 
