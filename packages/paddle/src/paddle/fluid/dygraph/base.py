@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from paddle import _modes
+from paddle import _modes, _one_element
 from paddle.base import dygraph
 from paddle.base.dygraph import to_variable
 from paddle.fluid._adapting import session
@@ -93,6 +93,7 @@ def guard(place: PlaceLike | None = None) -> Iterator[None]:
         if is_main:
             _modes.is_chosen = was_chosen
         session.is_training, session.results = outer
+        _one_element.era.has_no_scalars = session.results is not None
 
 
 def grad(
