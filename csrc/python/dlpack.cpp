@@ -64,12 +64,17 @@ DType dtype_of(ElementType element) {
 }
 
 template <class Managed>
-py::capsule lend(const Array& array) {
+py::capsule lend(const Array& array, int32_t device_type, int32_t device_id) {
   auto* kept = new Array(array);
   auto* managed = new Managed{};
-  managed->tensor = {
-      kept->address,       kHostDevice,           0, kept->rank(), element_type(kept->dtype),
-      kept->shape.begin(), kept->strides.begin(), 0};
+  managed->tensor = {kept->address,
+                     device_type,
+                     device_id,
+                     kept->rank(),
+                     element_type(kept->dtype),
+                     kept->shape.begin(),
+                     kept->strides.begin(),
+                     0};
   managed->context = kept;
   managed->deleter = [](Managed* self) {
     delete static_cast<Array*>(self->context);
@@ -85,7 +90,7 @@ py::capsule lend(const Array& array) {
 
 // Returns the tensor, and whether it must be copied before it can be used as any other.
 template <class Managed>
-py::tuple borrow(py::capsule capsule) {
+py::tuple borrow(py::capsule capsule, const py::object& find_device) {
   auto* managed = capsule.get_pointer<Managed>();
   bool is_read_only = false;
   if constexpr (std::is_same_v<Managed, Versioned>) {
@@ -96,10 +101,9 @@ py::tuple borrow(py::capsule capsule) {
     is_read_only = managed->flags & kReadOnlyFlag;
   }
   const Description& source = managed->tensor;
-  if (source.device_type != kHostDevice) {
-    throw py::buffer_error("from_dlpack: the data is on a device of type " +
-                           std::to_string(source.device_type) + ", and only the CPU is supported.");
-  }
+  const int device = source.device_type == kHostDevice
+                         ? kCpu
+                         : find_device(source.device_type, source.device_id).cast<int>();
   Dims shape;
   for (int axis = 0; axis < source.rank; ++axis) shape.push_back(source.shape[axis]);
   Array array = Array::describe(shape, dtype_of(source.element));
@@ -107,6 +111,7 @@ py::tuple borrow(py::capsule capsule) {
     array.strides[axis] = source.strides[axis];
   }
   array.address = static_cast<char*>(source.data) + source.byte_offset;
+  array.device = device;
 
   capsule.set_name(Managed::kUsed);
   array.storage = std::make_shared<Storage>(std::shared_ptr<void>(managed, [](Managed* self) {
@@ -120,12 +125,16 @@ py::tuple borrow(py::capsule capsule) {
 }  // namespace
 
 void bind_dlpack(py::module_& module) {
-  module.def("to_capsule", [](const TensorRef& tensor, bool versioned) {
-    return versioned ? lend<Versioned>(data_of(tensor)) : lend<Unversioned>(data_of(tensor));
+  module.def("to_capsule", [](const TensorRef& tensor, bool versioned, int32_t type, int32_t id) {
+    const Array& array = data_of(tensor);
+    return versioned ? lend<Versioned>(array, type, id) : lend<Unversioned>(array, type, id);
   });
-  module.def("from_capsule", [](const py::capsule& capsule) {
-    if (PyCapsule_IsValid(capsule.ptr(), Versioned::kFresh)) return borrow<Versioned>(capsule);
-    if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kFresh)) return borrow<Unversioned>(capsule);
+  // `find` turns DLPack's type and number of a device other than the host into Sampan's.
+  module.def("from_capsule", [](const py::capsule& capsule, const py::object& find) {
+    if (PyCapsule_IsValid(capsule.ptr(), Versioned::kFresh))
+      return borrow<Versioned>(capsule, find);
+    if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kFresh))
+      return borrow<Unversioned>(capsule, find);
     throw py::value_error("from_dlpack: the capsule is not DLPack's, or has been used already.");
   });
 }

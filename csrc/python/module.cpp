@@ -3,6 +3,7 @@
 #include "python/autograd/engine.h"
 #include "python/autograd/tape.h"
 #include "python/device.h"
+#include "python/dispatch/launches.h"
 #include "python/dispatch/op.h"
 #include "python/dlpack.h"
 #include "python/loading.h"
@@ -55,6 +56,7 @@ PYBIND11_MODULE(_native, module) {
   sampan::bind_tape(module);
   sampan::bind_walk(module);
   sampan::bind_device(module);
+  sampan::bind_launches(module);
   sampan::bind_dlpack(module);
   sampan::bind_loading(module);
   sampan::bind_one_element(module);

@@ -139,7 +139,7 @@ py::list run(const Plan& plan, py::handle tensors, py::handle fallback) {
 
 // Equal for inputs that one plan serves. None if no plan does: passes take it for granted that
 // writing to the first `mutated` inputs changes nothing else. Its 64-bit words are two of context,
-// then for each tensor one of its rank and dtype, and its sizes.
+// then for each tensor one of its device, rank and dtype, and its sizes.
 py::object signature(const py::list& tensors, size_t mutated, int device) {
   std::vector<const Array*> arrays;
   std::vector<int64_t> words{static_cast<int64_t>(RecipeCache::generation()), device};
@@ -147,7 +147,8 @@ py::object signature(const py::list& tensors, size_t mutated, int device) {
     if (!TensorRef::is_instance(tensor.ptr())) return py::none();
     const Array& array = *arrays.emplace_back(&TensorRef::unbox(tensor).array);
     if (!array || (device == kCpu && array.device != kCpu)) return py::none();
-    words.push_back(array.rank() << 8 | static_cast<int>(array.dtype));
+    words.push_back((array.device - kCpu) << 16 | array.rank() << 8 |
+                    static_cast<int>(array.dtype));
     words.insert(words.end(), array.shape.begin(), array.shape.end());
   }
   for (size_t i = 0; i < mutated; ++i) {
@@ -163,10 +164,12 @@ py::object signature(const py::list& tensors, size_t mutated, int device) {
 // These two spare Python a call for each of the many tensors that a forward pass saves.
 py::list aliases(py::handle tensors) { return to_tensors(to_arrays(tensors)); }
 
-py::list find_shared(const py::list& tensors) {
+// The positions of those that share their memory, or are not on `device`.
+py::list find_shared(const py::list& tensors, int device) {
   py::list positions;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!data_of(TensorRef(tensors[i])).is_exclusive()) positions.append(i);
+    const Array& array = data_of(TensorRef(tensors[i]));
+    if (!array.is_exclusive() || array.device != device) positions.append(i);
   }
   return positions;
 }

@@ -10,7 +10,7 @@ collect_ignore_glob = [] if "SAMPAN_TEST_CUDA" in os.environ else ["test_*.py"]
 
 @pytest.fixture(scope="session", autouse=True)
 def has_gpu():
-    from sampan.core.backends.cuda import library
+    from sampan.cuda import library
 
     if found := library.device_count() > 0:
         return found

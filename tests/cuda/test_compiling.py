@@ -5,9 +5,9 @@ import re
 import pytest
 from cupy_backends.cuda.libs import nvrtc
 
-from sampan.core.backends.cuda.fusion import chain_source
-from sampan.core.backends.cuda.nvrtc import OPTIONS, SOURCES, source_of
 from sampan.core.dispatch.op import Role, registered_ops
+from sampan.cuda.fusion import chain_source
+from sampan.cuda.nvrtc import OPTIONS, SOURCES, source_of
 from sampan.kernels import _native
 
 LINKS = [

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jobs import PROGRAMS, run, succeed
 
-from sampan.core.backends import cuda
+from sampan import cuda
 
 ON_DEVICE = """
 import runpy, sys

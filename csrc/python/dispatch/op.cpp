@@ -158,13 +158,37 @@ bool run_kernel(const Kernel& kernel, const Call& call) {
   return true;
 }
 
-std::vector<Array> run_body(py::handle self, const Recipe& recipe, const Arguments& arguments) {
-  const GradMode not_recording(false);
-  std::vector<Array> outputs;
-  for (py::handle result : self.attr("_run_body")(pack(arguments), recipe.inference)) {
+// Asks Python for the outputs. A backend may answer with launches, which later calls repeat.
+void run_body(py::handle self, Recipe& recipe, const Arguments& arguments,
+              std::span<const Array> inputs, std::vector<Array>& outputs, bool is_sent) {
+  py::object answer;
+  {
+    const GradMode not_recording(false);
+    std::optional<SelectionGuard> sending;
+    if (is_sent) sending.emplace(Selection{current_selection().device, true});
+    answer = self.attr("_run_body")(pack(arguments), recipe.inference);
+  }
+  if (!PyList_Check(answer.ptr()) && py::isinstance<Launches>(answer)) {
+    const auto launches = answer.cast<std::shared_ptr<Launches>>();
+    recipe.launches.add(inputs, launches);
+    outputs = recipe.outputs;
+    return launches->run(inputs, outputs);
+  }
+  outputs.clear();
+  for (py::handle result : answer) {
     outputs.push_back(data_of(TensorRef(py::reinterpret_borrow<py::object>(result))));
   }
-  return outputs;
+}
+
+// Whether a call goes to the current device, and that is not the host, wherever its inputs are.
+// Numbers and random keys have no place of their own.
+bool is_sent_to_device(const Op& op, const std::vector<Operand>& operands) {
+  const auto [device, takes_all] = current_selection();
+  if (device == kCpu) return false;
+  return takes_all || std::ranges::none_of(operands, [&](const Operand& each) {
+           return TensorRef::is_instance(each.value.ptr()) &&
+                  op.parameters[each.parameter].name != "key";
+         });
 }
 
 void remember_base(Tensor& view, const py::object& source) {
@@ -188,6 +212,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
   }
 
   std::vector<Operand> operands = operands_of(op, arguments);
+  const bool is_sent = is_sent_to_device(op, operands);
   for (size_t i = 0; i < recipe->promoted.size(); ++i) {
     operands.at(i).value = promote(self, operands.at(i).value, recipe->promoted[i]);
   }
@@ -201,9 +226,13 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
   const Call call{inputs, outputs, recipe->attributes};
   if (!recipe->kernel) recipe->kernel = choose_kernel(op, call);
   const Kernel* kernel = *recipe->kernel;
-  if (kernel && !kernel->is_view && is_sent_to_device(!inputs.empty())) kernel = nullptr;
+  if (kernel && !kernel->is_view && is_sent) kernel = nullptr;
   if (!kernel || !run_kernel(*kernel, call)) {
-    outputs = run_body(self, *recipe, reassemble(op, arguments, operands));
+    if (const auto launches = recipe->launches.find(inputs)) {
+      launches->run(inputs, outputs);
+    } else {
+      run_body(self, *recipe, reassemble(op, arguments, operands), inputs, outputs, is_sent);
+    }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && op.parameters[operands[i].parameter].is_mutated) ++inputs[i].storage->version;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "python/boxed.h"
+#include "python/dispatch/launches.h"
 #include "runtime/kernel.h"
 
 namespace sampan {
@@ -22,6 +23,7 @@ struct Recipe {
   Attributes attributes;
   // Decided at the first run. Null stands for the op's body.
   std::optional<const Kernel*> kernel;
+  LaunchCache launches;
 };
 
 // What kernels see of an attribute: nothing, unless it is text, a number or a row of numbers.

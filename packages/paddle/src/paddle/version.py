@@ -19,7 +19,7 @@ commit = "0" * 40
 
 def cuda() -> str:
     """Return the CUDA version in use, which Paddle spells "False" when there is none."""
-    from sampan.core.backends.cuda.library import device_count, library
+    from sampan.cuda.library import device_count, library
 
     number = library().cuda.runtime.runtimeGetVersion() if device_count() else 0
     return f"{number // 1000}.{number % 1000 // 10}" if number else "False"

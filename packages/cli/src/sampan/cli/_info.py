@@ -8,7 +8,7 @@ from importlib import metadata
 import numpy as np
 
 from sampan import kernels
-from sampan.core.backends import cuda
+from sampan.core.places import available_places
 
 
 def show_info() -> None:
@@ -25,7 +25,7 @@ def show_info() -> None:
         "NumPy": np.__version__,
         "Instruction set": f"{kernels.instruction_set()} (this processor runs {supported})",
         "Threads": kernels.get_num_threads(),
-        "Devices": ", ".join(["cpu", *map(cuda.get_device_name, range(cuda.device_count()))]),
+        "Devices": ", ".join(each.backend.describe(each._device) for each in available_places()),
     }
     for label, value in rows.items():
         print(f"{label + ':':<18} {value}")

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from sampan.core.backends.base import available_backends, backend_of
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
-from sampan.core.places import HOST, PlaceLike, as_place
+from sampan.core.places import PlaceLike, as_place
 from sampan.core.promotion import result_type
 from sampan.core.tensor import Tensor, from_array, method, placed, wants_values
 from sampan.kernels import _native
+
+DLPACK_VERSION = (1, 0)
+
+_HOST_DATA = (np.ndarray, list, tuple, float, int)
 
 
 def _as_array(data: Any) -> np.ndarray[Any, Any]:
@@ -56,18 +61,54 @@ def to_tensor(
     Arrays and tensors keep their dtype, with uint16 read as the bits of bfloat16. Python's floats
     get the default dtype, and its integers int64.
     """
-    if place is None and _native.current_device() == HOST:
-        return _on_host(data, dtype, stop_gradient)
-    target = as_place(place)
-    if isinstance(data, Tensor) and data.place == target and target.is_gpu_place():
-        tensor = data.detach().cast(dtype or data.dtype)
+    if isinstance(data, _HOST_DATA) or (resident := _on_a_device(data)) is None:
+        tensor = _on_host(data, dtype)
     else:
-        tensor = placed(_on_host(data, dtype, True), target)
-    tensor.stop_gradient = stop_gradient
+        tensor = resident.cast(dtype or resident.dtype)
+    if place is not None or tensor._device != _native.current_device():
+        tensor = placed(tensor, as_place(place))
+    if not stop_gradient:
+        tensor.stop_gradient = False
     return tensor
 
 
-def _on_host(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
+def _find_device(dlpack_type: int, number: int) -> int:
+    for backend in available_backends():
+        if backend.dlpack_type == dlpack_type:
+            return backend.device(number)
+    raise BufferError(
+        f"from_dlpack: the data is on a device of type {dlpack_type}, and there is none here."
+    )
+
+
+def borrow(dlpack: Any) -> tuple[Tensor, bool]:
+    """Return a tensor on the memory of a capsule or its producer, and whether to copy it."""
+    capsule = dlpack
+    if hasattr(dlpack, "__dlpack__"):
+        options = {}
+        if hasattr(dlpack, "__dlpack_device__"):
+            device = _find_device(*dlpack.__dlpack_device__())
+            if (stream := backend_of(device).dlpack_stream(device)) is not None:
+                options["stream"] = stream
+        try:
+            capsule = dlpack.__dlpack__(max_version=DLPACK_VERSION, **options)
+        except TypeError:  # A producer from before DLPack 1.0.
+            capsule = dlpack.__dlpack__(**options)
+    if type(capsule).__name__ != "PyCapsule":
+        raise TypeError(
+            f"from_dlpack: {type(dlpack).__name__} is not a capsule and has no __dlpack__."
+        )
+    return _native.from_capsule(capsule, _find_device)
+
+
+def _on_a_device(data: Any) -> Tensor | None:
+    """Return a tensor on the memory of ``data``, if NumPy could not read it where it is."""
+    if isinstance(data, Tensor):
+        return None if backend_of(data._device).is_host else data.detach()
+    return borrow(data)[0] if hasattr(data, "__cuda_array_interface__") else None
+
+
+def _on_host(data: Any, dtype: DTypeLike | None) -> Tensor:
     wanted = None if dtype is None else as_dtype(dtype)
     array = data._array() if isinstance(data, Tensor) else _as_array(data)
     if array.dtype.char == "H" and wanted in (None, DType.BFLOAT16):
@@ -79,13 +120,9 @@ def _on_host(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
     elif wanted.kind is Kind.INTEGER and not hasattr(data, "dtype"):
         _require_range(array, wanted)
     if array.dtype == wanted.numpy:
-        tensor = from_array(array, wanted)
-    else:
-        with np.errstate(all="ignore"):
-            tensor = from_array(array, wanted)
-    if not stop_gradient:
-        tensor.stop_gradient = False
-    return tensor
+        return from_array(array, wanted)
+    with np.errstate(all="ignore"):
+        return from_array(array, wanted)
 
 
 @method
@@ -115,7 +152,7 @@ def _init_with_options(
     """Take Paddle's arguments. ``zero_copy`` shares an array that a tensor could be."""
     is_shared = zero_copy and isinstance(value, np.ndarray) and value.flags.carray
     is_shared = is_shared and value.size and value.dtype.isbuiltin == 1 and value.dtype != "u2"
-    source = _native.from_capsule(value.__dlpack__())[0] if is_shared else Tensor(value)
+    source = _native.from_capsule(value.__dlpack__(), None)[0] if is_shared else Tensor(value)
     tensor._use_memory_of(placed(source, as_place(place)))
     tensor.persistable, tensor.stop_gradient = persistable, stop_gradient
     if name:

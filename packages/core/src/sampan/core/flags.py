@@ -12,10 +12,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sampan.core.backends.base import current_backend
 from sampan.core.dispatch.modes import set_global_mode
 from sampan.core.nan_check import NanCheck
-from sampan.core.places import HOST
-from sampan.kernels import _native
 
 __all__ = ["get_flags", "mixes_precision", "set_flags"]
 
@@ -98,7 +97,7 @@ def _apply() -> None:
 
 def mixes_precision() -> bool:
     """Return whether `amp` takes effect. Half precision only slows a CPU, so it must be asked."""
-    return _native.current_device() != HOST or bool(_get("FLAGS_amp_on_cpu"))
+    return current_backend().has_fast_half or bool(_get("FLAGS_amp_on_cpu"))
 
 
 def is_set(name: str) -> bool:

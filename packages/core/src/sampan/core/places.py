@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from sampan.core.backends.base import HOST, Backend, available_backends, backend_named, backend_of
 from sampan.kernels import _native
 
 __all__ = [
@@ -16,19 +17,12 @@ __all__ = [
     "Place",
     "PlaceLike",
     "as_place",
+    "available_places",
     "get_device",
     "is_compiled_with_cuda",
     "set_device",
     "using_device",
 ]
-
-HOST = -1
-
-
-def _require_gpu(number: int) -> None:
-    from sampan.core.backends.cuda.library import library
-
-    library(number)
 
 
 class Place:
@@ -36,6 +30,11 @@ class Place:
 
     def __init__(self, device: int = HOST) -> None:
         self._device = device
+
+    @property
+    def backend(self) -> Backend:
+        """The backend of the device."""
+        return backend_of(self._device)
 
     def is_cpu_place(self) -> bool:
         """Return whether this is the host's ordinary memory."""
@@ -47,7 +46,7 @@ class Place:
 
     def is_gpu_place(self) -> bool:
         """Return whether this is a GPU's memory."""
-        return self._device != HOST
+        return self.backend.name == "gpu"
 
     def gpu_device_id(self) -> int:
         """Return the number of the GPU."""
@@ -56,9 +55,7 @@ class Place:
     get_device_id = gpu_device_id
 
     def _name(self) -> str:
-        if self.is_gpu_place():
-            return f"gpu:{self._device}"
-        return "cpu" if self.is_cpu_place() else "gpu_pinned"
+        return "gpu_pinned" if self.is_cuda_pinned_place() else self.backend.label(self._device)
 
     def _equals(self, other: object) -> bool:
         return isinstance(other, Place) and self._name() == other._name()
@@ -83,15 +80,14 @@ class CUDAPlace(Place):
     """A GPU's memory. If there is no such GPU, making one says what is missing."""
 
     def __init__(self, device_id: int) -> None:
-        _require_gpu(device_id)
-        super().__init__(device_id)
+        super().__init__(backend_named("gpu").device(device_id))
 
 
 class CUDAPinnedPlace(Place):
     """Page-locked host memory. Ops on it run on the CPU, and give ordinary tensors."""
 
     def __init__(self) -> None:
-        _require_gpu(0)
+        backend_named("gpu").device(0)
         super().__init__(HOST)
 
 
@@ -100,7 +96,9 @@ PlaceLike: TypeAlias = "Place | str"
 
 def place_of(device: int) -> Place:
     """Return the place with the kernel library's number ``device``."""
-    return CPUPlace() if device == HOST else CUDAPlace(device)
+    if device == HOST:
+        return CPUPlace()
+    return CUDAPlace(device) if backend_of(device).name == "gpu" else Place(device)
 
 
 def as_place(place: PlaceLike | None) -> Place:
@@ -111,11 +109,25 @@ def as_place(place: PlaceLike | None) -> Place:
         return place_of(_native.current_device())
     if not isinstance(place, str):
         raise ValueError(f"The place is {place!r}, but must be a Place or a name such as 'cpu'.")
-    if found := re.fullmatch(r"(?:gpu|cuda)(?::(\d+))?", name := place.lower()):
-        return CUDAPlace(int(found[1] or max(_native.current_device(), 0)))
-    if name not in ("cpu", "cpu:0", "gpu_pinned"):
-        raise ValueError(f"The device {place!r} is not available: Sampan runs on 'cpu' and 'gpu'.")
-    return CUDAPinnedPlace() if name == "gpu_pinned" else CPUPlace()
+    if place.lower() == "gpu_pinned":
+        return CUDAPinnedPlace()
+    if not (found := re.fullmatch(r"(\w+)(?::(\d+))?", place.lower())):
+        raise ValueError(f"The device {place!r} is not available: it is no name such as 'gpu:0'.")
+    backend = backend_named("gpu" if found[1] == "cuda" else found[1])
+    if found[2]:
+        return place_of(backend.device(int(found[2])))
+    if not backend.is_host and backend_of(current := _native.current_device()) is backend:
+        return place_of(current)
+    return place_of(backend.device(backend.default_number()))
+
+
+def available_places() -> list[Place]:
+    """Return a place for each device, the host's first."""
+    return [
+        place_of(backend.device(number))
+        for backend in available_backends()
+        for number in range(backend.device_count())
+    ]
 
 
 def get_device() -> str:
@@ -142,6 +154,4 @@ def using_device(device: PlaceLike) -> Iterator[None]:
 
 def is_compiled_with_cuda() -> bool:
     """Return whether tensors can be placed on a CUDA device."""
-    from sampan.core.backends.cuda import device_count
-
-    return device_count() > 0
+    return any(backend.name == "gpu" for backend in available_backends())

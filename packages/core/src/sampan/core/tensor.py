@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from sampan.core import unique_name
+from sampan.core.backends.base import backend_named, backend_of
 from sampan.core.dtypes import BY_CODE, DType, Kind
 from sampan.core.places import CUDAPinnedPlace, Place, place_of
 from sampan.core.printing import INDENT, format_values
@@ -116,9 +117,7 @@ class Tensor(_native.TensorBase):
         return self._numpy_view(BY_CODE[self._dtype_code].numpy)
 
     def _download(self, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-        from sampan.core.backends.cuda.arrays import download
-
-        return download(self, dtype)
+        return backend_of(self._device).download(self, dtype)
 
     def numpy(self, set_to_1d: bool = True, /) -> np.ndarray[Any, Any]:
         """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle.
@@ -411,11 +410,6 @@ def placed(x: Tensor, place: Place) -> Tensor:
     """Return ``x`` if it is at ``place``, and else a copy there, without its history."""
     if x._device == place._device and x._is_pinned == place.is_cuda_pinned_place():
         return x
-    if place.is_cpu_place():
-        return from_array(x._array(), x.dtype)
-    from sampan.core.backends.cuda.arrays import adopted, pinned, upload
-
     if place.is_cuda_pinned_place():
-        return pinned(x)
-    array = upload(x, place._device)
-    return adopted(array if array.flags.c_contiguous else array.copy(), x.dtype, True)
+        return backend_named("gpu").pin(x)
+    return place.backend.upload(x, place._device)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sampan.core import DenseTensor, DType, Tensor
-from sampan.core.places import HOST, using_device
+from sampan.core.backends.base import HOST
 from sampan.core.tensor import allocate, placed
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._fetchers import Collate, Fetcher, IterableFetcher, MapFetcher, Sentinel
@@ -247,18 +247,16 @@ class DataLoaderIterator:
 
     def __next__(self) -> Any:
         # A dataset computes its samples at once, also in static mode.
-        mode = _native.set_mode(None)
+        mode, device = _native.set_mode(None), _native.swap_thread_device((HOST, False))
         try:
-            if (
-                place := self._loader.places[0]
-            ).is_cpu_place() and _native.current_device() == HOST:
-                return next(self._batches)
-            # Samples are made on the host. Copies to a GPU go through CuPy's pinned memory, and
-            # overlap the steps that the GPU has not finished.
-            with using_device("cpu"):
-                batch = next(self._batches)
+            batch, place = next(self._batches), self._loader.places[0]
+            if place.is_cpu_place():
+                return batch
+            # Samples are made on the host. Copies to a GPU go through pinned memory, and overlap
+            # the steps that the GPU has not finished.
             return map_arrays(lambda x: placed(x, place) if isinstance(x, Tensor) else x, batch)
         finally:
+            _native.swap_thread_device(device)
             _native.set_mode(mode)
 
     next = __next__

@@ -176,7 +176,7 @@ def _stacked(caller: str, tensors: Any, group: Group, like: Tensor | None = None
 
 def _store_results(results: list[Tensor] | Tensor, stacked: Tensor, like: Tensor) -> None:
     """Fill an empty list with the rows, or write them over the tensors that the caller gave."""
-    stacked = stacked.cuda(like._device) if like.place.is_gpu_place() else stacked
+    stacked = stacked.to(like.place)
     if isinstance(results, Tensor):
         overwrite(results, stacked.reshape(results.shape))
     elif [describe(each) for each in results] == [describe(stacked[0])] * len(stacked):

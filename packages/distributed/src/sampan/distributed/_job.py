@@ -12,8 +12,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sampan import kernels
-from sampan.core.backends import cuda
-from sampan.core.places import as_place, set_device
+from sampan.core.backends.base import current_backend
+from sampan.core.places import set_device
 from sampan.core.ranks import launched_rank
 
 # A wait spins this long, since peers are usually close behind, and then sleeps between polls.
@@ -75,8 +75,8 @@ class Job:
         machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
         sharers = sum(not cores.isdisjoint(other) for other in machine.allgather(cores))
-        if as_place(None).is_gpu_place():
-            set_device(f"gpu:{machine.rank % cuda.device_count()}")
+        backend = current_backend()
+        set_device(f"{backend.name}:{machine.rank % backend.device_count()}")
         machine.Free()
         if not os.environ.get("OMP_NUM_THREADS"):
             kernels.set_num_threads(max(1, kernels.get_num_threads() // sharers))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from sampan.core import DType, Tensor
-from sampan.core.backends.cuda.library import library
 from sampan.core.ops.copy import overwrite
 from sampan.distributed._groups import Group
 from sampan.distributed._tasks import agree
@@ -32,7 +32,7 @@ def takes(tensor: Tensor, group: Group) -> bool:
 def _run(
     label: str, tensor: Tensor, group: Group, method: str, choose: Callable[[Any], int]
 ) -> None:
-    cuda = library(tensor._device).cuda
+    cuda = importlib.import_module("cupy").cuda
     if not cuda.nccl.available:
         raise ImportError(f"{label}: tensors on GPUs need NCCL. Install nvidia-nccl-cu12 or -cu13.")
     # NCCL would hang on unlike calls, or on a rank that has gone. This waits for no GPU.

@@ -7,8 +7,14 @@ from paddle import _lazy
 from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
 from sampan.core import DenseTensor, DType, Scope
 from sampan.core import DType as DataType
-from sampan.core.backends import cuda
-from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, is_compiled_with_cuda
+from sampan.core.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    Place,
+    available_places,
+    is_compiled_with_cuda,
+)
 from sampan.core.random import Generator, default_generator
 
 __all__ = [
@@ -74,7 +80,7 @@ _set_prim_all_enabled = set_prim_eager_enabled
 
 def get_cuda_device_count() -> int:
     """Return the number of GPUs that tensors can be placed on."""
-    return cuda.device_count()
+    return sum(place.is_gpu_place() for place in available_places())
 
 
 def __unittest_throw_exception__() -> NoReturn:

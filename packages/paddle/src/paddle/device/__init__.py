@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from paddle import _lazy
-from sampan import kernels
 from sampan.core import get_rng_state, set_rng_state
 from sampan.core import seed as manual_seed
-from sampan.core.places import PlaceLike, as_place, get_device, is_compiled_with_cuda, set_device
+from sampan.core.backends.base import available_backends
+from sampan.core.places import (
+    PlaceLike,
+    as_place,
+    available_places,
+    get_device,
+    is_compiled_with_cuda,
+    set_device,
+)
 from sampan.core.places import using_device as device_guard
 
 __all__ = [
@@ -34,9 +41,7 @@ __all__ = [
 
 def get_available_device() -> list[str]:
     """Return the names of the devices that tensors can be placed on."""
-    from paddle.device import cuda
-
-    return ["cpu", *(f"gpu:{number}" for number in range(cuda.device_count()))]
+    return [place._name() for place in available_places()]
 
 
 def get_all_custom_device_type() -> list[str]:
@@ -80,18 +85,14 @@ def get_all_device_type() -> list[str]:
 
 def synchronize(device: PlaceLike | None = None) -> None:
     """Wait for a device's work. That of the CPU is always done."""
-    if (place := as_place(device)).is_gpu_place():
-        from paddle.device import cuda
-
-        cuda.synchronize(place)
+    place = as_place(device)
+    place.backend.synchronize(place._device)
 
 
 def empty_cache() -> None:
     """Give back the memory that no tensor uses, on every device."""
-    from paddle.device import cuda
-
-    kernels.empty_cache()
-    cuda.empty_cache()
+    for backend in available_backends():
+        backend.empty_cache()
 
 
 is_available = is_compiled_with_cuda
@@ -100,6 +101,4 @@ _OF_GPUS = """Event Stream current_stream device_count get_device_capability get
 get_device_properties max_memory_allocated max_memory_reserved memory_allocated memory_reserved
 reset_max_memory_allocated reset_max_memory_reserved stream_guard"""
 
-__getattr__, __dir__ = _lazy.attach(
-    __name__, dict.fromkeys(_OF_GPUS.split(), "sampan.core.backends.cuda")
-)
+__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_OF_GPUS.split(), "sampan.cuda"))

@@ -11,7 +11,7 @@ import numpy as np
 
 from sampan.core import Scope, Tensor, ops, seed
 from sampan.core.dispatch.shape_inference import Spec, shapes_match
-from sampan.core.places import HOST, PlaceLike, as_place
+from sampan.core.places import PlaceLike, as_place
 from sampan.kernels import _native
 from sampan.static.datasets import DatasetRuns
 from sampan.static.feed import fed_tensors, fetch_result, fetched_values
@@ -101,14 +101,14 @@ class _Executable:
         """Return the runner's inputs. Checking the state all at once saves most of a small run."""
         wanted, stored = self.runner.graph.inputs, self._stored
         held: Any = scope._find_tensors(stored.values())
-        is_checked = self._signature is not None and _native.current_device() == HOST
-        if is_checked and _native.signature(held, 0) == self._signature:
+        device = _native.current_device()
+        if self._signature is not None and _native.signature(held, 0, device) == self._signature:
             given = dict(zip(stored, held, strict=True)) | given
             return [given[v] if v in given else self._state(v, scope) for v in wanted]
         inputs = [given[v] if v in given else self._state(v, scope) for v in wanted]
         state = {v: x for v, x in zip(wanted, inputs, strict=True) if not (v in given or v.source)}
         self._stored = {value: value.name for value in state}
-        self._signature = _native.signature(list(state.values()), 0)
+        self._signature = _native.signature(list(state.values()), 0, device)
         return inputs
 
     def run(self, feed: Mapping[str, Any], scope: Scope, return_numpy: bool) -> list[Any]:

@@ -1,1 +1,1 @@
-"""The devices that run ops."""
+"""The interface to a kind of device, and the host's backend. `sampan.cuda` has that of GPUs."""

@@ -1,29 +1,27 @@
-"""Runs an op's portable body on the array library of its inputs' device."""
+"""Runs a call that no compiled kernel takes: by its backend's kernel, or else by the op's body."""
 
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sampan.core.backends.base import HOST, backend_of
 from sampan.core.dispatch.shape_inference import Spec, shapes_match
 from sampan.core.dtypes import DType, finfo
-from sampan.core.places import HOST, place_of
+from sampan.core.places import place_of
 from sampan.core.tensor import Tensor, from_array
 from sampan.kernels import _native
 
-
-def is_gpu_in_use() -> bool:
-    """Return whether any tensor can be on a GPU. Until then, ops need not look."""
-    return "cupy" in sys.modules
+if TYPE_CHECKING:
+    from sampan.core.dispatch.op import Inference, Op
 
 
 def is_portable(x: Tensor) -> bool:
     """Return whether ``x`` is one number on the host, perhaps repeated. It goes with any device."""
-    return x._device == HOST and not any(x._strides)
+    return backend_of(x._device).is_host and not any(x._strides)
 
 
 @contextlib.contextmanager
@@ -36,21 +34,18 @@ def all_on(device: int) -> Iterator[None]:
         _native.swap_thread_device(previous)
 
 
-def device_for(inputs: Sequence[tuple[Tensor, Any]], transfers: bool) -> int:
-    """Return the device that an op runs on, from its tensors and their parameters.
+def _agreed_device(op: Op[Any], arguments: Sequence[Any], device: int) -> int:
+    """Return where an op runs that involves ``device``, or raise if an input cannot go there.
 
-    An input named ``key`` is a random key, which stays on the host. An op that ``transfers`` runs
-    where its first input is, wherever the others are.
+    An input named ``key`` is a random key, which may stay on the host.
     """
-    current, takes_all = _native.current_device(), _native.device_takes_all()
-    placed = [(x, parameter) for x, parameter in inputs if parameter.name != "key"]
-    if transfers and placed:
+    placed = [(x, each) for x, each in op.tensors_in(arguments) if each.name != "key"]
+    if op.transfers and placed:
         return placed[0][0]._device
-    device = max((x._device for x, _ in placed), default=current)
-    device = current if takes_all and device == HOST else device
+    takes_all = _native.device_takes_all()
     for x, parameter in placed:
-        may_move = x._device == HOST and (takes_all or is_portable(x)) and not parameter.is_mutated
-        if x._device != device and not may_move:
+        may_move = is_portable(x) or (takes_all and backend_of(x._device).is_host)
+        if x._device != device and (parameter.is_mutated or not may_move):
             raise ValueError(
                 f"the inputs are on {place_of(device)} and on {x.place}. Move {parameter.name} "
                 "with `to`, or call set_device before making it."
@@ -58,37 +53,47 @@ def device_for(inputs: Sequence[tuple[Tensor, Any]], transfers: bool) -> int:
     return device
 
 
-def operand_array(tensor: Tensor, is_mutated: bool) -> Any:
-    """Return the array that a body sees. It computes on half precision in float32."""
-    array = tensor._array()
-    if is_mutated:
-        return array
-    if tensor.dtype.is_half:
-        return array.astype(np.float32)
-    array.flags.writeable = False
-    return array
+def run(op: Op[Any], arguments: Sequence[Any], inference: Inference) -> Any:
+    """Return the outputs, or the `_native.Launches` that make them."""
+    device = _native.device_of(arguments)
+    backend = backend_of(device)
+    if not backend.is_host:
+        device = HOST if op.on_host else _agreed_device(op, arguments, device)
+        backend = backend_of(device)
+    for kernel in backend.kernels_for(op, arguments):
+        result = backend.run_kernel(kernel, op, arguments, inference, device)
+        if isinstance(result, _native.Launches):
+            return result
+        if result is not NotImplemented:
+            return [own_result(*pair) for pair in matched(result, inference)]
+    if not op.is_composite:
+        return backend.run_body(op, arguments, inference, device)
+    previous = _native.swap_thread_device((device, True))
+    try:
+        return [own_result(*pair) for pair in matched(op.body(*arguments), inference)]
+    finally:
+        _native.swap_thread_device(previous)
 
 
-def run(body: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    """Call ``body``, for which overflow and NaN are results and not warnings."""
-    with np.errstate(all="ignore"):
-        return body(np, *arguments)
-
-
-def require_shape(shape: Sequence[int], spec: Spec) -> None:
-    """Raise unless a body's result has the inferred shape."""
-    if not shapes_match(shape, spec.shape):
-        raise ValueError(f"the body returned shape {list(shape)}, but inference gave {spec.shape}.")
-
-
-def result_tensor(array: Any, spec: Spec) -> Tensor:
-    """Copy what a body returned, which may be a view of an input, into the inferred dtype."""
-    array = np.asarray(array)
-    require_shape(array.shape, spec)
-    if array.dtype == spec.dtype.numpy:
-        return from_array(array, spec.dtype)
-    with np.errstate(all="ignore"):
-        return from_array(array, spec.dtype)
+def matched(
+    result: Any, inference: Inference, convert: Callable[[Any], Any] | None = None
+) -> list[tuple[Any, Spec]]:
+    """Pair what a body returned, after ``convert``, with the inferred specs, which it must fit."""
+    results = (() if result is None else result) if inference.returns_list else [result]
+    specs = inference.outputs
+    if len(results) != len(specs):
+        raise ValueError(
+            f"the body returned {len(results)} outputs, but inference gave {len(specs)}."
+        )
+    if convert is None:
+        return list(zip(results, specs, strict=True))
+    pairs = list(zip(map(convert, results), specs, strict=True))
+    for array, spec in pairs:
+        if not shapes_match(array.shape, spec.shape):
+            raise ValueError(
+                f"the body returned shape {list(array.shape)}, but inference gave {spec.shape}."
+            )
+    return pairs
 
 
 def constant(number: complex, dtype: DType) -> Tensor:

@@ -29,12 +29,12 @@ from typing import (
 
 import numpy as np
 
+from sampan.core.backends import cpu  # noqa: F401  It registers itself.
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch import fallback
 from sampan.core.dispatch.shape_inference import Elementwise, Spec
 from sampan.core.dispatch.traits import Trait, with_implied
 from sampan.core.dtypes import BY_CODE, DType
-from sampan.core.places import HOST
 from sampan.core.tensor import Tensor
 from sampan.kernels import _native
 
@@ -157,7 +157,7 @@ class Op(_native.OpBase, Generic[_Result]):
         )
         self.is_stateful = Trait.STATEFUL in traits
         self.auxiliary, self.unrolls = auxiliary, unrolls
-        self._transfers, self._on_host = transfers, on_host
+        self.transfers, self.on_host = transfers, on_host
         self.rules: list[Rule] = []
         self._infer, self._promote = infer, promote
         self._positions = {name: position for position, name in enumerate(names)}
@@ -255,6 +255,12 @@ class Op(_native.OpBase, Generic[_Result]):
             for parameter, value in zip(self.parameters, arguments, strict=True)
         ]
 
+    def tensors_in(self, arguments: Sequence[Any]) -> list[tuple[Tensor, Parameter]]:
+        """Return the inputs that are there, each with its parameter."""
+        found: list[tuple[Tensor, Parameter]] = []
+        self.map_inputs(lambda x, parameter: found.append((x, parameter)), arguments)
+        return [pair for pair in found if pair[0] is not None]
+
     def adapt(self, arguments: Sequence[Any]) -> list[Any]:
         """Return ``arguments`` with NumPy inputs converted, or raise if one cannot be an input."""
 
@@ -337,35 +343,9 @@ class Op(_native.OpBase, Generic[_Result]):
                 f"{self.name}: {value} is out of the range of {BY_CODE[dtype_code].label}."
             ) from None
 
-    def _tensors_in(self, arguments: Sequence[Any]) -> list[tuple[Tensor, Parameter]]:
-        found: list[tuple[Tensor, Parameter]] = []
-        self.map_inputs(lambda x, parameter: found.append((x, parameter)), arguments)
-        return [pair for pair in found if pair[0] is not None]
-
-    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> list[Tensor]:
-        def to_array(tensor: Tensor | None, parameter: Parameter) -> Any:
-            return None if tensor is None else fallback.operand_array(tensor, parameter.is_mutated)
-
-        finish: Callable[[Any, Spec], Tensor]
+    def _run_body(self, arguments: Sequence[Any], inference: Inference) -> Any:
         try:
-            if fallback.is_gpu_in_use() and not self._on_host:
-                inputs = self._tensors_in(arguments)
-                if (device := fallback.device_for(inputs, self._transfers)) != HOST:
-                    from sampan.core.backends.cuda.backend import compute
-
-                    return compute(self, arguments, [x for x, _ in inputs], inference, device)
-            if self.is_composite:
-                result, finish = self.body(*arguments), fallback.own_result
-            else:
-                result = fallback.run(self.body, self.map_inputs(to_array, arguments))
-                finish = fallback.result_tensor
-            results = (() if result is None else result) if inference.returns_list else [result]
-            if len(results) != len(inference.outputs):
-                raise ValueError(
-                    f"the body returned {len(results)} outputs, but inference gave "
-                    f"{len(inference.outputs)}."
-                )
-            return list(map(finish, results, inference.outputs))
+            return fallback.run(self, arguments, inference)
         except _BAD_INPUT as error:
             self._name_in(error)
             raise

@@ -19,7 +19,6 @@ from sampan.core.arguments import (
     as_shape,
     require_tensors,
 )
-from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     REAL,
@@ -34,7 +33,6 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default
 from sampan.core.ops.copy import astype, clone
 from sampan.core.ops.shape import broadcast_tensors, flatten, reshape
-from sampan.core.places import as_place
 from sampan.core.promotion import Operand
 from sampan.core.symbolic import certainly, greatest, least
 from sampan.core.tensor import Tensor, method
@@ -292,12 +290,6 @@ def logspace_op(xp: Xp, start: Array, stop: Array, base: Array, num: int, dtype:
     return base.item() ** xp.linspace(start.item(), stop.item(), num)
 
 
-def _on_current_device(start: Tensor | float) -> Any:
-    """Numbers alone would keep the op on the host."""
-    is_number = isinstance(start, (int, float)) and as_place(None).is_gpu_place()
-    return to_tensor(start, DType.FLOAT64) if is_number else start
-
-
 def linspace(
     start: Tensor | float,
     stop: Tensor | float,
@@ -306,9 +298,7 @@ def linspace(
     name: str | None = None,
 ) -> Tensor:
     """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included."""
-    return linspace_op(
-        _on_current_device(start), stop, as_int("linspace", "num", num), dtype_or_default(dtype)
-    )
+    return linspace_op(start, stop, as_int("linspace", "num", num), dtype_or_default(dtype))
 
 
 def logspace(
@@ -321,7 +311,7 @@ def logspace(
 ) -> Tensor:
     """Return ``base`` to the powers that `linspace` gives."""
     return logspace_op(
-        _on_current_device(start),
+        start,
         stop,
         base,
         as_int("logspace", "num", num),

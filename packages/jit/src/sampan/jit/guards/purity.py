@@ -19,9 +19,8 @@ import numpy as np
 
 from sampan import core
 from sampan.core import DType, Tensor, dtypes, ops
-from sampan.core.dispatch.fallback import is_gpu_in_use
 from sampan.core.dispatch.op import Op
-from sampan.core.places import Place
+from sampan.core.places import Place, available_places
 from sampan.core.pytree import PLAIN
 from sampan.jit.origins import is_ours
 
@@ -135,7 +134,7 @@ def is_allowed_attribute(name: str) -> bool:
     if name.startswith("__") and name.endswith("__"):
         return name in _SPECIAL_ALLOWED
     if name in ("place", "device"):
-        return not is_gpu_in_use()
+        return len(available_places()) == 1
     members = (vars(kind)[name] for kind in core.Parameter.__mro__ if name in vars(kind))
     if (member := next(members, None)) is None and not hasattr(Tensor, name):
         return name not in _ESCAPES

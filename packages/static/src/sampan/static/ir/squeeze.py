@@ -143,7 +143,7 @@ class RankTracker:
             return Variable(self._fixed[x._value]) if is_output else x
 
         arguments = op.map_inputs(fix, arguments)
-        operands = [x for x, _ in op._tensors_in(arguments) if isinstance(x, Tensor)]
+        operands = [x for x, _ in op.tensors_in(arguments) if isinstance(x, Tensor)]
         found = [
             self._ambiguous.get(x._value) if isinstance(x, Variable) else None for x in operands
         ]

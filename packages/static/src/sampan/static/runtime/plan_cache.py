@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from sampan.core import Tensor
-from sampan.core.places import HOST
+from sampan.core.backends.base import backend_of
 from sampan.core.symbolic import Dim
 from sampan.kernels import _native
 from sampan.static.ir.graph import Value, free_values
@@ -160,7 +160,7 @@ class _PlannedStage(Stage):
         for value in graph.inputs:
             signature += given[len(signature)], *value.shape  # Its dtype and rank, then its sizes.
         signature += map(specializer.integer, self._attributes)
-        kind = Schedule if device == HOST else DeviceSchedule
+        kind = Schedule if backend_of(device).is_host else DeviceSchedule
         self.schedules.append(
             schedule := kind(graph, specializer.mutated, specializer.sizes, signature)
         )

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sampan.core import Tensor
-from sampan.core.dispatch.fallback import all_on, is_gpu_in_use
+from sampan.core.dispatch.fallback import all_on
 from sampan.core.dispatch.modes import has_global_mode
-from sampan.core.places import HOST
 from sampan.kernels import _native
 from sampan.static.ir.effects import find_mutated
 from sampan.static.ir.graph import Graph, Value
@@ -32,11 +31,6 @@ def _without_overridden(graph: Graph) -> Graph:
     return Graph(graph.inputs, instructions, graph.outputs)
 
 
-def _device_of(tensors: Iterable[Tensor], default: int) -> int:
-    found = max((x._device for x in tensors), default=HOST) if is_gpu_in_use() else HOST
-    return default if found == HOST else found
-
-
 class Runner:
     """Calls a graph on tensors, whatever the mode, and records nothing for autograd.
 
@@ -53,7 +47,7 @@ class Runner:
         mutated = find_mutated(graph.instructions)
         # Folding needs the constants on one device, which is the host if they all are there.
         constants = (v.constant for each in graph.instructions for v in each.reads())
-        with all_on(_device_of((x for x in constants if x is not None), HOST)):
+        with all_on(_native.highest_device(constants)):
             self._interpreter = Interpreter(prepare_weights(graph, mutated), mutated)
         self._stages: dict[int, Stage] = {}
         self._fast_path: FastPath | None = None
@@ -77,13 +71,13 @@ class Runner:
         """Return a tensor for each of the graph's outputs."""
         # Context managers would cost as much as a small plan does.
         mode, is_recording = _native.set_mode(None), _native.swap_grad_enabled(False)
-        device = _device_of(inputs, _native.current_device())
+        device = _native.device_for(inputs)
         choice = _native.swap_thread_device((device, True))
         try:
             results = self._fast_path(inputs) if self._fast_path and not has_global_mode() else None
             if results is None:
                 results = self._run(dict(zip(self.graph.inputs, inputs, strict=True)))
-            for at in range(len(results)) if is_gpu_in_use() else _native.find_shared(results):
+            for at in _native.find_shared(results, device):
                 if at >= self._owned:
                     break
                 if not results[at]._is_exclusive() or results[at]._device != device:

@@ -1,7 +1,8 @@
 """NVIDIA GPUs, through CuPy. Importing this package does not import CuPy."""
 
-from sampan.core.backends.cuda.library import device_count
-from sampan.core.backends.cuda.runtime import (
+from sampan.cuda import backend as backend
+from sampan.cuda.library import device_count
+from sampan.cuda.runtime import (
     Event,
     Stream,
     current_stream,

@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sampan.core.backends.cuda.arrays import Array
-from sampan.core.backends.cuda.nvrtc import dense, faults, kernel, numbers, per_element
 from sampan.core.ops.nn.conv import _transposed_sizes
 from sampan.core.ops.nn.pool import Windows
 from sampan.core.ops.nn.window import padding_pairs, window_counts, window_spans
+from sampan.cuda.arrays import Array
+from sampan.cuda.nvrtc import dense, faults, kernel, numbers, per_element
 
 # Patches are made for as many samples at a time as fit in this many elements, 256 MiB.
 _PATCH_ELEMENTS = 1 << 26

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.backends.cuda.arrays import Array
-from sampan.core.backends.cuda.nvrtc import kernel, launch, numbers, with_headers
 from sampan.core.ops.fused.elementwise import _links
+from sampan.cuda.arrays import Array
+from sampan.cuda.nvrtc import kernel, launch, numbers, with_headers
 
 
 @functools.lru_cache(maxsize=1024)

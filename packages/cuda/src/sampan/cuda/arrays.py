@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core.backends.cuda.library import library
 from sampan.core.dtypes import DType, Kind
 from sampan.core.tensor import Tensor
+from sampan.cuda.library import library
 from sampan.kernels import _native
 
 Array = Any

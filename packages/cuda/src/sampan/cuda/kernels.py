@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.backends.cuda.arrays import Array
-from sampan.core.backends.cuda.nvrtc import KERNELS, dense, faults, kernel, per_element, per_group
+from sampan.cuda.arrays import Array
+from sampan.cuda.nvrtc import KERNELS, dense, faults, kernel, per_element, per_group
 
 
 def _shares(xp: Any, x: Array, axis: int, takes_log: bool) -> Array:

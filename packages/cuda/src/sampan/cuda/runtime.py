@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from sampan.core.backends.cuda.arrays import raise_faults
-from sampan.core.backends.cuda.library import device_count, library
 from sampan.core.places import as_place
+from sampan.cuda.arrays import raise_faults
+from sampan.cuda.library import device_count, library
 
 # For each device, the most bytes that have been allocated, and reserved.
 _peaks: dict[int, list[int]] = {}

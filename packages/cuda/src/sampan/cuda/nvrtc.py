@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sampan import kernels
-from sampan.core.backends.cuda.arrays import Array, fault_record
-from sampan.core.backends.cuda.library import library
 from sampan.core.tensor import Tensor
+from sampan.cuda.arrays import Array, fault_record
+from sampan.cuda.library import library
 
 SOURCES = Path(kernels.__file__).with_name("cuda")
 OPTIONS = ("--std=c++17",)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from sampan.core import places
-from sampan.core.backends.cuda import library as _library
+from sampan.cuda import library as _library
 
 
 def cupy(driver, error):

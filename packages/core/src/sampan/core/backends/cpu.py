@@ -1,0 +1,73 @@
+"""The host. Its compiled kernels attach in ``csrc/cpu``, and portable bodies run on NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sampan import kernels
+from sampan.core.backends.base import HOST, Backend, register_backend
+from sampan.core.dispatch.fallback import matched
+from sampan.core.tensor import Tensor, from_array
+
+if TYPE_CHECKING:
+    from sampan.core.dispatch.op import Inference, Op, Parameter
+
+
+def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
+    """Return the array that a body sees. It computes on half precision in float32."""
+    if tensor is None:
+        return None
+    array = tensor._array()
+    if parameter.is_mutated:
+        return array
+    if tensor.dtype.is_half:
+        return array.astype(np.float32)
+    array.flags.writeable = False
+    return array
+
+
+class CpuBackend(Backend):
+    """The host's processor and memory."""
+
+    name = "cpu"
+    dlpack_type = 1
+    is_host = True
+
+    def device_count(self) -> int:
+        return 1
+
+    def device(self, number: int) -> int:
+        super().device(number)
+        return HOST
+
+    def number(self, device: int) -> int:
+        return 0
+
+    def label(self, device: int) -> str:
+        return self.name
+
+    def empty_cache(self) -> None:
+        kernels.empty_cache()
+
+    def upload(self, x: Tensor, device: int) -> Tensor:
+        return from_array(x._array(), x.dtype)
+
+    def download(self, x: Tensor, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+        return x._numpy_view(dtype)
+
+    def run_body(
+        self, op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
+    ) -> list[Tensor]:
+        # Overflow and NaN are results, not warnings. A result may be a view, so it is copied.
+        with np.errstate(all="ignore"):
+            result = op.body(np, *op.map_inputs(_operand, arguments))
+            return [
+                from_array(array, spec.dtype)
+                for array, spec in matched(result, inference, np.asarray)
+            ]
+
+
+register_backend(CpuBackend())
