@@ -63,6 +63,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     demo.add_argument("--save", metavar="FILE", help="write a checkpoint, also while training")
     demo.add_argument("--resume", metavar="FILE", help="go on from a checkpoint of the same text")
+    check = commands.add_parser(
+        "check",
+        help="list what a program or a model uses that Sampan does not offer",
+        description="Read Python source, notebooks and saved models without running them, and list "
+        "each Paddle name or op that they use and Sampan does not offer.",
+    )
+    check.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder or a model")
     inspect = commands.add_parser(
         "inspect", help="list a file's tensors, or a program's inputs and ops"
     )
@@ -78,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(argv: Sequence[str] | None) -> None:
+def _run(argv: Sequence[str] | None) -> int:
     parser = _parser()
     options = vars(parser.parse_args(argv))
     # Importing late keeps --help quick, and lets Ctrl-C be handled from the start.
@@ -91,12 +98,17 @@ def _run(argv: Sequence[str] | None) -> None:
             from sampan.cli import _files
 
             getattr(_files, command)(**options)
+        case "check":
+            from sampan.cli.check.report import check
+
+            return check(**options)
         case "info":
             from sampan.cli._info import show_info
 
             show_info()
         case _:
             parser.print_help()
+    return 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -105,7 +117,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The sample may be in a script that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
-        _run(argv)
+        return _run(argv)
     except KeyboardInterrupt:
         print("sampan: interrupted.", file=sys.stderr)
         return _INTERRUPTED
@@ -116,4 +128,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (TextError, NotImplementedError, OSError, ValueError) as error:
         print(f"sampan: {error}", file=sys.stderr)
         return 1
-    return 0
