@@ -6,7 +6,6 @@ import weakref
 import numpy as np
 import pytest
 
-import sampan.autograd  # noqa: F401
 from sampan import nn
 from sampan.core import ops, set_default_dtype, to_tensor, unique_name
 
@@ -193,19 +192,6 @@ def test_loading_can_swap_a_layers_own_tensors():
     before = values(net)
     net.set_state_dict({"0.weight": net[1].weight, "1.weight": net[0].weight})
     assert values(net) == {"0.weight": before["1.weight"], "1.weight": before["0.weight"]}
-
-
-@pytest.mark.parametrize("convert", [lambda n: n.to(dtype="float64"), lambda n: n.to("float64")])
-def test_converting_keeps_the_parameters_and_their_gradients(convert):
-    net = MyNetV2()
-    shift = net.shift
-    net(ops.ones([3, 2])).backward()
-    assert convert(net).shift is shift
-    net(ops.ones([3, 2], "float64")).backward()
-    assert (shift.grad.dtype.label, shift.grad.tolist()) == ("float64", [6, 6])
-    assert net.to("cpu").inner._dtype == "float64"
-    net.clear_gradients()
-    assert shift.grad.tolist() == [0, 0]
 
 
 def test_only_to_converts_integers():

@@ -6,6 +6,7 @@ import pytest
 
 MODELS = (
     "resnet18 resnext50_32x4d vgg11 mobilenet_v1 mobilenet_v2 mobilenet_v3_small mobilenet_v3_large"
+    " densenet121 shufflenet_v2_x0_5 squeezenet1_0 squeezenet1_1"
 )
 CALLS = [
     "to_tensor(x)",
@@ -32,7 +33,16 @@ ARRAY_CALLS = [call for call in CALLS if not call.startswith(("affine", "adjust_
 ARRAY_CALLS += ["resize(x, (5, 7), 'area')", "resize(x, 20, 'lanczos')"]
 
 
-@pytest.mark.parametrize("case", [("LeNet", 28), *((name, 64) for name in MODELS.split())], ids=str)
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("LeNet", 28),
+        ("alexnet", 224),
+        ("inception_v3", 80),
+        *((name, 64) for name in MODELS.split()),
+    ],
+    ids=str,
+)
 def test_models(case, in_paddle):
     ((keys, expected),) = in_paddle(3, [("pictures", "run_model", case)])
     own_keys, actual = pictures.run_model(*case)

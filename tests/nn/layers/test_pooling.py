@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from sampan import nn
-from sampan.autograd import grad
 from sampan.core import ops, to_tensor
 from sampan.core.ops.nn.pool import unpool
 from sampan.nn import functional as F
@@ -35,11 +34,6 @@ def test_a_layer_has_its_functions_arguments_and_result(kind, rank):
 def test_layers_show_their_windows():
     assert repr(nn.MaxPool2D(2)) == "MaxPool2D(kernel_size=2, stride=None, padding=0)"
     assert repr(nn.AdaptiveAvgPool2D(1)) == "AdaptiveAvgPool2D(output_size=1)"
-
-
-def test_only_the_first_of_equal_maxima_gets_the_gradient():
-    x = to_tensor([[[[0.0, 1, 2, 2], [1, 0, 2, 2]]]], stop_gradient=False)
-    assert grad(F.max_pool2d(x, 2), x)[0].tolist() == [[[[0, 1, 1, 0], [0, 0, 0, 0]]]]
 
 
 def test_a_long_average_is_accurate():

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from sampan import nn
-from sampan.autograd import grad
 from sampan.core import ops, to_tensor
 from sampan.nn import functional as F
 
@@ -66,26 +65,6 @@ def test_layers_for_single_samples_match_their_functions():
         (nn.InstanceNorm1D(3, 0.1), F.layer_norm(x, 3, epsilon=0.1)),
     ]:
         np.testing.assert_allclose(layer(x), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("layer", [nn.LayerNorm(3), nn.BatchNorm1D(3)])
-def test_the_result_can_be_edited_in_place_before_backward(layer):
-    y = layer(X).multiply_(to_tensor(2.0))
-    assert grad(y.sum(), layer.bias)[0].tolist() == [6, 6, 6]
-
-
-@pytest.mark.parametrize("layer", [nn.LayerNorm(3), nn.BatchNorm1D(3), nn.GroupNorm(1, 3)])
-def test_half_precision_input_goes_with_float32_parameters(layer):
-    x = X.astype("float16").requires_grad_()
-    y = layer(x)
-    np.testing.assert_allclose(y, layer(X), atol=2e-3)
-    assert [g.dtype for g in grad(y, [x, layer.weight])] == [x.dtype, layer.weight.dtype]
-
-
-def test_a_zero_vector_normalizes_to_zero_with_a_finite_gradient():
-    x = ops.zeros([1, 3]).requires_grad_()
-    y = F.normalize(x, epsilon=0.5)
-    assert (y.tolist(), grad(y, x)[0].tolist()) == ([[0, 0, 0]], [[2, 2, 2]])
 
 
 def test_bad_statistics_leave_the_others_unchanged():

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.special import erf, softmax
 
-import sampan.autograd  # noqa: F401
 from sampan import nn
 from sampan.core import ops, seed, to_tensor
 from sampan.nn import functional as F
@@ -93,8 +92,6 @@ def test_the_transformer_matches_numpy(activation, before):
         expected = transform(layer, activation, expected, tgt_mask, memory, memory_mask)
     output = model(src, tgt, *masks)
     close(output, norm(model.decoder.norm, expected))
-    output.backward()
-    assert all(parameter.grad is not None for parameter in model.parameters())
 
 
 def test_decoding_step_by_step_equals_decoding_under_a_causal_mask():

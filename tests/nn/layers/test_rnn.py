@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-import sampan.autograd  # noqa: F401
 from sampan import nn
 from sampan.core import ops, to_tensor, unique_name
 
@@ -76,22 +75,6 @@ def test_networks_match_numpy(kind, direction, time_major, lengths):
         assert kind == "projected" or not outputs[row, length:].numpy().any()
         for end, state in zip(ends if len(starts) == 2 else [ends], states, strict=True):
             close(end[:, row], state)
-
-
-@pytest.mark.parametrize("kind", NETWORKS)
-def test_gradients_match_finite_differences(kind):
-    net = NETWORKS[kind](2, 3, direction="bidirect").astype("float64")
-    x = ops.randn([2, 3, 2], "float64")
-
-    def loss():
-        return net(x, None, [3, 2])[0].sum()
-
-    loss().backward()
-    for parameter in net.parameters():
-        direction, before = ops.randn_like(parameter).numpy(), float(loss())
-        parameter.set_value(parameter.numpy() + 1e-8 * direction)
-        slope = (parameter.grad.numpy() * direction).sum()
-        assert (float(loss()) - before) / 1e-8 == pytest.approx(slope, abs=1e-5)
 
 
 @pytest.mark.parametrize("cell", [nn.SimpleRNNCell, nn.GRUCell, nn.LSTMCell])

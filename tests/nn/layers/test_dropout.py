@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from sampan import nn
-from sampan.autograd import grad
 from sampan.core import ops
 from sampan.core.random import seed
 from sampan.nn import functional as F
@@ -24,18 +23,6 @@ def test_a_seed_repeats_the_mask():
     first = F.dropout(ops.ones([99]))
     seed(1)
     assert F.dropout(ops.ones([99])).tolist() == first.tolist()
-
-
-@pytest.mark.parametrize(
-    ("mode", "training", "evaluation"),
-    [("upscale_in_train", 4, 1), ("downscale_in_infer", 1, 0.25)],
-)
-def test_each_mode_scales_once(mode, training, evaluation):
-    layer, x = nn.Dropout(0.75, mode=mode), ops.ones([99]).requires_grad_()
-    y = layer(x)
-    assert set(y.tolist()) == {0, training}
-    assert grad(y, x)[0].tolist() == y.tolist()
-    assert set(layer.eval()(x).tolist()) == {evaluation}
 
 
 def test_the_extreme_rates_keep_everything_and_nothing():

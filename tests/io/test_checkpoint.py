@@ -1,4 +1,3 @@
-import argparse
 import collections
 import datetime
 import decimal
@@ -165,8 +164,8 @@ def test_a_shape_is_saved_as_a_list():
 
 
 def looped():
-    nest = argparse.Namespace()
-    nest.parent = nest
+    nest = []
+    nest.append(nest)
     return nest
 
 

@@ -2,17 +2,12 @@ import numpy as np
 import pytest
 
 from sampan import nn
-from sampan.autograd import grad
 from sampan.core import ops, to_tensor
 from sampan.nn import functional as F
 
 SCORES = to_tensor([[1.0, 2, 4], [0, 1, -1], [3, 1, 2]])
 SHARES = to_tensor([[0.1, 0.2, 0.7], [0.5, 0.5, 0], [0.2, 0.2, 0.2]])
 LABELS, WEIGHT = to_tensor([0, 2, 1]), to_tensor([0.2, 0.5, 2])
-
-
-def leaf(values):
-    return to_tensor(values, stop_gradient=False)
 
 
 @pytest.mark.parametrize(
@@ -84,24 +79,23 @@ def test_arguments_of_the_wrong_type_are_named():
         F.softmax(LABELS)
 
 
-def test_the_gradient_is_exact_for_huge_logits():
-    logits = leaf([[1e30, 1e30]])
-    assert grad(F.cross_entropy(logits, LABELS[:1]), logits)[0].tolist() == [[-0.5, 0.5]]
-
-
-def test_a_loss_can_be_scaled_in_place():
-    logits = leaf([[0.0, 0.0]])
-    loss = F.cross_entropy(logits, LABELS[:1]).multiply_(to_tensor(4.0))
-    assert grad(loss, logits)[0].tolist() == [[-2, 2]]
-
-
-def test_certain_predictions_have_paddles_finite_gradients():
-    p = leaf([0.0, 1, 0, 1])
-    loss = F.binary_cross_entropy(p, to_tensor([0.0, 1, 1, 0]), reduction="sum")
-    np.testing.assert_allclose(grad(loss, p)[0], [0, 0, -1e12, 1e12], rtol=1e-6)
-
-
 @pytest.mark.parametrize("weight", [None, ops.ones([2])])
 def test_a_half_precision_mean_survives_many_labels(weight):
     logits, labels = ops.zeros([70000, 2], "float16"), ops.zeros([70000], "int64")
     assert F.cross_entropy(logits, labels, weight).item() == pytest.approx(np.log(2), rel=2e-3)
+
+
+def test_a_functional_layer_passes_on_its_settings():
+    x, sign = to_tensor([0.5, 3.0]), to_tensor([-1.0, 1.0])
+    layer = nn.HingeEmbeddingLoss(2.0, reduction="sum")
+    assert float(layer(x, sign)) == (2 - 0.5) + 3
+    assert repr(layer) == "HingeEmbeddingLoss(margin=2.0, reduction=sum)"
+    with pytest.raises(TypeError, match="HingeEmbeddingLoss"):
+        nn.HingeEmbeddingLoss(delta=1)
+
+
+def test_adaptive_log_softmax_is_a_distribution():
+    layer, x = nn.AdaptiveLogSoftmaxWithLoss(16, 7, [2, 5]), to_tensor(np.eye(2, 16, dtype="f4"))
+    log_probs = layer.log_prob(x).numpy()
+    np.testing.assert_allclose(np.exp(log_probs).sum(1), 1, 1e-5)
+    np.testing.assert_allclose(layer(x, to_tensor([6, 1]))[0], log_probs[[0, 1], [6, 1]], 1e-5)

@@ -6,6 +6,7 @@ import pytest
 
 from sampan.core import to_tensor
 from sampan.optimizer import lr
+from sampan.optimizer.lr import formulas
 
 # Each schedule's first rates, worked out by hand.
 RATES = [
@@ -136,3 +137,21 @@ def test_a_subclass_defines_its_rate_and_its_state(capsys):
 def test_bad_settings_are_named(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("formula", "settings", "rates"),
+    [
+        (formulas.exponential, (8, 2, 0.5, True), [8, 4, 4, 2]),
+        (formulas.natural_exp, (8, 1, math.log(2), False), [4, 2, 1, 0.5]),
+        (formulas.inverse_time, (6, 1, 0.5, False), [4, 3, 2.4, 2]),
+        (formulas.polynomial, (12, 2, 0, 1, True), [6, 0, 3, 0]),
+        (formulas.piecewise, ([2, 4], [9, 5, 2]), [9, 5, 5, 2]),
+        (formulas.noam, (4, 4, 16), [1, 2, 3, 4]),
+        (formulas.cosine, (8, 2, 2), [8, 4, 4, 0]),
+        (formulas.warmup, (7.0, 3, 1, 4), [2, 3, 7, 7]),
+    ],
+)
+def test_formulas_of_a_step_tensor(formula, settings, rates):
+    actual = formula(to_tensor([1.0, 2, 3, 4]), *settings)
+    assert actual.tolist() == pytest.approx(rates, abs=1e-5)

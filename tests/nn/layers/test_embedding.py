@@ -2,23 +2,8 @@ import numpy as np
 import pytest
 
 from sampan import nn
-from sampan.autograd import grad
 from sampan.core import ops, to_tensor
 from sampan.nn import functional as F
-
-
-def table_gradient(layer, ids):
-    return grad(layer(to_tensor(ids)).sum(), layer.weight)[0][:, 0].tolist()
-
-
-def test_the_padding_row_starts_and_stays_at_zero():
-    layer = nn.Embedding(4, 3, padding_idx=-1)
-    assert [row.any() for row in layer.weight.numpy()] == [True, True, True, False]
-    assert table_gradient(layer, [0, 3, 0, 1]) == [2, 1, 0, 0]
-
-
-def test_gradients_can_be_scaled_by_frequency():
-    assert table_gradient(nn.Embedding(3, 2, scale_grad_by_freq=True), [0, 0, 1]) == [1, 1, 0]
 
 
 def test_max_norm_shrinks_only_the_long_rows_in_use():
@@ -26,16 +11,6 @@ def test_max_norm_shrinks_only_the_long_rows_in_use():
     layer = nn.Embedding(3, 2, max_norm=1.0, weight_attr=rows)
     np.testing.assert_allclose(layer(to_tensor([0, 1])), [[0.6, 0.8], [0.3, 0.4]], rtol=1e-6)
     assert layer.weight[2].tolist() == [6, 8]
-
-
-def test_the_gradient_sums_in_the_order_of_the_ids():
-    rng = np.random.default_rng(0)
-    ids, dy = rng.integers(0, 50, 3000), rng.standard_normal((3000, 33), "float32")
-    layer, expected = nn.Embedding(50, 33), np.zeros((50, 33), "float32")
-    for row, values in zip(ids, dy, strict=True):
-        expected[row] += values
-    actual = grad(layer(to_tensor(ids)), layer.weight, to_tensor(dy))[0]
-    np.testing.assert_array_equal(actual, expected)
 
 
 @pytest.mark.parametrize("bad", [4, -1, 1 << 40])

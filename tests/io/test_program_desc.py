@@ -1,0 +1,48 @@
+import pytest
+
+from sampan import io
+from sampan.io.program_desc import AttrType, Block, Op, Program, Var, VarKind
+
+ATTRIBUTES = {
+    "int": 1,
+    "long": 2**40,
+    "floats": [0.5],
+    "flag": True,
+    "names": ["a"],
+    "scalar": 1j,
+}
+
+
+def program(sub_block=1):
+    variables = [
+        Var("w", "float32", (2, -1), persistable=True, is_parameter=True),
+        Var("x", "int64", (-1, 1), lod_level=1),
+        Var("scopes", kind=VarKind.STEP_SCOPES),
+    ]
+    attrs = {**ATTRIBUTES, "sub_block": sub_block}
+    loop = Op("while", {"X": ["w", "x"]}, {"Out": ["x"]}, attrs, {"sub_block": AttrType.BLOCK})
+    return Program([Block(variables, [loop]), Block(parent=0)], 2006002, {"while": 1})
+
+
+def test_a_program_comes_back(tmp_path):
+    (path := tmp_path / "a.pdmodel").write_bytes(io.serialize_program(program()))
+    loaded = io.read_program(path)
+    (loop,) = loaded.blocks[0].ops
+    assert loaded.blocks[0].vars == program().blocks[0].vars
+    assert (loop.attrs, loop.sub_blocks()) == ({**ATTRIBUTES, "sub_block": 1}, [1])
+    assert loop.attr_types["long"] is AttrType.LONG
+    assert (loaded.stored_names(), loaded.op_versions) == (["w"], {"while": 1})
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (io.serialize_program(program())[:30], "truncated"),
+        (io.serialize_program(program(0)), "contain themselves"),
+        (io.serialize_program(program(2)), "a block that is missing"),
+    ],
+)
+def test_damage_is_named(data, reason):
+    with pytest.raises(io.DamagedFileError, match=reason):
+        io.parse_program(data)
