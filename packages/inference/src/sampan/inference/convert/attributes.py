@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.arguments import as_operand
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.exporter import UnsupportedExportError
 from sampan.static.ir.graph import DynamicInt
@@ -13,7 +14,7 @@ from sampan.static.ir.graph import DynamicInt
 
 def as_scalar(size: Any) -> Any:
     """Return an attribute as it is, or as a 0-D tensor if it is dynamic."""
-    return size._as_operand() if isinstance(size, DynamicInt) else size
+    return as_operand(size) if isinstance(size, DynamicInt) else size
 
 
 def as_int_list(sizes: Sequence[Any], dtype: str = "int64") -> Any:

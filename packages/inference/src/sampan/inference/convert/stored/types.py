@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sampan.core import DType, Tensor
+from sampan.core.arguments import as_operand
 from sampan.core.ops.assertions import checked
 from sampan.static.ir.graph import DynamicInt
 
@@ -29,7 +30,7 @@ def integer(least: int = -(2**63), most: int = 2**63 - 1) -> StoredType:
     def convert(value: Any) -> Any:
         if not isinstance(value, DynamicInt) or (least, most) == (-(2**63), 2**63 - 1):
             return value if isinstance(value, DynamicInt) else int(value)
-        x = value._as_operand()
+        x = as_operand(value)
         return checked(x, (x >= least) & (x <= most), f"{{}} is not {description}.")._as_attribute()
 
     return StoredType(
