@@ -10,7 +10,6 @@ import math
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis, as_int, as_number, require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import shapes_match
-from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import broadcast_like, reshape_like
 from sampan.nn.functional.activation import log_sigmoid
@@ -62,8 +61,7 @@ def _plain_label(op: str, input: Tensor, label: Tensor, axis: int) -> Tensor:
             f"{op}: input has shape {input.shape} and label has shape {label.shape}, but label "
             f"must have the shape of input with axis {axis} left out or of size 1."
         )
-    # The tape gets a copy, since other losses edit the labels in place before the backward pass.
-    return ops.clone(plain) if is_recorded(input) else plain
+    return plain
 
 
 def _label_weights(
