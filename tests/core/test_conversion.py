@@ -82,3 +82,10 @@ def test_the_constructor():
     assert Tensor([1, 2]).dtype is DType.FLOAT32
     assert Tensor(np.ones(2, "int32")).dtype is DType.INT32
     assert Tensor(2, 3).tolist() == [[0, 0, 0]] * 2
+
+
+def test_the_constructor_shares_an_array_only_when_asked():
+    array = GRID.copy()
+    shared, copied = Tensor(array, zero_copy=True, name="shared"), Tensor(array, "cpu")
+    array[0, 0] = 9
+    assert (shared.name, shared.item(0), copied.item(0)) == ("shared", 9, 0)

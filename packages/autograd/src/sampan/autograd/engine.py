@@ -52,7 +52,7 @@ def walk(
     """Yield nodes with the finished gradients of their outputs, newest node first.
 
     The walk keeps to ``relevant``, and no gradient passes a ``blocked`` edge there. Without
-    ``relevant``, only leaves and watched nodes are yielded. A leaf in ``last_uses`` comes right
+    ``relevant``, only leaves and nodes with hooks are yielded. A leaf in ``last_uses`` comes right
     after the node with that sequence number, instead of near the end.
     """
     walker = Walk(retain_graph, relevant, last_uses or {}, accumulate)
@@ -154,13 +154,16 @@ def _accumulate_grad(slot: Node, grad: Tensor) -> None:
 
 
 def _run_backward(
-    seeds: list[tuple[Edge, Tensor]], retain: bool, told: list[Listener], last_uses: dict[Node, int]
+    seeds: list[tuple[Edge, Tensor]],
+    retain: bool,
+    active: list[Listener],
+    last_uses: dict[Node, int],
 ) -> None:
     for node, grads in walk(seeds, retain, last_uses=last_uses):
         if node.op is None:
             with _grad_lock:
                 _accumulate_grad(node, _take(grads, 0))
-            for listener in told:
+            for listener in active:
                 listener.gradient_stored(node, node in last_uses)
 
 
@@ -174,11 +177,11 @@ def backward(
     """
     with no_grad():
         seeds = _seeds("backward", as_tensors("backward", "tensors", tensors), grad_tensors)
-        if not (told := listeners.alive()):
-            _run_backward(seeds, bool(retain_graph), told, {})
+        if not (active := listeners.alive()):
+            _run_backward(seeds, bool(retain_graph), active, {})
             return
         with listeners.following(node for (node, _), _ in seeds) as last_uses:
-            _run_backward(seeds, bool(retain_graph), told, last_uses)
+            _run_backward(seeds, bool(retain_graph), active, last_uses)
 
 
 def _backward(

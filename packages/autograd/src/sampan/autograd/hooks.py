@@ -32,7 +32,7 @@ class NodeHooks:
 
     @staticmethod
     def of(tensor: Tensor, caller: str) -> NodeHooks:
-        """Return the watchers of the node that ``tensor`` belongs to."""
+        """Return the hooks of the node that ``tensor`` belongs to."""
         if tensor.stop_gradient:
             raise RuntimeError(
                 f"{caller}: the tensor has stop_gradient=True, so it gets no gradient."

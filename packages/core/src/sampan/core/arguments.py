@@ -15,19 +15,6 @@ from sampan.core.tensor import Tensor
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-__all__ = [
-    "IntLike",
-    "IntsLike",
-    "as_axes",
-    "as_axis",
-    "as_element",
-    "as_int",
-    "as_ints",
-    "as_number",
-    "as_operand",
-    "as_shape",
-    "require_tensors",
-]
 
 IntLike: TypeAlias = "int | Tensor"
 IntsLike: TypeAlias = "IntLike | Sequence[IntLike]"

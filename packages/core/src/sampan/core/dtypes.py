@@ -11,18 +11,6 @@ import numpy as np
 
 from sampan.kernels import _native
 
-__all__ = [
-    "DType",
-    "DTypeLike",
-    "Kind",
-    "as_dtype",
-    "dtype_or_default",
-    "finfo",
-    "get_default_dtype",
-    "iinfo",
-    "set_default_dtype",
-]
-
 _NATIVE = {name: (code, size) for code, (name, size) in enumerate(_native.DTYPES)}
 
 

@@ -10,20 +10,6 @@ from typing import TypeAlias
 from sampan.core.backends.base import HOST, Backend, available_backends, backend_named, backend_of
 from sampan.kernels import _native
 
-__all__ = [
-    "CPUPlace",
-    "CUDAPinnedPlace",
-    "CUDAPlace",
-    "Place",
-    "PlaceLike",
-    "as_place",
-    "available_places",
-    "get_device",
-    "is_compiled_with_cuda",
-    "set_device",
-    "using_device",
-]
-
 
 class Place:
     """A device, by the number that the kernel library gives it."""

@@ -12,8 +12,6 @@ from typing import TypeAlias
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DType, Kind, dtype_or_default
 
-__all__ = ["Operand", "common", "common_floating", "promote_types", "result_type"]
-
 Operand: TypeAlias = "Spec | complex | None"
 
 _NUMBER_KINDS = {bool: Kind.BOOL, int: Kind.INTEGER, float: Kind.FLOATING, complex: Kind.COMPLEX}

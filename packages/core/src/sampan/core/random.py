@@ -14,16 +14,6 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.places import PlaceLike, as_place
 
-__all__ = [
-    "Generator",
-    "GeneratorState",
-    "default_generator",
-    "get_rng_state",
-    "next_key",
-    "seed",
-    "set_rng_state",
-]
-
 _WORD = 1 << 64
 
 

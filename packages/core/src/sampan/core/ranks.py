@@ -2,8 +2,6 @@
 
 import os
 
-__all__ = ["launched_rank"]
-
 # The variables for the rank and the count: MPICH and its relatives, Open MPI, then Paddle.
 _VARIABLES = [
     ("PMI_RANK", "PMI_SIZE"),

@@ -17,23 +17,6 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
-__all__ = [
-    "Dim",
-    "Expr",
-    "UndecidedError",
-    "certainly",
-    "combine",
-    "derive",
-    "derive_shape",
-    "evaluate",
-    "greatest",
-    "is_known",
-    "least",
-    "possibly",
-    "symbol",
-    "symbols_in",
-]
-
 Dim: TypeAlias = "int | Expr"
 _Monomial: TypeAlias = "tuple[_Atom, ...]"
 _Bounds: TypeAlias = tuple[float, float]

@@ -27,7 +27,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 CLEARED = "cleared"
 
 # The attributes that copies and pickles leave behind.
-_FLEETING = ("_name", "_retained", "_upload", "_is_pinned")
+_TRANSIENT = ("_name", "_retained", "_upload", "_is_pinned")
 
 # Set while NumPy reads the tensors in a list, for which the bits of bfloat16 will not do.
 wants_values = contextvars.ContextVar("wants_values", default=False)
@@ -78,7 +78,7 @@ class Tensor(_native.TensorBase):
 
     @property
     def strides(self) -> list[int]:
-        """The distance, in elements, between neighbours along each dimension."""
+        """The distance, in elements, between neighbors along each dimension."""
         return list(self._strides)
 
     @property
@@ -312,7 +312,7 @@ class Tensor(_native.TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle and copy the values and the attributes, but not the name or the history."""
-        attributes = {key: value for key, value in vars(self).items() if key not in _FLEETING}
+        attributes = {key: value for key, value in vars(self).items() if key not in _TRANSIENT}
         return _restore, (type(self), self.numpy(), self.stop_gradient), attributes
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
@@ -392,7 +392,7 @@ def is_tensor(x: object) -> bool:
 
 
 def allocate(shape: Sequence[int], dtype: DType) -> Tensor:
-    """Return a tensor of uninitialised memory."""
+    """Return a tensor of uninitialized memory."""
     tensor: Tensor = _native.allocate(shape, dtype.code)
     return tensor
 

@@ -187,12 +187,15 @@ class Op(_native.OpBase, Generic[_Result]):
     @functools.cached_property
     def _function(self) -> Any:
         """An equivalent Python function, which claims to stand where the body does."""
-        names, code = ", ".join(self._positions), self.body.__code__
-        caller = eval(f"lambda op: lambda {', '.join(self.__signature__.parameters)}: op({names})")
-        function = caller(self)
+        code = self.body.__code__
+        slots = "".join(f"_{position}, " for position in self._positions.values())
+        function = eval(f"lambda op: lambda {slots}name: op({slots})")(self)
         function.__defaults__ = (*(self.body.__defaults__ or ()), None)
         function.__code__ = function.__code__.replace(
-            co_name=code.co_name, co_filename=code.co_filename, co_firstlineno=code.co_firstlineno
+            co_varnames=(*self._positions, "name"),
+            co_name=code.co_name,
+            co_filename=code.co_filename,
+            co_firstlineno=code.co_firstlineno,
         )
         return function
 
@@ -311,11 +314,11 @@ class Op(_native.OpBase, Generic[_Result]):
                     f"the result has {rank} dimensions; {_native.MAX_RANK} is the most."
                 )
         except _BAD_INPUT as error:
-            self._name_in(error)
+            self._prefix_error(error)
             raise
         return Inference(promoted, outputs, not isinstance(result, Spec))
 
-    def _name_in(self, error: Exception) -> None:
+    def _prefix_error(self, error: Exception) -> None:
         if len(error.args) == 1 and not str(error).startswith(f"{self.name}: "):
             error.args = (f"{self.name}: {error}",)
 
@@ -347,7 +350,7 @@ class Op(_native.OpBase, Generic[_Result]):
         try:
             return fallback.run(self, arguments, inference)
         except _BAD_INPUT as error:
-            self._name_in(error)
+            self._prefix_error(error)
             raise
 
 

@@ -17,32 +17,6 @@ from typing import Any
 from sampan.core.dtypes import DType, Kind
 from sampan.core.symbolic import Dim, Expr, certainly, combine, is_known, symbol
 
-__all__ = [
-    "FLOATING",
-    "INEXACT",
-    "INTEGRAL",
-    "NUMERIC",
-    "REAL",
-    "UNKNOWN",
-    "Spec",
-    "any_below",
-    "broadcast_shapes",
-    "can_broadcast",
-    "dims_match",
-    "elementwise",
-    "is_divisible",
-    "is_outside",
-    "product",
-    "require_fit",
-    "require_kind",
-    "require_same_dtype",
-    "require_scalars",
-    "same_as_first",
-    "shapes_match",
-    "with_symbols",
-    "without_symbols",
-]
-
 UNKNOWN = -1
 
 FLOATING = (Kind.FLOATING,)

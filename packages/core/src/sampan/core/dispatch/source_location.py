@@ -5,8 +5,6 @@ from __future__ import annotations
 import sys
 from typing import NamedTuple
 
-__all__ = ["Location"]
-
 
 class Location(NamedTuple):
     """The line of a user's code that called an op."""
