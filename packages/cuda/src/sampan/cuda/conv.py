@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sampan.core.ops.nn.conv import _transposed_sizes
+from sampan.core.ops.nn.conv import transposed_sizes
 from sampan.core.ops.nn.pool import Windows
 from sampan.core.ops.nn.window import padding_pairs, window_counts, window_spans
 from sampan.cuda.arrays import Array
@@ -94,7 +94,7 @@ def convolution_transpose(
     shape = (
         len(x),
         weight.shape[1] * groups,
-        *(sizes or _transposed_sizes(x.shape[2:], spans, stride, padding)),
+        *(sizes or transposed_sizes(x.shape[2:], spans, stride, padding)),
     )
     return _biased(_Patches(xp, shape, weight, *settings[:4]).spread(x, weight), bias)
 

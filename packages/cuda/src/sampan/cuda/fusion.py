@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.ops.fused.elementwise import _links
+from sampan.core.ops.fused.elementwise import chain_links
 from sampan.cuda.arrays import Array
 from sampan.cuda.nvrtc import kernel, launch, numbers, with_headers
 
@@ -26,7 +26,7 @@ def chain_source(
         lines.append(f"x{at}[{'i' if is_dense else f'offset_of(i, shape, strides{at})'}]")
     lines += [
         f"link_{op.name}({', '.join(f'v{n}' for n in operands)})"
-        for op, operands in _links(names, code)
+        for op, operands in chain_links(names, code)
     ]
     body = [f"const float v{at} = {line};" for at, line in enumerate(lines)]
     body += [f"y{at}[i] = v{len(are_dense) + link};" for at, link in enumerate(results)]

@@ -24,7 +24,7 @@ MAX_LINKS = 16
 MAX_OPERANDS = 3
 
 
-def _links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequence[int]]]:
+def chain_links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequence[int]]]:
     """Yield each link's op, and the numbers of its operands."""
     known = registered_ops()
     ops = [known.get(name) for name in names.split(" ")]
@@ -42,7 +42,7 @@ def _links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequence[
 def _infer(
     inputs: Sequence[Spec], names: str, code: Sequence[int], results: Sequence[int]
 ) -> list[Spec]:
-    links = list(_links(names, code))
+    links = list(chain_links(names, code))
     for count, (op, operands) in enumerate(links, len(inputs)):
         if not operands or not all(0 <= number < count for number in operands):
             raise ValueError(f"{op.name} reads {operands}, but only {count} values precede it.")
@@ -67,6 +67,6 @@ def elementwise_chain(
     three operands, padded with -1. Operands count through the inputs and then the earlier links.
     """
     values = broadcast_tensors(inputs)
-    for op, operands in _links(names, code):
+    for op, operands in chain_links(names, code):
         values.append(op(*(values[number] for number in operands)))
     return [values[len(inputs) + link] for link in results]

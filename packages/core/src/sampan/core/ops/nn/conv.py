@@ -105,7 +105,7 @@ def _transposed_size(size: int, step: int, reach: int) -> int:
     return size and max((size - 1) * step + reach, 0)
 
 
-def _transposed_sizes(
+def transposed_sizes(
     sizes: Sequence[int], spans: Sequence[int], stride: Steps, padding: Padding
 ) -> list[int]:
     """Return the smallest spatial sizes that a convolution takes to ``sizes``."""
@@ -134,7 +134,7 @@ def _infer_transpose(
     _check_operands(x, weight, stride, padding, dilation, groups)
     _check_channels(x, weight, groups, weight.shape[0])
     spans = window_spans(weight.shape[2:], dilation)
-    sizes = _transposed_sizes(x.shape[2:], spans, stride, padding)
+    sizes = transposed_sizes(x.shape[2:], spans, stride, padding)
     if output_size and len(output_size) != len(sizes):
         raise ValueError(f"output_size is {list(output_size)}, but must have {len(sizes)} sizes.")
     if output_size and not shapes_match(
@@ -253,7 +253,7 @@ def convolution_transpose(
 ) -> Array:
     """Apply the transpose of the convolution that takes ``output_size`` to the sizes of ``x``."""
     spans = window_spans(weight.shape[2:], dilation)
-    sizes = output_size or _transposed_sizes(x.shape[2:], spans, stride, padding)
+    sizes = output_size or transposed_sizes(x.shape[2:], spans, stride, padding)
     result = _bias_or_zeros(xp, (len(x), weight.shape[1] * groups, *sizes), bias, x.dtype)
     return (
         _add_transposed(result, x, weight, stride, padding, dilation, groups) if x.size else result
