@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sampan.core import (
+from sampan.core import ops, (
     to_tensor,
 )
 from sampan.core.places import CPUPlace, CUDAPlace
