@@ -99,11 +99,11 @@ class _Move(Op[Tensor]):
         return [clone(x) if moved is x else moved]
 
 
-def _move(xp: Xp, x: Array, device: str) -> None:
+def move_op(xp: Xp, x: Array, device: str) -> None:
     """Return a copy of ``x`` on ``device``."""
 
 
-move = _Move(_move, same_as_first, is_composite=False)
+move = _Move(move_op, same_as_first, is_composite=False)
 
 
 @move.gradient("x")
