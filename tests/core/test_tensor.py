@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from sampan.core import ops, (
-    to_tensor,
-)
+from sampan.core import ops, to_tensor
 from sampan.core.places import CPUPlace, CUDAPlace
 
 GRID = np.arange(12, dtype="float32").reshape(4, 3)
