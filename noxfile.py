@@ -96,7 +96,7 @@ def environment_for(session: nox.Session, name: str) -> Path:
     tools = group("test-all" if name == "paddle" else "test")
     tools += tuple(each for extra in extras if "cuda" not in extra for each in extras[extra])
     folder = ROOT / "build" / "envs" / name
-    session.run_install("uv", "venv", "--quiet", "--clear", folder, log=False)
+    session.run_install("uv", "venv", "--quiet", "--clear", "--python=python", folder, log=False)
     session.run_install(
         *("uv", "pip", "install", "--quiet", "--no-sources", "--python", folder),
         *(kernels_wheel(session), *tools, *(f"--editable={PACKAGES[n]}" for n in needed)),
@@ -128,6 +128,16 @@ def test_packages(session: nox.Session, options: Callable[[str], Iterable[str]])
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test each package with only what it needs, or one with `-- NAME`. The rest goes to pytest."""
+    test_packages(session, lambda name: [])
+
+
+@nox.session(python="3.10")
+def floors(session: nox.Session) -> None:
+    """Run the tests on the oldest Python, with the oldest release of each dependency."""
+    pins = [each.replace(">=", "==") for each in metadata("sampan")["dependencies"]]
+    constraints = Path(session.create_tmp(), "floors.txt")
+    constraints.write_text("\n".join(pins), encoding="utf-8")
+    session.env["UV_CONSTRAINT"] = str(constraints.resolve())
     test_packages(session, lambda name: [])
 
 
@@ -250,7 +260,7 @@ def aarch64(session: nox.Session) -> None:
     session.run(*python, "-m", "pytest", "-q", *(session.posargs or KERNEL_TESTS), external=True)
 
 
-@nox.session(python=["3.10", "3.13"])
+@nox.session(python=["3.10", "3.14"])
 def installs(session: nox.Session) -> None:
     """Install each distribution in a clean environment outside the checkout, and use it."""
     session.install("build")
@@ -288,6 +298,8 @@ def lint(session: nox.Session) -> None:
         if path.suffix in (".h", ".cpp", ".cu")
     ]
     session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
+    workflows = ROOT.glob(".github/workflows/*.yml")
+    session.run("check-jsonschema", "--builtin-schema", "vendor.github-workflows", *workflows)
     paths = os.pathsep.join(map(str, [ROOT / ".ci", *ROOT.glob("packages/*/src")]))
     session.run("lint-imports", env={"PYTHONPATH": paths})
 
@@ -308,6 +320,7 @@ def build_distributions(session: nox.Session, folder: Path) -> None:
         only = ["--sdist"] if name == "kernels" else []
         session.run(*command, *only, package, silent=True)
     shutil.copy(kernels_wheel(session), folder)
+    session.run(*command, "--wheel", PACKAGES["paddle"] / "paddlepaddle", silent=True)
 
 
 @nox.session
@@ -317,6 +330,22 @@ def build(session: nox.Session) -> None:
     shutil.rmtree(dist, ignore_errors=True)
     build_distributions(session, dist)
     session.log(f"Built {len(list(dist.glob('sampan*')))} files in {dist}.")
+
+
+@nox.session
+def wheels(session: nox.Session) -> None:
+    """Put a manylinux wheel of all of Sampan in dist/, and train with it and no compiler."""
+    session.install("auditwheel", "build", "patchelf")
+    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+        session.run("python", "-m", "build", "--wheel", "--outdir", "built", ROOT, silent=True)
+        session.run("auditwheel", "repair", "--wheel-dir", "repaired", *Path("built").iterdir())
+        (wheel,) = Path("repaired").iterdir()
+        session.run("python", "-m", "venv", "clean")
+        bare = ["env", f"PATH={folder}/clean/bin"]
+        session.run(*bare, "pip", "install", "--quiet", "--only-binary=:all:", wheel, external=True)
+        session.run(*bare, "sampan", "demo", "--steps", "50", external=True, silent=True)
+        (ROOT / "dist").mkdir(exist_ok=True)
+        session.log(f"Built {shutil.copy(wheel, ROOT / 'dist')}.")
 
 
 def bumped(current: str, change: str) -> str:

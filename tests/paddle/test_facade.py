@@ -72,5 +72,7 @@ def test_tensor_is_a_module_and_a_function():
 
 def test_a_real_paddle_in_the_same_folder_is_named(tmp_path):
     shutil.copytree(Path(paddle.__file__).parent, tmp_path / "paddle")
+    (tmp_path / "paddlepaddle-3.3.1+sampan.dist-info").mkdir()
+    assert run_python("import paddle", tmp_path).returncode == 0
     (tmp_path / "paddlepaddle_gpu-3.3.1.dist-info").mkdir()
     assert "pip uninstall paddlepaddle-gpu" in run_python("import paddle", tmp_path).stderr

@@ -30,7 +30,7 @@ def show_info() -> None:
     for label, value in rows.items():
         print(f"{label + ':':<18} {value}")
     for name, version in installed.items():
-        if name.split("-")[0] == "paddlepaddle":
+        if name.split("-")[0] == "paddlepaddle" and not version.endswith("+sampan"):
             print(
                 f"\nWarning: {name} {version} is installed here too, and both provide "
                 "`import paddle`. Give each its own environment."
