@@ -8,13 +8,13 @@ from comparing import assert_close, tensor
 
 from sampan import core
 from sampan.jit import to_static
-from sampan.jit.session import Session
+from sampan.jit.context import TracingContext
 from sampan.kernels import _native
 
 # Where modes are set.
 FILES = (
-    *("contextlib.py", "grad_mode.py", "interrupts.py", "modes.py", "session.py"),
-    *("/trace.py", "taped.py"),
+    *("contextlib.py", "grad_mode.py", "interrupts.py", "modes.py", "context.py"),
+    *("/trace.py", "differentiable_graph.py"),
 )
 
 
@@ -51,7 +51,7 @@ def interrupted(call, at):
 
 
 def settings():
-    return _native.get_mode(), core.is_grad_enabled(), Session.current()
+    return _native.get_mode(), core.is_grad_enabled(), TracingContext.current()
 
 
 @pytest.mark.parametrize("full_graph", [False, True])

@@ -8,7 +8,7 @@ from comparing import assert_close, normal, tensor
 from sampan import nn
 from sampan.core import ops
 from sampan.jit import to_static
-from sampan.jit.cache import MOST_ATTEMPTS
+from sampan.jit.cache import RECOMPILE_LIMIT
 from sampan.static import InputSpec
 
 both_modes = pytest.mark.parametrize("full_graph", [False, True])
@@ -82,14 +82,14 @@ def by_text(x):
 
 def test_code_that_needs_its_sizes_is_traced_only_so_often():
     converted = to_static(by_text)
-    for size in range(1, 2 * MOST_ATTEMPTS):
+    for size in range(1, 2 * RECOMPILE_LIMIT):
         assert_close(converted(ops.ones([size])), by_text(ops.ones([size])))
-    assert converted.get_traced_count() == MOST_ATTEMPTS
+    assert converted.get_traced_count() == RECOMPILE_LIMIT
     assert "keep changing" in converted.fallback_reason
 
 
 def test_a_full_graph_warns_when_it_stops_tracing():
     converted = to_static(lambda x, n: x * n, full_graph=True)
     with pytest.warns(UserWarning, match="runs eagerly"):
-        results = [converted(tensor(1.0), n).item() for n in range(MOST_ATTEMPTS + 2)]
-    assert results == list(range(MOST_ATTEMPTS + 2))
+        results = [converted(tensor(1.0), n).item() for n in range(RECOMPILE_LIMIT + 2)]
+    assert results == list(range(RECOMPILE_LIMIT + 2))

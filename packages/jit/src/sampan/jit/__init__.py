@@ -1,9 +1,9 @@
 """Turns dynamic code into graphs."""
 
 from sampan.jit.api import StaticFunction, enable_to_static, to_static
-from sampan.jit.calls import not_to_static
-from sampan.jit.origins import ignore_module
+from sampan.jit.convert_call import not_to_static
 from sampan.jit.save_load import TranslatedLayer, load, save
+from sampan.jit.trace_rules import ignore_module
 
 __all__ = [
     "StaticFunction",

@@ -19,16 +19,16 @@ from sampan.core.dtypes import BY_CODE
 from sampan.core.pytree import flatten, unflatten
 from sampan.core.random import default_generator
 from sampan.jit import signature
-from sampan.jit.cache import MOST_ATTEMPTS, Family
-from sampan.jit.calls import call
-from sampan.jit.concrete import ConcreteProgram
+from sampan.jit.cache import RECOMPILE_LIMIT, TraceCache
+from sampan.jit.concrete_program import ConcreteProgram
+from sampan.jit.context import TracingContext
+from sampan.jit.convert_call import convert_call
 from sampan.jit.errors import ConversionError
-from sampan.jit.interrupts import keeps_modes
-from sampan.jit.session import Session
+from sampan.jit.interrupts import restores_modes
+from sampan.jit.rank_specialization import trace_for_all_ranks
 from sampan.jit.signature import flatten_call
-from sampan.jit.trace import Request, Trace
-from sampan.jit.tracer.sizes import Shapes
-from sampan.jit.variants import trace_variants
+from sampan.jit.trace import Trace, TraceRequest
+from sampan.jit.tracer.shape_env import Shapes
 from sampan.kernels import _native
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, Variable, in_static_mode
@@ -65,7 +65,7 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function = function
         self._specs, self._is_full_graph = input_spec, full_graph
-        self._families: dict[Any, Family] = {}
+        self._caches: dict[Any, TraceCache] = {}
         self._latest_call: tuple[Any, Shapes] | None = None
         self._attempts = self._traces = 0
         self._has_warned = False
@@ -96,7 +96,7 @@ class StaticFunction:
         settings = self._specs, self._is_full_graph
         return _bind, (function.__func__, function.__self__, *settings)
 
-    @keeps_modes
+    @restores_modes
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return what the function would."""
         mode = _native.get_mode()
@@ -104,17 +104,17 @@ class StaticFunction:
             return self.dygraph_function(*args, **kwargs)
         if mode is not None and in_static_mode():
             return self._inline(args, kwargs)
-        structure, tensors = flatten_call(args, kwargs)
+        treedef, tensors = flatten_call(args, kwargs)
         is_plain = mode is None and not has_global_mode()
         settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
-        key, shapes = (structure, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
-        self._latest_call, family = (key, shapes), self._families.get(key)
-        for trace in () if family is None else family.traces:
+        key, shapes = (treedef, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
+        self._latest_call, cache = (key, shapes), self._caches.get(key)
+        for trace in () if cache is None else cache.traces:
             numbers = trace.numbers_for(shapes)
             if numbers is not None and (inputs := trace.bind(tensors)) is not None:
                 break
         else:
-            if family is None and signature.has_arrays(structure):
+            if cache is None and signature.has_arrays(treedef):
                 if self._is_full_graph or self._specs is not None or not tensors:
                     args, kwargs = signature.with_tensors((args, kwargs))
                     return self(*args, **kwargs)
@@ -156,10 +156,10 @@ class StaticFunction:
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Record into the graph or the program that is being built."""
-        if Session.current() is not None:
-            return call(self.dygraph_function)(*args, **kwargs)
-        return Session(is_strict=False).run(
-            lambda: self._inline(args, kwargs), _native.get_mode(), call
+        if TracingContext.current() is not None:
+            return convert_call(self.dygraph_function)(*args, **kwargs)
+        return TracingContext(is_strict=False).run(
+            lambda: self._inline(args, kwargs), _native.get_mode(), convert_call
         )
 
     def _fall_back(self, reason: str, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -177,11 +177,11 @@ class StaticFunction:
 
     def _new_trace(self, key: Any, args: Any, kwargs: dict[str, Any]) -> Trace | None:
         """Return a trace that is good for this call, or None to run it eagerly."""
-        open_axes = signature.match(self._parameter_names, self._specs or [], args, kwargs)
-        family = self._families.get(key) or Family()
-        if family.is_hopeless:
+        dynamic_axes = signature.match(self._parameter_names, self._specs or [], args, kwargs)
+        cache = self._caches.get(key) or TraceCache()
+        if cache.has_given_up:
             return None
-        if self._attempts >= MOST_ATTEMPTS:
+        if self._attempts >= RECOMPILE_LIMIT:
             reason = (
                 f"it has been traced {self._attempts} times, as its shapes, its other arguments or "
                 "the Python values that it reads keep changing."
@@ -191,52 +191,55 @@ class StaticFunction:
                 self._warn(ConversionError(reason, self._where), "runs eagerly")
             return None
         tensors = flatten((args, kwargs))[1]
-        if not self._is_full_graph and (obstacle := _obstacle(tensors)) is not None:
-            self._explain(obstacle)
+        if (
+            not self._is_full_graph
+            and (unsupported_reason := _fallback_reason(tensors)) is not None
+        ):
+            self._explain(unsupported_reason)
             return None
         shapes = tuple(map(_shape_of, tensors))
-        general = family.generalize(shapes, [open_axes.get(x, ()) for x in tensors])
+        dynamic = cache.dynamic_shapes(shapes, [dynamic_axes.get(x, ()) for x in tensors])
         # With full_graph, a spec asks for one graph, whose branches follow the sizes.
-        example = None if self._is_full_graph and any(open_axes.values()) else shapes
+        example = None if self._is_full_graph and any(dynamic_axes.values()) else shapes
         trace: Trace | None
         try:
-            trace = self._trace_for(family, args, kwargs, general, shapes, example)
+            trace = self._trace_for(cache, args, kwargs, dynamic, shapes, example)
         except Exception as error:
             if self._is_full_graph:
                 raise
-            family.failures += 1
+            cache.failures += 1
             self._explain(_reason_for(error))
             trace = None
         if trace is not None:
-            family.traces, family.failures = (trace, *family.traces), 0
+            cache.traces, cache.failures = (trace, *cache.traces), 0
             self._traces += 1
         self._attempts += 1
-        self._families[key] = family
+        self._caches[key] = cache
         for caveat in () if trace is None else trace.caveats:
             self._warn(caveat, "is not traced exactly")
         return trace
 
     def _trace_for(
         self,
-        family: Family,
+        cache: TraceCache,
         args: Any,
         kwargs: dict[str, Any],
-        general: Shapes,
+        dynamic: Shapes,
         exact: Shapes,
         example: Shapes | None,
     ) -> Trace:
-        """Return a trace for the ``general`` shapes if the code allows it, or else for these."""
+        """Return a trace for the ``dynamic`` shapes if the code allows it, or else for these."""
         is_strict = not self._is_full_graph
-        if general != exact:
+        if dynamic != exact:
             try:
-                request = self._request(args, kwargs, general, is_strict)
+                request = self._request(args, kwargs, dynamic, is_strict)
                 return Trace(
                     dataclasses.replace(request, example=example, is_tentative=True)
                 ).prepare()
             except Exception as error:
                 _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
         trace = Trace(self._request(args, kwargs, exact, is_strict)).prepare()
-        family.needs_exact_shapes |= general != exact
+        cache.needs_static_shapes |= dynamic != exact
         return trace
 
     def _request(
@@ -245,8 +248,8 @@ class StaticFunction:
         kwargs: dict[str, Any],
         shapes: Shapes | None = None,
         is_strict: bool = False,
-    ) -> Request:
-        structure, tensors = flatten((args, kwargs))
+    ) -> TraceRequest:
+        treedef, tensors = flatten((args, kwargs))
         names = signature.tensor_names(self.dygraph_function, args, kwargs)
         arguments = [
             (
@@ -256,7 +259,7 @@ class StaticFunction:
             )
             for x, shape in zip(tensors, shapes or map(_shape_of, tensors), strict=True)
         ]
-        return Request(self.dygraph_function, structure, arguments, self._where, is_strict)
+        return TraceRequest(self.dygraph_function, treedef, arguments, self._where, is_strict)
 
     @property
     def _name(self) -> str:
@@ -287,9 +290,9 @@ class StaticFunction:
     def _described(self) -> ConcreteProgram:
         """Return a `concrete_program` that lasts until the mode or the arguments change."""
         is_training = getattr(self.class_instance, "training", None)
-        call = is_training, None if self._specs is not None else self._latest_call
-        if self._description is None or self._description[0] != call:
-            self._description = call, self.concrete_program
+        key = is_training, None if self._specs is not None else self._latest_call
+        if self._description is None or self._description[0] != key:
+            self._description = key, self.concrete_program
         return self._description[1]
 
     @property
@@ -314,8 +317,10 @@ class StaticFunction:
         specs = self._specs if input_spec is None else signature.as_specs(input_spec)
         given = self._latest_specs() if specs is None else (specs, {})
         request = self._request(*signature.placeholders(list(given)))
-        trace = trace_variants(
-            lambda variants: keeps_modes(Trace)(dataclasses.replace(request, variants=variants))
+        trace = trace_for_all_ranks(
+            lambda specializer: restores_modes(Trace)(
+                dataclasses.replace(request, specializer=specializer)
+            )
         )
         for caveat in trace.caveats:
             self._warn(caveat, "is not traced exactly")
@@ -332,12 +337,12 @@ class StaticFunction:
             raise ValueError(
                 "to_static: there is no trace yet. Give an input_spec, or call it once converted."
             )
-        (structure, *kinds, _), shapes = self._latest_call
+        (treedef, *kinds, _), shapes = self._latest_call
         specs = [
             InputSpec(shape, BY_CODE[kind[2]], stop_gradient=kind[-1])
             for kind, shape in zip(kinds, shapes, strict=True)
         ]
-        args, kwargs = unflatten(structure, specs)
+        args, kwargs = unflatten(treedef, specs)
         return args, kwargs
 
     def _latest_arguments(self) -> list[Any]:
@@ -373,7 +378,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     return StaticFunction(function, specs, full_graph=True).concrete_program
 
 
-def _obstacle(tensors: list[Tensor]) -> str | None:
+def _fallback_reason(tensors: list[Tensor]) -> str | None:
     """Return why a call cannot be replayed whatever its function does, or None."""
     if _native.get_mode() is not None or has_global_mode():
         return "it is called under auto_cast, the profiler or FLAGS_check_nan_inf."

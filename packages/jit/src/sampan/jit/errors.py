@@ -16,7 +16,7 @@ class ConversionError(TypeError):
         super().__init__(f"to_static: {reason}\n  {self.location}")
 
 
-def refuse(reason: str, location: Location | None = None) -> NoReturn:
+def unsupported(reason: str, location: Location | None = None) -> NoReturn:
     """Give up the trace, even if the traced code goes on to catch the error."""
     error = ConversionError(reason, location)
     getattr(_native.get_mode(), "refusals", []).append(error)

@@ -17,7 +17,7 @@ _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 
 
-def always(work: Callable[[], _Result], clean_up: Callable[[], None]) -> _Result:
+def with_cleanup(work: Callable[[], _Result], clean_up: Callable[[], None]) -> _Result:
     """Return ``work()``, and then see ``clean_up`` through. It must be safe to repeat."""
     try:
         try:
@@ -30,7 +30,7 @@ def always(work: Callable[[], _Result], clean_up: Callable[[], None]) -> _Result
         raise
 
 
-def keeps_modes(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+def restores_modes(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
     """Have an interrupted call leave the thread's mode and its gradient mode as it found them."""
 
     @functools.wraps(function)

@@ -16,10 +16,10 @@ from sampan.static import InputSpec, Variable
 from sampan.static.ir.graph import Value
 
 
-def _map(function: Callable[[Any], Any], nest: Any) -> Any:
-    if (found := children(nest)) is None:
-        return function(nest)
-    return make_node(type(nest), found[0], [_map(function, item) for item in found[1]])
+def _map(function: Callable[[Any], Any], tree: Any) -> Any:
+    if (found := children(tree)) is None:
+        return function(tree)
+    return make_node(type(tree), found[0], [_map(function, item) for item in found[1]])
 
 
 def as_specs(input_spec: Any) -> list[Any] | None:
@@ -34,14 +34,14 @@ def as_specs(input_spec: Any) -> list[Any] | None:
     ]
 
 
-def with_tensors(nest: Any) -> Any:
-    """Return ``nest`` with tensors in place of NumPy arrays."""
-    return _map(lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, nest)
+def with_tensors(tree: Any) -> Any:
+    """Return ``tree`` with tensors in place of NumPy arrays."""
+    return _map(lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, tree)
 
 
-def has_arrays(structure: TreeDef) -> bool:
+def has_arrays(treedef: TreeDef) -> bool:
     """Return whether a structure holds a NumPy array."""
-    return any(isinstance(leaf, np.ndarray) for leaf in static_leaves(structure))
+    return any(isinstance(leaf, np.ndarray) for leaf in static_leaves(treedef))
 
 
 def positional_names(function: Callable[..., Any]) -> list[str]:
@@ -82,7 +82,7 @@ def _reject(mismatch: str) -> NoReturn:
 def match(
     names: Sequence[str], specs: list[Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> dict[Tensor, list[int]]:
-    """Return the axes that the specs leave open in each tensor, or raise if one does not fit.
+    """Return the axes that the specs leave dynamic in each tensor, or raise if one does not fit.
 
     An argument that is omitted or None fits.
     """
@@ -97,10 +97,10 @@ def tensor_names(
     """Name each tensor as Paddle does: by its parameter or key, and its positions in lists."""
     names: dict[Tensor, str] = {}
 
-    def visit(name: str, nest: Any) -> None:
-        if isinstance(nest, Tensor):
-            names.setdefault(nest, name)
-        keys, items = children(nest) or (None, ())
+    def visit(name: str, tree: Any) -> None:
+        if isinstance(tree, Tensor):
+            names.setdefault(tree, name)
+        keys, items = children(tree) or (None, ())
         for at, item in enumerate(items):
             visit(f"{name}_{at}" if keys is None else str(keys[at]), item)
 
@@ -131,7 +131,7 @@ def with_omitted(specs: Any, whole: Any) -> Any:
 
 
 def spec_names(specs: Any) -> set[str]:
-    """Return the names of the specs in a nest, and the keys under which they lie."""
+    """Return the names of the specs in a pytree, and the keys under which they lie."""
     keys, items = children(specs) or ((), ())
     own = [specs.name] if isinstance(specs, InputSpec) and specs.name else keys or ()
     return {*map(str, own), *(name for item in items for name in spec_names(item))}
@@ -140,10 +140,10 @@ def spec_names(specs: Any) -> set[str]:
 def flatten_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[TreeDef, list[Tensor]]:
     """Return ``flatten((args, kwargs))``, quickly if there are only distinct positional tensors."""
     if not kwargs and {*map(type, args)} == {Tensor} and len({*map(id, args)}) == len(args):
-        return _positional_structure(len(args)), [*args]
+        return _positional_treedef(len(args)), [*args]
     return flatten((args, kwargs))
 
 
 @functools.cache
-def _positional_structure(count: int) -> TreeDef:
+def _positional_treedef(count: int) -> TreeDef:
     return tuple, None, ((tuple, None, tuple(range(count))), (dict, (), ()))

@@ -1,4 +1,4 @@
-"""Forms of ``min``, ``max`` and the ``math`` module for numbers that only a run can tell."""
+"""Forms of ``min``, ``max`` and the ``math`` module for symbolic numbers."""
 
 from __future__ import annotations
 
@@ -10,37 +10,47 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.jit.ast_transform.effects import raise_if
-from sampan.jit.tracer.handles import Traced
-from sampan.jit.tracer.numbers import BOOL, FLOAT, Number, as_tensor, is_number, number, select
-from sampan.jit.tracer.tracer import fixed_number
+from sampan.jit.tracer.proxy import Proxy
+from sampan.jit.tracer.sym_number import (
+    BOOL,
+    FLOAT,
+    SymNumber,
+    as_tensor,
+    is_number,
+    select,
+    sym_number,
+)
+from sampan.jit.tracer.tracer import constant_item
 
 
 def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
         chosen = select(beats(other, best), other, best)
         # As in max(n - 1, 0).
-        if builtin is max and isinstance(chosen, Number) and not isinstance(other, Number):
-            is_natural = chosen.nature.is_natural or other >= 0
-            chosen.nature = chosen.nature._replace(is_natural=is_natural)
+        if builtin is max and isinstance(chosen, SymNumber) and not isinstance(other, SymNumber):
+            is_nonnegative = chosen.pytype.is_nonnegative or other >= 0
+            chosen.pytype = chosen.pytype._replace(is_nonnegative=is_nonnegative)
         return chosen
 
-    def substitute(*args: Any, **kwargs: Any) -> Any:
+    def overload(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and isinstance(args[0], Iterator):
             args = (list(args[0]),)
         items = args[0] if len(args) == 1 else args
-        is_late = isinstance(items, (list, tuple)) and any(isinstance(x, Number) for x in items)
-        if not is_late or kwargs.keys() - {"default"} or not all(map(is_number, items)):
+        is_symbolic = isinstance(items, (list, tuple)) and any(
+            isinstance(x, SymNumber) for x in items
+        )
+        if not is_symbolic or kwargs.keys() - {"default"} or not all(map(is_number, items)):
             return builtin(*args, **kwargs)
         return functools.reduce(better, items)
 
-    return substitute
+    return overload
 
 
 def _as_number(x: Any) -> Any:
     """Read a traced tensor as ``math`` reads any other: as a float."""
-    x = fixed_number(x)
-    is_plain = isinstance(x, Traced) and not isinstance(x, Number)
-    return number(x.detach().reshape([]), FLOAT) if is_plain else x
+    x = constant_item(x)
+    is_plain = isinstance(x, Proxy) and not isinstance(x, SymNumber)
+    return sym_number(x.detach().reshape([]), FLOAT) if is_plain else x
 
 
 def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -48,23 +58,23 @@ def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _real(function: Callable[..., Any], compute: Callable[..., Tensor]) -> Callable[..., Any]:
-    def substitute(*args: Any) -> Any:
+    def overload(*args: Any) -> Any:
         given = list(map(_as_number, args))
-        if not any(isinstance(each, Number) for each in given):
+        if not any(isinstance(each, SymNumber) for each in given):
             return function(*given)
         # Python's own errors, for a wrong count or type.
-        function(*(2.0 if isinstance(each, Number) else each for each in given))
+        function(*(2.0 if isinstance(each, SymNumber) else each for each in given))
         inputs = [as_tensor(each, DType.FLOAT64) for each in given]
         result = compute(*inputs)
         if result.dtype is DType.BOOL:
-            return number(result, BOOL)
+            return sym_number(result, BOOL)
         are_finite = functools.reduce(operator.and_, map(ops.isfinite, inputs))
         error = OverflowError if function is math.exp else ValueError
-        complaint = f"math.{function.__name__}: the result is not a finite number."
-        raise_if(are_finite & ~ops.isfinite(result), error(complaint))
-        return number(result, FLOAT._replace(is_natural=function in (math.sqrt, math.exp)))
+        message = f"math.{function.__name__}: the result is not a finite number."
+        raise_if(are_finite & ~ops.isfinite(result), error(message))
+        return sym_number(result, FLOAT._replace(is_nonnegative=function in (math.sqrt, math.exp)))
 
-    return substitute
+    return overload
 
 
 def _log(x: Tensor, base: Tensor | None = None) -> Tensor:
@@ -86,4 +96,4 @@ ARITHMETIC: list[tuple[Callable[..., Any], Callable[..., Any]]] = [
     (math.log, _real(math.log, _log)),
     *((getattr(math, n), _real(getattr(math, n), getattr(ops, n))) for n in _SAME_NAMES),
 ]
-"""Each function, with what stands in for it."""
+"""Each function, with its overload."""

@@ -9,8 +9,8 @@ from typing import Any
 from sampan.core import Tensor, to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.pytree import flatten, unflatten
-from sampan.jit.errors import refuse
-from sampan.jit.session import Session, session
+from sampan.jit.context import TracingContext, tracing_context
+from sampan.jit.errors import unsupported
 from sampan.static import Variable
 from sampan.static.ir.assertions import check
 
@@ -22,41 +22,41 @@ def perform_op(xp: Xp, token: Array, inputs: Sequence[Array], action: Callable[.
 
 
 def print_when_run(*args: Any, **kwargs: Any) -> None:
-    """Stand in for ``print``."""
-    structure, tensors = flatten(args)
+    """Overload ``print``."""
+    treedef, tensors = flatten(args)
     # The tensors that stand for Python's numbers print as those do.
     exact = [vars(each).get("_exact") for each in tensors]
 
     def action(*arrays: Array) -> None:
         pairs = zip(arrays, exact, strict=True)
         shown = [to_tensor(array) if value is None else array.item() for array, value in pairs]
-        print(*unflatten(structure, shown), **kwargs)
+        print(*unflatten(treedef, shown), **kwargs)
 
     inputs = [
         x if value is None else Variable(value) for x, value in zip(tensors, exact, strict=True)
     ]
-    perform_op(session().token, inputs, action)
+    perform_op(tracing_context().token, inputs, action)
 
 
 def raise_if(condition: Tensor, error: BaseException) -> None:
     """Have each run in which ``condition`` holds raise ``error``."""
-    if session().handlers:
-        refuse("a tensor decides whether an exception is raised, inside a try block.")
-    check(session().check_token, condition, error.with_traceback(None))
+    if tracing_context().handlers:
+        unsupported("a tensor decides whether an exception is raised, inside a try block.")
+    check(tracing_context().check_token, condition, error.with_traceback(None))
 
 
-def raising(error: Any) -> Any:
+def mark_raised(error: Any) -> Any:
     """Note that ``error`` is raised on purpose, and is no failure to trace."""
     instance = error() if isinstance(error, type) else error
-    if (current := Session.current()) is not None:
+    if (current := TracingContext.current()) is not None:
         current.raised = instance
     return instance
 
 
 @contextlib.contextmanager
-def complaining() -> Iterator[None]:
+def in_raise() -> Iterator[None]:
     """Mark a ``raise`` statement, whose text is only an error's message."""
-    current = Session.current() or Session(is_strict=False)
+    current = TracingContext.current() or TracingContext(is_strict=False)
     current.messages += 1
     try:
         yield
@@ -65,9 +65,9 @@ def complaining() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def catching() -> Iterator[None]:
+def in_try() -> Iterator[None]:
     """Mark a block whose exceptions Python may catch, which a graph's cannot be."""
-    current = Session.current() or Session(is_strict=False)
+    current = TracingContext.current() or TracingContext(is_strict=False)
     current.handlers += 1
     try:
         yield

@@ -1,7 +1,7 @@
 """Replaces ``return``, ``break`` and ``continue`` with flags, which a graph can carry.
 
-Each loop has a flag that ends it and one that skips the rest of its turn, and the function has one
-that skips the rest of it. A jump sets those that it passes, and what follows it is put under an
+Each loop has a flag that ends it and one that skips the rest of its iteration, and the function has
+one that skips the rest of it. A jump sets those that it passes, and what follows it is put under an
 ``if``.
 """
 

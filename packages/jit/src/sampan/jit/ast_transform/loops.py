@@ -7,110 +7,119 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.jit.ast_transform.branches import Block, both, choose, negate, truth_of
-from sampan.jit.ast_transform.merging import Merge
-from sampan.jit.ast_transform.reach import Changes, Reach, growing_lists
-from sampan.jit.ast_transform.substitutes import Counted, counted
-from sampan.jit.errors import refuse
-from sampan.jit.tracer.numbers import SIZE, number
+from sampan.jit.ast_transform.branches import Block, and_, as_condition, if_else, not_
+from sampan.jit.ast_transform.phi import StateMerge
+from sampan.jit.ast_transform.py_builtins import SymbolicSequence, as_symbolic_sequence
+from sampan.jit.ast_transform.side_effects import Mutations, SideEffects, growing_lists
+from sampan.jit.errors import unsupported
+from sampan.jit.tracer.sym_number import SIZE, sym_number
 from sampan.static import Variable
 from sampan.static.control_flow.while_loop import trace_loop
 from sampan.static.ir.builder import current_builder
 
-# Once a tensor may break a `for`, each unrolled turn is a branch. A longer range becomes a loop,
-# whose counter is a tensor and so cannot index a Python list. Anything else has a limit.
-_LONGEST_UNROLLED_RANGE, _MOST_BRANCHES = 32, 1000
+# Once a tensor may break a `for`, each unrolled iteration is a branch. A longer range becomes a
+# loop, whose counter is a tensor and so cannot index a Python list. Anything else has a limit.
+_MAX_UNROLLED_RANGE, _MAX_BRANCHES = 32, 1000
 # Each trace of a body turns at least one more Python number into a tensor.
-_MOST_TRACES = 32
+_MAX_TRACES = 32
 
 
-def repeat(test: Block, body: Block) -> None:
+def while_stmt(test: Block, body: Block) -> None:
     """Run ``while test(): body()``."""
-    while (going := truth_of(test())) is True:
+    while (condition := as_condition(test())) is True:
         body()
-    if isinstance(going, Tensor):
-        _record(going, lambda _: body(), lambda _: test(), [test, body])
+    if isinstance(condition, Tensor):
+        _record(condition, lambda _: body(), lambda _: test(), [test, body])
 
 
-def iterate(items: Any, body: Callable[[Any], None], stop: Block, is_temporary: bool) -> None:
+def for_stmt(items: Any, body: Callable[[Any], None], stop: Block, is_temporary: bool) -> None:
     """Call ``body`` with each item until ``stop()``. No variable holds a temporary iterator."""
-    if (sequence := counted(items)) is not None:
+    if (sequence := as_symbolic_sequence(items)) is not None:
         return _iterate_in_graph(sequence, body, stop)
     branches = 0
-    for turn, item in enumerate(items):
+    for iteration, item in enumerate(items):
         if isinstance(stop(), Tensor):
             branches += 1
-            if isinstance(items, range) and len(items) - turn > _LONGEST_UNROLLED_RANGE:
-                return _iterate_in_graph(Counted.of_range(item, items.stop, items.step), body, stop)
-            if branches > _MOST_BRANCHES or (isinstance(items, Iterator) and not is_temporary):
-                refuse(f"a tensor may break a loop over a {type(items).__name__}. Use a range.")
-        choose(stop(), lambda: None, functools.partial(body, item))
+            if isinstance(items, range) and len(items) - iteration > _MAX_UNROLLED_RANGE:
+                return _iterate_in_graph(
+                    SymbolicSequence.of_range(item, items.stop, items.step), body, stop
+                )
+            if branches > _MAX_BRANCHES or (isinstance(items, Iterator) and not is_temporary):
+                unsupported(
+                    f"a tensor may break a loop over a {type(items).__name__}. Use a range."
+                )
+        if_else(stop(), lambda: None, functools.partial(body, item))
         if stop() is True:
             break
 
 
-def _iterate_in_graph(items: Counted, body: Callable[[Any], None], stop: Block) -> None:
-    def test(turn: Tensor) -> Any:
-        is_left = turn < items.length
-        return both(negate(stop()), lambda: is_left)
+def _iterate_in_graph(items: SymbolicSequence, body: Callable[[Any], None], stop: Block) -> None:
+    def test(iteration: Tensor) -> Any:
+        is_left = iteration < items.length
+        return and_(not_(stop()), lambda: is_left)
 
-    going = truth_of(test(ops.zeros([], "int64")))
-    _record(going, lambda turn: body(items.item(number(turn, SIZE))), test, [body, stop])
+    condition = as_condition(test(ops.zeros([], "int64")))
+    _record(
+        condition,
+        lambda iteration: body(items.item(sym_number(iteration, SIZE))),
+        test,
+        [body, stop],
+    )
 
 
 class _Widen(Exception):
-    """Holds the changes of a turn that what the loop carries cannot express yet."""
+    """Holds the changes of an iteration that what the loop carries cannot express yet."""
 
 
 def _record(
-    going: Tensor | bool,
+    condition: Tensor | bool,
     body: Callable[[Tensor], None],
     test: Callable[[Tensor], Any],
     closures: list[Callable[..., Any]],
 ) -> None:
-    """Record a loop, whose ``body`` and ``test`` get the number of the turn."""
-    reach, changes = Reach(*closures), Changes()
-    for _ in range(_MOST_TRACES):
+    """Record a loop, whose ``body`` and ``test`` get the number of the iteration."""
+    effects, changes = SideEffects(*closures), Mutations()
+    for _ in range(_MAX_TRACES):
         try:
-            return _attempt(going, body, test, reach, Merge([{}, changes], is_loop=True))
+            return _attempt(condition, body, test, effects, StateMerge([{}, changes], is_loop=True))
         except _Widen as widen:
             (changes,) = widen.args
-        if reach.make_arrays([{}, changes]):
-            reach, changes = Reach(*closures), {}
-    refuse("a tensor controls a loop whose Python values keep changing from turn to turn.")
+        if effects.make_arrays([{}, changes]):
+            effects, changes = SideEffects(*closures), {}
+    unsupported("a tensor controls a loop whose Python values keep changing between iterations.")
 
 
 def _attempt(
-    going: Tensor | bool,
+    condition: Tensor | bool,
     body: Callable[[Tensor], None],
     test: Callable[[Tensor], Any],
-    reach: Reach,
-    carried: Merge,
+    effects: SideEffects,
+    carried: StateMerge,
 ) -> None:
-    recorder = current_builder()
-    assert recorder is not None
+    builder = current_builder()
+    assert builder is not None
 
     def flag(holds: Tensor | bool) -> Any:
-        return recorder.value_of(
-            holds if isinstance(holds, Tensor) else ops.full([], holds, "bool")
-        )
+        return builder.value_of(holds if isinstance(holds, Tensor) else ops.full([], holds, "bool"))
 
-    firsts = [choice.value(recorder, 0) for choice in carried.choices]
-    zero = recorder.value_of(ops.zeros([], "int64"))
-    is_going, counter, *variables = everything = list(map(Variable, [flag(going), zero, *firsts]))
+    firsts = [phi.value(builder, 0) for phi in carried.phis]
+    zero = builder.value_of(ops.zeros([], "int64"))
+    predicate, counter, *variables = everything = list(
+        map(Variable, [flag(condition), zero, *firsts])
+    )
 
-    def turn() -> None:
-        with reach.undone() as changes:
-            carried.store(recorder, [each._value for each in variables])
-            body(recorder.variable(counter._value))
-            following = recorder.variable(counter._value) + 1
-            again = flag(truth_of(test(following)))
+    def iteration() -> None:
+        with effects.undone() as changes:
+            carried.store(builder, [each._value for each in variables])
+            body(builder.variable(counter._value))
+            following = builder.variable(counter._value) + 1
+            again = flag(as_condition(test(following)))
         paths = [{}, changes]
-        if growing_lists(paths) or (now := Merge(paths, True)).outline() != carried.outline():
+        if growing_lists(paths) or (now := StateMerge(paths, True)).outline() != carried.outline():
             raise _Widen(changes)
-        ends = [again, recorder.value_of(following), *(c.value(recorder, 1) for c in now.choices)]
+        ends = [again, builder.value_of(following), *(c.value(builder, 1) for c in now.phis)]
         for variable, end in zip(everything, ends, strict=True):
-            recorder.point(variable, end)
+            builder.point(variable, end)
 
-    trace_loop(recorder, is_going, [counter, *variables], turn)
-    carried.store(recorder, [each._value for each in variables])
+    trace_loop(builder, predicate, [counter, *variables], iteration)
+    carried.store(builder, [each._value for each in variables])

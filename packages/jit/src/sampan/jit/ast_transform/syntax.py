@@ -67,7 +67,7 @@ def define(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.Fun
     return node  # type: ignore[no-any-return]
 
 
-def delayed(expression: ast.expr) -> ast.Lambda:
+def thunk(expression: ast.expr) -> ast.Lambda:
     """Return ``lambda: expression``."""
     return ast.Lambda(parameters(), expression)
 

@@ -14,7 +14,7 @@ _GETS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"})
 _SETS = frozenset({"STORE_ATTR", "DELETE_ATTR"})
 _GLOBALS = frozenset({"LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL"})
 _JUMPS = frozenset({*dis.hasjrel, *dis.hasjabs})
-_OBSTACLES = {
+_UNSUPPORTED = {
     "IMPORT_NAME": "imports a module",
     "LOAD_BUILD_CLASS": "defines a class",
     # A handler could catch an error that only tracing raises, or miss one that only a run does.
@@ -40,7 +40,7 @@ class Usage:
     """Whether it can tell that an attribute is absent."""
     reflects: bool = False
     """Whether it computes the name of an attribute."""
-    obstacle: str | None = None
+    unsupported_reason: str | None = None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -73,8 +73,8 @@ def _read(code: types.CodeType, usage: Usage) -> None:
                 usage.foreign.add(name)
         elif step.opname == "MATCH_CLASS":
             usage.probes = usage.reflects = True
-        elif step.opname in _OBSTACLES and steps[at + 1].opname != "WITH_EXCEPT_START":
-            usage.obstacle = _OBSTACLES[step.opname]
+        elif step.opname in _UNSUPPORTED and steps[at + 1].opname != "WITH_EXCEPT_START":
+            usage.unsupported_reason = _UNSUPPORTED[step.opname]
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             _read(constant, usage)

@@ -22,7 +22,7 @@ from sampan.core import DType, Tensor, dtypes, ops
 from sampan.core.dispatch.op import Op
 from sampan.core.places import Place, available_places
 from sampan.core.pytree import PLAIN
-from sampan.jit.origins import is_ours
+from sampan.jit.trace_rules import is_framework
 
 _OPS = (
     *("sampan.core.ops", "sampan.core.linalg", "sampan.core.fft", "sampan.nn.ops"),
@@ -113,7 +113,7 @@ def is_trusted(module: str | None) -> bool:
 
 def handles_objects(module: str | None) -> bool:
     """Return whether this library module's code may use the attributes of what it is given."""
-    return _is_under(module, _OBJECT_CODE) or (is_ours(module) and not _is_under(module, _OPS))
+    return _is_under(module, _OBJECT_CODE) or (is_framework(module) and not _is_under(module, _OPS))
 
 
 def is_inert_base(kind: type) -> bool:
@@ -121,7 +121,7 @@ def is_inert_base(kind: type) -> bool:
     return is_pure(kind) or kind.__module__ in _INERT_BASES
 
 
-def home_of(member: Any) -> str | None:
+def module_of(member: Any) -> str | None:
     """Return the name of the module whose code a function, a property or an object runs."""
     member = member.fget if type(member) is property else member
     if type(member) is types.FunctionType:
@@ -138,8 +138,8 @@ def is_allowed_attribute(name: str) -> bool:
     members = (vars(kind)[name] for kind in core.Parameter.__mro__ if name in vars(kind))
     if (member := next(members, None)) is None and not hasattr(Tensor, name):
         return name not in _ESCAPES
-    member = getattr(member, "__wrapped__", member) if is_ours(home_of(member)) else member
-    return name in _TENSOR_ALLOWED or is_pure(member) or _is_under(home_of(member), _OPS)
+    member = getattr(member, "__wrapped__", member) if is_framework(module_of(member)) else member
+    return name in _TENSOR_ALLOWED or is_pure(member) or _is_under(module_of(member), _OPS)
 
 
 def is_own_method(name: str) -> bool:

@@ -18,15 +18,23 @@ from sampan.core import Parameter, Size, Tensor
 from sampan.jit.errors import ConversionError
 from sampan.jit.guards import purity
 from sampan.jit.guards.bytecode import usage_of
-from sampan.jit.guards.changes import ABSENT, BOOKKEEPING, Buffer, Cells, Fields, Items, Table
-from sampan.jit.guards.state import LARGEST, State
-from sampan.jit.origins import is_library, is_ours
+from sampan.jit.guards.snapshots import (
+    BOOKKEEPING,
+    MISSING,
+    ArraySnapshot,
+    ClosureCells,
+    DictSnapshot,
+    SequenceSnapshot,
+    SlotFields,
+)
+from sampan.jit.guards.state import MAX_GUARDED_ITEMS, PythonState
+from sampan.jit.trace_rules import is_framework, is_library
 from sampan.nn import Layer
 from sampan.nn.members import Members
 from sampan.static.control_flow import TensorArray
 from sampan.static.ir.graph import Location
 
-_LARGEST_ARRAY_BYTES = 1 << 20
+_MAX_ARRAY_BYTES = 1 << 20
 _CONTAINERS = (dict, list, set, collections.deque, tuple, frozenset)
 _PLAIN_CONTAINERS = (*_CONTAINERS, collections.OrderedDict, Members, Size)
 # Guards and undoing call these, so they must be the built-in container's.
@@ -62,17 +70,17 @@ def _attributes(thing: Any) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-class Reachable(State):
+class Reachable(PythonState):
     """Follows each attribute that any reachable code names, in every reachable object.
 
-    Without ``meet_iterator`` it is *exhaustive*: it raises ConversionError at the first thing that
+    Without ``on_iterator`` it is *exhaustive*: it raises ConversionError at the first thing that
     it cannot vouch for. With one it passes over such things, waits to be told which of a user's
     functions run, and reports each iterator, whose advance nothing shows or undoes.
     """
 
-    def __init__(self, meet_iterator: Callable[[str], None] | None = None) -> None:
+    def __init__(self, on_iterator: Callable[[str], None] | None = None) -> None:
         super().__init__()
-        self._meet_iterator, self._is_exhaustive = meet_iterator, meet_iterator is None
+        self._on_iterator, self._is_exhaustive = on_iterator, on_iterator is None
         self.probes = False
         """Whether a user's code may ask if an attribute exists."""
         self.type_testers: set[types.CodeType] = set()
@@ -82,10 +90,10 @@ class Reachable(State):
         self._user_names: set[str] = set()
         self._strings: set[str] = set()
         self._entered: set[int] = set()
-        self._namespaces: list[tuple[Table, bool]] = []
-        self._modules: dict[int, Table] = {}
-        self._lazy: list[tuple[types.ModuleType, Table, set[str]]] = []
-        self._classes: dict[type, Table | None] = {}
+        self._namespaces: list[tuple[DictSnapshot, bool]] = []
+        self._modules: dict[int, DictSnapshot] = {}
+        self._lazy: list[tuple[types.ModuleType, DictSnapshot, set[str]]] = []
+        self._classes: dict[type, DictSnapshot | None] = {}
         # Such a method gets its class, or any subclass, and so can call it.
         self._has_classmethod: list[type] = []
         self._pending: list[tuple[Any, str]] = []
@@ -110,30 +118,30 @@ class Reachable(State):
         for name in self._strings if self._reflects else ():
             self._require_attribute(name)
 
-    def _distrust(self, what: str) -> None:
+    def _reject(self, what: str) -> None:
         if self._is_exhaustive:
             raise ConversionError(f"the function {what}.", self._where)
 
     def _unknown(self, label: str) -> None:
-        self._distrust(f"can reach {label}, which a graph cannot stand in for")
+        self._reject(f"can reach {label}, which is not on the allow-list")
 
     def _require_attribute(self, name: str) -> None:
         if self._is_exhaustive and not purity.is_allowed_attribute(name):
-            self._distrust(f"may use the attribute {name}, which a graph cannot stand in for")
+            self._reject(f"may use the attribute {name}, which is not on the allow-list")
 
     def _is_trusted(self, module: str | None) -> bool:
-        return purity.is_trusted(module) or (not self._is_exhaustive and is_ours(module))
+        return purity.is_trusted(module) or (not self._is_exhaustive and is_framework(module))
 
     def _is_new(self, thing: Any) -> bool:
         is_new = id(thing) not in self.seen
         self.seen[id(thing)] = thing
         return is_new
 
-    def _table(self, place: Any, label: str, is_shared: bool = False) -> Table:
-        self.tables.append(Table(place, label, is_shared))
+    def _table(self, place: Any, label: str, is_shared: bool = False) -> DictSnapshot:
+        self.tables.append(DictSnapshot(place, label, is_shared))
         return self.tables[-1]
 
-    def _follow(self, table: Table, keys: Iterable[Any]) -> None:
+    def _follow(self, table: DictSnapshot, keys: Iterable[Any]) -> None:
         # The members of a library's class are compared all at once.
         is_guarded = not self._is_library_class(table.place)
         for key in keys:
@@ -174,12 +182,12 @@ class Reachable(State):
                 self.probes = self._reflects = True
         elif issubclass(kind, (Tensor, TensorArray)):
             self._visit_tensor(thing, label)
-        elif self._meet_iterator is not None and _can_advance(thing):
-            self._meet_iterator(label)
+        elif self._on_iterator is not None and _can_advance(thing):
+            self._on_iterator(label)
         elif issubclass(kind, (np.ndarray, bytearray, array.array)):
-            if kind is not np.ndarray or thing.nbytes > _LARGEST_ARRAY_BYTES or thing.dtype == "O":
+            if kind is not np.ndarray or thing.nbytes > _MAX_ARRAY_BYTES or thing.dtype == "O":
                 self._unknown(f"the array {label}")
-            self.buffers.append(Buffer(thing, label))
+            self.buffers.append(ArraySnapshot(thing, label))
         elif kind is types.FunctionType:
             self._visit_function(thing, label)
         elif issubclass(kind, types.ModuleType):
@@ -207,7 +215,7 @@ class Reachable(State):
         if kind in (staticmethod, classmethod):
             return [thing.__func__]
         if kind is property:
-            if type(thing.fget) is types.FunctionType and not is_library(purity.home_of(thing)):
+            if type(thing.fget) is types.FunctionType and not is_library(purity.module_of(thing)):
                 self._enter(thing.fget)
             return thing.fget, thing.fset, thing.fdel
         if kind is functools.cached_property:
@@ -224,14 +232,14 @@ class Reachable(State):
         return [] if kind in (*_ACCESSORS, types.CodeType, object) else None
 
     def _visit_items(self, thing: Any, label: str) -> None:
-        if len(thing) > LARGEST:
+        if len(thing) > MAX_GUARDED_ITEMS:
             self._unknown(f"the {len(thing)} items of {label}")
-        items = list(thing) if len(thing) <= LARGEST else []
+        items = list(thing) if len(thing) <= MAX_GUARDED_ITEMS else []
         self._pending += [(item, f"{label}[{at}]") for at, item in enumerate(items)]
         if isinstance(thing, dict):
             self._follow(self._table(thing, label), items)
         elif not isinstance(thing, (tuple, frozenset)):
-            self.sequences.append(Items(thing, label))
+            self.sequences.append(SequenceSnapshot(thing, label))
 
     def _visit_tensor(self, tensor: Any, label: str) -> None:
         if self._is_exhaustive:
@@ -242,33 +250,35 @@ class Reachable(State):
 
     def _add_tensor_class(self) -> None:
         self.library_classes += [Tensor, Parameter]
-        self.tables += [Table(kind, kind.__name__, is_shared=True) for kind in (Tensor, Parameter)]
+        self.tables += [
+            DictSnapshot(kind, kind.__name__, is_shared=True) for kind in (Tensor, Parameter)
+        ]
         for name, member in (*vars(Tensor).items(), *vars(Parameter).items()):
-            if not is_library(purity.home_of(member)) and purity.is_own_method(name):
+            if not is_library(purity.module_of(member)) and purity.is_own_method(name):
                 self._unknown(f"a replacement for Tensor.{name}")
 
-    def _module(self, module: types.ModuleType, label: str) -> Table | None:
+    def _module(self, module: types.ModuleType, label: str) -> DictSnapshot | None:
         if not self._is_exhaustive and is_library(module.__name__):
             return None
-        if type(module) is not types.ModuleType and not is_ours(type(module).__module__):
+        if type(module) is not types.ModuleType and not is_framework(type(module).__module__):
             self._unknown(f"the module {label}")
         if "__getattr__" in vars(module) and not is_library(module.__name__):
             self._unknown(f"the __getattr__ of {label}")
         return self._globals(vars(module), label)
 
-    def _globals(self, variables: dict[str, Any], label: str) -> Table:
+    def _globals(self, variables: dict[str, Any], label: str) -> DictSnapshot:
         if id(variables) not in self._modules:
             self._is_new(variables)
             self._modules[id(variables)] = self._table(variables, label, is_shared=True)
         return self._modules[id(variables)]
 
-    def _load(self, module: types.ModuleType, table: Table, name: str) -> None:
-        table.before[name] = getattr(module, name, ABSENT)
+    def _load(self, module: types.ModuleType, table: DictSnapshot, name: str) -> None:
+        table.before[name] = getattr(module, name, MISSING)
         if name not in vars(module):
             self._unknown(table.label_of(name))
 
     def _visit_function(self, function: types.FunctionType, label: str) -> None:
-        home = purity.home_of(function)
+        home = purity.module_of(function)
         if not is_library(home):
             if self._is_exhaustive:
                 self._enter(function)
@@ -281,14 +291,14 @@ class Reachable(State):
 
     def _enter_library(self, function: types.FunctionType) -> None:
         """Add the names that trusted code uses. Its own globals are not a user's to change."""
-        if id(function) in self._entered or not purity.handles_objects(purity.home_of(function)):
+        if id(function) in self._entered or not purity.handles_objects(purity.module_of(function)):
             return
         self._entered.add(id(function))
         usage = usage_of(function.__code__)
         self._names |= usage.attributes
         for name, *_ in usage.paths:
             helper = function.__globals__.get(name)
-            if type(helper) is types.FunctionType and purity.is_trusted(purity.home_of(helper)):
+            if type(helper) is types.FunctionType and purity.is_trusted(purity.module_of(helper)):
                 self._enter_library(helper)
 
     def _enter(self, function: types.FunctionType) -> None:
@@ -298,8 +308,8 @@ class Reachable(State):
         self._is_new(function)
         code, usage = function.__code__, usage_of(function.__code__)
         self._where = Location(code.co_filename, code.co_firstlineno)
-        if usage.obstacle:
-            self._distrust(f"can reach {function.__qualname__}, which {usage.obstacle}")
+        if usage.unsupported_reason:
+            self._reject(f"can reach {function.__qualname__}, which {usage.unsupported_reason}")
         for name in sorted(usage.foreign):
             self._require_attribute(name)
         if "__init__" in usage.attributes and code.co_name != "__init__":
@@ -311,9 +321,9 @@ class Reachable(State):
         if any(path[-1] in ("isinstance", "is_tensor", "hasattr") for path in usage.paths):
             self.type_testers.add(code)
         self.probes, self._reflects = self.probes or usage.probes, self._reflects or usage.reflects
-        for path in sorted(usage.paths) if not is_ours(purity.home_of(function)) else ():
+        for path in sorted(usage.paths) if not is_framework(purity.module_of(function)) else ():
             self._follow_path(function, path)
-        cells = Cells(function)
+        cells = ClosureCells(function)
         # super() finds the next class's members, which an instance has led to already.
         cells.cells = {
             name: cell
@@ -322,7 +332,7 @@ class Reachable(State):
         }
         self._follow(self._table(cells, ""), cells.cells)
         if self._is_exhaustive:
-            fields = Fields(function, _FUNCTION_FIELDS)
+            fields = SlotFields(function, _FUNCTION_FIELDS)
             self._follow(self._table(fields, function.__name__), _FUNCTION_FIELDS)
         else:
             self._pending += [(function.__defaults__, "defaults"), (function.__kwdefaults__, "")]
@@ -336,7 +346,7 @@ class Reachable(State):
                 return
             table = self._globals(function.__builtins__, "")
         for at, name in enumerate(path):
-            found = table.before.get(name, ABSENT)
+            found = table.before.get(name, MISSING)
             if at + 1 == len(path) or not issubclass(type(found), types.ModuleType):
                 return self._follow(table, [name])
             table.keys.add(name)
@@ -358,13 +368,13 @@ class Reachable(State):
         if type(kind) is not type:
             self._add_classes(type(kind), label)
 
-    def _add_classes(self, kind: type, label: str) -> list[Table]:
+    def _add_classes(self, kind: type, label: str) -> list[DictSnapshot]:
         for base in kind.__mro__:
             if base not in self._classes:
                 self._classes[base] = self._add_class(base, label)
         return [table for base in kind.__mro__ if (table := self._classes[base]) is not None]
 
-    def _add_class(self, kind: type, label: str) -> Table | None:
+    def _add_class(self, kind: type, label: str) -> DictSnapshot | None:
         members = vars(kind)
         if kind is type or purity.is_inert_base(kind):
             return None
@@ -386,7 +396,7 @@ class Reachable(State):
                 name
                 for name, x in members.items()
                 if not (callable(x) or type(x) in (property, *_PLAIN_CONTAINERS))
-                and is_library(purity.home_of(x))
+                and is_library(purity.module_of(x))
             )
         else:
             self._unknown(label)
@@ -418,7 +428,7 @@ class Reachable(State):
             for name, member in vars(base).items()
             if type(member) is types.MemberDescriptorType
         }:
-            self._follow(self._table(Fields(thing, slots), label), slots)
+            self._follow(self._table(SlotFields(thing, slots), label), slots)
         if (table := self._add_attributes(thing, label)) is None:
             return
         if issubclass(kind, enum.Enum):
@@ -426,7 +436,7 @@ class Reachable(State):
         elif any(_reads_any_attribute(base) for base in kind.__mro__):
             self._follow(table, [key for key, x in table.before.items() if not _can_advance(x)])
 
-    def _add_attributes(self, thing: Any, label: str) -> Table | None:
+    def _add_attributes(self, thing: Any, label: str) -> DictSnapshot | None:
         if (attributes := _attributes(thing)) is None or not self._is_new(attributes):
             return None
         table = self._table(attributes, label)
@@ -437,7 +447,7 @@ class Reachable(State):
 @functools.lru_cache(maxsize=1024)
 def _reads_any_attribute(kind: type) -> bool:
     """Return whether a class of Sampan's computes the names of attributes that it reads."""
-    if not is_ours(kind.__module__) or kind in Layer.__mro__:
+    if not is_framework(kind.__module__) or kind in Layer.__mro__:
         return False
     members = (getattr(x, "fget", x) for name, x in vars(kind).items() if name != "__init__")
     return any(usage_of(x.__code__).reflects for x in members if type(x) is types.FunctionType)

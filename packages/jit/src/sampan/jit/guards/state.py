@@ -7,19 +7,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan.core import Tensor
-from sampan.jit.guards.changes import Buffer, Cells, Change, Items, Table
+from sampan.jit.guards.snapshots import (
+    ArraySnapshot,
+    ClosureCells,
+    DictSnapshot,
+    Mutation,
+    SequenceSnapshot,
+)
 
-LARGEST = 1000
+MAX_GUARDED_ITEMS = 1000
 """A container with more items is data, which costs too much to compare in every call."""
 
 
-class State:
+class PythonState:
     """What the function changes here is a side effect. What it leaves is what its trace assumes."""
 
     def __init__(self) -> None:
-        self.tables: list[Table] = []
-        self.sequences: list[Items] = []
-        self.buffers: list[Buffer] = []
+        self.tables: list[DictSnapshot] = []
+        self.sequences: list[SequenceSnapshot] = []
+        self.buffers: list[ArraySnapshot] = []
         self.tensors: list[Tensor] = []
         self.objects: list[Any] = []
         """The instances, whose classes could be replaced."""
@@ -35,15 +41,15 @@ class State:
 
     def variables_holding(self, thing: Any) -> list[types.CellType]:
         """Return the variables of closures that hold ``thing``."""
-        closures = [table.place for table in self.tables if isinstance(table.place, Cells)]
+        closures = [table.place for table in self.tables if isinstance(table.place, ClosureCells)]
         return [c.cells[name] for c in closures for name, held in c.items() if held is thing]
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[Mutation]:
         """Return the entries and the sequences that differ now."""
         found = [change for table in self.tables for change in table.changes(self.assigned)]
         return found + [change for items in self.sequences for change in items.changes()]
 
-    def edited_arrays(self) -> list[Buffer]:
+    def edited_arrays(self) -> list[ArraySnapshot]:
         """Return the arrays whose elements differ now."""
         return [each for each in self.buffers if not each.holds()]
 

@@ -14,12 +14,12 @@ from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.shape import broadcast_like
 from sampan.core.pytree import flatten
 from sampan.core.symbolic import is_known
-from sampan.jit.errors import ConversionError, refuse
-from sampan.jit.session import is_strict, session
-from sampan.jit.tracer.aliasing import RESHAPES, VIEWS, Memory, Step, layout
-from sampan.jit.tracer.handles import Traced
-from sampan.jit.tracer.numbers import SIZE, Number, number
-from sampan.jit.tracer.sizes import SizeAssumptions
+from sampan.jit.context import is_strict, tracing_context
+from sampan.jit.errors import ConversionError, unsupported
+from sampan.jit.tracer.functionalization import RESHAPES, VIEWS, Storage, ViewOp, layout
+from sampan.jit.tracer.proxy import Proxy
+from sampan.jit.tracer.shape_env import ShapeEnv
+from sampan.jit.tracer.sym_number import SIZE, SymNumber, sym_number
 from sampan.static import Variable
 from sampan.static.ir.builder import Capture, GraphBuilder, current_builder
 from sampan.static.ir.graph import Graph, Instruction, Value, free_values
@@ -32,43 +32,43 @@ class Tracer(GraphBuilder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.arguments: list[Traced] = []
-        self.captured: dict[Tensor, Traced] = {}
+        self.arguments: list[Proxy] = []
+        self.captured: dict[Tensor, Proxy] = {}
         self.inspected: dict[Tensor, None] = {}
         """The captured tensors whose values Python has read."""
-        self.refusals: list[ConversionError] = []
+        self.errors: list[ConversionError] = []
         self.is_busy = False
-        """Whether real tensors are the recorder's own, and so need no stand-in."""
-        self.sizes = SizeAssumptions()
-        self.has_given_sizes = False
+        """Whether real tensors are the tracer's own, and so need no proxy."""
+        self.sizes = ShapeEnv()
+        self.has_symbolic_sizes = False
         """Whether the function has got a tensor in place of a size."""
-        self._inputs: dict[Value, Traced] = {}
+        self._inputs: dict[Value, Proxy] = {}
         self._names: set[str] = set()
-        self._locals: dict[Tensor, Traced] = {}
+        self._locals: dict[Tensor, Proxy] = {}
 
     @property
     def scope(self) -> Capture:
         """The function, branch or loop body that is being recorded."""
         return self._captures[-1]
 
-    def _new_input(self, name: str, spec: Spec, stops: bool) -> Traced:
+    def _new_input(self, name: str, spec: Spec, stops: bool) -> Proxy:
         unique = self.new_name(name) if name in self._names else name
         self._names.add(unique)
         value = Value(unique, spec, stop_gradient=stops, blocks_gradient=stops)
-        handle = self._inputs[value] = Traced(self, Memory(value, is_outside=True))
+        proxy = self._inputs[value] = Proxy(self, Storage(value, is_input=True))
         # It was there before any branch or loop, even if one of them is the first to use it.
-        handle._born_in, handle._memory._serial = self._captures[0], -1
-        return handle
+        proxy._scope, proxy._storage._serial = self._captures[0], -1
+        return proxy
 
-    def add_argument(self, name: str, spec: Spec, stops: bool) -> Traced:
+    def add_argument(self, name: str, spec: Spec, stops: bool) -> Proxy:
         """Declare the next input. ``spec`` may have unknown sizes."""
         self.arguments.append(self._new_input(name, spec, stops))
         self.sizes.shapes.append(self.arguments[-1]._value.shape)
         return self.arguments[-1]
 
-    def is_input(self, handle: Traced) -> bool:
-        """Return whether ``handle`` is an argument or a captured tensor, and not a view of one."""
-        return self._inputs.get(handle._memory.first) is handle
+    def is_input(self, proxy: Proxy) -> bool:
+        """Return whether ``proxy`` is an argument or a captured tensor, and not a view of one."""
+        return self._inputs.get(proxy._storage.first) is proxy
 
     def has_read(self, value: Value) -> bool:
         """Return whether any instruction so far reads ``value``."""
@@ -78,9 +78,9 @@ class Tracer(GraphBuilder):
         """Yield the instructions so far, also those around the current branch or loop."""
         return (instruction for capture in self._captures for instruction in capture.instructions)
 
-    def stand_in(self, tensor: Tensor) -> Traced:
-        """Return the handle for any tensor, capturing a real one by reference."""
-        if isinstance(tensor, Traced):
+    def proxy_of(self, tensor: Tensor) -> Proxy:
+        """Return the proxy for any tensor, capturing a real one by reference."""
+        if isinstance(tensor, Proxy):
             tensor._require_live()
             return tensor
         if isinstance(tensor, Variable):
@@ -97,29 +97,29 @@ class Tracer(GraphBuilder):
 
     def adopt(self, tensor: Tensor, source: Tensor) -> None:
         """Let a tensor that the function has just made be ``source``, and not lasting state."""
-        self._locals[tensor] = self.stand_in(source.detach())
+        self._locals[tensor] = self.proxy_of(source.detach())
 
-    def variable(self, value: Value) -> Traced:
-        """Return a handle with memory of its own."""
-        return Traced(self, Memory(value))
+    def variable(self, value: Value) -> Proxy:
+        """Return a proxy with memory of its own."""
+        return Proxy(self, Storage(value))
 
     def size(self, x: Tensor) -> Any:
         """Return a 0-D tensor as the int that eager code gets for a size."""
-        self.has_given_sizes = True
-        return number(x, SIZE)
+        self.has_symbolic_sizes = True
+        return sym_number(x, SIZE)
 
     def value_of(self, tensor: Tensor) -> Value:
         """Return the Value that a tensor holds at this point of the function."""
-        is_plain = isinstance(tensor, Variable) and not isinstance(tensor, Traced)
-        return (tensor if is_plain else self.stand_in(tensor))._value  # type: ignore[return-value]
+        is_plain = isinstance(tensor, Variable) and not isinstance(tensor, Proxy)
+        return (tensor if is_plain else self.proxy_of(tensor))._value  # type: ignore[return-value]
 
     def constant(self, tensor: Tensor) -> Variable:
         """Also accept what `to_tensor` returns while tracing."""
         return tensor if isinstance(tensor, Variable) else super().constant(tensor)
 
     def point(self, variable: Variable, value: Value) -> None:
-        """Point a handle's memory, so that its views follow."""
-        super().point(variable._memory if isinstance(variable, Traced) else variable, value)
+        """Point a proxy's memory, so that its views follow."""
+        super().point(variable._storage if isinstance(variable, Proxy) else variable, value)
 
     def evaluate(self, tensor: Tensor, may_guard: bool = False) -> Tensor | None:
         """Return the values of ``tensor`` if they are the same in every run, or else None.
@@ -136,7 +136,7 @@ class Tracer(GraphBuilder):
                 if is_known(*v.elements.flat)
             }
         needed = prune(recorded, [value], given)
-        captured = {handle._memory.first: real for real, handle in self.captured.items()}
+        captured = {proxy._storage.first: real for real, proxy in self.captured.items()}
         free = [each for each in free_values(needed, [value]) if each not in given]
         if any(instruction.op.is_stateful for instruction in needed) or not all(
             may_guard and each in captured and each.stop_gradient for each in free
@@ -161,49 +161,52 @@ class Tracer(GraphBuilder):
         finally:
             self.is_busy = was_busy
 
-    def _as_view(self, op: Op[Any], arguments: Sequence[Any], result: Traced) -> Traced:
-        source = self.stand_in(arguments[0])
+    def _as_view(self, op: Op[Any], arguments: Sequence[Any], result: Proxy) -> Proxy:
+        source = self.proxy_of(arguments[0])
         rest = [Variable(self.value_of(a)) if isinstance(a, Tensor) else a for a in arguments[1:]]
-        step = Step(op, tuple(rest), is_grad_enabled())
-        is_strided = any(each.op and each.op.name not in RESHAPES for each in source._steps)
+        step = ViewOp(op, tuple(rest), is_grad_enabled())
+        is_strided = any(each.op and each.op.name not in RESHAPES for each in source._view_ops)
         if op.name in RESHAPES and is_strided:
-            if UNKNOWN in (*source._memory._shape, *source._shape) and session().has_fallback:
+            if (
+                UNKNOWN in (*source._storage._shape, *source._shape)
+                and tracing_context().has_fallback
+            ):
                 # Whether eager code copies depends on the sizes.
-                result._memory.entangle(source._memory)
+                result._storage.may_alias(source._storage)
                 return result
-            if layout(source._memory, [*source._steps, step]) is None:
+            if layout(source._storage, [*source._view_ops, step]) is None:
                 return result
         return source._view(step, result._value)
 
     def _overwrite(self, target: Tensor, value: Tensor) -> list[Tensor]:
         overwrite.infer(target, value)
-        handle = self.stand_in(target)
+        proxy = self.proxy_of(target)
         if value._shape != target._shape or UNKNOWN in value._shape:
-            value = broadcast_like(value, handle)
-        # In a loop, a value that takes no gradient yet may take one on a later turn.
-        is_free = handle.stop_gradient and self.value_of(value).stop_gradient
-        handle._edit(value, with_history=is_free and is_grad_enabled())
+            value = broadcast_like(value, proxy)
+        # In a loop, a value that takes no gradient yet may take one on a later iteration.
+        is_free = proxy.stop_gradient and self.value_of(value).stop_gradient
+        proxy._edit(value, with_history=is_free and is_grad_enabled())
         return []
 
     def _mutate(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
-        copies: list[tuple[Traced, Variable]] = []
+        copies: list[tuple[Proxy, Variable]] = []
 
         def redirect(operand: Any, parameter: Any) -> Any:
             if operand is None or not parameter.is_mutated:
                 return operand
-            copies.append((self.stand_in(operand), Variable(self.value_of(operand))))
+            copies.append((self.proxy_of(operand), Variable(self.value_of(operand))))
             return copies[-1][1]
 
         result = super().__call__(op, op.map_inputs(redirect, arguments))
-        for handle, edited in copies:
+        for proxy, edited in copies:
             self.scope.edited.pop(edited, None)
-            handle._edit(edited, with_history=False)
+            proxy._edit(edited, with_history=False)
         return result
 
     @override
-    def proxy_for(self, tensor: Tensor) -> Traced | None:
-        """Have a real tensor's handle answer for it, so that the graph sees what is done to it."""
-        return None if self.is_busy or isinstance(tensor, Variable) else self.stand_in(tensor)
+    def proxy_for(self, tensor: Tensor) -> Proxy | None:
+        """Have a real tensor's proxy answer for it, so that the graph sees what is done to it."""
+        return None if self.is_busy or isinstance(tensor, Variable) else self.proxy_of(tensor)
 
     @override
     def init_tensor(self, tensor: Tensor, data: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -212,10 +215,10 @@ class Tracer(GraphBuilder):
             return False
         source, is_parameter = data[0] if data else None, isinstance(tensor, Parameter)
         if is_parameter and isinstance(source, Variable):
-            data = (self.stand_in(source)._known("A parameter cannot be made"),)
+            data = (self.proxy_of(source)._concrete("A parameter cannot be made"),)
         elif not is_parameter and isinstance(source, Tensor):
             if options or len(data) > 1:
-                refuse("Tensor is given a tensor and options. Use to_tensor.")
+                unsupported("Tensor is given a tensor and options. Use to_tensor.")
             tensor._describe(source._shape, source._dtype_code)
             self.adopt(tensor, source)
             return True
@@ -260,30 +263,30 @@ class Tracer(GraphBuilder):
     @override
     def memory_of(self, x: Tensor) -> Tensor:
         """Return ``x`` as a vector, if that is all the memory that it lies in."""
-        handle = self.stand_in(x)
-        is_part = any(step.op and step.op.name not in RESHAPES for step in handle._steps)
-        if is_part or (handle._memory.is_outside and is_strict()):
-            refuse("as_strided reads the memory around a tensor that may be a view. Clone it.")
-        return ops.flatten(handle)
+        proxy = self.proxy_of(x)
+        is_part = any(step.op and step.op.name not in RESHAPES for step in proxy._view_ops)
+        if is_part or (proxy._storage.is_input and is_strict()):
+            unsupported("as_strided reads the memory around a tensor that may be a view. Clone it.")
+        return ops.flatten(proxy)
 
     @override
     def new_state(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """Make the state at once."""
-        _require_lenient()
+        _require_non_strict()
         with using_mode(None):
             return state.new_state(name, make)
 
     @override
     def new_parameter(self, name: str, make: Callable[[], Tensor], **settings: Any) -> Parameter:
         """Make the parameter at once."""
-        _require_lenient()
+        _require_non_strict()
         with using_mode(None):
             return state.new_parameter(name, make, **settings)
 
     @override
     def initialize(self, tensor: Tensor, make: Callable[[], Tensor]) -> None:
         """Initialize real state at once, and a temporary in each run."""
-        _require_lenient()
+        _require_non_strict()
         with using_mode(self if isinstance(tensor, Variable) else None):
             overwrite(tensor, make())
 
@@ -291,28 +294,28 @@ class Tracer(GraphBuilder):
     def apply_py_layer(self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Record ``forward``, unless a gradient is wanted."""
         if is_recorded(*flatten((args, kwargs))[1]):
-            refuse("a PyLayer's backward is Python code, which needs the tape.")
+            unsupported("a PyLayer's backward is Python code, which needs the tape.")
         return super().apply_py_layer(cls, args, kwargs)
 
     @override
     def updating(self, *_: Any) -> NoReturn:
         """Fail: an optimizer needs stored gradients."""
-        refuse("an optimizer is used inside the function. Step it outside.")
+        unsupported("an optimizer is used inside the function. Step it outside.")
 
 
-def _require_lenient() -> None:
+def _require_non_strict() -> None:
     if is_strict():
-        refuse("the function makes or initializes a parameter or a buffer.")
+        unsupported("the function makes or initializes a parameter or a buffer.")
 
 
-def fixed_number(x: Any) -> Any:
+def constant_item(x: Any) -> Any:
     """Return the one element of a traced tensor if every run has the same, and otherwise ``x``."""
     tracer = current_builder()
     if not (isinstance(x, Tensor) and isinstance(tracer, Tracer)) or product(x._shape) != 1:
         return x
-    if is_strict() and not isinstance(x, Number):
+    if is_strict() and not isinstance(x, SymNumber):
         return x.item()
-    known = tracer.evaluate(x.exact if isinstance(x, Number) else x)
+    known = tracer.evaluate(x.exact if isinstance(x, SymNumber) else x)
     with using_mode(None):
         return x if known is None else known.item()
 

@@ -1,8 +1,8 @@
 """Gives a graph, in which each Value is assigned once, the aliasing of eager tensors.
 
-A Memory stands for a tensor's storage, and points at the Value that it holds now. A view is a
-Memory and some Steps from it. Reading a view takes the steps again if the Memory has changed, and
-editing one takes them backwards.
+A Storage stands for a tensor's storage, and points at the Value that it holds now. A view is a
+Storage and some ViewOps from it. Reading a view takes the steps again if the Storage has changed,
+and editing one takes them backwards.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import set_slice
 from sampan.core.ops.shape import reshape_like
 from sampan.core.tensor import allocate
-from sampan.jit.errors import refuse
+from sampan.jit.errors import unsupported
 from sampan.static import Variable
 from sampan.static.ir.graph import Value, map_dynamic
 
@@ -47,43 +47,43 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-class Memory(Variable):
+class Storage(Variable):
     """The storage of a traced tensor and its views."""
 
-    def __init__(self, value: Value, is_outside: bool = False) -> None:
+    def __init__(self, value: Value, is_input: bool = False) -> None:
         super().__init__(value)
-        self.first, self.is_outside = value, is_outside
-        self.has_new_history = self.is_thawed = self.has_counted_edit = False
-        self.handles: list[weakref.ref[Variable]] = []
+        self.first, self.is_input = value, is_input
+        self.has_new_history = self.enables_grad = self.has_counted_edit = False
+        self.proxies: list[weakref.ref[Variable]] = []
         # Storage that may or may not be this one, depending on the path that a run takes.
-        self.entangled: list[Memory] = []
+        self.aliases: list[Storage] = []
 
-    def entangle(self, other: Memory) -> None:
+    def may_alias(self, other: Storage) -> None:
         """Note that an edit of either might have to show in the other."""
-        for each in dict.fromkeys([other, *other.entangled]):
+        for each in dict.fromkeys([other, *other.aliases]):
             if each is not self:
-                self.entangled.append(each)
-                each.entangled.append(self)
+                self.aliases.append(each)
+                each.aliases.append(self)
 
     def require_unshared(self) -> None:
         """Refuse an edit that another tensor might have to see."""
         if self._is_shared():
             gc.collect()  # The other tensor may be garbage.
         if self._is_shared():
-            refuse(
+            unsupported(
                 "this in-place edit may have to show in another tensor, since a branch, a "
                 "loop or detach gave the two the same memory. Edit a clone."
             )
 
     def _is_shared(self) -> bool:
         return any(
-            other.is_outside or any(handle() is not None for handle in other.handles)
-            for other in self.entangled
+            other.is_input or any(proxy() is not None for proxy in other.proxies)
+            for other in self.aliases
         )
 
 
-class Step(NamedTuple):
-    """One op on the way from a Memory to a view. ``detach`` is a step without an op."""
+class ViewOp(NamedTuple):
+    """One op on the way from a Storage to a view. ``detach`` is a step without an op."""
 
     op: Op[Any] | None
     arguments: tuple[Any, ...] = ()
@@ -114,13 +114,15 @@ class Step(NamedTuple):
             return set_slice(x, view, *self.arguments)
         if self.op.name == "transpose":
             return ops.transpose(view, [self.arguments[0].index(axis) for axis in range(x.ndim)])
-        refuse(f"a view that {self.op.name} made is edited in place. Edit its source, or a clone.")
+        unsupported(
+            f"a view that {self.op.name} made is edited in place. Edit its source, or a clone."
+        )
 
 
-DETACH = Step(None)
+DETACH = ViewOp(None)
 
 
-def layout(memory: Memory, steps: Sequence[Step]) -> Tensor | None:
+def layout(storage: Storage, steps: Sequence[ViewOp]) -> Tensor | None:
     """Return a tensor with the strides of a view, or None if eager ops would have copied it.
 
     An unknown size counts as more than 1. A trace that can be made again for known sizes does not
@@ -133,7 +135,7 @@ def layout(memory: Memory, steps: Sequence[Step]) -> Tensor | None:
         return allocate([2 if n == UNKNOWN else n for n in argument._shape], argument.dtype)
 
     with using_mode(None):
-        view = base = sample(memory)
+        view = base = sample(storage)
         try:
             for step in steps:
                 view = step._replace(arguments=tuple(map(sample, step.arguments))).take(view)

@@ -7,10 +7,17 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from sampan.jit.guards.changes import ABSENT, BOOKKEEPING, Cells, Change, Fields, is_same
-from sampan.jit.guards.state import LARGEST, State
+from sampan.jit.guards.snapshots import (
+    BOOKKEEPING,
+    MISSING,
+    ClosureCells,
+    Mutation,
+    SlotFields,
+    is_same,
+)
+from sampan.jit.guards.state import MAX_GUARDED_ITEMS, PythonState
 
-describe = operator.attrgetter("_shape", "_dtype_code", "_device", "stop_gradient")
+tensor_metadata = operator.attrgetter("_shape", "_dtype_code", "_device", "stop_gradient")
 """Return all that a trace depends on in a tensor that is not an argument."""
 
 
@@ -21,13 +28,13 @@ def _members(kind: type) -> dict[str, Any]:
 
 
 class Guards:
-    """Checks all of a State but the ``exempt`` places.
+    """Checks all of a PythonState but the ``exempt`` places.
 
     The checks are compiled into one expression, which is three times as fast as loops over them.
     Its text has only generated names, which stand for the objects.
     """
 
-    def __init__(self, state: State, exempt: Iterable[Change]) -> None:
+    def __init__(self, state: PythonState, exempt: Iterable[Mutation]) -> None:
         self.expected: list[Any] = []
         """The objects that must still be in their places."""
         self._terms = ["True"]
@@ -45,7 +52,7 @@ class Guards:
                 self._require_items(place, [*table.before, *added])
             for key in table.keys:
                 if (id(table.place), key) not in skipped:
-                    self._require_entry(place, key, table.before.get(key, ABSENT))
+                    self._require_entry(place, key, table.before.get(key, MISSING))
         for sequence in state.sequences:
             if id(sequence.place) not in edited:
                 self._require_items(sequence.place, sequence.before)
@@ -65,7 +72,7 @@ class Guards:
     def _require_items(self, place: Any, items: list[Any]) -> None:
         if not items:
             self._require("not {}", place)
-        elif len(items) > LARGEST:
+        elif len(items) > MAX_GUARDED_ITEMS:
             self._require("len({}) == {}", place, len(items))
         elif all(type(item) is str for item in items):
             self._require("[*{}] == {}", place, items)
@@ -74,12 +81,12 @@ class Guards:
             self._require("{}({}, {})", _has_items, place, items)
 
     def _require_entry(self, place: Any, key: Any, value: Any) -> None:
-        if value is ABSENT:
+        if value is MISSING:
             return self._require("{} not in {}", key, place)
         self.expected.append(value)
-        if isinstance(place, Cells):
+        if isinstance(place, ClosureCells):
             place, read = place.cells[key], "{0}.cell_contents"
-        elif isinstance(place, Fields):
+        elif isinstance(place, SlotFields):
             place, read = place.owner, "field({0}, {1})"
         else:
             # Indexing a defaultdict could add to it.

@@ -10,49 +10,49 @@ from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.dtypes import DType
-from sampan.jit.ast_transform.merging import Unusable
-from sampan.jit.errors import refuse
-from sampan.jit.guards.changes import ABSENT, Change, Slot
+from sampan.jit.ast_transform.phi import Undefined
+from sampan.jit.context import tracing_context
+from sampan.jit.errors import unsupported
 from sampan.jit.guards.reachability import Reachable
-from sampan.jit.session import session
+from sampan.jit.guards.snapshots import MISSING, Mutation, Slot
 from sampan.static.control_flow import create_array
 
-Changes = dict[Slot, Change]
+Mutations = dict[Slot, Mutation]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _Moved(Unusable):
+class _Moved(Undefined):
     """The only item of a list whose tensors have moved to an array."""
 
     dtype: DType = DType.FLOAT32
 
 
-def _refuse_iterator(label: str) -> None:
-    refuse(f"a tensor decides how far the iterator {label} advances. Use a list.")
+def _reject_iterator(label: str) -> None:
+    unsupported(f"a tensor decides how far the iterator {label} advances. Use a list.")
 
 
-class Reach:
+class SideEffects:
     """The variables, attributes and containers that some closures can get at."""
 
     def __init__(self, *closures: Callable[..., Any]) -> None:
-        if session().is_strict:
-            refuse("only a run can tell which way a branch goes, or how often a loop runs.")
-        self._state = Reachable(_refuse_iterator)
+        if tracing_context().is_strict:
+            unsupported("the control flow is data-dependent.")
+        self._state = Reachable(_reject_iterator)
         for closure in closures:
             if isinstance(closure, functools.partial):
                 self._state.add(closure.args, "the item")
             self._state.enter(getattr(closure, "func", closure))
 
     @contextlib.contextmanager
-    def undone(self) -> Iterator[Changes]:
+    def undone(self) -> Iterator[Mutations]:
         """Undo what the block changes, and fill a dict with it."""
-        changes: Changes = {}
-        watchers = session().watchers
-        watchers.append(self._state)
+        changes: Mutations = {}
+        trackers = tracing_context().trackers
+        trackers.append(self._state)
         try:
             yield changes
         finally:
-            watchers.pop()
+            trackers.pop()
             for change in self._state.changes():
                 changes[change.slot] = change
                 change.undo()
@@ -60,12 +60,12 @@ class Reach:
             for buffer in edited:
                 buffer.restore()
         if edited:
-            refuse(f"a tensor decides whether the array {edited[0].label} is edited.")
+            unsupported(f"a tensor decides whether the array {edited[0].label} is edited.")
 
-    def make_arrays(self, paths: Sequence[Changes]) -> bool:
+    def make_arrays(self, paths: Sequence[Mutations]) -> bool:
         """Replace with an array each list whose length depends on the path. Return whether any.
 
-        The code must then be traced again, with a new Reach.
+        The code must then be traced again, with a new SideEffects.
         """
         growing = growing_lists(paths)
         for change, items in growing:
@@ -73,7 +73,7 @@ class Reach:
             variables = self._state.variables_holding(change.place)
             is_tensors = all(isinstance(item, (Tensor, _Moved)) for item in items)
             if not (variables and is_tensors and len(dtypes) == 1):
-                refuse(
+                unsupported(
                     f"a tensor decides how long {change.label} gets. A graph allows that only "
                     "for a list of tensors of one dtype, in a local variable."
                 )
@@ -85,11 +85,11 @@ class Reach:
         return bool(growing)
 
 
-def growing_lists(paths: Sequence[Changes]) -> list[tuple[Change, list[Any]]]:
+def growing_lists(paths: Sequence[Mutations]) -> list[tuple[Mutation, list[Any]]]:
     """Return the lists whose length depends on the path, each with all that it may hold."""
     found = []
     for slot, change in {slot: c for path in paths for slot, c in path.items()}.items():
-        if change.key is ABSENT:
+        if change.key is MISSING:
             options = [path[slot].new if slot in path else change.old for path in paths]
             items = [item for option in options for item in option]
             if len(set(map(len, options))) > 1 or any(type(item) is _Moved for item in items):

@@ -11,7 +11,7 @@ import numpy as np
 
 from sampan.core.pytree import Static
 
-ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
+MISSING: Any = type("Absent", (), {"__repr__": lambda _: "<absent>"})()
 Slot = tuple[int, Any]
 
 BOOKKEEPING = frozenset({"_static_functions", "__warningregistry__", "__slotnames__"})
@@ -19,7 +19,7 @@ BOOKKEEPING = frozenset({"_static_functions", "__warningregistry__", "__slotname
 _REGISTRIES = frozenset({"_parameters", "_buffers", "_sub_layers"})
 
 
-class Cells(MutableMapping[str, Any]):
+class ClosureCells(MutableMapping[str, Any]):
     """The variables that a function shares with the ones around it."""
 
     def __init__(self, function: Any) -> None:
@@ -46,7 +46,7 @@ class Cells(MutableMapping[str, Any]):
         return sum(1 for _ in self)
 
 
-class Fields(MutableMapping[str, Any]):
+class SlotFields(MutableMapping[str, Any]):
     """The attributes that an object keeps outside its ``__dict__``, by their descriptors."""
 
     def __init__(self, owner: Any, descriptors: dict[str, Any]) -> None:
@@ -72,10 +72,10 @@ class Fields(MutableMapping[str, Any]):
 
 
 def store(place: Any, key: Any, value: Any) -> None:
-    """Set an entry of a mapping or an attribute of a class, or with ABSENT remove it."""
+    """Set an entry of a mapping or an attribute of a class, or with MISSING remove it."""
     if isinstance(place, type):
-        type.__delattr__(place, key) if value is ABSENT else type.__setattr__(place, key, value)
-    elif value is ABSENT:
+        type.__delattr__(place, key) if value is MISSING else type.__setattr__(place, key, value)
+    elif value is MISSING:
         place.pop(key, None)
     else:
         place[key] = value
@@ -92,7 +92,7 @@ def is_same(a: Any, b: Any) -> bool:
 
 
 @dataclasses.dataclass(eq=False)
-class Change:
+class Mutation:
     """An entry that was replaced or, with no ``key``, a list or a set that was edited."""
 
     place: Any
@@ -108,7 +108,7 @@ class Change:
 
     def put(self, value: Any) -> None:
         """Make this the entry, or these the items."""
-        if self.key is not ABSENT:
+        if self.key is not MISSING:
             store(self.place, self.key, value)
         else:
             self.place.clear()
@@ -119,7 +119,7 @@ class Change:
         self.put(self.old)
 
 
-class Table:
+class DictSnapshot:
     """A mapping or a namespace, as it was when first seen.
 
     If ``is_shared``, only the entries that it names are the traced code's business.
@@ -138,13 +138,13 @@ class Table:
             return f"{self.label}[{key!r}]" if isinstance(key, (str, int)) else f"{self.label}[...]"
         return self.label if key in _REGISTRIES else f"{self.label}.{key}".lstrip(".")
 
-    def changes(self, assigned: set[str]) -> Iterator[Change]:
+    def changes(self, assigned: set[str]) -> Iterator[Mutation]:
         """Yield the entries that differ now, given the attributes that the code may set."""
         now = entries(self.place)
         for key in self.keys | assigned if self.is_shared else {**self.before, **now}:
-            old, new = self.before.get(key, ABSENT), now[key] if key in now else ABSENT  # noqa: SIM401
+            old, new = self.before.get(key, MISSING), now[key] if key in now else MISSING  # noqa: SIM401
             if not is_same(old, new) and key not in BOOKKEEPING:
-                yield Change(self.place, key, old, new, self.label_of(key))
+                yield Mutation(self.place, key, old, new, self.label_of(key))
 
     def is_reordered(self) -> bool:
         """Return whether a dict's keys, those that it has kept, are in another order."""
@@ -159,16 +159,16 @@ class Table:
             self.place[key] = self.place.pop(key)
 
 
-class Items:
+class SequenceSnapshot:
     """A list, a set or a deque, as it was when first seen."""
 
     def __init__(self, place: Any, label: str) -> None:
         self.place, self.label, self.before = place, label, list(place)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[Mutation]:
         """Yield one change if the items differ now."""
         if len(self.before) != len(self.place) or not all(map(is_same, self.before, self.place)):
-            yield Change(self.place, ABSENT, self.before, list(self.place), self.label)
+            yield Mutation(self.place, MISSING, self.before, list(self.place), self.label)
 
 
 def _contents(buffer: Any) -> tuple[tuple[int, ...], np.dtype[Any], bytes]:
@@ -176,7 +176,7 @@ def _contents(buffer: Any) -> tuple[tuple[int, ...], np.dtype[Any], bytes]:
     return view.shape, view.dtype, view.tobytes()
 
 
-class Buffer:
+class ArraySnapshot:
     """A NumPy array or another buffer, as it was when first seen."""
 
     def __init__(self, buffer: Any, label: str) -> None:

@@ -20,16 +20,16 @@ from sampan.static.ir.graph import Graph, Instruction, Location, Value, free_val
 from sampan.static.passes.dce import prune_deep
 
 
-def _in_key_order(nest: Any) -> list[Tensor]:
-    """Return each tensor of a nest once."""
-    if (found := children(nest)) is None:
-        return [nest] if isinstance(nest, Tensor) else []
+def _in_key_order(tree: Any) -> list[Tensor]:
+    """Return each tensor of a pytree once."""
+    if (found := children(tree)) is None:
+        return [tree] if isinstance(tree, Tensor) else []
     items = found[1]
-    if isinstance(nest, dict):
+    if isinstance(tree, dict):
         try:
-            items = [nest[key] for key in sorted(nest)]
+            items = [tree[key] for key in sorted(tree)]
         except TypeError:
-            items = [nest[key] for key in sorted(nest, key=repr)]
+            items = [tree[key] for key in sorted(tree, key=repr)]
     return list(dict.fromkeys(tensor for item in items for tensor in _in_key_order(item)))
 
 
@@ -97,7 +97,7 @@ class ConcreteProgram:
     @staticmethod
     def of(function: Callable[..., Any], trace: Trace) -> ConcreteProgram:
         """Describe a trace of ``function``."""
-        outputs, stored = unflatten(trace.structure, list(map(Variable, trace.graph.outputs)))
+        outputs, stored = unflatten(trace.treedef, list(map(Variable, trace.graph.outputs)))
         results = [each._value for each in _in_key_order(outputs) if isinstance(each, Variable)]
         count = len(trace.graph.inputs) - len(trace.captured)
         given = unflatten(trace.arguments, list(map(Variable, trace.graph.inputs)))

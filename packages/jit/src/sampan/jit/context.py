@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from sampan.core.dispatch.modes import Mode
-from sampan.jit.errors import ConversionError, refuse
+from sampan.jit.errors import ConversionError, unsupported
 from sampan.jit.guards.reachability import Reachable
-from sampan.jit.interrupts import always
+from sampan.jit.interrupts import with_cleanup
 from sampan.static.ir.assertions import CHECK_TOKEN, new_token
 from sampan.static.ir.graph import Location
 
@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 _local = threading.local()
 
 
-class Session:
+class TracingContext:
     """One conversion.
 
     If ``is_strict``, the graph must equal the Python in every way, so all that the function can
@@ -34,8 +34,8 @@ class Session:
         """Whether the call can still be made if this trace is refused."""
         self.is_repeatable = True
         """Whether the trace can serve any call but the one that it is made for."""
-        self.reachable = Reachable(None if is_strict else self._meet_iterator)
-        self.watchers = [] if is_strict else [self.reachable]
+        self.reachable = Reachable(None if is_strict else self._on_iterator)
+        self.trackers = [] if is_strict else [self.reachable]
         """Who must be told of each function that runs: also the open branches and loops."""
         self.rewritten: set[types.CodeType] = set()
         """The code that has run in its converted form."""
@@ -50,46 +50,48 @@ class Session:
         """What prints and checks claim to edit. An export keeps the checks alone."""
 
     @staticmethod
-    def current() -> Session | None:
-        """Return this thread's session, if it is converting."""
-        return getattr(_local, "session", None)
+    def current() -> TracingContext | None:
+        """Return this thread's context, if it is converting."""
+        return getattr(_local, "context", None)
 
     def run(self, work: Callable[[], _Result], mode: Mode, convert: Callable[..., Any]) -> _Result:
-        """Return ``work()`` as this thread's session, in which layers ``convert`` what they call.
+        """Return ``work()`` as this thread's context, in which layers ``convert`` what they call.
 
         Sampan's containers call a user's layers, and are not converted themselves.
         """
         previous, converter = self.current(), mode.convert_callee
 
         def enter() -> _Result:
-            _local.session, mode.convert_callee = self, convert if self.rewrites else None
+            _local.context, mode.convert_callee = self, convert if self.rewrites else None
             return work()
 
         def leave() -> None:
-            _local.session, mode.convert_callee = previous, converter
+            _local.context, mode.convert_callee = previous, converter
 
-        return always(enter, leave)
+        return with_cleanup(enter, leave)
 
     def note(self, what: str, location: Location | None = None) -> None:
         """Report something that a graph does not repeat."""
         reason = f"{what}. That happens while tracing, and not in later calls."
         self.caveats.append(ConversionError(reason, location))
 
-    def spoil(self, what: str) -> None:
+    def disable_reuse(self, what: str) -> None:
         """Report something that makes a trace right for one call only."""
         self.is_repeatable = False
         self.caveats.append(ConversionError(f"{what}, so each call is traced anew.", self._where))
 
-    def _meet_iterator(self, label: str) -> None:
-        self.spoil(f"the function may advance the iterator {label}")
+    def _on_iterator(self, label: str) -> None:
+        self.disable_reuse(f"the function may advance the iterator {label}")
 
 
 def is_strict() -> bool:
     """Return whether this thread is making a trace that must equal the Python in every way."""
-    current = Session.current()
+    current = TracingContext.current()
     return current is not None and current.is_strict
 
 
-def session() -> Session:
-    """Return the session of code that has met a traced tensor."""
-    return Session.current() or refuse("a function made by converted code is traced outside it.")
+def tracing_context() -> TracingContext:
+    """Return the context of code that has met a traced tensor."""
+    return TracingContext.current() or unsupported(
+        "a function made by converted code is traced outside it."
+    )

@@ -5,7 +5,7 @@ Each block becomes a closure that shares the function's variables. So ``if x: y 
     def block():
         nonlocal y
         y = 1
-    runtime.choose(x, block, nothing)
+    runtime.if_else(x, block, nothing)
 """
 
 from __future__ import annotations
@@ -28,11 +28,11 @@ from sampan.jit.ast_transform.syntax import (
     bound_in,
     contains,
     define,
-    delayed,
     load,
     own_nodes,
     parameters,
     runtime,
+    thunk,
 )
 
 _BLOCK, _ITEM = f"{PREFIX}block_", f"{PREFIX}item"
@@ -45,7 +45,7 @@ _OPPOSITES = {ast.NotIn: ast.In, ast.IsNot: ast.Is}
 
 def _link(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
     if type(op) in _OPPOSITES:
-        return runtime("negate", _link(left, _OPPOSITES[type(op)](), right))
+        return runtime("not_", _link(left, _OPPOSITES[type(op)](), right))
     name = _COMPARISONS.get(type(op))
     return runtime(name, left, right) if name else ast.Compare(left, [op], [right])
 
@@ -55,8 +55,8 @@ def _chain(left: ast.expr, ops: list[ast.cmpop], rights: list[ast.expr]) -> ast.
     if len(ops) == 1:
         return _link(left, ops[0], rights[0])
     x, y = f"{PREFIX}left", f"{PREFIX}right"
-    rest = delayed(_chain(load(y), ops[1:], rights[1:]))
-    body = runtime("both", _link(load(x), ops[0], load(y)), rest)
+    rest = thunk(_chain(load(y), ops[1:], rights[1:]))
+    body = runtime("and_", _link(load(x), ops[0], load(y)), rest)
     return ast.Call(ast.Lambda(parameters(x, y), body), [left, rights[0]], [])
 
 
@@ -75,15 +75,15 @@ class _Expressions(ast.NodeTransformer):
     def _test(self, node: ast.expr) -> ast.expr:
         """Rewrite an expression of which only the truth matters."""
         if isinstance(node, ast.BoolOp):
-            node.values = [runtime("truth_of", self._test(each)) for each in node.values]
+            node.values = [runtime("as_condition", self._test(each)) for each in node.values]
             return self._logic(node)
         return self.visit(node)  # type: ignore[no-any-return]
 
     def _logic(self, node: ast.BoolOp) -> ast.expr:
         if contains([node], *_SCOPED):
             return node
-        name = "both" if isinstance(node.op, ast.And) else "either"
-        return functools.reduce(lambda a, b: runtime(name, a, delayed(b)), node.values)
+        name = "and_" if isinstance(node.op, ast.And) else "or_"
+        return functools.reduce(lambda a, b: runtime(name, a, thunk(b)), node.values)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         self.generic_visit(node)
@@ -91,7 +91,7 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         is_not = isinstance(node.op, ast.Not)
-        return runtime("negate", self._test(node.operand)) if is_not else self.generic_visit(node)
+        return runtime("not_", self._test(node.operand)) if is_not else self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
@@ -102,14 +102,14 @@ class _Expressions(ast.NodeTransformer):
     def visit_Match(self, node: ast.Match) -> ast.AST:
         self.generic_visit(node)
         if contains([case.pattern for case in node.cases], ast.MatchClass, ast.MatchSingleton):
-            node.subject = runtime("matched", node.subject)
+            node.subject = runtime("match_subject", node.subject)
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if contains([node], *_SCOPED):
             return self.generic_visit(node)
-        options = (delayed(self.visit(each)) for each in (node.body, node.orelse))
-        return runtime("choose", self._test(node.test), *options)
+        options = (thunk(self.visit(each)) for each in (node.body, node.orelse))
+        return runtime("if_else", self._test(node.test), *options)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if getattr(getattr(node.func, "value", None), "id", None) == RUNTIME:
@@ -169,23 +169,25 @@ class _Statements(_Expressions):
     def visit_If(self, node: ast.If) -> list[ast.AST]:
         blocks = [self._closure(self._block(each)) for each in (node.body, node.orelse)]
         names = (load(each.name) for each in blocks)
-        return [*blocks, ast.Expr(runtime("choose", self._test(node.test), *names))]
+        return [*blocks, ast.Expr(runtime("if_else", self._test(node.test), *names))]
 
     def visit_While(self, node: ast.While) -> list[ast.AST]:
-        going = ast.BoolOp(ast.And(), [ast.UnaryOp(ast.Not(), load(vars(node)["stop"])), node.test])
+        condition = ast.BoolOp(
+            ast.And(), [ast.UnaryOp(ast.Not(), load(vars(node)["stop"])), node.test]
+        )
         blocks = [
-            self._closure([ast.Return(self._test(going))]),
+            self._closure([ast.Return(self._test(condition))]),
             self._closure(self._block(node.body)),
         ]
-        return [*blocks, ast.Expr(runtime("repeat", *(load(each.name) for each in blocks)))]
+        return [*blocks, ast.Expr(runtime("while_stmt", *(load(each.name) for each in blocks)))]
 
     def visit_For(self, node: ast.For) -> list[ast.AST]:
         body = self._closure(
             self._block([ast.Assign([node.target], load(_ITEM)), *node.body]), _ITEM
         )
         is_temporary = ast.Constant(isinstance(node.iter, (ast.Call, ast.GeneratorExp)))
-        stop = delayed(load(vars(node)["stop"]))
-        call = runtime("iterate", self.visit(node.iter), load(body.name), stop, is_temporary)
+        stop = thunk(load(vars(node)["stop"]))
+        call = runtime("for_stmt", self.visit(node.iter), load(body.name), stop, is_temporary)
         return [body, ast.Expr(call)]
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.AST]:
@@ -195,13 +197,13 @@ class _Statements(_Expressions):
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         self.generic_visit(node)
-        node.exc = node.exc and runtime("raising", node.exc)
-        return ast.With([ast.withitem(runtime("complaining"))], [node])
+        node.exc = node.exc and runtime("mark_raised", node.exc)
+        return ast.With([ast.withitem(runtime("in_raise"))], [node])
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
         self.generic_visit(node)
         if node.handlers:
-            node.body = [ast.With([ast.withitem(runtime("catching"))], node.body)]
+            node.body = [ast.With([ast.withitem(runtime("in_try"))], node.body)]
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sampan.core import Tensor, is_grad_enabled
 from sampan.core.dispatch.modes import using_mode
-from sampan.jit.interrupts import keeps_modes
+from sampan.jit.interrupts import restores_modes
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.autodiff import differentiate
@@ -34,14 +34,14 @@ class _Backward:
         self._forward = forward
         ends = [forward.outputs[at] for at in present]
         self._seeds = [Value(f"{end.name}@GRAD", end.spec, stop_gradient=False) for end in ends]
-        sources, recorder = list(filter(_takes_gradient, forward.inputs)), FreezingBuilder()
-        with using_mode(recorder):
+        sources, builder = list(filter(_takes_gradient, forward.inputs)), FreezingBuilder()
+        with using_mode(builder):
             seeds = zip(ends, map(Variable, self._seeds), strict=True)
-            grads = differentiate(recorder, forward.instructions, seeds, sources)
+            grads = differentiate(builder, forward.instructions, seeds, sources)
         self.targets = [at for at, value in enumerate(forward.inputs) if value in grads]
-        self.layout = GradientOutputs(recorder, [grads[forward.inputs[at]] for at in self.targets])
+        self.layout = GradientOutputs(builder, [grads[forward.inputs[at]] for at in self.targets])
         self._outputs = self.layout.values
-        self._instructions = prune_deep(recorder.instructions, self._outputs)
+        self._instructions = prune_deep(builder.instructions, self._outputs)
         self.reads = self._besides_seeds(self._instructions)
         used = {
             v for each in self._instructions if each.op is not symbolic_zeros for v in each.reads()
@@ -54,7 +54,7 @@ class _Backward:
         return [v for v in free_values(instructions, self._outputs) if v not in self._seeds]
 
     @functools.cached_property
-    def differentiable(self) -> tuple[list[Value], TapedGraph]:
+    def differentiable(self) -> tuple[list[Value], DifferentiableGraph]:
         """What ``create_graph`` needs: the same gradients, as a function of the graph's inputs."""
         pure = [each for each in self._forward.instructions if not each.op.is_stateful]
         instructions = prune_deep([*pure, *self._instructions], self._outputs)
@@ -64,10 +64,12 @@ class _Backward:
                 "to_static: create_graph cannot repeat a branch or a loop that draws random "
                 "numbers or prints. Call the function's dygraph_function."
             )
-        return reads, TapedGraph(Graph([*reads, *self._seeds], instructions, self._outputs))
+        return reads, DifferentiableGraph(
+            Graph([*reads, *self._seeds], instructions, self._outputs)
+        )
 
 
-class TapedGraph:
+class DifferentiableGraph:
     """A graph without state, whose outputs get a history if its inputs take gradients.
 
     The caller is about to overwrite the inputs in ``edited``, so backward keeps copies of those.
@@ -88,9 +90,9 @@ class TapedGraph:
         # Where only the shape is read, keeping the elements would cost memory and prevent fusion.
         at_hand.update(wanted)
         shaped = [v for v in dict.fromkeys([*whole.reads, *ends]) if v not in at_hand]
-        with using_mode(recorder := FreezingBuilder()):
-            outlines = [recorder.value_of(symbolic_zeros(Variable(value))) for value in shaped]
-        instructions = [*graph.instructions, *recorder.instructions]
+        with using_mode(builder := FreezingBuilder()):
+            outlines = [builder.value_of(symbolic_zeros(Variable(value))) for value in shaped]
+        instructions = [*graph.instructions, *builder.instructions]
         self._runner = Runner(Graph(graph.inputs, instructions, outputs + outlines), len(outlines))
         self.slots = {value: at for at, value in enumerate([*graph.inputs, *outputs, *shaped])}
         self.targets = whole.targets
@@ -109,37 +111,39 @@ class TapedGraph:
         outputs = results[: len(self.graph.outputs)]
         if self.live:
             sources = [inputs[at] for at in self.targets]
-            node = _native.connect(_Record(self, inputs + results), sources, outputs)
+            node = _native.connect(_GraphNode(self, inputs + results), sources, outputs)
             for at in self.live:
                 outputs[at] = _native.as_output(outputs[at], node, at)
         return outputs
 
 
-class _Record:
+class _GraphNode:
     """One run of a graph, as the tape calls it."""
 
-    def __init__(self, taped: TapedGraph, saved: list[Any]) -> None:
-        self._taped, self._saved = taped, saved
+    def __init__(self, differentiable_graph: DifferentiableGraph, saved: list[Any]) -> None:
+        self._differentiable, self._saved = differentiable_graph, saved
         self._freed: set[int] = set()
         # The caller can edit only the graph's own inputs and outputs, which come first.
-        exposed = len(taped.graph.inputs) + len(taped.graph.outputs)
+        exposed = len(differentiable_graph.graph.inputs) + len(differentiable_graph.graph.outputs)
         self._versions = list(map(_version_of, saved[:exposed]))
 
-    @keeps_modes
+    @restores_modes
     def __call__(self, node: _native.Node, grads: list[Any], retain: bool) -> list[Tensor | None]:
-        taped = self._taped
-        present = tuple([at for at in taped.live if grads[at] is not None])
-        backward, slots = taped.backward(present)
+        differentiable_graph = self._differentiable
+        present = tuple([at for at in differentiable_graph.live if grads[at] is not None])
+        backward, slots = differentiable_graph.backward(present)
         seeds = [grads[at] for at in present]
         if is_grad_enabled():
             reads, differentiable = backward.differentiable
-            results = differentiable(self._restore([taped.slots[v] for v in reads]) + seeds)
+            results = differentiable(
+                self._restore([differentiable_graph.slots[v] for v in reads]) + seeds
+            )
         else:
             results = backward.runner(self._restore(slots) + seeds)
         if not retain and slots:
-            self._free(slots if len(present) < len(taped.live) else None)
+            self._free(slots if len(present) < len(differentiable_graph.live) else None)
         by_input = dict(zip(backward.targets, backward.layout.gradients(results), strict=True))
-        return list(map(by_input.get, taped.targets))
+        return list(map(by_input.get, differentiable_graph.targets))
 
     def _free(self, slots: list[int] | None) -> None:
         """Free all, or only ``slots``: other outputs may yet have their own pass, as eagerly."""
@@ -158,7 +162,9 @@ class _Record:
             )
         for slot, version in enumerate(versions if slots else ()):
             if saved[slot] is not None and saved[slot]._edits != version and slot in slots:
-                name = next(value.name for value, at in self._taped.slots.items() if at == slot)
+                name = next(
+                    value.name for value, at in self._differentiable.slots.items() if at == slot
+                )
                 raise RuntimeError(
                     f"to_static: the gradient needs {name}, which an inplace operation has "
                     "modified since. Edit a clone, or run backward first."

@@ -10,53 +10,57 @@ from sampan.core import Tensor, is_tensor, ops
 from sampan.core.arguments import as_axes
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.jit.ast_transform.arithmetic import ARITHMETIC
-from sampan.jit.ast_transform.branches import truth_of
+from sampan.jit.ast_transform.branches import as_condition
 from sampan.jit.ast_transform.comparisons import has_attribute, is_instance, type_of
 from sampan.jit.ast_transform.effects import print_when_run, raise_if
-from sampan.jit.errors import refuse
-from sampan.jit.session import session
-from sampan.jit.tracer.numbers import FLOAT, INT, SIZE, Nature, Number, number
-from sampan.jit.tracer.tracer import fixed_number
+from sampan.jit.context import tracing_context
+from sampan.jit.errors import unsupported
+from sampan.jit.tracer.sym_number import FLOAT, INT, SIZE, PythonType, SymNumber, sym_number
+from sampan.jit.tracer.tracer import constant_item
 from sampan.static.control_flow import TensorArray, array_length, tensor_array_to_tensor
 
 
-class Counted:
-    """A sequence whose length only a run can tell."""
+class SymbolicSequence:
+    """A sequence of symbolic length."""
 
     def __init__(self, length: Any, item: Callable[[Any], Any]) -> None:
         self.length, self.item = length, item
 
     @staticmethod
-    def of_range(start: Any, stop: Any, step: Any) -> Counted:
+    def of_range(start: Any, stop: Any, step: Any) -> SymbolicSequence:
         """Return a range, of which any bound may be a 0-D tensor."""
         length = -((start - stop) // step)
         length = length * (length > 0)
-        return Counted(
-            number(length, SIZE) if isinstance(length, Tensor) else length,
+        return SymbolicSequence(
+            sym_number(length, SIZE) if isinstance(length, Tensor) else length,
             lambda at: start + at * step,
         )
 
     def __iter__(self) -> NoReturn:
-        refuse("a tensor decides the length of a sequence, which only a for statement can follow.")
+        unsupported(
+            "a tensor decides the length of a sequence, which only a for statement can follow."
+        )
 
 
-def counted(items: Any) -> Counted | None:
-    """Return ``items`` as a Counted, or None if Python can tell its length."""
+def as_symbolic_sequence(items: Any) -> SymbolicSequence | None:
+    """Return ``items`` as a SymbolicSequence, or None if Python can tell its length."""
     if isinstance(items, TensorArray):
-        return Counted(number(array_length(items).reshape([]), SIZE), items.__getitem__)
+        return SymbolicSequence(
+            sym_number(array_length(items).reshape([]), SIZE), items.__getitem__
+        )
     if isinstance(items, Tensor) and tuple(items._shape[:1]) == (UNKNOWN,):
-        return Counted(number(ops.shape(items)[0], SIZE), items.__getitem__)
-    return items if isinstance(items, Counted) else None
+        return SymbolicSequence(sym_number(ops.shape(items)[0], SIZE), items.__getitem__)
+    return items if isinstance(items, SymbolicSequence) else None
 
 
-def _converted(x: Tensor, nature: Nature) -> Any:
-    if isinstance(x, Number):
-        return number(x.exact, nature._replace(is_natural=x.nature.is_natural))
-    return number(x.detach().reshape([]), nature)
+def _converted(x: Tensor, pytype: PythonType) -> Any:
+    if isinstance(x, SymNumber):
+        return sym_number(x.exact, pytype._replace(is_nonnegative=x.pytype.is_nonnegative))
+    return sym_number(x.detach().reshape([]), pytype)
 
 
 def _range(*args: Any) -> Any:
-    bounds = list(map(fixed_number, args))
+    bounds = list(map(constant_item, args))
     if not any(isinstance(each, Tensor) for each in bounds):
         return range(*bounds)
     # Python's own errors, for a wrong count or type.
@@ -65,67 +69,69 @@ def _range(*args: Any) -> Any:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     if isinstance(step, Tensor):
         raise_if(step == 0, ValueError("range() arg 3 must not be zero"))
-    return Counted.of_range(start, stop, step)
+    return SymbolicSequence.of_range(start, stop, step)
 
 
 def _len(items: Any, /) -> Any:
-    return len(items) if (found := counted(items)) is None else found.length
+    return len(items) if (found := as_symbolic_sequence(items)) is None else found.length
 
 
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    if (found := counted(iterable)) is None:
+    if (found := as_symbolic_sequence(iterable)) is None:
         return enumerate(iterable, start)
-    return Counted(found.length, lambda at: (at + start, found.item(at)))
+    return SymbolicSequence(found.length, lambda at: (at + start, found.item(at)))
 
 
 def _reversed(items: Any, /) -> Any:
-    if (found := counted(items)) is None:
+    if (found := as_symbolic_sequence(items)) is None:
         return reversed(items)
-    return Counted(found.length, lambda at: found.item(found.length - 1 - at))
+    return SymbolicSequence(found.length, lambda at: found.item(found.length - 1 - at))
 
 
 def _zip(*columns: Any, **options: Any) -> Any:
-    found: list[Any] = list(map(counted, columns))
+    found: list[Any] = list(map(as_symbolic_sequence, columns))
     if options or not found or not all(found):
         return zip(*columns, **options)  # noqa: B905
     length = functools.reduce(ops.minimum, [each.length for each in found])
-    return Counted(number(length, SIZE), lambda at: tuple(each.item(at) for each in found))
+    return SymbolicSequence(
+        sym_number(length, SIZE), lambda at: tuple(each.item(at) for each in found)
+    )
 
 
 def _number(kind: type, convert: Callable[[Tensor], Any]) -> Callable[..., Any]:
-    def substitute(*args: Any, **kwargs: Any) -> Any:
-        known = list(map(fixed_number, args))
+    def overload(*args: Any, **kwargs: Any) -> Any:
+        known = list(map(constant_item, args))
         if len(known) == 1 and isinstance(known[0], Tensor):
             return convert(known[0])
         return kind(*known, **kwargs)
 
-    return substitute
+    return overload
 
 
 def _joining(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def substitute(x: Any = None, axis: Any = 0, *args: Any, **kwargs: Any) -> Tensor:
+    def overload(x: Any = None, axis: Any = 0, *args: Any, **kwargs: Any) -> Tensor:
         if isinstance(x, TensorArray):
             return tensor_array_to_tensor(x, axis, join is ops.stack, *args, **kwargs)[0]
         return join(x, axis, *args, **kwargs)
 
-    return substitute
+    return overload
 
 
 def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def substitute(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def overload(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
         named = () if axis is None else as_axes("squeeze", axis, x.ndim)
         # If the size is not 1 the graph raises, and only a strict call then turns to the Python.
-        is_final = session().has_fallback and not session().is_strict
+        is_final = tracing_context().has_fallback and not tracing_context().is_strict
         if is_final and any(x._shape[at] == UNKNOWN for at in named):
-            refuse("squeeze meets a size that is not known, so only a run can tell the rank.")
+            unsupported("squeeze meets a size that is not known, so the rank is data-dependent.")
         return squeeze(x, *args, **kwargs)
 
-    return substitute
+    return overload
 
 
 _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
-    (bool, _number(bool, truth_of)),
+    (bool, _number(bool, as_condition)),
     (enumerate, _enumerate),
     (float, _number(float, lambda x: _converted(x, FLOAT))),
     (hasattr, has_attribute),
@@ -143,5 +149,5 @@ _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     *((each, _squeezing(each)) for each in (ops.squeeze, vars(ops)["squeeze_"])),
     (ops.stack, _joining(ops.stack)),
 ]
-SUBSTITUTES = {id(function): substitute for function, substitute in _PAIRS}
-"""By the ``id`` of what each stands in for, since not all that is called can be hashed."""
+OVERLOADS = {id(function): overload for function, overload in _PAIRS}
+"""By the ``id`` of the function that each overloads, since not all that is called can be hashed."""

@@ -16,7 +16,7 @@ Shapes = tuple[tuple[int, ...], ...]
 """The shape of each tensor argument."""
 
 
-class SizeFormula:
+class SizeExpression:
     """Computes one number from the arguments' shapes, with none of their values."""
 
     def __init__(self, sources: list[Value], code: list[Instruction], result: Value) -> None:
@@ -34,14 +34,14 @@ class SizeFormula:
             return self._runner(given)[0].item()
 
 
-class SizeAssumptions:
+class ShapeEnv:
     """The shapes that a trace is good for: its arguments', and any tests that it took as given."""
 
     def __init__(self) -> None:
         self.shapes: list[tuple[Any, ...]] = []
         self.example: Shapes | None = None
         """The shapes of the call that is traced, if they may decide its tests."""
-        self._tests: list[tuple[SizeFormula, bool]] = []
+        self._tests: list[tuple[SizeExpression, bool]] = []
 
     def bind(self, shapes: Shapes) -> dict[Expr, int] | None:
         """Return the value of each symbol, or None if a known size differs."""
@@ -56,7 +56,7 @@ class SizeAssumptions:
 
     def hold(self, bindings: dict[Expr, int]) -> bool:
         """Return whether every test comes out as it did."""
-        return all(bool(formula(bindings)) is truth for formula, truth in self._tests)
+        return all(bool(expression(bindings)) is truth for expression, truth in self._tests)
 
     def follows(self, sizes: Iterable[Any]) -> bool:
         """Return whether the arguments' shapes determine all these sizes."""
@@ -64,7 +64,7 @@ class SizeAssumptions:
         ours = {size for shape in self.shapes for size in shape} if unknown else set()
         return all(symbols_in(size) <= ours for size in unknown)
 
-    def formula(self, recorded: Iterable[Instruction], value: Value) -> SizeFormula | None:
+    def expression(self, recorded: Iterable[Instruction], value: Value) -> SizeExpression | None:
         """Return how to compute ``value`` from the shapes, or None if it depends on more."""
         code: Sequence[Instruction] = list(recorded)
         outputs = (output for each in code for output in each.outputs)
@@ -74,12 +74,12 @@ class SizeAssumptions:
         sources = list(free_values(needed, [value]))
         if any(each.op.is_stateful for each in needed) or not given.issuperset(sources):
             return None
-        return SizeFormula(sources, needed, value)
+        return SizeExpression(sources, needed, value)
 
-    def assume(self, recorded: Iterable[Instruction], value: Value) -> bool | None:
+    def guard_bool(self, recorded: Iterable[Instruction], value: Value) -> bool | None:
         """Return the truth of ``value`` for the example, and require it of later calls."""
         bindings = None if self.example is None else self.bind(self.example)
-        if bindings is None or (formula := self.formula(recorded, value)) is None:
+        if bindings is None or (expression := self.expression(recorded, value)) is None:
             return None
-        self._tests.append((formula, bool(formula(bindings))))
+        self._tests.append((expression, bool(expression(bindings))))
         return self._tests[-1][1]

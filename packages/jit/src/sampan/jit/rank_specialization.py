@@ -25,10 +25,10 @@ _Axes = tuple[tuple[int, int], ...]
 """The axes that broadcast to one size, each with the position of its tensor among the inputs."""
 
 # Each doubles the size of the graph.
-_MOST_SPLITS = 3
+_MAX_SPLITS = 3
 
 
-class Variants:
+class RankSpecializer:
     """Calls a function once for each answer to whether each of ``splits`` has size 1."""
 
     def __init__(self, splits: Sequence[_Axes] = ()) -> None:
@@ -40,10 +40,10 @@ class Variants:
         """Return what ``function`` gives for a pair of positional and keyword arguments."""
         self._ranks, self._function = ranks, function
         returned = self._branch(*flatten(given)) if self.splits else self._call(given)
-        structure, results = flatten(returned)
+        treedef, results = flatten(returned)
         outputs = list(map(ranks.as_output, results))
         is_same = all(map(operator.is_, outputs, results))
-        return returned if is_same else unflatten(structure, outputs)
+        return returned if is_same else unflatten(treedef, outputs)
 
     def _call(self, given: Any) -> Any:
         inputs = flatten(given)[1]
@@ -66,11 +66,11 @@ class Variants:
             for at, axis in itertools.chain(*itertools.compress(self.splits, are_one)):
                 single[at] = _with_size_one(single[at], axis)
             ranks.not_one = set(sizes) - ones
-            structure, results = flatten(self._call(unflatten(arguments, single)))
+            treedef, results = flatten(self._call(unflatten(arguments, single)))
             widest = [each.tensor._dims for each in cases[0]] if cases else [None] * len(results)
             pairs = zip(results, widest, strict=True)
             cases.append([_padded(ranks, x, shape, ones) for x, shape in pairs])
-            return unflatten(structure, [each.tensor for each in cases[-1]])
+            return unflatten(treedef, [each.tensor for each in cases[-1]])
 
         is_one = [
             ops.stack([size_of(inputs[at], axis) == 1 for at, axis in axes]).all()
@@ -84,13 +84,13 @@ class Variants:
 
         *answers, last = itertools.product((False, True), repeat=len(sizes))
         pairs = [(holds(each), functools.partial(record, each)) for each in answers]
-        structure, results = flatten(case(pairs, functools.partial(record, last)))
+        treedef, results = flatten(case(pairs, functools.partial(record, last)))
         for at, options in enumerate(zip(*cases, strict=True)):
             spare = set().union(*(each.spare for each in options))
             if not all(spare <= each.spare | each.wide for each in options):
                 raise ValueError("squeeze: no one squeeze gives a result its rank in every case.")
             results[at] = ranks.mark_ambiguous(results[at], sorted(spare)) if spare else results[at]
-        return unflatten(structure, results)
+        return unflatten(treedef, results)
 
 
 class _Padded(NamedTuple):
@@ -127,20 +127,20 @@ def _with_size_one(x: Tensor, axis: int) -> Tensor:
     return ops.slice(x, [axis], [0], [1]).expand([1 if at == axis else -1 for at in range(x.ndim)])
 
 
-def trace_variants(trace: Callable[[Variants], _Result]) -> _Result:
+def trace_for_all_ranks(trace: Callable[[RankSpecializer], _Result]) -> _Result:
     """Return what ``trace`` gives with the splits that the function needs and can be traced for.
 
     Where there is no split, a run that breaks what `sampan.static.ir.squeeze` assumed raises.
     """
-    best = trace(variants := Variants())
+    best = trace(specializer := RankSpecializer())
     tried = set[tuple[int, int]]()
-    while len(variants.splits) < _MOST_SPLITS:
-        if (axes := next(filter(tried.isdisjoint, variants.wanted), None)) is None:
+    while len(specializer.splits) < _MAX_SPLITS:
+        if (axes := next(filter(tried.isdisjoint, specializer.wanted), None)) is None:
             break
         tried.update(axes)
-        wider = Variants([*variants.splits, axes])
+        wider = RankSpecializer([*specializer.splits, axes])
         try:
-            best, variants = trace(wider), wider
+            best, specializer = trace(wider), wider
         except Exception:
             continue  # The function is not written for the other case.
     return best

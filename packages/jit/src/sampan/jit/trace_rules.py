@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 from types import ModuleType
 
-_OURS = frozenset({"sampan", "paddle"})
-_LIBRARIES = _OURS | sys.stdlib_module_names | {"numpy", "scipy", "ml_dtypes", "PIL"}
+_FRAMEWORK = frozenset({"sampan", "paddle"})
+_LIBRARIES = _FRAMEWORK | sys.stdlib_module_names | {"numpy", "scipy", "ml_dtypes", "PIL"}
 _ignored: set[str] = set()
 
 
@@ -19,9 +19,9 @@ def ignore_module(modules: Iterable[ModuleType]) -> None:
         _ignored.add(module.__name__)
 
 
-def is_ours(module: str | None) -> bool:
+def is_framework(module: str | None) -> bool:
     """Return whether the module of this name is part of Sampan."""
-    return (module or "").partition(".")[0] in _OURS
+    return (module or "").partition(".")[0] in _FRAMEWORK
 
 
 def is_library(module: str | None) -> bool:

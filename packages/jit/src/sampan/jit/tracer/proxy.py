@@ -12,10 +12,10 @@ from sampan.core import Size, Tensor, enable_grad, no_grad, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.subscript import with_item
-from sampan.jit.errors import refuse
-from sampan.jit.origins import is_ours
-from sampan.jit.session import is_strict
-from sampan.jit.tracer.aliasing import DETACH, Memory, Step, layout, refill
+from sampan.jit.context import is_strict
+from sampan.jit.errors import unsupported
+from sampan.jit.trace_rules import is_framework
+from sampan.jit.tracer.functionalization import DETACH, Storage, ViewOp, layout, refill
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.ir.graph import Value
@@ -25,83 +25,83 @@ if TYPE_CHECKING:
     from sampan.jit.tracer.tracer import Tracer
 
 
-def is_asked_by_user() -> bool:
+def is_called_by_user() -> bool:
     """Return whether the caller's caller is not Sampan, which expects -1 for an unknown size."""
-    return not is_ours(sys._getframe(2).f_globals.get("__name__"))
+    return not is_framework(sys._getframe(2).f_globals.get("__name__"))
 
 
-class Traced(Variable):
+class Proxy(Variable):
     """A Variable that shares memory with its views, as an eager tensor does."""
 
-    def __init__(self, tracer: Tracer, memory: Memory, steps: tuple[Step, ...] = ()) -> None:
+    def __init__(self, tracer: Tracer, storage: Storage, steps: tuple[ViewOp, ...] = ()) -> None:
         self._tracer: Tracer = tracer
-        self._born_in = tracer.scope
-        self._name, self._serial = memory.name, next(serials)
-        self._is_muted = False
-        self._look_at(memory, steps)
+        self._scope = tracer.scope
+        self._name, self._serial = storage.name, next(serials)
+        self._is_detached = False
+        self._bind(storage, steps)
 
-    def _look_at(self, memory: Memory, steps: tuple[Step, ...] = ()) -> None:
-        if (old := vars(self).get("_memory")) is not None:
-            old.handles = [handle for handle in old.handles if handle() is not self]
-        self._memory, self._steps = memory, steps
+    def _bind(self, storage: Storage, steps: tuple[ViewOp, ...] = ()) -> None:
+        if (old := vars(self).get("_storage")) is not None:
+            old.proxies = [proxy for proxy in old.proxies if proxy() is not self]
+        self._storage, self._view_ops = storage, steps
         self._derived: tuple[Value, object, Value] | None = None
-        memory.handles.append(weakref.ref(self))
-        self._describe(memory._shape, memory._dtype_code)
+        storage.proxies.append(weakref.ref(self))
+        self._describe(storage._shape, storage._dtype_code)
 
-    def _remember(self, value: Value) -> None:
+    def _cache_value(self, value: Value) -> None:
         """Note that this view is ``value``, until its memory changes or the branch ends."""
-        self._derived = self._memory._value, self._tracer.scope, value
+        self._derived = self._storage._value, self._tracer.scope, value
         self._describe(value.spec.shape, value.spec.dtype.code)
 
     @property
     def _value(self) -> Value:  # type: ignore[override]
-        if not self._steps:
-            return self._memory._value
+        if not self._view_ops:
+            return self._storage._value
         known, tracer = self._derived, self._tracer
-        is_fresh = known and known[0] is self._memory._value and known[1] is tracer.scope
+        is_fresh = known and known[0] is self._storage._value and known[1] is tracer.scope
         if not is_fresh and _native.get_mode() is tracer:
-            self._remember(tracer.value_of(self._path()[-1]))
+            self._cache_value(tracer.value_of(self._path()[-1]))
         assert self._derived is not None
         return self._derived[2]
 
     def _path(self) -> list[Tensor]:
         """Return what the memory holds, and then the result of each step."""
-        path: list[Tensor] = [Variable(self._memory._value)]
-        for step in self._steps:
+        path: list[Tensor] = [Variable(self._storage._value)]
+        for step in self._view_ops:
             path.append(Variable(self._tracer.value_of(step.take(path[-1]))))
         return path
 
-    def _view(self, step: Step, value: Value) -> Traced:
-        view = Traced(self._tracer, self._memory, (*self._steps, step))
-        view._remember(value)
+    def _view(self, step: ViewOp, value: Value) -> Proxy:
+        view = Proxy(self._tracer, self._storage, (*self._view_ops, step))
+        view._cache_value(value)
         return view
 
     def _edit(self, new: Tensor, with_history: bool) -> None:
         """Write ``new`` into this tensor's part of its memory."""
-        tracer, memory = self._require_live(), self._memory
-        memory.require_unshared()
+        tracer, storage = self._require_live(), self._storage
+        storage.require_unshared()
         path = self._path()
         with enable_grad():
-            for step, parent in zip(reversed(self._steps), reversed(path[:-1]), strict=True):
+            for step, parent in zip(reversed(self._view_ops), reversed(path[:-1]), strict=True):
                 new = step.undo(parent, new)
-            if with_history and all(step.is_recorded for step in self._steps):
-                memory.has_new_history = True
+            if with_history and all(step.is_recorded for step in self._view_ops):
+                storage.has_new_history = True
                 new = ops.clone(new)
             else:
                 new = refill(path[0], new)
-        tracer.point(memory, tracer.value_of(new))
+        tracer.point(storage, tracer.value_of(new))
 
-    def _move(self, memory: Memory, steps: tuple[Step, ...], change: str) -> None:
+    def _move(self, storage: Storage, steps: tuple[ViewOp, ...], change: str) -> None:
         """Stand for other memory or another view of it. Unlike an edit, no branch can undo this."""
-        if self._born_in is not self._require_live().scope:
-            refuse(f"{change} changes in a branch or a loop, for a tensor from outside it.")
-        self._look_at(memory, steps)
+        if self._scope is not self._require_live().scope:
+            unsupported(f"{change} changes in a branch or a loop, for a tensor from outside it.")
+        self._bind(storage, steps)
         self._value  # noqa: B018 (Deriving the view gives it its shape.)
 
-    def _split_off(self, value: Value) -> None:
+    def _fork_history(self, value: Value) -> None:
         """Take a history that the rest of the memory does not have."""
-        own = Memory(value)
-        own.entangle(self._memory)
+        own = Storage(value)
+        own.may_alias(self._storage)
         self._move(own, (), "the history")
 
     def _require_live(self) -> Tracer:
@@ -109,36 +109,36 @@ class Traced(Variable):
         return self._tracer if is_live else self._refuse("Nothing can be computed")
 
     @property
-    def _is_outside(self) -> bool:
+    def _is_input(self) -> bool:
         """Whether it is itself an argument or a captured tensor."""
         return self._tracer.is_input(self)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         new = with_item(self, index, value)
         self._count_edit()
-        if _native.is_grad_enabled() and all(step.is_recorded for step in self._steps):
+        if _native.is_grad_enabled() and all(step.is_recorded for step in self._view_ops):
             self._edit(new, with_history=True)
         else:
             self._edit(new, with_history=False)
             self._use_history_of(new)
 
     def _count_edit(self) -> None:
-        self._memory.has_counted_edit = True
+        self._storage.has_counted_edit = True
 
     def _use_history_of(self, other: Any, /) -> None:
         if other.stop_gradient or other._shape != self._shape:
             return
-        if all(step.is_recorded for step in self._steps):
-            if not (isinstance(other, Traced) and other._memory is self._memory):
+        if all(step.is_recorded for step in self._view_ops):
+            if not (isinstance(other, Proxy) and other._storage is self._storage):
                 self._edit(other, with_history=True)
         else:
-            self._split_off(self._tracer.value_of(ops.clone(other)))
+            self._fork_history(self._tracer.value_of(ops.clone(other)))
 
     def _use_memory_of(self, other: Any, /) -> None:
-        if self._is_outside:
-            refuse("the shape or the memory of an argument or a captured tensor is replaced.")
-        other = self._require_live().stand_in(other)
-        self._move(other._memory, other._steps, "the shape")
+        if self._is_input:
+            unsupported("the shape or the memory of an argument or a captured tensor is replaced.")
+        other = self._require_live().proxy_of(other)
+        self._move(other._storage, other._view_ops, "the shape")
 
     _use_layout_of = _use_memory_of
 
@@ -154,57 +154,59 @@ class Traced(Variable):
 
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
-        tracer, memory = self._require_live(), self._memory
+        tracer, storage = self._require_live(), self._storage
         if bool(stops) == self.stop_gradient:
             return
-        if stops or self._is_muted:
-            steps = (*self._steps, DETACH) if stops else self._steps[:-1]
-            self._move(memory, steps, "stop_gradient")
-            self._is_muted = bool(stops)
-        elif not self._is_outside:
+        if stops or self._is_detached:
+            steps = (*self._view_ops, DETACH) if stops else self._view_ops[:-1]
+            self._move(storage, steps, "stop_gradient")
+            self._is_detached = bool(stops)
+        elif not self._is_input:
             with no_grad():
                 leaf = tracer.value_of(ops.clone(self))
             leaf.stop_gradient = False
-            self._split_off(leaf)
-        elif tracer.has_read(memory.first):
-            refuse("stop_gradient is turned off for an input that has been used already.")
+            self._fork_history(leaf)
+        elif tracer.has_read(storage.first):
+            unsupported("stop_gradient is turned off for an input that has been used already.")
         else:
-            memory.first.stop_gradient = memory.first.blocks_gradient = False
-            memory.is_thawed = True
+            storage.first.stop_gradient = storage.first.blocks_gradient = False
+            storage.enables_grad = True
 
     def is_contiguous(self) -> bool:
         """Return whether the elements would be in row-major order."""
-        strided = layout(self._memory, self._steps) if self._steps else None
+        strided = layout(self._storage, self._view_ops) if self._view_ops else None
         return strided is None or strided.is_contiguous()
 
     def _sizes(self) -> Size:
         if UNKNOWN not in self._shape:
             return Size(self._shape)
-        sizes, late = ops.shape(self), self._tracer.size
-        return Size(late(sizes[axis]) if n == UNKNOWN else n for axis, n in enumerate(self._shape))
+        sizes, symbolic = ops.shape(self), self._tracer.size
+        return Size(
+            symbolic(sizes[axis]) if n == UNKNOWN else n for axis, n in enumerate(self._shape)
+        )
 
     @property
     def shape(self) -> Size:
-        """The size of each dimension, which is a tensor where only a run can tell."""
-        return self._sizes() if is_asked_by_user() else Size(self._shape)
+        """The size of each dimension, which is symbolic where unknown."""
+        return self._sizes() if is_called_by_user() else Size(self._shape)
 
     @property
     def size(self) -> Any:
-        """The number of elements, which is a tensor if only a run can tell."""
-        is_late = UNKNOWN in self._shape and is_asked_by_user()
-        return math.prod(self._sizes()) if is_late else super().size
+        """The number of elements, which is symbolic if unknown."""
+        is_symbolic = UNKNOWN in self._shape and is_called_by_user()
+        return math.prod(self._sizes()) if is_symbolic else super().size
 
     def _numpy_view(self, dtype: Any, /) -> Any:
-        known = self._known("Python cannot read the elements")
+        known = self._concrete("Python cannot read the elements")
         with using_mode(None):
             return known._numpy_view(dtype)
 
     def __bool__(self) -> bool:
-        known = self._known("Python cannot test the truth")
+        known = self._concrete("Python cannot test the truth")
         with using_mode(None):
             return bool(known)
 
-    def _known(self, wanted: str) -> Tensor:
+    def _concrete(self, wanted: str) -> Tensor:
         is_live = _native.get_mode() is self._tracer
         values = self._tracer.evaluate(self, may_guard=True) if is_live else None
         return self._refuse(wanted) if values is None else values
@@ -217,23 +219,23 @@ class Traced(Variable):
 
     def _refuse(self, wanted: str) -> NoReturn:
         if _native.get_mode() is not self._tracer:
-            refuse(f"{self.name} has no values: it leaked from a trace. Return it instead.")
-        refuse(f"{wanted} of a traced tensor, which has no values until the graph runs.")
+            unsupported(f"{self.name} has no values: it leaked from a trace. Return it instead.")
+        unsupported(f"{wanted} of a traced tensor, which has no values until the graph runs.")
 
     def __repr__(self) -> str:
         if is_strict():
-            refuse("a traced tensor is turned into text.")
+            unsupported("a traced tensor is turned into text.")
         return super().__repr__()
 
     def _gradient_slot(self) -> NoReturn:
-        refuse("a stored gradient is used, but a graph does not keep any.")
+        unsupported("a stored gradient is used, but a graph does not keep any.")
 
     def _require_node(self) -> NoReturn:
-        refuse("hooks and retain_grads need the tape, on which a graph is only one node.")
+        unsupported("hooks and retain_grads need the tape, on which a graph is only one node.")
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Fail: a traced function returns its loss."""
-        refuse("backward is called inside the function. Call it on the result.")
+        unsupported("backward is called inside the function. Call it on the result.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return ops.clone(self.detach())
