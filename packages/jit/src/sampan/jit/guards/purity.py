@@ -36,6 +36,9 @@ _OBJECT_CODE = (
     *("sampan.nn.hooks", "sampan.vision.models", "sampan.distribution", "collections"),
 )
 _INERT_BASES = frozenset({"abc", "typing", "enum", "argparse", "sampan.kernels._native"})
+STATIC_FUNCTION_MODULE = "sampan.jit.api"
+LISTED_MODULES = frozenset({*_OPS, *_OBJECT_CODE, *_INERT_BASES})
+"""A test fails if one of these has moved."""
 
 
 def _members(module: Any, names: str) -> list[Any]:
@@ -76,11 +79,11 @@ _PURE = {
 }
 
 # What a traced tensor does as a real one would, besides ops.
-_TENSOR_MEMBERS = """shape size dtype dim ndim ndimension element_size itemsize numpy tolist item
+_TENSOR_NAMES = """shape size dtype dim ndim ndimension element_size itemsize numpy tolist item
     stop_gradient requires_grad requires_grad_ trainable detach data type_as split_with_sizes bool
     uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 byte char short int long half
     float double"""
-_TENSOR_ALLOWED = frozenset(_TENSOR_MEMBERS.split())
+TENSOR_MEMBERS = frozenset(_TENSOR_NAMES.split())
 _SPECIAL_ALLOWED = frozenset(
     {*dir(int), *dir(list), *dir(dict), "__call__", "__name__", "__matmul__", "__getattr__"}
 ) - {"__class__", "__dir__", "__getattribute__", "__getstate__", "__reduce__", "__reduce_ex__"}
@@ -139,9 +142,9 @@ def is_allowed_attribute(name: str) -> bool:
     if (member := next(members, None)) is None and not hasattr(Tensor, name):
         return name not in _ESCAPES
     member = getattr(member, "__wrapped__", member) if is_framework(module_of(member)) else member
-    return name in _TENSOR_ALLOWED or is_pure(member) or _is_under(module_of(member), _OPS)
+    return name in TENSOR_MEMBERS or is_pure(member) or _is_under(module_of(member), _OPS)
 
 
 def is_own_method(name: str) -> bool:
     """Return whether Sampan's code may use the member of Tensor that has this name."""
-    return name.startswith("_") or name in _TENSOR_ALLOWED or hasattr(ops, name)
+    return name.startswith("_") or name in TENSOR_MEMBERS or hasattr(ops, name)

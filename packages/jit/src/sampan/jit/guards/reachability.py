@@ -224,7 +224,7 @@ class Reachable(PythonState):
             return thing.func, thing.args, thing.keywords
         if kind is slice:
             return thing.start, thing.stop, thing.step
-        if kind.__module__ == "sampan.jit.api":
+        if kind.__module__ == purity.STATIC_FUNCTION_MODULE:
             return [getattr(thing, "dygraph_function", None)]
         if kind in (types.WrapperDescriptorType, types.MethodDescriptorType):
             self._require_attribute(thing.__name__)

@@ -17,14 +17,16 @@ import warnings
 import numpy as np
 import probing_world as module
 import pytest
-from probing_world import VARIABLE, Built, Mode, Pair, Record, Steep, World, put
+from probing import assert_same, history
+from probing_world import VARIABLE, Built, Mode, Pair, Record, Steep, put
 
-import paddle
-import paddle.nn.functional as F
-from paddle import nn
-from paddle.distributed.fleet.utils import recompute
-from paddle.static import InputSpec
-from paddle.vision import transforms
+import sampan.nn.functional as F
+from sampan import autograd, core, jit, nn, static
+from sampan import io as files
+from sampan.autograd import recompute
+from sampan.core import ops
+from sampan.nn import amp
+from sampan.static import InputSpec
 
 # These must also run as graphs.
 REPLAYED = {
@@ -80,7 +82,7 @@ REPLAYED = {
     "nest": lambda w, x: x * w.nested[0][0]["a"][0],
     "set": lambda w, x: x * ("a" in w.members),
     "deque": lambda w, x: x * w.ring[-1],
-    "array": lambda w, x: x * paddle.to_tensor(w.array),
+    "array": lambda w, x: x * core.to_tensor(w.array),
     "array view": lambda w, x: x * float(np.sum(w.row)),
     "NumPy scalar": lambda w, x: x * w.scalar,
     "sign of zero": lambda w, x: x * math.copysign(1, w.zero),
@@ -89,7 +91,7 @@ REPLAYED = {
     "reduce": lambda w, x: functools.reduce(lambda a, k: a * k * w.level, [1, 2], x),
     "sort key": lambda w, x: x * sorted([1, 2, 3], key=lambda k: abs(k - w.level))[0],
     "generator": lambda w, x: x * next(w.levels()),
-    "comprehension": lambda w, x: paddle.add_n([x * w.level * k for k in range(2)]),
+    "comprehension": lambda w, x: ops.add_n([x * w.level * k for k in range(2)]),
     "local iterator": lambda w, x: sum(x * k for k in itertools.chain([1], [w.level])),
     "getattr": lambda w, x: x * getattr(w, "level", 0),
     "getattr default": lambda w, x: x * getattr(w.space, "odd", 5),
@@ -119,9 +121,9 @@ REPLAYED = {
     "tensor's flag": lambda w, x: x * w.frozen.weight.stop_gradient,
     "tensor's attribute": lambda w, x: x * w.tagged.amount,
     "edited buffer": lambda w, x: x + w.total.add_(x.detach().mean(0)),
-    "random op": lambda w, x: x * paddle.rand(x.shape) + paddle.randn([3]),
-    "unused random op": lambda w, x: [paddle.rand([2]), x * 2][1],
-    "constant result": lambda w, x: (x * 2, paddle.ones([2]), paddle.to_tensor([1.0])),
+    "random op": lambda w, x: x * ops.rand(x.shape) + ops.randn([3]),
+    "unused random op": lambda w, x: [ops.rand([2]), x * 2][1],
+    "constant result": lambda w, x: (x * 2, ops.ones([2]), core.to_tensor([1.0])),
     "equal results": lambda w, x: (x * 2, x * 2),
     "argument as result": lambda w, x: (x, x[0], x.detach()),
     "nested result": lambda w, x: {"a": [Pair(x * 2, None)], "b": Record(x + 1), "c": w.level},
@@ -138,10 +140,10 @@ REPLAYED = {
     "size with integers": lambda w, x: (x.astype("int32") * len(x), x.astype("int32") / len(x)),
     "size with halves": lambda w, x: x.astype("float16") * (len(x) / 4) + len(x),
     "size with booleans": lambda w, x: ((x > 0) * len(x), x.astype("uint8") + len(x) / 2),
-    "size as value": lambda w, x: (paddle.full([2], len(x)), paddle.to_tensor([len(x) / 3, 1])),
-    "size as bound": lambda w, x: (paddle.arange(len(x)), x.clip(max=len(x) / 8), x ** len(x)),
-    "size as scalar": lambda w, x: (paddle.to_tensor(len(x)), paddle.scale(x, len(x))),
-    "squeeze": lambda w, x: ((x * 1).squeeze_(), x.squeeze(), paddle.squeeze(x, 0)),
+    "size as value": lambda w, x: (ops.full([2], len(x)), core.to_tensor([len(x) / 3, 1])),
+    "size as bound": lambda w, x: (ops.arange(len(x)), x.clip(max=len(x) / 8), x ** len(x)),
+    "size as scalar": lambda w, x: (core.to_tensor(len(x)), ops.scale(x, len(x))),
+    "squeeze": lambda w, x: ((x * 1).squeeze_(), x.squeeze(), ops.squeeze(x, 0)),
     "squeeze in place": lambda w, x: (x * 1).squeeze_(),
     "broadcast size": lambda w, x: x[1:2].sum() + x[-1:] * x + x * w.linear.weight[:1],
 }
@@ -167,7 +169,6 @@ OTHERS = {
     "cached property": lambda w, x: x * w.once,
     "classmethod": lambda w, x: x * w.from_class(),
     "lru_cache": lambda w, x: x * w.cached(),
-    "schedule": lambda w, x: x * w.schedule(),
     "environ": lambda w, x: x * float(os.environ[VARIABLE]),
     "getenv": lambda w, x: x * float(os.getenv(VARIABLE)),
     "computed name": lambda w, x: x * getattr(w.space, "amo" + "unt".lower()),
@@ -186,7 +187,7 @@ OTHERS = {
     "try on data": lambda w, x: module.gather_or_first(x, (x[0, :1] > 0).astype("int64") * 9),
     "recompute": lambda w, x: recompute(w.scaled, x),
     "PyLayer": lambda w, x: Steep.apply(x),
-    "grad": lambda w, x: paddle.grad((x * x * w.level).sum(), x, create_graph=True)[0],
+    "grad": lambda w, x: autograd.grad((x * x * w.level).sum(), x, create_graph=True)[0],
     "gradient hook": lambda w, x: [x.register_hook(lambda g: g * w.level), x * 2][1],
     "stored gradient": lambda w, x: w.linear(x) * (w.linear.bias.grad is None),
     "training step": lambda w, x: w.train(x.detach()),
@@ -221,11 +222,11 @@ OTHERS = {
     "queue": lambda w, x: [w.queue.put(1), x * 2][1],
     "file": lambda w, x: [pathlib.Path(w.folder, str(len(os.listdir(w.folder)))).touch(), x][1],
     "tofile": lambda w, x: [np.ones(1).tofile(f"{w.folder}/{w.level}"), x * 2][1],
-    "save": lambda w, x: [paddle.save({}, f"{w.folder}/{len(os.listdir(w.folder))}"), x * 2][1],
+    "save": lambda w, x: [files.save({}, f"{w.folder}/{len(os.listdir(w.folder))}"), x * 2][1],
     "untaken file": lambda w, x: open(f"{w.folder}/a", "w").close() if x.sum() > 99 else x * 2,
     "untaken append": lambda w, x: w.log.append(1) if x.sum() > 99 else x * 2,
     "untaken parameter": lambda w, x: w.linear(x) if x.sum() < 99 else w.other(x),
-    "random in a branch": lambda w, x: x * paddle.rand([3]) if x.sum() > 0 else x,
+    "random in a branch": lambda w, x: x * ops.rand([3]) if x.sum() > 0 else x,
     "loop on data": lambda w, x: module.halve_until_small(x),
     "raise on data": lambda w, x: module.require_small(x * w.level),
     "op fails on data": lambda w, x: w.norm(w.dropout(x))[(x[0, :1] > 0).astype("int64") * 9],
@@ -236,16 +237,14 @@ OTHERS = {
     "shuffle": lambda w, x: x * random.sample([1, 2, 3, 4], 1)[0],
     "np.random": lambda w, x: x * float(np.random.rand()),
     "np generator": lambda w, x: x * float(w.random.random()),
-    "transform": lambda w, x: transforms.RandomHorizontalFlip()(x.detach()[None]),
-    "seed": lambda w, x: [paddle.seed(3), x * paddle.rand([3])][1],
-    "random state": lambda w, x: x * paddle.rand([3]) * paddle.get_rng_state()[0].draws,
+    "seed": lambda w, x: [core.seed(3), x * ops.rand([3])][1],
+    "random state": lambda w, x: x * ops.rand([3]) * core.get_rng_state()[0].draws,
     "clock": lambda w, x: [w.log.append(time.time() > 0), x * 2][1],
     "date": lambda w, x: x * (datetime.datetime.now().year > 0),
-    "auto_cast": lambda w, x: w.within(paddle.amp.auto_cast(), w.linear(x)),
-    "dynamic mode": lambda w, x: x * paddle.in_dynamic_mode(),
-    "type": lambda w, x: x * (type(x) is paddle.Tensor),
+    "auto_cast": lambda w, x: w.within(amp.auto_cast(), w.linear(x)),
+    "type": lambda w, x: x * (type(x) is core.Tensor),
     "__class__": lambda w, x: x * len(x.__class__.__name__),
-    "Variable": lambda w, x: x * isinstance(x, paddle.static.Variable),
+    "Variable": lambda w, x: x * isinstance(x, static.Variable),
     "is_leaf": lambda w, x: x * x.detach().is_leaf,
     "tensor as text": lambda w, x: x * len(str(x)),
     "tagged result": lambda w, x: module.tag(x * 2),
@@ -253,7 +252,6 @@ OTHERS = {
     "new set": lambda w, x: (x * 2, {1}),
     "outer list": lambda w, x: (x * 2, w.log),
     "list twice": lambda w, x: [[x * 2]] * 2,
-    "fluid": lambda w, x: paddle.fluid.layers.reduce_mean(paddle.fluid.layers.relu(x)),
 }
 
 
@@ -261,86 +259,12 @@ def is_int(size):
     return isinstance(size, int)
 
 
-def plain(nest):
-    """Return lists of numbers and text that show values, types and layouts."""
-    if isinstance(nest, paddle.Tensor):
-        return [f"{nest.dtype} {nest.stop_gradient} {getattr(nest, 'tag', '')}", nest.numpy()]
-    if isinstance(nest, (dict, Record)):
-        return ["dict", *map(plain, (nest if isinstance(nest, dict) else vars(nest)).items())]
-    if isinstance(nest, (list, tuple)):
-        return [type(nest).__name__, *map(plain, nest)]
-    return nest.copy() if isinstance(nest, np.ndarray) else repr(nest)
-
-
-def assert_same(actual, expected):
-    if isinstance(expected, list):
-        assert len(actual) == len(expected)
-        for pair in zip(actual, expected, strict=True):
-            assert_same(*pair)
-    elif isinstance(expected, np.ndarray):
-        assert actual.shape == expected.shape
-        assert np.allclose(actual, expected, 1e-3, 1e-4, equal_nan=True), (actual, expected)
-    else:
-        assert actual == expected
-
-
-def tensors_in(nest):
-    if isinstance(nest, paddle.Tensor):
-        return [nest]
-    items = nest.values() if isinstance(nest, dict) else nest
-    return [x for item in items for x in tensors_in(item)] if type(nest) in CONTAINERS else []
-
-
-CONTAINERS = (dict, list, tuple, Pair)
-
-
-def spoil(result):
-    """Edit a result as a caller may. That must show in no later call."""
-    parts = result if isinstance(result, (list, tuple)) else [result]
-    for part in parts[::-1][:2]:
-        if isinstance(part, (list, set)):
-            (part.append if isinstance(part, list) else part.add)(len(part) + 1)
-        elif isinstance(part, np.ndarray):
-            part += 1
-    for x in tensors_in(result)[1:]:
-        x.detach().add_(paddle.ones([], x.dtype))
-
-
-def history(probe, convert, rows, folder, capsys):
-    folder.mkdir()
-    for seed in (paddle.seed, random.seed, np.random.seed):
-        seed(0)
-    with paddle.utils.unique_name.guard(), warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        world, seen = World(folder), []
-        function = convert(functools.partial(probe, world))
-        for turn, count in enumerate(rows):
-            x = paddle.to_tensor(np.random.default_rng(turn).normal(size=(count, 3)), "float32")
-            x.stop_gradient = False
-            try:
-                result = function(x)
-            except (IndexError, ValueError) as error:
-                result = repr(error)
-            live = [
-                y.astype("float32").sin().sum() for y in tensors_in(result) if not y.stop_gradient
-            ]
-            if live:
-                sum(live).backward()
-            seen.append(plain([result, x.grad, paddle.get_rng_state(), len(warned)]))
-            spoil(result)
-            seen.append(plain([result, capsys.readouterr().out]))
-            if turn % 2:
-                seen.append(plain(world.observe()))
-                world.advance()
-    return seen, function
-
-
 @pytest.mark.parametrize("spec", [None, [InputSpec([None, 3])]], ids=["fixed", "varying"])
 @pytest.mark.parametrize("name", [*REPLAYED, *OTHERS])
 def test_every_call_equals_an_eager_one(name, spec, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv(VARIABLE, "0")
     probe, rows = (REPLAYED | OTHERS)[name], [2, 5, 4, 1, 3, 2] if spec else [2] * 6
-    convert = functools.partial(paddle.jit.to_static, input_spec=spec)
+    convert = functools.partial(jit.to_static, input_spec=spec)
     expected, _ = history(probe, lambda f: f, rows, tmp_path / "eager", capsys)
     actual, function = history(probe, convert, rows, tmp_path / "static", capsys)
     assert_same(actual, expected)

@@ -12,8 +12,8 @@ import textwrap
 import numpy as np
 import pytest
 
-import paddle
-from paddle.static import InputSpec
+from sampan import core, inference, jit
+from sampan.static import InputSpec
 
 SEEDS = range(*map(int, os.environ.get("SAMPAN_TEST_PROGRAMS", "0:12").split(":")))
 SPEC = [InputSpec([None, None, 4], name="x")]
@@ -21,8 +21,9 @@ SHAPES = [(2, 3, 4), (1, 5, 4), (3, 1, 4), (2, 3, 4), (4, 2, 4), (1, 1, 4)]
 
 MODEL = """
 import math, random
-import paddle, paddle.nn.functional as F
-from paddle import nn
+import sampan.nn.functional as F
+from sampan import core, nn
+from sampan.core import ops
 
 SETTINGS = {{"shift": 0.5}}
 
@@ -48,27 +49,27 @@ class Model(nn.Layer):
 # Each has the shape of x, as {u} and {v} do.
 TENSORS = [
     "self.fc({u})",
-    "self.norm({u} + paddle.arange(4.0))",
+    "self.norm({u} + ops.arange(4.0))",
     "self.conv({u})",
     "self.batch_norm({u})",
     "self.attention({u}, {v}, {v})",
     "self.gru({u})[0]",
-    "{u} + self.places(paddle.arange({u}.shape[1]))",
+    "{u} + self.places(ops.arange({u}.shape[1]))",
     "({u} * {v}).tanh()",
     "{u} * {number}",
     "{u} / 2 + {number}",
     "F.softmax({u}, 1) - {v}.mean(0, keepdim=True)",
-    "paddle.where({u} > 0.1, {u}, {v} / 2)",
+    "ops.where({u} > 0.1, {u}, {v} / 2)",
     "{u}.reshape([-1, 4]).cumsum(0).reshape({v}.shape) / 4",
     "{u}.reshape([{u}.shape[0], {u}.shape[1], 2, 2]).transpose([0, 1, 3, 2]).flatten(2)",
-    "paddle.concat([{u}[:, 1:], {v}[:, :1]], 1)",
-    "paddle.concat([{u}[:, {u}.shape[1] // 2 :], {v}[:, : {u}.shape[1] // 2]], 1)",
+    "ops.concat([{u}[:, 1:], {v}[:, :1]], 1)",
+    "ops.concat([{u}[:, {u}.shape[1] // 2 :], {v}[:, : {u}.shape[1] // 2]], 1)",
     "{u}[:, ::-1] + {v}[-1:]",
     "{u} + {v}[:, -1].unsqueeze(1).expand({u}.shape)",
-    "paddle.matmul(paddle.tril(paddle.ones([{u}.shape[1], {u}.shape[1]])), {u}) / 4",
+    "ops.matmul(ops.tril(ops.ones([{u}.shape[1], {u}.shape[1]])), {u}) / 4",
     "F.pad({u}, [1, 0], data_format='NLC')[:, :-1]",
     "{u} + {v}[{v} > 0.1].sum() / {v}.numel()",
-    "paddle.stack([{u}, {v}]).mean(0) + paddle.zeros({u}.shape)",
+    "ops.stack([{u}, {v}]).mean(0) + ops.zeros({u}.shape)",
     "({u} if {test} else {v} / 2)",
 ]
 NUMBERS = [
@@ -91,7 +92,7 @@ EFFECTS = [
     "self.log.append(x.shape[0])",
     "a = a * random.random()",
     "b = self.drop(b)",
-    "a = a + paddle.rand([4])",
+    "a = a + ops.rand([4])",
     "b = b * float(a.mean())",
 ]
 
@@ -149,9 +150,9 @@ def array(shape, seed):
 
 def step(model, x, seed):
     """Return the outputs and the gradient of the input."""
-    paddle.seed(seed)
+    core.seed(seed)
     random.seed(seed)
-    leaf = paddle.to_tensor(x, stop_gradient=False)
+    leaf = core.to_tensor(x, stop_gradient=False)
     outputs = model(leaf)
     sum(y.sin().sum() for y in outputs).backward()
     return [*outputs, np.zeros_like(x) if leaf.grad is None else leaf.grad]
@@ -190,10 +191,10 @@ def test_every_way_to_run_agrees_with_eager(seed, tmp_path):
     source = writer.source()
     print(source[source.index("def forward") :])
     module = imported(source, tmp_path / f"program_{seed}.py")
-    paddle.seed(seed)
+    core.seed(seed)
     eager, spec = module.Model(), SPEC if seed % 4 < 2 else None
     converted = {
-        name: paddle.jit.to_static(copy.deepcopy(eager), spec, full_graph=name == "full_graph")
+        name: jit.to_static(copy.deepcopy(eager), spec, full_graph=name == "full_graph")
         for name in ["default", *([] if writer.has_effects else ["full_graph"])]
     }
     for turn, shape in enumerate(SHAPES):
@@ -201,21 +202,21 @@ def test_every_way_to_run_agrees_with_eager(seed, tmp_path):
             change(module, [eager, *converted.values()], turn)
         x = array(shape, turn)
         expected = [*step(eager, x, turn), *state(eager)]
-        stream = paddle.get_rng_state()
+        stream = core.get_rng_state()
         for name, model in converted.items():
             assert_close([*step(model, x, turn), *state(model)], expected, name)
-            assert paddle.get_rng_state() == stream
+            assert core.get_rng_state() == stream
     pairs = zip(converted["default"].parameters(), eager.parameters(), strict=True)
     assert all((a.grad is None) == (b.grad is None) for a, b in pairs)
     if writer.has_effects:
         return
 
     path = str(tmp_path / "model")
-    paddle.jit.save(eager, path, SPEC)
-    loaded = paddle.jit.load(path)
+    jit.save(eager, path, SPEC)
+    loaded = jit.load(path)
     suffix = ".json" if seed % 2 else ".pdmodel"
-    config = paddle.inference.Config(path + suffix, path + ".pdiparams")
-    predictor = paddle.inference.create_predictor(config)
+    config = inference.Config(path + suffix, path + ".pdiparams")
+    predictor = inference.create_predictor(config)
     for turn, shape in enumerate(SHAPES[:4]):
         x = array(shape, turn + 10)
         expected = step(eager, x, turn)

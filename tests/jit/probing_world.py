@@ -16,8 +16,9 @@ import weakref
 
 import numpy as np
 
-import paddle
-from paddle import nn
+from sampan import autograd, core, jit, nn
+from sampan.core import ops
+from sampan.nn import utils
 
 SCALE = 1.0
 COUNT = 0
@@ -44,7 +45,7 @@ def guarded_division(x, divisor):
 
 def gather_or_first(x, index):
     try:
-        return paddle.gather(x, index)
+        return ops.gather(x, index)
     except (IndexError, ValueError):
         return x[:1]
 
@@ -84,7 +85,7 @@ def halve_until_small(x):
 
 
 def without_gradient(x):
-    with paddle.no_grad():
+    with core.no_grad():
         y = x * 3
     return y * x
 
@@ -193,7 +194,7 @@ class Tripler(Doubler):
         return super().factor() * SCALE * 1.5
 
 
-class Steep(paddle.autograd.PyLayer):
+class Steep(autograd.PyLayer):
     @staticmethod
     def forward(context, x):
         return x * 1
@@ -220,7 +221,7 @@ class Lazy(nn.Layer):
 class Remembering(nn.Layer):
     def __init__(self):
         super().__init__()
-        self.total, self.calls = paddle.zeros([3]), 0
+        self.total, self.calls = ops.zeros([3]), 0
 
     def forward(self, x):
         self.total = self.total + x.mean(0).detach()
@@ -263,14 +264,13 @@ class World:
         self.weak, self.local = weakref.ref(self.protocols), threading.local()
         self.lookup, self.swapped = self.table.get, Doubler()
         self.partial = functools.partial(lambda x, k: x * k)
-        self.schedule = paddle.optimizer.lr.StepDecay(1.0, 1, 0.5)
         self.cached = functools.lru_cache(lambda: self.level)
         self.by_default, self.by_keyword = (lambda x, k=0: x * k), (lambda x, *, k=0: x * k)
         self.recoded, self.marked = (lambda x: x), (lambda: None)
         self.sourceless = eval("lambda x: x * w.level", {"w": self})
-        self.unconverted = paddle.jit.not_to_static(lambda x: x * self.level)
-        self.inner = paddle.jit.to_static(lambda x: x * self.level)
-        self.gradless = paddle.no_grad()(lambda x: x * self.level)
+        self.unconverted = jit.not_to_static(lambda x: x * self.level)
+        self.inner = jit.to_static(lambda x: x * self.level)
+        self.gradless = core.no_grad()(lambda x: x * self.level)
         level = 0
 
         def set_level(value):
@@ -290,10 +290,10 @@ class World:
         self.reweighted, self.overridden, self.lazy = nn.Linear(3, 3), nn.Tanh(), Lazy()
         self.remembering, self.rnn = Remembering(), nn.RNN(Cell())
         self.attention = nn.TransformerEncoderLayer(3, 1, 4)
-        self.spectral = nn.utils.spectral_norm(nn.Linear(3, 3))
-        self.weight_normed = nn.utils.weight_norm(nn.Linear(3, 3))
-        self.tensor, self.rate, self.total = paddle.ones([3]), paddle.ones([]), paddle.zeros([3])
-        self.resized, self.tagged = paddle.ones([1]), paddle.ones([1])
+        self.spectral = utils.spectral_norm(nn.Linear(3, 3))
+        self.weight_normed = utils.weight_norm(nn.Linear(3, 3))
+        self.tensor, self.rate, self.total = ops.ones([3]), ops.ones([]), ops.zeros([3])
+        self.resized, self.tagged = ops.ones([1]), ops.ones([1])
 
     def _make_effects(self):
         self.log, self.written, self.tally = [], {}, np.zeros(1)
@@ -302,7 +302,6 @@ class World:
         self.text, self.queue, self.steps = io.StringIO(), queue.SimpleQueue(), holder(n=0)
         self.random, self.logger = np.random.default_rng(0), logging.Logger("probe")
         self.logger.addHandler(logging.StreamHandler(self.text))
-        self.optimizer = paddle.optimizer.SGD(0.1, self.other.parameters())
 
     def advance(self):
         global SCALE
@@ -321,12 +320,11 @@ class World:
         self.mode, self.zero = Mode.ADD if is_odd else Mode.MULTIPLY, 0.0 if is_odd else -0.0
         self.one, self.which = 1 if is_odd else 1.0, "relu" if is_odd else "tanh"
         self.swapped.__class__ = Doubler if is_odd else Tripler
-        self.module.function = paddle.sin if is_odd else paddle.cos
+        self.module.function = ops.sin if is_odd else ops.cos
         self.by_default.__defaults__, self.by_keyword.__kwdefaults__["k"] = (level,), level
         self.recoded.__code__ = ((lambda x: x + 1) if is_odd else (lambda x: x - 1)).__code__
         vars(self.space).update(odd=1) if is_odd else vars(self.space).pop("odd", 0)
         self.set_level(level)
-        self.schedule.step()
         self.cached.cache_clear()
         self._advance_layers(level, is_odd)
 
@@ -336,12 +334,12 @@ class World:
         self.hooked.register_forward_post_hook(lambda _, __, y: y + 1)
         self.growing.append(nn.Tanh())
         self.replaced[0] = nn.Sigmoid() if is_odd else nn.Tanh()
-        self.reweighted.bias = paddle.nn.Parameter(paddle.full([3], level))
+        self.reweighted.bias = core.Parameter(ops.full([3], level))
         self.overridden.forward = lambda x: x * level
-        self.tensor.set_value(paddle.full([3], level))
-        self.rate.set_value(paddle.full([], level))
-        self.resized.data, self.tagged.amount = paddle.ones([int(level)]), level
-        self.rebound = paddle.full([3], level)
+        self.tensor.set_value(ops.full([3], level))
+        self.rate.set_value(ops.full([], level))
+        self.resized.data, self.tagged.amount = ops.ones([int(level)]), level
+        self.rebound = ops.full([3], level)
 
     @property
     def computed(self):
@@ -391,8 +389,9 @@ class World:
     def train(self, x):
         loss = self.other(x).sum()
         loss.backward()
-        self.optimizer.step()
-        self.optimizer.clear_grad()
+        for weight in self.other.parameters():
+            weight.set_value(weight - 0.1 * weight.grad)
+            weight.clear_grad()
         return loss.detach()
 
     def observe(self):

@@ -1,4 +1,4 @@
-"""Python's numbers whose values only a run can tell."""
+"""Symbolic numbers compute as Python's do."""
 
 import math
 import numbers
