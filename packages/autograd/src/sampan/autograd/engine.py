@@ -9,6 +9,7 @@ from typing import Any
 
 from sampan.autograd.hooks import Listener, listeners
 from sampan.core import Tensor, no_grad, set_grad_enabled
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.modes import overridable
 from sampan.core.ops import ones_like
 from sampan.core.ops.binary import accumulate
@@ -91,7 +92,7 @@ os.register_at_fork(
 
 def as_tensors(caller: str, name: str, value: Any) -> list[Tensor]:
     """Return a list from a tensor, or from a list or tuple of at least one."""
-    items = list(value) if isinstance(value, (list, tuple)) else [value]
+    items = as_list(value)
     if not items or not all(isinstance(item, Tensor) for item in items):
         raise TypeError(f"{caller}: {name} must be one or more Tensors, but is {value!r:.200}.")
     return items

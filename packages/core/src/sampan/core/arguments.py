@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sampan.core.dispatch.shape_inference import any_below
 from sampan.core.dtypes import DType, Kind
 from sampan.core.tensor import Tensor
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
 
 IntLike: TypeAlias = "int | Tensor"
 IntsLike: TypeAlias = "IntLike | Sequence[IntLike]"
@@ -122,3 +118,8 @@ def require_rank(op: str, x: Tensor, ranks: Collection[int]) -> None:
         require_tensors(op, input=x)
         wanted = " or ".join(f"{rank}D" for rank in ranks)
         raise ValueError(f"{op}: expected {wanted} input, but got shape {x.shape}.")
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or a tuple, none for None, or else the value alone."""
+    return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sampan import io
 from sampan.core import Tensor, flags
+from sampan.core.arguments import as_list
 from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.graph_exporter import export
 from sampan.inference.convert.legalization import legalize
@@ -23,7 +24,7 @@ from sampan.static.feed import without_offsets
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.passes.dce import prune, prune_deep
-from sampan.static.program import Program, as_list, default_main_program
+from sampan.static.program import Program, default_main_program
 from sampan.static.state import restore, stored_values
 from sampan.static.static_mode import program_of
 

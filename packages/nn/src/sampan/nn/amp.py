@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DTypeLike, as_dtype
@@ -148,10 +149,6 @@ def get_autocast_dtype(device_type: str | None = None) -> str:
     return (DType.FLOAT32 if _current.policy is None else _current.policy.dtype).label
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, (list, tuple)) else [] if given is None else [given]
-
-
 def _narrow(model: Layer, dtype: DType, excluded: Sequence[Any]) -> None:
     kinds = (BatchNorm, BatchNormBase, LayerNorm, _InstanceNorm)
     kinds += tuple(each for each in excluded if isinstance(each, type))  # type: ignore[assignment]
@@ -180,17 +177,17 @@ def decorate(
     dtype in ``state_dict``. Other levels need no preparation.
     """
     wanted = Policy.of(dtype, level).dtype
-    for model in _listed(models):
+    for model in as_list(models):
         if not isinstance(model, Layer):
             raise TypeError(f"decorate: a model must be a Layer, not {type(model).__name__}.")
     if level.upper() == "O2" and mixes_precision():
         if master_grad:
             raise NotImplementedError("decorate: master_grad is not supported.")
-        for model in _listed(models):
-            _narrow(model, wanted, _listed(excluded_layers))
+        for model in as_list(models):
+            _narrow(model, wanted, as_list(excluded_layers))
             if save_dtype is not None:
                 model.register_state_dict_hook(_SavedAs(as_dtype(save_dtype)))
-        for optimizer in _listed(optimizers):
+        for optimizer in as_list(optimizers):
             optimizer._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)
 

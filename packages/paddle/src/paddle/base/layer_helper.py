@@ -7,6 +7,7 @@ from typing import Any
 
 from sampan import static
 from sampan.core import Tensor, get_default_dtype, set_default_dtype, state, to_tensor, unique_name
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.nn import ParamAttr
@@ -14,7 +15,6 @@ from sampan.nn.initializer import Initializer
 from sampan.nn.parameters import ParamAttrLike, new_parameter
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.graph import Value
-from sampan.static.program import as_list
 from sampan.static.static_mode import placeholder
 
 __all__ = ["LayerHelper"]

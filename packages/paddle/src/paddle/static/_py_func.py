@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Tensor, ops
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.assertions import new_token
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
 
 
 class _Call:
@@ -33,7 +30,7 @@ class _Call:
 
     def __call__(self, arrays: Sequence[Array]) -> list[Any]:
         with using_mode(None):
-            return _listed(self.function(*map(np.array, arrays)))
+            return as_list(self.function(*map(np.array, arrays)))
 
 
 def _infer(x: list[Spec], call: _Call) -> list[Spec]:
@@ -81,7 +78,7 @@ def py_func(
     ``backward_func`` gets the inputs, the outputs and the outputs' gradients, less those skipped,
     and returns the inputs' gradients.
     """
-    inputs, outputs, skipped = _listed(x), _listed(out), _listed(skip_vars_in_backward_input)
+    inputs, outputs, skipped = as_list(x), as_list(out), as_list(skip_vars_in_backward_input)
     places = [at for at, each in enumerate(inputs + outputs) if any(each is s for s in skipped)]
     call = _Call(func, [Spec(each.shape, each.dtype) for each in outputs], backward_func, places)
     if not outputs:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.ops.copy import overwrite
 from sampan.static.autodiff import differentiate
 from sampan.static.ir.graph import Instruction, Value, substitute
 from sampan.static.ir.variable import Variable
 from sampan.static.operators import BackwardPass, Phase
-from sampan.static.program import Program, as_list
+from sampan.static.program import Program
 from sampan.static.recompute import with_recomputation
 from sampan.static.static_mode import ProgramBuilder, continuing, program_of
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core import Scope, Tensor, ops, seed
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.shape_inference import Spec, shapes_match
 from sampan.core.places import PlaceLike, as_place
 from sampan.kernels import _native
@@ -20,7 +21,7 @@ from sampan.static.ir.variable import Variable
 from sampan.static.operators import Operator
 from sampan.static.passes.dce import prune
 from sampan.static.placeholders import require_fed, with_ranks
-from sampan.static.program import Program, as_list, default_main_program
+from sampan.static.program import Program, default_main_program
 from sampan.static.runtime.runner import Runner
 from sampan.static.scope import global_scope
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core import DenseTensor, Scope, no_grad, seed, unique_name
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.static.clone import copy_values
@@ -121,11 +122,6 @@ class Block:
         declared = [each for each in self.vars.values() if each.is_data or each.persistable]
         lines = [f"block {self.idx}:", *map(repr, declared), *map(repr, self.ops)]
         return "\n".join(lines).replace("\n", "\n    ")
-
-
-def as_list(value: Any) -> list[Any]:
-    """Return the items of a list or a tuple, none for None, or else the value alone."""
-    return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
 
 
 class Program:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sampan.core.arguments import as_axis
+from sampan.core.arguments import as_axis, as_list
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
@@ -362,7 +362,7 @@ def scale(
 
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     """Return the sum of tensors of one shape, in which ``[]`` and ``[1]`` count as one."""
-    tensors: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
+    tensors = as_list(inputs)
     if not tensors or not all(isinstance(each, Tensor) for each in tensors):
         raise TypeError(f"add_n: inputs is {inputs!r}, but must be one or more tensors.")
     first: Tensor = tensors[0]

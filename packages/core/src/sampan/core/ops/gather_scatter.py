@@ -169,15 +169,15 @@ def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) 
     return squeeze(_take_by_row("multiplex", candidates, unsqueeze(choices, 1)), 1)
 
 
-def _infer_confine(index: Spec, like: Spec, mode: str) -> Spec:
+def _infer_wrap_or_clip(index: Spec, like: Spec, mode: str) -> Spec:
     require_kind([Kind.INTEGER], index=index)
     if mode not in ("wrap", "clip"):
         raise ValueError(f"mode is {mode!r}, but must be 'raise', 'wrap' or 'clip'.")
     return Spec(index.shape, DType.INT64)
 
 
-@op(infer=_infer_confine)
-def confine_op(xp: Xp, index: Array, like: Array, mode: str) -> Array:
+@op(infer=_infer_wrap_or_clip)
+def wrap_or_clip_op(xp: Xp, index: Array, like: Array, mode: str) -> Array:
     wide = index.astype(xp.int64)
     return wide % like.size if mode == "wrap" else wide.clip(0, like.size - 1)
 
@@ -187,7 +187,9 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
     """Pick from the flattened ``x``. An index out of range can "raise", "wrap" or "clip"."""
     require_tensors("take", x=x, index=index)
     with reported_as("take", ValueError):
-        return take_at(flatten(x), [index if mode == "raise" else confine_op(index, x, mode)], (0,))
+        return take_at(
+            flatten(x), [index if mode == "raise" else wrap_or_clip_op(index, x, mode)], (0,)
+        )
 
 
 @method

@@ -100,7 +100,7 @@ def _infer_cumulative_index(x: Spec, axis: int, largest: bool) -> Spec:
 
 
 @op(infer=_infer_cumulative_index, constants=["x"])
-def records_op(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
+def cumulative_index_op(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
     """Return the index of the extreme so far: the last of equals, and the first NaN."""
     lines = xp.moveaxis(x, axis, -1)
     best, is_nan = ufunc_accumulate(xp, "maximum" if largest else "minimum", lines), lines != lines
@@ -112,7 +112,7 @@ def records_op(xp: Xp, x: Array, axis: int, largest: bool) -> Array:
 
 def _cumulative_extreme(name: str, x: Tensor, axis: int | None, dtype: DTypeLike) -> ValuesIndices:
     lines, axis = flatten_unless_axis(name, x, axis)
-    indices = records_op(lines, axis, name == "cummax")
+    indices = cumulative_index_op(lines, axis, name == "cummax")
     return ValuesIndices(
         take_along_axis(lines, indices, axis), indices.astype(as_index_dtype(name, dtype))
     )

@@ -185,7 +185,7 @@ def nanmedian(
 
 
 @op(infer=lambda x: Spec([*x.shape[:-1], 1], DType.INT64), constants=["x"])
-def commonest_op(xp: Xp, x: Array) -> Array:
+def mode_index_op(xp: Xp, x: Array) -> Array:
     order, steps = xp.argsort(x, -1, kind="stable"), xp.arange(x.shape[-1])
     ordered = xp.take_along_axis(x, order, -1)
     starts = ufunc_accumulate(xp, "maximum", (ordered != xp.roll(ordered, 1, -1)) * steps)
@@ -196,9 +196,9 @@ def commonest_op(xp: Xp, x: Array) -> Array:
 def mode(
     x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None
 ) -> ValuesIndices:
-    """Return the commonest element, the least if there are several, and its last index."""
+    """Return the most frequent element, the least if there are several, and its last index."""
     lines, axes = _merge_axes("mode", x, as_axis("mode", axis, x.ndim))
-    return _values_indices(lines, commonest_op(lines), axes, keepdim)
+    return _values_indices(lines, mode_index_op(lines), axes, keepdim)
 
 
 def _infer_unique(x: Spec, axis: int, dtype: DType) -> list[Spec]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sampan.core import Tensor, no_grad, ops
+from sampan.core.arguments import as_list
 from sampan.core.dispatch.op import Op, Role, registered_ops
 from sampan.core.dtypes import as_dtype
 from sampan.inference.convert import ops as declarations  # noqa: F401
@@ -15,7 +16,6 @@ from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, PIR_OPS, Attr, Pa
 from sampan.io import program_desc as desc
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
-from sampan.static.program import as_list
 from sampan.static.static_mode import operator
 
 # These choose among kernels, or repeat what the inputs say, so no result depends on them.

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from paddle import _lazy
 from paddle.static.nn._helper import Helper, activate
 from sampan.core import Tensor, ops
-from sampan.core.arguments import require_tensors
+from sampan.core.arguments import as_list, require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
 from sampan.nn.initializer import Constant
 from sampan.nn.parameters import ParamAttrLike
-from sampan.static.program import as_list
 from sampan.static.static_mode import operator
 
 __all__ = ["bilinear_tensor_product", "embedding", "fc", "prelu"]

@@ -159,7 +159,7 @@ import_op(
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 
 export_op(
-    "confine",
+    "wrap_or_clip",
     lambda i, like, mode: (
         i.astype("int64") % ops.numel(like)
         if mode == "wrap"

@@ -208,7 +208,8 @@ import_op(
     outputs=["out", "indices"],
 )
 export_op(
-    "records", lambda x, axis, largest: emit("cummax" if largest else "cummin", x=x, axis=axis)[1]
+    "cumulative_index",
+    lambda x, axis, largest: emit("cummax" if largest else "cummin", x=x, axis=axis)[1],
 )
 import_op(
     "cummin",

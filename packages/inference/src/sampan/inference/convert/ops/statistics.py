@@ -51,7 +51,7 @@ import_op(
     attrs=[Attr("axis", INT32, -1), Attr("keepdim", BOOL, False)],
     outputs=["Out", "Indices"],
 )
-export_op("commonest", lambda x: emit("mode", x=x, keepdim=True)[1])
+export_op("mode_index", lambda x: emit("mode", x=x, keepdim=True)[1])
 import_op(
     "unique_consecutive",
     lambda x, axis, dtype: ops.unique_consecutive(x, True, True, axis[0] if axis else None, dtype),

@@ -95,13 +95,13 @@ _row("polygamma", gamma.polygamma_op, "x", n=integer(0, 170))
 _row("signbit", ops.signbit, "x")
 
 _row("bincount", statistics.bincount_op, "x", weights=MAYBE, minlength=COUNT)
-_row("commonest", statistics.commonest_op, "x")
+_row("commonest", statistics.mode_index_op, "x")
 _row("isin", statistics.isin_op, "x among")
 _row("logcumsumexp", scan.logcumsumexp_op, "x", axis=AXIS)
 _row("logsumexp", reduction.logsumexp_op, "x", axes=sequence(AXIS), keepdim=BOOL)
 _row("median", median_op, "x", axis=AXIS)
 _row("occurrences", occurrences_op, "x")
-_row("records", scan.records_op, "x", axis=AXIS, largest=BOOL)
+_row("records", scan.cumulative_index_op, "x", axis=AXIS, largest=BOOL)
 
 _row(
     "array_unjoin",
