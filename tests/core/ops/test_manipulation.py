@@ -19,3 +19,10 @@ X = ops.ones([3, 3])
 def test_bad_arguments_are_refused(call, error, words):
     with pytest.raises(error, match=words):
         call(to_tensor([0, 1]))
+
+
+def test_combinations_are_counted_before_they_are_listed():
+    assert ops.combinations(X[0], 1 << 40).shape == [0, 1 << 40]
+    assert ops.combinations(X[0][:0], 2, True).shape == [0, 2]
+    with pytest.raises((MemoryError, ValueError), match=r"allocate|too big|dimension"):
+        ops.combinations(ops.ones([60]), 30)

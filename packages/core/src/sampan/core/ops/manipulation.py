@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -239,11 +240,16 @@ def combinations(
     x: Tensor, r: int = 2, with_replacement: bool = False, name: str | None = None
 ) -> Tensor:
     """Return a row for each way to choose ``r`` elements of the vector ``x``."""
-    if x.ndim != 1 or as_int("combinations", "r", r) < 0:
+    if x.ndim != 1 or (r := as_int("combinations", "r", r)) < 0:
         raise ValueError(f"combinations: cannot choose {r} elements from the shape {x.shape}.")
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    indices = np.fromiter(itertools.chain.from_iterable(choose(range(len(x)), r)), "int64")
-    return x[to_tensor(indices.reshape(-1, r) if r else indices)]
+    count = math.comb(max(len(x) + r - 1, 0) if with_replacement else len(x), r)
+    # Allocating first refuses a vast result at once, where counting it out would fill the memory.
+    indices = np.empty((count, r) if r else 0, "int64")
+    if indices.size:
+        chosen = itertools.chain.from_iterable(choose(range(len(x)), r))
+        indices.flat = np.fromiter(chosen, "int64", indices.size)
+    return x[to_tensor(indices)]
 
 
 def differentiable_diag_embed(
