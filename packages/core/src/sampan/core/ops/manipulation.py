@@ -248,7 +248,7 @@ def combinations(
     indices = np.empty((count, r) if r else 0, "int64")
     if indices.size:
         chosen = itertools.chain.from_iterable(choose(range(len(x)), r))
-        indices.flat = np.fromiter(chosen, "int64", indices.size)
+        indices.reshape(-1)[:] = np.fromiter(chosen, "int64", indices.size)
     return x[to_tensor(indices)]
 
 
