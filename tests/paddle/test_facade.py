@@ -43,8 +43,8 @@ def test_an_unknown_name_is_an_attribute_error():
 ABSENT = """onnx hub sparse audio geometric XPUPlace float8_e4m3fn nn.quant
 callbacks.WandbCallback
 text.Imdb vision.datasets.Flowers vision.ops.matrix_nms
-autograd.saved_tensors_hooks static.nn.nce dataset.wmt14 fluid.layers.nce fluid.layers.nce
-fluid.layers.beam_search fluid.optimizer.Dpsgd fluid.DistributeTranspiler"""
+autograd.saved_tensors_hooks static.nn.nce dataset.voc2012 fluid.layers.data_norm
+fluid.contrib.slim fluid.optimizer.DGCMomentumOptimizer"""
 
 
 @pytest.mark.parametrize("name", ABSENT.split())

@@ -39,6 +39,19 @@ class ParamAttr:
                 "Initializer."
             )
 
+    def _create(self, name: str, make: state.Make) -> Parameter:
+        """Return a parameter with these settings. A subclass may compute one from others."""
+        parameter = state.new_parameter(
+            name,
+            make,
+            trainable=self.trainable,
+            learning_rate=self.learning_rate,
+            regularizer=self.regularizer,
+            need_clip=self.need_clip,
+        )
+        vars(parameter)["do_model_average"] = self.do_model_average
+        return parameter
+
     @staticmethod
     def _to_attr(arg: Any) -> Any:
         """Return the ParamAttr that ``arg`` abbreviates. False stays False: no parameter."""
@@ -80,16 +93,8 @@ def new_parameter(
     if not isinstance(initializer, Initializer):
         raise TypeError(f"create_parameter: {initializer!r} is not an initializer.")
     sizes, element = as_shape("create_parameter", shape), dtype_or_default(dtype)
-    parameter = state.new_parameter(
-        settings.name or unique_name.generate(f"{scope}.{'b' if is_bias else 'w'}"),
-        lambda: initializer.make(sizes, element),
-        trainable=settings.trainable,
-        learning_rate=settings.learning_rate,
-        regularizer=settings.regularizer,
-        need_clip=settings.need_clip,
-    )
-    vars(parameter)["do_model_average"] = settings.do_model_average
-    return parameter
+    name = settings.name or unique_name.generate(f"{scope}.{'b' if is_bias else 'w'}")
+    return settings._create(name, lambda: initializer.make(sizes, element))
 
 
 def create_parameter(

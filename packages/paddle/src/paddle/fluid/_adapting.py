@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from paddle import _modes, _one_element
+from paddle.fluid import _operators
+from paddle.fluid._input_checks import check_inputs
 from paddle.static.nn._helper import Helper
 from sampan import static
 from sampan.core import Tensor, ops, unique_name
@@ -22,6 +24,7 @@ from sampan.static.static_mode import ProgramBuilder, operator, start_recording
 __all__ = [
     "Helper",
     "activate",
+    "as_sizes",
     "at_least_1d",
     "builds",
     "is_building",
@@ -53,15 +56,17 @@ class _Session(threading.local):
     def start(self) -> None:
         self.is_training, self.results = True, weakref.WeakValueDictionary()
         _one_element.era.has_no_scalars = True
-        _keep_an_axis_when_indexing()
+        _operators.install(_is_old_era)
 
     def stop(self) -> None:
         self.is_training, self.results = True, None
         _one_element.era.has_no_scalars = False
 
     def watch(self, result: _Result) -> _Result:
-        if self.results is not None and isinstance(result, Tensor) and not result.is_leaf:
-            self.results[id(result)] = result
+        if self.results is not None:
+            for each in result if isinstance(result, (list, tuple)) else [result]:
+                if isinstance(each, Tensor) and not each.is_leaf:
+                    self.results[id(each)] = each
         return result
 
 
@@ -72,23 +77,11 @@ def need_program() -> None:
     """Switch to static mode, which Paddle 1.8 starts in, unless the script has picked a mode."""
     if not (_modes.is_chosen or session.results is not None):
         start_recording()
-        _keep_an_axis_when_indexing()
+        _operators.install(_is_old_era)
 
 
-@functools.cache
-def _keep_an_axis_when_indexing() -> None:
-    """From now on, give one element the shape [1] where a 1.8 script indexes it out."""
-    modern = Tensor.__getitem__
-
-    def index(x: Tensor, key: Any) -> Tensor:
-        result = modern(x, key)
-        if result.ndim or (session.results is None and (_modes.is_chosen or not is_building())):
-            return result
-        # The layers that the script calls still count on today's rule.
-        package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-        return result if package in ("sampan", "paddle") else result.reshape([1])
-
-    method(index, "__getitem__")
+def _is_old_era() -> bool:
+    return session.results is not None or (not _modes.is_chosen and is_building())
 
 
 _refuse_truth = static.Variable.__bool__
@@ -150,6 +143,8 @@ def builds(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
         if not (_modes.is_chosen or _has_values([*args, *kwargs.values()])):
             need_program()
+        if is_building():
+            check_inputs(function, args, kwargs)
         return session.watch(function(*args, **kwargs))
 
     return call
@@ -204,3 +199,15 @@ def activate(x: Tensor, act: str | None) -> Tensor:
     with operator(act):
         result: Tensor = inspect.unwrap(ACTIVATIONS[act])(x)
     return result
+
+
+def as_sizes(sizes: Any, count: int | None) -> Any:
+    """Turn a variable of ``count`` sizes into a vector of integers, however it was declared.
+
+    `fluid.layers.data` gives it a batch axis and the dtype float32, which its feed need not have.
+    """
+    if isinstance(sizes, Tensor):
+        return sizes.reshape([count or -1]).astype("int64")
+    if isinstance(sizes, (list, tuple)):
+        return [as_sizes(x, 1) if isinstance(x, Tensor) else x for x in sizes]
+    return sizes

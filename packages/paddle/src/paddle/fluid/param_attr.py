@@ -1,5 +1,6 @@
 """The settings of parameters."""
 
+from paddle.static._weight_norm import WeightNormParamAttr
 from sampan.nn import ParamAttr
 
-__all__ = ["ParamAttr"]
+__all__ = ["ParamAttr", "WeightNormParamAttr"]

@@ -8,6 +8,7 @@ from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._metrics import auc
 from paddle.static._py_func import py_func
 from paddle.static._variables import Print, accuracy, create_global_var, setitem
+from paddle.static._weight_norm import WeightNormParamAttr
 from sampan.core import Scope
 from sampan.nn import create_parameter
 from sampan.static import (
@@ -38,6 +39,7 @@ __all__ = [
     "Program",
     "Scope",
     "Variable",
+    "WeightNormParamAttr",
     "accuracy",
     "append_backward",
     "auc",

@@ -1,14 +1,10 @@
 """Paddle 1.8's extras."""
 
 from paddle import _lazy
+from paddle.fluid.contrib.extend_optimizer import *
+from paddle.fluid.contrib.layers import *
+from paddle.fluid.contrib.memory_usage_calc import *
+from paddle.fluid.contrib.op_frequence import *
+from paddle.fluid.contrib.reader import *
 
-_RECURRENT = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
-
-__getattr__, __dir__ = _lazy.attach(
-    __name__,
-    {
-        **dict.fromkeys(_RECURRENT, f"{__name__}.layers"),
-        "distributed_batch_reader": f"{__name__}.reader",
-        "memory_usage": f"{__name__}.memory_usage_calc",
-    },
-)
+__getattr__, __dir__ = _lazy.attach(__name__)

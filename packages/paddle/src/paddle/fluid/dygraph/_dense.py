@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from paddle.fluid import layers
 from paddle.fluid._adapting import activate, operator
 from paddle.fluid.dygraph.layers import Layer
+from paddle.fluid.layers._cells import apply_gru_unit
 from paddle.fluid.layers._random import _dropout
+from paddle.fluid.layers._sampled_losses import NoiseSampler
 from paddle.static.nn.common import apply_bilinear, apply_prelu
-from sampan.core import Tensor, ops
-from sampan.core.arguments import require_choice
+from sampan.core import Tensor, ops, to_tensor
+from sampan.core.arguments import require_choice, require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import functional as F
 from sampan.nn.initializer import Constant
 from sampan.nn.parameters import ParamAttrLike
 
-__all__ = ["BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu"]
+__all__ = ["NCE", "BilinearTensorProduct", "Dropout", "Embedding", "GRUUnit", "Linear", "PRelu"]
 
 
 class Linear(Layer):
@@ -157,19 +160,43 @@ class GRUUnit(Layer):
         dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
-        self._activations = [None if a == "identity" else a for a in (gate_activation, activation)]
+        self._activations = gate_activation, activation
         self._origin_mode, units = origin_mode, size // 3
         self.weight = self.create_parameter([units, 3 * units], param_attr, dtype)
         self.bias = self.create_parameter([1, 3 * units], bias_attr, dtype, is_bias=True)
 
     def forward(self, input: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the new state, the old one after the reset gate, and the three gates."""
-        units, (gate_act, act) = self.weight.shape[0], self._activations
-        # The weight's memory holds the gates' matrix and then the candidate's.
-        of_gates, of_candidate = ops.split(self.weight.flatten(), [2 * units * units, -1])
-        x = input if self.bias is None else input + self.bias
-        gates = activate(x[:, : 2 * units] + hidden @ of_gates.reshape([units, -1]), gate_act)
-        update, reset = gates[:, :units], gates[:, units:] * hidden
-        candidate = activate(x[:, 2 * units :] + reset @ of_candidate.reshape([units, -1]), act)
-        start, end = (candidate, hidden) if self._origin_mode else (hidden, candidate)
-        return start + update * (end - start), reset, layers.concat([gates, candidate], 1)
+        parameters = self.weight, self.bias
+        return apply_gru_unit(input, hidden, parameters, self._activations, self._origin_mode)
+
+
+class NCE(Layer):
+    """`fluid.layers.nce` on rows of ``dim`` features."""
+
+    def __init__(
+        self,
+        num_total_classes: int,
+        dim: int,
+        sample_weight: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        num_neg_samples: int | None = None,
+        sampler: str = "uniform",
+        custom_dist: Sequence[float] | None = None,
+        seed: int = 0,
+        is_sparse: bool = False,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._noise = NoiseSampler(num_total_classes, num_neg_samples, sampler, custom_dist, seed)
+        vars(self)["_sample_weight"], self._is_sparse = sample_weight, is_sparse
+        self.weight = self.create_parameter([num_total_classes, dim], param_attr, dtype)
+        self.bias = self.create_parameter([num_total_classes, 1], bias_attr, dtype, is_bias=True)
+
+    def forward(self, input: Tensor, label: Tensor, sample_weight: Any = None) -> Tensor:
+        """Return a column of losses. A ``sample_weight`` replaces the layer's own."""
+        require_tensors("NCE", input=input, label=label)
+        shares = self._sample_weight if sample_weight is None else sample_weight
+        with operator("nce"):
+            return self._noise.loss(input, label, (self.weight, self.bias), shares, self._is_sparse)

@@ -1,6 +1,7 @@
 """Paddle 1.8's layer functions."""
 
 from paddle import _lazy
+from paddle.fluid.layers._beam_search import *
 from paddle.fluid.layers._cells import *
 from paddle.fluid.layers._decoding import *
 from paddle.fluid.layers.control_flow import *

@@ -14,6 +14,7 @@ from paddle.fluid._adapting import (
     operator,
     stored,
 )
+from paddle.fluid._operators import divide, floor_divide, remainder
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, require_tensors
 from sampan.core.dtypes import Kind
@@ -97,19 +98,12 @@ def _elementwise(function: Callable[[Tensor, Tensor], Tensor], type: str) -> Cal
     return builds(apply)
 
 
-def _divide(x: Tensor, y: Tensor) -> Tensor:
-    """Keep a quotient of integers an integer, rounded towards zero."""
-    if x.dtype.kind is y.dtype.kind is Kind.INTEGER:
-        return ops.floor_divide(ops.abs(x), ops.abs(y)) * ops.sign(x) * ops.sign(y)
-    return ops.divide(x, y)
-
-
 elementwise_add = _elementwise(ops.add, "elementwise_add")
-elementwise_div = _elementwise(_divide, "elementwise_div")
-elementwise_floordiv = _elementwise(ops.floor_divide, "elementwise_floordiv")
+elementwise_div = _elementwise(divide, "elementwise_div")
+elementwise_floordiv = _elementwise(floor_divide, "elementwise_floordiv")
 elementwise_max = _elementwise(ops.maximum, "elementwise_max")
 elementwise_min = _elementwise(ops.minimum, "elementwise_min")
-elementwise_mod = _elementwise(lambda x, y: ops.remainder(x, y).detach(), "elementwise_mod")
+elementwise_mod = _elementwise(lambda x, y: remainder(x, y).detach(), "elementwise_mod")
 elementwise_mul = _elementwise(ops.multiply, "elementwise_mul")
 elementwise_pow = _elementwise(ops.pow, "elementwise_pow")
 elementwise_sub = _elementwise(ops.subtract, "elementwise_sub")
@@ -183,7 +177,9 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return ``x * scale + bias``, or ``(x + bias) * scale``."""
+    """Return ``x * scale + bias``, or ``(x + bias) * scale``, with both in the dtype of ``x``."""
+    if x.dtype.kind is Kind.INTEGER and not isinstance(scale, Tensor):
+        scale, bias = int(scale), int(bias)
     with operator("scale"):
         result = ops.scale(x, scale, bias, bias_after_scale)
     return _finish("scale", result, act, name)

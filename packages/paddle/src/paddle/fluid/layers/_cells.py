@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import copy
+import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-from paddle.fluid._adapting import Helper, builds, layer
+from paddle.fluid._adapting import Helper, builds, layer, operator
 from paddle.fluid.layers._learned import fc
+from paddle.fluid.layers._random import dropout
 from sampan import nn
 from sampan.core import Tensor, ops, unique_name
+from sampan.core.arguments import require_choice, require_rank
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import BeamSearchDecoder, Decoder
 from sampan.nn.functional import sequence_rnn
+from sampan.nn.functional.rnn import recur
+from sampan.nn.initializer import Initializer
 from sampan.nn.layers.rnn import unroll
 from sampan.nn.parameters import ParamAttrLike
 
@@ -23,6 +29,8 @@ __all__ = [
     "LSTMCell",
     "RNNCell",
     "dynamic_decode",
+    "gru_unit",
+    "lstm",
     "lstm_unit",
     "rnn",
 ]
@@ -176,3 +184,98 @@ def lstm_unit(
     joined = ops.concat([x_t, hidden_t_prev], 1)
     gates = fc(joined, 4 * cell_t_prev.shape[1], 1, param_attr, bias_attr)
     return sequence_rnn.lstm_unit(gates, cell_t_prev, forget_bias)
+
+
+def apply_gru_unit(
+    input: Tensor,
+    hidden: Tensor,
+    parameters: tuple[Tensor, Tensor | None],
+    activations: tuple[str, str],
+    origin_mode: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Compute `gru_unit` with a given weight and bias. The gates' activation comes first."""
+    for each in activations:
+        require_choice("gru_unit", "an activation", each, tuple(sequence_rnn.ACTIVATIONS))
+    (weight, bias), step = parameters, sequence_rnn.gru_step
+    with operator("gru_unit"):
+        x = input if bias is None else input + bias
+        new, *gates = step(x, hidden, sequence_rnn.gru_weights(weight), activations, origin_mode)
+        return new, gates[1] * hidden, ops.concat(gates, 1)
+
+
+@builds
+def gru_unit(
+    input: Tensor,
+    hidden: Tensor,
+    size: int,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    activation: str = "tanh",
+    gate_activation: str = "sigmoid",
+    origin_mode: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Take a step of a GRU with ``size // 3`` units, whose input is already projected.
+
+    Return the new state, the old one after the reset gate, and the three gates.
+    """
+    if (gate_activation, activation) != (usual := ("sigmoid", "tanh")):
+        require_choice("gru_unit", "activation", activation, tuple(sequence_rnn.ACTIVATIONS))
+        warnings.warn(
+            "gru_unit: as in Paddle 1.8, whose models were trained so, gate_activation and "
+            "activation are always sigmoid and tanh. dygraph.GRUUnit takes others.",
+            stacklevel=3,
+        )
+    helper, units = Helper("gru_unit", None, input.dtype), size // 3
+    weight = helper.required_weight([units, 3 * units], param_attr)
+    parameters = weight, helper.bias([1, 3 * units], bias_attr)
+    return apply_gru_unit(input, hidden, parameters, usual, origin_mode)
+
+
+@builds
+def lstm(
+    input: Tensor,
+    init_h: Tensor,
+    init_c: Tensor,
+    max_len: int,
+    hidden_size: int,
+    num_layers: int,
+    dropout_prob: float = 0.0,
+    is_bidirec: bool = False,
+    is_test: bool = False,
+    name: str | None = None,
+    default_initializer: Initializer | None = None,
+    seed: int = -1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Run stacked LSTMs over ``[steps, batch, features]``. Return the outputs, last h and last c.
+
+    One parameter holds all the matrices and then all the biases, as cuDNN lays them out.
+    ``max_len`` is a hint.
+    """
+    require_rank("lstm", input, [3])
+    helper, directions, gates = (
+        Helper("cudnn_lstm", name, input.dtype),
+        1 + is_bidirec,
+        4 * hidden_size,
+    )
+    widths = [*helper.sizes(input, 2), *[directions * hidden_size] * (num_layers - 1)]
+    matrices = [[gates, n] for width in widths for n in [width, hidden_size] * directions]
+    shapes = [*matrices, *[[gates]] * len(matrices)]
+    sizes = list(map(math.prod, shapes))
+    flat = helper.required_weight([sum(sizes)], None, default_initializer)
+    with operator("cudnn_lstm"):
+        parts = [x.reshape(shape) for x, shape in zip(ops.split(flat, sizes), shapes, strict=True)]
+        x, last = input, []
+        for depth in range(num_layers):
+            if depth and dropout_prob:
+                own_seed = seed + depth if seed >= 0 else None
+                x = dropout(x, dropout_prob, is_test, own_seed, None, "upscale_in_train")
+            outputs = []
+            for at in range(depth * directions, (depth + 1) * directions):
+                weights = [*parts[2 * at :][:2], *parts[len(matrices) + 2 * at :][:2]]
+                first, is_reverse = [init_h[at], init_c[at]], at % directions == 1
+                output, *states = recur(x, first, weights, None, "LSTM", is_reverse)
+                outputs.append(output)
+                last.append(states)
+            x = ops.concat(outputs, 2)
+        hidden, cell = map(ops.stack, zip(*last, strict=True))
+    return x, hidden, cell

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from paddle.fluid._adapting import activate, builds, layer, operator
+from numbers import Real
+
+from paddle.fluid._adapting import activate, as_sizes, builds, layer, operator
 from sampan.core import Tensor
-from sampan.core.arguments import IntsLike, as_ints
+from sampan.core.arguments import IntsLike, as_ints, require_choice, require_rank
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.shape import size_of
 from sampan.nn import functional as F
+from sampan.nn.functional.arguments import is_channels_last
 from sampan.nn.ops import interpolate
 
 __all__ = [
@@ -21,7 +24,14 @@ __all__ = [
     "resize_trilinear",
 ]
 
-_METHODS = {"NEAREST": "nearest", "BILINEAR": "linear", "TRILINEAR": "linear"}
+# Each with the number of axes that it resizes.
+_METHODS = {
+    "NEAREST": ("nearest", 2),
+    "LINEAR": ("linear", 1),
+    "BILINEAR": ("linear", 2),
+    "BICUBIC": ("cubic", 2),
+    "TRILINEAR": ("linear", 3),
+}
 
 
 @builds
@@ -37,17 +47,30 @@ def image_resize(
     data_format: str = "NCHW",
 ) -> Tensor:
     """Resize to ``actual_shape``, or else to ``out_shape``, or else by ``scale``."""
-    if resample not in _METHODS:
-        raise ValueError(f"image_resize: resample is {resample!r}, not one of {list(_METHODS)}.")
-    wanted, is_last = out_shape if actual_shape is None else actual_shape, data_format[-1] == "C"
+    op = "image_resize"
+    require_choice(op, "resample", resample, tuple(_METHODS))
+    method, rank = _METHODS[resample]
+    require_rank(op, input, [rank + 2])
+    if align_corners not in (True, False) or align_mode not in (0, 1):
+        raise ValueError(
+            f"{op}: align_corners is {align_corners!r} and align_mode is {align_mode!r}, but they "
+            "must be a bool, and 0 or 1."
+        )
+    is_last = is_channels_last(op, data_format, rank)
+    wanted = as_sizes(out_shape if actual_shape is None else actual_shape, rank)
     with operator(f"{resample.lower()}_interp"):
         x = to_channels_first(input) if is_last else input
         if wanted is None:
-            if scale is None:
-                raise ValueError("image_resize: out_shape or scale must be given.")
+            if not isinstance(scale, Tensor) and not (isinstance(scale, Real) and scale > 0):
+                raise ValueError(
+                    f"{op}: scale is {scale!r}, but without out_shape it must be over 0."
+                )
             scaled = [size_of(x, axis) * scale for axis in range(2, x.ndim)]
             wanted = [n.astype("int64") if isinstance(n, Tensor) else int(n) for n in scaled]
-        method, sizes = _METHODS[resample], as_ints("image_resize", "out_shape", wanted)
+        if len(sizes := as_ints(op, "out_shape", wanted)) != rank:
+            raise ValueError(
+                f"{op}: out_shape has {len(sizes)} sizes, but {resample} needs {rank}."
+            )
         alignment = interpolate.alignment_of(method, align_corners, align_mode)
         y = interpolate.interpolate(x, sizes, (), method, alignment)
         return to_channels_last(y) if is_last else y
@@ -106,7 +129,7 @@ def grid_sampler(x: Tensor, grid: Tensor, name: str | None = None) -> Tensor:
 @layer()
 def affine_grid(theta: Tensor, out_shape: IntsLike, name: str | None = None) -> Tensor:
     """Return the grids with which `grid_sampler` applies the affine maps ``theta``."""
-    return F.affine_grid(theta, out_shape)
+    return F.affine_grid(theta, as_sizes(out_shape, 4))
 
 
 @builds

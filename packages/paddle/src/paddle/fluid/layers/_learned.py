@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
@@ -12,9 +13,14 @@ from paddle.fluid.layers._arithmetic import _aligned
 from paddle.fluid.layers._shaping import _without_last_axis
 from paddle.static import nn
 from sampan.core import Tensor, ops, unique_name
-from sampan.core.dtypes import DTypeLike
+from sampan.core.arguments import IntsLike, require_choice, require_rank
+from sampan.core.dtypes import DTypeLike, Kind
 from sampan.nn import functional as F
+from sampan.nn.functional.arguments import as_per_axis
+from sampan.nn.functional.detection.roi import deform_conv2d
+from sampan.nn.initializer import Normal
 from sampan.nn.parameters import ParamAttrLike
+from sampan.static.program import as_list
 
 __all__ = [
     "batch_norm",
@@ -23,9 +29,11 @@ __all__ = [
     "conv2d_transpose",
     "conv3d",
     "conv3d_transpose",
+    "deformable_conv",
     "embedding",
     "fc",
     "group_norm",
+    "inplace_abn",
     "instance_norm",
     "layer_norm",
     "prelu",
@@ -89,6 +97,9 @@ def fc(
     name: str | None = None,
 ) -> Tensor:
     """Map the axes from ``num_flatten_dims`` on to ``size`` features, adding up several inputs."""
+    for each in as_list(input):
+        if isinstance(each, Tensor) and each.dtype.kind is not Kind.FLOATING:
+            raise TypeError(f"fc: input is {each.dtype.label}, but must be floating. Cast it.")
     name = name or unique_name.generate("fc")
     y = nn.fc(input, size, num_flatten_dims, param_attr, bias_attr, None, name)
     sums = 0 if isinstance(input, Tensor) or len(input) == 1 else len(input)
@@ -123,3 +134,71 @@ def prelu(
 ) -> Tensor:
     """Multiply negative elements by a learned slope: for "all", each "channel" or "element"."""
     return nn.prelu(x, mode, param_attr, name=name)
+
+
+@builds
+def inplace_abn(
+    input: Tensor,
+    act: str | None = None,
+    is_test: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    data_layout: str = "NCHW",
+    name: str | None = None,
+    moving_mean_name: str | None = None,
+    moving_variance_name: str | None = None,
+    do_model_average_for_mean_and_var: bool = True,
+    use_global_stats: bool = False,
+    act_alpha: float = 1.0,
+) -> Tensor:
+    """Apply `batch_norm`, and "leaky_relu" or "elu" with ``act_alpha``. The input is kept."""
+    require_choice("inplace_abn", "act", act or "identity", ("identity", "leaky_relu", "elu"))
+    settings = is_test, momentum, epsilon, param_attr, bias_attr, data_layout, False
+    names = name or unique_name.generate("inplace_abn"), moving_mean_name, moving_variance_name
+    y = batch_norm(
+        input, None, *settings, *names, do_model_average_for_mean_and_var, use_global_stats
+    )
+    if act in (None, "identity"):
+        return y
+    return F.elu(y, act_alpha) if act == "elu" else F.leaky_relu(y, act_alpha)
+
+
+@builds
+def deformable_conv(
+    input: Tensor,
+    offset: Tensor,
+    mask: Tensor | None,
+    num_filters: int,
+    filter_size: IntsLike,
+    stride: IntsLike = 1,
+    padding: IntsLike = 0,
+    dilation: IntsLike = 1,
+    groups: int | None = None,
+    deformable_groups: int | None = None,
+    im2col_step: int | None = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    modulated: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Convolve with taps that ``offset`` moves and ``mask`` scales. ``im2col_step`` is a hint."""
+    require_rank("deformable_conv", input, [4])
+    if modulated and mask is None:
+        raise ValueError("deformable_conv: modulated is True, but there is no mask.")
+    helper, groups = Helper("deformable_conv", name, input.dtype), groups or 1
+    channels, window = (
+        helper.channels(input, "NCHW"),
+        as_per_axis(helper.kind, "filter_size", filter_size, 2),
+    )
+    initializer = Normal(0.0, math.sqrt(2 / (channels * math.prod(window))))
+    weight = helper.required_weight(
+        [num_filters, channels // groups, *window], param_attr, initializer
+    )
+    bias, geometry = helper.bias([num_filters], bias_attr), (stride, padding, dilation)
+    with operator("deformable_conv" if modulated else "deformable_conv_v1"):
+        shares = mask if modulated else None
+        return deform_conv2d(
+            input, offset, weight, bias, *geometry, deformable_groups or 1, groups, shares
+        )

@@ -10,7 +10,7 @@ from sampan.core.arguments import IntsLike, require_choice, require_rank
 from sampan.nn import functional as F
 from sampan.nn.functional.pooling import PaddingLike
 
-__all__ = ["adaptive_pool2d", "pool2d", "pool3d"]
+__all__ = ["adaptive_pool2d", "adaptive_pool3d", "pool2d", "pool3d"]
 
 _POOLS: dict[tuple[str, int], Any] = {
     ("max", 2): F.max_pool2d,
@@ -82,6 +82,17 @@ def pool3d(
     return _pool(3, input, pool_type, window, ceil_mode, exclusive, data_format)
 
 
+def _adaptive_pool(
+    op: str, pools: tuple[Any, Any], x: Tensor, size: IntsLike, kind: str, require_index: bool
+) -> Any:
+    require_choice(op, "pool_type", kind, ("max", "avg"))
+    if kind == "max":
+        return pools[0](x, size, require_index)
+    if require_index:
+        raise ValueError(f"{op}: require_index is True, but pool_type is 'avg'.")
+    return pools[1](x, size)
+
+
 @layer("pool2d")
 def adaptive_pool2d(
     input: Tensor,
@@ -91,9 +102,18 @@ def adaptive_pool2d(
     name: str | None = None,
 ) -> Any:
     """Pool images down to ``pool_size``, and for ``require_index`` say where the maxima are."""
-    require_choice("adaptive_pool2d", "pool_type", pool_type, ("max", "avg"))
-    if pool_type == "max":
-        return F.adaptive_max_pool2d(input, pool_size, require_index)
-    if require_index:
-        raise ValueError("adaptive_pool2d: require_index is True, but pool_type is 'avg'.")
-    return F.adaptive_avg_pool2d(input, pool_size)
+    pools = F.adaptive_max_pool2d, F.adaptive_avg_pool2d
+    return _adaptive_pool("adaptive_pool2d", pools, input, pool_size, pool_type, require_index)
+
+
+@layer("pool3d")
+def adaptive_pool3d(
+    input: Tensor,
+    pool_size: IntsLike,
+    pool_type: str = "max",
+    require_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Like `adaptive_pool2d`, for volumes."""
+    pools = F.adaptive_max_pool3d, F.adaptive_avg_pool3d
+    return _adaptive_pool("adaptive_pool3d", pools, input, pool_size, pool_type, require_index)

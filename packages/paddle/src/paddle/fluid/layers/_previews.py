@@ -8,7 +8,7 @@ from typing import Any
 from paddle.fluid._adapting import at_least_1d, layer, stored
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike
-from sampan.core.dtypes import DTypeLike
+from sampan.core.dtypes import DTypeLike, Kind
 from sampan.nn import functional as F
 
 __all__ = [
@@ -101,6 +101,8 @@ def addcmul(
     name: str | None = None,
 ) -> Tensor:
     """Return ``input + value * tensor1 * tensor2``."""
+    if not isinstance(value, float if input.dtype.kind is Kind.FLOATING else int):
+        raise TypeError(f"addcmul: value is {value!r}, but input is {input.dtype.label}.")
     return stored(input + value * tensor1 * tensor2, out)
 
 
@@ -199,7 +201,8 @@ def arange(
     return ops.arange(start, end, step, dtype or "float32")
 
 
-def _made(result: Tensor, out: Tensor | None, stop_gradient: bool) -> Tensor:
+def made(result: Tensor, out: Tensor | None, stop_gradient: bool) -> Tensor:
+    """Return a new tensor as ``out`` and ``stop_gradient`` ask."""
     result.stop_gradient = stop_gradient
     return stored(result, out)
 
@@ -215,7 +218,7 @@ def full(
     name: str | None = None,
 ) -> Tensor:
     """Return one value in every element, by default as float32. ``device`` is a hint."""
-    return _made(ops.full(shape, fill_value, dtype or "float32"), out, stop_gradient)
+    return made(ops.full(shape, fill_value, dtype or "float32"), out, stop_gradient)
 
 
 @layer("fill_any_like")
@@ -229,4 +232,4 @@ def full_like(
     name: str | None = None,
 ) -> Tensor:
     """Do `full` in the shape of ``input``."""
-    return _made(ops.full_like(input, fill_value, dtype or "float32"), out, stop_gradient)
+    return made(ops.full_like(input, fill_value, dtype or "float32"), out, stop_gradient)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from paddle.fluid._adapting import at_least_1d, builds, layer, operator
+from paddle.fluid._adapting import as_sizes, at_least_1d, builds, layer, operator
 from paddle.fluid.layers._arithmetic import _finish
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntLike, IntsLike, as_ints, require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.nn import functional as F
+from sampan.static.control_flow import tensor_array
+from sampan.static.control_flow.tensor_array import TensorArray
 
 __all__ = [
     "expand",
@@ -54,7 +57,8 @@ def reshape(
 ) -> Tensor:
     """Return ``x`` in ``shape``, or in ``actual_shape`` if given. ``inplace`` is a hint."""
     with operator("reshape2"):
-        result = ops.reshape(x, shape if actual_shape is None else actual_shape)
+        rank = None if isinstance(shape, Tensor) else len(as_ints("reshape", "shape", shape))
+        result = ops.reshape(x, as_sizes(shape if actual_shape is None else actual_shape, rank))
     return _finish("reshape2", result, act, name)
 
 
@@ -96,9 +100,12 @@ def split(
 
 
 @layer()
-def stack(x: Tensor | Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
-    return ops.stack([x] if isinstance(x, Tensor) else x, axis)
+def stack(x: Any, axis: int = 0) -> Tensor:
+    """Join tensors of one shape, or the elements of an array, along a new axis."""
+    parts = [x] if isinstance(x, (Tensor, TensorArray)) else x
+    if len(parts) == 1 and isinstance(parts[0], TensorArray):
+        return tensor_array.tensor_array_to_tensor(parts[0], axis, True)[0]
+    return ops.stack(parts, axis)
 
 
 @layer()

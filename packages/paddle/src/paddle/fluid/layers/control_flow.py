@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import paddle.static
 from paddle import _lazy
@@ -12,6 +12,8 @@ from paddle.fluid.layers._blocks import IfElse, Switch, While
 from paddle.fluid.layers._static_rnn import StaticRNN
 from sampan import static
 from sampan.core import Tensor, ops
+from sampan.inference.lod import lod_of, with_lod
+from sampan.nn.functional import sequence
 
 __all__ = [
     "IfElse",
@@ -33,6 +35,7 @@ __all__ = [
     "less_equal",
     "less_than",
     "not_equal",
+    "reorder_lod_tensor_by_rank",
     "switch_case",
     "tensor_array_to_tensor",
     "while_loop",
@@ -113,6 +116,38 @@ def Print(
     """Print ``input`` whenever it is computed, as `paddle.static.Print` does."""
     parts = print_tensor_name, print_tensor_type, print_tensor_shape, False, print_tensor_lod
     return paddle.static.Print(input, first_n, message, summarize, *parts, print_phase)
+
+
+class _RankTable(NamedTuple):
+    order: Tensor
+    lengths: Tensor
+
+
+@layer()
+def lod_rank_table(x: Tensor, level: int = 0) -> _RankTable:
+    """Rank the sequences at a level of the LoD, from the longest to the shortest."""
+    if not 0 <= level < len(lod := lod_of(x)):
+        raise ValueError(f"lod_rank_table: level is {level}, but {x.name} has {len(lod)} levels.")
+    lengths = ops.diff(lod[level])
+    return _RankTable(ops.argsort(lengths, 0, True, stable=True), lengths)
+
+
+@layer()
+def max_sequence_len(rank_table: _RankTable) -> Tensor:
+    """Return the length of the longest sequence."""
+    return at_least_1d(rank_table.lengths.max())
+
+
+@layer()
+def reorder_lod_tensor_by_rank(x: Tensor, rank_table: _RankTable) -> Tensor:
+    """Put the outermost sequences of ``x``, or else its rows, in the order of a rank table."""
+    if not isinstance(rank_table, _RankTable):
+        raise TypeError(f"reorder_lod_tensor_by_rank: {rank_table!r} is not from lod_rank_table.")
+    index, lod = rank_table.order, []
+    for offsets in lod_of(x):
+        index, level = sequence.select_sequences(ops.arange(offsets[-1]), offsets, index)
+        lod.append(level)
+    return with_lod(sequence.take_rows(x, index), lod)
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

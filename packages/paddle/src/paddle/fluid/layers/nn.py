@@ -5,6 +5,7 @@ from paddle.fluid.layers._activations import *
 from paddle.fluid.layers._arithmetic import *
 from paddle.fluid.layers._dynamic_rnn import *
 from paddle.fluid.layers._features import *
+from paddle.fluid.layers._ids import *
 from paddle.fluid.layers._images import *
 from paddle.fluid.layers._learned import *
 from paddle.fluid.layers._objectives import *

@@ -10,6 +10,8 @@ from paddle.fluid._adapting import at_least_1d, builds, is_building, layer, stor
 from sampan.core import Tensor, ops, unique_name
 from sampan.core.arguments import IntLike, IntsLike, as_axis, as_ints
 from sampan.core.dtypes import DTypeLike
+from sampan.static.control_flow import tensor_array
+from sampan.static.control_flow.tensor_array import TensorArray
 from sampan.static.static_mode import placeholder
 
 __all__ = [
@@ -45,8 +47,18 @@ create_global_var = builds(static.create_global_var)
 create_parameter = builds(static.create_parameter)
 cast = layer()(ops.cast)
 linspace = layer()(ops.linspace)
-tril = layer("tril_triu")(ops.tril)
-triu = layer("tril_triu")(ops.triu)
+
+
+@layer("tril_triu")
+def tril(input: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+    """Zero the elements above a diagonal."""
+    return ops.tril(input, diagonal)
+
+
+@layer("tril_triu")
+def triu(input: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+    """Zero the elements below a diagonal."""
+    return ops.triu(input, diagonal)
 
 
 @builds
@@ -64,10 +76,12 @@ def assign(input: Any, output: Tensor | None = None) -> Tensor:
 
 
 @layer()
-def concat(input: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Join tensors along ``axis``."""
+def concat(input: Any, axis: Any = 0, name: str | None = None) -> Tensor:
+    """Join tensors, or the elements of an array, along ``axis``."""
+    parts = [input] if isinstance(input, (Tensor, TensorArray)) else input
+    if len(parts) == 1 and isinstance(parts[0], TensorArray):
+        return tensor_array.tensor_array_to_tensor(parts[0], axis)[0]
     # An element of a vector, such as one size of a shape, has the shape [1] in Paddle 1.8.
-    parts = [input] if isinstance(input, Tensor) else input
     return ops.concat([at_least_1d(x) if isinstance(x, Tensor) else x for x in parts], axis)
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from paddle.fluid.optimizer._base import Optimizer, Rate
 from sampan import optimizer
 from sampan.core import Tensor, ops
-from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.clip import ClipGradBase, ClipGradByNorm, Pair
 from sampan.optimizer.fused_step import Batch
 from sampan.optimizer.param_groups import Group, WeightDecay
 
@@ -24,6 +24,8 @@ __all__ = [
     "AdamaxOptimizer",
     "DecayedAdagrad",
     "DecayedAdagradOptimizer",
+    "Dpsgd",
+    "DpsgdOptimizer",
     "Ftrl",
     "FtrlOptimizer",
     "Lamb",
@@ -348,3 +350,30 @@ Lamb = LambOptimizer
 SGD = SGDOptimizer
 Momentum = MomentumOptimizer
 Adam = AdamOptimizer
+
+
+class DpsgdOptimizer(SGDOptimizer):
+    """Clips each gradient to the norm ``clip``, and adds noise (Abadi and others, 2016).
+
+    The noise has the standard deviation ``sigma / batch_size``.
+    """
+
+    type = "dpsgd"
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        clip: float = 0.9,
+        batch_size: float = 0.999,
+        sigma: float = 1e-8,
+        parameter_list: _Parameters = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list)
+        self._clip, self._noise = clip, sigma / batch_size
+
+    def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
+        clipped = ClipGradByNorm(self._clip)(super()._clipped(pairs, group))
+        return [(p, grad + ops.randn(p.shape, grad.dtype) * self._noise) for p, grad in clipped]
+
+
+Dpsgd = DpsgdOptimizer
