@@ -155,3 +155,31 @@ def test_bad_settings_are_named(make, error, message):
 def test_formulas_of_a_step_tensor(formula, settings, rates):
     actual = formula(to_tensor([1.0, 2, 3, 4]), *settings)
     assert actual.tolist() == pytest.approx(rates, abs=1e-5)
+
+
+def test_a_warmup_asks_its_schedule_for_the_closed_form():
+    class Halving(lr.LRScheduler):
+        def get_lr(self):
+            return self.last_lr / 2
+
+        def _get_closed_form_lr(self):
+            return 8 / 2**self.last_epoch
+
+    assert run(lr.LinearWarmup(Halving(1), 2, 0, 8), 5) == [0, 4, 8, 4, 2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "paddles"), [(lr.CosineAnnealingDecay, 0.0284833), (lr.LinearLR, 0.0825)]
+)
+def test_a_longer_schedule_goes_on_from_the_saved_rate(kind, paddles):
+    run(short := kind(0.1, 5), 4)
+    (longer := kind(0.1, 10)).set_state_dict(short.state_dict())
+    assert run(longer, 2) == pytest.approx([short(), paddles], 1e-5)
+    assert kind(0.1, 5, last_epoch=2)() == pytest.approx(short())
+
+
+def test_a_relative_threshold_has_the_sign_of_the_best_value_as_in_paddle():
+    schedule = lr.ReduceOnPlateau(1.0, patience=1, threshold=0.1)
+    for metric in (-1, -1.01, -1.02):
+        schedule.step(metric)
+    assert schedule() == 1

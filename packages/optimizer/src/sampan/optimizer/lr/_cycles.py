@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 
 from sampan.optimizer import _checks
-from sampan.optimizer.lr._scheduler import LRScheduler
+from sampan.optimizer.lr._scheduler import LRScheduler, RecursiveScheduler
 
 
 def _cosine(start: float, end: float, progress: float) -> float:
@@ -18,7 +18,7 @@ def _linear(start: float, end: float, progress: float) -> float:
     return start + (end - start) * progress
 
 
-class CosineAnnealingDecay(LRScheduler):
+class CosineAnnealingDecay(RecursiveScheduler):
     """Follows a cosine down to ``eta_min`` over ``T_max`` epochs, and then up again."""
 
     def __init__(
@@ -34,6 +34,15 @@ class CosineAnnealingDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
+        epoch, period = self.last_epoch, self.T_max
+        if epoch == 0:
+            return self.base_lr
+        if (epoch - 1) % (2 * period) == period:  # The last rate was the floor, which has no ratio.
+            return self.last_lr + _cosine(0, self.base_lr - self.eta_min, 1 / period)
+        ratio = _cosine(1, 0, epoch / period) / _cosine(1, 0, (epoch - 1) / period)
+        return self.eta_min + (self.last_lr - self.eta_min) * ratio
+
+    def _get_closed_form_lr(self) -> float:
         return _cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
 

@@ -75,5 +75,5 @@ class ReduceOnPlateau(LRScheduler):
         # Nothing compares as better than a NaN, and a fraction of infinity is no margin.
         if self.best is None or not math.isfinite(self.best):
             return True
-        margin = self.threshold * (abs(self.best) if self.threshold_mode == "rel" else 1)
+        margin = self.threshold * (self.best if self.threshold_mode == "rel" else 1)
         return value < self.best - margin if self.mode == "min" else value > self.best + margin

@@ -38,11 +38,17 @@ class LRScheduler:
         raise NotImplementedError(f"{type(self).__name__} must define get_lr.")
 
     def step(self, epoch: int | None = None) -> None:
-        """Move to the next epoch, or to ``epoch``."""
+        """Move to the next epoch, or to ``epoch``.
+
+        `get_lr` may build on ``last_lr``, so a jump asks ``_get_closed_form_lr`` if there is one.
+        """
         if epoch is not None:
             _checks.real(self, "epoch", epoch)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._adopt(self.get_lr())
+        compute = (
+            self.get_lr if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr)
+        )
+        self._adopt(compute())
 
     def _adopt(self, rate: float) -> None:
         self.last_lr = rate
@@ -90,3 +96,18 @@ class LRScheduler:
                 f"follows a {type(self).__name__}."
             )
         self.set_state_dict(state_dict)
+
+
+class RecursiveScheduler(LRScheduler):
+    """Computes each rate from the one before, as in Paddle, so it goes on from a rate that was set.
+
+    That happens when a subclass warms up first, or a checkpoint is resumed with a longer schedule.
+    """
+
+    def _begin(self) -> None:
+        if self.last_epoch >= 0:
+            self.last_lr = self._get_closed_form_lr()
+        self.step()
+
+    def _get_closed_form_lr(self) -> float:
+        raise NotImplementedError

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sampan.optimizer import _checks
-from sampan.optimizer.lr._scheduler import LRScheduler
+from sampan.optimizer.lr._scheduler import LRScheduler, RecursiveScheduler
 
 
 class NoamDecay(LRScheduler):
@@ -78,7 +78,7 @@ class LinearWarmup(LRScheduler):
         vars(self).update(own)
 
 
-class LinearLR(LRScheduler):
+class LinearLR(RecursiveScheduler):
     """``learning_rate`` times a factor that moves linearly between two over ``total_steps``."""
 
     def __init__(
@@ -97,6 +97,16 @@ class LinearLR(LRScheduler):
         _checks.require(self, "end_factor", end_factor, end_factor <= 1, "at most 1")
         super().__init__(learning_rate, last_epoch, verbose)
 
+    def _factor(self, epoch: int) -> float:
+        progress = min(epoch / self.total_steps, 1)
+        return self.start_factor + (self.end_factor - self.start_factor) * progress
+
     def get_lr(self) -> float:
-        progress = min(self.last_epoch / self.total_steps, 1)
-        return self.base_lr * (self.start_factor + (self.end_factor - self.start_factor) * progress)
+        if self.last_epoch == 0:
+            return self._get_closed_form_lr()
+        if self.last_epoch > self.total_steps:
+            return self.last_lr
+        return self.last_lr * self._factor(self.last_epoch) / self._factor(self.last_epoch - 1)
+
+    def _get_closed_form_lr(self) -> float:
+        return self.base_lr * self._factor(self.last_epoch)
