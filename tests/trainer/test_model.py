@@ -31,10 +31,10 @@ def test_fit_learns_and_evaluate_and_predict_agree_with_numpy():
     model = prepared()
     model.fit(DATA, DATA, batch_size=8, epochs=10, verbose=0)
     logits = X @ weights(model) + model.network.bias.numpy()
-    loss = np.mean(np.log(np.exp(logits).sum(1)) - np.take_along_axis(logits, Y, 1)[:, 0])
+    losses = np.log(np.exp(logits).sum(1)) - np.take_along_axis(logits, Y, 1)[:, 0]
     scores = model.evaluate(DATA, 16, verbose=0)
     assert scores == {
-        "loss": [pytest.approx(loss, 1e-4)],
+        "loss": [pytest.approx(losses[48:].mean(), 1e-3)],
         "acc": np.mean(logits.argmax(1) == Y[:, 0]),
     }
     assert scores["acc"] > 0.9
@@ -78,17 +78,23 @@ def test_num_iters_counts_across_epochs_and_drives_the_schedule():
     assert (counter.steps, schedule.get_lr()) == (7, 0.5**7)
 
 
-def test_early_stopping_ends_a_run_that_does_not_improve():
-    counter, stop = Counter(), callbacks.EarlyStopping(patience=2, verbose=0)
+@pytest.mark.parametrize("patience", [0, 2])
+def test_early_stopping_ends_a_run_that_does_not_improve(patience):
+    counter, stop = Counter(), callbacks.EarlyStopping(patience=patience, verbose=0)
     prepared(0.0).fit(DATA, DATA, 50, epochs=9, verbose=0, callbacks=[counter, stop])
-    assert counter.steps == 3
+    assert counter.steps == patience + 1
 
 
-def test_a_plateau_lowers_the_rate():
+@pytest.mark.parametrize(
+    ("patience", "cooldown", "cuts"), [(1, 0, 4), (1, 1, 4), (1, 2, 2), (2, 0, 2)]
+)
+def test_a_plateau_lowers_the_rate(patience, cooldown, cuts):
     model = prepared(1e-9)
-    plateau = callbacks.ReduceLROnPlateau(factor=0.5, patience=1, verbose=0)
-    model.fit(DATA, DATA, 50, epochs=3, verbose=0, callbacks=plateau)
-    assert model._optimizer.get_lr() == pytest.approx(0.25e-9)
+    plateau = callbacks.ReduceLROnPlateau(
+        factor=0.5, patience=patience, cooldown=cooldown, verbose=0
+    )
+    model.fit(DATA, DATA, 50, epochs=5, verbose=0, callbacks=plateau)
+    assert model._optimizer.get_lr() == 1e-9 / 2**cuts
 
 
 def test_progress_shows_the_loss_and_the_metrics(capsys):

@@ -222,8 +222,6 @@ class Model:
                 logs |= zip(self._log_names(), losses + scores, strict=True)
             logs |= {"step": step, "batch_size": len(inputs[0])}
             notify(f"{mode}_batch_end", step, logs)
-            if mode == "train" and self.stop_training:
-                break
         return logs
 
     def fit(
@@ -286,33 +284,22 @@ class Model:
 
     def _evaluate(self, loader: Any, notify: Callable[..., None], num_iters: int | None) -> Logs:
         notify("eval_begin", {"steps": num_iters or _length(loader), "metrics": self._log_names()})
-        sampler, totals = getattr(loader, "batch_sampler", None), [0.0, 0.0]
+        sampler, seen = getattr(loader, "batch_sampler", None), 0
         is_sharded = isinstance(sampler, DistributedBatchSampler) and launched_rank()[1] > 1
 
         @no_grad()
         def evaluate(step: int, inputs: Any, labels: Any) -> Any:
-            if is_sharded:
-                # Every rank scores every sample, less those repeated to make the shares equal.
-                left = len(loader.dataset) - int(totals[1])
-                own = [x.numpy() for x in self._forward(self.network, False, inputs, labels)[0]]
-                outputs_and_labels = [
-                    to_tensor(np.concatenate(parts)[:left])
-                    for parts in zip(*self._gathered(own), strict=True)
-                ]
-                result, count = (
-                    self._score(
-                        outputs_and_labels, _listed(self._loss and self._loss(*outputs_and_labels))
-                    ),
-                    len(outputs_and_labels[0]),
-                )
-            else:
-                result, count = self.eval_batch(inputs, labels), len(inputs[0])
-            totals[1] += count
-            if self._loss:
-                losses = result[0] if self._metrics else result
-                totals[0] = totals[0] + np.array([np.mean(each) for each in losses]) * count
-                losses[:] = np.divide(totals[0], totals[1]).tolist()
-            return result
+            nonlocal seen
+            if not is_sharded:
+                return self.eval_batch(inputs, labels)
+            # Every rank scores every sample, less those repeated to make the shards equal.
+            own = [x.numpy() for x in self._forward(self.network, False, inputs, labels)[0]]
+            gathered = [
+                to_tensor(np.concatenate(parts)[: len(loader.dataset) - seen])
+                for parts in zip(*self._gathered(own), strict=True)
+            ]
+            seen += len(gathered[0])
+            return self._score(gathered, _listed(self._loss and self._loss(*gathered)))
 
         logs = self._run_one_epoch("eval", itertools.islice(loader, num_iters), notify, evaluate)
         notify("eval_end", logs)
@@ -328,7 +315,7 @@ class Model:
         callbacks: Callback | Sequence[Callback] | None = None,
         num_iters: int | None = None,
     ) -> Logs:
-        """Return the mean of each loss over all samples, and each metric, by name."""
+        """Return each metric over all samples and, as Paddle does, the last batch's loss."""
         loader = _loader(eval_data, batch_size, num_workers)
         logs = self._evaluate(loader, self._callbacks(callbacks, log_freq, verbose), num_iters)
         return {name: logs[name] for name in self._log_names() if name in logs}

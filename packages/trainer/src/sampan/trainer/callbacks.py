@@ -239,13 +239,14 @@ class _Monitor(Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         self.best_value, self.wait = -self._sign * math.inf, 0
 
-    def _has_improved(self, logs: Logs) -> bool:
-        """Count an evaluation. One that lacks the score counts as neither better nor worse."""
+    def _has_score(self, logs: Logs) -> bool:
         if self.monitor not in logs:
-            warnings.warn(
-                f"There is no score named {self.monitor!r} among {list(logs)}.", stacklevel=2
-            )
-            return False
+            message = f"There is no score named {self.monitor!r} among {list(logs)}."
+            warnings.warn(message, stacklevel=2)
+        return self.monitor in logs
+
+    def _has_improved(self, logs: Logs) -> bool:
+        """Count an evaluation."""
         value = float(np.ravel(logs[self.monitor])[0])
         is_better = self._sign * (value - self.best_value) > self.min_delta
         self.best_value, self.wait = (value, 0) if is_better else (self.best_value, self.wait + 1)
@@ -253,7 +254,10 @@ class _Monitor(Callback):
 
 
 class EarlyStopping(_Monitor):
-    """Stops after ``patience`` evaluations without a new best, which it saves as "best_model"."""
+    """Stops after ``patience`` evaluations without a new best, which it saves as "best_model".
+
+    As in Paddle, a ``patience`` of 0 stops at the first evaluation.
+    """
 
     def __init__(
         self,
@@ -275,10 +279,11 @@ class EarlyStopping(_Monitor):
 
     def on_eval_end(self, logs: Any = None) -> None:
         """Save or stop."""
-        if self._has_improved(logs):
-            if self.save_best_model and self.params.get("save_dir"):
-                self.model.save(os.path.join(self.params["save_dir"], "best_model"))
-        elif self.wait >= max(self.patience, 1):
+        if not self._has_score(logs):
+            return
+        if self._has_improved(logs) and self.save_best_model and self.params.get("save_dir"):
+            self.model.save(os.path.join(self.params["save_dir"], "best_model"))
+        if self.wait >= self.patience:
             self.model.stop_training = True
             if self.verbose:
                 print(f"Stopping early: the best {self.monitor} was {self.best_value:.4g}.")
@@ -310,11 +315,14 @@ class ReduceLROnPlateau(_Monitor):
 
     def on_eval_end(self, logs: Any = None) -> None:
         """Reduce the rate, if it is time."""
-        self._has_improved(logs)
+        if not self._has_score(logs):
+            return
         if self._cooldown_counter:
             self._cooldown_counter, self.wait = self._cooldown_counter - 1, 0
+        if self._has_improved(logs) or self._cooldown_counter:
+            return
         optimizer = self.model._optimizer
-        if self.wait >= max(self.patience, 1) and optimizer.get_lr() > self.min_lr:
+        if self.wait >= self.patience and optimizer.get_lr() > self.min_lr:
             optimizer.set_lr(max(optimizer.get_lr() * self.factor, self.min_lr))
             self._cooldown_counter, self.wait = self.cooldown, 0
             if self.verbose:

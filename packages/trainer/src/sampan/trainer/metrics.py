@@ -89,8 +89,11 @@ class _Binary(Metric):
         self._name = name
         self.reset()
 
+    def _is_positive(self, scores: Any) -> Any:
+        return scores >= 0.5
+
     def update(self, preds: Any, labels: Any) -> None:
-        chosen, true = np.asarray(preds).ravel() >= 0.5, np.asarray(labels).ravel() == 1
+        chosen, true = self._is_positive(np.asarray(preds).ravel()), np.asarray(labels).ravel() == 1
         if chosen.size != true.size:
             raise ValueError(
                 f"{self._name}: there are {chosen.size} scores for {true.size} labels."
@@ -122,6 +125,9 @@ class Recall(_Binary):
 
     def __init__(self, name: str = "recall") -> None:
         super().__init__(name)
+
+    def _is_positive(self, scores: Any) -> Any:
+        return scores > 0.5  # Paddle rounds a half down here, and up for the precision.
 
     def accumulate(self) -> float:
         """Return the fraction so far."""
