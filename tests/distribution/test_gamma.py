@@ -24,3 +24,8 @@ def test_dirichlet():
     close(ours.log_prob(tensor([0.2, 0.3, 0.5])), reference.logpdf([0.2, 0.3, 0.5]))
     close(ours.entropy(), reference.entropy())
     check_samples(ours, reference.mean(), reference.var())
+
+
+def test_a_beta_sample_drops_a_last_axis_of_one_as_in_paddle():
+    assert D.Beta(tensor([0.5]), tensor([0.5])).sample([5]).shape == [5]
+    assert D.Beta(tensor([0.5, 1]), 0.5).sample([1]).shape == [1, 2]

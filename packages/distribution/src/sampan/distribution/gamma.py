@@ -137,6 +137,11 @@ class Beta(ExponentialFamily):
     def rsample(self, shape: Shape = ()) -> Tensor:
         return self._base.rsample(shape)[..., 0]
 
+    def sample(self, shape: Shape = ()) -> Tensor:
+        """Draw values. As in Paddle, a last axis of size 1 is dropped."""
+        draws = super().sample(shape)
+        return draws.squeeze(-1) if draws.shape[-1:] == [1] else draws
+
 
 class StudentT(Distribution):
     """Student's distribution with ``df`` degrees of freedom."""
