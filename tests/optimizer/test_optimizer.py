@@ -232,3 +232,8 @@ def test_an_interrupt_at_any_op_leaves_the_weight_and_its_state_in_step():
 def test_bad_settings_are_named(make, error, message):
     with pytest.raises(error, match=message):
         make(parameter())
+
+
+def test_adamw_refuses_the_positional_order_of_paddle_2():
+    with pytest.raises(TypeError, match="Paddle 2 has lr_ratio in its position"):
+        AdamW(0.1, 0.9, 0.999, 1e-8, None, 0.01, None, lambda name: True)

@@ -65,3 +65,12 @@ def test_inplace_overwrites_the_input():
 def test_bad_arguments_are_named(function, options, message):
     with pytest.raises(ValueError, match=message):
         function(ops.ones([2, 3]), **options)
+
+
+def test_the_positional_arguments_of_paddle_2_keep_their_meaning():
+    x = ops.ones([40, 3])
+    assert F.dropout(x, 0.25, None, False, "downscale_in_infer").mean().item() == 0.75
+    assert nn.Dropout(0.25, None, "downscale_in_infer").eval()(x).mean().item() == 0.75
+    columns = nn.Dropout(0.5, 1)(x)
+    assert (columns == columns[0]).all()
+    assert (x == 1).all()

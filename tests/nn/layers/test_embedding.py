@@ -36,3 +36,9 @@ def test_an_id_out_of_range_is_named(bad):
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_the_positional_arguments_of_paddle_2_keep_their_meaning():
+    layer = nn.Embedding(4, 2, None, True, nn.initializer.Constant(3))
+    assert "sparse=True" in repr(layer)
+    assert F.embedding(to_tensor([1]), layer.weight, None, True).tolist() == [[3, 3]]

@@ -137,6 +137,8 @@ class AdamW(Adam):
         amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
+        rule = "a bool. Paddle 2 has lr_ratio in its position, so pass the rest by keyword"
+        _checks.instance(self, "use_lowprecision_moment", use_lowprecision_moment, int, rule)
         self._configure(
             weight_decay=weight_decay,
             lr_ratio=lr_ratio,

@@ -34,7 +34,7 @@ def dropout(
     p: float | Tensor = 0.5,
     axis: IntsLike | None = None,
     training: bool = True,
-    inplace: bool = False,
+    inplace: bool | str = False,
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
@@ -45,6 +45,8 @@ def dropout(
     "downscale_in_infer" multiplies by it outside training. As in Paddle, the result is ``x`` itself
     if ``p`` is 0, and outside training if ``axis`` is given and nothing would change.
     """
+    if type(inplace) is str:  # Paddle 2 has the mode in this position.
+        inplace, mode = False, inplace
     rate = p if type(p) is float else as_number("dropout", "p", p)
     if not 0 <= rate <= 1:
         raise ValueError(f"dropout: p is {rate}, but must be in the range [0, 1].")

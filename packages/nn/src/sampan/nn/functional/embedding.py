@@ -29,8 +29,8 @@ def embedding(
     """
     if padding_idx is not None:
         padding_idx = as_int("embedding", "padding_idx", padding_idx)
-    if isinstance(max_norm, bool):
-        raise TypeError(f"embedding: max_norm is {max_norm}. Pass sparse by keyword.")
+    if isinstance(max_norm, bool):  # Paddle 2 has `sparse` in this position.
+        max_norm, sparse = None, sparse or max_norm
     if max_norm:
         limit = as_number("embedding", "max_norm", max_norm)
         primitives.limit_row_norms(weight, x, limit, as_number("embedding", "norm_type", norm_type))

@@ -18,12 +18,18 @@ class Dropout(Layer):
     def __init__(
         self,
         p: float = 0.5,
-        inplace: bool = False,
+        inplace: bool | IntsLike | None = False,
         axis: IntsLike | None = None,
         mode: str = "upscale_in_train",
         name: str | None = None,
     ) -> None:
         super().__init__()
+        if not isinstance(
+            inplace, bool
+        ):  # Paddle 2 has the axis and the mode one position earlier.
+            if isinstance(axis, str):
+                axis, mode = None, axis
+            inplace, axis = False, inplace if axis is None else axis
         self.p, self.inplace, self.axis, self.mode, self.name = p, inplace, axis, mode, name
 
     def forward(self, input: Tensor) -> Tensor:

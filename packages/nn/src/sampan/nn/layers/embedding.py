@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sampan.core import Tensor
 from sampan.core.state import initialize
 from sampan.nn.functional.embedding import embedding
@@ -23,7 +25,7 @@ class Embedding(Layer):
         embedding_dim: int,
         padding_idx: int | None = None,
         max_norm: float | None = None,
-        norm_type: float = 2.0,
+        norm_type: Any = 2.0,
         *,
         scale_grad_by_freq: bool = False,
         sparse: bool = False,
@@ -31,6 +33,12 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        if isinstance(
+            max_norm, bool
+        ):  # Paddle 2 has `sparse` and `weight_attr` in these positions.
+            max_norm, sparse = None, sparse or max_norm
+            if not isinstance(norm_type, float):
+                norm_type, weight_attr = 2.0, norm_type
         if num_embeddings <= 0 or embedding_dim <= 0:
             raise ValueError(
                 f"Embedding: num_embeddings is {num_embeddings} and embedding_dim is "
