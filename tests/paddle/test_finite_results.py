@@ -49,13 +49,30 @@ def test_a_loss_of_extreme_logits_is_finite(loss, dtype):
 
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_only_minus_infinity_falls_below_the_floor_of_softmax(dtype):
+def test_nothing_falls_below_the_floor_of_softmax(dtype):
     logits = paddle.to_tensor([[3e38, 0, -3e38, -np.inf], [0, -70, -60, -np.inf]], dtype)
-    expected = np.exp([[0, -64, -64, -np.inf], [0, -64, -60, -np.inf]])
+    expected = np.exp([[0, -64, -64, -64], [0, -64, -60, -64]])
     np.testing.assert_allclose(F.softmax(logits).numpy(), expected, 1e-5)
     np.testing.assert_allclose(F.softmax(logits.t(), 0).numpy(), expected.T, 1e-5)
     assert F.log_softmax(logits[1]).tolist() == [0, -70, -60, -np.inf]
     assert F.softmax(paddle.to_tensor([np.nan, 0], dtype)).isnan().all()
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        entropy,
+        lambda x: F.nll_loss(F.softmax(x).log(), FIRST),
+        lambda x: F.cross_entropy(x, FIRST, label_smoothing=0.1),
+        lambda x: F.cross_entropy(x, F.softmax(2 * x), soft_label=True),
+        lambda x: F.kl_div(F.log_softmax(x), F.softmax(2 * x)),
+    ],
+)
+def test_a_mask_of_minus_infinity_leaves_the_loss_finite(loss):
+    logits = paddle.to_tensor([[0.0, 2, 1]], stop_gradient=False)
+    (value := loss(logits + paddle.to_tensor([0, -np.inf, 0]))).backward()
+    assert value.isfinite()
+    assert logits.grad.isfinite().all()
 
 
 def test_a_ctc_label_that_does_not_fit_has_no_loss_and_no_gradient():

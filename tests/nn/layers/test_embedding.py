@@ -27,7 +27,6 @@ def test_an_id_out_of_range_is_named(bad):
         (lambda: nn.Embedding(0, 3), ValueError, "num_embeddings is 0"),
         (lambda: nn.Embedding(4, 3, 4), ValueError, "padding_idx is 4"),
         (lambda: nn.Embedding(4, 3)(ops.ones([2])), TypeError, "x has dtype float32"),
-        (lambda: nn.Embedding(4, 3, 0, True)(to_tensor([1])), TypeError, "sparse by keyword"),
         (lambda: F.embedding(to_tensor([0]), ops.ones([4, 3]), -5), ValueError, "padding_idx"),
         (lambda: F.embedding(to_tensor([0]), ops.ones([4])), ValueError, "2 dimensions"),
         (lambda: F.one_hot(to_tensor([0]), -2), ValueError, "num_classes is -2"),

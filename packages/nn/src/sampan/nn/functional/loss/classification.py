@@ -30,6 +30,8 @@ __all__ = [
 DEFAULT_IGNORE_INDEX = -100
 # Paddle's, which keeps the loss of an impossible class finite.
 _LOG_OF_ZERO = -1e20
+# The logarithm of what softmax leaves to a masked class.
+_LOG_OF_MASKED = -64.0
 
 
 def _class_axis(op: str, input: Tensor, label: Tensor, weight: Tensor | None, axis: int) -> int:
@@ -95,16 +97,21 @@ def _hard_losses(scores: Tensor, label: Tensor, ignore_index: int, use_softmax: 
     return -_finite_log(loss.pick_class(scores, label, ignore_index) + ignored)
 
 
+def _log_probabilities(scores: Tensor, use_softmax: bool) -> Tensor:
+    """Return finite logarithms, since a soft label gives some weight even to a masked class."""
+    if not use_softmax:
+        return _finite_log(scores)
+    logarithms = log_softmax(scores, scores.ndim - 1)
+    return ops.where(logarithms == -math.inf, _LOG_OF_MASKED, logarithms)
+
+
 def _soft_losses(scores: Tensor, target: Tensor, use_softmax: bool) -> Tensor:
-    logarithms = log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)
-    # A class that is impossible in both distributions must not add 0 times infinity.
-    logarithms = ops.where((target == 0) & (logarithms == -math.inf), 0.0, logarithms)
-    return -(target.detach() * logarithms).sum(-1)
+    return -(target.detach() * _log_probabilities(scores, use_softmax)).sum(-1)
 
 
 def _uniform_losses(scores: Tensor, use_softmax: bool) -> Tensor:
     """Return the losses against a uniform distribution, which smoothing blends in."""
-    return -(log_softmax(scores, scores.ndim - 1) if use_softmax else _finite_log(scores)).mean(-1)
+    return -_log_probabilities(scores, use_softmax).mean(-1)
 
 
 def cross_entropy(
@@ -280,6 +287,7 @@ def kl_div(
     probability = ops.exp(label) if log_target else label
     # Masking the operands, as 0 times an infinite logarithm would be NaN in the gradient too.
     impossible = probability <= 0
+    input = ops.where(input == -math.inf, _LOG_OF_MASKED, input)
     logarithm = label if log_target else ops.log(ops.where(impossible, 1.0, label))
     each = probability * ops.where(impossible, 0.0, logarithm - input)
     if reduction == "batchmean":
