@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from sampan import io
@@ -23,6 +25,14 @@ def test_a_bad_file_gets_one_line(tmp_path, capsys, contents):
     assert main(["inspect", str(tmp_path / "bad")]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "bad" in line
+
+
+def test_a_model_is_converted_and_inspected(tmp_path, capsys):
+    source = Path(__file__).parents[1] / "paddle/saved/0.1-json/cnn.json"
+    assert main(["convert", str(source), str(tmp_path / "cnn.pdmodel")]) == 0
+    for name, expected in [("cnn.pdmodel", "conv2d"), ("cnn.pdiparams", "float32")]:
+        assert main(["inspect", str(tmp_path / name)]) == 0
+        assert expected in capsys.readouterr().out
 
 
 def test_the_demo_resumes_where_it_was_interrupted(tmp_path, capsys, monkeypatch):

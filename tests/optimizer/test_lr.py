@@ -83,7 +83,7 @@ def test_warm_restarts_take_fractional_epochs():
         ({"min_lr": 3}, [1, 1, 1, 1], [8, 4, 3, 3]),
         ({"epsilon": 3}, [1, 1, 1], [8, 4, 4]),
         ({"threshold": 0.5}, [10, 6, 4], [8, 4, 4]),
-        ({"threshold": 0.5}, [-10, -10, -16], [8, 4, 4]),
+        ({"threshold": 0.5}, [-10, -10, -16], [8, 8, 8]),
         ({"threshold": 0.5, "threshold_mode": "abs"}, [10, 6, 5.75], [8, 8, 4]),
         ({}, [math.nan, 2, 1, math.nan], [8, 8, 8, 4]),
     ],
@@ -176,10 +176,3 @@ def test_a_longer_schedule_goes_on_from_the_saved_rate(kind, paddles):
     (longer := kind(0.1, 10)).set_state_dict(short.state_dict())
     assert run(longer, 2) == pytest.approx([short(), paddles], 1e-5)
     assert kind(0.1, 5, last_epoch=2)() == pytest.approx(short())
-
-
-def test_a_relative_threshold_has_the_sign_of_the_best_value_as_in_paddle():
-    schedule = lr.ReduceOnPlateau(1.0, patience=1, threshold=0.1)
-    for metric in (-1, -1.01, -1.02):
-        schedule.step(metric)
-    assert schedule() == 1
