@@ -14,6 +14,7 @@ import numpy as np
 
 from sampan import io
 from sampan.core import Parameter, Tensor, no_grad, ops, to_tensor
+from sampan.core.arguments import as_list
 from sampan.core.pytree import tree_leaves
 from sampan.core.ranks import launched_rank
 from sampan.dataloader import DataLoader, Dataset, DistributedBatchSampler, IterableDataset
@@ -29,12 +30,8 @@ from sampan.trainer.metrics import Metric
 _AUTO_CAST_KEYS = ("level", "dtype", "custom_white_list", "custom_black_list")
 
 
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
-
-
 def _tensors(given: Any) -> list[Tensor]:
-    return [x if isinstance(x, Tensor) else to_tensor(x) for x in _listed(given)]
+    return [x if isinstance(x, Tensor) else to_tensor(x) for x in as_list(given)]
 
 
 def _loader(
@@ -72,8 +69,8 @@ class Model:
                 "Model works in dynamic mode. For a graph, give it a to_static network."
             )
         self.network = self._replica = network
-        self._inputs = list(inputs.values()) if isinstance(inputs, Mapping) else _listed(inputs)
-        self._labels, self._last_inputs = _listed(labels), list[Tensor]()
+        self._inputs = list(inputs.values()) if isinstance(inputs, Mapping) else as_list(inputs)
+        self._labels, self._last_inputs = as_list(labels), list[Tensor]()
         self.stop_training = False
         self.prepare()
 
@@ -92,9 +89,9 @@ class Model:
             raise TypeError(
                 f"prepare: loss must be a Layer or a function, not {type(loss).__name__}."
             )
-        if not all(isinstance(each, Metric) for each in _listed(metrics)):
+        if not all(isinstance(each, Metric) for each in as_list(metrics)):
             raise TypeError(f"prepare: metrics must be Metrics, not {metrics!r:.200}.")
-        self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
+        self._optimizer, self._loss, self._metrics = optimizer, loss, as_list(metrics)
         given = {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {})
         self._auto_cast_options: dict[str, Any] = {
             name: given.pop(name) for name in _AUTO_CAST_KEYS if name in given
@@ -134,14 +131,14 @@ class Model:
             if self._auto_cast_options["enable"]
             else contextlib.nullcontext()
         ):
-            outputs_and_labels = _listed(network(*self._last_inputs)) + _tensors(labels)
-        return outputs_and_labels, _listed(
+            outputs_and_labels = as_list(network(*self._last_inputs)) + _tensors(labels)
+        return outputs_and_labels, as_list(
             self._loss(*outputs_and_labels)
         ) if self._loss and labels is not None else []
 
     def _score(self, outputs_and_labels: list[Any], losses: list[Tensor]) -> Any:
         scores = [
-            metric.update(*(np.asarray(x) for x in _listed(metric.compute(*outputs_and_labels))))
+            metric.update(*(np.asarray(x) for x in as_list(metric.compute(*outputs_and_labels))))
             for metric in self._metrics
         ]
         numbers = [float(loss) if loss.size == 1 else loss.numpy() for loss in losses]
@@ -151,7 +148,7 @@ class Model:
         """Add a batch's gradients, and step if ``update``. Return the losses, and any scores."""
         if self._optimizer is None or self._loss is None:
             raise RuntimeError("Training needs an optimizer and a loss. Call prepare first.")
-        outputs_and_labels, losses = self._forward(self._replica, True, inputs, _listed(labels))
+        outputs_and_labels, losses = self._forward(self._replica, True, inputs, as_list(labels))
         self._scaler.scale(losses[0] if len(losses) == 1 else ops.add_n(losses)).backward()
         if update:
             self._scaler.step(self._optimizer)
@@ -162,7 +159,7 @@ class Model:
     @no_grad()
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """Return a batch's losses and scores."""
-        return self._score(*self._forward(self.network, False, inputs, _listed(labels)))
+        return self._score(*self._forward(self.network, False, inputs, as_list(labels)))
 
     @no_grad()
     def predict_batch(self, inputs: Any) -> list[Any]:
@@ -176,14 +173,14 @@ class Model:
 
     def _log_names(self) -> list[str]:
         return ["loss"] * bool(self._loss) + [
-            n for each in self._metrics for n in _listed(each.name())
+            n for each in self._metrics for n in as_list(each.name())
         ]
 
     def _callbacks(
         self, given: Any, log_freq: int, verbose: int, *defaults: Callback, **params: Any
     ) -> Callable[..., None]:
         """Return a function that calls one method of every callback."""
-        listed = _listed(given)
+        listed = as_list(given)
         usual = [
             each
             for each in (ProgBarLogger(log_freq, verbose), *defaults)
@@ -218,7 +215,7 @@ class Model:
             result = run(step, inputs, labels)
             if mode != "predict":
                 losses = [result[0] if self._metrics else result] * bool(self._loss)
-                scores = [score for each in self._metrics for score in _listed(each.accumulate())]
+                scores = [score for each in self._metrics for score in as_list(each.accumulate())]
                 logs |= zip(self._log_names(), losses + scores, strict=True)
             logs |= {"step": step, "batch_size": len(inputs[0])}
             notify(f"{mode}_batch_end", step, logs)
@@ -248,7 +245,7 @@ class Model:
         """
         if train_data is None:
             raise ValueError("fit: train_data must be given.")
-        sizes = _listed(batch_size)
+        sizes = as_list(batch_size)
         loader = _loader(train_data, sizes[0], num_workers, shuffle, drop_last)
         steps, left = _length(loader), num_iters
         if num_iters is not None and steps:
@@ -299,7 +296,7 @@ class Model:
                 for parts in zip(*self._gathered(own), strict=True)
             ]
             seen += len(gathered[0])
-            return self._score(gathered, _listed(self._loss and self._loss(*gathered)))
+            return self._score(gathered, as_list(self._loss and self._loss(*gathered)))
 
         logs = self._run_one_epoch("eval", itertools.islice(loader, num_iters), notify, evaluate)
         notify("eval_end", logs)
