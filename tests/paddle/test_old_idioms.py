@@ -35,6 +35,26 @@ bool(mask > 0)
     assert (done.stdout, "cannot test the truth" in done.stderr) == ("True\n", True)
 
 
+def test_a_later_script_cannot_branch_on_a_value():
+    code = """
+import paddle
+def show():
+    for x in (mask, bias, mask.sum(), flag):
+        try:
+            print(bool(x), end=" ")
+        except TypeError:
+            print("refused", end=" ")
+paddle.enable_static()
+mask, flag = paddle.static.data("mask", [None, 4]), paddle.static.data("flag", [1], "bool")
+bias = paddle.nn.Linear(4, 1).bias
+show()
+import paddle.fluid
+show()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["refused"] * 4 + ["True", "True", "refused", "refused"]
+
+
 def test_the_version_can_be_an_older_one(monkeypatch):
     monkeypatch.setenv("SAMPAN_PADDLE_VERSION", "1.8.5")
     code = "import paddle; print(paddle.__version__, paddle.version.major)"

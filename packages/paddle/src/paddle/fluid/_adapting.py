@@ -91,7 +91,9 @@ def _is_true(x: static.Variable) -> bool:
     """Let ``if mask:`` ask whether a variable was given, as it does wherever there is a `fluid`."""
     # A comparison would be true whatever its value, which no script means.
     is_condition = x.dtype.label == "bool" and not x.is_data
-    return _refuse_truth(x) if is_condition or not is_building() else True
+    # A script that picks static mode is of 2.0 or later, and may mean a single number's value.
+    is_number = _modes.is_chosen and not x.persistable and all(size == 1 for size in x.shape)
+    return _refuse_truth(x) if is_condition or is_number or not is_building() else True
 
 
 static.Variable.__bool__ = _is_true  # type: ignore[method-assign,assignment]
