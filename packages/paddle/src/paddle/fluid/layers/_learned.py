@@ -13,14 +13,13 @@ from paddle.fluid.layers._arithmetic import _aligned
 from paddle.fluid.layers._shaping import _without_last_axis
 from paddle.static import nn
 from sampan.core import Tensor, ops, unique_name
-from sampan.core.arguments import IntsLike, require_choice, require_rank
+from sampan.core.arguments import IntsLike, as_list, require_choice, require_rank
 from sampan.core.dtypes import DTypeLike, Kind
 from sampan.nn import functional as F
 from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection.roi import deform_conv2d
 from sampan.nn.initializer import Normal
 from sampan.nn.parameters import ParamAttrLike
-from sampan.static.program import as_list
 
 __all__ = [
     "batch_norm",

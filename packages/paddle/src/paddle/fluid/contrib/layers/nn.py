@@ -12,7 +12,7 @@ from paddle.fluid._adapting import Helper, activate, builds, layer, operator
 from paddle.fluid.layers._random import seeded_draws
 from paddle.fluid.layers._trees import convolve_trees
 from sampan.core import Tensor, ops
-from sampan.core.arguments import require_choice, require_rank, require_tensors
+from sampan.core.arguments import as_list, require_choice, require_rank, require_tensors
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.ops.shape import positions, size_of
 from sampan.inference.lod import offsets_of, with_lod
@@ -21,7 +21,6 @@ from sampan.nn.functional import sequence
 from sampan.nn.initializer import Constant
 from sampan.nn.ops.segment import sequence_offsets
 from sampan.nn.parameters import ParamAttrLike
-from sampan.static.program import as_list
 
 __all__ = [
     "fused_elemwise_activation",
