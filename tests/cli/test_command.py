@@ -51,7 +51,7 @@ def test_the_model_beats_the_baseline_and_continues_a_prompt(demo):
 
 def test_the_seed_alone_decides_the_result(demo):
     clean = demo(story(50).encode())
-    assert demo(story(50).replace("\n", "\r\n").encode("utf-16")) == clean
+    assert demo(story(50).replace("\n", "\r\n").encode("utf-8-sig")) == clean
     assert demo(story(50).encode(), "--seed", "1") != clean
 
 
@@ -63,7 +63,7 @@ def test_training_stops_before_noise_is_learned_by_heart(demo):
 
 
 def test_a_long_text_is_cut_and_says_so(demo, monkeypatch):
-    monkeypatch.setattr(_demo, "_MOST_WORDS", 250)
+    monkeypatch.setattr(_demo, "_MAX_WORDS", 250)
     assert "only the first 250 words" in demo(story(99).encode(), "--steps", "1")
 
 

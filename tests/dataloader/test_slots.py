@@ -37,7 +37,7 @@ def batches(made):
         TEXT,
         TEXT[:-1],
         b"\xef\xbb\xbf" + TEXT,
-        *(TEXT.replace(b"\n", end) for end in (b"\r\n", b" \n", b"\n\n")),
+        *(TEXT.replace(b"\n", end) for end in (b"\r\n", b"\r", b" \n", b"\n\n")),
         TEXT.replace(b" ", b"\t"),
     ],
 )

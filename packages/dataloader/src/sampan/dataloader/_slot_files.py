@@ -123,7 +123,10 @@ def read_slots(path: str, slots: Sequence[Slot], command: str) -> Iterator[Recor
                 raise ValueError(
                     f"{path} has a line longer than the limit of {_LONGEST_LINE} bytes."
                 )
-            columns, count, at, problem = _native.parse_slots(text + rest, formats)
+            text += rest
+            if b"\r" in text:
+                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            columns, count, at, problem = _native.parse_slots(text, formats)
             lines += count
             if problem:
                 filtered = (

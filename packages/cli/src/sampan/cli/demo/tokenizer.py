@@ -43,7 +43,9 @@ def split_words(text: str) -> list[str]:
     for match in _WORD.finditer(kinds):
         start, end = match.span()
         word = text[start:end]
-        if not match["word"]:
+        if match["word"]:
+            word = word.replace("\u2019", "'")  # Editors curl the apostrophes that prompts do not.
+        else:
             word = " " * (kinds[start - 1] == " ") + word + " " * (kinds[end] == " ")
         words.append(word)
     return words
