@@ -64,3 +64,7 @@ def test_held_out_words_stay_out_of_training_and_the_vocabulary():
 def test_the_manual_repeats_no_paragraph():
     paragraphs = python_manual().split("\n\n")
     assert len(set(paragraphs)) == len(paragraphs) > 500
+
+
+def test_a_curly_apostrophe_makes_the_same_word():
+    assert split_words("it\u2019s") == ["it's"]

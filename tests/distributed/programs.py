@@ -54,6 +54,11 @@ def collectives():
     evens = dist.new_group(EVERY[::2])
     dist.all_reduce(x := to_tensor([RANK]), group=evens)
     assert int(x) == (RANK if RANK % 2 else sum(EVERY[::2]))
+    if COUNT > 1 and RANK == 0:
+        dist.send_object_list(["hello"], 1)
+    elif RANK == 1:
+        dist.recv_object_list(items, 0)
+        assert items == ["hello"]
     if COUNT > 1:
         sending = dist.isend(to_tensor([RANK]), (RANK + 1) % COUNT)
         dist.recv(x, (RANK - 1) % COUNT)

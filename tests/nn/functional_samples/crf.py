@@ -4,7 +4,9 @@ import numpy as np
 from functional_samples.sequence import INTEGERS, OFFSETS, cut, integers
 from sampling import Sample, Values, indices
 
-from sampan.nn.functional.crf import chunk_eval, crf_decode, crf_loss, edit_distance, gather_tree
+from sampan.nn.functional.beam_search import gather_tree
+from sampan.nn.functional.crf import crf_decode, crf_loss
+from sampan.nn.functional.sequence_metrics import chunk_eval, edit_distance
 
 WIDE = ("float32", "float64")
 

@@ -2,7 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values
 from scipy.special import expit
 
-from sampan.nn.functional.rnn import GATES, recur
+from sampan.nn.functional.rnn import GATES, run_rnn
 
 
 def one_step(kind, x, h, c, w_ih, w_hh, b_ih, b_hh, w_ho=None):
@@ -37,7 +37,7 @@ def row(kind, lengths=None, reverse=False, width=3, size=3, batch=2):
     arguments = [Values(3, batch, 2), states, [Values(*s, **small) for s in shapes], lengths]
     sized = range(1 + len(states), 1 + len(states) + len(shapes))
     return Sample(
-        recur, [*arguments, kind, reverse], reference, dtypes=("float32", "float64"), sized=sized
+        run_rnn, [*arguments, kind, reverse], reference, dtypes=("float32", "float64"), sized=sized
     )
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from sampan.nn.functional.activation import *
 from sampan.nn.functional.attention import *
+from sampan.nn.functional.beam_search import *
 from sampan.nn.functional.conv import *
-from sampan.nn.functional.crf import *
 from sampan.nn.functional.distance import *
 from sampan.nn.functional.dropout import *
 from sampan.nn.functional.embedding import *

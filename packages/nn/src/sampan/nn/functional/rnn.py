@@ -151,7 +151,7 @@ def rnn_op(
     reverse: bool,
     saves: bool,
 ) -> list[Tensor]:
-    """Like `recur`. The last output has the gates of each step if it ``saves``, or of the last."""
+    """Like `run_rnn`. The last output has every step's gates if it ``saves``, or the last's."""
     weight_ih, weight_hh, bias_ih, bias_hh = weights
     # One large product serves every step's input, and one transposition every step's state.
     outputs, recurrent = unstack(linear(x, weight_ih.t(), bias_ih)), weight_hh.t().contiguous()
@@ -230,7 +230,7 @@ def rnn_grad_op(
     return [of_input, matmul(rows, columns[0].flatten(0, 1), transpose_x=True), rows.sum(0), *later]
 
 
-def recur(
+def run_rnn(
     x: Tensor,
     states: Sequence[Tensor],
     weights: Sequence[Tensor],

@@ -151,7 +151,7 @@ def unroll(
         cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
         cell._check_states(states, batch)
         first, weights = tree_leaves(states), cell._weights()
-        outputs, *last = rnn.recur(steps, first, weights, lengths, cell._kind, is_reverse)
+        outputs, *last = rnn.run_rnn(steps, first, weights, lengths, cell._kind, is_reverse)
         if valid is not None and not zeroes_padding:
             # Every padded step starts from the same states, so one step serves them all.
             padding = rnn.step(cell._kind, steps, first if is_reverse else last, weights)[0]

@@ -113,7 +113,7 @@ class BuiltInCell(RNNCellBase):
         self._require("states", states, [batch, self.hidden_size])
 
     def _weights(self) -> list[Tensor]:
-        """Return the weights as `recur` takes them."""
+        """Return the weights as `run_rnn` takes them."""
         return [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:

@@ -17,7 +17,7 @@ from sampan.core.arguments import require_choice, require_rank
 from sampan.core.dtypes import DTypeLike
 from sampan.nn import BeamSearchDecoder, Decoder
 from sampan.nn.functional import sequence_rnn
-from sampan.nn.functional.rnn import recur
+from sampan.nn.functional.rnn import run_rnn
 from sampan.nn.initializer import Initializer
 from sampan.nn.layers.rnn import unroll
 from sampan.nn.parameters import ParamAttrLike
@@ -273,7 +273,7 @@ def lstm(
             for at in range(depth * directions, (depth + 1) * directions):
                 weights = [*parts[2 * at :][:2], *parts[len(matrices) + 2 * at :][:2]]
                 first, is_reverse = [init_h[at], init_c[at]], at % directions == 1
-                output, *states = recur(x, first, weights, None, "LSTM", is_reverse)
+                output, *states = run_rnn(x, first, weights, None, "LSTM", is_reverse)
                 outputs.append(output)
                 last.append(states)
             x = ops.concat(outputs, 2)

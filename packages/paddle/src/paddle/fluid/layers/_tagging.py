@@ -13,6 +13,9 @@ from sampan.inference import lod
 from sampan.inference.lod import rows_like, rows_of, with_lod
 from sampan.nn import ParamAttr
 from sampan.nn.functional import crf, sequence
+from sampan.nn.functional.beam_search import gather_tree as gather_tree_op
+from sampan.nn.functional.sequence_metrics import chunk_eval as chunk_eval_op
+from sampan.nn.functional.sequence_metrics import edit_distance as edit_distance_op
 from sampan.nn.parameters import ParamAttrLike
 
 __all__ = [
@@ -24,7 +27,7 @@ __all__ = [
     "linear_chain_crf",
 ]
 
-gather_tree = layer()(crf.gather_tree)
+gather_tree = layer()(gather_tree_op)
 
 
 @builds
@@ -60,7 +63,7 @@ def chunk_eval(
     """Return precision, recall and F1, and the counts of guessed, true and correct chunks."""
     truth, excluded = rows_of("chunk_eval", label, seq_length), tuple(excluded_chunk_types or ())
     guess = rows_like(input, seq_length)
-    return tuple(crf.chunk_eval(guess, *truth, chunk_scheme, num_chunk_types, excluded))
+    return tuple(chunk_eval_op(guess, *truth, chunk_scheme, num_chunk_types, excluded))
 
 
 @layer()
@@ -77,7 +80,7 @@ def edit_distance(
         sequence.sequence_erase(*rows_of("edit_distance", x, length), ignored_tokens or ())
         for x, length in ((input, input_length), (label, label_length))
     ]
-    distances = with_lod(crf.edit_distance(*pair[0], *pair[1], normalized), [])
+    distances = with_lod(edit_distance_op(*pair[0], *pair[1], normalized), [])
     return distances, ops.shape(distances)[:1]
 
 

@@ -23,7 +23,7 @@ from sampan.inference.convert.schema import (
 )
 from sampan.inference.lod import offsets_of
 from sampan.nn.functional import sequence_rnn
-from sampan.nn.functional.rnn import recur
+from sampan.nn.functional.rnn import run_rnn
 
 
 @imports(
@@ -64,7 +64,7 @@ def _import_rnn(
         for cell in range(layer * directions, (layer + 1) * directions):
             own = [*weights[2 * cell :][:2], *weights[2 * (layers * directions + cell) :][:2]]
             first = [state[cell] for state in states]
-            output, *last = recur(x, first, own, lengths, kind, cell % directions == 1)
+            output, *last = run_rnn(x, first, own, lengths, kind, cell % directions == 1)
             outputs.append(output)
             ends.append(last)
         x = ops.concat(outputs, 2)

@@ -36,6 +36,8 @@ from sampan.inference.convert.schema import (
 )
 from sampan.inference.lod import offsets_of
 from sampan.nn.functional import crf, sequence
+from sampan.nn.functional.beam_search import gather_tree
+from sampan.nn.functional.sequence_metrics import chunk_eval
 from sampan.nn.functional.vision import unfold
 from sampan.nn.ops import segment
 from sampan.static.ir.graph import Value
@@ -191,7 +193,7 @@ import_op(
 import_op(
     "chunk_eval",
     lambda guess, label, length, types, scheme, excluded: tuple(
-        crf.chunk_eval(
+        chunk_eval(
             lod.rows_like(guess, length),
             *lod.rows_of("chunk_eval", label, length),
             *(scheme, types, tuple(excluded)),
@@ -225,7 +227,7 @@ export_op(
         ops.arange(x.max().astype("int64") if most is None else as_scalar(most)) < x.unsqueeze(-1)
     ),
 )
-import_op("gather_tree", crf.gather_tree, inputs=["ids", "parents"])
+import_op("gather_tree", gather_tree, inputs=["ids", "parents"])
 export_op("gather_tree", lambda ids, parents: emit("gather_tree", ids=ids, parents=parents))
 import_op(
     "viterbi_decode",

@@ -54,6 +54,7 @@ from sampan.inference.convert.stored.types import (
 from sampan.nn.functional import crf, rnn, sequence_rnn
 from sampan.nn.functional import sequence as sequences
 from sampan.nn.functional.detection import boxes, roi_ops
+from sampan.nn.functional.sequence_metrics import chunk_eval, edit_distance
 from sampan.nn.ops import interpolate, loss, segment
 from sampan.static.control_flow import tensor_array
 
@@ -165,7 +166,7 @@ _row(
 _row("place_class", loss.place_class, "x label like", ignore_index=INT)
 _row(
     "recur",
-    rnn.recur,
+    rnn.run_rnn,
     "x",
     states=TENSORS,
     weights=TENSORS,
@@ -224,7 +225,7 @@ _row(
 
 _row(
     "chunk_eval",
-    crf.chunk_eval,
+    chunk_eval,
     "guess label offsets",
     scheme=choice("IOB", "IOE", "IOBES", "plain"),
     types=COUNT,
@@ -234,7 +235,7 @@ _row("crf_decode", crf.crf_decode, "emission offsets transition")
 _row("crf_forward", crf.crf_forward_op, "emission offsets transition")
 _row("crf_forward_grad", crf.crf_forward_grad_op, "grad totals emission offsets transition")
 _row("crf_tags", crf.crf_tags_op, "label like")
-_row("edit_distance", crf.edit_distance, "x offsets y y_offsets", normalized=BOOL)
+_row("edit_distance", edit_distance, "x offsets y y_offsets", normalized=BOOL)
 _row("viterbi", crf.viterbi, "potentials transitions lengths", has_ends=BOOL)
 
 _row("binomial", random.binomial_op, key=KEY, count=TENSOR, prob=TENSOR)
