@@ -94,7 +94,8 @@ def new_parameter(
         raise TypeError(f"create_parameter: {initializer!r} is not an initializer.")
     sizes, element = as_shape("create_parameter", shape), dtype_or_default(dtype)
     name = settings.name or unique_name.generate(f"{scope}.{'b' if is_bias else 'w'}")
-    return settings._create(name, lambda: initializer.make(sizes, element))
+    parameter: Parameter = settings._create(name, lambda: initializer.make(sizes, element))
+    return parameter
 
 
 def create_parameter(

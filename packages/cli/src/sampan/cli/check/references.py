@@ -55,7 +55,7 @@ def _is_paddle(name: str) -> bool:
 
 class _Scope:
     def __init__(self, node: ast.AST, parent: _Scope | None) -> None:
-        self.parent = parent.parent if parent and parent.is_class else parent
+        self.parent: _Scope | None = parent.parent if parent and parent.is_class else parent
         self.is_class: bool = isinstance(node, ast.ClassDef)
         self.bindings: dict[str, list[_Binding]] = {}
         nodes = list(_own_nodes(node))

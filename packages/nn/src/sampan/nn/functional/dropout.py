@@ -46,7 +46,7 @@ def dropout(
     if ``p`` is 0, and outside training if ``axis`` is given and nothing would change.
     """
     if type(inplace) is str:  # Paddle 2 has the mode in this position.
-        inplace, mode = False, inplace
+        mode, inplace = inplace, False
     rate = p if type(p) is float else as_number("dropout", "p", p)
     if not 0 <= rate <= 1:
         raise ValueError(f"dropout: p is {rate}, but must be in the range [0, 1].")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from sampan import nn
 from sampan.core import Tensor
 from sampan.nn import functional as F
@@ -48,12 +50,12 @@ class AlexNet(nn.Layer):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the logits of a batch of images."""
-        x: Tensor = F.relu(self._conv3(self._conv2(self._conv1(inputs))))
+        x = F.relu(self._conv3(self._conv2(self._conv1(inputs))))
         x = self._conv5(F.relu(self._conv4(x)))
         if self.num_classes > 0:
             x = F.relu(self._fc6(self._drop1(x.flatten(1))))
             x = self._fc8(F.relu(self._fc7(self._drop2(x))))
-        return x
+        return cast(Tensor, x)
 
 
 alexnet = model_builder("alexnet", AlexNet)
