@@ -5,9 +5,9 @@
 struct Total {
   float largest, rest;
   __device__ float log_share(float x) const { return x - largest - rest; }
-  // Nothing gets less than exp(-64) of the largest share, so logarithms stay finite.
+  // Only minus infinity gets less than exp(-64) of the largest share, so logarithms stay finite.
   __device__ float share(float x) const {
-    const bool is_floored = x - largest < -64;
+    const bool is_floored = x - largest < -64 && x != -infinity();
     return expf(is_floored ? -64 - rest : log_share(x));
   }
 };

@@ -49,9 +49,9 @@ def test_a_loss_of_extreme_logits_is_finite(loss, dtype):
 
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_nothing_falls_below_the_floor_of_softmax(dtype):
+def test_only_minus_infinity_falls_below_the_floor_of_softmax(dtype):
     logits = paddle.to_tensor([[3e38, 0, -3e38, -np.inf], [0, -70, -60, -np.inf]], dtype)
-    expected = np.exp([[0, -64, -64, -64], [0, -64, -60, -64]])
+    expected = np.exp([[0, -64, -64, -np.inf], [0, -64, -60, -np.inf]])
     np.testing.assert_allclose(F.softmax(logits).numpy(), expected, 1e-5)
     np.testing.assert_allclose(F.softmax(logits.t(), 0).numpy(), expected.T, 1e-5)
     assert F.log_softmax(logits[1]).tolist() == [0, -70, -60, -np.inf]
@@ -61,8 +61,6 @@ def test_nothing_falls_below_the_floor_of_softmax(dtype):
 @pytest.mark.parametrize(
     "loss",
     [
-        entropy,
-        lambda x: F.nll_loss(F.softmax(x).log(), FIRST),
         lambda x: F.cross_entropy(x, FIRST, label_smoothing=0.1),
         lambda x: F.cross_entropy(x, F.softmax(2 * x), soft_label=True),
         lambda x: F.kl_div(F.log_softmax(x), F.softmax(2 * x)),

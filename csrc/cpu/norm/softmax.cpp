@@ -18,12 +18,12 @@ Vec decay(Vec x) {
   return x < -87.33f ? Vec{} : scale + scale * excess;
 }
 
-// exp(x - peak), but at least exp(-64), even for minus infinity. Programs take logarithms of
+// exp(x - peak), where only minus infinity gives less than exp(-64). Programs take logarithms of
 // probabilities, and count on this floor of Paddle's to stay finite.
 Vec floored_decay(Vec x, Vec peak) {
   const auto [exponent, excess] = detail::split_exp(max(splat(-64), x - peak));
   const Vec scale = detail::power_of_two(exponent);
-  return scale + scale * excess;
+  return x == -INFINITY ? Vec{} : scale + scale * excess;
 }
 
 // The elements less `peak`. Unused lanes hold -inf, whose exponential adds nothing to a sum.

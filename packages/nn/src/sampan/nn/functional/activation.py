@@ -215,8 +215,8 @@ def softmax(
 ) -> Tensor:
     """Return ``exp(x)`` scaled to sum to 1 along ``axis``, after converting ``x`` to ``dtype``.
 
-    Nothing gets less than ``exp(-64)`` times the largest result, as in Paddle, so the logarithm is
-    finite even under a mask of minus infinity.
+    Only minus infinity gets less than ``exp(-64)`` times the largest share, so the logarithm of the
+    result is finite for finite scores.
     """
     require_tensors("softmax", x=x)
     scores = x if dtype is None else x.astype(dtype)

@@ -35,9 +35,9 @@ def _sum_along(xp: Xp, x: Array, axis: int) -> Array:
 def softmax(xp: Xp, x: Array, axis: int) -> Array:
     """Return ``exp(x)`` scaled to sum to 1 along ``axis``, which counts from the front.
 
-    Nothing, not even minus infinity, gets less than ``exp(-64)`` times the largest result.
+    Only minus infinity gets less than ``exp(-64)`` times the largest share.
     """
-    powers = xp.exp(xp.maximum(x - max_along(xp, x, axis), _MIN_EXPONENT))
+    powers = xp.exp(xp.maximum(x - max_along(xp, x, axis), _MIN_EXPONENT)) * (x != -xp.inf)
     return powers / _sum_along(xp, powers, axis)
 
 

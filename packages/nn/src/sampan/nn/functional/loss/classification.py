@@ -30,7 +30,7 @@ __all__ = [
 DEFAULT_IGNORE_INDEX = -100
 # Paddle's, which keeps the loss of an impossible class finite.
 _LOG_OF_ZERO = -1e20
-# The logarithm of what softmax leaves to a masked class.
+# The logarithm of what softmax leaves to a class with a finite mask.
 _LOG_OF_MASKED = -64.0
 
 
