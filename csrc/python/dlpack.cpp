@@ -46,6 +46,8 @@ constexpr uint64_t kReadOnlyFlag = 1;
 
 ElementType element_type(DType dtype) {
   enum : uint8_t { kSigned = 0, kUnsigned = 1, kFloat = 2, kBFloat = 4, kComplex = 5, kBool = 6 };
+  if (dtype == DType::kFloat8E4M3FN) return {10, 8, 1};
+  if (dtype == DType::kFloat8E5M2) return {12, 8, 1};
   const uint8_t code = dtype == DType::kBool       ? kBool
                        : dtype == DType::kUInt8    ? kUnsigned
                        : dtype == DType::kBFloat16 ? kBFloat

@@ -6,7 +6,7 @@
 
 namespace sampan {
 
-// Ordered by kind, which the predicates below rely on.
+// The dtypes with gradients come last. Compiled custom ops know these numbers, so only append.
 enum class DType : uint8_t {
   kBool,
   kUInt8,
@@ -20,6 +20,8 @@ enum class DType : uint8_t {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4M3FN,
+  kFloat8E5M2,
 };
 
 struct DTypeInfo {
@@ -27,7 +29,7 @@ struct DTypeInfo {
   int size;
 };
 
-inline constexpr std::array<DTypeInfo, 12> kDTypes{{
+inline constexpr std::array<DTypeInfo, 14> kDTypes{{
     {"bool", 1},
     {"uint8", 1},
     {"int8", 1},
@@ -40,11 +42,15 @@ inline constexpr std::array<DTypeInfo, 12> kDTypes{{
     {"float64", 8},
     {"complex64", 8},
     {"complex128", 16},
+    {"float8_e4m3fn", 1},
+    {"float8_e5m2", 1},
 }};
 
 constexpr int item_size(DType dtype) { return kDTypes[static_cast<int>(dtype)].size; }
 constexpr std::string_view name_of(DType dtype) { return kDTypes[static_cast<int>(dtype)].name; }
 constexpr bool is_differentiable(DType dtype) { return dtype >= DType::kFloat16; }
-constexpr bool is_complex(DType dtype) { return dtype >= DType::kComplex64; }
+constexpr bool is_complex(DType dtype) {
+  return dtype == DType::kComplex64 || dtype == DType::kComplex128;
+}
 
 }  // namespace sampan

@@ -40,7 +40,7 @@ def test_an_unknown_name_is_an_attribute_error():
     assert {"nn", "ParamAttr", "matmul"} <= set(dir(paddle))
 
 
-ABSENT = """onnx hub sparse audio geometric XPUPlace float8_e4m3fn nn.quant
+ABSENT = """onnx hub sparse audio geometric XPUPlace nn.quant
 callbacks.WandbCallback
 text.Imdb vision.datasets.Flowers vision.ops.matrix_nms
 autograd.saved_tensors_hooks static.nn.nce dataset.voc2012 fluid.layers.data_norm

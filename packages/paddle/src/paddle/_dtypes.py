@@ -13,6 +13,8 @@ __all__ = [
     "dtype",
     "finfo",
     "float",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
@@ -34,6 +36,8 @@ int8 = dtype.INT8
 int16 = dtype.INT16
 int32 = dtype.INT32
 int64 = dtype.INT64
+float8_e4m3fn = dtype.FLOAT8_E4M3FN
+float8_e5m2 = dtype.FLOAT8_E5M2
 float16 = dtype.FLOAT16
 bfloat16 = dtype.BFLOAT16
 float32 = dtype.FLOAT32

@@ -33,7 +33,7 @@ def _as_array(data: Any) -> np.ndarray[Any, Any]:
         raise ValueError(f"to_tensor: the nested lists must have equal lengths. {error}") from None
     finally:
         wants_values.reset(token)
-    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+    if array.dtype.kind not in "biufc" and not array.dtype.name.startswith(("bfloat16", "float8")):
         raise ValueError(
             f"to_tensor: data holds values of dtype {array.dtype}, but a tensor holds booleans and "
             "numbers of at most 64 bits."

@@ -38,6 +38,8 @@ class DType(enum.Enum):
     FLOAT64 = "float64", Kind.FLOATING
     COMPLEX64 = "complex64", Kind.COMPLEX
     COMPLEX128 = "complex128", Kind.COMPLEX
+    FLOAT8_E4M3FN = "float8_e4m3fn", Kind.FLOATING
+    FLOAT8_E5M2 = "float8_e5m2", Kind.FLOATING
 
     def __init__(self, label: str, kind: Kind) -> None:
         self.label = label
@@ -47,11 +49,14 @@ class DType(enum.Enum):
         self.is_complex = kind is Kind.COMPLEX
         self.is_differentiable = kind >= Kind.FLOATING
         self.is_half = self.is_floating_point and self.itemsize == 2
+        self.is_float8 = self.is_floating_point and self.itemsize == 1
+        # NumPy lacks these dtypes, so Paddle hands out their bits as integers.
+        self.bits_as = "int8" if self.is_float8 else "uint16" if label == "bfloat16" else None
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         """The matching NumPy dtype."""
-        if self is DType.BFLOAT16:
+        if self.bits_as:
             importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
         return np.dtype(str(self.label))
 
@@ -109,8 +114,10 @@ def set_default_dtype(d: DTypeLike) -> None:
     """Set the dtype that Python floats and new parameters get."""
     global _default
     dtype = as_dtype(d)
-    if not dtype.is_floating_point:
-        raise TypeError(f"set_default_dtype: {dtype.label} is not a floating-point dtype.")
+    if not dtype.is_floating_point or dtype.is_float8:
+        raise TypeError(
+            f"set_default_dtype: {dtype.label} is not a floating-point dtype of 16 bits or more."
+        )
     _default = dtype
     _native.forget_inferences()
 

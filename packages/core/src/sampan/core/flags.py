@@ -8,8 +8,9 @@ The others are Paddle's tuning flags: hints that can be set and read, and that c
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core.backends.base import current_backend
@@ -119,6 +120,19 @@ def set_flags(flags: Mapping[str, Any]) -> None:
     _values.update({name: _parse(name, value) for name, value in flags.items()})
     _assigned.update(flags)
     _apply()
+
+
+@contextlib.contextmanager
+def using_flag(name: str, value: Any) -> Iterator[None]:
+    """Set a flag for the block, and then put back its value and whether it was set."""
+    previous, was_assigned = _get(name), name in _assigned
+    set_flags({name: value})
+    try:
+        yield
+    finally:
+        set_flags({name: previous})
+        if not was_assigned:
+            _assigned.discard(name)
 
 
 _apply()

@@ -15,7 +15,7 @@ import numpy as np
 
 from sampan.core import unique_name
 from sampan.core.backends.base import backend_named, backend_of
-from sampan.core.dtypes import BY_CODE, DType, Kind
+from sampan.core.dtypes import BY_CODE, DType, Kind, finfo
 from sampan.core.places import CUDAPinnedPlace, Place, place_of
 from sampan.core.printing import INDENT, format_values
 from sampan.core.shape import ElementCount, Size
@@ -120,14 +120,12 @@ class Tensor(_native.TensorBase):
         return backend_of(self._device).download(self, dtype)
 
     def numpy(self, set_to_1d: bool = True, /) -> np.ndarray[Any, Any]:
-        """Return a copy of the values. bfloat16 comes as its bits in uint16, as in Paddle.
+        """Return a copy of the values. As in Paddle, bfloat16 and float8 come as their bits.
 
         Paddle 2.5 needed False to keep a 0-D tensor 0-D, which it always stays here.
         """
         dtype = self.dtype
-        return self._numpy_view(
-            np.dtype("uint16") if dtype is DType.BFLOAT16 else dtype.numpy
-        ).copy()
+        return self._numpy_view(np.dtype(dtype.bits_as) if dtype.bits_as else dtype.numpy).copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         # As in Paddle, `copy=False` has the meaning that NumPy 1 gave it, and allows a copy.
@@ -402,6 +400,9 @@ def from_array(array: Any, dtype: DType) -> Tensor:
     tensor = allocate(array.shape, dtype)
     if array.dtype.kind == "c" and dtype.kind in (Kind.INTEGER, Kind.FLOATING):
         array = array.real
+    if dtype.is_float8 and array.dtype != dtype.numpy:
+        largest = finfo(dtype).max
+        array = np.clip(array.astype(np.float64), -largest, largest)
     tensor._array()[...] = array
     return tensor
 

@@ -1,4 +1,4 @@
-"""Converts between tensors on a GPU and CuPy's arrays. bfloat16 is held as its bits, in uint16."""
+"""Converts between tensors on a GPU and CuPy's arrays. bfloat16 and float8 are held as bits."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampan.core.dtypes import DType, Kind
-from sampan.core.tensor import Tensor
+from sampan.core.tensor import Tensor, from_array
 from sampan.cuda.library import library
 from sampan.kernels import _native
 
@@ -16,7 +16,7 @@ Array = Any
 
 
 def _stored_as(dtype: DType) -> np.dtype[Any]:
-    return np.dtype("uint16") if dtype is DType.BFLOAT16 else dtype.numpy
+    return np.dtype(dtype.bits_as) if dtype.bits_as else dtype.numpy
 
 
 def view_of(x: Tensor) -> Array:
@@ -50,6 +50,9 @@ def adopted(array: Array, dtype: DType, is_sole: bool) -> Tensor:
 
 def widened(xp: Any, array: Array, dtype: DType) -> Array:
     """Return stored elements as bodies compute on them, with half precision in float32."""
+    if dtype.is_float8:
+        values = np.arange(256, dtype="uint8").view(dtype.numpy).astype("float32")
+        return xp.asarray(values)[array.astype("int32") & 0xFF]
     if dtype is DType.BFLOAT16:
         return (array.astype("uint32") << 16).view("float32")
     return array.astype("float32") if dtype is DType.FLOAT16 else array
@@ -59,6 +62,8 @@ def stored(xp: Any, array: Array, dtype: DType) -> Array:
     """Return the values of ``array`` as the dense elements of ``dtype``."""
     if array.dtype.kind == "c" and dtype.kind in (Kind.INTEGER, Kind.FLOATING):
         array = array.real
+    if dtype.is_float8:  # CuPy cannot round to it, so the host does.
+        return xp.asarray(from_array(array.get(), dtype).numpy())
     if dtype is not DType.BFLOAT16:
         return array.astype(dtype.numpy, "C", copy=False)
     bits = array.astype("float32", "C").view("uint32")

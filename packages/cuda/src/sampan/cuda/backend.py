@@ -46,7 +46,7 @@ def _compute(
 
     with xp.cuda.Device(device):
         given = [
-            DType.FLOAT32 if each is DType.BFLOAT16 else each
+            DType.FLOAT32 if isinstance(each, DType) and each.bits_as else each
             for each in op.map_inputs(operand, arguments)
         ]
         result = body(xp, *given)

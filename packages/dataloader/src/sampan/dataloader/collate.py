@@ -17,7 +17,7 @@ Allocate: TypeAlias = "Callable[[int], Array]"
 
 # From this size, stacking an array while it is in the cache repays a Python call for each.
 _LARGE_SAMPLE_BYTES = 1 << 14
-_TENSOR_DTYPES = frozenset(dtype.numpy for dtype in DType if dtype is not DType.BFLOAT16)
+_TENSOR_DTYPES = frozenset(dtype.numpy for dtype in DType if not dtype.bits_as)
 
 
 class _Row(NamedTuple):

@@ -16,7 +16,7 @@ from sampan.core import DType, Tensor, ops
 ABI_VERSION = 1
 
 _NONE, _BOOL, _INT, _FLOAT, _DTYPE, _TEXT, _LIST, _TENSOR = range(8)
-_DTYPES = list(DType)
+_DTYPES = [dtype for dtype in DType if not dtype.is_float8]
 _Endpoint = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 
 _lent: dict[int, Tensor] = {}
@@ -29,6 +29,8 @@ def _words(value: Any) -> list[int]:
     if isinstance(value, Tensor):
         if not value.place.is_cpu_place():
             raise ValueError(f"a tensor is on {value.place}, but C++ operators run on the CPU.")
+        if value.dtype.is_float8:
+            raise ValueError(f"a tensor is {value.dtype.label}, which C++ operators do not take.")
         dense = _lent[handle := next(_handles)] = value.contiguous()
         return [
             _TENSOR,

@@ -42,10 +42,16 @@ def array_of(value: Any) -> Array:
     return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
+def _pickled_array(value: Any) -> Array:
+    """Do `array_of`, with float8 as int8 bits, which is how Paddle pickles it."""
+    array = array_of(value)
+    return array.view(np.int8) if array.dtype.name.startswith("float8") else array
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, _TENSORS):
-            return tuple, ((getattr(obj, "name", ""), array_of(obj)),)
+            return tuple, ((getattr(obj, "name", ""), _pickled_array(obj)),)
         if type(obj) is np.ndarray:
             # Unlike NumPy's own spelling, this one means the same in all its versions.
             return np.ndarray, ((0,), "b"), array_of(obj).__reduce__()[2]
@@ -147,7 +153,7 @@ def save(
             write_safetensors(file, {key: array_of(value) for key, value in obj.items()})
         elif _is_state_dict(obj):
             names = {key: value.name for key, value in obj.items() if isinstance(value, Tensor)}
-            state = {k: array_of(v) if isinstance(v, _TENSORS) else v for k, v in obj.items()}
+            state = {k: _pickled_array(v) if isinstance(v, _TENSORS) else v for k, v in obj.items()}
             write_pickle(file, {**state, NAME_TABLE: names}, protocol)
         else:
             write_pickle(file, obj, protocol)

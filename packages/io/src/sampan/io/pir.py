@@ -39,6 +39,8 @@ _DTYPES = {
     "0.t_bool": "bool",
     "0.t_ui8": "uint8",
     "0.t_bf16": "bfloat16",
+    "0.t_f8e4m3fn": "float8_e4m3fn",
+    "0.t_f8e5m2": "float8_e5m2",
     **{f"0.t_i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"0.t_f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"0.t_c{bits}": f"complex{bits}" for bits in (64, 128)},

@@ -15,6 +15,7 @@ from sampan.io.errors import Malformed
 
 # The library maps the file, and what has been read counts as memory until it is closed.
 _MOST_MAPPED = 1 << 26
+_FLOAT8 = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 
 
 def is_safetensors(head: bytes) -> bool:
@@ -27,11 +28,25 @@ def _library() -> Any:
     return importlib.import_module("safetensors")
 
 
+def _read_float8(path: str) -> dict[str, Array]:
+    """Return the float8 arrays, which the library gives only as bytes."""
+    with open(path, "rb") as file:
+        return {
+            name: np.frombuffer(each["data"], _FLOAT8[each["dtype"]]).reshape(each["shape"])
+            for name, each in _library().deserialize(file.read())
+            if each["dtype"] in _FLOAT8
+        }
+
+
 def _read_path(path: str) -> dict[str, Array]:
     library, arrays = _library(), dict[str, Array]()
     try:
         with library.safe_open(path, "np") as file:
             names = sorted(file.keys(), reverse=True)
+            float8 = {name for name in names if file.get_slice(name).get_dtype() in _FLOAT8}
+        if float8:
+            arrays = _read_float8(path)
+            names = [name for name in names if name not in float8]
         while names:
             with library.safe_open(path, "np") as file:
                 mapped = 0

@@ -29,6 +29,8 @@ def _as_tensor(key: str, value: Any, target: Tensor) -> Tensor:
         if tensor.dtype is target.dtype:
             return tensor
         found = tensor.dtype.label
+        if found == target.dtype.bits_as:  # A pickle holds float8 as int8.
+            return tensor.view(target.dtype)
     raise StateError(
         f"set_state_dict: {key} has dtype {found}, but the layer's has dtype {target.dtype.label}."
     )

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 
 def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
-    """Return the array that a body sees. It computes on half precision in float32."""
+    """Return the array that a body sees. It computes on narrower floats in float32."""
     if tensor is None:
         return None
     array = tensor._array()
     if parameter.is_mutated:
         return array
-    if tensor.dtype.is_half:
+    if tensor.dtype.is_half or tensor.dtype.is_float8:
         return array.astype(np.float32)
     array.flags.writeable = False
     return array

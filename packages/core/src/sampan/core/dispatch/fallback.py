@@ -100,6 +100,8 @@ def constant(number: complex, dtype: DType) -> Tensor:
     """Return a Python number as a 0-D tensor of ``dtype``."""
     if dtype.is_half and number and not finfo(dtype).tiny <= abs(number) <= finfo(dtype).max:
         dtype = DType.FLOAT32  # Bodies compute in float32, where the number is not yet 0 or inf.
+    elif dtype.is_float8:
+        dtype = DType.FLOAT32
     with np.errstate(all="ignore"):
         return from_array(np.array(number, dtype.numpy), dtype)
 

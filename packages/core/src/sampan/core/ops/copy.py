@@ -44,6 +44,8 @@ def sealed(xp: Xp, x: Array) -> Array:
 
 @op(infer=lambda x, dtype: Spec(x.shape, dtype), traits=Trait.ELEMENTWISE | Trait.AUTOCAST_EXEMPT)
 def cast_op(xp: Xp, x: Array, dtype: DType) -> Array:
+    if dtype.is_float8:
+        return x.real  # The backend rounds it, and saturates where NumPy would give NaN.
     return (x if dtype.kind in (Kind.BOOL, Kind.COMPLEX) else x.real).astype(dtype.numpy)
 
 
