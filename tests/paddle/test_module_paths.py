@@ -39,3 +39,8 @@ assert paddle.tensor.einsum is einsum and paddle.distributed.spawn is spawn
 assert paddle.tensor([1]).tolist() == [1]
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_layer_is_found_in_the_dict_of_its_module():
+    code = "import paddle; assert vars(paddle.nn.layer.activation)['ReLU'] is paddle.nn.ReLU"
+    subprocess.run([sys.executable, "-c", code], check=True)

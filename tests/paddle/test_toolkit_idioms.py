@@ -106,3 +106,47 @@ def test_visualdl_gets_each_step_and_each_evaluation(monkeypatch):
     model.fit(data, data, 2, epochs=2, verbose=0, callbacks=[paddle.callbacks.VisualDL("log")])
     steps = [("train/loss", 1), ("eval/loss", 0), ("train/loss", 2), ("eval/loss", 1)]
     assert records == [*steps, "closed"]
+
+
+def test_a_guard_picks_the_format_of_one_export(tmp_path):
+    spec = [paddle.static.InputSpec([None, 2])]
+    model = nn.Linear(2, 2)
+    with paddle.pir_utils.OldIrGuard():
+        paddle.jit.save(paddle.jit.to_static(model, spec), str(tmp_path / "old"))
+    paddle.jit.save(model, str(tmp_path / "both"), spec)
+    programs = {path.name for path in tmp_path.iterdir() if path.suffix in (".json", ".pdmodel")}
+    assert programs == {"old.pdmodel", "both.pdmodel", "both.json"}
+
+
+def test_a_saved_program_is_read_through_its_description(tmp_path):
+    paddle.jit.save(
+        nn.Conv2D(1, 2, 3, 2), f"{tmp_path}/m", [paddle.static.InputSpec([-1, 1, 5, 5])]
+    )
+    block = paddle.base.core.ProgramDesc((tmp_path / "m.pdmodel").read_bytes()).block(0)
+    (conv,) = (op for op in map(block.op, range(block.op_size())) if op.type() == "conv2d")
+    assert conv.attr("strides") == [2, 2]
+    assert conv.attr_type("strides") == paddle.base.core.AttrType.INTS
+    (weight,) = (var for var in block.all_vars() if [var.name()] == conv.inputs()["Filter"])
+    assert (weight.shape(), weight.dtype()) == ([2, 1, 3, 3], paddle.float32)
+    assert weight.persistable()
+
+
+def test_nucleus_sampling_draws_from_the_likeliest():
+    paddle.seed(0)
+    x = paddle.to_tensor([[0.1, 0.6, 0.3]]).tile([3000, 1])
+    chosen, ids = paddle.tensor.top_p_sampling(x, paddle.full([3000, 1], 0.7))
+    np.testing.assert_allclose(np.bincount(ids.flatten()) / 3000, [0, 2 / 3, 1 / 3], atol=0.03)
+    assert chosen.tolist() == x[0][ids].tolist()
+    high = paddle.ones([3000])
+    assert (paddle.tensor.top_p_sampling(x, high, threshold=high)[1] == 1).all()
+
+
+def test_the_causal_softmax_gives_later_keys_no_weight():
+    found = paddle.incubate.softmax_mask_fuse_upper_triangle(paddle.zeros([1, 1, 3, 3]))
+    np.testing.assert_allclose(found[0, 0], np.tri(3) / [[1], [2], [3]], atol=1e-7)
+
+
+def test_a_parameter_is_converted_in_place():
+    weight = nn.Linear(2, 2).weight
+    assert weight._to(None, "float64") is weight
+    assert (weight.dtype, weight.stop_gradient) == (paddle.float64, False)

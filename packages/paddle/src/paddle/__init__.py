@@ -77,6 +77,7 @@ else:
             **dict.fromkeys(_CASTING.split(), "paddle.amp"),
             **dict.fromkeys(_TYPED, "paddle._typed"),
             **dict.fromkeys(["cholesky", "inverse"], "paddle.linalg"),
+            "MmapStorage": "paddle._buffers",
             "DataParallel": "sampan.distributed",
             "batch": "sampan.dataloader.readers",
         },

@@ -82,6 +82,9 @@ class _Importer:
 
         public = [name for name in names if name[0] != "_"]
         vars(module).update(__getattr__=get_or_borrow, __dir__=listing, __all__=public)
+        # Not on first use, since programs search a module's `__dict__` for a layer by its name.
+        for name in names:
+            get(name)
         parent, _, last = path.rpartition(".")
         if last in dir(sys.modules[parent]):
             _keep_attribute(sys.modules[parent], last)

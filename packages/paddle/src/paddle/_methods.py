@@ -134,6 +134,20 @@ def _copy_to(x: Tensor, place: Any, blocking: bool = True) -> Tensor:
 
 
 @method
+def _to(x: Tensor, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Tensor:
+    """Do `to` in place."""
+    x.data = x.detach().to(device=device, dtype=dtype)
+    return x
+
+
+@method
+def _md5sum(x: Tensor) -> str:
+    import hashlib
+
+    return hashlib.md5(x.numpy().tobytes(), usedforsecurity=False).hexdigest()
+
+
+@method
 def _grad_ivar(x: Tensor) -> Tensor | None:
     return x.grad
 

@@ -1,15 +1,10 @@
 """The modules in which Paddle defines its names, from ``module_paths.txt``.
 
-Such a module holds nothing. It hands each name on to the public module that has it.
+Such a module has no code. It takes each name from the public module that has it.
 """
 
 import functools
-import importlib
 import os
-import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
 
 
 @functools.cache

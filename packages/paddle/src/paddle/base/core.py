@@ -3,7 +3,7 @@
 import enum
 from typing import NoReturn
 
-from paddle import _lazy
+from paddle import _lazy, device
 from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
 from sampan.core import DenseTensor, DType, Scope
 from sampan.core import DType as DataType
@@ -51,6 +51,7 @@ class VarDesc:
         INT16, INT32, INT64 = DType.INT16, DType.INT32, DType.INT64
         FP16, BF16, FP32, FP64 = DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64
         COMPLEX64, COMPLEX128 = DType.COMPLEX64, DType.COMPLEX128
+        FP8_E4M3FN, FP8_E5M2 = DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2
 
 
 AttrType = enum.IntEnum(
@@ -83,9 +84,21 @@ def get_cuda_device_count() -> int:
     return sum(place.is_gpu_place() for place in available_places())
 
 
+def device_memory_stat_current_value(stat_type: str, device_id: int) -> int:
+    """Return the bytes of a GPU that are "Allocated" or "Reserved"."""
+    return int(getattr(device, f"memory_{stat_type.lower()}")(device_id))
+
+
+def device_memory_stat_peak_value(stat_type: str, device_id: int) -> int:
+    """Return the most bytes of a GPU that have been "Allocated" or "Reserved"."""
+    return int(getattr(device, f"max_memory_{stat_type.lower()}")(device_id))
+
+
 def __unittest_throw_exception__() -> NoReturn:
     """Raise EnforceNotMet, for code that tests how it handles one."""
     raise EnforceNotMet("This is a test of exception: a test exception.")
 
 
-__getattr__, __dir__ = _lazy.attach(__name__)
+__getattr__, __dir__ = _lazy.attach(
+    __name__, {"ProgramDesc": "paddle.base._program_desc", "frombuffer": "paddle._buffers"}
+)

@@ -11,6 +11,7 @@ from typing import TypeVar
 from paddle import _lazy
 from paddle._modes import in_dynamic_mode as in_dygraph_mode
 from sampan.core import Parameter as EagerParamBase
+from sampan.core import is_grad_enabled, set_grad_enabled
 from sampan.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
 from sampan.core.flags import get_flags, set_flags
 from sampan.core.places import CPUPlace, CUDAPlace, Place, as_place
@@ -81,6 +82,24 @@ def _get_var(name: str, program: Program | None = None) -> Variable:
 
 def _current_expected_place() -> Place:
     return as_place(None)
+
+
+class _Tracer:
+    """Paddle's eager recorder, through which libraries read and set the gradient mode."""
+
+    __slots__ = ()
+
+    @property
+    def _has_grad(self) -> bool:
+        return is_grad_enabled()
+
+    @_has_grad.setter
+    def _has_grad(self, mode: bool) -> None:
+        set_grad_enabled(mode)
+
+
+def _dygraph_tracer() -> _Tracer | None:
+    return _Tracer() if in_dygraph_mode() else None
 
 
 def non_static_only(func: _Function) -> _Function:

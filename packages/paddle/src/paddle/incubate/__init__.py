@@ -2,8 +2,16 @@
 
 from paddle import _lazy
 from paddle.incubate import autograd, optimizer
+from paddle.incubate._masked_softmax import softmax_mask_fuse, softmax_mask_fuse_upper_triangle
 from paddle.incubate.optimizer import LookAhead, ModelAverage
 
-__all__ = ["LookAhead", "ModelAverage", "autograd", "optimizer"]
+__all__ = [
+    "LookAhead",
+    "ModelAverage",
+    "autograd",
+    "optimizer",
+    "softmax_mask_fuse",
+    "softmax_mask_fuse_upper_triangle",
+]
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from paddle import _lazy
+from paddle._refusals import not_offered
 from sampan.core import Tensor
 from sampan.core.ops.shape import positions, size_of
 from sampan.nn.functional import scaled_dot_product_attention
@@ -50,5 +51,7 @@ def flash_attn_qkvpacked(
         query, qkv[:, :, -2], qkv[:, :, -1], dropout, causal, return_softmax, training=training
     )
 
+
+flashmask_attention = not_offered("flashmask_attention", "masks that are given as ranges of rows")
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -29,6 +29,7 @@ class ScatterOp:
 
 
 GatherOp = AllGatherOp = ReduceScatterOp = ScatterOp
+scatter = all_gather = reduce_scatter = ScatterOp.apply
 
 
 def mark_as_sequence_parallel_parameter(parameter: Tensor) -> None:
