@@ -28,7 +28,7 @@ def test_a_bad_file_gets_one_line(tmp_path, capsys, contents):
 
 
 def test_a_model_is_converted_and_inspected(tmp_path, capsys):
-    source = Path(__file__).parents[1] / "paddle/saved/0.1-json/cnn.json"
+    source = Path(__file__).parents[1] / "inference/saved/0.1-json/cnn.json"
     assert main(["convert", str(source), str(tmp_path / "cnn.pdmodel")]) == 0
     for name, expected in [("cnn.pdmodel", "conv2d"), ("cnn.pdiparams", "float32")]:
         assert main(["inspect", str(tmp_path / name)]) == 0

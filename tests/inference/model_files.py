@@ -53,3 +53,23 @@ def op_types(path):
 def assert_same(actual, expected):
     for a, b in zip(actual, expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
+
+
+def assert_gives_what_it_gave(program):
+    """Compare a model with the inputs and outputs that `record_stored_ops` saved beside it."""
+    saved, predictor = np.load(program.with_suffix(".npz")), predictor_of(program)
+    results = predictor.run([to_tensor(saved[x]) for x in predictor.get_input_names()])
+    assert len(results) == sum(name.startswith("y") for name in saved)
+    for at, result in enumerate(results):
+        expected = saved[f"y{at}"]
+        np.testing.assert_allclose(result.numpy(), expected, 1e-4, 1e-5, err_msg=at, strict=True)
+
+
+def inputs_of(name):
+    """Return the arrays that a model in ``saved`` gave its ``.expected`` file for."""
+    rng = np.random.default_rng(1)
+    shapes = {
+        "cnn": [(2, 3, 12, 12), (1, 3, 9, 16)],
+        "control_flow": [(2, 3, 4), (3, 6, 4), (1, 2, 4)],
+    }
+    return [rng.standard_normal(shape).astype("float32") for shape in shapes[name]]

@@ -1,24 +1,13 @@
-"""Saving and loading whole models. ``saved/`` has files of each release, which must always open."""
-
-import shutil
-import threading
-from pathlib import Path
+"""Saving and loading layers and fluid programs."""
 
 import models
 import numpy as np
 import pytest
+from model_files import SAVED, assert_same, op_types
 
 import paddle
-from paddle import fluid, inference, nn
-from sampan import io
+from paddle import fluid, nn
 from sampan.cli import main
-
-SAVED = Path(__file__).parent / "saved"
-
-
-def assert_same(actual, expected):
-    for a, b in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
 
 
 @pytest.fixture(params=[".json", ".pdmodel"])
@@ -46,15 +35,6 @@ def test_a_model_is_saved_loaded_converted_and_saved_again(name, suffix, tmp_pat
     assert_same(models.predict(name, str(tmp_path / "converted")), expected)
     paddle.jit.save(paddle.jit.load(prefix), prefix)
     assert_same(models.predict(name, prefix), expected)
-
-
-@pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("*/*.expected")), ids=lambda p: f"{p.parent.name}-{p.stem}"
-)
-def test_models_of_earlier_releases_open(path):
-    assert_same(
-        models.predict(path.stem, str(path.with_suffix(""))), paddle.load(path, return_numpy=True)
-    )
 
 
 @pytest.mark.parametrize(
@@ -106,34 +86,6 @@ def test_resuming_continues_bit_for_bit(tmp_path):
     assert train(*second) == expected
 
 
-def test_unknown_ops_are_all_listed(tmp_path):
-    shutil.copytree(SAVED / "0.1-pdmodel", tmp_path, dirs_exist_ok=True)
-    program = io.read_program(path := tmp_path / "cnn.pdmodel")
-    for op in program.blocks[0].ops:
-        op.type = {"softmax": "mystery", "hard_swish": "enigma"}.get(op.type, op.type)
-    path.write_bytes(io.serialize_program(program))
-    with pytest.raises(NotImplementedError, match=r"cnn\.pdmodel .*: enigma, mystery"):
-        paddle.jit.load(tmp_path / "cnn")
-
-
-@pytest.mark.parametrize("name", ["0.1-json/control_flow.json", "0.1-pdmodel/control_flow.pdmodel"])
-def test_a_program_with_a_changed_byte_loads_or_is_reported(name, tmp_path):
-    shutil.copytree((SAVED / name).parent, tmp_path, dirs_exist_ok=True)
-    data, rng, path = (
-        (SAVED / name).read_bytes(),
-        np.random.default_rng(0),
-        tmp_path / Path(name).name,
-    )
-    for _ in range(100):
-        changed = bytearray(data)
-        changed[rng.integers(len(data))] = rng.choice(list(b"019-a\x00\x01\x7f"))
-        path.write_bytes(changed)
-        try:
-            paddle.jit.load(path)
-        except (ValueError, NotImplementedError) as error:
-            assert "control_flow" in str(error)  # noqa: PT017
-
-
 def test_a_fluid_model_with_sequences(static_mode, tmp_path):
     words = fluid.layers.data("words", [1], dtype="int64", lod_level=1)
     hidden, _ = fluid.layers.dynamic_lstm(fluid.layers.embedding(words, [9, 8]), 8)
@@ -145,6 +97,8 @@ def test_a_fluid_model_with_sequences(static_mode, tmp_path):
     with fluid.scope_guard(fluid.Scope()):
         program, _, fetches = fluid.io.load_inference_model(tmp_path, static_mode)
         assert_same(static_mode.run(program, feed, fetches), expected)
+    assert "lstm" in (types := op_types(tmp_path / "__model__"))
+    assert not types & {"expand_v2", "matmul_v2", "sampan_op", "sampan_offsets"}
     old = fluid.core.create_paddle_predictor(fluid.core.AnalysisConfig(tmp_path))
     given = fluid.core.PaddleTensor(np.array(feed["words"]), lod=feed["words"].lod())
     pooled, rows = old.run([given])
@@ -161,40 +115,6 @@ def test_a_failed_load_changes_nothing(static_mode, tmp_path):
     with pytest.raises(RuntimeError, match=rf"{bias} is float32\[3\].*float32\[4\]"):
         program.set_state_dict({weight: before[weight] + 1, bias: np.zeros(4, "float32")})
     assert_same(map(np.array, program.state_dict().values()), before.values())
-
-
-class TestPredictor:
-    @pytest.fixture
-    def predictor(self):
-        return inference.create_predictor(inference.Config(SAVED / "0.1-json", "cnn"))
-
-    def test_batch_norm_is_folded(self, predictor):
-        predictor.run([paddle.ones([1, 3, 8, 8])])
-        (schedule,) = predictor._engine.runner.schedules
-        assert "frozen_batch_norm" not in [each.op.name for each in schedule.graph.instructions]
-
-    def test_handles_taken_before_a_run_and_clones_in_threads(self, predictor):
-        def work(own, x):
-            result = own.get_output_handle(own.get_output_names()[0])
-            for _ in range(20):
-                own.get_input_handle("x").copy_from_cpu(x)
-                own.run()
-            found[id(x)] = result.copy_to_cpu()
-
-        found, inputs = {}, models.inputs_of("cnn")
-        threads = [threading.Thread(target=work, args=(predictor.clone(), x)) for x in inputs]
-        for step in (threading.Thread.start, threading.Thread.join):
-            list(map(step, threads))
-        expected = paddle.load(SAVED / "0.1-json/cnn.expected", return_numpy=True)
-        assert_same([found[id(x)] for x in inputs], expected)
-
-    def test_mistakes_are_named(self, predictor):
-        with pytest.raises(RuntimeError, match="x has no value"):
-            predictor.run()
-        with pytest.raises(ValueError, match=r"no input named 'y'.*\['x'\]"):
-            predictor.get_input_handle("y")
-        with pytest.raises(ValueError, match=r"x is float32\[-1, 3, -1, -1\].*float64\[2\]"):
-            predictor.run([paddle.ones([2], "float64")])
 
 
 def test_both_formats_are_written_until_the_flag_picks_one(set_flags, tmp_path):

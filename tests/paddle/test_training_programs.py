@@ -1,22 +1,14 @@
-"""A saved training program goes on training when it is loaded, whoever saved it.
-
-`training_programs` made the archives in ``trained`` under the releases that name them.
-"""
-
-import json
-import shutil
-from pathlib import Path
+"""A program that Sampan's layers and optimizers built goes on training when it is loaded."""
 
 import numpy as np
 import pytest
-from training_programs import STEPS, batch, cases, fluid_cases
+from training_data import STEPS, batch
+from training_programs import cases, fluid_cases
 
 import paddle
 from paddle import fluid, nn, static
 from paddle.fluid import layers
-from sampan.io import program_desc
 
-RELEASES = {"1.8.5": fluid_cases(), "2.6.2": cases(), "3.3.1": cases(), "sampan-0.2": cases()}
 ONES = {"x": np.ones((1, 1), "float32")}
 
 
@@ -28,14 +20,6 @@ def program():
     with static.program_guard(main, static.Program()), scope, names:
         yield main
     paddle.disable_static()
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    for release in RELEASES:
-        shutil.unpack_archive(Path(__file__).parent / f"trained/{release}.zip", folder / release)
-    return folder
 
 
 def held(name):
@@ -57,17 +41,6 @@ def loaded(file):
     program = paddle.load(file)
     static.load(program, file)
     return program
-
-
-@pytest.mark.parametrize(("release", "name"), [(r, n) for r in RELEASES for n in RELEASES[r]])
-def test_paddles_program_gives_paddles_losses(trained, release, name):
-    expected = json.loads((trained / release / "expected.txt").read_text())[name]
-    program = loaded(trained / release / f"{name}.{'json' if release == '3.3.1' else 'pdmodel'}")
-    static.Executor().run(program.clone(for_test=True), batch(9), [expected["loss"]])
-    again = static.Program.parse_from_string(program.desc.serialize_to_string())
-    assert train(again, expected["loss"]) == pytest.approx(expected["losses"], rel=2e-4)
-    norms = {name: np.linalg.norm(held(name)) for name in expected["norms"]}
-    assert norms == pytest.approx(expected["norms"], rel=2e-4, abs=1e-6)
 
 
 def dropping():
@@ -169,24 +142,6 @@ def test_a_schedule_stays_where_it_was_until_the_program_gets_it(program, tmp_pa
     again.lr_scheduler = schedule
     executor.run(again, ONES)
     assert held("w").item() == 0.625
-
-
-@pytest.mark.parametrize("file", ["2.6.2/sgd.pdmodel", "3.3.1/sgd.json"])
-def test_paddles_program_follows_a_scheduler(trained, file):
-    program = loaded(trained / file)
-    program.lr_scheduler = paddle.optimizer.lr.ExponentialDecay(0.0, 0.5)
-    name = next(x.name for x in program.all_parameters() if x.ndim == 2)
-    before = held(name)
-    static.Executor().run(program, batch(0))
-    np.testing.assert_array_equal(held(name), before)
-
-
-def test_what_cannot_train_is_refused_by_name(trained):
-    parsed = program_desc.parse((trained / "2.6.2/sgd.pdmodel").read_bytes())
-    parsed.blocks[0].ops[-1].type = "dpsgd"
-    next(op for op in parsed.blocks[0].ops if op.type.endswith("_grad")).type = "relu_grad_grad"
-    with pytest.raises(NotImplementedError, match="dpsgd, relu_grad_grad"):
-        static.deserialize_program(program_desc.serialize(parsed))
 
 
 def test_a_clone_for_testing_is_refused_if_the_file_cannot_tell(program):

@@ -58,6 +58,12 @@ def expressions(name):
     ]
 
 
+def saved_expressions():
+    """Return the expressions that pass between Sampan and Paddle as saved models."""
+    lists = ("model_ops.txt", "era_ops.txt", "scientific_ops.txt", "rare_ops.txt")
+    return list(dict.fromkeys(text for name in lists for text in expressions(name)))
+
+
 def inputs_of(expression):
     names = {node.id for node in ast.walk(ast.parse(expression)) if isinstance(node, ast.Name)}
     return {name: array for name, array in INPUTS.items() if name in names} or {"x": INPUTS["x"]}

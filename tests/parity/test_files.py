@@ -10,11 +10,12 @@ import pytest
 
 import paddle
 
-LISTS = ("model_ops.txt", "era_ops.txt", "scientific_ops.txt")
-EXPRESSIONS = list(dict.fromkeys(text for name in LISTS for text in expressions.expressions(name)))
+EXPRESSIONS = expressions.saved_expressions()
 # Sampan reads these, but cannot put them in a graph, or in a file.
-ONLY_READ = re.compile(r"scale_factor=p|return_mask=True, ceil_mode")
-NEW_IN_PADDLE_3 = re.compile(r"gammainc|copysign|signbit|_shift\(signed|binomial|standard_gamma")
+ONLY_READ = re.compile(r"scale_factor=p|compat\.|_C_ops|geometric|p\.full\(\[\d?\], [012]\b.*\)$")
+NEW_IN_PADDLE_3 = re.compile(
+    r"gammainc|copysign|signbit|_shift\(signed|binomial|Dirichlet|standard_gamma"
+)
 
 
 def assert_same(actual, expected):
@@ -34,7 +35,7 @@ def release(request):
 def theirs(release, in_paddle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("theirs")
     pairs = [(text, str(folder / str(at))) for at, text in enumerate(EXPRESSIONS)]
-    results = in_paddle(release, [("expressions", "export_and_run", pair) for pair in pairs])
+    results = in_paddle(release, [("expressions", "export_and_run", pair) for pair in pairs], True)
     return {text: (prefix, result) for (text, prefix), result in zip(pairs, results, strict=True)}
 
 
@@ -52,7 +53,7 @@ def ours(release, in_paddle, tmp_path_factory):
             calls |= (
                 {} if caught else {text: ("expressions", "run_exported", (str(folder / str(at)),))}
             )
-    return results | dict(zip(calls, in_paddle(release, list(calls.values())), strict=True))
+    return results | dict(zip(calls, in_paddle(release, list(calls.values()), True), strict=True))
 
 
 @pytest.mark.parametrize("text", EXPRESSIONS)

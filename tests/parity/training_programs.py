@@ -12,18 +12,9 @@ import sys
 import tempfile
 
 import numpy as np
+from training_data import STEPS, batch
 
 import paddle
-
-STEPS = 4
-
-
-def batch(step):
-    rng = np.random.RandomState(step)
-    return {
-        "x": rng.randn(4 + step % 2, 2, 4, 4).astype("float32"),
-        "y": rng.randint(0, 3, (4 + step % 2, 1)).astype("int64"),
-    }
 
 
 def fluid_cases():

@@ -47,7 +47,7 @@ def save(
 
         is_desc = isinstance(path, (str, os.PathLike)) and os.fspath(path).endswith(".pdmodel")
         as_pir = False if is_desc and model_io.chosen_format() is None else model_io.uses_pir()
-        data = program_io.serialize_whole(obj, as_pir).program
+        data = program_io.serialize_program(obj, as_pir).program
         if not isinstance(path, (str, os.PathLike)):
             path.write(data)
             return
@@ -108,7 +108,7 @@ def load(
     elif (data := _program_in(path)) is not None:
         from sampan.inference import program_io
 
-        return program_io.parse_whole(data, path if is_path else "The file")
+        return program_io.parse_program(data, path if is_path else "The file")
     else:
         options = {"return_numpy": return_numpy, "keep_name_table": keep_name_table}
         loaded = io.load(path, allowed_classes=allowed_classes, **options)

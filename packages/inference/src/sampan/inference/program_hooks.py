@@ -8,7 +8,7 @@ from typing import Any
 
 from sampan.inference.convert import eager
 from sampan.inference.convert.releases import LATEST
-from sampan.inference.program_io import parse_whole, serialize_whole
+from sampan.inference.program_io import parse_program, serialize_program
 from sampan.static import Program
 from sampan.static.static_mode import continuing
 
@@ -17,12 +17,12 @@ __all__: list[str] = []
 
 def serialize(program: Program) -> bytes:
     """Return the whole program as a ProgramDesc."""
-    return serialize_whole(program, as_pir=False).program
+    return serialize_program(program, as_pir=False).program
 
 
 def parse(data: bytes) -> Program:
     """Undo `serialize`."""
-    return parse_whole(data)
+    return parse_program(data)
 
 
 def append_op(

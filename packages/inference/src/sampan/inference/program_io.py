@@ -51,7 +51,7 @@ def _as_desc(exported: Exported) -> bytes:
     return io.serialize_program(program)
 
 
-def serialize_whole(program: Program, as_pir: bool | None) -> Serialized:
+def serialize_program(program: Program, as_pir: bool | None) -> Serialized:
     """Write a program: as PIR, as a ProgramDesc, or for None as each that fits."""
     block = program.global_block()
     inputs = [x for x in block.vars.values() if x.is_data]
@@ -73,7 +73,7 @@ def serialize_whole(program: Program, as_pir: bool | None) -> Serialized:
     return Serialized(files, [], exported.constants | outside)
 
 
-def parse_whole(data: bytes, source: object = "The program") -> Program:
+def parse_program(data: bytes, source: object = "The program") -> Program:
     """Return the program in ``data``, in either format, which runs as the one that was saved."""
     parsed = io.parse_program(data, source)
     is_pir = isinstance(parsed, pir.Program)
@@ -107,7 +107,7 @@ def save(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A checkpoint is for its state.
-            whole = serialize_whole(program, chosen_format() if as_pir is None else as_pir)
+            whole = serialize_program(program, chosen_format() if as_pir is None else as_pir)
         programs = whole.programs
         values[".pdopt"] |= whole.constants
     except (NotImplementedError, TypeError, ValueError) as error:

@@ -100,7 +100,7 @@ def serialize_persistables(
 
 def deserialize_program(data: bytes) -> Program:
     """Undo `serialize_program`, or `Program.serialize_to_string`."""
-    return program_io.parse_whole(data)
+    return program_io.parse_program(data)
 
 
 def deserialize_persistables(program: Program, data: bytes, executor: Any = None) -> None:

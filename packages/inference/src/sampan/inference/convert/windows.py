@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor
+from sampan.core.ops.shape import size_of
 from sampan.inference.convert.attributes import static_ints
 
 
@@ -45,3 +46,15 @@ def window_attrs(x: Tensor, stride: Sequence[int], padding: Sequence[int] | None
         "padding_algorithm": "SAME" if padding is None else "EXPLICIT",
         "data_format": "NCHW" if rank == 2 else "NCDHW",
     }
+
+
+def padding_pairs(x: Tensor, size: Any, stride: Any, padding: Any) -> list[Any]:
+    """Return a pair of widths for each axis of ``x``, which under SAME may be tensors."""
+    if padding is not None:
+        return [(0, 0), (0, 0), *zip(padding[::2], padding[1::2], strict=True)]
+    pairs: list[Any] = [(0, 0), (0, 0)]
+    for axis, (width, step) in enumerate(zip(size, stride, strict=True), 2):
+        total = width - 1 - (size_of(x, axis) - 1) % step
+        total = total.clip(0) if isinstance(total, Tensor) else max(total, 0)
+        pairs.append((total // 2, total - total // 2))
+    return pairs

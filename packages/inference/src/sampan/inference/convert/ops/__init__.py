@@ -16,6 +16,7 @@ from sampan.inference.convert.ops import (  # noqa: F401
     fft,
     fluid,
     gather_scatter,
+    geometric,
     indexing,
     interpolate,
     linalg,

@@ -18,6 +18,7 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
+from sampan.nn import functional
 from sampan.nn.functional import activation
 
 for _name in ("relu", "silu", "softsign"):
@@ -177,3 +178,6 @@ def _import_gumbel_softmax(x: Tensor, temperature: float, is_hard: bool, axis: i
         return soft
     hard = positions(x, axis % x.ndim) == soft.argmax(axis, True)
     return hard.astype(x.dtype) + (soft - soft.detach())
+
+
+import_op("swiglu", functional.swiglu, inputs=["x", "y"])

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import Tensor
+from sampan.core.ops.nn import window
 from sampan.core.ops.nn.norm import channel_shape
+from sampan.core.ops.pad import pad_axes
 from sampan.inference.convert.attributes import static_ints
-from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
+from sampan.inference.convert.exporter import emit, exports
 from sampan.inference.convert.schema import (
     INT32,
     INT32_LIST,
@@ -21,6 +23,7 @@ from sampan.inference.convert.schema import (
 from sampan.inference.convert.windows import (
     data_format_of,
     padding_of,
+    padding_pairs,
     per_axis,
     window_attrs,
     with_height,
@@ -50,17 +53,24 @@ for _name in ("conv2d", "depthwise_conv2d", "conv3d"):
     import_op(_name, _import_conv2d, inputs=["input", "filter"], attrs=_WINDOW, outputs=["Output"])
 
 
-def _biased(y: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
-    y = without_height(y, x)
-    return y if bias is None else y + bias.reshape(channel_shape(x.ndim, 1))
+def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
+    return y if bias is None else y + bias.reshape(channel_shape(y.ndim, 1))
 
 
 @exports("convolution")
 def _export_convolution(
-    x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, gaps: Any, groups: int
+    x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, dilation: Any, groups: int
 ) -> Tensor:
-    if padding is None and max(gaps) > 1:
-        raise UnsupportedExportError  # Under SAME, Paddle drops the dilation.
+    if padding is None and max(dilation) > 1:
+        # Under SAME, Paddle drops the dilation.
+        x = pad_axes(
+            x, padding_pairs(x, window.window_spans(weight.shape[2:], dilation), stride, None)
+        )
+        padding = (0,) * (2 * len(dilation))
+    if padding is not None and min(static_ints(padding)) < 0:
+        ends = zip(padding[::2], padding[1::2], strict=True)
+        x = x[(..., *(slice(max(-before, 0), min(after, 0) or None) for before, after in ends))]
+        padding = [max(amount, 0) for amount in padding]
     name = (
         "conv3d"
         if x.ndim == 5
@@ -68,8 +78,9 @@ def _export_convolution(
         if 1 < groups == weight.shape[0] == x.shape[1]
         else "conv2d"
     )
-    window = {**window_attrs(x, stride, padding), "dilations": per_axis(gaps), "groups": groups}
-    return _biased(emit(name, input=with_height(x), filter=with_height(weight), **window), x, bias)
+    attrs = {**window_attrs(x, stride, padding), "dilations": per_axis(dilation), "groups": groups}
+    y = emit(name, input=with_height(x), filter=with_height(weight), **attrs)
+    return _biased(without_height(y, x), bias)
 
 
 @imports(
@@ -111,16 +122,25 @@ def _import_conv2d_transpose(
 def _export_convolution_transpose(
     x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, *rest: Any
 ) -> Tensor:
-    gaps, groups, size = rest
-    if padding is not None and min(padding) < 0:
-        # Less than no padding is Paddle's output_padding.
-        extra = per_axis([max(-amount, 0) for amount in padding[1::2]], 0)
-        padding = [max(amount, 0) for amount in padding]
-    else:
-        extra = []
-    window = {**window_attrs(x, stride, padding), "dilations": per_axis(gaps), "groups": groups}
-    sizes = {"output_size": per_axis(static_ints(size or ())), "output_padding": extra}
+    dilation, groups, size = rest
+    if size and (padding is None or min(padding) < 0) and min(x.shape[2:]) > 0:
+        # Paddle's op takes a size only with ordinary padding, so the padding says it.
+        spans = window.window_spans(weight.shape[2:], dilation)
+        befores = [
+            pair[0] for pair in window.padding_pairs(static_ints(size), spans, stride, padding)
+        ]
+        axes = zip(x.shape[2:], stride, spans, befores, size, strict=True)
+        pairs = [
+            (before, (n - 1) * step + span - before - end) for n, step, span, before, end in axes
+        ]
+        padding, size = [amount for pair in pairs for amount in pair], None
+    # Less than no padding is zeros around the result.
+    zeros = [max(-amount, 0) for amount in padding or ()]
+    padding = padding and [max(amount, 0) for amount in padding]
+    attrs = {**window_attrs(x, stride, padding), "dilations": per_axis(dilation), "groups": groups}
+    attrs["output_size"] = per_axis(static_ints(size or ()))
     name = f"conv{max(x.ndim - 2, 2)}d_transpose"
-    return _biased(
-        emit(name, x=with_height(x), filter=with_height(weight), **sizes, **window), x, bias
-    )
+    y = without_height(emit(name, x=with_height(x), filter=with_height(weight), **attrs), x)
+    if any(zeros):
+        y = pad_axes(y, [(0, 0), (0, 0), *zip(zeros[::2], zeros[1::2], strict=True)])
+    return _biased(y, bias)

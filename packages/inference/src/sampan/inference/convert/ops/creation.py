@@ -219,7 +219,9 @@ import_op(
 )
 import_op(
     "eye",
-    lambda rows, columns, dtype: ops.eye(rows, None if columns == -1 else columns, dtype),
+    lambda rows, columns, dtype: ops.eye(
+        rows, None if isinstance(columns, int) and columns < 0 else columns, dtype
+    ),
     inputs=[Attr("num_rows", INT64), Attr("num_columns", INT64, -1)],
     attrs=[Attr("dtype", DTYPE), PLACE],
 )
@@ -230,6 +232,16 @@ export_op(
     ).astype(dtype),
 )
 
+
+import_op("empty_like", ops.zeros_like, inputs=["x"], attrs=[Attr("dtype", DTYPE), PLACE])
+import_op(
+    "range_v2",
+    lambda start, end, step, dtype: (
+        start + step * ops.arange(((end - start) / step).astype("int64") + 1).astype(step.dtype)
+    ).astype(dtype or start.dtype),
+    inputs=["start", "end", "step"],
+    attrs=[Attr("dtype", DTYPE), PLACE],
+)
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 

@@ -15,6 +15,7 @@ from sampan.inference.convert.exporter import (
     exports,
     with_control_flow,
 )
+from sampan.inference.convert.releases import PADDLE_3, RELEASE
 from sampan.inference.convert.schema import (
     BOOL,
     FLOAT32,
@@ -24,6 +25,7 @@ from sampan.inference.convert.schema import (
     Input,
     Output,
     import_op,
+    imports,
 )
 from sampan.static.control_flow import while_loop
 
@@ -151,18 +153,26 @@ import_op(
     attrs=[Attr("driver", STRING, "gelsy")],
     outputs=["Solution", "Residuals", "Rank", "SingularValues"],
 )
-import_op(
+
+
+@imports(
     "matrix_rank",
-    lambda x, tol, is_default, hermitian: linalg.matrix_rank(
-        x, None if is_default else tol, hermitian
-    ),
     inputs=["x"],
     attrs=[
         Attr("tol", FLOAT32, 0.0, legacy_tensor="TolTensor"),
         Attr("use_default_tol", BOOL, True),
         Attr("hermitian", BOOL, False),
+        RELEASE,
     ],
 )
+def _import_matrix_rank(
+    x: Tensor, tol: Any, is_default: bool, hermitian: bool, release: int
+) -> Tensor:
+    """Before Paddle 3, the rank is int32."""
+    rank = linalg.matrix_rank(x, None if is_default else tol, hermitian)
+    return rank.astype("int32") if release < PADDLE_3 else rank
+
+
 import_op(
     "matrix_rank_tol",
     linalg.matrix_rank,
@@ -192,6 +202,16 @@ import_op(
     attrs=[Attr("p", FLOAT32), Attr("axis", INT32), Attr("max_norm", FLOAT32)],
 )
 
+
+import_op(
+    "slogdet_v2",
+    lambda x: tuple(linalg.slogdet(x).unbind()),
+    inputs=["x"],
+    outputs=["Sign", "Logdet"],
+)
+import_op(
+    "lu_solve", linalg.lu_solve, inputs=["b", "lu", "pivots"], attrs=[Attr("trans", STRING, "N")]
+)
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 

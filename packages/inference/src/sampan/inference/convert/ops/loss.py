@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import size_of
+from sampan.inference import lod
 from sampan.inference.convert.exporter import UNUSED, emit, exports
 from sampan.inference.convert.schema import (
     BOOL,
@@ -21,6 +23,7 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
+from sampan.nn import functional
 from sampan.nn.functional.activation import softplus
 from sampan.nn.ops import loss as losses
 from sampan.nn.ops.loss import pick_class
@@ -161,6 +164,59 @@ def _import_log_loss(x: Tensor, label: Tensor, epsilon: float) -> Tensor:
 )
 def _import_label_smooth(x: Tensor, prior: Tensor | None, epsilon: float) -> Tensor:
     return (1 - epsilon) * x + epsilon * (1 / size_of(x, -1) if prior is None else prior.detach())
+
+
+@imports(
+    "warpctc",
+    inputs=[
+        "logits",
+        "label",
+        Input("logits_length", legacy="LogitsLength"),
+        Input("labels_length", legacy="LabelLength"),
+    ],
+    attrs=[Attr("blank", INT32, 0), Attr("norm_by_times", BOOL, False)],
+    outputs=["Loss", Output("WarpCTCGrad", intermediate=True)],
+)
+def _import_warpctc(
+    x: Tensor, label: Tensor, steps: Any, lengths: Any, blank: int, by_times: bool
+) -> Tensor:
+    """Without lengths, a LoD divides the rows."""
+    if steps is None:
+        x, steps = lod.sequence_pad(x, ops.zeros([1], x.dtype))
+        label, lengths = lod.sequence_pad(label, ops.zeros([1], label.dtype))
+        x, label = x.swapaxes(0, 1), label.flatten(1)
+    return functional.ctc_loss(x, label, steps, lengths, blank, "none", by_times).unsqueeze(1)
+
+
+import_op(
+    "warprnnt",
+    functools.partial(functional.rnnt_loss, reduction="none"),
+    inputs=[
+        Input(name, legacy=name) for name in ("input", "label", "input_lengths", "label_lengths")
+    ],
+    attrs=[Attr("blank", INT32, 0), Attr("fastemit_lambda", FLOAT32, 0.0)],
+    outputs=["loss", Output("warprnntgrad", intermediate=True)],
+)
+
+
+@imports(
+    "hsigmoid_loss",
+    legacy="hierarchical_sigmoid",
+    inputs=[
+        "x",
+        "label",
+        "w",
+        "bias",
+        Input("path", legacy="PathTable"),
+        Input("code", legacy="PathCode"),
+    ],
+    attrs=[Attr("num_classes", INT32, 2), Attr("is_sparse", BOOL, False, unused=True)],
+    outputs=["Out", Output("PreOut", intermediate=True), Output("W_Out", intermediate=True)],
+)
+def _import_hsigmoid_loss(
+    x: Tensor, label: Tensor, weight: Tensor, bias: Any, path: Any, code: Any, classes: int
+) -> Tensor:
+    return functional.hsigmoid_loss(x, label, classes, weight, bias, path, code)
 
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.

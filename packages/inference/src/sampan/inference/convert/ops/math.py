@@ -95,8 +95,7 @@ def _import_floor_divide(x: Tensor, y: Tensor, axis: int, release: int) -> Tenso
     """Before Paddle 2.6, the quotient goes towards zero."""
     if release >= PADDLE_2_6:
         return _aligned(ops.floor_divide, x, y, axis)
-    quotient = _aligned(_divide, x, y, axis)
-    return quotient.trunc() if quotient.dtype.is_floating_point else quotient
+    return _aligned(_import_trunc_divide, x, y, axis)
 
 
 # Older releases round the quotient towards zero.
@@ -164,6 +163,15 @@ def _export_round(x: Tensor, decimals: int) -> Tensor:
     is_odd_tie = (nearest - scaled == 0.5) & (nearest % 2 == 1)
     rounded = (nearest - is_odd_tie.astype(x.dtype)) / 10.0**decimals
     return ops.where(rounded.isfinite(), rounded, x).astype(x.dtype)
+
+
+import_op("rint", ops.round, inputs=["x"])
+
+
+@imports("trunc_divide", inputs=["x", "y"])
+def _import_trunc_divide(x: Tensor, y: Tensor) -> Tensor:
+    quotient = _divide(x, y)
+    return quotient.trunc() if quotient.dtype.is_floating_point else quotient
 
 
 def _in_dtype_of(x: Tensor, number: Any) -> Any:

@@ -16,6 +16,7 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
+from sampan.nn import functional
 
 import_op(
     "matmul",
@@ -78,6 +79,33 @@ def _import_matmul_with_flatten(x: Tensor, y: Tensor, x_split: int, y_split: int
     product = ops.matmul(x.flatten(x_split), y.flatten(y_split).flatten(0, y_split - 1))
     sizes = [size_of(y, axis) for axis in range(y_split, y.ndim)]
     return product if len(sizes) == 1 else ops.unflatten(product, -1, sizes)
+
+
+import_op(
+    "baddbmm",
+    ops.baddbmm,
+    inputs=["input", "x", "y"],
+    attrs=[Attr("beta", FLOAT32, 1.0), Attr("alpha", FLOAT32, 1.0)],
+)
+
+
+@imports(
+    "fc",
+    inputs=["input", "w", "bias"],
+    attrs=[
+        Attr("in_num_col_dims", INT32, 1),
+        Attr("activation_type", STRING, ""),
+        Attr("padding_weights", BOOL, False),
+    ],
+)
+def _import_fc(
+    x: Tensor, weight: Tensor, bias: Tensor | None, split: int, activation: str, is_padded: bool
+) -> Tensor:
+    """Paddle's predictor fuses these ops, and may save the result."""
+    if is_padded or activation not in ("", "relu"):
+        raise ValueError("padded weights, and activations other than relu, are not offered.")
+    y = functional.linear(x.flatten(split), weight, None if bias is None else bias.flatten())
+    return functional.relu(y) if activation else y
 
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.

@@ -98,6 +98,8 @@ import_op(
 @exports("log_softmax")
 def _export_log_softmax(x: Tensor, axis: int) -> Tensor:
     """Paddle's op clips its result at -64."""
+    if 0 in x.shape:
+        return x
     peak, rest = shifted_logsumexp(x, (axis,) * bool(x.ndim))
     return x - peak - rest
 

@@ -21,6 +21,7 @@ from sampan.inference.convert.schema import (
 )
 from sampan.inference.convert.windows import data_format_of
 from sampan.nn.functional import norm
+from sampan.nn.layers.norm import spectrally_normalized
 
 
 def _import_batch_norm(x: Tensor, *rest: Any) -> Tensor:
@@ -164,6 +165,15 @@ import_op(
 def _import_affine_channel(x: Tensor, scale: Tensor, bias: Tensor, layout: str) -> Tensor:
     spread = [] if data_format_of(x, layout).endswith("C") else [-1] * (x.ndim - 2)
     return x * scale.unsqueeze(spread) + bias.unsqueeze(spread)
+
+
+@imports(
+    "spectral_norm",
+    inputs=["weight", "u", "v"],
+    attrs=[Attr("dim", INT32, 0), Attr("power_iters", INT32, 1), Attr("eps", FLOAT32, 1e-12)],
+)
+def _import_spectral_norm(weight: Tensor, u: Tensor, v: Tensor, *settings: Any) -> Tensor:
+    return spectrally_normalized(weight, u, v, *settings)[0]
 
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.

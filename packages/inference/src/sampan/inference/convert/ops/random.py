@@ -24,6 +24,7 @@ from sampan.inference.convert.schema import (
     Attr,
     Input,
     import_op,
+    imports,
 )
 
 _RANDOM_SHAPE = Attr(
@@ -112,6 +113,20 @@ import_op(
 def _export_binomial(key: Any, count: Tensor, prob: Tensor) -> Any:
     count, prob = ops.broadcast_tensors([count.astype("float64"), prob.astype("float64")])
     return emit("binomial", count=count, prob=prob)
+
+
+import_op(
+    "exponential",
+    lambda x, rate: -(1 - ops.rand_like(x)).log() / rate,
+    inputs=["x"],
+    attrs=[Attr("lam", FLOAT32, 1.0, legacy="lambda")],
+)
+
+
+@imports("dirichlet", inputs=["alpha"])
+def _import_dirichlet(alpha: Tensor) -> Tensor:
+    draws = ops.standard_gamma(alpha)
+    return draws / draws.sum(-1, keepdim=True)
 
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.

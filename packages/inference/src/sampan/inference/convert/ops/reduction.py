@@ -241,6 +241,8 @@ def _import_logcumsumexp(
 export_op("logcumsumexp", lambda x, axis: emit("logcumsumexp", x=x, axis=axis))
 
 
+import_op("reduce_as", ops.reduce_as, inputs=["x", "target"])
+
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 
 export_op(

@@ -46,12 +46,24 @@ def _results(op: desc.Op) -> list[str]:
     return [name for slot in slots for name in op.outputs.get(slot.name, ())]
 
 
+def _attribute_variables(op: desc.Op) -> dict[str, list[str]]:
+    """From Paddle 2.4 an attribute may name variables. Return them as slots, marked with "@"."""
+    kinds = desc.AttrType.VAR, desc.AttrType.VARS
+    return {
+        f"@{name}": [given] if isinstance(given := op.attrs[name], str) else list(given)
+        for name, kind in op.attr_types.items()
+        if kind in kinds
+    }
+
+
 class DescProgram(SavedProgram):
     """A ProgramDesc. Its ops read and assign variables by name."""
 
     def __init__(self, program: desc.Program, source: str) -> None:
         super().__init__(source)
         self._blocks, self._release = program.blocks, release_of(program)
+        for op in (op for block in self._blocks for op in block.ops):
+            op.inputs |= _attribute_variables(op)
         self._variables = {var.name: var for block in self._blocks[::-1] for var in block.vars}
         everything = list(self._walk(0))
         self.has_training_ops = not all(map(self._keeps, self._blocks[0].ops))
@@ -158,6 +170,9 @@ class DescProgram(SavedProgram):
         if isinstance(parameter, Input):
             return None
         value = op.attrs.get(parameter.legacy, parameter.default)
+        if listed := op.inputs.get(f"@{parameter.legacy}"):
+            tensors = [names[name] for name in listed]
+            return as_attribute(parameter, tensors[0] if isinstance(value, str) else tensors)
         return (
             desc.DTYPES.get(value) if parameter.type is DTYPE and isinstance(value, int) else value
         )

@@ -12,8 +12,8 @@ import numpy as np
 from gradient_checks import leaves, pull_back
 from sampling import load_table
 
-import paddle
-from paddle import static
+from sampan import inference, static
+from sampan.core import Tensor, flags
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Role
 
@@ -30,7 +30,7 @@ def sampled_calls(names):
             return op.compute(*arguments)
         arrays = []
         op.map_inputs(lambda x, _: arrays.append(x), arguments)
-        sizes = [x.size for x in arrays if isinstance(x, paddle.Tensor)]
+        sizes = [x.size for x in arrays if isinstance(x, Tensor)]
         pairs = zip(op.parameters, arguments, strict=True)
         key = repr([x if p.role is Role.ATTRIBUTE else x is None for p, x in pairs])
         # A single element would not show a wrong axis.
@@ -59,25 +59,25 @@ def record(prefix, calls):
     def fed(x):
         if isinstance(x, (list, tuple)):
             return type(x)(map(fed, x))
-        if isinstance(x, paddle.Tensor):
+        if isinstance(x, Tensor):
             arrays[f"x{len(feeds)}"] = x.numpy()
             feeds.append(static.data(f"x{len(feeds)}", x.shape, x.dtype))
             return feeds[-1]
         return x
 
-    paddle.enable_static()
+    static.enable_static()
     with static.program_guard(static.Program(), static.Program()):
         for op, arguments in calls:
             results = op(*fed(arguments))
             fetches += results if isinstance(results, list) else [results]
         outputs = static.Executor().run(feed=dict(arrays), fetch_list=fetches)
         for suffix in (".json", ".pdmodel"):
-            paddle.set_flags({"FLAGS_enable_pir_api": suffix == ".json"})
+            flags.set_flags({"FLAGS_enable_pir_api": suffix == ".json"})
             scratch = prefix.with_name("scratch")
             with warnings.catch_warnings(action="ignore"):
-                static.save_inference_model(str(scratch), feeds, fetches, static.Executor())
+                inference.save_inference_model(scratch, feeds, fetches)
             scratch.with_suffix(suffix).rename(prefix.with_suffix(suffix))
-    paddle.disable_static()
+    static.disable_static()
     np.savez_compressed(prefix, **arrays, **{f"y{at}": y for at, y in enumerate(outputs)})
 
 

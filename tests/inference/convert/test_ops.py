@@ -8,7 +8,9 @@ from sampling import assert_close, each_row, load_table
 
 from sampan import static
 from sampan.core import to_tensor
+from sampan.core.dispatch.op import registered_ops
 from sampan.inference import model_io, saved_model
+from sampan.inference.convert.exporter import EXPORTS
 from sampan.static.feed import without_offsets
 from sampan.static.runtime.runner import Runner
 
@@ -25,19 +27,8 @@ ROWS = {
 }
 
 
-# Paddle's ops lack some of the settings of these, and a model cannot hold the edits of
-# the last two.
-PARTLY_SAVED = {
-    "argmax_pool",
-    "avg_pool",
-    "convolution",
-    "convolution_transpose",
-    "log_softmax",
-    "max_pool1d",
-    "max_pool2d",
-    "limited",
-    "updated",
-}
+# A model cannot hold the edits that these make.
+PARTLY_SAVED = {"limited", "updated"}
 
 
 @pytest.mark.parametrize("as_pir", [True, False], ids=["json", "pdmodel"])
@@ -66,3 +57,8 @@ def test_round_trip(sample, as_pir):
         assert actual[value].dtype is wanted.dtype
         precision = wanted.dtype.label.replace("float64", "float32").replace("128", "64")
         assert_close(actual[value], wanted, precision, 4 * sample.slack)
+
+
+def test_each_export_is_of_an_op_that_exists():
+    # These two are defined with tracing and with printing.
+    assert EXPORTS.keys() - registered_ops().keys() <= {"refill", "watch_gradient"}
