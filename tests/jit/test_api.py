@@ -229,12 +229,14 @@ def test_nested_conversions_and_static_mode():
     assert_close(static.Executor().run(main, {"x": np.float32([3])}, [y])[0], [9])
 
 
-@pytest.mark.parametrize("x", [normal(2, 4), normal(3), np.ones((2, 3), "int64")])
-def test_input_spec_validates(x):
-    model = Decorated()
-    assert model(tensor(normal(7, 3))).shape == [7, 2]
-    with pytest.raises(ValueError, match=r"x has shape .* does not fit InputSpec\(shape=\(-1, 3\)"):
-        model(x=tensor(x))
+def test_a_tensor_that_does_not_fit_its_spec_gets_another_trace():
+    double = strict(lambda x: x * 2, input_spec=[InputSpec([None, 3])])
+    for x in (normal(2, 3), normal(7, 3), normal(2, 4), normal(3), np.ones((2, 3), "int64")):
+        assert double(x=tensor(x)).dtype is tensor(x).dtype
+        assert_close(double(x=tensor(x)), x * 2)
+    assert double.get_traced_count() == 4
+    with pytest.raises(ValueError, match="x is a str, but must be a tensor"):
+        Decorated()(x="text")
 
 
 def test_input_spec_methods():

@@ -7,7 +7,7 @@ import pytest
 from comparing import assert_close, normal, tensor
 
 from sampan import inference, io, jit, nn, static
-from sampan.core import no_grad, ops, to_tensor
+from sampan.core import no_grad, ops, seed, to_tensor
 from sampan.static import InputSpec
 
 
@@ -312,3 +312,66 @@ def test_other_files_beside_a_model_are_not_methods(tmp_path):
     loaded = jit.load(tmp_path / "net")
     assert not hasattr(loaded, "best")
     assert len(loaded.parameters()) == 2
+
+
+class Heads(nn.Layer):
+    def forward(self, x, y):
+        return {"z": x + 1, "a": (x + 2, y + 3)}
+
+    @jit.to_static(property=True)
+    def width(self):
+        return -3
+
+    @jit.to_static(property=True)
+    def scales(self):
+        return [1.5, 2.0]
+
+
+def test_output_spec_names_results_or_variables(tmp_path):
+    x = ops.zeros([1])
+    net = jit.to_static(Heads(), [InputSpec([None]), InputSpec([None])], full_graph=True)
+    result = net(x, x + 10)
+    for outputs in ([result["z"], result["a"][0]], net.forward.outputs[::-2], [2, 0]):
+        jit.save(net, tmp_path / "net", output_spec=outputs, input_names_after_prune=["x"])
+        assert [each.item() for each in jit.load(tmp_path / "net")(x)] == [1, 2]
+    with pytest.raises(ValueError, match="not a result"):
+        jit.save(net, tmp_path / "net", output_spec=[x])
+    with pytest.raises(ValueError, match="input y is left out"):
+        jit.save(net, tmp_path / "net", input_names_after_prune=["x"])
+
+
+def test_properties_are_saved_as_paddle_saves_them(tmp_path):
+    assert Heads().width() == -3
+    jit.save(Heads(), tmp_path / "net", combine_params=True, skip_forward=True)
+    assert [file.name for file in tmp_path.iterdir()] == ["net.meta"]
+    assert (tmp_path / "net.meta").read_bytes() == (
+        b"\n\x1a\n\x0bHeads.width\x10\x02 \xfd" + b"\xff" * 8 + b"\x01"
+        b"\n\x1a\n\x0cHeads.scales\x10\x06=\x00\x00\xc0?=\x00\x00\x00@"
+    )
+
+
+def reads_values(_, x):
+    if x.mean().numpy() < 0 and x.numpy()[1] < 1:
+        x = -x
+    low, high = x.astype("int64").tolist()
+    for _ in range(x.max().astype("int64").item()):
+        x = x + x[0].item() / 2
+    return x * (high - low)
+
+
+def test_numpy_item_and_tolist_convert(saved):
+    loaded = jit.load(saved(Net(reads_values)))
+    for values in ([-1.0, -3.0], [2.0, 1.0], [-9.0, 2.5]):
+        assert_close(loaded(tensor(values)), reads_values(None, tensor(values)))
+
+
+@pytest.mark.parametrize("kind", [nn.AlphaDropout, nn.FeatureAlphaDropout, nn.RReLU])
+def test_a_loaded_layer_draws_in_training(kind, saved):
+    layer, x = nn.Sequential(kind()), tensor(normal(20, 50, 4), False)
+    loaded = jit.load(saved(layer, InputSpec([None, 50, 4])))
+    seed(0)
+    expected = layer(x)
+    assert_close(loaded(x), layer.eval()(x))
+    loaded.train()
+    seed(0)
+    assert_close(loaded(x), expected)

@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.core.ops.nn.dropout import dropout, idle_dropout, ones_along
+from sampan.core.ops.nn.dropout import dropout, idle_dropout, idle_rrelu, ones_along
 
 
 def mixed(value, bits, steps):
@@ -34,6 +34,7 @@ SAMPLES = [
         for shape, p in [((5, 37), 0.3), ((), 0.1), ((0, 3), 0.5), ((9,), 0), ((9,), 1)]
     ),
     Sample(dropout, [Values(67, 257), KEY, 0.5, 2.0], dropped, dtypes=("float32",)),
+    Sample(idle_rrelu, [Values(2, 3), 0.25, 0.75], lambda x, *_: np.where(x < 0, x / 2, x)),
     Sample(idle_dropout, [Values(2, 3), 0.25, False], lambda x, *_: 0.75 * x),
     Sample(ones_along, [Values(2, 3, 4), (0, 2)], lambda *_: np.ones((2, 1, 4))),
 ]

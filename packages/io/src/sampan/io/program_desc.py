@@ -164,6 +164,30 @@ def serialize(program: Program) -> bytes:
     return bytes(message.SerializeToString())
 
 
+# Each type's field, and the codes for one value and for a list.
+_PROPERTY_TYPES = {float: ("float", 1, 6), int: ("int", 2, 7), str: ("string", 3, 8)}
+
+
+def serialize_properties(values: dict[str, Any]) -> bytes:
+    """Return the ``.meta`` file that goes with a program: numbers, strings and lists of them."""
+    message = new_message("Properties")
+    for name, value in values.items():
+        is_list = isinstance(value, (list, tuple))
+        items = list(value) if is_list else [value]
+        kind = next((k for k in _PROPERTY_TYPES if all(isinstance(x, k) for x in items)), None)
+        if kind is None:
+            raise ValueError(
+                f"The property {name} is {value!r:.80}, but must be an int, a float, a string or "
+                "a list of one of those."
+            )
+        field_name, *codes = _PROPERTY_TYPES[kind]
+        items = [_bytes(x) if kind is str else kind(x) for x in items]
+        given = {f"{field_name}s": items} if is_list else {field_name: items[0]}
+        message.entries.add(name=_bytes(name), type=codes[is_list], **given)
+    data: bytes = message.SerializeToString()
+    return data
+
+
 def _text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 

@@ -31,6 +31,9 @@ _MESSAGES = {
     "17 var bytes, 18 vars bytes*, 19 float64 double, 20 scalar Scalar, 21 scalars Scalar*",
     "Scalar": "1 type int32!, 2 b bool, 3 i int64, 4 r double, 5 c Complex",
     "Complex": "1 r double!, 2 i double!",
+    "Properties": "1 entries Property*",
+    "Property": "1 name bytes, 2 type int32, 3 float float, 4 int int64, 5 string bytes, "
+    "7 floats float*, 8 ints int64*, 9 strings bytes*",
 }
 
 # The element types by their code, which attributes such as ``dtype`` also use.

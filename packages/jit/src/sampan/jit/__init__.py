@@ -2,6 +2,7 @@
 
 from sampan.jit.api import StaticFunction, enable_to_static, to_static
 from sampan.jit.convert_call import not_to_static
+from sampan.jit.logging import set_code_level, set_verbosity
 from sampan.jit.save_load import TranslatedLayer, load, save
 from sampan.jit.trace_rules import ignore_module
 
@@ -13,5 +14,7 @@ __all__ = [
     "load",
     "not_to_static",
     "save",
+    "set_code_level",
+    "set_verbosity",
     "to_static",
 ]

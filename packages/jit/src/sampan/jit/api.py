@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
-import logging
 import operator
 import types
 import warnings
@@ -19,12 +18,14 @@ from sampan.core.dtypes import BY_CODE
 from sampan.core.pytree import flatten, unflatten
 from sampan.core.random import default_generator
 from sampan.jit import signature
+from sampan.jit.ast_transform.transformer import rewritten_source
 from sampan.jit.cache import RECOMPILE_LIMIT, TraceCache
-from sampan.jit.concrete_program import ConcreteProgram
+from sampan.jit.concrete_program import ConcreteProgram, in_key_order, output_positions
 from sampan.jit.context import TracingContext
 from sampan.jit.convert_call import convert_call
-from sampan.jit.errors import ConversionError
+from sampan.jit.errors import ConversionError, NeedsTapeError
 from sampan.jit.interrupts import restores_modes
+from sampan.jit.logging import decisions
 from sampan.jit.rank_specialization import trace_for_all_ranks
 from sampan.jit.signature import flatten_call
 from sampan.jit.trace import Trace, TraceRequest
@@ -34,7 +35,6 @@ from sampan.nn import Layer
 from sampan.static import InputSpec, Program, Variable, in_static_mode
 from sampan.static.ir.graph import Location
 
-_log = logging.getLogger("sampan.jit")
 _kind_of = operator.attrgetter("__class__", "ndim", "_dtype_code", "_device", "stop_gradient")
 _shape_of = operator.attrgetter("_shape")
 
@@ -60,10 +60,14 @@ class StaticFunction:
     """A function that replays a trace where one applies, and otherwise is traced or runs."""
 
     def __init__(
-        self, function: Callable[..., Any], input_spec: list[Any] | None, full_graph: bool
+        self,
+        function: Callable[..., Any],
+        input_spec: list[Any] | None,
+        full_graph: bool,
+        is_property: bool = False,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.dygraph_function = function
+        self.dygraph_function, self.is_property = function, is_property
         self._specs, self._is_full_graph = input_spec, full_graph
         self._caches: dict[Any, TraceCache] = {}
         self._latest_call: tuple[Any, Shapes] | None = None
@@ -86,21 +90,23 @@ class StaticFunction:
             methods = vars(instance)["_static_functions"] = _PerInstance()
         if self not in methods:
             method = types.MethodType(self.dygraph_function, instance)
-            methods[self] = StaticFunction(method, self._specs, self._is_full_graph)
+            methods[self] = StaticFunction(
+                method, self._specs, self._is_full_graph, self.is_property
+            )
         return methods[self]
 
     def __reduce__(self) -> Any:
         function: Any = self.dygraph_function
         if not isinstance(function, types.MethodType):
             return function.__qualname__
-        settings = self._specs, self._is_full_graph
+        settings = self._specs, self._is_full_graph, self.is_property
         return _bind, (function.__func__, function.__self__, *settings)
 
     @restores_modes
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return what the function would."""
         mode = _native.get_mode()
-        if not _is_enabled:
+        if not _is_enabled or self.is_property:
             return self.dygraph_function(*args, **kwargs)
         if mode is not None and in_static_mode():
             return self._inline(args, kwargs)
@@ -169,7 +175,7 @@ class StaticFunction:
     def _explain(self, reason: str) -> None:
         if reason != self.fallback_reason:
             self.fallback_reason = reason
-            _log.info("%s runs eagerly, because %s", self._name, reason)
+            decisions.report(f"{self._name} runs eagerly, because {reason}")
 
     @functools.cached_property
     def _parameter_names(self) -> list[str]:
@@ -191,11 +197,8 @@ class StaticFunction:
                 self._warn(ConversionError(reason, self._where), "runs eagerly")
             return None
         tensors = flatten((args, kwargs))[1]
-        if (
-            not self._is_full_graph
-            and (unsupported_reason := _fallback_reason(tensors)) is not None
-        ):
-            self._explain(unsupported_reason)
+        if not self._is_full_graph and (cause := _fallback_reason(tensors)) is not None:
+            self._explain(cause)
             return None
         shapes = tuple(map(_shape_of, tensors))
         dynamic = cache.dynamic_shapes(shapes, [dynamic_axes.get(x, ()) for x in tensors])
@@ -205,7 +208,9 @@ class StaticFunction:
         try:
             trace = self._trace_for(cache, args, kwargs, dynamic, shapes, example)
         except Exception as error:
-            if self._is_full_graph:
+            if isinstance(error, NeedsTapeError):
+                cache.give_up()
+            elif self._is_full_graph:
                 raise
             cache.failures += 1
             self._explain(_reason_for(error))
@@ -236,8 +241,10 @@ class StaticFunction:
                 return Trace(
                     dataclasses.replace(request, example=example, is_tentative=True)
                 ).prepare()
+            except NeedsTapeError:
+                raise
             except Exception as error:
-                _log.info("%s needs known sizes, because %s", self._name, _reason_for(error))
+                decisions.report(f"{self._name} needs static shapes, because {_reason_for(error)}")
         trace = Trace(self._request(args, kwargs, exact, is_strict)).prepare()
         cache.needs_static_shapes |= dynamic != exact
         return trace
@@ -277,6 +284,30 @@ class StaticFunction:
                 f"to_static: {self._name} {outcome}, because {error.reason}\n  {error.location}"
             )
             warnings.warn_explicit(message, UserWarning, *error.location[:2])
+
+    @property
+    def code(self) -> str:
+        """The function's source as it is converted."""
+        function: Any = getattr(self.dygraph_function, "__func__", self.dygraph_function)
+        return rewritten_source(inspect.unwrap(function)) or inspect.getsource(function)
+
+    def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Any]:
+        """Return the graph for these tensors or specs, and a function that runs it."""
+        bound = inspect.signature(self.dygraph_function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        return self.concrete_program_specify_input_spec(bound.args), self
+
+    def _position_of(self, output: Tensor) -> int | None:
+        """Return where a variable of the graph, or a result of a call, lies among the outputs."""
+        if isinstance(output, Variable):
+            return output_positions.get(output._value)
+        for trace in (each for cache in self._caches.values() for each in cache.traces):
+            held = [ref() for ref in trace.latest_results]
+            if any(each is output for each in held):
+                results = [Tensor(0) if each is None else each for each in held]
+                returned = in_key_order(unflatten(trace.treedef, results)[0])
+                return next((at for at, each in enumerate(returned) if each is output), None)
+        return None
 
     def get_traced_count(self) -> int:
         """Return how many times the function has been traced."""
@@ -392,10 +423,8 @@ def _reason_for(error: Exception) -> str:
     return f"tracing raised {type(error).__name__}: {error}"
 
 
-def _bind(
-    function: Any, instance: Any, specs: list[Any] | None, full_graph: bool
-) -> StaticFunction:
-    return StaticFunction(types.MethodType(function, instance), specs, full_graph)
+def _bind(function: Any, instance: Any, *settings: Any) -> StaticFunction:
+    return StaticFunction(types.MethodType(function, instance), *settings)
 
 
 def to_static(
@@ -405,13 +434,15 @@ def to_static(
     backend: str | None = None,
     *,
     full_graph: bool | None = False,
+    property: bool = False,
 ) -> Any:
     """Return a function, a method or a Layer that runs as a graph, forward and backward.
 
     It serves as a decorator too, with or without arguments. A Layer is changed in place.
-    Arguments must fit ``input_spec`` if one is given. By default every call equals an eager one:
+    One trace serves all sizes that ``input_spec`` leaves dynamic. By default a call is as if eager:
     where a graph is not sure to, the Python runs. With ``full_graph``, control flow on tensors
     becomes the graph's, other Python runs only while tracing, and what fits neither is an error.
+    A method with ``property`` stays Python, and `save` stores what it returns.
     ``build_strategy`` and ``backend`` are hints, and change nothing.
     """
     specs = signature.as_specs(input_spec)
@@ -426,7 +457,7 @@ def to_static(
             raise TypeError(f"to_static: expected a function, a method or a Layer, not {target!r}.")
         if isinstance(target, StaticFunction):
             kept = target._specs if specs is None else specs
-            return StaticFunction(target.dygraph_function, kept, bool(full_graph))
-        return StaticFunction(target, specs, bool(full_graph))
+            return StaticFunction(target.dygraph_function, kept, bool(full_graph), property)
+        return StaticFunction(target, specs, bool(full_graph), property)
 
     return convert if function is None else convert(function)

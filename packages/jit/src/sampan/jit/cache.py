@@ -33,6 +33,10 @@ class TraceCache:
         """Whether to make no more attempts."""
         return self.failures >= _MAX_FAILURES
 
+    def give_up(self) -> None:
+        """Make no more attempts."""
+        self.failures = _MAX_FAILURES
+
     def dynamic_shapes(self, shapes: Shapes, declared: Sequence[Iterable[int]]) -> Shapes:
         """Return the shapes to trace for, given each tensor's axes that a spec leaves dynamic."""
         self._seen.add(shapes)

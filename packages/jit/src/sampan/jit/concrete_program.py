@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,9 +20,12 @@ from sampan.static.ir.assertions import CHECK_TOKEN, TOKEN
 from sampan.static.ir.graph import Graph, Instruction, Location, Value, free_values
 from sampan.static.passes.dce import prune_deep
 
+output_positions: weakref.WeakKeyDictionary[Value, int] = weakref.WeakKeyDictionary()
+"""Where each output of a ConcreteProgram lies, since ``output_spec`` may name its variable."""
 
-def _in_key_order(tree: Any) -> list[Tensor]:
-    """Return each tensor of a pytree once."""
+
+def in_key_order(tree: Any) -> list[Tensor]:
+    """Return each tensor of a pytree once, taking a dict by its sorted keys."""
     if (found := children(tree)) is None:
         return [tree] if isinstance(tree, Tensor) else []
     items = found[1]
@@ -30,7 +34,7 @@ def _in_key_order(tree: Any) -> list[Tensor]:
             items = [tree[key] for key in sorted(tree)]
         except TypeError:
             items = [tree[key] for key in sorted(tree, key=repr)]
-    return list(dict.fromkeys(tensor for item in items for tensor in _in_key_order(item)))
+    return list(dict.fromkeys(tensor for item in items for tensor in in_key_order(item)))
 
 
 def _name_state(captured: Mapping[Value, Tensor], owner: Any, arguments: list[Value]) -> None:
@@ -98,10 +102,10 @@ class ConcreteProgram:
     def of(function: Callable[..., Any], trace: Trace) -> ConcreteProgram:
         """Describe a trace of ``function``."""
         outputs, stored = unflatten(trace.treedef, list(map(Variable, trace.graph.outputs)))
-        results = [each._value for each in _in_key_order(outputs) if isinstance(each, Variable)]
+        results = [each._value for each in in_key_order(outputs) if isinstance(each, Variable)]
         count = len(trace.graph.inputs) - len(trace.captured)
         given = unflatten(trace.arguments, list(map(Variable, trace.graph.inputs)))
-        arguments = [each._value for each in _in_key_order(given) if isinstance(each, Variable)]
+        arguments = [each._value for each in in_key_order(given) if isinstance(each, Variable)]
         captured = dict(zip(trace.graph.inputs[count:], trace.captured, strict=True))
         owner = getattr(function, "__self__", function)
         buffers = set(owner.buffers() if isinstance(owner, Layer) else ())
@@ -120,7 +124,9 @@ class ConcreteProgram:
                 f"Python reads the value of {stale[0]}, which each run changes, so a program would "
                 "keep the first. Compute with the tensor, and not with its item() or numpy()."
             )
+        output_positions.update(zip(results, itertools.count()))
         results = _append_writes(code, results, writes, captured, buffers)
+        output_positions.update(zip(results, itertools.count()))
         instructions = prune_deep(code, results)
         read = set(free_values(instructions, results))
         state = {v: x for v, x in captured.items() if v in read and not v.name.startswith(TOKEN)}

@@ -5,10 +5,10 @@ from __future__ import annotations
 import threading
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from sampan.core.dispatch.modes import Mode
-from sampan.jit.errors import ConversionError, unsupported
+from sampan.jit.errors import ConversionError, NeedsTapeError, unsupported
 from sampan.jit.guards.reachability import Reachable
 from sampan.jit.interrupts import with_cleanup
 from sampan.static.ir.assertions import CHECK_TOKEN, new_token
@@ -95,3 +95,10 @@ def tracing_context() -> TracingContext:
     return TracingContext.current() or unsupported(
         "a function made by converted code is traced outside it."
     )
+
+
+def needs_tape(reason: str) -> NoReturn:
+    """Give up the trace for an eager call, unless it may have used up an iterator's item."""
+    current = TracingContext.current()
+    can_rerun = current is not None and current.is_repeatable
+    unsupported(reason, kind=NeedsTapeError if can_rerun else ConversionError)

@@ -14,9 +14,10 @@ import numpy as np
 from sampan.jit.ast_transform import branches, comparisons, effects, loops, phi
 from sampan.jit.ast_transform.py_builtins import OVERLOADS
 from sampan.jit.ast_transform.syntax import RUNTIME
-from sampan.jit.ast_transform.transformer import rewritten_code
+from sampan.jit.ast_transform.transformer import rewritten_code, rewritten_source
 from sampan.jit.context import TracingContext
 from sampan.jit.guards.snapshots import ClosureCells
+from sampan.jit.logging import converted_code
 from sampan.jit.trace_rules import is_ignored, is_library
 from sampan.static.ir.builder import current_builder
 
@@ -71,6 +72,8 @@ def _converted(function: types.FunctionType, context: TracingContext) -> Any:
     known = _rewritten.setdefault(code, {})
     if code.co_filename not in known:
         known[code.co_filename] = rewritten_code(function)
+        if converted_code.is_shown and (text := rewritten_source(function)):
+            converted_code.report(f"{function.__qualname__} is converted to\n{text}")
     new = known[code.co_filename]
     if new is None:
         return function

@@ -16,8 +16,14 @@ class ConversionError(TypeError):
         super().__init__(f"to_static: {reason}\n  {self.location}")
 
 
-def unsupported(reason: str, location: Location | None = None) -> NoReturn:
+class NeedsTapeError(ConversionError):
+    """A use of autograd that only eager code can serve, such as an optimizer's step."""
+
+
+def unsupported(
+    reason: str, location: Location | None = None, kind: type[ConversionError] = ConversionError
+) -> NoReturn:
     """Give up the trace, even if the traced code goes on to catch the error."""
-    error = ConversionError(reason, location)
-    getattr(_native.get_mode(), "refusals", []).append(error)
+    error = kind(reason, location)
+    getattr(_native.get_mode(), "errors", []).append(error)
     raise error

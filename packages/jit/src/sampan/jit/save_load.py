@@ -22,6 +22,7 @@ from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.saved_model import Files, SavedModel, as_program, locate
 from sampan.io import DamagedFileError
 from sampan.io.atomic.save import PathLike
+from sampan.io.program_desc import serialize_properties
 from sampan.jit.api import StaticFunction, concrete_program_of
 from sampan.jit.signature import spec_names, with_omitted
 from sampan.nn import Layer
@@ -53,28 +54,51 @@ def evaluating(target: Any) -> Iterator[None]:
             layer.training = training
 
 
+def _position(function: Any, output: Any, count: int) -> int:
+    """Return the position among ``count`` outputs that an entry of ``output_spec`` names."""
+    if type(output) is int:
+        return output
+    if not isinstance(output, Tensor):
+        raise TypeError(f"save: output_spec must list tensors or positions, not {output!r}.")
+    found = function._position_of(output) if isinstance(function, StaticFunction) else None
+    if found is None and count > 1:
+        raise ValueError(
+            "save: a tensor in output_spec is not a result of the converted function's latest "
+            "graph run. Call it with full_graph=True first, or give the outputs' positions."
+        )
+    return found or 0
+
+
 def serialize_layer(
     layer: Any,
     input_spec: Sequence[Any] | None,
-    output_spec: Sequence[int] | None,
+    output_spec: Sequence[Any] | None,
     as_pir: bool | None,
+    input_names: Sequence[str] | None = None,
 ) -> tuple[model_io.Serialized, dict[str, Tensor]]:
     """Return the program of a layer or a function in its present mode, and its state by name."""
     with keeping_idle_ops(), using_mode(None):
         traced = concrete_program_of(layer, input_spec)
     graph, count = traced.graph, len(traced.inputs)
-    if output_spec is not None and not all(type(each) is int for each in output_spec):
-        raise TypeError("save: output_spec must list the positions of the outputs to keep.")
-    ends = graph.outputs if output_spec is None else [graph.outputs[at] for at in output_spec]
+    function = layer.forward if isinstance(layer, Layer) else layer
+    ends = graph.outputs
+    if output_spec is not None:
+        ends = [ends[_position(function, each, len(ends))] for each in output_spec]
     inputs = {value: VarInfo(value.name, value.spec) for value in graph.inputs[:count]}
     # `input_spec` may leave out entries of a converted function's own specs that nothing uses.
-    own = getattr(layer.forward if isinstance(layer, Layer) else layer, "_specs", None)
+    own, omitted = getattr(function, "_specs", None), set[str]()
     if input_spec is not None and isinstance(own, list):
         omitted = spec_names(with_omitted([*input_spec], own)) - spec_names([*input_spec])
-        code = prune_deep(graph.instructions, ends) if omitted else graph.instructions
+    if input_names is not None:
+        names = {value.name for value in inputs}
+        if unknown := [name for name in input_names if name not in names]:
+            raise ValueError(f"save: there is no input named {unknown[0]!r}, only {sorted(names)}.")
+        omitted |= names.difference(input_names)
+    if omitted:
+        code = prune_deep(graph.instructions, ends)
         read = free_values(code, ends)
         if needed := [value.name for value in inputs if value.name in omitted and value in read]:
-            raise ValueError(f"save: input_spec leaves out {needed[0]}, which the outputs need.")
+            raise ValueError(f"save: the input {needed[0]} is left out, but the outputs need it.")
         inputs = {value: each for value, each in inputs.items() if value.name not in omitted}
         graph = dataclasses.replace(graph, instructions=code)
     state = {
@@ -92,28 +116,33 @@ def save(
     path: PathLike,
     input_spec: Sequence[Any] | None = None,
     *,
-    output_spec: Sequence[int] | None = None,
+    output_spec: Sequence[Any] | None = None,
     combine_params: bool = False,
     clip_extra: bool = True,
     skip_forward: bool = False,
-    input_names_after_prune: None = None,
+    input_names_after_prune: Sequence[str] | None = None,
     skip_prune_program: bool = False,
 ) -> None:
     """Save a Layer's ``forward`` in evaluation mode, or a function, under the prefix ``path``.
 
     A Layer's other converted methods go under ``path.method``, each with its own specs.
-    ``output_spec`` has the positions of ``forward``'s outputs to keep. ``combine_params``,
-    ``clip_extra`` and ``skip_prune_program`` are hints that change nothing.
+    ``output_spec`` has the outputs of ``forward`` to keep, as positions or as results of a call,
+    and ``input_names_after_prune`` the inputs. With ``combine_params``, the values of methods with
+    ``property`` go to ``path.meta``. ``clip_extra`` and ``skip_prune_program`` are hints.
     """
-    if skip_forward or input_names_after_prune is not None:
-        raise NotImplementedError("save: skip_forward and input_names_after_prune are not offered.")
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")
     folder, stem = io.split_prefix(path)
     # The weights are written inside too, as `train` may undo what `eval` did to them.
     with evaluating(layer), io.atomic_files(folder) as files:
-        _save_one(layer, layer, files, stem, input_spec, output_spec)
-        for name, method in _other_methods(layer).items():
+        if not skip_forward:
+            _save_one(layer, layer, files, stem, input_spec, output_spec, input_names_after_prune)
+        methods = _other_methods(layer)
+        properties = [name for name, x in methods.items() if getattr(x, "is_property", False)]
+        values = {f"{type(layer).__name__}.{name}": methods.pop(name)() for name in properties}
+        if values and combine_params:
+            files.write(f"{stem}.meta", serialize_properties(values))
+        for name, method in methods.items():
             if isinstance(method, StaticFunction) and not method._has_arguments:
                 warnings.warn(
                     f"save: the method {name} is left out. Give its to_static an input_spec, or "
@@ -127,7 +156,7 @@ def save(
 def _other_methods(layer: Any) -> dict[str, Any]:
     """Return a Layer's converted or loaded methods besides ``forward``."""
     if isinstance(layer, TranslatedLayer):
-        return layer._methods
+        return dict(layer._methods)
     holders = [*reversed(type(layer).__mro__), layer] if isinstance(layer, Layer) else []
     members = {name: x for holder in holders for name, x in vars(holder).items()}
     return {
@@ -143,11 +172,14 @@ def _save_one(
     files: io.FileSet,
     stem: str,
     input_spec: Sequence[Any] | None,
-    output_spec: Sequence[int] | None,
+    output_spec: Sequence[Any] | None,
+    input_names: Sequence[str] | None = None,
 ) -> None:
     if input_spec is None and isinstance(layer, TranslatedLayer):
         input_spec = layer._input_spec()
-    serialized, state = serialize_layer(layer, input_spec, output_spec, model_io.chosen_format())
+    serialized, state = serialize_layer(
+        layer, input_spec, output_spec, model_io.chosen_format(), input_names
+    )
     keys = {x: key for key, x in owner.state_dict().items()} if isinstance(owner, Layer) else {}
     info = {
         name: {"stop_gradient": x.stop_gradient, "trainable": not x.stop_gradient}

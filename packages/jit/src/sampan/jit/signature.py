@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sampan.core import Tensor, to_tensor
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.pytree import TreeDef, children, flatten, make_node, static_leaves
 from sampan.static import InputSpec, Variable
 from sampan.static.ir.graph import Value
@@ -61,10 +61,9 @@ def _match(name: str, spec: Any, given: Any) -> Iterator[tuple[Tensor, list[int]
     if isinstance(spec, InputSpec):
         if not isinstance(given, Tensor):
             _reject(f"{name} is a {type(given).__name__}, but must be a tensor like {spec}")
-        if given.dtype is not spec.dtype or not shapes_match(given._shape, spec.shape):
-            layout = f"shape {list(given._shape)} and dtype {given.dtype.label}"
-            _reject(f"{name} has {layout}, which does not fit {spec}")
-        yield given, [axis for axis, size in enumerate(spec.shape) if size == UNKNOWN]
+        # As in Paddle, a tensor of another dtype or shape gets a trace of its own.
+        if given.ndim == len(spec.shape):
+            yield given, [axis for axis, size in enumerate(spec.shape) if size == UNKNOWN]
     elif isinstance(spec, dict) and isinstance(given, dict):
         for key in spec.keys() & given.keys():
             yield from _match(f"{name}[{key!r}]", spec[key], given[key])
@@ -82,7 +81,7 @@ def _reject(mismatch: str) -> NoReturn:
 def match(
     names: Sequence[str], specs: list[Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> dict[Tensor, list[int]]:
-    """Return the axes that the specs leave dynamic in each tensor, or raise if one does not fit.
+    """Return each tensor's axes that the specs leave dynamic, or raise if the structures differ.
 
     An argument that is omitted or None fits.
     """

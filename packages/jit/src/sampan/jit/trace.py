@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from sampan import autograd
 from sampan.core import Tensor, get_rng_state, is_grad_enabled, set_grad_enabled, set_rng_state
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
@@ -75,7 +77,7 @@ class Trace:
     def __init__(self, request: TraceRequest) -> None:
         self._where, self.arguments = request.where, request.treedef
         is_dynamic = any(UNKNOWN in spec.shape for _, spec, _ in request.arguments)
-        tracer = Tracer()
+        tracer = Tracer(is_export=request.specializer is not None)
         tracer.sizes.example, self._sizes = request.example, tracer.sizes
         context = TracingContext(
             request.is_strict, self._where, is_dynamic or not request.is_strict
@@ -219,6 +221,15 @@ class Trace:
         self._counted = [at for storage, at in positions.items() if storage.has_counted_edit]
         self._grad_enabled = [at for storage, at in positions.items() if storage.enables_grad]
         self._grad_disabled = [at for at, proxy in enumerate(inputs) if proxy._is_detached]
+        totals = tracer.gradients.stored
+        self._gradients = {
+            at: output(totals[storage.first])
+            for storage, at in positions.items()
+            if storage.first in totals
+        }
+        self._retains_graph = tracer.gradients.retains_graph
+        self.latest_results: list[weakref.ref[Tensor]] = []
+        """The tensors of the latest run, if there are several, which ``output_spec`` may name."""
         firsts = [storage.first for storage in positions]
         self.graph = Graph(firsts, tracer.instructions, results)
         """All that was recorded, with an output for each tensor in ``treedef``."""
@@ -339,6 +350,9 @@ class Trace:
 
     def finish(self, inputs: list[Tensor], outputs: list[Tensor], numbers: dict[int, Any]) -> Any:
         """Make the function's edits and stores, and return what it does."""
+        if self._gradients:
+            grads = [outputs[output] for output in self._gradients.values()]
+            autograd.backward([inputs[at] for at in self._gradients], grads, self._retains_graph)
         for at, output, has_history in self._edits:
             if has_history:
                 write_inplace("to_static", inputs[at], outputs[output])
@@ -352,7 +366,9 @@ class Trace:
         for at, steps in self._results:
             results.append(tensors[at])
             for step in steps:
-                results[-1] = step.take(results[-1])
+                results[-1] = step.apply(results[-1])
+        if len(results) > 1:
+            self.latest_results = list(map(weakref.ref, results))
         for at, number in numbers.items():
             results[at] = number
         returned, stored = unflatten(self.treedef, results)

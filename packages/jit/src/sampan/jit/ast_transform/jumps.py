@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sampan.jit.ast_transform.syntax import (
+    MAX_NESTED,
     PREFIX,
     RESULT,
     SCOPES,
@@ -46,15 +47,17 @@ def _jumps(nodes: Iterable[ast.AST], kinds: tuple[type, ...] = _JUMPS) -> bool:
     return False
 
 
-def _always_leaves(block: Sequence[ast.stmt]) -> bool:
+def always_leaves(block: Sequence[ast.stmt]) -> bool:
     """Return True only if no run reaches the end of the block."""
     last = block[-1] if block else None
+    if getattr(last, "always_leaves", False):  # It ends a chain that `elif_chains` has cut.
+        return True
     if isinstance(last, ast.If):
-        return _always_leaves(last.body) and _always_leaves(last.orelse)
+        return always_leaves(last.body) and always_leaves(last.orelse)
     if isinstance(last, _LOOPS):
         test = getattr(last, "test", None)
         is_endless = isinstance(test, ast.Constant) and bool(test.value)
-        return not _jumps(last.body, (ast.Break,)) and (is_endless or _always_leaves(last.orelse))
+        return not _jumps(last.body, (ast.Break,)) and (is_endless or always_leaves(last.orelse))
     return isinstance(last, (*_JUMPS, ast.Raise))
 
 
@@ -77,7 +80,7 @@ class _Lowering:
         return _Flags(f"{PREFIX}stop_{number}", f"{PREFIX}skip_{number}")
 
     def function(self, body: list[ast.stmt]) -> list[ast.stmt]:
-        ending = [] if _always_leaves(body) else [ast.Return()]
+        ending = [] if always_leaves(body) else [ast.Return()]
         result = ast.Return(runtime("result", load(RESULT)))
         return [assign(self._open[0], False), *self._block([*body, *ending]), result]
 
@@ -87,16 +90,25 @@ class _Lowering:
         return [_is_set(flag, [assign([flag], True)], self._block(block))] if block else []
 
     def _block(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        cuts = [at for at, each in enumerate(block) if _jumps([each])][MAX_NESTED::MAX_NESTED]
+        if cuts:
+            groups = [block[a:b] for a, b in itertools.pairwise([*cuts, len(block)])]
+            guards = (
+                ast.copy_location(each, group[0])
+                for group in groups
+                for each in self._unless_skipped(group)
+            )
+            return [*self._block(block[: cuts[0]]), *guards]
         lowered: list[ast.stmt] = []
         for at, statement in enumerate(block):
             if not _jumps([statement]):
                 lowered += self._statement(statement)
                 continue
-            rest = [] if _always_leaves([statement]) else block[at + 1 :]
+            rest = [] if always_leaves([statement]) else block[at + 1 :]
             # Where the rest belongs to one branch, it need not merge with the other.
-            if isinstance(statement, ast.If) and _always_leaves(statement.body):
+            if isinstance(statement, ast.If) and always_leaves(statement.body):
                 statement.orelse, rest = statement.orelse + rest, []
-            elif isinstance(statement, ast.If) and _always_leaves(statement.orelse):
+            elif isinstance(statement, ast.If) and always_leaves(statement.orelse):
                 statement.body, rest = statement.body + rest, []
             guards = (ast.copy_location(each, statement) for each in self._unless_skipped(rest))
             return [*lowered, *self._statement(statement), *guards]

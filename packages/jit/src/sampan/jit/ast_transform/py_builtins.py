@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from sampan.core import Tensor, is_tensor, ops
+from sampan.core import DType, Tensor, is_tensor, ops
 from sampan.core.arguments import as_axes
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.jit.ast_transform.arithmetic import ARITHMETIC
 from sampan.jit.ast_transform.branches import as_condition
 from sampan.jit.ast_transform.comparisons import has_attribute, is_instance, type_of
 from sampan.jit.ast_transform.effects import print_when_run, raise_if
-from sampan.jit.context import tracing_context
+from sampan.jit.context import is_strict, tracing_context
 from sampan.jit.errors import unsupported
-from sampan.jit.tracer.sym_number import FLOAT, INT, SIZE, PythonType, SymNumber, sym_number
-from sampan.jit.tracer.tracer import constant_item
+from sampan.jit.tracer.sym_number import BOOL, FLOAT, INT, SIZE, PythonType, SymNumber, sym_number
+from sampan.jit.tracer.tracer import Tracer, constant_item
 from sampan.static.control_flow import TensorArray, array_length, tensor_array_to_tensor
+from sampan.static.ir.builder import current_builder
+
+# Each element becomes an op.
+_MAX_LISTED = 64
 
 
 class SymbolicSequence:
@@ -130,6 +135,34 @@ def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return overload
 
 
+def _reading(method: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
+    """Overload a method that gives Python a tensor's values, for when they depend on the inputs."""
+
+    def overload(x: Tensor, *args: Any) -> Any:
+        tracer = current_builder()
+        if not isinstance(tracer, Tracer) or is_strict():
+            return method(x, *args)
+        if tracer.evaluate(x, may_guard=True) is not None:
+            return method(x, *args)
+        return traced(x.detach(), *args)
+
+    return overload
+
+
+def _item(x: Tensor, *index: int) -> Any:
+    if x.dtype.is_complex:
+        unsupported("item is given a complex tensor.")
+    element = x if not index else x[index] if len(index) > 1 else x.flatten()[index]
+    pytype = BOOL if x.dtype is DType.BOOL else FLOAT if x.dtype.is_floating_point else INT
+    return sym_number(element.reshape([]), pytype)
+
+
+def _tolist(x: Tensor) -> Any:
+    if UNKNOWN in x._shape or math.prod(x._shape) > _MAX_LISTED:
+        unsupported(f"tolist is given a tensor of shape {list(x._shape)}. Keep it a tensor.")
+    return [_tolist(x[at]) for at in range(x._shape[0])] if x.ndim else _item(x)
+
+
 _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     (bool, _number(bool, as_condition)),
     (enumerate, _enumerate),
@@ -145,6 +178,10 @@ _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     (type, type_of),
     (zip, _zip),
     *ARITHMETIC,
+    (Tensor.item, _reading(Tensor.item, _item)),
+    # The array stays a tensor, as in Paddle.
+    (Tensor.numpy, _reading(Tensor.numpy, lambda x, *_: x.clone())),
+    (Tensor.tolist, _reading(Tensor.tolist, _tolist)),
     (ops.concat, _joining(ops.concat)),
     *((each, _squeezing(each)) for each in (ops.squeeze, vars(ops)["squeeze_"])),
     (ops.stack, _joining(ops.stack)),

@@ -12,6 +12,8 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sampan.jit.ast_transform.elif_chains import split_chains
+
 
 class Definition(NamedTuple):
     """A function's tree, and the class that mangles its private names."""
@@ -49,6 +51,7 @@ def _parse(text: str, path: str) -> _File:
             code = compile(tree, path, "exec", dont_inherit=True)
         except SyntaxError:
             return _File([], frozenset())
+    split_chains(tree)
     return _File(list(_definitions(tree, None)), frozenset(codes_in(code)))
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 PREFIX = "_sampan_"
 RUNTIME, RESULT = f"{PREFIX}runtime", f"{PREFIX}result"
+MAX_NESTED = 8
+"""How many ``elif`` or early exits may nest in converted code before it starts again at the top."""
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 

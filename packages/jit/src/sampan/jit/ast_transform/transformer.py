@@ -264,6 +264,14 @@ def rewrite(function: types.FunctionType) -> tuple[ast.FunctionDef, str | None] 
     return ast.fix_missing_locations(_rewritten(node, variables)), found.owner
 
 
+def rewritten_source(function: types.FunctionType) -> str | None:
+    """Return the text of the rewritten function, or None if there is no source."""
+    if (found := rewrite(function)) is None:
+        return None
+    found[0].name = function.__name__
+    return ast.unparse(found[0])
+
+
 def rewritten_code(function: types.FunctionType) -> types.CodeType | None:
     """Return code that takes the function's arguments and free variables, and `RUNTIME`."""
     if (found := rewrite(function)) is None:

@@ -1,35 +1,25 @@
-"""Gives a graph, in which each Value is assigned once, the aliasing of eager tensors.
+"""Functionalization: gives a graph in SSA form the views and in-place edits of eager tensors.
 
-A Storage stands for a tensor's storage, and points at the Value that it holds now. A view is a
-Storage and some ViewOps from it. Reading a view takes the steps again if the Storage has changed,
-and editing one takes them backwards.
+A Storage points at the Value that a tensor's memory holds now. A view is a Storage and some ViewOps
+from it. Reading a view applies them again if the Storage has changed, and editing one scatters the
+new values back through them.
 """
 
 from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops, set_grad_enabled
-from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Op, composite
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.core.ops.indexing import set_slice
-from sampan.core.ops.shape import reshape_like
-from sampan.core.tensor import allocate
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.indexing import set_slice, slice_op
+from sampan.core.ops.shape import reshape_like, transpose_op
 from sampan.jit.errors import unsupported
 from sampan.static import Variable
 from sampan.static.ir.graph import Value, map_dynamic
-
-RESHAPES = frozenset({"flatten", "reshape", "reshape_like", "squeeze", "unsqueeze"})
-# An edit through one of these is not traced.
-_WINDOWS = frozenset(
-    {"broadcast_like", "diagonal", "reinterpret", "sliding_windows", "strided_view"}
-    | {"complex_to_pairs", "pairs_to_complex"}
-)
-VIEWS = RESHAPES | _WINDOWS | {"slice", "transpose"}
 
 
 def _infer_refill(old: Spec, new: Spec) -> Spec:
@@ -54,6 +44,7 @@ class Storage(Variable):
         super().__init__(value)
         self.first, self.is_input = value, is_input
         self.has_new_history = self.enables_grad = self.has_counted_edit = False
+        self.has_rederived_view = False
         self.proxies: list[weakref.ref[Variable]] = []
         # Storage that may or may not be this one, depending on the path that a run takes.
         self.aliases: list[Storage] = []
@@ -83,7 +74,7 @@ class Storage(Variable):
 
 
 class ViewOp(NamedTuple):
-    """One op on the way from a Storage to a view. ``detach`` is a step without an op."""
+    """One op on the way from a Storage to a view. For ``detach`` the op is None."""
 
     op: Op[Any] | None
     arguments: tuple[Any, ...] = ()
@@ -91,12 +82,17 @@ class ViewOp(NamedTuple):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether it needs nothing from the graph, and so can be taken eagerly too."""
+        """Whether it needs nothing from the graph, and so can be applied eagerly too."""
         needs = [each for each in self.arguments if isinstance(each, Tensor)]
         map_dynamic(needs.append, self.arguments)  # type: ignore[arg-type]
         return not needs
 
-    def take(self, x: Tensor) -> Tensor:
+    @property
+    def is_strided(self) -> bool:
+        """Whether its result may have gaps, or another order than its input."""
+        return self.op is not None and Trait.RESHAPE not in self.op.traits
+
+    def apply(self, x: Tensor) -> Tensor:
         """Return the view of ``x``."""
         if self.op is None:
             return x.detach()
@@ -104,15 +100,15 @@ class ViewOp(NamedTuple):
             view: Tensor = self.op(x, *self.arguments)
         return view
 
-    def undo(self, x: Tensor, view: Tensor) -> Tensor:
+    def scatter(self, x: Tensor, view: Tensor) -> Tensor:
         """Return what ``x`` holds once its view holds ``view``."""
         if self.op is None:
             return view
-        if self.op.name in RESHAPES:
+        if Trait.RESHAPE in self.op.traits:
             return reshape_like(view, x)
-        if self.op.name == "slice":
+        if self.op is slice_op:
             return set_slice(x, view, *self.arguments)
-        if self.op.name == "transpose":
+        if self.op is transpose_op:
             return ops.transpose(view, [self.arguments[0].index(axis) for axis in range(x.ndim)])
         unsupported(
             f"a view that {self.op.name} made is edited in place. Edit its source, or a clone."
@@ -120,25 +116,3 @@ class ViewOp(NamedTuple):
 
 
 DETACH = ViewOp(None)
-
-
-def layout(storage: Storage, steps: Sequence[ViewOp]) -> Tensor | None:
-    """Return a tensor with the strides of a view, or None if eager ops would have copied it.
-
-    An unknown size counts as more than 1. A trace that can be made again for known sizes does not
-    rely on that.
-    """
-
-    def sample(argument: Any) -> Any:
-        if not isinstance(argument, Tensor):
-            return map_dynamic(lambda _: 1, argument)
-        return allocate([2 if n == UNKNOWN else n for n in argument._shape], argument.dtype)
-
-    with using_mode(None):
-        view = base = sample(storage)
-        try:
-            for step in steps:
-                view = step._replace(arguments=tuple(map(sample, step.arguments))).take(view)
-        except (ValueError, IndexError):
-            return None
-    return view if view._is_shared_buffer_with(base) else None

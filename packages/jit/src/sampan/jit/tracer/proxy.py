@@ -12,10 +12,11 @@ from sampan.core import Size, Tensor, enable_grad, no_grad, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.subscript import with_item
-from sampan.jit.context import is_strict
+from sampan.jit.context import is_strict, needs_tape
 from sampan.jit.errors import unsupported
 from sampan.jit.trace_rules import is_framework
-from sampan.jit.tracer.functionalization import DETACH, Storage, ViewOp, layout, refill
+from sampan.jit.tracer.functionalization import DETACH, Storage, ViewOp, refill
+from sampan.jit.tracer.strides import Dims, runs_of, strides_after
 from sampan.kernels import _native
 from sampan.static import Variable
 from sampan.static.ir.graph import Value
@@ -60,6 +61,7 @@ class Proxy(Variable):
         known, tracer = self._derived, self._tracer
         is_fresh = known and known[0] is self._storage._value and known[1] is tracer.scope
         if not is_fresh and _native.get_mode() is tracer:
+            self._storage.has_rederived_view = True
             self._cache_value(tracer.value_of(self._path()[-1]))
         assert self._derived is not None
         return self._derived[2]
@@ -68,7 +70,7 @@ class Proxy(Variable):
         """Return what the memory holds, and then the result of each step."""
         path: list[Tensor] = [Variable(self._storage._value)]
         for step in self._view_ops:
-            path.append(Variable(self._tracer.value_of(step.take(path[-1]))))
+            path.append(Variable(self._tracer.value_of(step.apply(path[-1]))))
         return path
 
     def _view(self, step: ViewOp, value: Value) -> Proxy:
@@ -83,7 +85,7 @@ class Proxy(Variable):
         path = self._path()
         with enable_grad():
             for step, parent in zip(reversed(self._view_ops), reversed(path[:-1]), strict=True):
-                new = step.undo(parent, new)
+                new = step.scatter(parent, new)
             if with_history and all(step.is_recorded for step in self._view_ops):
                 storage.has_new_history = True
                 new = ops.clone(new)
@@ -96,7 +98,8 @@ class Proxy(Variable):
         if self._scope is not self._require_live().scope:
             unsupported(f"{change} changes in a branch or a loop, for a tensor from outside it.")
         self._bind(storage, steps)
-        self._value  # noqa: B018 (Deriving the view gives it its shape.)
+        if steps:
+            self._cache_value(self._tracer.value_of(self._path()[-1]))
 
     def _fork_history(self, value: Value) -> None:
         """Take a history that the rest of the memory does not have."""
@@ -166,6 +169,7 @@ class Proxy(Variable):
                 leaf = tracer.value_of(ops.clone(self))
             leaf.stop_gradient = False
             self._fork_history(leaf)
+            tracer.gradients.leaves.append(leaf)
         elif tracer.has_read(storage.first):
             unsupported("stop_gradient is turned off for an input that has been used already.")
         else:
@@ -174,8 +178,13 @@ class Proxy(Variable):
 
     def is_contiguous(self) -> bool:
         """Return whether the elements would be in row-major order."""
-        strided = layout(self._storage, self._view_ops) if self._view_ops else None
-        return strided is None or strided.is_contiguous()
+        shape, strides = self._layout()
+        return strides is not None and [each for _, each in runs_of(shape, strides)] in ([], [1])
+
+    def _layout(self) -> tuple[Dims, Dims | None]:
+        """Return the shape and the strides that an eager tensor would have."""
+        shapes = [each._dims for each in self._path()]
+        return shapes[-1], strides_after(self._view_ops, shapes)
 
     def _sizes(self) -> Size:
         if UNKNOWN not in self._shape:
@@ -227,15 +236,24 @@ class Proxy(Variable):
             unsupported("a traced tensor is turned into text.")
         return super().__repr__()
 
+    @property
+    def grad(self) -> Tensor | None:
+        """What ``backward`` has stored while tracing."""
+        return self._require_live().gradients.grad_of(self)
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        self._gradient_slot()
+
     def _gradient_slot(self) -> NoReturn:
-        unsupported("a stored gradient is used, but a graph does not keep any.")
+        needs_tape("a stored gradient is used, but a graph does not keep any.")
 
     def _require_node(self) -> NoReturn:
-        unsupported("hooks and retain_grads need the tape, on which a graph is only one node.")
+        needs_tape("hooks and retain_grads need the tape, on which a graph is only one node.")
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
-        """Fail: a traced function returns its loss."""
-        unsupported("backward is called inside the function. Call it on the result.")
+        """Record the backward pass."""
+        self._require_live().gradients.backward(self, grad_tensor, retain_graph)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return ops.clone(self.detach())

@@ -9,15 +9,16 @@ from sampan.core import Parameter, Tensor, is_grad_enabled, ops, state, to_tenso
 from sampan.core.dispatch.modes import override, using_mode
 from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, product
+from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.copy import overwrite
-from sampan.core.ops.inplace import is_recorded
 from sampan.core.ops.shape import broadcast_like
-from sampan.core.pytree import flatten
 from sampan.core.symbolic import is_known
-from sampan.jit.context import is_strict, tracing_context
+from sampan.jit.context import is_strict, needs_tape, tracing_context
 from sampan.jit.errors import ConversionError, unsupported
-from sampan.jit.tracer.functionalization import RESHAPES, VIEWS, Storage, ViewOp, layout
+from sampan.jit.tracer.functionalization import Storage, ViewOp
+from sampan.jit.tracer.gradients import Gradients
 from sampan.jit.tracer.proxy import Proxy
+from sampan.jit.tracer.py_layer import trace_py_layer
 from sampan.jit.tracer.shape_env import ShapeEnv
 from sampan.jit.tracer.sym_number import SIZE, SymNumber, sym_number
 from sampan.static import Variable
@@ -30,8 +31,9 @@ from sampan.static.runtime.runner import Runner
 class Tracer(GraphBuilder):
     """Records a graph without state: what the function edits in place becomes an output."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_export: bool = False) -> None:
         super().__init__()
+        self.is_export, self.gradients = is_export, Gradients(self)
         self.arguments: list[Proxy] = []
         self.captured: dict[Tensor, Proxy] = {}
         self.inspected: dict[Tensor, None] = {}
@@ -42,7 +44,7 @@ class Tracer(GraphBuilder):
         self.sizes = ShapeEnv()
         self.has_symbolic_sizes = False
         """Whether the function has got a tensor in place of a size."""
-        self._inputs: dict[Value, Proxy] = {}
+        self.inputs: dict[Value, Proxy] = {}
         self._names: set[str] = set()
         self._locals: dict[Tensor, Proxy] = {}
 
@@ -51,11 +53,16 @@ class Tracer(GraphBuilder):
         """The function, branch or loop body that is being recorded."""
         return self._captures[-1]
 
+    @property
+    def is_in_subgraph(self) -> bool:
+        """Whether a branch or a loop is being recorded."""
+        return len(self._captures) > 1
+
     def _new_input(self, name: str, spec: Spec, stops: bool) -> Proxy:
         unique = self.new_name(name) if name in self._names else name
         self._names.add(unique)
         value = Value(unique, spec, stop_gradient=stops, blocks_gradient=stops)
-        proxy = self._inputs[value] = Proxy(self, Storage(value, is_input=True))
+        proxy = self.inputs[value] = Proxy(self, Storage(value, is_input=True))
         # It was there before any branch or loop, even if one of them is the first to use it.
         proxy._scope, proxy._storage._serial = self._captures[0], -1
         return proxy
@@ -68,11 +75,12 @@ class Tracer(GraphBuilder):
 
     def is_input(self, proxy: Proxy) -> bool:
         """Return whether ``proxy`` is an argument or a captured tensor, and not a view of one."""
-        return self._inputs.get(proxy._storage.first) is proxy
+        return self.inputs.get(proxy._storage.first) is proxy
 
     def has_read(self, value: Value) -> bool:
-        """Return whether any instruction so far reads ``value``."""
-        return any(value in instruction.reads() for instruction in self.recorded())
+        """Return whether any instruction so far reads the elements of ``value``."""
+        readers = (each for each in self.recorded() if value in each.reads())
+        return any(Trait.SHAPE_ONLY not in each.op.traits for each in readers)
 
     def recorded(self) -> Iterator[Instruction]:
         """Yield the instructions so far, also those around the current branch or loop."""
@@ -157,7 +165,7 @@ class Tracer(GraphBuilder):
             if any(parameter.is_mutated for parameter in op.parameters):
                 return self._mutate(op, arguments)
             result = super().__call__(op, arguments)
-            return self._as_view(op, arguments, result) if op.name in VIEWS else result
+            return self._as_view(op, arguments, result) if Trait.VIEW in op.traits else result
         finally:
             self.is_busy = was_busy
 
@@ -165,18 +173,16 @@ class Tracer(GraphBuilder):
         source = self.proxy_of(arguments[0])
         rest = [Variable(self.value_of(a)) if isinstance(a, Tensor) else a for a in arguments[1:]]
         step = ViewOp(op, tuple(rest), is_grad_enabled())
-        is_strided = any(each.op and each.op.name not in RESHAPES for each in source._view_ops)
-        if op.name in RESHAPES and is_strided:
-            if (
-                UNKNOWN in (*source._storage._shape, *source._shape)
-                and tracing_context().has_fallback
-            ):
-                # Whether eager code copies depends on the sizes.
-                result._storage.may_alias(source._storage)
-                return result
-            if layout(source._storage, [*source._view_ops, step]) is None:
-                return result
-        return source._view(step, result._value)
+        view = source._view(step, result._value)
+        if step.is_strided or not any(each.is_strided for each in source._view_ops):
+            return view
+        # A reshape of a strided tensor is a view only if the strides allow it.
+        is_dynamic = UNKNOWN in (*source._storage._shape, *source._shape)
+        if view._layout()[1] is not None:
+            return view
+        if source._layout()[1] is None or (is_dynamic and tracing_context().has_fallback):
+            result._storage.may_alias(source._storage)
+        return result
 
     def _overwrite(self, target: Tensor, value: Tensor) -> list[Tensor]:
         overwrite.infer(target, value)
@@ -237,7 +243,7 @@ class Tracer(GraphBuilder):
 
     @override
     def read_host_scalar(self, scalar: state.HostScalar) -> NoReturn:
-        """Fail: only optimizers read one."""
+        """Give up: only optimizers read one."""
         self.updating()
 
     @override
@@ -264,7 +270,7 @@ class Tracer(GraphBuilder):
     def memory_of(self, x: Tensor) -> Tensor:
         """Return ``x`` as a vector, if that is all the memory that it lies in."""
         proxy = self.proxy_of(x)
-        is_part = any(step.op and step.op.name not in RESHAPES for step in proxy._view_ops)
+        is_part = any(step.is_strided for step in proxy._view_ops)
         if is_part or (proxy._storage.is_input and is_strict()):
             unsupported("as_strided reads the memory around a tensor that may be a view. Clone it.")
         return ops.flatten(proxy)
@@ -292,15 +298,20 @@ class Tracer(GraphBuilder):
 
     @override
     def apply_py_layer(self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Record ``forward``, unless a gradient is wanted."""
-        if is_recorded(*flatten((args, kwargs))[1]):
-            unsupported("a PyLayer's backward is Python code, which needs the tape.")
-        return super().apply_py_layer(cls, args, kwargs)
+        """Record ``forward``, with ``backward`` as its gradient."""
+        return trace_py_layer(self, cls, args, kwargs)
+
+    @override
+    def compute_gradients(
+        self, outputs: list[Tensor], inputs: list[Tensor], grads: Any, stops: list[Tensor], _: bool
+    ) -> list[Tensor | None]:
+        """Record the backward pass of ``grad``."""
+        return self.gradients.compute(outputs, inputs, grads, stops)
 
     @override
     def updating(self, *_: Any) -> NoReturn:
-        """Fail: an optimizer needs stored gradients."""
-        unsupported("an optimizer is used inside the function. Step it outside.")
+        """Give up: an optimizer needs stored gradients."""
+        needs_tape("an optimizer is used inside the function.")
 
 
 def _require_non_strict() -> None:

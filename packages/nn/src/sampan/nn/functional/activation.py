@@ -17,7 +17,8 @@ from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, leaky_relu,
 from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
 from sampan.core.ops.unary import abs, expm1, tanh, tanh_
-from sampan.core.state import by_phase
+from sampan.core.state import by_phase, idle
+from sampan.core.ops.nn.dropout import idle_rrelu
 
 __all__ = [
     "celu",
@@ -247,7 +248,7 @@ def rrelu(
         return ops.where(x < 0, x * (lower + (upper - lower) * ops.rand_like(x)), x)
 
     def expected() -> Tensor:
-        return ops.where(x < 0, x * ((lower + upper) / 2), x)
+        return idle(idle_rrelu, x, lower, upper)
 
     return by_phase("rrelu", drawn, expected) if training else expected()
 

@@ -118,12 +118,20 @@ _SELU_FLOOR = -1.7580993408473766
 
 
 def _alpha_dropout(x: Tensor, p: float, training: bool, axis: list[int] | None) -> Tensor:
-    def dropped() -> Tensor:
-        is_kept = dropout(ops.ones_like(x), p, axis) != 0
+    def masked(mask: Tensor) -> Tensor:
         scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5 if p < 1 else 0.0
-        return (ops.where(is_kept, x, _SELU_FLOOR) - _SELU_FLOOR * p) * scale
+        return (ops.where(mask != 0, x, _SELU_FLOOR) - _SELU_FLOOR * p) * scale
 
-    return by_phase("alpha_dropout", dropped, lambda: x) if training else x
+    def expected() -> Tensor:
+        if not keeps_idle_ops():
+            return x
+        # Paddle has no op for it. Dropout's mask has ones only outside training.
+        mask = dropout(ops.ones_like(x), p, axis, training=False)
+        return ops.where(mask == 1, x, masked(mask))
+
+    if not training:
+        return expected()
+    return by_phase("alpha_dropout", lambda: masked(dropout(ops.ones_like(x), p, axis)), lambda: x)
 
 
 def alpha_dropout(

@@ -63,6 +63,12 @@ def idle_dropout(x: Tensor, p: float, upscales: bool) -> Tensor:
     return x if upscales else x * (1 - p)
 
 
+@composite(infer=lambda x, lower, upper: x)
+def idle_rrelu(x: Tensor, lower: float, upper: float) -> Tensor:
+    """Return the expected value of RReLU, whose slopes lie between ``lower`` and ``upper``."""
+    return (x < 0).where(x * ((lower + upper) / 2), x)
+
+
 def _only(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
     return [size if axis in axes else 1 for axis, size in enumerate(shape)]
 
