@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
+from sampan.jit.ast_transform.branches import if_else
 from sampan.jit.ast_transform.effects import raise_if
 from sampan.jit.tracer.proxy import Proxy
 from sampan.jit.tracer.sym_number import (
@@ -25,6 +26,8 @@ from sampan.jit.tracer.tracer import constant_item
 
 def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
+        if not (is_number(best) and is_number(other)):
+            return if_else(beats(other, best), lambda: other, lambda: best)
         chosen = select(beats(other, best), other, best)
         # As in max(n - 1, 0).
         if builtin is max and isinstance(chosen, SymNumber) and not isinstance(other, SymNumber):
@@ -36,10 +39,8 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
         if len(args) == 1 and isinstance(args[0], Iterator):
             args = (list(args[0]),)
         items = args[0] if len(args) == 1 else args
-        is_symbolic = isinstance(items, (list, tuple)) and any(
-            isinstance(x, SymNumber) for x in items
-        )
-        if not is_symbolic or kwargs.keys() - {"default"} or not all(map(is_number, items)):
+        is_symbolic = isinstance(items, (list, tuple)) and any(isinstance(x, Proxy) for x in items)
+        if not is_symbolic or kwargs.keys() - {"default"}:
             return builtin(*args, **kwargs)
         return functools.reduce(better, items)
 

@@ -8,10 +8,13 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.jit.ast_transform.branches import Block, and_, as_condition, if_else, not_
+from sampan.jit.ast_transform.effects import raise_if
 from sampan.jit.ast_transform.phi import StateMerge
 from sampan.jit.ast_transform.py_builtins import SymbolicSequence, as_symbolic_sequence
 from sampan.jit.ast_transform.side_effects import Mutations, SideEffects, growing_lists
+from sampan.jit.context import tracing_context
 from sampan.jit.errors import unsupported
+from sampan.jit.tracer.proxy import holds_variable
 from sampan.jit.tracer.sym_number import SIZE, sym_number
 from sampan.static import Variable
 from sampan.static.control_flow.while_loop import trace_loop
@@ -78,12 +81,23 @@ def _record(
     closures: list[Callable[..., Any]],
 ) -> None:
     """Record a loop, whose ``body`` and ``test`` get the number of the iteration."""
-    effects, changes = SideEffects(*closures), Mutations()
+    effects, changes, start = SideEffects(*closures), Mutations(), 0
     for _ in range(_MAX_TRACES):
         try:
-            return _attempt(condition, body, test, effects, StateMerge([{}, changes], is_loop=True))
+            carried = StateMerge([{}, changes], is_loop=True)
+            return _attempt(condition, body, test, effects, carried, start)
         except _Widen as widen:
             (changes,) = widen.args
+        filled = [c.label for c in changes.values() if c.old is None and holds_variable(c.new)]
+        if filled and start == 0 and not tracing_context().has_fallback:
+            # No loop can carry None and then a tensor, so the first iteration is peeled off.
+            if isinstance(condition, Tensor):
+                message = f"A loop that is to replace None in {filled[0]} does not run at all."
+                raise_if(ops.logical_not(condition), ValueError(message))
+            body(ops.zeros([], "int64"))
+            condition, start = as_condition(test(ops.ones([], "int64"))), 1
+            effects, changes = SideEffects(*closures), {}
+            continue
         if effects.make_arrays([{}, changes]):
             effects, changes = SideEffects(*closures), {}
     unsupported("a tensor controls a loop whose Python values keep changing between iterations.")
@@ -95,6 +109,7 @@ def _attempt(
     test: Callable[[Tensor], Any],
     effects: SideEffects,
     carried: StateMerge,
+    start: int,
 ) -> None:
     builder = current_builder()
     assert builder is not None
@@ -103,9 +118,9 @@ def _attempt(
         return builder.value_of(holds if isinstance(holds, Tensor) else ops.full([], holds, "bool"))
 
     firsts = [phi.value(builder, 0) for phi in carried.phis]
-    zero = builder.value_of(ops.zeros([], "int64"))
+    first = builder.value_of(ops.full([], start, "int64"))
     predicate, counter, *variables = everything = list(
-        map(Variable, [flag(condition), zero, *firsts])
+        map(Variable, [flag(condition), first, *firsts])
     )
 
     def iteration() -> None:

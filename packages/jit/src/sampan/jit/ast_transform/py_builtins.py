@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -135,6 +136,30 @@ def _squeezing(squeeze: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return overload
 
 
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    return _add_n(items) + start if isinstance(items, TensorArray) else sum(items, start)
+
+
+def _add_n(inputs: Any, name: str | None = None) -> Any:
+    if not isinstance(inputs, TensorArray):
+        return ops.add_n(inputs)
+    return tensor_array_to_tensor(inputs, 0, True)[0].sum(0, inputs.dtype)
+
+
+def _quantifier(decisive: bool, join: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+    """Overload ``any`` or ``all``, which stop early only at an item that Python can test."""
+
+    def overload(items: Any, /) -> Any:
+        pending = []
+        for condition in map(as_condition, items):
+            if condition is decisive:
+                return decisive
+            pending += [condition] if isinstance(condition, Tensor) else []
+        return functools.reduce(join, pending) if pending else not decisive
+
+    return overload
+
+
 def _reading(method: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
     """Overload a method that gives Python a tensor's values, for when they depend on the inputs."""
 
@@ -164,6 +189,8 @@ def _tolist(x: Tensor) -> Any:
 
 
 _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
+    (all, _quantifier(False, operator.and_)),
+    (any, _quantifier(True, operator.or_)),
     (bool, _number(bool, as_condition)),
     (enumerate, _enumerate),
     (float, _number(float, lambda x: _converted(x, FLOAT))),
@@ -175,6 +202,7 @@ _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     (print, print_when_run),
     (range, _range),
     (reversed, _reversed),
+    (sum, _sum),
     (type, type_of),
     (zip, _zip),
     *ARITHMETIC,
@@ -182,6 +210,7 @@ _PAIRS: list[tuple[Any, Callable[..., Any]]] = [
     # The array stays a tensor, as in Paddle.
     (Tensor.numpy, _reading(Tensor.numpy, lambda x, *_: x.clone())),
     (Tensor.tolist, _reading(Tensor.tolist, _tolist)),
+    (ops.add_n, _add_n),
     (ops.concat, _joining(ops.concat)),
     *((each, _squeezing(each)) for each in (ops.squeeze, vars(ops)["squeeze_"])),
     (ops.stack, _joining(ops.stack)),

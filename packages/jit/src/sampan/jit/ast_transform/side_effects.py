@@ -11,6 +11,7 @@ from typing import Any
 from sampan.core import Tensor
 from sampan.core.dtypes import DType
 from sampan.jit.ast_transform.phi import Undefined
+from sampan.jit.ast_transform.tensor_list import TensorList
 from sampan.jit.context import tracing_context
 from sampan.jit.errors import unsupported
 from sampan.jit.guards.reachability import Reachable
@@ -77,7 +78,7 @@ class SideEffects:
                     f"a tensor decides how long {change.label} gets. A graph allows that only "
                     "for a list of tensors of one dtype, in a local variable."
                 )
-            array = create_array(items[0].dtype, change.old)
+            array = TensorList.of(create_array(items[0].dtype, change.old))
             for variable in variables:
                 variable.cell_contents = array
             reason = f"a tensor decides how long {change.label} gets, and it has a second name."
