@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.jit.errors import unsupported
-from sampan.static.control_flow import TensorArray, array_length
+from sampan.static.control_flow import TensorArray, array_length, create_array, while_loop
 from sampan.static.ir.builder import current_builder
 
 
@@ -24,6 +24,16 @@ class TensorList(TensorArray):
 
     def _taken(self, order: Tensor) -> list[Any]:
         """Return the two parts of an array with the elements at ``order``."""
+        if getattr(current_builder(), "is_export", False):
+            # A file has Paddle's arrays, which only reads and writes reach.
+            taken: Any = create_array(self.dtype)
+
+            def copy(at: Tensor) -> list[Tensor]:
+                taken.append(self[order[at]])
+                return [at + 1]
+
+            while_loop(lambda at: at < ops.numel(order), copy, [ops.zeros([], "int64")])
+            return list(taken._parts)
         data, table = self._parts
         counts = table[:, 0]
         starts, kept = (ops.gather(each, order) for each in (counts.cumsum() - counts, counts))

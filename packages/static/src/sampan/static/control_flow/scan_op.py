@@ -7,26 +7,34 @@ and products from the forward pass, which stacks them as further outputs, and re
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections.abc import Collection, Mapping, Sequence
 
-from sampan.core import Tensor, ops
+from sampan.core import Tensor, no_grad, ops
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, dims_match
 from sampan.core.ops.copy import sealed
 from sampan.core.symbolic import Expr, is_known, symbols_in
 from sampan.static.autodiff import dependents, differentiate, pullback
+from sampan.static.control_flow.replay import replay
 from sampan.static.control_flow.subgraph import Subgraph, new_value, with_inputs, with_outputs
-from sampan.static.ir.builder import GraphBuilder
+from sampan.static.ir.builder import Capture, GraphBuilder
 from sampan.static.ir.constants import symbolic_zeros
-from sampan.static.ir.graph import Instruction, Value, free_values
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import dce_rule, prune_deep
 from sampan.static.passes.prepack import weight_of
+from sampan.static.runtime.runner import Runner
 
 __all__ = ["scan_loop"]
 
 # A larger weight is prepacked, so that the GEMMs of all steps share one packed copy.
 _MAX_UNPACKED = 8192
+# Calling a plan costs more than a small step does, so steps run in blocks. A few lengths serve all.
+_BLOCK_LENGTHS, _MAX_UNROLLED_OPS = (16, 4, 1), 1000
+_blocks: weakref.WeakKeyDictionary[Subgraph, dict[tuple[int, ...], Runner]]
+_blocks = weakref.WeakKeyDictionary()
 
 
 def _infer_scan(
@@ -53,15 +61,29 @@ def _infer_scan(
     ] + [value.spec for value in carried]
 
 
-# These two take one op call, where `unstack` and `stack` take one for each step.
-def _unstack(x: Tensor) -> list[Tensor]:
-    return ops.split(x.flatten(0, 1), x.shape[0]) if x.ndim > 1 and x.size else ops.unstack(x)
-
-
-def _stack(steps: Sequence[Tensor]) -> Tensor:
-    if not (steps[0].ndim and steps[0].size) or len({x._shape for x in steps}) > 1:
-        return ops.stack(steps)
-    return ops.concat(steps).reshape([len(steps), *steps[0].shape])
+def _unrolled(body: Subgraph, sliced: int, stacked: int, reverse: bool, steps: int) -> Runner:
+    """Return what runs a fixed number of steps as one plan, with the scan's inputs and outputs."""
+    known, key = _blocks.setdefault(body, {}), (sliced, stacked, reverse, steps)
+    if key in known:
+        return known[key]
+    builder, order = GraphBuilder(), -1 if reverse else 1
+    inputs = [
+        new_value(builder, v.name, Spec([*[steps] * (at < sliced), *v.spec.shape], v.spec.dtype))
+        for at, v in enumerate(body.inputs)
+    ]
+    count = len(body.outputs) - stacked
+    carried, captured, rows = inputs[sliced:][:count], inputs[sliced + count :], []
+    with using_mode(builder), no_grad():
+        for step in range(steps)[::order]:
+            items = [builder.value_of(Variable(whole)[step]) for whole in inputs[:sliced]]
+            given = dict(zip(body.inputs, [*items, *carried, *captured], strict=True))
+            new = replay(builder, Capture(list(body.instructions)), given)
+            outputs = [new.get(value, value) for value in body.outputs]
+            carried = outputs[stacked:]
+            rows.append(list(map(Variable, outputs[:stacked])))
+        wholes = [builder.value_of(ops.stack(each)) for each in zip(*rows[::order], strict=True)]
+    known[key] = Runner(Graph(inputs, builder.instructions, [*wholes, *carried]))
+    return known[key]
 
 
 @composite(infer=_infer_scan, unrolls=True)
@@ -83,11 +105,17 @@ def scan_loop(
         sealed(x) if value in weights and x.size > _MAX_UNPACKED else x
         for value, x in zip(body.inputs[len(sequences) + count :], inputs[count:], strict=True)
     ]
-    for step in list(zip(*map(_unstack, sequences), strict=True))[::order]:
-        outputs = body.run([*step, *carried, *captured])
-        carried = outputs[stacked:]
+    total, done = sequences[0].shape[0], 0
+    longest = max(_MAX_UNROLLED_OPS // max(len(body.instructions), 1), 1)
+    while done < total:
+        steps = next(each for each in _BLOCK_LENGTHS if each <= min(total - done, longest))
+        start = total - done - steps if reverse else done
+        block = [x[start : start + steps] for x in sequences]
+        run = _unrolled(body, len(sequences), stacked, reverse, steps)
+        outputs = run([*block, *carried, *captured])
+        carried, done = outputs[stacked:], done + steps
         rows.append(outputs[:stacked])
-    return [*map(_stack, zip(*rows[::order], strict=True)), *carried]
+    return [*map(ops.concat, zip(*rows[::order], strict=True)), *carried]
 
 
 @dce_rule(scan_loop)

@@ -246,6 +246,11 @@ def _import_set_value(x: Tensor, value: Any, *rest: Any) -> Tensor:
     return _import_set_value_with_tensor(x, value, *window)
 
 
+@exports("slice_grad")
+def _export_slice_grad(part: Tensor, like: Tensor, *bounds: Any) -> Tensor:
+    return _export_set_slice(ops.zeros_like(like, part.dtype), part, *bounds)
+
+
 @exports("set_slice")
 def _export_set_slice(x: Tensor, value: Tensor, *bounds: Any) -> Tensor:
     places = ops.arange(ops.numel(x)).reshape(sizes_of(x))
