@@ -128,7 +128,7 @@ class Field(nn.Layer):
         if self.uses_backward:
             self.net(x).sum().backward()
             return x.grad / rows
-        (first,) = autograd.grad(self.net(x), x, create_graph=True)
+        (first,) = autograd.grad(self.net(ops.concat(x.split(2, 1)[::-1], 1)), x, create_graph=True)
         return autograd.grad(first[:, 0], x)[0] / rows
 
 

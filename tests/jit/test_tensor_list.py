@@ -63,9 +63,7 @@ def starts_as_none(x):
 CASES = [normal(3, 3), -normal(4, 3) * 3, normal(1, 3), normal(5, 3, seed=2)]
 
 
-@pytest.mark.parametrize(
-    "function", [stack_machine, reordered, cleared, quantified, starts_as_none]
-)
+@pytest.mark.parametrize("function", [reordered, cleared, quantified, starts_as_none])
 def test_a_graph_and_a_file_equal_eager(function, tmp_path):
     assert_as_eager(function, CASES[0], -CASES[0])
     jit.save(function, tmp_path / "net", [InputSpec([None, 3])])
@@ -76,6 +74,12 @@ def test_a_graph_and_a_file_equal_eager(function, tmp_path):
         ]
         for pair in zip(*results, strict=True):
             assert_close(*pair)
+
+
+def test_a_loop_that_shortens_a_list_converts_but_is_not_saved(tmp_path):
+    assert_as_eager(stack_machine, CASES[0], -CASES[0])
+    with pytest.raises(ValueError, match="shortens or reorders a list"):
+        jit.save(stack_machine, tmp_path / "net", [InputSpec([None, 3])])
 
 
 def test_a_peeled_loop_must_run():

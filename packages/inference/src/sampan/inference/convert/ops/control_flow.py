@@ -95,11 +95,21 @@ def _is_tensor(value: Value) -> bool:
     return value is not UNUSED and not isinstance(value, Array)
 
 
+def _require_same_arrays(first: Sequence[Value], second: Sequence[Value]) -> None:
+    """Paddle's branches and loops write to arrays from outside, and cannot choose among them."""
+    if any(isinstance(a, Array) and a is not b for a, b in zip(first, second, strict=False)):
+        raise ValueError(
+            "A branch or a loop replaces, shortens or reorders a list of tensors, which cannot be "
+            "saved. Inside one, only append and assign elements."
+        )
+
+
 def _if(condition: Tensor, *sides: Callable[[], list[Value]]) -> list[Value]:
     own, blocks, results = exporter(), [], list[Value]()
     for side in sides:
         with own.block() as block:
-            results = side()
+            earlier, results = results, side()
+            _require_same_arrays(earlier, results)
             # Each branch makes its results itself, as Paddle needs.
             block.results = [own.copy(each) for each in results if _is_tensor(each)]
         blocks.append(block)
@@ -149,6 +159,7 @@ def _export_loop(inputs: Sequence[Tensor], body: Subgraph) -> list[Value]:
             **dict(zip(carried, block.arguments, strict=True)),
         }
         ends = _run(body, [given.get(at, start) for at, start in enumerate(starts)])
+        _require_same_arrays(starts, ends)
         block.results = [own.copy(ends[at]) for at in (0, *carried)]
     finals = {at: Value("while", body.inputs[at].spec) for at in carried}
     own.add(Node("while", {"operands": firsts}, list(finals.values()), [block]))

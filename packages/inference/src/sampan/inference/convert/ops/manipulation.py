@@ -64,6 +64,12 @@ import_op(
 )
 
 
+@exports("split_like")
+def _export_split_like(x: Tensor, like: Any, axis: int) -> Any:
+    ends = itertools.accumulate((size_of(part, axis) for part in like), initial=0)
+    return [x[(*[slice(None)] * axis, slice(a, b))] for a, b in itertools.pairwise(ends)]
+
+
 @exports("split")
 def _export_split(x: Tensor, sections: Any, axis: int) -> Any:
     if isinstance(sections, int):

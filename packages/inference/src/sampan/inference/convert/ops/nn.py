@@ -137,6 +137,11 @@ def _export_idle_dropout(x: Tensor, p: float, upscales: bool) -> Any:
     return emit("dropout", x=x, p=p, mode="upscale_in_train" if upscales else "downgrade_in_infer")
 
 
+@exports("idle_rrelu")
+def _export_idle_rrelu(x: Tensor, lower: float, upper: float) -> Any:
+    return emit("rrelu", x=x, lower=lower, upper=upper)
+
+
 @exports("dropout")
 def _export_dropout(x: Tensor, key: Tensor, p: float, scale: float) -> Any:
     """As in Paddle, a model for inference keeps the expected value even if it asks to drop."""
