@@ -17,7 +17,8 @@ class TensorList(TensorArray):
     @staticmethod
     def of(array: Any) -> TensorList:
         """Return a list that takes over an array."""
-        return TensorList(*array._parts, [array])
+        data, table = array._parts
+        return TensorList(data, table, [array])
 
     def _positions(self) -> Tensor:
         return ops.arange(array_length(self))

@@ -14,11 +14,12 @@ from sampan.core.ops.shape import sum_like
 from sampan.jit.context import needs_tape, tracing_context
 from sampan.jit.errors import ConversionError, unsupported
 from sampan.static import Variable
-from sampan.static.autodiff import pullback, symbolic_zeros
+from sampan.static.autodiff import pullback
 from sampan.static.control_flow.replay import replay
 from sampan.static.control_flow.subgraph import new_value, tracing
 from sampan.static.ir.assertions import TOKEN
 from sampan.static.ir.builder import Capture, GraphBuilder
+from sampan.static.ir.constants import symbolic_zeros
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.passes.dce import prune
 
