@@ -1,3 +1,4 @@
+import collections
 import copy
 import dataclasses
 
@@ -11,6 +12,7 @@ from sampan.jit import StaticFunction, enable_to_static, to_static
 from sampan.jit.api import concrete_program_of
 from sampan.static import InputSpec
 from sampan.static.runtime.runner import Runner
+from sampan.static.static_mode import recording_into
 
 
 def strict(function, **options):
@@ -305,3 +307,45 @@ def test_backward_keeps_no_elements_of_a_tensor_whose_shape_alone_it_needs():
     assert kernels.memory_stats().live == before
     loss.backward()
     assert (x.grad.unique().tolist(), y.grad.unique().tolist()) == ([1], [3 * 1024])
+
+
+def test_a_plain_function_has_a_training_mode():
+    drop, x = strict(lambda x: nn.functional.dropout(x, 0.5) + 1), ops.ones([64])
+    drop.eval()
+    assert_close(drop(x), x + 1)
+    drop.train()
+    assert set(drop(x).tolist()) == {1, 3}
+    with pytest.raises(RuntimeError, match="Layer's method"):
+        Decorated().forward.eval()
+
+
+def test_a_result_may_be_a_subclass_of_dict():
+    class Output(collections.OrderedDict):
+        def __init__(self, logits):
+            super().__init__(logits=logits)
+            self.logits = logits
+
+    function = strict(lambda x: Output(x * 2) if x.sum() > 0 else Output(-x))
+    for value, expected in ((1.0, 2), (-3.0, 3)):
+        result = function(tensor([value]))
+        assert (type(result), result.logits.item()) == (Output, expected)
+        assert result["logits"] is result.logits
+
+
+def test_a_refusal_that_the_function_catches_still_counts():
+    def function(x):
+        try:
+            return x * np.asarray(x)
+        except TypeError:
+            return x
+
+    with pytest.raises(TypeError, match="cannot read the elements"):
+        strict(function)(tensor([2.0]))
+
+
+def test_a_program_reads_numpy_as_a_variable():
+    flip = to_static(lambda x: -x if x.numpy()[0] < x.max().item() else x)
+    with recording_into(program := static.Program()):
+        result = flip(static.data("x", [2]))
+    (out,) = static.Executor().run(program, {"x": np.array([1, 2], "float32")}, [result])
+    assert_close(out, [-1, -2])

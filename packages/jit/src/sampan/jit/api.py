@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sampan.core import Parameter, Tensor, get_default_dtype, is_grad_enabled
-from sampan.core.dispatch.modes import has_global_mode
+from sampan.core.dispatch.modes import Mode, has_global_mode, override, using_mode
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import BY_CODE
 from sampan.core.pytree import flatten, unflatten
@@ -56,6 +56,17 @@ class _PerInstance(dict[Any, "StaticFunction"]):
         return _PerInstance, ()
 
 
+class _Inferring(Mode):
+    """Has dropout and batch norm act as in inference, whatever their caller asks for."""
+
+    def __init__(self, inner: Mode | None) -> None:
+        self.inner = inner
+
+    @override
+    def by_phase(self, name: str, training: Any, inference: Callable[[], Tensor]) -> Tensor:
+        return inference()
+
+
 class StaticFunction:
     """A function that replays a trace where one applies, and otherwise is traced or runs."""
 
@@ -72,7 +83,7 @@ class StaticFunction:
         self._caches: dict[Any, TraceCache] = {}
         self._latest_call: tuple[Any, Shapes] | None = None
         self._attempts = self._traces = 0
-        self._has_warned = False
+        self._has_warned, self._is_training = False, True
         self._description: tuple[Any, ConcreteProgram] | None = None
         self.fallback_reason: str | None = None
         """Why a call last ran as plain Python, or None if none has had to."""
@@ -110,6 +121,9 @@ class StaticFunction:
             return self.dygraph_function(*args, **kwargs)
         if mode is not None and in_static_mode():
             return self._inline(args, kwargs)
+        if not self._is_training:
+            with using_mode(_Inferring(mode)):
+                return self.dygraph_function(*args, **kwargs)
         treedef, tensors = flatten_call(args, kwargs)
         is_plain = mode is None and not has_global_mode()
         settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
@@ -308,6 +322,19 @@ class StaticFunction:
                 returned = in_key_order(unflatten(trace.treedef, results)[0])
                 return next((at for at, each in enumerate(returned) if each is output), None)
         return None
+
+    def train(self) -> None:
+        """Undo `eval`."""
+        self._set_training("train", True)
+
+    def eval(self) -> None:
+        """Run a plain function eagerly from now on, with dropout and batch norm as in inference."""
+        self._set_training("eval", False)
+
+    def _set_training(self, caller: str, is_training: bool) -> None:
+        if isinstance(self.class_instance, Layer):
+            raise RuntimeError(f"{caller}: {self._name} is a Layer's method. Call the Layer's own.")
+        self._is_training = is_training
 
     def get_traced_count(self) -> int:
         """Return how many times the function has been traced."""

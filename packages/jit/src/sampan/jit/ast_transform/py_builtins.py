@@ -19,6 +19,7 @@ from sampan.jit.context import is_strict, tracing_context
 from sampan.jit.errors import unsupported
 from sampan.jit.tracer.sym_number import BOOL, FLOAT, INT, SIZE, PythonType, SymNumber, sym_number
 from sampan.jit.tracer.tracer import Tracer, constant_item
+from sampan.static import Variable
 from sampan.static.control_flow import TensorArray, array_length, tensor_array_to_tensor
 from sampan.static.ir.builder import current_builder
 
@@ -164,10 +165,12 @@ def _reading(method: Callable[..., Any], traced: Callable[..., Any]) -> Callable
     """Overload a method that gives Python a tensor's values, for when they depend on the inputs."""
 
     def overload(x: Tensor, *args: Any) -> Any:
-        tracer = current_builder()
-        if not isinstance(tracer, Tracer) or is_strict():
-            return method(x, *args)
-        if tracer.evaluate(x, may_guard=True) is not None:
+        builder = current_builder()
+        if isinstance(builder, Tracer):
+            is_known = is_strict() or builder.evaluate(x, may_guard=True) is not None
+        else:
+            is_known = not isinstance(x, Variable)
+        if is_known:
             return method(x, *args)
         return traced(x.detach(), *args)
 
