@@ -71,7 +71,15 @@ _ORDERS = {
     "uniform": "shape dtype min max seed place",
 }
 # A call of these leaves out the outputs that only Paddle's backward pass reads.
-_HIDING = {"dropout", "group_norm", "huber_loss", "instance_norm", "layer_norm", "rrelu"}
+_HIDING = {
+    "dropout",
+    "group_norm",
+    "huber_loss",
+    "instance_norm",
+    "layer_norm",
+    "rrelu",
+    "yolo_loss",
+}
 # Their calls have slots that the op table lacks, so only `_legacy_C_ops` and `append_op` have them.
 _OLD_ONLY = {"coalesce_tensor", "gru", "im2sequence", "lstm", "sequence_conv", "set_value"}
 # A file holds other ops in place of these.

@@ -13,8 +13,6 @@ from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_tensors
 from sampan.core.ops.shape import size_of
 from sampan.nn.functional import crf, sequence
-from sampan.nn.functional.detection import boxes
-from sampan.nn.ops.segment import row_owners, sequence_offsets
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 
@@ -181,22 +179,3 @@ def ctc_align(x: Tensor, length: Tensor | None, blank: int, merges: bool, paddin
         return _with_offsets((ids.unsqueeze(1), offsets), x)
     padded, lengths = sequence.sequence_pad(ids, offsets, padding, size_of(x, 1))
     return padded, lengths.unsqueeze(1)
-
-
-def box_clip(input: Tensor, im_info: Tensor, name: str | None = None) -> Tensor:
-    """Clip boxes to their images, whose height, width and scale are the rows of ``im_info``."""
-    limits = ((im_info[:, :2] / im_info[:, 2:] + 0.5).floor() - 1).flip(1).tile([1, 2])
-    if lod := lod_of(input):
-        limits = sequence.take_rows(limits, row_owners(lod[-1], input))
-    return ops.minimum(input, limits.unsqueeze([1] * (input.ndim - 2))).clip(0)
-
-
-def multiclass_nms(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the detections and their indices, divided among the images, and how many each has."""
-    rows, index, counts = boxes.multiclass_nms(*arguments)
-    lod = [sequence_offsets(counts)]
-    return (
-        with_lod(rows, lod),
-        with_lod(index.astype("int32").unsqueeze(1), lod),
-        counts.astype("int32"),
-    )

@@ -14,7 +14,9 @@ from sampan.core.arguments import IntsLike
 from sampan.io.atomic.save import PathLike
 from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection.boxes import box_coder, prior_box
-from sampan.nn.functional.detection.roi import deform_conv2d, nms, roi_align, roi_pool
+from sampan.nn.functional.detection.nms import matrix_nms, nms
+from sampan.nn.functional.detection.proposals import distribute_fpn_proposals, generate_proposals
+from sampan.nn.functional.detection.roi import deform_conv2d, psroi_pool, roi_align, roi_pool
 from sampan.nn.functional.detection.yolo_ssd import yolo_box, yolo_loss
 from sampan.nn.parameters import ParamAttrLike
 from sampan.vision.models._common import ConvNormActivation
@@ -22,13 +24,18 @@ from sampan.vision.models._common import ConvNormActivation
 __all__ = [
     "ConvNormActivation",
     "DeformConv2D",
+    "PSRoIPool",
     "RoIAlign",
     "RoIPool",
     "box_coder",
     "decode_jpeg",
     "deform_conv2d",
+    "distribute_fpn_proposals",
+    "generate_proposals",
+    "matrix_nms",
     "nms",
     "prior_box",
+    "psroi_pool",
     "read_file",
     "roi_align",
     "roi_pool",
@@ -47,6 +54,14 @@ class RoIPool(nn.Layer):
     def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
         """Return a grid for each box."""
         return roi_pool(x, boxes, boxes_num, *self._settings)
+
+
+class PSRoIPool(RoIPool):
+    """Applies `psroi_pool`."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
+        """Return a grid for each box."""
+        return psroi_pool(x, boxes, boxes_num, *self._settings)
 
 
 class RoIAlign(RoIPool):

@@ -10,7 +10,7 @@ from paddle.fluid._adapting import builds, layer
 from paddle.fluid.layers._learned import conv2d
 from sampan.core import Tensor, ops
 from sampan.core.ops.shape import size_of
-from sampan.inference import lod
+from sampan.inference import lod_detection
 from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn import functional as F
 from sampan.nn.functional.detection import boxes, yolo_ssd
@@ -31,7 +31,7 @@ __all__ = [
     "yolov3_loss",
 ]
 
-box_clip = layer()(lod.box_clip)
+box_clip = layer()(lod_detection.box_clip)
 yolo_box = layer()(yolo_ssd.yolo_box)
 yolov3_loss = layer("yolov3_loss")(yolo_ssd.yolo_loss)
 
@@ -78,28 +78,16 @@ def prior_box(
     return boxes.prior_box(input, image, *shapes, steps, offset, min_max_aspect_ratios_order)
 
 
-def _threshold(caller: str, match_type: str | None, threshold: float) -> float | None:
-    if match_type not in (None, "bipartite", "per_prediction"):
-        raise ValueError(
-            f"{caller}: match_type is {match_type!r}, but must be 'bipartite' or 'per_prediction'."
-        )
-    return threshold if match_type == "per_prediction" else None
-
-
 @layer()
 def bipartite_match(
     dist_matrix: Tensor,
     match_type: str | None = None,
     dist_threshold: float | None = None,
     name: str | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """Return for each image and column the row that matches it, or -1, and their entry."""
-    offsets = (lod_of(dist_matrix) or [sequence_offsets(ops.shape(dist_matrix)[:1])])[-1]
     least = 0.5 if dist_threshold is None else dist_threshold
-    rows, entries = boxes.bipartite_match(
-        dist_matrix, offsets, _threshold("bipartite_match", match_type, least)
-    )
-    return with_lod(rows.astype("int32"), []), with_lod(entries, [])
+    return lod_detection.bipartite_match(dist_matrix, match_type, least)
 
 
 @layer()
@@ -116,8 +104,8 @@ def multiclass_nms(
     name: str | None = None,
 ) -> Tensor:
     """Return a row ``[class, score, *box]`` for each box that its class does not suppress."""
-    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold
-    return lod.multiclass_nms(bboxes, scores, *limits, normalized, nms_eta, background_label)[0]
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta
+    return lod_detection.multiclass_nms(bboxes, scores, None, *limits, background_label)[0]
 
 
 @layer()
@@ -137,8 +125,8 @@ def detection_output(
     """Decode SSD's locations, and apply `multiclass_nms` with the softmax of its scores."""
     decoded = boxes.box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     chances = F.softmax(scores).transpose([0, 2, 1])
-    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold
-    found = lod.multiclass_nms(decoded, chances, *limits, True, nms_eta, background_label)
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta
+    found = lod_detection.multiclass_nms(decoded, chances, None, *limits, background_label)
     return found[:2] if return_index else found[0]
 
 
@@ -169,7 +157,10 @@ def ssd_loss(
         )
     truth = gt_box, gt_label, offsets_of("ssd_loss", gt_box)
     priors = prior_box, 1.0 if prior_box_var is None else prior_box_var
-    matching = background_label, _threshold("ssd_loss", match_type, overlap_threshold)
+    matching = (
+        background_label,
+        lod_detection.match_threshold("ssd_loss", match_type, overlap_threshold),
+    )
     misplaced, mistaken, matched = yolo_ssd.ssd_loss(
         location, confidence, *truth, *priors, *matching, neg_pos_ratio, neg_overlap
     )

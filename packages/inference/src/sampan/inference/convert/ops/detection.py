@@ -7,8 +7,8 @@ from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.ops.shape import size_of
-from sampan.inference import lod
-from sampan.inference.convert.exporter import emit, exports
+from sampan.inference import lod_detection
+from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.ops.sequence import row_owners, sequence_lengths
 from sampan.inference.convert.schema import (
     BOOL,
@@ -16,14 +16,17 @@ from sampan.inference.convert.schema import (
     FLOAT32_LIST,
     INT32,
     INT32_LIST,
+    PIR_OPS,
     STRING,
     Attr,
     Input,
+    Output,
     Parameter,
     import_op,
     imports,
 )
-from sampan.nn.functional.detection import boxes, roi, yolo_ssd
+from sampan.inference.lod_detection import counts_of
+from sampan.nn.functional.detection import boxes, nms, roi, yolo_ssd
 from sampan.nn.functional.detection.roi_ops import roi_argmax
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import sequence_offsets
@@ -82,6 +85,33 @@ import_op(
     ],
     outputs=["Boxes", "Scores"],
 )
+
+
+@imports(
+    "yolo_loss",
+    legacy="yolov3_loss",
+    inputs=[
+        "x",
+        Input("gt_box", legacy="GTBox"),
+        Input("gt_label", legacy="GTLabel"),
+        Input("gt_score", legacy="GTScore"),
+    ],
+    attrs=[
+        Attr("anchors", INT32_LIST, []),
+        Attr("anchor_mask", INT32_LIST, []),
+        Attr("class_num", INT32),
+        Attr("ignore_thresh", FLOAT32, 0.7),
+        Attr("downsample_ratio", INT32, 32),
+        Attr("use_label_smooth", BOOL, True),
+        Attr("scale_x_y", FLOAT32, 1.0),
+    ],
+    outputs=["Loss", *(Output(n, intermediate=True) for n in ("ObjectnessMask", "GTMatchMask"))],
+)
+def _import_yolo_loss(x: Tensor, truth: Tensor, label: Tensor, score: Any, *rest: Any) -> Tensor:
+    arguments = (*rest[:5], score, rest[5], None, rest[6])
+    return yolo_ssd.yolo_loss(x, truth, label, *arguments)
+
+
 import_op(
     "iou_similarity",
     lambda x, *rest: boxes.box_iou(x.unsqueeze(1), *rest),
@@ -90,13 +120,20 @@ import_op(
 )
 import_op(
     "box_clip",
-    lod.box_clip,
+    lod_detection.box_clip,
     inputs=["input", Input("im_info", legacy="ImInfo")],
     outputs=["Output"],
 )
 import_op(
+    "bipartite_match",
+    lod_detection.bipartite_match,
+    inputs=[Input("dist_mat", legacy="DistMat")],
+    attrs=[Attr("match_type", STRING, "bipartite"), Attr("dist_threshold", FLOAT32, 0.5)],
+    outputs=["ColToRowMatchIndices", "ColToRowMatchDist"],
+)
+import_op(
     "nms",
-    roi.nms,
+    nms.nms,
     inputs=[Input("x", legacy="Boxes")],
     attrs=[Attr("threshold", FLOAT32, 1.0, legacy="iou_threshold")],
     outputs=["KeepBoxesIdxs"],
@@ -112,8 +149,9 @@ def _export_suppress(boxes: Tensor, scores: Tensor, groups: Any, threshold: floa
     return order[emit("nms", x=boxes[order], threshold=threshold)]
 
 
-@imports(
+import_op(
     "multiclass_nms3",
+    lod_detection.multiclass_nms,
     legacy=["multiclass_nms3", "multiclass_nms2", "multiclass_nms"],
     inputs=[Input("bboxes", legacy="BBoxes"), "scores", Input("rois_num", legacy="RoisNum")],
     attrs=[
@@ -127,18 +165,133 @@ def _export_suppress(boxes: Tensor, scores: Tensor, groups: Any, threshold: floa
     ],
     outputs=["Out", "Index", "NmsRoisNum"],
 )
-def _import_multiclass_nms3(corners: Tensor, scores: Tensor, counts: Any, *settings: Any) -> Any:
-    if scores.ndim != 3:
-        raise ValueError("boxes of their own for each class is not offered.")
-    return lod.multiclass_nms(corners, scores, *settings)
+import_op(
+    "matrix_nms",
+    lod_detection.matrix_nms,
+    inputs=[Input("bboxes", legacy="BBoxes"), "scores"],
+    attrs=[
+        Attr("score_threshold", FLOAT32),
+        Attr("nms_top_k", INT32),
+        Attr("keep_top_k", INT32),
+        Attr("post_threshold", FLOAT32, 0.0),
+        Attr("use_gaussian", BOOL, False),
+        Attr("gaussian_sigma", FLOAT32, 2.0),
+        Attr("background_label", INT32, 0),
+        Attr("normalized", BOOL, True),
+    ],
+    outputs=["Out", "Index", "RoisNum"],
+)
+
+
+def _emit_in_order(name: str, *arguments: Any) -> Any:
+    names = (each.name for each in PIR_OPS[name].parameters)
+    return emit(name, **dict(zip(names, arguments, strict=True)))
+
+
+def _emit_detections(name: str, *arguments: Any) -> Any:
+    rows, index, counts = _emit_in_order(name, *arguments)
+    return rows, index.flatten().astype("int64"), counts.astype("int64")
+
+
+def _lengths(offsets: Tensor) -> Tensor:
+    return ops.diff(offsets).astype("int32")
+
+
+export_op("matrix_nms", lambda *given: _emit_detections("matrix_nms", *given))
 
 
 @exports("multiclass_nms")
 def _export_multiclass_nms(boxes: Tensor, scores: Tensor, *settings: Any) -> Any:
-    names = "score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta background_label"
-    given = dict(zip(names.split(), settings, strict=True))
-    rows, index, counts = emit("multiclass_nms3", bboxes=boxes, scores=scores, **given)
-    return rows, index.flatten().astype("int64"), counts.astype("int64")
+    return _emit_detections("multiclass_nms3", boxes, scores, None, *settings)
+
+
+@exports("per_class_nms")
+def _export_per_class_nms(boxes: Tensor, scores: Tensor, offsets: Tensor, *settings: Any) -> Any:
+    return _emit_detections("multiclass_nms3", boxes, scores, _lengths(offsets), *settings)
+
+
+_RPN_INPUTS: list[str | Parameter] = ["scores", Input("bbox_deltas", legacy="BboxDeltas")]
+_RPN_ATTRS = [
+    Attr("pre_nms_top_n", INT32, legacy="pre_nms_topN"),
+    Attr("post_nms_top_n", INT32, legacy="post_nms_topN"),
+    *(Attr(name, FLOAT32) for name in ("nms_thresh", "min_size", "eta")),
+]
+_RPN_OUTPUTS = ["RpnRois", "RpnRoiProbs", "RpnRoisNum"]
+import_op(
+    "generate_proposals",
+    lambda *given: lod_detection.generate_proposals(*given, False),
+    legacy="generate_proposals_v2",
+    inputs=[*_RPN_INPUTS, Input("im_shape", legacy="ImShape"), "anchors", "variances"],
+    attrs=[*_RPN_ATTRS, Attr("pixel_offset", BOOL, True)],
+    outputs=_RPN_OUTPUTS,
+)
+
+
+@imports(
+    "legacy_generate_proposals",
+    legacy="generate_proposals",
+    inputs=[*_RPN_INPUTS, Input("im_info", legacy="ImInfo"), "anchors", "variances"],
+    attrs=_RPN_ATTRS,
+    outputs=[*_RPN_OUTPUTS, Output("RpnRoisLod", legacy_only=True)],
+)
+def _import_legacy_generate_proposals(*given: Any) -> Any:
+    """In place of the counts, Paddle 1.8 has the row at which each image's boxes end."""
+    rois, scores, counts = lod_detection.generate_proposals(*given, True, True)
+    return rois, scores, counts, counts.astype("int64").cumsum(0)
+
+
+@exports("generate_proposals")
+def _export_generate_proposals(*given: Any) -> Any:
+    if given[-1]:
+        rois, scores, counts, _ = _emit_in_order("legacy_generate_proposals", *given[:-2])
+    else:
+        sizes = given[2].astype(given[0].dtype)
+        rois, scores, counts = _emit_in_order("generate_proposals", *given[:2], sizes, *given[3:-1])
+    return rois, scores, counts.astype("int64")
+
+
+import_op(
+    "distribute_fpn_proposals",
+    lod_detection.distribute_fpn_proposals,
+    inputs=[Input("fpn_rois", legacy="FpnRois"), Input("rois_num", legacy="RoisNum")],
+    attrs=[
+        *(Attr(name, INT32) for name in ("min_level", "max_level", "refer_level", "refer_scale")),
+        Attr("pixel_offset", BOOL, True),
+    ],
+    outputs=[
+        Output("MultiFpnRois", is_list=True),
+        Output("MultiLevelRoIsNum", is_list=True),
+        "RestoreIndex",
+    ],
+)
+
+
+@exports("distribute_fpn_proposals")
+def _export_distribute_fpn_proposals(rois: Tensor, offsets: Tensor, *settings: Any) -> Any:
+    levels, counts, restore = _emit_in_order(
+        "distribute_fpn_proposals", rois, _lengths(offsets), *settings
+    )
+    return [*levels, *(each.astype("int64") for each in counts), restore]
+
+
+import_op(
+    "collect_fpn_proposals",
+    lod_detection.collect_fpn_proposals,
+    inputs=[
+        Input("multi_level_rois", legacy="MultiLevelRois", is_list=True),
+        Input("multi_level_scores", legacy="MultiLevelScores", is_list=True),
+        Input("multi_level_rois_num", legacy="MultiLevelRoIsNum", is_list=True),
+    ],
+    attrs=[Attr("post_nms_topn", INT32, legacy="post_nms_topN")],
+    outputs=["FpnRois", "RoisNum"],
+)
+
+
+@exports("collect_fpn_proposals")
+def _export_collect_fpn_proposals(rois: Any, scores: Any, offsets: Any, limit: int) -> Any:
+    columns, lengths = [each.reshape([-1, 1]) for each in scores], list(map(_lengths, offsets))
+    best, counts = _emit_in_order("collect_fpn_proposals", rois, columns, lengths, limit)
+    return best, counts.astype("int64")
 
 
 _ROI_INPUTS: list[Parameter] = [
@@ -148,13 +301,6 @@ _ROI_INPUTS: list[Parameter] = [
 ]
 
 
-def _counts(rois: Tensor, given: Tensor | None) -> Tensor:
-    """Return how many boxes each image has: as given, by their LoD, or else all in one."""
-    if given is not None:
-        return given
-    return ops.diff(levels[-1]) if (levels := lod.lod_of(rois)) else ops.shape(rois)[:1]
-
-
 _BINS = [
     Attr("pooled_height", INT32, 1),
     Attr("pooled_width", INT32, 1),
@@ -162,7 +308,7 @@ _BINS = [
 ]
 import_op(
     "roi_align",
-    lambda x, rois, n, h, w, *rest: roi.roi_align(x, rois, _counts(rois, n), (h, w), *rest),
+    lambda x, rois, n, h, w, *rest: roi.roi_align(x, rois, counts_of(rois, n), (h, w), *rest),
     inputs=_ROI_INPUTS,
     attrs=[*_BINS, Attr("sampling_ratio", INT32, -1), Attr("aligned", BOOL, False)],
 )
@@ -170,15 +316,26 @@ import_op(
 
 @exports("roi_align")
 def _export_roi_align(x: Tensor, boxes: Tensor, offsets: Tensor, size: Any, *settings: Any) -> Any:
-    return emit(
-        "roi_align",
-        x=x,
-        boxes=boxes,
-        boxes_num=ops.diff(offsets).astype("int32"),
-        pooled_height=size[0],
-        pooled_width=size[1],
-        **dict(zip(["spatial_scale", "sampling_ratio", "aligned"], settings, strict=True)),
-    )
+    return _emit_in_order("roi_align", x, boxes, _lengths(offsets), *size, *settings)
+
+
+@imports(
+    "psroi_pool",
+    inputs=_ROI_INPUTS,
+    attrs=[*_BINS[:2], Attr("output_channels", INT32, 1), _BINS[2]],
+)
+def _import_psroi_pool(
+    x: Tensor, rois: Tensor, counts: Any, height: int, width: int, channels: int, scale: float
+) -> Tensor:
+    return lod_detection.psroi_pool(x, rois, counts, (height, width), channels, scale)
+
+
+@exports("psroi_pool")
+def _export_psroi_pool(x: Tensor, boxes: Tensor, offsets: Tensor, size: Any, scale: float) -> Any:
+    channels = x.shape[1] // (size[0] * size[1])
+    if channels < 0:
+        raise ValueError("psroi_pool: the number of channels must be known to save it.")
+    return _emit_in_order("psroi_pool", x, boxes, _lengths(offsets), *size, channels, scale)
 
 
 @imports("roi_pool", inputs=_ROI_INPUTS, attrs=_BINS, outputs=["Out", "Argmax"])
@@ -186,7 +343,7 @@ def _import_roi_pool(
     x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float
 ) -> Any:
     """The second result is each maximum's place within its channel, or -1 for an empty bin."""
-    best = roi_argmax(x, rois, sequence_offsets(_counts(rois, counts)), (height, width), scale)
+    best = roi_argmax(x, rois, sequence_offsets(counts_of(rois, counts)), (height, width), scale)
     places = ops.where(best < 0, -1, best % (size_of(x, 2) * size_of(x, 3)))
     return take_rows(x.flatten(), best, 0), places
 

@@ -1,4 +1,4 @@
-"""Geometry and selection of boxes, each given by its corners ``[left, top, right, bottom]``.
+"""Geometry and matching of boxes, each given by its corners ``[left, top, right, bottom]``.
 
 Boxes that are not ``normalized`` count whole pixels, so a side is one longer than its corners say.
 """
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import FLOATING, UNKNOWN, Spec, require_kind, shapes_match
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.dtypes import DType
 from sampan.core.ops.binary import maximum, minimum
 from sampan.core.ops.concat_split import concat
@@ -20,10 +20,9 @@ from sampan.nn.ops.segment import checked_lengths, count_sequences
 
 __all__: list[str] = []
 
-_INDICES = Spec([UNKNOWN], DType.INT64)
 
-
-def _require(name: str, spec: Spec | Tensor, shape: list[int]) -> None:
+def require_shape(name: str, spec: Spec | Tensor, shape: list[int]) -> None:
+    """Raise unless an argument has ``shape``, where a size may be unknown."""
     if not shapes_match(spec.shape, shape):
         wanted = ", ".join("any" if size == UNKNOWN else str(size) for size in shape)
         raise ValueError(f"{name} has shape {list(spec.shape)}, but must be [{wanted}].")
@@ -82,8 +81,8 @@ def box_coder(
             "'encode_center_size' or 'decode_center_size', and 0 or 1."
         )
     encodes = code_type.lower().startswith("encode")
-    _require("box_coder: prior_box", prior_box, [UNKNOWN, 4])
-    _require("box_coder: target_box", target_box, [UNKNOWN] * (1 if encodes else 2) + [4])
+    require_shape("box_coder: prior_box", prior_box, [UNKNOWN, 4])
+    require_shape("box_coder: target_box", target_box, [UNKNOWN] * (1 if encodes else 2) + [4])
     given = [1.0] * 4 if prior_box_var is None else prior_box_var
     variance = given if isinstance(given, Tensor) else to_tensor(given, prior_box.dtype)
     prior_box, variance, target_box = prior_box.detach(), variance.detach(), target_box.detach()
@@ -95,8 +94,8 @@ def box_coder(
 
 
 def _infer_priors(like: Spec, image: Spec, sides: tuple[float, ...], *_: object) -> Spec:
-    _require("input", like, [UNKNOWN] * 4)
-    _require("image", image, [UNKNOWN] * 4)
+    require_shape("input", like, [UNKNOWN] * 4)
+    require_shape("image", image, [UNKNOWN] * 4)
     return Spec([*like.shape[2:], len(sides) // 2, 4], like.dtype)
 
 
@@ -155,91 +154,8 @@ def prior_box(
     return boxes.clip(0, 1) if clip else boxes, boxes * 0 + to_tensor(variance, boxes.dtype)
 
 
-def _iou_with(xp: Xp, box: Array, others: Array, extra: int) -> Array:
-    """Return `box_iou` for arrays."""
-    sides = xp.minimum(box[2:], others[:, 2:]) - xp.maximum(box[:2], others[:, :2])
-    shared = xp.where((sides < 0).any(1), 0, (sides + extra).prod(1))
-    areas = (box[2:] - box[:2] + extra).prod() + (others[:, 2:] - others[:, :2] + extra).prod(1)
-    return shared / xp.where(shared > 0, areas - shared, 1)
-
-
-def _greedy_nms(
-    xp: Xp, boxes: Array, order: Array, threshold: float, eta: float, extra: int
-) -> Array:
-    """Keep each box of ``order`` that overlaps none kept before it by more than ``threshold``."""
-    kept, worst = [], xp.zeros(len(order))
-    while len(order):
-        kept.append(int(order[0]))
-        if eta < 1 and threshold > 0.5:
-            threshold *= eta
-        worst = xp.maximum(worst[1:], _iou_with(xp, boxes[kept[-1]], boxes[order[1:]], extra))
-        order, worst = order[1:][worst <= threshold], worst[worst <= threshold]
-    return xp.asarray(kept, xp.int64)
-
-
-def _infer_suppress(boxes: Spec, scores: Spec, groups: Spec | None, threshold: float) -> Spec:
-    _require("boxes", boxes, [UNKNOWN, 4])
-    for name, spec in (("scores", scores), ("category_idxs", groups)):
-        if spec is not None:
-            _require(name, spec, boxes.shape[:1])
-    return _INDICES
-
-
-@op(infer=_infer_suppress, constants=["boxes", "scores"])
-def suppress(xp: Xp, boxes: Array, scores: Array, groups: Array | None, threshold: float) -> Array:
-    """Return, best first, the boxes that no better one of their group overlaps too much."""
-    order = xp.argsort(-scores, kind="stable")
-    parts = [order] if groups is None else [order[groups[order] == g] for g in xp.unique(groups)]
-    is_kept = xp.zeros(len(order), bool)
-    for part in parts:
-        is_kept[_greedy_nms(xp, boxes, part, threshold, 1, 0)] = True
-    return order[is_kept[order]]
-
-
-def _infer_detections(boxes: Spec, scores: Spec, *_: object) -> list[Spec]:
-    require_kind(FLOATING, bboxes=boxes, scores=scores)
-    _require("bboxes", boxes, [UNKNOWN, UNKNOWN, 4])
-    _require("scores", scores, [boxes.shape[0], UNKNOWN, boxes.shape[1]])
-    return [Spec([UNKNOWN, 6], boxes.dtype), _INDICES, Spec(boxes.shape[:1], DType.INT64)]
-
-
-@op(infer=_infer_detections, constants=["boxes", "scores"])
-def multiclass_nms(
-    xp: Xp,
-    boxes: Array,
-    scores: Array,
-    score_threshold: float,
-    nms_top_k: int,
-    keep_top_k: int,
-    nms_threshold: float,
-    normalized: bool,
-    nms_eta: float,
-    background_label: int,
-) -> list[Array]:
-    """Suppress each class's boxes, ``[images, count, 4]``, by ``[images, classes, count]`` scores.
-
-    Return a row ``[class, score, *box]`` for each that is kept, its index among all the boxes, and
-    how many each image has. A negative ``top_k`` is no limit.
-    """
-    found, counts = [xp.zeros((0, 3), xp.int64)], []
-    for image, table in enumerate(scores):
-        picks = [found[0]]
-        for label, row in enumerate(table):
-            order = xp.argsort(-row, kind="stable")[: nms_top_k if nms_top_k >= 0 else None]
-            order = order[row[order] > score_threshold] if label != background_label else order[:0]
-            kept = _greedy_nms(xp, boxes[image], order, nms_threshold, nms_eta, int(not normalized))
-            picks.append(xp.stack([kept * 0 + image, kept * 0 + label, kept], 1))
-        chosen = xp.concatenate(picks)
-        best = xp.argsort(-table[chosen[:, 1], chosen[:, 2]], kind="stable")
-        found.append(chosen[xp.sort(best[:keep_top_k])] if keep_top_k >= 0 else chosen)
-        counts.append(len(found[-1]))
-    images, labels, at = xp.concatenate(found).T
-    rows = xp.concatenate([labels[:, None], scores[images, labels, at, None], boxes[images, at]], 1)
-    return [rows, images * boxes.shape[1] + at, xp.asarray(counts, xp.int64)]
-
-
 def _infer_matches(distances: Spec, offsets: Spec, threshold: float | None) -> list[Spec]:
-    _require("the distances", distances, [UNKNOWN, UNKNOWN])
+    require_shape("the distances", distances, [UNKNOWN, UNKNOWN])
     shape = [count_sequences(offsets, distances), distances.shape[1]]
     return [Spec(shape, DType.INT64), Spec(shape, distances.dtype)]
 

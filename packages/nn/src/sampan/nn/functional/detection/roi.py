@@ -1,15 +1,12 @@
-"""Non-maximum suppression, RoI pooling and deformable convolution."""
+"""RoI pooling and deformable convolution."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sampan.core import Tensor, ops
-from sampan.core.arguments import IntsLike, as_ints, require_rank
+from sampan.core.arguments import IntsLike, require_rank
 from sampan.core.dispatch.shape_inference import shapes_match
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.shape import size_of
 from sampan.nn.functional.arguments import as_per_axis
-from sampan.nn.functional.detection import boxes as geometry
 from sampan.nn.functional.detection import roi_ops
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.functional.vision import im2col
@@ -17,26 +14,6 @@ from sampan.nn.ops.interpolate import grid_sample
 from sampan.nn.ops.segment import sequence_offsets
 
 __all__: list[str] = []
-
-
-def nms(
-    boxes: Tensor,
-    iou_threshold: float = 0.3,
-    scores: Tensor | None = None,
-    category_idxs: Tensor | None = None,
-    categories: Sequence[int] | None = None,
-    top_k: int | None = None,
-) -> Tensor:
-    """Return, best first, the boxes that no better one of their category overlaps too much.
-
-    Without ``scores``, earlier boxes are better. Only the listed ``categories`` are kept.
-    """
-    ranks = -positions(boxes, 0).flatten().astype(boxes.dtype) if scores is None else scores
-    kept = geometry.suppress(boxes, ranks, category_idxs, float(iou_threshold))
-    if category_idxs is not None and categories is not None:
-        listed = ops.assign(list(as_ints("nms", "categories", categories)))
-        kept = kept[(take_rows(category_idxs, kept).unsqueeze(1) == listed).any(1)]
-    return kept[:top_k]
 
 
 def roi_align(
@@ -67,6 +44,19 @@ def roi_pool(
     size = as_per_axis("roi_pool", "output_size", output_size, 2)
     best = roi_ops.roi_argmax(x, boxes, sequence_offsets(boxes_num), size, float(spatial_scale))
     return take_rows(x.flatten(), best, 0)
+
+
+def psroi_pool(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor,
+    output_size: IntsLike,
+    spatial_scale: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """Average each box in a grid whose bins each read channels of their own, as in R-FCN."""
+    size = as_per_axis("psroi_pool", "output_size", output_size, 2)
+    return roi_ops.psroi_pool(x, boxes, sequence_offsets(boxes_num), size, float(spatial_scale))
 
 
 def deform_conv2d(

@@ -1,4 +1,4 @@
-"""The ops behind RoIAlign and RoIPool. A box is ``[left, top, right, bottom]``."""
+"""The ops behind RoIAlign, RoIPool and PSRoIPool. A box is ``[left, top, right, bottom]``."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from sampan.core.dispatch.shape_inference import (
     FLOATING,
     Spec,
     any_below,
+    is_divisible,
     require_kind,
     shapes_match,
 )
@@ -49,7 +50,9 @@ def _bin_weights(
     xp: Xp, start: float, side: float, bins: int, samples: int, pixels: int
 ) -> tuple[slice, Array]:
     """Return the pixels of one axis that a box touches, and each bin's weight for each of them."""
-    count = samples if samples > 0 else max(math.ceil(side / bins), 1)
+    count = samples if samples > 0 else math.ceil(side / bins)
+    if count <= 0:
+        return slice(0, 0), xp.zeros((bins, 0))
     places = start + (xp.arange(bins * count) + 0.5) * side / (bins * count)
     is_inside, places = (places >= -1) & (places <= pixels), places.clip(0, pixels - 1)
     touched = slice(int(places.min()), min(int(places.max()) + 2, pixels))
@@ -165,3 +168,60 @@ def roi_argmax(xp: Xp, x: Array, boxes: Array, offsets: Array, size: Size, scale
                 own = places[image, :, rows[i], columns[j]].reshape(len(part), -1)
                 found[at, :, i, j] = own[xp.arange(len(part)), best]
     return found
+
+
+def _infer_position_sensitive(x: Spec, boxes: Spec, offsets: Spec, size: Size, *_: Any) -> Spec:
+    count, channels, *_ = _infer(x, boxes, offsets, size).shape
+    if not is_divisible(channels, bins := math.prod(size)):
+        raise ValueError(f"x has {channels} channels, which the {bins} bins must share equally.")
+    return Spec([count, channels // bins, *size], x.dtype)
+
+
+def _bin_means(
+    xp: Xp, x: Array, boxes: Array, offsets: Array, size: Size, scale: float
+) -> Iterator[tuple[Any, Array]]:
+    """Yield each box's part of the images, and its bins' weights, ``[*size, rows, columns]``."""
+    corners = xp.trunc(boxes + xp.copysign(0.5, boxes)).astype(x.dtype)
+    corners[:, 2:] += 1
+    for image, box in _each_box(xp, corners, offsets, scale):
+        parts, weights = [], []
+        for a, b, bins, pixels in zip(box[1::-1], box[:1:-1], size, x.shape[2:], strict=True):
+            # An edge can fall on a pixel's, so it is rounded in the tensor's precision.
+            start, stop = xp.asarray([a, b], x.dtype)
+            step = xp.maximum(stop - start, 0.1) / bins
+            edges = (xp.arange(bins + 1, dtype=x.dtype) * step + start).clip(0, pixels)[:, None]
+            parts.append(slice(int(edges[0, 0]), math.ceil(float(edges[-1, 0]))))
+            places = xp.arange(parts[-1].start, parts[-1].stop)
+            is_in = (places >= xp.floor(edges[:-1])) & (places < xp.ceil(edges[1:]))
+            weights.append((is_in / is_in.sum(1, keepdims=True).clip(1)).astype(x.dtype))
+        yield (image, slice(None), *parts), weights[0][:, None, :, None] * weights[1][:, None]
+
+
+@op(infer=_infer_position_sensitive, constants=["boxes"])
+def psroi_pool(xp: Xp, x: Array, boxes: Array, offsets: Array, size: Size, scale: float) -> Array:
+    """Average the whole pixels of each bin. The channels of ``x`` are ``[results, *size]``."""
+    pooled = xp.zeros((len(boxes), x.shape[1] // math.prod(size), *size), x.dtype)
+    for at, (part, weights) in enumerate(_bin_means(xp, x, boxes, offsets, size, scale)):
+        own = x[part].reshape(pooled.shape[1], *weights.shape)
+        pooled[at] = xp.einsum("cijhw,ijhw->cij", own, weights)
+    return pooled
+
+
+@op(infer=lambda grad, like, *_: Spec(like.shape, grad.dtype), constants=["like", "boxes"])
+def psroi_pool_grad_op(
+    xp: Xp, dy: Array, like: Array, boxes: Array, offsets: Array, scale: float
+) -> Array:
+    dx = xp.zeros(like.shape, dy.dtype)
+    for at, (part, weights) in enumerate(_bin_means(xp, dx, boxes, offsets, dy.shape[2:], scale)):
+        dx[part] += (dy[at, ..., None, None] * weights).reshape(dx[part].shape)
+    return dx
+
+
+@psroi_pool.gradient("x")
+def _(grad: Tensor, like_x: Tensor, boxes: Tensor, offsets: Tensor, scale: float) -> Tensor:
+    return psroi_pool_grad_op(grad, like_x, boxes, offsets, scale)
+
+
+@psroi_pool_grad_op.gradient("dy")
+def _(grad: Tensor, like_dy: Tensor, boxes: Tensor, offsets: Tensor, scale: float) -> Tensor:
+    return psroi_pool(grad, boxes, offsets, like_dy._shape[2:], scale)
