@@ -8,6 +8,7 @@ import inspect
 import operator
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -39,6 +40,7 @@ _kind_of = operator.attrgetter("__class__", "ndim", "_dtype_code", "_device", "s
 _shape_of = operator.attrgetter("_shape")
 
 _is_enabled = True
+_latest_traced: Callable[[], StaticFunction | None] = lambda: None  # noqa: E731
 
 
 def enable_to_static(enable_to_static_bool: bool) -> None:
@@ -47,6 +49,16 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
     if not isinstance(enable_to_static_bool, bool):
         raise TypeError(f"enable_to_static: expected True or False, not {enable_to_static_bool!r}.")
     _is_enabled = enable_to_static_bool
+
+
+def is_to_static_enabled() -> bool:
+    """Return what `enable_to_static` last chose."""
+    return _is_enabled
+
+
+def latest_traced() -> StaticFunction | None:
+    """Return the function that a call last had to trace, if it still exists."""
+    return _latest_traced()
 
 
 class _PerInstance(dict[Any, "StaticFunction"]):
@@ -197,6 +209,8 @@ class StaticFunction:
 
     def _new_trace(self, key: Any, args: Any, kwargs: dict[str, Any]) -> Trace | None:
         """Return a trace that is good for this call, or None to run it eagerly."""
+        global _latest_traced
+        _latest_traced = weakref.ref(self)
         dynamic_axes = signature.match(self._parameter_names, self._specs or [], args, kwargs)
         cache = self._caches.get(key) or TraceCache()
         if cache.has_given_up:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import enum
 from typing import Any, ClassVar
 
+from paddle._refusals import refuse
 from sampan.static import CompiledProgram
 
 __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
+
+_NOT_HINTS = ("gradient_scale_strategy", "num_iteration_per_run")
 
 
 class _Hints:
@@ -21,6 +24,8 @@ class _Hints:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._defaults:
             raise AttributeError(f"{type(self).__name__} has no setting {name!r}.")
+        if name in _NOT_HINTS and value != self._defaults[name]:
+            refuse(type(self).__name__, f"a {name} of {value}")
         super().__setattr__(name, value)
 
 
@@ -43,8 +48,20 @@ class BuildStrategy(_Hints):
         Reduce = 0
         AllReduce = 1
 
+    class GradientScaleStrategy(enum.Enum):
+        """How several devices would scale their gradients. Only their mean is offered."""
+
+        CoeffNumDevice = 0
+        One = 1
+        Customized = 2
+
     _defaults: ClassVar[dict[str, Any]] = {
         **dict.fromkeys(_SWITCHES.split(), False),
+        "gradient_scale_strategy": GradientScaleStrategy.CoeffNumDevice,
+        "hierarchical_allreduce_inter_nranks": 0,
+        "is_distribution": False,
+        "mkldnn_enabled_op_types": frozenset(),
+        "trainers_endpoints": (),
         "debug_graphviz_path": "",
         "nccl_comm_num": 1,
         "num_trainers": 1,
@@ -59,6 +76,7 @@ class ExecutionStrategy(_Hints):
     _defaults: ClassVar[dict[str, Any]] = {
         "allow_op_delay": False,
         "num_iteration_per_drop_scope": 100,
+        "num_iteration_per_run": 1,
         "num_threads": 0,
         "use_cuda": False,
         "use_experimental_executor": True,

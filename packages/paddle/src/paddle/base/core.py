@@ -41,17 +41,35 @@ class EnforceNotMet(RuntimeError):
     """The error of a failed check in Paddle's compiled code, which old scripts catch."""
 
 
+class _Holding(enum.Enum):
+    """What a variable holds. Scripts compare its ``type`` with these to choose those to save."""
+
+    LOD_TENSOR = 7
+    SELECTED_ROWS = 8
+    FEED_MINIBATCH = 9
+    FETCH_LIST = 10
+    STEP_SCOPES = 11
+    LOD_TENSOR_ARRAY = 13
+    READER = 15
+    RAW = 17
+
+
 class VarDesc:
     """Holds `VarType`."""
 
     class VarType:
-        """The old spellings of the dtypes."""
+        """The old spellings of the dtypes, and the kinds of variables."""
 
         BOOL, UINT8, INT8 = DType.BOOL, DType.UINT8, DType.INT8
         INT16, INT32, INT64 = DType.INT16, DType.INT32, DType.INT64
         FP16, BF16, FP32, FP64 = DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64
         COMPLEX64, COMPLEX128 = DType.COMPLEX64, DType.COMPLEX128
         FP8_E4M3FN, FP8_E5M2 = DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2
+        LOD_TENSOR = DENSE_TENSOR = _Holding.LOD_TENSOR
+        LOD_TENSOR_ARRAY = DENSE_TENSOR_ARRAY = _Holding.LOD_TENSOR_ARRAY
+        SELECTED_ROWS, STEP_SCOPES = _Holding.SELECTED_ROWS, _Holding.STEP_SCOPES
+        FEED_MINIBATCH, FETCH_LIST = _Holding.FEED_MINIBATCH, _Holding.FETCH_LIST
+        READER, RAW = _Holding.READER, _Holding.RAW
 
 
 AttrType = enum.IntEnum(

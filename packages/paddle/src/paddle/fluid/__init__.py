@@ -3,6 +3,7 @@
 from paddle import _lazy
 from paddle.device import is_compiled_with_xpu
 from paddle.fluid import (
+    _methods,
     backward,
     clip,
     compiler,
@@ -27,6 +28,7 @@ from paddle.fluid.core import (
     CUDAPinnedPlace,
     CUDAPlace,
     LoDTensor,
+    LoDTensorArray,
     Scope,
     Tensor,
     VarBase,

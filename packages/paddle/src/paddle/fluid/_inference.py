@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,27 +12,84 @@ import numpy as np
 
 from sampan.inference import Config, Predictor
 
-__all__ = ["AnalysisConfig", "PaddleTensor", "create_paddle_predictor"]
+__all__ = [
+    "AnalysisConfig",
+    "NativeConfig",
+    "PaddleBuf",
+    "PaddleDType",
+    "PaddleTensor",
+    "create_paddle_predictor",
+]
 
 AnalysisConfig = Config
 
 
+@dataclasses.dataclass
+class NativeConfig:
+    """The oldest settings of a predictor. The last two are hints."""
+
+    model_dir: str = ""
+    prog_file: str = ""
+    param_file: str = ""
+    use_gpu: bool = False
+    device: int = 0
+    fraction_of_gpu_memory: float = -1.0
+    specify_input_name: bool = False
+
+    def _as_config(self) -> Config:
+        config = (
+            Config(self.model_dir) if self.model_dir else Config(self.prog_file, self.param_file)
+        )
+        if self.use_gpu:
+            config.enable_use_gpu(0, self.device)
+        return config
+
+
+class PaddleDType(enum.Enum):
+    """The dtypes of a PaddleTensor."""
+
+    FLOAT32 = "float32"
+    INT64 = "int64"
+    INT32 = "int32"
+
+
+class PaddleBuf:
+    """A tensor's numbers, end to end."""
+
+    def __init__(self, data: Any = ()) -> None:
+        self.reset(data)
+
+    def reset(self, data: Any) -> None:
+        """Hold other numbers."""
+        self._array = np.ravel(data)
+
+    def tolist(self, dtype: str) -> list[Any]:
+        """Return the numbers in a dtype."""
+        numbers: list[Any] = self._array.astype(dtype).tolist()
+        return numbers
+
+    float_data = functools.partialmethod(tolist, "float32")
+    int64_data = functools.partialmethod(tolist, "int64")
+    int32_data = functools.partialmethod(tolist, "int32")
+
+
 class PaddleTensor:
-    """An array with a name and a LoD."""
+    """An array with a name and a LoD. Its ``data``, ``shape`` and ``dtype`` can be set instead."""
 
     def __init__(
-        self, data: Any = (), name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True
+        self, data: Any = None, name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True
     ) -> None:
-        self._array, self.name, self.lod = np.array(data) if copy else np.asarray(data), name, lod
-
-    @property
-    def shape(self) -> list[int]:
-        """The array's shape."""
-        return list(self._array.shape)
+        array = (
+            np.zeros(0, "float32") if data is None else np.array(data) if copy else np.asarray(data)
+        )
+        self.data, self.shape, self.name, self.lod = PaddleBuf(array), list(array.shape), name, lod
+        self.dtype: Any = PaddleDType.__members__.get(array.dtype.name.upper(), array.dtype)
 
     def as_ndarray(self) -> np.ndarray[Any, Any]:
         """Return the array."""
-        return self._array
+        return np.asarray(self.data._array, getattr(self.dtype, "value", self.dtype)).reshape(
+            self.shape
+        )
 
 
 class _Predictor(Predictor):
@@ -50,6 +110,6 @@ class _Predictor(Predictor):
         ]
 
 
-def create_paddle_predictor(config: Config) -> Predictor:
+def create_paddle_predictor(config: Config | NativeConfig) -> Predictor:
     """Return a predictor whose `run` takes and returns PaddleTensors."""
-    return _Predictor(config)
+    return _Predictor(config._as_config() if isinstance(config, NativeConfig) else config)

@@ -8,7 +8,10 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sampan.core import DType, Tensor
 from sampan.core.dtypes import Kind
@@ -20,7 +23,7 @@ _FLOATS = """
     accuracy acos add_position_encoding addmm:x addmm:y affine_channel affine_grid asin atan auc
     batch_norm beam_search:pre_scores beam_search:scores bpr_loss brelu ceil center_loss
     clip_by_norm conv2d conv3d cos cos_sim cos_sim:Y crf_decoding cross_entropy deformable_conv
-    deformable_conv:offset dropout dynamic_gru dynamic_lstm dynamic_lstmp elu erf floor
+    deformable_conv:offset dist dist:y dropout dynamic_gru dynamic_lstm dynamic_lstmp elu erf floor
     fsp_matrix fsp_matrix:y gelu grid_sampler grid_sampler:grid group_norm gru_unit gru_unit:hidden
     hard_shrink hard_sigmoid hard_swish hsigmoid huber_loss huber_loss:label im2sequence inplace_abn
     instance_norm kldiv_loss kldiv_loss:target l2_normalize label_smooth layer_norm leaky_relu
@@ -40,9 +43,9 @@ _NUMBERS = """
     elementwise_floordiv elementwise_floordiv:y elementwise_max elementwise_max:y elementwise_min
     elementwise_min:y elementwise_mod elementwise_mod:y elementwise_mul elementwise_mul:y
     elementwise_pow elementwise_pow:y elementwise_sub elementwise_sub:y exp increment isfinite kron
-    kron:y pad pad2d pad_constant_like:y pow reduce_mean sequence_expand sequence_expand_as
-    sequence_pad sequence_reshape sequence_scatter sequence_slice sequence_unpad space_to_depth
-    square trace unique unique_with_counts
+    kron:y npair_loss:labels pad pad2d pad_constant_like:y pow reduce_mean sequence_expand
+    sequence_expand_as sequence_pad sequence_reshape sequence_scatter sequence_slice sequence_unpad
+    space_to_depth square trace unique unique_with_counts
 """
 _IDS = """
     beam_search center_loss:label chunk_eval chunk_eval:label dice_loss:label edit_distance
@@ -51,46 +54,69 @@ _IDS = """
     one_hot sequence_enumerate sequence_scatter:index sequence_slice:length sequence_slice:offset
     sequence_unpad:length shard_index warpctc:label
 """
+_TRUTHS = "reduce_all reduce_any"
+# These layers take no half precision.
+_FULL_PRECISION = """
+    addcmul clip_by_norm cos_sim dice_loss dist dynamic_gru dynamic_lstm dynamic_lstmp group_norm
+    gru_unit hsigmoid huber_loss im2sequence increment inplace_abn instance_norm kldiv_loss
+    l2_normalize label_smooth linear_chain_crf log log1p log_loss logsumexp lrn lstm_unit
+    margin_rank_loss maxout mish mse_loss nce pad_constant_like pixel_shuffle prelu rank_loss
+    row_conv selu sequence_conv sequence_expand sequence_expand_as sequence_pool sequence_reshape
+    sequence_slice sequence_softmax sequence_unpad similarity_focus smooth_l1 spectral_norm
+    square_error_cost teacher_student_sigmoid_loss temporal_shift unfold unique unique_with_counts
+"""
 
 _FLOAT_TYPES = [dtype for dtype in DType if dtype.kind is Kind.FLOATING]
 _ALLOWED = {
-    word: dtypes
+    word: [
+        x for x in dtypes if not (x.is_half and word.partition(":")[0] in _FULL_PRECISION.split())
+    ]
     for words, dtypes in [
         (_FLOATS, _FLOAT_TYPES),
         (_NUMBERS, [*_FLOAT_TYPES, DType.INT32, DType.INT64]),
         (_IDS, [DType.INT32, DType.INT64]),
+        (_TRUTHS, [DType.BOOL]),
     ]
     for word in words.split()
+}
+# By annotation, what an argument may be. A variable as a flag would always count as true.
+_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (int, np.bool_, np.integer, NoneType),
+    "bool | None": (int, np.bool_, np.integer, NoneType),
+    "str": (str, NoneType),
+    "Tensor": (Tensor,),
+    "Tensor | None": (Tensor, NoneType),
 }
 
 
 class _Input(NamedTuple):
     position: int
-    name: str
-    is_optional: bool
+    parameter: inspect.Parameter
     dtypes: Sequence[DType] | None
 
 
 @functools.cache
 def _inputs_of(layer: Callable[..., Any]) -> list[_Input]:
-    found = []
-    for at, each in enumerate(inspect.signature(layer).parameters.values()):
-        if each.annotation in ("Tensor", "Tensor | None"):
-            dtypes = _ALLOWED.get(f"{layer.__name__}:{each.name}" if at else layer.__name__)
-            found.append(_Input(at, each.name, each.annotation != "Tensor", dtypes))
-    return found
+    return [
+        _Input(at, each, _ALLOWED.get(f"{layer.__name__}:{each.name}" if at else layer.__name__))
+        for at, each in enumerate(inspect.signature(layer).parameters.values())
+        if each.annotation in _TYPES and each.name != "dtype"
+    ]
 
 
 def check_inputs(layer: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-    """Raise unless each argument that ``layer`` annotates as a tensor is one, of a fit dtype."""
-    for position, name, is_optional, dtypes in _inputs_of(layer):
-        x = args[position] if position < len(args) else kwargs.get(name)
-        if x is None and is_optional:
+    """Raise unless each tensor, flag and word is what ``layer`` annotates, in a fit dtype."""
+    for position, parameter, dtypes in _inputs_of(layer):
+        if position >= len(args) and parameter.name not in kwargs:
             continue
-        if not isinstance(x, Tensor):
-            raise TypeError(f"{layer.__name__}: {name} must be a Variable, not {type(x).__name__}.")
-        if dtypes is not None and x.dtype not in dtypes:
+        x = args[position] if position < len(args) else kwargs[parameter.name]
+        if not isinstance(x, _TYPES[parameter.annotation]):
             raise TypeError(
-                f"{layer.__name__}: {name} is {x.dtype.label}, but must be one of "
+                f"{layer.__name__}: {parameter.name} is of type {type(x).__name__}, but must be of "
+                f"type {parameter.annotation.replace('Tensor', 'Variable')}."
+            )
+        if dtypes is not None and isinstance(x, Tensor) and x.dtype not in dtypes:
+            raise TypeError(
+                f"{layer.__name__}: {parameter.name} is {x.dtype.label}, but must be one of "
                 f"{', '.join(dtype.label for dtype in dtypes)}. Convert it with cast."
             )

@@ -60,7 +60,7 @@ def _one_index(item: Any) -> Any:
 
 def _indexing(modern: Binary, applies: Callable[[], bool]) -> Binary:
     def index(x: Tensor, key: Any) -> Any:
-        if isinstance(x, Variable) and applies() and _is_from_script():
+        if isinstance(key, (Tensor, tuple)) and applies() and _is_from_script():
             key = tuple(map(_one_index, key)) if type(key) is tuple else _one_index(key)
         result = modern(x, key)
         return (

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from paddle.fluid.framework import Program, default_main_program
 from sampan.core import Tensor
 from sampan.optimizer import clip as _modern
+from sampan.optimizer.clip import Pair
 
 __all__ = [
     "GradientClipBase",
@@ -62,6 +65,15 @@ class GradientClipByGlobalNorm(GradientClipBase, _modern.ClipGradByGlobalNorm):
     ) -> None:
         super().__init__(clip_norm, group_name)
         self._choose(need_clip)
+
+
+def append_gradient_clip_ops(param_grads: Sequence[Pair]) -> list[Pair]:
+    """Clip each gradient as `set_gradient_clip` asked."""
+    by_clip: dict[Any, list[Pair]] = collections.defaultdict(list)
+    for pair in param_grads:
+        by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
+    clipped = {clip: iter(clip(own) if clip else own) for clip, own in by_clip.items()}
+    return [next(clipped[getattr(param, "gradient_clip_attr", None)]) for param, _ in param_grads]
 
 
 def set_gradient_clip(

@@ -28,9 +28,20 @@ from paddle.fluid._children import (
     _set_process_signal_handler,
     _throw_error_if_process_failed,
 )
-from paddle.fluid._inference import AnalysisConfig, PaddleTensor, create_paddle_predictor
+from paddle.fluid._inference import (
+    AnalysisConfig,
+    NativeConfig,
+    PaddleBuf,
+    PaddleDType,
+    PaddleTensor,
+    create_paddle_predictor,
+)
 from sampan.core import Tensor as VarBase
+from sampan.core import dlpack, flags
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.inference.convert.releases import PADDLE_1_8
+from sampan.kernels import set_num_threads as set_num_threads
 
 __all__ = [
     "AnalysisConfig",
@@ -40,6 +51,10 @@ __all__ = [
     "EOFException",
     "EnforceNotMet",
     "LoDTensor",
+    "LoDTensorArray",
+    "NativeConfig",
+    "PaddleBuf",
+    "PaddleDType",
     "PaddleTensor",
     "Place",
     "Scope",
@@ -72,6 +87,61 @@ def _create_loaded_parameter(variables: Iterable[VarBase], scope: Scope, executo
     """Make room in ``scope`` for the variables, before their values are set."""
     for variable in variables:
         scope.var(variable.name).get_tensor().set(np.zeros(variable.shape, variable.dtype.numpy))
+
+
+class LoDTensorArray(list[LoDTensor]):
+    """A list of tensors, as fetching an array gives."""
+
+
+class _Flags:
+    def __getitem__(self, name: str) -> Any:
+        return flags.get_flags(name)[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        flags.set_flags({name: value})
+
+
+def globals() -> _Flags:
+    """Return the flags, to read and to set by name."""
+    return _Flags()
+
+
+def is_compiled_with_mkldnn() -> bool:
+    """Return False: the CPU kernels are Sampan's own."""
+    return False
+
+
+def is_compiled_with_dist() -> bool:
+    """Return False: there are no parameter servers."""
+    return False
+
+
+is_compiled_with_brpc = is_compiled_with_dist
+
+
+def op_support_gpu(op_type: str) -> bool:
+    """Return whether there is a GPU, on which every op runs."""
+    return is_compiled_with_cuda()
+
+
+def grad_var_suffix() -> str:
+    """Return what follows a variable's name in that of its gradient."""
+    return "@GRAD"
+
+
+def size_of_dtype(dtype: DTypeLike) -> int:
+    """Return the bytes in one element."""
+    return as_dtype(dtype).itemsize
+
+
+def from_dlpack(capsule: Any) -> LoDTensor:
+    """Return a tensor on the memory of a DLPack capsule."""
+    with using_mode(None):
+        return LoDTensor(dlpack.from_dlpack(capsule))
+
+
+def _set_eager_deletion_mode(threshold: float, fraction: float, is_fast: bool) -> None:
+    """Take a hint: a plan always frees a variable after its last use."""
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

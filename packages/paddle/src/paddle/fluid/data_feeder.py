@@ -63,6 +63,9 @@ class DataFeeder:
         block = (program or default_main_program()).global_block()
         self._variables = [block.var(v) if isinstance(v, str) else v for v in feed_list]
         self.feed_names, self.place = [variable.name for variable in self._variables], place
+        self.feed_shapes = [variable.shape for variable in self._variables]
+        self.feed_dtypes = [variable.dtype for variable in self._variables]
+        self.feed_lod_level = [variable.lod_level for variable in self._variables]
 
     def feed(self, iterable: Batch) -> Feed:
         """Return the feed for one batch of samples."""

@@ -1,5 +1,7 @@
 """Programs and their parts. Asking for one starts static mode, unless a mode was picked."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from paddle import _lazy
@@ -21,7 +23,11 @@ from paddle.base.framework import (
 )
 from paddle.base.framework import EagerParamBase as ParamBase
 from paddle.base.framework import _current_expected_place as _current_expected_place
-from paddle.fluid._adapting import builds
+from paddle.fluid._adapting import builds, need_program, session
+from sampan.core import Tensor
+from sampan.core.places import CUDAPinnedPlace
+from sampan.static.control_flow.tensor_array import TensorArray
+from sampan.static.program import switch_programs
 
 __all__ = [
     "Block",
@@ -32,6 +38,7 @@ __all__ = [
     "Variable",
     "convert_np_dtype_to_dtype_",
     "cpu_places",
+    "cuda_pinned_places",
     "cuda_places",
     "default_main_program",
     "default_startup_program",
@@ -60,10 +67,11 @@ def require_version(min_version: str, max_version: str | None = None) -> None:
 
 
 class _AnyVariable(type):
-    """Makes every variable count as a `fluid` one."""
+    """Makes every variable count as a `fluid` one, and in dynamic mode every tensor."""
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, _base.Variable)
+        kinds = Tensor if in_dygraph_mode() else (_base.Variable, TensorArray)
+        return isinstance(instance, kinds)
 
     def __call__(cls, block: Block, *args: Any, **kwargs: Any) -> _base.Variable:
         return block.create_var(*args, **kwargs)
@@ -71,6 +79,61 @@ class _AnyVariable(type):
 
 class Variable(_base.Variable, metaclass=_AnyVariable):
     """A variable. Paddle 1.8's constructor takes the block that it is added to."""
+
+
+def cuda_pinned_places(device_count: int | None = None) -> list[CUDAPinnedPlace]:
+    """Return as many places in pinned memory as `cpu_places` would."""
+    return [CUDAPinnedPlace() for _ in cpu_places(device_count)]
+
+
+@builds
+def switch_main_program(program: Program) -> Program:
+    """Make ``program`` the default main program, and return the last."""
+    return switch_programs(program, None)[0]
+
+
+@builds
+def switch_startup_program(program: Program) -> Program:
+    """Make ``program`` the default startup program, and return the last."""
+    return switch_programs(None, program)[1]
+
+
+def _only_in(is_dynamic: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if not is_dynamic:
+                need_program()
+            if in_dygraph_mode() != is_dynamic:
+                raise AssertionError(
+                    f"{function.__name__} needs {'dynamic' if is_dynamic else 'static'} mode."
+                )
+            return function(*args, **kwargs)
+
+        return call
+
+    return decorate
+
+
+dygraph_only, dygraph_not_support = _only_in(True), _only_in(False)
+
+
+class _Tracer:
+    """Switches `layers.dropout` between training and testing, as a Layer's ``eval`` does."""
+
+    @property
+    def _train_mode(self) -> bool:
+        return session.is_training
+
+    def train_mode(self) -> None:
+        session.is_training = True
+
+    def eval_mode(self) -> None:
+        session.is_training = False
+
+
+def _dygraph_tracer() -> _Tracer | None:
+    return _Tracer() if in_dygraph_mode() else None
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from paddle import _lazy
 from paddle.fluid._adapting import builds
 from paddle.fluid.reader import DataLoader, PyReader
@@ -137,6 +139,20 @@ def load_inference_model(
         raise NotImplementedError("load_inference_model: parameter servers are not offered.")
     names = {"model_filename": model_filename, "params_filename": params_filename}
     return model_io.load_inference_model(dirname, executor, **names)
+
+
+def get_parameter_value(para: Variable, executor: Any) -> Any:
+    """Return what the scope holds for a parameter, as an array."""
+    if not is_parameter(para):
+        raise AssertionError(f"get_parameter_value: {para!r} is not a parameter.")
+    return np.array(para.get_value())
+
+
+def get_parameter_value_by_name(name: str, executor: Any, program: Program | None = None) -> Any:
+    """Do `get_parameter_value` for a parameter of a program, by default the main one."""
+    return get_parameter_value(
+        (program or default_main_program()).global_block().var(name), executor
+    )
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

@@ -32,6 +32,19 @@ QUEUE_GET_TIMEOUT = 60
 _started: weakref.WeakSet[GeneratorLoader] = weakref.WeakSet()
 
 
+class _Pass:
+    """An iterator that also has Python 2's ``next``."""
+
+    def __init__(self, items: Iterator[Any]) -> None:
+        self.next = items.__next__
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return self.next()
+
+
 class GeneratorLoader:
     """Batches from a generator: as tensors, as feeds, or to the Executor once it is started."""
 
@@ -50,6 +63,7 @@ class GeneratorLoader:
         self._is_multiprocess, self._drop_last = use_multiprocess, drop_last
         self._reader: readers.Reader | None = None
         self._epoch: Iterator[list[DenseTensor]] = iter(())
+        self._own_pass: Iterator[Any] | None = None
 
     def set_batch_generator(self, reader: readers.Reader, places: Any = None) -> Self:
         """Take a reader of batches, each with an array for each field."""
@@ -118,6 +132,17 @@ class GeneratorLoader:
             ) from error
 
     def __iter__(self) -> Iterator[Any]:
+        # Only its caller holds this pass, so that leaving a loop ends the pass's process.
+        self._own_pass = None
+        return _Pass(self._items())
+
+    def __next__(self) -> Any:
+        self._own_pass = self._own_pass or self._items()
+        return next(self._own_pass)
+
+    next = __next__
+
+    def _items(self) -> Iterator[Any]:
         if in_dynamic_mode():
             return ([dense._tensor for dense in batch] for batch in self._batches())
         if self._return_list:
@@ -133,8 +158,10 @@ class GeneratorLoader:
 
     def reset(self) -> None:
         """End the epoch that `start` began."""
-        self._epoch = iter(())
+        self._epoch, self._own_pass = iter(()), None
         _started.discard(self)
+
+    _reset = reset
 
 
 def _plain(position: int, field: Any) -> tuple[Any, Any]:
@@ -168,9 +195,18 @@ class PyReader(GeneratorLoader):
     """The same loader under its older names."""
 
     decorate_batch_generator = decorate_tensor_provider = GeneratorLoader.set_batch_generator
-    decorate_sample_generator = GeneratorLoader.set_sample_generator
     decorate_paddle_reader = GeneratorLoader.set_sample_list_generator
     decorate_sample_list_generator = GeneratorLoader.set_sample_list_generator
+
+    def decorate_sample_generator(
+        self,
+        sample_generator: readers.Reader,
+        batch_size: int,
+        drop_last: bool = True,
+        places: Any = None,
+    ) -> Self:
+        """Take a reader of samples."""
+        return self.set_sample_generator(sample_generator, batch_size, drop_last, places)
 
 
 class DataLoader(dataloader.DataLoader):

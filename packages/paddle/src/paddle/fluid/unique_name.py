@@ -2,3 +2,6 @@
 
 from sampan.core.unique_name import *
 from sampan.core.unique_name import __all__ as __all__
+from sampan.core.unique_name import generate
+
+generate_with_ignorable_key = generate

@@ -354,9 +354,15 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
             raise TypeError(
                 f"program_guard: {name} must be a Program, not {type(program).__name__}."
             )
-    previous = _defaults.main, _defaults.startup
-    _defaults.main, _defaults.startup = chosen
+    previous = switch_programs(*chosen)
     try:
         yield
     finally:
-        _defaults.main, _defaults.startup = previous
+        switch_programs(*previous)
+
+
+def switch_programs(main: Program | None, startup: Program | None) -> tuple[Program, Program]:
+    """Replace the default programs that are given, and return the last pair."""
+    previous = _defaults.main, _defaults.startup
+    _defaults.main, _defaults.startup = main or previous[0], startup or previous[1]
+    return previous

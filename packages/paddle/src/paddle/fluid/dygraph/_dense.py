@@ -172,7 +172,7 @@ class GRUUnit(Layer):
 
 
 class NCE(Layer):
-    """`fluid.layers.nce` on rows of ``dim`` features."""
+    """`fluid.layers.nce` on rows of ``dim`` features. It has a bias if given its attr."""
 
     def __init__(
         self,
@@ -192,7 +192,9 @@ class NCE(Layer):
         self._noise = NoiseSampler(num_total_classes, num_neg_samples, sampler, custom_dist, seed)
         vars(self)["_sample_weight"], self._is_sparse = sample_weight, is_sparse
         self.weight = self.create_parameter([num_total_classes, dim], param_attr, dtype)
-        self.bias = self.create_parameter([num_total_classes, 1], bias_attr, dtype, is_bias=True)
+        self.bias = self.create_parameter(
+            [num_total_classes, 1], bias_attr or False, dtype, is_bias=True
+        )
 
     def forward(self, input: Tensor, label: Tensor, sample_weight: Any = None) -> Tensor:
         """Return a column of losses. A ``sample_weight`` replaces the layer's own."""

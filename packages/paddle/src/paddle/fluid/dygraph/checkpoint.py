@@ -11,7 +11,7 @@ from sampan.core import Parameter, Tensor
 from sampan.io.atomic.save import PathLike
 from sampan.jit.save_load import evaluating, serialize_layer
 from sampan.nn import Layer
-from sampan.static import InputSpec
+from sampan.static import InputSpec, Program
 
 __all__ = ["StaticModelRunner", "TracedLayer", "load_dygraph", "save_dygraph"]
 
@@ -79,14 +79,30 @@ class TracedLayer:
         fetch: Sequence[int] | None = None,
     ) -> None:
         """Save the model in a folder, with the outputs at the positions ``fetch``."""
-        if feed is not None and list(feed) != list(range(len(self._inputs))):
-            raise NotImplementedError("save_inference_model: feed must list every input, in order.")
         specs = [
             InputSpec([None, *x.shape[1:]], x.dtype, f"feed_{at}")
             for at, x in enumerate(self._inputs)
         ]
         with evaluating(self._layer):
-            serialized, state = serialize_layer(self._layer, specs, fetch, as_pir=False)
-            with io.atomic_files(dirname) as files:
-                files.write("__model__", serialized.program)
-                io.write_variables(files, state | serialized.constants)
+            save_traced(dirname, self._layer, specs, feed, fetch)
+
+    @property
+    def program(self) -> Program:
+        """The graph as a Program."""
+        self._function(*self._inputs)
+        traced: Program = self._function.main_program
+        return traced
+
+
+def save_traced(
+    dirname: PathLike,
+    target: Any,
+    specs: Sequence[InputSpec] | None,
+    feed: Sequence[int] | None,
+    fetch: Sequence[int] | None,
+) -> None:
+    """Save a layer or a function as a folder, with the inputs and outputs at these positions."""
+    serialized, state = serialize_layer(target, specs, fetch, as_pir=False, kept_inputs=feed)
+    with io.atomic_files(dirname) as files:
+        files.write("__model__", serialized.program)
+        io.write_variables(files, state | serialized.constants)

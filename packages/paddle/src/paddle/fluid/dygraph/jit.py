@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from paddle import _lazy
+from paddle.fluid.dygraph.checkpoint import save_traced
 from sampan import jit, static
+from sampan.io.atomic.save import PathLike
+from sampan.jit.api import is_to_static_enabled, latest_traced
+from sampan.jit.save_load import evaluating
+from sampan.nn import Layer
 
 __all__ = ["ProgramTranslator", "declarative", "dygraph_to_static_func"]
 
@@ -22,10 +29,34 @@ dygraph_to_static_func = declarative
 class ProgramTranslator:
     """Converts functions, and switches conversion on and off."""
 
+    @staticmethod
+    @functools.cache
+    def __new__(cls: Any) -> Any:
+        """Return the only translator."""
+        return object.__new__(cls)
+
     @classmethod
     def get_instance(cls) -> ProgramTranslator:
-        """Return a translator. All share one switch."""
+        """Return the only translator."""
         return cls()
+
+    @property
+    def enable_declarative(self) -> bool:
+        """What `enable` last chose."""
+        return is_to_static_enabled()
+
+    def save_inference_model(
+        self,
+        dirname: PathLike,
+        feed: Sequence[int] | None = None,
+        fetch: Sequence[int] | None = None,
+    ) -> None:
+        """Save the function that was traced last, with inputs and outputs at these positions."""
+        if (function := latest_traced()) is None:
+            raise RuntimeError("save_inference_model: no declarative function has been called.")
+        owner = function.class_instance
+        with evaluating(owner) if isinstance(owner, Layer) else contextlib.nullcontext():
+            save_traced(dirname, function, None, feed, fetch)
 
     def enable(self, enable_declarative: bool) -> None:
         """Choose whether converted functions run as graphs."""

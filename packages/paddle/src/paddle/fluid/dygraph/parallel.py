@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Sequence
+
 from paddle.fluid.dygraph.layers import Layer
 from sampan import distributed
 from sampan.distributed import ParallelEnv
@@ -11,7 +14,7 @@ __all__ = ["DataParallel", "Env", "ParallelEnv", "prepare_context"]
 Env = ParallelEnv
 
 
-def prepare_context(strategy: ParallelEnv | None = None) -> ParallelEnv:
+def prepare_context(strategy: ParallelEnv | ParallelStrategy | None = None) -> ParallelEnv:
     """Join the job that started this process, and return its place in it."""
     own = ParallelEnv()
     if strategy is not None and (asked := (strategy.local_rank, strategy.nranks)) != (
@@ -34,3 +37,13 @@ class DataParallel(distributed.DataParallel, Layer):
         return self._layers.set_dict(*args, **kwargs)  # type: ignore[arg-type]
 
     load_dict = set_dict
+
+
+@dataclasses.dataclass
+class ParallelStrategy:
+    """A process's place in its job, which `prepare_context` checks."""
+
+    nranks: int = 1
+    local_rank: int = 0
+    trainer_endpoints: Sequence[str] = ()
+    current_endpoint: str = ""

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import paddle.static
 from paddle import _lazy
-from paddle.fluid._adapting import at_least_1d, builds, layer, stored
+from paddle.fluid._adapting import at_least_1d, builds, is_building, layer, stored
 from paddle.fluid.layers._blocks import IfElse, Switch, While
 from paddle.fluid.layers._static_rnn import StaticRNN
+from paddle.utils.layers_utils import flatten
 from sampan import static
 from sampan.core import Tensor, ops
 from sampan.inference.lod import lod_of, with_lod
 from sampan.nn.functional import sequence
+from sampan.static.control_flow.naming import SameNames
+from sampan.static.ir.builder import current_builder
 
 __all__ = [
     "IfElse",
@@ -47,7 +51,36 @@ case = builds(static.case)
 cond = builds(static.cond)
 create_array = builds(static.create_array)
 switch_case = builds(static.switch_case)
-while_loop = builds(static.while_loop)
+
+
+class _NewStart(Exception):
+    """A loop's body has replaced, from the parent block, what a loop variable starts as."""
+
+
+@builds
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    is_test: bool = False,
+    name: str | None = None,
+) -> list[Any]:
+    """Do `paddle.static.nn.while_loop`, for a body that may also append to the parent block."""
+    if not (is_building() and callable(body) and (builder := current_builder())):
+        return static.while_loop(cond, body, loop_vars, is_test, name)
+    starts = {x: x._value for x in flatten(loop_vars) if isinstance(x, static.Variable)}
+
+    def watched(*values: Any) -> Any:
+        result, edited = body(*values), builder._captures[-1].edited
+        if any(x._value is not start and x not in edited for x, start in starts.items()):
+            raise _NewStart
+        return result
+
+    names = SameNames()
+    with contextlib.suppress(_NewStart), names.again():
+        return static.while_loop(cond, watched, loop_vars, is_test, name)
+    with names.again():
+        return static.while_loop(cond, body, loop_vars, is_test, name)
 
 
 @layer("lod_array_length")

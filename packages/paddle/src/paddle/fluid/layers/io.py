@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from paddle import _lazy
+from paddle.base.core import VarDesc
 from paddle.fluid._adapting import builds
 from paddle.fluid.reader import PyReader
-from sampan import static
-from sampan.core import unique_name
+from paddle.static._py_func import py_func
+from sampan import io, static
+from sampan.core import Tensor, ops, unique_name
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dtypes import DTypeLike
 
-__all__ = ["create_py_reader_by_data", "data", "double_buffer", "py_reader", "read_file"]
+__all__ = ["create_py_reader_by_data", "data", "double_buffer", "load", "py_reader", "read_file"]
 
 
 @builds
@@ -22,14 +28,14 @@ def data(
     append_batch_size: bool = True,
     dtype: DTypeLike = "float32",
     lod_level: int = 0,
-    type: None = None,
+    type: Any = VarDesc.VarType.LOD_TENSOR,
     stop_gradient: bool = True,
 ) -> static.Variable:
     """Declare an input, with a batch axis in front unless ``shape`` has an unknown size.
 
     Feeds are not checked against it.
     """
-    if type is not None:
+    if type not in (None, VarDesc.VarType.LOD_TENSOR):
         raise ValueError(f"data: type is {type!r}, but only tensors can be fed. Leave it out.")
     if append_batch_size and all(size is not None and size >= 0 for size in shape):
         shape = [-1, *shape]
@@ -74,6 +80,20 @@ def read_file(reader: PyReader) -> Any:
 def double_buffer(reader: PyReader, place: Any = None, name: str | None = None) -> PyReader:
     """Return ``reader``. Buffering is a hint."""
     return reader
+
+
+@builds
+def load(out: Tensor, file_path: str, load_as_fp16: bool | None = None) -> None:
+    """Have each run read into ``out`` a file that `save_vars` wrote. It must exist already."""
+    folder, name = os.path.split(os.path.abspath(file_path))
+
+    def read() -> Any:
+        array = io.read_variables(folder, [name])[name].tensor().numpy()
+        return array.astype("float16") if load_as_fp16 else array
+
+    with using_mode(None):
+        first = read()
+    ops.assign(py_func(read, [], ops.empty(first.shape, first.dtype)), out)
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)

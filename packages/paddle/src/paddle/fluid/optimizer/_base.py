@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from paddle.fluid._adapting import operator
+from paddle.fluid.clip import append_gradient_clip_ops
 from paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
 from sampan import optimizer, static
 from sampan.core import DType, Tensor, ops, state, to_tensor, unique_name
@@ -86,10 +87,7 @@ class Optimizer(optimizer.Optimizer):
     def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
         if self._grad_clip is not None:
             return super()._clipped(pairs, group)
-        by_clip: dict[Any, list[Pair]] = collections.defaultdict(list)
-        for pair in pairs:
-            by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
-        return [pair for clip, own in by_clip.items() for pair in (clip(own) if clip else own)]
+        return append_gradient_clip_ops(pairs)
 
     def _step_batch(self, *args: Any, **kwargs: Any) -> None:
         with operator(self.type):

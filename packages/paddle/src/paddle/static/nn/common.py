@@ -94,6 +94,7 @@ def prelu(
 
 def apply_prelu(x: Tensor, slopes: Tensor, mode: str, data_format: str = "NCHW") -> Tensor:
     """Compute `prelu` with given slopes."""
+    require_tensors("prelu", x=x)
     with operator("prelu"):
         if mode == "element":
             return F.prelu(x.flatten(1), slopes.flatten()).reshape([-1, *slopes.shape[1:]])

@@ -9,10 +9,10 @@ shape, and for each level of sequences the count of offsets and the offsets. Row
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from sampan.core import Tensor, ops, to_tensor
+from sampan.core import DenseTensor, Tensor, ops, to_tensor
 from sampan.core.arguments import as_int
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Array, Xp, op
@@ -351,3 +351,18 @@ def tensor_array_to_tensor(
     if use_stack:
         return whole, ops.ones_like(table[:, 0], "int32")
     return whole, table[:, 1 + axis % rank :][:, :1].reshape([-1]).astype("int32")
+
+
+def unpack(array: TensorArray, data: Any, table: Any) -> Iterator[DenseTensor]:
+    """Yield an array's elements from the fetched values of its parts. A skipped one is empty."""
+    shape, levels = array._element or ((), 0)
+    for count, *row in table.tolist():
+        element = DenseTensor()
+        if count >= 0:
+            element.set(data[:count].reshape(row[: len(shape)]))
+            data, row, lod = data[count:], row[len(shape) :], []
+            for _ in range(levels):
+                lod.append(row[1 : 1 + row[0]])
+                row = row[1 + row[0] :]
+            element.set_lod([level for level in lod if level])
+        yield element

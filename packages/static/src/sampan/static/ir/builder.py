@@ -77,6 +77,17 @@ class GraphBuilder(Mode):
             self._captures.pop()
 
     @contextlib.contextmanager
+    def hoisting(self) -> Iterator[None]:
+        """Inside a `capture`, record the block before the branch or the loop that is open."""
+        if len(self._captures) == 1:
+            raise RuntimeError("There is no branch or loop to put these ops before.")
+        innermost = self._captures.pop()
+        try:
+            yield
+        finally:
+            self._captures.append(innermost)
+
+    @contextlib.contextmanager
     def dynamic_sizes(self) -> Iterator[None]:
         """Read even known sizes at each run, as a loop's body must if it is traced only once."""
         previous, self.inlines_sizes = self.inlines_sizes, False

@@ -29,6 +29,10 @@ class _VariableInt(DynamicInt):
         return Variable(self.value).reshape([]).astype("int64")
 
 
+class _EagerOnlyError(TypeError, AssertionError):
+    """Paddle asserts that a variable is not used as an eager tensor, and callers catch that."""
+
+
 class Variable(Tensor):
     """A tensor with a shape and a dtype but no values yet, on which every op works.
 
@@ -170,7 +174,9 @@ class Variable(Tensor):
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Fail: a graph gets its gradients from `append_backward` or `gradients`."""
-        raise TypeError(f"backward: {self.name} is in a graph. Use append_backward or minimize.")
+        raise _EagerOnlyError(
+            f"backward: {self.name} is in a graph. Use append_backward or minimize."
+        )
 
     def get_value(self, scope: core.Scope | None = None) -> core.DenseTensor:
         """Return what a scope, by default the global one, holds for this variable."""
