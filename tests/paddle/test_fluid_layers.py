@@ -274,3 +274,13 @@ def test_fleet_trains_in_one_process_and_refuses_servers(x):
     ):
         with pytest.raises(NotImplementedError, match="does not offer"):
             call()
+
+
+def test_a_model_is_saved_and_loaded_as_bytes(x, tmp_path):
+    y, executor = L.fc(x, 2), started()
+    fluid.io.save_inference_model(tmp_path, ["x"], [y], executor)
+    files = (tmp_path / "__model__").read_bytes(), fluid.io.save_persistables(executor, None)
+    expected = executor.run(feed={"x": X}, fetch_list=[y])
+    with fluid.scope_guard(fluid.Scope()):
+        program, _, fetches = fluid.io.load_inference_model(None, executor, *files)
+        np.testing.assert_equal(executor.run(program, {"x": X}, fetches), expected)

@@ -51,7 +51,7 @@ def _create_parameter(
     """Add a parameter. An ``initializer`` gives it its value in the startup program."""
     if not shape or min(shape) < 1:
         raise ValueError(f"create_parameter: shape is {shape}, but needs sizes of at least 1.")
-    rate = settings.pop("optimize_attr", {})
+    rate, _ = settings.pop("optimize_attr", {}), settings.pop("lod_level", 0)
     made = block._add(
         Parameter(Value(name, Spec(shape, as_dtype(dtype)), persistable=True), **rate, **settings)
     )

@@ -22,8 +22,9 @@ def _is_integer(x: Any) -> bool:
 
 
 def _truncated(x: Any, y: Any) -> Tensor:
-    quotient = ops.floor_divide(x, y)
-    return quotient + ((quotient < 0) & (quotient * y != x)).astype(quotient.dtype)
+    floor: Tensor = ops.floor_divide(x, y)
+    is_below: Tensor = (floor < 0) & (floor * y != x)
+    return floor + is_below.astype(floor.dtype)
 
 
 def divide(x: Any, y: Any) -> Tensor:

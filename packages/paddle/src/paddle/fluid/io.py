@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,9 @@ from sampan.static.checkpoint import (
     load,
     load_program_state,
     load_vars,
-    save_vars,
     set_program_state,
 )
+from sampan.static.checkpoint import save_vars as save_to_files
 from sampan.static.state import stored_values
 
 __all__ = [
@@ -62,16 +64,36 @@ def get_program_persistable_vars(program: Program) -> list[Variable]:
     return list(filter(is_persistable, program.list_vars()))
 
 
+def save_vars(
+    executor: Any,
+    dirname: PathLike | None,
+    main_program: Program | None = None,
+    vars: Sequence[Variable] | None = None,
+    predicate: Any = None,
+    filename: str | None = None,
+) -> bytes | None:
+    """Save ``vars``, or those that ``predicate`` picks, in a file each or all in ``filename``.
+
+    With neither a folder nor a file, return that file's bytes.
+    """
+    if dirname is not None or filename is not None:
+        save_to_files(executor, dirname or ".", main_program, vars, predicate, filename)
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        save_to_files(executor, folder, main_program, vars, predicate, "params")
+        return Path(folder, "params").read_bytes()
+
+
 def _of_kind(
-    function: Callable[..., None], predicate: checkpoint.Predicate, kind: str
-) -> Callable[..., None]:
+    function: Callable[..., Any], predicate: checkpoint.Predicate, kind: str
+) -> Callable[..., Any]:
     def apply(
         executor: Any,
-        dirname: PathLike,
+        dirname: PathLike | None,
         main_program: Program | None = None,
         filename: str | None = None,
-    ) -> None:
-        function(executor, dirname, main_program, None, predicate, filename)
+    ) -> Any:
+        return function(executor, dirname, main_program, None, predicate, filename)
 
     apply.__name__ = apply.__qualname__ = function.__name__.replace("vars", kind)
     apply.__doc__ = f"Call `{function.__name__}` on a program's {kind}."
@@ -125,20 +147,27 @@ def save_inference_model(
 
 @builds
 def load_inference_model(
-    dirname: PathLike,
+    dirname: PathLike | None,
     executor: Any,
-    model_filename: str | None = None,
-    params_filename: str | None = None,
+    model_filename: Any = None,
+    params_filename: Any = None,
     pserver_endpoints: None = None,
 ) -> list[Any]:
     """Return a saved program, the names of its inputs and its outputs.
 
-    The scope gets its weights.
+    The scope gets its weights. Without a folder, the two files' bytes stand for their names.
     """
     if pserver_endpoints is not None:
         raise NotImplementedError("load_inference_model: parameter servers are not offered.")
     names = {"model_filename": model_filename, "params_filename": params_filename}
-    return model_io.load_inference_model(dirname, executor, **names)
+    if dirname is not None:
+        return model_io.load_inference_model(dirname, executor, **names)
+    if not all(isinstance(content, bytes) for content in names.values()):
+        raise ValueError("load_inference_model: without a dirname, give the bytes of both files.")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in names.items():
+            Path(folder, name).write_bytes(content)
+        return model_io.load_inference_model(folder, executor, **{name: name for name in names})
 
 
 def get_parameter_value(para: Variable, executor: Any) -> Any:

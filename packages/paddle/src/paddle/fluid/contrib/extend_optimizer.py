@@ -20,7 +20,7 @@ def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type[Optimizer]:
     if not (isinstance(base_optimizer, type) and issubclass(base_optimizer, Optimizer)):
         raise TypeError(f"base_optimizer is {base_optimizer!r}, but must be a class of optimizers.")
 
-    class OptimizerWithDecoupledWeightDecay(base_optimizer):  # type: ignore[misc,valid-type]
+    class OptimizerWithDecoupledWeightDecay(base_optimizer):  # type: ignore[misc]
         def __init__(
             self,
             weight_decay: Tensor | float,

@@ -174,6 +174,8 @@ class GRUUnit(Layer):
 class NCE(Layer):
     """`fluid.layers.nce` on rows of ``dim`` features. It has a bias if given its attr."""
 
+    _sample_weight: Any
+
     def __init__(
         self,
         num_total_classes: int,

@@ -27,7 +27,7 @@ class RowConv(Layer):
         super().__init__(name_scope)
         self._size, self._param_attr, self._act = future_context_size + 1, param_attr, act
 
-    def _build_once(self, input: Tensor) -> None:  # type: ignore[override]
+    def _build_once(self, input: Tensor) -> None:
         shape = [self._size, input.shape[-1]]
         self.weight = self.create_parameter(shape, self._param_attr, input.dtype)
 
@@ -64,7 +64,7 @@ class SequenceConv(Layer):
             act,
         )
 
-    def _build_once(self, input: Tensor) -> None:  # type: ignore[override]
+    def _build_once(self, input: Tensor) -> None:
         (size, filters), dtype = self._sizes, input.dtype
         self.weight = self.create_parameter([size * input.shape[1], filters], self._attrs[0], dtype)
         self.bias = self.create_parameter([filters], self._attrs[1], dtype, is_bias=True)

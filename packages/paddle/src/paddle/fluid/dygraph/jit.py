@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from paddle import _lazy
 from paddle.fluid.dygraph.checkpoint import save_traced
@@ -29,11 +29,12 @@ dygraph_to_static_func = declarative
 class ProgramTranslator:
     """Converts functions, and switches conversion on and off."""
 
-    @staticmethod
-    @functools.cache
-    def __new__(cls: Any) -> Any:
+    _instance: ClassVar[ProgramTranslator | None] = None
+
+    def __new__(cls) -> ProgramTranslator:
         """Return the only translator."""
-        return object.__new__(cls)
+        cls._instance = cls._instance or super().__new__(cls)
+        return cls._instance
 
     @classmethod
     def get_instance(cls) -> ProgramTranslator:

@@ -68,11 +68,11 @@ _P1, _P2, _P3, _P4, _P5 = map(
 
 
 def _shifted(x: Tensor, bits: int) -> Tensor:
-    return (x >> bits) & (2 ** (64 - bits) - 1)
+    return ops.bitwise_right_shift(x, bits, False)
 
 
 def _rotated(x: Tensor, bits: int) -> Tensor:
-    return (x << bits) | _shifted(x, 64 - bits)
+    return ops.bitwise_left_shift(x, bits) | _shifted(x, 64 - bits)
 
 
 def _round(total: Tensor | int, lane: Tensor) -> Tensor:
@@ -81,7 +81,7 @@ def _round(total: Tensor | int, lane: Tensor) -> Tensor:
 
 def _xxh64(words: list[Tensor], seed: Tensor) -> Tensor:
     """Hash a message of 32-bit words."""
-    lanes = [low | (high << 32) for low, high in zip(words[::2], words[1::2], strict=False)]
+    lanes = [low + high * 2**32 for low, high in zip(words[::2], words[1::2], strict=False)]
     h, striped = seed + _P5, len(lanes) // 4 * 4
     if striped:
         totals = [seed + _signed(_P1 + _P2), seed + _P2, seed, seed - _P1]
@@ -116,7 +116,7 @@ def hash(input: Tensor, hash_size: int, num_hash: int = 1, name: str | None = No
         range(0, 8 * input.dtype.itemsize, 32),
     )
     h = _xxh64(
-        [(x >> bits) & (2**32 - 1) for x in columns for bits in shifts], ops.arange(num_hash)
+        [_shifted(x, bits) & (2**32 - 1) for x in columns for bits in shifts], ops.arange(num_hash)
     )
     remainder = (_shifted(h, 1) % hash_size * 2 + (h & 1)) % hash_size
     return with_lod(remainder.astype(input.dtype).unsqueeze(2), lod_of(input))

@@ -102,7 +102,7 @@ def split(
 @layer()
 def stack(x: Any, axis: int = 0) -> Tensor:
     """Join tensors of one shape, or the elements of an array, along a new axis."""
-    parts = [x] if isinstance(x, (Tensor, TensorArray)) else x
+    parts: Any = [x] if isinstance(x, (Tensor, TensorArray)) else x
     if len(parts) == 1 and isinstance(parts[0], TensorArray):
         return tensor_array.tensor_array_to_tensor(parts[0], axis, True)[0]
     return ops.stack(parts, axis)

@@ -78,7 +78,7 @@ def assign(input: Any, output: Tensor | None = None) -> Tensor:
 @layer()
 def concat(input: Any, axis: Any = 0, name: str | None = None) -> Tensor:
     """Join tensors, or the elements of an array, along ``axis``."""
-    parts = [input] if isinstance(input, (Tensor, TensorArray)) else input
+    parts: Any = [input] if isinstance(input, (Tensor, TensorArray)) else input
     if len(parts) == 1 and isinstance(parts[0], TensorArray):
         return tensor_array.tensor_array_to_tensor(parts[0], axis)[0]
     # An element of a vector, such as one size of a shape, has the shape [1] in Paddle 1.8.
