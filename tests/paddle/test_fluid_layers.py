@@ -246,7 +246,7 @@ def test_the_translator_saves_the_last_function(x, tmp_path):
 
     with dygraph.guard():
         both(dygraph.to_variable(X), dygraph.to_variable(X + 1))
-    with pytest.raises(ValueError, match="feed leaves out a"):
+    with pytest.raises(ValueError, match="a is left out"):
         dygraph.ProgramTranslator().save_inference_model(tmp_path, feed=[1])
     dygraph.ProgramTranslator().save_inference_model(tmp_path, feed=[1], fetch=[1])
     program, (name,), fetches = fluid.io.load_inference_model(tmp_path, started())

@@ -8,7 +8,9 @@ from typing import Any
 
 from sampan import io, jit
 from sampan.core import Parameter, Tensor
+from sampan.core.dispatch.modes import using_mode
 from sampan.io.atomic.save import PathLike
+from sampan.jit.api import concrete_program_of
 from sampan.jit.save_load import evaluating, serialize_layer
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program
@@ -102,7 +104,16 @@ def save_traced(
     fetch: Sequence[int] | None,
 ) -> None:
     """Save a layer or a function as a folder, with the inputs and outputs at these positions."""
-    serialized, state = serialize_layer(target, specs, fetch, as_pir=False, kept_inputs=feed)
+    names = None
+    if feed is not None:
+        if list(feed) != sorted(feed):
+            raise ValueError(
+                f"save_inference_model: feed is {feed}, but must be in ascending order."
+            )
+        with using_mode(None):
+            inputs = concrete_program_of(target, specs).inputs
+        names = [inputs[at].name for at in feed]
+    serialized, state = serialize_layer(target, specs, fetch, False, names)
     with io.atomic_files(dirname) as files:
         files.write("__model__", serialized.program)
         io.write_variables(files, state | serialized.constants)
