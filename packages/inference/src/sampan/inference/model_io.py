@@ -259,5 +259,5 @@ def convert_model(source: PathLike, target: PathLike) -> None:
             f"The converted model needs more weights than {source}. Give it another prefix."
         )
     with io.atomic_files(goal.parent) as files:
-        whole = serialized._replace(programs=serialized.programs | kept)
-        write_model(files, goal.stem, whole, model.weights)
+        both = serialized._replace(programs=serialized.programs | kept)
+        write_model(files, goal.stem, both, model.weights)

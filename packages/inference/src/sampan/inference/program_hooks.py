@@ -16,7 +16,7 @@ __all__: list[str] = []
 
 
 def serialize(program: Program) -> bytes:
-    """Return the whole program as a ProgramDesc."""
+    """Return the program, with any training ops, as a ProgramDesc."""
     return serialize_program(program, as_pir=False).program
 
 

@@ -1,4 +1,4 @@
-"""Saves and loads whole programs, which go on training, and not only what inference needs."""
+"""Saves and loads training programs, with their backward passes and optimizers."""
 
 from __future__ import annotations
 
@@ -107,9 +107,9 @@ def save(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A checkpoint is for its state.
-            whole = serialize_program(program, chosen_format() if as_pir is None else as_pir)
-        programs = whole.programs
-        values[".pdopt"] |= whole.constants
+            serialized = serialize_program(program, chosen_format() if as_pir is None else as_pir)
+        programs = serialized.programs
+        values[".pdopt"] |= serialized.constants
     except (NotImplementedError, TypeError, ValueError) as error:
         warnings.warn(f"save: the state is saved, but not the program. {error}", stacklevel=2)
     with io.atomic_files(folder) as files:

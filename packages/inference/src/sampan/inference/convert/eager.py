@@ -18,6 +18,20 @@ from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.static_mode import operator
 
+__all__ = [
+    "HINTS",
+    "LATEST",
+    "LEGACY_OPS",
+    "PIR_OPS",
+    "Attr",
+    "append_op",
+    "call",
+    "call_by_slots",
+    "operator",
+    "store",
+    "store_all",
+]
+
 # These choose among kernels, or repeat what the inputs say, so no result depends on them.
 HINTS = frozenset(
     """force_cpu fuse_with_relu in_dtype infer_flags is_distributed is_sparse is_test lazy_mode

@@ -1,4 +1,4 @@
-"""Rewrites an exported program into one that every reader accepts and runs whole."""
+"""Rewrites an exported program into one that every reader accepts and runs in full."""
 
 from __future__ import annotations
 

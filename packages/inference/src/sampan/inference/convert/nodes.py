@@ -46,7 +46,7 @@ class Node:
 
 @dataclasses.dataclass
 class Exported:
-    """A whole program. ``constants`` are the part of its state that the graph itself held.
+    """A program. ``constants`` are the part of its state that the graph itself held.
 
     No node changes state. ``writes`` has what each piece of it is assigned after the last node.
     """

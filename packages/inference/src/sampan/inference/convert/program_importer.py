@@ -1,4 +1,4 @@
-"""What the readers of whole programs share, which keep backward passes and updates."""
+"""What the readers of training programs share, which keep backward passes and updates."""
 
 from __future__ import annotations
 

@@ -294,7 +294,7 @@ def _export_collect_fpn_proposals(rois: Any, scores: Any, offsets: Any, limit: i
     return best, counts.astype("int64")
 
 
-_ROI_INPUTS: list[Parameter] = [
+_ROI_INPUTS: list[str | Parameter] = [
     "x",
     Input("boxes", legacy="ROIs"),
     Input("boxes_num", legacy="RoisNum"),

@@ -13,6 +13,7 @@ from sampan.inference.convert.schema import (
     Attr,
     Input,
     Output,
+    Parameter,
     import_op,
     imports,
 )
@@ -52,7 +53,7 @@ def _combine(x: Tensor, y: Tensor, kind: str) -> Tensor:
     return _MESSAGES[kind](*(each.unsqueeze([1] * (rank - each.ndim)) for each in (x, y)))
 
 
-_EDGES = [
+_EDGES: list[Parameter] = [
     Input("src_index"),
     Input("dst_index"),
     Attr("out_size", INT64_LIST, [0], legacy_tensor="Out_size"),

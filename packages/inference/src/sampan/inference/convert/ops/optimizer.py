@@ -97,7 +97,7 @@ def _export_momentum_update(params: list[Tensor], grads: list[Tensor], *rest: An
     )
 
 
-_ADAM_INPUTS: list[Parameter] = [
+_ADAM_INPUTS: list[str | Parameter] = [
     "param",
     "grad",
     Input("learning_rate", legacy="LearningRate"),

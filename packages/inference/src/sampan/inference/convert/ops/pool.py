@@ -256,8 +256,8 @@ for _name in ("fractional_max_pool2d", "fractional_max_pool3d"):
     )
 
 
-def _unpool(x: Tensor, indices: Tensor, size: Any, *window: Any) -> Tensor:
-    function = pooling.max_unpool2d if x.ndim == 4 else pooling.max_unpool3d
+def _unpool(x: Tensor, indices: Tensor, size: Any, *window: Any) -> Any:
+    function: Any = pooling.max_unpool2d if x.ndim == 4 else pooling.max_unpool3d
     is_given = isinstance(size, Tensor) or any(isinstance(n, Tensor) or n > 0 for n in size)
     return function(x, indices, *window, output_size=list(size) if is_given else None)
 

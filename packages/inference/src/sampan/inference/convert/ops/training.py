@@ -1,4 +1,4 @@
-"""What only whole programs hold: metrics, first values, and Sampan's ops for training.
+"""What only training programs hold: metrics, initializers, and Sampan's own training ops.
 
 Sampan does not write a backward pass op by op. ``sampan_gradients`` says what to differentiate,
 and loading applies the gradient rules again.

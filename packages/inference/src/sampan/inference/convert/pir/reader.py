@@ -1,4 +1,4 @@
-"""Records a program that Paddle 3 saved as JSON."""
+"""Imports a program that Paddle 3 saved as JSON."""
 
 from __future__ import annotations
 

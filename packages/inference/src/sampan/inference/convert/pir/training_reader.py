@@ -1,4 +1,4 @@
-"""Records a whole program in PIR. A ``*_grad`` op becomes the gradient of its forward op."""
+"""Imports a training program in PIR. A ``*_grad`` op becomes its forward op's gradient."""
 
 from __future__ import annotations
 

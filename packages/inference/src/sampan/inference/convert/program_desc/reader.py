@@ -1,4 +1,4 @@
-"""Records a program that Paddle 1 or 2 saved as a ProgramDesc."""
+"""Imports a program that Paddle 1 or 2 saved as a ProgramDesc."""
 
 from __future__ import annotations
 

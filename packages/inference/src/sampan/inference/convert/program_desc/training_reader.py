@@ -1,4 +1,4 @@
-"""Records a whole ProgramDesc. A ``*_grad`` op becomes the gradient of its forward op."""
+"""Imports a training ProgramDesc. A ``*_grad`` op becomes the gradient of its forward op."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _role(op: desc.Op) -> int:
 
 
 def _regular(op: desc.Op) -> desc.Op:
-    """Give a gradient the usual slots, and no block, as its forward op is differentiated whole."""
+    """Give a gradient the usual slots, and no block, as its forward op is differentiated as one."""
     if op.type == "select_output" and _role(op) & _BACKWARD:
         slots = {"Out@GRAD": op.inputs.get("X", [])}, {"X@GRAD": op.outputs.get("Out", [])}
         return desc.Op("select_input_grad", *slots, op.attrs)
@@ -163,7 +163,7 @@ class DescTrainingProgram(DescProgram, TrainingProgram):
 
 
 def _unsupported(program: desc.Program) -> set[str]:
-    """Name the kinds of training that the gradients of whole ops cannot stand for."""
+    """Name the kinds of training that the gradients of forward ops cannot express."""
     variables = {var.name: var for block in program.blocks for var in block.vars}
     unsupported = set()
     if any(_GRAD in n and v.kind is desc.VarKind.TENSOR_ARRAY for n, v in variables.items()):

@@ -58,7 +58,7 @@ class _Writer:
     def _compute(self, node: Node) -> None:
         paddle_op, inputs, attrs, types = PIR_OPS[node.name], {}, {}, {}
         for each in paddle_op.parameters:
-            given = node.arguments.get(each.name, each.default)
+            given: Any = node.arguments.get(each.name, each.default)
             if isinstance(each, Input):
                 if given is not None and each.legacy not in ("Out", "DropoutStateIn"):
                     inputs[each.legacy] = given
