@@ -4,6 +4,7 @@ import pytest
 from model_files import SAVED, assert_gives_what_it_gave
 
 import paddle
+from paddle.base.layer_helper import LayerHelper
 from sampan.extension import op
 
 
@@ -36,3 +37,10 @@ def test_a_custom_op_may_have_the_name_of_a_built_in_one(tmp_path):
         paddle.jit.save(paddle.jit.to_static(function), str(tmp_path / "m"), [x])
     for form in (function, paddle.jit.to_static(function), paddle.jit.load(str(tmp_path / "m"))):
         assert form(x).tolist() == [[4, 2], [2, 4]]
+
+
+def test_a_custom_op_is_appended_by_its_own_name():
+    helper, x = LayerHelper("scaled_power"), paddle.to_tensor([2.0])
+    out = helper.create_variable_for_type_inference(x.dtype)
+    helper.append_op("scaled_power", {"X": x}, {"Out": out}, {"factor": 0.5, "power": 3})
+    assert out.tolist() == [4]

@@ -75,7 +75,8 @@ def test_paddle_saves_most_of_the_table(theirs):
 @pytest.mark.parametrize("name", CALLS)
 def test_we_run_their_model(release, theirs, name):
     prefix, expected = (each[name] for each in theirs)
-    if isinstance(expected, str) or (release == 2 and is_empty(expected)):
+    # Paddle's incomplete gamma functions read past an input that they should broadcast.
+    if isinstance(expected, str) or (release == 2 and is_empty(expected)) or "gammainc" in name:
         pytest.skip("Paddle cannot save or run it.")
     assert_same(name, saved_calls.run_exported(CALLS[name], prefix), expected)
 

@@ -13,6 +13,7 @@ from sampan.core.dtypes import as_dtype
 from sampan.inference.convert import ops as declarations  # noqa: F401
 from sampan.inference.convert.releases import LATEST, PADDLE_2
 from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, PIR_OPS, Attr, PaddleOp, Parameter
+from sampan.inference.convert.stored.calls import PYTHON_NAMESPACE
 from sampan.io import program_desc as desc
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
@@ -164,7 +165,7 @@ def append_op(
             if outputs and results.keys().isdisjoint(outputs):
                 raise ValueError(f"{type}: its outputs are {list(results)}, not {list(outputs)}.")
             store_all({s: x for s, x in results.items() if s not in edited}, outputs)
-        elif custom := registered_ops().get(type):
+        elif custom := registered_ops().get(PYTHON_NAMESPACE + type) or registered_ops().get(type):
             targets = [each for listed in outputs.values() for each in as_list(listed)]
             for target, x in zip(
                 targets, _call_registered(custom, {**inputs, **attrs}), strict=False

@@ -22,7 +22,7 @@ from sampan.static.ir.graph import DynamicInt, Instruction, Value
 from sampan.static.ir.variable import Variable
 
 # What `sampan.extension` puts before the names of users' ops in C++ and in Python.
-_CPP, _PYTHON = "custom_op.", "python_op."
+CPP_NAMESPACE, PYTHON_NAMESPACE = "custom_op.", "python_op."
 _BY_FUNCTION = {row.function: row for row in STORED_OPS.values()}
 
 import_op(
@@ -32,7 +32,9 @@ import_op("sampan_with_lod", with_lod, inputs=["x", Input("offsets", is_list=Tru
 
 
 def _is_custom(op: Op[Any]) -> bool:
-    return op.name.startswith((_CPP, _PYTHON)) and not any(p.is_mutated for p in op.parameters)
+    return op.name.startswith((CPP_NAMESPACE, PYTHON_NAMESPACE)) and not any(
+        p.is_mutated for p in op.parameters
+    )
 
 
 def is_storable(op: Op[Any]) -> bool:
@@ -99,7 +101,9 @@ def _call_stored(row: StoredOp, stored: Any, operands: Iterator[Tensor]) -> Any:
 
 def _call_custom(name: str, stored: Any, operands: Iterator[Tensor]) -> Any:
     # The first release stored an op in Python under its bare name.
-    op = registered_ops().get(name if name.startswith((_CPP, _PYTHON)) else _PYTHON + name)
+    op = registered_ops().get(
+        name if name.startswith((CPP_NAMESPACE, PYTHON_NAMESPACE)) else PYTHON_NAMESPACE + name
+    )
     if op is None or not _is_custom(op):
         raise ValueError(
             f"there is no op named {name!r}. If it is a custom operator, define or load it before "
