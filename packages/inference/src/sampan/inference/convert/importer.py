@@ -15,6 +15,7 @@ from sampan.core.dtypes import DTypeLike
 from sampan.inference.convert import ops as declarations  # noqa: F401
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.schema import INT64, Attr, AttrType, PaddleOp, Parameter
+from sampan.io import DamagedFileError
 from sampan.static.control_flow import while_loop
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import Variable
@@ -56,7 +57,9 @@ class SavedProgram(abc.ABC):
         """Record the program on its inputs and state. Return every variable that has a name."""
 
     def _with_true_ranks(self, named: dict[str, Any]) -> dict[str, Any]:
-        """Let each output lose the axes that a squeeze could not tell about."""
+        """Check the outputs, and let each lose the axes that a squeeze could not tell about."""
+        if blank := [name for name in self.outputs if named.get(name) is None]:
+            raise DamagedFileError(f"{self.source} is damaged: nothing computes {blank[0]}.")
         with self._importing("squeeze") as builder:
             return named | {name: builder.ranks.as_output(named[name]) for name in self.outputs}
 

@@ -219,6 +219,28 @@ def _import_hsigmoid_loss(
     return functional.hsigmoid_loss(x, label, classes, weight, bias, path, code)
 
 
+@imports(
+    "margin_cross_entropy",
+    inputs=["logits", "label"],
+    attrs=[
+        Attr("return_softmax", BOOL, False, unused=True),
+        Attr("ring_id", INT32, 0, unused=True),
+        Attr("rank", INT32, 0, unused=True),
+        Attr("nranks", INT32, 1),
+        Attr("margin1", FLOAT32, 1.0),
+        Attr("margin2", FLOAT32, 0.5),
+        Attr("margin3", FLOAT32, 0.0),
+        Attr("scale", FLOAT32, 64.0),
+    ],
+    outputs=["Softmax", "Loss"],
+)
+def _import_margin_cross_entropy(x: Tensor, label: Tensor, ranks: int, *margins: Any) -> Any:
+    if ranks > 1:
+        raise ValueError("classes that are divided among ranks are not offered.")
+    function: Any = functional.margin_cross_entropy
+    return tuple(function(x, label, *margins, return_softmax=True, reduction=None))[::-1]
+
+
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 
 

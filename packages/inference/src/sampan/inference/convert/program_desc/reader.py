@@ -130,8 +130,6 @@ class DescProgram(SavedProgram):
             if names[name].shape == given[name].shape or self._reads_stored(name):
                 with self._importing("assign"):
                     overwrite(given[name], names[name])
-        if missing := [name for name in self.outputs if name not in names]:
-            raise DamagedFileError(f"{self.source} is damaged: nothing computes {missing[0]}.")
         return self._with_true_ranks(names)
 
     def _reads_stored(self, name: str) -> bool:
