@@ -3,9 +3,10 @@
 import pytest
 from comparing import assert_as_eager, assert_close, normal, tensor
 
-from sampan import autograd, core, jit, nn
+from sampan import autograd, core, jit, nn, static
 from sampan.core import ops
 from sampan.static import InputSpec
+from sampan.static.static_mode import recording_into
 
 
 def slope(x):
@@ -139,3 +140,32 @@ def test_a_layer_that_differentiates_itself_is_saved(uses_backward, tmp_path):
     loaded = jit.load(tmp_path / "net")
     for rows in (1, 3):
         assert_close(loaded(tensor(normal(rows, 2), False)), layer(tensor(normal(rows, 2), False)))
+
+
+@pytest.mark.parametrize(("stride", "padding"), [(1, 1), (2, 0), (3, [1, 2])])
+def test_a_saliency_map_is_saved(stride, padding, tmp_path):
+    net = nn.Sequential(nn.Conv2D(2, 4, 3, stride, padding, groups=2), nn.ReLU())
+
+    def saliency(x):
+        return autograd.grad(net(x).square().mean(), x)[0]
+
+    jit.save(saliency, tmp_path / "net", [InputSpec([None, 2, None, None])])
+    for shape in ((1, 2, 6, 7), (2, 2, 8, 3)):
+        x = tensor(normal(*shape))
+        assert_close(jit.load(tmp_path / "net")(x), saliency(x))
+
+
+def test_a_program_says_that_it_has_no_tape():
+    class Twice(autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2
+
+    with recording_into(static.Program()):
+        x = static.data("x", [2])
+        assert Twice.apply(x).shape == [2]
+        x.stop_gradient = False
+        with pytest.raises(TypeError, match="Twice: a program cannot hold"):
+            Twice.apply(x)
+        with pytest.raises(TypeError, match="has no tape"):
+            autograd.grad(x * x, x)

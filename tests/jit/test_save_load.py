@@ -8,6 +8,7 @@ from comparing import assert_close, normal, tensor
 
 from sampan import inference, io, jit, nn, static
 from sampan.core import no_grad, ops, seed, to_tensor
+from sampan.jit.guards.reachability import Reachable
 from sampan.static import InputSpec
 
 
@@ -375,3 +376,13 @@ def test_a_loaded_layer_draws_in_training(kind, saved):
     loaded.train()
     seed(0)
     assert_close(loaded(x), expected)
+
+
+def test_the_guards_of_a_loaded_layer_do_not_grow_with_its_program(tmp_path):
+    def guarded(depth):
+        jit.save(nn.Sequential(*[nn.Tanh()] * depth), tmp_path / "net", [InputSpec([None])])
+        reachable = Reachable(pytest.fail)
+        reachable.add(jit.load(tmp_path / "net")._record, "self")
+        return len(reachable.seen)
+
+    assert guarded(20) == guarded(1)

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from sampan.core import Tensor, no_grad, ops, unique_name
 from sampan.core.arguments import as_int
@@ -14,6 +14,8 @@ from sampan.core.dispatch.modes import override, using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType, DTypeLike, dtype_or_default
 from sampan.core.ops.copy import overwrite
+from sampan.core.ops.inplace import is_recorded
+from sampan.core.pytree import tree_leaves
 from sampan.core.state import Make, keeping_idle_ops
 from sampan.kernels import _native
 from sampan.static.ir.builder import GraphBuilder, current_builder
@@ -202,6 +204,21 @@ class ProgramBuilder(GraphBuilder):
         program = default_startup_program() if state.persistable else default_main_program()
         with recording_into(program):
             overwrite(state, make())
+
+    @override
+    def compute_gradients(self, *_: Any) -> NoReturn:
+        """Fail: a program has no tape."""
+        raise TypeError("grad: a program has no tape. Use static.gradients.")
+
+    @override
+    def apply_py_layer(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Record ``forward``, unless a gradient is wanted."""
+        if is_recorded(*tree_leaves((args, kwargs))):
+            raise TypeError(
+                f"{layer.__name__}: a program cannot hold a PyLayer's backward. Use "
+                "static.py_func, or to_static in dynamic mode."
+            )
+        return super().apply_py_layer(layer, args, kwargs)
 
     @override
     def by_phase(self, name: str, training: Make, inference: Make) -> Tensor:

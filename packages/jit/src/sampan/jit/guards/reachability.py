@@ -55,6 +55,8 @@ _ACCESSORS = (types.MemberDescriptorType, type(Location.file))
 _FUNCTION_FIELDS = {
     name: vars(types.FunctionType)[name] for name in ("__code__", "__defaults__", "__kwdefaults__")
 }
+# What these hold, such as a loaded model's parsed program, is large and not a user's state.
+_OPAQUE = ("sampan.jit", "sampan.inference", "sampan.static.runtime")
 _BOUND = (types.BuiltinMethodType, types.MethodWrapperType)
 
 
@@ -413,7 +415,7 @@ class Reachable(PythonState):
             self._unknown(label)
             if not isinstance(thing, _CONTAINERS):
                 return
-        if kind.__module__.startswith("sampan.jit") and not isinstance(thing, Layer):
+        if kind.__module__.startswith(_OPAQUE) and not isinstance(thing, Layer):
             return
         own = [base for base in kind.__mro__ if not self._is_library_class(base)]
         if issubclass(kind, _CONTAINERS):

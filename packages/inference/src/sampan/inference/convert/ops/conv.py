@@ -6,10 +6,12 @@ from typing import Any
 
 from sampan.core import Tensor
 from sampan.core.ops.nn import window
+from sampan.core.ops.nn.conv import convolution_transpose
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.pad import pad_axes
+from sampan.core.ops.shape import size_of
 from sampan.inference.convert.attributes import static_ints
-from sampan.inference.convert.exporter import emit, exports
+from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
 from sampan.inference.convert.schema import (
     INT32,
     INT32_LIST,
@@ -116,6 +118,20 @@ def _import_conv2d_transpose(
     size, extra = (size, [0]) if len(size) else (None, extra or [0])
     geometry = stride, padding_of(pads, algorithm), extra, dilation, groups, size
     return convolve_transposed(x.ndim - 2, x, weight, None, *geometry, data_format_of(x, layout))
+
+
+@exports("convolution_input_grad")
+def _export_convolution_input_grad(
+    y_grad: Tensor, x: Tensor, weight: Tensor, stride: Any, padding: Any, gaps: Any, groups: int
+) -> Tensor:
+    if padding is None:
+        raise UnsupportedExportError  # SAME's padding depends on the sizes.
+    unpadded = (0,) * len(padding)
+    whole = convolution_transpose(y_grad, weight, None, stride, unpadded, gaps, groups, None)
+    # The last window may end before the input does.
+    whole = pad_axes(whole, [(0, 0), (0, 0), *((0, step) for step in stride)])
+    starts = enumerate(padding[::2], 2)
+    return whole[(..., *(slice(start, start + size_of(x, axis)) for axis, start in starts))]
 
 
 @exports("convolution_transpose")
