@@ -167,6 +167,26 @@ def parity(session: nox.Session) -> None:
     session.run("pytest", "--quiet", *(session.posargs or ["tests/parity"]))
 
 
+@nox.session(python="3.11")
+def toolkits(session: nox.Session) -> None:
+    """Run the jobs on published toolkits in ../shared/toolkits, or those that `-- NAME` starts."""
+    jobs = ROOT.parent / "shared" / "toolkits"
+    if not jobs.is_dir():
+        session.skip(f"the jobs belong in {jobs}, which is absent.")
+    # PARL imports pkg_resources, which later releases of setuptools lack.
+    install(session, *PACKAGES, tools=("pip", "setuptools<81"))
+    session.install("--no-build-isolation", str(PACKAGES["paddle"] / "paddlepaddle"))
+    script = jobs / "install.sh"
+    libraries = ROOT / "build" / "toolkits" / hashlib.sha256(script.read_bytes()).hexdigest()[:16]
+    if not (done := libraries / "done").exists():
+        shutil.rmtree(libraries.parent, ignore_errors=True)
+        session.run("bash", script, Path(session.bin, "python"), libraries, external=True)
+        done.touch()
+    # The other jobs convert to ONNX, quantize and prune.
+    names = ["ocr", "det", "seg", "clas", "nlp", "sci", "rl", "visualdl", "pip"]
+    session.run("python", jobs / "toolkits.py", "--lib", libraries, *(session.posargs or names))
+
+
 @nox.session
 def cuda_compile(session: nox.Session) -> None:
     """Compile the CUDA kernels, and run the device's tests: on a GPU, or else on a double."""

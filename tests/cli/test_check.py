@@ -24,7 +24,8 @@ def paddle(monkeypatch, tmp_path):
     refusing = type("Sharded", (), {"__doc__": "Not offered: sharding."})
     module("paddle.nn", Linear=type("Linear", (), {}), Sharded=refusing)
     module("paddle._legacy_C_ops", relu=abs)
-    return module("paddle", Tensor=Tensor, matmul=abs, is_compiled_with_xpu=bool)
+    probes = {"is_compiled_with_xpu": bool, "get_all_custom_device_type": list}
+    return module("paddle", Tensor=Tensor, matmul=abs, **probes)
 
 
 @pytest.fixture
@@ -55,6 +56,7 @@ def check(tmp_path, capsys):
         ("import paddle\nx = [paddle.gone(i) for i in range(2)]", "paddle.gone"),
         ("try:\n import paddle.gone\nexcept ImportError: raise", "paddle.gone"),
         ("try:\n import paddle.gone\nexcept KeyError: pass", "paddle.gone"),
+        ("for x in y: break\nelse: import paddle.gone", "paddle.gone"),
         ("\nhelper.append_op(type='gone'); helper.append_op('relu')", "The op gone"),
     ],
 )
@@ -83,6 +85,8 @@ def test_a_use_is_listed_with_its_line(check, source, name):
         "paddle.added = 1; setattr(paddle.nn, 'More', 2); paddle.added.x, paddle.nn.More",
         "from .paddle import gone; from numpy import *; from paddle import *; zeros",
         "paddle.nn.__main__",
+        "def f():\n with a:\n  return 1\n  paddle.gone",
+        "if 'npu' in paddle.get_all_custom_device_type(): paddle.gone",
     ],
 )
 def test_what_runs_is_not_listed(check, source):

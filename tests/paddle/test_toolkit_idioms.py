@@ -150,3 +150,31 @@ def test_a_parameter_is_converted_in_place():
     weight = nn.Linear(2, 2).weight
     assert weight._to(None, "float64") is weight
     assert (weight.dtype, weight.stop_gradient) == (paddle.float64, False)
+
+
+def test_a_missing_weight_is_reported_in_the_words_that_loaders_filter():
+    with pytest.warns(UserWarning, match="bias is not found in the provided dict"):
+        nn.Linear(1, 1).set_state_dict({"weight": paddle.ones([1, 1])})
+
+
+def test_a_mask_of_floats_chooses_between_tensors():
+    x = paddle.to_tensor([[1.0, 2.0]], stop_gradient=False)
+    found = paddle.where(paddle.to_tensor([[0.5, 0], [1, 1]]), x, paddle.to_tensor(-9.0))
+    found.sum().backward()
+    assert (found.tolist(), x.grad.tolist()) == ([[1, -9], [1, 2]], [[2, 1]])
+
+
+def test_a_subclass_builds_a_beam_search_from_its_parts():
+    class Own(nn.BeamSearchDecoder):
+        def step(self, time, inputs, states):
+            merged = inputs.reshape([self.batch_size * self.beam_size, -1])
+            found = self.cell(merged, self._merge_batch_beams(states.cell_states))
+            logits, kept = map(self._split_batch_beams, found)
+            chosen, state = self._beam_search_step(
+                time=time, logits=logits, next_cell_states=kept, beam_state=states
+            )
+            return chosen, state, self.embedding_fn(chosen.predicted_ids), state.finished
+
+    parts, start = (nn.GRUCell(3, 6), 0, 1, 2, nn.Embedding(6, 3)), paddle.randn([2, 6])
+    own, plain = (nn.dynamic_decode(kind(*parts), start, 4)[0] for kind in (Own, Own.__base__))
+    assert own.tolist() == plain.tolist()

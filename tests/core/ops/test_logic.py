@@ -45,7 +45,6 @@ def test_dtype_kinds(dtype, expected):
         (lambda: X & X, TypeError, "float32"),
         (lambda: X < 1j, TypeError, "complex"),
         (lambda: X.equal(ops.ones([2])), ValueError, r"\[3\] and \[2\]"),
-        (lambda: ops.where(X, X, X), ValueError, "boolean"),
         (lambda: ops.where(X > 0, X), ValueError, "both or neither"),
         (lambda: ops.isclose(X, X, -1), ValueError, "rtol is -1"),
         (lambda: X.astype("int32").masked_fill(X > 0, -np.inf), ValueError, "out of range"),

@@ -46,7 +46,8 @@ def load_state(
     for path, target in targets.items():
         key = path if use_structured_name else target.name
         if key not in state:
-            reason = "the state dict lacks it"
+            # PaddleNLP and PaddleX take a warning for an error unless it has these words.
+            reason = f"{key} is not found in the provided dict"
         elif (value := _as_tensor(key, state[key], target)).shape != target.shape:
             reason = f"it has shape {value.shape}, but the layer's has shape {target.shape}"
         else:

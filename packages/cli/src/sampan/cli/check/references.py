@@ -133,15 +133,24 @@ class _Context:
             case ast.Call(ast.Name("hasattr"), [owner, ast.Constant(str(name))]):
                 names = self.scope.resolve(ast.Attribute(owner, name))
                 return any(map(self.exists, names)) if names else None
+            case ast.Compare(_, [ast.In() | ast.NotIn() as op], [other]) if self.is_empty(other):
+                return isinstance(op, ast.NotIn)
             case ast.Call(function) if names := self.scope.resolve(function):
                 device = names[0].partition(".is_compiled_with_")[2]
                 return False if device not in ("", "cuda", "distribute") else None
         return None
 
+    def is_empty(self, node: ast.expr) -> bool:
+        """Return whether an expression lists plug-in devices, of which Sampan has none."""
+        names = self.scope.resolve(node.func) if isinstance(node, ast.Call) else ()
+        return any(name.endswith(".get_all_custom_device_type") for name in names)
+
     def visit_all(self, nodes: Iterable[ast.AST], **changes: object) -> Iterator[Reference]:
         context = dataclasses.replace(self, **changes) if changes else self  # type: ignore[arg-type]
         for node in nodes:
             yield from context.visit(node)
+            if isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue):
+                break
 
     def visit(self, node: ast.AST) -> Iterator[Reference]:
         children = list(ast.iter_child_nodes(node))
@@ -175,6 +184,10 @@ class _Context:
                     yield from self.visit_all(node.handlers, is_deferred=True)
                 yield from self.visit_all(node.orelse, is_deferred=True)
                 yield from self.visit_all(node.finalbody)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                heads = [each for each in children if isinstance(each, ast.expr)]
+                for nodes in (heads, node.body, node.orelse):
+                    yield from self.visit_all(nodes)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
                 # Annotations are left out, since they are seldom evaluated.
                 defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])

@@ -281,8 +281,6 @@ def is_integer(x: Tensor) -> bool:
 
 
 def _promote_branches(condition: Operand, x: Operand, y: Operand) -> list[DType]:
-    if (dtype := result_type(condition)) is not DType.BOOL:
-        raise ValueError(f"condition has dtype {dtype.label}, but must be boolean.")
     return [DType.BOOL, *common(x, y)]
 
 
@@ -312,7 +310,7 @@ def where(
     condition: Tensor | bool, x: Tensor | complex, y: Tensor | complex, name: str | None = None
 ) -> Tensor: ...
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
-    """Take ``x`` where ``condition`` holds and ``y`` elsewhere. Either may be a number.
+    """Take ``x`` where ``condition`` is non-zero and ``y`` elsewhere. Either may be a number.
 
     Without them, return the indices at which ``condition`` holds, a tensor for each axis.
     """

@@ -84,8 +84,36 @@ class BeamSearchDecoder(Decoder):
         """Repeat each row ``beam_size`` times, as what the cell reads besides its states needs."""
         return ops.stack([x] * beam_size, 1).flatten(0, 1)
 
-    def _split(self, x: Tensor) -> Tensor:
+    # Subclasses in libraries build their steps from `batch_size` and the next three methods.
+    def _merge_batch_beams(self, x: Tensor) -> Tensor:
+        return x.flatten(0, 1)
+
+    def _split_batch_beams(self, x: Tensor) -> Tensor:
         return x.reshape([-1, self.beam_size, *(size_of(x, axis) for axis in range(1, x.ndim))])
+
+    def _beam_search_step(
+        self, time: Tensor, logits: Tensor, next_cell_states: Any, beam_state: Any
+    ) -> tuple[OutputWrapper, StateWrapper]:
+        log_probs = log_softmax(logits, 2)
+        # A finished beam can only repeat the end token, at no cost.
+        finished_now = (positions(log_probs, 2) != self.end_token).astype(
+            log_probs.dtype
+        ) * _IMPOSSIBLE
+        totals = ops.where(beam_state.finished.unsqueeze(2), finished_now, log_probs)
+        scores, best = ops.topk(
+            (totals + beam_state.log_probs.unsqueeze(2)).flatten(1), self.beam_size
+        )
+        parents, tokens = best // size_of(log_probs, 2), best % size_of(log_probs, 2)
+        cell_states, finished, lengths = tree_map(
+            lambda x: take_at(x, [positions(parents, 0), parents], (0, 1)),
+            (next_cell_states, beam_state.finished, beam_state.lengths),
+        )
+        lengths, finished = (
+            lengths + (~finished).astype("int64"),
+            finished | (tokens == self.end_token),
+        )
+        state = self.StateWrapper(cell_states, scores, finished, lengths)
+        return self.OutputWrapper(scores, tokens, parents), state
 
     def _embed(self, ids: Tensor) -> Any:
         return self.embedding_fn(ids) if self.embedding_fn else ids
@@ -94,33 +122,19 @@ class BeamSearchDecoder(Decoder):
         """Start every sample with one possible beam."""
         cell_states = tree_map(lambda x: ops.stack([x] * self.beam_size, 1), initial_cell_states)
         like = tree_leaves(initial_cell_states)[0]
-        zeros = ops.zeros([size_of(like, 0), self.beam_size], "int64")
+        self.batch_size = size_of(like, 0)
+        zeros = ops.zeros([self.batch_size, self.beam_size], "int64")
         log_probs = (positions(zeros, 1) > zeros).astype(like.dtype) * _IMPOSSIBLE
         state = self.StateWrapper(cell_states, log_probs, zeros > 0, zeros)
         return self._embed(zeros + self.start_token), state, state.finished
 
     def step(self, time: Tensor, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Extend each beam by every token, and keep the best."""
-        merged = tree_map(lambda x: x.flatten(0, 1), (inputs, states.cell_states))
-        outputs, cell_states = tree_map(self._split, self.cell(*merged, **kwargs))
-        log_probs = log_softmax(self.output_fn(outputs) if self.output_fn else outputs, 2)
-        # A finished beam can only repeat the end token, at no cost.
-        finished_now = (positions(log_probs, 2) != self.end_token).astype(
-            log_probs.dtype
-        ) * _IMPOSSIBLE
-        totals = ops.where(states.finished.unsqueeze(2), finished_now, log_probs)
-        scores, best = ops.topk((totals + states.log_probs.unsqueeze(2)).flatten(1), self.beam_size)
-        parents, tokens = best // size_of(log_probs, 2), best % size_of(log_probs, 2)
-        cell_states, finished, lengths = tree_map(
-            lambda x: take_at(x, [positions(parents, 0), parents], (0, 1)),
-            (cell_states, states.finished, states.lengths),
-        )
-        lengths, finished = (
-            lengths + (~finished).astype("int64"),
-            finished | (tokens == self.end_token),
-        )
-        state = self.StateWrapper(cell_states, scores, finished, lengths)
-        return self.OutputWrapper(scores, tokens, parents), state, self._embed(tokens), finished
+        merged = tree_map(self._merge_batch_beams, (inputs, states.cell_states))
+        outputs, cell_states = tree_map(self._split_batch_beams, self.cell(*merged, **kwargs))
+        logits = self.output_fn(outputs) if self.output_fn else outputs
+        chosen, state = self._beam_search_step(time, logits, cell_states, states)
+        return chosen, state, self._embed(chosen.predicted_ids), state.finished
 
     def finalize(
         self, outputs: Any, final_states: Any, sequence_lengths: Tensor
