@@ -12,7 +12,7 @@ import paddle
 
 EXPRESSIONS = expressions.saved_expressions()
 # Sampan reads these, but cannot put them in a graph, or in a file.
-ONLY_READ = re.compile(r"scale_factor=p|compat\.|_C_ops|geometric|p\.full\(\[\d?\], [012]\b.*\)$")
+ONLY_READ = re.compile(r"scale_factor=p|compat\.|geometric|p\.full\(\[\d?\], [012]\b.*\)$")
 NEW_IN_PADDLE_3 = re.compile(
     r"gammainc|copysign|signbit|_shift\(signed|binomial|Dirichlet|standard_gamma"
 )

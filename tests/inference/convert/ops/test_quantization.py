@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from model_files import one_op, op_types, predict, predictor_of, save
 from numpy.testing import assert_allclose
+from program_checks import building
 
 from sampan import inference, io, nn, static
 from sampan.autograd import grad
-from sampan.core import to_tensor
+from sampan.core import ops, to_tensor
 from sampan.inference.convert import eager
+from sampan.inference.saved_model import read_program
 from sampan.io import program_desc as desc
 from sampan.nn.ops.quantization import dequantize, quantize
 
@@ -93,7 +95,9 @@ def test_an_export_has_the_ops_of_paddle(tmp_path):
         return dequantize(quantize(x, scale, 0, 8, False), scale, 0, 8)
 
     save(tmp_path / "m", function, WIDE, scale := floats(127, 127))
-    assert {"quantize_linear", "dequantize_linear"} <= op_types(tmp_path / "m.pdmodel")
+    assert {"quantize_linear", "fake_channel_wise_dequantize_max_abs"} <= op_types(
+        tmp_path / "m.pdmodel"
+    )
     assert_allclose(predict(tmp_path / "m.json", WIDE, scale)[0].ravel(), AWAY)
 
 
@@ -113,3 +117,11 @@ def test_a_stored_scale_is_a_constant_of_the_graph(program, tmp_path):
     code = predictor_of(tmp_path / "m.pdmodel")._engine.runner.graph.instructions
     assert [each.op for each in code] == [quantize, dequantize]
     assert code[0].arguments[1].constant.item() == 127
+
+
+def test_an_exported_scale_stays_when_the_model_trains(tmp_path):
+    save(tmp_path / "m", lambda x: quantize(x, ops.full([1], 127.0), None, 8, True), WIDE)
+    with building() as program:
+        saved = read_program(tmp_path / "m.json")
+        y = saved.build({"x0": static.data("x0", WIDE.shape)}, training=True)[saved.outputs[0]]
+    assert static.Executor().run(program, {"x0": WIDE}, [y])[0].ravel().tolist() == EVEN

@@ -185,6 +185,8 @@ _LINEAR_ATTRS = [
     Attr("round_type", INT32, 0),
     _IS_TEST,
     Attr("only_observer", BOOL, False),
+    # Paddle ignores this. It keeps an exported scale as it is when the loaded model trains.
+    Attr("sampan_fixed_scale", BOOL, False),
 ]
 _LINEAR_OUTPUTS: list[str | Output] = ["Y", _OUT_STATE, _OUT_ACCUM, _OUT_SCALE]
 
@@ -201,7 +203,8 @@ def _axis_and_bits(axis: int, bits: int, qmax: int | None) -> tuple[int | None, 
 def _import_quantize_linear(
     x: Tensor, scale: Tensor, accum: Tensor | None, state: Tensor | None, *attrs: Any
 ) -> tuple[Tensor | None, ...]:
-    *layout, round_type, is_test, only_observes = attrs
+    *layout, round_type, is_test, only_observes, is_fixed = attrs
+    is_test = is_test or is_fixed
     axis, bits = _axis_and_bits(*layout)
     if not is_test and axis is not None:
         scale = _tracked(scale, _abs_max, x, axis)
@@ -213,35 +216,43 @@ def _import_quantize_linear(
 
 @imports("dequantize_linear", inputs=_LINEAR_INPUTS, attrs=_LINEAR_ATTRS, outputs=_LINEAR_OUTPUTS)
 def _import_dequantize_linear(x: Tensor, scale: Tensor, accum: Any, state: Any, *attrs: Any) -> Any:
-    *layout, _, _, only_observes = attrs
+    *layout, _, _, only_observes, _ = attrs
     return x if only_observes else dequantize(x, scale, *_axis_and_bits(*layout))
-
-
-def _emit_linear(
-    name: str, x: Tensor, scale: Tensor, axis: int | None, bits: int, **attrs: Any
-) -> Any:
-    """Paddle's kernels take float32, or levels in int8."""
-    dtype = x.dtype if x.dtype.is_floating_point else scale.dtype
-    scale, high = scale.astype("float32").reshape([-1]), max_level(bits)
-    y = emit(
-        name,
-        x=x if x.dtype.label == "int8" else x.astype("float32"),
-        scale=scale,
-        zero_point=ops.zeros_like(scale),
-        quant_axis=-1 if axis is None else axis,
-        bit_length=bits,
-        qmin=-high - 1,
-        qmax=high,
-        **attrs,
-    )
-    return (y[0] if isinstance(y, list) else y).astype(dtype)
 
 
 @exports("quantize")
 def _export_quantize(x: Tensor, scale: Tensor, axis: int | None, bits: int, to_even: bool) -> Any:
-    return _emit_linear("quantize_linear", x, scale, axis, bits, round_type=int(not to_even))
+    """Paddle 3's kernel takes float32, and needs a moving average even if it does not use it."""
+    scale = scale.astype("float32").reshape([-1])
+    levels, *_ = emit(
+        "quantize_linear",
+        x=x.astype("float32"),
+        scale=scale,
+        zero_point=ops.zeros_like(scale),
+        in_accum=ops.ones([1], "float32"),
+        in_state=ops.ones([1], "float32"),
+        quant_axis=-1 if axis is None else axis,
+        bit_length=bits,
+        qmin=-max_level(bits) - 1,
+        qmax=max_level(bits),
+        round_type=int(not to_even),
+        sampan_fixed_scale=True,
+    )
+    return levels.astype(x.dtype)
 
 
 @exports("dequantize")
 def _export_dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Any:
-    return _emit_linear("dequantize_linear", x, scale, axis, bits)
+    """In a graph, Paddle 3.3's ``dequantize_linear`` quantizes, so this takes the older ops."""
+    dtype = x.dtype if x.dtype.is_floating_point else scale.dtype
+    x, scale = x.astype("float32"), scale.astype("float32").reshape([-1])
+    if axis is None:
+        y = emit("fake_dequantize_max_abs", x=x, scale=scale, max_range=float(max_level(bits)))
+    else:
+        # The channels must be one of the first two axes.
+        attrs = {"quant_bits": [bits], "quant_axis": (at := min(axis, 1))}
+        y = emit(
+            "fake_channel_wise_dequantize_max_abs", x=x.moveaxis(axis, at), scales=[scale], **attrs
+        )
+        y = y.moveaxis(at, axis)
+    return y.astype(dtype)
