@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/simd/simd.h"
+#include "cpu/dtypes.h"
 #include "cpu/strided_loop.h"
 #include "runtime/kernel.h"
 
@@ -12,34 +12,46 @@ namespace sampan {
 namespace {
 
 // Rows shorter than this are not worth a call to memcpy.
-constexpr int64_t kShortRow = 12;
+constexpr int64_t kShortRow = 12, kLongRow = 1024;
+
+// Reverses a row, or takes every other element. Returns how many it has left for the caller.
+inline int64_t shuffle_row(const float* from, int64_t from_step, float* to, int64_t length) {
+  int64_t i = 0;
+  for (; from_step == -1 && i + kLanes <= length; i += kLanes) {
+    const Vec x = load(from - i - (kLanes - 1));
+    store(to + i, [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> Vec {
+      return __builtin_shufflevector(x, x, (kLanes - 1 - kLane)...);
+    }(std::make_integer_sequence<int, kLanes>{}));
+  }
+  // The second load starts early, so as not to read past the last element.
+  for (; from_step == 2 && i + kLanes <= length; i += kLanes) {
+    const Vec a = load(from + 2 * i), b = load(from + 2 * i + kLanes - 1);
+    store(to + i, [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> Vec {
+      return __builtin_shufflevector(a, b, (2 * kLane + (2 * kLane >= kLanes))...);
+    }(std::make_integer_sequence<int, kLanes>{}));
+  }
+  return length - i;
+}
 
 template <class T>
 void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
   if (from_step == 1 && to_step == 1 && length >= kShortRow) {
     std::memcpy(to, from, length * sizeof(T));
   } else if (from_step == 0 && to_step == 1) {
-    std::fill_n(to, length, T{*from});
+    // Zeros are the common case, and memset has the processor's fastest way to write them.
+    constexpr T kZero{};
+    if (length >= kLongRow && std::memcmp(from, &kZero, sizeof(T)) == 0) {
+      std::memset(to, 0, length * sizeof(T));
+    } else {
+      std::fill_n(to, length, T{*from});
+    }
   } else {
+    if constexpr (std::is_same_v<T, float>) {
+      const int64_t done = to_step == 1 ? length - shuffle_row(from, from_step, to, length) : 0;
+      from += done * from_step, to += done, length -= done;
+    }
     for (int64_t i = 0; i < length; ++i, from += from_step, to += to_step) *to = *from;
   }
-}
-
-// Transposes a square of vectors, by exchanging ever smaller blocks across the diagonal.
-template <int kDistance = kLanes / 2>
-[[gnu::always_inline]] inline void transpose_square(Vec (&rows)[kLanes]) {
-  [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) {
-      if (i & kDistance) continue;
-      const Vec a = rows[i], b = rows[i + kDistance];
-      rows[i] = __builtin_shufflevector(
-          a, b, (kLane & kDistance ? kLanes + kLane - kDistance : kLane)...);
-      rows[i + kDistance] = __builtin_shufflevector(
-          a, b, (kLane & kDistance ? kLanes + kLane : kLane + kDistance)...);
-    }
-  }(std::make_integer_sequence<int, kLanes>{});
-  if constexpr (kDistance > 1) transpose_square<kDistance / 2>(rows);
 }
 
 // Sets to[row][column] = from[column][row].
@@ -47,6 +59,15 @@ template <class T>
 void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
                     int64_t columns) {
   if constexpr (std::is_same_v<T, float>) {
+    // Pairs are common: complex numbers, rotary embeddings, and images at twice the size.
+    if (columns == 2 && to_stride == 2) {
+      return for_each_vector(rows, [=](int64_t i, int64_t lanes) {
+        const Vec a = load(from + i, lanes), b = load(from + from_stride + i, lanes);
+        store(to + 2 * i, interleave_lanes<0>(a, b), std::min<int64_t>(2 * lanes, kLanes));
+        if (2 * lanes > kLanes)
+          store(to + 2 * i + kLanes, interleave_lanes<1>(a, b), 2 * lanes - kLanes);
+      });
+    }
     if (rows >= kLanes && columns >= kLanes) {
       // The last square in each direction overlaps its neighbour, so there are no ragged edges.
       for (int64_t i = 0; i < rows; i += kLanes) {
@@ -179,21 +200,15 @@ const Registration kRegistrations[] = {
 void copy(const Array& source, const Array& target) {
   if (target.numel() == 0) return;
   const Array spread = source.broadcast_to(target.shape);
-  switch (item_size(target.dtype)) {
-    case 1:
-      return copy_elements<uint8_t>(spread, target);
-    case 2:
-      return copy_elements<uint16_t>(spread, target);
-    case 4:
-      return copy_elements<float>(spread, target);
-    case 8:
-      return copy_elements<std::array<uint32_t, 2>>(spread, target);
-    default:
-      return copy_elements<std::array<uint64_t, 2>>(spread, target);
-  }
+  visit_item_size(target.dtype, [&]<class T> { copy_elements<T>(spread, target); });
 }
 
 void fill_zero(const Array& target) { copy(Array::shared_zeros({}, target.dtype), target); }
+
+void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  transpose_tile(from, from_stride, to, to_stride, rows, columns);
+}
 
 Array clone(const Array& array) {
   Array result = Array::empty(array.shape, array.dtype);

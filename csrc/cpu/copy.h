@@ -9,6 +9,10 @@ void copy(const Array& source, const Array& target);
 
 void fill_zero(const Array& target);
 
+// Sets to[row][column] = from[column][row], on the calling thread.
+void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+               int64_t columns);
+
 // A contiguous copy.
 Array clone(const Array& array);
 

@@ -167,14 +167,6 @@ void for_each_column(int64_t matrices, int64_t rows, int64_t columns, const Body
   for_each_group(matrices * vectors, rows * kLanes, make, body);
 }
 
-// The elements whose positions differ only along `axis`.
-template <class Body>
-void for_each_line(const Dims& shape, int64_t axis, const Body& body) {
-  const int64_t outer = shape.product(0, axis), inner = shape.product(axis + 1, shape.size());
-  if (inner == 1) return for_each_row(outer, shape.product() / outer, body);
-  for_each_column(outer, shape[axis], inner, body);
-}
-
 // The elements that share their position along `axis`.
 template <class Body>
 void for_each_channel(const Dims& shape, int64_t axis, const Body& body) {

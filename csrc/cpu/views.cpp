@@ -57,6 +57,26 @@ void slice_grad(const Call& call) {
   copy(grad, window(out, grad.shape, call.attributes));
 }
 
+void set_slice(const Call& call) {
+  const Array &x = call.inputs[0], &out = call.outputs[0];
+  const auto starts = call.attributes.integers("starts"), stops = call.attributes.integers("stops");
+  const auto steps = call.attributes.integers("steps");
+  Dims shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = x.shape[axis], step = steps[axis];
+    if (step == 0) continue;
+    const auto clamped = [&](int64_t bound) {
+      return std::clamp<int64_t>(bound < 0 ? bound + size : bound, -(step < 0), size - (step < 0));
+    };
+    const int64_t span = (clamped(stops[axis]) - clamped(starts[axis])) * (step < 0 ? -1 : 1);
+    shape.push_back(span > 0 ? (span - 1) / std::abs(step) + 1 : 0);
+  }
+  copy(x, out);
+  copy(call.inputs[1], window(out, shape, call.attributes));
+}
+
+bool keeps_dtype(const Call& call) { return call.inputs[1].dtype == call.inputs[0].dtype; }
+
 void diagonal(const Call& call) {
   const Array& x = call.inputs[0];
   const auto axis_of = [&](const char* name) {
@@ -176,6 +196,7 @@ const Registration kRegistrations[] = {
     {"complex_to_pairs", view(complex_to_pairs)},
     {"pairs_to_complex", view(pairs_to_complex)},
     {"slice_grad", {slice_grad, any_dtype}},
+    {"set_slice", {set_slice, keeps_dtype}},
 };
 
 }  // namespace

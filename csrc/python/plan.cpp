@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kSignalInterval{10};
 enum Kind { kBody, kKernel, kView, kElementwise };
 
 int kind_of(const Kernel* kernel) {
-  return !kernel ? kBody : kernel->is_view ? kView : kernel->map_loop ? kElementwise : kKernel;
+  if (!kernel || kernel->sizes_outputs) return kBody;
+  return kernel->is_view ? kView : kernel->map_loop ? kElementwise : kKernel;
 }
 
 std::vector<Array> to_arrays(py::handle tensors) {
@@ -189,7 +190,14 @@ void bind_plan(py::module_& module) {
   module.def("kernel_kind", [](const std::string& op) { return kind_of(find_kernel(op)); });
   module.def("choose", [](const OpRef& op, py::handle arguments) {
     const Choice choice = choose(op, arguments);
-    return py::make_tuple(choice.recipe->inference, kind_of(choice.kernel));
+    const int kind = kind_of(choice.kernel);
+    // A kernel may serve several dtypes, but its `map_loop` is for float32 alone.
+    const auto is_float32 = [](const Operand& operand) {
+      return TensorRef::unbox(operand.value).array.dtype == DType::kFloat32;
+    };
+    const bool lacks_loop =
+        kind == kElementwise && !std::ranges::all_of(choice.operands, is_float32);
+    return py::make_tuple(choice.recipe->inference, lacks_loop ? int{kKernel} : kind);
   });
 }
 

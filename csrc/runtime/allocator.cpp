@@ -20,6 +20,11 @@ constexpr size_t kSmallestCached = 64 << 10;
 constexpr size_t kHugePage = 2 << 20;
 // Idle blocks may take the total to 1.5 times the peak in use, plus this much.
 constexpr size_t kCacheAllowance = 16 << 20;
+// A block that stays idle for this many requests goes back to the system, so a spike does not last.
+// The limit grows towards the second number in a program whose steps turn out to be longer.
+constexpr uint64_t kFirstIdleLimit = 1 << 12, kLongestIdleLimit = 1 << 17;
+// Small blocks are not cached, but this many of them count as this many requests.
+constexpr unsigned kSmallBatch = 1024, kSmallBatchRequests = 64;
 
 [[noreturn]] void fail(size_t bytes) {
   throw OutOfMemory("Cannot allocate " + std::to_string(bytes) + " bytes for a tensor.");
@@ -57,6 +62,7 @@ class Cache {
     std::lock_guard lock(mutex_);
     void* data = reuse(bytes);
     if (!data) {
+      learn_idle_limit(bytes);
       const size_t live = stats_.live + bytes;
       const size_t peak = std::max(stats_.peak, live);
       const size_t limit = peak + peak / 2 + kCacheAllowance - live;
@@ -73,12 +79,18 @@ class Cache {
     if (!data) fail(bytes);
     stats_.live += bytes;
     stats_.peak = std::max(stats_.peak, stats_.live);
+    advance(1);
     return data;
+  }
+
+  void count_small_batch() {
+    std::lock_guard lock(mutex_);
+    advance(kSmallBatchRequests);
   }
 
   void give(void* data, size_t bytes) {
     std::lock_guard lock(mutex_);
-    by_size_[bytes].push_back(by_age_.insert(by_age_.end(), {data, bytes}));
+    by_size_[bytes].push_back(by_age_.insert(by_age_.end(), {data, bytes, requests_}));
     stats_.live -= bytes;
     stats_.cached += bytes;
   }
@@ -92,13 +104,31 @@ class Cache {
     std::lock_guard lock(mutex_);
     shrink_to(0);
     stats_.peak = stats_.live;
+    idle_limit_ = kFirstIdleLimit;
+    expired_.clear();
   }
 
  private:
   struct Idle {
     void* data;
     size_t bytes;
+    uint64_t since;
   };
+
+  void advance(uint64_t requests) {
+    requests_ += requests;
+    while (!by_age_.empty() && requests_ - by_age_.front().since > idle_limit_) {
+      expired_[by_age_.front().bytes] = by_age_.front().since;
+      release_oldest();
+    }
+  }
+
+  // A miss on a size that has expired shows how long the program goes between its uses.
+  void learn_idle_limit(size_t bytes) {
+    const auto expired = expired_.extract(bytes);
+    const uint64_t wanted = expired ? 2 * (requests_ - expired.mapped()) : 0;
+    if (wanted <= kLongestIdleLimit) idle_limit_ = std::max(idle_limit_, wanted);
+  }
 
   // The block freed last is the likeliest to be in the processor's cache.
   void* reuse(size_t bytes) {
@@ -123,21 +153,25 @@ class Cache {
     return nullptr;
   }
 
+  void release_oldest() {
+    const Idle oldest = by_age_.front();
+    auto& blocks = by_size_[oldest.bytes];
+    blocks.erase(blocks.begin());
+    by_age_.pop_front();
+    munmap(oldest.data, oldest.bytes);
+    stats_.cached -= oldest.bytes;
+  }
+
   void shrink_to(size_t limit) {
-    while (stats_.cached > limit) {
-      const Idle oldest = by_age_.front();
-      auto& blocks = by_size_[oldest.bytes];
-      blocks.erase(blocks.begin());
-      by_age_.pop_front();
-      munmap(oldest.data, oldest.bytes);
-      stats_.cached -= oldest.bytes;
-    }
+    while (stats_.cached > limit) release_oldest();
   }
 
   std::mutex mutex_;
   std::list<Idle> by_age_;
   std::unordered_map<size_t, std::vector<std::list<Idle>::iterator>> by_size_;
   MemoryStats stats_;
+  uint64_t requests_ = 0, idle_limit_ = kFirstIdleLimit;
+  std::unordered_map<size_t, uint64_t> expired_;  // When a size was last in use.
 };
 
 }  // namespace
@@ -155,6 +189,8 @@ Block::Block(size_t bytes) {
     data_ = allocation_ = Cache::instance().take(bytes_);
     return;
   }
+  thread_local unsigned small_blocks = 0;
+  if (++small_blocks % kSmallBatch == 0) Cache::instance().count_small_batch();
   // Aligning by hand keeps to malloc's per-thread fast path, which aligned_alloc leaves.
   allocation_ = std::malloc(bytes + kAlignment);
   if (!allocation_) fail(bytes);

@@ -109,7 +109,8 @@ std::vector<std::string> kernel_names() {
   return names;
 }
 
-// The features tested here are the ones that CMakeLists.txt turns on for each library.
+// The features tested here are the ones that CMakeLists.txt turns on for each library. Every
+// processor that has AVX2 and FMA also has F16C.
 std::vector<std::string> supported_instruction_sets() {
 #if defined(__x86_64__)
   std::vector<std::string> sets;

@@ -72,6 +72,9 @@ struct Kernel {
   // Whether an output may have the address of a contiguous input of its shape and dtype. A plan
   // then reuses an input that nothing else needs. Such a kernel throws before it writes, or never.
   bool (*may_overwrite)(const Call&, size_t input, size_t output) = nullptr;
+  // Whether the outputs' sizes depend on the data. The kernel then replaces them with new arrays
+  // of their dtypes. No plan runs it.
+  bool sizes_outputs = false;
 };
 
 SAMPAN_API bool all_float32(const Call& call);
@@ -81,6 +84,10 @@ inline bool any_dtype(const Call&) { return true; }
 constexpr Kernel in_place(void (*run)(const Call&), bool (*accepts)(const Call&) = all_float32) {
   return {run, accepts, false, nullptr,
           [](const Call&, size_t, size_t output) { return output == 0; }};
+}
+
+constexpr Kernel data_dependent(void (*run)(const Call&), bool (*accepts)(const Call&)) {
+  return {run, accepts, false, nullptr, nullptr, true};
 }
 
 // A static instance attaches a kernel to the op of the same name when its library loads. An op may

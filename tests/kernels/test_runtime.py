@@ -40,6 +40,18 @@ class TestAllocator:
         kernels.empty_cache()
         assert kernels.memory_stats().cached == 0
 
+    def test_a_spike_is_given_back_unless_it_keeps_returning(self):
+        def cached_after_a_spike():
+            floats(64)
+            for _ in range(5000):
+                floats(0.25)
+            return kernels.memory_stats().cached
+
+        kernels.empty_cache()
+        assert cached_after_a_spike() < MEGABYTE
+        assert cached_after_a_spike() > 64 * MEGABYTE
+        kernels.empty_cache()
+
     @pytest.mark.parametrize("shape", [[1 << 58], [1 << 40, 1 << 40], [0, 1 << 40, 1 << 40]])
     def test_an_impossible_size_is_a_memory_error(self, shape):
         with pytest.raises(MemoryError, match=r"bytes|too large"):

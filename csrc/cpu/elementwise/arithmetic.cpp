@@ -1,6 +1,7 @@
-// Arithmetic, roots, and choosing by size.
+// Arithmetic, roots, rounding and choosing by size, with their gradients.
 #include <functional>
 
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/elementwise/map.h"
 
@@ -9,55 +10,87 @@ namespace {
 
 void accumulate(const Call& call) {
   const Array& total = call.inputs[0];
-  if (total.is_contiguous()) return map<2>(call.inputs, total, std::plus<>{});
-  const Array sum = Array::empty(total.shape);
-  map<2>(call.inputs, sum, std::plus<>{});
-  copy(sum, total);
+  const Array sum = total.is_contiguous() ? total : Array::empty(total.shape, total.dtype);
+  map<2, WrappingNumbers>(call.inputs, sum, std::plus<>{});
+  if (sum.address != total.address) copy(sum, total);
 }
 
 bool has_scalar_bounds(const Call& call) {
-  const auto bounds = call.inputs.last(2);
-  return all_float32(call) && bounds[0].numel() == 1 && bounds[1].numel() == 1;
+  return Numbers::all_operands(call) && call.inputs[1].numel() == 1 && call.inputs[2].numel() == 1;
 }
 
 void clip(const Call& call) {
-  const float low = *call.inputs[1].data(), high = *call.inputs[2].data();
-  if (!(low <= high)) throw BadData{};
-  map<1>(call, [=](Vec x) { return min(splat(high), max(splat(low), x)); });
+  Numbers::visit(call.outputs[0].dtype, [&]<class T> {
+    const auto bound = [&](int i) {
+      return *contiguous_as(call.inputs[i], kDTypeOf<T>).template data<T>();
+    };
+    const T low = bound(1), high = bound(2);
+    if (!(low <= high)) throw BadData{};
+    map<1, Types<T>>(call,
+                     [=]<class V>(V x) { return min(splat<V>(high), max(splat<V>(low), x)); });
+  });
 }
 
-void clip_grad(const Call& call) {
-  const float low = *call.inputs[2].data(), high = *call.inputs[3].data();
-  map<2>(call, [=](Vec grad, Vec x) { return (x >= low) & (x <= high) ? grad : Vec{}; });
-}
+constexpr auto clip_grad = []<class V>(V grad, V x, V low, V high) {
+  return (x >= low) & (x <= high) ? grad : V{};
+};
 
 void divide_by_count(const Call& call) {
   int64_t count = 1;
   for (int64_t axis : call.attributes.integers("axes")) count *= call.inputs[1].shape[axis];
-  const float divisor = count - call.attributes.integer("correction");
-  map<1>(call, [=](Vec x) { return x / divisor; });
+  const int64_t divisor = count - call.attributes.integer("correction");
+  map<1, Floats>(call, [=]<class V>(V x) { return x / splat<V>(divisor); });
 }
 
+constexpr auto sign = []<class V>(V x) {
+  return x > 0 ? splat<V>(1) : x < 0 ? splat<V>(-1) : abs(x);
+};
+
+bool rounds_to_whole(const Call& call) {
+  return Floats::all_operands(call) && call.attributes.integer("decimals") == 0;
+}
+
+void round_to_whole(const Call& call) {
+  map<1, Floats>(call, [](auto x) { return round(x); });
+}
+
+// A tie shares the gradient.
+constexpr auto maximum_grad = []<class V>(V grad, V x, V y) {
+  return x > y ? grad : x == y ? grad * 0.5f : V{};
+};
+
 const Registration kRegistrations[] = {
-    {"add", map_kernel<2>(std::plus<>{})},
-    {"subtract", map_kernel<2>(std::minus<>{})},
-    {"multiply", map_kernel<2>(std::multiplies<>{})},
-    {"divide", map_kernel<2>(std::divides<>{})},
-    {"neg", map_kernel<1>(std::negate<>{})},
-    {"scale", map_kernel<3>([](Vec x, Vec scale, Vec bias) { return x * scale + bias; })},
-    {"accumulate", {accumulate, all_float32}},
-    {"divide_by_count", {divide_by_count, all_float32}},
-    {"square", map_kernel<1>([](Vec x) { return x * x; })},
-    {"sqrt", map_kernel<1>([](Vec x) { return sqrt(x); })},
-    {"rsqrt", map_kernel<1>([](Vec x) { return 1.0f / sqrt(x); })},
-    {"reciprocal", map_kernel<1>([](Vec x) { return 1.0f / x; })},
-    {"abs", map_kernel<1>([](Vec x) { return abs(x); })},
-    {"sign",
-     map_kernel<1>([](Vec x) { return abs(x) > 0.0f ? with_sign_of(x, splat(1)) : abs(x); })},
-    {"maximum", map_kernel<2>([](Vec x, Vec y) { return max_or_nan(x, y); })},
-    {"minimum", map_kernel<2>([](Vec x, Vec y) { return min_or_nan(x, y); })},
+    {"add", map_kernel<2, WrappingNumbers>(std::plus<>{})},
+    {"subtract", map_kernel<2, WrappingNumbers>(std::minus<>{})},
+    {"multiply", map_kernel<2, WrappingNumbers>(std::multiplies<>{})},
+    {"neg", map_kernel<1, WrappingNumbers>(std::negate<>{})},
+    {"scale", map_kernel<3, WrappingNumbers>([](auto x, auto a, auto b) { return x * a + b; })},
+    {"accumulate", {accumulate, Numbers::all_inputs}},
+    {"divide", map_kernel<2, Floats>(std::divides<>{})},
+    {"divide_grad", map_kernel<3, Floats>([](auto g, auto x, auto y) { return -g * (x / y / y); })},
+    {"divide_by_count", {divide_by_count, Floats::all_operands}},
+    {"square", map_kernel<1, WrappingNumbers>([](auto x) { return x * x; })},
+    {"square_grad", map_kernel<2, Floats>([](auto grad, auto x) { return grad * (x + x); })},
+    {"sqrt", map_kernel<1, Floats>([](auto x) { return sqrt(x); })},
+    {"sqrt_grad", map_kernel<2, Floats>([](auto grad, auto out) { return grad / (out + out); })},
+    {"rsqrt", map_kernel<1, Floats>([](auto x) { return 1 / sqrt(x); })},
+    {"rsqrt_grad", map_kernel<2, Floats>([](auto g, auto y) { return g * y * y * y * -0.5f; })},
+    {"reciprocal", map_kernel<1, Floats>([](auto x) { return 1 / x; })},
+    {"reciprocal_grad", map_kernel<2, Floats>([](auto grad, auto y) { return -grad * y * y; })},
+    {"abs", map_kernel<1, Numbers>([](auto x) { return abs(x); })},
+    {"abs_grad", map_kernel<2, Floats>([](auto grad, auto x) { return grad * sign(x); })},
+    {"sign", map_kernel<1, Numbers>(sign)},
+    {"copysign", map_kernel<2, Floats>([](auto x, auto y) { return with_sign_of(y, abs(x)); })},
+    {"floor", map_kernel<1, Floats>([](auto x) { return floor(x); })},
+    {"ceil", map_kernel<1, Floats>([](auto x) { return -floor(-x); })},
+    {"trunc", map_kernel<1, Floats>([](auto x) { return with_sign_of(x, floor(abs(x))); })},
+    {"round", in_place(round_to_whole, rounds_to_whole)},
+    {"maximum", map_kernel<2, Numbers>([](auto x, auto y) { return max_or_nan(x, y); })},
+    {"minimum", map_kernel<2, Numbers>([](auto x, auto y) { return min_or_nan(x, y); })},
+    {"maximum_grad", map_kernel<3, Floats>(maximum_grad)},
     {"clip", {clip, has_scalar_bounds}},
-    {"clip_grad", {clip_grad, has_scalar_bounds}},
+    {"clip_grad",
+     in_place([](const Call& call) { map<4, Floats>(call, clip_grad); }, Floats::all_operands)},
 };
 
 }  // namespace

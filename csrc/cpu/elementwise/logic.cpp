@@ -1,4 +1,5 @@
-// Comparisons of float32 values and int64 indices, and `where`. A boolean is any byte.
+// Comparisons, logical and bitwise ops, and `where`. A boolean is any byte.
+#include <cmath>
 #include <functional>
 
 #include "cpu/elementwise/map.h"
@@ -9,24 +10,48 @@ namespace {
 template <class Compare>
 constexpr Kernel comparison() {
   const auto run = [](const Call& call) {
-    if (call.inputs[0].dtype == DType::kFloat32) {
-      map_scalars<uint8_t, float, float>(call, Compare{});
-    } else {
-      map_scalars<uint8_t, int64_t, int64_t>(call, Compare{});
-    }
+    Numbers::visit(call.inputs[0].dtype,
+                   [&]<class T> { map_scalars<uint8_t, T, T>(call, Compare{}); });
   };
-  const auto accepts = [](const Call& call) {
-    return call.inputs[0].dtype == DType::kFloat32 || call.inputs[0].dtype == DType::kInt64;
-  };
-  return {run, accepts};
+  return {run, Numbers::all_inputs};
 }
 
+template <class Test>
+constexpr Kernel classification(Test) {
+  const auto run = [](const Call& call) {
+    Floats::visit(call.inputs[0].dtype, [&]<class T> { map_scalars<uint8_t, T>(call, Test{}); });
+  };
+  return {run, Floats::all_inputs};
+}
+
+template <class Combine>
+constexpr Kernel logical() {
+  return scalar_kernel<Boolean, Boolean, Boolean>([](Boolean x, Boolean y) {
+    return static_cast<Boolean>(Combine{}(x != Boolean{}, y != Boolean{}));
+  });
+}
+
+constexpr Kernel kLogicalNot =
+    scalar_kernel<Boolean, Boolean>([](Boolean x) { return static_cast<Boolean>(x == Boolean{}); });
+
+template <class Combine>
+constexpr Kernel bitwise() {
+  return {[](const Call& call) { map<2, Integers>(call, Combine{}); }, Integers::all_operands};
+}
+
+// Only the size of an element matters, once half precision is widened.
 void where(const Call& call) {
-  map_scalars<float, uint8_t, float, float>(
-      call, [](uint8_t condition, float x, float y) { return condition ? x : y; });
+  const auto select = [&]<class T>(T) {
+    map_scalars<T, uint8_t, T, T>(call, [](uint8_t holds, T x, T y) { return holds ? x : y; });
+  };
+  const DType dtype = call.outputs[0].dtype;
+  const int size = item_size(compute_dtype(dtype));
+  size == 1 ? select(uint8_t{}) : size == 4 ? select(float{}) : select(int64_t{});
 }
 
-bool returns_float32(const Call& call) { return call.outputs[0].dtype == DType::kFloat32; }
+bool can_select(const Call& call) {
+  return call.outputs[0].dtype != DType::kInt16 && !is_complex(call.outputs[0].dtype);
+}
 
 const Registration kRegistrations[] = {
     {"equal", comparison<std::equal_to<>>()},
@@ -35,7 +60,21 @@ const Registration kRegistrations[] = {
     {"less_equal", comparison<std::less_equal<>>()},
     {"greater_than", comparison<std::greater<>>()},
     {"greater_equal", comparison<std::greater_equal<>>()},
-    {"where", {where, returns_float32}},
+    {"isnan", classification([](auto x) { return x != x; })},
+    {"isinf", classification([](auto x) { return std::abs(x) == INFINITY; })},
+    {"isfinite", classification([](auto x) { return x - x == 0; })},
+    {"logical_and", logical<std::bit_and<>>()},
+    {"logical_or", logical<std::bit_or<>>()},
+    {"logical_xor", logical<std::bit_xor<>>()},
+    {"logical_not", kLogicalNot},
+    {"bitwise_and", logical<std::bit_and<>>()},
+    {"bitwise_or", logical<std::bit_or<>>()},
+    {"bitwise_xor", logical<std::bit_xor<>>()},
+    {"bitwise_not", kLogicalNot},
+    {"bitwise_and", bitwise<std::bit_and<>>()},
+    {"bitwise_or", bitwise<std::bit_or<>>()},
+    {"bitwise_xor", bitwise<std::bit_xor<>>()},
+    {"where", {where, can_select}},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "cpu/elementwise/map.h"
 
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/strided_loop.h"
 
@@ -80,19 +81,8 @@ void for_each_strided_block(std::span<const Array> given, const Array& output, i
   }
 }
 
-}  // namespace
-
-bool has_plain_rows(const Array& input, const Dims& shape) {
-  for (int back = 1; back <= input.rank(); ++back) {
-    if (shape[shape.size() - back] == 1) continue;
-    const int64_t stride = input.strides[input.rank() - back];
-    return input.shape[input.rank() - back] == 1 || stride == 0 || stride == 1;
-  }
-  return true;
-}
-
-void for_each_block(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
-                    const void* function) {
+void run_blocks(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
+                const void* function) {
   // Most calls are a single row, and a small one cannot afford to find that out the long way.
   const int64_t count = output.numel();
   MapBlock whole{{}, output.address, 1, count};
@@ -116,6 +106,98 @@ void for_each_block(std::span<const Array> inputs, const Array& output, int64_t 
     }
     loop(part, function);
   });
+}
+
+// Hands a loop its block in tiles that stay in the first-level cache. Inputs that are in half
+// precision, repeated or not adjacent go through buffers, as does an output in half precision.
+struct Buffering {
+  static constexpr int64_t kTile = 1024;
+
+  static void run(const MapBlock& block, const void* self) {
+    static_cast<const Buffering*>(self)->run_tiles(block);
+  }
+
+  static void fill(const MapBlock::Input& input, DType dtype, int64_t rows, int64_t length,
+                   char* buffer) {
+    const int size = item_size(compute_dtype(dtype));
+    const Conversion widen = is_half(dtype) ? find_conversion(dtype, DType::kFloat32) : nullptr;
+    if (!input.is_repeated && input.row_stride == length) length *= std::exchange(rows, 1);
+    for (int64_t row = 0; row < rows; ++row, buffer += length * size) {
+      const void* source = element(input.first, row * input.row_stride, dtype);
+      if (widen) widen(source, buffer, input.is_repeated ? 1 : length);
+      if (input.is_repeated) {
+        visit_item_size(compute_dtype(dtype), [&]<class T> {
+          const T value = *static_cast<const T*>(widen ? buffer : source);
+          std::fill_n(reinterpret_cast<T*>(buffer), length, value);
+        });
+      } else if (!widen) {
+        std::memcpy(buffer, source, length * size);
+      }
+    }
+  }
+
+  void run_tiles(const MapBlock& block) const {
+    alignas(kAlignment) char buffers[kMaxMapInputs][kTile * sizeof(int64_t)];
+    alignas(kAlignment) float results[kTile];
+    const Conversion narrow = is_half(output) ? find_conversion(DType::kFloat32, output) : nullptr;
+    const int64_t width = std::min(block.length, kTile), height = kTile / width;
+    for (int64_t row = 0; row < block.rows; row += height) {
+      const int64_t rows = std::min(height, block.rows - row);
+      for (int64_t column = 0; column < block.length; column += width) {
+        const int64_t length = std::min(width, block.length - column);
+        void* target =
+            static_cast<char*>(block.output) + (row * block.length + column) * item_size(output);
+        MapBlock tile{{}, narrow ? results : target, 1, rows * length};
+        for (size_t i = 0; i < inputs.size(); ++i) {
+          const DType dtype = inputs[i].dtype;
+          MapBlock::Input input = block.inputs[i];
+          input.first = element(input.first,
+                                row * input.row_stride + (input.is_repeated ? 0 : column), dtype);
+          const bool is_dense =
+              !input.is_repeated && (height == 1 || block.rows == 1 || input.row_stride == length);
+          tile.inputs[i].first = is_dense && !is_half(dtype) ? input.first : buffers[i];
+          // No tile is larger than the first, which may have left the same values.
+          const bool is_filled = column > 0 ? input.is_repeated
+                                            : row > 0 && input.row_stride == 0 &&
+                                                  (input.is_repeated || width == block.length);
+          if (tile.inputs[i].first == buffers[i] && !is_filled) {
+            fill(input, dtype, rows, length, buffers[i]);
+          }
+        }
+        loop(tile, function);
+        if (narrow) narrow(results, target, rows * length);
+      }
+    }
+  }
+
+  std::span<const Array> inputs;
+  DType output;
+  MapLoop loop;
+  const void* function;
+};
+
+}  // namespace
+
+bool has_plain_rows(const Array& input, const Dims& shape) {
+  for (int back = 1; back <= input.rank(); ++back) {
+    if (shape[shape.size() - back] == 1) continue;
+    const int64_t stride = input.strides[input.rank() - back];
+    return input.shape[input.rank() - back] == 1 || stride == 0 || stride == 1;
+  }
+  return true;
+}
+
+void for_each_block(std::span<const Array> inputs, const Array& output, int64_t grain, MapLoop loop,
+                    const void* function) {
+  bool has_half = is_half(output.dtype);
+  for (const Array& input : inputs) has_half |= is_half(input.dtype);
+  (has_half ? for_each_dense_block : run_blocks)(inputs, output, grain, loop, function);
+}
+
+void for_each_dense_block(std::span<const Array> inputs, const Array& output, int64_t grain,
+                          MapLoop loop, const void* function) {
+  const Buffering buffering{inputs, output.dtype, loop, function};
+  run_blocks(inputs, output, grain, Buffering::run, &buffering);
 }
 
 }  // namespace sampan

@@ -1,6 +1,8 @@
 // Softmax, its logarithm, and the cross-entropy of hard labels.
 #include <vector>
 
+#include "cpu/axis.h"
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/groups.h"
 #include "cpu/ids.h"
@@ -12,7 +14,7 @@ namespace {
 
 // exp(x) for x <= 0, in two thirds of the time. What would be subnormal is 0, which also spares
 // later products their slow path.
-Vec decay(Vec x) {
+Vec exp_nonpositive(Vec x) {
   const auto [exponent, excess] = detail::split_exp(max(splat(-88), x));
   const Vec scale = detail::power_of_two(exponent);
   return x < -87.33f ? Vec{} : scale + scale * excess;
@@ -20,7 +22,7 @@ Vec decay(Vec x) {
 
 // exp(x - peak), where only minus infinity gives less than exp(-64). Programs take logarithms of
 // probabilities, and count on this floor of Paddle's to stay finite.
-Vec floored_decay(Vec x, Vec peak) {
+Vec floored_exp(Vec x, Vec peak) {
   const auto [exponent, excess] = detail::split_exp(max(splat(-64), x - peak));
   const Vec scale = detail::power_of_two(exponent);
   return x == -INFINITY ? Vec{} : scale + scale * excess;
@@ -34,19 +36,54 @@ Vec shifted(const float* x, int64_t lanes, Vec peak) { return load(x, lanes, -IN
 Vec log_total(const auto& group, const float* x, Vec peak) {
   return log(sum(group, [&](int64_t i, auto lanes) {
     __builtin_prefetch(x + i + group.spacing());
-    return decay(shifted(x + i, lanes, peak));
+    return exp_nonpositive(shifted(x + i, lanes, peak));
   }));
 }
 
+// Calls `body(line, a, b, out)` for each line along the axis, with the first and the last input.
+template <class Body>
+void map_lines(const Call& call, const Body& body) {
+  const Array first = contiguous(call.inputs[0]);
+  const Array last = call.inputs.size() > 1 ? contiguous(call.inputs[1]) : first;
+  const float *a = first.data(), *b = last.data();
+  float* out = call.outputs[0].data();
+  const int64_t axis = call.attributes.integer("axis");
+  if (first.shape.product(axis + 1, first.rank()) == 1) {
+    const int64_t length = first.rank() ? first.shape[axis] : 1;
+    return for_each_row(first.numel() / length, length,
+                        [=](const Runs& row) { body(row, a, b, out); });
+  }
+  // The planes of an image are often a multiple of 4 KiB apart, and then all compete for one set
+  // of the cache. So a strip of columns is copied together first.
+  const AroundAxis around(first.shape, axis);
+  const int64_t rows = around.length, strip = std::min(around.inner, rows > 64 ? int64_t{32} : 128);
+  const int64_t stride = round_up(strip, kLanes) + kLanes;
+  around.for_each_strip(strip, [&](int64_t matrix, int64_t column, int64_t columns) {
+    const Scratch packed(2 * rows * stride);
+    float *own = packed.data(), *other = own + rows * stride;
+    const int64_t start = matrix * rows * around.inner + column;
+    const auto move = [=](const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+      for (int64_t row = 0; row < rows; ++row) {
+        std::memcpy(to + row * to_stride, from + row * from_stride, columns * sizeof(float));
+      }
+    };
+    move(a + start, around.inner, own, stride);
+    if (call.inputs.size() > 1) move(b + start, around.inner, other, stride);
+    const auto make = [=](int64_t i) {
+      return Columns{0, i * kLanes, std::min<int64_t>(kLanes, columns - i * kLanes), rows, stride};
+    };
+    detail::run_groups(0, ceil_div(columns, kLanes), make,
+                       [=](const Columns& line) { body(line, own, other, own); });
+    move(own, stride, out + start, around.inner);
+  });
+}
+
 void softmax(const Call& call) {
-  const Array input = contiguous(call.inputs[0]);
-  const float* x = input.data();
-  float* y = call.outputs[0].data();
-  for_each_line(input.shape, call.attributes.integer("axis"), [=](const auto& line) {
+  map_lines(call, [](const auto& line, const float* x, const float*, float* y) {
     const Vec peak = largest(line, x);
     const Vec total = sum(line, [&](int64_t i, auto lanes) {
       __builtin_prefetch(x + i + line.spacing());
-      const Vec power = floored_decay(load(x + i, lanes, -INFINITY), peak);
+      const Vec power = floored_exp(load(x + i, lanes, -INFINITY), peak);
       store(y + i, power, lanes);
       return power;
     });
@@ -56,10 +93,7 @@ void softmax(const Call& call) {
 }
 
 void log_softmax(const Call& call) {
-  const Array input = contiguous(call.inputs[0]);
-  const float* x = input.data();
-  float* y = call.outputs[0].data();
-  for_each_line(input.shape, call.attributes.integer("axis"), [=](const auto& line) {
+  map_lines(call, [](const auto& line, const float* x, const float*, float* y) {
     const Vec peak = largest(line, x), rest = log_total(line, x, peak);
     line.each(
         [&](int64_t i, auto lanes) { store(y + i, shifted(x + i, lanes, peak) - rest, lanes); });
@@ -68,16 +102,13 @@ void log_softmax(const Call& call) {
 
 template <bool kIsLog>
 void softmax_grad(const Call& call) {
-  const Array gradient = contiguous(call.inputs[0]), result = contiguous(call.inputs[1]);
-  const float *dy = gradient.data(), *y = result.data();
-  float* dx = call.outputs[0].data();
-  for_each_line(result.shape, call.attributes.integer("axis"), [=](const auto& line) {
+  map_lines(call, [](const auto& line, const float* dy, const float* y, float* dx) {
     const Vec total = sum(line, [&](int64_t i, auto lanes) {
       return kIsLog ? load(dy + i, lanes) : load(dy + i, lanes) * load(y + i, lanes);
     });
     line.each([&](int64_t i, auto lanes) {
       const Vec g = load(dy + i, lanes), value = load(y + i, lanes);
-      store(dx + i, kIsLog ? g - decay(value) * total : value * (g - total), lanes);
+      store(dx + i, kIsLog ? g - exp_nonpositive(value) * total : value * (g - total), lanes);
     });
   });
 }
@@ -144,7 +175,7 @@ void cross_entropy_grad(const Call& call) {
     const float share = is_mean ? static_cast<float>(*dy / labels.divisor()) : dy[row.index];
     const Vec peak = row.read(peaks), rest = row.read(rests);
     row.each([&](int64_t i, auto lanes) {
-      store(dx + i, decay(shifted(x + i, lanes, peak) - rest) * share, lanes);
+      store(dx + i, exp_nonpositive(shifted(x + i, lanes, peak) - rest) * share, lanes);
     });
     dx[row.first + label] -= share;
   });
@@ -163,10 +194,10 @@ bool float32_with_labels(const Call& call) {
 bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
 
 const Registration kRegistrations[] = {
-    {"softmax", in_place(softmax)},
-    {"softmax_grad", in_place(softmax_grad<false>)},
-    {"log_softmax", in_place(log_softmax)},
-    {"log_softmax_grad", in_place(softmax_grad<true>)},
+    {"softmax", in_place(widened<softmax>, Float32::all_operands)},
+    {"softmax_grad", in_place(widened<softmax_grad<false>>, Float32::all_operands)},
+    {"log_softmax", in_place(widened<log_softmax>, Float32::all_operands)},
+    {"log_softmax_grad", in_place(widened<softmax_grad<true>>, Float32::all_operands)},
     {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
     {"cross_entropy_grad",
      {cross_entropy_grad, float32_with_labels<2>, false, nullptr, only_logits}},

@@ -1,117 +1,197 @@
-// Elementary functions of vectors, within a few ulp over the whole float32 range.
+// Exponentials and logarithms of vectors, within a few ulp over the whole range of their type.
 //
-// Every polynomial is a minimax fit of the function's relative error, found by Lawson's reweighted
-// least squares on 1000 Chebyshev nodes. The coefficients were rounded to float32 one at a time,
-// lowest first, and the rest refitted to absorb each rounding.
+// Every float32 polynomial is a minimax fit of the function's relative error, found by Lawson's
+// reweighted least squares on 1000 Chebyshev nodes. The coefficients were rounded one at a time,
+// lowest first, and the rest refitted to absorb each rounding. The float64 ones interpolate at
+// Chebyshev nodes.
 #pragma once
 
 #include <limits>
 #include <numbers>
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/vector_types.h"
 
 namespace sampan {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
+// One of two constants, by the precision of V.
+template <FloatSimd V>
+constexpr ElementOf<V> by_precision(double float32, double float64) {
+  return static_cast<ElementOf<V>>(std::is_same_v<V, Vec> ? float32 : float64);
+}
+
 namespace detail {
 
 // Horner's rule, with the constant term first.
-template <class... Rest>
-[[gnu::always_inline]] inline Vec polynomial(Vec x, float first, Rest... rest) {
+template <class V, class... Rest>
+[[gnu::always_inline]] inline V polynomial(V x, ElementOf<V> first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return splat(first);
+    return splat<V>(first);
   } else {
     return first + x * polynomial(x, rest...);
   }
 }
 
-// ln 2 in two parts. The first has 9 bits, so its product with any exponent is exact.
-inline constexpr float kLn2High = 355.0f / 512;
-inline constexpr float kLn2Low = std::numbers::ln2 - kLn2High;
-
-inline constexpr int kMantissaBits = 23, kExponentBias = 127;
-
-inline Vec power_of_two(IntVec n) {
-  return std::bit_cast<Vec>((n + kExponentBias) << kMantissaBits);
+// Horner's rule in `square`, on pairs of terms. A long polynomial then waits half as long.
+template <class V, class... Rest>
+[[gnu::always_inline]] inline V paired_polynomial(V x, V square, ElementOf<V> first, Rest... rest) {
+  if constexpr (sizeof...(rest) < 2) {
+    return polynomial(x, first, rest...);
+  } else {
+    return [&](ElementOf<V> second, auto... others) __attribute__((always_inline)) {
+      return (first + x * second) + square * paired_polynomial(x, square, others...);
+    }(rest...);
+  }
 }
 
+// ln 2 in two parts. The first has few bits, so its product with any exponent is exact.
+template <class V>
+inline constexpr auto kLn2High = by_precision<V>(355.0 / 512, 0x1.62e42ffp-1);
+template <class V>
+inline constexpr auto kLn2Low =
+    by_precision<V>(std::numbers::ln2 - 355.0 / 512, -0x1.718432a1b0e26p-35);
+
+template <class V>
+using Limits = std::numeric_limits<ElementOf<V>>;
+template <class V>
+inline constexpr int kMantissaBits = Limits<V>::digits - 1;
+
+inline Vec power_of_two(IntVec n) { return std::bit_cast<Vec>((n + 127) << 23); }
+inline DoubleVec power_of_two(LongVec n) { return std::bit_cast<DoubleVec>((n + 1023) << 52); }
+
 // exp(x) as 2^exponent * (1 + excess).
+template <class V>
 struct SplitExp {
-  IntVec exponent;
-  Vec excess;
+  IntsOf<V> exponent;
+  V excess;
 };
 
-[[gnu::always_inline]] inline SplitExp split_exp(Vec x) {
-  // Adding 1.5 * 2^23 rounds to an integer, which is left in the low bits.
-  constexpr float kRounder = 0x1.8p23f;
-  const Vec shifted = x * std::numbers::log2e_v<float> + kRounder;
-  const Vec n = shifted - kRounder;
-  const Vec r = x - n * kLn2High - n * kLn2Low;
-  // (expm1(r) - r) / r^2 for |r| <= ln(2) / 2; the fit's error is 1.4e-8.
-  const Vec tail =
-      polynomial(r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366272f, 0.0013870696f);
-  return {std::bit_cast<IntVec>(shifted) - std::bit_cast<int32_t>(kRounder), r + r * r * tail};
+template <FloatSimd V>
+[[gnu::always_inline]] inline SplitExp<V> split_exp(V x) {
+  const V shifted = x * std::numbers::log2e_v<ElementOf<V>> + kRounder<V>;
+  const V n = shifted - kRounder<V>;
+  const V r = x - n * kLn2High<V> - n * kLn2Low<V>;
+  // (expm1(r) - r) / r^2 for |r| <= ln(2) / 2; the fits' errors are 1.4e-8 and 1.4e-18.
+  V tail;
+  if constexpr (std::is_same_v<V, Vec>) {
+    tail = polynomial(r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366272f, 0.0013870696f);
+  } else {
+    tail = paired_polynomial(r, r * r, 0.5, 0.1666666666666667, 0.04166666666666667,
+                             0.008333333333326084, 0.0013888888888883711, 0.0001984126987500228,
+                             2.480158732567746e-05, 2.755725517000089e-06, 2.755727347871858e-07,
+                             2.5105312729622103e-08, 2.09147553258932e-09);
+  }
+  return {rounded_bits(shifted), r + r * r * tail};
+}
+
+// A positive normal number as 2^exponent * (1 + excess), with 1 + excess in [sqrt(1/2), sqrt(2)).
+template <FloatSimd V>
+[[gnu::always_inline]] inline SplitExp<V> split_mantissa(V x) {
+  using Ints = IntsOf<V>;
+  constexpr auto kLeast = std::bit_cast<ElementOf<Ints>>(std::numbers::sqrt2_v<ElementOf<V>> / 2);
+  const Ints bits = std::bit_cast<Ints>(x), exponent = (bits - kLeast) >> kMantissaBits<V>;
+  return {exponent, std::bit_cast<V>(bits - (exponent << kMantissaBits<V>)) - 1};
+}
+
+// log1p(r) - r, for the excess of a mantissa.
+[[gnu::always_inline]] inline Vec log_tail(Vec r) {
+  // The fit's error is 4.2e-9.
+  return r * r *
+         polynomial(r, -0.49999988f, 0.33333325f, -0.250016f, 0.20002f, -0.16608763f, 0.14181219f,
+                    -0.13244689f, 0.12908499f, -0.07622862f);
+}
+
+[[gnu::always_inline]] inline DoubleVec log_tail(DoubleVec r) {
+  // log1p(r) is 2 atanh(s). This fits (2 atanh(s) - 2s) / s^3 in s^2, with an error of 3.1e-16.
+  const DoubleVec s = r / (2 + r), z = s * s, half_square = 0.5 * r * r;
+  const DoubleVec fit = paired_polynomial(
+      z, z * z, 0.666666666666667, 0.39999999999899505, 0.28571428625975487, 0.2222221113479508,
+      0.18182889125261723, 0.15331721600556042, 0.14616449685043406);
+  return s * (half_square + z * fit) - half_square;
+}
+
+// `result` where `x` is positive and finite, and elsewhere what any logarithm gives.
+template <FloatSimd V>
+[[gnu::always_inline]] inline V with_log_limits(V x, V result) {
+  const V special = x == 0 ? splat<V>(-kInfinity) : x < 0 ? splat<V>(kNan) : x;
+  return (x > 0) & (x < kInfinity) ? result : special;
 }
 
 }  // namespace detail
 
-[[gnu::always_inline]] inline Vec exp(Vec x) {
+template <FloatSimd V>
+[[gnu::always_inline]] inline V exp(V x) {
   // Lanes that would round to zero compute exp(0) instead, because underflow is slow on many
   // processors and masked attention is full of it.
-  const IntVec vanishes = x < -104.0f;
-  const auto [exponent, excess] = detail::split_exp(vanishes ? Vec{} : min(splat(89), x));
-  // Two factors, since one cannot reach the subnormals or 2^128.
-  const IntVec half = exponent >> 1;
-  const Vec scale = detail::power_of_two(half);
-  return vanishes ? Vec{} : (scale + scale * excess) * detail::power_of_two(exponent - half);
+  const IntsOf<V> vanishes = x < by_precision<V>(-104, -746);
+  const V bounded = min(splat<V>(by_precision<V>(89, 710)), x);
+  const auto [exponent, excess] = detail::split_exp<V>(vanishes ? V{} : bounded);
+  // Two factors, since one reaches neither the subnormals nor infinity.
+  const IntsOf<V> half = exponent >> 1;
+  const V scale = detail::power_of_two(half);
+  return vanishes ? V{} : (scale + scale * excess) * detail::power_of_two(exponent - half);
 }
 
-[[gnu::always_inline]] inline Vec log(Vec x) {
+template <FloatSimd V>
+[[gnu::always_inline]] inline V log(V x) {
   using namespace detail;
-  const IntVec is_small = x < std::numeric_limits<float>::min();
-  const Vec normal = is_small ? abs(x) * 0x1p23f : abs(x);
-  // x = 2^n * (1 + r), with 1 + r in [sqrt(1/2), sqrt(2)).
-  const IntVec bits = std::bit_cast<IntVec>(normal);
-  const IntVec exponent =
-      (bits - std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2)) >> kMantissaBits;
-  const Vec r = std::bit_cast<Vec>(bits - (exponent << kMantissaBits)) - 1.0f;
-  const Vec n = __builtin_convertvector(exponent - (is_small & 23), Vec);
-  // (log1p(r) - r) / r^2; the fit's error is 4.2e-9.
-  const Vec tail = polynomial(r, -0.49999988f, 0.33333325f, -0.250016f, 0.20002f, -0.16608763f,
-                              0.14181219f, -0.13244689f, 0.12908499f, -0.07622862f);
-  const Vec result = n * kLn2High + (r + (r * r * tail + n * kLn2Low));
-  const Vec special = x == 0.0f ? splat(-kInfinity) : x < 0.0f ? splat(kNan) : x;
-  return (x > 0.0f) & (x < kInfinity) ? result : special;
+  const IntsOf<V> is_small = x < Limits<V>::min();
+  const auto [exponent, r] =
+      split_mantissa<V>(is_small ? abs(x) * (1 / Limits<V>::epsilon()) : abs(x));
+  const V n = to_floats(exponent - (is_small & kMantissaBits<V>));
+  return with_log_limits(x, n * kLn2High<V> + (r + (log_tail(r) + n * kLn2Low<V>)));
 }
 
-[[gnu::always_inline]] inline Vec expm1(Vec x) {
-  // From -20 down the result is -1. Half of it is computed first, as 2^128 is out of range.
-  const auto [exponent, excess] = detail::split_exp(min(splat(89), max(splat(-20), x)));
-  const Vec scale = detail::power_of_two(exponent - 1);
-  return abs(x) < 0x1p-25f ? x : 2.0f * (scale * excess + (scale - 0.5f));
+template <FloatSimd V>
+[[gnu::always_inline]] inline V expm1(V x) {
+  // Below the lower bound the result is -1. Half of it is computed first, so as not to overflow.
+  const V low = splat<V>(by_precision<V>(-20, -40)), high = splat<V>(by_precision<V>(89, 710));
+  const auto [exponent, excess] = detail::split_exp(min(high, max(low, x)));
+  const V scale = detail::power_of_two(exponent - 1);
+  return abs(x) < detail::Limits<V>::epsilon() / 4 ? x : 2 * (scale * excess + (scale - 0.5f));
 }
 
-[[gnu::always_inline]] inline Vec log1p(Vec x) {
+template <FloatSimd V>
+[[gnu::always_inline]] inline V log1p(V x) {
   // The correction is what rounding took from the sum, times the slope of the logarithm.
-  const Vec sum = 1.0f + x;
-  const Vec correction = (sum > 0.0f) & (sum < 0x1p24f) ? (x - (sum - 1.0f)) / sum : Vec{};
-  return x == 0.0f ? x : log(sum) + correction;
+  const V sum = 1 + x;
+  const V correction =
+      (sum > 0) & (sum < 2 / detail::Limits<V>::epsilon()) ? (x - (sum - 1)) / sum : V{};
+  return x == 0 ? x : log(sum) + correction;
 }
 
-[[gnu::always_inline]] inline Vec tanh(Vec x) {
-  // With e = expm1(2|x|), which keeps its relative accuracy near 0. From 10 on the result is 1.
-  const auto [exponent, excess] = detail::split_exp(2.0f * min(splat(10), abs(x)));
-  const Vec scale = detail::power_of_two(exponent);
-  const Vec e = scale * excess + (scale - 1.0f);
-  return with_sign_of(x, e / (e + 2.0f));
+// log(1 + exp(-|x|)), which is what softplus adds to relu.
+template <FloatSimd V>
+[[gnu::always_inline]] inline V softplus_excess(V x) {
+  const V e = exp(-abs(x));
+  if constexpr (std::is_same_v<V, DoubleVec>) {
+    return log1p(e);
+  } else {
+    // The series of 2 atanh(s), with s at most 1/3.
+    const Vec twice = e / (1 + 0.5f * e), z = 0.25f * twice * twice;
+    return twice + twice * z *
+                       detail::paired_polynomial(z, z * z, 1.0f / 3, 1.0f / 5, 1.0f / 7, 1.0f / 9,
+                                                 1.0f / 11, 1.0f / 13);
+  }
 }
 
-[[gnu::always_inline]] inline Vec sigmoid(Vec x) {
+template <FloatSimd V>
+[[gnu::always_inline]] inline V tanh(V x) {
+  // With e = expm1(2|x|), which keeps its relative accuracy near 0. At the bound the result is 1.
+  const V size = min(splat<V>(by_precision<V>(10, 20)), abs(x));
+  const auto [exponent, excess] = detail::split_exp<V>(2 * size);
+  const V scale = detail::power_of_two(exponent);
+  const V e = scale * excess + (scale - 1);
+  return with_sign_of(x, e / (e + 2));
+}
+
+template <FloatSimd V>
+[[gnu::always_inline]] inline V sigmoid(V x) {
   // exp(-x) would overflow while the result is still a subnormal.
-  const Vec e = exp(-abs(x));
-  return (x < 0.0f ? e : splat(1)) / (1.0f + e);
+  const V e = exp(-abs(x));
+  return (x < 0 ? e : splat<V>(1)) / (1 + e);
 }
 
 // exp(x^2) * erfc(x) for x in [0, 10.2], beyond which erfc itself is zero in float32.

@@ -94,12 +94,15 @@ std::shared_ptr<Recipe> infer(py::handle op, const Arguments& arguments) {
   for (py::handle dtype : inference.attr("promoted")) recipe->promoted.push_back(dtype_of(dtype));
   for (py::handle spec : inference.attr("outputs")) {
     const Dims shape = to_dims(spec.attr("shape"));
-    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    const bool is_known = std::ranges::none_of(shape, [](int64_t size) { return size < 0; });
+    const Kernel* kernel = is_known ? nullptr : find_kernel(OpRef::unbox(op).name);
+    if (!is_known && !(kernel && kernel->sizes_outputs)) {
       recipe->outputs.clear();
       recipe->kernel = nullptr;
       break;
     }
-    recipe->outputs.push_back(Array::describe(shape, dtype_of(spec.attr("dtype"))));
+    recipe->outputs.push_back(
+        Array::describe(is_known ? shape : Dims{}, dtype_of(spec.attr("dtype"))));
   }
   return recipe;
 }

@@ -18,7 +18,8 @@ struct Op;
 struct Recipe {
   py::object inference;
   std::vector<DType> promoted;  // The dtype of each operand, or empty if none changes.
-  std::vector<Array> outputs;   // Without memory. Empty if a size depends on the data.
+  // Without memory. Empty if a size depends on the data, unless the op's kernel finds it.
+  std::vector<Array> outputs;
   bool returns_list;
   Attributes attributes;
   // Decided at the first run. Null stands for the op's body.

@@ -47,6 +47,10 @@ SAMPLES = [
     ),
     *(predicate(f, [SPECIAL, Given([[0.0], [np.nan], [np.inf]])], f) for f in COMPARISONS),
     *(predicate(f, [0.5, Values(21)], f, REAL) for f in COMPARISONS),
+    *(
+        predicate(f, [Values(3, 7), Values(7)], same_f, ("bool",))
+        for f, same_f, _ in PREDICATES[-3:]
+    ),
     predicate(ops.logical_not, [Values(3, 7)], lambda x: x == 0, ALL),
     *(same(f, [Values(3, 7, high=99), Values(7, high=99)], INTEGRAL) for f in BITWISE),
     *(same(f, [5, Values(7, high=99)], INTEGERS) for f in BITWISE),

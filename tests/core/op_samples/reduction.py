@@ -53,6 +53,7 @@ WITH_ZEROS = Given([[2, 3, -1, 0.5], [2, 0, 3, -1], [0, 2, 0, 3], [0, 2, 0, 0]])
 
 
 SAMPLES = [
+    Sample(ops.all, [Values(9, 2), 1], np.all, dtypes=("bool",)),
     Sample(
         ops.reduce_as,
         [CUBE, Values(4, 1, differentiable=False)],

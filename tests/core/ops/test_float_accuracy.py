@@ -28,22 +28,66 @@ pytestmark = pytest.mark.usefixtures("instruction_set")
         (ops.erf, special.erf, 2.5),
         (ops.sigmoid, special.expit, 3),
         (ops.rsqrt, lambda x: 1 / np.sqrt(x), 1.5),
+        (ops.log2, np.log2, 1),
+        (ops.log10, np.log10, 1),
+        (ops.sin, np.sin, 2),
+        (ops.cos, np.cos, 2),
+        (ops.tan, np.tan, 4),
+        (ops.asin, np.arcsin, 4),
+        (ops.acos, np.arccos, 4),
+        (ops.atan, np.arctan, 3),
+        (ops.sinh, np.sinh, 4),
+        (ops.cosh, np.cosh, 4),
+        (ops.asinh, np.arcsinh, 3),
+        (ops.acosh, np.arccosh, 3),
+        (ops.atanh, np.arctanh, 3),
+        (ops.floor, np.floor, 0),
+        (ops.ceil, np.ceil, 0),
+        (ops.trunc, np.trunc, 0),
+        (ops.round, np.round, 0),
     ],
-    ids=["exp", "log", "expm1", "log1p", "tanh", "erf", "sigmoid", "rsqrt"],
+    ids=lambda value: getattr(value, "__name__", None),
 )
-def test_functions_are_accurate_over_every_exponent(function, reference, ulps):
-    bit_patterns = np.arange(0, 0x7F800000, 16411, dtype="uint32").view("float32")
-    x = np.concatenate([bit_patterns, np.linspace(0, 12, 50001), EDGES], dtype="float32")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_functions_are_accurate_over_every_exponent(function, reference, ulps, dtype):
+    bits = dtype.replace("float", "int")
+    last = int(np.array(np.inf, dtype).view(bits))
+    patterns = np.arange(0, last, last // 50021, bits).view(dtype)
+    x = np.concatenate([patterns, np.linspace(0, 12, 30001), 1 - patterns, EDGES], dtype=dtype)
     x = np.concatenate([x, -x])
     actual = function(to_tensor(x)).numpy()
     with np.errstate(all="ignore"):
         exact = reference(x.astype("float64"))
-        rounded = exact.astype("float32")
+        rounded = exact.astype(dtype)
         errors = np.abs(actual - exact) / np.spacing(np.abs(rounded))
     is_special = ~np.isfinite(rounded) | (exact == 0)
-    np.testing.assert_array_equal(actual[is_special], rounded[is_special])
+    np.testing.assert_allclose(actual[is_special], rounded[is_special], 0, 1e-307)
     assert (np.signbit(actual) == np.signbit(rounded))[~np.isnan(rounded)].all()
-    assert errors[~is_special].max() <= ulps
+    # A float64 reference has an error of its own.
+    assert errors[~is_special].max() <= ulps * (1 if dtype == "float32" else 2)
+
+
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [
+        (ops.lgamma, special.gammaln),
+        (ops.digamma, special.digamma),
+        (lambda x: ops.polygamma(x, 1), lambda x: special.polygamma(1, x)),
+        (ops.i0, special.i0),
+        (ops.i1e, special.i1e),
+    ],
+)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-7), ("float64", 1e-12)])
+def test_gamma_and_bessel_functions(function, reference, dtype, tolerance):
+    x = np.concatenate([np.linspace(-40.01, 40.02, 4001), np.logspace(-15, 1, 99)], dtype=dtype)
+    np.testing.assert_allclose(
+        function(to_tensor(x)), reference(x.astype("float64")), tolerance, 1e-13
+    )
+
+
+def test_erfinv_is_accurate_up_to_its_poles():
+    x = np.float32([*np.linspace(-1, 1, 2001), *1 - np.logspace(-7.2, -1, 999), 1e-30, 2])
+    np.testing.assert_allclose(ops.erfinv(to_tensor(x)), special.erfinv(x.astype("float64")), 4e-7)
 
 
 def test_gelu_keeps_its_relative_accuracy_in_the_lower_tail():

@@ -27,4 +27,4 @@ class TestSpecialize:
 
     def test_a_composite_without_a_kernel_is_expanded(self):
         assert planned(silu, X) == ["silu"]
-        assert planned(silu, X.astype("float64")) == ["sigmoid", "multiply"]
+        assert planned(silu, X.astype("complex64")) == ["sigmoid", "multiply"]

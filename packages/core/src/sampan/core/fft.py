@@ -12,10 +12,10 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.arguments import as_axes, as_int, as_ints, as_operand, require_choice
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.ops.copy import unaliased
+from sampan.core.ops.copy import row_major, unaliased
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.core.promotion import promote_types
@@ -84,6 +84,56 @@ def _full_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
     return ops.concat([half, mirrored], axis)
 
 
+def _weighted_conjugate(half: Tensor, inner_weight: float) -> Tensor:
+    """Weigh the frequencies that stand for two in the full spectrum."""
+    ends = half[..., :1], half[..., -1:]
+    return ops.concat([ends[0], half[..., 1:-1] * inner_weight, ends[1]], -1).conj()
+
+
+def _infer_rfft(x: Spec, scale: float, adjoint: bool) -> Spec:
+    return Spec([*x.shape[:-1], x.shape[-1] // 2 + 1], promote_types(x.dtype, DType.COMPLEX64))
+
+
+@composite(infer=_infer_rfft)
+def rfft_op(x: Tensor, scale: float, adjoint: bool) -> Tensor:
+    """Return ``scale`` times half the spectrum along the last axis, whose size is even.
+
+    With ``adjoint``, this and `irfft_op` are each the gradient of the other.
+    """
+    half = fourier_op(x, x.ndim - 1, False, "backward")[..., : x.shape[-1] // 2 + 1] * scale
+    return _weighted_conjugate(half, 2) if adjoint else half
+
+
+@composite(infer=lambda x, *_: Spec([*x.shape[:-1], 2 * x.shape[-1] - 2], x.dtype.real))
+def irfft_op(x: Tensor, scale: float, adjoint: bool) -> Tensor:
+    """Return ``scale`` times the sum of the waves in half a spectrum, along the last axis."""
+    full = _full_spectrum(_weighted_conjugate(x, 0.5) if adjoint else x, x.ndim - 1, None)
+    return fourier_op(full, x.ndim - 1, True, "forward").real() * scale
+
+
+@rfft_op.gradient("x")
+def _(grad: Tensor, scale: float, adjoint: bool) -> Tensor:
+    return irfft_op(grad, scale, not adjoint)
+
+
+@irfft_op.gradient("x")
+def _(grad: Tensor, scale: float, adjoint: bool) -> Tensor:
+    return rfft_op(grad, scale, not adjoint)
+
+
+def _half_transform(x: Tensor, kind: str, axis: int, size: int | None, norm: str) -> Tensor | None:
+    """Transform between a real signal and half its spectrum, if its length is known and even."""
+    is_inverse = kind == "ir"
+    if size is None and x.shape[axis] > 0:
+        size = 2 * x.shape[axis] - 2 if is_inverse else x.shape[axis]
+    dtype = DType.COMPLEX64 if is_inverse else DType.FLOAT32
+    if type(size) is not int or size < 2 or size % 2 or x.dtype is not dtype or x.shape[axis] < 1:
+        return None
+    scale = size**-0.5 if norm == "ortho" else 1 / size if (norm == "backward") == is_inverse else 1
+    lines = _resized(x, axis, size // 2 + 1 if is_inverse else size).swapaxes(axis, -1)
+    return row_major((irfft_op if is_inverse else rfft_op)(lines, scale, False).swapaxes(axis, -1))
+
+
 def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     require_choice(name, "norm", norm, _NORMS)
     sizes = None if s is None else as_ints(name, "the size", s)
@@ -95,8 +145,12 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     kind, inverse = name.partition("fft")[0], name.startswith("i")
     if kind in ("r", "ih") and x.dtype.is_complex:
         raise TypeError(f"{name}: x has dtype {x.dtype.label}, but must be real.")
+    if kind == "r" and (half := _half_transform(x, kind, last, size, norm)) is not None:
+        x, kind, steps = half, "", others
     for axis, length in others if kind in ("ir", "h") else steps:
         x = fourier_op(_resized(x, axis, length), axis, inverse, norm)
+    if kind == "ir" and (signal := _half_transform(x, kind, last, size, norm)) is not None:
+        return signal
     if kind in ("ir", "h"):
         return fourier_op(_full_spectrum(x, last, size), last, inverse, norm).real().clone()
     if kind in ("r", "ih"):

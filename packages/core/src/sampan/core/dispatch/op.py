@@ -217,7 +217,7 @@ class Op(_native.OpBase, Generic[_Result]):
         Its parameters say what the tape keeps: ``grad``, ``out``, ``auxiliary`` for the last output
         alone, any of the op's parameters, or ``like_x`` for the shape and dtype of ``x`` alone. It
         returns one gradient for each input, and need not undo broadcasting or conjugate. None
-        stands for no gradient.
+        stands for no gradient. The rule may itself be an op, so that a kernel can stand in for it.
 
         A backward pass refuses a kept tensor that has been edited in place. With ``survives_edits``
         the edit copies it first, which suits a rule that keeps one that Paddle's does not.
@@ -238,7 +238,8 @@ class Op(_native.OpBase, Generic[_Result]):
             return Source.ARGUMENT, position(name)
 
         def register(function: _Function) -> _Function:
-            sources = list(map(source, _parameter_names(function)))
+            names = function._positions if isinstance(function, Op) else _parameter_names(function)
+            sources = list(map(source, names))
             self.rules.append(Rule(function, list(map(position, inputs)), sources))
             self._add_rule(*self.rules[-1], survives_edits)
             return function

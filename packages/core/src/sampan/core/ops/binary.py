@@ -30,7 +30,19 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.nn.activation import relu, sigmoid
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import reshape
-from sampan.core.ops.unary import abs, cos, log, reciprocal, rsqrt, sign, sin, sqrt, square, tanh
+from sampan.core.ops.unary import (
+    abs,
+    cos,
+    fused_gradient,
+    log,
+    reciprocal,
+    rsqrt,
+    sign,
+    sin,
+    sqrt,
+    square,
+    tanh,
+)
 from sampan.core.promotion import Operand, common, common_floating
 from sampan.core.tensor import Tensor, method, operators
 
@@ -143,7 +155,8 @@ def _(grad: Tensor, y: Tensor) -> Tensor:
 
 
 @divide.gradient("y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+@fused_gradient
+def divide_grad_op(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # Dividing twice, since y * y overflows or underflows long before the result does.
     return -grad * (x / y / y)
 
@@ -171,7 +184,8 @@ def pow_op(xp: Xp, x: Array, y: Array) -> Array:
 
 
 @pow_op.gradient("x")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+@fused_gradient
+def pow_grad_op(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # x ** 0 is flat even at 0, where the formula gives 0 * inf.
     return grad * y * pow_op(x, where((x == 0) & (y == 0), 0, y - 1))
 
@@ -247,20 +261,17 @@ def minimum(xp: Xp, x: Array, y: Array) -> Array:
     return xp.minimum(x, y)
 
 
-def _share_if_larger(grad: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return where(a > b, grad, where(a == b, grad * 0.5, 0))
-
-
 @maximum.gradient("x")
 @minimum.gradient("y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return _share_if_larger(grad, x, y)
+@fused_gradient
+def maximum_grad_op(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return where(x > y, grad, where(x == y, grad * 0.5, 0))
 
 
 @maximum.gradient("y")
 @minimum.gradient("x")
 def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return _share_if_larger(grad, y, x)
+    return maximum_grad_op(grad, y, x)
 
 
 @method
@@ -282,14 +293,10 @@ def clip_op(xp: Xp, x: Array, min: Array, max: Array) -> Array:
     return xp.minimum(xp.maximum(x, min), max)
 
 
+@clip_op.gradient("x")
 @composite(infer=elementwise(FLOATING), promote=common)
 def clip_grad_op(grad: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor:
     return where((x >= min) & (x <= max), grad, 0)
-
-
-@clip_op.gradient("x")
-def _(grad: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor:
-    return clip_grad_op(grad, x, min, max)
 
 
 def as_scalar(value: Any) -> Any:
@@ -455,11 +462,16 @@ def atan2(xp: Xp, x: Array, y: Array) -> Array:
     return xp.arctan2(x, y)
 
 
-@atan2.gradient("x", "y")
-def _(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+@atan2.gradient("x")
+@fused_gradient
+def atan2_grad_op(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     squared_radius = square(x) + square(y)
-    scaled = grad / where(squared_radius == 0, 1, squared_radius)
-    return scaled * y, -scaled * x
+    return grad / where(squared_radius == 0, 1, squared_radius) * y
+
+
+@atan2.gradient("y")
+def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return atan2_grad_op(-grad, y, x)
 
 
 @method

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import itertools
+import math
 import re
 import string
 from typing import Any
@@ -20,6 +22,8 @@ __all__ = ["einsum", "tensordot"]
 
 # A tensor with a label for each axis: a letter, or a digit for each axis that "..." stands for.
 _Term = tuple[Tensor, str]
+# What an unknown size counts as, in choosing the order of contractions.
+_TYPICAL_SIZE = 64
 _LABELS = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 
 
@@ -97,8 +101,24 @@ def _contract(left: _Term, right: _Term, needed: str) -> _Term:
     return z, batch + rows + columns
 
 
+def _labels_of(terms: list[_Term], *left_out: int) -> str:
+    return "".join(labels for at, (_, labels) in enumerate(terms) if at not in left_out)
+
+
+def _cheapest_pair(terms: list[_Term], output: str, sizes: dict[str, int]) -> tuple[int, int]:
+    """Choose greedily, by the multiplications of a contraction and the size of its result."""
+
+    def cost(pair: tuple[int, int]) -> int:
+        labels, needed = {*terms[pair[0]][1], *terms[pair[1]][1]}, output + _labels_of(terms, *pair)
+        every = {label: sizes.get(label, 1) for label in labels}
+        return math.prod(every.values()) + math.prod(every[c] for c in labels if c in needed)
+
+    pairs = list(itertools.combinations(range(len(terms)), 2))
+    return min(pairs, key=cost) if len(pairs) > 1 else pairs[0]
+
+
 def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """Multiply the operands from left to right, summing over the labels that the result lacks."""
+    """Multiply the operands, the cheapest pair first, and sum over labels that the result lacks."""
     if len(operands) == 1 and isinstance(operands[0], (list, tuple)):
         operands = tuple(operands[0])
     require_tensors("einsum", **{f"operand {at}": x for at, x in enumerate(operands)})
@@ -111,10 +131,17 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
                     f"einsum: in {equation!r}, {label if label.isalpha() else '...'} stands for "
                     f"the sizes {sizes[label]} and {size}."
                 )
-    term = _sum_out(operands[0], inputs[0], output + "".join(inputs[1:]))
-    for at in range(1, len(operands)):
-        later = output + "".join(inputs[at + 1 :])
-        term = _contract(term, _sum_out(operands[at], inputs[at], later + term[1]), later)
+    terms = list(zip(operands, inputs, strict=True))
+    terms = [_sum_out(*term, output + _labels_of(terms, at)) for at, term in enumerate(terms)]
+    unknown = [
+        c for x, labels in terms for c, n in zip(labels, x._shape, strict=True) if n == UNKNOWN
+    ]
+    sizes = dict.fromkeys(unknown, _TYPICAL_SIZE) | sizes
+    while len(terms) > 1:
+        first, second = _cheapest_pair(terms, output, sizes)
+        needed = output + _labels_of(terms, first, second)
+        terms[first] = _contract(terms[first], terms.pop(second), needed)
+    (term,) = terms
     result = term[0].transpose([term[1].index(label) for label in output])
     return result if inputs == [output] else unaliased(result, operands[0])
 

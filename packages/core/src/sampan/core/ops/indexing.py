@@ -28,8 +28,8 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.creation import zeros_like
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.creation import zeros, zeros_like
+from sampan.core.ops.shape import broadcast_like, size_of
 from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
 from sampan.core.tensor import Tensor, method
@@ -303,7 +303,8 @@ def take_at(xp: Xp, x: Array, indices: Sequence[Array], axes: Axes) -> Array:
 
 @take_at.gradient("x")
 def _(grad: Tensor, like_x: Tensor, indices: list[Tensor], axes: Axes) -> Tensor:
-    return put_at(zeros_like(like_x), indices, grad, axes, True)
+    # The scatter starts with a copy, so these zeros need no memory of their own.
+    return put_at(broadcast_like(zeros([], grad.dtype), like_x), indices, grad, axes, True)
 
 
 def _infer_put_at(x: Spec, indices: Sequence[Spec], value: Spec, axes: Axes, _: bool) -> Spec:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_number
-from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import Spec, dims_match, same_as_first
+from sampan.core.dispatch.op import Array, Xp, composite, op
+from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes, dims_match, same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.inplace import in_place
@@ -124,6 +125,43 @@ def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
     return norm((x - y).flatten(), p)
 
 
+def _distances(x: Tensor, y: Tensor, p: float) -> Tensor:
+    # A product needs no room for all the differences. In float64 it is accurate enough for float32.
+    if p != 2 or x.dtype is DType.FLOAT64:
+        return norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
+    a, b = x.astype("float64"), y.astype("float64")
+    squares = (
+        a.square().sum(-1, keepdim=True)
+        + b.square().sum(-1).unsqueeze(-2)
+        - 2 * a @ b.swapaxes(-1, -2)
+    )
+    return where(squares <= 0, 0, where(squares <= 0, 1, squares).sqrt()).astype(x.dtype)
+
+
+def _infer_cdist(x: Spec, y: Spec, p: int) -> Spec:
+    return Spec([*broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-2]], x.dtype)
+
+
+@composite(infer=_infer_cdist, traits=Trait.AUTOCAST_FLOAT32)
+def cdist_op(x: Tensor, y: Tensor, p: int) -> Tensor:
+    return _distances(x, y, p)
+
+
+@cdist_op.gradient("y", survives_edits=True)
+@composite(infer=lambda grad, x, y, out, p: Spec([*out.shape[:-2], *y.shape[-2:]], y.dtype))
+def cdist_grad_op(grad: Tensor, x: Tensor, y: Tensor, out: Tensor, p: int) -> Tensor:
+    if p == 1:
+        return (grad.unsqueeze(-1) * (y.unsqueeze(-3) - x.unsqueeze(-2)).sign()).sum(-3)
+    weights = where(out == 0, 0, grad / where(out == 0, 1, out)).astype("float64").swapaxes(-1, -2)
+    pulls = weights.sum(-1, keepdim=True) * y.astype("float64") - weights @ x.astype("float64")
+    return pulls.astype(y.dtype)
+
+
+@cdist_op.gradient("x", survives_edits=True)
+def _(grad: Tensor, x: Tensor, y: Tensor, out: Tensor, p: int) -> Tensor:
+    return cdist_grad_op(grad.swapaxes(-1, -2), y, x, out.swapaxes(-1, -2), p)
+
+
 @method
 def cdist(
     x: Tensor,
@@ -141,16 +179,9 @@ def cdist(
             f"cdist: the shapes {x.shape} and {y.shape} must be of matrices with equally long "
             f"rows, and p ({p}) at least 0."
         )
-    # A product needs no room for all the differences. In float64 it is accurate enough for float32.
-    if p != 2 or x.dtype is DType.FLOAT64:
-        return norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
-    a, b = x.astype("float64"), y.astype("float64")
-    squares = (
-        a.square().sum(-1, keepdim=True)
-        + b.square().sum(-1).unsqueeze(-2)
-        - 2 * a @ b.swapaxes(-1, -2)
-    )
-    return where(squares <= 0, 0, where(squares <= 0, 1, squares).sqrt()).astype(x.dtype)
+    if p in (1, 2) and x.dtype is y.dtype is DType.FLOAT32:
+        return cdist_op(x, y, int(p))
+    return _distances(x, y, p)
 
 
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core.arguments import as_element, as_int, as_ints, as_operand, require_tensors
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import clone
-from sampan.core.ops.indexing import slice_bounds, take_at, view_of
+from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.indexing import put_at, slice_along, slice_bounds, take_at, view_of
 from sampan.core.ops.shape import size_of
 from sampan.core.symbolic import certainly, greatest
 from sampan.core.tensor import Tensor
@@ -78,6 +79,43 @@ def pad_positions_op(xp: Xp, like: Array, axis: int, before: int, after: int, mo
     return xp.pad(xp.arange(like.shape[axis]), (before, after), _BORDERS[mode])
 
 
+def _take_borders(x: Tensor, before: Widths, after: Widths, mode: str) -> Tensor:
+    padded = x
+    for axis, added in enumerate(zip(before, after, strict=True)):
+        if any(added):
+            padded = take_at(padded, [pad_positions_op(x, axis, *added, mode)], (axis,))
+    return padded
+
+
+def _infer_pad_border(x: Spec, before: Widths, after: Widths, mode: str) -> Spec:
+    for axis, added in enumerate(zip(before, after, strict=True)):
+        if any(added):
+            _infer_pad_positions(x, axis, *added, mode)
+    return Spec(map(_padded_size, x.shape, before, after), x.dtype)
+
+
+@composite(infer=_infer_pad_border, traits=Trait.NO_ARITHMETIC)
+def pad_border_op(x: Tensor, before: Widths, after: Widths, mode: str) -> Tensor:
+    return _take_borders(x, before, after, mode)
+
+
+@pad_border_op.gradient("x")
+def _(grad: Tensor, like_x: Tensor, before: Widths, after: Widths, mode: str) -> Tensor:
+    return pad_border_grad_op(grad, like_x, before, after, mode)
+
+
+@composite(infer=lambda grad, like, *_: Spec(like.shape, grad.dtype), constants=["like"])
+def pad_border_grad_op(
+    grad: Tensor, like: Tensor, before: Widths, after: Widths, mode: str
+) -> Tensor:
+    for axis, (first, last) in enumerate(zip(before, after, strict=True)):
+        if first or last:
+            inside = zeros_like(slice_along(grad, axis, slice(first, -last or None)))
+            sources = pad_positions_op(like, axis, first, last, mode)
+            grad = put_at(inside, [sources], grad, (axis,), True)
+    return grad
+
+
 def pad_axes(
     x: Tensor, pads: Sequence[Sequence[int]], mode: str = "constant", value: complex = 0.0
 ) -> Tensor:
@@ -101,10 +139,8 @@ def pad_axes(
     if mode == "constant":
         padded = pad_op(x, before, after, as_element("pad", "value", value, x.dtype))
     elif mode in _BORDERS:
-        padded = x
-        for axis, added in enumerate(zip(before, after, strict=True)):
-            if any(added):
-                padded = take_at(padded, [pad_positions_op(x, axis, *added, mode)], (axis,))
+        is_fixed = not may_crop and any(before + after)
+        padded = (pad_border_op if is_fixed else _take_borders)(x, before, after, mode)
     else:
         raise ValueError(
             f"pad: mode is {mode!r}, but must be constant, reflect, replicate or circular."

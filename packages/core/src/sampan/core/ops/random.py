@@ -62,6 +62,30 @@ def generator_for(xp: Xp, key: Array) -> Any:
     return xp.random.default_rng(key.view(xp.uint64).tolist())
 
 
+def _mix64(xp: Xp, z: Array) -> Array:
+    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
+    z = z + xp.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> 30) * xp.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> 27) * xp.uint64(0x94D049BB133111EB)
+    return z ^ z >> 31
+
+
+def _mix32(xp: Xp, h: Array) -> Array:
+    """MurmurHash3's finalizer."""
+    h = (h ^ h >> 16) * xp.uint32(0x85EBCA6B)
+    h = (h ^ h >> 13) * xp.uint32(0xC2B2AE35)
+    return h ^ h >> 16
+
+
+def random_bits(xp: Xp, key: Array, count: int, stream: int = 0) -> Array:
+    """Return uint32 hashes of the key and of each position, as csrc/cpu/random.cpp does."""
+    words = xp.asarray(key).astype(xp.uint64)
+    seed = _mix64(xp, (_mix64(xp, words[:1]) ^ words[1:]) + xp.uint64(stream))
+    low, high = seed.astype(xp.uint32), (seed >> 32).astype(xp.uint32)
+    # With one round, every key would read a stretch of the same sequence.
+    return _mix32(xp, _mix32(xp, xp.arange(count).astype(xp.uint32) + low) ^ high)
+
+
 def key_for(seed: int) -> Tensor:
     """Return the fixed key of ``seed``, or for 0 the next one of the random state."""
     return (
@@ -142,6 +166,15 @@ def rand_like(input: Tensor, name: str | None = None, *, dtype: DTypeLike | None
     return uniform_op(next_key(), input, 0.0, 1.0, dtype_like("rand_like", input, dtype))
 
 
+def _box_muller(xp: Xp, key: Array, count: int) -> Array:
+    """Return standard normals that depend only on their positions, so threads can share them."""
+    radii, angles = (random_bits(xp, key, (count + 1) // 2, stream) for stream in (0, 1))
+    radius = xp.sqrt(-2 * xp.log(((radii >> 1).astype("float32") + 0.5) * 2.0**-31))
+    quarters = ((angles.view("int32") >> 8) + 0.5) * 2.0**-24 + (angles & 3)
+    angle = quarters * (math.pi / 2)
+    return xp.concatenate([radius * xp.cos(angle), radius * xp.sin(angle)])[:count]
+
+
 def _infer_normal(key: Spec, like: Spec, mean: float, std: float, dtype: DType) -> Spec:
     if not std >= 0:
         raise ValueError(f"std is {std}, but must be at least 0.")
@@ -150,6 +183,8 @@ def _infer_normal(key: Spec, like: Spec, mean: float, std: float, dtype: DType) 
 
 @op(infer=_infer_normal, constants=["like"])
 def normal_op(xp: Xp, key: Array, like: Array, mean: float, std: float, dtype: DType) -> Array:
+    if dtype is DType.FLOAT32 or dtype.is_half:
+        return _box_muller(xp, key, like.size).reshape(like.shape) * std + mean
     parts = 2 if dtype.is_complex else 1
     draws = generator_for(xp, key).standard_normal(parts * like.size, _precision(dtype))
     draws *= std / math.sqrt(parts)

@@ -26,7 +26,7 @@ from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.logic import isnan, where
 from sampan.core.ops.shape import broadcast_like, sum_like, unsqueeze
-from sampan.core.ops.unary import exp, sqrt, square
+from sampan.core.ops.unary import exp, fused_gradient, sqrt, square
 from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
 
@@ -353,9 +353,14 @@ def logsumexp_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     return result if keepdim else result.squeeze(axes)
 
 
+@fused_gradient
+def logsumexp_grad_op(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    return grad * exp(x - out)
+
+
 @logsumexp_op.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
-    return restore_axes(grad, axes, keepdim) * exp(x - restore_axes(out, axes, keepdim))
+    return logsumexp_grad_op(restore_axes(grad, axes, keepdim), x, restore_axes(out, axes, keepdim))
 
 
 @method

@@ -27,7 +27,7 @@ from sampan.core.ops.copy import clone
 from sampan.core.ops.creation import zeros_like
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import isnan, where
-from sampan.core.promotion import common_floating
+from sampan.core.promotion import common, common_floating
 from sampan.core.tensor import Tensor, method
 
 __all__ = [
@@ -105,6 +105,9 @@ __all__ = [
     "trunc_",
 ]
 
+fused_gradient = composite(infer=elementwise(), promote=common)
+"""Makes an elementwise gradient rule an op of its own, which has a kernel."""
+
 
 @method
 @op(infer=elementwise(NUMERIC))
@@ -126,7 +129,8 @@ def abs(xp: Xp, x: Array) -> Array:
 
 
 @abs.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@composite(infer=lambda grad, x: x, traits=Trait.ELEMENTWISE)
+def abs_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (conj(sign(x)) if x.dtype.is_complex else sign(x))
 
 
@@ -290,7 +294,8 @@ def log1p(xp: Xp, x: Array) -> Array:
 
 
 @log1p.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def log1p_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad / (x + 1)
 
 
@@ -302,7 +307,8 @@ def sqrt(xp: Xp, x: Array) -> Array:
 
 
 @sqrt.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
+@fused_gradient
+def sqrt_grad_op(grad: Tensor, out: Tensor) -> Tensor:
     return grad / (out + out)
 
 
@@ -314,7 +320,8 @@ def rsqrt(xp: Xp, x: Array) -> Array:
 
 
 @rsqrt.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
+@fused_gradient
+def rsqrt_grad_op(grad: Tensor, out: Tensor) -> Tensor:
     return grad * out * out * out * -0.5
 
 
@@ -326,7 +333,8 @@ def square(xp: Xp, x: Array) -> Array:
 
 
 @square.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def square_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (x + x)
 
 
@@ -338,7 +346,8 @@ def reciprocal(xp: Xp, x: Array) -> Array:
 
 
 @reciprocal.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
+@fused_gradient
+def reciprocal_grad_op(grad: Tensor, out: Tensor) -> Tensor:
     return -grad * out * out
 
 
@@ -350,7 +359,8 @@ def sin(xp: Xp, x: Array) -> Array:
 
 
 @sin.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def sin_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * cos(x)
 
 
@@ -362,7 +372,8 @@ def cos(xp: Xp, x: Array) -> Array:
 
 
 @cos.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def cos_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return -grad * sin(x)
 
 
@@ -374,7 +385,8 @@ def tan(xp: Xp, x: Array) -> Array:
 
 
 @tan.gradient("x", survives_edits=True)
-def _(grad: Tensor, out: Tensor) -> Tensor:
+@fused_gradient
+def tan_grad_op(grad: Tensor, out: Tensor) -> Tensor:
     return grad * (square(out) + 1)
 
 
@@ -395,7 +407,8 @@ def asin(xp: Xp, x: Array) -> Array:
 
 
 @asin.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def asin_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * rsqrt((1 - x) * (1 + x))
 
 
@@ -408,7 +421,7 @@ def acos(xp: Xp, x: Array) -> Array:
 
 @acos.gradient("x")
 def _(grad: Tensor, x: Tensor) -> Tensor:
-    return -grad * rsqrt((1 - x) * (1 + x))
+    return asin_grad_op(-grad, x)
 
 
 @method
@@ -419,7 +432,8 @@ def atan(xp: Xp, x: Array) -> Array:
 
 
 @atan.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def atan_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad / (square(x) + 1)
 
 
@@ -447,11 +461,6 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
     return grad * sinh(x)
 
 
-@composite(infer=elementwise(INEXACT))
-def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * (1 - square(out))
-
-
 @method
 @op(infer=elementwise(), promote=common_floating)
 def tanh(xp: Xp, x: Array) -> Array:
@@ -460,8 +469,9 @@ def tanh(xp: Xp, x: Array) -> Array:
 
 
 @tanh.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return tanh_grad_op(grad, out)
+@composite(infer=elementwise(INEXACT))
+def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
+    return grad * (1 - square(out))
 
 
 @method
@@ -551,7 +561,8 @@ def erf(xp: Xp, x: Array) -> Array:
 
 
 @erf.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
+@fused_gradient
+def erf_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * exp(-square(x)) * (2 / math.sqrt(math.pi))
 
 

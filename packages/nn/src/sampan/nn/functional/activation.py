@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_axis, as_int, require_tensors
+from sampan.core.arguments import as_axis, as_int, as_number, require_tensors
 from sampan.core.dispatch.shape_inference import UNKNOWN, dims_match
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops.binary import logaddexp
 from sampan.core.ops.concat_split import split
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.inplace import in_place
@@ -17,8 +18,9 @@ from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, leaky_relu,
 from sampan.core.ops.nn.dropout import idle_rrelu
 from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
-from sampan.core.ops.unary import abs, expm1, tanh, tanh_
+from sampan.core.ops.unary import abs, tanh, tanh_
 from sampan.core.state import by_phase, idle
+from sampan.nn.ops.activation import elu_op, hardsigmoid_op, mish_op, softplus_op
 
 __all__ = [
     "celu",
@@ -62,6 +64,10 @@ _CHANNELS_FIRST = ("NC", "NCL", "NCHW", "NCDHW")
 _CHANNELS_LAST = ("NLC", "NHWC", "NDHWC")
 
 
+def _floats(op: str, **numbers: float) -> list[float]:
+    return [float(as_number(op, name, value)) for name, value in numbers.items()]
+
+
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
     """Limit ``x`` to ``[0, 6]``."""
     return hardtanh(x, 0.0, 6.0)
@@ -84,22 +90,17 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     return where(x > 0, x, x * reshape(weight, shape))
 
 
-def _exponential(x: Tensor, alpha: float, width: float) -> Tensor:
-    is_positive = x > 0
-    # The branch not taken must stay finite, or its zero gradient would turn into NaN.
-    return where(is_positive, x, expm1(where(is_positive, 0, x) / width) * alpha)
-
-
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """Return ``x`` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere."""
-    return _exponential(x, alpha, 1)
+    return elu_op(x, *_floats("elu", alpha=alpha), 1.0, 1.0)
 
 
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """Return ``x`` where it is positive, and ``alpha * (exp(x / alpha) - 1)`` elsewhere."""
     if alpha == 0:
         raise ZeroDivisionError("celu: alpha is 0, but x is divided by it.")
-    return _exponential(x, alpha, alpha)
+    (width,) = _floats("celu", alpha=alpha)
+    return elu_op(x, width, 1.0, 1 / width)
 
 
 # The fixed point of Klambauer and others, "Self-Normalizing Neural Networks".
@@ -115,7 +116,7 @@ def selu(
             f"selu: scale is {scale} and alpha is {alpha}, but scale must be greater than 1 and "
             "alpha at least 0."
         )
-    return elu(x, alpha) * scale
+    return elu_op(x, *_floats("selu", alpha=alpha, scale=scale), 1.0)
 
 
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
@@ -130,18 +131,17 @@ def swish(x: Tensor, name: str | None = None) -> Tensor:
 
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
     """Return ``log(1 + exp(beta * x)) / beta``, or ``x`` where ``beta * x > threshold``."""
-    scaled = x * beta
-    return where(scaled > threshold, x, logaddexp(scaled, 0) / beta)
+    return softplus_op(x, *_floats("softplus", beta=beta, threshold=threshold))
 
 
 def mish(x: Tensor, name: str | None = None) -> Tensor:
     """Return ``x * tanh(softplus(x))``."""
-    return x * tanh(logaddexp(x, 0))
+    return mish_op(x)
 
 
 def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """Return ``log(sigmoid(x))``, exact even where the sigmoid underflows."""
-    return -logaddexp(-x, 0)
+    return softplus_op(x, -1.0, math.inf)
 
 
 def softsign(x: Tensor, name: str | None = None) -> Tensor:
@@ -153,7 +153,7 @@ def hardsigmoid(
     x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
 ) -> Tensor:
     """Limit ``slope * x + offset`` to ``[0, 1]``."""
-    return hardtanh(x * slope + offset, 0.0, 1.0)
+    return hardsigmoid_op(x, *_floats("hardsigmoid", slope=slope, offset=offset))
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:

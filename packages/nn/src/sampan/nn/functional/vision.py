@@ -21,7 +21,7 @@ from sampan.core.ops.nn.window import (
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import scaled_size, size_of
 from sampan.nn.functional.arguments import as_per_axis, is_channels_last
-from sampan.nn.ops import interpolate as grids
+from sampan.nn.ops import grid_sample as grids
 from sampan.nn.ops import interpolate as interpolation
 
 __all__ = [
@@ -133,7 +133,7 @@ def grid_sample(
     ``mode`` is "bilinear" or "nearest". Outside ``x`` there are "zeros", its "border", or its
     "reflection".
     """
-    return unaliased(grids.grid_sample(x, grid, mode, padding_mode, align_corners), x)
+    return grids.grid_sample(x, grid, mode, padding_mode, align_corners)
 
 
 def affine_grid(

@@ -1,4 +1,4 @@
-"""The primitives of the classification losses.
+"""The primitives of the losses.
 
 Classes run along the last axis, and ``label`` has the shape of the other axes. A position labeled
 ``ignore_index`` has no loss and no gradient.
@@ -7,14 +7,22 @@ Classes run along the last axis, and ``label`` has the shape of the other axes. 
 from __future__ import annotations
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import FLOATING, REAL, Spec, require_kind, shapes_match
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    REAL,
+    Spec,
+    elementwise,
+    require_kind,
+    shapes_match,
+)
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
+from sampan.core.ops.binary import logaddexp
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn.softmax import max_along, softmax
 from sampan.core.ops.shape import unsqueeze
-from sampan.core.promotion import promote_types
+from sampan.core.promotion import common_floating, promote_types
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
@@ -159,6 +167,45 @@ def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
 
 
 @binary_cross_entropy.gradient("input")
-def _(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
+@composite(infer=lambda grad, input, label: input, constants=["label"])
+def binary_cross_entropy_grad_op(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
     p = astype(input, promote_types(input.dtype, DType.FLOAT32))
     return grad * (p - label) / (p * (1 - p)).clip(_MIN_VARIANCE)
+
+
+_floating = elementwise(FLOATING)
+_IGNORED_LABEL = -100
+
+
+@composite(infer=_floating, constants=["label"], traits=Trait.AUTOCAST_FLOAT32)
+def sigmoid_cross_entropy(logit: Tensor, label: Tensor) -> Tensor:
+    """Return the cross-entropy of ``sigmoid(logit)``, and 0 for the label -100."""
+    each = logit * (astype(logit > 0, logit.dtype) - label) + logaddexp(-logit.abs(), 0)
+    return where(label == _IGNORED_LABEL, 0, each)
+
+
+@sigmoid_cross_entropy.gradient("logit", survives_edits=True)
+@composite(infer=_floating, constants=["label"])
+def sigmoid_cross_entropy_grad_op(grad: Tensor, logit: Tensor, label: Tensor) -> Tensor:
+    # sigmoid(logit) - label would cancel where a prediction is confident and right.
+    slope = (1 - label) * logit.sigmoid() - label * (-logit).sigmoid()
+    return where(label == _IGNORED_LABEL, 0, grad * slope)
+
+
+@composite(infer=_floating, promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
+def huber_loss(input: Tensor, label: Tensor, delta: float) -> Tensor:
+    """Return half the squared error up to ``delta``, and a linear loss beyond."""
+    error = (input - label).abs()
+    near = error.clip(max=delta)
+    return near * (error - 0.5 * near)
+
+
+@huber_loss.gradient("input", survives_edits=True)
+@composite(infer=_floating, promote=common_floating)
+def huber_loss_grad_op(grad: Tensor, input: Tensor, label: Tensor, delta: float) -> Tensor:
+    return grad * (input - label).clip(-delta, delta)
+
+
+@huber_loss.gradient("label", survives_edits=True)
+def _(grad: Tensor, input: Tensor, label: Tensor, delta: float) -> Tensor:
+    return huber_loss_grad_op(grad, label, input, delta)

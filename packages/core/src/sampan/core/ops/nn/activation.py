@@ -30,14 +30,10 @@ def sigmoid(xp: Xp, x: Array) -> Array:
     return xp.where(is_negative, small, 1) / (1 + small)
 
 
+@sigmoid.gradient("x")
 @composite(infer=elementwise(INEXACT))
 def sigmoid_grad_op(grad: Tensor, out: Tensor) -> Tensor:
     return grad * out * (1 - out)
-
-
-@sigmoid.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return sigmoid_grad_op(grad, out)
 
 
 @op(infer=elementwise(REAL))
@@ -46,15 +42,11 @@ def relu(xp: Xp, x: Array) -> Array:
     return xp.maximum(x, 0)
 
 
+@relu.gradient("x")
 @composite(infer=_floating)
 def relu_grad(grad: Tensor, out: Tensor) -> Tensor:
     """Return ``grad`` where `relu` gave a positive ``out``, and 0 elsewhere."""
     return where(out > 0, grad, 0)
-
-
-@relu.gradient("x")
-def _(grad: Tensor, out: Tensor) -> Tensor:
-    return relu_grad(grad, out)
 
 
 def _require_numbers(**attributes: object) -> None:
@@ -74,14 +66,10 @@ def leaky_relu(xp: Xp, x: Array, negative_slope: float = 0.01) -> Array:
     return xp.where(x < 0, x * negative_slope, x)
 
 
+@leaky_relu.gradient("x")
 @composite(infer=_floating)
 def leaky_relu_grad_op(grad: Tensor, x: Tensor, negative_slope: float) -> Tensor:
     return where(x < 0, grad * negative_slope, grad)
-
-
-@leaky_relu.gradient("x")
-def _(grad: Tensor, x: Tensor, negative_slope: float) -> Tensor:
-    return leaky_relu_grad_op(grad, x, negative_slope)
 
 
 def _infer_hardtanh(x: Spec, min: float, max: float) -> Spec:
@@ -97,14 +85,10 @@ def hardtanh(xp: Xp, x: Array, min: float = -1.0, max: float = 1.0) -> Array:
     return xp.clip(x, min, max)
 
 
+@hardtanh.gradient("x")
 @composite(infer=_floating)
 def hardtanh_grad_op(grad: Tensor, x: Tensor, min: float, max: float) -> Tensor:
     return where((x > min) & (x < max), grad, 0)
-
-
-@hardtanh.gradient("x")
-def _(grad: Tensor, x: Tensor, min: float, max: float) -> Tensor:
-    return hardtanh_grad_op(grad, x, min, max)
 
 
 @composite(infer=_floating)
@@ -113,14 +97,10 @@ def hardswish(x: Tensor) -> Tensor:
     return x * (hardtanh(x + 3, 0, 6) / 6)
 
 
+@hardswish.gradient("x")
 @composite(infer=_floating)
 def hardswish_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return where(x <= -3, 0, where(x >= 3, grad, grad * (x / 3 + 0.5)))
-
-
-@hardswish.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return hardswish_grad_op(grad, x)
 
 
 @composite(infer=elementwise(INEXACT))
@@ -129,15 +109,11 @@ def silu(x: Tensor) -> Tensor:
     return x * sigmoid(x)
 
 
+@silu.gradient("x")
 @composite(infer=elementwise(INEXACT))
 def silu_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     gate = sigmoid(x)
     return grad * gate * (1 + x * (1 - gate))
-
-
-@silu.gradient("x")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return silu_grad_op(grad, x)
 
 
 # Hendrycks and Gimpel's tanh approximation of the normal distribution function, written as
@@ -158,6 +134,7 @@ def gelu_op(x: Tensor, approximate: bool) -> Tensor:
     return wide * _normal_cdf(wide, approximate)
 
 
+@gelu_op.gradient("x")
 @composite(infer=_floating)
 def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     # The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
@@ -168,11 +145,6 @@ def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
     else:
         density = exp(square(x) * -0.5) / math.sqrt(2 * math.pi)
     return grad * (cdf + x * density)
-
-
-@gelu_op.gradient("x")
-def _(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
-    return gelu_grad_op(grad, x, approximate)
 
 
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:

@@ -1,7 +1,7 @@
 """Dropout as a pure function of a key.
 
 Whether an element is kept depends only on the key and on its row-major position, so the gradient
-recomputes the mask, and threads need no shared state. csrc/cpu/dropout.cpp computes the same bits.
+recomputes the mask, and threads need no shared state.
 """
 
 from __future__ import annotations
@@ -11,24 +11,10 @@ from collections.abc import Sequence
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import FLOATING, Spec, require_kind, shapes_match
 from sampan.core.dtypes import DType
+from sampan.core.ops.random import random_bits
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
-
-
-def _mix64(xp: Xp, z: Array) -> Array:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
-    z = z + xp.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ z >> 30) * xp.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> 27) * xp.uint64(0x94D049BB133111EB)
-    return z ^ z >> 31
-
-
-def _mix32(xp: Xp, h: Array) -> Array:
-    """MurmurHash3's finalizer."""
-    h = (h ^ h >> 16) * xp.uint32(0x85EBCA6B)
-    h = (h ^ h >> 13) * xp.uint32(0xC2B2AE35)
-    return h ^ h >> 16
 
 
 def _infer_dropout(x: Spec, key: Spec, p: float, scale: float) -> Spec:
@@ -43,12 +29,7 @@ def _infer_dropout(x: Spec, key: Spec, p: float, scale: float) -> Spec:
 @op(infer=_infer_dropout)
 def dropout(xp: Xp, x: Array, key: Array, p: float, scale: float) -> Array:
     """Zero each element with probability ``p``, and multiply the others by ``scale``."""
-    words = xp.asarray(key).astype(xp.uint64)
-    seed = _mix64(xp, _mix64(xp, words[:1]) ^ words[1:])
-    low, high = seed.astype(xp.uint32), (seed >> 32).astype(xp.uint32)
-    # With one round, every key would read a stretch of the same sequence.
-    bits = _mix32(xp, _mix32(xp, xp.arange(x.size).astype(xp.uint32) + low) ^ high)
-    kept = bits >> 8 >= int(p * 2**24)
+    kept = random_bits(xp, key, x.size) >> 8 >= int(p * 2**24)
     return xp.where(kept.reshape(x.shape), x * scale, 0)
 
 

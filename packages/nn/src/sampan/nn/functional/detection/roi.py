@@ -10,7 +10,7 @@ from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection import roi_ops
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.functional.vision import im2col
-from sampan.nn.ops.interpolate import grid_sample
+from sampan.nn.ops.grid_sample import grid_sample
 from sampan.nn.ops.segment import sequence_offsets
 
 __all__: list[str] = []

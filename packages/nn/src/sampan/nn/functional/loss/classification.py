@@ -262,10 +262,11 @@ def binary_cross_entropy_with_logits(
     op = "binary_cross_entropy_with_logits"
     require_same_shape(op, logit, label)
     label = label.detach().astype(logit.dtype)
-    yes, no = log_sigmoid(logit), log_sigmoid(-logit)
-    yes = yes if pos_weight is None else yes * pos_weight.detach()
-    each = (label * no - no) - label * yes
-    each = ops.where(label == DEFAULT_IGNORE_INDEX, 0.0, each)
+    if pos_weight is None:
+        each = loss.sigmoid_cross_entropy(logit, label)
+    else:
+        yes, no = log_sigmoid(logit) * pos_weight.detach(), log_sigmoid(-logit)
+        each = ops.where(label == DEFAULT_IGNORE_INDEX, 0.0, (label * no - no) - label * yes)
     return reduce_losses(op, each if weight is None else each * weight, reduction)
 
 

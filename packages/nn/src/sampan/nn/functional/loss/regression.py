@@ -8,6 +8,7 @@ from __future__ import annotations
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_number
 from sampan.nn.functional.loss.reduction import reduce_losses, require_same_shape
+from sampan.nn.ops import loss
 
 __all__ = ["l1_loss", "mse_loss", "smooth_l1_loss", "square_error_cost"]
 
@@ -47,9 +48,7 @@ def smooth_l1_loss(
     delta = as_number("smooth_l1_loss", "delta", delta)
     if not delta >= 0:
         raise ValueError(f"smooth_l1_loss: delta is {delta}, but must not be negative.")
-    error = ops.abs(input - label)
-    near = error.clip(max=delta)
-    each = near * (error - 0.5 * near)
+    each = loss.huber_loss(input, label, float(delta))
     if not is_huber:
-        each = each / delta if delta else error
+        each = each / delta if delta else ops.abs(input - label)
     return reduce_losses("smooth_l1_loss", each, reduction)

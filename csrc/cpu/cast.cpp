@@ -1,0 +1,143 @@
+// Conversions among the dtypes.
+#include "cpu/cast.h"
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "cpu/copy.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<From, Boolean>) {
+    return value != Boolean{};
+  } else if constexpr (std::is_same_v<From, Complex64>) {
+    return value.real;
+  } else if constexpr (std::is_same_v<To, Boolean>) {
+    return static_cast<Boolean>(value != 0);
+  } else if constexpr (std::is_same_v<To, Complex64>) {
+    return {value, 0};
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    // C++ leaves NaN and values out of range undefined. They give the lowest integer, as on x86,
+    // where short integers are the low bits of an int32.
+    using Wide = std::conditional_t<sizeof(To) == 8, int64_t, int32_t>;
+    constexpr From kLowest = std::numeric_limits<Wide>::min();
+    return static_cast<To>(static_cast<Wide>(std::abs(value) < -kLowest ? value : kLowest));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class From, class To>
+void convert_all(const void* source, void* target, int64_t count) {
+  const From* from = static_cast<const From*>(source);
+  To* __restrict to = static_cast<To*>(target);
+  if constexpr (Half<From> || Half<To>) {
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + kLanes <= count; i += kLanes) store(to + i, load(from + i));
+    if (i < count) store(to + i, load(from + i, count - i), count - i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
+  }
+}
+
+// Before AVX-512 no instruction converts vectors to int64, but most values fit in an int32.
+template <>
+void convert_all<float, int64_t>(const void* source, void* target, int64_t count) {
+  const float* from = static_cast<const float*>(source);
+  int64_t* to = static_cast<int64_t*>(target);
+  int64_t i = 0;
+  for (; i + kLanes <= count && !any(~(abs(load(from + i)) < 0x1p31f)); i += kLanes) {
+    const IntVec whole = __builtin_convertvector(load(from + i), IntVec);
+    const auto wide = __builtin_convertvector(whole, Vector<int64_t, kLanes>);
+    std::memcpy(to + i, &wide, sizeof wide);
+  }
+  for (; i < count; ++i) to[i] = convert<int64_t>(from[i]);
+}
+
+struct ConversionTable {
+  // Both directions between `Hub` and each of the others.
+  template <class Hub, class... Others>
+  constexpr void connect() {
+    (add<Hub, Others>(), ...);
+    (add<Others, Hub>(), ...);
+  }
+
+  template <class From, class To>
+  constexpr void add() {
+    loops[static_cast<int>(kDTypeOf<From>)][static_cast<int>(kDTypeOf<To>)] = convert_all<From, To>;
+  }
+
+  Conversion loops[kDTypes.size()][kDTypes.size()] = {};
+};
+
+constexpr ConversionTable kConversions = [] {
+  ConversionTable table;
+  table.connect<float, Boolean, uint8_t, int8_t, int16_t, int32_t, int64_t, Float16, BFloat16,
+                double, Complex64>();
+  table.connect<int64_t, Boolean, uint8_t, int32_t, double>();
+  table.connect<int32_t, Boolean, double>();
+  table.add<Boolean, double>();
+  return table;
+}();
+
+// Half precision has loops only to and from float32, which holds it exactly. A float64 would be
+// rounded twice on that way.
+bool can_cast(const Call& call) {
+  const DType from = call.inputs[0].dtype, to = call.outputs[0].dtype;
+  const bool is_indirect = (is_half(from) || is_half(to)) && from != DType::kFloat64 &&
+                           find_conversion(from, DType::kFloat32) &&
+                           find_conversion(DType::kFloat32, to);
+  return is_indirect || find_conversion(from, to);
+}
+
+const Registration kRegistration{
+    "cast", {[](const Call& call) { cast(call.inputs[0], call.outputs[0]); }, can_cast}};
+
+}  // namespace
+
+Conversion find_conversion(DType from, DType to) {
+  return kConversions.loops[static_cast<int>(from)][static_cast<int>(to)];
+}
+
+void cast(const Array& source, const Array& target) {
+  if (source.dtype == target.dtype) return copy(source, *target.reshaped(source.shape));
+  const Conversion run = find_conversion(source.dtype, target.dtype);
+  if (!run) return cast(contiguous_as(source, DType::kFloat32), target);
+  const Array from = contiguous(source);
+  parallel_for(from.numel(), kMemoryGrain, [&](int64_t begin, int64_t end) {
+    run(from.data<char>() + begin * item_size(from.dtype),
+        target.data<char>() + begin * item_size(target.dtype), end - begin);
+  });
+}
+
+Array contiguous_as(const Array& array, DType dtype) {
+  if (array.dtype == dtype) return contiguous(array);
+  Array result = Array::empty(array.shape, dtype);
+  cast(array, result);
+  return result;
+}
+
+void run_in_float32(const Call& call, void (*run)(const Call&)) {
+  const auto is_narrow = [](const Array& array) { return is_half(array.dtype); };
+  if (std::ranges::none_of(call.inputs, is_narrow) &&
+      std::ranges::none_of(call.outputs, is_narrow)) {
+    return run(call);
+  }
+  std::vector<Array> inputs, outputs;
+  for (const Array& x : call.inputs) {
+    inputs.push_back(is_narrow(x) ? contiguous_as(x, DType::kFloat32) : x);
+  }
+  for (const Array& x : call.outputs) outputs.push_back(is_narrow(x) ? Array::empty(x.shape) : x);
+  run({inputs, outputs, call.attributes});
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_narrow(call.outputs[i])) cast(outputs[i], call.outputs[i]);
+  }
+}
+
+}  // namespace sampan

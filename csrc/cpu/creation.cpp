@@ -1,0 +1,89 @@
+// Tensors that are filled with one number, with a range, or with one-hot rows.
+#include "cpu/creation.h"
+
+#include <cmath>
+
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+#include "cpu/ids.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+void full(const Call& call) {
+  copy(scalar(call.attributes.real("value"), call.outputs[0].dtype), call.outputs[0]);
+}
+
+void fill_range(const Array& out, int64_t start, int64_t step) {
+  int64_t* values = out.data<int64_t>();
+  parallel_for(out.numel(), kMemoryGrain, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin, value = start + begin * step; i < end; ++i, value += step) {
+      values[i] = value;
+    }
+  });
+}
+
+void arange(const Call& call) {
+  const Array& out = call.outputs[0];
+  const Array range = out.dtype == DType::kInt64 ? out : Array::empty(out.shape, DType::kInt64);
+  fill_range(range, call.attributes.real("start"), call.attributes.real("step"));
+  if (out.dtype != range.dtype) cast(range, out);
+}
+
+bool has_whole_steps(const Call& call) {
+  const auto is_whole = [&](const char* name) {
+    if (call.attributes.is_none(name)) return false;
+    const double number = call.attributes.real(name);
+    return std::abs(number) <= INT32_MAX && number == std::trunc(number);
+  };
+  return Numbers::contains(call.outputs[0].dtype) && is_whole("start") && is_whole("step");
+}
+
+void one_hot(const Call& call) {
+  const Ids ids(call.inputs[0]);
+  const int64_t classes = call.outputs[0].shape.back();
+  float* out = call.outputs[0].data();
+  parallel_for(ids.size(), kMemoryGrain / classes, [&](int64_t begin, int64_t end) {
+    std::fill(out + begin * classes, out + end * classes, 0.0f);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t id = ids[i];
+      if (id < 0 || id >= classes) throw BadData{};
+      out[i * classes + id] = 1;
+    }
+  });
+}
+
+bool encodes_ids(const Call& call) {
+  return Ids::accepts(call.inputs[0]) && call.outputs[0].dtype == DType::kFloat32;
+}
+
+const Registration kRegistrations[] = {
+    {"full", {full, can_fill}},
+    {"full_like", {full, can_fill}},
+    {"arange", {arange, has_whole_steps}},
+    {"positions", {[](const Call& call) { fill_range(call.outputs[0], 0, 1); }, any_dtype}},
+    {"one_hot", {one_hot, encodes_ids}},
+};
+
+}  // namespace
+
+bool can_fill(const Call& call) {
+  if (call.attributes.is_none("value")) return false;  // A complex number.
+  const DType dtype = call.outputs[0].dtype;
+  const double number = call.attributes.real("value");
+  if (number == 0 && !std::signbit(number)) return true;
+  if (Integers::contains(dtype)) return std::abs(number) <= INT32_MAX;
+  // These are reached through float32, which must not round.
+  if (is_half(dtype) || dtype == DType::kBool) return static_cast<float>(number) == number;
+  return Floats::contains(dtype);
+}
+
+Array scalar(double number, DType dtype) {
+  if (number == 0 && !std::signbit(number)) return Array::shared_zeros({}, dtype);
+  const Array wide = Array::empty({}, DType::kFloat64);
+  *wide.data<double>() = number;
+  return contiguous_as(wide, dtype);
+}
+
+}  // namespace sampan

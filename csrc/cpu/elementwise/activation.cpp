@@ -1,0 +1,156 @@
+// Activations and their gradients. `max` and `min` pass on a NaN that comes second.
+#include <numbers>
+
+#include "cpu/elementwise/map.h"
+#include "cpu/elementwise/relu.h"
+#include "cpu/simd/normal_distribution.h"
+
+namespace sampan {
+namespace {
+
+constexpr auto relu_grad = []<class V>(V grad, V out) { return out > 0 ? grad : V{}; };
+
+constexpr auto leaky_relu = [](const Attributes& attributes) {
+  return [slope = attributes.real("negative_slope")]<class V>(V x) {
+    return x < 0 ? x * splat<V>(slope) : x;
+  };
+};
+
+constexpr auto leaky_relu_grad = [](const Attributes& attributes) {
+  return [slope = attributes.real("negative_slope")]<class V>(V grad, V x) {
+    return x < 0 ? grad * splat<V>(slope) : grad;
+  };
+};
+
+constexpr auto hardtanh = [](const Attributes& attributes) {
+  return [low = attributes.real("min"), high = attributes.real("max")]<class V>(V x) {
+    return min(splat<V>(high), max(splat<V>(low), x));
+  };
+};
+
+constexpr auto hardtanh_grad = [](const Attributes& attributes) {
+  return [low = attributes.real("min"), high = attributes.real("max")]<class V>(V grad, V x) {
+    return (x > splat<V>(low)) & (x < splat<V>(high)) ? grad : V{};
+  };
+};
+
+constexpr auto hardsigmoid = [](const Attributes& attributes) {
+  const float slope = attributes.real("slope"), offset = attributes.real("offset");
+  return [=](Vec x) { return min(splat(1), max(Vec{}, x * slope + offset)); };
+};
+
+constexpr auto hardsigmoid_grad = [](const Attributes& attributes) {
+  const float slope = attributes.real("slope");
+  return [=](Vec grad, Vec out) { return (out > 0) & (out < 1) ? grad * slope : Vec{}; };
+};
+
+constexpr auto hardswish_grad = [](Vec grad, Vec x) {
+  return x <= -3.0f ? Vec{} : x >= 3.0f ? grad : grad * (x * (1.0f / 3) + 0.5f);
+};
+
+constexpr auto elu = [](const Attributes& attributes) {
+  const float alpha = attributes.real("alpha"), scale = attributes.real("scale");
+  const float rate = attributes.real("input_scale");
+  return [=](Vec x) { return (x > 0 ? x : expm1(x * rate) * alpha) * scale; };
+};
+
+constexpr auto elu_grad = [](const Attributes& attributes) {
+  const float alpha = attributes.real("alpha"), scale = attributes.real("scale");
+  const float rate = attributes.real("input_scale");
+  return [=](Vec grad, Vec x) {
+    return grad * scale * (x > 0 ? splat(1) : exp(x * rate) * (alpha * rate));
+  };
+};
+
+constexpr auto softplus = [](const Attributes& attributes) {
+  const float beta = attributes.real("beta"), threshold = attributes.real("threshold");
+  return [=, inverse = 1 / beta](Vec x) {
+    const Vec scaled = x * beta;
+    return scaled > threshold ? x : (max(Vec{}, scaled) + softplus_excess(scaled)) * inverse;
+  };
+};
+
+constexpr auto softplus_grad = [](const Attributes& attributes) {
+  const float beta = attributes.real("beta"), threshold = attributes.real("threshold");
+  return [=](Vec grad, Vec x) { return x * beta > threshold ? grad : grad * sigmoid(x * beta); };
+};
+
+// With e = exp(x) and n = e * (e + 2), tanh(softplus(x)) is n / (n + 2). From 20 on that is 1.
+constexpr auto mish = [](Vec x) {
+  const Vec e = exp(min(splat(20), x)), n = e * (e + 2);
+  return x * (n / (n + 2));
+};
+
+constexpr auto mish_grad = [](Vec grad, Vec x) {
+  x = min(splat(20), x);
+  const Vec e = exp(x), n = e * (e + 2), inverse = 1 / (n + 2);
+  return grad * inverse * (n + 4 * x * (e * (e + 1) * inverse));
+};
+
+constexpr auto silu_grad = []<class V>(V grad, V x) {
+  const V gate = sigmoid(x);
+  return grad * gate * (1 + x * (1 - gate));
+};
+
+// Hendrycks and Gimpel's tanh approximation of it, as sigmoid(kLinear * x + kCubic * x^3).
+[[gnu::always_inline]] inline Normal approximate_normal(Vec x) {
+  constexpr float kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr float kCubic = 0.044715f * kLinear;
+  const Vec cdf = sigmoid(x * (kLinear + kCubic * (x * x)));
+  return {cdf, cdf * (1.0f - cdf) * (kLinear + 3 * kCubic * (x * x))};
+}
+
+template <Normal (&distribution)(Vec)>
+void gelu_with(const Call& call) {
+  map<1, Float32, kComputeGrain>(call, [](Vec x) { return x * distribution(x).cdf; });
+}
+
+template <Normal (&distribution)(Vec)>
+void gelu_grad_with(const Call& call) {
+  map<2, Float32, kComputeGrain>(call, [](Vec grad, Vec x) {
+    // The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
+    x = min(splat(40), max(splat(-40), x));
+    const auto [cdf, density] = distribution(x);
+    return grad * (cdf + x * density);
+  });
+}
+
+void gelu(const Call& call) {
+  call.attributes.flag("approximate") ? gelu_with<approximate_normal>(call)
+                                      : gelu_with<normal>(call);
+}
+
+void gelu_grad(const Call& call) {
+  call.attributes.flag("approximate") ? gelu_grad_with<approximate_normal>(call)
+                                      : gelu_grad_with<normal>(call);
+}
+
+const Registration kRegistrations[] = {
+    {"relu", map_kernel<1, Floats>([]<class V>(V x) { return max(V{}, x); })},
+    {"relu_grad", map_kernel<2, Floats>(relu_grad)},
+    {"leaky_relu", parametric_kernel<1, Floats>(leaky_relu)},
+    {"leaky_relu_grad", parametric_kernel<2, Floats>(leaky_relu_grad)},
+    {"hardtanh", parametric_kernel<1, Floats>(hardtanh)},
+    {"hardtanh_grad", parametric_kernel<2, Floats>(hardtanh_grad)},
+    {"hardsigmoid", parametric_kernel<1>(hardsigmoid)},
+    {"hardsigmoid_grad", parametric_kernel<2>(hardsigmoid_grad)},
+    {"hardswish", map_kernel<1>(hardswish)},
+    {"hardswish_grad", map_kernel<2>(hardswish_grad)},
+    {"elu", parametric_kernel<1, Float32, kComputeGrain>(elu)},
+    {"elu_grad", parametric_kernel<2, Float32, kComputeGrain>(elu_grad)},
+    {"softplus", parametric_kernel<1, Float32, kComputeGrain>(softplus)},
+    {"softplus_grad", parametric_kernel<2, Float32, kComputeGrain>(softplus_grad)},
+    {"mish", transcendental<1, Float32>(mish)},
+    {"mish_grad", transcendental<2, Float32>(mish_grad)},
+    {"tanh", transcendental<1>([](auto x) { return tanh(x); })},
+    {"tanh_grad", map_kernel<2, Floats>([](auto grad, auto y) { return grad * (1 - y * y); })},
+    {"sigmoid", transcendental<1>([](auto x) { return sigmoid(x); })},
+    {"sigmoid_grad", map_kernel<2, Floats>([](auto grad, auto y) { return grad * y * (1 - y); })},
+    {"silu", transcendental<1>([](auto x) { return x * sigmoid(x); })},
+    {"silu_grad", transcendental<2>(silu_grad)},
+    {"gelu", in_place(gelu, Float32::all_operands)},
+    {"gelu_grad", in_place(gelu_grad, Float32::all_operands)},
+};
+
+}  // namespace
+}  // namespace sampan

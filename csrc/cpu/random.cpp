@@ -1,0 +1,104 @@
+// Random tensors from a hash of each element's position, so that threads share no state. The ops'
+// portable bodies compute the same bits.
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+#include "cpu/simd/trigonometry.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+class RandomBits {
+ public:
+  using Bits = Vector<uint32_t>;
+
+  // A key has a sequence for each `stream`.
+  explicit RandomBits(const Array& key, uint64_t stream = 0) {
+    const uint64_t* words = key.data<uint64_t>();
+    seed_ = mix64((mix64(words[0]) ^ words[key.strides[0]]) + stream);
+  }
+
+  // Those of the elements from `first` on.
+  Bits operator()(int64_t first) const {
+    const Bits counts = std::bit_cast<Bits>(lane_indices()) + static_cast<uint32_t>(seed_ + first);
+    return mix32(mix32(counts) ^ static_cast<uint32_t>(seed_ >> 32));
+  }
+
+ private:
+  // SplitMix64's output function (Steele, Lea and Flood, 2014).
+  static uint64_t mix64(uint64_t z) {
+    z += 0x9E3779B97F4A7C15;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+    z = (z ^ z >> 27) * 0x94D049BB133111EB;
+    return z ^ z >> 31;
+  }
+
+  // MurmurHash3's finalizer.
+  static Bits mix32(Bits h) {
+    h = (h ^ h >> 16) * 0x85EBCA6B;
+    h = (h ^ h >> 13) * 0xC2B2AE35;
+    return h ^ h >> 16;
+  }
+
+  uint64_t seed_;
+};
+
+template <class T>
+void drop(const Call& call) {
+  const Array input = contiguous(call.inputs[0]);
+  const RandomBits random(call.inputs[1]);
+  const auto threshold = static_cast<int32_t>(call.attributes.real("p") * (1 << 24));
+  const auto scale = static_cast<float>(call.attributes.real("scale"));
+  parallel_for(input.numel(), kMemoryGrain / 2, [&](int64_t begin, int64_t end) {
+    const T* x = input.data<T>() + begin;
+    T* y = call.outputs[0].data<T>() + begin;
+    for_each_vector(end - begin, [=](int64_t i, auto lanes) {
+      const IntVec kept = std::bit_cast<IntVec>(random(begin + i) >> 8) >= threshold;
+      store(y + i, kept ? load(x + i, lanes) * scale : Vec{}, lanes);
+    });
+  });
+}
+
+void dropout(const Call& call) {
+  const DType dtype = call.inputs[0].dtype;
+  (dtype == DType::kFloat16 ? drop<Float16> : is_half(dtype) ? drop<BFloat16> : drop<float>)(call);
+}
+
+// Box and Muller's method. The first half of the elements takes the cosines, and the rest the
+// sines.
+void normal(const Call& call) {
+  const RandomBits radii(call.inputs[0]), angles(call.inputs[0], 1);
+  const float mean = call.attributes.real("mean"), deviation = call.attributes.real("std");
+  const int64_t count = call.outputs[0].numel(), pairs = ceil_div(count, 2);
+  float* out = call.outputs[0].data();
+  parallel_for(pairs, kMemoryGrain / 8, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i += kLanes) {
+      const Vec share = (to_floats(std::bit_cast<IntVec>(radii(i) >> 1)) + 0.5f) * 0x1p-31f;
+      const Vec radius = sqrt(-2 * log(share)) * deviation;
+      // The two lowest bits choose the quadrant.
+      const IntVec bits = std::bit_cast<IntVec>(angles(i));
+      constexpr float kStep = std::numbers::pi / 2 * 0x1p-24;
+      const auto [sine, cosine] = sin_cos<Vec>((to_floats(bits >> 8) + 0.5f) * kStep, bits & 3);
+      const int64_t lanes = std::min<int64_t>(kLanes, end - i);
+      store(out + i, mean + radius * cosine, lanes);
+      store(out + pairs + i, mean + radius * sine, std::min(lanes, count - pairs - i));
+    }
+  });
+}
+
+// The shape's template is not read, whatever its dtype.
+void widened_normal(const Call& call) {
+  run_in_float32({call.inputs.first(1), call.outputs, call.attributes}, normal);
+}
+
+bool draws_float32(const Call& call) {
+  return Float32::contains(call.outputs[0].dtype) && !call.attributes.is_none("mean");
+}
+
+const Registration kRegistrations[] = {
+    {"dropout", {dropout, Float32::first_input}},
+    {"normal", {widened_normal, draws_float32}},
+};
+
+}  // namespace
+}  // namespace sampan

@@ -1,0 +1,340 @@
+// Sums, products and extremes over any axes.
+//
+// Each run of adjacent reduced axes is one pass over an [outer, length, inner] array. A long axis
+// is cut into pieces of a fixed size, whose results are reduced in turn. That bounds the rounding
+// error by the logarithm of the length, and gives threads work that does not depend on their
+// number.
+#include <algorithm>
+
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+#include "cpu/elementwise/map.h"
+#include "cpu/simd/vector_math.h"
+
+namespace sampan {
+namespace {
+
+// Each combines single elements or vectors.
+struct Sum {
+  template <class T>
+  static constexpr T kIdentity = 0;
+  auto operator()(auto a, auto b) const { return a + b; }
+};
+
+struct Product {
+  template <class T>
+  static constexpr T kIdentity = 1;
+  auto operator()(auto a, auto b) const { return a * b; }
+};
+
+template <bool kIsMax>
+struct Extreme {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity =
+      Limits::has_infinity ? (kIsMax ? -Limits::infinity() : Limits::infinity())
+                           : (kIsMax ? Limits::min() : Limits::max());
+  auto operator()(Simd auto a, Simd auto b) const {
+    return kIsMax ? max_or_nan(a, b) : min_or_nan(a, b);
+  }
+  auto operator()(Number auto a, Number auto b) const {
+    return kIsMax ? std::max(a, b) : std::min(a, b);
+  }
+};
+
+using Max = Extreme<true>;
+using Min = Extreme<false>;
+
+// The lengths of a piece, when it is dense and when it is a stack of rows. In both, a float32
+// accumulator takes 32 additions at the most.
+constexpr int64_t kDensePiece = 32 * 8 * kLanes, kStackedPiece = 32 * 8;
+// Columns reduced together, whose accumulators stay in the first-level cache.
+constexpr int64_t kStrip = 1024;
+
+// The loops that combine elements of one dtype into results of another.
+struct Reducer {
+  DType result;
+  // Reduces each of `rows` adjacent rows.
+  void (*dense)(const void* x, int64_t rows, int64_t length, void* out);
+  // Reduces each of the first `columns` columns.
+  void (*stacked)(const void* x, int64_t rows, int64_t stride, int64_t columns, void* out);
+  // For reducing its own results.
+  const Reducer* next;
+};
+
+// For floating point, where the order of the operations is ours to fix.
+template <class Combine, class Source, class T>
+struct VectorLoops {
+  using V = Vector<T>;
+  static constexpr int kWidth = kLanesOf<T>;
+  static constexpr T kIdentity = Combine::template kIdentity<T>;
+  static constexpr Combine combine{};
+
+  // Combines `kCount` vectors that are `stride` apart, as a balanced tree.
+  template <int kCount>
+  [[gnu::always_inline]] static V tree(const Source* x, int64_t stride) {
+    if constexpr (kCount == 1) {
+      return load(x);
+    } else {
+      return combine(tree<kCount / 2>(x, stride),
+                     tree<kCount / 2>(x + kCount / 2 * stride, stride));
+    }
+  }
+
+  template <int kDistance = kWidth / 2>
+  static T fold(V x) {
+    x = combine(x, [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+      return __builtin_shufflevector(x, x, (kLane ^ kDistance)...);
+    }(std::make_integer_sequence<int, kWidth>{}));
+    if constexpr (kDistance > 1) return fold<kDistance / 2>(x);
+    return x[0];
+  }
+
+  static void dense(const void* source, int64_t rows, int64_t length, void* out) {
+    const Source* x = static_cast<const Source*>(source);
+    for (int64_t row = 0; row < rows; ++row, x += length) {
+      V total = splat<V>(kIdentity);
+      int64_t at = 0;
+      for (; at + 8 * kWidth <= length; at += 8 * kWidth) {
+        total = combine(total, tree<8>(x + at, kWidth));
+      }
+      for (; at + kWidth <= length; at += kWidth) total = combine(total, load(x + at));
+      if (at < length) total = combine(total, load(x + at, length - at, kIdentity));
+      static_cast<T*>(out)[row] = fold(total);
+    }
+  }
+
+  [[gnu::noinline]] static void stacked(const void* source, int64_t rows, int64_t stride,
+                                        int64_t columns, void* out) {
+    if (rows == kStackedPiece && stride < 2 * kWidth) {
+      // Narrow rows waste most of a vector, so kWidth of them are first read as one.
+      T wide[2 * kWidth * kWidth];
+      stacked(source, rows / kWidth, stride * kWidth, stride * kWidth, wide);
+      return VectorLoops<Combine, T, T>::stacked(wide, kWidth, stride, stride, out);
+    }
+    const Source* x = static_cast<const Source*>(source);
+    const int64_t whole = columns / kWidth, rest = columns % kWidth;
+    V totals[kStrip / kWidth];
+    std::fill_n(totals, ceil_div(columns, kWidth), splat<V>(kIdentity));
+    const auto take = [&]<int kRows>() {
+      for (; rows >= kRows; rows -= kRows, x += kRows * stride) {
+        for (int64_t i = 0; i < whole; ++i) {
+          totals[i] = combine(totals[i], tree<kRows>(x + i * kWidth, stride));
+        }
+        if (rest == 0) continue;
+        V part = splat<V>(kIdentity);
+#pragma GCC unroll 1
+        for (int row = 0; row < kRows; ++row) {
+          part = combine(part, load(x + row * stride + whole * kWidth, rest));
+        }
+        totals[whole] = combine(totals[whole], part);
+      }
+    };
+    take.template operator()<8>();
+    take.template operator()<1>();
+    std::memcpy(out, totals, columns * sizeof(T));
+  }
+};
+
+// For integers, which the compiler may reorder and so can vectorize, and for products.
+template <class Combine, class Source, class T>
+struct ScalarLoops {
+  static T value(Source x) {
+    if constexpr (std::is_same_v<Source, Boolean>) {
+      return x != Boolean{};
+    } else {
+      return x;
+    }
+  }
+
+  static void dense(const void* source, int64_t rows, int64_t length, void* out) {
+    const Source* x = static_cast<const Source*>(source);
+    for (int64_t row = 0; row < rows; ++row, x += length) {
+      T total = Combine::template kIdentity<T>;
+      for (int64_t i = 0; i < length; ++i) total = Combine{}(total, value(x[i]));
+      static_cast<T*>(out)[row] = total;
+    }
+  }
+
+  static void stacked(const void* source, int64_t rows, int64_t stride, int64_t columns,
+                      void* out) {
+    const Source* x = static_cast<const Source*>(source);
+    T* __restrict totals = static_cast<T*>(out);
+    std::fill_n(totals, columns, Combine::template kIdentity<T>);
+    for (int64_t row = 0; row < rows; ++row, x += stride) {
+      for (int64_t i = 0; i < columns; ++i) totals[i] = Combine{}(totals[i], value(x[i]));
+    }
+  }
+};
+
+template <class Combine, class Source, class T>
+struct Reducers {
+  using Loops =
+      std::conditional_t<std::is_integral_v<T> || std::is_same_v<Combine, Product>,
+                         ScalarLoops<Combine, Source, T>, VectorLoops<Combine, Source, T>>;
+  // Bytes are only ever booleans here.
+  static constexpr Reducer kOwn{sizeof(T) == 1 ? DType::kBool : kDTypeOf<T>, Loops::dense,
+                                Loops::stacked, &Reducers<Combine, T, T>::kOwn};
+};
+
+template <class Combine, class Source, class T = Source>
+const Reducer* reducer() {
+  return &Reducers<Combine, Source, T>::kOwn;
+}
+
+// Null for a dtype that is left to the body.
+template <class Combine>
+const Reducer* find_reducer(DType dtype) {
+  constexpr bool kIsSum = std::is_same_v<Combine, Sum>;
+  if constexpr (std::is_same_v<Combine, Product>) {
+    if (dtype == DType::kFloat32) return reducer<Product, float, double>();
+    return dtype == DType::kFloat64 ? reducer<Product, double>() : nullptr;
+  } else {
+    using Long = std::conditional_t<kIsSum, uint64_t, int64_t>;
+    switch (dtype) {
+      case DType::kBool:
+        return reducer<Combine, Boolean, std::conditional_t<kIsSum, Long, uint8_t>>();
+      case DType::kInt32:
+        return reducer<Combine, int32_t, std::conditional_t<kIsSum, Long, int32_t>>();
+      case DType::kInt64:
+        return reducer<Combine, Long>();
+      case DType::kFloat16:
+        return reducer<Combine, Float16, float>();
+      case DType::kBFloat16:
+        return reducer<Combine, BFloat16, float>();
+      case DType::kFloat32:
+        return reducer<Combine, float>();
+      case DType::kFloat64:
+        return reducer<Combine, double>();
+      default:
+        return nullptr;
+    }
+  }
+}
+
+// Reduces the middle axis of `x`, taken as a contiguous [outer, length, inner] array.
+void reduce_middle(const Reducer& reducer, const Array& x, int64_t outer, int64_t length,
+                   int64_t inner, const Array& out) {
+  const int64_t piece = std::min(length, inner == 1 ? kDensePiece : kStackedPiece);
+  const int64_t pieces = ceil_div(length, piece);
+  const Array partial = pieces > 1 ? Array::empty({outer, pieces, inner}, out.dtype) : Array{};
+  const auto at = [](const Array& array, int64_t index) {
+    return array.data<char>() + index * item_size(array.dtype);
+  };
+  const Array& results = partial ? partial : out;
+
+  const int64_t strips = ceil_div(inner, kStrip), width = round_up(ceil_div(inner, strips), kLanes);
+  const int64_t grain = 2 * kMemoryGrain / (piece * std::min(inner, width));
+  parallel_for(outer * pieces * strips, grain, [&](int64_t begin, int64_t end) {
+    if (inner == 1 && pieces == 1) {
+      // The divisions below would cost more than a short row does.
+      return reducer.dense(at(x, begin * length), end - begin, length, at(results, begin));
+    }
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t result = task / strips, column = task % strips * width;
+      const int64_t first = result % pieces * piece, count = std::min(piece, length - first);
+      const void* source = at(x, (result / pieces * length + first) * inner + column);
+      if (inner == 1) {
+        reducer.dense(source, 1, count, at(results, result));
+      } else {
+        reducer.stacked(source, count, inner, std::min(width, inner - column),
+                        at(results, result * inner + column));
+      }
+    }
+  });
+  if (partial) reduce_middle(*reducer.next, partial, outer, pieces, inner, out);
+}
+
+// Reduces `x` to the shape `kept`, which has a 1 for each reduced axis. The result has the
+// reducer's dtype, and lies in `out` if that has it too.
+template <class Combine>
+Array reduce(const Array& x, const Dims& kept, const Array& out = {}) {
+  const Reducer* reducer = find_reducer<Combine>(x.dtype);
+  const DType dtype = reducer->result;
+  const Array result = out && out.dtype == dtype ? *out.reshaped(kept) : Array::empty(kept, dtype);
+  if (x.shape == kept) return cast(x, result), result;
+  for (Array current = contiguous(x);; reducer = reducer->next) {
+    // The longest run goes first, since it leaves the least for the other passes.
+    const Dims& shape = current.shape;
+    int first = 0, last = 0;
+    for (int start = 0; start < shape.size(); ++start) {
+      int stop = start;
+      while (stop < shape.size() && kept[stop] == 1) ++stop;
+      if (shape.product(start, stop) > shape.product(first, last)) first = start, last = stop;
+    }
+    Dims remaining = shape;
+    for (int axis = first; axis < last; ++axis) remaining[axis] = 1;
+    const bool is_final = remaining == kept;
+    Array next = is_final ? result : Array::empty(remaining, dtype);
+    reduce_middle(*reducer, current, shape.product(0, first), shape.product(first, last),
+                  shape.product(last, shape.size()), next);
+    if (is_final) return result;
+    current = std::move(next);
+  }
+}
+
+template <class Combine>
+void reduce_into(const Array& x, const Dims& kept, const Array& out) {
+  const Array result = reduce<Combine>(x, kept, out);
+  if (result.dtype != out.dtype) cast(result, out);
+}
+
+Dims kept_shape(const Call& call) {
+  Dims kept = call.inputs[0].shape;
+  for (int64_t axis : call.attributes.integers("axes")) kept[axis] = 1;
+  return kept;
+}
+
+template <class Combine>
+void reduce_axes(const Call& call) {
+  reduce_into<Combine>(call.inputs[0], kept_shape(call), call.outputs[0]);
+}
+
+template <class Combine>
+bool can_reduce(const Call& call) {
+  return find_reducer<Combine>(call.inputs[0].dtype);
+}
+
+bool reduces_booleans(const Call& call) { return call.inputs[0].dtype == DType::kBool; }
+
+void mean(const Call& call) {
+  const Array total = reduce<Sum>(call.inputs[0], kept_shape(call), call.outputs[0]);
+  const int64_t count = call.inputs[0].numel() / total.numel();
+  map<1, Floats>({&total, 1}, *call.outputs[0].reshaped(total.shape),
+                 [=]<class V>(V x) { return x / splat<V>(count); });
+}
+
+void sum_like(const Call& call) {
+  const Array &x = call.inputs[0], &out = call.outputs[0];
+  Dims kept = Dims::filled(x.rank() - out.rank(), 1);
+  for (int64_t size : out.shape) kept.push_back(size);
+  reduce_into<Sum>(x, kept, out);
+}
+
+void logsumexp(const Call& call) {
+  const Array x = contiguous(call.inputs[0]);
+  const Dims kept = kept_shape(call);
+  const Array peak = reduce<Max>(x, kept), powers = Array::empty(x.shape, peak.dtype);
+  constexpr auto shift = []<class V>(V largest) {
+    return abs(largest) < kInfinity ? largest : V{};
+  };
+  map<2, Floats, kComputeGrain>(std::array{x, peak}, powers,
+                                [=](auto value, auto top) { return exp(value - shift(top)); });
+  map<2, Floats, kComputeGrain>(std::array{reduce<Sum>(powers, kept), peak},
+                                *call.outputs[0].reshaped(kept),
+                                [=](auto total, auto top) { return log(total) + shift(top); });
+}
+
+const Registration kRegistrations[] = {
+    {"sum", {reduce_axes<Sum>, can_reduce<Sum>}},
+    {"prod", {reduce_axes<Product>, can_reduce<Product>}},
+    {"max", {reduce_axes<Max>, can_reduce<Max>}},
+    {"min", {reduce_axes<Min>, can_reduce<Min>}},
+    {"any", {reduce_axes<Max>, reduces_booleans}},
+    {"all", {reduce_axes<Min>, reduces_booleans}},
+    {"mean", {mean, Floats::first_input}},
+    {"sum_like", {sum_like, Floats::first_input}},
+    {"logsumexp", {logsumexp, Floats::first_input}},
+};
+
+}  // namespace
+}  // namespace sampan

@@ -1,0 +1,108 @@
+// Running sums, products and extremes along an axis. Float32 accumulates in float64.
+#include <functional>
+
+#include "cpu/axis.h"
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+
+namespace sampan {
+namespace {
+
+// A scan's state takes each element with its position, and returns the result there.
+template <class T, class Combine, int kIdentity>
+struct Running {
+  using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
+
+  T take(T x, int64_t) { return static_cast<T>(total = Combine{}(total, Wide{x})); }
+
+  Wide total = kIdentity;
+};
+
+// The position of the extreme so far: the last of equals, and the first NaN.
+template <class T, class Compare>
+struct RunningExtreme {
+  int64_t take(T x, int64_t position) {
+    const bool wins = (position == 0) | ((best == best) & !Compare{}(x, best));
+    best = wins ? x : best;
+    return at = wins ? position : at;
+  }
+
+  T best{};
+  int64_t at = 0;
+};
+
+// Each step waits for the one before, so several rows advance together.
+template <class State, int kRows, class T, class Out>
+void scan_rows(const T* x, Out* __restrict out, int64_t length, bool reverse) {
+  State states[kRows];
+  for (int64_t i = 0, at = reverse ? length - 1 : 0; i < length; ++i, at += reverse ? -1 : 1) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      out[row * length + at] = states[row].take(x[row * length + at], at);
+    }
+  }
+}
+
+template <class State, class T>
+void scan(const Call& call, bool reverse = false) {
+  using Out = decltype(State{}.take(T{}, 0));
+  const Array input = contiguous_as(call.inputs[0], kDTypeOf<T>);
+  const AroundAxis axis(input.shape, call.attributes.integer("axis"));
+  const T* x = input.data<T>();
+  Out* out = call.outputs[0].data<Out>();
+  const int64_t length = axis.length;
+  if (axis.inner == 1) {
+    // Rows a multiple of 4 KiB apart would confuse loads with each other's stores, if they were
+    // many.
+    constexpr int kRows = 2;
+    return parallel_for(axis.outer, kMemoryGrain / 2 / length, [=](int64_t row, int64_t end) {
+      for (; row + kRows <= end; row += kRows) {
+        scan_rows<State, kRows>(x + row * length, out + row * length, length, reverse);
+      }
+      for (; row < end; ++row) {
+        scan_rows<State, 1>(x + row * length, out + row * length, length, reverse);
+      }
+    });
+  }
+  constexpr int64_t kStrip = 512;
+  axis.for_each_strip(kStrip, [=](int64_t matrix, int64_t column, int64_t columns) {
+    Scratch<State> states(columns);
+    std::uninitialized_default_construct_n(states.data(), columns);
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t row = reverse ? length - 1 - i : i;
+      const int64_t first = (matrix * length + row) * axis.inner + column;
+      for (int64_t j = 0; j < columns; ++j) out[first + j] = states[j].take(x[first + j], row);
+    }
+  });
+}
+
+using Summable = Types<float, double, uint64_t>;
+
+void cumsum(const Call& call) {
+  Summable::visit(call.outputs[0].dtype, [&]<class T> {
+    scan<Running<T, std::plus<>, 0>, T>(call, call.attributes.flag("reverse"));
+  });
+}
+
+bool can_sum(const Call& call) {
+  return Numbers::first_input(call) || call.inputs[0].dtype == DType::kBool;
+}
+
+void cumprod(const Call& call) {
+  Floats::visit(call.outputs[0].dtype,
+                [&]<class T> { scan<Running<T, std::multiplies<>, 1>, T>(call); });
+}
+
+void running_extreme(const Call& call) {
+  call.attributes.flag("largest") ? scan<RunningExtreme<float, std::less<>>, float>(call)
+                                  : scan<RunningExtreme<float, std::greater<>>, float>(call);
+}
+
+const Registration kRegistrations[] = {
+    {"cumsum", {widened<cumsum>, can_sum}},
+    {"cumprod", {widened<cumprod>, Floats::first_input}},
+    {"cumulative_index", {running_extreme, Float32::first_input}},
+};
+
+}  // namespace
+}  // namespace sampan

@@ -1,0 +1,164 @@
+// Resizes one axis at a time, as a product with a sparse matrix of taps. The gradient is the
+// product with its transpose. The op's portable body defines the taps.
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "cpu/axis.h"
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+
+namespace sampan {
+namespace {
+
+float cubic_weight(float distance) {
+  constexpr float kSlope = -0.75f;
+  if (distance <= 1) return ((kSlope + 2) * distance - (kSlope + 3)) * distance * distance + 1;
+  return kSlope * (((distance - 5) * distance + 8) * distance - 4);
+}
+
+// Keeps a product from being fused with the sum after it, which could pick another neighbour.
+float rounded(float value) {
+  const volatile float stored = value;
+  return stored;
+}
+
+// Output `i` is the weighted sum of the inputs that the taps [starts[i], starts[i + 1]) name.
+struct Taps {
+  struct Tap {
+    int64_t place;
+    float weight;
+  };
+
+  int64_t count() const { return std::ssize(starts) - 1; }
+
+  Taps transposed(int64_t inputs) const {
+    Taps result{std::vector<int64_t>(inputs + 1), taps};
+    for (const Tap& tap : taps) ++result.starts[tap.place];
+    std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
+    for (int64_t i = count() - 1; i >= 0; --i) {
+      for (int64_t t = starts[i + 1] - 1; t >= starts[i]; --t) {
+        result.taps[--result.starts[taps[t].place]] = {i, taps[t].weight};
+      }
+    }
+    return result;
+  }
+
+  std::vector<int64_t> starts = {0};
+  std::vector<Tap> taps;
+};
+
+Taps interpolation_taps(const Dims& from, const Dims& to, int axis, const Attributes& attributes) {
+  const std::string_view mode = attributes.text("mode"), alignment = attributes.text("alignment");
+  const std::span<const double> scales = attributes.reals("scales");
+  const int64_t size = from[axis], count = to[axis];
+  float ratio = float(size) / float(count);
+  if (!scales.empty() && from != to) ratio = 1 / float(scales[axis - 2]);
+  if (alignment == "corners") ratio = count > 1 ? float(size - 1) / float(count - 1) : 0;
+  if (count == 1 && from.size() == 4) ratio = 0;
+
+  const int width = mode == "nearest" ? 1 : mode == "linear" ? 2 : 4;
+  const float shift = alignment == "centers" ? 0.5f : 0;
+  const bool rounds = width == 1 && alignment != "origin";
+  Taps result;
+  for (int64_t i = 0; i < count; ++i) {
+    const float place = rounded((float(i) + shift) * ratio) - shift + (rounds ? 0.5f : 0);
+    const float below = std::floor(place);
+    for (int tap = 0; tap < width; ++tap) {
+      const int offset = tap - (width == 4);
+      const float distance = std::abs(place - below - float(offset));
+      const float weight = width == 1 ? 1 : width == 4 ? cubic_weight(distance) : 1 - distance;
+      result.taps.push_back({std::clamp<int64_t>(int64_t(below) + offset, 0, size - 1), weight});
+    }
+    result.starts.push_back(std::ssize(result.taps));
+  }
+  return result;
+}
+
+template <int kCount, bool kAccumulates>
+void blend(const Taps::Tap* taps, const float* x, int64_t stride, int64_t length, float* out) {
+  const float* rows[kCount];
+  Vec weights[kCount];
+  for (int i = 0; i < kCount; ++i) {
+    rows[i] = x + taps[i].place * stride, weights[i] = splat(taps[i].weight);
+  }
+  for_each_vector(length, [&](int64_t at, auto lanes) {
+    Vec total = load(rows[0] + at, lanes) * weights[0];
+    for (int i = 1; i < kCount; ++i) total += load(rows[i] + at, lanes) * weights[i];
+    store(out + at, kAccumulates ? load(out + at, lanes) + total : total, lanes);
+  });
+}
+
+// Writes output `i` of `length` columns, whose rows are `stride` apart in `x`.
+void blend_rows(const Taps& taps, int64_t i, const float* x, int64_t stride, int64_t length,
+                float* out) {
+  const Taps::Tap *tap = taps.taps.data() + taps.starts[i],
+                  *end = taps.taps.data() + taps.starts[i + 1];
+  if (tap == end) return void(std::fill_n(out, length, 0.0f));
+  constexpr std::array kFirst{blend<4, false>, blend<1, false>, blend<2, false>, blend<3, false>};
+  const int64_t first = (end - tap) % 4;
+  kFirst[first](tap, x, stride, length, out);
+  for (tap += first ? first : 4; tap < end; tap += 4) blend<4, true>(tap, x, stride, length, out);
+}
+
+void resample_axis(const Array& input, int axis, const Taps& taps, float* out) {
+  const AroundAxis around(input.shape, axis);
+  const int64_t outer = around.outer, size = around.length, inner = around.inner;
+  const int64_t count = taps.count(), work = std::max(std::ssize(taps.taps), count);
+  const float* x = input.data();
+  if (inner > 1) {
+    const int64_t grain = kMemoryGrain * count / (work * inner);
+    return parallel_for(outer * count, grain, [&](int64_t row, int64_t end) {
+      for (int64_t matrix = row / count, i = row % count; row < end; ++row) {
+        blend_rows(taps, i, x + matrix * size * inner, inner, inner, out + row * inner);
+        if (++i == count) i = 0, ++matrix;
+      }
+    });
+  }
+  // Along the last axis, a band of rows is transposed so that each tap is a few whole vectors.
+  const int64_t band = std::min<int64_t>(outer, size + count > 1024 ? 16 : 32);
+  const int64_t grain = kMemoryGrain / (band * work);
+  parallel_for(ceil_div(outer, band), grain, [&](int64_t begin, int64_t end) {
+    const Scratch from(size * band), to(count * band);
+    for (int64_t row = begin * band; row < std::min(end * band, outer); row += band) {
+      const int64_t rows = std::min(band, outer - row);
+      transpose(x + row * size, size, from.data(), band, size, rows);
+      for (int64_t i = 0; i < count; ++i) {
+        blend_rows(taps, i, from.data(), band, rows, to.data() + i * band);
+      }
+      transpose(to.data(), band, out + row * count, count, rows, count);
+    }
+  });
+}
+
+template <bool kIsGradient>
+void resample(const Call& call) {
+  Array x = contiguous(call.inputs[0]);
+  const Array& out = call.outputs[0];
+  const Dims from = kIsGradient ? out.shape : x.shape, to = kIsGradient ? x.shape : out.shape;
+  // The last axis costs the most, so its turn comes when the tensor is smallest.
+  const int last = x.rank() - 1;
+  const bool grows = out.shape.product(2, last) > x.shape.product(2, last);
+  for (int step = 2; step <= last; ++step) {
+    const int axis = grows ? last + 2 - step : step;
+    const Taps taps = interpolation_taps(from, to, axis, call.attributes);
+    Dims shape = x.shape;
+    shape[axis] = out.shape[axis];
+    Array next = step == last ? out : Array::empty(shape);
+    resample_axis(x, axis, kIsGradient ? taps.transposed(from[axis]) : taps, next.data());
+    x = std::move(next);
+  }
+}
+
+// The gradient's second input gives only its shape.
+void interpolate_grad(const Call& call) {
+  run_in_float32({call.inputs.first(1), call.outputs, call.attributes}, resample<true>);
+}
+
+const Registration kRegistrations[] = {
+    {"interpolate", {widened<resample<false>>, Float32::first_input}},
+    {"interpolate_grad", {interpolate_grad, Float32::first_input}},
+};
+
+}  // namespace
+}  // namespace sampan

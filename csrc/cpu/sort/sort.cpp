@@ -1,0 +1,238 @@
+// Finds positions by order: sorting, top-k, medians, modes, distinct values and binary search.
+#include "cpu/copy.h"
+#include "cpu/sort/keys.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+using Keys = Types<int32_t, int64_t>;
+
+// Calls `make.operator()<Key>(length)` once for each range of lines along `axis`, and what that
+// returns with each line's keys and output.
+template <class Make>
+void for_each_line(const Call& call, int64_t axis, bool descending, const Make& make) {
+  const int last = call.inputs[0].rank() - 1;
+  const Array keys = sort_keys(call.inputs[0].swapped(axis, last), descending);
+  const Array target = call.outputs[0].swapped(axis, last);
+  const Array out = target.is_contiguous() ? target : Array::empty(target.shape, target.dtype);
+  const int64_t length = keys.shape.back(), found = out.shape.back();
+  Keys::visit(keys.dtype, [&]<class Key> {
+    parallel_for(keys.numel() / length, kMemoryGrain / 4 / length, [&](int64_t line, int64_t end) {
+      auto search = make.template operator()<Key>(length);
+      for (; line < end; ++line) {
+        search(keys.data<Key>() + line * length, out.data<int64_t>() + line * found);
+      }
+    });
+  });
+  if (out.address != target.address) copy(out, target);
+}
+
+void argsort(const Call& call) {
+  const auto make = []<class Key>(int64_t length) {
+    return [length, sorter = Sorter<Key>(length)](const Key* keys, int64_t* out) mutable {
+      const auto* sorted = sorter.sort(keys, length);
+      for (int64_t i = 0; i < length; ++i) out[i] = sorted[i].position;
+    };
+  };
+  for_each_line(call, call.attributes.integer("axis"), call.attributes.flag("descending"), make);
+}
+
+// A bound that at least `wanted` keys do not exceed, and at most `slack` more but for ties. It
+// bisects the range of values, since vectors count faster than any partition moves.
+template <class Key>
+[[gnu::noinline]] Key find_bound(const Key* keys, int64_t length, int64_t wanted, int64_t slack) {
+  Key low = keys[0], high = keys[0];
+  for (int64_t i = 0; i < length; ++i) low = std::min(low, keys[i]), high = std::max(high, keys[i]);
+  while (low < high) {
+    const Key middle = (low >> 1) + (high >> 1) + (low & high & 1);
+    Key above = 0;
+    for (int64_t i = 0; i < length; ++i) above += keys[i] > middle;
+    if (length - above < wanted) {
+      low = middle + 1;
+    } else if (high = middle; length - above <= wanted + slack) {
+      break;
+    }
+  }
+  return high;
+}
+
+// Finds a bound that few more than the `k` least keys are within, and sorts those.
+template <class Key>
+class TopK {
+ public:
+  TopK(int64_t length, int64_t k)
+      : length_(length), k_(k), sorter_(length), kept_(length), positions_(length) {}
+
+  void operator()(const Key* keys, int64_t* out) {
+    constexpr int64_t kWidth = kLanesOf<Key>;
+    // The least keys of several times `k` groups give a bound that is nearly as good as all do.
+    const int64_t groups = round_up(4 * k_, kWidth);
+    const bool is_grouped = length_ >= 2 * groups;
+    Key* kept = kept_.data();
+    for (int64_t group = 0; is_grouped && group < groups; group += kWidth) {
+      auto least = load(keys + group);
+      for (int64_t i = group + groups; i + kWidth <= length_; i += groups) {
+        least = min(least, load(keys + i));
+      }
+      store(kept + group, least);
+    }
+    const Key bound =
+        find_bound(is_grouped ? kept : keys, is_grouped ? groups : length_, k_, k_ / 8);
+
+    int64_t count = 0;
+    const auto keep = [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) {
+        kept[count] = keys[i], positions_[count] = i;
+        count += keys[i] <= bound;
+      }
+    };
+    int64_t at = 0;
+    for (; at + kWidth <= length_; at += kWidth) {
+      if (any(load(keys + at) <= bound)) keep(at, at + kWidth);
+    }
+    keep(at, length_);
+    const auto* sorted = sorter_.sort(kept, count);
+    for (int64_t i = 0; i < k_; ++i) out[i] = positions_[sorted[i].position];
+  }
+
+ private:
+  int64_t length_, k_;
+  Sorter<Key> sorter_;
+  Scratch<Key> kept_;
+  Scratch<int32_t> positions_;
+};
+
+void topk(const Call& call) {
+  const int64_t k = call.attributes.integer("k");
+  for_each_line(call, call.attributes.integer("axis"), call.attributes.flag("largest"),
+                [=]<class Key>(int64_t length) { return TopK<Key>(length, k); });
+}
+
+// The position of the key that a stable sort would put at `rank`.
+template <class Key>
+[[gnu::noinline]] int64_t select(const Key* keys, int64_t length, int64_t rank) {
+  constexpr Key kLowest = std::numeric_limits<Key>::min();
+  const Key bound = find_bound(keys, length, rank + 1, 0);
+  Key wanted = kLowest, later = -rank - 1;
+  for (int64_t i = 0; i < length; ++i) {
+    const Key is_within = -Key{keys[i] <= bound};
+    wanted = std::max<Key>(wanted, (keys[i] & is_within) | (kLowest & ~is_within));
+    later -= is_within;
+  }
+  int64_t at = length - 1;
+  while (keys[at] != wanted || later-- > 0) --at;
+  return at;
+}
+
+// The positions of the two middle elements, or twice that of the first NaN.
+void median(const Call& call) {
+  const bool may_hold_nan = is_differentiable(call.inputs[0].dtype);
+  for_each_line(call, call.attributes.integer("axis"), false, [=]<class Key>(int64_t length) {
+    return [=](const Key* keys, int64_t* out) {
+      const int64_t nan = std::find(keys, keys + length, std::numeric_limits<Key>::max()) - keys;
+      if (may_hold_nan && nan < length) return void(out[0] = out[1] = nan);
+      out[0] = select(keys, length, (length - 1) / 2);
+      out[1] = length % 2 ? out[0] : select(keys, length, length / 2);
+    };
+  });
+}
+
+// The last position of the least among the commonest elements. No NaN equals another.
+void mode(const Call& call) {
+  const bool may_hold_nan = is_differentiable(call.inputs[0].dtype);
+  for_each_line(call, call.inputs[0].rank() - 1, false, [=]<class Key>(int64_t length) {
+    return [=, sorter = Sorter<Key>(length)](const Key* keys, int64_t* out) mutable {
+      const auto* sorted = sorter.sort(keys, length);
+      int64_t best = 0;
+      for (int64_t i = 1, run = 0, longest = 0; i < length; ++i) {
+        if (may_hold_nan && sorted[i].key == std::numeric_limits<Key>::max()) break;
+        run = sorted[i].key == sorted[i - 1].key ? run + 1 : 0;
+        if (run > longest) longest = run, best = i;
+      }
+      *out = sorted[best].position;
+    };
+  });
+}
+
+bool can_sort(const Call& call) {
+  return has_sort_keys(call.inputs[0].dtype) && call.inputs[0].numel() <= INT32_MAX;
+}
+
+// The distinct values, where each first occurs, which one each element is, and their counts.
+void unique(const Call& call) {
+  const Array &x = call.inputs[0], keys = sort_keys(x);
+  const int64_t length = x.numel();
+  Keys::visit(keys.dtype, [&]<class Key> {
+    Sorter<Key> sorter(length);
+    const auto* sorted = sorter.sort(keys.data<Key>(), length);
+    const Array inverse = Array::empty({length}, DType::kInt64);
+    Scratch<int32_t> starts(length + 1);
+    int64_t count = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      starts[count] = i;
+      count += i == 0 || sorted[i].key != sorted[i - 1].key;
+      inverse.data<int64_t>()[sorted[i].position] = count - 1;
+    }
+    starts[count] = length;
+
+    const Array values = Array::empty({count}, x.dtype);
+    const Array firsts = Array::empty({count}, DType::kInt64);
+    const Array counts = Array::empty({count}, DType::kInt64);
+    for (int64_t i = 0, size = item_size(x.dtype); i < count; ++i) {
+      const int64_t first = firsts.data<int64_t>()[i] = sorted[starts[i]].position;
+      counts.data<int64_t>()[i] = starts[i + 1] - starts[i];
+      std::memcpy(values.data<char>() + i * size, x.data<char>() + first * x.strides[0] * size,
+                  size);
+    }
+    for (size_t i = 0; const Array& result : {values, firsts, inverse, counts}) {
+      call.outputs[i] = contiguous_as(result, call.outputs[i].dtype);
+      ++i;
+    }
+  });
+}
+
+bool sorts_vector(const Call& call) { return can_sort(call) && call.inputs[0].rank() == 1; }
+
+void searchsorted(const Call& call) {
+  const Array sequence = sort_keys(call.inputs[0]), values = sort_keys(call.inputs[1]);
+  const Array& target = call.outputs[0];
+  const Array out =
+      target.dtype == DType::kInt64 ? target : Array::empty(target.shape, DType::kInt64);
+  const int64_t length = sequence.shape.back(), count = values.numel();
+  const int64_t per_line = sequence.rank() == 1 ? count : values.shape.back();
+  const bool right = call.attributes.flag("right");
+  Keys::visit(sequence.dtype, [&]<class Key> {
+    parallel_for(count, kMemoryGrain / 8, [&](int64_t begin, int64_t end) {
+      // Several searches halve their ranges in step and without branches, to overlap their loads.
+      constexpr int64_t kBatch = 64;
+      while (begin < end) {
+        const Key* line = sequence.data<Key>() + begin / per_line * length;
+        const int64_t batch = std::min({kBatch, end - begin, per_line - begin % per_line});
+        const Key* wanted = values.data<Key>() + begin;
+        int64_t* __restrict found = out.data<int64_t>() + begin;
+        std::fill_n(found, batch, 0);
+        for (int64_t size = length; size > 0; size /= 2) {
+          for (int64_t i = 0; i < batch; ++i) {
+            const Key probe = line[found[i] + size / 2];
+            found[i] += -int64_t{right ? probe <= wanted[i] : probe < wanted[i]} & (size + 1) / 2;
+          }
+        }
+        begin += batch;
+      }
+    });
+  });
+  if (out.address != target.address) cast(out, target);
+}
+
+const Registration kRegistrations[] = {
+    {"argsort", {argsort, can_sort}},
+    {"topk", {topk, can_sort}},
+    {"median", {median, can_sort}},
+    {"mode_index", {mode, can_sort}},
+    {"unique", data_dependent(unique, sorts_vector)},
+    {"searchsorted", {searchsorted, Numbers::all_inputs}},
+};
+
+}  // namespace
+}  // namespace sampan
