@@ -1,5 +1,7 @@
 """Decoding with `beam_search`, in a While block, where sources end at different steps."""
 
+import tempfile
+
 import numpy as np
 from _common import digest, start
 
@@ -46,4 +48,9 @@ feed = {
     "ids": fluid.create_lod_tensor(np.array([[0], [2], [3], [0], [5]]), lod, place),
     "scores": fluid.create_lod_tensor(np.zeros([5, 1], "float32"), lod, place),
 }
-digest(*start().run(feed=feed, fetch_list=results, return_numpy=False))
+executor = start()
+digest(*executor.run(feed=feed, fetch_list=results, return_numpy=False))
+with tempfile.TemporaryDirectory() as folder:
+    fluid.io.save_inference_model(folder, list(feed), results[:2], executor)
+    program, _, fetches = fluid.io.load_inference_model(folder, executor)
+digest(*executor.run(program, feed, fetches, return_numpy=False))

@@ -76,6 +76,8 @@ class PaddleBuf:
 class PaddleTensor:
     """An array with a name and a LoD. Its ``data``, ``shape`` and ``dtype`` can be set instead."""
 
+    shape: Sequence[int] = ()
+
     def __init__(
         self, data: Any = None, name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True
     ) -> None:

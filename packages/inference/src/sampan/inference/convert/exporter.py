@@ -67,6 +67,8 @@ class Exporter(FreezingBuilder):
         self.result = Exported(inputs, dict(state), {}, Block(), [])
         self.aliases: dict[Value, Value] = {}
         self.stored_ops: set[str] = set()
+        # By an array and a level of its elements' LoD, the array of their offsets.
+        self.lod_arrays: dict[tuple[Value, int], Value] = {}
         self._blocks = [self.result.block]
         self._stored: dict[Value, Value] = {}
         self._fresh: set[Value] = set()

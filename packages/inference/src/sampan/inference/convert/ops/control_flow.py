@@ -41,7 +41,21 @@ def _export_array_enter(table: Tensor, index: Tensor, x: Tensor, lod: Sequence[T
     array.spec = Spec([UNKNOWN] * x.ndim, x.dtype)
     arguments = {"array": array, "x": own.operand(x), "i": own.operand(_position(array, index))}
     own.add(Node("array_write_", arguments, [array]))
+    for level, offsets in enumerate(lod):
+        beside = _lod_array(array, level)
+        own.add(
+            Node("array_write_", arguments | {"array": beside, "x": own.operand(offsets)}, [beside])
+        )
     return array
+
+
+def _lod_array(array: Value, level: int) -> Value:
+    """Return the array that holds one level of the elements' offsets. Unread, it is dropped."""
+    own = exporter()
+    if (array, level) not in own.lod_arrays:
+        own.lod_arrays[array, level] = made = Array("array", Spec([UNKNOWN], DType.INT64))
+        own.result.block.nodes.insert(0, Node("create_array", {}, [made]))
+    return own.lod_arrays[array, level]
 
 
 import_op(
@@ -58,7 +72,15 @@ def _export_array_read(
 ) -> Any:
     array = exporter().lookup(table)
     arguments = {"array": array, "i": _position(array, index)}
-    return [exporter().array_op("array_read", arguments, shape, data.dtype), *[UNUSED] * levels]
+    return [
+        exporter().array_op("array_read", arguments, shape, data.dtype),
+        *(
+            exporter().array_op(
+                "array_read", arguments | {"array": _lod_array(array, level)}, [UNKNOWN], "int64"
+            )
+            for level in range(levels)
+        ),
+    ]
 
 
 import_op(
