@@ -131,5 +131,5 @@ def test_a_converted_function_shows_which_inputs_it_uses(tmp_path):
     assert not pruned.global_block().has_var("idle")
     paddle.jit.save(function, tmp_path / "model", [{"used": specs["used"]}])
     assert_allclose(paddle.jit.load(tmp_path / "model")(x()).numpy(), 2 * X)
-    with pytest.raises(ValueError, match="leaves out used"):
+    with pytest.raises(ValueError, match="used is left out"):
         paddle.jit.save(function, tmp_path / "model", [{"idle": specs["idle"]}])

@@ -24,6 +24,9 @@ __all__ = [
 AnalysisConfig = Config
 
 
+_NO_DATA = np.zeros(0, "float32")
+
+
 @dataclasses.dataclass
 class NativeConfig:
     """The oldest settings of a predictor. The last two are hints."""
@@ -79,11 +82,13 @@ class PaddleTensor:
     shape: Sequence[int] = ()
 
     def __init__(
-        self, data: Any = None, name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True
+        self,
+        data: Any = _NO_DATA,
+        name: str = "",
+        lod: Sequence[Sequence[int]] = (),
+        copy: bool = True,
     ) -> None:
-        array = (
-            np.zeros(0, "float32") if data is None else np.array(data) if copy else np.asarray(data)
-        )
+        array = np.array(data) if copy else np.asarray(data)
         self.data, self.shape, self.name, self.lod = PaddleBuf(array), list(array.shape), name, lod
         self.dtype: Any = PaddleDType.__members__.get(array.dtype.name.upper(), array.dtype)
 

@@ -28,7 +28,7 @@ def data(
     append_batch_size: bool = True,
     dtype: DTypeLike = "float32",
     lod_level: int = 0,
-    type: Any = VarDesc.VarType.LOD_TENSOR,
+    type: Any = None,
     stop_gradient: bool = True,
 ) -> static.Variable:
     """Declare an input, with a batch axis in front unless ``shape`` has an unknown size.
