@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -87,6 +88,7 @@ def _move_to_block(program: Program, index: int) -> None:
         stack.enter_context(recorder_for("current_block_idx").hoisting())
 
 
+@functools.wraps(Block.create_var, ("__name__", "__qualname__"))
 def _create_var(
     block: Block, *args: Any, type: Any = None, lod_level: int = 0, **kwargs: Any
 ) -> Any:
