@@ -9,6 +9,7 @@ import pytest
 import paddle
 from paddle import nn
 from paddle.nn import functional as F
+from sampan.core.flags import using_flag
 
 
 @pytest.mark.parametrize("shape", [(3,), (2, 3, 4)])
@@ -178,3 +179,31 @@ def test_a_subclass_builds_a_beam_search_from_its_parts():
     parts, start = (nn.GRUCell(3, 6), 0, 1, 2, nn.Embedding(6, 3)), paddle.randn([2, 6])
     own, plain = (nn.dynamic_decode(kind(*parts), start, 4)[0] for kind in (Own, Own.__base__))
     assert own.tolist() == plain.tolist()
+
+
+def test_an_empty_cache_of_another_shape_is_left_out_of_a_join():
+    new = paddle.ones([2, 1, 3])
+    assert paddle.concat([paddle.zeros([2, 0, 0]), new], 1).tolist() == new.tolist()
+    with pytest.raises(ValueError, match="may differ only"):
+        paddle.concat([paddle.zeros([2, 1, 0]), new], 1)
+
+
+def test_a_tuple_of_one_tensor_is_taken_for_the_tensor():
+    assert F.linear((paddle.ones([1, 2]),), paddle.ones([2, 1])).tolist() == [[2]]
+
+
+def test_a_transformer_finds_an_activation_that_a_library_added(monkeypatch):
+    monkeypatch.setattr(F, "own_gelu", paddle.sin, raising=False)
+    assert nn.TransformerEncoderLayer(2, 1, 2, activation="own_gelu").activation is paddle.sin
+
+
+def test_the_scaler_tells_after_its_update_whether_it_skipped_the_step():
+    layer = nn.Linear(1, 1)
+    optimizer = paddle.optimizer.SGD(parameters=layer.parameters())
+    with using_flag("FLAGS_amp_on_cpu", True):
+        scaler = paddle.amp.GradScaler()
+    for value in (np.inf, 1.0):
+        optimizer.clear_grad()
+        scaler.scale(layer(paddle.full([1], value)).sum()).backward()
+        scaler.minimize(optimizer)
+        assert scaler._cache_found_inf is (value != 1)

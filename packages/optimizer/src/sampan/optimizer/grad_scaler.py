@@ -126,6 +126,8 @@ class GradScaler:
         # Since the last update: whether each optimizer's gradients were finite, and who stepped.
         self._finite: dict[Optimizer, bool] = {}
         self._stepped: set[Optimizer] = set()
+        # Whether the last step was skipped. PaddleNLP reads it after the update.
+        self._cache_found_inf = False
 
     get_incr_ratio, set_incr_ratio = _accessors("incr_ratio")
     get_decr_ratio, set_decr_ratio = _accessors("decr_ratio")
@@ -194,6 +196,7 @@ class GradScaler:
         if optimizer not in self._finite:
             self.unscale_(optimizer)
         is_finite = self._finite[optimizer]
+        self._cache_found_inf = not is_finite
         if self._loss_scale.is_dynamic:
             self._stepped.add(optimizer)
         else:  # A fixed factor needs no update, so scripts leave it out.

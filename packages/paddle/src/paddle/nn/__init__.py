@@ -8,9 +8,12 @@ from paddle.nn import functional, initializer, utils
 from sampan import core
 from sampan.nn import Layer, LayerDict, LayerList, layers
 from sampan.nn.layers import *
+from sampan.nn.layers.transformer import ACTIVATION_MODULES as _ACTIVATION_MODULES
 from sampan.optimizer import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 
 Module, ModuleDict, ModuleList = Layer, LayerDict, LayerList
+# Libraries add their own activations to that module, and then name them.
+_ACTIVATION_MODULES.append(functional)
 
 
 class _AnyParameter(type):

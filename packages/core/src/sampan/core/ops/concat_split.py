@@ -138,7 +138,7 @@ def _first_of(op_name: str, x: Sequence[Tensor]) -> Tensor:
 
 
 def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an existing axis. Empty tensors of another rank are left out.
+    """Join tensors along an existing axis. Empty tensors that do not fit are left out.
 
     A 0-D tensor counts as one of shape ``[1]``, which is what reductions gave before Paddle 2.5.
     """
@@ -148,7 +148,14 @@ def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> T
     if not ndim or any(part.ndim != ndim for part in x):
         x = [part for part in x if 0 not in part._shape] or x
         x = [part if part.ndim else unsqueeze(part, 0) for part in x]
-    return concat_op(x, as_axis("concat", axis, x[0].ndim))
+    axis = as_axis("concat", axis, x[0].ndim)
+    try:
+        return concat_op(x, axis)
+    except ValueError:
+        filled = [part for part in x if part._shape[axis] != 0]
+        if len(filled) in (0, len(x)):
+            raise
+    return concat_op(filled, axis)
 
 
 cat = concat

@@ -24,6 +24,9 @@ __all__ = [
     "TransformerEncoderLayer",
 ]
 
+ACTIVATION_MODULES = [functional]
+"""Where the name of an activation is looked up, in order."""
+
 _Attrs: TypeAlias = ParamAttrLike | Sequence[ParamAttrLike]
 
 
@@ -62,13 +65,14 @@ class _TransformerLayer(Layer):
         # A stack makes its other layers from the first one's arguments.
         config = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
         super().__init__()
-        if activation not in dir(functional):
+        homes = [module for module in ACTIVATION_MODULES if activation in dir(module)]
+        if not homes:
             raise ValueError(
                 f"{type(self).__name__}: activation is {activation!r}, but must name a function of "
                 "nn.functional, such as 'relu' or 'gelu'."
             )
         self._config, self.normalize_before = config, normalize_before
-        self.activation: Callable[[Tensor], Tensor] = getattr(functional, activation)
+        self.activation: Callable[[Tensor], Tensor] = getattr(homes[0], activation)
         blocks = len(self._attentions) + 1
         weights = per_block("weight_attr", weight_attr, blocks)
         biases = per_block("bias_attr", bias_attr, blocks)
