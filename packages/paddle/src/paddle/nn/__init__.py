@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from paddle import _layer_helpers, _layer_methods, _lazy
+from paddle import _layer_helpers, _layer_keywords, _layer_methods, _lazy
 from paddle.nn import functional, initializer, utils
 from sampan import core
 from sampan.nn import Layer, LayerDict, LayerList, layers
