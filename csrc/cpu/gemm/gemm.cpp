@@ -270,6 +270,24 @@ void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
 
 void gemm_serial(const GatheredMatrix& a, const Matrix& b, const Product& c) { multiply(a, b, c); }
 
+PackedOperand::PackedOperand(const Matrix& b, int64_t rows_to_come)
+    : b_(b), is_packed_(rows_to_come > kFewRows), panels_(is_packed_ ? packed_size(b) : 0) {
+  if (is_packed_) pack(b, panels_.data());
+}
+
+void PackedOperand::multiply(const Matrix& a, int64_t columns, const Product& c) const {
+  if (!is_packed_) return gemm_serial(a, b_.block(0, 0, a.columns, columns), c);
+  const Blocking blocking(b_.block(0, 0, a.columns, columns), kSmallBlockDepth, kSmallBlockFloats);
+  for (int64_t left = 0; left < columns; left += blocking.width) {
+    blocking.for_each_block(left, [&](int64_t top, const Matrix& block) {
+      const float* first = panels_.data() + left * b_.rows + top * kTileColumns;
+      multiply_block(a.block(0, top, a.rows, block.rows),
+                     {first, kTileColumns, b_.rows * kTileColumns}, block.columns,
+                     for_slice(c.from(0, left), top, block.rows, a.columns));
+    });
+  }
+}
+
 void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   // Reading and packing an operand costs about as much as multiplying this many more rows by it.
   constexpr int64_t kOverhead = 8;

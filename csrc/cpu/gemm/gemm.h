@@ -3,6 +3,7 @@
 
 #include "cpu/gemm/epilogue.h"
 #include "cpu/gemm/matrix.h"
+#include "runtime/allocator.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -40,6 +41,21 @@ void gemm(const Matrix& a, const Matrix& b, const Product& c);
 // These two stay on the calling thread.
 void gemm_serial(const Matrix& a, const Matrix& b, const Product& c);
 void gemm_serial(const GatheredMatrix& a, const Matrix& b, const Product& c);
+
+// The right operand of several products on one thread. It is packed once, if `rows_to_come` rows
+// of left operands repay that.
+class PackedOperand {
+ public:
+  PackedOperand(const Matrix& b, int64_t rows_to_come);
+
+  // Multiplies `a` by the top left corner, of `a.columns` rows and `columns` columns.
+  void multiply(const Matrix& a, int64_t columns, const Product& c) const;
+
+ private:
+  Matrix b_;
+  bool is_packed_;
+  Scratch<> panels_;
+};
 
 struct GemmOperands {
   Matrix a, b;

@@ -5,11 +5,15 @@ from __future__ import annotations
 import math
 
 from sampan.core import DType, Tensor, ops
+from sampan.core.arguments import as_number
 from sampan.core.dispatch.shape_inference import can_broadcast, dims_match, shapes_match
 from sampan.core.ops.copy import row_major
+from sampan.core.ops.nn.attention import attention
 from sampan.core.ops.nn.dropout import ones_along
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import positions, size_of
+from sampan.core.random import next_key
+from sampan.core.state import by_phase, keeps_idle_ops
 from sampan.nn.functional.dropout import dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -24,22 +28,59 @@ def additive_mask(mask: Tensor, dtype: DType) -> Tensor:
     return ops.logical_not(mask).astype(dtype) * penalty
 
 
+def _as_mask(mask: Tensor | None, dtype: DType) -> Tensor | None:
+    if not isinstance(mask, Tensor | None):
+        raise TypeError(f"attention: attn_mask must be a Tensor, not {type(mask).__name__}.")
+    return None if mask is None else additive_mask(mask, dtype)
+
+
 def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
     """Return each query's softmax over the keys. Both are ``[..., heads, length, size]``."""
     scores = ops.matmul(query, key, False, True)
     last = scores.ndim - 1
-    if mask is not None:
-        if not isinstance(mask, Tensor):
-            raise TypeError(f"attention: attn_mask must be a Tensor, not {type(mask).__name__}.")
+    if (mask := _as_mask(mask, scores.dtype)) is not None:
         if not can_broadcast(mask.shape, scores.shape):
             raise ValueError(
                 f"attention: attn_mask has shape {mask.shape}, but must broadcast to "
                 f"[batch, heads, queries, keys], which is {scores.shape}."
             )
-        scores = scores + additive_mask(mask, scores.dtype)
+        scores = scores + mask
     if is_causal:
         scores = scores + ops.triu(ones_along(scores, (last - 1, last)) * -math.inf, 1)
     return softmax(scores, last)
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scale: float,
+    is_causal: bool,
+    dropout_p: float,
+    training: bool,
+) -> Tensor:
+    """Do `scaled_dot_product_attention` on tensors that have a batch axis."""
+    rate = dropout_p if type(dropout_p) is float else as_number("attention", "dropout", dropout_p)
+    if not 0 <= rate <= 1:
+        raise ValueError(f"attention: the dropout is {rate}, but must be in the range [0, 1].")
+    # The op cannot broadcast a batch or promote, and an export must keep its dropout as an op.
+    is_plain = (query._shape[0] == 1) == (key._shape[0] == 1) == (value._shape[0] == 1)
+    if is_plain and query.dtype is key.dtype is value.dtype and not (rate and keeps_idle_ops()):
+        inputs = query, key, value, _as_mask(mask, query.dtype)
+
+        def whole() -> Tensor:
+            return attention(*inputs, None, scale, is_causal, 0.0)[0]
+
+        def dropped() -> Tensor:
+            return attention(*inputs, next_key(), scale, is_causal, float(rate))[0]
+
+        return by_phase("attention", dropped, whole) if rate and training else whole()
+    if (heads := query.shape[2]) != key.shape[2]:
+        key, value = (ops.repeat_interleave(x, heads // key.shape[2], 2) for x in (key, value))
+    query, key, value = (ops.swapaxes(x, 1, 2) for x in (query * scale, key, value))
+    weights = dropout(attention_weights(query, key, mask, is_causal), rate, training=training)
+    return row_major(ops.swapaxes(ops.matmul(weights, value), 1, 2))
 
 
 def _check_shapes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> None:
@@ -81,17 +122,17 @@ def scaled_dot_product_attention(
     of ``key`` and ``value``. ``backend`` is a tuning hint, and does nothing.
     """
     _check_shapes(query, key, value, enable_gqa)
-    heads, size = query.shape[-2], size_of(query, -1)
-    if heads != key.shape[-2]:
-        key, value = (ops.repeat_interleave(x, heads // key.shape[-2], -2) for x in (key, value))
-    if scale is None and isinstance(size, Tensor):
-        query = query * size.astype("float64").rsqrt()
-    else:
-        query = query * (1 / math.sqrt(size or 1) if scale is None else scale)
-    query, key, value = (ops.swapaxes(x, -3, -2) for x in (query, key, value))
-    weights = attention_weights(query, key, attn_mask, is_causal)
-    weights = dropout(weights, dropout_p, training=training)
-    return row_major(ops.swapaxes(ops.matmul(weights, value), -3, -2))
+    if scale is None and isinstance(size := size_of(query, -1), Tensor):
+        query, scale = query * size.astype("float64").rsqrt(), 1.0
+    elif isinstance(scale, Tensor):
+        query, scale = query * scale, 1.0
+    factor = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else float(scale)
+    settings = attn_mask, factor, bool(is_causal), dropout_p, training
+    if query.ndim == 3:
+        return attend(query.unsqueeze(0), key.unsqueeze(0), value.unsqueeze(0), *settings).squeeze(
+            0
+        )
+    return attend(query, key, value, *settings)
 
 
 def rotary_tables(x: Tensor, axis: int, base: float, interleaved: bool) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.shape import size_of
-from sampan.nn.functional.attention import attention_weights
+from sampan.nn.functional.attention import attend, attention_weights
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.layer import Layer
 from sampan.nn.layers.linear import Linear
@@ -27,6 +27,10 @@ def _require_sequences(name: str, x: Tensor) -> Tensor:
             f"MultiHeadAttention: {name} has shape {x.shape}, but must be [batch, length, width]."
         )
     return x
+
+
+def _swap_heads(x: Tensor) -> Tensor:
+    return ops.transpose(x, (0, 2, 1, 3))
 
 
 class MultiHeadAttention(Layer):
@@ -75,7 +79,7 @@ class MultiHeadAttention(Layer):
         self.out_proj = Linear(embed_dim, embed_dim, weight_attr, bias_attr)
 
     def _split_heads(self, x: Tensor) -> Tensor:
-        return ops.transpose(ops.reshape(x, (0, 0, -1, self.head_dim)), (0, 2, 1, 3))
+        return _swap_heads(ops.reshape(x, (0, 0, -1, self.head_dim)))
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Return the projected keys and values, each ``[batch, heads, length, size]``."""
@@ -130,14 +134,17 @@ class MultiHeadAttention(Layer):
         queries, keys]``: a float mask is added to the scores, and another hides the keys where it
         is zero. The output comes in a tuple with the weights and the new cache, if there are any.
         """
-        queries = self.q_proj(_require_sequences("query", query)) * self.head_dim**-0.5
+        queries = self._split_heads(self.q_proj(_require_sequences("query", query)))
         keys, values, cache = self._with_cache(
             query if key is None else key, query if value is None else value, cache
         )
-        weights = attention_weights(self._split_heads(queries), keys, attn_mask, is_causal=False)
-        if self.dropout:
-            weights = dropout(weights, self.dropout, training=self.training)
-        heads = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
+        scale, extras = self.head_dim**-0.5, [cache] * (cache is not None)
+        if self.need_weights:
+            weights = attention_weights(queries * scale, keys, attn_mask, is_causal=False)
+            weights = dropout(weights, self.dropout or 0.0, training=self.training)
+            heads, extras = _swap_heads(ops.matmul(weights, values)), [weights, *extras]
+        else:
+            inputs = _swap_heads(queries), _swap_heads(keys), _swap_heads(values)
+            heads = attend(*inputs, attn_mask, scale, False, self.dropout or 0.0, self.training)
         output = self.out_proj(ops.flatten(heads, 2))
-        extras = [weights] * bool(self.need_weights) + [cache] * (cache is not None)
         return (output, *extras) if extras else output

@@ -11,6 +11,7 @@ from sampan.static.passes.constant_folding import fold_constants
 from sampan.static.passes.cse import cse
 from sampan.static.passes.dce import dce
 from sampan.static.passes.fold_batch_norm import fold_batch_norm
+from sampan.static.passes.fuse_attention import fuse_attention
 from sampan.static.passes.fuse_elementwise import fuse_elementwise
 from sampan.static.passes.fuse_epilogue import fuse_epilogue
 from sampan.static.passes.fuse_slice_grad import fuse_slice_grad
@@ -33,6 +34,7 @@ def optimize(graph: Graph, mutated: Mutated, sizes: ShapeEnv) -> Graph:
     if not mutated:
         graph = assign_layouts(graph, sizes)
     for run in (
+        fuse_attention,
         fuse_slice_grad,
         batch_matmul_grad,
         fuse_epilogue,
