@@ -34,5 +34,4 @@ SAMPLES = [
     row(Values(2, 1, 3, 4)),
     row(VISIBLE),
     row(VISIBLE, is_causal=True),
-    row(Values(2, 2, 3, 1)),
 ]

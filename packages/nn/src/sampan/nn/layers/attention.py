@@ -116,7 +116,7 @@ class MultiHeadAttention(Layer):
         return keys, values, cache
 
     def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
-        """Return the three projections and any new cache, for libraries that replace `forward`."""
+        """Return the three projections and any new cache. Libraries override this."""
         found = self._split_heads(self.q_proj(query)), *self._with_cache(key, value, cache)
         return found[:3] if cache is None else found
 
@@ -134,11 +134,10 @@ class MultiHeadAttention(Layer):
         queries, keys]``: a float mask is added to the scores, and another hides the keys where it
         is zero. The output comes in a tuple with the weights and the new cache, if there are any.
         """
-        queries = self._split_heads(self.q_proj(_require_sequences("query", query)))
-        keys, values, cache = self._with_cache(
-            query if key is None else key, query if value is None else value, cache
-        )
-        scale, extras = self.head_dim**-0.5, [cache] * (cache is not None)
+        _require_sequences("query", query)
+        key, value = query if key is None else key, query if value is None else value
+        queries, keys, values, *extras = self._prepare_qkv(query, key, value, cache)
+        scale = self.head_dim**-0.5
         if self.need_weights:
             weights = attention_weights(queries * scale, keys, attn_mask, is_causal=False)
             weights = dropout(weights, self.dropout or 0.0, training=self.training)

@@ -122,14 +122,14 @@ def _(
     value: Tensor,
     mask: Tensor | None,
     random_key: Tensor | None,
-    out: Tensor,
+    out: list[Tensor],
     auxiliary: Tensor,
     scale: float,
     is_causal: bool,
     dropout_p: float,
 ) -> list[Tensor]:
     inputs = query, key, value, mask, random_key
-    return attention_grad_op(grad, *inputs, out, auxiliary, scale, is_causal, dropout_p)
+    return attention_grad_op(grad, *inputs, out[0], auxiliary, scale, is_causal, dropout_p)
 
 
 @attention.gradient("mask", survives_edits=True)
