@@ -205,5 +205,6 @@ def test_the_scaler_tells_after_its_update_whether_it_skipped_the_step():
     for value in (np.inf, 1.0):
         optimizer.clear_grad()
         scaler.scale(layer(paddle.full([1], value)).sum()).backward()
-        scaler.minimize(optimizer)
+        scaler.step(optimizer)
+        scaler.update()
         assert scaler._cache_found_inf is (value != 1)
