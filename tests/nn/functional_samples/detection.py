@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.nn.functional.detection import boxes, nms, proposals, roi
+from sampan.nn.functional.detection import boxes, masks, nms, proposals, roi, targets
 
 WIDE = {"dtypes": ("float32", "float64")}
 FIXED = {**WIDE, "differentiable": False}
@@ -29,6 +29,7 @@ def position_sensitive(x, *_):
 
 
 ONE_GROUP, BOTH = Given([0, 3], "int64"), np.stack([CORNERS, CORNERS], 1)
+TRUTH = Given(CORNERS[1:2]), Given([0, 1], "int64"), Given([[0]], "int32"), Given([[20, 20, 1]])
 LIMITS = 0.2, -1, -1, 0.3, True, 1, -1
 
 SAMPLES = [
@@ -112,6 +113,41 @@ SAMPLES = [
         ],
         lambda *_: [CORNERS[[2, 1]], [1, 1]],
         returns=[None, "int64"],
+        **FIXED,
+    ),
+    # In whole pixels, the first two boxes overlap by 16/34.
+    Sample(
+        targets.anchor_targets,
+        [None, Given(CORNERS), *TRUTH, 8, 0.5, 0.0, 0.4, 0.3],
+        lambda *_: [
+            [0, 1, 2],
+            [0, 0, -1],
+            [3],
+            [0, 1],
+            [[0.2, 0.2, 0, 0], [0] * 4],
+            np.ones((2, 4)),
+            [2],
+        ],
+        returns=[*["int64"] * 4, None, None, "int64"],
+        **FIXED,
+    ),
+    Sample(
+        targets.proposal_targets,
+        [None, Given(CORNERS), ONE_GROUP, *TRUTH, 4, 0.5, 0.4, (0.0, 0.4), False],
+        lambda *_: [CORNERS[[1, 0, 2]], [0, 0, -1], [[0] * 4, [0.2, 0.2, 0, 0], [0] * 4], [3]],
+        returns=[None, "int64", None, "int64"],
+        **FIXED,
+    ),
+    Sample(
+        masks.mask_targets,
+        [
+            Given([[0, 0], [2, 0], [2, 4], [0, 4]]),
+            [Given([0, end], "int64") for end in (1, 1, 4)],
+            Given([True], "bool"),
+            *(Given(CORNERS), ONE_GROUP, Given([2, 0, 0], "int32"), TRUTH[3], 4),
+        ],
+        lambda *_: [[0], [[1, 1, 0, 0] * 4], [1]],
+        returns=["int64", "int32", "int64"],
         **FIXED,
     ),
     # A box with no width has no samples.

@@ -135,7 +135,7 @@ def _call(paddle_op: PaddleOp, is_in_place: bool, given: dict[str, Any]) -> Any:
             for s in paddle_op.outputs
             if not (s.legacy_only or s.name == "Reserve" or (hides and s.intermediate))
         ]
-        made = [results.get(slot) for slot in slots]
+        made: list[Any] = [results.get(slot) for slot in slots]
         if is_in_place and isinstance(first, Tensor):
             made[0] = write_inplace(f"{paddle_op.name}_", first, made[0])
     return _at(made[0], place) if len(made) == 1 else tuple(made)

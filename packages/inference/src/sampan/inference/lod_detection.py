@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.ops.indexing import put_at
+from sampan.core.ops.shape import positions, size_of
 from sampan.inference.lod import lod_of, with_lod
-from sampan.nn.functional.detection import boxes, nms, proposals, roi
+from sampan.nn.functional.detection import anchors, boxes, nms, proposals, roi
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import row_owners, sequence_offsets
 from sampan.static.ir.builder import current_builder
@@ -15,11 +17,12 @@ from sampan.static.ir.builder import current_builder
 __all__: list[str] = []
 
 
-def counts_of(rois: Tensor, given: Tensor | None = None) -> Tensor:
-    """Return how many boxes each image has: as given, by their LoD, or else all in one."""
+def counts_of(rois: Tensor, given: Tensor | None, offsets: Tensor | None = None) -> Tensor:
+    """Return how many boxes each image has: as given, by offsets or a LoD, or else all in one."""
     if given is not None:
         return given
-    return ops.diff(levels[-1]) if (levels := lod_of(rois)) else ops.shape(rois)[:1]
+    levels = lod_of(rois) if offsets is None else [offsets.flatten()]
+    return ops.diff(levels[-1]) if levels else ops.shape(rois)[:1]
 
 
 def image_offsets(rois: Tensor, counts: Tensor | None = None) -> Tensor:
@@ -115,4 +118,55 @@ def psroi_pool(
     """Pool by position, into so many ``channels``."""
     wanted = [-1, channels * size[0] * size[1], -1, -1]
     boxes.require_shape(f"psroi_pool: for {channels} output channels, the input", x, wanted)
-    return roi.psroi_pool(x, rois, counts_of(rois, counts), size, scale)
+    return with_lod(roi.psroi_pool(x, rois, counts_of(rois, counts), size, scale), [])
+
+
+def retinanet_detection_output(
+    deltas: Sequence[Tensor],
+    scores: Sequence[Tensor],
+    grids: Sequence[Tensor],
+    im_info: Tensor,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    nms_eta: float,
+) -> Tensor:
+    """Return rows ``[class, score, *box]``, best first, from each level's best anchors.
+
+    Boxes are in the original image, classes start at 1, and the last level has no threshold.
+    """
+    thresholds = [score_threshold] * (len(scores) - 1) + [0.0]
+    levels = [
+        anchors.decode_best(*each, nms_top_k)
+        for each in zip(deltas, scores, grids, thresholds, strict=True)
+    ]
+    corners = ops.concat([each for each, _ in levels], 1) / im_info[:, 2:].unsqueeze(1)
+    chances = ops.concat([each for _, each in levels], 2)
+    settings = 0.0, -1, keep_top_k, nms_threshold, False, nms_eta, -1
+    rows, _, counts = nms.multiclass_nms(box_clip(corners, im_info), chances, *settings)
+    images = row_owners(sequence_offsets(counts), rows).astype("float64")
+    ranks = ops.argsort(ops.argsort(-rows[:, 1], stable=True)).astype("float64")
+    rows = take_rows(rows, ops.argsort(images * ops.shape(rows)[0].astype("float64") + ranks))
+    return by_image(counts, ops.concat([rows[:, :1] + 1, rows[:, 1:]], 1))[0]
+
+
+def target_assign(
+    x: Tensor, matches: Tensor, negatives: Tensor | None, fill: float
+) -> tuple[Tensor, Tensor]:
+    """Return for each image and column its matched row of ``x``, or ``fill``, and a weight.
+
+    That is 1 for a match and for each of the columns that ``negatives`` lists, which get ``fill``.
+    """
+    starts, matches = image_offsets(x)[:-1].unsqueeze(1), matches.astype("int64")
+    x = x.detach() if x.ndim == 3 else x.detach().unsqueeze(1)
+    rows = (matches + starts) * size_of(x, 1)
+    is_weighted = is_matched = matches >= 0
+    if negatives is not None:
+        owners = row_owners(image_offsets(negatives), negatives)
+        place = [owners, negatives.flatten().astype("int64")]
+        is_listed = put_at(ops.zeros_like(matches), place, ops.ones_like(owners), (0, 1)) > 0
+        is_weighted, is_matched = is_matched | is_listed, is_matched & ~is_listed
+    rows = ops.where(is_matched, rows + positions(matches, 1) % size_of(x, 1), -1)
+    results = take_rows(x.flatten(0, 1), rows, fill), is_weighted.unsqueeze(2).astype("float32")
+    return with_lod(results[0], []), with_lod(results[1], [])

@@ -118,6 +118,13 @@ def _rule(*types: str) -> Callable[[_Rule], _Rule]:
     return register
 
 
+@_rule("grid_sampler")
+def _(own: _Rewriter, op: desc.Op, x: str, out: str) -> None:
+    settings = [op.attrs[name] for name in ("mode", "padding_mode", "align_corners")]
+    _require(settings == ["bilinear", "zeros", True] and len(own.vars[x].shape) == 4)
+    own.ops.append(op)
+
+
 @_rule("fill_constant")
 def _(own: _Rewriter, op: desc.Op, x: str, out: str) -> None:
     op.attrs["shape"] = op.attrs["shape"] or ([] if op.inputs else [1])

@@ -85,6 +85,10 @@ class Phi:
         specs = list(map(_spec, present))
         are_tensors = [isinstance(each, Tensor) and type(each) is not SymNumber for each in present]
         tensors = list(itertools.compress(specs, are_tensors))
+        # Before Paddle 2.5 an element had the shape [1], so code of that time mixes the two.
+        shapes = {tuple(each.shape) for each in itertools.compress(present, are_tensors)}
+        if shapes == {(), (1,)}:
+            tensors = [Spec([1], each.dtype) for each in tensors]
         spec = max(tensors or specs, key=lambda each: each.dtype.kind)
         if any((each.dtype, each.ndim) != (spec.dtype, spec.ndim) for each in tensors) or any(
             each.dtype.kind > spec.dtype.kind for each in specs
@@ -100,9 +104,8 @@ class Phi:
         shape = [1] * self.rank
         if isinstance(option, SymNumber):
             option = as_tensor(option, self.dtype)
-            option = option.reshape(shape) if shape else option
         if isinstance(option, Tensor):
-            return builder.value_of(option)
+            return builder.value_of(option if option.ndim == self.rank else option.reshape(shape))
         if option is MISSING:
             # Nothing reads it. Taking the other's shape keeps the sizes known.
             other = next(each for each in self.options if each is not MISSING)

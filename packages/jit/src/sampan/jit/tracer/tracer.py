@@ -129,6 +129,12 @@ class Tracer(GraphBuilder):
         """Point a proxy's memory, so that its views follow."""
         super().point(variable._storage if isinstance(variable, Proxy) else variable, value)
 
+    def assign(self, variable: Variable, tensor: Tensor) -> None:
+        """Also give a proxy the new shape and dtype, which an op's blank output lacks."""
+        super().assign(variable, tensor)
+        if isinstance(variable, Proxy) and not variable._view_ops:
+            variable._bind(variable._storage)
+
     def evaluate(self, tensor: Tensor, may_guard: bool = False) -> Tensor | None:
         """Return the values of ``tensor`` if they are the same in every run, or else None.
 

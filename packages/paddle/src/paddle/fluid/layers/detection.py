@@ -1,4 +1,4 @@
-"""Layers for the SSD and YOLOv3 detectors. A LoD divides true boxes and detections among images."""
+"""Layers for detectors. A LoD divides true boxes and detections among images."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from typing import Any
 
 from paddle import _lazy
 from paddle.fluid._adapting import builds, layer
+from paddle.fluid.layers import _two_stage
 from paddle.fluid.layers._learned import conv2d
+from paddle.fluid.layers._two_stage import *
 from sampan.core import Tensor, ops
 from sampan.core.ops.shape import size_of
 from sampan.inference import lod_detection
 from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn import functional as F
-from sampan.nn.functional.detection import boxes, yolo_ssd
+from sampan.nn.functional.detection import anchors, boxes, yolo_ssd
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import row_owners, sequence_offsets
 
@@ -21,17 +23,23 @@ __all__ = [
     "bipartite_match",
     "box_clip",
     "box_coder",
+    "density_prior_box",
     "detection_output",
     "iou_similarity",
+    "matrix_nms",
     "multi_box_head",
     "multiclass_nms",
+    "polygon_box_transform",
     "prior_box",
     "ssd_loss",
+    "target_assign",
     "yolo_box",
     "yolov3_loss",
 ]
+__all__ += _two_stage.__all__
 
 box_clip = layer()(lod_detection.box_clip)
+polygon_box_transform = layer()(anchors.polygon_box_transform)
 yolo_box = layer()(yolo_ssd.yolo_box)
 yolov3_loss = layer("yolov3_loss")(yolo_ssd.yolo_loss)
 
@@ -106,6 +114,60 @@ def multiclass_nms(
     """Return a row ``[class, score, *box]`` for each box that its class does not suppress."""
     limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta
     return lod_detection.multiclass_nms(bboxes, scores, None, *limits, background_label)[0]
+
+
+@layer()
+def matrix_nms(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Lower scores by their boxes' overlaps, as `paddle.vision.ops.matrix_nms` does."""
+    limits = score_threshold, nms_top_k, keep_top_k, post_threshold, use_gaussian, gaussian_sigma
+    found = lod_detection.matrix_nms(bboxes, scores, *limits, background_label, normalized)
+    return found[:2] if return_index else found[0]
+
+
+@layer()
+def target_assign(
+    input: Tensor,
+    matched_indices: Tensor,
+    negative_indices: Tensor | None = None,
+    mismatch_value: int | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the row that matches each image's column, or ``mismatch_value``, and its weight."""
+    return lod_detection.target_assign(
+        input, matched_indices, negative_indices, mismatch_value or 0
+    )
+
+
+@layer()
+def density_prior_box(
+    input: Tensor,
+    image: Tensor,
+    densities: Sequence[int] | None = None,
+    fixed_sizes: Sequence[float] | None = None,
+    fixed_ratios: Sequence[float] | None = None,
+    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    clip: bool = False,
+    steps: Sequence[float] = (0.0, 0.0),
+    offset: float = 0.5,
+    flatten_to_2d: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return priors that lie ``density ** 2`` to a cell, and their variances."""
+    shapes = densities or [], fixed_sizes or [], fixed_ratios or [], variance
+    return anchors.density_prior_box(input, image, *shapes, clip, steps, offset, flatten_to_2d)
 
 
 @layer()

@@ -343,6 +343,7 @@ def tensor_array_to_tensor(
         sizes = [ops.shape(x.unsqueeze(axis) if use_stack else x)[axis] for x in input]
         return whole, ops.stack(sizes).astype("int32")
     shape = input._known_element(caller).shape
+    use_stack = use_stack or not shape  # As in `concat`, a 0-D element counts as one of shape [1].
     rank, axis = len(shape) + bool(use_stack), as_int(caller, "axis", axis)
     if not -rank <= axis < rank:
         raise ValueError(f"{caller}: axis is {axis}, but the result has {rank} dimensions.")

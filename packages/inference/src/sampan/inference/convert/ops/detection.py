@@ -16,6 +16,7 @@ from sampan.inference.convert.schema import (
     FLOAT32_LIST,
     INT32,
     INT32_LIST,
+    INT64_LIST,
     PIR_OPS,
     STRING,
     Attr,
@@ -25,8 +26,9 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
+from sampan.inference.lod import with_lod
 from sampan.inference.lod_detection import counts_of
-from sampan.nn.functional.detection import boxes, nms, roi, yolo_ssd
+from sampan.nn.functional.detection import anchors, boxes, nms, roi, targets, yolo_ssd
 from sampan.nn.functional.detection.roi_ops import roi_argmax
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import sequence_offsets
@@ -108,7 +110,7 @@ import_op(
     outputs=["Loss", *(Output(n, intermediate=True) for n in ("ObjectnessMask", "GTMatchMask"))],
 )
 def _import_yolo_loss(x: Tensor, truth: Tensor, label: Tensor, score: Any, *rest: Any) -> Tensor:
-    arguments = (*rest[:5], score, rest[5], None, rest[6])
+    arguments: Any = (*rest[:5], score, rest[5], None, rest[6])
     return yolo_ssd.yolo_loss(x, truth, label, *arguments)
 
 
@@ -306,17 +308,29 @@ _BINS = [
     Attr("pooled_width", INT32, 1),
     Attr("spatial_scale", FLOAT32, 1.0),
 ]
-import_op(
-    "roi_align",
-    lambda x, rois, n, h, w, *rest: roi.roi_align(x, rois, counts_of(rois, n), (h, w), *rest),
-    inputs=_ROI_INPUTS,
-    attrs=[*_BINS, Attr("sampling_ratio", INT32, -1), Attr("aligned", BOOL, False)],
+# Paddle 1.8 may have the boxes' offsets in a tensor.
+_ROI_OFFSETS = Attr(
+    "rois_lod", INT64_LIST, legacy_tensor="RoisLod", legacy_only=True, pir_only=True
 )
+
+
+def _counts(rois: Tensor, counts: Tensor | None, offsets: Any) -> Tensor:
+    return counts_of(rois, counts, to_tensor(offsets) if isinstance(offsets, list) else offsets)
+
+
+@imports(
+    "roi_align",
+    inputs=_ROI_INPUTS,
+    attrs=[*_BINS, Attr("sampling_ratio", INT32, -1), Attr("aligned", BOOL, False), _ROI_OFFSETS],
+)
+def _import_roi_align(x: Tensor, rois: Tensor, counts: Any, *given: Any) -> Tensor:
+    height, width, *settings, offsets = given
+    return roi.roi_align(x, rois, _counts(rois, counts, offsets), (height, width), *settings)
 
 
 @exports("roi_align")
 def _export_roi_align(x: Tensor, boxes: Tensor, offsets: Tensor, size: Any, *settings: Any) -> Any:
-    return _emit_in_order("roi_align", x, boxes, _lengths(offsets), *size, *settings)
+    return _emit_in_order("roi_align", x, boxes, _lengths(offsets), *size, *settings, None)
 
 
 @imports(
@@ -338,14 +352,16 @@ def _export_psroi_pool(x: Tensor, boxes: Tensor, offsets: Tensor, size: Any, sca
     return _emit_in_order("psroi_pool", x, boxes, _lengths(offsets), *size, channels, scale)
 
 
-@imports("roi_pool", inputs=_ROI_INPUTS, attrs=_BINS, outputs=["Out", "Argmax"])
+@imports("roi_pool", inputs=_ROI_INPUTS, attrs=[*_BINS, _ROI_OFFSETS], outputs=["Out", "Argmax"])
 def _import_roi_pool(
-    x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float
+    x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float, offsets: Any
 ) -> Any:
     """The second result is each maximum's place within its channel, or -1 for an empty bin."""
-    best = roi_argmax(x, rois, sequence_offsets(counts_of(rois, counts)), (height, width), scale)
+    best = roi_argmax(
+        x, rois, sequence_offsets(_counts(rois, counts, offsets)), (height, width), scale
+    )
     places = ops.where(best < 0, -1, best % (size_of(x, 2) * size_of(x, 3)))
-    return take_rows(x.flatten(), best, 0), places
+    return with_lod(take_rows(x.flatten(), best, 0), []), places
 
 
 @exports("roi_argmax")
@@ -374,6 +390,77 @@ import_op(
         Attr("im2col_step", INT32, 1, unused=True),
     ],
     outputs=["Output"],
+)
+
+
+import_op(
+    "anchor_generator",
+    anchors.anchor_generator,
+    inputs=["input"],
+    attrs=[
+        *(Attr(name, FLOAT32_LIST) for name in ("anchor_sizes", "aspect_ratios", "variances")),
+        Attr("stride", FLOAT32_LIST, [16.0, 16.0]),
+        Attr("offset", FLOAT32, 0.5),
+    ],
+    outputs=["Anchors", "Variances"],
+)
+_density_prior_box: Any = anchors.density_prior_box
+import_op(
+    "density_prior_box",
+    lambda *given: _density_prior_box(*given[:7], given[7:9], *given[9:]),
+    inputs=["input", "image"],
+    attrs=[
+        Attr("densities", INT32_LIST, []),
+        *(Attr(name, FLOAT32_LIST, []) for name in ("fixed_sizes", "fixed_ratios", "variances")),
+        Attr("clip", BOOL, True),
+        *(Attr(name, FLOAT32, 0.0) for name in ("step_w", "step_h")),
+        Attr("offset", FLOAT32, 0.5),
+        Attr("flatten_to_2d", BOOL, False),
+    ],
+    outputs=["Boxes", "Variances"],
+)
+import_op(
+    "box_decoder_and_assign",
+    anchors.box_decoder_and_assign,
+    inputs=[
+        Input("prior_box", legacy="PriorBox"),
+        Input("prior_box_var", legacy="PriorBoxVar"),
+        Input("target_box", legacy="TargetBox"),
+        Input("box_score", legacy="BoxScore"),
+    ],
+    attrs=[Attr("box_clip", FLOAT32, 4.135)],
+    outputs=["DecodeBox", "OutputAssignBox"],
+)
+import_op(
+    "retinanet_detection_output",
+    lod_detection.retinanet_detection_output,
+    inputs=[
+        Input("bboxes", legacy="BBoxes", is_list=True),
+        Input("scores", is_list=True),
+        Input("anchors", is_list=True),
+        Input("im_info", legacy="ImInfo"),
+    ],
+    attrs=[
+        Attr("score_threshold", FLOAT32),
+        *(Attr(name, INT32) for name in ("nms_top_k", "keep_top_k")),
+        *(Attr(name, FLOAT32) for name in ("nms_threshold", "nms_eta")),
+    ],
+)
+import_op(
+    "target_assign",
+    lod_detection.target_assign,
+    inputs=["x", Input("matches", legacy="MatchIndices"), Input("negatives", legacy="NegIndices")],
+    attrs=[Attr("mismatch_value", INT32, 0)],
+    outputs=["Out", "OutWeight"],
+)
+import_op(
+    "sigmoid_focal_loss",
+    targets.class_focal_loss,
+    inputs=["x", "label", Input("fg_num", legacy="FgNum")],
+    attrs=[Attr("gamma", FLOAT32, 2.0), Attr("alpha", FLOAT32, 0.25)],
+)
+import_op(
+    "polygon_box_transform", anchors.polygon_box_transform, inputs=["input"], outputs=["Output"]
 )
 
 

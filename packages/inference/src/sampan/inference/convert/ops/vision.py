@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from sampan.core import Tensor
+from sampan.inference.convert.exporter import emit, exports
 from sampan.inference.convert.schema import (
     BOOL,
     FLOAT32,
@@ -14,6 +18,7 @@ from sampan.inference.convert.schema import (
     import_op,
 )
 from sampan.nn.functional import vision
+from sampan.nn.ops.grid_sample import grid_sample_op
 
 import_op(
     "pixel_shuffle",
@@ -81,6 +86,17 @@ import_op(
     ],
     outputs=["Output"],
 )
+
+
+@exports("grid_sample")
+def _export_grid_sample(x: Tensor, grid: Tensor, mode: str, padding: str, corners: bool) -> Any:
+    # Paddle's op has no half precision, and its releases round ties between pixels differently.
+    if mode == "nearest" or x.dtype.is_half:
+        return grid_sample_op.body(x, grid, mode, padding, corners)
+    settings = {"mode": mode, "padding_mode": padding, "align_corners": corners}
+    return emit("grid_sample", x=x, grid=grid.astype(x.dtype), **settings)
+
+
 import_op(
     "affine_grid",
     vision.affine_grid,

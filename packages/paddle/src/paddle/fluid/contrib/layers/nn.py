@@ -15,6 +15,7 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import as_list, require_choice, require_rank, require_tensors
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.ops.shape import positions, size_of
+from sampan.inference import lod_detection
 from sampan.inference.lod import offsets_of, with_lod
 from sampan.nn import functional as F
 from sampan.nn.functional import sequence
@@ -26,6 +27,7 @@ __all__ = [
     "fused_elemwise_activation",
     "fused_embedding_seq_pool",
     "match_matrix_tensor",
+    "multiclass_nms2",
     "partial_concat",
     "partial_sum",
     "shuffle_batch",
@@ -33,6 +35,26 @@ __all__ = [
     "tdm_sampler",
     "tree_conv",
 ]
+
+
+@layer()
+def multiclass_nms2(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Do `layers.multiclass_nms`, and with ``return_index`` also give the kept boxes' indices."""
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta
+    found = lod_detection.multiclass_nms(bboxes, scores, None, *limits, background_label)
+    return found[:2] if return_index else found[0]
 
 
 @layer()
