@@ -233,7 +233,7 @@ def sanitize(session: nox.Session) -> None:
     program = Path(session.create_tmp()) / "pool_stress"
     sources = [
         "tests/kernels/pool_stress.cpp",
-        *(f"csrc/runtime/{name}.cpp" for name in ("parallel", "allocator")),
+        *(f"csrc/runtime/{name}.cpp" for name in ("parallel", "allocator", "platform")),
     ]
     command = ["g++", "-std=c++20", "-O1", "-g", "-fsanitize=thread", "-Icsrc", *sources]
     session.run(*command, "-o", program, external=True)

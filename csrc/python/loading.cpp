@@ -1,33 +1,28 @@
 #include "python/loading.h"
 
 #include <pybind11/numpy.h>
-#include <sys/mman.h>
 
 #include <memory>
 
 #include "data/slots.h"
+#include "runtime/platform.h"
 
 namespace py = pybind11;
 
 namespace sampan {
 namespace {
 
-#ifdef MAP_POPULATE
-constexpr int kMapFlags = MAP_SHARED | MAP_POPULATE;  // One call is cheaper than a fault a page.
-#else
-constexpr int kMapFlags = MAP_SHARED;
-#endif
-
 // Unlike Python's mmap it keeps no descriptor, so a program can hold any number of batches.
 py::array map_shared(int descriptor, size_t bytes) {
-  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, kMapFlags, descriptor, 0);
-  if (address == MAP_FAILED) {
+  void* address = platform::map_shared(descriptor, bytes);
+  if (!address) {
     PyErr_SetFromErrno(PyExc_OSError);
     throw py::error_already_set();
   }
   using Owner = std::shared_ptr<void>;
-  const py::capsule owner(new Owner(address, [bytes](void* p) { munmap(p, bytes); }),
-                          [](void* p) { delete static_cast<Owner*>(p); });
+  const py::capsule owner(
+      new Owner(address, [bytes](void* p) { platform::unmap_shared(p, bytes); }),
+      [](void* p) { delete static_cast<Owner*>(p); });
   return py::array_t<uint8_t>(bytes, static_cast<uint8_t*>(address), owner);
 }
 

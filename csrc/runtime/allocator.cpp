@@ -1,8 +1,5 @@
 #include "runtime/allocator.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -12,12 +9,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/platform.h"
+
 namespace sampan {
 namespace {
 
 // malloc reuses smaller blocks well, and hands larger ones back to the system too eagerly.
 constexpr size_t kSmallestCached = 64 << 10;
-constexpr size_t kHugePage = 2 << 20;
 // Idle blocks may take the total to 1.5 times the peak in use, plus this much.
 constexpr size_t kCacheAllowance = 16 << 20;
 // A block that stays idle for this many requests goes back to the system, so a spike does not last.
@@ -36,22 +34,13 @@ size_t size_class(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
-void* map_pages(size_t bytes) {
-  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (data == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
-#endif
-  return data;
-}
-
 class Cache {
  public:
   // Never destroyed, since tensors can outlive static destructors.
   static Cache& instance() {
     static Cache* const cache = [] {
       constexpr auto unlock = [] { instance().mutex_.unlock(); };
-      pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+      platform::at_fork([] { instance().mutex_.lock(); }, unlock, unlock);
       return new Cache;
     }();
     return *cache;
@@ -69,12 +58,12 @@ class Cache {
       if (stats_.cached > limit) data = reuse_larger(bytes);
       if (!data) {
         shrink_to(limit);
-        data = map_pages(bytes);
+        data = platform::allocate_pages(bytes);
       }
     }
     if (!data) {
       shrink_to(0);
-      data = map_pages(bytes);
+      data = platform::allocate_pages(bytes);
     }
     if (!data) fail(bytes);
     stats_.live += bytes;
@@ -158,7 +147,7 @@ class Cache {
     auto& blocks = by_size_[oldest.bytes];
     blocks.erase(blocks.begin());
     by_age_.pop_front();
-    munmap(oldest.data, oldest.bytes);
+    platform::free_pages(oldest.data, oldest.bytes);
     stats_.cached -= oldest.bytes;
   }
 

@@ -1,15 +1,10 @@
 #include "runtime/kernel.h"
 
-#include <dlfcn.h>
-#if defined(__x86_64__) && defined(__linux__)
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
-
 #include <algorithm>
 #include <atomic>
 #include <map>
+
+#include "runtime/platform.h"
 
 namespace sampan {
 namespace {
@@ -21,25 +16,6 @@ using Table = std::map<std::string, Candidates>;
 std::map<std::string, Table> tables_by_library;
 Table* current = &tables_by_library[""];
 std::atomic<bool> is_tile_unit_chosen = false;
-
-#if defined(__x86_64__) && defined(__linux__)
-// From Linux's asm/prctl.h, which older systems lack.
-constexpr int kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;
-
-bool has_tile_unit() {
-  constexpr unsigned kTilesOfBfloat16 = 1 << 24 | 1 << 22;
-  unsigned unused, features;
-  uint64_t states = 0;
-  return __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) &&
-         (features & kTilesOfBfloat16) == kTilesOfBfloat16 &&
-         syscall(SYS_arch_prctl, kGetSupportedState, &states) == 0 && states >> kTileData & 1;
-}
-
-bool request_tile_unit() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
-#else
-[[maybe_unused]] bool has_tile_unit() { return false; }
-bool request_tile_unit() { return false; }
-#endif
 
 }  // namespace
 
@@ -67,14 +43,16 @@ Registration::Registration(std::string_view op, Kernel kernel, int priority) {
 
 void load_kernels(const std::string& path) {
   Table* const previous = std::exchange(current, &tables_by_library[path]);
-  if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  try {
+    platform::load_library(path);
+  } catch (...) {
     current = previous;
-    throw std::runtime_error(std::string("Cannot load the kernels: ") + dlerror());
+    throw;
   }
 }
 
 bool choose_tile_unit(bool is_wanted) {
-  if (is_wanted && !request_tile_unit()) return false;
+  if (is_wanted && !platform::request_tile_unit()) return false;
   is_tile_unit_chosen = is_wanted;
   return true;
 }
@@ -117,7 +95,7 @@ std::vector<std::string> supported_instruction_sets() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-    if (has_tile_unit()) sets.push_back("amx");
+    if (platform::has_tile_unit()) sets.push_back("amx");
     sets.push_back("avx512");
   }
   if (avx2) sets.push_back("avx2");

@@ -1,14 +1,16 @@
 #include "runtime/memo.h"
 
-#include <pthread.h>
+#include "runtime/platform.h"
 
 namespace sampan {
 namespace {
 
 std::mutex mutex;
 
-[[maybe_unused]] const int kForkHandlers =
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+[[maybe_unused]] const bool kHasForkHandlers = [] {
+  platform::at_fork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  return true;
+}();
 
 }  // namespace
 

@@ -1,8 +1,5 @@
 #include "runtime/parallel.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -14,6 +11,7 @@
 #include <vector>
 
 #include "runtime/allocator.h"
+#include "runtime/platform.h"
 
 namespace sampan {
 namespace {
@@ -78,10 +76,7 @@ class Pool {
   }
 
   void serve(int worker) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    platform::block_interrupts();
     const auto has_work = [&] { return unclaimed_ > 0; };
     while (true) {
       // One that wakes too late for a job spins for the next, unless it is no longer wanted.
@@ -143,7 +138,7 @@ class Pool {
 
 // A forked child has the parent's pool but none of its threads, so it abandons it for a new one.
 Pool* pool = [] {
-  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+  platform::at_fork(nullptr, nullptr, [] { pool = new Pool; });
   return new Pool;
 }();
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from sampan import kernels
-from sampan.kernels import _native
-from sampan.kernels._threads import default_thread_count
+from sampan.kernels import _native, _threads, platform
 
 FLOAT32 = [name for name, _ in _native.DTYPES].index("float32")
 MEGABYTE = 1 << 20
@@ -94,7 +93,9 @@ class TestThreadCount:
             for name, text in {"membership": "0::/jobs/mine\n", **files}.items():
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 (tmp_path / name).write_text(text)
-            return default_thread_count(str(tmp_path), str(tmp_path / "membership"))
+            paths = str(tmp_path), str(tmp_path / "membership")
+            monkeypatch.setattr(_threads, "cpu_quotas", lambda: platform.cpu_quotas(*paths))
+            return _threads.default_thread_count()
 
         return count
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from sampan.core.ops.binary import accumulate
 from sampan.core.ops.selected_rows import add_gradients
 from sampan.core.tensor import CLEARED, method
 from sampan.kernels._native import Node, Walk
+from sampan.kernels.platform import at_fork
 
 Edge = tuple[Node, int]
 """A tensor's place in the graph: its node, and which output of that node it is."""
@@ -83,7 +83,7 @@ Tensors = Tensor | Sequence[Tensor]
 
 # Kernels release the GIL, so threads that add to one parameter's gradient must take turns.
 _grad_lock = threading.RLock()
-os.register_at_fork(
+at_fork(
     before=_grad_lock.acquire,
     after_in_parent=_grad_lock.release,
     after_in_child=_grad_lock.release,

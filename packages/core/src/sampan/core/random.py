@@ -13,6 +13,7 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.places import PlaceLike, as_place
+from sampan.kernels.platform import at_fork
 
 _WORD = 1 << 64
 
@@ -87,7 +88,7 @@ class Generator:
 default_generator = Generator()
 
 # The thread that held the lock at a fork does not exist in the child.
-os.register_at_fork(after_in_child=default_generator._renew_lock)
+at_fork(after_in_child=default_generator._renew_lock)
 
 
 @op(infer=lambda: Spec([2], DType.INT64), on_host=True, traits=Trait.STATEFUL)

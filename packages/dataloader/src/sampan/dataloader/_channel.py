@@ -10,6 +10,8 @@ import struct
 import weakref
 from collections.abc import Callable, Sequence
 
+from sampan.kernels.platform import at_fork
+
 # The kernel's limit is 253.
 MAX_DESCRIPTORS = 64
 _LENGTH = struct.Struct("=Q")
@@ -24,7 +26,7 @@ def _close_inherited() -> None:
         end.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited)
+at_fork(after_in_child=_close_inherited)
 
 
 class Channel:

@@ -22,13 +22,14 @@ from sampan.dataloader._errors import ExceptionWrapper, add_context
 from sampan.dataloader._fetchers import Sentinel
 from sampan.dataloader._shared_memory import Receiver
 from sampan.dataloader._worker import GRACE_SECONDS, WorkerConfig, worker_loop
+from sampan.kernels.platform import START_METHOD
 
 
 def as_context(context: Any) -> Any:
     """Return a multiprocessing context for one, for a start method's name, or for None."""
     if context is None:  # Asking for the default context would fix it for the whole program.
         chosen = multiprocessing.get_start_method(allow_none=True)
-        context = chosen or multiprocessing.get_all_start_methods()[0]
+        context = chosen or START_METHOD
     return multiprocessing.get_context(context) if isinstance(context, str) else context
 
 

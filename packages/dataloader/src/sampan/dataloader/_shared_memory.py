@@ -13,7 +13,6 @@ import io
 import itertools
 import os
 import pickle
-import tempfile
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +23,7 @@ from sampan.core import Tensor
 from sampan.dataloader._channel import MAX_DESCRIPTORS, Channel
 from sampan.dataloader.collate import Array, map_arrays
 from sampan.kernels import _native
+from sampan.kernels.platform import at_fork, memory_file
 
 # Smaller arrays travel inside the message.
 _SHARED_BYTES = 1 << 15
@@ -38,19 +38,12 @@ def _count_fork() -> None:
     _forks += 1
 
 
-os.register_at_fork(before=_count_fork)
+at_fork(before=_count_fork)
 
 
 def _new_memory(size: int) -> tuple[int, Array]:
-    if hasattr(os, "memfd_create"):
-        descriptor = os.memfd_create("sampan-batch")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
+    descriptor = memory_file(size)
     try:
-        os.ftruncate(descriptor, size)
-        if hasattr(os, "posix_fallocate"):  # So a shortage is an error now, and not SIGBUS later.
-            os.posix_fallocate(descriptor, 0, size)
         return descriptor, _native.map_shared(descriptor, size)
     except OSError:
         os.close(descriptor)

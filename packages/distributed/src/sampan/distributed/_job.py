@@ -15,6 +15,7 @@ from sampan import kernels
 from sampan.core.backends.base import current_backend
 from sampan.core.places import set_device
 from sampan.core.ranks import launched_rank
+from sampan.kernels import platform
 
 # A wait spins this long, since peers are usually close behind, and then sleeps between polls.
 _SPIN_SECONDS, _SLEEP_SECONDS = 0.02, 0.0002
@@ -73,7 +74,7 @@ class Job:
     def _share_cores(self) -> None:
         """Divide each set of cores among the ranks that may run on it, and deal out the GPUs."""
         machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        cores = platform.cores()
         sharers = sum(not cores.isdisjoint(other) for other in machine.allgather(cores))
         backend = current_backend()
         set_device(f"{backend.name}:{machine.rank % backend.device_count()}")

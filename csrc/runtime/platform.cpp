@@ -1,0 +1,105 @@
+#include "runtime/platform.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#if defined(__x86_64__) && defined(__linux__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+#include <stdexcept>
+
+namespace sampan::platform {
+namespace {
+
+constexpr std::align_val_t kPage{4096};
+
+}  // namespace
+
+bool is_portable() {
+#ifdef __linux__
+  // Read once, since memory must be freed as it was allocated.
+  static const bool is_forced = [] {
+    const char* value = std::getenv("SAMPAN_PORTABLE");
+    return value && std::string(value) == "1";
+  }();
+  return is_forced;
+#else
+  return true;
+#endif
+}
+
+void* allocate_pages(size_t bytes) {
+#ifdef __linux__
+  if (!is_portable()) {
+    constexpr size_t kHugePage = 2 << 20;
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return nullptr;
+    if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
+  }
+#endif
+  return operator new(bytes, kPage, std::nothrow);
+}
+
+void free_pages(void* data, size_t bytes) {
+  if (is_portable()) return operator delete(data, kPage);
+  munmap(data, bytes);
+}
+
+void* map_shared(int descriptor, size_t bytes) {
+  int flags = MAP_SHARED;
+#ifdef __linux__
+  if (!is_portable()) flags |= MAP_POPULATE;  // One call is cheaper than a fault a page.
+#endif
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  return data == MAP_FAILED ? nullptr : data;
+}
+
+void unmap_shared(void* data, size_t bytes) { munmap(data, bytes); }
+
+void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+void block_interrupts() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+void load_library(const std::string& path) {
+  if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    throw std::runtime_error(std::string("Cannot load the kernels: ") + dlerror());
+  }
+}
+
+#if defined(__x86_64__) && defined(__linux__)
+// From Linux's asm/prctl.h, which older systems lack.
+constexpr int kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;
+
+bool has_tile_unit() {
+  constexpr unsigned kTilesOfBfloat16 = 1 << 24 | 1 << 22;
+  unsigned unused, features;
+  uint64_t states = 0;
+  return !is_portable() && __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) &&
+         (features & kTilesOfBfloat16) == kTilesOfBfloat16 &&
+         syscall(SYS_arch_prctl, kGetSupportedState, &states) == 0 && states >> kTileData & 1;
+}
+
+bool request_tile_unit() {
+  return !is_portable() && syscall(SYS_arch_prctl, kRequestState, kTileData) == 0;
+}
+#else
+bool has_tile_unit() { return false; }
+bool request_tile_unit() { return false; }
+#endif
+
+}  // namespace sampan::platform
