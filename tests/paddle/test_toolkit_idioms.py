@@ -208,3 +208,21 @@ def test_the_scaler_tells_after_its_update_whether_it_skipped_the_step():
         scaler.step(optimizer)
         scaler.update()
         assert scaler._cache_found_inf is (value != 1)
+
+
+def test_a_short_permutation_leaves_the_last_axes():
+    x = paddle.arange(24).reshape([2, 3, 4])
+    assert x.transpose([1, 0]).tolist() == x.numpy().transpose(1, 0, 2).tolist()
+    with pytest.raises(ValueError, match="each axis"):
+        x.transpose([2, 1])
+
+
+def test_attention_uses_the_projections_of_a_subclass():
+    class Uniform(nn.MultiHeadAttention):
+        def _prepare_qkv(self, query, key, value, cache=None):
+            queries, keys, values = super()._prepare_qkv(query, key, value, cache)
+            return queries * 0, keys, values
+
+    layer, x = Uniform(4, 2), paddle.randn([1, 3, 4])
+    expected = layer.out_proj(layer.v_proj(x).mean(1))
+    np.testing.assert_allclose(layer(x)[:, 0], expected, atol=1e-5)

@@ -236,11 +236,16 @@ def _(grad: Tensor, perm: tuple[int, ...]) -> Tensor:
 
 @method
 def transpose(x: Tensor, perm: IntsLike, name: str | int | None = None) -> Tensor:
-    """Reorder the axes so that axis ``i`` is the old ``perm[i]``, or swap two given as integers."""
+    """Reorder the axes so that axis ``i`` is the old ``perm[i]``, or swap two given as integers.
+
+    A short ``perm`` reorders the first axes among themselves.
+    """
     if isinstance(perm, int) and isinstance(name, int):
         return swapaxes(x, perm, name)
     ndim = x.ndim
     axes = as_ints("transpose", "perm", perm)
+    if len(axes) < ndim:
+        axes = (*axes, *range(len(axes), ndim))
     return transpose_op(x, tuple([axis + ndim if axis < 0 else axis for axis in axes]))
 
 
