@@ -188,10 +188,6 @@ def test_an_empty_cache_of_another_shape_is_left_out_of_a_join():
         paddle.concat([paddle.zeros([2, 1, 0]), new], 1)
 
 
-def test_a_tuple_of_one_tensor_is_taken_for_the_tensor():
-    assert F.linear((paddle.ones([1, 2]),), paddle.ones([2, 1])).tolist() == [[2]]
-
-
 def test_a_transformer_finds_an_activation_that_a_library_added(monkeypatch):
     monkeypatch.setattr(F, "own_gelu", paddle.sin, raising=False)
     assert nn.TransformerEncoderLayer(2, 1, 2, activation="own_gelu").activation is paddle.sin

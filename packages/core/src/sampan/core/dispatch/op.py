@@ -271,8 +271,6 @@ class Op(_native.OpBase, Generic[_Result]):
         def convert(value: Any, parameter: Parameter) -> Any:
             if isinstance(value, Tensor) or (value is None and parameter.role is Role.OPTIONAL):
                 return value
-            if type(value) is tuple and len(value) == 1 and isinstance(value[0], Tensor):
-                return value[0]  # Paddle 2 unpacks it, and models pass a layer's outputs on so.
             if self._promote is not None:
                 if isinstance(value, np.generic):
                     value = value.item()
