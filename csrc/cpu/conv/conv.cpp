@@ -158,6 +158,7 @@ void interleave(const Correlation& forward, const std::vector<Lattice>& lattices
 
 // Writes `forward.x` with the transpose of the correlation, applied to `forward.y`.
 void correlate_transposed(const Correlation& forward, const Array& weight, const Array& bias) {
+  if (col2im::suits(forward)) return col2im::correlate_transposed(forward, weight, bias.data());
   const auto along = [&](int i) { return phases_of(forward.slides[i], forward.x.shape[i + 2]); };
   std::vector<Lattice> lattices;
   for (const Phase& depth : along(0)) {

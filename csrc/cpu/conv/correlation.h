@@ -76,6 +76,14 @@ void correlate(const Correlation& problem, const Filters& filters);
 void filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace direct
 
+// Writes `x` with the transpose of the correlation, applied to `y`. It suits filters that are
+// nearly as large as the image, where a correlation with the reversed filters would mostly meet
+// padding.
+namespace col2im {
+bool suits(const Correlation& forward);
+void correlate_transposed(const Correlation& forward, const Array& weight, const float* bias);
+}  // namespace col2im
+
 // One filter for each channel, with the channels last in `x` and `y`.
 namespace depthwise {
 void correlate(const Correlation& problem, const Filters& filters);

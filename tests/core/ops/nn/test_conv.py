@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from sampling import assert_close, check_kernels
@@ -68,3 +70,19 @@ def test_a_vast_padding_with_a_vast_stride_takes_no_vast_memory():
     x, far = ops.ones([1, 1, 1, 1, 1]), 2**31 - 1
     y = convolution(x, x, None, (far,) * 3, (far,) * 6, (1,) * 3, 1)
     assert_close(y[0, 0], np.pad([[[1.0]]], 1), "float32")
+
+
+@pytest.mark.parametrize(
+    ("x_shape", "weight_shape", "stride", "padding", "dilation", "groups"),
+    [
+        ([3, 1, 200, 70], [9, 1, 3, 70], (1, 1), (1, 2, 0, 0), (1, 1), 1),
+        ([2, 4, 45], [6, 2, 21], (2,), (3, -1), (2,), 2),
+        ([1, 3, 5, 6, 9], [2, 3, 5, 3, 8], (1, 2, 1), (0, 1, 7, 0, -1, 0), (1, 5, 1), 1),
+    ],
+)
+def test_filters_nearly_as_large_as_the_image(
+    x_shape, weight_shape, stride, padding, dilation, groups
+):
+    geometry = stride, padding, dilation, groups
+    rng = functools.partial(np.random.default_rng, 0)
+    check_kernels(lambda: run_all_three(rng(), x_shape, weight_shape, *geometry), slack=3)
