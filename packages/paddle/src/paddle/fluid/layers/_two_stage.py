@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from paddle.fluid._adapting import layer
+from paddle.fluid._adapting import Helper, layer
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import as_list
 from sampan.core.ops.assertions import checked
@@ -13,7 +13,8 @@ from sampan.core.random import next_key
 from sampan.inference import lod_detection
 from sampan.inference.lod import lod_of, with_lod
 from sampan.inference.lod_detection import by_image, counts_of, image_offsets
-from sampan.nn.functional.detection import anchors, masks, roi, targets
+from sampan.nn.functional.arguments import as_per_axis
+from sampan.nn.functional.detection import anchors, masks, roi, roi_variants, targets
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import row_owners
 
@@ -21,14 +22,17 @@ __all__ = [
     "anchor_generator",
     "box_decoder_and_assign",
     "collect_fpn_proposals",
+    "deformable_roi_pooling",
     "distribute_fpn_proposals",
     "generate_mask_labels",
     "generate_proposal_labels",
     "generate_proposals",
+    "prroi_pool",
     "psroi_pool",
     "retinanet_detection_output",
     "retinanet_target_assign",
     "roi_align",
+    "roi_perspective_transform",
     "roi_pool",
     "rpn_target_assign",
     "sigmoid_focal_loss",
@@ -148,6 +152,69 @@ def psroi_pool(
     """Average each box in a grid whose bins each read channels of their own."""
     size = pooled_height, pooled_width
     return lod_detection.psroi_pool(input, rois, None, size, output_channels, spatial_scale)
+
+
+@layer()
+def prroi_pool(
+    input: Tensor,
+    rois: Tensor,
+    spatial_scale: float = 1.0,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    batch_roi_nums: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Integrate each box in a grid. Counts in ``batch_roi_nums`` replace a LoD."""
+    images = row_owners(image_offsets(rois, batch_roi_nums), rois)
+    size = pooled_height, pooled_width
+    return with_lod(roi_variants.prroi_pool(input, rois, images, size, spatial_scale), [])
+
+
+@layer("deformable_psroi_pooling")
+def deformable_roi_pooling(
+    input: Tensor,
+    rois: Tensor,
+    trans: Tensor,
+    no_trans: bool = False,
+    spatial_scale: float = 1.0,
+    group_size: Sequence[int] = (1, 1),
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    part_size: Sequence[int] | None = None,
+    sample_per_part: int = 1,
+    trans_std: float = 0.1,
+    position_sensitive: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Average each box in a grid whose bins are moved by ``trans * trans_std`` of its sides."""
+    caller, size = "deformable_roi_pooling", (pooled_height, pooled_width)
+    groups = as_per_axis(caller, "group_size", group_size, 2)
+    parts = as_per_axis(caller, "part_size", part_size or size, 2)
+    channels = Helper(caller, caller, input.dtype).channels(input, "NCHW")
+    channels //= pooled_height * pooled_width if position_sensitive else 1
+    pooled = roi_variants.deformable_roi_pool(
+        *(input, rois, row_owners(image_offsets(rois), rois)),
+        None if no_trans else trans * trans_std,
+        *(channels, size, groups, parts, sample_per_part, spatial_scale),
+    )
+    return with_lod(pooled, [])
+
+
+@layer()
+def roi_perspective_transform(
+    input: Tensor,
+    rois: Tensor,
+    transformed_height: int,
+    transformed_width: int,
+    spatial_scale: float = 1.0,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """Straighten quadrilaterals. Return their samples, a mask of the valid ones, and the maps."""
+    images, size = row_owners(image_offsets(rois), rois), (transformed_height, transformed_width)
+    samples, *rest = roi_variants.roi_perspective_transform(
+        input, rois, images, size, spatial_scale
+    )
+    return with_lod(samples, lod_of(rois)), *(with_lod(each, []) for each in rest)
 
 
 def _assigned(

@@ -103,7 +103,7 @@ def run_on_groups(xp: Xp, kernel: Op[Tensor], boxes: Array, groups: Array, *sett
     own, ids = (x if isinstance(x, np.ndarray) else x.get() for x in (boxes, groups))
     offsets = np.concatenate([[0], np.flatnonzero(np.diff(ids)) + 1, [len(ids)]])
     inputs = from_array(own, as_dtype(own.dtype)), from_array(offsets, DType.INT64)
-    return xp.asarray(kernel(*inputs, *settings).numpy())
+    return xp.asarray(kernel.compute(*inputs, *settings).numpy())
 
 
 def best_of_groups(xp: Xp, groups: Array, scores: Array, limit: int) -> Array:
@@ -169,9 +169,11 @@ def _is_candidate(xp: Xp, scores: Array, threshold: float, background: int) -> A
 
 
 def _candidates(
-    xp: Xp, scores: Array, threshold: float, top_k: int, background: int
+    xp: Xp, boxes: Array, scores: Array, threshold: float, top_k: int, background: int
 ) -> tuple[Array, Array, Array]:
     """Return the image, class and box of each class's ``top_k`` scores, in that order."""
+    # Paddle compares the sizes only in a run, so programs declare any.
+    require_shape("scores", scores, [len(boxes), UNKNOWN, boxes.shape[1]])
     passes = _is_candidate(xp, scores, threshold, background)
     if 0 < top_k < scores.shape[2] and passes.sum() > 2 * top_k * passes[..., 0].size:
         # Selecting is far cheaper than sorting all that pass.
@@ -189,7 +191,7 @@ def _rows(xp: Xp, labels: Array, scores: Array, boxes: Array) -> Array:
 def _infer_detections(boxes: Spec, scores: Spec, *_: object) -> list[Spec]:
     require_kind(FLOATING, bboxes=boxes, scores=scores)
     require_shape("bboxes", boxes, [UNKNOWN, UNKNOWN, 4])
-    require_shape("scores", scores, [boxes.shape[0], UNKNOWN, boxes.shape[1]])
+    require_shape("scores", scores, [UNKNOWN] * 3)
     return [Spec([UNKNOWN, 6], boxes.dtype), INDICES, Spec(boxes.shape[:1], DType.INT64)]
 
 
@@ -211,7 +213,9 @@ def multiclass_nms(
     Return a row ``[class, score, *box]`` for each that is kept, its index among all the boxes, and
     how many each image has. A negative ``top_k`` is no limit.
     """
-    images, labels, at = _candidates(xp, scores, score_threshold, nms_top_k, background_label)
+    images, labels, at = _candidates(
+        xp, boxes, scores, score_threshold, nms_top_k, background_label
+    )
     settings = nms_threshold, nms_eta, normalized, keep_top_k, True
     groups = images * scores.shape[1] + labels
     kept = xp.flatnonzero(run_on_groups(xp, greedy_nms, boxes[images, at], groups, *settings))
@@ -277,7 +281,9 @@ def matrix_nms_op(
     normalized: bool,
 ) -> list[Array]:
     """Like `multiclass_nms`, but overlaps lower the scores, and an image's best come first."""
-    images, labels, at = _candidates(xp, scores, score_threshold, nms_top_k, background_label)
+    images, labels, at = _candidates(
+        xp, boxes, scores, score_threshold, nms_top_k, background_label
+    )
     settings = gaussian_sigma if use_gaussian else None, normalized
     groups = images * scores.shape[1] + labels
     decay = run_on_groups(xp, nms_decay, boxes[images, at], groups, *settings)

@@ -15,7 +15,6 @@ from sampan.core.dispatch.shape_inference import (
     FLOATING,
     UNKNOWN,
     Spec,
-    dims_match,
     product,
     require_kind,
 )
@@ -39,12 +38,6 @@ def _infer_proposals(
     images, count, *cells = scores.shape
     require_shape("bbox_deltas", deltas, [images, product([count, 4]), *cells])
     require_shape("the images' sizes", sizes, [images, UNKNOWN])
-    for name, spec in (("anchors", anchors), ("variances", variances)):
-        if not dims_match(product(spec.shape), product(deltas.shape[1:])):
-            raise ValueError(
-                f"{name} has shape {spec.shape}, but scores of shape {scores.shape} need "
-                f"{[*cells, count, 4]}."
-            )
     rows = [Spec([UNKNOWN, 4], deltas.dtype), Spec([UNKNOWN, 1], scores.dtype)]
     return [*rows, Spec([images], DType.INT64)]
 
@@ -79,6 +72,12 @@ def generate_proposals_op(
     """
     if sizes.shape[1] < 2 + is_scaled:
         raise ValueError(f"the images' sizes have shape {list(sizes.shape)}, too few columns.")
+    # Paddle looks at these only in a run, so programs declare any sizes.
+    if not anchors.size == variances.size == math.prod(deltas.shape[1:]):
+        raise ValueError(
+            f"anchors has shape {list(anchors.shape)} and variances has shape "
+            f"{list(variances.shape)}, but both must be {[*scores.shape[2:], scores.shape[1], 4]}."
+        )
     extra, anchors, variances = int(pixel_offset), anchors.reshape(-1, 4), variances.reshape(-1, 4)
     found = [xp.zeros((0, 5), deltas.dtype)]
     for table, shifts, size in zip(scores, deltas, sizes.astype(deltas.dtype), strict=True):

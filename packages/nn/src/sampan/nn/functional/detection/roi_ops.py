@@ -171,7 +171,7 @@ def roi_argmax(xp: Xp, x: Array, boxes: Array, offsets: Array, size: Size, scale
 
 
 def _infer_position_sensitive(x: Spec, boxes: Spec, offsets: Spec, size: Size, *_: Any) -> Spec:
-    count, channels, *_ = _infer(x, boxes, offsets, size).shape
+    count, channels = _infer(x, boxes, offsets, size).shape[:2]
     if not is_divisible(channels, bins := math.prod(size)):
         raise ValueError(f"x has {channels} channels, which the {bins} bins must share equally.")
     return Spec([count, channels // bins, *size], x.dtype)
