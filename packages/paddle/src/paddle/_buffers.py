@@ -42,7 +42,7 @@ class MmapStorage:
         tensor = allocate([len(span)], wanted)
         left, at = tensor._array().view("uint8"), span.start * wanted.itemsize
         while left.size:
-            if not (read := os.preadv(self._descriptor, [left], at)):
+            if not (read := os.preadv(self._descriptor, [left.data], at)):
                 raise EOFError(f"{self._name} ends at byte {at}, and not at {self._nbytes}.")
             left, at = left[read:], at + read
         return tensor if step == 1 else tensor[::step]
