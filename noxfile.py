@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -407,6 +408,9 @@ def bench(session: nox.Session) -> None:
     session.install(str(kernels_wheel(session)), *others, "matplotlib", "mpi4py", "mpich")
     for name in ("startup", "recompute", "memory", "growth", "varying", "gemm", "ranks"):
         session.run("python", f"tests/benchmarks/{name}.py")
+    options = dict(itertools.pairwise(session.posargs))
+    peer = ["--torch", options["--torch"]] if "--torch" in options else []
+    session.run("python", "tests/benchmarks/ops.py", *peer)
     session.run("python", "tests/benchmarks/compare.py", *session.posargs)
 
 

@@ -200,6 +200,14 @@ const Registration kRegistrations[] = {
 void copy(const Array& source, const Array& target) {
   if (target.numel() == 0) return;
   const Array spread = source.broadcast_to(target.shape);
+  // Rows are fastest when they are written forward.
+  if (const int last = target.rank() - 1; last >= 0 && target.strides[last] < 0) {
+    const auto reversed = [=](const Array& x) {
+      Array view = x.shifted((x.shape[last] - 1) * x.strides[last]);
+      return view.strides[last] = -x.strides[last], view;
+    };
+    return copy(reversed(spread), reversed(target));
+  }
   visit_item_size(target.dtype, [&]<class T> { copy_elements<T>(spread, target); });
 }
 

@@ -215,23 +215,24 @@ void irfft(const Call& call) {
   const int64_t half = input.shape.back() - 1, count = input.numel() / (half + 1);
   const float scale = call.attributes.real("scale");
   const bool is_adjoint = call.attributes.flag("adjoint");
-  for_each_group(ceil_div(count, kLanes), half, 2,
-                 [&](Signals& signals, const Complex64* roots, int64_t group) {
-                   const int64_t row = group * kLanes,
-                                 rows = std::min<int64_t>(kLanes, count - row);
-                   signals.read_rows(input.data() + 2 * row * (half + 1), rows, half + 1);
-                   signals.data[0].imag = signals.data[half].imag = Vec{};
-                   for (int64_t k = 0; k < half; ++k) {
-                     ComplexVec a = signals.data[k], b = signals.data[half - k];
-                     (is_adjoint ? a : b).imag *= -1;
-                     const ComplexVec z = (a + b) - (a - b).times_minus_i() *
-                                                        Complex64{roots[k].real, -roots[k].imag};
-                     signals.spare[k] = z * (is_adjoint && k > 0 ? 0.5f * scale : scale);
-                   }
-                   std::swap(signals.data, signals.spare);
-                   signals.transform(true);
-                   signals.write_rows(call.outputs[0].data() + 2 * row * half, rows, half);
-                 });
+  for_each_group(
+      ceil_div(count, kLanes), half, 2,
+      [&](Signals& signals, const Complex64* roots, int64_t group) {
+        const int64_t row = group * kLanes, rows = std::min<int64_t>(kLanes, count - row);
+        signals.read_rows(input.data() + 2 * row * (half + 1), rows, half + 1);
+        signals.data[0].imag = signals.data[half].imag = Vec{};
+        for (int64_t k = 0; k < half; ++k) {
+          const ComplexVec own = signals.data[k], mirrored = signals.data[half - k];
+          const float sign = is_adjoint ? -1 : 1;
+          const ComplexVec a{own.real, sign * own.imag}, b{mirrored.real, -sign * mirrored.imag};
+          const ComplexVec z =
+              (a + b) - (a - b).times_minus_i() * Complex64{roots[k].real, -roots[k].imag};
+          signals.spare[k] = z * (is_adjoint && k > 0 ? 0.5f * scale : scale);
+        }
+        std::swap(signals.data, signals.spare);
+        signals.transform(true);
+        signals.write_rows(call.outputs[0].data() + 2 * row * half, rows, half);
+      });
 }
 
 bool is_worthwhile(int64_t length, int64_t signals) {

@@ -1,60 +1,24 @@
-// Random tensors from a hash of each element's position, so that threads share no state. The ops'
-// portable bodies compute the same bits.
+// Dropout, and draws from the normal distribution.
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/dropout_mask.h"
+#include "cpu/random_bits.h"
 #include "cpu/simd/trigonometry.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
 namespace {
 
-class RandomBits {
- public:
-  using Bits = Vector<uint32_t>;
-
-  // A key has a sequence for each `stream`.
-  explicit RandomBits(const Array& key, uint64_t stream = 0) {
-    const uint64_t* words = key.data<uint64_t>();
-    seed_ = mix64((mix64(words[0]) ^ words[key.strides[0]]) + stream);
-  }
-
-  // Those of the elements from `first` on.
-  Bits operator()(int64_t first) const {
-    const Bits counts = std::bit_cast<Bits>(lane_indices()) + static_cast<uint32_t>(seed_ + first);
-    return mix32(mix32(counts) ^ static_cast<uint32_t>(seed_ >> 32));
-  }
-
- private:
-  // SplitMix64's output function (Steele, Lea and Flood, 2014).
-  static uint64_t mix64(uint64_t z) {
-    z += 0x9E3779B97F4A7C15;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-    z = (z ^ z >> 27) * 0x94D049BB133111EB;
-    return z ^ z >> 31;
-  }
-
-  // MurmurHash3's finalizer.
-  static Bits mix32(Bits h) {
-    h = (h ^ h >> 16) * 0x85EBCA6B;
-    h = (h ^ h >> 13) * 0xC2B2AE35;
-    return h ^ h >> 16;
-  }
-
-  uint64_t seed_;
-};
-
 template <class T>
 void drop(const Call& call) {
   const Array input = contiguous(call.inputs[0]);
-  const RandomBits random(call.inputs[1]);
-  const auto threshold = static_cast<int32_t>(call.attributes.real("p") * (1 << 24));
+  const DropoutMask mask(call.inputs[1], call.attributes.real("p"));
   const auto scale = static_cast<float>(call.attributes.real("scale"));
   parallel_for(input.numel(), kMemoryGrain / 2, [&](int64_t begin, int64_t end) {
     const T* x = input.data<T>() + begin;
     T* y = call.outputs[0].data<T>() + begin;
     for_each_vector(end - begin, [=](int64_t i, auto lanes) {
-      const IntVec kept = std::bit_cast<IntVec>(random(begin + i) >> 8) >= threshold;
-      store(y + i, kept ? load(x + i, lanes) * scale : Vec{}, lanes);
+      store(y + i, mask.keeps(begin + i) ? load(x + i, lanes) * scale : Vec{}, lanes);
     });
   });
 }

@@ -53,7 +53,7 @@ void slice(const Call& call) {
 
 void slice_grad(const Call& call) {
   const Array &grad = call.inputs[0], &out = call.outputs[0];
-  fill_zero(out);
+  if (grad.numel() < out.numel()) fill_zero(out);
   copy(grad, window(out, grad.shape, call.attributes));
 }
 

@@ -95,7 +95,8 @@ def measure_in(python, module, dtype, names):
 
 def untimed_ops(rows):
     import paddle
-    from sampan.core.dispatch.op import registered_ops, using_mode
+    from sampan.core.dispatch.modes import using_mode
+    from sampan.core.dispatch.op import registered_ops
 
     reached = set()
     with using_mode(lambda op, arguments: reached.add(op.name) or op.compute(*arguments)):

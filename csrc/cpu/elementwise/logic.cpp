@@ -39,6 +39,25 @@ constexpr Kernel bitwise() {
   return {[](const Call& call) { map<2, Integers>(call, Combine{}); }, Integers::all_operands};
 }
 
+// As in NumPy, a count that is negative or too large shifts everything out.
+void shift_left(const Call& call) {
+  map<2, Types<uint64_t, uint32_t>>(call, []<class V>(V x, V count) {
+    constexpr int kLast = 8 * sizeof x[0] - 1;
+    return count <= kLast ? x << (count & kLast) : V{};
+  });
+}
+
+void shift_right(const Call& call) {
+  map<2, Integers>(call, []<class V>(V x, V count) {
+    constexpr int kLast = 8 * sizeof x[0] - 1;
+    return x >> ((count & ~kLast) == 0 ? count : splat<V>(kLast));
+  });
+}
+
+bool shifts_in_sign(const Call& call) {
+  return Integers::all_operands(call) && call.attributes.flag("is_arithmetic");
+}
+
 // Only the size of an element matters, once half precision is widened.
 void where(const Call& call) {
   const auto select = [&]<class T>(T) {
@@ -74,6 +93,8 @@ const Registration kRegistrations[] = {
     {"bitwise_and", bitwise<std::bit_and<>>()},
     {"bitwise_or", bitwise<std::bit_or<>>()},
     {"bitwise_xor", bitwise<std::bit_xor<>>()},
+    {"bitwise_left_shift", {shift_left, Integers::all_operands}},
+    {"bitwise_right_shift", {shift_right, shifts_in_sign}},
     {"where", {where, can_select}},
 };
 

@@ -254,11 +254,32 @@ void add_at(const Call& call) {
                          [&]<class T> { scattering.run<T>([](T old, T x) { return old + x; }); });
 }
 
+void assign(const Indexer& indexer, const Array& values, const Array& out) {
+  visit_item_size(out.dtype, [&]<class T> {
+    scatter(indexer, values.data<T>(), out, [](const T&, const T& x) { return x; });
+  });
+}
+
 void put_at(const Call& call) {
   if (call.attributes.flag("accumulate")) return run_in_float32(call, add_at);
   const Scattering scattering(call, call.attributes.integers("axes"));
-  visit_item_size(scattering.out.dtype,
-                  [&]<class T> { scattering.run<T>([](const T&, const T& x) { return x; }); });
+  assign(scattering.indexer, scattering.values, scattering.out);
+}
+
+// In place. The body, which works on a copy, takes a target that is strided or that another input
+// may overlap.
+void overwrite_at(const Call& call) {
+  const Array& target = call.inputs[0];
+  const auto may_overlap = [&](const Array& x) {
+    return x.storage == target.storage || (x.storage->is_shared && target.storage->is_shared);
+  };
+  if (!target.is_contiguous() || std::ranges::any_of(call.inputs.subspan(1), may_overlap))
+    throw BadData{};
+  const auto axes = call.attributes.integers("axes");
+  const Indexer indexer(target, call.inputs.subspan(1, axes.size()), axes);
+  // Every index is checked before the first write.
+  indexer.for_each_tile(0, 0, 0, indexer.count, [](auto...) {});
+  assign(indexer, contiguous(call.inputs.back().broadcast_to(indexer.picked_shape)), target);
 }
 
 // There is an index for every axis.
@@ -278,9 +299,12 @@ bool has_wide_indices(const Call& call) {
                              [](const Array& index) { return Integers::contains(index.dtype); });
 }
 
+bool can_assign(const Call& call) {
+  return has_wide_indices<1>(call) && call.inputs.back().dtype == call.inputs[0].dtype;
+}
+
 bool can_put(const Call& call) {
-  return has_wide_indices<1>(call) && call.inputs.back().dtype == call.inputs[0].dtype &&
-         (Numbers::first_input(call) || !call.attributes.flag("accumulate"));
+  return can_assign(call) && (Numbers::first_input(call) || !call.attributes.flag("accumulate"));
 }
 
 bool can_reduce(const Call& call) {
@@ -294,6 +318,7 @@ const Registration kRegistrations[] = {
     {"take_at", {take_at, has_wide_indices<0>}},
     {"take_last", {take_last, has_wide_indices<0>}},
     {"put_at", {put_at, can_put}},
+    {"overwrite_at", {overwrite_at, can_assign}},
     {"reduce_at", {reduce_at, can_reduce}},
 };
 

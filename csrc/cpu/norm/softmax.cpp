@@ -181,6 +181,32 @@ void cross_entropy_grad(const Call& call) {
   });
 }
 
+// The scores may be a view, such as of weights that are broadcast over the rows.
+void pick_class(const Call& call) {
+  const Array& scores = call.inputs[0];
+  const int64_t rows = call.inputs[1].numel(), count = scores.shape.back();
+  const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
+  const std::optional<Array> view = scores.reshaped({rows, count});
+  const Array x = view ? *view : *clone(scores).reshaped({rows, count});
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t label = labels.classes[row];
+    call.outputs[0].data()[row] =
+        label == Labels::kIgnored ? 0 : x.data()[row * x.strides[0] + label * x.strides[1]];
+  }
+}
+
+void place_class(const Call& call) {
+  const Array x = contiguous(call.inputs[0].broadcast_to(call.inputs[1].shape));
+  const Array& out = call.outputs[0];
+  const int64_t count = out.shape.back();
+  const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
+  fill_zero(out);
+  for (int64_t row = 0; row < x.numel(); ++row) {
+    const int64_t label = labels.classes[row];
+    if (label != Labels::kIgnored) out.data()[row * count + label] = x.data()[row];
+  }
+}
+
 // Whether the input at `kLabel` holds ids, and the others are float32.
 template <size_t kLabel>
 bool float32_with_labels(const Call& call) {
@@ -198,6 +224,8 @@ const Registration kRegistrations[] = {
     {"softmax_grad", in_place(widened<softmax_grad<false>>, Float32::all_operands)},
     {"log_softmax", in_place(widened<log_softmax>, Float32::all_operands)},
     {"log_softmax_grad", in_place(widened<softmax_grad<true>>, Float32::all_operands)},
+    {"pick_class", {pick_class, float32_with_labels<1>}},
+    {"place_class", {place_class, float32_with_labels<1>}},
     {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
     {"cross_entropy_grad",
      {cross_entropy_grad, float32_with_labels<2>, false, nullptr, only_logits}},

@@ -36,9 +36,7 @@ struct Extreme {
   auto operator()(Simd auto a, Simd auto b) const {
     return kIsMax ? max_or_nan(a, b) : min_or_nan(a, b);
   }
-  auto operator()(Number auto a, Number auto b) const {
-    return kIsMax ? std::max(a, b) : std::min(a, b);
-  }
+  auto operator()(Number auto a, Number auto b) const { return (kIsMax ? a > b : a < b) ? a : b; }
 };
 
 using Max = Extreme<true>;
@@ -192,7 +190,10 @@ const Reducer* find_reducer(DType dtype) {
     using Long = std::conditional_t<kIsSum, uint64_t, int64_t>;
     switch (dtype) {
       case DType::kBool:
-        return reducer<Combine, Boolean, std::conditional_t<kIsSum, Long, uint8_t>>();
+        if constexpr (kIsSum)
+          return reducer<Sum, Boolean, Long>();
+        else
+          return reducer<Combine, uint8_t>();
       case DType::kInt32:
         return reducer<Combine, int32_t, std::conditional_t<kIsSum, Long, int32_t>>();
       case DType::kInt64:
@@ -310,6 +311,19 @@ void sum_like(const Call& call) {
   reduce_into<Sum>(x, kept, out);
 }
 
+// The body deals with zeros.
+void prod_grad(const Call& call) {
+  const Array& x = call.inputs[1];
+  Dims kept = x.shape;
+  for (int64_t axis : call.attributes.integers("axes")) kept[axis] = 1;
+  const std::array inputs{*contiguous(call.inputs[0]).reshaped(kept), x,
+                          *contiguous(call.inputs[2]).reshaped(kept)};
+  map<3>(inputs, call.outputs[0], [](Vec grad, Vec factor, Vec out) {
+    if (any(factor == 0)) throw BadData{};
+    return grad * out / factor;
+  });
+}
+
 void logsumexp(const Call& call) {
   const Array x = contiguous(call.inputs[0]);
   const Dims kept = kept_shape(call);
@@ -327,6 +341,7 @@ void logsumexp(const Call& call) {
 const Registration kRegistrations[] = {
     {"sum", {reduce_axes<Sum>, can_reduce<Sum>}},
     {"prod", {reduce_axes<Product>, can_reduce<Product>}},
+    {"prod_grad", {prod_grad, Float32::all_operands}},
     {"max", {reduce_axes<Max>, can_reduce<Max>}},
     {"min", {reduce_axes<Min>, can_reduce<Min>}},
     {"any", {reduce_axes<Max>, reduces_booleans}},

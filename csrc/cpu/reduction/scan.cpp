@@ -93,6 +93,28 @@ void cumprod(const Call& call) {
                 [&]<class T> { scan<Running<T, std::multiplies<>, 1>, T>(call); });
 }
 
+// An element's gradient is the product before it, times a sum over the results from it on. That sum
+// follows from the next one's, so nothing is divided by a zero.
+void cumprod_grad(const Call& call) {
+  const Array grad = contiguous(call.inputs[0]), x = contiguous(call.inputs[1]);
+  const Array out = contiguous(call.inputs[2]);
+  const AroundAxis axis(x.shape, call.attributes.integer("axis"));
+  constexpr int64_t kStrip = 256;
+  axis.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t columns) {
+    double later[kStrip];
+    std::fill_n(later, columns, 0.0);
+    for (int64_t row = axis.length - 1; row >= 0; --row) {
+      const int64_t first = (matrix * axis.length + row) * axis.inner + column;
+#pragma GCC unroll 1
+      for (int64_t j = 0, at = first; j < columns; ++j, ++at) {
+        const double total = grad.data()[at] + later[j];
+        call.outputs[0].data()[at] = total * (row > 0 ? out.data()[at - axis.inner] : 1);
+        later[j] = total * x.data()[at];
+      }
+    }
+  });
+}
+
 void running_extreme(const Call& call) {
   call.attributes.flag("largest") ? scan<RunningExtreme<float, std::less<>>, float>(call)
                                   : scan<RunningExtreme<float, std::greater<>>, float>(call);
@@ -101,6 +123,7 @@ void running_extreme(const Call& call) {
 const Registration kRegistrations[] = {
     {"cumsum", {widened<cumsum>, can_sum}},
     {"cumprod", {widened<cumprod>, Floats::first_input}},
+    {"cumprod_grad", {widened<cumprod_grad>, Float32::all_operands}},
     {"cumulative_index", {running_extreme, Float32::first_input}},
 };
 

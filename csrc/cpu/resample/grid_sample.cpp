@@ -1,5 +1,5 @@
 // Samples images and volumes at the places of a grid. Coordinates are worked out for a vector of
-// points at once, and the channels, moved to the last axis, are vectors too.
+// points at once. Channels that fill a vector are moved to the last axis, and fewer stay in planes.
 #include <tuple>
 
 #include "cpu/cast.h"
@@ -10,6 +10,12 @@ namespace sampan {
 namespace {
 
 constexpr int kMostAxes = 3, kMostCorners = 1 << kMostAxes;
+
+Vec gather(const float* x, const int32_t* offsets) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return Vec{x[offsets[kLane]]...};
+  }(std::make_integer_sequence<int, kLanes>{});
+}
 
 // The elements that each of kLanes points draws on.
 struct Corners {
@@ -63,13 +69,14 @@ class Sampler {
 
  private:
   [[gnu::noinline]] void locate(int64_t first, int64_t lanes, Corners& found) const {
+    // Lanes past the end take the last point again.
+    int32_t places[kLanes];
+    store(places, min(lane_indices(), splat<IntVec>(lanes - 1)) * static_cast<int32_t>(axes));
     // For the neighbor below and the one above along each axis.
     IntVec offsets[kMostAxes][2];
     Vec weights[kMostAxes][2], slopes[kMostAxes][2];
     for (int32_t axis = 0, stride = 1; axis < axes; stride *= shape_[axes + 1 - axis++]) {
-      Vec fraction{};
-      for (int lane = 0; lane < lanes; ++lane)
-        fraction[lane] = grid_.data()[(first + lane) * axes + axis];
+      const Vec fraction = gather(grid_.data() + first * axes + axis, places);
       const float last = shape_[axes + 1 - axis] - 1, span = is_aligned_ ? last : last + 1;
       Vec place = (fraction + 1) * (0.5f * span), slope = splat(0.5f * span);
       // A product that is fused with the sum after it could round to another neighbor.
@@ -136,8 +143,49 @@ T read(const float* source, T) {
 
 void write(float* target, auto value) { std::memcpy(target, &value, sizeof value); }
 
+void sample_planes(const Sampler& sampler, const Array& input, float* out) {
+  sampler.run([&](int64_t image, int64_t point, int64_t lanes, const Corners& found) {
+    for (int64_t plane = image * sampler.channels; plane < (image + 1) * sampler.channels;
+         ++plane) {
+      Vec total{};
+      for (int i = 0; i < sampler.corners; ++i) {
+        total +=
+            gather(input.data() + plane * sampler.pixels, found.pixels[i]) * load(found.weights[i]);
+      }
+      store(out + (plane - image) * sampler.points + point, total, lanes);
+    }
+  });
+}
+
+void scatter_planes(const Sampler& sampler, const Array& gradient, const Array& out) {
+  fill_zero(out);
+  parallel_for(
+      sampler.batch, kMemoryGrain / (sampler.points * sampler.corners),
+      [&](int64_t image, int64_t end) {
+        for (; image < end; ++image) {
+          sampler.for_each_vector(
+              image, 0, sampler.points, [&](int64_t point, int64_t lanes, const Corners& found) {
+                for (int i = 0; i < sampler.corners; ++i) {
+                  for (int64_t plane = image * sampler.channels;
+                       plane < (image + 1) * sampler.channels; ++plane) {
+                    const Vec shares =
+                        load(gradient.data() + (plane - image) * sampler.points + point, lanes) *
+                        load(found.weights[i]);
+                    float* dx = out.data() + plane * sampler.pixels;
+#pragma GCC unroll 16
+                    for (int lane = 0; lane < kLanes; ++lane)
+                      dx[found.pixels[i][lane]] += shares[lane];
+                  }
+                }
+              });
+        }
+      });
+}
+
 void grid_sample(const Call& call) {
   const Sampler sampler(call.inputs[0].shape, call.inputs[1], call.attributes);
+  if (sampler.channels < kLanes)
+    return sample_planes(sampler, contiguous(call.inputs[0]), call.outputs[0].data());
   const Array input = contiguous(channels_last(call.inputs[0])),
               target = channels_last(call.outputs[0]);
   const Array result = Array::empty(target.shape);
@@ -160,6 +208,8 @@ void grid_sample(const Call& call) {
 // Each task owns some channels of one image, and takes the points in order.
 void grid_sample_grad(const Call& call) {
   const Sampler sampler(call.outputs[0].shape, call.inputs[2], call.attributes);
+  if (sampler.channels < kLanes)
+    return scatter_planes(sampler, contiguous(call.inputs[0]), call.outputs[0]);
   const Array gradient = contiguous(channels_last(call.inputs[0])),
               target = channels_last(call.outputs[0]);
   const Array result = Array::empty(target.shape);
@@ -192,12 +242,21 @@ void grid_sample_grad(const Call& call) {
 
 void grid_sample_grid_grad(const Call& call) {
   const Sampler sampler(call.inputs[1].shape, call.inputs[2], call.attributes);
-  const Array gradient = contiguous(channels_last(call.inputs[0]));
-  const Array input = contiguous(channels_last(call.inputs[1]));
+  const bool is_planar = sampler.channels < kLanes;
+  const Array gradient = contiguous(is_planar ? call.inputs[0] : channels_last(call.inputs[0]));
+  const Array input = contiguous(is_planar ? call.inputs[1] : channels_last(call.inputs[1]));
   const int64_t channels = sampler.channels, axes = sampler.axes;
   sampler.run([&](int64_t image, int64_t point, int64_t lanes, const Corners& found) {
-    float products[kMostCorners][kLanes] = {};
-    for (int lane = 0; lane < lanes; ++lane) {
+    float products[kMostCorners][kLanes];
+    for (int i = 0; i < sampler.corners; ++i) {
+      Vec total{};
+      for (int64_t plane = image * channels; is_planar && plane < (image + 1) * channels; ++plane) {
+        total += gather(input.data() + plane * sampler.pixels, found.pixels[i]) *
+                 load(gradient.data() + (plane - image) * sampler.points + point, lanes);
+      }
+      store(products[i], total);
+    }
+    for (int lane = 0; !is_planar && lane < lanes; ++lane) {
       const float* dy = gradient.data() + (point + lane) * channels;
       for (int i = 0; i < sampler.corners; ++i) {
         const float* x = input.data() + (image * sampler.pixels + found.pixels[i][lane]) * channels;
@@ -205,8 +264,7 @@ void grid_sample_grid_grad(const Call& call) {
         for_each_channel(0, channels, [&]<class T>(int64_t at, T type) {
           std::get<T>(totals) += read(x + at, type) * read(dy + at, type);
         });
-        products[i][lane] =
-            std::get<1>(totals) + (channels < kLanes ? 0 : sum_lanes(std::get<0>(totals)));
+        products[i][lane] = std::get<1>(totals) + sum_lanes(std::get<0>(totals));
       }
     }
     for (int axis = 0; axis < axes; ++axis) {

@@ -159,37 +159,71 @@ bool can_sort(const Call& call) {
   return has_sort_keys(call.inputs[0].dtype) && call.inputs[0].numel() <= INT32_MAX;
 }
 
+// The distinct keys in order: where each first occurs, and how often.
+struct Distinct {
+  std::vector<int64_t> firsts, counts;
+};
+
+// For keys in a range no larger than their number, such as labels.
+template <class Key>
+Distinct distinct_by_table(const Key* keys, int64_t length, Key least, int64_t range,
+                           int64_t* inverse) {
+  std::vector<int32_t> counts(range), numbers(range);
+  for (int64_t i = length - 1; i >= 0; --i) ++counts[keys[i] - least], numbers[keys[i] - least] = i;
+  Distinct found;
+  for (int64_t slot = 0; slot < range; ++slot) {
+    if (counts[slot] == 0) continue;
+    found.firsts.push_back(std::exchange(numbers[slot], found.counts.size()));
+    found.counts.push_back(counts[slot]);
+  }
+  for (int64_t i = 0; i < length; ++i) inverse[i] = numbers[keys[i] - least];
+  return found;
+}
+
+template <class Key>
+Distinct find_distinct(const Key* keys, int64_t length, int64_t* inverse) {
+  Key least = keys[0], greatest = keys[0];
+  for (int64_t i = 0; i < length; ++i)
+    least = std::min(least, keys[i]), greatest = std::max(greatest, keys[i]);
+  if (const uint64_t gap = uint64_t(greatest) - uint64_t(least); gap < uint64_t(length)) {
+    return distinct_by_table(keys, length, least, gap + 1, inverse);
+  }
+  Sorter<Key> sorter(length);
+  const auto* sorted = sorter.sort(keys, length);
+  Distinct found;
+  for (int64_t i = 0; i < length; ++i) {
+    if (i == 0 || sorted[i].key != sorted[i - 1].key) {
+      found.firsts.push_back(sorted[i].position), found.counts.push_back(0);
+    }
+    ++found.counts.back();
+    inverse[sorted[i].position] = std::ssize(found.counts) - 1;
+  }
+  return found;
+}
+
 // The distinct values, where each first occurs, which one each element is, and their counts.
 void unique(const Call& call) {
   const Array &x = call.inputs[0], keys = sort_keys(x);
-  const int64_t length = x.numel();
+  const Array inverse = Array::empty(x.shape, DType::kInt64);
+  Distinct found;
   Keys::visit(keys.dtype, [&]<class Key> {
-    Sorter<Key> sorter(length);
-    const auto* sorted = sorter.sort(keys.data<Key>(), length);
-    const Array inverse = Array::empty({length}, DType::kInt64);
-    Scratch<int32_t> starts(length + 1);
-    int64_t count = 0;
-    for (int64_t i = 0; i < length; ++i) {
-      starts[count] = i;
-      count += i == 0 || sorted[i].key != sorted[i - 1].key;
-      inverse.data<int64_t>()[sorted[i].position] = count - 1;
-    }
-    starts[count] = length;
-
-    const Array values = Array::empty({count}, x.dtype);
-    const Array firsts = Array::empty({count}, DType::kInt64);
-    const Array counts = Array::empty({count}, DType::kInt64);
-    for (int64_t i = 0, size = item_size(x.dtype); i < count; ++i) {
-      const int64_t first = firsts.data<int64_t>()[i] = sorted[starts[i]].position;
-      counts.data<int64_t>()[i] = starts[i + 1] - starts[i];
-      std::memcpy(values.data<char>() + i * size, x.data<char>() + first * x.strides[0] * size,
-                  size);
-    }
-    for (size_t i = 0; const Array& result : {values, firsts, inverse, counts}) {
-      call.outputs[i] = contiguous_as(result, call.outputs[i].dtype);
-      ++i;
-    }
+    found = find_distinct(keys.data<Key>(), x.numel(), inverse.data<int64_t>());
   });
+  const int64_t count = std::ssize(found.firsts), size = item_size(x.dtype);
+  const Array& values = call.outputs[0] = Array::empty({count}, x.dtype);
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(values.data<char>() + i * size,
+                x.data<char>() + found.firsts[i] * x.strides[0] * size, size);
+  }
+  const DType dtype = call.outputs[1].dtype;
+  const auto to_array = [&](const std::vector<int64_t>& numbers) {
+    const Array array = Array::empty({count}, DType::kInt64);
+    std::ranges::copy(numbers, array.data<int64_t>());
+    return contiguous_as(array, dtype);
+  };
+  call.outputs[1] = to_array(found.firsts);
+  call.outputs[2] = contiguous_as(inverse, dtype);
+  call.outputs[3] = to_array(found.counts);
 }
 
 bool sorts_vector(const Call& call) { return can_sort(call) && call.inputs[0].rank() == 1; }

@@ -68,6 +68,7 @@ SAMPLES = [
     Sample(ops.sign, [Values(19)], np.sign, dtypes=NUMERIC),
     Sample(ops.sign, [SPECIAL], np.sign, differentiable=False),
     Sample(ops.angle, [Values(19)], np.angle, dtypes=INEXACT, returns=real_part),
+    Sample(ops.angle, [Values(19)], np.angle, dtypes=("complex64",), returns=real_part),
     Sample(ops.erf, [Values(301, low=-7, high=7)], special.erf),
     Sample(ops.erf, [SPECIAL], special.erf, differentiable=False),
     Sample(ops.logit, [Values(19, low=0.1, high=0.9)], special.logit),

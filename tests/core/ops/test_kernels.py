@@ -54,6 +54,9 @@ def test_elementwise_ops_in_every_layout(dtype):
         for *others, x in operands:
             for y in (*others, x.flip(-1), x[..., :1]):
                 ops.where(x > y, x * y, y - x)
+            (x * 1e-9).sign(), (x * -0.0).signbit(), (x * 0.0).signbit()
+            if not x.dtype.is_floating_point:
+                x << x * 9, x >> x * 9
             ops.maximum(x[..., 1:], 2).clip(-3, 5).abs()
 
     check_kernels(run)
@@ -150,7 +153,7 @@ def test_orders_with_ties_and_nan(dtype, length):
                 x.topk(k, 1, is_largest)
             ops.searchsorted(x.sort(1), x, right=is_largest)
         x.median(1), x.mode(1), x.argmax(1), x.T.argmin(0), x.cummin(1)
-        x[-1].unique(True, True, True)
+        x[-1].unique(True, True, True), x[1].unique(True, True, True, dtype="int32")
 
     check_kernels(run)
 
@@ -168,6 +171,16 @@ def test_gathers_and_scatters(axes, dtype):
         put_at(x, indices, picked, axes), put_at(x, indices, picked, axes, True)
 
     check_kernels(run)
+
+
+def test_assigning_by_indices_writes_all_or_nothing():
+    x = ops.zeros([3000], "int64")
+    with pytest.raises(IndexError, match="3000 is out of range"):
+        x[ops.arange(3001)] = 1
+    assert not x.any()
+    x[ops.arange(3000)] = ops.arange(3000)
+    x[x.flip(0)] = x
+    assert x.tolist() == list(range(2999, -1, -1))
 
 
 def test_masks_pads_and_slices():

@@ -52,6 +52,8 @@ _Promote: TypeAlias = Callable[..., Sequence[DType]]
 
 _NUMBERS: tuple[type, ...] = (bool, int, float, complex)
 _BAD_INPUT = (TypeError, ValueError, IndexError, ZeroDivisionError, OverflowError)
+# Making one takes several times as long as a small op does.
+_kept_constant = functools.lru_cache(256, typed=True)(fallback.constant)
 _registry: dict[str, Op[Any]] = {}
 
 
@@ -341,7 +343,9 @@ class Op(_native.OpBase, Generic[_Result]):
         if isinstance(value, Tensor):
             return value.astype(BY_CODE[dtype_code])
         try:
-            return fallback.constant(value, BY_CODE[dtype_code])
+            # The two zeros of a float are equal keys, but different constants.
+            make = _kept_constant if value or type(value) is int else fallback.constant
+            return make(value, BY_CODE[dtype_code])
         except OverflowError:
             raise OverflowError(
                 f"{self.name}: {value} is out of the range of {BY_CODE[dtype_code].label}."

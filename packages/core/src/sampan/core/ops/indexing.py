@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core.arguments import IntLike, IntsLike, as_axes, as_axis, as_int, as_ints, as_operand
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
     Spec,
@@ -28,6 +28,7 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
+from sampan.core.ops.copy import overwrite
 from sampan.core.ops.creation import zeros, zeros_like
 from sampan.core.ops.shape import broadcast_like, size_of
 from sampan.core.ops.ufuncs import ufunc_at
@@ -354,6 +355,17 @@ def take_last_op(xp: Xp, x: Array, indices: Sequence[Array], axes: Axes) -> Arra
 @take_last_op.gradient("x")
 def _(grad: Tensor, like_x: Tensor, indices: list[Tensor], axes: Axes) -> Tensor:
     return put_at(zeros_like(like_x), indices, grad, axes)
+
+
+def _infer_overwrite_at(x: Spec, indices: Sequence[Spec], value: Spec, axes: Axes) -> list[Spec]:
+    _infer_put_at(x, indices, value, axes, False)
+    return []
+
+
+@composite(infer=_infer_overwrite_at, mutates=["x"], traits=Trait.NO_ARITHMETIC)
+def overwrite_at(x: Tensor, indices: Sequence[Tensor], value: Tensor, axes: Axes) -> None:
+    """Do `put_at` in the memory of ``x``. Its kernel takes no longer for a larger ``x``."""
+    overwrite(x, put_at(x, indices, value, axes))
 
 
 @op(infer=lambda x: Spec([UNKNOWN, x.ndim], DType.INT64), constants=["x"])

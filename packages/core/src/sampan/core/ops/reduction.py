@@ -156,7 +156,8 @@ def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
 
 
 @prod_op.gradient("x")
-def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
+@composite(infer=lambda grad, x, *_: x)
+def prod_grad_op(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
     return product_gradient(
         grad,
         x,

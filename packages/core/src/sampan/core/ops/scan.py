@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from sampan.core.arguments import IntLike, as_axis
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
     REAL,
@@ -59,7 +59,8 @@ def cumprod_op(xp: Xp, x: Array, axis: int) -> Array:
 
 
 @cumprod_op.gradient("x")
-def _(grad: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
+@composite(infer=lambda grad, x, *_: x)
+def cumprod_grad_op(grad: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
     return product_gradient(
         grad,
         x,

@@ -223,7 +223,7 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 @method
 def frac(x: Tensor, name: str | None = None) -> Tensor:
     """Return the fractional part of ``x``, with its sign."""
-    return x - trunc(x)
+    return x - trunc(x.detach())
 
 
 @method
