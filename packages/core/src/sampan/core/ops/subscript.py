@@ -18,6 +18,7 @@ from sampan.core.ops.copy import astype, overwrite
 from sampan.core.ops.indexing import (
     SliceBounds,
     nonzero,
+    overwrite_at,
     put_at,
     set_slice,
     slice_bounds,
@@ -165,9 +166,14 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     value = _as_value(value, x, subscript, view)
     if subscript.axes:
         require_disjoint("setitem", view)
-        value = put_at(view, subscript.indices, value, subscript.axes)
     x._back_up_saved()
-    overwrite(view, value)
+    if not subscript.axes:
+        overwrite(view, value)
+    elif view._is_initialized():
+        overwrite_at(view, subscript.indices, value, subscript.axes)
+    else:
+        # A graph has no memory to edit, and its tracers follow only `overwrite`.
+        overwrite(view, put_at(view, subscript.indices, value, subscript.axes))
     x._count_edit()
 
 
