@@ -123,6 +123,11 @@ class Visit {
 
   static py::object restore(const Op& op, const Snapshot& saved, std::string_view name,
                             const py::object& node, size_t output) {
+    if (saved.unpack) {
+      TensorRef tensor = make_tensor(TensorRef(saved.unpack())->array);
+      if (node) tensor->derive_from(node, static_cast<int>(output));
+      return tensor;
+    }
     if (!saved.array) {
       throw std::runtime_error(op.name +
                                ": an earlier backward pass freed the tensors saved for this one. "

@@ -7,6 +7,14 @@ namespace {
 
 uint64_t nodes_made = 0;
 
+// Takes a tensor that a rule will read, and returns a function that gives it back.
+thread_local PyObject* pack_hook = nullptr;
+
+py::object swap_pack_hook(py::object hook) {
+  PyObject* next = hook.is_none() ? nullptr : hook.release().ptr();
+  return or_none(py::reinterpret_steal<py::object>(std::exchange(pack_hook, next)));
+}
+
 // Never destroyed, since nodes may outlive the library's statics.
 auto& waiting_backups = *new std::set<std::pair<const Storage*, Backup*>>;
 
@@ -19,6 +27,11 @@ Snapshot outline(const Array& array) {
 }
 
 void keep(const Rule& rule, Snapshot& snapshot, py::handle tensor) {
+  if (pack_hook) {
+    const auto pack = py::reinterpret_borrow<py::object>(pack_hook);
+    if (!snapshot.unpack) snapshot.unpack = pack(make_tensor(TensorRef::unbox(tensor).array));
+    return;
+  }
   snapshot.array = TensorRef::unbox(tensor).array;
   snapshot.edits = snapshot.array.storage->edits;
   if (rule.survives_edits) snapshot.backup = std::make_shared<Backup>(snapshot.array);
@@ -202,6 +215,7 @@ void bind_tape(py::module_& module) {
   module.def("as_output", as_output);
   module.def("is_grad_enabled", GradMode::is_enabled);
   module.def("swap_grad_enabled", GradMode::set_enabled);
+  module.def("swap_pack_hook", swap_pack_hook);
   bind_grad_scope(module);
 }
 

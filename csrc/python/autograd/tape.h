@@ -47,6 +47,7 @@ struct Snapshot {
   Array array;  // Has memory only if a rule will read it.
   uint64_t edits = 0;
   std::shared_ptr<Backup> backup;
+  py::object unpack;  // Returns the tensor, if a pack hook took it in place of `array`.
   py::object node;  // Where its gradient goes, if it needs one.
   int output = 0;
   int parameter = 0;
@@ -55,6 +56,7 @@ struct Snapshot {
   void release() {
     array.storage.reset();
     backup.reset();
+    unpack = py::object();
   }
 
   // Whether its gradient goes to one of a set of nodes. None stands for all.
@@ -80,6 +82,9 @@ struct Node {
     for (py::object* member : {&op, &watchers, &grad, &origin}) visit(*member);
     for (py::object& attribute : attributes) visit(attribute);
     for (Snapshot& input : inputs) visit(input.node);
+    for (auto* snapshots : {&inputs, &outputs}) {
+      for (Snapshot& snapshot : *snapshots) visit(snapshot.unpack);
+    }
   }
 };
 

@@ -13,6 +13,7 @@ from sampan.autograd.functional import (
 from sampan.autograd.hooks import HookHandle
 from sampan.autograd.py_layer import PyLayer, PyLayerContext
 from sampan.autograd.recompute import recompute
+from sampan.autograd.saved_tensors import saved_tensors_hooks
 
 __all__ = [
     "HookHandle",
@@ -26,6 +27,7 @@ __all__ = [
     "jacobian",
     "jvp",
     "recompute",
+    "saved_tensors_hooks",
     "vhp",
     "vjp",
 ]

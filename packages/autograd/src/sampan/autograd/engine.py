@@ -10,10 +10,11 @@ from sampan.autograd.hooks import Listener, listeners
 from sampan.core import Tensor, no_grad, set_grad_enabled
 from sampan.core.arguments import as_list
 from sampan.core.dispatch.modes import overridable
-from sampan.core.ops import ones_like
+from sampan.core.ops import ones_like, zeros_like
 from sampan.core.ops.binary import accumulate
 from sampan.core.ops.selected_rows import add_gradients
 from sampan.core.tensor import CLEARED, method
+from sampan.kernels import _native
 from sampan.kernels._native import Node, Walk
 from sampan.kernels.platform import at_fork
 
@@ -217,7 +218,21 @@ def compute_gradients(
     for node, finished in walk(seeds, retain, relevant, blocked):
         if node in targets:
             found.update(((node, output), value) for output, value in enumerate(finished))
-    return [found.get(edge) for edge in wanted]
+    return [_tied(found.get(edge), x) for edge, x in zip(wanted, inputs, strict=True)]
+
+
+def _tied(gradient: Tensor | None, x: Tensor) -> Tensor | None:
+    """Make a leaf get zeros from a pass over its gradient, even if that does not depend on it.
+
+    Paddle's second-order ops give those, and programs add them up without checking for None.
+    """
+    if gradient is None or gradient.stop_gradient or gradient._rows or not x.is_leaf:
+        return gradient
+
+    def rule(node: Node, grads: list[Tensor], retain: bool) -> list[Tensor]:
+        return [grads[0], zeros_like(grads[0])]
+
+    return _native.as_output(gradient, _native.connect(rule, [gradient, x], [gradient]), 0)
 
 
 def grad(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from sampan.autograd.saved_tensors import current_pack_hook
 from sampan.core import Tensor, no_grad, to_tensor
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.shape_inference import Spec, can_broadcast
@@ -60,12 +61,17 @@ class _Record:
         self._ctx: PyLayerContext | None = ctx
         self._input_shapes = [tensor.shape for tensor in inputs]
         self._outputs = [Spec(tensor.shape, tensor.dtype) for tensor in outputs]
-        self._edits = [(t, t._edits) for t in tensors_in(ctx.container)]
         # Saved outputs get their history only while backward runs, which avoids a cycle.
         positions = {id(tensor): position for position, tensor in enumerate(outputs)}
         for tensor in (*inputs, *ctx.non_differentiable):
             positions.pop(id(tensor), None)
         self._saved_outputs = [positions.get(id(value)) for value in ctx.container]
+        self._packed: dict[int, Callable[[], Tensor]] = {}
+        if pack := current_pack_hook():
+            saved = dict(enumerate(ctx.container))
+            self._packed = {at: pack(x.detach()) for at, x in saved.items() if isinstance(x, Tensor)}
+            ctx.container = tuple(None if at in self._packed else x for at, x in saved.items())
+        self._edits = [(t, t._edits) for t in tensors_in(ctx.container)]
 
     def __call__(self, node: _native.Node, grads: list[Tensor | None], retain: bool) -> list[Any]:
         ctx, name = self._checked_context(), self._layer.__name__
@@ -75,16 +81,17 @@ class _Record:
         else:
             grads = [None if grad is None else clone(grad) for grad in grads]
         saved = ctx.container
+        whole = [self._packed[at]() if at in self._packed else x for at, x in enumerate(saved)]
         ctx.container = tuple(
             value if position is None else _native.as_output(value, node, position)
-            for value, position in zip(saved, self._saved_outputs, strict=False)
+            for value, position in zip(whole, self._saved_outputs, strict=False)
         )
         try:
             returned = self._layer.backward(ctx, *grads)
         finally:
             ctx.container = saved
         if not retain:
-            self._ctx, self._edits = None, []
+            self._ctx, self._edits, self._packed = None, [], {}
 
         results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
         results = [g for r in results for g in (r if isinstance(r, (list, tuple)) else [r])]

@@ -3,7 +3,7 @@
 import gzip
 import itertools
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,12 @@ def get_embedding() -> str:
 
 def get_dict() -> tuple[dict[str, int], ...]:
     """Number the words, the verbs and the tags."""
+    return _dicts(_fetch)
+
+
+def _dicts(locate: Callable[[str], str]) -> tuple[dict[str, int], ...]:
     words, verbs, listed = (
-        Path(_fetch(part)).read_text("utf-8").splitlines() for part in ("words", "verbs", "roles")
+        Path(locate(part)).read_text("utf-8").splitlines() for part in ("words", "verbs", "roles")
     )
     roles = sorted({tag.strip()[2:] for tag in listed if tag.startswith(("B-", "I-"))})
     tags = [*(f"{side}-{role}" for role in roles for side in "BI"), "O"]
@@ -51,8 +55,8 @@ def _tags(brackets: tuple[str, ...]) -> Iterator[str]:
         inside = "O" if each.endswith(")") else f"I-{role}" if role else inside
 
 
-def _propositions() -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
-    with tarfile.open(_fetch("data")) as archive:
+def _propositions(path: str) -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
+    with tarfile.open(path) as archive:
         names = (
             f"conll05st-release/test.wsj/{kind}/test.wsj.{kind}.gz" for kind in ("words", "props")
         )
@@ -71,10 +75,14 @@ def test() -> Reader:
 
     They are the words; five that repeat the words around the verb; the verb; 1 near it; the tags.
     """
-    word_ids, verb_ids, tag_ids = get_dict()
+    return _reader(_fetch)
+
+
+def _reader(locate: Callable[[str], str]) -> Reader:
+    word_ids, verb_ids, tag_ids = _dicts(locate)
 
     def read() -> Iterator[Any]:
-        for words, verb, tags in _propositions():
+        for words, verb, tags in _propositions(locate("data")):
             at, count = tags.index("B-V"), len(words)
             around = ("bos", "bos", *words, "eos", "eos")[at : at + 5]
             yield (

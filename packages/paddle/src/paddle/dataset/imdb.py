@@ -19,8 +19,8 @@ URL, MD5 = (
 )
 
 
-def _reviews(pattern: str | re.Pattern[str]) -> Iterator[list[bytes]]:
-    with tarfile.open(common.download(URL, "imdb", MD5)) as archive:
+def _reviews(pattern: str | re.Pattern[str], path: str | None = None) -> Iterator[list[bytes]]:
+    with tarfile.open(path or common.download(URL, "imdb", MD5)) as archive:
         for member in archive:
             if re.match(pattern, member.name) and (file := archive.extractfile(member)):
                 yield file.read().translate(None, string.punctuation.encode()).lower().split()
@@ -36,11 +36,11 @@ def word_dict() -> dict[Any, int]:
     return build_dict(r"aclImdb/(train|test)/(pos|neg)/.*\.txt$", 150)
 
 
-def _reader(part: str, ids: dict[Any, int]) -> Reader:
+def _reader(part: str, ids: dict[Any, int], path: str | None = None) -> Reader:
     samples = [
         ([ids.get(word, ids["<unk>"]) for word in words], label)
         for label, mood in enumerate(["pos", "neg"])
-        for words in _reviews(rf"aclImdb/{part}/{mood}/.*\.txt$")
+        for words in _reviews(rf"aclImdb/{part}/{mood}/.*\.txt$", path)
     ]
     return samples.__iter__
 

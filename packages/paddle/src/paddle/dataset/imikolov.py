@@ -17,8 +17,8 @@ MD5 = "30177ea32e27c525793142b6bf2c8e2d"
 DataType = enum.IntEnum("DataType", "NGRAM SEQ")
 
 
-def _sentences(part: str) -> list[list[Any]]:
-    with tarfile.open(common.download(URL, "imikolov", MD5)) as archive:
+def _sentences(part: str, path: str | None = None) -> list[list[Any]]:
+    with tarfile.open(path or common.download(URL, "imikolov", MD5)) as archive:
         lines = archive.extractfile(f"./simple-examples/data/ptb.{part}.txt") or ()
         return [["<s>", *line.split(), "<e>"] for line in lines]
 
@@ -29,9 +29,9 @@ def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
     return numbered(Counter(word for words in sentences for word in words), min_word_freq)
 
 
-def _reader(part: str, word_idx: dict[Any, int], n: int, data_type: int) -> Reader:
+def _reader(part: str, word_idx: dict[Any, int], n: int, data_type: int, path: str | None = None) -> Reader:
     def read() -> Iterator[Any]:
-        for words in _sentences(part):
+        for words in _sentences(part, path):
             ids = [word_idx.get(word, word_idx["<unk>"]) for word in words]
             if data_type == DataType.NGRAM:
                 yield from (tuple(ids[at : at + n]) for at in range(len(ids) - n + 1))

@@ -60,8 +60,8 @@ class UserInfo(NamedTuple):
         return [self.index, int(not self.is_male), self.age, self.job_id]
 
 
-def _rows(table: str) -> list[list[str]]:
-    with zipfile.ZipFile(common.download(URL, "movielens", MD5)) as archive:
+def _rows(table: str, path: str | None = None) -> list[list[str]]:
+    with zipfile.ZipFile(path or common.download(URL, "movielens", MD5)) as archive:
         lines = archive.read(f"ml-1m/{table}.dat").splitlines()
     return [line.decode("latin-1").split("::") for line in lines]
 
@@ -73,18 +73,26 @@ def _numbered(words: Iterable[str]) -> dict[str, int]:
 @functools.cache
 def movie_info() -> dict[int, MovieInfo]:
     """Return the films by id."""
+    return _movies()
+
+
+def _movies(path: str | None = None) -> dict[int, MovieInfo]:
     return {
         int(at): MovieInfo(int(at), kinds.split("|"), re.sub(r"\(\d+\)$", "", title))
-        for at, title, kinds in _rows("movies")
+        for at, title, kinds in _rows("movies", path)
     }
 
 
 @functools.cache
 def user_info() -> dict[int, UserInfo]:
     """Return the users by id."""
+    return _users()
+
+
+def _users(path: str | None = None) -> dict[int, UserInfo]:
     return {
         int(at): UserInfo(int(at), sex == "M", age_table.index(int(age)), int(job))
-        for at, sex, age, job, _ in _rows("users")
+        for at, sex, age, job, _ in _rows("users", path)
     }
 
 

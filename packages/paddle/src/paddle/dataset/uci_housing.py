@@ -28,8 +28,8 @@ feature_names = [
 ]
 
 
-def _reader(part: int) -> Reader:
-    numbers = Path(common.download(URL, "uci_housing", MD5)).read_bytes().split()
+def _reader(part: int, path: str | None = None) -> Reader:
+    numbers = Path(path or common.download(URL, "uci_housing", MD5)).read_bytes().split()
     x, y = np.split(np.array(numbers, float).reshape(-1, 14), [13], 1)
     rows = np.split(np.hstack([(x - x.mean(0)) / np.ptp(x, 0), y]), [int(len(x) * 0.8)])[part]
     return lambda: ((row[:-1], row[-1:]) for row in rows)

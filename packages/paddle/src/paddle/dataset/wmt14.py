@@ -17,8 +17,8 @@ START, END, UNK, UNK_IDX = "<s>", "<e>", "<unk>", 2
 _LONGEST = 80
 
 
-def _lines(suffix: str) -> Iterator[str]:
-    with tarfile.open(common.download(URL_TRAIN, "wmt14", MD5_TRAIN)) as archive:
+def _lines(suffix: str, path: str | None) -> Iterator[str]:
+    with tarfile.open(path or common.download(URL_TRAIN, "wmt14", MD5_TRAIN)) as archive:
         for member in archive:
             if member.name.endswith(suffix):
                 yield from (line.decode().strip() for line in archive.extractfile(member) or ())
@@ -26,18 +26,22 @@ def _lines(suffix: str) -> Iterator[str]:
 
 def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[Any, Any], ...]:
     """Look up the source's and the target's commonest words, or without ``reverse`` number them."""
+    return _dicts(dict_size, reverse, None)
+
+
+def _dicts(dict_size: int, reverse: bool, path: str | None) -> tuple[dict[Any, Any], ...]:
     sides = (
-        enumerate(itertools.islice(_lines(f"{side}.dict"), dict_size)) for side in ("src", "trg")
+        enumerate(itertools.islice(_lines(f"{side}.dict", path), dict_size)) for side in ("src", "trg")
     )
     return tuple(dict(each) if reverse else {word: at for at, word in each} for each in sides)
 
 
-def _reader(part: str, dict_size: int) -> Reader:
+def _reader(part: str, dict_size: int, path: str | None = None) -> Reader:
     """Return a reader of the source's ids, the target's, and the target's from its second on."""
 
     def read() -> Iterator[Any]:
-        sources, targets = get_dict(dict_size, False)
-        for line in _lines(f"{part}/{part}"):
+        sources, targets = _dicts(dict_size, False, path)
+        for line in _lines(f"{part}/{part}", path):
             if len(sides := line.split("\t")) == 2:
                 source = [sources.get(word, UNK_IDX) for word in (START, *sides[0].split(), END)]
                 target = [targets.get(word, UNK_IDX) for word in sides[1].split()]

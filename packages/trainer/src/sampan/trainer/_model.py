@@ -65,9 +65,7 @@ class Model:
 
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if _native.get_mode() is not None:
-            raise NotImplementedError(
-                "Model works in dynamic mode. For a graph, give it a to_static network."
-            )
+            self._use_programs()
         self.network = self._replica = network
         self._inputs = list(inputs.values()) if isinstance(inputs, Mapping) else as_list(inputs)
         self._labels, self._last_inputs = as_list(labels), list[Tensor]()
@@ -105,7 +103,10 @@ class Model:
         if optimizer is not None and launched_rank()[1] > 1:
             self._replica = self._replicated(self.network)
 
-    # `paddle.Model` has these three, which need packages that this one does not.
+    # `paddle.Model` has these four, which need packages that this one does not.
+
+    def _use_programs(self) -> None:
+        raise NotImplementedError("Training in static mode needs paddle.Model.")
 
     def _replicated(self, network: Layer) -> Layer:
         raise NotImplementedError("Training across ranks needs paddle.Model.")
@@ -137,11 +138,16 @@ class Model:
         ) if self._loss and labels is not None else []
 
     def _score(self, outputs_and_labels: list[Any], losses: list[Tensor]) -> Any:
+        states = [as_list(metric.compute(*outputs_and_labels)) for metric in self._metrics]
+        return self._report(losses, states)
+
+    def _report(self, losses: list[Any], states: list[list[Any]]) -> Any:
+        """Update each metric with what its ``compute`` gave, and return the losses and scores."""
         scores = [
-            metric.update(*(np.asarray(x) for x in as_list(metric.compute(*outputs_and_labels))))
-            for metric in self._metrics
+            metric.update(*map(np.asarray, state))
+            for metric, state in zip(self._metrics, states, strict=True)
         ]
-        numbers = [float(loss) if loss.size == 1 else loss.numpy() for loss in losses]
+        numbers = [float(loss.item()) if loss.size == 1 else np.asarray(loss) for loss in losses]
         return (numbers, scores) if numbers and scores else numbers or scores
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
@@ -361,16 +367,28 @@ class Model:
             return self._export(path, self._inputs or self._last_inputs)
         folder, stem = io.split_prefix(path)
         scaler = self._scaler if self._scaler.is_enable() else None
-        parts: dict[str, Any] = {
-            ".pdparams": self.network,
-            ".pdopt": self._optimizer,
-            ".pdscaler": scaler,
+        parts = {
+            ".pdparams": self._weights(),
+            ".pdopt": self._optimizer_state() if self._optimizer is not None else None,
+            ".pdscaler": scaler and scaler.state_dict(),
         }
         with io.atomic_files(folder) as files:
             for suffix, part in parts.items():
                 if part is not None:
                     with files.open(stem + suffix) as file:
-                        io.save(part.state_dict(), file)
+                        io.save(part, file)
+
+    def _weights(self) -> Any:
+        return self.network.state_dict()
+
+    def _optimizer_state(self) -> Any:
+        assert self._optimizer is not None
+        return self._optimizer.state_dict()
+
+    def _restore(self, weights: dict[str, Any], optimizer_state: Any) -> None:
+        if self._optimizer is not None and optimizer_state is not None:
+            self._optimizer.set_state_dict(optimizer_state)
+        self.network.set_state_dict(self.network.state_dict() | weights)
 
     def load(
         self, path: PathLike, skip_mismatch: bool = False, reset_optimizer: bool = False
@@ -391,11 +409,9 @@ class Model:
             if not skip_mismatch:
                 raise ValueError(reason)
             warnings.warn(reason, stacklevel=2)
-        if self._optimizer is not None and ".pdopt" in saved:
-            self._optimizer.set_state_dict(saved[".pdopt"])
+        self._restore(fitting, saved.get(".pdopt"))
         if self._scaler.is_enable() and ".pdscaler" in saved:
             self._scaler.load_state_dict(saved[".pdscaler"])
-        self.network.set_state_dict(self.network.state_dict() | fitting)
 
     def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
         """Print each layer's output shape and parameters, and return the totals."""

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import gzip
+import importlib
 import math
 import os
 import tarfile
 import zlib
 from collections.abc import Callable, Sequence
+from io import BytesIO
 from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
 
 from sampan import io
+from sampan.core import get_default_dtype
+from sampan.core.arguments import require_choice
 from sampan.dataloader import Dataset
 from sampan.io.array_bytes import Array
 from sampan.io.atomic.save import PathLike
 from sampan.io.download import cache_folder, download
 from sampan.vision._images import as_backend, as_rgb, get_image_backend, image_load
 
-__all__ = ["MNIST", "Cifar10", "Cifar100", "DatasetFolder", "FashionMNIST", "ImageFolder"]
+__all__ = ["MNIST", "Cifar10", "Cifar100", "DatasetFolder", "FashionMNIST", "Flowers", "ImageFolder", "VOC2012"]
 
 Transform = Callable[[Any], Any]
 
@@ -159,6 +163,112 @@ class Cifar100(Cifar10):
 
     _ARCHIVE, _SUM = "cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"
     _LABELS, _PARTS = "fine_labels", ("train", "test")
+
+
+class _Archived(Dataset[Any]):
+    """Image files from a tar archive, held undecoded, so that workers share no open file."""
+
+    _PARTS: ClassVar[dict[str, str]]
+
+    def __init__(self, mode: str, transform: Transform | None, backend: str | None) -> None:
+        require_choice(type(self).__name__, "mode", mode.lower(), self._PARTS)
+        self.mode, self.transform, self.backend = mode.lower(), transform, as_backend(backend)
+        self._files: dict[str, bytes] = {}
+
+    def _read(self, path: PathLike, names: Sequence[str]) -> None:
+        wanted = set(names)
+        try:
+            with tarfile.open(path) as archive:
+                for member in archive:
+                    if member.name in wanted and (file := archive.extractfile(member)):
+                        self._files[member.name] = file.read()
+        except _DAMAGE as error:
+            raise io.DamagedFileError(f"{os.fspath(path)} is damaged: {error}") from None
+        if missing := wanted - self._files.keys():
+            raise io.DamagedFileError(f"{os.fspath(path)} lacks {min(missing)}.")
+
+    def _decoded(self, name: str, transform: Transform | None) -> Any:
+        image: Any = Image.open(BytesIO(self._files[name]))
+        image = image if self.backend == "pil" else np.array(image)
+        image = image if transform is None else transform(image)
+        return image if self.backend == "pil" else image.astype(get_default_dtype())
+
+
+class Flowers(_Archived):
+    """Oxford's 102 flowers (Nilsback and Zisserman, 2008). A label has shape [1], from 1 on.
+
+    As in Paddle, "train" is the authors' test set, which is the largest. It needs SciPy.
+    """
+
+    _PARTS: ClassVar = {"train": "tstid", "test": "trnid", "valid": "valid"}
+    _SUMS: ClassVar = {
+        "102flowers.tgz": "52808999861908f626f3c1f4e79d11fa",
+        "imagelabels.mat": "e0620be6f572b9609742df49c70aed4d",
+        "setid.mat": "a5357ecc9cb78c4bef273ce3793fc85c",
+    }
+
+    def __init__(
+        self,
+        data_file: PathLike | None = None,
+        label_file: PathLike | None = None,
+        setid_file: PathLike | None = None,
+        mode: str = "train",
+        transform: Transform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, transform, backend)
+        root, given = "https://paddlemodels.bj.bcebos.com/flowers", (data_file, label_file, setid_file)
+        photos, *tables = (
+            path or _fetched("flowers", f"{root}/{name}", md5, download)
+            for path, (name, md5) in zip(given, self._SUMS.items(), strict=True)
+        )
+        labels, parts = map(importlib.import_module("scipy.io").loadmat, tables)
+        self.labels, self.indexes = labels["labels"][0], parts[self._PARTS[self.mode]][0]
+        self._names = [f"jpg/image_{at:05}.jpg" for at in self.indexes]
+        self._read(photos, self._names)
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def __getitem__(self, index: int) -> tuple[Any, Array]:
+        label = np.array([self.labels[self.indexes[index] - 1]], np.int64)
+        return self._decoded(self._names[index], self.transform), label
+
+
+class VOC2012(_Archived):
+    """PASCAL VOC 2012 (Everingham and others): photographs, and the class of each pixel.
+
+    As in Paddle, "train" is the authors' trainval, and "test" their train.
+    """
+
+    _PARTS: ClassVar = {"train": "trainval", "test": "train", "valid": "val"}
+    _ROOT = "VOCdevkit/VOC2012"
+
+    def __init__(
+        self,
+        data_file: PathLike | None = None,
+        mode: str = "train",
+        transform: Transform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, transform, backend)
+        url, md5 = f"{_HOST}/voc/VOCtrainval_11-May-2012.tar", "6cd6e144f989b92b3379bac3b3de84fd"
+        path = self.data_file = data_file or _fetched("voc2012", url, md5, download)
+        listing = f"{self._ROOT}/ImageSets/Segmentation/{self._PARTS[self.mode]}.txt"
+        self._read(path, [listing])
+        stems = self._files[listing].decode().split()
+        self.data = [f"{self._ROOT}/JPEGImages/{stem}.jpg" for stem in stems]
+        self.labels = [f"{self._ROOT}/SegmentationClass/{stem}.png" for stem in stems]
+        self._read(path, self.data + self.labels)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        image = self._decoded(self.data[index], self.transform)
+        return image, self._decoded(self.labels[index], None)
 
 
 def _default_loader(path: str) -> Any:
