@@ -69,7 +69,9 @@ class _Record:
         self._packed: dict[int, Callable[[], Tensor]] = {}
         if pack := current_pack_hook():
             saved = dict(enumerate(ctx.container))
-            self._packed = {at: pack(x.detach()) for at, x in saved.items() if isinstance(x, Tensor)}
+            self._packed = {
+                at: pack(x.detach()) for at, x in saved.items() if isinstance(x, Tensor)
+            }
             ctx.container = tuple(None if at in self._packed else x for at, x in saved.items())
         self._edits = [(t, t._edits) for t in tensors_in(ctx.container)]
 

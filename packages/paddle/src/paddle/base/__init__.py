@@ -1,7 +1,7 @@
 """Paddle's low-level names."""
 
 from paddle import _converter, _lazy
-from paddle.base import backward, compiler, core, executor, framework, param_attr, unique_name
+from paddle.base import _methods, backward, compiler, core, executor, framework, param_attr, unique_name
 from paddle.base.backward import append_backward, gradients
 from paddle.base.compiler import BuildStrategy, CompiledProgram
 from paddle.base.core import (
@@ -68,4 +68,11 @@ __all__ = [
 
 Tensor = DenseTensor
 
-__getattr__, __dir__ = _lazy.attach(__name__, {"DataFeeder": "paddle.fluid.data_feeder"})
+_AS_IN_FLUID = """DataFeeder DatasetFactory create_lod_tensor create_random_int_lodtensor"""
+
+__getattr__, __dir__ = _lazy.attach(__name__, {
+        **dict.fromkeys(_AS_IN_FLUID.split(), "paddle.fluid"),
+        **dict.fromkeys(["InMemoryDataset", "QueueDataset"], "paddle.fluid.dataset"),
+        **dict.fromkeys(["LoDTensorArray", "is_compiled_with_xpu"], "paddle.base.core"),
+        "cuda_pinned_places": "paddle.base.framework",
+    })

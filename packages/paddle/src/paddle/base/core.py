@@ -1,11 +1,11 @@
 """The names of Paddle's compiled module."""
 
 import enum
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from paddle import _lazy, device
 from paddle.device import is_compiled_with_rocm, is_compiled_with_xpu
-from sampan.core import DenseTensor, DType, Scope
+from sampan.core import DenseTensor, DType, Scope, flags
 from sampan.core import DType as DataType
 from sampan.core.places import (
     CPUPlace,
@@ -34,7 +34,11 @@ __all__ = [
     "is_compiled_with_xpu",
 ]
 
-LoDTensor = DenseTensor
+LoDTensor = Tensor = DenseTensor
+
+
+class LoDTensorArray(list[DenseTensor]):
+    """A list of DenseTensors."""
 
 
 class EnforceNotMet(RuntimeError):
@@ -54,10 +58,15 @@ class _Holding(enum.Enum):
     RAW = 17
 
 
+class _AnyVarType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, (DType, _Holding))
+
+
 class VarDesc:
     """Holds `VarType`."""
 
-    class VarType:
+    class VarType(metaclass=_AnyVarType):
         """The old spellings of the dtypes, and the kinds of variables."""
 
         BOOL, UINT8, INT8 = DType.BOOL, DType.UINT8, DType.INT8
@@ -94,7 +103,37 @@ def set_prim_eager_enabled(enabled: bool) -> None:
     """Take a hint. It asks for gradient rules that can be differentiated, and all of them can."""
 
 
-_set_prim_all_enabled = set_prim_eager_enabled
+_set_prim_all_enabled = _set_prim_backward_enabled = set_prim_eager_enabled
+_set_prim_forward_enabled = set_prim_eager_enabled
+
+
+def is_float16_supported(place: Place) -> bool:
+    """Return whether a device computes quickly in half precision."""
+    return place.backend.has_fast_half
+
+
+is_bfloat16_supported = is_float16_supported
+
+
+def supports_bfloat16() -> bool:
+    """Return False: there are none of oneDNN's bfloat16 ops."""
+    return False
+
+
+is_compiled_with_mkldnn = supports_bfloat16
+
+
+class _Flags:
+    def __getitem__(self, name: str) -> Any:
+        return flags.get_flags(name)[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        flags.set_flags({name: value})
+
+
+def globals() -> _Flags:
+    """Return the flags, to read and to set by name."""
+    return _Flags()
 
 
 def get_cuda_device_count() -> int:
@@ -118,5 +157,9 @@ def __unittest_throw_exception__() -> NoReturn:
 
 
 __getattr__, __dir__ = _lazy.attach(
-    __name__, {"ProgramDesc": "paddle.base._program_desc", "frombuffer": "paddle._buffers"}
+    __name__, {
+        "ProgramDesc": "paddle.base._program_desc",
+        "frombuffer": "paddle._buffers",
+        **{name: "paddle.device" for name in device.__all__ if name.startswith("is_compiled")},
+    }
 )

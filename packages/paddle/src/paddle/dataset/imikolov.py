@@ -29,7 +29,9 @@ def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
     return numbered(Counter(word for words in sentences for word in words), min_word_freq)
 
 
-def _reader(part: str, word_idx: dict[Any, int], n: int, data_type: int, path: str | None = None) -> Reader:
+def _reader(
+    part: str, word_idx: dict[Any, int], n: int, data_type: int, path: str | None = None
+) -> Reader:
     def read() -> Iterator[Any]:
         for words in _sentences(part, path):
             ids = [word_idx.get(word, word_idx["<unk>"]) for word in words]

@@ -31,7 +31,8 @@ def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[Any, Any], ...]
 
 def _dicts(dict_size: int, reverse: bool, path: str | None) -> tuple[dict[Any, Any], ...]:
     sides = (
-        enumerate(itertools.islice(_lines(f"{side}.dict", path), dict_size)) for side in ("src", "trg")
+        enumerate(itertools.islice(_lines(f"{side}.dict", path), dict_size))
+        for side in ("src", "trg")
     )
     return tuple(dict(each) if reverse else {word: at for at, word in each} for each in sides)
 

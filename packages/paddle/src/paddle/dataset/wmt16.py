@@ -43,10 +43,14 @@ def _dict(lang: str, dict_size: int, reverse: bool, path: str | None) -> dict[An
     return numbered if reverse else {word: at for at, word in numbered.items()}
 
 
-def _reader(part: str, src_dict_size: int, trg_dict_size: int, src_lang: str = "en", path: str | None = None) -> Reader:
+def _reader(
+    part: str, src_dict_size: int, trg_dict_size: int, src_lang: str = "en", path: str | None = None
+) -> Reader:
     """Return a reader of the source's ids, the target's, and the target's from its second on."""
     sizes = {src_lang: src_dict_size, "de" if src_lang == "en" else "en": trg_dict_size}
-    dicts = functools.cache(lambda: {lang: _dict(lang, size, False, path) for lang, size in sizes.items()})
+    dicts = functools.cache(
+        lambda: {lang: _dict(lang, size, False, path) for lang, size in sizes.items()}
+    )
 
     def read() -> Iterator[Any]:
         for pair in _pairs(part, path):

@@ -21,6 +21,7 @@ __all__ = [
     "empty_cache",
     "get_all_custom_device_type",
     "get_all_device_type",
+    "get_available_custom_device",
     "get_available_device",
     "get_cudnn_version",
     "get_device",
@@ -30,6 +31,7 @@ __all__ = [
     "is_compiled_with_cuda",
     "is_compiled_with_custom_device",
     "is_compiled_with_distribute",
+    "is_compiled_with_ipu",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
     "manual_seed",
@@ -47,6 +49,16 @@ def get_available_device() -> list[str]:
 def get_all_custom_device_type() -> list[str]:
     """Return the kinds of plug-in devices. Sampan has no device plug-ins."""
     return []
+
+
+def get_available_custom_device() -> list[str]:
+    """Return the names of the plug-in devices, of which there are none."""
+    return []
+
+
+def is_compiled_with_ipu() -> bool:
+    """Return False: Graphcore IPUs are not supported."""
+    return False
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:

@@ -11,8 +11,10 @@ from paddle.base.framework import (
     Operator,
     Parameter,
     Program,
+    Variable,
     convert_np_dtype_to_dtype_,
     cpu_places,
+    cuda_pinned_places,
     cuda_places,
     device_guard,
     get_flags,
@@ -24,10 +26,6 @@ from paddle.base.framework import (
 from paddle.base.framework import EagerParamBase as ParamBase
 from paddle.base.framework import _current_expected_place as _current_expected_place
 from paddle.fluid._adapting import builds, need_program, session
-from sampan.core import Tensor
-from sampan.core.places import CUDAPinnedPlace
-from sampan.static.control_flow.tensor_array import TensorArray
-from sampan.static.program import switch_programs
 
 __all__ = [
     "Block",
@@ -66,36 +64,8 @@ def require_version(min_version: str, max_version: str | None = None) -> None:
         require_version(min_version, max_version)
 
 
-class _AnyVariable(type):
-    """Makes every variable count as a `fluid` one, and in dynamic mode every tensor."""
-
-    def __instancecheck__(cls, instance: object) -> bool:
-        kinds = Tensor if in_dygraph_mode() else (_base.Variable, TensorArray)
-        return isinstance(instance, kinds)
-
-    def __call__(cls, block: Block, *args: Any, **kwargs: Any) -> _base.Variable:
-        return block.create_var(*args, **kwargs)
-
-
-class Variable(_base.Variable, metaclass=_AnyVariable):
-    """A variable. Paddle 1.8's constructor takes the block that it is added to."""
-
-
-def cuda_pinned_places(device_count: int | None = None) -> list[CUDAPinnedPlace]:
-    """Return as many places in pinned memory as `cpu_places` would."""
-    return [CUDAPinnedPlace() for _ in cpu_places(device_count)]
-
-
-@builds
-def switch_main_program(program: Program) -> Program:
-    """Make ``program`` the default main program, and return the last."""
-    return switch_programs(program, None)[0]
-
-
-@builds
-def switch_startup_program(program: Program) -> Program:
-    """Make ``program`` the default startup program, and return the last."""
-    return switch_programs(None, program)[1]
+switch_main_program = builds(_base.switch_main_program)
+switch_startup_program = builds(_base.switch_startup_program)
 
 
 def _only_in(is_dynamic: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

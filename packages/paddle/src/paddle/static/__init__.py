@@ -2,7 +2,7 @@
 
 from paddle import _lazy
 from paddle.base.compiler import BuildStrategy, ExecutionStrategy
-from paddle.base.framework import cpu_places, cuda_places, device_guard
+from paddle.base.framework import Variable, cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._averaging import ExponentialMovingAverage
 from paddle.static._metrics import auc
@@ -16,7 +16,6 @@ from sampan.static import (
     Executor,
     InputSpec,
     Program,
-    Variable,
     append_backward,
     data,
     default_main_program,
@@ -78,4 +77,4 @@ _FILES = [
 __all__ += _FILES
 
 # These and `amp` load on first use.
-__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_FILES, "paddle.static.io"))
+__getattr__, __dir__ = _lazy.attach(__name__, {**dict.fromkeys(_FILES, "paddle.static.io"), "ctr_metric_bundle": "paddle.fluid.contrib.layers"})

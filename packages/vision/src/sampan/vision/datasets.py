@@ -24,7 +24,16 @@ from sampan.io.atomic.save import PathLike
 from sampan.io.download import cache_folder, download
 from sampan.vision._images import as_backend, as_rgb, get_image_backend, image_load
 
-__all__ = ["MNIST", "Cifar10", "Cifar100", "DatasetFolder", "FashionMNIST", "Flowers", "ImageFolder", "VOC2012"]
+__all__ = [
+    "MNIST",
+    "VOC2012",
+    "Cifar10",
+    "Cifar100",
+    "DatasetFolder",
+    "FashionMNIST",
+    "Flowers",
+    "ImageFolder",
+]
 
 Transform = Callable[[Any], Any]
 
@@ -218,7 +227,10 @@ class Flowers(_Archived):
         backend: str | None = None,
     ) -> None:
         super().__init__(mode, transform, backend)
-        root, given = "https://paddlemodels.bj.bcebos.com/flowers", (data_file, label_file, setid_file)
+        root, given = (
+            "https://paddlemodels.bj.bcebos.com/flowers",
+            (data_file, label_file, setid_file),
+        )
         photos, *tables = (
             path or _fetched("flowers", f"{root}/{name}", md5, download)
             for path, (name, md5) in zip(given, self._SUMS.items(), strict=True)
