@@ -42,8 +42,7 @@ def test_an_unknown_name_is_an_attribute_error():
 
 ABSENT = """onnx hub sparse audio geometric XPUPlace nn.quant
 callbacks.WandbCallback
-text.Imdb vision.datasets.Flowers
-autograd.saved_tensors_hooks static.nn.nce dataset.voc2012 fluid.layers.data_norm
+dataset.voc2012
 fluid.contrib.slim fluid.optimizer.DGCMomentumOptimizer"""
 
 

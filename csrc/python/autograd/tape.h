@@ -48,7 +48,7 @@ struct Snapshot {
   uint64_t edits = 0;
   std::shared_ptr<Backup> backup;
   py::object unpack;  // Returns the tensor, if a pack hook took it in place of `array`.
-  py::object node;  // Where its gradient goes, if it needs one.
+  py::object node;    // Where its gradient goes, if it needs one.
   int output = 0;
   int parameter = 0;
   bool is_absent = false;

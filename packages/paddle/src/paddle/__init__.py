@@ -70,7 +70,9 @@ else:
         __name__,
         {
             **dict.fromkeys(["ParamAttr", "create_parameter"], "sampan.nn"),
-            **dict.fromkeys(["load", "save"], "paddle._files"),
+            **dict.fromkeys(
+                ["async_save", "clear_async_save_task_queue", "load", "save"], "paddle._files"
+            ),
             **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
             **dict.fromkeys(["LazyGuard", "disable_signal_handler"], "paddle.framework"),
             **dict.fromkeys(["get_cuda_rng_state", "set_cuda_rng_state"], "paddle.framework"),
@@ -79,6 +81,7 @@ else:
             **dict.fromkeys(_TYPED, "paddle._typed"),
             **dict.fromkeys(["cholesky", "inverse"], "paddle.linalg"),
             "MmapStorage": "paddle._buffers",
+            "is_compiled_with_ipu": "paddle.device",
             "DataParallel": "sampan.distributed",
             "batch": "sampan.dataloader.readers",
         },

@@ -15,7 +15,7 @@ from sampan.io.checkpoint import File, array_of
 from sampan.io.programs import is_program
 from sampan.io.safe_pickle.containers import map_leaves
 
-__all__ = ["load", "save"]
+__all__ = ["async_save", "clear_async_save_task_queue", "load", "save"]
 
 
 def _with_values(obj: Any) -> Any:
@@ -127,3 +127,14 @@ def _program_in(source: File) -> bytes | None:
     start, head = source.tell(), source.read(256)
     source.seek(start)
     return source.read() if is_program(head) else None
+
+
+def async_save(
+    obj: Any, path: File, protocol: int = 4, sync_other_task: bool = False, **configs: Any
+) -> None:
+    """Do `save`. The file is whole when this returns, so there is never a task to wait for."""
+    save(obj, path, protocol, **configs)
+
+
+def clear_async_save_task_queue() -> None:
+    """Return at once, since `async_save` leaves nothing to do."""

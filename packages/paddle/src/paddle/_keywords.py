@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from sampan.core import Tensor
+from sampan.core.arguments import require_tensors
 from sampan.core.dispatch.op import Op
 from sampan.core.ops.inplace import write_inplace
 
@@ -42,7 +44,7 @@ _ALIASES = {
     "src": ("values", "value", "y"),
     "source": ("value",),
     "steps": ("num",),
-    "indices_or_sections": ("num_or_indices",),
+    **dict.fromkeys(["indices_or_sections", "num_or_sections"], ("num_or_indices",)),
     "lambd": ("threshold",),
     "min_val": ("min",),
     "max_val": ("max",),
@@ -126,9 +128,17 @@ def respelled(function: Callable[..., Any]) -> Callable[..., Any]:
     names = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if kwargs and not names.issuperset(kwargs):
-            return _call_with_aliases(function, names, args, kwargs)
-        return function(*args, **kwargs)
+        try:
+            if kwargs and not names.issuperset(kwargs):
+                return _call_with_aliases(function, names, args, kwargs)
+            return function(*args, **kwargs)
+        except AttributeError:
+            # Checking only now keeps good calls quick.
+            given = dict(zip(inspect.signature(function).parameters, args, strict=False)) | kwargs
+            wanted = function.__annotations__
+            tensors = {name: x for name, x in given.items() if wanted.get(name) == "Tensor"}
+            require_tensors(function.__name__, **tensors)
+            raise
 
     def call_with_sizes(*args: Any, **kwargs: Any) -> Any:
         return (

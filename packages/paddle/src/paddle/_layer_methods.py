@@ -79,6 +79,12 @@ class _Methods(Layer):
             raise RuntimeError(f"load_state_dict: only one side has the keys {sorted(odd)}.")
         return self.set_state_dict(state_dict)
 
+    def to_static_state_dict(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """Do `state_dict`, with the buffers that are not persistable too."""
+        state = self.state_dict(*args, **kwargs)
+        state.update({name: x for name, x in self.named_buffers() if name not in state})
+        return state
+
     def cpu(self: Any) -> Any:
         """Move the layer to the host's memory, and return it."""
         return self.to("cpu")

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paddle import _keywords, _synonyms
-from sampan.core import DType, Tensor, ops
+from sampan.core import DType, Tensor, is_tensor, ops
 from sampan.core.arguments import IntsLike, as_shape
 from sampan.core.ops.inplace import write_inplace
 from sampan.core.tensor import method
@@ -49,6 +49,11 @@ _PROPERTIES: dict[str, Callable[[Tensor], Any]] = {
     "device": lambda x: "cpu" if x.place.is_cpu_place() else f"cuda:{x._device}",
     "is_cuda": lambda x: x.place.is_gpu_place(),
     "itemsize": lambda x: x.dtype.itemsize,
+    "layout": lambda x: "NCHW",
+    "type": lambda x: getattr(
+        importlib.import_module("paddle.base.core").VarDesc.VarType,
+        "SELECTED_ROWS" if x.is_selected_rows() else "LOD_TENSOR",
+    ),
     "grad_fn": lambda x: None if x.is_leaf else x._node,
 }
 
@@ -148,6 +153,22 @@ def _md5sum(x: Tensor) -> str:
 
 
 @method
+def _numel(x: Tensor) -> int:
+    return int(x.size)
+
+
+@method
+def _share_buffer_to(x: Tensor, other: Tensor) -> None:
+    other.data = x.detach()
+
+
+@method
+def reconstruct_from_(x: Tensor, other: Tensor) -> None:
+    """Share the memory of ``other``, and take its shape and dtype."""
+    x.data = other.detach()
+
+
+@method
 def _grad_ivar(x: Tensor) -> Tensor | None:
     return x.grad
 
@@ -157,6 +178,8 @@ def _attach() -> None:
         method(getattr(_synonyms, name), name)
     for name, same in {"clamp_": "clip_", "mul_": "multiply_", "get_strides": "stride"}.items():
         method(getattr(Tensor, same), name)
+    method(is_tensor)
+    method(Tensor._clear_dataptr, "_clear_data", "_clear")
     for name, dtype in _CONVERSIONS.items():
         method(_converting(dtype), name)
     for module, names in _LAZY.items():

@@ -7,17 +7,23 @@ import sys
 import types
 from typing import TYPE_CHECKING, Any
 
-from paddle import _keywords, _lazy, _methods, _synonyms
+from paddle import _keywords, _lazy, _methods, _synonyms, version
 from paddle._synonyms import *
 from sampan.core import Tensor, is_tensor, ops, to_tensor
 from sampan.core.arguments import IntsLike
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops import *
+from sampan.core.ops.random import uniform_
 from sampan.core.places import CUDAPinnedPlace, PlaceLike, as_place, using_device
 
 if not TYPE_CHECKING:
     __all__ = ["Tensor", "is_tensor", "to_tensor", *ops.__all__, *_synonyms.__all__]
     _keywords.respell(globals(), __all__)
+
+if int(version.major) < 3:
+    # Paddle 2 draws from [-1, 1) by default.
+    ops.uniform.__defaults__ = (None, -1.0, 1.0, 0, None)
+    uniform_.__defaults__ = (-1.0, 1.0, 0, None)
 
 
 def fill_constant(
@@ -51,4 +57,6 @@ class _CallableModule(types.ModuleType):
 
 sys.modules[__name__].__class__ = _CallableModule
 
-__getattr__, __dir__ = _lazy.attach(__name__)
+_ARRAYS = "array_length array_read array_write create_array create_tensor"
+
+__getattr__, __dir__ = _lazy.attach(__name__, dict.fromkeys(_ARRAYS.split(), "paddle._arrays"))

@@ -52,7 +52,7 @@ def as_shape(op: str, shape: Any) -> tuple[int, ...]:
 
 def as_axis(op: str, axis: Any, ndim: int, name: str = "axis") -> int:
     """Return ``axis`` counted from the front. As in Paddle, a 0-D tensor takes 0 and -1."""
-    index, limit = as_int(op, name, axis), ndim or 1
+    index, limit = operator.index(as_int(op, name, axis)), ndim or 1
     if not -limit <= index < limit:
         raise ValueError(
             f"{op}: {name} is {index}, but must be in the range [{-limit}, {limit}) "

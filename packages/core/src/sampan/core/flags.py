@@ -52,6 +52,7 @@ _DEFAULTS: dict[str, Any] = {
     "FLAGS_selected_gpus": "",
     "FLAGS_sort_sum_gradient": False,
     "FLAGS_sync_nccl_allreduce": True,
+    "FLAGS_use_autotune": False,
     "FLAGS_use_cinn": False,
     "FLAGS_use_mkldnn": False,
     "FLAGS_use_onednn": False,

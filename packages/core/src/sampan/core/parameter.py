@@ -18,6 +18,7 @@ class Parameter(Tensor):
     persistable = True
     # Models written for model parallelism ask whether ranks share this out.
     is_distributed = False
+    do_model_average: bool | None = None
 
     def __init__(
         self,

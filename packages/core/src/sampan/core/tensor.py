@@ -159,16 +159,18 @@ class Tensor(_native.TensorBase):
         return complex(self.item())
 
     def __index__(self) -> int:
+        # Paddle 2 drops the fraction of a 0-D float, and scripts count on it in `range(n / 2)`.
+        is_float = self.dtype.kind is Kind.FLOATING and not self.ndim
+        return int(self) if is_float else Tensor._as_attribute(self)
+
+    def _as_attribute(self) -> int:
+        """Return the integer that stands for this tensor where an op takes a size or an axis."""
         if self.dtype.kind > Kind.INTEGER or self.size != 1:
             raise TypeError(
                 f"Only a tensor with one integer can be an index, but this one has shape "
                 f"{self.shape} and dtype {self.dtype.label}."
             )
         return int(self)
-
-    def _as_attribute(self) -> int:
-        """Return the integer that stands for this tensor where an op takes a size or an axis."""
-        return self.__index__()
 
     def __format__(self, format_spec: str) -> str:
         return format(self.item() if self.ndim == 0 or format_spec else str(self), format_spec)

@@ -209,6 +209,7 @@ def save_inference_model(
     """
     feeds = variables("save_inference_model", "feed_vars", feed_vars)
     fetches = variables("save_inference_model", "fetch_vars", fetch_vars)
+    program = getattr(program, "_program", program)  # It may have been compiled.
     source = program or (program_of(fetches[0]) if fetches else default_main_program())
     serialized = serialize(source, feeds, fetches, chosen_format())
     folder, stem = io.split_prefix(path_prefix)

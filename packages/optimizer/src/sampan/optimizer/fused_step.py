@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,15 @@ from sampan.optimizer.clip import Pair
 from sampan.optimizer.param_groups import Group
 from sampan.optimizer.regularizer import L2Decay, WeightDecayRegularizer
 from sampan.optimizer.state import StateMixin, compute_dtype
+
+
+def append_gradient_clip_ops(param_grads: Sequence[Pair]) -> list[Pair]:
+    """Clip each gradient with its parameter's own ``gradient_clip_attr``, if any."""
+    by_clip: dict[Any, list[Pair]] = collections.defaultdict(list)
+    for pair in param_grads:
+        by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
+    clipped = {clip: iter(clip(own) if clip else own) for clip, own in by_clip.items()}
+    return [next(clipped[getattr(param, "gradient_clip_attr", None)]) for param, _ in param_grads]
 
 
 class Batch(NamedTuple):
@@ -81,7 +91,11 @@ class FusedStepMixin(StateMixin):
 
     def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
         clip = group.get("grad_clip", self._grad_clip)
-        return pairs if clip is None else [pair for pair in clip(pairs) if pair[1] is not None]
+        if clip is None:
+            # Only a program's parameters, which have no values, can have clips of their own.
+            is_eager = not pairs or pairs[0][0]._is_initialized()
+            return pairs if is_eager else append_gradient_clip_ops(pairs)
+        return [pair for pair in clip(pairs) if pair[1] is not None]
 
     def _step_fused(self, pairs: list[Pair], group: Group) -> None:
         batches: dict[tuple[Any, ...], list[tuple[Tensor, Tensor, State]]] = {}

@@ -1,7 +1,16 @@
 """Paddle's low-level names."""
 
 from paddle import _converter, _lazy
-from paddle.base import _methods, backward, compiler, core, executor, framework, param_attr, unique_name
+from paddle.base import (
+    _methods,
+    backward,
+    compiler,
+    core,
+    executor,
+    framework,
+    param_attr,
+    unique_name,
+)
 from paddle.base.backward import append_backward, gradients
 from paddle.base.compiler import BuildStrategy, CompiledProgram
 from paddle.base.core import (
@@ -70,9 +79,12 @@ Tensor = DenseTensor
 
 _AS_IN_FLUID = """DataFeeder DatasetFactory create_lod_tensor create_random_int_lodtensor"""
 
-__getattr__, __dir__ = _lazy.attach(__name__, {
+__getattr__, __dir__ = _lazy.attach(
+    __name__,
+    {
         **dict.fromkeys(_AS_IN_FLUID.split(), "paddle.fluid"),
         **dict.fromkeys(["InMemoryDataset", "QueueDataset"], "paddle.fluid.dataset"),
         **dict.fromkeys(["LoDTensorArray", "is_compiled_with_xpu"], "paddle.base.core"),
         "cuda_pinned_places": "paddle.base.framework",
-    })
+    },
+)

@@ -157,9 +157,11 @@ def __unittest_throw_exception__() -> NoReturn:
 
 
 __getattr__, __dir__ = _lazy.attach(
-    __name__, {
+    __name__,
+    {
         "ProgramDesc": "paddle.base._program_desc",
+        "EOFException": "paddle.fluid.core",
         "frombuffer": "paddle._buffers",
         **{name: "paddle.device" for name in device.__all__ if name.startswith("is_compiled")},
-    }
+    },
 )

@@ -2,12 +2,127 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sampan.core import Scope
-from sampan.static import Executor, global_scope, scope_guard
+import numpy as np
 
-__all__ = ["Executor", "global_scope", "scope_guard"]
+from paddle import _lazy
+from paddle.base.core import LoDTensorArray
+from sampan import static
+from sampan.core import DenseTensor, Scope
+from sampan.core.arguments import as_list
+from sampan.core.dispatch.modes import using_mode
+from sampan.static import FetchHandler, global_scope, scope_guard
+from sampan.static.control_flow.tensor_array import TensorArray, unpack
+from sampan.static.operators import Phase
+
+__all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
+
+
+def _joined(parts: Sequence[Any]) -> DenseTensor:
+    """Return the rows and the sequences of several batches as one."""
+    whole = DenseTensor()
+    whole.set(np.concatenate([np.atleast_1d(part) for part in parts]))
+    if isinstance(parts[0], DenseTensor):
+        levels = zip(*(part.recursive_sequence_lengths() for part in parts), strict=True)
+        whole.set_recursive_sequence_lengths(
+            [[n for each in level for n in each] for level in levels]
+        )
+    return whole
+
+
+def _feeds(program: Any, feed: Any) -> Sequence[Any]:
+    """Return each run's feed. Devices that share a training step have their batches joined."""
+    if not isinstance(feed, Sequence):
+        return [feed]
+    if not feed or not all(isinstance(f, Mapping) and f.keys() == feed[0].keys() for f in feed):
+        raise TypeError("run: feed must be a dict, or a list of dicts that have the same keys.")
+    if len(feed) == 1 or all(op.phase is Phase.FORWARD for op in program.global_block().ops):
+        return feed
+    with using_mode(None):
+        return [{name: _joined([each[name] for each in feed]) for name in feed[0]}]
+
+
+def _with_arrays(wanted: Sequence[Any], results: Sequence[Any], return_numpy: bool) -> list[Any]:
+    """Turn the two results of each tensor array into a list of its elements."""
+    found, parts = [], iter(results)
+    with using_mode(None):
+        for each, result in zip(wanted, parts, strict=False):
+            if isinstance(each, TensorArray):
+                result = LoDTensorArray(unpack(each, np.asarray(result), np.asarray(next(parts))))
+                result = as_numpy(result) if return_numpy else result
+            found.append(result)
+    return found
+
+
+def as_numpy(tensor: Any) -> Any:
+    """Return a fetched tensor as an array, or a list of them as a list of arrays."""
+    return list(map(as_numpy, tensor)) if isinstance(tensor, list) else np.asarray(tensor)
+
+
+def _started_feed(program: static.Program) -> dict[str, Any]:
+    # No loader has been started before its module is loaded.
+    loaders = sys.modules.get("paddle.fluid.reader")
+    return loaders.started_feed(program) if loaders else {}
+
+
+class Executor(static.Executor):
+    """Runs programs on a place, also on the batches of a loader that has been started."""
+
+    def run(
+        self,
+        program: static.Program | static.CompiledProgram | None = None,
+        feed: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Do `sampan.static.Executor.run`. It also fetches arrays, and takes a list of feeds."""
+        return self._run(program, feed, fetch_list, scope, return_numpy, use_prune, True)
+
+    def _run(
+        self,
+        program: Any,
+        feed: Any,
+        fetch_list: Any,
+        scope: Scope | None,
+        return_numpy: bool,
+        use_prune: bool,
+        return_merged: bool,
+    ) -> list[Any]:
+        source: Any = (
+            static.default_main_program()
+            if program is None
+            else getattr(program, "_program", program)
+        )
+        wanted, runs = as_list(fetch_list), []
+        fetches = [
+            x for each in wanted for x in (each._parts if isinstance(each, TensorArray) else [each])
+        ]
+        for each in _feeds(source, feed):
+            if isinstance(source, static.Program) and (pulled := _started_feed(source)):
+                each = {**pulled, **(each or {})}
+            results = super().run(
+                program, each, fetches, scope=scope, return_numpy=return_numpy, use_prune=use_prune
+            )
+            runs.append(
+                results
+                if len(fetches) == len(wanted)
+                else _with_arrays(wanted, results, return_numpy)
+            )
+        if not return_merged and isinstance(program, static.CompiledProgram):
+            return list(map(list, zip(*runs, strict=True)))
+        if len(runs) == 1:
+            return runs[0]
+        with using_mode(None):
+            merged = list(map(_joined, zip(*runs, strict=True)))
+            return list(map(as_numpy, merged)) if return_numpy else merged
 
 
 def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
@@ -15,3 +130,6 @@ def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True)
     if (slot := (scope or global_scope()).find_var(name)) is None:
         raise ValueError(f"The scope has no variable named {name!r}. Only persistable ones stay.")
     return slot.get_tensor()._tensor.numpy() if return_numpy else slot.get_tensor()
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

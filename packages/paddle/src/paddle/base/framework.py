@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from paddle import _lazy
 from paddle._modes import in_dynamic_mode as in_dygraph_mode
 from sampan import static
-from sampan.core import Tensor
-from sampan.static.control_flow.tensor_array import TensorArray
-from sampan.static.program import switch_programs
 from sampan.core import Parameter as EagerParamBase
-from sampan.core import is_grad_enabled, set_grad_enabled
+from sampan.core import Tensor, is_grad_enabled, set_grad_enabled
 from sampan.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
 from sampan.core.flags import get_flags, set_flags
-from sampan.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place, as_place, set_device, using_device
+from sampan.core.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    Place,
+    as_place,
+    set_device,
+    using_device,
+)
 from sampan.static import (
     Block,
     Operator,
@@ -28,6 +33,8 @@ from sampan.static import (
     name_scope,
     program_guard,
 )
+from sampan.static.control_flow.tensor_array import TensorArray
+from sampan.static.program import switch_programs
 
 __all__ = [
     "Block",
@@ -71,7 +78,9 @@ class _AnyVariable(type):
         return hash(cls.__bases__[0])
 
     def __call__(cls, block: Block, *args: Any, **kwargs: Any) -> Any:
-        return getattr(block, "create_parameter" if cls is Parameter else "create_var")(*args, **kwargs)
+        return getattr(block, "create_parameter" if cls is Parameter else "create_var")(
+            *args, **kwargs
+        )
 
 
 if TYPE_CHECKING:

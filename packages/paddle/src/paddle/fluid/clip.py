@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from paddle.fluid.framework import Program, default_main_program
+from paddle.nn.clip import append_gradient_clip_ops as append_gradient_clip_ops
+from paddle.nn.clip import set_gradient_clip
 from sampan.core import Tensor
 from sampan.optimizer import clip as _modern
-from sampan.optimizer.clip import Pair
 
 __all__ = [
     "GradientClipBase",
@@ -65,29 +63,3 @@ class GradientClipByGlobalNorm(GradientClipBase, _modern.ClipGradByGlobalNorm):
     ) -> None:
         super().__init__(clip_norm, group_name)
         self._choose(need_clip)
-
-
-def append_gradient_clip_ops(param_grads: Sequence[Pair]) -> list[Pair]:
-    """Clip each gradient as `set_gradient_clip` asked."""
-    by_clip: dict[Any, list[Pair]] = collections.defaultdict(list)
-    for pair in param_grads:
-        by_clip[getattr(pair[0], "gradient_clip_attr", None)].append(pair)
-    clipped = {clip: iter(clip(own) if clip else own) for clip, own in by_clip.items()}
-    return [next(clipped[getattr(param, "gradient_clip_attr", None)]) for param, _ in param_grads]
-
-
-def set_gradient_clip(
-    clip: _modern.ClipGradBase,
-    param_list: Sequence[Tensor | str] | None = None,
-    program: Program | None = None,
-) -> None:
-    """Have a later ``minimize`` clip the gradients of ``param_list``, or of all parameters so far.
-
-    An optimizer's own ``grad_clip`` takes precedence.
-    """
-    if not isinstance(clip, _modern.ClipGradBase):
-        raise TypeError(f"set_gradient_clip: clip is {clip!r}, but must be a GradientClipBy...")
-    block = (program or default_main_program()).global_block()
-    for each in block.all_parameters() if param_list is None else param_list:
-        name = each if isinstance(each, str) else each.name
-        vars(block.var(name))["gradient_clip_attr"] = clip

@@ -21,7 +21,9 @@ from paddle.base.core import (
 )
 from paddle.base.core import DenseTensor as LoDTensor
 from paddle.base.core import DenseTensor as Tensor
+from paddle.base.core import LoDTensorArray as LoDTensorArray
 from paddle.base.core import __unittest_throw_exception__ as __unittest_throw_exception__
+from paddle.base.core import globals as globals
 from paddle.fluid._children import (
     _erase_process_pids,
     _set_process_pids,
@@ -87,23 +89,6 @@ def _create_loaded_parameter(variables: Iterable[VarBase], scope: Scope, executo
     """Make room in ``scope`` for the variables, before their values are set."""
     for variable in variables:
         scope.var(variable.name).get_tensor().set(np.zeros(variable.shape, variable.dtype.numpy))
-
-
-class LoDTensorArray(list[LoDTensor]):
-    """A list of tensors, as fetching an array gives."""
-
-
-class _Flags:
-    def __getitem__(self, name: str) -> Any:
-        return flags.get_flags(name)[name]
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        flags.set_flags({name: value})
-
-
-def globals() -> _Flags:
-    """Return the flags, to read and to set by name."""
-    return _Flags()
 
 
 def is_compiled_with_mkldnn() -> bool:

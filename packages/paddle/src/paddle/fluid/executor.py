@@ -5,64 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from paddle.base.executor import _fetch_var
-from paddle.fluid.core import LoDTensorArray
-from paddle.fluid.reader import started_feed
+from paddle.base import executor as _base
+from paddle.base.executor import _fetch_var as _fetch_var
+from paddle.base.executor import as_numpy as as_numpy
 from sampan import static
-from sampan.core import DenseTensor, Scope
-from sampan.core.arguments import as_list
-from sampan.core.dispatch.modes import using_mode
+from sampan.core import Scope
 from sampan.static import FetchHandler, global_scope, scope_guard
-from sampan.static.control_flow.tensor_array import TensorArray, unpack
-from sampan.static.operators import Phase
 
 __all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
 
 
-def _joined(parts: Sequence[Any]) -> DenseTensor:
-    """Return the rows and the sequences of several batches as one."""
-    whole = DenseTensor()
-    whole.set(np.concatenate([np.atleast_1d(part) for part in parts]))
-    if isinstance(parts[0], DenseTensor):
-        levels = zip(*(part.recursive_sequence_lengths() for part in parts), strict=True)
-        whole.set_recursive_sequence_lengths(
-            [[n for each in level for n in each] for level in levels]
-        )
-    return whole
-
-
-def _feeds(program: Any, feed: Any) -> Sequence[Any]:
-    """Return each run's feed. Devices that share a training step have their batches joined."""
-    if not isinstance(feed, Sequence):
-        return [feed]
-    if not feed or not all(isinstance(f, Mapping) and f.keys() == feed[0].keys() for f in feed):
-        raise TypeError("run: feed must be a dict, or a list of dicts that have the same keys.")
-    if len(feed) == 1 or all(op.phase is Phase.FORWARD for op in program.global_block().ops):
-        return feed
-    with using_mode(None):
-        return [{name: _joined([each[name] for each in feed]) for name in feed[0]}]
-
-
-def _with_arrays(wanted: Sequence[Any], results: Sequence[Any], return_numpy: bool) -> list[Any]:
-    """Turn the two results of each tensor array into a list of its elements."""
-    found, parts = [], iter(results)
-    with using_mode(None):
-        for each, result in zip(wanted, parts, strict=False):
-            if isinstance(each, TensorArray):
-                result = LoDTensorArray(unpack(each, np.asarray(result), np.asarray(next(parts))))
-                result = as_numpy(result) if return_numpy else result
-            found.append(result)
-    return found
-
-
-def as_numpy(tensor: Any) -> Any:
-    """Return a fetched tensor as an array, or a list of them as a list of arrays."""
-    return list(map(as_numpy, tensor)) if isinstance(tensor, list) else np.asarray(tensor)
-
-
-class Executor(static.Executor):
+class Executor(_base.Executor):
     """Runs programs on a place, which also takes the batches of several devices."""
 
     @property
@@ -86,30 +39,4 @@ class Executor(static.Executor):
 
         Without ``return_merged``, a compiled program gives a list for each, with each run's value.
         """
-        source: Any = (
-            static.default_main_program()
-            if program is None
-            else getattr(program, "_program", program)
-        )
-        wanted, runs = as_list(fetch_list), []
-        fetches = [
-            x for each in wanted for x in (each._parts if isinstance(each, TensorArray) else [each])
-        ]
-        for each in _feeds(source, feed):
-            if isinstance(source, static.Program) and (pulled := started_feed(source)):
-                each = {**pulled, **(each or {})}
-            results = super().run(
-                program, each, fetches, scope=scope, return_numpy=return_numpy, use_prune=use_prune
-            )
-            runs.append(
-                results
-                if len(fetches) == len(wanted)
-                else _with_arrays(wanted, results, return_numpy)
-            )
-        if not return_merged and isinstance(program, static.CompiledProgram):
-            return list(map(list, zip(*runs, strict=True)))
-        if len(runs) == 1:
-            return runs[0]
-        with using_mode(None):
-            merged = list(map(_joined, zip(*runs, strict=True)))
-            return list(map(as_numpy, merged)) if return_numpy else merged
+        return self._run(program, feed, fetch_list, scope, return_numpy, use_prune, return_merged)

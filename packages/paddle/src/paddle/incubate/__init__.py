@@ -2,6 +2,7 @@
 
 from paddle import _lazy
 from paddle.incubate import autograd, optimizer
+from paddle.incubate._losses import identity_loss
 from paddle.incubate._masked_softmax import softmax_mask_fuse, softmax_mask_fuse_upper_triangle
 from paddle.incubate.optimizer import LookAhead, ModelAverage
 
@@ -9,6 +10,7 @@ __all__ = [
     "LookAhead",
     "ModelAverage",
     "autograd",
+    "identity_loss",
     "optimizer",
     "softmax_mask_fuse",
     "softmax_mask_fuse_upper_triangle",

@@ -2,6 +2,7 @@
 
 from paddle import _lazy
 from paddle.base.compiler import BuildStrategy, ExecutionStrategy
+from paddle.base.executor import Executor
 from paddle.base.framework import Variable, cpu_places, cuda_places, device_guard
 from paddle.static import nn
 from paddle.static._averaging import ExponentialMovingAverage
@@ -13,7 +14,6 @@ from sampan.core import Scope
 from sampan.nn import create_parameter
 from sampan.static import (
     CompiledProgram,
-    Executor,
     InputSpec,
     Program,
     append_backward,
@@ -77,4 +77,10 @@ _FILES = [
 __all__ += _FILES
 
 # These and `amp` load on first use.
-__getattr__, __dir__ = _lazy.attach(__name__, {**dict.fromkeys(_FILES, "paddle.static.io"), "ctr_metric_bundle": "paddle.fluid.contrib.layers"})
+__getattr__, __dir__ = _lazy.attach(
+    __name__,
+    {
+        **dict.fromkeys(_FILES, "paddle.static.io"),
+        "ctr_metric_bundle": "paddle.fluid.contrib.layers",
+    },
+)

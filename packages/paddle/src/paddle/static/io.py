@@ -109,10 +109,20 @@ def deserialize_persistables(program: Program, data: bytes, executor: Any = None
     assign(chosen, read_combined(data, [each.name for each in chosen]), "the data")
 
 
-def normalize_program(program: Program, feed_vars: Variables, fetch_vars: Variables) -> Program:
+def normalize_program(
+    program: Program,
+    feed_vars: Variables,
+    fetch_vars: Variables,
+    *,
+    skip_prune_program: bool = False,
+) -> Program:
     """Return a clone for testing with only what computes ``fetch_vars`` from ``feed_vars``."""
+    if not isinstance(program, Program):
+        raise TypeError(f"normalize_program: expected a Program, not {type(program).__name__}.")
     names = [each.name for each in model_io.variables("normalize_program", "feed_vars", feed_vars)]
-    return program.clone(for_test=True)._prune_with_input(names, fetch_vars)
+    fetches = model_io.variables("normalize_program", "fetch_vars", fetch_vars)
+    clone = program.clone(for_test=True)
+    return clone if skip_prune_program else clone._prune_with_input(names, fetches)
 
 
 def save_to_file(path: PathLike, content: bytes) -> None:

@@ -58,7 +58,7 @@ def _numbers(text: str) -> list[int]:
 
 def require_version(min_version: str, max_version: str | None = None) -> None:
     """Raise unless the version of Paddle's API lies in a range."""
-    own = version.full_version
+    own = f"{version.major}.{version.minor}.{version.patch}"
     if not _numbers(min_version) <= _numbers(own) <= _numbers(max_version or own):
         raise RuntimeError(
             f"The version is {own}, but must be from {min_version} to {max_version or 'any'}."

@@ -5,12 +5,33 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-__all__ = ["assert_same_structure", "flatten", "is_sequence", "map_structure", "pack_sequence_as"]
+__all__ = [
+    "assert_same_structure",
+    "convert_to_list",
+    "flatten",
+    "is_sequence",
+    "map_structure",
+    "pack_sequence_as",
+    "to_sequence",
+]
 
 
 def is_sequence(seq: Any) -> bool:
     """Return whether this is a nest, and not a leaf."""
     return isinstance(seq, (dict, Sequence)) and not isinstance(seq, str)
+
+
+def convert_to_list(value: Any, n: int, name: str, dtype: type = int) -> list[Any]:
+    """Return ``n`` numbers, given those or one for all."""
+    items = [value] * n if isinstance(value, dtype) else value
+    if not isinstance(items, (list, tuple)) or len(items) != n:
+        raise ValueError(f"{name} is {value!r}, but must be one {dtype.__name__} or a list of {n}.")
+    return list(items)
+
+
+def to_sequence(nest: Any) -> Any:
+    """Return a nest as it is, and a leaf in a list."""
+    return nest if is_sequence(nest) else [nest]
 
 
 def _children(nest: Any) -> list[Any]:

@@ -112,9 +112,19 @@ def append_backward(
     if parameter_list is not None:
         # An optimizer may hold parameters that only another program uses.
         names = program.global_block().vars
-        present = [each for each in parameter_list if isinstance(each, str) or each.name in names]
+        present = [
+            each for each in parameter_list if not isinstance(each, Tensor) or each.name in names
+        ]
         parameters = _variables("append_backward", "parameter_list", program, present)
-    inputs = [each for each in program.list_vars() if each.is_data]
+    # What is computed from constants takes a gradient too, once its stop_gradient is cleared.
+    roots = {
+        value
+        for each in program._instructions()
+        if all(operand.stop_gradient for operand in each.reads())
+        for value in each.outputs
+        if not (value.stop_gradient or value.persistable)
+    }
+    inputs = [each for each in program.list_vars() if each.is_data or each._value in roots]
     blocked = _variables("append_backward", "no_grad_set", program, no_grad_set or ())
     kept = _variables("append_backward", "checkpoints", program, checkpoints or ())
     grads = _append(program, [loss], [None], parameters + inputs, blocked, Phase.BACKWARD, kept)

@@ -496,7 +496,8 @@ def lcm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 @method
 def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return 0 where ``x`` is negative, 1 where it is positive, and ``y`` where it is 0."""
-    return where(x == 0, y, (x > 0).astype(x.dtype))
+    require_tensors("heaviside", x=x, y=y)
+    return where(x == 0, y, where(x > 0, x.sign(), 0).astype(x.dtype))
 
 
 @method

@@ -147,13 +147,14 @@ def to(
     device: Any = None,
     dtype: DTypeLike | None = None,
     blocking: bool | None = None,
+    other: Tensor | None = None,
 ) -> Tensor:
     """Return ``x`` on a device, in a dtype, or with both taken from another tensor.
 
     As in Paddle, that is ``x`` itself if nothing changes, unless the dtype is given by its name.
     ``blocking`` is a hint.
     """
-    for target in targets:
+    for target in (*targets, other):
         if isinstance(target, Tensor):
             device, dtype = target.place, target.dtype
         elif isinstance(target, Place) or (isinstance(target, str) and _names_a_device(target)):

@@ -12,8 +12,9 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import clone
-from sampan.core.ops.creation import zeros_like
+from sampan.core.ops.creation import ones_like, zeros_like
 from sampan.core.ops.indexing import put_at, slice_along, slice_bounds, take_at, view_of
+from sampan.core.ops.logic import where
 from sampan.core.ops.shape import size_of
 from sampan.core.symbolic import certainly, greatest
 from sampan.core.tensor import Tensor
@@ -117,7 +118,7 @@ def pad_border_grad_op(
 
 
 def pad_axes(
-    x: Tensor, pads: Sequence[Sequence[int]], mode: str = "constant", value: complex = 0.0
+    x: Tensor, pads: Sequence[Sequence[int]], mode: str = "constant", value: Tensor | complex = 0.0
 ) -> Tensor:
     """Return ``x`` widened by a (before, after) pair for each axis. A negative width crops.
 
@@ -136,7 +137,10 @@ def pad_axes(
         if any(isinstance(n, int) and n < 0 for n in left):
             raise ValueError(f"pad: the widths {pairs} crop more than the shape {x.shape} holds.")
         before, after = (tuple([_positive_part(pair[side]) for pair in widths]) for side in (0, 1))
-    if mode == "constant":
+    if mode == "constant" and isinstance(value, Tensor) and not value._is_initialized():
+        inside = pad_op(ones_like(x, DType.BOOL), before, after, False)
+        padded = where(inside, pad_op(x, before, after, 0), value.reshape([]).astype(x.dtype))
+    elif mode == "constant":
         padded = pad_op(x, before, after, as_element("pad", "value", value, x.dtype))
     elif mode in _BORDERS:
         is_fixed = not may_crop and any(before + after)

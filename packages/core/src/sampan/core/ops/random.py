@@ -216,6 +216,7 @@ def gaussian(
     std: float = 1.0,
     seed: int = 0,
     dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Draw from one normal distribution. A ``seed`` other than 0 replaces the random state."""
     moments = _floats("gaussian", mean=mean, std=std)

@@ -90,9 +90,11 @@ def cumsum(
 
 
 @method
-def cumprod(x: Tensor, dim: IntLike | None = None, name: str | None = None) -> Tensor:
+def cumprod(
+    x: Tensor, dim: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
     """Return the running product along ``dim``, or along the flattened ``x``."""
-    return _scan("cumprod", x, dim, cumprod_op)
+    return _scan("cumprod", maybe_cast(x, dtype), dim, cumprod_op)
 
 
 def _infer_cumulative_index(x: Spec, axis: int, largest: bool) -> Spec:

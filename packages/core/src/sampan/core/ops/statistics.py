@@ -86,8 +86,7 @@ def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) 
     else:
         rounding = {"lower": place.floor, "higher": place.ceil, "nearest": place.round}[how]
         found = _take_last_axis(ordered, rounding())
-    if name == "quantile":
-        found = where(is_nan.any(-1, True), math.nan, found)
+    found = where((is_nan.any if name == "quantile" else is_nan.all)(-1, True), math.nan, found)
     found = found.moveaxis(-1, 0)
     found = found.unsqueeze([each + 1 for each in axes]) if keepdim else found
     return (found[0] if fractions.shape == [1] else found).clone()

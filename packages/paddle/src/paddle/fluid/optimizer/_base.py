@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from paddle.fluid._adapting import operator
-from paddle.fluid.clip import append_gradient_clip_ops
 from paddle.fluid.dygraph.learning_rate_scheduler import LearningRateDecay
 from sampan import optimizer, static
 from sampan.core import DType, Tensor, ops, state, to_tensor, unique_name
@@ -83,11 +82,6 @@ class Optimizer(optimizer.Optimizer):
                 unique_name.generate("learning_rate"), lambda: ops.full([1], rate, dtype)
             )
         return self._learning_rate_map[program].astype(dtype).reshape([])
-
-    def _clipped(self, pairs: list[Pair], group: Group) -> list[Pair]:
-        if self._grad_clip is not None:
-            return super()._clipped(pairs, group)
-        return append_gradient_clip_ops(pairs)
 
     def _step_batch(self, *args: Any, **kwargs: Any) -> None:
         with operator(self.type):

@@ -16,5 +16,12 @@ if not TYPE_CHECKING:
     _keywords.respell(globals(), __all__)
 
 __getattr__, __dir__ = _lazy.attach(
-    __name__, {"flash_attn_qkvpacked": "paddle.nn.functional.flash_attention"}
+    __name__,
+    {
+        **dict.fromkeys(
+            ["class_center_sample", "sparse_attention"], "paddle.nn.functional._sampled"
+        ),
+        "diag_embed": "paddle.tensor",
+        "flash_attn_qkvpacked": "paddle.nn.functional.flash_attention",
+    },
 )

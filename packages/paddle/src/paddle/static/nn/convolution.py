@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 
 from paddle.static.nn._helper import Helper, activate
@@ -192,3 +193,27 @@ def conv3d_transpose(
     sizes, attrs = (output_size, filter_size), (param_attr, bias_attr)
     y = _convolve_transposed(3, input, num_filters, sizes, geometry, attrs, name, data_format)
     return activate(y, act)
+
+
+def deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    mask: Tensor | None,
+    num_filters: int,
+    filter_size: IntsLike,
+    stride: IntsLike = 1,
+    padding: IntsLike = 0,
+    dilation: IntsLike = 1,
+    groups: int = 1,
+    deformable_groups: int = 1,
+    im2col_step: int = 1,
+    weight_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """Convolve with taps that ``offset`` moves and any ``mask`` scales. The step is a hint."""
+    geometry = filter_size, stride, padding, dilation, groups, deformable_groups, im2col_step
+    result: Tensor = importlib.import_module("paddle.fluid.layers").deformable_conv(
+        x, offset, mask, num_filters, *geometry, weight_attr, bias_attr, mask is not None, name
+    )
+    return result

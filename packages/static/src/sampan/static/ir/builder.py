@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sampan.core import Tensor, is_grad_enabled, ops
-from sampan.core.arguments import as_int
-from sampan.core.dispatch.modes import Mode, override
+from sampan.core.arguments import as_int, as_list
+from sampan.core.dispatch.modes import Mode, override, using_mode
 from sampan.core.dispatch.op import Op, Parameter, Role
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.shape import broadcast_like
 from sampan.core.state import HostScalar, Prepare
 from sampan.kernels import _native
+from sampan.static.ir.assertions import CHECK_TOKEN, check, new_token
 from sampan.static.ir.graph import Instruction, Location, Value
 from sampan.static.ir.squeeze import RankTracker
 from sampan.static.ir.symbolic import infer_call, infer_elements
@@ -135,6 +136,35 @@ class GraphBuilder(Mode):
     def constant(self, tensor: Tensor) -> Variable:
         """Return a Variable for values that will never change."""
         return Variable(Value("constant", Spec(tensor._shape, tensor.dtype), constant=tensor))
+
+    def history(self) -> list[Instruction]:
+        """Return what runs before the next instruction."""
+        return [each for capture in self._captures for each in capture.instructions]
+
+    def fixed_int(self, value: Value) -> int | None:
+        """Return the integer in ``value`` if constants alone give it, as an axis needs.
+
+        A feed or a loop could still replace it, so each run checks that it has not changed.
+        """
+        wanted, needed = {value}, []
+        for each in reversed(self.history()):
+            if not wanted.isdisjoint(each.outputs):
+                wanted.update(each.reads())
+                needed.append(each)
+        made = {output for each in needed for output in each.outputs}
+        if any(each.op.is_stateful for each in needed) or any(
+            v.is_state or (v.constant is None and v not in made) for v in wanted
+        ):
+            return None
+        tensors = {v: v.constant for v in wanted if v.constant is not None}
+        with using_mode(None):
+            for each in reversed(needed):
+                result = each.op(*each.bind(tensors.__getitem__))
+                tensors.update(zip(each.outputs, as_list(result), strict=True))
+            number = int(tensors[value])
+        error = ValueError(f"{value.name} must stay {number}, which the program was built for.")
+        check(new_token(CHECK_TOKEN), Variable(value) != number, error)
+        return number
 
     def point(self, variable: Variable, value: Value) -> None:
         """Make ``variable`` stand for ``value`` from here on."""

@@ -28,6 +28,10 @@ class _VariableInt(DynamicInt):
     def _as_operand(self) -> Tensor:
         return Variable(self.value).reshape([]).astype("int64")
 
+    def __index__(self) -> int:  # type: ignore[override]
+        number: int | None = _native.get_mode().fixed_int(self.value)
+        return self._refuse() if number is None else number
+
 
 class _EagerOnlyError(TypeError, AssertionError):
     """Paddle asserts that a variable is not used as an eager tensor, and callers catch that."""

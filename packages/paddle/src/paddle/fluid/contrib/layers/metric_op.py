@@ -10,7 +10,9 @@ __all__ = ["ctr_metric_bundle"]
 
 
 @layer()
-def ctr_metric_bundle(input: Tensor, label: Tensor, ins_tag_weight: Tensor | None = None) -> tuple[Tensor, ...]:
+def ctr_metric_bundle(
+    input: Tensor, label: Tensor, ins_tag_weight: Tensor | None = None
+) -> tuple[Tensor, ...]:
     """Return totals over all runs.
 
     They are of squared errors, absolute errors, predictions, their sigmoids, labels and samples.
@@ -22,7 +24,9 @@ def ctr_metric_bundle(input: Tensor, label: Tensor, ins_tag_weight: Tensor | Non
     with no_grad():
         truth = label.astype(input.dtype)
         errors = input - truth
-        counts = 1.0 if ins_tag_weight is None else (ins_tag_weight.flatten()[0] != 0).astype("float32")
+        counts = (
+            1.0 if ins_tag_weight is None else (ins_tag_weight.flatten()[0] != 0).astype("float32")
+        )
         for x in (
             errors * errors,
             errors.abs(),
