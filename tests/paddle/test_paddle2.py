@@ -49,9 +49,12 @@ def test_an_axis_may_be_a_variable(run, name, tmp_path):
 
 def test_an_axis_that_changes_is_an_error(run):
     axis = paddle.full([1], 0, "int64")
-    y = paddle.sum(paddle.assign(X), axis)
+    goes_on, y = axis < 2, paddle.zeros([])
+    with static.nn.control_flow.While(goes_on).block():
+        paddle.assign(paddle.assign(X).sum(axis).max(), y)
+        paddle.assign(paddle.increment(axis) < 2, goes_on)
     with pytest.raises(ValueError, match="must stay 0"):
-        run(y, **{axis.name: np.array([1])})
+        run(y)
     with pytest.raises(TypeError, match="not known until"):
         paddle.sum(paddle.assign(X), static.data("fed", [1], "int64"))
 

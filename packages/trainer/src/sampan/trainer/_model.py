@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sampan import io
-from sampan.core import Parameter, Tensor, no_grad, ops, to_tensor
+from sampan.core import DenseTensor, Parameter, Tensor, no_grad, ops, to_tensor
 from sampan.core.arguments import as_list
 from sampan.core.pytree import tree_leaves
 from sampan.core.ranks import launched_rank
@@ -173,7 +173,7 @@ class Model:
         return [x.numpy() for x in self._forward(self.network, False, inputs, None)[0]]
 
     def _split_batch(self, batch: Any) -> tuple[list[Any], list[Any]]:
-        fields = tree_leaves(batch)
+        fields = [x._tensor if isinstance(x, DenseTensor) else x for x in tree_leaves(batch)]
         count = len(self._inputs) or max(len(fields) - (len(self._labels) or 1), 1)
         return fields[:count], fields[count:]
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sampan.core.arguments import as_axis, as_list
+from sampan.core.arguments import as_axis, as_list, require_tensors
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
