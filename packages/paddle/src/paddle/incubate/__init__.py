@@ -16,4 +16,7 @@ __all__ = [
     "softmax_mask_fuse_upper_triangle",
 ]
 
-__getattr__, __dir__ = _lazy.attach(__name__)
+__getattr__, __dir__ = _lazy.attach(
+    __name__,
+    {f"segment_{kind}": "paddle.geometric" for kind in ("max", "mean", "min", "sum")},
+)

@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 from paddle import _layer_methods, _lazy
+from paddle._refusals import not_offered
 from paddle.incubate.nn import functional
+from paddle.incubate.nn._transformer import (
+    FusedBiasDropoutResidualLayerNorm,
+    FusedFeedForward,
+    FusedMultiHeadAttention,
+    FusedTransformerEncoderLayer,
+)
 from sampan.core import Tensor
 from sampan.nn import Layer
 from sampan.nn.layers.functional_layer import FunctionalLayer
 from sampan.nn.parameters import ParamAttrLike
 
-__all__ = ["FusedDropoutAdd", "FusedLinear"]
+__all__ = [
+    "FusedBiasDropoutResidualLayerNorm",
+    "FusedDropoutAdd",
+    "FusedFeedForward",
+    "FusedLinear",
+    "FusedMultiHeadAttention",
+    "FusedTransformerEncoderLayer",
+]
+
+FusedMultiTransformer = not_offered("FusedMultiTransformer", "the GPU kernels for serving")
 
 
 class FusedDropoutAdd(FunctionalLayer, function=functional.fused_dropout_add, inputs=2):

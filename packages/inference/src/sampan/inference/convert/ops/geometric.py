@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import size_of
-from sampan.inference.convert.attributes import sizes_of
 from sampan.inference.convert.schema import (
     INT64_LIST,
     STRING,
@@ -17,21 +15,11 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
-
-_REDUCTIONS = {"SUM": "add", "MEAN": "mean", "MAX": "amax", "MIN": "amin"}
-_MESSAGES = {"ADD": ops.add, "MUL": ops.multiply}
-
-
-def _reduce_rows(x: Tensor, targets: Tensor, count: Any, kind: str) -> Tensor:
-    """Combine the rows of ``x`` into ``count`` others. One that gets none is zero."""
-    places = targets.reshape([-1, *[1] * (x.ndim - 1)]).expand(sizes_of(x))
-    zeros = ops.zeros([count, *sizes_of(x, 1)], x.dtype)
-    return ops.put_along_axis(zeros, places, x, 0, _REDUCTIONS[kind], False, False)
-
+from sampan.nn.functional.message_passing import combine, receive, reduce_rows
 
 import_op(
     "segment_pool",
-    lambda x, ids, kind: _reduce_rows(x, ids, ids.max() + 1, kind),
+    lambda x, ids, kind: reduce_rows(x, ids, ids.max() + 1, kind.lower()),
     inputs=["x", Input("segment_ids", legacy="SegmentIds")],
     attrs=[Attr("pooltype", STRING, "SUM")],
     outputs=["Out", Output("SummedIds", intermediate=True)],
@@ -39,18 +27,9 @@ import_op(
 
 
 def _receive(x: Tensor, messages: Tensor, targets: Tensor, size: Any, kind: str) -> Tensor:
-    """A size that is not positive means as many nodes as ``x`` has."""
-    if isinstance(size, Tensor):
-        count = ops.where((size := size.reshape([]).astype("int64")) > 0, size, size_of(x, 0))
-    else:
-        count = size[0] if size[0] > 0 else size_of(x, 0)
-    return _reduce_rows(messages, targets, count, kind)
-
-
-def _combine(x: Tensor, y: Tensor, kind: str) -> Tensor:
-    """The features of an edge broadcast, behind the axis of the edges."""
-    rank = max(x.ndim, y.ndim)
-    return _MESSAGES[kind](*(each.unsqueeze([1] * (rank - each.ndim)) for each in (x, y)))
+    return receive(
+        x, messages, targets, size if isinstance(size, Tensor) else size[0], kind.lower()
+    )
 
 
 _EDGES: list[Parameter] = [
@@ -83,12 +62,12 @@ def _import_send_u_recv(x: Tensor, src: Tensor, dst: Tensor, size: Any, kind: st
 def _import_send_ue_recv(
     x: Tensor, y: Tensor, src: Tensor, dst: Tensor, size: Any, message: str, kind: str
 ) -> Tensor:
-    return _receive(x, _combine(ops.gather(x, src), y, message), dst, size, kind)
+    return _receive(x, combine(ops.gather(x, src), y, message.lower()), dst, size, kind)
 
 
 import_op(
     "send_uv",
-    lambda x, y, src, dst, kind: _combine(ops.gather(x, src), ops.gather(y, dst), kind),
+    lambda x, y, src, dst, kind: combine(ops.gather(x, src), ops.gather(y, dst), kind.lower()),
     legacy="graph_send_uv",
     inputs=[Input(name, legacy=name) for name in ("x", "y", "src_index", "dst_index")],
     attrs=[_MESSAGE_OP],
