@@ -76,3 +76,9 @@ def test_paddle_1_divides_boxes_by_a_tensor_of_offsets(tmp_path):
     x = np.float32([1, 2]).reshape(2, 1, 1, 1) * np.ones((4, 4), "float32")
     inputs = {"X": x, "ROIs": np.float32([[0, 0, 2, 2]] * 3), "RoisLod": np.int64([0, 1, 3])}
     assert one_op(tmp_path, "roi_align", inputs, {}, V1).ravel().tolist() == [1, 2, 2]
+
+
+def test_a_loop_over_images_indexes_with_a_counter_of_one_element(tmp_path):
+    bounds = {"StartsTensorList": np.int32([1]), "EndsTensorList": np.int32([2])}
+    attrs = {"axes": [0], "starts": [-1], "ends": [-1], "decrease_axis": [0]}
+    assert one_op(tmp_path, "slice", {"Input": SIZES, **bounds}, attrs).tolist() == [30, 45, 2]

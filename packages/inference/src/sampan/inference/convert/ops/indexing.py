@@ -31,7 +31,9 @@ from sampan.static.ir.graph import DynamicInt
 def _index(x: Tensor, axes: Sequence[int], bounds: Sequence[Any], dropped: Sequence[int]) -> Any:
     index: list[Any] = [builtins.slice(None)] * x.ndim
     for axis, start, end, step in zip(axes, *bounds, strict=True):
-        index[axis] = start if axis in dropped else builtins.slice(start, end, step)
+        # A bound often has the shape [1], which as an index would keep the axis.
+        at = start.reshape([]) if isinstance(start, Tensor) and start.ndim else start
+        index[axis] = at if axis in dropped else builtins.slice(start, end, step)
     return tuple(index)
 
 
