@@ -1,5 +1,7 @@
+import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from sampan import io
@@ -51,3 +53,18 @@ def test_the_demo_resumes_where_it_was_interrupted(tmp_path, capsys, monkeypatch
     capsys.readouterr()
     assert main([*demo, "--resume", checkpoint]) == 0
     assert capsys.readouterr().out.split("Perplexity")[1] == whole.split("Perplexity")[1]
+
+
+def test_a_model_is_converted_to_onnx(tmp_path, capsys):
+    source, target = Path(__file__).parents[1] / "inference/saved/0.1-json/cnn", tmp_path / "m.onnx"
+    assert main(["convert", str(source), str(target), "--opset", "9"]) == 0
+    (opset,) = onnx.load(target).opset_import
+    assert f"opset {opset.version}, not 9" in capsys.readouterr().out
+    assert main(["convert", f"{source}.json", str(tmp_path / "m.pdmodel"), "--opset", "13"]) == 1
+    assert "are for a target that ends in .onnx" in capsys.readouterr().err
+
+
+def test_a_missing_extra_gets_one_line(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert main(["convert", "model.pdmodel", str(tmp_path / "m.onnx")]) == 1
+    assert "`onnx` extra" in capsys.readouterr().err

@@ -40,7 +40,7 @@ def test_an_unknown_name_is_an_attribute_error():
     assert {"nn", "ParamAttr", "matmul"} <= set(dir(paddle))
 
 
-ABSENT = """onnx XPUPlace nn.quant
+ABSENT = """XPUPlace nn.quant
 callbacks.WandbCallback
 dataset.voc2012
 fluid.contrib.slim fluid.optimizer.DGCMomentumOptimizer"""

@@ -76,11 +76,17 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("file", metavar="FILE", help="a checkpoint, a program or a model's folder")
     convert = commands.add_parser(
         "convert",
-        help="turn .json into .pdmodel, .pdparams into .safetensors, or back",
+        help="turn .json into .pdmodel, .pdparams into .safetensors, each back, or to .onnx",
         description="Rewrite a model or its weights in the format that the suffix of TARGET names.",
     )
     convert.add_argument("source", metavar="SOURCE")
     convert.add_argument("target", metavar="TARGET")
+    convert.add_argument(
+        "--opset", type=_at_least(1), metavar="N", help="the ONNX opset to aim for (default: 17)"
+    )
+    convert.add_argument(
+        "--params", metavar="FILE", help="for ONNX: the weights, if their file has its own name"
+    )
     commands.add_parser("info", help="show versions, instruction set, threads and devices")
     return parser
 
@@ -125,6 +131,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes once more on exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
-    except (TextError, NotImplementedError, OSError, ValueError) as error:
+    except (TextError, ModuleNotFoundError, NotImplementedError, OSError, ValueError) as error:
         print(f"sampan: {error}", file=sys.stderr)
         return 1

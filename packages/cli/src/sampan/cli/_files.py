@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -100,10 +101,21 @@ def _weights(source: str) -> Any:
     return saved_model.SavedModel.find(source.removesuffix(".pdiparams")).weights
 
 
-def convert(source: str, target: str) -> None:
+def convert(source: str, target: str, opset: int | None = None, params: str | None = None) -> None:
     """Rewrite a program, or weights, in the format that the suffix of ``target`` names."""
     suffix = os.path.splitext(target)[1]
-    suffixes = PROGRAM_SUFFIXES if is_program(_head(source)) else (".safetensors", ".pdparams")
+    if suffix.lower() == ".onnx":
+        from sampan.inference import onnx
+
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", UserWarning)
+            onnx.convert_model(source, target, opset, params)
+        print(*(note.message for note in notes), f"Wrote {target}.", sep="\n")
+        return
+    if opset is not None or params is not None:
+        raise ValueError(f"--opset and --params are for a target that ends in .onnx, not {target}.")
+    programs = (*PROGRAM_SUFFIXES, ".onnx")
+    suffixes = programs if is_program(_head(source)) else (".safetensors", ".pdparams")
     if suffix not in suffixes:
         raise ValueError(
             f"{source} converts to a file that ends in {' or '.join(suffixes)}, not {target}."

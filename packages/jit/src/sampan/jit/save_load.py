@@ -10,7 +10,7 @@ import pickle
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sampan import io
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
@@ -29,7 +29,7 @@ from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
 from sampan.static.feed import fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
-from sampan.static.ir.graph import free_values
+from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.squeeze import not_squeezed
 from sampan.static.passes.dce import prune_deep
 from sampan.static.runtime.runner import Runner
@@ -69,14 +69,24 @@ def _position(function: Any, output: Any, count: int) -> int:
     return found or 0
 
 
-def serialize_layer(
+class _Model(NamedTuple):
+    """The graph that an export holds, and the tensors of its state by name."""
+
+    inputs: dict[Value, VarInfo]
+    state: dict[Value, VarInfo]
+    instructions: Sequence[Instruction]
+    outputs: list[tuple[str, Value]]
+    tensors: dict[str, Tensor]
+
+
+def _model_of(
     layer: Any,
     input_spec: Sequence[Any] | None,
     output_spec: Sequence[Any] | None,
-    as_pir: bool | None,
-    input_names: Sequence[str] | None = None,
-) -> tuple[model_io.Serialized, dict[str, Tensor]]:
-    """Return the program of a layer or a function in its present mode, and its state by name."""
+    input_names: Sequence[str] | None,
+) -> _Model:
+    if input_spec is None and isinstance(layer, TranslatedLayer):
+        input_spec = layer._input_spec()
     with keeping_idle_ops(), using_mode(None):
         traced = concrete_program_of(layer, input_spec)
     graph, count = traced.graph, len(traced.inputs)
@@ -106,9 +116,49 @@ def serialize_layer(
         for value, x in zip(graph.inputs[count:], traced.parameters, strict=True)
     }
     outputs = [(model_io.output_name(at), value) for at, value in enumerate(ends)]
-    return model_io.serialize_graph(
-        inputs, state, graph.instructions, outputs, as_pir
-    ), traced.state
+    return _Model(inputs, state, graph.instructions, outputs, traced.state)
+
+
+def serialize_layer(
+    layer: Any,
+    input_spec: Sequence[Any] | None,
+    output_spec: Sequence[Any] | None,
+    as_pir: bool | None,
+    input_names: Sequence[str] | None = None,
+) -> tuple[model_io.Serialized, dict[str, Tensor]]:
+    """Return the program of a layer or a function in its present mode, and its state by name."""
+    inputs, state, code, outputs, tensors = _model_of(layer, input_spec, output_spec, input_names)
+    return model_io.serialize_graph(inputs, state, code, outputs, as_pir), tensors
+
+
+def export_onnx(
+    layer: Any,
+    path: PathLike,
+    input_spec: Sequence[Any] | None = None,
+    opset_version: int | None = None,
+    *,
+    output_spec: Sequence[Any] | None = None,
+    input_names_after_prune: Sequence[str] | None = None,
+    enable_onnx_checker: bool = True,
+    clip_extra: bool = True,
+    skip_prune_program: bool = False,
+) -> None:
+    """Write a Layer's ``forward`` in evaluation mode, or a function, to ``path`` plus ".onnx".
+
+    The opset is by default 17, and is raised if the model needs a later one. The other arguments
+    are those of `save`, and the last three are hints.
+    """
+    from sampan.inference import onnx
+
+    if not callable(layer):
+        raise TypeError(f"export: expected a Layer or a function, not {type(layer).__name__}.")
+    folder, stem = io.split_prefix(path)
+    with evaluating(layer):
+        model = _model_of(layer, input_spec, output_spec, input_names_after_prune)
+        inputs = [(each.name, value) for value, each in model.inputs.items()]
+        state = {value: model.tensors[each.name] for value, each in model.state.items()}
+        target = Path(folder, f"{stem}.onnx")
+        onnx.save_graph(target, inputs, state, model.instructions, model.outputs, opset_version)
 
 
 def save(
@@ -175,8 +225,6 @@ def _save_one(
     output_spec: Sequence[Any] | None,
     input_names: Sequence[str] | None = None,
 ) -> None:
-    if input_spec is None and isinstance(layer, TranslatedLayer):
-        input_spec = layer._input_spec()
     serialized, state = serialize_layer(
         layer, input_spec, output_spec, model_io.chosen_format(), input_names
     )

@@ -79,7 +79,7 @@ def _infer_lstm(
     return [Spec([rows, width], x.dtype), Spec([rows, size], x.dtype)]
 
 
-def _lstm_step(
+def lstm_step(
     gates: Tensor,
     cell: Tensor,
     peepholes: Sequence[Tensor],
@@ -132,7 +132,7 @@ def sequence_lstm(
     peephole_weights, hiddens, cells = [] if peepholes is None else chunk(peepholes, 3), [], []
     for batch in steps.split(x):
         gates = matmul(active_rows(hidden, batch), weight) + batch
-        *_, output_gate, cell, cell_output = _lstm_step(
+        *_, output_gate, cell, cell_output = lstm_step(
             gates, active_rows(cell, batch), peephole_weights, activations, cell_clip
         )
         hidden = output_gate * cell_output
@@ -199,7 +199,7 @@ def sequence_lstm_grad_op(
     steps, (hidden, cell) = PackedSteps(offsets, x, reverse), outputs
     old_hidden, old_cell = steps.previous(hidden, h_0), steps.previous(cell, c_0)
     peephole_weights = [] if peepholes is None else chunk(peepholes, 3)
-    candidate, input_gate, forget_gate, output_gate, _, cell_output = _lstm_step(
+    candidate, input_gate, forget_gate, output_gate, _, cell_output = lstm_step(
         matmul(old_hidden, weight) + x, old_cell, peephole_weights, activations, cell_clip
     )
 

@@ -1,0 +1,80 @@
+"""Quantized models, as the pairs of ops that runtimes turn into integer kernels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sampan.core import DType, Tensor, ops
+from sampan.core.dispatch.shape_inference import Spec
+from sampan.core.ops.binary import clip_op
+from sampan.inference.onnx.emit import emit
+from sampan.inference.onnx.exporter import (
+    exporter,
+    exports,
+    known,
+    literal,
+    result_spec,
+)
+from sampan.inference.onnx.sizes import (
+    along,
+)
+from sampan.nn.ops.quantization import max_level
+from sampan.static.ir.graph import Value
+from sampan.static.ir.variable import Variable
+
+# QuantizeLinear rounds halves to even. With a step that is smaller by this, they go away from 0.
+_NUDGE = 1 - 2.0**-22
+
+
+def _linear(op_type: str, x: Tensor, step: Tensor, axis: int | None, dtype: DType) -> Tensor:
+    step = step.reshape([] if axis is None else [-1])
+    settings = {} if axis is None else {"axis": axis}
+    return emit(
+        op_type, x, step, ops.zeros_like(step, "int8"), like=Spec(x._dims, dtype), **settings
+    )
+
+
+def _spread(scale: Tensor, x: Tensor, axis: int | None) -> Tensor:
+    return scale.reshape([]) if axis is None else along(scale.flatten(), axis, x.ndim)
+
+
+@exports("quantize")
+def _quantize(x: Tensor, scale: Tensor, axis: int | None, bits: int, to_even: bool) -> Tensor:
+    high, scale = max_level(bits), scale.astype(x.dtype)
+    scale = ops.where(scale > 1e-30, scale, 1e-6)
+    low, step = -high - to_even, _spread(scale, x, axis) / high
+    if bits > 8 or x.dtype is not DType.FLOAT32:
+        levels = (x * (high * (1 / _spread(scale, x, axis)))).clip(low, high)
+        whole = levels.trunc()
+        return levels.round() if to_even else whole + (2 * (levels - whole)).trunc()
+    if low != -128:
+        x = clip_op(x, step * low, step * high)
+    return _linear("QuantizeLinear", x, step if to_even else step * _NUDGE, axis, DType.INT8)
+
+
+def _as_int8(x: Tensor) -> Tensor | None:
+    """Return the int8 tensor that ``x`` was cast from, or that holds its constant levels."""
+    own = exporter()
+    if (values := known(x)) is not None:
+        fits = x.dtype is DType.INT8 or np.array_equal(values.clip(-128, 127).round(), values)
+        return literal(values, DType.INT8) if fits else None
+    node = own.node_of.get(own.lookup(x))
+    source = node.inputs[0] if node and node.op_type == "Cast" else own.lookup(x)
+    if source is None or source.spec.dtype is not DType.INT8:
+        return None
+    own.aliases[levels := Value("levels", Spec(x._dims, DType.INT8))] = source
+    return Variable(levels)
+
+
+@exports("dequantize", folds=False)
+def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor:
+    own, dtype, step = exporter(), result_spec().dtype, scale / max_level(bits)
+    if dtype is not DType.FLOAT32 or (levels := _as_int8(x)) is None:
+        return x.astype(dtype) * _spread(step.astype(dtype), x, axis)
+    node, step = own.node_of.get(own.lookup(levels)), step.astype(dtype).flatten()
+    if node and node.op_type == "QuantizeLinear" and node.inputs[1]:
+        # Runtimes fuse more if both ops have the very same step.
+        ours, theirs = known(step), known(earlier := Variable(node.inputs[1]))
+        if ours is not None and theirs is not None and ours.size == theirs.size:
+            step = earlier if np.allclose(ours, theirs, 1e-6, 0) else step
+    return _linear("DequantizeLinear", levels, step, axis, dtype)

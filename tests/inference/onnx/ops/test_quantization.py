@@ -1,0 +1,41 @@
+import numpy as np
+import onnx
+import pytest
+from onnx_checks import assert_agrees, export, run, session_of, specs_of
+
+from sampan.core import to_tensor
+from sampan.nn import functional as F
+from sampan.nn.ops.quantization import dequantize, quantize
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("to_even", [False, True])
+@pytest.mark.parametrize("bits", [4, 8, 16])
+def test_halves_and_the_ends_of_the_range(bits, to_even):
+    high = 2 ** (bits - 1) - 1
+    x = np.float32([*np.arange(-130, 130, 0.5), -high - 1, -2 * high, 2 * high])
+    scale = to_tensor([float(high)])
+    assert_agrees(lambda x: [quantize(x, scale, None, bits, to_even)], [x])
+
+
+@pytest.mark.parametrize("to_even", [False, True])
+def test_a_convolution_becomes_pairs_with_int8_weights(to_even):
+    weight = to_tensor(RNG.standard_normal((8, 5, 7, 7), "float32"))
+    scales, scale = weight.abs().max([1, 2, 3]), to_tensor([2.5])
+
+    def rounded(x, scale, axis):
+        return dequantize(quantize(x, scale, axis, 8, to_even), scale, axis, 8)
+
+    def function(x):
+        return [F.conv2d(rounded(x, scale, None), rounded(weight, scales, 0))]
+
+    x = RNG.standard_normal((2, 5, 9, 9), "float32")
+    model = export(function, specs_of([x]))
+    nodes = [node for node in model.graph.node if node.op_type not in ("Clip", "Identity")]
+    assert [node.op_type for node in nodes] == ["QuantizeLinear", *["DequantizeLinear"] * 2, "Conv"]
+    assert nodes[0].input[1:] == nodes[1].input[1:]
+    largest = max(model.graph.initializer, key=lambda each: len(each.raw_data))
+    assert (largest.data_type, largest.dims) == (onnx.TensorProto.INT8, weight.shape)
+    (actual,), (expected,) = run(session_of(model), x), function(to_tensor(x))
+    np.testing.assert_allclose(actual, expected.numpy(), atol=1e-4)
