@@ -53,16 +53,22 @@ def along(x: Tensor, axis: int, ndim: int) -> Tensor:
     return x.unsqueeze(list(range(x.ndim, ndim - axis))) if axis + x.ndim < ndim else x
 
 
+def reshape_exactly(x: Tensor, sizes: Tensor, like: Spec) -> Tensor:
+    """Reshape to ``sizes``. Before opset 14, ONNX takes a 0 among them for a size to copy."""
+    if exporter().opset >= 14:
+        return emit("Reshape", x, sizes, like=like, allowzero=1)
+    return emit("Reshape", x, sizes, like=like)
+
+
 def reshape_to(x: Tensor, sizes: Sequence[Any]) -> Tensor:
-    """Reshape to exactly ``sizes``, where ONNX by default takes a 0 for a size to copy."""
+    """Like `reshape_exactly`, with a constant shape wherever one will do."""
     shape = declared(sizes)
     like = Spec(shape, x.dtype)
     if 0 not in shape and shape.count(UNKNOWN) <= 1:
         return emit("Reshape", x, shape, like=like)
     if 0 in shape:
         require_opset(14)
-    literally = {"allowzero": 1} if exporter().opset >= 14 else {}
-    return emit("Reshape", x, vector(sizes), like=like, **literally)
+    return reshape_exactly(x, vector(sizes), like)
 
 
 def expand_to(x: Tensor, sizes: Sequence[Any]) -> Tensor:

@@ -77,8 +77,8 @@ def _transposed(
         rows = zip(padding_of(sizes, spans, stride, padding), whole, sizes, strict=True)
         pairs = [(before, n - before - size) for (before, _), n, size in rows]
     settings = _settings(weight, stride, dilation, groups)
-    rows = zip(pairs, stride, strict=True)
-    if are_fixed(*as_pads(pairs)) and all(a >= 0 and b > -step for (a, b), step in rows):
+    steps = zip(pairs, stride, strict=True)
+    if are_fixed(*as_pads(pairs)) and all(a >= 0 and b > -step for (a, b), step in steps):
         settings["pads"] = [max(amount, 0) for amount in as_pads(pairs)]
         settings["output_padding"] = [max(-after, 0) for _, after in pairs]
         return emit("ConvTranspose", x, weight, *[bias] * (bias is not None), **settings)

@@ -41,7 +41,9 @@ def _prior_grid(like: Tensor, image: Tensor, sides: Any, steps: Any, offset: flo
 @exports("roi_align")
 def _roi_align(x: Tensor, boxes: Tensor, offsets: Tensor, *settings: Any) -> Tensor:
     (height, width), scale, samples, aligned = settings
-    mode = {"coordinate_transformation_mode": "half_pixel" if aligned else "output_half_pixel"}
+    mode: dict[str, Any] = {}
+    if aligned or exporter().opset >= 16:
+        mode["coordinate_transformation_mode"] = "half_pixel" if aligned else "output_half_pixel"
     return emit(
         "RoiAlign",
         *(x, boxes.astype(x.dtype), row_owners(offsets, boxes)),
@@ -49,7 +51,7 @@ def _roi_align(x: Tensor, boxes: Tensor, offsets: Tensor, *settings: Any) -> Ten
         output_width=width,
         spatial_scale=scale,
         sampling_ratio=max(samples, 0),
-        **(mode if aligned or exporter().opset >= 16 else {}),
+        **mode,
     )
 
 

@@ -11,11 +11,12 @@ from sampan.core.ops.shape import broadcast_like, size_of
 from sampan.inference.onnx.emit import emit, vector
 from sampan.inference.onnx.exporter import (
     export_op,
-    exporter,
     exports,
     known,
     literal,
+    result_spec,
 )
+from sampan.inference.onnx.sizes import reshape_exactly
 
 for _name in ("barrier", "clone", "move", "sealed", "watch_gradient"):
     export_op(_name, lambda x, *_: x)
@@ -67,4 +68,4 @@ def _squeeze_output(x: Tensor, axes: frozenset[int], _: bool) -> Tensor:
     shape = ops.shape(x)
     stays = (shape != 1) | literal([axis not in axes for axis in range(x.ndim)], DType.BOOL)
     sizes = emit("Compress", shape, stays, like=Spec([UNKNOWN], DType.INT64))
-    return emit("Reshape", x, sizes, **({"allowzero": 1} if exporter().opset >= 14 else {}))
+    return reshape_exactly(x, sizes, result_spec())

@@ -40,7 +40,7 @@ def _resizes_alike(x: Tensor, new: list[Any], scales: Any, mode: str, alignment:
     old = sizes_of(x)[2:]
     if mode == "nearest":
         # Otherwise a position that falls on a boundary may be rounded to either side.
-        factors = scales or (are_fixed(*old, *new) and list(map(operator.truediv, new, old)))
+        factors = scales or (list(map(operator.truediv, new, old)) if are_fixed(*old, *new) else [])
         is_whole = bool(factors) and all(n in range(1, 33) for n in factors)
         return is_whole and alignment == "origin" and x.dtype.is_floating_point
     if mode == "cubic":

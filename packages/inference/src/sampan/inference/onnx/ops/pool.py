@@ -35,12 +35,10 @@ def _standard(x: Tensor, windows: Windows, counts_padding: bool) -> dict[str, An
     """Return the attributes of ONNX's pooling op, or None if it has no such windows."""
     sizes, counts = sizes_of(x)[2:], result_spec().shape[2:]
     if windows.adaptive:
-        if not are_fixed(*sizes, *counts) or any(
-            map(operator.mod, sizes, [n or 1 for n in counts])
-        ):
+        if not are_fixed(*sizes, *counts) or 0 in counts or any(map(operator.mod, sizes, counts)):
             return None
-        spans = list(map(operator.floordiv, sizes, counts)) if all(counts) else None
-        return spans and {"kernel_shape": spans, "strides": spans}  # type: ignore[return-value]
+        spans = list(map(operator.floordiv, sizes, counts))
+        return {"kernel_shape": spans, "strides": spans}
     if not are_fixed(*windows.size, *windows.stride):
         return None
     pairs = padding_of(sizes, windows.size, windows.stride, windows.padding)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.loops import scan
@@ -45,7 +46,7 @@ export_op("all", lambda x, axes, keepdim: ~_any(~x.astype("bool"), axes, keepdim
 
 
 @exports("divide_by_count")
-def _divide_by_count(x: Tensor, like: Tensor, axes: Sequence[int], correction: float) -> Tensor:
+def _divide_by_count(x: Tensor, like: Tensor, axes: Sequence[int], correction: float) -> Any:
     count = math.prod(size_of(like, axis) for axis in axes)
     real = DType.FLOAT32 if x.dtype.is_half else x.dtype
     return x.astype(real) / (as_tensor(count, real) - scalar(correction)).clip(min=0)

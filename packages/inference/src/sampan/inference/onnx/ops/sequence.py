@@ -97,7 +97,7 @@ def _window_rows(offsets: Tensor, like: Tensor, start: Any, size: Any) -> Tensor
 
 
 @exports("reshaped_offsets")
-def _reshaped_offsets(offsets: Tensor, like: Tensor, width: Any) -> Tensor:
+def _reshaped_offsets(offsets: Tensor, like: Tensor, width: Any) -> Any:
     return offsets.astype("int64") * size_of(like, 1) // scalar(width)
 
 

@@ -143,7 +143,7 @@ def _pad_border(x: Tensor, before: Sequence[Any], after: Sequence[Any], mode: st
 
 
 @exports("pad_positions")
-def _pad_positions(like: Tensor, axis: int, before: Any, after: Any, mode: str) -> Tensor:
+def _pad_positions(like: Tensor, axis: int, before: Any, after: Any, mode: str) -> Any:
     size = size_of(like, axis)
     places = count_up(size + scalar(before) + scalar(after)) - scalar(before)
     if mode == "reflect":
