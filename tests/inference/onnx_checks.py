@@ -53,7 +53,7 @@ def op_types(model):
 
 
 def assert_agrees(function, *feeds, opset=None, specs=None):
-    """Export with every size unknown, compare with eager mode on each feed, and return the model."""
+    """Export with every size unknown, compare with eager mode on each feed, and return it."""
     model = export(function, specs or specs_of(feeds[0], True), opset)
     session = session_of(model, optimizes=True)
     for arrays in feeds:
