@@ -16,6 +16,7 @@ from sampan.core.dispatch.shape_inference import (
     NUMERIC,
     REAL,
     Spec,
+    broadcast_shapes,
     elementwise,
     require_kind,
     same_as_first,
@@ -129,7 +130,10 @@ def abs(xp: Xp, x: Array) -> Array:
 
 
 @abs.gradient("x")
-@composite(infer=lambda grad, x: x, traits=Trait.ELEMENTWISE)
+@composite(
+    infer=lambda grad, x: Spec(broadcast_shapes(grad.shape, x.shape), x.dtype),
+    traits=Trait.ELEMENTWISE,
+)
 def abs_grad_op(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (conj(sign(x)) if x.dtype.is_complex else sign(x))
 

@@ -11,6 +11,7 @@ from sampan.core.dispatch.shape_inference import (
     FLOATING,
     REAL,
     Spec,
+    broadcast_shapes,
     elementwise,
     require_kind,
     shapes_match,
@@ -166,8 +167,12 @@ def binary_cross_entropy(xp: Xp, input: Array, label: Array) -> Array:
     return (label - 1) * no - label * yes
 
 
+def _infer_binary_grad(grad: Spec, input: Spec, label: Spec) -> Spec:
+    return Spec(broadcast_shapes(grad.shape, input.shape, label.shape), input.dtype)
+
+
 @binary_cross_entropy.gradient("input")
-@composite(infer=lambda grad, input, label: input, constants=["label"])
+@composite(infer=_infer_binary_grad, constants=["label"])
 def binary_cross_entropy_grad_op(grad: Tensor, input: Tensor, label: Tensor) -> Tensor:
     p = astype(input, promote_types(input.dtype, DType.FLOAT32))
     return grad * (p - label) / (p * (1 - p)).clip(_MIN_VARIANCE)
