@@ -138,6 +138,15 @@ def _take(grads: list[Any], output: int) -> Tensor:
     return alias if alias._is_exclusive() else alias.clone()
 
 
+def _own(grads: list[Any], position: int) -> Tensor | None:
+    """Do `_take`, but keep a gradient's history, and its place in a graph."""
+    if grads[position] is None:
+        return None
+    is_plain = grads[position].stop_gradient and grads[position]._is_initialized()
+    result: Tensor = _take(grads, position) if is_plain else grads[position].clone()
+    return result
+
+
 def _accumulate_grad(slot: Node, grad: Tensor) -> None:
     total = slot.grad
     if total is None or total is CLEARED:
@@ -266,10 +275,10 @@ def grad(
                 "grad: every output has no gradient, as its stop_gradient is True. To "
                 "differentiate a gradient, compute it with create_graph=True."
             )
-        for position, result in enumerate(results):
-            if result is None and not allow_unused:
+        for position in range(len(results)):
+            if results[position] is None and not allow_unused:
                 raise ValueError(
                     f"grad: the outputs do not depend on input {position}, or its stop_gradient "
                     "is True. Pass allow_unused=True to get None for it."
                 )
-        return [None if result is None else result.clone() for result in results]
+        return [_own(results, position) for position in range(len(results))]
