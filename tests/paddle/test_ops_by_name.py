@@ -133,3 +133,12 @@ def test_a_converted_function_shows_which_inputs_it_uses(tmp_path):
     assert_allclose(paddle.jit.load(tmp_path / "model")(x()).numpy(), 2 * X)
     with pytest.raises(ValueError, match="used is left out"):
         paddle.jit.save(function, tmp_path / "model", [{"idle": specs["idle"]}])
+
+
+def test_dropouts_result_is_not_taken_for_paddle_2s_pair():
+    x = paddle.ones([2, 3])
+    result = paddle._C_ops.dropout(x, None, 0.0, True, "upscale_in_train", 0, False)
+    assert (result + 1)[0].tolist() == (2 * result[0, ...]).tolist() == [2, 2, 2]
+    for misread in (lambda: result[0], lambda: [*result]):
+        with pytest.raises(TypeError, match="SAMPAN_PADDLE_VERSION"):
+            misread()

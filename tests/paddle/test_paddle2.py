@@ -262,3 +262,18 @@ def test_debugging_finds_nan_and_counts_ops(capsys):
     with debugging.collect_operator_stats():
         x.exp().exp()
     assert capsys.readouterr().out.split()[-3:] == ["exp", "float32", "2"]
+
+
+def test_switch_gives_a_pair_that_switches_back():
+    names = paddle.utils.unique_name
+    with names.guard():
+        names.generate("a")
+        previous = names.switch()
+        assert names.generate("a") == "a_0"
+        names.switch(*previous)
+        assert names.generate("a") == "a_1"
+
+
+def test_data_norm_takes_the_channels_of_any_rank(run):
+    y = static.nn.data_norm(static.data("x", [-1, 2, 3]), param_attr={"batch_sum": 1e4})
+    np.testing.assert_allclose(run(y, x=X[None])[0], X[None] - 1)

@@ -1,4 +1,7 @@
-"""The Datasets of text and of archived images. Paddle 2.6 gives these results on these files."""
+"""The Datasets of text and of archived images.
+
+Paddle 2.6 gives the same, except that its WMT16 numbers the English words for German too.
+"""
 
 import io
 import tarfile

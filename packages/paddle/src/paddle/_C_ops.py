@@ -5,11 +5,12 @@ Up to Paddle 2.3 this module held what is now `_legacy_C_ops`, so such calls wor
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from paddle import _legacy_C_ops
+from paddle import _legacy_C_ops, version
 from paddle._refusals import absence
 from sampan.core import Tensor, ops
 from sampan.core.ops.inplace import write_inplace
@@ -120,6 +121,32 @@ def _update(paddle_op: PaddleOp, given: dict[str, Any], results: dict[str, Any])
     return (*(inputs.get(slot) for slot in slots), None)
 
 
+def _not_a_pair(x: Tensor) -> Tensor:
+    """Make Paddle 2's ``dropout(...)[0]`` and ``out, mask = dropout(...)`` raise, not take rows."""
+    if type(x).__name__ in ("Tensor", "Variable"):  # A trace has classes of its own.
+        x.__class__ = _single(type(x))
+    return x
+
+
+@functools.cache
+def _single(kind: Any) -> Any:
+    def refuse(*_: object) -> NoReturn:
+        raise TypeError(
+            "_C_ops.dropout gives one tensor, as in Paddle 3. For Paddle 2's pair, set "
+            "SAMPAN_PADDLE_VERSION=2.6.2. For a row, write result[0, ...]."
+        )
+
+    def item(x: Tensor, index: Any) -> Any:
+        return refuse() if type(index) is int and index in (0, 1) else kind.__getitem__(x, index)
+
+    members = {
+        "__getitem__": item,
+        "__iter__": refuse,
+        "__reduce__": lambda x: x.detach().__reduce__(),
+    }
+    return type(kind.__name__, (kind,), members)
+
+
 def _call(paddle_op: PaddleOp, is_in_place: bool, given: dict[str, Any]) -> Any:
     from sampan.inference.convert import eager
 
@@ -138,6 +165,8 @@ def _call(paddle_op: PaddleOp, is_in_place: bool, given: dict[str, Any]) -> Any:
         made: list[Any] = [results.get(slot) for slot in slots]
         if is_in_place and isinstance(first, Tensor):
             made[0] = write_inplace(f"{paddle_op.name}_", first, made[0])
+    if paddle_op.name == "dropout":
+        return (made[0], None) if int(version.major) < 3 else _not_a_pair(made[0])
     return _at(made[0], place) if len(made) == 1 else tuple(made)
 
 

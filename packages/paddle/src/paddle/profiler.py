@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from paddle import _lazy
+from paddle._refusals import refuse
 from sampan.core import Tensor
 from sampan.core.arguments import require_choice
 from sampan.core.dispatch import modes
@@ -117,7 +118,12 @@ class Profiler:
         record_shapes: bool = False,
         profile_memory: bool = False,
         timer_only: bool = False,
+        emit_nvtx: bool = False,
+        custom_device_types: Sequence[str] = (),
+        with_flops: bool = False,
     ) -> None:
+        if emit_nvtx or custom_device_types or with_flops:
+            refuse("Profiler", "emit_nvtx, custom_device_types or with_flops")
         if isinstance(scheduler, Sequence):
             scheduler = make_scheduler(
                 closed=scheduler[0], ready=0, record=scheduler[1] - scheduler[0], repeat=1

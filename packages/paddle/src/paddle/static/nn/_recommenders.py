@@ -78,12 +78,13 @@ def data_norm(
     summary_decay_rate: float = 0.9999999,
     enable_scale_and_shift: bool = False,
 ) -> Tensor:
-    """Standardize columns by a count, a sum and a sum of squares, which are parameters.
+    """Standardize channels by a count, a sum and a sum of squares, which are parameters.
 
     ``param_attr`` maps "batch_size", "batch_sum", "batch_square", "scale_w" and "bias" to first
     values. The names of averages, and the settings for several devices, are hints.
     """
-    require_rank("data_norm", input, [2])
+    require_rank("data_norm", input, [2, 3, 4, 5])
+    x, axis = input, 1 if data_layout == "NCHW" else input.ndim - 1
     if slot_dim > 0:
         refuse("data_norm", "slot_dim, which a parameter server's show counts feed")
     helper = Helper("data_norm", name, input.dtype)
@@ -92,7 +93,7 @@ def data_norm(
     def parameter(suffix: str, first: float) -> Tensor:
         value = given.get(suffix.replace("square_sum", "square"), first)
         attr = ParamAttr(f"{name or 'dn'}.{suffix}", Constant(float(value)))
-        return helper.required_weight(helper.sizes(input, 1), attr)
+        return helper.required_weight(helper.sizes(x, axis, axis + 1), attr)
 
     def backward(grad: Tensor) -> list[Tensor]:
         rows = ops.ones_like(mean) * size_of(input, 0)
@@ -102,9 +103,12 @@ def data_norm(
     firsts = {"batch_size": 1e4, "batch_sum": 0.0, "batch_square_sum": 1e4}
     count, total, squares = (parameter(*pair) for pair in firsts.items())
     with operator("data_norm"):
+        last = x.moveaxis(axis, -1) if x.ndim > 2 else x
+        input = last.flatten(0, -2)
         with no_grad():
             mean, scale = total / count, ops.sqrt(count / squares)
             y = (input - mean) * scale
         (y,) = static_pylayer_op([y], [input, count, total, squares], backward)
         y = y * affine[0] + affine[1] if affine else y
+        y = y.reshape(ops.shape(last)).moveaxis(-1, axis) if x.ndim > 2 else y
     return activate(y, act)
