@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paddle import _lazy
 from paddle._refusals import refuse
 from sampan.core import Tensor, to_tensor
 from sampan.core.arguments import require_rank
@@ -108,3 +109,6 @@ def save(
     with wave.open(_path_or_file(filepath), "wb") as file:
         file.setparams((samples.shape[1], 2, sample_rate, len(samples), "NONE", ""))
         file.writeframes(samples.astype(np.int16).tobytes())
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

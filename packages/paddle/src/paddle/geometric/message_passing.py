@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from paddle import _lazy
 from sampan.core import Tensor, ops
 from sampan.core.arguments import require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import shapes_match
@@ -104,3 +105,6 @@ def send_uv(
     require_choice("send_uv", "message_op", message_op, MESSAGES)
     sources = _gathered("send_uv", "src_index", x, src_index, src_index)
     return combine(sources, _gathered("send_uv", "dst_index", y, dst_index, src_index), message_op)
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle import _lazy
 from sampan.core import Tensor, ops, to_tensor
 
 __all__ = ["reindex_graph", "reindex_heter_graph", "sample_neighbors", "weighted_sample_neighbors"]
@@ -123,3 +124,6 @@ def reindex_graph(
 ) -> tuple[Tensor, ...]:
     """Number nodes as they first appear. Return the edges' sources and targets, and the old ids."""
     return reindex_heter_graph(x, [neighbors], [count])
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from paddle import _lazy
 from paddle._modes import in_dynamic_mode
 from paddle._refusals import refuse
 from sampan import autograd
@@ -143,3 +144,6 @@ def minimize_lbfgs(
     return _descend(
         objective_func, x.astype(dtype), precondition, lambda *pair: history.append(pair), *limits
     )
+
+
+__getattr__, __dir__ = _lazy.attach(__name__)
