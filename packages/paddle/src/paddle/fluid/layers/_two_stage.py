@@ -192,10 +192,9 @@ def deformable_roi_pooling(
     parts = as_per_axis(caller, "part_size", part_size or size, 2)
     channels = Helper(caller, caller, input.dtype).channels(input, "NCHW")
     channels //= pooled_height * pooled_width if position_sensitive else 1
+    images, shifts = row_owners(image_offsets(rois), rois), None if no_trans else trans * trans_std
     pooled = roi_variants.deformable_roi_pool(
-        *(input, rois, row_owners(image_offsets(rois), rois)),
-        None if no_trans else trans * trans_std,
-        *(channels, size, groups, parts, sample_per_part, spatial_scale),
+        input, rois, images, shifts, channels, size, groups, parts, sample_per_part, spatial_scale
     )
     return with_lod(pooled, [])
 
