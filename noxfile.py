@@ -190,26 +190,21 @@ def toolkits(session: nox.Session) -> None:
 
 @nox.session
 def cuda_compile(session: nox.Session) -> None:
-    """Compile the CUDA kernels, and run the device's tests: on a GPU, or else on a double."""
+    """Check the CUDA backend without a GPU: on a double, and on CuPy over a stub driver."""
     install(session, *PACKAGES, tools=(*group("test-all"), *group("cuda_compile")))
     arguments = session.posargs or ["--numprocesses=auto"]
-    session.run("pytest", "--quiet", "tests/cuda", *arguments, env={"SAMPAN_TEST_CUDA": "1"})
+    for target in ("double", "stub"):
+        environment = {"SAMPAN_TEST_CUDA": target}
+        session.run("pytest", "--quiet", "tests/cuda", *arguments, env=environment)
 
 
 @nox.session
 @nox.parametrize("extra", ["cuda12", "cuda13"], ids=["cuda12", "cuda13"])
 def gpu(session: nox.Session, extra: str) -> None:
-    """Run tests on a GPU: the device's, those of `-- NAME`, or with `-- bench` the benchmark."""
-    if shutil.which("nvidia-smi") is None:
-        session.skip("there is no NVIDIA driver here. cuda_compile checks what it can without one.")
+    """Test and benchmark on a GPU, which must be there. Arguments go to .ci/gpu.py."""
     libraries = nox.project.load_toml(ROOT / "pyproject.toml")["project"]["optional-dependencies"]
-    install(session, *PACKAGES, tools=(*group("test-all"), *libraries[extra]))
-    name, *rest = session.posargs or ["cuda"]
-    session.env.update({"SAMPAN_TEST_CUDA": "1"} if name == "cuda" else {"SAMPAN_DEVICE": "gpu"})
-    if name == "bench":
-        session.run("python", "tests/benchmarks/compare.py", *rest, "eager")
-    else:
-        session.run("pytest", "--quiet", f"tests/{name}", *rest)
+    install(session, *PACKAGES, tools=(*group("test-all"), *libraries[extra], "torch"))
+    session.run("python", ".ci/gpu.py", "--installed", *session.posargs)
 
 
 def build_variant(session: nox.Session, name: str, *definitions: str) -> str:

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -5,12 +6,26 @@ import pytest
 
 from sampan import kernels
 
+# On a machine with a GPU, the tests run on the CPU unless this names the GPU.
+DEVICE = os.environ.get("SAMPAN_DEVICE", "cpu")
+
 
 def pytest_configure():
-    if device := os.environ.get("SAMPAN_DEVICE"):
+    has_both = importlib.util.find_spec("cupy") and importlib.util.find_spec("sampan.core")
+    if DEVICE != "cpu" or (has_both and "SAMPAN_TEST_CUDA" not in os.environ):
         from sampan.core.places import set_device
 
-        set_device(device)
+        set_device(DEVICE)
+
+
+def pytest_collection_modifyitems(config, items):
+    if DEVICE == "cpu":
+        return
+    lines = (Path(__file__).parent / "cuda" / "cpu_only.txt").read_text().splitlines()
+    names = tuple(line for line in lines if line and line[0] != "#")
+    of_cpu = {x for x in items if x.nodeid.startswith(names) or "instruction_set" in x.fixturenames}
+    config.hook.pytest_deselected(items=list(of_cpu))
+    items[:] = [x for x in items if x not in of_cpu]
 
 
 @pytest.fixture(params=kernels.supported_instruction_sets())

@@ -1,52 +1,86 @@
-// Softmax and cross-entropy along the last axis, with a block for each row.
-#include "common.h"
+// Softmax and cross-entropy over each group of T.
+#include "log_sum_exp.h"
 
-// The log-sum-exp of a row in two terms. Adding them would round `rest` away beside large logits.
-struct Total {
-  float largest, rest;
-  __device__ float log_share(float x) const { return x - largest - rest; }
-  // Only minus infinity gets less than exp(-64) of the largest share, so logarithms stay finite.
-  __device__ float share(float x) const {
-    const bool is_floored = x - largest < -64 && x != -infinity();
-    return expf(is_floored ? -64 - rest : log_share(x));
-  }
-};
-
-__device__ Total total_of(const float* row, Index size) {
-  float largest = -infinity(), sum = 0;
-  FOR_MEMBER(i, size) largest = larger(largest, row[i]);
-  largest = block_max(largest);
-  FOR_MEMBER(i, size) sum += expf(row[i] - largest);
-  return {largest, logf(block_sum(sum))};
+INLINE Total total_of(const Team& team, const T* x) {
+  return total_over(team, [&](Index m) { return load_wide(x + team.offset(m)); });
 }
 
-KERNEL softmax(const float* x, float* y, Index rows, Index size, Index takes_log) {
-  FOR_GROUP(row, rows) {
-    const Total total = total_of(x + row * size, size);
-    FOR_MEMBER(i, size) {
-      const float score = x[row * size + i];
-      y[row * size + i] = takes_log ? total.log_share(score) : total.share(score);
-    }
+KERNEL softmax(Groups groups, const T* __restrict__ x, T* y, Index takes_log) {
+  const Team team(groups);
+  const Total total = total_of(team, x);
+  FOR_MEMBER(m, team) {
+    const Index at = team.offset(m);
+    const auto pack = load_wide(x + at);
+    store_each(y + at, [&](int k) {
+      return takes_log ? total.log_share(pack.of[k]) : total.share(pack.of[k]);
+    });
   }
 }
 
-KERNEL cross_entropy(const float* x, const Index* labels, float* losses, float* totals,
-                     Index* fault, Index rows, Index size, Index ignored) {
-  FOR_GROUP(row, rows) {
-    const Total total = total_of(x + row * size, size);
-    if (threadIdx.x != 0) continue;
-    const Index label = labels[row];
-    const bool counts = label != ignored && is_in_range(label, size, fault);
-    losses[row] = counts ? -total.log_share(x[row * size + label]) : 0;
-    totals[row] = total.largest, totals[rows + row] = total.rest;
+KERNEL softmax_grad(Groups groups, const T* __restrict__ dy, const T* __restrict__ y, T* dx,
+                    Index takes_log) {
+  const Team team(groups);
+  float sum = 0;
+  FOR_MEMBER(m, team) {
+    const Index at = team.offset(m);
+    const auto grads = load_wide(dy + at), results = load_wide(y + at);
+    FOR_PACK(k) sum += takes_log ? grads.of[k] : grads.of[k] * results.of[k];
+  }
+  sum = team.sum(sum);
+  FOR_MEMBER(m, team) {
+    const Index at = team.offset(m);
+    const auto grads = load_wide(dy + at), results = load_wide(y + at);
+    store_each(dx + at, [&](int k) {
+      return takes_log ? grads.of[k] - expf(results.of[k]) * sum
+                       : results.of[k] * (grads.of[k] - sum);
+    });
   }
 }
 
-KERNEL cross_entropy_grad(const float* dy, const float* x, const Index* labels, const float* totals,
-                          float* dx, Index rows, Index size, Index ignored) {
-  FOR_EACH(i, rows * size) {
-    const Index row = i / size, label = labels[row];
-    const float share = expf(Total{totals[row], totals[rows + row]}.log_share(x[i]));
-    dx[i] = label == ignored ? 0 : dy[row] * (share - (i % size == label));
+// Here the groups are rows. One of `losses` and `terms` is null.
+KERNEL cross_entropy(Groups groups, const T* __restrict__ x, const Index* labels, T* losses,
+                     float* terms, T* totals, Index ignored, Faults faults) {
+  const Team team(groups);
+  const Total total = total_of(team, x);
+  if (!team.is_leader()) return;
+  const Index row = team.group, label = labels[row];
+  const bool counts = label != ignored && faults.is_in_range(label, 0, groups.members * kPack);
+  const float loss = counts ? -total.log_share(widen(x[team.start + label])) : 0;
+  if (losses) losses[row] = narrow<T>(loss);
+  if (terms) terms[row] = loss;
+  totals[row] = narrow<T>(total.largest), totals[groups.count + row] = narrow<T>(total.rest);
+}
+
+// Divides the sum of `terms`, or else 1, by how many labels count. There is one group.
+KERNEL mean_over_labels(Groups groups, const float* terms, const Index* labels, T* mean,
+                        float* share, Index ignored) {
+  const Team team(groups);
+  float sum = 0;
+  Index count = 0;
+  FOR_MEMBER(m, team) sum += terms ? terms[m] : 0, count += labels[m] != ignored;
+  sum = team.sum(sum), count = larger<Index>(team.sum(count), 1);
+  if (!team.is_leader()) return;
+  if (mean) *mean = narrow<T>(sum / count);
+  if (share) *share = 1.0f / count;
+}
+
+// With a `share`, `dy` is one number.
+KERNEL cross_entropy_grad(Groups groups, const float* dy, const float* share,
+                          const T* __restrict__ x, const Index* labels, const T* totals, T* dx,
+                          Index ignored) {
+  const Team team(groups);
+  const Index row = team.is_live ? team.group : 0, label = labels[row];
+  // Totals in half precision would spoil the probabilities.
+  const Total total = kIsSame<T, float>
+                          ? Total{widen(totals[row]), widen(totals[groups.count + row])}
+                          : total_of(team, x);
+  const float scale = share ? *dy * *share : dy[row];
+  FOR_MEMBER(m, team) {
+    const Index at = team.offset(m);
+    const auto pack = load_wide(x + at);
+    store_each(dx + at, [&](int k) {
+      const float slope = expf(total.log_share(pack.of[k])) - (m * kPack + k == label);
+      return label == ignored ? 0 : scale * slope;
+    });
   }
 }

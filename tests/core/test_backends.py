@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -79,7 +80,9 @@ def test_dispatch_repeats_launches_for_each_layout(toy):
             ("constant", 0, 0, 0),
             [(1, 0, 4, 0), (2, 1, 0, 0), (3, 4, 0, 0)],
         )
-        return _native.Launches(x._device, Memory, [lambda: 77], 0, b"", [], [call], None)
+        return _native.Launches(
+            x._device, Memory, [lambda: SimpleNamespace(ptr=77)], 0, b"", [], [call], None
+        )
 
     first, second = (to_tensor(np.ones((2, 2), "float32"), place="toy") for _ in range(2))
     results = [-first, -second, -second.T]

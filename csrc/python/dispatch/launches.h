@@ -14,8 +14,8 @@ namespace sampan {
 // A list of calls, such as those of a driver's launch function, with holes for addresses.
 //
 // A hole names a buffer. These are numbered: the op's inputs, its outputs, one block of scratch
-// memory, the frame, and then whatever each provider returns, such as the current stream. The frame
-// is host memory that is filled afresh for each run, and holds the parameters of kernels.
+// memory, the frame, and then the `ptr` of what each provider returns, such as the current stream.
+// The frame is host memory that is filled afresh for each run, and holds the parameters of kernels.
 class Launches {
  public:
   // `allocate` takes a number of bytes, and returns their owner, whose `ptr` is their address.
@@ -50,11 +50,12 @@ class Launches {
   std::vector<Step> steps_;
 };
 
-// The launches of one signature, by the strides and the alignment of the inputs.
+// The launches of one signature, by the strides and the alignment of the inputs and, if the op
+// `mutates` any, by whether they may overlap.
 class LaunchCache {
  public:
-  std::shared_ptr<const Launches> find(std::span<const Array> inputs) const;
-  void add(std::span<const Array> inputs, std::shared_ptr<const Launches> launches);
+  std::shared_ptr<const Launches> find(std::span<const Array> inputs, bool mutates) const;
+  void add(std::span<const Array> inputs, bool mutates, std::shared_ptr<const Launches> launches);
 
  private:
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const Launches>>> entries_;

@@ -170,7 +170,7 @@ void run_body(py::handle self, Recipe& recipe, const Arguments& arguments,
   }
   if (!PyList_Check(answer.ptr()) && py::isinstance<Launches>(answer)) {
     const auto launches = answer.cast<std::shared_ptr<Launches>>();
-    recipe.launches.add(inputs, launches);
+    recipe.launches.add(inputs, OpRef::unbox(self).mutates, launches);
     outputs = recipe.outputs;
     return launches->run(inputs, outputs);
   }
@@ -186,8 +186,10 @@ bool is_sent_to_device(const Op& op, const std::vector<Operand>& operands) {
   const auto [device, takes_all] = current_selection();
   if (device == kCpu) return false;
   return takes_all || std::ranges::none_of(operands, [&](const Operand& each) {
-           return TensorRef::is_instance(each.value.ptr()) &&
-                  op.parameters[each.parameter].name != "key";
+           if (!TensorRef::is_instance(each.value.ptr())) return false;
+           const Array& array = TensorRef::unbox(each.value).array;
+           return !op.parameters[each.parameter].name.ends_with("key") ||
+                  array.dtype != DType::kInt64 || array.shape != Dims{2};
          });
 }
 
@@ -228,7 +230,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
   const Kernel* kernel = *recipe->kernel;
   if (kernel && !kernel->is_view && is_sent) kernel = nullptr;
   if (!kernel || !run_kernel(*kernel, call)) {
-    if (const auto launches = recipe->launches.find(inputs)) {
+    if (const auto launches = recipe->launches.find(inputs, op.mutates)) {
       launches->run(inputs, outputs);
     } else {
       run_body(self, *recipe, reassemble(op, arguments, operands), inputs, outputs, is_sent);
@@ -264,6 +266,7 @@ void configure(const OpRef& self, std::string name, py::handle parameters, py::h
   }
   self->name = std::move(name);
   self->defaults = unpack(defaults);
+  self->mutates = std::ranges::any_of(self->parameters, &Parameter::is_mutated);
   self->auxiliary = auxiliary;
   self->is_composite = is_composite;
 }

@@ -45,6 +45,7 @@ struct Op {
   std::vector<Rule> rules;
   int auxiliary = 0;          // Trailing outputs that only serve the rules.
   bool is_composite = false;  // Its body is written in other ops.
+  bool mutates = false;       // It overwrites an input.
   RecipeCache recipes;
 
   void for_each_reference(const auto& visit) {

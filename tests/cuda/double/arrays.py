@@ -8,7 +8,8 @@ import types
 import cupy as real
 import numpy as np
 
-reads = []
+from double.device import require_no_capture, wait
+
 GENERATOR = real.random.Generator
 # These make the host wait: they give it values, or a size that depends on values.
 READING = [
@@ -59,8 +60,9 @@ def checked(name, theirs, ours):
     def call(*args, **kwargs):
         if signature is not None:
             signature.bind(*args, **kwargs)
+        require_no_capture(name)
         if name in READING + SIZING:
-            reads.append(name)
+            wait(name)
         with np.errstate(all="ignore"):
             result = ours(*unwrap(args), **{key: unwrap(value) for key, value in kwargs.items()})
         return result if name in READING else wrap(result)
@@ -70,7 +72,6 @@ def checked(name, theirs, ours):
 
 class ndarray:
     __array_priority__, __array_ufunc__, __hash__ = 100, None, None
-    device = types.SimpleNamespace(id=0)
 
     def __init__(self, shape, dtype, memptr, strides):
         memory = memptr.mem
@@ -93,8 +94,13 @@ class ndarray:
     def __dlpack_device__(self):
         return 2, 0
 
-    def __dlpack__(self, **settings):
-        return self
+    def __dlpack__(self, *, stream=None, max_version=None):
+        from sampan.core import to_tensor
+        from sampan.kernels import _native
+
+        host, code = self._host, to_tensor(np.zeros(0, self.dtype), place="cpu").dtype.code
+        strides = [step // host.itemsize for step in host.strides]
+        return _native.adopt(self, self.data.ptr, host.shape, strides, code, 0, False).__dlpack__()
 
     def __iter__(self):
         return map(wrap, self._host)
@@ -104,11 +110,11 @@ class ndarray:
             isinstance(k, ndarray) and k.dtype == bool
             for k in (key if type(key) is tuple else [key])
         ):
-            reads.append("mask")
+            wait("mask")
         return wrap(self._host[unwrap(key)])
 
     def get(self):
-        reads.append("get")
+        wait("get")
         return self._host.copy()
 
 
@@ -196,5 +202,5 @@ OWN = {
     "ndarray": ndarray,
     "array": array,
     "asarray": lambda source, dtype=None, order="K": array(source, dtype, order, None),
-    "from_dlpack": lambda source: source.__dlpack__(),
+    "from_dlpack": lambda source: array(source, copy=None),
 }

@@ -1,94 +1,90 @@
-// Runs CUDA kernels on the host. Blocks run one after another, and a block's threads are fibers
-// that take turns from barrier to barrier.
-#include <math.h>
-#include <ucontext.h>
-
-#include <cstring>
-#include <functional>
-#include <type_traits>
-#include <utility>
-#include <vector>
+// What NVRTC gives a kernel, for running it on the host. shim.cpp runs the threads.
+// It includes nothing, since the tests compile hundreds of kernels.
 
 #define __global__
 #define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(threads, blocks)
 #define __shared__ static
 
-static struct {
+struct Coordinates {
   unsigned x;
-} threadIdx, blockIdx, gridDim;
-
-static float __int_as_float(int bits) {
-  float value;
-  return std::memcpy(&value, &bits, sizeof value), value;
-}
-
-static void atomicAdd(float* target, float value) { *target += value; }
-
-namespace shim {
-
-struct Fiber {
-  ucontext_t context;
-  bool is_done;
-  char stack[1 << 15];
 };
 
-static ucontext_t scheduler;
-static Fiber fibers[1024];
-static std::function<void()> work;
-
-// Returns false if some threads ended while others waited, which hangs a GPU.
-static bool run_block(unsigned threads) {
-  for (unsigned at = 0; at < threads; ++at) {
-    Fiber& fiber = fibers[at];
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {fiber.stack, 0, sizeof fiber.stack};
-    fiber.context.uc_link = &scheduler;
-    fiber.is_done = false;
-    makecontext(&fiber.context, +[] { work(), fibers[threadIdx.x].is_done = true; }, 0);
-  }
-  // The order flips at each barrier, so that a missing one shows.
-  for (unsigned done = 0, turn = 0;; ++turn) {
-    for (unsigned at = 0; at < threads; ++at) {
-      threadIdx.x = turn % 2 ? threads - 1 - at : at;
-      swapcontext(&scheduler, &fibers[threadIdx.x].context);
-      done += fibers[threadIdx.x].is_done;
-    }
-    if (done) return done == threads;
-  }
+extern "C" {
+extern Coordinates threadIdx, blockIdx;
+void __syncthreads();
+unsigned long long shim_shuffle(unsigned long long value, unsigned distance);
+float from_half_bits(unsigned short bits);
+unsigned short to_half_bits(float value);
 }
 
-// The size of a parameter, or minus that of what it points to, with 100 more for floats.
+template <class To, class From>
+inline To shim_bits(From value) {
+  To result{};
+  __builtin_memcpy(&result, &value, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return result;
+}
+
+inline float __uint_as_float(unsigned bits) { return shim_bits<float>(bits); }
+inline unsigned __float_as_uint(float value) { return shim_bits<unsigned>(value); }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
+
 template <class T>
-constexpr long code_of() {
-  using Element = std::remove_pointer_t<T>;
-  return (sizeof(Element) + 100 * std::is_floating_point_v<Element>)*(std::is_pointer_v<T> ? -1
-                                                                                           : 1);
+inline T __shfl_xor_sync(unsigned, T value, unsigned distance) {
+  return shim_bits<T>(shim_shuffle(shim_bits<unsigned long long>(value), distance));
 }
 
-template <class... Parameters, size_t... kAt>
-void call(void (*kernel)(Parameters...), void** arguments, std::index_sequence<kAt...>) {
-  kernel(*static_cast<Parameters*>(arguments[kAt])...);
+inline void atomicAdd(float* target, float value) { *target += value; }
+inline void atomicAdd(double* target, double value) { *target += value; }
+inline void atomicMax(long long* target, long long value) { *target = *target > value ? *target : value; }
+
+#define UNARY(name)                                             \
+  inline float name(float x) { return __builtin_##name##f(x); } \
+  inline double name(double x) { return __builtin_##name(x); }
+#define BINARY(name)                                                        \
+  inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  inline double name(double x, double y) { return __builtin_##name(x, y); }
+#define TEST(name)                                          \
+  inline bool name(float x) { return __builtin_##name(x); } \
+  inline bool name(double x) { return __builtin_##name(x); }
+
+UNARY(exp) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(sqrt) UNARY(erf)
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(fabs) UNARY(rint)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(lgamma)
+BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(copysign) BINARY(fmod)
+TEST(isnan) TEST(isinf) TEST(isfinite) TEST(signbit)
+
+inline float rsqrt(float x) { return 1 / sqrt(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+inline float rsqrtf(float x) { return rsqrt(x); }
+inline float sqrtf(float x) { return sqrt(x); }
+inline float expf(float x) { return exp(x); }
+inline float logf(float x) { return log(x); }
+inline float tanhf(float x) { return tanh(x); }
+
+// Braces evaluate the arguments in order.
+struct ShimCall {
+  template <class... Parameters>
+  ShimCall(void (*kernel)(Parameters...), Parameters... arguments) {
+    kernel(arguments...);
+  }
+};
+
+template <class... Parameters>
+void shim_call(void (*kernel)(Parameters...), void** arguments) {
+  ShimCall{kernel, *static_cast<Parameters*>(*arguments++)...};
 }
 
 template <class... Parameters>
-const char* launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
-                   void** arguments, const long* codes, size_t count) {
-  if (std::vector<long>{code_of<Parameters>()...} != std::vector<long>(codes, codes + count)) {
-    return "The arguments are not of the parameters' types.";
-  }
-  work = [=] { call(kernel, arguments, std::index_sequence_for<Parameters...>()); };
-  for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
-    if (!run_block(threads)) return "Only some threads reached a barrier.";
-  }
-  return nullptr;
+int shim_sizes(void (*)(Parameters...), long* sizes) {
+  ((*sizes++ = sizeof(Parameters)), ...);
+  return sizeof...(Parameters);
 }
 
-}  // namespace shim
-
-static void __syncthreads() { swapcontext(&shim::fibers[threadIdx.x].context, &shim::scheduler); }
-
-#define LAUNCHER(name)                                                                      \
-  extern "C" const char* launch_##name(unsigned blocks, unsigned threads, void** arguments, \
-                                       const long* codes, size_t count) {                   \
-    return shim::launch(name, blocks, threads, arguments, codes, count);                    \
-  }
+#define EXPORT(name)                                                            \
+  extern "C" void call_##name(void** arguments) { shim_call(name, arguments); } \
+  extern "C" int sizes_##name(long* sizes) { return shim_sizes(name, sizes); }

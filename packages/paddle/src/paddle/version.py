@@ -19,15 +19,18 @@ commit = "0" * 40
 
 def cuda() -> str:
     """Return the CUDA version in use, which Paddle spells "False" when there is none."""
-    from sampan.cuda.library import device_count, library
+    from sampan.cuda.runtime import cuda_version
 
-    number = library().cuda.runtime.runtimeGetVersion() if device_count() else 0
+    number = cuda_version()
     return f"{number // 1000}.{number % 1000 // 10}" if number else "False"
 
 
 def cudnn() -> str:
-    """Return "False", as cuDNN is not used."""
-    return "False"
+    """Return the cuDNN version in use, or "False"."""
+    from paddle.device import get_cudnn_version
+
+    number = get_cudnn_version()
+    return f"{number // 10000}.{number // 100 % 100}.{number % 100}" if number else "False"
 
 
 def show() -> None:

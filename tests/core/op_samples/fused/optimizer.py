@@ -90,6 +90,11 @@ SAMPLES = [
         for tensors in [*map(each, SHAPES), [Values(301, 257)]]
     ),
     Sample(
+        optimizer.scale_all,
+        [[Values(3, 7), Values()], Values(dtype="float32", differentiable=False)],
+        lambda tensors, factor: [x * factor for x in tensors],
+    ),
+    Sample(
         optimizer.joint_norm,
         [[Given([3e30, 4e30])]],
         joint_norm,

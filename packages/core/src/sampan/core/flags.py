@@ -16,6 +16,7 @@ from typing import Any
 from sampan.core.backends.base import current_backend
 from sampan.core.dispatch.modes import set_global_mode
 from sampan.core.nan_check import NanCheck
+from sampan.kernels import _native
 
 __all__ = ["get_flags", "mixes_precision", "set_flags"]
 
@@ -120,6 +121,8 @@ def set_flags(flags: Mapping[str, Any]) -> None:
         raise TypeError(f"set_flags: flags must be a dict, not {type(flags).__name__}.")
     _values.update({name: _parse(name, value) for name, value in flags.items()})
     _assigned.update(flags)
+    if any(name.endswith("_deterministic") for name in flags):
+        _native.forget_inferences()  # A backend has chosen its kernels by them.
     _apply()
 
 

@@ -24,3 +24,15 @@ def launched_rank() -> tuple[int, int]:
                 raise ValueError(f"{rank_name}={rank} is not a rank among {count_name}={count}.")
             return int(rank), int(count)
     return 0, 1
+
+
+def local_device(count: int) -> int:
+    """Return which of the machine's ``count`` devices is this process's own."""
+    if selected := os.environ.get("FLAGS_selected_gpus", "").split(",")[0].strip():
+        if not selected.isdecimal():
+            raise ValueError(f"FLAGS_selected_gpus starts with {selected!r}, which is no number.")
+        return int(selected)
+    rank, ranks = launched_rank()
+    names = "PADDLE_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"
+    local = next(filter(None, map(os.environ.get, names)), rank) if ranks > 1 else 0
+    return int(local) % max(count, 1)

@@ -1,6 +1,6 @@
 """NVIDIA GPUs, through CuPy. Importing this package does not import CuPy."""
 
-from sampan.cuda import backend as backend
+from sampan.cuda import kernels as kernels
 from sampan.cuda.library import device_count
 from sampan.cuda.runtime import (
     Event,

@@ -1,35 +1,41 @@
-"""Converts between tensors on a GPU and CuPy's arrays. bfloat16 and float8 are held as bits."""
+"""Converts between tensors and CuPy's arrays, and runs portable bodies on those."""
 
 from __future__ import annotations
 
-import functools
-from typing import Any
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sampan.core.dtypes import DType, Kind
-from sampan.core.tensor import Tensor, from_array
+from sampan.core.dispatch.fallback import is_random_key, matched
+from sampan.core.dtypes import DType, Kind, as_dtype
+from sampan.core.ops.copy import cast_op, overwrite
+from sampan.core.tensor import Tensor
+from sampan.cuda.elementwise import wide_dtype
+from sampan.cuda.faults import raise_faults
 from sampan.cuda.library import library
 from sampan.kernels import _native
+
+if TYPE_CHECKING:
+    from sampan.core.dispatch.op import Inference, Op, Parameter
 
 Array = Any
 
 
 def _stored_as(dtype: DType) -> np.dtype[Any]:
-    return np.dtype(dtype.bits_as) if dtype.bits_as else dtype.numpy
+    """CuPy holds bfloat16 and float8 as their bits."""
+    return np.dtype(dtype.bits_as or dtype.numpy)
 
 
 def view_of(x: Tensor) -> Array:
     """Return an array on the memory of ``x``, which keeps that memory alive."""
     xp, dtype, shape = library(x._device), _stored_as(x.dtype), x._shape
-    if 0 in shape or not _native.is_lent(x):
+    if 0 in shape:
+        return xp.empty(shape, dtype)
+    if not _native.is_lent(x):
         # The tape's stand-ins for shapes are zeros that have no memory on the device.
-        with xp.cuda.Device(x._device):
-            return (
-                xp.broadcast_to(xp.zeros((), dtype), shape)
-                if 0 not in shape
-                else xp.empty(shape, dtype)
-            )
+        return xp.broadcast_to(xp.zeros((), dtype), shape)
     strides = [step * dtype.itemsize for step in x._strides]
     reaches = [step * (size - 1) for step, size in zip(strides, shape, strict=True)]
     before, span = -sum(min(n, 0) for n in reaches), sum(map(abs, reaches)) + dtype.itemsize
@@ -37,68 +43,29 @@ def view_of(x: Tensor) -> Array:
     return xp.ndarray(shape, dtype, xp.cuda.MemoryPointer(memory, before), strides)
 
 
-def adopted(array: Array, dtype: DType, is_sole: bool) -> Tensor:
-    """Return a tensor on the memory of ``array``."""
-    strides = (
-        None if array.flags.c_contiguous else [step // array.itemsize for step in array.strides]
-    )
+def _adopted(array: Array, dtype: DType, device: int) -> Tensor:
+    """Return a tensor that takes over a dense array."""
     tensor: Tensor = _native.adopt(
-        array, array.data.ptr, array.shape, strides, dtype.code, array.device.id, is_sole
+        array, array.data.ptr, array.shape, None, dtype.code, device, True
     )
     return tensor
 
 
-def widened(xp: Any, array: Array, dtype: DType) -> Array:
-    """Return stored elements as bodies compute on them, with half precision in float32."""
-    if dtype.is_float8:
-        values = np.arange(256, dtype="uint8").view(dtype.numpy).astype("float32")
-        return xp.asarray(values)[array.astype("int32") & 0xFF]
-    if dtype is DType.BFLOAT16:
-        return (array.astype("uint32") << 16).view("float32")
-    return array.astype("float32") if dtype is DType.FLOAT16 else array
-
-
-def stored(xp: Any, array: Array, dtype: DType) -> Array:
-    """Return the values of ``array`` as the dense elements of ``dtype``."""
-    if array.dtype.kind == "c" and dtype.kind in (Kind.INTEGER, Kind.FLOATING):
-        array = array.real
-    if dtype.is_float8:  # CuPy cannot round to it, so the host does.
-        return xp.asarray(from_array(array.get(), dtype).numpy())
-    if dtype is not DType.BFLOAT16:
-        return array.astype(dtype.numpy, "C", copy=False)
-    bits = array.astype("float32", "C").view("uint32")
-    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # To the nearest, and ties to even.
-    return xp.where(array != array, 0x7FC0, rounded).astype("uint16", "C")
-
-
-def upload(x: Tensor, device: int) -> Array:
-    """Return a copy of the stored elements of ``x`` on ``device``, without waiting for it."""
-    xp = library(device)
-    with xp.cuda.Device(device):
-        if x._device >= 0:
-            return xp.array(view_of(x), order="C")
-        host = x._numpy_view(_stored_as(x.dtype))
-        if host.size and not any(host.strides):
-            return xp.broadcast_to(xp.full((), host.flat[0], host.dtype), host.shape)
-        return xp.asarray(host, order="C")
-
-
-@functools.cache
-def fault_record(device: int) -> Array:
-    """Return where kernels note an index that is out of range: 1, the index, and the limit."""
-    return library(device).zeros(3, "int64")
-
-
-def raise_faults(device: int) -> None:
-    """Wait for the device, and raise what its kernels have noted."""
-    with library(device).cuda.Device(device):
-        has_failed, index, limit = fault_record(device).tolist()
-        if has_failed:
-            fault_record(device).fill(0)
-            raise ValueError(
-                f"An earlier op on gpu:{device}, such as embedding or cross_entropy, met the index "
-                f"{index}, which is out of range: it must be in [0, {limit})."
-            )
+def upload(x: Tensor, device: int) -> Tensor:
+    """Return a dense copy on ``device``. Nothing waits for one from the host."""
+    if x.place.is_gpu_place():
+        source = view_of(x).copy()  # Strides may not cross between GPUs, so its own packs it.
+        if x._device == device:
+            return _adopted(source, x.dtype, device)
+        # A copy between GPUs joins the stream of the target, which knows nothing of the source's.
+        library(x._device).cuda.get_current_stream().synchronize()
+        moved = library(device).array(source, order="C")
+        library(device).cuda.get_current_stream().synchronize()
+        return _adopted(moved, x.dtype, device)
+    xp, host = library(device), x._numpy_view(_stored_as(x.dtype))
+    # CuPy copies this to pinned memory first, so the caller may reuse it at once.
+    array = xp.asarray(host.copy() if x._is_pinned or not host.flags.c_contiguous else host)
+    return _adopted(array, x.dtype, device)
 
 
 def download(x: Tensor, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
@@ -109,9 +76,55 @@ def download(x: Tensor, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     return array
 
 
-def pinned(x: Tensor) -> Tensor:
-    """Return a copy of ``x`` in page-locked host memory, from which copies need no staging."""
-    memory = library().cuda.alloc_pinned_memory(max(x.size * x.dtype.itemsize, 1))
+def pinned(x: Tensor, device: int) -> Tensor:
+    """Return a copy of ``x`` in page-locked host memory."""
+    memory = library(device).cuda.alloc_pinned_memory(max(x.size * x.dtype.itemsize, 1))
     copy: Tensor = _native.adopt(memory, memory.ptr, x._shape, None, x.dtype.code, -1, True)
     copy._array()[...], copy._is_pinned = x._array(), True
     return copy
+
+
+def _result(xp: Any, array: Array, dtype: DType, others: list[Array], device: int) -> Tensor:
+    """Return what a body gave as a tensor of ``dtype``, which shares no memory with ``others``."""
+    if array.dtype.kind == "c" and dtype.kind in (Kind.INTEGER, Kind.FLOATING):
+        array = array.real
+    wide = DType.FLOAT32 if dtype.bits_as else dtype
+    array = array.astype(wide.numpy, "C", copy=False)
+    if any(xp.may_share_memory(array, other) for other in others):
+        array = array.copy()
+    others.append(array)
+    tensor = _adopted(array, as_dtype(array.dtype), device)
+    return tensor if wide is dtype else cast_op.compute(tensor, dtype)
+
+
+def run_body(
+    op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
+) -> list[Tensor]:
+    """Run a portable body on CuPy. It computes on narrower floats in float32."""
+    xp, arrays, edits = library(device), list[Array](), list[tuple[Tensor, Tensor]]()
+
+    def operand(x: Tensor | None, parameter: Parameter) -> Any:
+        if x is None or is_random_key(x, parameter):
+            return None if x is None else x._array()
+        if x._device != device:  # One number, perhaps repeated.
+            arrays.append(
+                xp.full((), x._array().flat[0].item() if x.size else 0, wide_dtype(x.dtype).numpy)
+            )
+            return xp.broadcast_to(arrays[-1], x._shape)
+        wide = x if wide_dtype(x.dtype) is x.dtype else cast_op.compute(x, DType.FLOAT32)
+        if parameter.is_mutated and wide is not x and x.size:
+            edits.append((x, wide))
+        arrays.append(view_of(wide))
+        return arrays[-1]
+
+    given = [
+        DType.FLOAT32 if isinstance(x, DType) and x.bits_as else x
+        for x in op.map_inputs(operand, arguments)
+    ]
+    # CuPy would otherwise not look at a solver's status, and so take a singular matrix.
+    with importlib.import_module("cupyx").errstate(linalg="raise"):
+        result = op.body(xp, *given)
+    for target, wide in edits:
+        overwrite.compute(target, cast_op.compute(wide, target.dtype))
+    pairs = matched(result, inference, xp.asarray)
+    return [_result(xp, array, spec.dtype, arrays, device) for array, spec in pairs]

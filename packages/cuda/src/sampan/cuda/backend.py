@@ -1,84 +1,80 @@
-"""Runs an op on a GPU: by its CUDA kernel if one takes the call, and else by its body."""
+"""NVIDIA's GPUs behind the backend interface."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sampan.core.backends.base import Backend, Kernel, register_backend
-from sampan.core.dispatch.fallback import is_portable, matched
+from sampan.core.dispatch.fallback import is_portable, is_random_key
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
+from sampan.core.ops.fused.elementwise import elementwise_chain
+from sampan.core.ranks import local_device
 from sampan.core.tensor import Tensor
-from sampan.cuda import arrays, conv, fusion, kernels, runtime  # noqa: F401
-from sampan.cuda.arrays import Array, adopted, stored, upload, view_of, widened
-from sampan.cuda.library import _search, device_count, library
-from sampan.cuda.nvrtc import KERNELS
+from sampan.cuda import arrays, cublas, cudnn, graphs, library, nccl, runtime
+from sampan.cuda.fusion import fuse
+from sampan.cuda.launcher import Launcher
+from sampan.kernels import _native
 
 if TYPE_CHECKING:
     from sampan.core.dispatch.op import Inference, Op, Parameter
 
+HALVES = (DType.FLOAT16, DType.BFLOAT16)
+UP_TO_FLOAT32 = (*HALVES, DType.FLOAT32)
+REAL = (*UP_TO_FLOAT32, DType.FLOAT64)
+"""Kernels that list these take integers and booleans too. Complex numbers are left to CuPy."""
+STORED = (*REAL, DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2)
 
-def _kept_upload(x: Tensor, device: int) -> Array:
-    """Upload a program's constant once. Its version tells when it has changed."""
-    if is_portable(x):
-        return upload(x, device)
-    stamp = device, x.data_ptr(), x.inplace_version, x._shape
-    if vars(x).get("_upload", [None])[0] != stamp:
-        vars(x)["_upload"] = stamp, upload(x, device)
-    return vars(x)["_upload"][1]
+_FUSED = Kernel(fuse, STORED)
+# DLPack's numbers for a consumer that will not wait, and for CUDA's default stream.
+_NO_STREAM, _DEFAULT_STREAM = -1, 1
 
 
-def _compute(
-    body: Any, op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
-) -> list[Tensor]:
-    xp, inputs, edits = library(device), list[Array](), list[tuple[Array, Array, DType]]()
+def _is_fusible(op: Op[Any]) -> bool:
+    return Trait.ELEMENTWISE in op.traits or op is elementwise_chain
 
-    def operand(x: Tensor | None, parameter: Parameter) -> Any:
-        if x is None or parameter.name == "key":
-            return None if x is None else x._array()
-        inputs.append(view_of(x) if x._device == device else _kept_upload(x, device))
-        wide = widened(xp, inputs[-1], x.dtype)
-        if parameter.is_mutated and wide is not inputs[-1]:
-            edits.append((inputs[-1], wide, x.dtype))
-        return wide
 
-    with xp.cuda.Device(device):
-        given = [
-            DType.FLOAT32 if isinstance(each, DType) and each.bits_as else each
-            for each in op.map_inputs(operand, arguments)
-        ]
-        result = body(xp, *given)
-        for target, wide, dtype in edits:
-            target[...] = stored(xp, wide, dtype)
-        outputs = []
-        for array, spec in matched(result, inference, xp.asarray):
-            dense = stored(xp, array, spec.dtype)
-            # A body may return a view of an input, or one array twice.
-            if any(xp.may_share_memory(dense, other) for other in inputs):
-                dense = dense.copy()
-            inputs.append(dense)
-            outputs.append(adopted(dense, spec.dtype, True))
-    runtime.note_usage(device)
-    return outputs
+def _moved(x: Tensor | None, parameter: Parameter, device: int) -> Tensor | None:
+    """Return ``x`` where a kernel can take it. A graph's constant is uploaded only once."""
+    if x is None or x._device == device or is_portable(x) or is_random_key(x, parameter):
+        return x
+    stamp = device, x.data_ptr(), x.inplace_version, x._shape, x._strides
+    if (kept := vars(x).get("_upload")) and kept[0] == stamp:
+        moved: Tensor = kept[1]
+        return moved
+    graphs.note_host_work()
+    moved = arrays.upload(x, device)
+    if _native.device_takes_all():
+        vars(x)["_upload"] = stamp, moved
+    return moved
 
 
 class CudaBackend(Backend):
-    """NVIDIA's GPUs."""
+    """Its kernels take a `Launcher` first, and raise `UnsupportedError` to pass a call on."""
 
     name = "gpu"
     dlpack_type = 2
     has_fast_half = True
+    is_default = True
+    has_communicator = True
 
     def device_count(self) -> int:
-        return device_count()
+        return library.device_count()
 
     def why_missing(self) -> str:
-        return super().why_missing() if device_count() else _search()[1]
+        return library.why_missing()
+
+    def default_number(self) -> int:
+        return local_device(self.device_count())
 
     def describe(self, device: int) -> str:
-        return runtime.get_device_name(device)
+        found = {"cuBLASLt": cublas.lt_handle(device), "cuDNN": cudnn.version()}
+        missing = " and ".join(name for name, handle in found.items() if handle is None)
+        return runtime.get_device_name(device) + (missing and f" (without {missing})")
 
     def synchronize(self, device: int) -> None:
         runtime.synchronize(device)
@@ -87,25 +83,38 @@ class CudaBackend(Backend):
         runtime.empty_cache()
 
     def upload(self, x: Tensor, device: int) -> Tensor:
-        array = upload(x, device)
-        return adopted(array if array.flags.c_contiguous else array.copy(), x.dtype, True)
+        graphs.note_host_work()
+        return arrays.upload(x, device)
 
     def download(self, x: Tensor, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+        graphs.note_host_work()
         return arrays.download(x, dtype)
 
     def pin(self, x: Tensor) -> Tensor:
-        return arrays.pinned(x)
+        return arrays.pinned(x, runtime.device_number(None))
 
     def array_interface(self, x: Tensor) -> dict[str, Any]:
-        return dict(view_of(x).__cuda_array_interface__)
+        if x.dtype.bits_as:
+            raise AttributeError(f"__cuda_array_interface__ has no {x.dtype.label}. Use DLPack.")
+        return dict(arrays.view_of(x).__cuda_array_interface__)
+
+    def dlpack_stream(self, device: int) -> int:
+        return runtime.current_stream(device).cuda_stream or _DEFAULT_STREAM
 
     def hand_over(self, device: int, stream: int | None) -> None:
-        library(device).cuda.get_current_stream(device).synchronize()
+        consumer = stream or _DEFAULT_STREAM
+        if consumer not in (_NO_STREAM, self.dlpack_stream(device)):
+            cuda = library.library(device).cuda
+            (done := cuda.Event(disable_timing=True)).record(cuda.get_current_stream())
+            cuda.runtime.streamWaitEvent(consumer, done.ptr)
 
-    def run_body(
-        self, op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
-    ) -> list[Tensor]:
-        return _compute(op.body, op, arguments, inference, device)
+    def has_kernel(self, op: Op[Any]) -> bool:
+        return super().has_kernel(op) or _is_fusible(op)
+
+    def kernels_for(self, op: Op[Any], arguments: Sequence[Any]) -> list[Kernel]:
+        own = super().kernels_for(op, arguments)
+        is_real = not any(x.dtype.is_complex for x, _ in op.tensors_in(arguments))
+        return [*own, _FUSED] if _is_fusible(op) and is_real else own
 
     def run_kernel(
         self,
@@ -115,13 +124,46 @@ class CudaBackend(Backend):
         inference: Inference,
         device: int,
     ) -> Any:
-        tensors = [x for x, _ in op.tensors_in(arguments)]
-        if not all(x.size for x in tensors) or not KERNELS[op.name].accepts(tensors):
+        if any(
+            spec.dtype.is_complex or min(spec.shape, default=0) < 0 for spec in inference.outputs
+        ):
             return NotImplemented
-        outputs = _compute(kernel.run, op, arguments, inference, device)
-        return outputs if inference.returns_list else outputs[0]
+        given, tensors = list[Tensor | None](), list[Tensor | None]()
+        op.map_inputs(lambda x, _: given.append(x), arguments)
+        op.map_inputs(lambda x, parameter: tensors.append(_moved(x, parameter, device)), arguments)
+        if any(old is not new for old, new in zip(given, tensors, strict=True)):
+            replacements = iter(tensors)
+            return op.compute(*op.map_inputs(lambda *_: next(replacements), arguments))
+        go = Launcher(device, tensors, inference.outputs)
+        if go.outputs and not any(each.size for each in go.outputs):
+            return go.finish()
+        if any(each is not None and not each.size for each in [*go.inputs, *go.outputs]):
+            return NotImplemented
+        views = iter(go.inputs)
+        described = op.map_inputs(lambda *_: next(views), arguments)
+        with contextlib.suppress(library.UnsupportedError):
+            if kernel is _FUSED:
+                fuse(go, op, described)
+            else:
+                kernel.run(go, *described)
+            return go.finish()
+        return NotImplemented
+
+    def run_body(
+        self, op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
+    ) -> list[Tensor]:
+        graphs.note_host_work()
+        moved = op.map_inputs(lambda x, parameter: _moved(x, parameter, device), arguments)
+        return arrays.run_body(op, moved, inference, device)
+
+    def capture(
+        self, plan: Callable[[list[Tensor]], list[Tensor]], edited: Collection[int], device: int
+    ) -> Callable[[list[Tensor]], list[Tensor]]:
+        return graphs.CapturedPlan(plan, edited, device)
+
+    def communicator(self, device: int, size: int, rank: int, share: Callable[[Any], Any]) -> Any:
+        return nccl.Communicator(device, size, rank, share)
 
 
-register_backend(cuda := CudaBackend())
-for _name, _kernel in KERNELS.items():
-    cuda.kernel(_name, dtypes=[DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32])(_kernel.run)
+register_backend(backend := CudaBackend())
+kernel = backend.kernel

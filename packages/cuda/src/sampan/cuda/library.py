@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 from typing import Any
+
+from sampan.core.backends.base import HOST
+from sampan.core.flags import get_flags
+from sampan.kernels import _native
+
+
+class UnsupportedError(Exception):
+    """A kernel or a library does not take a call, which the next way of running it then gets."""
 
 
 @functools.cache
-def _search() -> tuple[int, str]:
+def search() -> tuple[int, str]:
     """Return the number of GPUs, and what is missing if there are none."""
     try:
         runtime = importlib.import_module("cupy").cuda.runtime
@@ -29,13 +38,36 @@ def _search() -> tuple[int, str]:
 
 def device_count() -> int:
     """Return the number of GPUs that tensors can be placed on."""
-    return _search()[0]
+    return search()[0]
 
 
-def library(device: int = 0) -> Any:
-    """Return CuPy, or raise if there is no GPU with the number ``device``."""
-    count, missing = _search()
-    if not 0 <= device < count:
-        reason = f"there are only {count}." if count else missing
-        raise ValueError(f"The device 'gpu:{device}' is not available: {reason}")
-    return importlib.import_module("cupy")
+def why_missing() -> str:
+    """Say why there are no more GPUs."""
+    count, missing = search()
+    return f"there are only {count}." if count else missing
+
+
+def library(device: int) -> Any:
+    """Return CuPy with ``device`` as this thread's own, or raise if there is no such GPU.
+
+    The former device is not restored, since that would give each rank a context on the first GPU.
+    """
+    if not 0 <= device < device_count():
+        raise ValueError(f"The device 'gpu:{device}' is not available: {why_missing()}")
+    cupy = importlib.import_module("cupy")
+    cupy.cuda.runtime.setDevice(device)
+    return cupy
+
+
+def is_deterministic() -> bool:
+    """Return whether the user has asked for equal bits in every run."""
+    return any(get_flags(["FLAGS_cudnn_deterministic", "FLAGS_embedding_deterministic"]).values())
+
+
+def _leave_after_fork() -> None:
+    # A child cannot use the driver that its parent has started.
+    if search.cache_info().currsize and device_count():
+        _native.set_process_device(HOST)
+
+
+os.register_at_fork(after_in_child=_leave_after_fork)

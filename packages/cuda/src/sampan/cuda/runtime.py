@@ -8,74 +8,85 @@ from types import SimpleNamespace
 from typing import Any
 
 from sampan.core.places import as_place
-from sampan.cuda.arrays import raise_faults
+from sampan.cuda.faults import raise_faults
+from sampan.cuda.graphs import release_graphs, reserved_by_graphs
 from sampan.cuda.library import device_count, library
+from sampan.cuda.workspace import release_workspaces
+from sampan.kernels import _native
 
-# For each device, the most bytes that have been allocated, and reserved.
-_peaks: dict[int, list[int]] = {}
+# For each device, the most bytes that were reserved. That falls only in `empty_cache`.
+_most_reserved: dict[int, int] = {}
 
 
-def _number(device: Any) -> int:
-    number = device if isinstance(device, int) else max(as_place(device).gpu_device_id(), 0)
-    library(number)
-    return number
+def device_number(device: Any) -> int:
+    """Return the number of a GPU. The CPU stands for this process's own."""
+    if isinstance(device, int):
+        return device
+    place = as_place(device)
+    return (place if place.is_gpu_place() else as_place("gpu")).gpu_device_id()
+
+
+def _cuda(device: Any = None) -> Any:
+    return library(device_number(device)).cuda
 
 
 def synchronize(device: Any = None) -> None:
     """Wait for the device's work, and raise any fault that it met."""
-    library().cuda.Device(number := _number(device)).synchronize()
-    raise_faults(number)
+    _cuda(device).runtime.deviceSynchronize()
+    raise_faults(device_number(device))
 
 
 def empty_cache() -> None:
-    """Give back to the driver the memory that no tensor uses."""
-    for number in range(device_count()):
-        with library().cuda.Device(number):
-            library().get_default_memory_pool().free_all_blocks()
-
-
-def note_usage(device: Any) -> tuple[list[int], list[int]]:
-    """Return the bytes that are allocated and reserved, and the peaks, which this updates."""
-    with library().cuda.Device(number := _number(device)):
-        pool = library().get_default_memory_pool()
-        now = [pool.used_bytes(), pool.total_bytes()]
-    peaks = _peaks[number] = list(map(max, now, _peaks.get(number, now)))
-    return now, peaks
+    """Give back to the driver the memory that no tensor uses, with that of CUDA graphs."""
+    # Touching another GPU would start a context on it.
+    used = [number for number in range(device_count()) if _native.device_usage(number)[1]]
+    for number in used:
+        max_memory_reserved(number)
+    release_graphs()
+    release_workspaces()
+    for number in used:
+        library(number).get_default_memory_pool().free_all_blocks()
 
 
 def memory_allocated(device: Any = None) -> int:
-    """Return the bytes in use."""
-    return note_usage(device)[0][0]
-
-
-def memory_reserved(device: Any = None) -> int:
-    """Return the bytes that CuPy's pool holds."""
-    return note_usage(device)[0][1]
+    """Return the bytes that tensors hold."""
+    library(number := device_number(device))
+    return _native.device_usage(number)[0]
 
 
 def max_memory_allocated(device: Any = None) -> int:
-    """Return the most bytes that were in use after any op."""
-    return note_usage(device)[1][0]
-
-
-def max_memory_reserved(device: Any = None) -> int:
-    """Return the most bytes that the pool has held."""
-    return note_usage(device)[1][1]
+    """Return the most bytes that tensors have held."""
+    library(number := device_number(device))
+    return _native.device_usage(number)[1]
 
 
 def reset_max_memory_allocated(device: Any = None) -> None:
     """Start `max_memory_allocated` afresh."""
-    note_usage(device)[1][0] = 0
+    library(number := device_number(device))
+    _native.reset_device_peak(number)
+
+
+def memory_reserved(device: Any = None) -> int:
+    """Return the bytes that CuPy's pool and CUDA graphs hold."""
+    pool = library(number := device_number(device)).get_default_memory_pool()
+    return int(pool.total_bytes()) + reserved_by_graphs(number)
+
+
+def max_memory_reserved(device: Any = None) -> int:
+    """Return the most that `memory_reserved` has been."""
+    number = device_number(device)
+    most = _most_reserved[number] = max(memory_reserved(number), _most_reserved.get(number, 0))
+    return most
 
 
 def reset_max_memory_reserved(device: Any = None) -> None:
     """Start `max_memory_reserved` afresh."""
-    note_usage(device)[1][1] = 0
+    _most_reserved[device_number(device)] = memory_reserved(device)
 
 
 def get_device_properties(device: Any = None) -> SimpleNamespace:
     """Return the device's name, compute capability, memory and number of multiprocessors."""
-    found = library().cuda.runtime.getDeviceProperties(_number(device))
+    found = _cuda(device).runtime.getDeviceProperties(device_number(device))
     return SimpleNamespace(
         name=found["name"].decode(),
         major=found["major"],
@@ -83,6 +94,11 @@ def get_device_properties(device: Any = None) -> SimpleNamespace:
         total_memory=found["totalGlobalMem"],
         multi_processor_count=found["multiProcessorCount"],
     )
+
+
+def cuda_version() -> int | None:
+    """Return the version of CUDA's runtime, such as 13000, or None if there is no GPU."""
+    return int(_cuda().runtime.runtimeGetVersion()) if device_count() else None
 
 
 def get_device_name(device: Any = None) -> str:
@@ -102,7 +118,7 @@ class Event:
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
-        self._event = library().cuda.Event(blocking, not enable_timing, interprocess)
+        self._event = _cuda().Event(blocking, not enable_timing, interprocess)
 
     def record(self, stream: Stream | None = None) -> None:
         """Mark the end of the work so far in ``stream``, by default the current one."""
@@ -119,15 +135,14 @@ class Event:
     def elapsed_time(self, end_event: Event) -> float:
         """Return the milliseconds until a later event. Both need ``enable_timing``."""
         end_event.synchronize()
-        return float(library().cuda.get_elapsed_time(self._event, end_event._event))
+        return float(_cuda().get_elapsed_time(self._event, end_event._event))
 
 
 class Stream:
     """A queue of work, which may overlap that of others. ``priority`` is a hint."""
 
     def __init__(self, device: Any = None, priority: int = 2) -> None:
-        with library().cuda.Device(_number(device)):
-            self._stream = library().cuda.Stream()
+        self._stream = _cuda(device).Stream()
 
     @property
     def cuda_stream(self) -> int:
@@ -160,7 +175,7 @@ class Stream:
 def current_stream(device: Any = None) -> Stream:
     """Return the stream that this thread's ops join."""
     stream = Stream.__new__(Stream)
-    stream._stream = library().cuda.get_current_stream(_number(device))
+    stream._stream = _cuda(device).get_current_stream()
     return stream
 
 

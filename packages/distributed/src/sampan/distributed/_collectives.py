@@ -15,9 +15,10 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from sampan.core import DType, Tensor, no_grad, ops, to_tensor
+from sampan.core.arguments import require_tensors
 from sampan.core.ops.copy import overwrite
 from sampan.core.tensor import allocate
-from sampan.distributed import _nccl
+from sampan.distributed import _on_device
 from sampan.distributed._buffers import (
     Buffer,
     as_floats,
@@ -97,6 +98,11 @@ def _is_ordered(tensor: Tensor, op: ReduceOp, on: Group) -> bool:
 
 
 def _reduce(caller: str, tensor: Tensor, op: int, root: int | None, on: Group, sync: bool) -> Task:
+    target = "" if root is _ALL else f", dst={on.ranks[root]}"
+    if _on_device.takes(tensor, on, name := ReduceOp(op).name):
+        _checked_op(caller, tensor, op)
+        _on_device.reduce(f"{caller}({describe(tensor)}, {name}{target})", tensor, name, root, on)
+        return Task()
     buffer, op = _reducing(caller, tensor, op)
     receives, is_ordered = root in (_ALL, on.rank), _is_ordered(tensor, op, on)
 
@@ -118,7 +124,6 @@ def _reduce(caller: str, tensor: Tensor, op: int, root: int | None, on: Group, s
                 as_floats(buffer.array)
             buffer.written()
 
-    target = "" if root is _ALL else f", dst={on.ranks[root]}"
     return _run(on, f"{caller}({describe(tensor)}, {op.name}{target})", start, finish, sync)
 
 
@@ -127,11 +132,7 @@ def all_reduce(
     tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
     """Replace ``tensor`` on every rank with the combination of all of them."""
-    if _nccl.takes(tensor, on := group or init_parallel_env()):
-        name = _checked_op("all_reduce", tensor, op).name
-        _nccl.all_reduce(f"all_reduce({describe(tensor)}, {name})", tensor, name, on)
-        return Task()
-    return _reduce("all_reduce", tensor, op, _ALL, on, sync_op)
+    return _reduce("all_reduce", tensor, op, _ALL, group or init_parallel_env(), sync_op)
 
 
 @_on_members
@@ -152,8 +153,8 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     """Replace ``tensor`` on every rank with that of ``src``."""
     on = group or init_parallel_env()
     root = on._position("broadcast", "src", src)
-    if _nccl.takes(tensor, on):
-        _nccl.broadcast(f"broadcast({describe(tensor)}, src={src})", tensor, root, on)
+    if _on_device.takes(tensor, on):
+        _on_device.broadcast(f"broadcast({describe(tensor)}, src={src})", tensor, root, on)
         return Task()
     buffer = Buffer("broadcast", tensor)
     finish = (lambda: None) if root == on.rank else buffer.written
@@ -189,9 +190,16 @@ def _store_results(results: list[Tensor] | Tensor, stacked: Tensor, like: Tensor
 def _gather(
     caller: str, results: Any, tensor: Tensor, root: int | None, on: Group, sync: bool
 ) -> Task:
-    own, receives = Buffer(caller, tensor), root in (_ALL, on.rank)
+    receives = root in (_ALL, on.rank)
     if receives and not isinstance(results, (list, Tensor)):
         raise TypeError(f"{caller}: the results need a list, not {type(results).__name__}.")
+    target = "" if root is _ALL else f", dst={on.ranks[root]}"
+    if _on_device.takes(tensor, on):
+        rows = _on_device.gather(f"{caller}({describe(tensor)}{target})", tensor, root, on)
+        if receives:
+            _store_results(results, rows, tensor)
+        return Task()
+    own = Buffer(caller, tensor)
     stacked = allocate([on.nranks * receives, *tensor.shape], tensor.dtype)
     whole = Buffer(caller, stacked).array
 
@@ -205,7 +213,6 @@ def _gather(
                 results, stacked if on.nranks > 1 else ops.stack([tensor.detach()]), tensor
             )
 
-    target = "" if root is _ALL else f", dst={on.ranks[root]}"
     return _run(on, f"{caller}({describe(tensor)}{target})", start, finish, sync)
 
 
@@ -242,8 +249,13 @@ def scatter(
     sync_op: bool = True,
 ) -> Task:
     """Replace each rank's ``tensor`` with its element of the ``tensor_list`` of ``src``."""
-    on, own = group or init_parallel_env(), Buffer("scatter", tensor)
+    on = group or init_parallel_env()
     root, whole = on._position("scatter", "src", src), None
+    if _on_device.takes(tensor, on):
+        rows = _stacked("scatter", tensor_list, on, tensor) if root == on.rank else None
+        _on_device.scatter(f"scatter({describe(tensor)}, src={src})", tensor, rows, root, on)
+        return Task()
+    own = Buffer("scatter", tensor)
     if root == on.rank:
         whole = Buffer("scatter", _stacked("scatter", tensor_list, on, tensor)).array
         own.array[...] = np.split(whole, on.nranks)[root]
@@ -265,6 +277,13 @@ def reduce_scatter(
 ) -> Task:
     """Replace rank i's ``tensor`` with the combination of every rank's ``tensor_list[i]``."""
     on = group or init_parallel_env()
+    if _on_device.takes(tensor, on, name := ReduceOp(op).name):
+        _checked_op("reduce_scatter", tensor, op)
+        rows = _stacked("reduce_scatter", tensor_list, on, tensor)
+        _on_device.reduce_scatter(
+            f"reduce_scatter({describe(tensor)}, {name})", tensor, rows, name, on
+        )
+        return Task()
     own, op = _reducing("reduce_scatter", tensor, op)
     stacked = _stacked("reduce_scatter", tensor_list, on, tensor)
     whole = Buffer("reduce_scatter", stacked, for_arithmetic=True).array
@@ -299,7 +318,15 @@ def alltoall(
         # Paddle 2 takes the inputs first.
         out_tensor_list, in_tensor_list = in_tensor_list, out_tensor_list  # type: ignore[assignment]
     on = group or init_parallel_env()
-    stacked = _stacked("alltoall", in_tensor_list, on).cpu()
+    stacked = _stacked("alltoall", in_tensor_list, on)
+    if _on_device.takes(stacked, on):
+        sizes = [stacked[0].size * stacked.dtype.itemsize] * on.nranks
+        _on_device.all_to_all(
+            f"alltoall({describe(stacked[0])})", stacked, stacked, sizes, sizes, on
+        )
+        _store_results(out_tensor_list, stacked, stacked)
+        return Task()
+    stacked = stacked.cpu()
     whole = Buffer("alltoall", stacked).array
     return _run(
         on,
@@ -333,22 +360,27 @@ def alltoall_single(
 ) -> Task:
     """Do `alltoall` on blocks of rows, which are equal unless their sizes are given."""
     on = group or init_parallel_env()
-    source, target = Buffer("alltoall_single", in_tensor), Buffer("alltoall_single", out_tensor)
+    require_tensors("alltoall_single", out_tensor=out_tensor, in_tensor=in_tensor)
     sent = _row_bytes("in_tensor", in_tensor, in_split_sizes, on.nranks)
     wanted = _row_bytes("out_tensor", out_tensor, out_split_sizes, on.nranks)
     plans: list[Tensor] = []
-    all_gather(plans, to_tensor([sent, wanted]), on)
+    all_gather(plans, to_tensor([sent, wanted], place="cpu"), on)
     offered, expected = np.stack([plan.numpy() for plan in plans], axis=1)
     if in_tensor.dtype is not out_tensor.dtype or (offered != expected.T).any():
         raise ValueError(
             f"alltoall_single: the ranks send {offered.tolist()} bytes of {in_tensor.dtype.label}, "
             f"but expect {expected.T.tolist()} of {out_tensor.dtype.label}."
         )
+    label = f"alltoall_single({in_tensor.dtype.label})"
+    if _on_device.takes(out_tensor, on):
+        _on_device.all_to_all(label, out_tensor, in_tensor, wanted, sent, on)
+        return Task()
+    source, target = Buffer("alltoall_single", in_tensor), Buffer("alltoall_single", out_tensor)
     if on.nranks == 1:
         target.array[...] = source.array
     return _run(
         on,
-        f"alltoall_single({in_tensor.dtype.label})",
+        label,
         lambda comm: comm.Ialltoallv([source.array, sent], [target.array, wanted]),
         target.written,
         sync_op,

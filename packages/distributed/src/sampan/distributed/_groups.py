@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from sampan.core.backends.base import available_backends
 from sampan.core.ranks import launched_rank
 from sampan.distributed._job import Call, Job
 
@@ -131,10 +132,10 @@ def destroy_process_group(group: Group | None = None) -> None:
 class ParallelEnv:
     """This process's place in the job, under the names that older code reads."""
 
-    device_id = dev_id = 0
-    device_type = "cpu"
-
     def __init__(self) -> None:
         self.rank, self.world_size = self.local_rank, self.nranks = launched_rank()
+        backend = available_backends()[-1]
+        self.device_id = self.dev_id = backend.default_number()
+        self.device_type = backend.name
         self.current_endpoint = os.environ.get("PADDLE_CURRENT_ENDPOINT", "")
         self.trainer_endpoints = os.environ.get("PADDLE_TRAINER_ENDPOINTS", "").split(",")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sampan import kernels
 from sampan.core.backends.base import current_backend
-from sampan.core.places import set_device
+from sampan.core.places import get_device, set_device
 from sampan.core.ranks import launched_rank
 from sampan.kernels import platform
 
@@ -76,8 +76,11 @@ class Job:
         machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
         cores = platform.cores()
         sharers = sum(not cores.isdisjoint(other) for other in machine.allgather(cores))
+        # A rank starts on its own GPU if its launcher has told it its place, as not all do.
         backend = current_backend()
-        set_device(f"{backend.name}:{machine.rank % backend.device_count()}")
+        is_first = get_device() == f"{backend.name}:0"
+        if is_first and not os.environ.get("FLAGS_selected_gpus") and not backend.default_number():
+            set_device(f"{backend.name}:{machine.rank % backend.device_count()}")
         machine.Free()
         if not os.environ.get("OMP_NUM_THREADS"):
             kernels.set_num_threads(max(1, kernels.get_num_threads() // sharers))

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sampan import kernels
+from sampan.core.backends.base import current_backend
 from sampan.core.ranks import launched_rank
 from sampan.distributed._mpiexec import mpiexec_command
 
@@ -59,7 +60,7 @@ def spawn(
     daemon: bool = False,
     **options: Any,
 ) -> SpawnedJob:
-    """Run ``func(*args)`` on ``nprocs`` ranks, by default one for each core.
+    """Run ``func(*args)`` on ``nprocs`` ranks, by default one for each GPU or else each core.
 
     The ranks import the main module, and end with this process at the latest, so ``daemon`` is a
     hint. So are the options ``start_method`` and ``backend``.
@@ -68,7 +69,10 @@ def spawn(
         raise ValueError(f"spawn: the option {unknown[0]} is not supported.")
     if nprocs < 1 and nprocs != -1:
         raise ValueError(f"spawn: nprocs is {nprocs}, but must be positive or -1.")
-    job = SpawnedJob(func, args, kernels.get_num_threads() if nprocs == -1 else nprocs)
+    if nprocs == -1:
+        backend = current_backend()
+        nprocs = kernels.get_num_threads() if backend.is_host else backend.device_count()
+    job = SpawnedJob(func, args, nprocs)
     if join:
         job.join()
     return job

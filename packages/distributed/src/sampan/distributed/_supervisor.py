@@ -9,10 +9,16 @@ import subprocess
 import sys
 import time
 
+# The GPUs that the launcher deals out to each machine's ranks, with commas between.
+DEVICES_VARIABLE = "SAMPAN_LAUNCH_DEVICES"
+
 
 def paddle_variables(rank: str, count: str, local_rank: str, local_count: str) -> dict[str, str]:
     """Return what Paddle's launcher tells a rank of its place in the job and on its machine."""
+    devices = [*filter(None, os.environ.get(DEVICES_VARIABLE, "").split(","))]
+    own = {"FLAGS_selected_gpus": devices[int(local_rank) % len(devices)]} if devices else {}
     return {
+        **own,
         **dict.fromkeys(["PADDLE_TRAINER_ID", "PADDLE_GLOBAL_RANK"], rank),
         **dict.fromkeys(["PADDLE_TRAINERS_NUM", "PADDLE_GLOBAL_SIZE"], count),
         **dict.fromkeys(["PADDLE_LOCAL_RANK", "PADDLE_RANK_IN_NODE"], local_rank),

@@ -14,6 +14,8 @@ import numpy as np
 
 from sampan.core import DenseTensor, Tensor
 from sampan.core.dispatch.modes import using_mode
+from sampan.core.places import as_place
+from sampan.core.tensor import placed
 from sampan.io.array_bytes import Array, Reader, as_tensor
 from sampan.io.atomic.save import PathLike, atomic_file
 from sampan.io.atomic.snapshot import open_saved
@@ -187,7 +189,7 @@ def read_object(source: File, allowed_classes: Iterable[type] = (), values: bool
 def _tensor(array: Array, name: Any) -> Any:
     if array.dtype.kind in "OSUMm" or array.dtype.name in _ONLY_NUMPYS:
         return array
-    tensor = as_tensor(array)
+    tensor = placed(as_tensor(array), as_place(None))
     if name and isinstance(name, str):
         tensor.name = name
     return tensor

@@ -98,7 +98,10 @@ class Policy:
         op.map_inputs(lambda x, _: present.add(getattr(x, "dtype", None)), arguments)
         wanted = self.dtype_for(op) or self.otherwise
         if wanted is None:
-            if not mixable <= present:
+            first = getattr(arguments[0], "dtype", None) if arguments else None
+            if not mixable <= present or (
+                Trait.AUTOCAST_MIXED in op.traits and first is self.dtype
+            ):
                 return arguments
             wanted = DType.FLOAT32
         return op.map_inputs(

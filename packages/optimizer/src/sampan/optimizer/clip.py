@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from sampan.core import Tensor, no_grad, ops
 from sampan.core.ops.copy import overwrite
-from sampan.core.ops.fused.optimizer import joint_norm
+from sampan.core.ops.fused.optimizer import joint_norm, scale_all
 from sampan.core.ops.selected_rows import map_values
 from sampan.optimizer import _checks
 
@@ -84,15 +84,9 @@ class ClipGradByValue(ClipGradBase):
         return [grad.clip(self.min, self.max) for grad in grads]
 
 
-def _widened(grad: Tensor) -> Tensor:
-    """Leave half precision, in which a small factor would lose its digits."""
-    return grad.astype("float32") if grad.dtype.is_half else grad
-
-
 def _scaled(grads: list[Tensor], norm: Tensor, limit: float) -> list[Tensor]:
     """Return ``grads``, scaled down by as much as ``norm`` exceeds ``limit``."""
-    factor = ops.minimum(limit / norm, 1.0)
-    return [(_widened(grad) * factor).astype(grad.dtype) for grad in grads]
+    return scale_all(grads, ops.minimum(limit / norm, 1.0))
 
 
 class ClipGradByNorm(ClipGradBase):

@@ -86,8 +86,11 @@ def is_compiled_with_distribute() -> bool:
     return True
 
 
-def get_cudnn_version() -> None:
-    """Return None, as cuDNN is not used."""
+def get_cudnn_version() -> int | None:
+    """Return cuDNN's version, such as 91900, or None if it or a GPU is missing."""
+    from sampan.cuda import cudnn
+
+    return cudnn.version() if is_compiled_with_cuda() else None
 
 
 def get_all_device_type() -> list[str]:

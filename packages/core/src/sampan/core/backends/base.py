@@ -75,6 +75,8 @@ class Backend(abc.ABC):
     """Whether half precision saves time, so that auto-cast takes effect unasked."""
     is_default = False
     """Whether a program starts on its device, if there is one."""
+    has_communicator = False
+    """Whether it has `communicator`. If not, collectives copy its tensors through the host."""
 
     def __init__(self) -> None:
         self._kernels: dict[str, list[Kernel]] = {}
@@ -172,6 +174,10 @@ class Backend(abc.ABC):
 
         return register
 
+    def has_kernel(self, op: Op[Any]) -> bool:
+        """Return whether any kernel may take the op, so that a plan does well to keep it whole."""
+        return op.name in self._kernels
+
     def kernels_for(self, op: Op[Any], arguments: Sequence[Any]) -> list[Kernel]:
         """Return the op's kernels that take the dtypes of these arguments."""
         if not (kernels := self._kernels.get(op.name)):
@@ -200,11 +206,11 @@ class Backend(abc.ABC):
         return plan
 
     def communicator(self, device: int, size: int, rank: int, share: Callable[[Any], Any]) -> Any:
-        """Return the device's own link to other ranks, or None to go through the host.
+        """Return the device's own link to other ranks, with the methods of CUDA's.
 
         Every rank calls this, and ``share`` gives each what the first passes to it.
         """
-        return None
+        raise NotImplementedError(f"The device '{self.name}' has no collectives of its own.")
 
 
 def register_backend(backend: Backend) -> None:

@@ -16,12 +16,17 @@ from sampan.core.tensor import Tensor, from_array
 from sampan.kernels import _native
 
 if TYPE_CHECKING:
-    from sampan.core.dispatch.op import Inference, Op
+    from sampan.core.dispatch.op import Inference, Op, Parameter
 
 
 def is_portable(x: Tensor) -> bool:
     """Return whether ``x`` is one number on the host, perhaps repeated. It goes with any device."""
     return backend_of(x._device).is_host and not any(x._strides)
+
+
+def is_random_key(x: Tensor, parameter: Parameter) -> bool:
+    """Return whether an input is a random key, which may stay on the host."""
+    return parameter.name.endswith("key") and x.dtype is DType.INT64 and x._shape == (2,)
 
 
 @contextlib.contextmanager
@@ -35,11 +40,8 @@ def all_on(device: int) -> Iterator[None]:
 
 
 def _agreed_device(op: Op[Any], arguments: Sequence[Any], device: int) -> int:
-    """Return where an op runs that involves ``device``, or raise if an input cannot go there.
-
-    An input named ``key`` is a random key, which may stay on the host.
-    """
-    placed = [(x, each) for x, each in op.tensors_in(arguments) if each.name != "key"]
+    """Return where an op runs that involves ``device``, or raise if an input cannot go there."""
+    placed = [(x, each) for x, each in op.tensors_in(arguments) if not is_random_key(x, each)]
     if op.transfers and placed:
         return placed[0][0]._device
     takes_all = _native.device_takes_all()

@@ -52,6 +52,8 @@ class Trait(enum.Flag):
     """Auto-cast runs it in half precision, from which it gains much and loses little."""
     AUTOCAST_FLOAT32 = enum.auto()
     """Auto-cast runs it in float32, as it would overflow or add up too many terms."""
+    AUTOCAST_MIXED = enum.auto()
+    """It takes float32 parameters beside half-precision data, so auto-cast does not widen that."""
     AUTOCAST_EXEMPT = enum.auto()
     """Auto-cast never converts its inputs."""
 

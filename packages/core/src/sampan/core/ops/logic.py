@@ -113,28 +113,28 @@ def greater_equal(xp: Xp, x: Array, y: Array) -> Array:
 @op(infer=_predicate, promote=common)
 def logical_and(xp: Xp, x: Array, y: Array) -> Array:
     """Return where both ``x`` and ``y`` are non-zero."""
-    return xp.logical_and(x, y)
+    return (x != 0) & (y != 0)
 
 
 @method
 @op(infer=_predicate, promote=common)
 def logical_or(xp: Xp, x: Array, y: Array) -> Array:
     """Return where ``x`` or ``y`` is non-zero."""
-    return xp.logical_or(x, y)
+    return (x != 0) | (y != 0)
 
 
 @method
 @op(infer=_predicate, promote=common)
 def logical_xor(xp: Xp, x: Array, y: Array) -> Array:
     """Return where exactly one of ``x`` and ``y`` is non-zero."""
-    return xp.logical_xor(x, y)
+    return (x != 0) ^ (y != 0)
 
 
 @method
 @op(infer=_predicate)
 def logical_not(xp: Xp, x: Array) -> Array:
     """Return where ``x`` is zero."""
-    return xp.logical_not(x)
+    return x == 0
 
 
 @method

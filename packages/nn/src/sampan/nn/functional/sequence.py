@@ -171,7 +171,7 @@ def _infer_grid(offsets: Spec, like: Spec, maxlen: int | None) -> Spec:
 def sequence_grid_op(xp: Xp, offsets: Array, like: Array, maxlen: int | None) -> Array:
     """Return a line with the indices of each sequence's rows, padded with -1."""
     lengths = checked_lengths(xp, offsets, len(like))
-    longest = int(lengths.max(initial=0))
+    longest = max(int(lengths.max()), 0) if lengths.size else 0
     if maxlen is not None and maxlen < longest:
         raise ValueError(f"maxlen is {maxlen}, but a sequence has {longest} rows.")
     times = xp.arange(longest if maxlen is None else maxlen)
@@ -284,7 +284,9 @@ def _infer_mask(lengths: Spec, maxlen: int | None) -> Spec:
 
 @op(infer=_infer_mask, constants=["x"])
 def sequence_mask_op(xp: Xp, x: Array, maxlen: int | None) -> Array:
-    return xp.arange(int(x.max(initial=0)) if maxlen is None else maxlen) < x[..., None]
+    if maxlen is None:
+        maxlen = int(x.max()) if x.size else 0
+    return xp.arange(max(maxlen, 0)) < x[..., None]
 
 
 def sequence_mask(

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
+from sampan.core.backends.base import current_backend
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Op, Parameter, Role
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
@@ -177,7 +178,8 @@ class Specializer:
             results = self._bypass(copy)
             if not results and (kind == KernelKind.VIEW or _is_small(shapes)):
                 results = self._fold(copy, kind)
-            if not results and op.is_composite and (not kind or Trait.DECOMPOSE in op.traits):
+            has_kernel = kind or current_backend().has_kernel(op)
+            if not results and op.is_composite and (not has_kernel or Trait.DECOMPOSE in op.traits):
                 results = self._decompose(copy)
         if results:
             self._copies.update(zip(original.outputs, results, strict=True))

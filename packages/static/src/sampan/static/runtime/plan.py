@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sampan.core import DType, Tensor, to_tensor
+from sampan.core.backends.base import current_backend
 from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.symbolic import Dim, Expr
@@ -59,19 +60,33 @@ class Plan:
         return results
 
 
+def _interpret(
+    graph: Graph, interpreter: Interpreter, own: dict[Value, Tensor], inputs: list[Tensor]
+) -> list[Tensor]:
+    tensors = dict(zip(graph.inputs, inputs, strict=False)) | own
+    interpreter.run(tensors)
+    # New handles, so that an input or a tensor of the plan's own shows as shared.
+    return _native.aliases(
+        [tensors[v] if v.constant is None else v.constant for v in graph.outputs]
+    )
+
+
 class _DevicePlan(Plan):
     def __init__(self, schedule: DeviceSchedule, sizes: list[int], derived: list[Tensor]) -> None:
-        self.schedule, self._interpreter = schedule, schedule.interpreter
-        numbers = [to_tensor(sizes[at], place="cpu") for at in schedule.attributes.values()]
-        self.derived, self._reads = derived, dict(zip(schedule.attributes, numbers, strict=True))
+        self.schedule, self.derived, graph = schedule, derived, schedule.graph
+        own = {
+            value: to_tensor(sizes[at], place="cpu") for value, at in schedule.attributes.items()
+        }
+        own.update(zip(graph.inputs[len(graph.inputs) - len(derived) :], derived, strict=True))
+        self._run: Callable[[list[Tensor]], list[Tensor]]
+        self._run = functools.partial(_interpret, graph, schedule.interpreter, own)
+        # A backend may copy the outputs, which a later write through one would then miss.
+        if (mutated := schedule.interpreter.mutated).keys().isdisjoint(graph.outputs):
+            edited = [at for at, value in enumerate(graph.inputs) if value in mutated]
+            self._run = current_backend().capture(self._run, edited, _native.current_device())
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
-        graph = self.schedule.graph
-        tensors = dict(zip(graph.inputs, inputs + self.derived, strict=True)) | self._reads
-        self._interpreter.run(tensors)
-        # New handles, so that an input or a tensor of the plan's own shows as shared.
-        results = [tensors[v] if v.constant is None else v.constant for v in graph.outputs]
-        return _native.aliases(results)
+        return self._run(inputs)
 
 
 class Schedule:
@@ -189,7 +204,7 @@ class Schedule:
 
 
 class DeviceSchedule(Schedule):
-    """The same for a GPU, where each chain is one kernel and Python launches the calls."""
+    """The same for a GPU, where each chain is one kernel and the backend may capture a run."""
 
     _plan_type = _DevicePlan
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
     Spec,
@@ -19,7 +19,9 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dtypes import DType
+from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.promotion import Operand
+from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
 
@@ -205,3 +207,15 @@ def _infer_joint_norm(tensors: list[Spec]) -> Spec:
 def joint_norm(xp: Xp, tensors: Sequence[Array]) -> Array:
     """Return the Euclidean norm of all the elements of ``tensors``, in float32 at least."""
     return xp.sqrt(sum(xp.square(tensor, dtype=xp.float64).sum() for tensor in tensors))
+
+
+def _infer_scale_all(tensors: list[Spec], factor: Spec) -> list[Spec]:
+    if factor.ndim or not factor.dtype.is_floating_point:
+        raise ValueError(f"factor is {factor}, but must be a floating-point number.")
+    return tensors
+
+
+@composite(infer=_infer_scale_all)
+def scale_all(tensors: Sequence[Tensor], factor: Tensor) -> list[Tensor]:
+    """Multiply each tensor by ``factor`` in float32 at least, which on a GPU is one launch."""
+    return [astype(upcast_half(x) * factor, x.dtype) for x in tensors]

@@ -91,7 +91,7 @@ def _infer_layer_norm(
     return [x, Spec([3, product(x.shape[: -len(shape)])], _working_dtype(x))]
 
 
-@op(infer=_infer_layer_norm, auxiliary=1, traits=Trait.AUTOCAST_FLOAT32)
+@op(infer=_infer_layer_norm, auxiliary=1, traits=Trait.AUTOCAST_FLOAT32 | Trait.AUTOCAST_MIXED)
 def layer_norm(
     xp: Xp,
     x: Array,
@@ -156,7 +156,7 @@ def _infer_batch_norm(
     return [x, Spec([3, x.shape[axis]], _working_dtype(x))]
 
 
-@op(infer=_infer_batch_norm, auxiliary=1)
+@op(infer=_infer_batch_norm, auxiliary=1, traits=Trait.AUTOCAST_MIXED)
 def batch_norm(
     xp: Xp, x: Array, weight: Array | None, bias: Array | None, axis: int, epsilon: float
 ) -> list[Array]:
@@ -226,7 +226,7 @@ def _infer_frozen(
     return x
 
 
-@op(infer=_infer_frozen, constants=["running_mean", "running_var"])
+@op(infer=_infer_frozen, constants=["running_mean", "running_var"], traits=Trait.AUTOCAST_MIXED)
 def frozen_batch_norm(
     xp: Xp,
     x: Array,
@@ -267,6 +267,7 @@ def _(grad: Tensor, axis: int) -> Tensor:
 @composite(
     infer=lambda *arguments: _infer_frozen(*arguments[:-2]),
     constants=["running_mean", "running_var"],
+    traits=Trait.AUTOCAST_MIXED,
 )
 def idle_batch_norm(
     x: Tensor,

@@ -1,19 +1,19 @@
 """The op sample table on the device, whose kernels and bodies must give what the CPU does."""
 
+from device_table import TABLE
 from gradient_checks import differentiable_rows, run_backward
-from sampling import assert_close, check_values, each_row, load_table
+from sampling import assert_close, check_values, each_row
 
 from sampan.core import seed
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.places import using_device
 
-TABLE = load_table("op_samples") | {
-    f"nn-{name}": row for name, row in load_table("functional_samples").items()
-}
-
 
 def on_the_device(op, arguments):
     result = op.compute(*arguments)
+    # An op may hand a search, such as that of NMS, to one of the CPU's kernels.
+    if op.name == "greedy_nms":
+        return result
     for tensor in result if isinstance(result, list) else [result]:
         assert tensor.place.is_gpu_place() or op.name == "next_key", op.name
     return result

@@ -1,6 +1,7 @@
 """Whole steps on the device, in every mode, and tensors' ways there and back."""
 
 import copy
+import sys
 
 import numpy as np
 import pytest
@@ -62,19 +63,65 @@ def test_a_sparse_table_matches_the_cpu(lazy_mode, wrap):
 
 
 def test_a_step_waits_only_when_the_loss_is_read(gpu, watched):
-    model, (reads, launched) = network().append(nn.Dropout()), watched
-    optimizer = paddle.optimizer.Adam(parameters=model.parameters())
-    loss = step(model, optimizer, paddle.to_tensor(IDS), paddle.to_tensor(LABELS))
-    assert reads == []
-    assert {"adam_update", "embedding_grad", "scatter_patches", "normalize_grad"} <= {*launched}
+    model = network().append(nn.Dropout())
+    optimizer = paddle.optimizer.Adam(
+        parameters=model.parameters(), grad_clip=nn.ClipGradByGlobalNorm(1)
+    )
+    batch = paddle.to_tensor(IDS), paddle.to_tensor(LABELS)
+    step(model, optimizer, *batch)
+    if watched:
+        watched.reads.clear()
+    loss = step(model, optimizer, *batch)
+    if watched:
+        assert watched.reads == []
+        assert {"adam_update", "scale_all", "batch_norm_grad", "map_dropout"} <= {*watched.kernels}
+        assert {*watched.plans, *watched.products} == {
+            "conv_fprop",
+            "conv_dgrad",
+            "conv_wgrad",
+            "cuBLASLt",
+        }
     assert np.isfinite(float(loss))
-    assert reads
 
 
-def test_a_bad_index_is_raised_at_the_next_read(gpu):
-    rows = nn.Embedding(3, 2)(paddle.to_tensor([1, 7]))
-    with pytest.raises(ValueError, match=r"index 7.*\[0, 3\)"):
-        rows.numpy()
+def test_a_repeated_call_runs_no_python_of_ours(gpu):
+    x, entered = paddle.ones([4, 4], "bfloat16"), []
+    paddle.tanh(x + x)
+    sys.setprofile(lambda frame, *_: entered.append(frame.f_globals.get("__name__", "")))
+    paddle.tanh(x + x)
+    sys.setprofile(None)
+    assert [name for name in entered if name.startswith("sampan")] == []
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda ids: nn.Embedding(3, 2)(ids), ValueError, r"index 7.*\[0, 3\)"),
+        (lambda ids: paddle.ones([5])[ids], IndexError, r"index 7.*\[-5, 5\)"),
+        (lambda ids: ids // (ids - 1), ZeroDivisionError, "by zero"),
+        (lambda ids: ids.clip(3, 2), ValueError, "max must be at least min"),
+    ],
+)
+def test_bad_data_is_raised_at_the_next_read(gpu, call, error, message):
+    result = call(paddle.to_tensor([1, 7]))
+    with pytest.raises(error, match=message):
+        result.numpy()
+    assert paddle.ones([1]).tolist() == [1]
+
+
+def test_a_singular_matrix_raises(gpu):
+    with pytest.raises(ValueError, match="inv"):
+        paddle.linalg.inv(paddle.zeros([2, 2]))
+
+
+def test_a_static_function_prints(gpu, capsys):
+    @paddle.jit.to_static(full_graph=True)
+    def double(x):
+        print("given", x)
+        return x * 2
+
+    assert double(paddle.ones([2])).tolist() == [2, 2]
+    assert "[1., 1.]" in capsys.readouterr().out
 
 
 def test_an_executor_runs_on_its_place_with_fused_chains(watched):
@@ -93,7 +140,7 @@ def test_an_executor_runs_on_its_place_with_fused_chains(watched):
     finally:
         paddle.disable_static()
     np.testing.assert_allclose(*losses, 1e-4)
-    assert "chain" in watched[1]
+    assert not watched or "map_elementwise_chain" in watched.kernels
 
 
 def test_saved_weights_and_models_move_between_devices(tmp_path):
@@ -119,6 +166,14 @@ def test_mixed_precision(gpu):
     scaler.scale(y.sum().astype("float32")).backward()
     scaler.step(optimizer)
     assert (y.dtype, model.bias.tolist()) == (paddle.float16, [-1, -1])
+
+
+def test_batch_norm_keeps_half_precision_under_auto_cast(gpu):
+    model = nn.Sequential(nn.Conv2D(2, 4, 1), nn.BatchNorm2D(4))
+    with paddle.amp.auto_cast(dtype="bfloat16"):
+        y = model(paddle.randn([2, 2, 3, 3]))
+    y.square().sum().backward()
+    assert (y.dtype, model[1].weight.grad.dtype) == (paddle.bfloat16, paddle.float32)
 
 
 def test_seeds_repeat(gpu):
@@ -153,6 +208,10 @@ def test_views_and_other_libraries_share_memory(gpu):
     cupy.from_dlpack(x)[1, 0] = 3
     paddle.from_dlpack(cupy.asarray(x)[1])[2] = 4
     assert x.tolist() == [[2, 0, 1], [3, 0, 4]]
+    assert paddle.to_tensor(cupy.asarray(x)[1]).tolist() == [3, 0, 4]
+    halves = x.astype("bfloat16")
+    paddle.from_dlpack(paddle.utils.dlpack.to_dlpack(halves))[0] = 5
+    assert halves[0].tolist() == [5, 5, 5]
     assert not hasattr(x.cpu(), "__cuda_array_interface__")
 
 
@@ -165,5 +224,15 @@ def test_streams_events_and_figures(gpu):
     assert start.elapsed_time(stream.record_event(cuda.Event(True))) >= 0
     paddle.device.synchronize()
     assert (x.tolist(), stream.query()) == ([2] * 4, True)
-    assert cuda.max_memory_reserved() >= cuda.max_memory_allocated() >= cuda.memory_allocated()
+    before = cuda.memory_allocated()
+    cuda.reset_max_memory_allocated()
+    paddle.ones([1000])
+    assert (cuda.memory_allocated(), cuda.max_memory_allocated()) == (before, before + 4000)
+    cuda.empty_cache()
+    assert cuda.max_memory_reserved() >= cuda.memory_reserved()
     assert cuda.get_device_capability() >= (5, 0)
+
+
+def test_the_gpu_is_the_default_and_importing_does_not_start_it(run_python):
+    code = "import paddle, sys; assert 'cupy' not in sys.modules; print(paddle.ones([1]).place)"
+    assert run_python("-c", code).stdout.strip() == "Place(gpu:0)"

@@ -28,7 +28,7 @@ def cupy(driver, error):
 )
 def test_the_missing_part_is_named(module, advice, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", module)
-    monkeypatch.setattr(_library, "_search", _library._search.__wrapped__)
+    monkeypatch.setattr(_library, "search", _library.search.__wrapped__)
     assert not places.is_compiled_with_cuda()
     with pytest.raises(ValueError, match=advice):
         places.set_device("gpu")
