@@ -100,7 +100,7 @@ def environment_for(session: nox.Session, name: str) -> Path:
     session.run_install("uv", "venv", "--quiet", "--clear", "--python=python", folder, log=False)
     session.run_install(
         *("uv", "pip", "install", "--quiet", "--no-sources", "--python", folder),
-        *(kernels_wheel(session), *tools, *(f"--editable={PACKAGES[n]}" for n in needed)),
+        *(str(kernels_wheel(session)), *tools, *(f"--editable={PACKAGES[n]}" for n in needed)),
         log=False,
     )
     return folder / "bin" / "python"
@@ -325,6 +325,13 @@ def typecheck(session: nox.Session) -> None:
     """Run mypy on the source."""
     session.install(*group("typecheck"), *metadata("sampan")["dependencies"])
     session.run("mypy")
+
+
+@nox.session
+def stubs(session: nox.Session) -> None:
+    """Write the type stubs of Tensor's methods and of the facade, after a change to either."""
+    install(session, "paddle")
+    session.run("python", ".ci/stubs.py")
 
 
 def build_distributions(session: nox.Session, folder: Path) -> None:

@@ -241,7 +241,8 @@ def _tied(gradient: Tensor | None, x: Tensor) -> Tensor | None:
     def rule(node: Node, grads: list[Tensor], retain: bool) -> list[Tensor]:
         return [grads[0], zeros_like(grads[0])]
 
-    return _native.as_output(gradient, _native.connect(rule, [gradient, x], [gradient]), 0)
+    tied: Tensor = _native.as_output(gradient, _native.connect(rule, [gradient, x], [gradient]), 0)
+    return tied
 
 
 def grad(

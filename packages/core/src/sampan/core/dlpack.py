@@ -13,9 +13,7 @@ from sampan.kernels import _native
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
-Tensor.__cuda_array_interface__ = property(  # type: ignore[attr-defined]
-    lambda x: backend_of(x._device).array_interface(x)
-)
+method(property(lambda x: backend_of(x._device).array_interface(x)), "__cuda_array_interface__")
 
 
 def to_dlpack(x: Tensor) -> object:

@@ -9,7 +9,7 @@ import contextvars
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,12 @@ from sampan.core.printing import INDENT, format_values
 from sampan.core.shape import ElementCount, Size
 from sampan.kernels import _native
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from sampan.core.tensor_methods import TensorMethods
+else:
+    TensorMethods = _native.TensorBase
+
+_Function = TypeVar("_Function", bound=Callable[..., Any] | property)
 
 # A gradient of zeros that nobody has read yet. The next backward pass replaces it without adding.
 CLEARED = "cleared"
@@ -33,7 +38,7 @@ _TRANSIENT = ("_name", "_retained", "_upload", "_is_pinned")
 wants_values = contextvars.ContextVar("wants_values", default=False)
 
 
-class Tensor(_native.TensorBase):
+class Tensor(TensorMethods):
     """An n-dimensional array that can record how it was computed.
 
     `to_tensor` is the usual way to make one. The class itself takes an array, a nested list of
@@ -326,37 +331,6 @@ class Tensor(_native.TensorBase):
         vars(made).update(copy.deepcopy(attributes, memo))
         return made
 
-    if TYPE_CHECKING:
-        _Binary = Callable[["Tensor", Any], "Tensor"]
-        __add__: ClassVar[_Binary]
-        __radd__: ClassVar[_Binary]
-        __sub__: ClassVar[_Binary]
-        __rsub__: ClassVar[_Binary]
-        __mul__: ClassVar[_Binary]
-        __rmul__: ClassVar[_Binary]
-        __truediv__: ClassVar[_Binary]
-        __rtruediv__: ClassVar[_Binary]
-        __floordiv__: ClassVar[_Binary]
-        __mod__: ClassVar[_Binary]
-        __pow__: ClassVar[_Binary]
-        __rpow__: ClassVar[_Binary]
-        __matmul__: ClassVar[_Binary]
-        __and__: ClassVar[_Binary]
-        __or__: ClassVar[_Binary]
-        __xor__: ClassVar[_Binary]
-        __eq__: ClassVar[_Binary]  # type: ignore[assignment]
-        __ne__: ClassVar[_Binary]  # type: ignore[assignment]
-        __lt__: ClassVar[_Binary]
-        __le__: ClassVar[_Binary]
-        __gt__: ClassVar[_Binary]
-        __ge__: ClassVar[_Binary]
-        __getitem__: ClassVar[_Binary]
-        __setitem__: ClassVar[Callable[[Tensor, Any, Any], None]]
-        __neg__: ClassVar[Callable[[Tensor], Tensor]]
-        __invert__: ClassVar[Callable[[Tensor], Tensor]]
-
-        def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
-
 
 _native.set_tensor_class(Tensor)
 
@@ -375,7 +349,7 @@ def _restore(cls: type[Tensor], values: np.ndarray[Any, Any], stop_gradient: boo
 
 def method(function: _Function, *names: str) -> _Function:
     """Make ``function`` a method of Tensor, under ``names`` or else under its own."""
-    for name in names or [function.__name__]:
+    for name in names or [getattr(function, "__name__", "")]:
         setattr(Tensor, name, function)
     return function
 

@@ -179,7 +179,7 @@ class SparseTensor(Tensor):
         """Return the tensor in CSR layout."""
         return self._in_layout(True)
 
-    def clone(self) -> SparseTensor:
+    def clone(self, name: str | None = None) -> SparseTensor:
         """Return a copy, through which gradients flow."""
         return self._with_values(self._values.clone())
 

@@ -179,13 +179,13 @@ def new_full(
 
 
 @method
-def new_zeros(x: Tensor, size: IntsLike, *sizes: int, dtype: DTypeLike | None = None) -> Tensor:
+def new_zeros(x: Tensor, size: Any, *sizes: int, dtype: DTypeLike | None = None) -> Tensor:
     """Return a tensor of zeros, by default in the dtype of ``x``."""
     return x.new_full((size, *sizes) if sizes else size, 0, dtype=dtype)
 
 
 @method
-def new_ones(x: Tensor, size: IntsLike, *sizes: int, dtype: DTypeLike | None = None) -> Tensor:
+def new_ones(x: Tensor, size: Any, *sizes: int, dtype: DTypeLike | None = None) -> Tensor:
     """Return a tensor of ones, by default in the dtype of ``x``."""
     return x.new_full((size, *sizes) if sizes else size, 1, dtype=dtype)
 
@@ -409,7 +409,8 @@ def triu(x: Tensor, diagonal: IntLike = 0, name: str | None = None) -> Tensor:
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """Return the rows and the columns of the elements that `tril` keeps."""
     shape = as_shape("tril_indices", [row, row if col is None else col])
-    return tril(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
+    found: Tensor = tril(ones(shape, "bool"), offset).nonzero()
+    return found.t().cast(dtype)
 
 
 def triu_indices(
@@ -417,7 +418,8 @@ def triu_indices(
 ) -> Tensor:
     """Return the rows and the columns of the elements that `triu` keeps."""
     shape = as_shape("triu_indices", [row, row if col is None else col])
-    return triu(ones(shape, "bool"), offset).nonzero().t().cast(dtype)
+    found: Tensor = triu(ones(shape, "bool"), offset).nonzero()
+    return found.t().cast(dtype)
 
 
 def _infer_diagonal(x: Spec, offset: int, axis1: int, axis2: int) -> Spec:

@@ -113,7 +113,7 @@ class SelectedRows(Tensor):
         """Return rows that share these ones' memory."""
         return self._with(self._alias())
 
-    def clone(self) -> Tensor:
+    def clone(self, name: str | None = None) -> Tensor:
         """Return a copy."""
         return self._with(ops.clone(self._alias()))
 
@@ -121,7 +121,7 @@ class SelectedRows(Tensor):
         """Return the rows in another dtype."""
         return self._with(self._alias().astype(dtype))
 
-    def _fit_gradient(self, like: Tensor, is_leaf: bool) -> Tensor:
+    def _fit_gradient(self, like: Tensor, is_leaf: bool = False) -> Tensor:
         """Stay rows only for a leaf, since gradient rules take dense tensors."""
         return (self if is_leaf else self.to_dense()).astype(like.dtype)
 

@@ -203,7 +203,7 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     """
     named, sizes = () if axis is None else as_axes("squeeze", axis, x.ndim), x._shape
     if UNKNOWN in sizes:  # Only a graph's tensors have unknown sizes, and this method.
-        return x._squeeze_unknown(named)
+        return x._squeeze_unknown(named)  # type: ignore[attr-defined,no-any-return]
     return squeeze_op(x, tuple([each for each in named or range(len(sizes)) if sizes[each] == 1]))
 
 
@@ -271,7 +271,13 @@ def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | Non
     return transpose_op(x, tuple(perm))
 
 
+def _swap_last_axes(x: Tensor) -> Tensor:
+    """Return a view with the last two axes swapped."""
+    return swapaxes(x, -1, -2)
+
+
 def _reverse_axes(x: Tensor) -> Tensor:
+    """Return a view with the axes reversed."""
     return transpose_op(x, tuple(reversed(range(x.ndim))))
 
 
@@ -283,8 +289,8 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
     return _reverse_axes(input)
 
 
-Tensor.T = property(_reverse_axes, doc="A view with the axes reversed.")  # type: ignore[attr-defined]
-Tensor.mT = property(lambda x: swapaxes(x, -1, -2), doc="A view with the last two axes swapped.")  # type: ignore[attr-defined]
+method(property(_reverse_axes), "T")
+method(property(_swap_last_axes), "mT")
 
 
 def _require_broadcast(source: list[int], target: list[int]) -> None:

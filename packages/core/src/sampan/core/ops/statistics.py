@@ -84,8 +84,8 @@ def _quantile(name: str, x: Tensor, q: Any, axis: Any, keepdim: bool, how: str) 
         # Written so that equal infinite neighbors give no NaN.
         found = where(place == place.floor(), low, low * (1 - weight) + high * weight)
     else:
-        rounding = {"lower": place.floor, "higher": place.ceil, "nearest": place.round}[how]
-        found = _take_last_axis(ordered, rounding())
+        rounding = {"lower": "floor", "higher": "ceil", "nearest": "round"}[how]
+        found = _take_last_axis(ordered, getattr(place, rounding)())
     found = where((is_nan.any if name == "quantile" else is_nan.all)(-1, True), math.nan, found)
     found = found.moveaxis(-1, 0)
     found = found.unsqueeze([each + 1 for each in axes]) if keepdim else found

@@ -119,7 +119,7 @@ class Tracer(GraphBuilder):
     def value_of(self, tensor: Tensor) -> Value:
         """Return the Value that a tensor holds at this point of the function."""
         is_plain = isinstance(tensor, Variable) and not isinstance(tensor, Proxy)
-        return (tensor if is_plain else self.proxy_of(tensor))._value  # type: ignore[return-value]
+        return (tensor if is_plain else self.proxy_of(tensor))._value  # type: ignore[attr-defined,no-any-return]
 
     def constant(self, tensor: Tensor) -> Variable:
         """Also accept what `to_tensor` returns while tracing."""

@@ -47,7 +47,8 @@ def idle_dropout(x: Tensor, p: float, upscales: bool) -> Tensor:
 @composite(infer=lambda x, lower, upper: x)
 def idle_rrelu(x: Tensor, lower: float, upper: float) -> Tensor:
     """Return the expected value of RReLU, whose slopes lie between ``lower`` and ``upper``."""
-    return (x < 0).where(x * ((lower + upper) / 2), x)
+    result: Tensor = (x < 0).where(x * ((lower + upper) / 2), x)
+    return result
 
 
 def _only(shape: Sequence[int], axes: Sequence[int]) -> list[int]:

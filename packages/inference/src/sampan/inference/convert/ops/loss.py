@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_axis
+from sampan.core.arguments import as_axis, require_choice
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import size_of
 from sampan.inference import lod
@@ -127,7 +127,8 @@ def _import_kldiv_loss(x: Tensor, label: Tensor, reduction: str, is_log: bool) -
         loss = ops.where(label > 0, label * (ops.where(label > 0, label, 1.0).log() - x), 0.0)
     if reduction == "batchmean":
         return loss.sum() / size_of(x, 0)
-    return loss if reduction == "none" else {"sum": loss.sum, "mean": loss.mean}[reduction]()
+    require_choice("loss", "reduction", reduction, ("none", "sum", "mean"))
+    return loss if reduction == "none" else loss.sum() if reduction == "sum" else loss.mean()
 
 
 @imports(
