@@ -40,7 +40,7 @@ def test_an_unknown_name_is_an_attribute_error():
     assert {"nn", "ParamAttr", "matmul"} <= set(dir(paddle))
 
 
-ABSENT = """XPUPlace nn.quant
+ABSENT = """XPUPlace
 callbacks.WandbCallback
 dataset.voc2012
 fluid.contrib.slim fluid.optimizer.DGCMomentumOptimizer"""

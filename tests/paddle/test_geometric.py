@@ -76,3 +76,11 @@ def test_sampling_follows_the_weights():
     weights, nodes = tensor([1.0, 1, 3, 0]), paddle.ones([4000], "int64")
     found, _ = geometric.weighted_sample_neighbors(row, colptr, weights, nodes, 1)
     assert_allclose(np.bincount(found, minlength=7)[4:] / 4000, [0.25, 0.75, 0], atol=0.03)
+
+
+def test_the_older_names():
+    incubate, nodes = paddle.incubate, tensor([1, 0])
+    found, counts = incubate.graph_sample_neighbors(tensor([7, 4, 5]), tensor([0, 1, 3]), nodes)
+    sources, targets, ids = incubate.graph_reindex(nodes, found, counts)
+    assert incubate.graph_send_recv(ids, sources, targets, "max", 2).tolist() == [5, 7]
+    assert incubate.segment_sum(found, targets).tolist() == [9, 7]

@@ -44,6 +44,7 @@ _LAZY = {
     "householder_product inverse lstsq lu lu_unpack matrix_power multi_dot ormqr pca_lowrank pinv "
     "qr slogdet solve svd_lowrank",
     "signal": "istft stft",
+    "sparse.creation": "to_sparse_coo to_sparse_csr",
 }
 _PROPERTIES: dict[str, Callable[[Tensor], Any]] = {
     "device": lambda x: "cpu" if x.place.is_cpu_place() else f"cuda:{x._device}",
@@ -188,7 +189,7 @@ def _attach() -> None:
     for name, read in _PROPERTIES.items():
         setattr(Tensor, name, property(read))
     setattr(Tensor, "block", _Block())  # noqa: B010 (The class does not declare it.)
-    # Only a sparse embedding's gradient answers otherwise.
+    # Sparse tensors, and a sparse embedding's gradient, answer otherwise.
     for kind in ("dense", "dist", "selected_rows", "sparse", "sparse_coo", "sparse_csr"):
         method(functools.partialmethod(lambda _, answer: answer, kind == "dense"), f"is_{kind}")  # type: ignore[type-var]
     for name, member in list(vars(Tensor).items()):

@@ -10,7 +10,6 @@ import functools
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.copy import overwrite
 from sampan.core.state import by_phase
 from sampan.inference.convert.exporter import emit, exports
 from sampan.inference.convert.schema import (
@@ -25,6 +24,7 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
+from sampan.nn.functional.quantization import abs_max, moving_abs_max, tracked
 from sampan.nn.ops.quantization import dequantize, max_level, quantize
 
 _BITS, _AXIS = Attr("bit_length", INT32, 8), Attr("quant_axis", INT32, 0)
@@ -38,12 +38,6 @@ _OUT_SCALE, _OUT_STATE, _OUT_ACCUM = (
 )
 
 
-def _abs_max(x: Tensor, axis: int | None) -> Tensor:
-    others = [at for at in range(x.ndim) if at != axis]
-    sizes = x.detach().abs()
-    return (sizes.max(others) if others else sizes).reshape([-1])
-
-
 def _fake_quantize(
     x: Tensor, scale: Tensor, axis: int | None, bits: int, round_type: int, dequantizes: bool
 ) -> Tensor:
@@ -53,27 +47,10 @@ def _fake_quantize(
     return dequantize(levels, scale, axis, bits) if dequantizes else levels
 
 
-def _moving_abs_max(x: Tensor, accum: Tensor, state: Tensor, rate: float) -> Tensor:
-    """Add a batch to a decaying sum of maxima and to its weight, and return their ratio."""
-    overwrite(accum, accum.detach() * rate + _abs_max(x, None).astype(accum.dtype))
-    overwrite(state, state.detach() * rate + 1)
-    return (accum / state).detach()
-
-
-def _tracked(scale: Tensor, measure: Any, *arguments: Any) -> Tensor:
-    """Return ``measure(*arguments)`` and store it in ``scale``, which a clone for testing reads."""
-
-    def update() -> Tensor:
-        overwrite(scale, (new := measure(*arguments)).reshape(scale.shape).astype(scale.dtype))
-        return ops.clone(new)
-
-    return by_phase("quantize", update, lambda: ops.clone(scale))
-
-
 def _by_abs_max(
     dequantizes: bool, x: Tensor, bits: int, round_type: int, axis: int | None = None
 ) -> tuple[Tensor, Tensor]:
-    scale = _abs_max(x, axis)
+    scale = abs_max(x, axis)
     return _fake_quantize(x, scale, axis, bits, round_type, dequantizes), scale
 
 
@@ -89,7 +66,7 @@ def _by_moving_average(
     round_type: int,
 ) -> tuple[Tensor | None, ...]:
     if not (is_test or accum is None or state is None):
-        scale = _tracked(scale, _moving_abs_max, x, accum, state, rate)
+        scale = tracked(scale, moving_abs_max, x, accum, state, rate)
     return _fake_quantize(x, scale, None, bits, round_type, dequantizes), scale, state, accum
 
 
@@ -142,7 +119,7 @@ def _import_observer(
 ) -> Any:
     if is_test or accum is None or state is None:
         return x
-    update = functools.partial(_moving_abs_max, x, accum, state, rate)
+    update = functools.partial(moving_abs_max, x, accum, state, rate)
     return x, by_phase("quantize", update, lambda: accum / state), state, accum
 
 
@@ -207,9 +184,9 @@ def _import_quantize_linear(
     is_test = is_test or is_fixed
     axis, bits = _axis_and_bits(*layout)
     if not is_test and axis is not None:
-        scale = _tracked(scale, _abs_max, x, axis)
+        scale = tracked(scale, abs_max, x, axis)
     elif not (is_test or accum is None or state is None):
-        scale = _tracked(scale, _moving_abs_max, x, accum, state, _MOVING_RATE.default)
+        scale = tracked(scale, moving_abs_max, x, accum, state, _MOVING_RATE.default)
     y = x if only_observes else _fake_quantize(x, scale, axis, bits, round_type, False)
     return y, state, accum, scale
 
