@@ -127,6 +127,17 @@ def test_a_name_beats_a_type_and_a_type_beats_the_parent():
     }
 
 
+def test_the_older_interface_saves_the_levels_and_leaves_the_model(tmp_path):
+    model, x, path = by_the_older_interface(network())[0], paddle.to_tensor(X), str(tmp_path / "m")
+    model(x)
+    keys, expected = list(model.state_dict()), model.eval()(x)
+    ImperativeQuantAware().save_quantized_model(model, path, [x])
+    assert_allclose((loaded := paddle.jit.load(path))(x), expected, atol=1e-5)
+    filters = [each.numpy() for each in loaded.state_dict().values() if each.ndim == 4]
+    assert [abs(each).max((1, 2, 3)).tolist() for each in filters] == [[127] * 4]
+    assert list(model.state_dict()) == keys
+
+
 def test_shared_weights_and_ids_survive():
     paddle.seed(0)
     model = nn.Sequential(nn.Embedding(4, 4), shared := nn.Linear(4, 4), shared)

@@ -105,6 +105,8 @@ def _type_and_attrs(operator: Operator, inputs: _Slots, rank: int) -> tuple[str,
         return "scale" if len(inputs) == 1 else type, {"axis": -1}
     if type == "pool2d":
         attrs |= {"ksize": list(attrs["size"]), "pooling_type": name[:3]}
+    elif name == "mean" and (rank, sorted(attrs["axes"]), attrs["keepdim"]) == (4, [2, 3], True):
+        type, attrs = "pool2d", {"ksize": [1, 1], "pooling_type": "avg"}
     elif name == "flatten":
         attrs |= {key: attrs[key] % (rank or 1) for key in ("start_axis", "stop_axis")}
     elif name == "hardtanh" and (attrs["min"], attrs["max"]) == (0, 6):

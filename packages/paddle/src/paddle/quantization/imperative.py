@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,12 @@ from paddle._refusals import refuse
 from paddle.nn.quant import functional_layers, quant_layers
 from paddle.quantization.quantize import is_computing_leaf, replace_sublayers
 from sampan import jit
+from sampan.core import Tensor, no_grad
 from sampan.core.arguments import require_choice
-from sampan.nn import Conv2D, Conv2DTranspose, Layer, Linear
+from sampan.nn import Conv2D, Conv2DTranspose, Identity, Layer, Linear
+from sampan.nn.functional.quantization import abs_max
+from sampan.nn.ops.quantization import dequantize, quantize
+from sampan.static.static_mode import eager_mode
 
 _QUANTIZED: dict[Any, Any] = {
     Conv2D: quant_layers.QuantizedConv2D,
@@ -23,6 +28,21 @@ _TYPES = ("Conv2D", "Linear", "Conv2DTranspose", "ColumnParallelLinear", "RowPar
 _ARITHMETIC = tuple(
     getattr(functional_layers, name) for name in ("add", "subtract", "multiply", "divide")
 )
+
+
+class _StoredWeight(Layer):
+    """Stands in for the quanter of a weight that no longer changes."""
+
+    def __init__(self, layer: Any, quanter: quant_layers.FakeQuantAbsMax) -> None:
+        super().__init__()
+        self._layout = axis, bits = quanter._quant_axis, quanter._quant_bits
+        with eager_mode(), no_grad():
+            weight = (layer._weight_preprocess or Identity())(layer.weight)
+            self.register_buffer("scale", scale := abs_max(weight, axis))
+            self.register_buffer("levels", quantize(weight, scale, axis, bits, False))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return dequantize(self.levels, self.scale, *self._layout)
 
 
 class ImperativeQuantAware:
@@ -97,8 +117,16 @@ class ImperativeQuantAware:
     def save_quantized_model(
         self, layer: Layer, path: str, input_spec: Any = None, **config: Any
     ) -> None:
-        """Do ``jit.save``."""
-        jit.save(layer, path, input_spec, **config)
+        """Do ``jit.save``, with the weights stored as their levels."""
+        # Paddle 3's predictor fails on a graph that quantizes its own weights.
+        with contextlib.ExitStack() as stack:
+            for each in layer.sublayers(include_self=True):
+                quanter = each._sub_layers.get("_fake_quant_weight")
+                if isinstance(quanter, quant_layers.FakeQuantAbsMax):
+                    stack.callback(setattr, each, "_fake_quant_weight", quanter)
+                    each._fake_quant_weight = _StoredWeight(each, quanter)
+            with eager_mode():  # PaddleSlim switches to static mode first.
+                jit.save(layer, path, input_spec, **config)
 
 
 __getattr__, __dir__ = _lazy.attach(__name__)
