@@ -183,8 +183,8 @@ def toolkits(session: nox.Session) -> None:
         shutil.rmtree(libraries.parent, ignore_errors=True)
         session.run("bash", script, Path(session.bin, "python"), libraries, external=True)
         done.touch()
-    # The other jobs convert to ONNX, quantize and prune.
-    names = ["ocr", "det", "seg", "clas", "nlp", "sci", "rl", "visualdl", "pip"]
+    # The other jobs run paddle2onnx, quantize and prune.
+    names = ["ocr", "det", "seg", "clas", "nlp", "sci", "rl", "visualdl", "pip", "onnx_export"]
     session.run("python", jobs / "toolkits.py", "--lib", libraries, *(session.posargs or names))
 
 

@@ -19,7 +19,8 @@ def floats(*shape):
 
 def boxes(*shape):
     corners = floats(*shape, 2) * 40
-    return np.concatenate([corners, corners + 8 + floats(*shape, 2) * 30], -1)
+    # Clipping leaves some without an area.
+    return np.concatenate([corners, corners + 8 + floats(*shape, 2) * 30], -1).clip(0, 34).round()
 
 
 def scenes():

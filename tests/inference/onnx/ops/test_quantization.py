@@ -39,3 +39,24 @@ def test_a_convolution_becomes_pairs_with_int8_weights(to_even):
     assert (largest.data_type, largest.dims) == (onnx.TensorProto.INT8, weight.shape)
     (actual,), (expected,) = run(session_of(model), x), function(to_tensor(x))
     np.testing.assert_allclose(actual, expected.numpy(), atol=1e-4)
+
+
+def test_products_of_levels_keep_their_weights_in_int8():
+    """Older models quantize a layer's input, and dequantize only its result."""
+    filters, matrix = (
+        to_tensor(RNG.integers(-127, 128, s), "float32") for s in [(6, 5, 3, 3), (7, 60)]
+    )
+    scale = to_tensor([2.5])
+
+    def function(x):
+        y = F.conv2d(quantize(x, scale, None, 8, False), filters)
+        y = quantize(dequantize(y, scale / 4096, None, 8), scale, None, 8, False)
+        return [dequantize(y @ matrix, scale, None, 8)]
+
+    x = RNG.standard_normal((2, 5, 9, 9), "float32")
+    model = export(function, specs_of([x]))
+    stored = [each.data_type for each in model.graph.initializer if len(each.dims) > 1]
+    assert stored == [onnx.TensorProto.INT8] * 2
+    np.testing.assert_allclose(
+        run(session_of(model), x)[0], function(to_tensor(x))[0].numpy(), 1e-5
+    )

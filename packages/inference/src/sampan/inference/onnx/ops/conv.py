@@ -13,6 +13,7 @@ from sampan.inference.onnx.exporter import (
     exports,
     result_spec,
 )
+from sampan.inference.onnx.ops.quantization import gemm_operands
 from sampan.inference.onnx.sizes import (
     along,
     are_fixed,
@@ -61,7 +62,7 @@ def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any)
         settings["pads"] = pads
     else:
         x = _padded(x, pairs)
-    return emit("Conv", x, weight, *[bias] * (bias is not None), **settings)
+    return emit("Conv", *gemm_operands(x, weight), *[bias] * (bias is not None), **settings)
 
 
 def _transposed(

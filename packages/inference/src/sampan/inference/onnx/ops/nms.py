@@ -14,14 +14,17 @@ from sampan.inference.onnx.exporter import (
     UnsupportedError,
     exports,
     literal,
+    with_control_flow,
 )
 from sampan.inference.onnx.sizes import (
+    are_fixed,
     count_up,
     larger,
     sizes_of,
     smaller,
 )
 from sampan.nn.ops.segment import row_owners, sequence_offsets
+from sampan.static.control_flow import while_loop
 
 
 def take(x: Tensor, *indices: Tensor) -> Tensor:
@@ -46,7 +49,7 @@ def count_per_image(images: Tensor, count: Any) -> Tensor:
 
 
 def select(
-    boxes: Tensor, scores: Tensor, limit: int, overlap: float, eta: float, normalized: bool
+    boxes: Tensor, scores: Tensor, limit: Any, overlap: float, eta: float, normalized: bool
 ) -> list[Tensor]:
     """Suppress ``[images, count, 4]`` boxes by ``[images, classes, count]`` scores above -inf.
 
@@ -60,11 +63,50 @@ def select(
     boxes = ops.concat([low, ops.where(high >= low, high + float(not normalized), low)], -1)
     kept = emit(
         "NonMaxSuppression",
-        *(boxes, scores.astype("float32"), [limit if limit >= 0 else size_of(boxes, 1)]),
+        *(
+            boxes,
+            scores.astype("float32"),
+            [size_of(boxes, 1) if are_fixed(limit) and limit < 0 else limit],
+        ),
         *(literal([n], DType.FLOAT32) for n in (min(max(overlap, 0), 1), -math.inf)),
         like=Spec([UNKNOWN, 3], DType.INT64),
     )
     return [kept[:, column] for column in range(3)]
+
+
+@with_control_flow
+def _first_of_touching(boxes: Tensor, groups: Tensor) -> Tensor:
+    """Return the indices of the boxes that touch no earlier kept one of their group."""
+
+    def step(kept: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+        best, others = take(boxes, rest[:1]), take(boxes, rest[1:])
+        touches = ((others[:, :2] <= best[:, 2:]) & (others[:, 2:] >= best[:, :2])).all(1)
+        stays = ~touches | (take(groups, rest[1:]) != take(groups, rest[:1]))
+        return ops.concat([kept, rest[:1]]), take(rest[1:], *where_true(stays))
+
+    every = positions(groups, 0)
+    kept: Tensor = while_loop(lambda _, rest: ops.numel(rest) > 0, step, (every[:0], every))[0]
+    return kept
+
+
+def _select_detections(
+    boxes: Tensor, scores: Tensor, limit: int, overlap: float, eta: float, normalized: bool
+) -> list[Tensor]:
+    """Like `select`, but a box without an area suppresses another that it touches, as in Paddle.
+
+    Clipping to the image makes many such boxes. More than ``limit`` of a class may be kept.
+    """
+    if not normalized:
+        return select(boxes, scores, limit, overlap, eta, normalized)
+    width, height = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
+    is_empty = ops.minimum(width, height) == 0
+    most = limit if limit < 0 else is_empty.sum() + limit
+    images, labels, at = found = select(boxes, scores, most, overlap, eta, normalized)
+    (empty,), (solid,) = map(where_true, (mask := take(is_empty, images, at), ~mask))
+    groups = images * size_of(scores, 1) + labels
+    (first,) = _first_of_touching(take(take(boxes, images, at), empty), take(groups, empty))
+    kept = ops.sort(ops.concat([solid, take(empty, first)]))
+    return [take(x, kept) for x in found]
 
 
 def _candidates(scores: Tensor, axis: int, threshold: float, background: int) -> Tensor:
@@ -108,7 +150,7 @@ def _detections(boxes: Tensor, images: Tensor, labels: Tensor, at: Tensor, score
 def _multiclass_nms(boxes: Tensor, scores: Tensor, *settings: Any) -> Any:
     threshold, top_k, limit, overlap, normalized, eta, background = settings
     candidates = _only_best(_candidates(scores, 1, threshold, background), top_k)
-    found = select(boxes, candidates, limit, overlap, eta, normalized)
+    found = _select_detections(boxes, candidates, limit, overlap, eta, normalized)
     found.append(take(scores, *found))
     if limit >= 0:
         kept = ops.sort(_best_of_images(found[0], found[3], size_of(boxes, 0), limit))
@@ -124,7 +166,9 @@ def _per_class_nms(boxes: Tensor, scores: Tensor, offsets: Tensor, *settings: An
     is_own = row_owners(offsets, boxes) == count_up(count).unsqueeze(1)
     passed = _candidates(scores, 1, threshold, background).t().unsqueeze(1)
     candidates = _only_best(ops.where(is_own, passed, -math.inf), top_k)
-    labels, images, at = select(boxes.swapaxes(0, 1), candidates, limit, overlap, eta, normalized)
+    labels, images, at = _select_detections(
+        boxes.swapaxes(0, 1), candidates, limit, overlap, eta, normalized
+    )
     order = ranking((images * classes + labels) * rows + at)
     images, flat, scores = take(images, order), take(at * classes + labels, order), scores.flatten()
     kept = ops.sort(_best_of_images(images, take(scores, flat), count, limit))

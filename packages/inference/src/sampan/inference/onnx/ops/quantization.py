@@ -78,3 +78,14 @@ def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor
         if ours is not None and theirs is not None and ours.size == theirs.size:
             step = earlier if np.allclose(ours, theirs, 1e-6, 0) else step
     return _linear("DequantizeLinear", levels, step, axis, dtype)
+
+
+def gemm_operands(x: Tensor, weight: Tensor) -> list[Tensor]:
+    """Return a product's operands, as int8 if it multiplies levels and scales only its result."""
+    node = exporter().node_of.get(exporter().lookup(x))
+    if node is None or node.op_type != "Cast" or x.dtype is not DType.FLOAT32:
+        return [x, weight]
+    if (levels := _as_int8(x)) is None or (stored := _as_int8(weight)) is None:
+        return [x, weight]
+    one = literal(1, x.dtype)
+    return [_linear("DequantizeLinear", each, one, None, x.dtype) for each in (levels, stored)]
