@@ -277,3 +277,27 @@ def test_switch_gives_a_pair_that_switches_back():
 def test_data_norm_takes_the_channels_of_any_rank(run):
     y = static.nn.data_norm(static.data("x", [-1, 2, 3]), param_attr={"batch_sum": 1e4})
     np.testing.assert_allclose(run(y, x=X[None])[0], X[None] - 1)
+
+
+class WithLoss(nn.Layer):
+    @paddle.jit.to_static(input_spec=[static.InputSpec([None, 3]), static.InputSpec([None, 3])])
+    def forward(self, x, label):
+        print("A side effect keeps a call eager.")
+        return x * 2, (x - label).mean()
+
+
+@pytest.mark.parametrize("rest", [[], [True]])
+def test_an_export_leaves_out_the_label_and_the_loss(tmp_path, rest):
+    layer, x, path = WithLoss(), paddle.to_tensor(X), str(tmp_path / "m")
+    out, loss = layer(x, x)
+    specs = [static.InputSpec([None, 3]), *rest]
+    paddle.jit.save(layer, path, specs, output_spec=[out])
+    assert paddle.jit.load(path)(x).tolist() == (2 * X).tolist()
+    with pytest.raises(ValueError, match="label is left out"):
+        paddle.jit.save(layer, path, specs, output_spec=[loss])
+
+
+def test_a_feeds_shape_may_go_unchecked(run):
+    x = static.data("x", [-1, 1, 3])
+    x.desc.set_need_check_feed(False)
+    assert run(x + 1, x=X)[0].tolist() == (X + 1).tolist()

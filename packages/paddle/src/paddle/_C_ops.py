@@ -123,8 +123,9 @@ def _update(paddle_op: PaddleOp, given: dict[str, Any], results: dict[str, Any])
 
 def _not_a_pair(x: Tensor) -> Tensor:
     """Make Paddle 2's ``dropout(...)[0]`` and ``out, mask = dropout(...)`` raise, not take rows."""
-    if type(x).__name__ in ("Tensor", "Variable"):  # A trace has classes of its own.
-        x.__class__ = _single(type(x))
+    kind: Any = type(x)
+    if kind.__name__ in ("Tensor", "Variable"):  # A trace has classes of its own.
+        x.__class__ = _single(kind)
     return x
 
 

@@ -94,6 +94,8 @@ class StaticFunction:
         self._specs, self._is_full_graph = input_spec, full_graph
         self._caches: dict[Any, TraceCache] = {}
         self._latest_call: tuple[Any, Shapes] | None = None
+        # For `output_spec`, which names outputs by the results of a call.
+        self._eager_results: list[weakref.ref[Tensor]] = []
         self._attempts = self._traces = 0
         self._has_warned, self._is_training = False, True
         self._description: tuple[Any, ConcreteProgram] | None = None
@@ -153,7 +155,7 @@ class StaticFunction:
                 return self._fall_back("an argument is a NumPy array.", args, kwargs)
             made = self._new_trace(key, args, kwargs)
             if made is None:
-                return self.dygraph_function(*args, **kwargs)
+                return self._run_eagerly(args, kwargs)
             trace, numbers, inputs = made, made.numbers_for(shapes), tensors + made.captured
         assert numbers is not None
         if self._is_full_graph:
@@ -196,7 +198,13 @@ class StaticFunction:
 
     def _fall_back(self, reason: str, args: Any, kwargs: dict[str, Any]) -> Any:
         self._explain(reason)
-        return self.dygraph_function(*args, **kwargs)
+        return self._run_eagerly(args, kwargs)
+
+    def _run_eagerly(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = self.dygraph_function(*args, **kwargs)
+        if type(result) in (tuple, list) and all(isinstance(x, Tensor) for x in result):
+            self._eager_results = list(map(weakref.ref, result))
+        return result
 
     def _explain(self, reason: str) -> None:
         if reason != self.fallback_reason:
@@ -335,7 +343,7 @@ class StaticFunction:
                 results = [Tensor(0) if each is None else each for each in held]
                 returned = in_key_order(unflatten(trace.treedef, results)[0])
                 return next((at for at, each in enumerate(returned) if each is output), None)
-        return None
+        return next((at for at, ref in enumerate(self._eager_results) if ref() is output), None)
 
     def train(self) -> None:
         """Undo `eval`."""
@@ -422,6 +430,18 @@ class StaticFunction:
         args, kwargs = self._latest_specs()
         return list(inspect.signature(self.dygraph_function).bind(*args, **kwargs).args)
 
+    def _left_out(self, specs: Sequence[Any]) -> dict[int, InputSpec]:
+        """Return by position its own specs that an export's ``specs`` skip, or replace by True."""
+        parameters = (
+            inspect.signature(self.dygraph_function).parameters.values() if self._specs else ()
+        )
+        return {
+            at: InputSpec(own.shape, own.dtype, own.name or each.name)
+            for at, (own, each) in enumerate(zip(self._specs or (), parameters, strict=False))
+            if isinstance(own, InputSpec) and each.kind <= each.POSITIONAL_OR_KEYWORD
+            if (specs[at] is True if at < len(specs) else each.default is each.empty)
+        }
+
     def rollback(self) -> Callable[..., Any]:
         """Return the original function. A method's object and its sublayers get theirs back."""
         owner = self.class_instance
@@ -444,6 +464,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     if specs is None:
         specs = known._latest_arguments()
     specs = signature.with_omitted(specs, known._specs or [])
+    specs = list((dict(enumerate(specs)) | known._left_out(specs)).values())
     function = known.dygraph_function
     if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
         function = target

@@ -97,8 +97,9 @@ def _model_of(
     inputs = {value: VarInfo(value.name, value.spec) for value in graph.inputs[:count]}
     # `input_spec` may leave out entries of a converted function's own specs that nothing uses.
     own, omitted = getattr(function, "_specs", None), set[str]()
-    if input_spec is not None and isinstance(own, list):
+    if input_spec is not None and isinstance(function, StaticFunction) and isinstance(own, list):
         omitted = spec_names(with_omitted([*input_spec], own)) - spec_names([*input_spec])
+        omitted |= spec_names(list(function._left_out(input_spec).values()))
     if input_names is not None:
         names = {value.name for value in inputs}
         if unknown := [name for name in input_names if name not in names]:

@@ -119,6 +119,7 @@ _ADDED: dict[type, dict[str, Any]] = {
     },
     Variable: {
         "grad_name": property(lambda x: grad_var_name(x.name)),
+        "set_need_check_feed": lambda x, checks: setattr(x, "need_check_feed", checks),
         "is_parameter": property(lambda x: isinstance(x, Parameter)),
     },
     Operator: {"desc": property(lambda operator: operator)},

@@ -65,7 +65,9 @@ class _AnyVariable(type):
     """Makes every variable count as one of the class, and in dynamic mode every tensor."""
 
     def __instancecheck__(cls, instance: object) -> bool:
-        eager, built = (EagerParamBase, ()) if cls is Parameter else (Tensor, TensorArray)
+        eager, built = (
+            (EagerParamBase, ()) if cls.__name__ == "Parameter" else (Tensor, TensorArray)
+        )
         return isinstance(instance, eager if in_dygraph_mode() else (cls.__bases__[0], built))
 
     def __subclasscheck__(cls, subclass: type) -> bool:
@@ -78,7 +80,7 @@ class _AnyVariable(type):
         return hash(cls.__bases__[0])
 
     def __call__(cls, block: Block, *args: Any, **kwargs: Any) -> Any:
-        return getattr(block, "create_parameter" if cls is Parameter else "create_var")(
+        return getattr(block, "create_parameter" if cls.__name__ == "Parameter" else "create_var")(
             *args, **kwargs
         )
 
