@@ -174,7 +174,7 @@ def toolkits(session: nox.Session) -> None:
     jobs = ROOT.parent / "shared" / "toolkits"
     if not jobs.is_dir():
         session.skip(f"the jobs belong in {jobs}, which is absent.")
-    # PARL imports pkg_resources, which later releases of setuptools lack.
+    # PARL and PaddleSlim import pkg_resources, which later releases of setuptools lack.
     install(session, *PACKAGES, tools=("pip", "setuptools<81"))
     session.install("--no-build-isolation", str(PACKAGES["paddle"] / "paddlepaddle"))
     script = jobs / "install.sh"
@@ -183,8 +183,9 @@ def toolkits(session: nox.Session) -> None:
         shutil.rmtree(libraries.parent, ignore_errors=True)
         session.run("bash", script, Path(session.bin, "python"), libraries, external=True)
         done.touch()
-    # The other jobs run paddle2onnx, quantize and prune.
+    # The one other job runs paddle2onnx.
     names = ["ocr", "det", "seg", "clas", "nlp", "sci", "rl", "visualdl", "pip", "onnx_export"]
+    names += ["quant", "slim"]
     session.run("python", jobs / "toolkits.py", "--lib", libraries, *(session.posargs or names))
 
 

@@ -56,3 +56,18 @@ def test_every_call_equals_an_eager_one(name, tmp_path, capsys, monkeypatch):
 
 def test_the_allowed_members_of_a_tensor_exist():
     assert [name for name in purity.TENSOR_MEMBERS if not hasattr(Parameter, name)] == []
+
+
+def test_saved_tensors_hooks_get_what_a_graph_keeps():
+    function = paddle.jit.to_static(lambda x: (x @ x).tanh() @ x, full_graph=True)
+    x, arrays = paddle.randn([3, 3]).requires_grad_(), []
+    (expected,) = paddle.grad(function(x), x)
+
+    def pack(tensor):
+        arrays.append(tensor.numpy())
+        return len(arrays) - 1
+
+    with paddle.autograd.saved_tensors_hooks(pack, lambda at: paddle.to_tensor(arrays[at])):
+        y = function(x)
+    assert arrays
+    assert paddle.grad(y, x)[0].tolist() == expected.tolist()

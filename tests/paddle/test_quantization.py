@@ -198,3 +198,14 @@ def test_a_layer_records_as_the_ops_that_paddleslim_walks():
         assert_allclose(
             paddle.static.Executor().run(program, {"x": X}, [out])[0], expected, atol=1e-5
         )
+
+
+def test_a_quanter_that_calls_the_op_with_its_outputs():
+    weight, scale = paddle.to_tensor(X, stop_gradient=False), paddle.zeros([8])
+    blank = paddle.base.framework._create_tensor(weight.type, "out", X.shape, "float32")
+    op = paddle._legacy_C_ops.fake_channel_wise_quantize_dequantize_abs_max
+    out, _ = op(weight, blank, scale, "bit_length", 8, "quant_axis", 0)
+    out.backward()
+    assert_allclose(scale, largest := abs(X).max((1, 2, 3)))
+    assert_allclose(out, rounded(X, largest[:, None, None, None]), atol=1e-6)
+    assert_allclose(weight.grad, 1, 1e-6)

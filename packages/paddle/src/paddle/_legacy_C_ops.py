@@ -26,6 +26,8 @@ _SLOTS = {
     "crop": "X Y Offsets",
     "crop_tensor": "X Shape Offsets",
     "expand": "X ExpandTimes",
+    "fake_channel_wise_quantize_dequantize_abs_max": "X Out OutScale",
+    "fake_quantize_dequantize_abs_max": "X Out OutScale",
     "gather": "X Index Axis",
     "group_norm": "X Scale Bias Mean Variance",
     "matmul": "X Y Out",

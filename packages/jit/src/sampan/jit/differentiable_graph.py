@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
+from sampan.autograd.saved_tensors import current_pack_hook
 from sampan.core import Tensor, is_grad_enabled
 from sampan.core.dispatch.modes import using_mode
 from sampan.jit.interrupts import restores_modes
@@ -126,6 +127,11 @@ class _GraphNode:
         # The caller can edit only the graph's own inputs and outputs, which come first.
         exposed = len(differentiable_graph.graph.inputs) + len(differentiable_graph.graph.outputs)
         self._versions = list(map(_version_of, saved[:exposed]))
+        # `saved_tensors_hooks` gets the rest, which only this node holds.
+        self._packed: Container[int] = ()
+        if (pack := current_pack_hook()) is not None:
+            self._packed = {at for at in range(exposed, len(saved)) if type(saved[at]) is Tensor}
+            self._saved = [pack(x) if at in self._packed else x for at, x in enumerate(saved)]
 
     @restores_modes
     def __call__(self, node: _native.Node, grads: list[Any], retain: bool) -> list[Tensor | None]:
@@ -169,4 +175,6 @@ class _GraphNode:
                     f"to_static: the gradient needs {name}, which an inplace operation has "
                     "modified since. Edit a clone, or run backward first."
                 )
+        if self._packed:
+            return [saved[at]() if at in self._packed else saved[at] for at in slots]
         return list(map(saved.__getitem__, slots))

@@ -17,6 +17,8 @@ __all__ = ["MFCC", "LogMelSpectrogram", "MelSpectrogram", "Spectrogram"]
 class Spectrogram(Layer):
     """The magnitude of the short-time Fourier transform, raised to ``power``."""
 
+    fft_window: Tensor
+
     def __init__(
         self,
         n_fft: int = 512,
@@ -32,8 +34,8 @@ class Spectrogram(Layer):
         if power <= 0:
             raise ValueError(f"Spectrogram: power is {power}, but must be positive.")
         length = n_fft if win_length is None else win_length
-        self.power, self.fft_window = power, get_window(window, length, True, dtype)
-        self.register_buffer("fft_window", self.fft_window)
+        self.power = power
+        self.register_buffer("fft_window", get_window(window, length, True, dtype))
         self._framing, self._padding = (n_fft, hop_length, length), (center, pad_mode)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -43,6 +45,8 @@ class Spectrogram(Layer):
 
 class MelSpectrogram(Layer):
     """A Spectrogram, summed by mel filters."""
+
+    fbank_matrix: Tensor
 
     def __init__(
         self,
@@ -109,6 +113,8 @@ class LogMelSpectrogram(Layer):
 
 class MFCC(Layer):
     """Mel-frequency cepstral coefficients: the cosine transform of a LogMelSpectrogram."""
+
+    dct_matrix: Tensor
 
     def __init__(
         self,

@@ -130,7 +130,7 @@ def _descriptions(operator: Operator) -> Iterator[_Description]:
             values = [] if parameter.role is Role.ATTRIBUTE else as_list(given)
             if values := [v for v in values if v and v not in made and v.constant is None]:
                 named.setdefault(parameter.name, values)
-    results = operator.instructions[-1].outputs
+    results = list(operator.instructions[-1].outputs)
     type, attrs = _type_and_attrs(operator, named, named["x"][0].spec.ndim if "x" in named else 0)
     if type == "scale":
         (named["x"],) = [named.pop(key) for key in list(named)]
@@ -154,11 +154,12 @@ def describe(block: Block) -> None:
         if isinstance(operator, DescribedOperator):
             operators.append(operator)
             continue
-        fields = vars(operator)
+        fields: dict[str, Any] = vars(operator)
         for type, inputs, outputs, attrs in _descriptions(operator):
             for value in (v for listed in (*inputs.values(), *outputs.values()) for v in listed):
                 block.create_var(value.name, value.spec.shape, value.spec.dtype)
-            own = {"idx": len(operators), "inputs": inputs, "outputs": outputs, "attrs": attrs}
-            operators.append(DescribedOperator(**(fields | own | {"type": type})))
+            own = {"type": type, "inputs": inputs, "outputs": outputs, "attrs": attrs}
+            arguments: dict[str, Any] = {**fields, **own}
+            operators.append(DescribedOperator(**arguments, idx=len(operators)))
             fields = {"phase": operator.phase, "instructions": []}
     block.ops = operators

@@ -203,3 +203,14 @@ class LayerHelper:
             raise TypeError(
                 f"{self.layer_type}: {param_name} is {given!r}, but must be a {cls.__name__}."
             )
+
+
+def _create_tensor(
+    type: Any = None,
+    name: str | None = None,
+    shape: Any = None,
+    dtype: Any = None,
+    persistable: bool = False,
+) -> Tensor:
+    """Return a blank tensor to be an op's output, which decides what kind it is."""
+    return LayerHelper("tensor").create_variable(name, dtype, shape, persistable)

@@ -33,6 +33,9 @@ _ARITHMETIC = tuple(
 class _StoredWeight(Layer):
     """Stands in for the quanter of a weight that no longer changes."""
 
+    levels: Tensor
+    scale: Tensor
+
     def __init__(self, layer: Any, quanter: quant_layers.FakeQuantAbsMax) -> None:
         super().__init__()
         self._layout = axis, bits = quanter._quant_axis, quanter._quant_bits

@@ -153,4 +153,4 @@ def addmm(
     product = matmul(x, y)
     if isinstance(product, SparseTensor):
         return add(multiply(input, beta), multiply(product, alpha))
-    return beta * input + alpha * product
+    return ops.add(beta * input, alpha * product)

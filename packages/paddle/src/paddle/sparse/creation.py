@@ -33,7 +33,8 @@ def _as_values(values: Any, dtype: Any, place: Any, stop_gradient: bool) -> Tens
         values = values.detach()
     else:
         values.stop_gradient = False  # As in Paddle, the caller's tensor gets the gradient.
-    return values if dtype is None and place is None else values.to(place, dtype)
+    placed: Tensor = values if dtype is None and place is None else values.to(place, dtype)
+    return placed
 
 
 def _checked_shape(op: str, coords: Indices, values: Tensor, shape: IntsLike | None) -> list[int]:

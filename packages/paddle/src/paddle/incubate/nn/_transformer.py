@@ -106,7 +106,7 @@ class FusedMultiHeadAttention(Layer):
         """Let ``query`` attend to itself."""
         if any(each is not None and each is not query for each in (key, value)):
             refuse(type(self).__name__, "a key or a value other than the query in fused attention")
-        weights = self.qkv_weight, self.linear_weight, self.normalize_before
+        weights: Any = self.qkv_weight, self.linear_weight, self.normalize_before
         norms = self.pre_ln_scale, self.pre_ln_bias, self.ln_scale, self.ln_bias, self._epsilon
         rest = self.qkv_bias, self.linear_bias, cache, attn_mask
         rates = self.dropout_rate, self.attn_dropout_rate
@@ -150,7 +150,7 @@ class FusedFeedForward(Layer):
         super().__init__()
         functions.require_one_rank(type(self).__name__, ring_id, nranks)
         rates = dropout_rate if act_dropout_rate is None else act_dropout_rate, dropout_rate
-        self._settings = *rates, activation, epsilon, epsilon, normalize_before
+        self._settings: Any = (*rates, activation, epsilon, epsilon, normalize_before)
         sizes = [d_model, dim_feedforward]
         self._linear1_weight = self.create_parameter(sizes, linear1_weight_attr)
         self._linear1_bias = self.create_parameter(sizes[1:], linear1_bias_attr, is_bias=True)

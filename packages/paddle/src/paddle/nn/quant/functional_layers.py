@@ -32,7 +32,7 @@ class FloatFunctionalLayer(Layer):
         return type(self)._function(*inputs, **kwargs)
 
 
-def _layer(function: Callable[..., Tensor]) -> Any:
+def _layer(function: Any) -> Any:
     members = {"_function": staticmethod(function), "__module__": __name__}
     return type(function.__name__, (FloatFunctionalLayer,), members)
 
