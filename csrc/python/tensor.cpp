@@ -32,6 +32,12 @@ void proxied_method(const char* name, Body body) {
   });
 }
 
+// Gives a property the text that `help` shows.
+void document(const char* name, const char* text) {
+  const py::object descriptor = py::handle(reinterpret_cast<PyObject*>(TensorRef::type)).attr(name);
+  reinterpret_cast<PyGetSetDescrObject*>(descriptor.ptr())->d_getset->doc = text;
+}
+
 py::array numpy_view(const TensorRef& self, const py::dtype& dtype) {
   const Array& array = data_of(self);
   if (array.device != kCpu) return self.attr("_download")(dtype);
@@ -73,6 +79,7 @@ void bind_layout() {
   TensorRef::property("_dtype_code", [](Self self) { return static_cast<int>(self->array.dtype); });
   TensorRef::property("_device", [](Self self) { return self->array.device; });
   TensorRef::property("ndim", [](Self self) { return self->array.rank(); });
+  document("ndim", "The number of dimensions.\n\n>>> paddle.zeros([2, 3]).ndim\n2");
   TensorRef::method("is_contiguous", [](Self self) { return self->array.is_contiguous(); });
   TensorRef::method("_describe", [](Self self, py::handle shape, int dtype) {
     self->array = {};
@@ -130,6 +137,13 @@ void bind_history() {
         // A view that is told to differ from its base no longer shares its history.
         if (std::exchange(self->stop_gradient, value) != value) self->base = {};
       });
+  document("stop_gradient",
+           "Whether the tensor takes no gradient. Set it to freeze a parameter, or to train one.\n"
+           "\n"
+           ">>> x = paddle.ones([2])\n"
+           ">>> x.stop_gradient = False\n"
+           ">>> (x * 2).stop_gradient\n"
+           "False");
   TensorRef::property("_node", [](Self self) {
     follow_base(self);
     return or_none(self->node);

@@ -39,8 +39,18 @@ def save(
 ) -> None:
     """Save tensors and plain data, or a Program, to a path or a file. A path gets all or nothing.
 
-    ``use_binary_format`` stores one tensor as a stream, and ``safetensors`` a flat dict of them.
-    A class that would load as a stand-in gives a warning, unless it is in ``allowed_classes``.
+    Args:
+        obj: What to save, such as a state dict.
+        path: A path, or a binary file.
+        protocol, pickle_protocol: The version of pickle, under either name.
+        use_binary_format: Whether to store one tensor as a stream.
+        safetensors: Whether to store a flat dict of tensors in that format.
+        allowed_classes: Those that `load` will be given. Any other class that would load as a
+            stand-in gives a warning.
+
+    >>> paddle.save(paddle.nn.Linear(2, 3).state_dict(), "linear.pdparams")
+    >>> list(paddle.load("linear.pdparams"))
+    ['weight', 'bias']
     """
     if (static := sys.modules.get("sampan.static")) and isinstance(obj, static.Program):
         from sampan.inference import model_io, program_io
@@ -98,8 +108,17 @@ def load(
 ) -> Any:
     """Return what `save` stored, or the weights of the model that a prefix or a folder names.
 
-    No code that a pickle names is run, but that of ``allowed_classes``.
-    ``safetensors`` is a hint, since the contents tell the format.
+    Args:
+        path: A path, or a binary file.
+        model_filename, params_filename: For a model's folder, the names of its files.
+        keep_name_table: Whether a state dict keeps its table of the tensors' own names.
+        return_numpy: Whether to give arrays in place of tensors.
+        safetensors: A hint, since the contents tell the format.
+        allowed_classes: The classes whose code a pickle may run. No other code that it names is.
+
+    >>> paddle.save({"epoch": 3, "w": paddle.ones([2])}, "state.pdparams")
+    >>> paddle.load("state.pdparams")["w"].tolist()
+    [1.0, 1.0]
     """
     is_path = isinstance(path, (str, os.PathLike))
     if is_path and not io.is_saved(path):  # type: ignore[arg-type]

@@ -46,8 +46,19 @@ _LAZY = {
     "signal": "istft stft",
     "sparse.creation": "to_sparse_coo to_sparse_csr",
 }
+
+
+def _device_name(x: Tensor) -> str:
+    """The name of the device that holds the elements, such as "cpu" or "cuda:0".
+
+    >>> paddle.ones([2]).cpu().device
+    'cpu'
+    """
+    return "cpu" if x.place.is_cpu_place() else f"cuda:{x._device}"
+
+
 _PROPERTIES: dict[str, Callable[[Tensor], Any]] = {
-    "device": lambda x: "cpu" if x.place.is_cpu_place() else f"cuda:{x._device}",
+    "device": _device_name,
     "is_cuda": lambda x: x.place.is_gpu_place(),
     "itemsize": lambda x: x.dtype.itemsize,
     "layout": lambda x: "NCHW",

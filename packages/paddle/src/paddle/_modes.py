@@ -13,7 +13,11 @@ is_chosen = False
 
 
 def in_dynamic_mode() -> bool:
-    """Return whether ops run as they are called."""
+    """Return whether ops run as they are called.
+
+    >>> paddle.in_dynamic_mode()
+    True
+    """
     # Nothing builds a program before that package is loaded, so this need not load it.
     static = sys.modules.get("sampan.static")
     return static is None or not static.in_static_mode()

@@ -1,4 +1,14 @@
-"""The functions on tensors. The module is also a function, which makes one."""
+"""The functions on tensors. The module is also a function, which makes one.
+
+Args:
+    data, dtype: As in `to_tensor`.
+    device: Where to put it, by default on the current device.
+    requires_grad: The opposite of ``stop_gradient``.
+    pin_memory: Whether to put it in pinned host memory.
+
+>>> paddle.tensor([1.0, 2.0], requires_grad=True).stop_gradient
+False
+"""
 
 from __future__ import annotations
 

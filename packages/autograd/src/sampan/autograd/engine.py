@@ -198,7 +198,17 @@ def backward(
 def _backward(
     tensor: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False
 ) -> None:
-    """Add this tensor's gradient, weighted by ``grad_tensor``, to every leaf's ``grad``."""
+    """Add this tensor's gradient, weighted by ``grad_tensor``, to every leaf's ``grad``.
+
+    Args:
+        grad_tensor: The gradient that arrives at this tensor. By default it is all ones.
+        retain_graph: Whether to keep the graph for another backward pass.
+
+    >>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> (x * x).sum().backward()
+    >>> x.grad.tolist()
+    [2.0, 4.0]
+    """
     backward(tensor, grad_tensor, retain_graph)
 
 

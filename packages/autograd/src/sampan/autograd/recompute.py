@@ -47,8 +47,17 @@ class _Recompute(PyLayer):
 def recompute(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Return ``function(*args, **kwargs)``, keeping only its inputs for the backward pass.
 
-    The second run draws the same random numbers, unless ``preserve_rng_state`` is False.
-    ``use_reentrant`` is a hint. Parameters inside get their gradients from `backward`, not `grad`.
+    Parameters inside get their gradients from `backward`, not `grad`.
+
+    Args:
+        function: A layer or a function, which runs again in the backward pass.
+        *args, **kwargs: Its arguments, but for two. With ``preserve_rng_state=False`` the second
+            run draws new random numbers, and ``use_reentrant`` is a hint.
+
+    >>> x = paddle.to_tensor(3.0, stop_gradient=False)
+    >>> paddle.distributed.fleet.utils.recompute(paddle.square, x).backward()
+    >>> x.grad.item()
+    6.0
     """
     kwargs.pop("use_reentrant", None)
     rng = get_rng_state() if kwargs.pop("preserve_rng_state", True) else None

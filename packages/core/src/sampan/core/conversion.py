@@ -60,6 +60,15 @@ def to_tensor(
 
     Arrays and tensors keep their dtype, with uint16 read as the bits of bfloat16. Python's floats
     get the default dtype, and its integers int64.
+
+    Args:
+        data: A number, nested lists, an array or a tensor.
+        dtype: The dtype to convert to.
+        place: The device, by default the current one.
+        stop_gradient: False makes `Tensor.backward` compute its gradient.
+
+    >>> paddle.to_tensor([1, 2], dtype="float32").tolist()
+    [1.0, 2.0]
     """
     if isinstance(data, _HOST_DATA) or (resident := _on_a_device(data)) is None:
         tensor = _on_host(data, dtype)

@@ -24,7 +24,13 @@ class Kind(enum.IntEnum):
 
 
 class DType(enum.Enum):
-    """A tensor's element type."""
+    """A tensor's element type.
+
+    Wherever a dtype is asked for, its name or NumPy's dtype serves too.
+
+    >>> paddle.ones([2], paddle.int64).dtype == paddle.ones([2], "int64").dtype
+    True
+    """
 
     BOOL = "bool", Kind.BOOL
     UINT8 = "uint8", Kind.INTEGER
@@ -106,7 +112,11 @@ def dtype_or_default(dtype: DTypeLike | None) -> DType:
 
 
 def get_default_dtype() -> str:
-    """Return the name of the dtype that Python floats and new parameters get."""
+    """Return the name of the dtype that Python floats and new parameters get.
+
+    >>> paddle.get_default_dtype()
+    'float32'
+    """
     return _default.label
 
 

@@ -48,7 +48,16 @@ class _GradMode(_native.GradScope):
 
 
 class no_grad(_GradMode):
-    """Stops recording, inside a ``with`` block or a decorated function."""
+    """Stops recording, inside a ``with`` block or a decorated function.
+
+    Args:
+        func: The function, if the class itself is the decorator.
+
+    >>> x = paddle.to_tensor(1.0, stop_gradient=False)
+    >>> with paddle.no_grad():
+    ...     print((x * 2).stop_gradient)
+    True
+    """
 
     def __new__(cls, func: Callable[..., Any] | None = None) -> Any:
         """Also serve as a decorator without the parentheses."""

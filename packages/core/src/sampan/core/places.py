@@ -117,12 +117,24 @@ def available_places() -> list[Place]:
 
 
 def get_device() -> str:
-    """Return the name of the device that new tensors go to."""
+    """Return the name of the device that new tensors go to.
+
+    >>> _ = paddle.set_device("cpu")
+    >>> paddle.get_device()
+    'cpu'
+    """
     return as_place(None)._name()
 
 
 def set_device(device: PlaceLike) -> Place:
-    """Choose the device that new tensors go to, and return its place."""
+    """Choose the device that new tensors go to, and return its place.
+
+    Args:
+        device: "cpu", "gpu", a numbered GPU such as "gpu:1", or a place.
+
+    >>> paddle.set_device("cpu")
+    Place(cpu)
+    """
     place = as_place(device)
     _native.set_process_device(place._device)
     return place

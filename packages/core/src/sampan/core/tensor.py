@@ -43,6 +43,10 @@ class Tensor(TensorMethods):
 
     `to_tensor` is the usual way to make one. The class itself takes an array, a nested list of
     numbers (which become floats) or a few sizes (which give zeros).
+
+    >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+    >>> (x[0] * 2 + 1).tolist()
+    [3.0, 5.0]
     """
 
     persistable = False
@@ -66,7 +70,11 @@ class Tensor(TensorMethods):
 
     @property
     def shape(self) -> Size:
-        """The size of each dimension."""
+        """The size of each dimension.
+
+        >>> paddle.zeros([2, 3]).shape
+        [2, 3]
+        """
         return Size(self._shape)
 
     @property
@@ -88,17 +96,29 @@ class Tensor(TensorMethods):
 
     @property
     def dtype(self) -> DType:
-        """The type of the elements."""
+        """The type of the elements.
+
+        >>> paddle.to_tensor([1, 2]).dtype
+        paddle.int64
+        """
         return BY_CODE[self._dtype_code]
 
     @property
     def place(self) -> Place:
-        """Where the elements are."""
+        """Where the elements are.
+
+        >>> paddle.ones([2]).cpu().place
+        Place(cpu)
+        """
         return CUDAPinnedPlace() if self._is_pinned else place_of(self._device)
 
     @property
     def name(self) -> str:
-        """The tensor's name, made up on first use if it was given none."""
+        """The tensor's name, made up on first use if it was given none.
+
+        >>> paddle.create_parameter([2], "float32", name="scale").name
+        'scale'
+        """
         if self._name is None:
             self._name = unique_name.generate("generated_tensor")
         return self._name
@@ -108,7 +128,11 @@ class Tensor(TensorMethods):
         self._name = name
 
     def dim(self) -> int:
-        """Return the number of dimensions."""
+        """Return the number of dimensions.
+
+        >>> paddle.zeros([2, 3]).dim()
+        2
+        """
         return self.ndim
 
     ndimension = dim
@@ -127,7 +151,11 @@ class Tensor(TensorMethods):
     def numpy(self, set_to_1d: bool = True, /) -> np.ndarray[Any, Any]:
         """Return a copy of the values. As in Paddle, bfloat16 and float8 come as their bits.
 
-        Paddle 2.5 needed False to keep a 0-D tensor 0-D, which it always stays here.
+        Args:
+            set_to_1d: Does nothing. Paddle 2.5 needed False for a 0-D array, which comes anyway.
+
+        >>> paddle.to_tensor([1.0, 2.0]).numpy()
+        array([1., 2.], dtype=float32)
         """
         dtype = self.dtype
         return self._numpy_view(np.dtype(dtype.bits_as) if dtype.bits_as else dtype.numpy).copy()
@@ -138,11 +166,22 @@ class Tensor(TensorMethods):
         return self.numpy() if gives_bits else np.array(self._array(), dtype, order="C")
 
     def tolist(self) -> Any:
-        """Return the values as nested lists of Python numbers."""
+        """Return the values as nested lists of Python numbers.
+
+        >>> paddle.arange(3).tolist()
+        [0, 1, 2]
+        """
         return self._array().tolist()
 
     def item(self, *args: int) -> Any:
-        """Return as a Python number the only element, or the one at a flat or a full index."""
+        """Return as a Python number the only element, or the one at a flat or a full index.
+
+        Args:
+            *args: The index, if there is more than one element.
+
+        >>> paddle.to_tensor([[1, 2], [3, 4]]).item(1, 0)
+        3
+        """
         array = self._array()
         if not args and array.size != 1:
             raise ValueError(
@@ -210,7 +249,13 @@ class Tensor(TensorMethods):
 
     @property
     def grad(self) -> Tensor | None:
-        """The gradient that backward passes have summed here, if any. Setting it copies."""
+        """The gradient that backward passes have summed here, if any. Setting it copies.
+
+        >>> x = paddle.to_tensor(3.0, stop_gradient=False)
+        >>> (x * x).backward()
+        >>> x.grad.item()
+        6.0
+        """
         slot = self._gradient_slot()
         if slot is None:
             return None
@@ -253,7 +298,17 @@ class Tensor(TensorMethods):
         return node if node is None or node.op is None else self._retained
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        """Set the gradient to zeros, or if it is sparse or ``set_to_zero=False`` to None."""
+        """Set the gradient to zeros, or if it is sparse or ``set_to_zero=False`` to None.
+
+        Args:
+            set_to_zero: False frees the gradient's memory.
+
+        >>> x = paddle.to_tensor(3.0, stop_gradient=False)
+        >>> (x * x).backward()
+        >>> x.clear_grad()
+        >>> x.grad.item()
+        0.0
+        """
         slot = self._gradient_slot()
         if slot is None or (old := slot.grad) is None:
             return
@@ -273,7 +328,11 @@ class Tensor(TensorMethods):
         raise RuntimeError("backward: install sampan-autograd and import sampan.autograd first.")
 
     def detach(self) -> Tensor:
-        """Return a tensor that shares this one's memory and has no history."""
+        """Return a tensor that shares this one's memory and has no history.
+
+        >>> paddle.to_tensor(3.0, stop_gradient=False).detach().stop_gradient
+        True
+        """
         return self._alias() if self._proxy is None else self._proxy.detach()
 
     def detach_(self) -> Tensor:
@@ -361,7 +420,14 @@ def operators(function: Callable[[Any, Any], Tensor], name: str) -> None:
 
 
 def is_tensor(x: object) -> bool:
-    """Return whether ``x`` is a Tensor."""
+    """Return whether ``x`` is a Tensor.
+
+    Args:
+        x: Any object.
+
+    >>> paddle.is_tensor(paddle.ones([2])), paddle.is_tensor([1, 1])
+    (True, False)
+    """
     return isinstance(x, Tensor)
 
 

@@ -15,7 +15,17 @@ _Sample = TypeVar("_Sample", covariant=True)
 
 
 class Dataset(Generic[_Sample]):
-    """Samples by index. A subclass defines ``__getitem__`` and ``__len__``."""
+    """Samples by index. A subclass defines ``__getitem__`` and ``__len__``.
+
+    >>> class Squares(paddle.io.Dataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...
+    ...     def __getitem__(self, index):
+    ...         return index**2
+    >>> [batch.tolist() for batch in paddle.io.DataLoader(Squares(), batch_size=3)]
+    [[0, 1, 4]]
+    """
 
     def __getitem__(self, idx: int) -> _Sample:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__.")

@@ -40,16 +40,27 @@ class _Position:
 class DataLoader:
     """Batches of a dataset's samples, as tensors in the samples' own nest of lists and dicts.
 
-    ``batch_sampler`` gives each batch's indices, or else ``batch_size``, ``shuffle`` and
-    ``drop_last`` do. With ``batch_size=None`` each sample is a batch. ``collate_fn`` makes a batch
-    from a list of samples.
+    Args:
+        dataset: A `Dataset` or an `IterableDataset`.
+        feed_list, places, return_list: In static mode, ``return_list=False`` gives lists with a
+            feed of ``feed_list`` for each of ``places``.
+        batch_sampler: Gives each batch's indices, in place of the next three arguments.
+        batch_size: The samples in a batch. With None, each sample is a batch.
+        shuffle: Whether each epoch has a new random order.
+        drop_last: Whether to leave out a last batch that is short.
+        collate_fn: Makes a batch from a list of samples. By default each field is stacked.
+        num_workers: The processes that prepare batches. With 0, this one does.
+        use_buffer_reader, reader_buffer_size: Hints that change nothing.
+        prefetch_factor: The batches that each worker prepares ahead.
+        use_shared_memory: Whether workers hand over arrays in shared memory, or else as copies.
+        timeout: The seconds to wait for a worker before raising an error. 0 sets no limit.
+        worker_init_fn: Each worker calls it first, with its number.
+        persistent_workers: Whether the workers outlast an epoch.
+        multiprocessing_context: How workers start, such as "spawn".
 
-    ``num_workers`` processes each prepare ``prefetch_factor`` batches ahead. They call
-    ``worker_init_fn`` with their number first, and last one epoch unless ``persistent_workers``.
-    Waiting more than ``timeout`` seconds for one is an error, unless that is 0.
-
-    In static mode, ``return_list=False`` gives lists with a feed of ``feed_list`` for each of
-    ``places``. ``use_buffer_reader`` and ``reader_buffer_size`` are hints that change nothing.
+    >>> dataset = paddle.io.TensorDataset([paddle.arange(5)])
+    >>> [x.tolist() for (x,) in paddle.io.DataLoader(dataset, batch_size=2)]
+    [[0, 1], [2, 3], [4]]
     """
 
     def __init__(

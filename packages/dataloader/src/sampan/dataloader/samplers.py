@@ -159,8 +159,15 @@ class BatchSampler(Sampler[list[int]]):
 class DistributedBatchSampler(BatchSampler):
     """One process's share of the batches. Samples repeat if needed to make the shares equal.
 
-    The number of processes and the rank default to the job's. The epoch seeds the shuffle, so all
-    processes agree on it.
+    Args:
+        dataset: Anything with a length.
+        batch_size: The samples in one process's batch.
+        num_replicas, rank: The number of processes and this one's, by default the job's.
+        shuffle: Whether to shuffle. The epoch is the seed, so all processes agree on the order.
+        drop_last: Whether to leave out a last batch that is short.
+
+    >>> list(paddle.io.DistributedBatchSampler(range(8), 2, num_replicas=2, rank=1))
+    [[2, 3], [6, 7]]
     """
 
     def __init__(

@@ -131,7 +131,19 @@ def _reduce(caller: str, tensor: Tensor, op: int, root: int | None, on: Group, s
 def all_reduce(
     tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    """Replace ``tensor`` on every rank with the combination of all of them."""
+    """Replace ``tensor`` on every rank with the combination of all of them.
+
+    Args:
+        tensor: This rank's part, of the same shape and dtype on each.
+        op: How to combine them, from `ReduceOp`.
+        group: The ranks that take part, by default all.
+        sync_op: False returns at once, with a task to ``wait()`` for.
+
+    >>> total = paddle.to_tensor([1.0])
+    >>> task = paddle.distributed.all_reduce(total)
+    >>> total.item() == paddle.distributed.get_world_size()
+    True
+    """
     return _reduce("all_reduce", tensor, op, _ALL, group or init_parallel_env(), sync_op)
 
 

@@ -65,9 +65,19 @@ class _LayerReducer(Reducer):
 class DataParallel(Layer):
     """Starts ``layers`` from the first rank's state, and averages its gradients in `backward`.
 
-    Gradients travel in buckets of ``comm_buffer_size`` MiB. That of the first layers, which is sent
-    last, has ``last_comm_buffer_size``. Unused parameters are always found, so
-    ``find_unused_parameters`` is a hint, as is the obsolete ``strategy``.
+    Args:
+        layers: The model.
+        strategy: Obsolete, and not used.
+        comm_buffer_size: The MiB of gradients that travel in one bucket.
+        last_comm_buffer_size: The same for the first layers' bucket, which is sent last.
+        find_unused_parameters: A hint, since they are always found.
+        group: The ranks that share the model, by default all.
+
+    >>> group = paddle.distributed.init_parallel_env()
+    >>> model = paddle.DataParallel(paddle.nn.Linear(4, 1))
+    >>> model(paddle.ones([2, 4])).sum().backward()
+    >>> model.parameters()[1].grad.tolist()
+    [2.0]
     """
 
     def __init__(

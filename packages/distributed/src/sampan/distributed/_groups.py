@@ -102,12 +102,26 @@ def member_of(caller: str, group: Group | None) -> Group:
 
 
 def get_rank(group: Group | None = None) -> int:
-    """Return this process's rank in the job or in ``group``, which is -1 outside it."""
+    """Return this process's rank in the job or in ``group``, which is -1 outside it.
+
+    Args:
+        group: A group from `new_group`, or None for the whole job.
+
+    >>> paddle.distributed.get_rank()  # Without the launcher, the job is this process.
+    0
+    """
     return launched_rank()[0] if group is None else group.rank
 
 
 def get_world_size(group: Group | None = None) -> int:
-    """Return the number of ranks in the job or in ``group``."""
+    """Return the number of ranks in the job or in ``group``.
+
+    Args:
+        group: A group from `new_group`, or None for the whole job.
+
+    >>> paddle.distributed.get_world_size()  # Without the launcher, the job is this process.
+    1
+    """
     return launched_rank()[1] if group is None else group.nranks
 
 

@@ -21,7 +21,15 @@ def cache_folder(*parts: str) -> Path:
 
 
 def md5file(fname: PathLike) -> str:
-    """Return a file's MD5 sum."""
+    """Return a file's MD5 sum.
+
+    Args:
+        fname: The file's path.
+
+    >>> open("empty", "w").close()
+    >>> paddle.dataset.common.md5file("empty")
+    'd41d8cd98f00b204e9800998ecf8427e'
+    """
     digest = hashlib.md5(usedforsecurity=False)
     with open(fname, "rb") as file:
         while chunk := file.read(CHUNK):

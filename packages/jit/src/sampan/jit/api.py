@@ -500,12 +500,20 @@ def to_static(
 ) -> Any:
     """Return a function, a method or a Layer that runs as a graph, forward and backward.
 
-    It serves as a decorator too, with or without arguments. A Layer is changed in place.
-    One trace serves all sizes that ``input_spec`` leaves dynamic. By default a call is as if eager:
-    where a graph is not sure to, the Python runs. With ``full_graph``, control flow on tensors
-    becomes the graph's, other Python runs only while tracing, and what fits neither is an error.
-    A method with ``property`` stays Python, and `save` stores what it returns.
-    ``build_strategy`` and ``backend`` are hints, and change nothing.
+    It serves as a decorator too, with or without arguments. By default a call is as if eager:
+    where a graph is not sure to be, the Python runs.
+
+    Args:
+        function: What to convert. A Layer is changed in place.
+        input_spec: An `InputSpec` for each input. One trace serves all sizes that it leaves open.
+        build_strategy, backend: Hints that change nothing.
+        full_graph: Whether control flow on tensors becomes the graph's. Other Python then runs only
+            while tracing, and what fits neither is an error.
+        property: Whether a method stays Python, so that `jit.save` stores what it returns.
+
+    >>> model = paddle.jit.to_static(paddle.nn.Linear(4, 2))
+    >>> model(paddle.ones([3, 4])).shape
+    [3, 2]
     """
     specs = signature.as_specs(input_spec)
 

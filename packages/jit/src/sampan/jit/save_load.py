@@ -176,10 +176,20 @@ def save(
 ) -> None:
     """Save a Layer's ``forward`` in evaluation mode, or a function, under the prefix ``path``.
 
-    A Layer's other converted methods go under ``path.method``, each with its own specs.
-    ``output_spec`` has the outputs of ``forward`` to keep, as positions or as results of a call,
-    and ``input_names_after_prune`` the inputs. With ``combine_params``, the values of methods with
-    ``property`` go to ``path.meta``. ``clip_extra`` and ``skip_prune_program`` are hints.
+    Args:
+        layer: What to save. A Layer's other converted methods go under ``path.method``, each with
+            its own specs.
+        path: The files' path, less their suffixes.
+        input_spec: An `InputSpec` or a sample tensor for each input.
+        output_spec: The outputs of ``forward`` to keep, as positions or as results of a call.
+        combine_params: Whether the values of methods with ``property`` go to ``path.meta``.
+        clip_extra, skip_prune_program: Hints that change nothing.
+        skip_forward: Whether to save only the other methods.
+        input_names_after_prune: The inputs to keep.
+
+    >>> paddle.jit.save(paddle.nn.Linear(4, 2), "linear", [paddle.static.InputSpec([None, 4])])
+    >>> paddle.jit.load("linear")(paddle.ones([3, 4])).shape
+    [3, 2]
     """
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, not {type(layer).__name__}.")

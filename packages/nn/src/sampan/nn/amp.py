@@ -128,9 +128,21 @@ def auto_cast(
 ) -> Iterator[None]:
     """Compute the block's products, and the ops of the white list, in ``dtype``.
 
-    At level "O1" the ops that need range or digits compute in float32, and at "OD" all other ops
-    do. At "O2" only the black list does. An op that is given both precisions takes the wider, or at
-    "O2" without ``use_promote`` the narrower. "O0" turns casting off.
+    Half precision only slows a CPU, so there this takes effect only under ``FLAGS_amp_on_cpu``.
+
+    Args:
+        enable: False turns casting off in the block.
+        custom_white_list, custom_black_list: Names of more ops to run in ``dtype``, and in float32.
+        level: At "O1" the ops that need range or digits compute in float32, and at "OD" all other
+            ops do. At "O2" only the black list does. "O0" turns casting off.
+        dtype: "float16" or "bfloat16".
+        use_promote: An op that is given both precisions takes the wider, or at "O2" without this
+            the narrower.
+
+    >>> paddle.set_flags({"FLAGS_amp_on_cpu": True})
+    >>> with paddle.amp.auto_cast(dtype="bfloat16"):
+    ...     print(paddle.matmul(paddle.ones([2, 3]), paddle.ones([3, 1])).dtype)
+    paddle.bfloat16
     """
     policy = Policy.of(dtype, level, custom_white_list, custom_black_list, use_promote)
     is_on = enable and level.upper() != "O0" and mixes_precision()

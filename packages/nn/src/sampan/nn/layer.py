@@ -47,8 +47,22 @@ def _is_dtype(given: Any) -> bool:
 class Layer(Tree):
     """A part of a model. Subclasses make their members in ``__init__`` and compute in `forward`.
 
-    Assigning a Parameter, a Layer or a Tensor to an attribute registers it. ``name_scope`` starts
-    the parameters' names, and defaults to the class's name in snake case.
+    Assigning a Parameter, a Layer or a Tensor to an attribute registers it. The attribute
+    ``training`` says whether the layer is in training mode, which `train` and `eval` set.
+
+    Args:
+        name_scope: Starts the parameters' names. By default it is the class's name in snake case.
+        dtype: That of new parameters, kept as ``_dtype``. None takes the default dtype.
+
+    >>> class Residual(paddle.nn.Layer):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.linear = paddle.nn.Linear(4, 4)
+    ...
+    ...     def forward(self, x):
+    ...         return x + self.linear(x)
+    >>> Residual()(paddle.ones([2, 4])).shape
+    [2, 4]
     """
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
@@ -72,7 +86,17 @@ class Layer(Tree):
         return self.forward(*inputs, **kwargs)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        """Compute the layer's output. Call the layer itself, so that its hooks run."""
+        """Compute the layer's output. Call the layer itself, so that its hooks run.
+
+        Args:
+            *inputs, **kwargs: Whatever the layer was called with.
+
+        >>> class Double(paddle.nn.Layer):
+        ...     def forward(self, x):
+        ...         return 2 * x
+        >>> Double()(paddle.to_tensor(3)).item()
+        6
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define forward.")
 
     def full_name(self) -> str:
@@ -127,18 +151,40 @@ class Layer(Tree):
     create_variable = create_tensor
 
     def train(self, mode: bool = True) -> Self:
-        """Put this layer and those below it in training mode, and return it."""
+        """Put this layer and those below it in training mode, and return it.
+
+        Args:
+            mode: False does `eval`.
+
+        >>> paddle.nn.Dropout().eval().train().training
+        True
+        """
         for layer in self.sublayers(include_self=True):
             layer.training = bool(mode)
         return self
 
     def eval(self) -> Self:
-        """Put this layer and those below it in evaluation mode, and return it."""
+        """Put this layer and those below it in evaluation mode, and return it.
+
+        Dropout then stops, and batch norms use their running statistics. Gradients are still
+        recorded, unless under `no_grad`.
+
+        >>> paddle.nn.Dropout().eval()(paddle.ones([2])).tolist()
+        [1.0, 1.0]
+        """
         # Not through `train`, which subclasses override without its argument.
         return Layer.train(self, False)
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
-        """Call ``fn`` on each layer below this one, children first, then on it, and return it."""
+        """Call ``fn`` on each layer below this one, children first, then on it, and return it.
+
+        Args:
+            fn: A function of one layer.
+
+        >>> _ = paddle.nn.Sequential(paddle.nn.ReLU()).apply(lambda x: print(type(x).__name__))
+        ReLU
+        Sequential
+        """
         for layer in self.children():
             layer.apply(fn)
         fn(self)
@@ -186,7 +232,15 @@ class Layer(Tree):
     ) -> dict[str, Tensor]:
         """Return the parameters and persistable buffers by dotted name, shared ones under each.
 
-        The values are the layer's own tensors, which are detached unless ``keep_vars``.
+        Args:
+            destination: A dict to add them to.
+            include_sublayers: False gives only this layer's own.
+            structured_name_prefix: Text to put before each name.
+            use_hook: Whether to run the state dict's hooks.
+            keep_vars: Whether the values are the layer's own tensors, or else detached.
+
+        >>> list(paddle.nn.Sequential(paddle.nn.Linear(2, 3)).state_dict())
+        ['0.weight', '0.bias']
         """
         state = OrderedDict() if destination is None else destination
         for name, tensor in (*self._parameters.items(), *self._buffers.items()):
@@ -207,9 +261,15 @@ class Layer(Tree):
     ) -> tuple[list[str], list[str]]:
         """Copy in tensors or arrays, and return the missing keys and the unexpected ones.
 
-        The keys are dotted names, or with ``use_structured_name=False`` the tensors' own. A value
-        that is absent or has another shape is skipped with a warning. One of another dtype raises
-        an error, and then nothing has changed.
+        A value that is absent or has another shape is skipped with a warning. One of another dtype
+        raises an error, and then nothing has changed.
+
+        Args:
+            state_dict: The values, as `state_dict` or `paddle.load` gives them.
+            use_structured_name: Whether the keys are dotted names, or else the tensors' own.
+
+        >>> paddle.nn.Linear(2, 3).set_state_dict(paddle.nn.Linear(2, 3).state_dict())
+        ([], [])
         """
         return load_state(Layer.state_dict(self, use_hook=False), state_dict, use_structured_name)
 

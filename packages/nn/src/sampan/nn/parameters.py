@@ -16,9 +16,18 @@ from sampan.nn.initializer.base import global_initializer
 class ParamAttr:
     """The settings of a parameter that a layer is about to make.
 
-    ``learning_rate`` scales the optimizer's, ``regularizer`` replaces its weight decay, and
-    ``need_clip`` says whether gradient clipping applies. ``do_model_average`` is kept on the
-    parameter for code that averages weights.
+    Args:
+        name: The parameter's name, which is otherwise made up.
+        initializer: What gives its first value, from `paddle.nn.initializer`.
+        learning_rate: A factor on the optimizer's rate.
+        regularizer: Replaces the optimizer's weight decay.
+        trainable: False freezes it.
+        do_model_average: Kept on the parameter, for code that averages weights.
+        need_clip: Whether gradient clipping applies.
+
+    >>> attr = paddle.ParamAttr(initializer=paddle.nn.initializer.Constant(0.5))
+    >>> paddle.nn.Linear(1, 2, weight_attr=attr).weight.tolist()
+    [[0.5, 0.5]]
     """
 
     name: str | None = None
@@ -110,6 +119,17 @@ def create_parameter(
 
     Its value comes from the first of: the initializer in ``attr``, the global one,
     ``default_initializer``, and zeros for a bias or XavierUniform for a weight.
+
+    Args:
+        shape: A list of sizes.
+        dtype: A dtype or its name.
+        name: The parameter's name, unless ``attr`` is given.
+        attr: A `ParamAttr`.
+        is_bias: Whether it is a bias, and so zeros by default.
+        default_initializer: An initializer from `paddle.nn.initializer`.
+
+    >>> paddle.create_parameter([2], "float32", is_bias=True).tolist()
+    [0.0, 0.0]
     """
     scope = unique_name.generate("create_parameter") if name is None else name
     attr = name if attr is None else attr

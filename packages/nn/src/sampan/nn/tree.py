@@ -113,13 +113,33 @@ class Tree:
             raise KeyError(f"{caller}: the attribute {name!r} already exists.")
 
     def add_parameter(self, name: str, parameter: _Member) -> _Member:
-        """Keep ``parameter`` as the attribute ``name``, and return it."""
+        """Keep ``parameter`` as the attribute ``name``, and return it.
+
+        Args:
+            name: The attribute's name, which is also its key in the state dict.
+            parameter: A parameter, as `create_parameter` makes.
+
+        >>> model = paddle.nn.Layer()
+        >>> scale = model.add_parameter("scale", model.create_parameter([3]))
+        >>> model.scale is scale
+        True
+        """
         self._check_member("add_parameter", "_parameters", name, parameter)
         self._parameters[name] = parameter
         return parameter
 
     def add_sublayer(self, name: str, sublayer: _Member) -> _Member:
-        """Keep ``sublayer`` as the attribute ``name``, and return it."""
+        """Keep ``sublayer`` as the attribute ``name``, and return it.
+
+        Args:
+            name: The attribute's name, which is also its part of the state dict's keys.
+            sublayer: A layer.
+
+        >>> model = paddle.nn.Layer()
+        >>> head = model.add_sublayer("head", paddle.nn.Linear(2, 3))
+        >>> list(model.state_dict())
+        ['head.weight', 'head.bias']
+        """
         self._check_member("add_sublayer", "_sub_layers", name, sublayer)
         self._sub_layers[name] = sublayer
         return sublayer
@@ -128,6 +148,16 @@ class Tree:
         """Keep a tensor that is not trained. It is in the state dict if ``persistable``.
 
         Assigning a tensor to an attribute makes a buffer too, which is not persistable.
+
+        Args:
+            name: The attribute's name.
+            tensor: Its value.
+            persistable: Whether it is saved and loaded with the parameters.
+
+        >>> model = paddle.nn.Layer()
+        >>> model.register_buffer("steps", paddle.zeros([1]))
+        >>> list(model.state_dict()), model.parameters()
+        (['steps'], [])
         """
         self._check_member("register_buffer", "_buffers", name, tensor)
         self._buffers[name] = tensor
@@ -167,7 +197,14 @@ class Tree:
                 yield from child.named_sublayers(_join(prefix, name), True, seen, remove_duplicate)
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
-        """Return the layers below this one, parents first."""
+        """Return the layers below this one, parents first.
+
+        Args:
+            include_self: Whether this layer comes first.
+
+        >>> len(paddle.nn.Sequential(paddle.nn.Linear(2, 3), paddle.nn.ReLU()).sublayers())
+        2
+        """
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     def _named_tensors(
@@ -187,11 +224,27 @@ class Tree:
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield the parameters with their dotted names, a layer's own before its sublayers'."""
+        """Yield the parameters with their dotted names, a layer's own before its sublayers'.
+
+        Args:
+            prefix: A name to put before each, with a dot.
+            include_sublayers: False gives only this layer's own.
+            remove_duplicate: Whether a shared parameter comes only under its first name.
+
+        >>> [name for name, _ in paddle.nn.Linear(2, 3).named_parameters("head")]
+        ['head.weight', 'head.bias']
+        """
         return self._named_tensors("_parameters", prefix, include_sublayers, remove_duplicate)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
-        """Return each parameter once."""
+        """Return each parameter once.
+
+        Args:
+            include_sublayers: False gives only this layer's own.
+
+        >>> [list(each.shape) for each in paddle.nn.Linear(2, 3).parameters()]
+        [[2, 3], [3]]
+        """
         return [tensor for _, tensor in self.named_parameters(include_sublayers=include_sublayers)]
 
     def named_buffers(

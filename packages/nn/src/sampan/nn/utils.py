@@ -71,7 +71,13 @@ class _WeightNorm(_Reparametrization):
 def weight_norm(layer: _Layer, name: str = "weight", dim: int | None = 0) -> _Layer:
     """Train a weight as a direction ``name_v`` and lengths ``name_g``, one for each of ``dim``.
 
-    As in Paddle, a ``dim`` of -1 is like None, and gives one length for the whole weight.
+    Args:
+        layer: The layer, which is changed in place and returned.
+        name: The weight's attribute.
+        dim: An axis of the weight. None, or as in Paddle -1, gives one length for the whole.
+
+    >>> paddle.nn.utils.weight_norm(paddle.nn.Conv1D(3, 8, 5)).weight_g.shape
+    [8]
     """
     rank = getattr(layer, name).ndim
     hook = _WeightNorm(
@@ -122,7 +128,15 @@ def spectral_norm(
 ) -> _Layer:
     """Divide a weight by its largest singular value, whose estimate each training call improves.
 
-    ``dim`` is by default the axis of the outputs.
+    Args:
+        layer: The layer, which is changed in place and returned.
+        name: The weight's attribute. The parameter becomes ``name_orig``.
+        n_power_iterations: The steps of the power method in each training call.
+        eps: Keeps the method from dividing by zero.
+        dim: The axis that forms the matrix's rows, by default that of the outputs.
+
+    >>> paddle.nn.utils.spectral_norm(paddle.nn.Linear(4, 2)).weight_orig.shape
+    [4, 2]
     """
     if n_power_iterations < 1:
         raise ValueError(

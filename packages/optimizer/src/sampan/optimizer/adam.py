@@ -19,11 +19,21 @@ from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
 class Adam(Optimizer):
     """Steps by a running mean of the gradient over the root of a running mean of its square.
 
-    The two means decay by ``beta1`` and ``beta2``, and ``epsilon`` is added to the root. Each of
-    the three may be a tensor, which is read at every step. ``amsgrad`` divides by the largest root
-    so far. With ``lazy_mode``, the rows that a sparse gradient lacks keep their values and means.
-    ``use_multi_tensor`` is a tuning hint, and does nothing: parameters are always updated together.
-    `Optimizer` describes the other arguments.
+    Args:
+        learning_rate, parameters, weight_decay, grad_clip, name: As in `Optimizer`.
+        beta1, beta2: How much of each mean a step keeps. A tensor is read at every step.
+        epsilon: Added to the root. It may be a tensor too.
+        lazy_mode: Whether the rows that a sparse gradient lacks keep their values and means.
+        multi_precision: Whether to keep float32 copies of half-precision parameters.
+        use_multi_tensor: A hint. Parameters are always updated together.
+        amsgrad: Whether to divide by the largest root so far.
+
+    >>> w = paddle.to_tensor([1.0], stop_gradient=False)
+    >>> adam = paddle.optimizer.Adam(learning_rate=0.1, parameters=[w])
+    >>> (w * w).backward()
+    >>> adam.step()
+    >>> round(w.item(), 3)
+    0.9
     """
 
     _epsilon_hat = False

@@ -47,19 +47,30 @@ def with_gradients(params: Iterable[Tensor]) -> list[Pair]:
 class Optimizer(HooksMixin):
     """Updates parameters from their gradients.
 
-    ``learning_rate`` is a number, a schedule or a tensor. A parameter's own
-    ``optimize_attr["learning_rate"]`` scales it, and its ``regularizer`` replaces
-    ``weight_decay``, where a number means `L2Decay`.
-
-    ``parameters`` may be a list of groups: dicts with the parameters under "params", and any of the
-    optimizer's settings. As a group is added, its "learning_rate" (or 1) and its "weight_decay" are
-    written over its parameters' own, so that rate is a scale too. Each group is clipped on its own.
-
-    Half-precision parameters are updated in float32. With ``multi_precision`` that copy is kept, so
-    that small steps add up. ``name`` becomes part of the keys of `state_dict`.
-
     A subclass may override Paddle's hooks, such as ``_create_accumulators`` and
     ``_append_optimize_op``. It then updates one parameter at a time.
+
+    Half-precision parameters are updated in float32. With a subclass's ``multi_precision`` that
+    copy is kept, so that small steps add up.
+
+    Args:
+        learning_rate: A number, a schedule or a tensor. A parameter's own
+            ``optimize_attr["learning_rate"]`` scales it.
+        parameters: A list of parameters, or of groups: dicts with the parameters under "params",
+            and any of the optimizer's settings. As a group is added, its "learning_rate" (or 1) and
+            its "weight_decay" are written over its parameters' own, so that rate is a scale too.
+        weight_decay: A regularizer, or a number for `L2Decay`. A parameter's own ``regularizer``
+            replaces it.
+        grad_clip: Such as a `ClipGradByGlobalNorm`. Each group is clipped on its own.
+        name: Becomes part of the keys of `state_dict`.
+
+    >>> w = paddle.to_tensor([1.0], stop_gradient=False)
+    >>> optimizer = paddle.optimizer.SGD(learning_rate=0.25, parameters=[w])
+    >>> (w * w).backward()
+    >>> optimizer.step()
+    >>> optimizer.clear_grad()
+    >>> w.tolist()
+    [0.5]
     """
 
     def __init__(

@@ -46,7 +46,18 @@ class L1Decay(_ScaledPenalty):
 
 
 class L2Decay(_ScaledPenalty):
-    """The penalty ``coeff * sum(param ** 2) / 2``."""
+    """The penalty ``coeff * sum(param ** 2) / 2``.
+
+    Args:
+        coeff: The strength. An optimizer adds ``coeff * param`` to each gradient.
+
+    >>> w = paddle.to_tensor([4.0], stop_gradient=False)
+    >>> sgd = paddle.optimizer.SGD(1.0, [w], weight_decay=paddle.regularizer.L2Decay(0.25))
+    >>> (0 * w).backward()
+    >>> sgd.step()
+    >>> w.tolist()
+    [3.0]
+    """
 
     def __call__(self, param: Tensor, grad: Tensor | None = None, block: Any = None) -> Tensor:
         """Return ``coeff * param``."""

@@ -45,7 +45,14 @@ class Placement:
 
 @dataclasses.dataclass(frozen=True)
 class Shard(Placement):
-    """Each process has a slice along ``dim``."""
+    """Each process has a slice along ``dim``.
+
+    Args:
+        dim: The tensor's axis that is divided.
+
+    >>> paddle.distributed.Shard(0).is_shard()
+    True
+    """
 
     dim: int
 
@@ -56,7 +63,11 @@ class Shard(Placement):
 
 @dataclasses.dataclass(frozen=True)
 class Replicate(Placement):
-    """Each process has the whole tensor."""
+    """Each process has the whole tensor.
+
+    >>> paddle.distributed.Replicate().is_replicated()
+    True
+    """
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,7 +19,15 @@ __all__ = ["deprecated", "require_version", "run_check", "try_import"]
 
 
 def try_import(module_name: str, err_msg: str | None = None) -> ModuleType:
-    """Import a module, or say that it must be installed."""
+    """Import a module, or say that it must be installed.
+
+    Args:
+        module_name: The name to import.
+        err_msg: The message of the ImportError, in place of the usual one.
+
+    >>> paddle.utils.try_import("math").sqrt(4)
+    2.0
+    """
     try:
         return importlib.import_module(module_name)
     except ImportError as error:

@@ -28,7 +28,21 @@ def get_path_from_url(
     decompress: bool = True,
     method: str = "get",
 ) -> str:
-    """Return the local copy of ``url``, or what it unpacks to. ``method`` is a hint."""
+    """Return the local copy of ``url``, or what it unpacks to.
+
+    Args:
+        url: An http or https address.
+        root_dir: The folder to keep it in.
+        md5sum: The MD5 sum that it must have. A copy with another is fetched again.
+        check_exist: Whether a copy that is there already serves.
+        decompress: Whether to unpack a tar or zip archive.
+        method: A hint, which changes nothing.
+
+    >>> with open("words.txt", "w") as copy:
+    ...     print("already here", file=copy)
+    >>> paddle.utils.download.get_path_from_url("https://example.com/words.txt", ".")
+    './words.txt'
+    """
     path = download(url, os.path.join(root_dir, url.rpartition("/")[2]), md5sum, reuse=check_exist)
     is_archive = decompress and (tarfile.is_tarfile(path) or zipfile.is_zipfile(path))
     return _decompress(path) if is_archive else path

@@ -99,7 +99,14 @@ __all__ = [
 @method
 @op(infer=elementwise(), promote=common)
 def add(xp: Xp, x: Array, y: Array) -> Array:
-    """Return ``x + y``."""
+    """Return ``x + y``.
+
+    Args:
+        x, y: Tensors that broadcast together.
+
+    >>> paddle.add(paddle.to_tensor([1, 2]), paddle.to_tensor([10])).tolist()
+    [11, 12]
+    """
     return x + y
 
 
@@ -128,7 +135,14 @@ def _(grad: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common)
 def multiply(xp: Xp, x: Array, y: Array) -> Array:
-    """Return ``x * y``."""
+    """Return ``x * y``.
+
+    Args:
+        x, y: Tensors that broadcast together.
+
+    >>> paddle.multiply(paddle.to_tensor([1, 2]), paddle.to_tensor([10])).tolist()
+    [10, 20]
+    """
     return x * y
 
 
@@ -206,7 +220,14 @@ _SIMPLE_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
 
 @method
 def pow(x: Tensor, y: Tensor | builtins.complex, name: str | None = None) -> Tensor:
-    """Return ``x ** y``."""
+    """Return ``x ** y``.
+
+    Args:
+        x, y: The base and the exponent, which broadcast. ``y`` may be a number.
+
+    >>> paddle.to_tensor([2.0, 3.0]).pow(2).tolist()
+    [4.0, 9.0]
+    """
     is_floating = isinstance(x, Tensor) and x.dtype.is_floating_point
     if is_floating and isinstance(y, (int, float)) and y in _SIMPLE_POWERS:
         return _SIMPLE_POWERS[y](x)
@@ -250,14 +271,28 @@ def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(REAL), promote=common)
 def maximum(xp: Xp, x: Array, y: Array) -> Array:
-    """Return the larger of ``x`` and ``y``, or NaN if either is. A tie shares the gradient."""
+    """Return the larger of ``x`` and ``y``, or NaN if either is. A tie shares the gradient.
+
+    Args:
+        x, y: Tensors that broadcast together.
+
+    >>> paddle.maximum(paddle.to_tensor([1, 5]), paddle.to_tensor([3])).tolist()
+    [3, 5]
+    """
     return xp.maximum(x, y)
 
 
 @method
 @op(infer=elementwise(REAL), promote=common)
 def minimum(xp: Xp, x: Array, y: Array) -> Array:
-    """Return the smaller of ``x`` and ``y``, or NaN if either is. A tie shares the gradient."""
+    """Return the smaller of ``x`` and ``y``, or NaN if either is. A tie shares the gradient.
+
+    Args:
+        x, y: Tensors that broadcast together.
+
+    >>> paddle.minimum(paddle.to_tensor([1, 5]), paddle.to_tensor([3])).tolist()
+    [1, 3]
+    """
     return xp.minimum(x, y)
 
 
@@ -311,7 +346,15 @@ def clip(
     max: Tensor | float | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Limit ``x`` to ``[min, max]``. NaN stays, and the bounds take no gradient."""
+    """Limit ``x`` to ``[min, max]``. NaN stays, and the bounds take no gradient.
+
+    Args:
+        x: A tensor.
+        min, max: Numbers or tensors. None leaves that side open.
+
+    >>> paddle.to_tensor([-2, 1, 5]).clip(0, 3).tolist()
+    [0, 1, 3]
+    """
     if min is None or max is None:
         limits = iinfo(x.dtype) if x.dtype.kind is Kind.INTEGER else None
         min = (limits.min if limits else -math.inf) if min is None else min

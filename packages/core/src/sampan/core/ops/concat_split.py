@@ -141,6 +141,13 @@ def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> T
     """Join tensors along an existing axis. Empty tensors that do not fit are left out.
 
     A 0-D tensor counts as one of shape ``[1]``, which is what reductions gave before Paddle 2.5.
+
+    Args:
+        x: A list of tensors whose other sizes agree.
+        axis: The axis that grows.
+
+    >>> paddle.concat([paddle.to_tensor([1, 2]), paddle.to_tensor([3])]).tolist()
+    [1, 2, 3]
     """
     if isinstance(x, Tensor):
         x = list(x)
@@ -162,7 +169,15 @@ cat = concat
 
 
 def stack(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    Args:
+        x: A list of tensors.
+        axis: The new axis's position in the result.
+
+    >>> paddle.stack([paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])], axis=1).tolist()
+    [[1, 3], [2, 4]]
+    """
     first = _first_of("stack", x)
     for position, part in enumerate(x):
         if not shapes_match(part._shape, first._shape):
@@ -228,7 +243,16 @@ def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 def split(
     x: Tensor, num_or_sections: IntsLike, axis: IntLike = 0, name: str | None = None
 ) -> list[Tensor]:
-    """Cut ``x`` into a number of equal parts, or into parts of given sizes with -1 for the rest."""
+    """Cut ``x`` into a number of equal parts, or into parts of given sizes with -1 for the rest.
+
+    Args:
+        x: A tensor.
+        num_or_sections: The number of parts, or a list of their sizes.
+        axis: The axis to cut.
+
+    >>> [part.tolist() for part in paddle.arange(5).split([2, -1])]
+    [[0, 1], [2, 3, 4]]
+    """
     convert = as_ints if isinstance(num_or_sections, (list, tuple)) else as_int
     sections = convert("split", "num_or_sections", num_or_sections)
     return split_op(x, sections, as_axis("split", axis, x.ndim))

@@ -24,7 +24,15 @@ __all__ = ["cast", "clone"]
     | Trait.AUTOCAST_EXEMPT,
 )
 def clone(xp: Xp, x: Array) -> Array:
-    """Return a contiguous copy of ``x`` that gradients flow through."""
+    """Return a contiguous copy of ``x`` that gradients flow through.
+
+    Args:
+        x: A tensor.
+
+    >>> x = paddle.zeros([2])
+    >>> x.clone().add_(paddle.ones([2])).tolist(), x.tolist()
+    ([1.0, 1.0], [0.0, 0.0])
+    """
     return x
 
 
@@ -56,14 +64,30 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
 
 @method
 def cast(x: Tensor, dtype: DTypeLike, name: str | None = None) -> Tensor:
-    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds toward zero."""
+    """Return a copy of ``x`` in ``dtype``. Converting to an integer rounds toward zero.
+
+    Args:
+        x: A tensor.
+        dtype: A dtype or its name.
+
+    >>> paddle.cast(paddle.to_tensor([1.7, -1.7]), "int32").tolist()
+    [1, -1]
+    """
     wanted = as_dtype(dtype)
     return clone(x) if getattr(x, "dtype", None) is wanted else cast_op(x, wanted)
 
 
 @method
 def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """Return ``x`` in ``dtype``, which is ``x`` itself if it has that dtype already."""
+    """Return ``x`` in ``dtype``, which is ``x`` itself if it has that dtype already.
+
+    Args:
+        x: A tensor.
+        dtype: A dtype or its name.
+
+    >>> paddle.to_tensor([0, 2]).astype("bool").tolist()
+    [False, True]
+    """
     wanted = as_dtype(dtype)
     return x if x.dtype is wanted else cast_op(x, wanted)
 
@@ -75,7 +99,11 @@ def upcast_half(x: Tensor) -> Tensor:
 
 @method
 def contiguous(x: Tensor) -> Tensor:
-    """Return ``x`` if its elements are in row-major order in memory, or else such a copy."""
+    """Return ``x`` if its elements are in row-major order in memory, or else such a copy.
+
+    >>> paddle.zeros([2, 3]).T.contiguous().is_contiguous()
+    True
+    """
     return x if x.is_contiguous() else clone(x)
 
 
@@ -124,7 +152,11 @@ def _to_place(x: Tensor, place: PlaceLike) -> Tensor:
 
 @method
 def cpu(x: Tensor) -> Tensor:
-    """Return ``x`` in the host's memory."""
+    """Return ``x`` in the host's memory.
+
+    >>> paddle.ones([2]).cpu().place
+    Place(cpu)
+    """
     return _to_place(x, "cpu")
 
 
@@ -152,7 +184,14 @@ def to(
     """Return ``x`` on a device, in a dtype, or with both taken from another tensor.
 
     As in Paddle, that is ``x`` itself if nothing changes, unless the dtype is given by its name.
-    ``blocking`` is a hint.
+
+    Args:
+        *targets: Devices, dtypes or tensors, in any order.
+        device, dtype, other: The same by keyword, with ``other`` for a tensor.
+        blocking: A hint, which changes nothing.
+
+    >>> paddle.ones([2]).to("cpu", "float64").dtype
+    paddle.float64
     """
     for target in (*targets, other):
         if isinstance(target, Tensor):

@@ -109,8 +109,13 @@ def full(
 ) -> Tensor:
     """Return a tensor with ``fill_value`` everywhere.
 
-    The dtype is the default floating-point one, even for an integer, unless the value is a Python
-    bool or complex number.
+    Args:
+        shape: The sizes, as a list or a tensor.
+        fill_value: A number, or a tensor of one element.
+        dtype: By default floating-point, even for an integer, but not for a bool or complex number.
+
+    >>> paddle.full([2], 7).tolist()
+    [7.0, 7.0]
     """
     if dtype is None and isinstance(fill_value, (bool, complex)):
         dtype = type(fill_value)
@@ -121,12 +126,28 @@ def full(
 
 
 def zeros(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Return a tensor of zeros."""
+    """Return a tensor of zeros.
+
+    Args:
+        shape: The sizes, as a list or a tensor.
+        dtype: By default that of `get_default_dtype`.
+
+    >>> paddle.zeros([2]).tolist()
+    [0.0, 0.0]
+    """
     return full_op(as_shape("zeros", shape), 0, dtype_or_default(dtype))
 
 
 def ones(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Return a tensor of ones."""
+    """Return a tensor of ones.
+
+    Args:
+        shape: The sizes, as a list or a tensor.
+        dtype: By default that of `get_default_dtype`.
+
+    >>> paddle.ones([1, 2], "int64").tolist()
+    [[1, 1]]
+    """
     return full_op(as_shape("ones", shape), 1, dtype_or_default(dtype))
 
 
@@ -148,7 +169,16 @@ def full_like(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return a tensor shaped like ``x`` with ``fill_value`` everywhere."""
+    """Return a tensor shaped like ``x`` with ``fill_value`` everywhere.
+
+    Args:
+        x: A tensor.
+        fill_value: A number, or a tensor of one element.
+        dtype: By default that of ``x``.
+
+    >>> paddle.full_like(paddle.to_tensor([4, 5]), 7).tolist()
+    [7, 7]
+    """
     wanted = dtype_like("full_like", x, dtype)
     if isinstance(fill_value, Tensor):
         return full_from_op(x, fill_value, wanted)
@@ -156,12 +186,28 @@ def full_like(
 
 
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Return a tensor of zeros shaped like ``x``."""
+    """Return a tensor of zeros shaped like ``x``.
+
+    Args:
+        x: A tensor.
+        dtype: By default that of ``x``.
+
+    >>> paddle.zeros_like(paddle.to_tensor([4, 5])).tolist()
+    [0, 0]
+    """
     return full_like_op(x, 0, dtype_like("zeros_like", x, dtype))
 
 
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Return a tensor of ones shaped like ``x``."""
+    """Return a tensor of ones shaped like ``x``.
+
+    Args:
+        x: A tensor.
+        dtype: By default that of ``x``.
+
+    >>> paddle.ones_like(paddle.to_tensor([4, 5])).tolist()
+    [1, 1]
+    """
     return full_like_op(x, 1, dtype_like("ones_like", x, dtype))
 
 
@@ -245,7 +291,12 @@ def arange(
 ) -> Tensor:
     """Return the values from ``start`` up to ``end``, or without one from 0 up to ``start``.
 
-    The dtype is int64 if all three are integers, and otherwise the default floating-point one.
+    Args:
+        start, end, step: Numbers, or tensors of one element. ``end`` is left out of the result.
+        dtype: By default int64 if all three are integers, or else the default floating-point one.
+
+    >>> paddle.arange(1, 10, 3).tolist()
+    [1, 4, 7]
     """
     if end is None:
         start, end = 0, start
@@ -297,7 +348,16 @@ def linspace(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included."""
+    """Return ``num`` evenly spaced values from ``start`` to ``stop``, both included.
+
+    Args:
+        start, stop: Numbers, or tensors of one element.
+        num: How many values.
+        dtype: By default that of `get_default_dtype`.
+
+    >>> paddle.linspace(0, 1, 3).tolist()
+    [0.0, 0.5, 1.0]
+    """
     return linspace_op(start, stop, as_int("linspace", "num", num), dtype_or_default(dtype))
 
 
@@ -322,7 +382,13 @@ def logspace(
 def meshgrid(*args: Any, indexing: str = "ij", name: str | None = None) -> list[Tensor]:
     """Spread each of some 1-D tensors, or of a list of them, along its own axis of one grid.
 
-    With ``indexing="xy"`` the first two axes are exchanged.
+    Args:
+        *args: The 1-D tensors.
+        indexing: "ij", or "xy" to exchange the first two axes.
+
+    >>> rows, columns = paddle.meshgrid(paddle.arange(2), paddle.arange(3))
+    >>> rows.tolist()
+    [[0, 0, 0], [1, 1, 1]]
     """
     vectors: Sequence[Tensor] = args
     if len(args) == 1 and isinstance(args[0], (list, tuple)):

@@ -118,7 +118,15 @@ def _cheapest_pair(terms: list[_Term], output: str, sizes: dict[str, int]) -> tu
 
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """Multiply the operands, the cheapest pair first, and sum over labels that the result lacks."""
+    """Multiply the operands, the cheapest pair first, and sum over labels that the result lacks.
+
+    Args:
+        equation: A letter for each axis of each operand, and after "->" those of the result.
+        *operands: The tensors.
+
+    >>> paddle.einsum("bij,bkj->bik", paddle.ones([5, 2, 3]), paddle.ones([5, 4, 3])).shape
+    [5, 2, 4]
+    """
     if len(operands) == 1 and isinstance(operands[0], (list, tuple)):
         operands = tuple(operands[0])
     require_tensors("einsum", **{f"operand {at}": x for at, x in enumerate(operands)})

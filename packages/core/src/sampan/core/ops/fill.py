@@ -37,7 +37,12 @@ def zero_(x: Tensor) -> Tensor:
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """Return a copy of a tensor, an array, a list or a number, stored in ``output`` if given.
 
-    ``output`` takes the shape and dtype of ``x``. Python's floats become float64.
+    Args:
+        x: The values. Python's floats become float64.
+        output: A tensor, which takes the shape and dtype of ``x`` too.
+
+    >>> paddle.assign([1, 2]).tolist()
+    [1, 2]
     """
     if is_data := not isinstance(x, Tensor):
         x = to_tensor(np.atleast_1d(x) if np.isscalar(x) else np.asarray(x))

@@ -110,7 +110,16 @@ def _take(op_name: str, x: Tensor, indices: list[Tensor], out_of_range: type[Exc
 def gather(
     x: Tensor, index: Tensor, axis: IntLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the slices of ``x`` at ``index`` along ``axis``, which a 0-D index removes."""
+    """Return the slices of ``x`` at ``index`` along ``axis``, which a 0-D index removes.
+
+    Args:
+        x: A tensor.
+        index: A 0-D or 1-D tensor of integers.
+        axis: The axis to index, by default the first.
+
+    >>> paddle.gather(paddle.to_tensor([10, 20, 30]), paddle.to_tensor([2, 0])).tolist()
+    [30, 10]
+    """
     require_tensors("gather", x=x)
     axis = 0 if axis is None else as_axis("gather", axis, x.ndim)
     with reported_as("gather"):
@@ -119,7 +128,16 @@ def gather(
 
 @method
 def index_select(x: Tensor, index: Tensor, axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Return the slices of ``x`` at ``index`` along ``axis``."""
+    """Return the slices of ``x`` at ``index`` along ``axis``.
+
+    Args:
+        x: A tensor.
+        index: A 1-D tensor of integers.
+        axis: The axis to index.
+
+    >>> paddle.index_select(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([1]), 1).tolist()
+    [[2], [4]]
+    """
     require_tensors("index_select", x=x)
     with reported_as("index_select", ValueError):
         index = flatten(as_index_list("index_select", index))
@@ -128,7 +146,15 @@ def index_select(x: Tensor, index: Tensor, axis: IntLike = 0, name: str | None =
 
 @method
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
-    """Return the slices of ``x`` whose leading coordinates lie along the last axis of ``index``."""
+    """Return the slices of ``x`` whose leading coordinates lie along the last axis of ``index``.
+
+    Args:
+        x: A tensor.
+        index: Integers of the shape ``[..., k]``, which index the first ``k`` axes.
+
+    >>> paddle.gather_nd(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([[1, 0]])).tolist()
+    [3]
+    """
     return _take("gather_nd", *coordinates("gather_nd", x, index), ValueError)
 
 
@@ -194,7 +220,16 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
 
 @method
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
-    """Return a vector of the elements of ``x`` where ``mask`` holds. The two broadcast."""
+    """Return a vector of the elements of ``x`` where ``mask`` holds. The two broadcast.
+
+    Args:
+        x: A tensor.
+        mask: A tensor of booleans.
+
+    >>> x = paddle.to_tensor([[1, 2], [3, 4]])
+    >>> x.masked_select(x > 1).tolist()
+    [2, 3, 4]
+    """
     require_tensors("masked_select", x=x, mask=mask)
     if mask.dtype is not DType.BOOL:
         raise ValueError(f"masked_select: mask has dtype {mask.dtype.label}, but must be bool.")

@@ -375,6 +375,14 @@ def nonzero_op(xp: Xp, x: Array) -> Array:
 
 @method
 def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
-    """Return the indices of the nonzero elements: a row for each, or a 1-D tensor for each axis."""
+    """Return the indices of the nonzero elements: a row for each, or a 1-D tensor for each axis.
+
+    Args:
+        x: A tensor.
+        as_tuple: Whether to give a tensor for each axis, which can serve as an index.
+
+    >>> paddle.nonzero(paddle.to_tensor([[0, 7], [8, 0]])).tolist()
+    [[0, 1], [1, 0]]
+    """
     found = nonzero_op(x)
     return tuple(found[:, axis] for axis in range(found._shape[1])) if as_tuple else found

@@ -178,6 +178,14 @@ def set_value(x: Tensor, value: Any) -> None:
     """Overwrite the elements with those of a tensor or an array, without recording it.
 
     A later backward pass through a graph that saved ``x`` reads the new values.
+
+    Args:
+        value: A tensor or an array of the same shape and dtype.
+
+    >>> x = paddle.zeros([2])
+    >>> x.set_value(paddle.ones([2]))
+    >>> x.tolist()
+    [1.0, 1.0]
     """
     source = value if isinstance(value, Tensor) else to_tensor(value)
     if source._shape != x._shape:

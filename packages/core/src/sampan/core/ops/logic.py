@@ -313,6 +313,13 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     """Take ``x`` where ``condition`` is non-zero and ``y`` elsewhere. Either may be a number.
 
     Without them, return the indices at which ``condition`` holds, a tensor for each axis.
+
+    Args:
+        condition, x, y: The mask and the two choices, which broadcast together.
+
+    >>> x = paddle.to_tensor([-1, 2])
+    >>> paddle.where(x > 0, x, 0).tolist()
+    [0, 2]
     """
     if x is not None and y is not None:
         return where_op(condition, x, y)

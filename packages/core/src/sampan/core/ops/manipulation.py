@@ -81,7 +81,15 @@ def _repeat(x: Tensor, axis: int, count: int, each_element: bool) -> Tensor:
 
 @method
 def tile(x: Tensor, repeat_times: IntsLike, name: str | None = None) -> Tensor:
-    """Repeat the whole of ``x`` along each axis. The counts line up with the last axes."""
+    """Repeat the whole of ``x`` along each axis. The counts line up with the last axes.
+
+    Args:
+        x: A tensor.
+        repeat_times: A list or a tensor of counts.
+
+    >>> paddle.to_tensor([1, 2]).tile([2, 2]).tolist()
+    [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
     require_tensors("tile", x=x)
     counts = as_ints("tile", "repeat_times", repeat_times)
     if any_below(counts, 0):

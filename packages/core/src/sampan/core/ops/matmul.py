@@ -80,7 +80,12 @@ def matmul(
 ) -> Array:
     """Multiply the matrices in the last two axes of ``x`` and ``y``, broadcasting the others.
 
-    A 1-D ``x`` is a row and a 1-D ``y`` a column. Transposing leaves them as they are.
+    Args:
+        x, y: Tensors. A 1-D ``x`` is a row and a 1-D ``y`` a column.
+        transpose_x, transpose_y: Whether to swap its last two axes first, unless it is 1-D.
+
+    >>> paddle.matmul(paddle.ones([5, 2, 3]), paddle.ones([4, 3]), transpose_y=True).shape
+    [5, 2, 4]
     """
     x = x.swapaxes(-1, -2) if transpose_x and x.ndim > 1 else x
     y = y.swapaxes(-1, -2) if transpose_y and y.ndim > 1 else y
@@ -190,7 +195,14 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 @method
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Multiply two equally long batches of matrices."""
+    """Multiply two equally long batches of matrices.
+
+    Args:
+        x, y: Tensors of the shapes ``[batch, m, k]`` and ``[batch, k, n]``.
+
+    >>> paddle.bmm(paddle.ones([5, 2, 3]), paddle.ones([5, 3, 4])).shape
+    [5, 2, 4]
+    """
     _require_ndim("bmm", 3, x=x, y=y)
     if not dims_match(x.shape[0], y.shape[0]):
         raise ValueError(

@@ -157,7 +157,15 @@ def uniform_(
 
 
 def rand(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Draw uniformly from [0, 1)."""
+    """Draw uniformly from [0, 1).
+
+    Args:
+        shape: The sizes, as a list or a tensor.
+        dtype: By default that of `get_default_dtype`.
+
+    >>> (paddle.rand([100]) < 1).all().item()
+    True
+    """
     return uniform_op(next_key(), _template("rand", shape), 0.0, 1.0, dtype_or_default(dtype))
 
 
@@ -200,7 +208,15 @@ def normal(
     shape: IntsLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Draw from normal distributions. If ``mean`` or ``std`` is a tensor, it gives the shape."""
+    """Draw from normal distributions. If ``mean`` or ``std`` is a tensor, it gives the shape.
+
+    Args:
+        mean, std: The mean and the standard deviation, as numbers or tensors.
+        shape: The sizes, which are needed if both are numbers.
+
+    >>> paddle.normal(0.0, 0.02, [2, 3]).shape
+    [2, 3]
+    """
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
     if tensors:
         return randn_like(sum(tensors[1:], tensors[0])) * std + mean
@@ -247,7 +263,15 @@ def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None
 
 
 def randn(shape: IntsLike, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
-    """Draw from the normal distribution with mean 0 and variance 1."""
+    """Draw from the normal distribution with mean 0 and variance 1.
+
+    Args:
+        shape: The sizes, as a list or a tensor.
+        dtype: By default that of `get_default_dtype`.
+
+    >>> paddle.randn([2, 3]).shape
+    [2, 3]
+    """
     return normal_op(next_key(), _template("randn", shape), 0.0, 1.0, dtype_or_default(dtype))
 
 

@@ -115,7 +115,17 @@ def sum(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return the sum, in ``dtype`` if given. Integers and booleans otherwise add up in int64."""
+    """Return the sum, in ``dtype`` if given. Integers and booleans otherwise add up in int64.
+
+    Args:
+        x: A tensor.
+        axis: The axis or axes to reduce, by default all.
+        dtype: The dtype that ``x`` is converted to first.
+        keepdim: Whether reduced axes stay, with size 1.
+
+    >>> paddle.to_tensor([[1, 2], [3, 4]]).sum(axis=1).tolist()
+    [3, 7]
+    """
     axes = reduced_axes("sum", x, axis)
     return maybe_cast(sum_op(maybe_cast(x, dtype), axes, bool(keepdim)), dtype)
 
@@ -227,7 +237,14 @@ def mean(
 ) -> Tensor:
     """Return the mean, which is NaN for no elements. That of integers rounds toward zero.
 
-    ``x`` is first converted to ``dtype``, if that is given.
+    Args:
+        x: A tensor.
+        axis: The axis or axes to reduce, by default all.
+        keepdim: Whether reduced axes stay, with size 1.
+        dtype: The dtype that ``x`` is converted to first.
+
+    >>> paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]).mean(axis=0).tolist()
+    [2.0, 3.0]
     """
     axes = reduced_axes("mean", x, axis)
     return mean_op(x if dtype is None else astype(x, dtype), axes, bool(keepdim))
@@ -269,7 +286,16 @@ def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor
 def max(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the largest element, or NaN if there is one. Ties share the gradient equally."""
+    """Return the largest element, or NaN if there is one. Ties share the gradient equally.
+
+    Args:
+        x: A tensor.
+        axis: The axis or axes to reduce, by default all.
+        keepdim: Whether reduced axes stay, with size 1.
+
+    >>> paddle.to_tensor([[1, 5], [3, 4]]).max(axis=1).tolist()
+    [5, 4]
+    """
     return max_op(x, reduced_axes("max", x, axis), bool(keepdim))
 
 
@@ -295,7 +321,16 @@ def any_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
 def all(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return whether every element is non-zero."""
+    """Return whether every element is non-zero.
+
+    Args:
+        x: A tensor.
+        axis: The axis or axes to reduce, by default all.
+        keepdim: Whether reduced axes stay, with size 1.
+
+    >>> paddle.all(paddle.to_tensor([1, 2]) > 1).item()
+    False
+    """
     return all_op(x, reduced_axes("all", x, axis), bool(keepdim))
 
 

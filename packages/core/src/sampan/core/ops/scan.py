@@ -84,7 +84,16 @@ def _scan(
 def cumsum(
     x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the running sum along ``axis``, or the flattened ``x``. Dtypes are as in `sum`."""
+    """Return the running sum along ``axis``, or the flattened ``x``. Dtypes are as in `sum`.
+
+    Args:
+        x: A tensor.
+        axis: The axis to add along.
+        dtype: The dtype that ``x`` is converted to first.
+
+    >>> paddle.cumsum(paddle.to_tensor([1, 2, 3])).tolist()
+    [1, 3, 6]
+    """
     totals = _scan("cumsum", maybe_cast(x, dtype), axis, lambda x, a: cumsum_op(x, a, False))
     return maybe_cast(totals, dtype)
 

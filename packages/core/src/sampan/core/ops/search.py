@@ -96,7 +96,17 @@ def argmax(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """Return the index of the first greatest element but NaN, along ``axis`` or among all."""
+    """Return the index of the first greatest element but NaN, along ``axis`` or among all.
+
+    Args:
+        x: A tensor.
+        axis: The axis to search. None searches the flattened ``x``.
+        keepdim: Whether reduced axes stay, with size 1.
+        dtype: "int64" or "int32".
+
+    >>> paddle.to_tensor([[1, 5], [4, 3]]).argmax(axis=1).tolist()
+    [1, 0]
+    """
     return _arg_extreme(argmax_op, x, axis, keepdim, dtype)
 
 
@@ -184,7 +194,16 @@ def topk(
 ) -> ValuesIndices:
     """Return the ``k`` greatest or least elements along ``axis``, by default the last.
 
-    They always come sorted, with the most extreme first.
+    Args:
+        x: A tensor.
+        k: How many to return, with the most extreme first.
+        axis: The axis to search.
+        largest: False takes the least.
+        sorted: A hint, since they always come sorted.
+
+    >>> values, indices = paddle.topk(paddle.to_tensor([1, 5, 3]), 2)
+    >>> values.tolist(), indices.tolist()
+    ([5, 3], [1, 2])
     """
     lines, axis = flatten_unless_axis("topk", x, -1 if axis is None else axis)
     indices = topk_op(lines, axis, as_int("topk", "k", k), bool(largest))

@@ -164,7 +164,15 @@ def _flattened(shape: Sequence[int], start_axis: int, stop_axis: int) -> list[in
     traits=Trait.RESHAPE,
 )
 def flatten(xp: Xp, x: Array, start_axis: int = 0, stop_axis: int = -1) -> Array:
-    """Merge the axes from ``start_axis`` to ``stop_axis``, both included, into one."""
+    """Merge the axes from ``start_axis`` to ``stop_axis``, both included, into one.
+
+    Args:
+        x: A tensor.
+        start_axis, stop_axis: The first and the last axis to merge.
+
+    >>> paddle.zeros([2, 3, 4]).flatten(1).shape
+    [2, 12]
+    """
     return x.reshape(_flattened(x.shape, start_axis, stop_axis))
 
 
@@ -179,7 +187,15 @@ def _(grad: Tensor, like_x: Tensor) -> Tensor:
 
 @method
 def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) -> Tensor:
-    """Return the elements of ``x`` in ``shape``, where 0 copies a size and -1 takes the rest."""
+    """Return the elements of ``x`` in ``shape``, where 0 copies a size and -1 takes the rest.
+
+    Args:
+        x: A tensor.
+        shape, *sizes: The new sizes, as a list, as a tensor or one by one.
+
+    >>> paddle.zeros([2, 3, 4]).reshape([0, -1]).shape
+    [2, 12]
+    """
     return reshape_op(x, as_ints("reshape", "shape", (shape, *sizes) if sizes else shape))
 
 
@@ -200,6 +216,13 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     """Remove the axes of size 1, or only those among ``axis``.
 
     A graph's ranks are fixed, so there an axis of unknown size goes only if it is named.
+
+    Args:
+        x: A tensor.
+        axis: An axis or a list of them. One of another size stays.
+
+    >>> paddle.zeros([1, 3, 1]).squeeze(0).shape
+    [3, 1]
     """
     named, sizes = () if axis is None else as_axes("squeeze", axis, x.ndim), x._shape
     if UNKNOWN in sizes:  # Only a graph's tensors have unknown sizes, and this method.
@@ -214,7 +237,15 @@ def remove_axes(x: Tensor, axes: tuple[int, ...]) -> Tensor:
 
 @method
 def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
-    """Insert an axis of size 1 at each position in ``axis``, one after the other."""
+    """Insert an axis of size 1 at each position in ``axis``, one after the other.
+
+    Args:
+        x: A tensor.
+        axis: A position in the result, or a list of them.
+
+    >>> paddle.zeros([2, 3]).unsqueeze([0, -1]).shape
+    [1, 2, 3, 1]
+    """
     return unsqueeze_op(x, as_ints("unsqueeze", "axis", axis))
 
 
@@ -238,7 +269,12 @@ def _(grad: Tensor, perm: tuple[int, ...]) -> Tensor:
 def transpose(x: Tensor, perm: IntsLike, name: str | int | None = None) -> Tensor:
     """Reorder the axes so that axis ``i`` is the old ``perm[i]``, or swap two given as integers.
 
-    A short ``perm`` reorders the first axes among themselves.
+    Args:
+        x: A tensor.
+        perm: The old axes in their new order. A short list reorders only the first axes.
+
+    >>> paddle.zeros([2, 3, 4]).transpose([2, 0, 1]).shape
+    [4, 2, 3]
     """
     if isinstance(perm, int) and isinstance(name, int):
         return swapaxes(x, perm, name)
@@ -277,7 +313,11 @@ def _swap_last_axes(x: Tensor) -> Tensor:
 
 
 def _reverse_axes(x: Tensor) -> Tensor:
-    """Return a view with the axes reversed."""
+    """Return a view with the axes reversed.
+
+    >>> paddle.to_tensor([[1, 2], [3, 4]]).T.tolist()
+    [[1, 3], [2, 4]]
+    """
     return transpose_op(x, tuple(reversed(range(x.ndim))))
 
 
@@ -383,13 +423,29 @@ def _(grad: Tensor) -> Tensor:
 
 @method
 def expand(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) -> Tensor:
-    """Return a copy of ``x`` broadcast to ``shape``, in which -1 keeps a size."""
+    """Return a copy of ``x`` broadcast to ``shape``, in which -1 keeps a size.
+
+    Args:
+        x: A tensor.
+        shape, *sizes: The new sizes, as a list, as a tensor or one by one.
+
+    >>> paddle.to_tensor([1, 2]).expand([2, -1]).tolist()
+    [[1, 2], [1, 2]]
+    """
     return expand_op(x, as_ints("expand", "shape", (shape, *sizes) if sizes else shape))
 
 
 @method
 def broadcast_to(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
-    """Return a copy of ``x`` broadcast to ``shape``, in which -1 keeps a size."""
+    """Return a copy of ``x`` broadcast to ``shape``, in which -1 keeps a size.
+
+    Args:
+        x: A tensor.
+        shape: The new sizes. Only axes of size 1, and new ones in front, can grow.
+
+    >>> paddle.to_tensor([[1], [2]]).broadcast_to([2, 2]).tolist()
+    [[1, 1], [2, 2]]
+    """
     return expand_op(x, as_ints("broadcast_to", "shape", shape))
 
 
@@ -422,7 +478,14 @@ def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]
 
 @op(infer=lambda x: Spec([x.ndim], DType.INT64), traits=Trait.SHAPE_ONLY)
 def shape(xp: Xp, input: Array) -> Array:
-    """Return the shape of ``input`` as a 1-D tensor."""
+    """Return the shape of ``input`` as a 1-D tensor.
+
+    Args:
+        input: A tensor. In a graph, its sizes are read on each run.
+
+    >>> paddle.shape(paddle.zeros([2, 3])).tolist()
+    [2, 3]
+    """
     return xp.asarray(input.shape, xp.int64)
 
 

@@ -125,7 +125,14 @@ def _(grad: Tensor) -> Tensor:
 @method
 @op(infer=lambda x: Spec(x.shape, x.dtype.real), traits=Trait.ELEMENTWISE)
 def abs(xp: Xp, x: Array) -> Array:
-    """Return the magnitude of ``x``."""
+    """Return the magnitude of ``x``.
+
+    Args:
+        x: A real or complex tensor.
+
+    >>> paddle.abs(paddle.to_tensor([-1, 2])).tolist()
+    [1, 2]
+    """
     return xp.abs(x)
 
 
@@ -233,7 +240,14 @@ def frac(x: Tensor, name: str | None = None) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def exp(xp: Xp, x: Array) -> Array:
-    """Return ``e`` to the power ``x``."""
+    """Return ``e`` to the power ``x``.
+
+    Args:
+        x: A tensor.
+
+    >>> round(paddle.exp(paddle.to_tensor(1.0)).item(), 3)
+    2.718
+    """
     return xp.exp(x)
 
 
@@ -257,7 +271,14 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)
 def log(xp: Xp, x: Array) -> Array:
-    """Return the natural logarithm of ``x``."""
+    """Return the natural logarithm of ``x``.
+
+    Args:
+        x: A tensor. Zero gives minus infinity, and a negative element NaN.
+
+    >>> round(paddle.log(paddle.to_tensor(2.0)).item(), 3)
+    0.693
+    """
     return xp.log(x)
 
 
@@ -306,7 +327,14 @@ def log1p_grad_op(grad: Tensor, x: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating)
 def sqrt(xp: Xp, x: Array) -> Array:
-    """Return the square root of ``x``."""
+    """Return the square root of ``x``.
+
+    Args:
+        x: A tensor. A negative element gives NaN.
+
+    >>> paddle.sqrt(paddle.to_tensor([4.0, 9.0])).tolist()
+    [2.0, 3.0]
+    """
     return xp.sqrt(x)
 
 
@@ -358,7 +386,14 @@ def reciprocal_grad_op(grad: Tensor, out: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating)
 def sin(xp: Xp, x: Array) -> Array:
-    """Return the sine of ``x``."""
+    """Return the sine of ``x``.
+
+    Args:
+        x: Angles in radians.
+
+    >>> round(paddle.sin(paddle.to_tensor(1.0)).item(), 3)
+    0.841
+    """
     return xp.sin(x)
 
 
@@ -371,7 +406,14 @@ def sin_grad_op(grad: Tensor, x: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating)
 def cos(xp: Xp, x: Array) -> Array:
-    """Return the cosine of ``x``."""
+    """Return the cosine of ``x``.
+
+    Args:
+        x: Angles in radians.
+
+    >>> round(paddle.cos(paddle.to_tensor(1.0)).item(), 3)
+    0.54
+    """
     return xp.cos(x)
 
 
@@ -468,7 +510,14 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
 @method
 @op(infer=elementwise(), promote=common_floating)
 def tanh(xp: Xp, x: Array) -> Array:
-    """Return the hyperbolic tangent of ``x``."""
+    """Return the hyperbolic tangent of ``x``.
+
+    Args:
+        x: A tensor.
+
+    >>> round(paddle.tanh(paddle.to_tensor(1.0)).item(), 3)
+    0.762
+    """
     return xp.tanh(x)
 
 

@@ -218,6 +218,14 @@ def softmax(
 
     Only minus infinity gets less than ``exp(-64)`` times the largest share, so the logarithm of the
     result is finite for finite scores.
+
+    Args:
+        x: The scores.
+        axis: The axis of the classes.
+        dtype: By default that of ``x``.
+
+    >>> paddle.nn.functional.softmax(paddle.to_tensor([3.0, 3.0])).tolist()
+    [0.5, 0.5]
     """
     require_tensors("softmax", x=x)
     scores = x if dtype is None else x.astype(dtype)
@@ -227,7 +235,16 @@ def softmax(
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the logarithm of `softmax`, exact even where that stops at its floor."""
+    """Return the logarithm of `softmax`, exact even where that stops at its floor.
+
+    Args:
+        x: The scores.
+        axis: The axis of the classes.
+        dtype: The dtype that ``x`` is converted to first.
+
+    >>> paddle.nn.functional.log_softmax(paddle.to_tensor([0.0, -100.0])).tolist()
+    [0.0, -100.0]
+    """
     require_tensors("log_softmax", x=x)
     scores = x if dtype is None else x.astype(dtype)
     return primitives.log_softmax(scores, as_axis("log_softmax", axis, x.ndim))

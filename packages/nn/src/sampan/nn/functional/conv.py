@@ -156,7 +156,22 @@ def conv2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Slide filters over images. ``weight`` is [out, in / groups, height, width]."""
+    """Slide filters over images. ``weight`` is [out, in / groups, height, width].
+
+    Args:
+        x: Images, in ``data_format``.
+        weight: The filters.
+        bias: A value for each output channel.
+        stride: The step between windows, as one number or as height and width.
+        padding: Zeros around the image: one width, one for each axis, ``[top, bottom, left,
+            right]``, "SAME" or "VALID".
+        dilation: The step between a filter's elements.
+        groups: The number of groups of channels. An output sees only the inputs of its group.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    >>> paddle.nn.functional.conv2d(paddle.ones([1, 1, 2, 3]), paddle.ones([1, 1, 2, 2])).tolist()
+    [[[[4.0, 4.0]]]]
+    """
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, data_format)
 
 

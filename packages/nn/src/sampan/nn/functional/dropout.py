@@ -40,10 +40,20 @@ def dropout(
 ) -> Tensor:
     """Zero each element with probability ``p`` while training.
 
-    With ``axis``, the choice varies only along those axes and is shared along the others. To keep
-    the expected value, "upscale_in_train" divides by ``1 - p`` in training, and
-    "downscale_in_infer" multiplies by it outside training. As in Paddle, the result is ``x`` itself
-    if ``p`` is 0, and outside training if ``axis`` is given and nothing would change.
+    As in Paddle, the result is ``x`` itself if ``p`` is 0, and outside training if ``axis`` is
+    given and nothing would change.
+
+    Args:
+        x: A tensor.
+        p: The probability of a zero.
+        axis: The axes along which the choice varies. It is shared along the others.
+        training: False zeroes nothing.
+        inplace: Whether to store the result in ``x``.
+        mode: To keep the expected value, "upscale_in_train" divides by ``1 - p`` in training, and
+            "downscale_in_infer" multiplies by it outside training.
+
+    >>> sorted(set(paddle.nn.functional.dropout(paddle.ones([100]), 0.5).tolist()))
+    [0.0, 2.0]
     """
     if type(inplace) is str:  # Paddle 2 has the mode in this position.
         mode, inplace = inplace, False

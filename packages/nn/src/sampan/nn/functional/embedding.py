@@ -41,6 +41,11 @@ def embedding(
 def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
     """Return float32 rows of ``num_classes`` zeros with a 1 at each id in ``x``.
 
-    The default has just enough classes for the largest id.
+    Args:
+        x: Integer ids.
+        num_classes: The rows' length. The default is just enough for the largest id.
+
+    >>> paddle.nn.functional.one_hot(paddle.to_tensor([2, 0]), 3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     return primitives.one_hot(x, as_int("one_hot", "num_classes", num_classes))

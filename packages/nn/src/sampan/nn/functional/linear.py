@@ -17,7 +17,13 @@ def linear(
 ) -> Tensor:
     """Return ``x @ weight + bias``, where ``weight`` is ``[in_features, out_features]``.
 
-    A weight of another rank is multiplied as by `matmul`.
+    Args:
+        x: A tensor whose last axis has ``in_features`` elements.
+        weight: A matrix. One of another rank is multiplied as by `matmul`.
+        bias: A value for each output, or None.
+
+    >>> paddle.nn.functional.linear(paddle.ones([1, 3]), paddle.ones([3, 2])).tolist()
+    [[3.0, 3.0]]
     """
     if not isinstance(weight, Tensor) or len(weight._shape) == 2:
         return linear_op(x, weight, bias)

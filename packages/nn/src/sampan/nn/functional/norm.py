@@ -183,7 +183,15 @@ def normalize(
 ) -> Tensor:
     """Divide ``x`` by its ``p``-norm along ``axis``, or by ``epsilon`` if that is larger.
 
-    The result is also written to ``out``, if given.
+    Args:
+        x: A tensor.
+        p: The norm's order.
+        axis: The axis along which the vectors lie.
+        epsilon: The least divisor.
+        out: A tensor to write the result to as well.
+
+    >>> paddle.nn.functional.normalize(paddle.to_tensor([[1.0, 3.0]]), p=1).tolist()
+    [[0.25, 0.75]]
     """
     require_tensors("normalize", x=x)
     axis = as_axis("normalize", axis, x.ndim)

@@ -31,10 +31,18 @@ def pad(
 ) -> Tensor:
     """Widen ``x`` by a flat list of (before, after) widths. A negative width crops.
 
-    Widths for every axis start at the first, unless ``pad_from_left_axis`` is off. Widths for just
-    the spatial axes of ``data_format`` start at the last of those: left, right, top, bottom, front,
-    back. Any other list starts at the last axis. ``mode`` is "constant", which pads with ``value``,
-    "reflect", "replicate" or "circular".
+    Args:
+        x: A tensor.
+        pad: The widths. Those for every axis start at the first. Those for just the spatial axes
+            start at the last of them: left, right, top, bottom, front, back. Any other list starts
+            at the last axis.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: What "constant" pads with.
+        data_format: Such as "NHWC". It says which axes are spatial.
+        pad_from_left_axis: False starts widths for every axis at the last one.
+
+    >>> paddle.nn.functional.pad(paddle.to_tensor([[[1.0, 2.0]]]), [1, 2]).tolist()
+    [[[0.0, 1.0, 2.0, 0.0, 0.0]]]
     """
     require_tensors("pad", x=x)
     widths = as_ints("pad", "pad", pad)

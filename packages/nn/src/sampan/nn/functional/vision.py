@@ -71,10 +71,20 @@ def interpolate(
 ) -> Tensor:
     """Resize the one to three spatial axes of ``x`` to ``size``, or by ``scale_factor``.
 
-    ``mode`` is "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area". The outer edges
-    of input and output coincide, or with ``align_corners`` the centers of their outer elements. For
-    the linear modes, ``align_mode=1`` only makes the first elements coincide.
-    ``recompute_scale_factor`` takes the ratios from the rounded sizes.
+    Args:
+        x: A batch of sequences, images or volumes.
+        size: The new spatial sizes.
+        scale_factor: In place of ``size``, one factor or one for each axis.
+        mode: "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area".
+        align_corners: Whether the centers of the outer elements of input and output coincide, or
+            else their outer edges.
+        align_mode: For the linear modes, 1 only makes the first elements coincide.
+        data_format: Such as "NHWC". By default the channels come first.
+        recompute_scale_factor: Whether to take the ratios from the rounded sizes.
+        antialias: True is not offered.
+
+    >>> paddle.nn.functional.interpolate(paddle.to_tensor([[[[1.0, 2.0]]]]), size=[1, 4]).tolist()
+    [[[[1.0, 1.0, 2.0, 2.0]]]]
     """
     mode = mode.lower()
     require_choice("interpolate", "mode", mode, _MODES)

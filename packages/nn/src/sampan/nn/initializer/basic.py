@@ -13,7 +13,14 @@ from sampan.nn.initializer.base import Initializer, Shape
 
 
 class Constant(Initializer):
-    """Puts ``value`` everywhere."""
+    """Puts ``value`` everywhere.
+
+    Args:
+        value: A number.
+
+    >>> paddle.nn.Linear(1, 2, paddle.nn.initializer.Constant(0.5)).weight.tolist()
+    [[0.5, 0.5]]
+    """
 
     def __init__(self, value: float = 0.0) -> None:
         self._value = value
@@ -23,7 +30,14 @@ class Constant(Initializer):
 
 
 class Assign(Initializer):
-    """Copies an array, a list or a tensor that has the parameter's shape, or is flat."""
+    """Copies an array, a list or a tensor that has the parameter's shape, or is flat.
+
+    Args:
+        value: The values.
+
+    >>> paddle.nn.Linear(1, 2, paddle.nn.initializer.Assign([[3.0, 4.0]])).weight.tolist()
+    [[3.0, 4.0]]
+    """
 
     def __init__(self, value: Any, name: str | None = None) -> None:
         self._value = value.detach().clone() if isinstance(value, Tensor) else value
@@ -53,7 +67,15 @@ class Bilinear(Initializer):
 
 
 class Uniform(Initializer):
-    """Draws uniformly from ``[low, high)``."""
+    """Draws uniformly from ``[low, high)``.
+
+    Args:
+        low, high: The bounds.
+
+    >>> layer = paddle.nn.Linear(8, 8, paddle.nn.initializer.Uniform(-0.5, 0.5))
+    >>> layer.weight.abs().max().item() <= 0.5
+    True
+    """
 
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         self._low, self._high = low, high
@@ -63,7 +85,15 @@ class Uniform(Initializer):
 
 
 class Normal(Initializer):
-    """Draws from a normal distribution."""
+    """Draws from a normal distribution.
+
+    Args:
+        mean, std: Its mean and standard deviation.
+
+    >>> layer = paddle.nn.Linear(100, 100, paddle.nn.initializer.Normal(std=0.02))
+    >>> round(layer.weight.std().item(), 2)
+    0.02
+    """
 
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._mean, self._std = mean, std
@@ -73,7 +103,16 @@ class Normal(Initializer):
 
 
 class TruncatedNormal(Initializer):
-    """Draws from the part of a normal distribution between the values ``a`` and ``b``."""
+    """Draws from the part of a normal distribution between the values ``a`` and ``b``.
+
+    Args:
+        mean, std: The mean and standard deviation before the cut.
+        a, b: The least and the greatest value. They are not scaled by ``std``.
+
+    >>> layer = paddle.nn.Linear(8, 8, paddle.nn.initializer.TruncatedNormal(a=-0.5, b=0.5))
+    >>> layer.weight.abs().max().item() <= 0.5
+    True
+    """
 
     def __init__(
         self,

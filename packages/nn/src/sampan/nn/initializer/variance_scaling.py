@@ -68,7 +68,16 @@ class _Xavier(_VarianceScaling):
 
 
 class XavierUniform(_Xavier):
-    """Uniform with variance ``2 gain² / (fan_in + fan_out)`` (Glorot and Bengio, 2010)."""
+    """Uniform with variance ``2 gain² / (fan_in + fan_out)`` (Glorot and Bengio, 2010).
+
+    Args:
+        fan_in, fan_out: A unit's inputs and outputs, which by default follow from the shape.
+        gain: A factor on the values.
+
+    >>> layer = paddle.nn.Linear(100, 100, paddle.nn.initializer.XavierUniform())
+    >>> round(layer.weight.std().item(), 2)
+    0.1
+    """
 
     _is_uniform = True
 
@@ -106,7 +115,18 @@ class KaimingUniform(_Kaiming):
 
 
 class KaimingNormal(_Kaiming):
-    """Normal with variance ``gain² / fan``, for the gain of ``nonlinearity`` (He et al., 2015)."""
+    """Normal with variance ``gain² / fan``, for the gain of ``nonlinearity`` (He et al., 2015).
+
+    Args:
+        fan_in: The fan, which by default follows from the parameter's shape.
+        negative_slope: The slope of "leaky_relu", if that is the nonlinearity.
+        nonlinearity: The name of the activation that follows.
+        mode: Whether the fan counts a unit's inputs, "fan_in", or its outputs, "fan_out".
+
+    >>> layer = paddle.nn.Linear(200, 100, paddle.nn.initializer.KaimingNormal())
+    >>> round(layer.weight.std().item(), 2)
+    0.1
+    """
 
     _is_uniform = False
 

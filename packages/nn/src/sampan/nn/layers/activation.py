@@ -69,19 +69,34 @@ class _Activation(Layer):
 
 
 class ReLU(_Activation):
-    """Applies `relu`."""
+    """Applies `relu`, which is ``max(x, 0)``.
+
+    >>> paddle.nn.ReLU()(paddle.to_tensor([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
 
     _function = activation.relu
 
 
 class ReLU6(_Activation):
-    """Applies `relu6`."""
+    """Applies `relu6`, which limits its input to [0, 6].
+
+    >>> paddle.nn.ReLU6()(paddle.to_tensor([-1.0, 2.0, 9.0])).tolist()
+    [0.0, 2.0, 6.0]
+    """
 
     _function = activation.relu6
 
 
 class LeakyReLU(_Activation):
-    """Applies `leaky_relu`."""
+    """Applies `leaky_relu`.
+
+    Args:
+        negative_slope: The factor on negative elements.
+
+    >>> paddle.nn.LeakyReLU(0.25)(paddle.to_tensor([-1.0, 2.0])).tolist()
+    [-0.25, 2.0]
+    """
 
     _function = activation.leaky_relu
 
@@ -126,7 +141,14 @@ class SELU(_Activation):
 
 
 class GELU(_Activation):
-    """Applies `gelu`."""
+    """Applies `gelu`.
+
+    Args:
+        approximate: Whether a tanh stands in for the normal distribution function.
+
+    >>> round(paddle.nn.GELU()(paddle.to_tensor(1.0)).item(), 3)
+    0.841
+    """
 
     _function = activation.gelu
 
@@ -136,13 +158,21 @@ class GELU(_Activation):
 
 
 class Sigmoid(_Activation):
-    """Applies `sigmoid`."""
+    """Applies `sigmoid`, which is ``1 / (1 + exp(-x))``.
+
+    >>> paddle.nn.Sigmoid()(paddle.to_tensor(0.0)).item()
+    0.5
+    """
 
     _function = activation.sigmoid
 
 
 class Tanh(_Activation):
-    """Applies `tanh`."""
+    """Applies `tanh`.
+
+    >>> round(paddle.nn.Tanh()(paddle.to_tensor(1.0)).item(), 3)
+    0.762
+    """
 
     _function = activation.tanh
 

@@ -115,7 +115,15 @@ class _List(_Container[_Item]):
 
 
 class LayerList(_List[Layer]):
-    """A list whose layers are registered as sublayers."""
+    """A list whose layers are registered as sublayers.
+
+    Args:
+        sublayers: The layers to start with.
+
+    >>> blocks = paddle.nn.LayerList(paddle.nn.Linear(4, 4) for _ in range(3))
+    >>> len(blocks), len(blocks.parameters())
+    (3, 6)
+    """
 
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
@@ -144,7 +152,12 @@ class ParameterList(_List[Parameter]):
 class Sequential(_List[Layer]):
     """Feeds each layer the output of the one before.
 
-    It takes layers, ``(name, layer)`` pairs, or one dict of layers.
+    Args:
+        *layers: Layers, ``(name, layer)`` pairs, or one dict of layers.
+
+    >>> model = paddle.nn.Sequential(paddle.nn.Linear(4, 8), paddle.nn.ReLU())
+    >>> model(paddle.ones([2, 4])).shape
+    [2, 8]
     """
 
     def __init__(self, *layers: Any) -> None:

@@ -153,7 +153,19 @@ class _ConvTranspose(_ConvBase):
 
 
 class Conv1D(_Conv):
-    """A convolution over sequences. The weight is [out, in / groups, length]."""
+    """A convolution over sequences. The weight is [out, in / groups, length].
+
+    Args:
+        in_channels, out_channels: The number of channels of the input, and of the output.
+        kernel_size: The filters' length.
+        stride, padding, dilation, groups: As in `functional.conv2d`, for one axis.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+        data_format: "NCL", or "NLC" for channels last.
+
+    >>> paddle.nn.Conv1D(3, 8, 5)(paddle.ones([1, 3, 20])).shape
+    [1, 8, 16]
+    """
 
     _rank = 1
 
@@ -176,7 +188,18 @@ class Conv1D(_Conv):
 
 
 class Conv2D(_Conv):
-    """A convolution over images. The weight is [out, in / groups, height, width]."""
+    """A convolution over images. The weight is [out, in / groups, height, width].
+
+    Args:
+        in_channels, out_channels: The number of channels of the input, and of the output.
+        kernel_size: The filters' size, as one number or as height and width.
+        stride, padding, dilation, groups, data_format: As in `functional.conv2d`.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+
+    >>> paddle.nn.Conv2D(3, 8, 3, stride=2, padding=1)(paddle.ones([1, 3, 32, 32])).shape
+    [1, 8, 16, 16]
+    """
 
     _rank = 2
 
@@ -245,7 +268,18 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """The transpose of `Conv2D`. The weight is [in, out / groups, height, width]."""
+    """The transpose of `Conv2D`. The weight is [in, out / groups, height, width].
+
+    Args:
+        in_channels, out_channels: The number of channels of the input, and of the output.
+        kernel_size, stride, padding, dilation, groups, data_format: Those of the `Conv2D` whose
+            input has the shape of this layer's output.
+        output_padding: Rows and columns to add at the output's bottom and right.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+
+    >>> paddle.nn.Conv2DTranspose(8, 3, 2, stride=2)(paddle.ones([1, 8, 16, 16])).shape
+    [1, 3, 32, 32]
+    """
 
     _rank = 2
 

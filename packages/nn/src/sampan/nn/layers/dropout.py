@@ -13,7 +13,15 @@ __all__ = ["AlphaDropout", "Dropout", "Dropout2D", "Dropout3D", "FeatureAlphaDro
 
 
 class Dropout(Layer):
-    """Zeroes each element with probability ``p``. `functional.dropout` has the details."""
+    """Zeroes elements at random in training mode, and scales up the others.
+
+    Args:
+        p: The probability of a zero.
+        inplace, axis, mode: As in `functional.dropout`.
+
+    >>> sorted(set(paddle.nn.Dropout(0.5)(paddle.ones([100])).tolist()))
+    [0.0, 2.0]
+    """
 
     def __init__(
         self,

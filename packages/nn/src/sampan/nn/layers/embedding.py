@@ -16,7 +16,14 @@ __all__ = ["Embedding"]
 class Embedding(Layer):
     """Maps each id below ``num_embeddings`` to a vector of ``embedding_dim`` elements.
 
-    The row ``padding_idx`` starts as zeros. `functional.embedding` describes the other arguments.
+    Args:
+        num_embeddings, embedding_dim: The table's rows and columns.
+        padding_idx: An id that gives zeros and takes no gradient. Its row starts as zeros.
+        max_norm, norm_type, scale_grad_by_freq, sparse: As in `functional.embedding`.
+        weight_attr: A `ParamAttr` for the table.
+
+    >>> paddle.nn.Embedding(100, 8)(paddle.to_tensor([[4, 7, 4]])).shape
+    [1, 3, 8]
     """
 
     def __init__(

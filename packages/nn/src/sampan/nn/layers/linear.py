@@ -20,7 +20,15 @@ _FUSED: dict[object, str] = {relu: "relu", gelu: "gelu"}
 
 
 class Linear(Layer):
-    """Computes ``input @ weight + bias``. ``bias_attr=False`` leaves out the bias."""
+    """Computes ``input @ weight + bias``. The weight is [in, out].
+
+    Args:
+        in_features, out_features: The size of the last axis of the input, and of the output.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+
+    >>> paddle.nn.Linear(4, 2)(paddle.ones([3, 4])).shape
+    [3, 2]
+    """
 
     def __init__(
         self,
@@ -78,7 +86,14 @@ class Bilinear(Layer):
 
 
 class Identity(Layer):
-    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+    """Returns its input. It takes any arguments, so that it can stand in for any layer.
+
+    Args:
+        *args, **kwargs: Anything. They are not used.
+
+    >>> paddle.nn.Identity(64, bias_attr=False)(paddle.to_tensor([1, 2])).tolist()
+    [1, 2]
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()

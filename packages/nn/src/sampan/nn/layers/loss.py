@@ -52,7 +52,17 @@ class _Loss(Layer):
 
 
 class CrossEntropyLoss(_Loss):
-    """Computes `functional.cross_entropy`."""
+    """Computes `functional.cross_entropy` of scores and labels.
+
+    Args:
+        weight: A weight for each class.
+        ignore_index: A label that does not count.
+        reduction: "mean", "sum", or "none" for the separate losses.
+        soft_label, axis, use_softmax, label_smoothing: As in `functional.cross_entropy`.
+
+    >>> round(paddle.nn.CrossEntropyLoss()(paddle.zeros([1, 2]), paddle.to_tensor([1])).item(), 3)
+    0.693
+    """
 
     def __init__(
         self,
@@ -103,7 +113,14 @@ class NLLLoss(_Loss):
 
 
 class MSELoss(_Loss):
-    """Computes `functional.mse_loss`."""
+    """Computes `functional.mse_loss`, the squared difference of an input and a label.
+
+    Args:
+        reduction: "mean", "sum", or "none" for the separate losses.
+
+    >>> paddle.nn.MSELoss()(paddle.to_tensor([1.0, 3.0]), paddle.zeros([2])).item()
+    5.0
+    """
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -154,7 +171,16 @@ class BCELoss(_Loss):
 
 
 class BCEWithLogitsLoss(_Loss):
-    """Computes `functional.binary_cross_entropy_with_logits`."""
+    """Computes `functional.binary_cross_entropy_with_logits`.
+
+    Args:
+        weight: A factor on each element's loss, which broadcasts.
+        reduction: "mean", "sum", or "none" for the separate losses.
+        pos_weight: For each class, a factor on the loss of its positive labels.
+
+    >>> round(paddle.nn.BCEWithLogitsLoss()(paddle.zeros([2]), paddle.ones([2])).item(), 3)
+    0.693
+    """
 
     def __init__(
         self,

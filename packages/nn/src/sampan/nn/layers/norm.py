@@ -51,7 +51,16 @@ def weight_and_bias(
 
 
 class LayerNorm(Layer):
-    """Normalizes over the last axes, whose sizes are ``normalized_shape``. Parameters are flat."""
+    """Normalizes over the last axes, whose sizes are ``normalized_shape``. Parameters are flat.
+
+    Args:
+        normalized_shape: The size of the last axis, or a list of the last sizes.
+        epsilon: Added to the variance, so that it is never zero.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+
+    >>> paddle.nn.LayerNorm(2)(paddle.to_tensor([[10.0, 30.0]])).round().tolist()
+    [[-1.0, 1.0]]
+    """
 
     def __init__(
         self,
@@ -78,7 +87,18 @@ class LayerNorm(Layer):
 
 
 class GroupNorm(Layer):
-    """Normalizes the channels in ``num_groups`` equal, consecutive groups."""
+    """Normalizes the channels in ``num_groups`` equal, consecutive groups.
+
+    Args:
+        num_groups: The number of groups, which must divide ``num_channels``.
+        num_channels: The number of channels.
+        epsilon: Added to the variance, so that it is never zero.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    >>> paddle.nn.GroupNorm(2, 6)(paddle.ones([1, 6, 4, 4])).shape
+    [1, 6, 4, 4]
+    """
 
     def __init__(
         self,
@@ -250,7 +270,16 @@ class BatchNormBase(Layer):
 
 
 class BatchNorm1D(BatchNormBase):
-    """Batch normalization of vectors or of sequences."""
+    """Batch normalization of vectors or of sequences.
+
+    Args:
+        num_features: The number of channels.
+        momentum, epsilon, weight_attr, bias_attr, use_global_stats: As in `BatchNorm2D`.
+        data_format: "NCL", or "NLC" for channels last. Vectors are ``[batch, channels]``.
+
+    >>> paddle.nn.BatchNorm1D(1)(paddle.to_tensor([[10.0], [30.0]])).round().tolist()
+    [[-1.0], [1.0]]
+    """
 
     _ranks = (2, 3)
     _formats = ("NCL", "NLC", "NC", "NCHW", "NHWC")
@@ -279,7 +308,22 @@ class BatchNorm1D(BatchNormBase):
 
 
 class BatchNorm2D(BatchNormBase):
-    """Batch normalization of images."""
+    """Batch normalization of images.
+
+    Training normalizes each channel by the batch's mean and variance, and evaluation by their
+    running averages.
+
+    Args:
+        num_features: The number of channels.
+        momentum: How much of the running averages each batch keeps.
+        epsilon: Added to the variance, so that it is never zero.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer. ``bias_attr=False`` gives no bias.
+        data_format: "NCHW", or "NHWC" for channels last.
+        use_global_stats: True always uses the running averages, and False never does.
+
+    >>> paddle.nn.BatchNorm2D(1)(paddle.to_tensor([[[[10.0, 30.0]]]])).round().tolist()
+    [[[[-1.0, 1.0]]]]
+    """
 
     _ranks = (4,)
     _formats = ("NCHW", "NHWC")
@@ -317,8 +361,22 @@ class BatchNorm3D(BatchNormBase):
 class BatchNorm(Layer):
     """Batch normalization of any rank, followed by the activation that ``act`` names.
 
-    ``is_test`` starts the layer in evaluation mode, and ``trainable_statistics`` keeps to the
-    batch's statistics even in that mode. ``in_place`` is a hint: the input is never overwritten.
+    Args:
+        num_channels: The number of channels.
+        act: The name of an activation, such as "relu".
+        is_test: Whether to start in evaluation mode.
+        momentum, epsilon: As in `BatchNorm2D`.
+        param_attr, bias_attr: A `ParamAttr` for the scale, and for the shift.
+        dtype: That of the parameters, which are at least float32.
+        data_layout: "NCHW", or "NHWC" for channels last.
+        in_place: A hint. The input is never overwritten.
+        moving_mean_name, moving_variance_name: Names for the running averages.
+        do_model_average_for_mean_and_var: Their ``do_model_average``, as in `ParamAttr`.
+        use_global_stats: Whether to use the running averages even in training mode.
+        trainable_statistics: Whether to use the batch's statistics even in evaluation mode.
+
+    >>> paddle.nn.BatchNorm(1, act="relu")(paddle.to_tensor([[10.0], [30.0]])).round().tolist()
+    [[0.0], [1.0]]
     """
 
     def __init__(

@@ -86,7 +86,19 @@ class MaxPool1D(_Pool):
 
 
 class MaxPool2D(_Pool):
-    """Takes the maximum of each window that slides over an image."""
+    """Takes the maximum of each window that slides over an image.
+
+    Args:
+        kernel_size: The window's size, as one number or as height and width.
+        stride: The step between windows, by default their size.
+        padding: As in `functional.conv2d`.
+        return_mask: Whether to return each maximum's flat position in its image too.
+        ceil_mode: Whether to round the output's size up, keeping a last window that sticks out.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    >>> paddle.nn.MaxPool2D(2)(paddle.to_tensor([[[[1.0, 2.0], [3.0, 4.0]]]])).tolist()
+    [[[[4.0]]]]
+    """
 
     def __init__(
         self,
@@ -156,7 +168,20 @@ class AvgPool1D(_Pool):
 
 
 class AvgPool2D(_Pool):
-    """Takes the average of each window that slides over an image."""
+    """Takes the average of each window that slides over an image.
+
+    Args:
+        kernel_size: The window's size, as one number or as height and width.
+        stride: The step between windows, by default their size.
+        padding: As in `functional.conv2d`.
+        ceil_mode: Whether to round the output's size up, keeping a last window that sticks out.
+        exclusive: Whether the average leaves out the padding.
+        divisor_override: A number to divide each sum by, in place of the window's size.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    >>> paddle.nn.AvgPool2D(2)(paddle.to_tensor([[[[1.0, 2.0], [3.0, 4.0]]]])).tolist()
+    [[[[2.5]]]]
+    """
 
     def __init__(
         self,
@@ -248,7 +273,15 @@ class AdaptiveAvgPool1D(_Pool):
 
 
 class AdaptiveAvgPool2D(_Pool):
-    """Takes the average of each of ``output_size`` windows that cover an image."""
+    """Takes the average of each of ``output_size`` windows that cover an image.
+
+    Args:
+        output_size: One number, or a height and a width, of which None keeps the input's.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    >>> paddle.nn.AdaptiveAvgPool2D(1)(paddle.ones([2, 8, 7, 5])).shape
+    [2, 8, 1, 1]
+    """
 
     def __init__(
         self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None

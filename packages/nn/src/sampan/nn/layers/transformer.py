@@ -119,9 +119,19 @@ class _TransformerLayer(Layer):
 class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention, then a feed-forward block of width ``dim_feedforward``.
 
-    ``attn_dropout`` and ``act_dropout`` apply inside the blocks, and default to ``dropout``.
-    ``normalize_before`` normalizes a block's input in place of its output. ``weight_attr`` and
-    ``bias_attr`` may be lists with an item for each block.
+    Args:
+        d_model: The size of the last axis of the input, which is ``[batch, length, d_model]``.
+        nhead: The number of attention heads, which must divide ``d_model``.
+        dim_feedforward: The feed-forward block's hidden size.
+        dropout: The rate of dropout on each block's output.
+        activation: The name of the feed-forward block's activation.
+        attn_dropout, act_dropout: The rates inside the two blocks, by default ``dropout``.
+        normalize_before: Whether to normalize a block's input in place of its output.
+        weight_attr, bias_attr: A `ParamAttr`, or a list with one for each block.
+        layer_norm_eps: The ``epsilon`` of each `LayerNorm`.
+
+    >>> paddle.nn.TransformerEncoderLayer(8, 2, 16)(paddle.ones([1, 5, 8])).shape
+    [1, 5, 8]
     """
 
     _attentions = ("self_attn",)
@@ -204,7 +214,17 @@ class _Stack(Layer):
 
 
 class TransformerEncoder(_Stack):
-    """``num_layers`` layers configured like ``encoder_layer``, which is the first, and ``norm``."""
+    """A stack of encoder layers. Call it with a batch of sequences and an optional mask.
+
+    Args:
+        encoder_layer: The first layer. The others have its settings and weights of their own.
+        num_layers: How many there are in all.
+        norm: A layer to apply to the last one's output.
+
+    >>> encoder = paddle.nn.TransformerEncoder(paddle.nn.TransformerEncoderLayer(8, 2, 16), 3)
+    >>> encoder(paddle.ones([1, 5, 8])).shape
+    [1, 5, 8]
+    """
 
     def __init__(
         self, encoder_layer: TransformerEncoderLayer, num_layers: int, norm: Layer | None = None

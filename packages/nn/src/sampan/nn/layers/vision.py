@@ -22,7 +22,16 @@ __all__ = [
 
 
 class Upsample(Layer):
-    """Resizes its input. `interpolate` describes the settings."""
+    """Resizes the spatial axes of its input.
+
+    Args:
+        size, scale_factor: The new sizes, or else the factors on the old ones.
+        mode, align_corners, align_mode, data_format, recompute_scale_factor: As in
+            `functional.interpolate`.
+
+    >>> paddle.nn.Upsample(scale_factor=2, mode="bilinear")(paddle.ones([1, 3, 4, 4])).shape
+    [1, 3, 8, 8]
+    """
 
     def __init__(
         self,

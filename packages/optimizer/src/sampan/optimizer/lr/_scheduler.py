@@ -13,9 +13,20 @@ from sampan.optimizer import _checks
 class LRScheduler:
     """A learning rate that depends on ``last_epoch``, the number of calls to `step` so far.
 
-    A subclass sets its own attributes, calls this constructor and defines `get_lr`. The
-    constructor takes one step, so a run resumed with ``last_epoch=n`` starts at epoch ``n + 1``.
-    ``verbose`` prints each new rate.
+    A subclass sets its own attributes, calls this constructor and defines `get_lr`.
+
+    Args:
+        learning_rate: The first rate, kept as ``base_lr``.
+        last_epoch: The epoch to resume after. The constructor takes one step, to the next.
+        verbose: Whether to print each new rate.
+
+    >>> class Halving(paddle.optimizer.lr.LRScheduler):
+    ...     def get_lr(self):
+    ...         return self.base_lr / 2**self.last_epoch
+    >>> schedule = Halving(1.0)
+    >>> schedule.step()
+    >>> schedule()
+    0.5
     """
 
     def __init__(

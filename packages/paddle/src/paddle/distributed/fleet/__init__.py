@@ -56,7 +56,12 @@ def init(
 
 
 def get_hybrid_communicate_group() -> HybridCommunicateGroup:
-    """Return the groups that `init` made."""
+    """Return the groups that `init` made.
+
+    >>> paddle.distributed.fleet.init(is_collective=True)
+    >>> paddle.distributed.fleet.get_hybrid_communicate_group().get_model_parallel_world_size()
+    1
+    """
     if topology._HYBRID_PARALLEL_GROUP is None:
         raise RuntimeError("get_hybrid_communicate_group: call fleet.init first.")
     return topology._HYBRID_PARALLEL_GROUP

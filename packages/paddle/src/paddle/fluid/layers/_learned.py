@@ -95,7 +95,22 @@ def fc(
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Map the axes from ``num_flatten_dims`` on to ``size`` features, adding up several inputs."""
+    """Map the axes from ``num_flatten_dims`` on to ``size`` features, adding up several inputs.
+
+    Args:
+        input: A variable, or a list of them that each get a weight.
+        size: The number of outputs.
+        num_flatten_dims: How many of the first axes stay. The others are flattened.
+        param_attr, bias_attr: A `ParamAttr` for the weight, and for the bias or False for none.
+        act: The name of an activation, such as "relu".
+        name: Starts the names of the parameters and of the result.
+
+    >>> paddle.enable_static()
+    >>> image = paddle.fluid.layers.data("image", [28, 28])
+    >>> list(paddle.fluid.layers.fc(image, 10, act="softmax").shape)
+    [-1, 10]
+    >>> paddle.disable_static()
+    """
     for each in as_list(input):
         if isinstance(each, Tensor) and each.dtype.kind is not Kind.FLOATING:
             raise TypeError(f"fc: input is {each.dtype.label}, but must be floating. Cast it.")

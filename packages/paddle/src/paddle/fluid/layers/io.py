@@ -34,6 +34,20 @@ def data(
     """Declare an input, with a batch axis in front unless ``shape`` has an unknown size.
 
     Feeds are not checked against it.
+
+    Args:
+        name: Its key in a feed.
+        shape: A list of sizes, with -1 for an unknown one.
+        append_batch_size: False adds no batch axis.
+        dtype: A dtype or its name.
+        lod_level: How many levels of sequences the rows form.
+        type: Only the default, a dense tensor, is offered.
+        stop_gradient: Whether it takes no gradient.
+
+    >>> paddle.enable_static()
+    >>> list(paddle.fluid.layers.data("features", [13]).shape)
+    [-1, 13]
+    >>> paddle.disable_static()
     """
     if type not in (None, VarDesc.VarType.LOD_TENSOR):
         raise ValueError(f"data: type is {type!r}, but only tensors can be fed. Leave it out.")

@@ -1,4 +1,9 @@
-"""Layers as functions."""
+"""Layers as functions, which take any weights as arguments.
+
+>>> import paddle.nn.functional as F
+>>> F.relu(paddle.to_tensor([-1.0, 2.0])).tolist()
+[0.0, 2.0]
+"""
 
 from typing import TYPE_CHECKING
 

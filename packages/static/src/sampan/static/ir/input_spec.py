@@ -20,7 +20,17 @@ def _size(size: Any) -> int:
 
 @dataclasses.dataclass(init=False, repr=False, unsafe_hash=True)
 class InputSpec:
-    """The shape, dtype and name of an input. A size of None or -1 may differ in each call."""
+    """The shape, dtype and name of an input. A size of None or -1 may differ in each call.
+
+    Args:
+        shape: A list of sizes.
+        dtype: A dtype or its name.
+        name: The input's name in a saved model.
+        stop_gradient: Whether the input takes no gradient.
+
+    >>> paddle.static.InputSpec([None, 3], "float32", "points").shape
+    (-1, 3)
+    """
 
     shape: tuple[int, ...]
     dtype: DType

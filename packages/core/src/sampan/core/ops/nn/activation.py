@@ -24,7 +24,14 @@ _floating = elementwise(FLOATING)
 @method
 @op(infer=elementwise(), promote=common_floating)
 def sigmoid(xp: Xp, x: Array) -> Array:
-    """Return ``1 / (1 + exp(-x))``."""
+    """Return ``1 / (1 + exp(-x))``.
+
+    Args:
+        x: A tensor.
+
+    >>> paddle.nn.functional.sigmoid(paddle.to_tensor(0.0)).item()
+    0.5
+    """
     is_negative = x.real < 0
     small = xp.exp(xp.where(is_negative, x, -x))
     return xp.where(is_negative, small, 1) / (1 + small)
@@ -38,7 +45,14 @@ def sigmoid_grad_op(grad: Tensor, out: Tensor) -> Tensor:
 
 @op(infer=elementwise(REAL))
 def relu(xp: Xp, x: Array) -> Array:
-    """Return ``max(x, 0)``."""
+    """Return ``max(x, 0)``.
+
+    Args:
+        x: A tensor.
+
+    >>> paddle.nn.functional.relu(paddle.to_tensor([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
     return xp.maximum(x, 0)
 
 
@@ -150,7 +164,12 @@ def gelu_grad_op(grad: Tensor, x: Tensor, approximate: bool) -> Tensor:
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     """Return ``x`` times the normal distribution function of ``x``.
 
-    With ``approximate`` true or "tanh", a tanh stands in for that function.
+    Args:
+        x: A tensor.
+        approximate: If true or "tanh", a tanh stands in for that function.
+
+    >>> round(paddle.nn.functional.gelu(paddle.to_tensor(1.0)).item(), 3)
+    0.841
     """
     if approximate not in (False, True, "none", "tanh"):
         raise ValueError(

@@ -128,15 +128,22 @@ def cross_entropy(
 ) -> Tensor:
     """Return the cross-entropy between ``softmax(input, axis)`` and ``label``.
 
-    ``label`` holds class numbers, with ``axis`` left out or of size 1, and positions labeled
-    ``ignore_index`` do not count. With ``soft_label`` it holds probabilities, shaped like
-    ``input``. ``label_smoothing`` moves that share of the probability to a uniform distribution.
-    ``use_softmax=False`` takes ``input`` to be probabilities already. As in Paddle, soft labels get
-    no gradient, except through ``weight``.
+    Args:
+        input: The scores.
+        label: Class numbers, with ``axis`` left out or of size 1.
+        weight: A factor on each class's losses. A distribution gets the expected weight.
+        ignore_index: A label that does not count.
+        reduction: "mean", which divides by the total weight, "sum" or "none". That gives the shape
+            of a hard label, and keeps ``axis`` as size 1 for soft or smoothed ones.
+        soft_label: Whether ``label`` holds probabilities, shaped like ``input``. As in Paddle, they
+            get no gradient, except through ``weight``.
+        axis: The axis of the classes.
+        use_softmax: False takes ``input`` to be probabilities already.
+        label_smoothing: The share of the probability to move to a uniform distribution.
 
-    Each loss is multiplied by the ``weight`` of its class, or for a distribution by the expected
-    weight, and "mean" divides by the total of these. "none" gives the shape of a hard label, and
-    keeps ``axis`` as size 1 for soft or smoothed ones.
+    >>> scores, labels = paddle.zeros([3, 2]), paddle.to_tensor([0, 1, 1])
+    >>> round(paddle.nn.functional.cross_entropy(scores, labels).item(), 3)
+    0.693
     """
     op = "cross_entropy"
     axis = _class_axis(op, input, label, weight, axis)

@@ -19,7 +19,18 @@ __all__ = [
 
 
 class ColumnParallelLinear(nn.Linear):
-    """A Linear. ``gather_output`` and ``fuse_matmul_bias`` make no difference on one rank."""
+    """A Linear whose columns belong to a group of ranks. Only a group of one is offered.
+
+    Args:
+        in_features, out_features, weight_attr: As in `Linear`.
+        has_bias: Whether there is a bias. By default there is none.
+        gather_output, fuse_matmul_bias: They make no difference on one rank.
+        mp_group: The group.
+
+    >>> layer = paddle.distributed.fleet.meta_parallel.ColumnParallelLinear(4, 2, has_bias=True)
+    >>> layer(paddle.ones([3, 4])).shape
+    [3, 2]
+    """
 
     is_mp, world_size = False, 1
 
