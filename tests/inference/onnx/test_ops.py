@@ -45,7 +45,7 @@ NOT_EXPORTED = {
     *("place_class", "proposal_targets", "transducer_paths", "update_running_statistics"),
 }
 # ONNX leaves these to the runtime where an input is NaN or has no elements.
-UNDEFINED = {"max", "min", "mean", "max_pool", "argmax_pool"}
+UNDEFINED = {"max", "min", "mean", "sign", "max_pool", "argmax_pool"}
 
 
 def is_expected(refusal, unknown):
@@ -64,9 +64,9 @@ def other_sizes(arrays, name):
         yield [x[np.ix_(*at)] if at else x for x, at in zip(arrays, taken, strict=True)]
 
 
-def check(name, unknown, opset):
+def check(name, dtype, unknown, opset):
     sample = ROWS[name]
-    arrays = [array for _, array in sample.arrays(sample.dtypes[0])]
+    arrays = [array for _, array in sample.arrays(dtype)]
     if sample.name == "atan2" and arrays[0].dtype.kind == "i":
         return  # ONNX Runtime has no Atan in float64.
 
@@ -117,9 +117,12 @@ def check(name, unknown, opset):
 def test_row(name):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The model has opset")
-        check(name, False, random.Random(name).choice([11, 13, 18, 21]))
+        rng, (first, *others) = random.Random(name), ROWS[name].dtypes
+        check(name, first, False, rng.choice([11, 13, 18, 21]))
+        if narrow := [dtype for dtype in others if dtype in ("float16", "int64", "int8", "bool")]:
+            check(name, rng.choice(narrow), False, None)
         if ROWS[name].name not in RAISE_WHEN_RUN - {"lambda"}:
-            check(name, True, None)
+            check(name, first, True, None)
 
 
 def test_each_export_is_of_an_op_that_exists():

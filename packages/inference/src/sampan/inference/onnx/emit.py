@@ -54,6 +54,30 @@ def vector(items: Iterable[Any]) -> Tensor:
     return ops.concat(parts)
 
 
+def _operands(op_type: str, given: Sequence[Any]) -> tuple[list[Value | None], dict[str, DType]]:
+    """Return a node's inputs, and the dtype of each type variable that had to be widened."""
+    own = exporter()
+    schema = schema_of(op_type, own.opset)
+    variables = list(schema.inputs.values())
+    inputs = [
+        (variables[min(at, len(variables) - 1)], vector(x) if isinstance(x, (list, tuple)) else x)
+        for at, x in enumerate(given)
+    ]
+    present = {(variable, x.dtype) for variable, x in inputs if x is not None}
+    widened = {}
+    for variable, dtype in present:
+        if dtype.is_half and (variable, DType.FLOAT32) in present:
+            widened[variable] = DType.FLOAT32  # A number beside a half may have stayed float32.
+        elif dtype in _WIDER and op_type not in _ANY_DTYPE and len(schema.dtypes[variable]) > 1:
+            widened[variable] = _WIDER[dtype]
+        if (dtype := widened.get(variable, dtype)) not in schema.dtypes[variable]:
+            if dtype in schema_of(op_type, OPSETS[-1]).dtypes.get(variable, ()):
+                raise OpsetTooOldError(op_type)
+            raise UnsupportedError(f"on {dtype.label}")
+    cast = (x.astype(widened[variable]) if variable in widened else x for variable, x in inputs)
+    return [None if x is None else own.lookup(x) for x in cast], widened
+
+
 def emit_many(op_type: str, specs: Sequence[Spec], *given: Any, **named: Any) -> list[Tensor]:
     """Like `emit`, for an op whose results have ``specs``."""
     own = exporter()
@@ -68,21 +92,7 @@ def emit_many(op_type: str, specs: Sequence[Spec], *given: Any, **named: Any) ->
         else:
             raise OpsetTooOldError(op_type)
 
-    operands: list[Value | None] = []
-    widened: dict[str, DType] = {}
-    for at, item in enumerate(inputs):
-        x = vector(item) if isinstance(item, (list, tuple)) else item
-        if x is not None:
-            variable = schema.inputs[slots[min(at, len(slots) - 1)]]
-            allowed = schema.dtypes[variable]
-            if x.dtype in _WIDER and op_type not in _ANY_DTYPE and len(allowed) > 1:
-                x = x.astype(widened.setdefault(variable, _WIDER[x.dtype]))
-            if x.dtype not in allowed:
-                if x.dtype in schema_of(op_type, OPSETS[-1]).dtypes.get(variable, ()):
-                    raise OpsetTooOldError(op_type)
-                raise UnsupportedError(f"on {x.dtype.label}")
-        operands.append(None if x is None else own.lookup(x))
-
+    operands, widened = _operands(op_type, inputs)
     variables = [schema.outputs[min(at, len(schema.outputs) - 1)] for at in range(len(specs))]
     if DType.BFLOAT16 in {spec.dtype for spec in specs} and own.opset < 13:
         raise OpsetTooOldError(op_type)
