@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from model_files import SAVED, assert_same, inputs_of, predict, predictor_of
+from model_files import SAVED, V2, assert_same, inputs_of, predict, predictor_of
 
 from sampan import io
 from sampan.inference.saved_model import locate
+from sampan.io import program_desc as desc
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,20 @@ def test_a_program_with_a_changed_byte_loads_or_is_reported(name, tmp_path):
             predictor_of(path)
         except (ValueError, NotImplementedError) as error:
             assert "control_flow" in str(error)  # noqa: PT017
+
+
+def test_a_quantized_model_stores_other_types_than_it_declares(tmp_path):
+    """Paddle 2.6's quantizers write int8 for a float weight, and its scales as a row."""
+    shapes = {"w": (2, 2), "scale": (2,), "zero": (2,)}
+    block = desc.Block([desc.Var(n, "float32", s, persistable=True) for n, s in shapes.items()])
+    block.vars.append(desc.Var("y", "float32", (2, 2)))
+    slots = {"X": ["w"], "Scale": ["scale"], "ZeroPoint": ["zero"]}
+    block.ops.append(desc.Op("dequantize_linear", slots, {"Y": ["y"]}, {"quant_axis": 0}))
+    block.ops.append(desc.Op("fetch", {"X": ["y"]}, {"Out": ["fetch"]}, {"col": 0}))
+    (tmp_path / "m.pdmodel").write_bytes(io.serialize_program(desc.Program([block], V2)))
+    scales = np.float32([[127, 254]])
+    with open(tmp_path / "m.pdiparams", "wb") as file:
+        io.write_combined(
+            file, {"w": np.int8([[1, 2], [3, 4]]), "scale": scales, "zero": 0 * scales}
+        )
+    assert predict(tmp_path / "m")[0].tolist() == [[1, 2], [6, 8]]

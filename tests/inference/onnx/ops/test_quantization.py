@@ -20,7 +20,7 @@ def test_halves_and_the_ends_of_the_range(bits, to_even):
 
 
 @pytest.mark.parametrize("to_even", [False, True])
-def test_a_convolution_becomes_pairs_with_int8_weights(to_even):
+def test_a_convolution_becomes_pairs_with_8_bit_weights(to_even):
     weight = to_tensor(RNG.standard_normal((8, 5, 7, 7), "float32"))
     scales, scale = weight.abs().max([1, 2, 3]), to_tensor([2.5])
 
@@ -36,12 +36,12 @@ def test_a_convolution_becomes_pairs_with_int8_weights(to_even):
     assert [node.op_type for node in nodes] == ["QuantizeLinear", *["DequantizeLinear"] * 2, "Conv"]
     assert nodes[0].input[1:] == nodes[1].input[1:]
     largest = max(model.graph.initializer, key=lambda each: len(each.raw_data))
-    assert (largest.data_type, largest.dims) == (onnx.TensorProto.INT8, weight.shape)
+    assert (largest.data_type, largest.dims) == (onnx.TensorProto.UINT8, weight.shape)
     (actual,), (expected,) = run(session_of(model), x), function(to_tensor(x))
     np.testing.assert_allclose(actual, expected.numpy(), atol=1e-4)
 
 
-def test_products_of_levels_keep_their_weights_in_int8():
+def test_products_of_levels_keep_their_weights_in_8_bits():
     """Older models quantize a layer's input, and dequantize only its result."""
     filters, matrix = (
         to_tensor(RNG.integers(-127, 128, s), "float32") for s in [(6, 5, 3, 3), (7, 60)]
@@ -56,7 +56,23 @@ def test_products_of_levels_keep_their_weights_in_int8():
     x = RNG.standard_normal((2, 5, 9, 9), "float32")
     model = export(function, specs_of([x]))
     stored = [each.data_type for each in model.graph.initializer if len(each.dims) > 1]
-    assert stored == [onnx.TensorProto.INT8] * 2
+    assert stored == [onnx.TensorProto.UINT8] * 2
     np.testing.assert_allclose(
         run(session_of(model), x)[0], function(to_tensor(x))[0].numpy(), 1e-5
     )
+
+
+def test_the_runtimes_integer_kernels_do_not_saturate():
+    weight, scale, wide = (
+        to_tensor(np.ones((8, 8, 1, 1), "float32")),
+        to_tensor([1.0]),
+        to_tensor([8.0]),
+    )
+
+    def rounded(x, scale):
+        return dequantize(quantize(x, scale, None, 8, True), scale, None, 8)
+
+    def function(x):
+        return [rounded(F.conv2d(rounded(x, scale), rounded(weight, scale)), wide)]
+
+    assert_agrees(function, [np.ones((1, 8, 4, 4), "float32")])

@@ -94,7 +94,11 @@ def read_weights(program: SavedProgram, source: Path | bytes) -> dict[str, Tenso
     for each in program.state:
         tensor, wanted = tensors[each.name], each.spec
         fits = shapes_match(tensor.shape, wanted.shape) or {*tensor.shape, *wanted.shape} == {1}
-        if not fits or tensor.dtype is not wanted.dtype:
+        # Paddle's quantizers store int8 levels as a float weight, and a row of scales as a vector.
+        is_quantized = "dequantize_linear" in program.ops
+        fits = fits or (is_quantized and tensor.shape == [1, *wanted.shape])
+        holds_levels = is_quantized and tensor.dtype is DType.INT8
+        if not fits or not (tensor.dtype is wanted.dtype or holds_levels):
             raise io.DamagedFileError(
                 f"{'The data' if isinstance(source, bytes) else source} is damaged, or belongs to "
                 f"another program: {each.name} is {tensor.dtype.label}{tensor.shape}, but "
@@ -172,7 +176,7 @@ def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None)
         variable = block._add(Variable(input_value(each)))
         variable.is_data = True
     for each in saved.state:
-        spec = Spec(weights[each.name]._shape, each.spec.dtype) if weights else each.spec
+        spec = Spec(weights[each.name]._shape, weights[each.name].dtype) if weights else each.spec
         value = Value(each.name, spec, persistable=True)
         block._add(
             Parameter(value, trainable=each.is_trainable) if each.is_parameter else Variable(value)

@@ -127,7 +127,7 @@ def _slice_grad(part: Tensor, like: Tensor, *bounds: Any) -> Tensor:
 
 
 @exports("diagonal_grad")
-def _diagonal_grad(part: Tensor, like: Tensor, *plane: int) -> Tensor:
+def _diagonal_grad(part: Tensor, like: Tensor, *plane: Any) -> Tensor:
     return _scatter(ops.zeros_like(like, part.dtype), lambda x: x.diagonal(*plane), part)
 
 

@@ -24,14 +24,19 @@ from sampan.static.ir.variable import Variable
 
 # QuantizeLinear rounds halves to even. With a step that is smaller by this, they go away from 0.
 _NUDGE = 1 - 2.0**-22
+# Weights are unsigned around this. ONNX Runtime's sums of signed ones saturate on x86 without VNNI.
+_ZERO = 128
 
 
 def _linear(op_type: str, x: Tensor, step: Tensor, axis: int | None, dtype: DType) -> Tensor:
     step = step.reshape([] if axis is None else [-1])
-    settings = {} if axis is None else {"axis": axis}
-    return emit(
-        op_type, x, step, ops.zeros_like(step, "int8"), like=Spec(x._dims, dtype), **settings
+    zero = (
+        ops.full_like(step, _ZERO, "uint8")
+        if x.dtype is DType.UINT8
+        else ops.zeros_like(step, "int8")
     )
+    settings = {} if axis is None else {"axis": axis}
+    return emit(op_type, x, step, zero, like=Spec(x._dims, dtype), **settings)
 
 
 def _spread(scale: Tensor, x: Tensor, axis: int | None) -> Tensor:
@@ -52,12 +57,12 @@ def _quantize(x: Tensor, scale: Tensor, axis: int | None, bits: int, to_even: bo
     return _linear("QuantizeLinear", x, step if to_even else step * _NUDGE, axis, DType.INT8)
 
 
-def _as_int8(x: Tensor) -> Tensor | None:
-    """Return the int8 tensor that ``x`` was cast from, or that holds its constant levels."""
+def _as_bytes(x: Tensor) -> Tensor | None:
+    """Return the int8 tensor that ``x`` was cast from, or its constant levels as uint8."""
     own = exporter()
     if (values := known(x)) is not None:
         fits = x.dtype is DType.INT8 or np.array_equal(values.clip(-128, 127).round(), values)
-        return literal(values, DType.INT8) if fits else None
+        return literal(values.astype("int16") + _ZERO, DType.UINT8) if fits else None
     node = own.node_of.get(own.lookup(x))
     source = node.inputs[0] if node and node.op_type == "Cast" else own.lookup(x)
     if source is None or source.spec.dtype is not DType.INT8:
@@ -69,7 +74,7 @@ def _as_int8(x: Tensor) -> Tensor | None:
 @exports("dequantize", folds=False)
 def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor:
     own, dtype, step = exporter(), result_spec().dtype, scale / max_level(bits)
-    if dtype is not DType.FLOAT32 or (levels := _as_int8(x)) is None:
+    if dtype is not DType.FLOAT32 or (levels := _as_bytes(x)) is None:
         return x.astype(dtype) * _spread(step.astype(dtype), x, axis)
     node, step = own.node_of.get(own.lookup(levels)), step.astype(dtype).flatten()
     if node and node.op_type == "QuantizeLinear" and node.inputs[1]:
@@ -81,11 +86,11 @@ def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor
 
 
 def gemm_operands(x: Tensor, weight: Tensor) -> list[Tensor]:
-    """Return a product's operands, as int8 if it multiplies levels and scales only its result."""
+    """Return a product's operands, in 8 bits if it multiplies levels and scales only its result."""
     node = exporter().node_of.get(exporter().lookup(x))
     if node is None or node.op_type != "Cast" or x.dtype is not DType.FLOAT32:
         return [x, weight]
-    if (levels := _as_int8(x)) is None or (stored := _as_int8(weight)) is None:
+    if (levels := _as_bytes(x)) is None or (stored := _as_bytes(weight)) is None:
         return [x, weight]
     one = literal(1, x.dtype)
     return [_linear("DequantizeLinear", each, one, None, x.dtype) for each in (levels, stored)]
