@@ -301,3 +301,12 @@ def test_a_feeds_shape_may_go_unchecked(run):
     x = static.data("x", [-1, 1, 3])
     x.desc.set_need_check_feed(False)
     assert run(x + 1, x=X)[0].tolist() == (X + 1).tolist()
+
+
+def test_clipping_in_place_refuses_a_program(run):
+    with pytest.raises(RuntimeError, match="grad_clip"):
+        nn.utils.clip_grad_value_(nn.Linear(1, 1).parameters(), 1)
+
+
+def test_a_dtype_converts_to_its_number_in_files():
+    assert [int(base.core.VarDesc.VarType.INT32), int(paddle.bfloat16)] == [2, 22]

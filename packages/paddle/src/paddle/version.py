@@ -15,6 +15,7 @@ major, minor, patch = full_version.split(".")
 rc = "0"
 # This is no build of Paddle's repository.
 commit = "0" * 40
+istaged = True
 
 
 def cuda() -> str:
@@ -31,6 +32,14 @@ def cudnn() -> str:
 
     number = get_cudnn_version()
     return f"{number // 10000}.{number // 100 % 100}.{number % 100}" if number else "False"
+
+
+def xpu() -> str:
+    """Return "False", as Kunlun's libraries and Paddle's compiler are not used."""
+    return "False"
+
+
+cinn = xpu_xccl = xpu
 
 
 def show() -> None:

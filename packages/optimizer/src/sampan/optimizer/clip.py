@@ -130,6 +130,8 @@ def _gradients(caller: str, parameters: Tensor | Iterable[Tensor]) -> list[Tenso
     distinct = dict.fromkeys(
         _checks.instance(caller, "a parameter", tensor, Tensor, "a Tensor") for tensor in tensors
     )
+    if any(vars(tensor).get("block") is not None for tensor in distinct):
+        raise RuntimeError(f"{caller}: a program's variables have no grad. Use grad_clip instead.")
     return [grad for tensor in distinct if (grad := tensor.grad) is not None]
 
 

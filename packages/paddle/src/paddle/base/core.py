@@ -81,6 +81,31 @@ class VarDesc:
         READER, RAW = _Holding.READER, _Holding.RAW
 
 
+_CODES = dict(
+    zip(
+        [
+            "bool",
+            "int16",
+            "int32",
+            "int64",
+            "float16",
+            "float32",
+            "float64",
+            "uint8",
+            "int8",
+            "bfloat16",
+            "complex64",
+            "complex128",
+        ],
+        [*range(7), *range(20, 25)],
+        strict=True,
+    ),
+    float8_e4m3fn=32,
+    float8_e5m2=33,
+)
+# Scripts give an op its dtype as the number that Paddle's files have for it.
+DType.__int__ = lambda dtype: _CODES[dtype.label]  # type: ignore[attr-defined]
+
 AttrType = enum.IntEnum(
     "AttrType",
     "INT FLOAT STRING INTS FLOATS STRINGS BOOL BOOLS BLOCK LONG BLOCKS LONGS FLOAT64S VAR VARS "
