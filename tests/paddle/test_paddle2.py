@@ -42,7 +42,7 @@ def reloaded(folder, x, y):
 )
 def test_an_axis_may_be_a_variable(run, name, tmp_path):
     x = static.data("x", [-1, 3])
-    y = getattr(paddle, name)(x, paddle.full([1], 2, "int64") - 1)
+    y = getattr(paddle, name)(x, paddle.assign(np.array([2])) - 1)
     np.testing.assert_allclose(run(y, x=X)[0], getattr(np, name)(X, 1), 1e-6)
     np.testing.assert_allclose(reloaded(tmp_path, x, y), getattr(np, name)(X, 1), 1e-6)
 

@@ -153,11 +153,12 @@ class GraphBuilder(Mode):
                 needed.append(each)
         made = {output for each in needed for output in each.outputs}
         if any(each.op.is_stateful for each in needed) or any(
-            v.is_state or (v.constant is None and v not in made) for v in wanted
+            v.persistable or not (v.constant is not None or v.source or v in made) for v in wanted
         ):
             return None
         tensors = {v: v.constant for v in wanted if v.constant is not None}
         with using_mode(None):
+            tensors |= {v: v.source() for v in wanted if v.source}
             for each in reversed(needed):
                 result = each.op(*each.bind(tensors.__getitem__))
                 tensors.update(zip(each.outputs, as_list(result), strict=True))
