@@ -149,7 +149,8 @@ def tensor_methods() -> str:
         f"class TensorMethods({stub.imported('sampan.kernels._native', 'TensorBase')}):"
     )
     for name, value in sorted(added.items()):
-        lazy = getattr(paddle.linalg, name, None) or getattr(paddle.signal, name, None)
+        homes = paddle.linalg, paddle.signal, paddle.sparse.creation
+        lazy = next((getattr(home, name) for home in homes if hasattr(home, name)), None)
         if isinstance(value, property):
             stub.lines.append("    @property")
             stub.function(name, value.fget, "    ")

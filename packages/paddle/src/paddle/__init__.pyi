@@ -454,6 +454,7 @@ from sampan.core.ops.reduction import prod as prod
 from paddle import profiler as profiler
 from sampan.core.ops.gather_scatter import put_along_axis as put_along_axis
 from sampan.core.ops.statistics import quantile as quantile
+from paddle import quantization as quantization
 from sampan.core.ops.unary import rad2deg as rad2deg
 from sampan.core.ops.random import rand as rand
 from sampan.core.ops.random import rand_like as rand_like

@@ -523,6 +523,8 @@ class TensorMethods(TensorBase):
     def tensordot(self, y: Tensor, axes: Any = 2, name: str | None = None) -> Tensor: 'Sum products over axes: that many at the joint, the same list in both, or a list for each.'
     def tile(self, repeat_times: IntsLike, name: str | None = None) -> Tensor: 'Repeat the whole of ``x`` along each axis. The counts line up with the last axes.'
     def to(self, *targets: Any, device: Any = None, dtype: DTypeLike | None = None, blocking: builtins.bool | None = None, other: Tensor | None = None) -> Tensor: 'Return ``x`` on a device, in a dtype, or with both taken from another tensor.'
+    def to_sparse_coo(self, sparse_dim: builtins.int) -> Any: 'Return the slices of ``x`` over its first ``sparse_dim`` axes that are not all zero.'
+    def to_sparse_csr(self) -> Any: 'Return the nonzero elements of a matrix, or of a batch of them.'
     def topk(self, k: IntLike, axis: IntLike | None = None, largest: builtins.bool = True, sorted: builtins.bool = True, name: str | None = None) -> ValuesIndices: 'Return the ``k`` greatest or least elements along ``axis``, by default the last.'
     def trace(self, offset: builtins.int = 0, axis1: builtins.int = 0, axis2: builtins.int = 1, name: str | None = None) -> Tensor: 'Return the sums of the diagonals that `diagonal` takes.'
     def transpose(self, perm: IntsLike, name: str | builtins.int | None = None) -> Tensor: 'Reorder the axes so that axis ``i`` is the old ``perm[i]``, or swap two given as integers.'
