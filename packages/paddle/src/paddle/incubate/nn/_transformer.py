@@ -106,16 +106,22 @@ class FusedMultiHeadAttention(Layer):
         """Let ``query`` attend to itself."""
         if any(each is not None and each is not query for each in (key, value)):
             refuse(type(self).__name__, "a key or a value other than the query in fused attention")
-        weights: Any = self.qkv_weight, self.linear_weight, self.normalize_before
-        norms = self.pre_ln_scale, self.pre_ln_bias, self.ln_scale, self.ln_bias, self._epsilon
-        rest = self.qkv_bias, self.linear_bias, cache, attn_mask
-        rates = self.dropout_rate, self.attn_dropout_rate
         return functions.fused_multi_head_attention(
             query,
-            *weights,
-            *norms,
-            *rest,
-            *rates,
+            self.qkv_weight,
+            self.linear_weight,
+            self.normalize_before,
+            self.pre_ln_scale,
+            self.pre_ln_bias,
+            self.ln_scale,
+            self.ln_bias,
+            self._epsilon,
+            self.qkv_bias,
+            self.linear_bias,
+            cache,
+            attn_mask,
+            self.dropout_rate,
+            self.attn_dropout_rate,
             self._epsilon,
             self.training,
             num_heads=self.num_heads,
@@ -167,7 +173,8 @@ class FusedFeedForward(Layer):
         """Map each position on its own, so that ``cache`` has no bearing."""
         maps = self._linear1_weight, self._linear2_weight, self._linear1_bias, self._linear2_bias
         norms = self._ln1_scale, self._ln1_bias, self._ln2_scale, self._ln2_bias
-        return functions.fused_feedforward(src, *maps, *norms, *self._settings, self.training)
+        arguments: Any = (*maps, *norms, *self._settings, self.training)
+        return functions.fused_feedforward(src, *arguments)
 
 
 class FusedTransformerEncoderLayer(Layer):
