@@ -180,7 +180,7 @@ class TensorMethods(TensorBase):
     def cumulative_trapezoid(self, x: Tensor | None = None, dx: builtins.float | None = None, axis: builtins.int = -1, name: str | None = None) -> Tensor: 'Return the `trapezoid` integral up to each sample after the first.'
     def deg2rad(self, name: str | None = None) -> Tensor: 'Convert degrees to radians.'
     @property
-    def device(self) -> Any: ...
+    def device(self) -> str: 'The name of the device that holds the elements, such as "cpu" or "cuda:0".'
     def diag(self, offset: builtins.int = 0, padding_value: complex = 0, name: str | None = None) -> Tensor: "Return a matrix's diagonal, or put a vector on the diagonal of a matrix of padding."
     def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor: 'Put the vectors along the last axis on the diagonals of new planes of zeros.'
     def diagflat(self, offset: builtins.int = 0, name: str | None = None) -> Tensor: 'Return a matrix with all the elements of ``x`` on a diagonal.'
