@@ -8,6 +8,7 @@
 #include "cpu/gemm/amx/product.h"
 #include "cpu/gemm/gemv.h"
 #include "cpu/gemm/microkernel.h"
+#include "cpu/gemm/pack.h"
 #include "cpu/gemm/slices.h"
 #include "runtime/allocator.h"
 #include "runtime/dims.h"
@@ -18,7 +19,7 @@ namespace {
 
 // A packed block of `b` takes half of the smallest common second-level cache, which is 1 MiB beside
 // AVX-512 and 512 KiB elsewhere.
-constexpr int64_t kBlockDepth = 256, kBlockFloats = (kLanes == 16 ? 128 : 64) << 10;
+constexpr int64_t kBlockFloats = (kLanes == 16 ? 128 : 64) << 10;
 // A `b` that is packed already goes in blocks for the first-level cache instead. They take two
 // thirds of the 48 KiB that recent processors with AVX-512 have, and elsewhere half of 32 KiB.
 constexpr int64_t kSmallBlockFloats = (kLanes == 16 ? 8 : 4) << 10;
@@ -244,6 +245,31 @@ bool multiply_on_tile_unit(const Matrix& a, const Matrix& b, const Product& c, i
 // A result with at most this many rows or columns would leave most of a tile idle.
 constexpr int64_t kThin = 4;
 
+// Reading and packing an operand costs about as much as multiplying this many more rows by it.
+constexpr int64_t kOverhead = 8;
+
+int64_t product_tasks(const Matrix& a, int64_t columns) {
+  return task_count((a.rows + kOverhead) * (columns + kOverhead) * a.columns, kProductGrain);
+}
+
+// Cuts a result into the grid whose largest cell costs least, and calls
+// `step(top, left, height, width)` for the cells in parallel.
+void for_each_cell(int64_t m, int64_t n, int64_t tasks, const auto& step) {
+  int64_t height = m, width = n;
+  for (int64_t down = 1; down <= tasks; ++down) {
+    const int64_t h = std::min(m, round_up(ceil_div(m, down), kTileRows));
+    const int64_t w = std::min(n, round_up(ceil_div(n, tasks / down), kTileColumns));
+    if ((h + kOverhead) * (w + kOverhead) < (height + kOverhead) * (width + kOverhead)) {
+      height = h, width = w;
+    }
+  }
+  const int64_t across = ceil_div(n, width);
+  parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
+    const int64_t top = cell / across * height, left = cell % across * width;
+    step(top, left, std::min(height, m - top), std::min(width, n - left));
+  });
+}
+
 }  // namespace
 
 void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
@@ -289,29 +315,33 @@ void PackedOperand::multiply(const Matrix& a, int64_t columns, const Product& c)
 }
 
 void gemm(const Matrix& a, const Matrix& b, const Product& c) {
-  // Reading and packing an operand costs about as much as multiplying this many more rows by it.
-  constexpr int64_t kOverhead = 8;
-  const int64_t m = a.rows, n = b.columns;
-  const int64_t tasks = task_count((m + kOverhead) * (n + kOverhead) * a.columns, kProductGrain);
+  const int64_t m = a.rows, n = b.columns, tasks = product_tasks(a, n);
   if (tasks == 1) return gemm_serial(a, b, c);
   if (multiply_on_tile_unit(a, b, c, tasks)) return;
   if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);
 
-  // The result is cut into the grid whose largest cell costs least.
-  int64_t height = m, width = n;
-  for (int64_t down = 1; down <= tasks; ++down) {
-    const int64_t h = std::min(m, round_up(ceil_div(m, down), kTileRows));
-    const int64_t w = std::min(n, round_up(ceil_div(n, tasks / down), kTileColumns));
-    if ((h + kOverhead) * (w + kOverhead) < (height + kOverhead) * (width + kOverhead)) {
-      height = h, width = w;
-    }
-  }
-  const int64_t across = ceil_div(n, width);
-  parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
-    const int64_t top = cell / across * height, left = cell % across * width;
-    gemm_serial(a.clipped(top, 0, height, a.columns), b.clipped(0, left, b.rows, width),
+  for_each_cell(m, n, tasks, [&](int64_t top, int64_t left, int64_t height, int64_t width) {
+    gemm_serial(a.block(top, 0, height, a.columns), b.block(0, left, b.rows, width),
                 c.from(top, left));
   });
+}
+
+void gemm(const Matrix& a, int64_t columns, const Pack& pack, const Product& c) {
+  constexpr int64_t kBlockWidth = kBlockFloats / kBlockDepth;
+  const auto multiply_cell = [&](int64_t row, int64_t column, int64_t height, int64_t cell_width) {
+    float* const packed = workspace().panels.data();
+    for (int64_t left = column; left < column + cell_width; left += kBlockWidth) {
+      const int64_t width = std::min(kBlockWidth, column + cell_width - left);
+      for (int64_t top = 0; top < a.columns; top += kBlockDepth) {
+        const int64_t depth = std::min(kBlockDepth, a.columns - top);
+        pack({top, left, depth, width}, packed);
+        multiply_block(a.block(row, top, height, depth),
+                       {packed, kTileColumns, depth * kTileColumns}, width,
+                       for_slice(c.from(row, left), top, depth, a.columns));
+      }
+    }
+  };
+  for_each_cell(a.rows, columns, product_tasks(a, columns), multiply_cell);
 }
 
 }  // namespace sampan

@@ -1,50 +1,9 @@
 #include "cpu/gemm/gemv.h"
 
+#include "cpu/gemm/gemv_loops.h"
 #include "cpu/gemm/slices.h"
-#include "cpu/simd/simd.h"
 
 namespace sampan {
-namespace {
-
-// Rows that are read side by side: enough to hide latency, and few enough for the prefetcher.
-constexpr int kGroup = 8;
-
-// Calls `emit(i, j, dot)` for the dot product of each row of `many` with each row of `few`.
-// Both are contiguous along their rows.
-template <class Emit>
-void dot_rows(const Matrix many, const Matrix few, const Emit& emit) {
-  for (int64_t top = 0; top < many.rows; top += kGroup) {
-    const float* rows[kGroup];
-    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i, many.rows - 1));
-    for (int64_t j = 0; j < few.rows; ++j) {
-      Vec sums[kGroup] = {};
-      for_each_vector(many.columns, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
-        const Vec factor = load(few.row(j) + k, lanes);
-#pragma GCC unroll 8
-        for (int i = 0; i < kGroup; ++i) sums[i] += load(rows[i] + k, lanes) * factor;
-      });
-#pragma GCC unroll 8
-      for (int i = 0; i < kGroup; ++i) {
-        if (top + i < many.rows) emit(top + i, j, sum_lanes(sums[i]));
-      }
-    }
-  }
-}
-
-// Adds to `sums` the rows of `b` from `top`, each times its element of `a`.
-template <int kCount>
-void add_rows(const Matrix a, const Matrix b, int64_t top, float* sums) {
-  Vec factors[kCount];
-  for (int i = 0; i < kCount; ++i) factors[i] = splat(a.data[a.column_offset(top + i)]);
-  for_each_vector(b.columns, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
-    Vec sum = {};
-#pragma GCC unroll 8
-    for (int i = 0; i < kCount; ++i) sum += factors[i] * load(b.row(top + i) + j, lanes);
-    store(sums + j, sum + load(sums + j, lanes), lanes);
-  });
-}
-
-}  // namespace
 
 void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
   // Slices bound the rounding error, and keep the rows that are reused in the cache. A product with

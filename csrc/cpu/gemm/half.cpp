@@ -1,0 +1,191 @@
+// The kernels of matmul and linear for float16 and bfloat16.
+//
+// Sums are float32, and are rounded once. The right operand, which is the large one in a language
+// model, is widened in registers or as it is packed, so memory delivers half of float32's bytes.
+#include "cpu/cast.h"
+#include "cpu/copy.h"
+#include "cpu/gemm/gemv_loops.h"
+#include "cpu/gemm/pack.h"
+
+namespace sampan {
+namespace {
+
+// Up to this many rows, widening the right operand again for each costs less than packing it.
+constexpr int64_t kThin = 4;
+// From this many rows, the tile unit repays a float32 copy of the right operand.
+constexpr int64_t kTileUnitRows = 64;
+
+// Rows that are contiguous.
+template <class T>
+struct Rows {
+  const T* data;
+  int64_t rows, columns, row_stride;
+
+  const T* row(int64_t i) const { return data + i * row_stride; }
+};
+
+template <class T>
+void pack_rows(const Rows<T> b, const BlockRange block, float* panels) {
+  const int64_t whole = block.width / kTileColumns * kTileColumns;
+  for (int64_t top = 0; top < block.depth; top += kGroup) {
+    const int64_t bottom = std::min(top + kGroup, block.depth);
+    const auto widen = [&](int64_t left, int64_t width) __attribute__((always_inline)) {
+      for (int64_t k = top; k < bottom; ++k) {
+        const T* source = b.row(block.top + k) + block.left + left;
+        __builtin_prefetch(source + 2 * kGroup * b.row_stride);
+        for_each_vector(width, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
+          store(panels + left * block.depth + k * kTileColumns + j, load(source + j, lanes));
+        });
+      }
+    };
+    for (int64_t left = 0; left < whole; left += kTileColumns) widen(left, kTileColumns);
+    widen(whole, block.width - whole);
+  }
+}
+
+template <class T>
+void multiply_by_row_major(const Matrix& a, const Rows<T> b, float* sums) {
+  if (a.rows > kThin / 2) {
+    const auto pack = [&](const BlockRange& block, float* panels) { pack_rows(b, block, panels); };
+    return gemm(a, b.columns, pack, {sums, b.columns});
+  }
+  const int64_t panels = ceil_div(b.columns, kTileColumns);
+  parallel_shares(panels, kProductGrain / 8 / kTileColumns / b.rows, [&](auto begin, auto end) {
+    const int64_t left = begin * kTileColumns, right = std::min(end * kTileColumns, b.columns);
+    const Rows<T> part{b.data + left, b.rows, right - left, b.row_stride};
+    for (int64_t i = 0; i < a.rows; ++i) std::fill_n(sums + i * b.columns + left, part.columns, 0);
+    for (int64_t top = 0; top < b.rows;) {
+      const bool is_whole = top + kGroup <= b.rows;
+      const auto add = is_whole ? add_rows<kGroup, Rows<T>> : add_rows<1, Rows<T>>;
+      for (int64_t i = 0; i < a.rows; ++i) {
+        add(a.block(i, 0, 1, a.columns), part, top, sums + i * b.columns + left);
+      }
+      top += is_whole ? kGroup : 1;
+    }
+  });
+}
+
+// The rows of `b` are the columns of the right operand.
+template <class T>
+void multiply_by_column_major(const Matrix& a, const Rows<T> b, float* sums) {
+  if (a.rows > kThin) {
+    const auto pack = [&](const BlockRange& block, float* panels) {
+      pack_columns(block, panels, [&](int64_t column, float* target) {
+        const T* source = b.row(column) + block.top;
+        for_each_vector(block.depth, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
+          __builtin_prefetch(source + k + kTileColumns * b.row_stride, 0, 2);
+          store(target + k, load(source + k, lanes));
+        });
+      });
+    };
+    return gemm(a, b.rows, pack, {sums, b.rows});
+  }
+  constexpr int64_t kSlice = 512 * kLanes;  // Bounds the rounding error of long sums.
+  parallel_for(b.rows, kProductGrain / 8 / b.columns, [&](int64_t begin, int64_t end) {
+    for (int64_t start = 0; start < b.columns; start += kSlice) {
+      const int64_t depth = std::min(kSlice, b.columns - start);
+      const Rows<T> part{b.row(begin) + start, end - begin, depth, b.row_stride};
+      dot_rows(part, a.block(0, start, a.rows, depth), [&](int64_t j, int64_t i, float dot) {
+        float& sum = sums[i * b.rows + begin + j];
+        sum = start ? sum + dot : dot;
+      });
+    }
+  });
+}
+
+// The last two axes of `y`, from `offset`, are a matrix with a stride of 1.
+template <class T>
+void multiply(const Matrix& a, const Array& y, int64_t offset, float* sums) {
+  const int64_t columns = y.shape.back(), row_stride = y.strides[y.rank() - 2];
+  const T* data = y.data<T>() + offset;
+  if (y.strides.back() == 1 && (columns > 1 || row_stride != 1)) {
+    return multiply_by_row_major<T>(a, {data, a.columns, columns, row_stride}, sums);
+  }
+  multiply_by_column_major<T>(a, {data, columns, a.columns, y.strides.back()}, sums);
+}
+
+Array transposed(const Array& x) { return x.swapped(x.rank() - 2, x.rank() - 1); }
+int64_t rows_of(const Array& x) { return x.shape[x.rank() - 2]; }
+
+Dims matrices(Dims batch, int64_t rows, int64_t columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+// Returns the float32 products of matrices whose leading axes broadcast to `batch`.
+Array product(const Array& x, const Array& y, const Dims& batch) {
+  const int64_t m = rows_of(x), depth = rows_of(y), n = y.shape.back();
+  if (n <= kThin && m > n) return transposed(product(transposed(y), transposed(x), batch));
+
+  // A transposed left operand stays so, since the product reads it at any strides.
+  const bool is_transposed = m > kThin && !x.is_contiguous() && transposed(x).is_contiguous();
+  const Array wide = is_transposed ? transposed(contiguous_as(transposed(x), DType::kFloat32))
+                                   : contiguous_as(x, DType::kFloat32);
+  const bool has_unit_stride = y.strides.back() == 1 || transposed(y).strides.back() == 1;
+  const bool is_copied = uses_tile_unit() && m >= kTileUnitRows;
+  const Array a = wide.broadcast_to(matrices(batch, m, depth));
+  const Array b = (is_copied         ? contiguous_as(y, DType::kFloat32)
+                   : has_unit_stride ? y
+                                     : clone(y))
+                      .broadcast_to(matrices(batch, depth, n));
+  const Array sums = Array::empty(matrices(batch, m, n));
+  const auto multiply_at = [&](int64_t index) {
+    Matrix left{a.data(), m, depth, a.strides[batch.size()], is_transposed ? a.strides.back() : 1};
+    float* const target = sums.data() + index * m * n;
+    int64_t offset = 0;
+    for (int axis = batch.size() - 1; axis >= 0; index /= batch[axis--]) {
+      left.data += index % batch[axis] * a.strides[axis];
+      offset += index % batch[axis] * b.strides[axis];
+    }
+    if (is_copied) return gemm(left, {b.data() + offset, depth, n, n}, {target, n});
+    (y.dtype == DType::kFloat16 ? multiply<Float16> : multiply<BFloat16>)(left, b, offset, target);
+  };
+  parallel_for(batch.product(), kProductGrain / ((m + 8) * depth * n), [&](auto begin, auto end) {
+    for (int64_t index = begin; index < end; ++index) multiply_at(index);
+  });
+  return sums;
+}
+
+Array as_rows(const Array& x) {
+  const Dims shape{x.numel() / x.shape.back(), x.shape.back()};
+  const std::optional<Array> view = x.reshaped(shape);
+  return view ? *view : *clone(x).reshaped(shape);
+}
+
+void matmul(const Call& call) {
+  Array x = call.inputs[0], y = call.inputs[1];
+  if (x.rank() > 1 && call.attributes.flag("transpose_x")) x = transposed(x);
+  if (x.rank() == 1 || (x.rank() > 2 && y.rank() <= 2)) x = as_rows(x);
+  if (y.rank() == 1 || call.attributes.flag("transpose_y")) {
+    y = transposed(y.rank() == 1 ? as_rows(y) : y);
+  }
+  Dims batch;
+  while (batch.size() < std::max(x.rank(), y.rank()) - 2) {
+    batch.push_back(call.outputs[0].shape[batch.size()]);
+  }
+  cast(product(x, y, batch), call.outputs[0]);
+}
+
+void linear(const Call& call) {
+  const Array sums = contiguous(product(as_rows(call.inputs[0]), call.inputs[1], {}));
+  if (call.inputs[2]) {
+    const Array total = *sums.reshaped(call.outputs[0].shape);
+    const Array terms[] = {total, contiguous_as(call.inputs[2], DType::kFloat32)};
+    map<2>(terms, total, [](Vec a, Vec b) { return a + b; });
+  }
+  cast(sums, call.outputs[0]);
+}
+
+bool all_one_half_type(const Call& call) {
+  const DType dtype = call.outputs[0].dtype;
+  return is_half(dtype) && call.inputs[0].dtype == dtype && call.inputs[1].dtype == dtype;
+}
+
+const Registration kRegistrations[] = {
+    {"matmul", {matmul, all_one_half_type}},
+    {"linear", {linear, all_one_half_type}},
+};
+
+}  // namespace
+}  // namespace sampan
