@@ -34,6 +34,7 @@ TRIES = int(os.environ.get("SIZE_TRIES", "3"))
 
 # These need some size to be built, as it decides a rank or a number of ops.
 NEED_SIZES = {
+    "weight_only_linear",
     *("adaptive_log_softmax_with_loss", "affine_grid", "combinations", "concat", "diff", "fold"),
     *("conv2d_transpose", "fractional_max_pool2d", "fractional_max_pool3d", "gather_nd", "inner"),
     *("grid_sample", "householder_product", "lambda", "ormqr", "restored", "round_trip", "stft"),

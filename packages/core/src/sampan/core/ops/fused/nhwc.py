@@ -28,7 +28,7 @@ def _last(infer: Callable[..., Spec]) -> Callable[..., Spec]:
     return infer_last
 
 
-def _infer_convolution_last(
+def infer_convolution_last(
     x: Spec, weight: Spec, bias: Spec | None, residual: Spec | None, activation: str, *geometry: Any
 ) -> Spec:
     y = _last(_infer_convolution)(x, weight, bias, *geometry)
@@ -41,7 +41,7 @@ def _infer_convolution_last(
     return y
 
 
-@composite(infer=_infer_convolution_last)
+@composite(infer=infer_convolution_last)
 def convolution_last(
     x: Tensor,
     weight: Tensor,

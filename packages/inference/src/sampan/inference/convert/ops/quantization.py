@@ -17,6 +17,7 @@ from sampan.inference.convert.schema import (
     FLOAT32,
     INT32,
     INT32_LIST,
+    STRING,
     Attr,
     Input,
     Output,
@@ -25,6 +26,7 @@ from sampan.inference.convert.schema import (
     imports,
 )
 from sampan.nn.functional.quantization import abs_max, moving_abs_max, tracked
+from sampan.nn.functional.weight_only import weight_only_linear
 from sampan.nn.ops.quantization import dequantize, max_level, quantize
 
 _BITS, _AXIS = Attr("bit_length", INT32, 8), Attr("quant_axis", INT32, 0)
@@ -228,8 +230,24 @@ def _export_dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) ->
     else:
         # The channels must be one of the first two axes.
         attrs = {"quant_bits": [bits], "quant_axis": (at := min(axis, 1))}
-        y = emit(
-            "fake_channel_wise_dequantize_max_abs", x=x.moveaxis(axis, at), scales=[scale], **attrs
-        )
-        y = y.moveaxis(at, axis)
+        x = x if at == axis else x.moveaxis(axis, at)
+        y = emit("fake_channel_wise_dequantize_max_abs", x=x, scales=[scale], **attrs)
+        y = y if at == axis else y.moveaxis(at, axis)
     return y.astype(dtype)
+
+
+import_op(
+    "weight_only_linear",
+    weight_only_linear,
+    inputs=[Input(name, legacy=name) for name in ("x", "weight", "bias", "weight_scale")],
+    attrs=[Attr("weight_dtype", STRING), Attr("arch", INT32, 80), Attr("group_size", INT32, -1)],
+    outputs=["out"],
+)
+
+
+@exports("weight_only_linear")
+def _export_weight_only_linear(
+    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor | None, bits: int, group_size: int
+) -> Any:
+    settings = {"weight_dtype": f"int{bits}", "group_size": group_size}
+    return emit("weight_only_linear", x=x, weight=weight, bias=bias, weight_scale=scale, **settings)

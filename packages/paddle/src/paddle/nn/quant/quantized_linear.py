@@ -1,0 +1,3 @@
+"""Where Paddle keeps the weight-only products."""
+
+from sampan.nn.functional.weight_only import *
