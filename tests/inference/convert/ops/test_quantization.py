@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from model_files import one_op, op_types, predict, predictor_of, save
+from model_files import one_op, op_types, predict, save
 from numpy.testing import assert_allclose
 from program_checks import building
 
@@ -10,7 +10,7 @@ from sampan import inference, io, nn, static
 from sampan.autograd import grad
 from sampan.core import ops, to_tensor
 from sampan.inference.convert import eager
-from sampan.inference.saved_model import read_program
+from sampan.inference.saved_model import SavedModel, read_program
 from sampan.io import program_desc as desc
 from sampan.nn.ops.quantization import dequantize, quantize
 
@@ -114,7 +114,8 @@ def test_a_stored_scale_is_a_constant_of_the_graph(program, tmp_path):
         {"is_test": True},
     )
     (tmp_path / "m.pdmodel").write_bytes(io.serialize_program(saved))
-    code = predictor_of(tmp_path / "m.pdmodel")._engine.runner.graph.instructions
+    model = SavedModel.find(tmp_path / "m.pdmodel")
+    code = model.graph(model.program.inputs, True).instructions
     assert [each.op for each in code] == [quantize, dequantize]
     assert code[0].arguments[1].constant.item() == 127
 

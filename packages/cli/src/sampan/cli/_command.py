@@ -87,6 +87,27 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument(
         "--params", metavar="FILE", help="for ONNX: the weights, if their file has its own name"
     )
+    quantize = commands.add_parser(
+        "quantize",
+        help="make a smaller and faster int8 copy of a saved model",
+        description="Calibrate a model on samples, save it in int8, and report the error. Layers "
+        "that are too sensitive, or would be no faster, still compute in float.",
+    )
+    quantize.add_argument("source", metavar="MODEL", help="a program file, a prefix or a folder")
+    quantize.add_argument("target", metavar="OUT", help="the .pdmodel or .json file to write")
+    quantize.add_argument(
+        "--samples",
+        required=True,
+        metavar="DATA.npz",
+        help="an array for each input, by name, with real samples along the first axis",
+    )
+    quantize.add_argument(
+        "--max-error",
+        type=float,
+        default=argparse.SUPPRESS,
+        metavar="E",
+        help="the largest relative RMS error of an output on the samples (default: 0.05)",
+    )
     commands.add_parser("info", help="show versions, instruction set, threads and devices")
     return parser
 
@@ -104,6 +125,10 @@ def _run(argv: Sequence[str] | None) -> int:
             from sampan.cli import _files
 
             getattr(_files, command)(**options)
+        case "quantize":
+            from sampan.inference import quantize_model
+
+            print(quantize_model(**options))
         case "check":
             from sampan.cli.check.report import check
 

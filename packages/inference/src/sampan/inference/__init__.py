@@ -5,6 +5,7 @@ import importlib
 from sampan.inference.config import Config, PrecisionType
 from sampan.inference.model_io import convert_model, load_inference_model, save_inference_model
 from sampan.inference.predictor import Handle, Predictor, create_predictor
+from sampan.inference.quantization.post_training import quantize_model
 from sampan.static.converter import register_converter
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "convert_model",
     "create_predictor",
     "load_inference_model",
+    "quantize_model",
     "save_inference_model",
 ]
 

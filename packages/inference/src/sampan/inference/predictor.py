@@ -15,6 +15,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.inference.config import Config
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.quantization.lowering import lower_to_int8
 from sampan.inference.saved_model import SavedModel
 from sampan.static.feed import fed_offsets, fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
@@ -77,11 +78,15 @@ class Handle:
 class _Engine:
     """A model and its runner, which clones share."""
 
-    def __init__(self, model: SavedModel) -> None:
-        self.model, inputs = model, model.program.inputs
+    def __init__(self, model: SavedModel, is_on_cpu: bool) -> None:
+        self.model, inputs, self._is_on_cpu = model, model.program.inputs, is_on_cpu
         # Replaced whole, with no lock that a forked child could find held.
         self._latest: tuple[Sequence[VarInfo], Runner, object]
-        self._latest = inputs, Runner(model.graph(inputs, True)), None
+        self._latest = inputs, self._new_runner(inputs), None
+
+    def _new_runner(self, inputs: Sequence[VarInfo]) -> Runner:
+        graph = self.model.graph(inputs, True)
+        return Runner(lower_to_int8(graph) if self._is_on_cpu else graph)
 
     @property
     def runner(self) -> Runner:
@@ -94,7 +99,7 @@ class _Engine:
         if kinds != fitting:
             inputs = [_widen(*pair) for pair in zip(declared, given, strict=True)]
             if inputs != declared:
-                runner = Runner(self.model.graph(inputs, True))
+                runner = self._new_runner(inputs)
             self._latest = inputs, runner, kinds
         return runner
 
@@ -116,8 +121,8 @@ class Predictor:
     """Runs a model. Each thread needs a predictor of its own, which `clone` gives."""
 
     def __init__(self, config: Config) -> None:
-        self._engine, self._threads = _Engine(config._read()), config._threads
-        self._place = config._place
+        self._threads, self._place = config._threads, config._place
+        self._engine = _Engine(config._read(), self._place.backend.is_host)
         self._make_handles()
 
     def _make_handles(self) -> None:

@@ -14,14 +14,14 @@ from sampan.static.ir.effects import Mutated
 from sampan.static.ir.graph import Graph, Instruction, Value
 
 
-def _channel_map(instruction: Instruction, x: Value) -> tuple[Any, Any] | None:
+def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
     """Return a scale and a shift, if that is all the instruction does to each channel of ``x``."""
     op, others = instruction.op, [v for v in instruction.reads() if v is not x]
     if not others or any(v.constant is None or v.spec.dtype is not x.spec.dtype for v in others):
         return None
     if op is frozen_batch_norm or op is idle_batch_norm:
         args = instruction.args
-        if args.axis != 1:
+        if args.axis != axis or args.x is not x:
             return None
         deviation = ops.sqrt(args.running_var.constant + args.epsilon)
         scale = (args.weight.constant if args.weight else 1) / deviation
@@ -31,8 +31,8 @@ def _channel_map(instruction: Instruction, x: Value) -> tuple[Any, Any] | None:
     shape = [1] * (x.spec.ndim - operand.ndim) + operand.shape
     if (
         len(shape) != x.spec.ndim
-        or operand.size != shape[1]
-        or shape[1] not in (1, x.spec.shape[1])
+        or operand.size != shape[axis]
+        or shape[axis] not in (1, x.spec.shape[axis])
     ):
         return None
     return (1, operand.flatten()) if op is ops.add else (operand.flatten(), 0)
@@ -41,7 +41,7 @@ def _channel_map(instruction: Instruction, x: Value) -> tuple[Any, Any] | None:
 def _absorb(conv: Instruction, consumer: Instruction) -> Instruction | None:
     """Return a convolution whose filters do the work of ``consumer`` too."""
     weight, bias = conv.args.weight, conv.args.bias
-    if (pair := _channel_map(consumer, conv.outputs[0])) is None:
+    if (pair := channel_map(consumer, conv.outputs[0], 1)) is None:
         return None
     zeros = ops.zeros(weight.spec.shape[:1], weight.spec.dtype)
     scale, shift = (zeros + part for part in pair)

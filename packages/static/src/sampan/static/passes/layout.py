@@ -1,7 +1,8 @@
 """Layout assignment: carries images through an inference graph as NHWC.
 
-A convolution with constant filters starts that layout, and the ops after it keep it while they can.
-A moved image also gets a view as NCHW, which is dropped if nothing reads it.
+A convolution with constant filters starts that layout, as does a transposition from it, and the ops
+after it keep it while they can. A moved image also gets a view as NCHW, which is dropped if
+nothing reads it.
 """
 
 from __future__ import annotations
@@ -37,6 +38,10 @@ _MIN_CHANNELS = 8
 _MAX_WINDOW = 256
 
 
+def _leaves_nhwc(instruction: Instruction) -> bool:
+    return instruction.op is transpose_op and instruction.args.perm == _TO_NCHW
+
+
 class _LayoutRewriter:
     """Builds the new list of instructions."""
 
@@ -49,6 +54,8 @@ class _LayoutRewriter:
     def add(self, instruction: Instruction) -> None:
         """Add an instruction, as NHWC if it has a form for that."""
         where = instruction.location
+        if _leaves_nhwc(instruction):
+            self._nhwc[instruction.outputs[0]] = instruction.args.x
         moved = (form := self._nhwc_call(instruction)) and self._sizes.call(*form, where)
         if not moved or self._sizes.choose(moved.op, moved.arguments)[1] == KernelKind.BODY:
             self.instructions.append(instruction)
@@ -124,7 +131,7 @@ class _LayoutRewriter:
 
 def assign_layouts(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Change the layout of the images in a graph that edits nothing in place."""
-    if not any(each.op is convolution for each in graph.instructions):
+    if not any(each.op is convolution or _leaves_nhwc(each) for each in graph.instructions):
         return graph
     rewriter = _LayoutRewriter(graph, sizes)
     for instruction in graph.instructions:

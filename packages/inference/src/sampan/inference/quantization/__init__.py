@@ -1,0 +1,1 @@
+"""Quantizes saved models after training, and runs quantized ones on integer kernels."""

@@ -1,0 +1,202 @@
+"""Quantizes a saved model after training."""
+
+from __future__ import annotations
+
+import collections
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sampan import io
+from sampan.core import DType, Tensor, no_grad
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.places import CPUPlace, using_device
+from sampan.inference import model_io
+from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.quantization.layers import Layer, Precision, as_layer
+from sampan.inference.quantization.lowering import lower_to_int8
+from sampan.inference.quantization.products import as_product
+from sampan.inference.quantization.report import LayerReport, Report
+from sampan.inference.quantization.samples import as_batches
+from sampan.inference.quantization.sensitivity import (
+    Batch,
+    Calibration,
+    Error,
+    Progress,
+    with_probes,
+)
+from sampan.inference.saved_model import Files, SavedModel, locate
+from sampan.io.atomic.save import PathLike
+from sampan.nn.ops.quantization import dequantize, quantize
+from sampan.nn.ops.weight_only import weight_only_linear_op
+from sampan.static.checkpoint import PROGRAM_SUFFIXES
+from sampan.static.feed import without_offsets
+from sampan.static.ir.assertions import tokens_for
+from sampan.static.ir.builder import FreezingBuilder
+from sampan.static.ir.effects import find_mutated
+from sampan.static.ir.graph import Graph, Instruction, Value, substitute
+from sampan.static.ir.variable import Variable
+from sampan.static.passes.constant_folding import fold_constants
+from sampan.static.passes.dce import prune
+from sampan.static.passes.fold_batch_norm import fold_batch_norm
+from sampan.static.runtime.runner import Runner
+
+MAX_ERROR = 0.05
+
+# A larger constant takes less space among the weights than in the program.
+_MAX_INLINE_SIZE = 16
+
+
+def _float_graph(model: SavedModel, source: Path) -> tuple[Graph, list[Layer]]:
+    """Return the model with batch norms folded, and its layers in order."""
+    graph = model.graph(model.program.inputs, True)
+    if any(each.op in (quantize, dequantize, weight_only_linear_op) for each in graph.instructions):
+        raise ValueError(f"{source} is already quantized. Start from the float model.")
+    if find_mutated(graph.instructions):
+        raise ValueError(f"{source} edits its own state as it runs, so samples would change it.")
+    graph = fold_constants(graph, {})
+    # Folding renames weights, but keeps the products in order.
+    names = [product.weight.name for product in filter(None, map(as_product, graph.instructions))]
+    graph = fold_batch_norm(graph, {})
+    products = [each for each in graph.instructions if as_product(each)]
+    name_of = dict(zip(products, names, strict=True))
+    layers = list(filter(None, (as_layer(*pair) for pair in enumerate(graph.instructions))))
+    if not layers:
+        raise ValueError(f"{source} has no convolution, linear layer or embedding in float32.")
+    uses = collections.Counter(layer.weight for layer in layers)
+    for layer in layers:
+        layer.name = name_of.get(layer.instruction, layer.name)
+        layer.is_shared = uses[layer.weight] > 1
+    return graph, layers
+
+
+def _rewritten(graph: Graph, chosen: Mapping[Layer, Precision]) -> list[Instruction]:
+    """Return the instructions, with the chosen forms in place of the layers."""
+    code: list[Instruction] = []
+    forms = {layer.instruction: layer.form(wanted) for layer, wanted in chosen.items() if wanted}
+    for each in graph.instructions:
+        if each not in forms:
+            code.append(each)
+            continue
+        with using_mode(builder := FreezingBuilder()):
+            forms[each](Variable)
+        *start, last = builder.instructions
+        code += *start, Instruction(last.op, last.arguments, each.outputs, False, each.location)
+    return code
+
+
+def _within_error(
+    graph: Graph, layers: list[Layer], batches: list[Batch], max_error: float, progress: Progress
+) -> tuple[list[Instruction], float, list[LayerReport]]:
+    """Return the instructions with as much quantized as ``max_error`` allows, and their error."""
+    measured = with_probes(graph, layers)
+    try:
+        calibration = Calibration(measured, layers, batches, progress)
+    except (IndexError, ValueError) as error:
+        raise ValueError(f"The model cannot run on the samples: {error}") from error
+    budget, original = max_error, Runner(measured)
+    while True:
+        chosen = calibration.choose(budget)
+        code, total = _rewritten(measured, chosen), Error(len(measured.outputs))
+        runner = Runner(lower_to_int8(Graph(graph.inputs, code, measured.outputs)))
+        for batch in progress(batches, "Checking"):
+            total.add(runner(batch), original(batch))
+        estimate = calibration.estimate(chosen)
+        if total.worst() <= max_error or not estimate:
+            break
+        budget = estimate * max(0.5, 0.9 * max_error / total.worst())
+    reports = [
+        LayerReport(
+            layer.name,
+            layer.instruction.op.name,
+            precision.name.lower().replace("_", " "),
+            calibration.errors.get((layer, precision), 0.0),
+            calibration.errors[layer, best]
+            if (best := layer.precisions()[0]) > precision
+            else None,
+        )
+        for layer, precision in chosen.items()
+    ]
+    return prune(code, graph.outputs), total.worst(), reports
+
+
+def _with_stored_constants(
+    code: Sequence[Instruction],
+) -> tuple[list[Instruction], dict[Value, VarInfo], dict[str, Tensor]]:
+    """Turn constants into variables, one for each content. An export would fold small weights."""
+    by_content: dict[Any, Value] = {}
+    replaced, weights = {}, {}
+    for value in dict.fromkeys(value for each in code for _, value in each.operands()):
+        x = value.constant
+        if x is None or not (
+            x.dtype is DType.INT8 or (x.dtype is DType.FLOAT32 and x.size > _MAX_INLINE_SIZE)
+        ):
+            continue
+        if (key := (x.dtype, *x.shape, x.numpy().tobytes())) not in by_content:
+            by_content[key] = Value(f"weight_{len(weights)}", value.spec, persistable=True)
+            weights[by_content[key].name] = x
+        replaced[value] = by_content[key]
+    state = {value: VarInfo(value.name, value.spec) for value in by_content.values()}
+    return [substitute(each, replaced) for each in code], state, weights
+
+
+def _size(files: Files, model: SavedModel) -> int:
+    is_combined = files.weights.is_file()
+    parts = [files.weights] if is_combined else [files.weights / name for name in model.weights]
+    return sum(path.stat().st_size for path in [files.program, *parts])
+
+
+def _progress(is_shown: bool) -> Progress:
+    def show(steps: Sequence[Any], title: str) -> Iterable[Any]:
+        from tqdm import tqdm
+
+        interval = 0.1 if sys.stderr.isatty() else 10
+        return tqdm(steps, title, disable=not is_shown, mininterval=interval)
+
+    return show
+
+
+def quantize_model(
+    source: PathLike,
+    target: PathLike,
+    samples: PathLike | Mapping[str, Any],
+    *,
+    max_error: float = MAX_ERROR,
+    progress: bool = True,
+) -> Report:
+    """Save an int8 copy of a model, and return what that did to it.
+
+    Args:
+        source: The program file, the prefix or the folder of a saved model.
+        target: The ``.pdmodel`` or ``.json`` file to write. The weights go beside it.
+        samples: An array for each input by name, or a ``.npz`` file of them. Samples lie along
+            the first axis, and should be real inputs that span what the model will meet.
+        max_error: The largest relative root-mean-square error of an output on the samples, taken
+            before any last softmax, argmax or NMS. The most sensitive layers stay in float to
+            keep within it.
+        progress: Whether to show progress bars on the standard error stream.
+    """
+    goal, files = Path(target), locate(source)
+    if not max_error > 0:
+        raise ValueError(f"max_error is {max_error}, but must be above 0.")
+    if goal.suffix not in PROGRAM_SUFFIXES:
+        raise ValueError(f"The target {goal} must end in .pdmodel or .json.")
+    stored = goal.with_suffix(".pdiparams")
+    own = {files.weights.resolve(), files.program.resolve().with_suffix(".pdiparams")}
+    if stored.resolve() in own:
+        raise ValueError(f"{goal} would replace the float model. Give it another name.")
+    with using_mode(None), no_grad(), using_device(CPUPlace()):
+        model = SavedModel.read(files)
+        graph, layers = _float_graph(model, files.program)
+        inputs = model.program.inputs
+        batches: list[Batch] = [[*x, *tokens_for(graph)] for x in as_batches(samples, inputs)]
+        code, error, reports = _within_error(graph, layers, batches, max_error, _progress(progress))
+        code, state, weights = _with_stored_constants(code)
+        fed = dict(zip(graph.inputs, inputs, strict=False))
+        outputs = list(zip(model.program.outputs, without_offsets(graph.outputs), strict=True))
+        serialized = model_io.serialize_graph(fed, state, code, outputs, goal.suffix == ".json")
+        with io.atomic_files(goal.parent) as written:
+            model_io.write_model(written, goal.stem, serialized, weights)
+    size = sum(path.stat().st_size for path in (goal, stored) if path.exists())
+    return Report(error, reports, _size(files, model), size)

@@ -1,0 +1,87 @@
+"""A common view of the instructions that multiply by a weight: convolutions and linear layers."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+from sampan.core import DType, ops
+from sampan.core.ops.matmul import linear_op
+from sampan.core.ops.nn.conv import convolution
+from sampan.core.symbolic import is_known
+from sampan.nn.ops.int8 import MAX_DEPTH
+from sampan.static.ir.graph import Instruction, Value
+
+# With fewer channels, gathering a patch costs more than int8 saves in multiplying it.
+_MIN_CHANNELS = 8
+# With shorter sums, rounding and rescaling take as long as int8 saves.
+_MIN_DEPTH = 32
+# Below this many channels, Winograd's method in float32 beats int8 on a dense 3x3 filter.
+_WINOGRAD_CHANNELS = 512
+
+
+@dataclasses.dataclass(frozen=True)
+class Product:
+    """A float32 instruction, with the axis of ``weight`` that its outputs lie along."""
+
+    instruction: Instruction
+    x: Value
+    weight: Value
+    bias: Value | None
+    output_axis: int
+
+    @property
+    def is_convolution(self) -> bool:
+        """Whether channels are the second axis of the input and the result, and not the last."""
+        return self.instruction.op is convolution
+
+    @property
+    def is_depthwise(self) -> bool:
+        """Whether each channel has one filter of its own."""
+        groups = self.instruction.args.groups if self.is_convolution else 1
+        return groups > 1 and self.weight.spec.shape[:2] == [groups, 1]
+
+    @property
+    def channel_axis(self) -> int:
+        """The axis of the input and of the result that has the channels."""
+        return 1 if self.is_convolution else self.x.spec.ndim - 1
+
+    def is_faster_in_int8(self) -> bool:
+        """Return whether an integer kernel takes it and gains. No timing decides, so it repeats."""
+        shape, args = self.weight.spec.shape, self.instruction.args
+        outputs = shape[self.output_axis]
+        if not outputs or not 0 < math.prod(shape) // outputs <= MAX_DEPTH:
+            return False
+        if not self.is_convolution:
+            return min(shape) >= _MIN_CHANNELS
+        if len(shape) != 4 or args.groups > 1:
+            return len(shape) == 4 and self.is_depthwise and outputs >= _MIN_CHANNELS
+        channels = min(shape[:2])
+        if shape[2:] == [3, 3] and {*args.stride, *args.dilation} == {1} and channels >= 16:
+            return channels >= _WINOGRAD_CHANNELS
+        return channels >= _MIN_CHANNELS
+
+    def repays_rounding(self) -> bool:
+        """Return whether int8 is faster even if the input must be rounded for it."""
+        shape = self.weight.spec.shape
+        if not self.is_faster_in_int8():
+            return False
+        if self.is_depthwise:
+            return math.prod(shape[2:]) > 9 or math.prod(self.instruction.args.stride) > 1
+        return math.prod(shape) // shape[self.output_axis] >= _MIN_DEPTH
+
+
+def as_product(instruction: Instruction) -> Product | None:
+    """Return the view of a convolution, or of a product with a matrix on the right."""
+    op, args = instruction.op, instruction.args
+    if op is convolution or op is linear_op:
+        product = Product(instruction, args.x, args.weight, args.bias, int(op is linear_op))
+    elif op is ops.matmul and args.y.spec.ndim == 2 and not args.transpose_x:
+        product = Product(instruction, args.x, args.y, None, int(not args.transpose_y))
+    else:
+        return None
+    shape, bias = product.weight.shape, product.bias
+    if bias and (bias.constant is None or bias.shape != (shape[product.output_axis],)):
+        return None
+    is_fixed = is_known(*shape) and not instruction.dynamic_ints()
+    return product if is_fixed and product.x.spec.dtype is DType.FLOAT32 else None

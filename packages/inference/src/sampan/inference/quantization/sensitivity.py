@@ -1,0 +1,166 @@
+"""Measures what quantizing each layer does to a model's outputs, and chooses the layers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sampan.core import Tensor
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.nn.softmax import softmax
+from sampan.inference.quantization.layers import Layer, Precision
+from sampan.static.ir.builder import FreezingBuilder
+from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.ir.variable import Variable
+from sampan.static.passes.prepack import prepack_constants
+from sampan.static.runtime.interpreter import Interpreter
+
+Batch: TypeAlias = Sequence[Tensor]
+Progress: TypeAlias = Callable[[Sequence[Any], str], Iterable[Any]]
+Trial: TypeAlias = tuple[Layer, Precision]
+
+# Each trial runs about this many multiply-adds' worth of batches, within the next two bounds.
+_TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 16
+
+
+class Error:
+    """The root-mean-square error of each of some tensors, relative to their own size."""
+
+    def __init__(self, count: int) -> None:
+        self._errors, self._sizes = np.zeros(count), np.zeros(count)
+
+    def add(self, results: Sequence[Tensor], references: Sequence[Tensor]) -> None:
+        """Take in one batch. A result of another shape is wholly wrong."""
+        for at, (result, reference) in enumerate(zip(results, references, strict=True)):
+            wanted = reference.astype("float64").numpy()
+            is_finite = np.isfinite(wanted)  # A mask may hold infinities.
+            wanted = wanted[is_finite]
+            is_alike = result.shape == reference.shape
+            found = result.astype("float64").numpy()[is_finite] if is_alike else 0
+            self._errors[at] += np.square(found - wanted).sum()
+            self._sizes[at] += np.square(wanted).sum()
+
+    def worst(self) -> float:
+        """Return the largest."""
+        ratios = np.nan_to_num(self._errors, nan=math.inf) / np.maximum(self._sizes, 1e-30)
+        return math.sqrt(min(ratios.max(initial=0), 1e6))
+
+
+def with_probes(graph: Graph, layers: Sequence[Layer]) -> Graph:
+    """Return a graph of what to measure: the outputs, but before a last softmax, argmax or NMS.
+
+    After one, a slight change can tip a close call, and a large one may not show.
+    """
+    own = {layer.instruction for layer in layers}
+    leading = set[Value]()
+    for each in reversed(graph.instructions):
+        if each in own or not leading.isdisjoint(each.outputs):
+            leading.update([*each.reads(), *each.outputs])
+    smooth, discrete, found = set[Value](), set[Value](), list[Value]()
+    builder = FreezingBuilder()
+    for each in graph.instructions:
+        reads = _elements_read(each)
+        changed = [value for value in reads if value in smooth]
+        is_float = all(value.spec.dtype.is_floating_point for value in each.outputs)
+        is_last = leading.isdisjoint(each.outputs)
+        if not discrete.isdisjoint(reads) or (changed and is_last and not is_float):
+            found += changed
+            discrete.update(each.outputs)
+        elif changed and is_last and each.op is softmax and each.outputs[0] in graph.outputs:
+            # What all the logits have in common does not matter.
+            with using_mode(builder):
+                logits = Variable(changed[0])
+                found.append(builder.value_of(logits - logits.mean(each.args.axis, keepdim=True)))
+        elif changed or each in own:
+            smooth.update(each.outputs)
+    probes = dict.fromkeys([value for value in graph.outputs if value in smooth] + found)
+    return Graph(graph.inputs, [*graph.instructions, *builder.instructions], list(probes))
+
+
+def _elements_read(instruction: Instruction) -> list[Value]:
+    op = instruction.op
+    if Trait.SHAPE_ONLY in op.traits:
+        return []
+    return [value for at, value in instruction.operands() if op.parameters[at].name != "like"]
+
+
+class Calibration:
+    """Runs a float graph on batches, a layer at a time."""
+
+    def __init__(
+        self, graph: Graph, layers: Sequence[Layer], batches: Sequence[Batch], progress: Progress
+    ) -> None:
+        self._graph, self._layers, self._progress = graph, layers, progress
+        self._interpreter = Interpreter(prepack_constants(graph, {}), {})
+        self.errors: dict[Trial, float] = {}
+        for batch in progress(batches, "Calibrating"):
+            self._observe(batch)
+        work = sum(layer.multiply_adds for layer in layers) / len(batches)
+        count = min(max(int(_TRIAL_WORK / (work + 1)), _FEWEST_BATCHES), _MOST_BATCHES)
+        self._batches = batches[:: math.ceil(len(batches) / count)]
+
+    def _start(self, batch: Batch) -> dict[Value, Tensor]:
+        return dict(zip(self._graph.inputs, batch, strict=True))
+
+    def _finish(self, tensors: dict[Value, Tensor], start: int) -> list[Tensor]:
+        self._interpreter.run(tensors, start)
+        return [tensors[value] for value in self._graph.outputs]
+
+    def _observe(self, batch: Batch) -> None:
+        tensors, done = self._start(batch), 0
+        for layer in self._layers:
+            self._interpreter.run(tensors, done, layer.position)
+            x = _reader(tensors)(layer.instruction.reads()[0])
+            self._interpreter.run(tensors, layer.position, done := layer.position + 1)
+            layer.observe(x, tensors[layer.instruction.outputs[0]])
+            if layer.statistics.count and not np.isfinite(layer.statistics.squares).all():
+                raise ValueError(f"they make the input of {layer.name} NaN or infinite.")
+        self._finish(tensors, done)
+
+    def _measure(self, trials: Sequence[Trial]) -> None:
+        """Find the error of each layer, when it alone is quantized."""
+        forms = [layer.form(precision) for layer, precision in trials]
+        errors = [Error(len(self._graph.outputs)) for _ in trials]
+        steps = [(batch, at) for batch in self._batches for at in range(len(trials))]
+        for batch, at in self._progress(steps, "Trying layers"):
+            if at == 0:
+                references = self._finish(self._start(batch), 0)
+                tensors, done = self._start(batch), 0
+            layer, _ = trials[at]
+            self._interpreter.run(tensors, done, done := layer.position)
+            changed = tensors | {layer.instruction.outputs[0]: forms[at](_reader(tensors))}
+            errors[at].add(self._finish(changed, done + 1), references)
+        self.errors.update(zip(trials, (error.worst() for error in errors), strict=True))
+
+    def estimate(self, chosen: Mapping[Layer, Precision]) -> float:
+        """Return the error of the whole, if the layers' errors are independent."""
+        return math.hypot(*(self.errors.get(trial, 0) for trial in chosen.items()))
+
+    def choose(self, budget: float) -> dict[Layer, Precision]:
+        """Raise precisions until `estimate` fits, first where error buys the least."""
+        work = sum(layer.multiply_adds for layer in self._layers) + 1
+        size = sum(layer.size for layer in self._layers)
+
+        def waste(trial: Trial) -> float:
+            layer, precision = trial
+            gain = layer.multiply_adds / work if precision is Precision.INT8 else layer.size / size
+            return self.errors.get(trial, 0) ** 2 / gain
+
+        while True:
+            chosen = {layer: layer.precisions()[0] for layer in self._layers}
+            while self.estimate(chosen) > budget:
+                layer, precision = max(chosen.items(), key=waste)
+                chosen[layer] = max(each for each in layer.precisions() if each < precision)
+            # A form counts as free until it is first chosen, so most are never tried.
+            untried = [trial for trial in chosen.items() if trial[1] and trial not in self.errors]
+            if not untried:
+                return chosen
+            self._measure(untried)
+
+
+def _reader(tensors: Mapping[Value, Tensor]) -> Callable[[Value], Tensor]:
+    return lambda value: tensors[value] if value.constant is None else value.constant

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from model_files import predict, save
+
+from sampan.core import ops, to_tensor
+from sampan.inference import quantize_model
+from sampan.inference.quantization.rounding import round_weight
+from sampan.nn import functional as F
+
+RNG = np.random.default_rng(0)
+IMAGES = RNG.standard_normal((48, 3, 8, 8), "float32")
+
+
+def weight(*shape):
+    values = np.random.default_rng(shape).standard_normal(shape, "float32")
+    return to_tensor(values) / (values.size / shape[0]) ** 0.5
+
+
+def features(x):
+    x = F.relu(F.conv2d(x, weight(64, 3, 3, 3), padding=1))
+    x = F.hardswish(F.conv2d(x, weight(64, 1, 5, 5), padding=2, groups=64))
+    x = F.relu(F.conv2d(x, weight(96, 64, 1, 1), weight(96) / 9))
+    return F.linear(F.avg_pool2d(x, 2).flatten(1), weight(40, 1536).T, weight(40))
+
+
+def relative_error(found, wanted):
+    return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
+
+
+def quantized(folder, function, samples, name="q.pdmodel", **options):
+    save(folder / "m", function, samples[:4])
+    return quantize_model(folder / "m.pdmodel", folder / name, {"x0": samples}, **options)
+
+
+@pytest.mark.parametrize("name", ["q.pdmodel", "q.json"])
+def test_a_model_is_a_third_the_size_and_as_close_as_reported(tmp_path, name, capsys):
+    report = quantized(tmp_path, features, IMAGES[:40], name)
+    assert "Calibrating" in capsys.readouterr().err
+    assert [layer.precision for layer in report.layers] == ["float", "int8", "int8", "int8"]
+    sizes = [(tmp_path / f"{stem}.pdiparams").stat().st_size for stem in "qm"]
+    assert sizes[0] < sizes[1] / 3
+    for x, most in [(IMAGES[:40], report.error * 1.01), (IMAGES[40:], 0.03)]:
+        found = predict(tmp_path / name, x)[0]
+        assert report.error * 0.99 < relative_error(found, features(to_tensor(x)).numpy()) < most
+    assert f"{report.error:.2%}" in str(report)
+
+
+def test_a_sensitive_layer_stays_in_float(tmp_path):
+    def function(x):
+        # Only the small differences between large inputs matter.
+        halves = ops.concat([weight(32, 64), -weight(32, 64)])
+        return F.relu(x @ halves) @ weight(64, 80)
+
+    large = RNG.standard_normal((300, 32), "float32") * 100
+    samples = np.hstack([large, large + RNG.standard_normal((300, 32), "float32")])
+    report = quantized(tmp_path, function, samples, progress=False)
+    first, second = report.layers
+    assert first.precision != "int8" == second.precision
+    assert report.error < 0.05 < first.refused_error
+    assert "1 too sensitive" in str(report)
+
+
+@pytest.mark.parametrize("last", [F.softmax, lambda y: y.argmax(1)])
+def test_errors_are_measured_before_a_decision(tmp_path, last):
+    report = quantized(tmp_path, lambda x: last(features(x) * 100), IMAGES, progress=False)
+    assert 0.001 < report.error < 0.05
+    assert not any(layer.refused_error for layer in report.layers)
+
+
+def test_a_shared_weight_is_stored_once(tmp_path):
+    table, shared = weight(200, 128), weight(128, 128)
+
+    def function(ids):
+        return ops.tanh(F.embedding(ids, table) @ shared * 9) @ shared
+
+    ids = RNG.integers(0, 200, (30, 9))
+    report = quantized(tmp_path, function, ids, progress=False)
+    assert [layer.precision for layer in report.layers] == ["int8 weights", "int8", "int8"]
+    assert (tmp_path / "q.pdiparams").stat().st_size < 1.2 * (table.size + shared.size)
+    found = predict(tmp_path / "q.pdmodel", ids)[0]
+    assert relative_error(found, function(to_tensor(ids)).numpy()) < 0.05
+    with pytest.raises(ValueError, match="cannot run on the samples"):
+        quantize_model(tmp_path / "m", tmp_path / "r.json", {"x0": ids + 99}, progress=False)
+
+
+def test_feedback_rounds_better_on_correlated_inputs():
+    x = RNG.standard_normal((500, 8)) @ RNG.standard_normal((8, 100))
+    exact = weight(20, 100, 1).numpy()
+    errors = [
+        np.linalg.norm(x @ (exact - levels * largest / 127)[..., 0].T)
+        for levels, largest in (round_weight(exact, each) for each in (x.T @ x, None))
+    ]
+    assert errors[0] < 0.6 * errors[1]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    quantized(path := tmp_path_factory.mktemp("models"), features, IMAGES[:4], progress=False)
+    save(path / "plain", ops.tanh, IMAGES)
+    (path / "junk.npz").write_bytes(b"junk")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"samples": {"image": IMAGES}}, r"named \['image'\].*\['x0'\]"),
+        ({"samples": {}}, "no samples"),
+        ({"samples": {"x0": IMAGES[:0]}}, "no samples"),
+        ({"samples": {"x0": IMAGES[0]}}, r"shape \[3, 8, 8\]"),
+        ({"samples": {"x0": IMAGES[:, :2]}}, r"shape \[48, 2, 8, 8\]"),
+        ({"samples": {"x0": IMAGES.astype("uint8")}}, "are uint8"),
+        ({"samples": {"x0": np.where(IMAGES > 3, np.nan, IMAGES)}}, "holds NaN"),
+        ({"samples": {"x0": IMAGES * 1e30}}, "infinite"),
+        ({"samples": "junk.npz"}, "not a .npz"),
+        ({"source": "q.pdmodel"}, "already quantized"),
+        ({"source": "plain.pdmodel"}, "no convolution"),
+        ({"target": "m.json"}, "would replace"),
+        ({"target": "out.onnx"}, "must end in"),
+        ({"max_error": 0}, "max_error is 0"),
+    ],
+)
+def test_bad_input_is_named_and_writes_nothing(folder, changes, cause, monkeypatch):
+    monkeypatch.chdir(folder)
+    before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+    arguments = {"source": "m.pdmodel", "target": "new/q.pdmodel", "samples": {"x0": IMAGES}}
+    with pytest.raises(ValueError, match=cause):
+        quantize_model(**arguments | changes, progress=False)
+    assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before
