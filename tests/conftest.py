@@ -1,4 +1,5 @@
 import importlib.util
+import io
 import os
 from pathlib import Path
 
@@ -47,6 +48,19 @@ def set_flags(monkeypatch):
     yield flags.set_flags
     monkeypatch.undo()
     flags.set_flags({})
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Return a function that makes stderr a terminal, on which progress shows after ``delay``."""
+
+    def attach(delay=0):
+        screen = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
+        monkeypatch.setattr("sys.stderr", screen)
+        monkeypatch.setattr("sampan.core.progress._DELAY_SECONDS", delay)
+        return screen
+
+    return attach
 
 
 @pytest.fixture(scope="session")

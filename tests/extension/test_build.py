@@ -46,6 +46,14 @@ def test_racing_builds_fill_a_cache_that_follows_the_headers(folder, capsys, mon
         open_library(module.__file__)
 
 
+def test_a_terminal_shows_the_build(folder, terminal):
+    (folder / "op.cc").write_text("int f() { return undeclared_name; }")
+    screen = terminal()
+    with pytest.raises(BuildError):
+        loaded()
+    assert "Compiling m:" in screen.getvalue()
+
+
 def test_a_compile_error_shows_the_message(folder, monkeypatch):
     (folder / "op.cc").write_text("int f() { return undeclared_name; }")
     with pytest.raises(BuildError, match=r"op\.cc:1.*undeclared_name"):

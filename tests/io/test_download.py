@@ -31,3 +31,11 @@ def test_a_wrong_sum_leaves_no_file(address, tmp_path):
     with pytest.raises(ValueError, match="MD5"):
         download(address, tmp_path / "copy", "0" * 32)
     assert [path.name for path in tmp_path.iterdir()] == ["served"]
+
+
+def test_a_terminal_shows_the_download_and_the_check(address, tmp_path, terminal):
+    screen = terminal()
+    for _ in range(2):
+        download(address, tmp_path / "copy", hashlib.md5(b"weights").hexdigest())
+    assert "Downloading copy:   0%" in screen.getvalue()
+    assert "Checking copy:   0%" in screen.getvalue()

@@ -12,6 +12,7 @@ import numpy as np
 
 from sampan.core import DenseTensor
 from sampan.core.dispatch.modes import using_mode
+from sampan.core.progress import progress
 from sampan.core.ranks import launched_rank
 from sampan.dataloader._checks import as_count
 from sampan.dataloader._slot_files import Records, Slot, read_slots
@@ -129,9 +130,14 @@ class InMemoryDataset(QueueDataset):
 
     def load_into_memory(self, is_shuffle: bool = False) -> None:
         """Read all the files."""
-        with ThreadPoolExecutor(self.thread_num) as pool:
-            files = pool.map(lambda path: list(self._read(path)), self.filelist)
-            parts = [part for file in files for part in file]
+        parts: list[Records] = []
+        with (
+            progress("Loading slot files", len(self.filelist), "file") as advance,
+            ThreadPoolExecutor(self.thread_num) as pool,
+        ):
+            for file in pool.map(lambda path: list(self._read(path)), self.filelist):
+                parts += file
+                advance(1)
         self._records = [Records.joined(parts)] if parts else []
         if is_shuffle:
             self.local_shuffle()

@@ -13,10 +13,11 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from sampan import kernels
+from sampan.core.progress import progress
 
 PathLike = str | os.PathLike[str]
 
@@ -58,13 +59,30 @@ def _digest(settings: object, files: Iterable[PathLike]) -> str:
     return digest.hexdigest()[:24]
 
 
-def _run(command: Sequence[PathLike], verbose: bool) -> None:
+def _run(command: Sequence[PathLike]) -> str:
     line = shlex.join(map(str, command))
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise BuildError(f"This command failed: {line}\n{done.stdout}{done.stderr}")
+    return f"{line}\n{done.stderr}"
+
+
+def _run_all(label: str, commands: Sequence[Sequence[PathLike]], verbose: bool) -> None:
+    with (
+        progress(label, len(commands), "file") as advance,
+        ThreadPoolExecutor(kernels.get_num_threads()) as pool,
+    ):
+        runs = [pool.submit(_run, command) for command in commands]
+        try:
+            for run in runs:
+                while wait([run], timeout=0.5).not_done:
+                    advance(0)
+                run.result()
+                advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
     if verbose:
-        print(line, done.stderr, sep="\n", end="")
+        print(*(run.result() for run in runs), sep="", end="")
 
 
 def _prerequisites(rule: Path) -> list[str]:
@@ -115,9 +133,9 @@ def build(
             [*compiler, *flags, "-MMD", "-c", file, "-o", made]
             for file, made in zip(files, objects, strict=True)
         ]
-        with ThreadPoolExecutor(kernels.get_num_threads()) as pool:
-            list(pool.map(lambda step: _run(step, verbose), steps))
-        _run([*compiler, *flags, "-shared", *objects, *link_flags, "-o", f"{scratch}/so"], verbose)
+        _run_all(f"Compiling {Path(folder).name}", steps, verbose)
+        link: list[PathLike] = [*compiler, *flags, "-shared", *objects, *link_flags]
+        _run_all(f"Linking {Path(folder).name}", [[*link, "-o", f"{scratch}/so"]], verbose)
         read = sorted({name for made in objects for name in _prerequisites(made.with_suffix(".d"))})
         Path(scratch, "json").write_text(json.dumps(read), encoding="ascii")
         with open(f"{scratch}/so", "rb") as linked:

@@ -7,12 +7,15 @@ import os
 import urllib.request
 from pathlib import Path
 
-from sampan.io.array_bytes import CHUNK
+from sampan.core.progress import progress
 from sampan.io.atomic.save import PathLike, atomic_file
+from sampan.io.reading import open_with_progress
 
 __all__ = ["cache_folder", "download", "md5file"]
 
 _TIMEOUT_SECONDS = 60
+# Small, so that the bar moves on a slow connection too.
+_CHUNK = 1 << 16
 
 
 def cache_folder(*parts: str) -> Path:
@@ -31,8 +34,8 @@ def md5file(fname: PathLike) -> str:
     'd41d8cd98f00b204e9800998ecf8427e'
     """
     digest = hashlib.md5(usedforsecurity=False)
-    with open(fname, "rb") as file:
-        while chunk := file.read(CHUNK):
+    with open_with_progress(fname, "Checking") as file:
+        while chunk := file.read(_CHUNK):
             digest.update(chunk)
     return digest.hexdigest()
 
@@ -56,10 +59,12 @@ def download(
         response = urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS)
     except OSError as error:
         raise OSError(f"Downloading {url} failed: {error}. Put the file at {target}.") from error
-    with response, atomic_file(target) as file:
-        while chunk := response.read(CHUNK):
+    label = f"Downloading {os.path.basename(target)}"
+    with response, atomic_file(target) as file, progress(label, response.length) as advance:
+        while chunk := response.read(_CHUNK):
             digest.update(chunk)
             file.write(chunk)
+            advance(len(chunk))
         if response.length or md5 not in (None, digest.hexdigest()):
             raise ValueError(
                 f"{url} came incomplete or with the MD5 sum {digest.hexdigest()}, not {md5}."

@@ -2,7 +2,6 @@
 
 import re
 import string
-import tarfile
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from paddle.dataset import common
 from paddle.dataset._words import numbered
 from sampan.dataloader.readers import Reader
+from sampan.io.reading import open_tar
 
 __all__ = ["build_dict", "test", "train", "word_dict"]
 
@@ -20,7 +20,7 @@ URL, MD5 = (
 
 
 def _reviews(pattern: str | re.Pattern[str], path: str | None = None) -> Iterator[list[bytes]]:
-    with tarfile.open(path or common.download(URL, "imdb", MD5)) as archive:
+    with open_tar(path or common.download(URL, "imdb", MD5)) as archive:
         for member in archive:
             if re.match(pattern, member.name) and (file := archive.extractfile(member)):
                 yield file.read().translate(None, string.punctuation.encode()).lower().split()

@@ -1,7 +1,6 @@
 """Mikolov's edition of the Penn Treebank, as n-grams or as sentences of word ids."""
 
 import enum
-import tarfile
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from paddle.dataset import common
 from paddle.dataset._words import numbered
 from sampan.dataloader.readers import Reader
+from sampan.io.reading import open_tar
 
 __all__ = ["DataType", "build_dict", "test", "train"]
 
@@ -18,7 +18,7 @@ DataType = enum.IntEnum("DataType", "NGRAM SEQ")
 
 
 def _sentences(part: str, path: str | None = None) -> list[list[Any]]:
-    with tarfile.open(path or common.download(URL, "imikolov", MD5)) as archive:
+    with open_tar(path or common.download(URL, "imikolov", MD5)) as archive:
         lines = archive.extractfile(f"./simple-examples/data/ptb.{part}.txt") or ()
         return [["<s>", *line.split(), "<e>"] for line in lines]
 

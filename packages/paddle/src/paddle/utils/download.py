@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sampan.io.download import cache_folder, download
+from sampan.io.reading import open_tar, open_with_progress
 
 __all__ = ["get_path_from_url", "get_weights_path_from_url", "is_url"]
 
@@ -64,12 +65,13 @@ def _destination(archive: Path, names: Iterable[str]) -> tuple[Path, Path]:
 def _decompress(fname: str) -> str:
     """Unpack an archive beside itself. No member leads out of that folder."""
     if zipfile.is_zipfile(fname):
-        with zipfile.ZipFile(fname) as zipped:
+        with open_with_progress(fname, "Unpacking") as file, zipfile.ZipFile(file) as zipped:
             folder, result = _destination(Path(fname), zipped.namelist())
             zipped.extractall(folder)
     else:
-        with tarfile.open(fname) as tarred:
+        with open_tar(fname) as tarred:
             folder, result = _destination(Path(fname), tarred.getnames())
+        with open_tar(fname, "Unpacking") as tarred:
             tarred.extractall(folder, filter="data")
     return str(result)
 

@@ -22,6 +22,7 @@ from sampan.dataloader import Dataset
 from sampan.io.array_bytes import Array
 from sampan.io.atomic.save import PathLike
 from sampan.io.download import cache_folder, download
+from sampan.io.reading import open_tar
 from sampan.vision._images import as_backend, as_rgb, get_image_backend, image_load
 
 __all__ = [
@@ -152,7 +153,7 @@ class Cifar10(_InMemory):
         )
         prefix, batches = self._PARTS[self.mode == "test"], {}
         try:
-            with tarfile.open(path) as archive:
+            with open_tar(path) as archive:
                 for member in archive:
                     if os.path.basename(member.name).startswith(prefix) and member.isfile():
                         batch = io.load(archive.extractfile(member), return_numpy=True)  # type: ignore[arg-type]
@@ -187,7 +188,7 @@ class _Archived(Dataset[Any]):
     def _read(self, path: PathLike, names: Sequence[str]) -> None:
         wanted = set(names)
         try:
-            with tarfile.open(path) as archive:
+            with open_tar(path) as archive:
                 for member in archive:
                     if member.name in wanted and (file := archive.extractfile(member)):
                         self._files[member.name] = file.read()
