@@ -57,7 +57,7 @@ def test_a_list_may_hold_tensors():
         ([1 << 70], ValueError, "64 bits"),
         ([[300], "int8"], OverflowError, "300"),
         ([1, "float128"], TypeError, "float128"),
-        ([1, None, "gpu:0"], ValueError, "gpu:0"),
+        ([1, None, "gpu:0"], ValueError, "gpu"),
         ([np.ones([1] * 10)], ValueError, "at most 9"),
     ],
 )

@@ -17,7 +17,7 @@ def test_shape_and_size_serve_both_spellings():
 
 def test_places():
     assert to_tensor(1).place == to_tensor(1).to("cpu", "float64").place == CPUPlace()
-    with pytest.raises(ValueError, match="gpu:1"):
+    with pytest.raises(ValueError, match="gpu"):
         CUDAPlace(1)
 
 

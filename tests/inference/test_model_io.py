@@ -54,3 +54,13 @@ def test_a_damaged_program_is_replaced(tmp_path, size):
     (program := tmp_path / "net.json").write_bytes(program.read_bytes()[:size])
     save(tmp_path / "net", ops.neg, ONE)
     assert predict(program, ONE)[0].item() == -1
+
+
+def test_arithmetic_with_a_number_has_no_0d_operand(program, tmp_path):
+    """Paddle 2.6's predictor cannot broadcast one."""
+    x = static.data("x", [None, 3])
+    inference.save_inference_model(tmp_path / "m", x, 1 - x * 2)
+    (block,) = io.parse_program((tmp_path / "m.pdmodel").read_bytes(), "m").blocks
+    shapes = {var.name: var.shape for var in block.vars}
+    binary = [op for op in block.ops if op.type.startswith("elementwise_")]
+    assert [len(shapes[op.inputs[slot][0]]) for op in binary for slot in "XY"] == [2, 1, 1, 2]

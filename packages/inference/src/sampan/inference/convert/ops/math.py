@@ -76,8 +76,17 @@ _import_binary("maximum", ops.maximum, "elementwise_max")
 _import_binary("minimum", ops.minimum, "elementwise_min")
 _import_binary("fmax", ops.fmax, "elementwise_fmax")
 _import_binary("fmin", ops.fmin, "elementwise_fmin")
+
+
+def _export_arithmetic(name: str, x: Tensor, y: Tensor) -> Tensor:
+    # Paddle 2.6's predictor fails on a 0-D operand beside one that is not.
+    if x.ndim or y.ndim:
+        x, y = (each if each.ndim else each.reshape([1]) for each in (x, y))
+    return emit(name, x=x, y=y)
+
+
 for _name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "remainder"):
-    export_op(_name, lambda x, y, name=_name: emit(name, x=x, y=y))
+    export_op(_name, functools.partial(_export_arithmetic, _name))
 for _name in ("less_than", "less_equal", "greater_than", "greater_equal"):
     _import_binary(_name, getattr(ops, _name))
     export_op(_name, lambda x, y, name=_name: emit(name, x=x, y=y))
