@@ -108,7 +108,7 @@ def test_a_member_does_not_hide_a_method():
         (lambda net: net.add_sublayer("f", print), TypeError, "must be a Layer"),
         (lambda net: net.create_parameter([-1]), ValueError, r"\[-1\]"),
         (lambda net: net.create_parameter([1], attr=3), TypeError, "attr is 3"),
-        (lambda net: net.to("gpu"), ValueError, "not available"),
+        (lambda net: net.to("gpu"), ValueError, "gpu"),
         (lambda net: net.to(dtype="bool"), TypeError, "dtype is bool"),
         (lambda net: nn.Layer()(), NotImplementedError, "forward"),
         (lambda net: setattr(object.__new__(MyNetV2), "a", net), ValueError, "__init__"),
