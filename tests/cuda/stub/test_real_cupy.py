@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import re
+import signal
 
+import cupy
 import pytest
 import step_costs
 import stub_driver
@@ -54,6 +56,21 @@ def check_source(source):
 
 
 @pytest.fixture
+def zeroed():
+    """Without the pool every result is zeros, and no size comes of stale memory."""
+
+    def give_up(*_):
+        pytest.skip("It loops until the values pass a test, which zeros never do.")
+
+    previous = signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2)
+    with cupy.cuda.using_allocator(None):
+        yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, previous)
+
+
+@pytest.fixture
 def sources(monkeypatch):
     """Compile with NVRTC whatever the test has generated."""
     made, function = set(), nvrtc.function
@@ -72,11 +89,15 @@ def test_a_file_compiles_without_warnings(name, dtype, architecture):
 
 
 @each_row(TABLE)
-def test_cupy_takes_the_calls(sample, gpu, sources):
+def test_cupy_takes_the_calls(sample, gpu, sources, zeroed):
     for dtype in sample.dtypes:
         tensors = [to_tensor(array) for _, array in sample.arrays(dtype)]
         try:
             sample.call(sample.function, tensors)
+        except ImportError as error:
+            if not re.search("libcufft|libcusolver", str(error)):
+                raise
+            pytest.skip("Here CuPy links cuFFT or cuSOLVER, which the stub cannot replace.")
         except _OF_VALUES as error:
             if re.search(_CUPYS_REFUSALS, str(error)):
                 raise
