@@ -30,7 +30,13 @@ def sampan_step(name, way):
         paddle.randint(0, 50000, inputs.shape) if name == "gpt" else paddle.randn(inputs.shape)
     )
     if way == "plan":
-        workload = workload._replace(model=paddle.jit.to_static(workload.model, full_graph=True))
+        model = workload.model
+
+        def forward(x):
+            with paddle.amp.auto_cast(dtype="bfloat16"):
+                return model(x)
+
+        workload = workload._replace(model=paddle.jit.to_static(forward, full_graph=True))
     return training_step(workload, "bfloat16"), paddle.device.synchronize
 
 

@@ -124,6 +124,14 @@ def test_a_static_function_prints(gpu, capsys):
     assert "[1., 1.]" in capsys.readouterr().out
 
 
+def test_a_loaded_layer_is_on_the_current_device(gpu, tmp_path):
+    paddle.jit.save(nn.Linear(2, 2), tmp_path / "model", [static.InputSpec([1, 2])])
+    loaded = paddle.jit.load(tmp_path / "model")
+    assert [each.place for each in loaded.parameters()] == [gpu, gpu]
+    loaded(paddle.ones([1, 2])).sum().backward()
+    paddle.optimizer.SGD(0.1, loaded.parameters()).step()
+
+
 def test_an_executor_runs_on_its_place_with_fused_chains(watched):
     paddle.enable_static()
     try:

@@ -1,7 +1,6 @@
 """The real CuPy and NVRTC, over a driver that runs nothing. Values mean nothing here."""
 
 import contextlib
-import functools
 import re
 import signal
 
@@ -38,6 +37,7 @@ FILES = {
 # Bodies whose own checks fail on the values here.
 _OF_VALUES = ValueError, IndexError, ZeroDivisionError, OverflowError, MemoryError
 _CUPYS_REFUSALS = "Wrong type|Unsupported|not supported|Implicit conversion|only supports"
+_checked = set()
 
 
 def compile_cleanly(source, *options):
@@ -49,10 +49,16 @@ def compile_cleanly(source, *options):
         compiler.destroyProgram(program)
 
 
-@functools.cache
 def check_source(source):
-    # The files are compiled in full below. This stops at PTX, and does not optimize.
-    compile_cleanly(source, "-arch=compute_75", "--Ofast-compile=max")
+    # Loading and storing are the same for every op, so one kernel stands for those that differ
+    # only in that.
+    text = re.sub("BFloat16|Half", "float", source)
+    computing = re.sub(r"(?m)^.*(given_|pack_|kPack =|kRank =).*$", "", text)
+    key = computing, frozenset(re.findall(r"<([\w ]+)> given_", text))
+    if key not in _checked:
+        _checked.add(key)
+        # This stops at PTX, and does not optimize. The files are compiled in full below.
+        compile_cleanly(source, "-arch=compute_75", "--Ofast-compile=max")
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def wide_dtype(dtype: DType) -> DType:
 def number(value: object, dtype: DType) -> np.generic:
     """Return a constant that meets elements of ``dtype``."""
     with np.errstate(all="ignore"):
-        scalar: np.generic = np.asarray(value).astype(wide_dtype(dtype).numpy)[()]
+        scalar: np.generic = np.asarray(value).astype(wide_dtype(dtype).numpy).flat[0]
     return scalar
 
 
@@ -198,9 +198,8 @@ def copy_each(go: Launcher, pairs: Sequence[tuple[View, View]]) -> None:
 def bits_of(value: object, dtype: DType) -> np.generic:
     """Return a constant of ``dtype`` as `as_bits` has its elements."""
     with np.errstate(all="ignore"):
-        bits: np.generic = (
-            from_array(np.asarray(value), dtype)._array().view(_BITS[dtype.itemsize].numpy)[()]
-        )
+        element = from_array(np.asarray(value), dtype)._array()
+    bits: np.generic = element.view(_BITS[dtype.itemsize].numpy).flat[0]
     return bits
 
 

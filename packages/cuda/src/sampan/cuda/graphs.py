@@ -195,7 +195,7 @@ class _Graph:
             return x._alias()
         # A loss usually outlives its step.
         if is_copied or x.size <= 1:
-            return clone.compute(x)
+            return clone(x)
         self._loans[at] = weakref.ref(loan := _Loan(x))
         lent: Tensor = _native.adopt(
             loan, x.data_ptr(), x._shape, None, x._dtype_code, self._device, True

@@ -16,7 +16,9 @@ from sampan import io
 from sampan.core import Parameter, Tensor, is_grad_enabled, to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
+from sampan.core.places import as_place
 from sampan.core.state import keeping_idle_ops
+from sampan.core.tensor import placed
 from sampan.inference import model_io
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.saved_model import Files, SavedModel, as_program, locate
@@ -257,6 +259,8 @@ class TranslatedLayer(Layer):
         self._methods: dict[str, TranslatedLayer] = {}
         for each in model.program.state:
             tensor = model.weights[each.name]
+            if (moved := placed(tensor, as_place(None))) is not tensor:
+                tensor._use_memory_of(moved)
             if each.is_parameter:
                 if not isinstance(tensor, Parameter):
                     model.weights[each.name] = Parameter(tensor, each.name, each.is_trainable)

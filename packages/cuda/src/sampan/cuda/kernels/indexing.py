@@ -216,8 +216,10 @@ def unpool(go: Launcher, values: View, indices: View, like: View) -> None:
         start = planes.select(_ALL, _ALL, 0, *[None] * (indices.ndim - 2))
         if is_deterministic():
             count = math.prod(sums.shape[:2])
-            arrays = (dense(go, x).reshape(count, -1).transposed() for x in (sums, indices, values))
-            _add_in_order(go, *arrays, skipped=-1)  # type: ignore[misc]
+            table, ids, terms = (
+                dense(go, x).reshape(count, -1).transposed() for x in (sums, indices, values)
+            )
+            _add_in_order(go, table, ids, terms, -1)
         else:
             located = _locate(planes, [2], [indices], False, -1)
             _scatter(go, start, values, indices.shape, located, True)
