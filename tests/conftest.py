@@ -29,6 +29,15 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [x for x in items if x not in of_cpu]
 
 
+@pytest.fixture(autouse=DEVICE != "cpu")
+def no_stale_fault():
+    """Fail the test whose kernels met bad data, and not the next one that reads a value."""
+    yield
+    from sampan.core.places import as_place
+
+    (place := as_place(DEVICE)).backend.synchronize(place._device)
+
+
 @pytest.fixture(params=kernels.supported_instruction_sets())
 def instruction_set(request):
     """Run the test once on each instruction set that the processor has."""

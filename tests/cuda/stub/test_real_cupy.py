@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import signal
 
 import cupy
 import pytest
@@ -64,16 +63,8 @@ def check_source(source):
 @pytest.fixture
 def zeroed():
     """Without the pool every result is zeros, and no size comes of stale memory."""
-
-    def give_up(*_):
-        pytest.skip("It loops until the values pass a test, which zeros never do.")
-
-    previous = signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 2)
     with cupy.cuda.using_allocator(None):
         yield
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    signal.signal(signal.SIGVTALRM, previous)
 
 
 @pytest.fixture
@@ -94,7 +85,8 @@ def test_a_file_compiles_without_warnings(name, dtype, architecture):
     compile_cleanly(nvrtc.source(name, T=dtype, **FILES[name]), f"-arch={architecture}")
 
 
-@each_row(TABLE)
+# A rejection sampler never gets the values that it waits for.
+@each_row({name: row for name, row in TABLE.items() if "truncated_normal" not in name})
 def test_cupy_takes_the_calls(sample, gpu, sources, zeroed):
     for dtype in sample.dtypes:
         tensors = [to_tensor(array) for _, array in sample.arrays(dtype)]

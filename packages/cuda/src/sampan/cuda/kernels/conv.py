@@ -20,6 +20,7 @@ from sampan.cuda.workspace import MOST_BYTES
 _ALL = slice(None)
 # Half of the workspace is left for the copy of the results that the weight's gradient needs.
 _COLUMN_BYTES = MOST_BYTES // 2
+_LARGEST_STEP = 2**15
 
 
 class _Window(NamedTuple):
@@ -70,6 +71,8 @@ def _by_cudnn(
     """The frontend finds the groups from the shapes."""
     if min(*window.before, *window.after) < 0:
         raise UnsupportedError("cuDNN does not crop.")
+    if max(map(max, window)) > _LARGEST_STEP:
+        raise UnsupportedError("cuDNN accepts a vast window, but finds positions in 32 bits.")
     views = [dense(go, each, alignment=WIDEST_ACCESS) for each in (first, second, out)]
     if out.ndim == 3:  # It has two or three spatial axes.
         views = [each.reshape(*each.shape[:2], 1, -1) for each in views]
