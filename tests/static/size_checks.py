@@ -43,7 +43,7 @@ NEED_SIZES = {
 # Eager mode has a special case for some size or integer of these, at which a graph raises.
 RAISE_WHEN_RUN = {
     *("corrcoef", "histogram", "inner", "lambda", "scaled_dot_product_attention"),
-    *("sequence_mask", "squeeze"),
+    *("concat", "sequence_mask", "squeeze"),
 }
 
 
