@@ -39,6 +39,8 @@ Form: TypeAlias = Callable[[TensorOf], Tensor]
 _MIN_ELEMENTS = 2048
 # Wider inputs' covariances would take too much memory, so their weights go to the nearest level.
 _MAX_COVARIANCE = 1536
+# A channel's range covers at least this many standard deviations.
+_DEVIATIONS = 4
 
 
 class Precision(enum.IntEnum):
@@ -139,13 +141,17 @@ class Layer:
         padding = self.instruction.args.padding if product.is_convolution else ()
         is_padded = padding is None or any(padding)
         center = (seen.low + seen.high) / 2 * (not is_padded)
-        reach = np.maximum(seen.high - center, center - seen.low)
+        mean = seen.sums / seen.count
+        deviation = np.sqrt((seen.squares / seen.count - mean**2).clip(0))
+        # Other inputs will pass the samples' extremes, so few or alike samples get more room.
+        bounds = [seen.high - center, center - seen.low, abs(center)]
+        reach = np.max([*bounds, abs(mean - center) + _DEVIATIONS * deviation], 0)
         reach = np.maximum(reach, MIN_RANGE * reach.max() or 1)
         if self.is_shared:
-            return center, np.full_like(reach, reach.max() / TOP)
+            return center, np.full(len(reach), reach.max() / TOP, np.float32)
         if product.is_depthwise:
             return center, np.sqrt(reach * reach.max()) / TOP
-        power = (seen.squares - 2 * center * seen.sums) / seen.count + center**2
+        power = deviation**2 + (mean - center) ** 2
         return center, smoothed_steps(weight, reach, power)
 
     def form(self, precision: Precision) -> Form:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import functools
+import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -95,17 +97,26 @@ def _within_error(
         calibration = Calibration(measured, layers, batches, progress)
     except (IndexError, ValueError) as error:
         raise ValueError(f"The model cannot run on the samples: {error}") from error
-    budget, original = max_error, Runner(measured)
-    while True:
-        chosen = calibration.choose(budget)
-        code, total = _rewritten(measured, chosen), Error(len(measured.outputs))
+    original = Runner(measured)
+
+    @functools.cache
+    def check(*precisions: Precision) -> tuple[list[Instruction], Error]:
+        code = _rewritten(measured, dict(zip(layers, precisions, strict=True)))
         runner = Runner(lower_to_int8(Graph(graph.inputs, code, measured.outputs)))
+        total = Error(len(measured.outputs))
         for batch in progress(batches, "Checking"):
             total.add(runner(batch), original(batch))
-        estimate = calibration.estimate(chosen)
+        return code, total
+
+    _, total = check(*(layer.precisions()[0] for layer in layers))
+    calibration.narrow(total)
+    budget = max_error if total.worst() > max_error else math.inf
+    while True:
+        chosen = calibration.choose(budget)
+        (code, total), estimate = check(*chosen.values()), calibration.estimate(chosen)
         if total.worst() <= max_error or not estimate:
             break
-        budget = estimate * max(0.5, 0.9 * max_error / total.worst())
+        budget = estimate * max(0.5, 0.95 * max_error / total.worst())
     reports = [
         LayerReport(
             layer.name,

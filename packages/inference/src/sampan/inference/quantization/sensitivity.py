@@ -24,30 +24,37 @@ Progress: TypeAlias = Callable[[Sequence[Any], str], Iterable[Any]]
 Trial: TypeAlias = tuple[Layer, Precision]
 
 # Each trial runs about this many multiply-adds' worth of batches, within the next two bounds.
-_TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 16
+_TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
+_HUGE = 1e6
 
 
 class Error:
     """The root-mean-square error of each of some tensors, relative to their own size."""
 
     def __init__(self, count: int) -> None:
-        self._errors, self._sizes = np.zeros(count), np.zeros(count)
+        self._errors, self._sizes = list[Any](), np.zeros(count)
 
-    def add(self, results: Sequence[Tensor], references: Sequence[Tensor]) -> None:
+    def add(self, results: Batch, references: Batch, weight: float = 1) -> None:
         """Take in one batch. A result of another shape is wholly wrong."""
+        errors = np.zeros_like(self._sizes)
         for at, (result, reference) in enumerate(zip(results, references, strict=True)):
             wanted = reference.astype("float64").numpy()
             is_finite = np.isfinite(wanted)  # A mask may hold infinities.
             wanted = wanted[is_finite]
             is_alike = result.shape == reference.shape
             found = result.astype("float64").numpy()[is_finite] if is_alike else 0
-            self._errors[at] += np.square(found - wanted).sum()
-            self._sizes[at] += np.square(wanted).sum()
+            errors[at] = weight * np.square(found - wanted).sum()
+            self._sizes[at] += weight * np.square(wanted).sum()
+        self._errors.append(errors)
+
+    def shares(self) -> Any:
+        """Return each batch's part of each tensor's squared error."""
+        ratios = np.array(self._errors) / np.maximum(self._sizes, 1e-30)
+        return np.nan_to_num(ratios, nan=_HUGE).clip(max=_HUGE)
 
     def worst(self) -> float:
         """Return the largest."""
-        ratios = np.nan_to_num(self._errors, nan=math.inf) / np.maximum(self._sizes, 1e-30)
-        return math.sqrt(min(ratios.max(initial=0), 1e6))
+        return math.sqrt(self.shares().sum(0).max(initial=0))
 
 
 def with_probes(graph: Graph, layers: Sequence[Layer]) -> Graph:
@@ -99,9 +106,23 @@ class Calibration:
         self.errors: dict[Trial, float] = {}
         for batch in progress(batches, "Calibrating"):
             self._observe(batch)
-        work = sum(layer.multiply_adds for layer in layers) / len(batches)
+        self._batches = [(batch, 1.0) for batch in batches]
+
+    def narrow(self, error: Error) -> None:
+        """Keep for the trials the batches that had most of ``error``, and a sample of the others.
+
+        A few hard samples often cause most of it, and an even sample would miss them.
+        """
+        work = sum(layer.multiply_adds for layer in self._layers) / len(self._batches)
         count = min(max(int(_TRIAL_WORK / (work + 1)), _FEWEST_BATCHES), _MOST_BATCHES)
-        self._batches = batches[:: math.ceil(len(batches) / count)]
+        ranked = [self._batches[at][0] for at in np.argsort(-error.shares().sum(1), kind="stable")]
+        if len(ranked) > count:
+            hard, others = ranked[: count // 2], ranked[count // 2 :]
+            step = len(others) / (count - len(hard))
+            self._batches = [(batch, 1.0) for batch in hard]
+            self._batches += [
+                (others[int((at + 0.5) * step)], step) for at in range(count - len(hard))
+            ]
 
     def _start(self, batch: Batch) -> dict[Value, Tensor]:
         return dict(zip(self._graph.inputs, batch, strict=True))
@@ -125,15 +146,15 @@ class Calibration:
         """Find the error of each layer, when it alone is quantized."""
         forms = [layer.form(precision) for layer, precision in trials]
         errors = [Error(len(self._graph.outputs)) for _ in trials]
-        steps = [(batch, at) for batch in self._batches for at in range(len(trials))]
-        for batch, at in self._progress(steps, "Trying layers"):
+        steps = [(*pair, at) for pair in self._batches for at in range(len(trials))]
+        for batch, weight, at in self._progress(steps, "Trying layers"):
             if at == 0:
                 references = self._finish(self._start(batch), 0)
                 tensors, done = self._start(batch), 0
             layer, _ = trials[at]
             self._interpreter.run(tensors, done, done := layer.position)
             changed = tensors | {layer.instruction.outputs[0]: forms[at](_reader(tensors))}
-            errors[at].add(self._finish(changed, done + 1), references)
+            errors[at].add(self._finish(changed, done + 1), references, weight)
         self.errors.update(zip(trials, (error.worst() for error in errors), strict=True))
 
     def estimate(self, chosen: Mapping[Layer, Precision]) -> float:
