@@ -335,6 +335,18 @@ def stubs(session: nox.Session) -> None:
     session.run("python", ".ci/stubs.py")
 
 
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and the API reference as a searchable site, in build/docs/html."""
+    install(session, "paddle", tools=group("docs"))
+    folder = ROOT / "build" / "docs"
+    shutil.rmtree(folder, ignore_errors=True)
+    session.run("python", "docs/site/pages.py", folder / "source")
+    options = ["--quiet", "--fail-on-warning", "--conf-dir=docs/site"]
+    session.run("sphinx-build", "-M", "html", folder / "source", folder, *options)
+    session.log(f"Open {folder / 'html' / 'index.html'}.")
+
+
 def build_distributions(session: nox.Session, folder: Path) -> None:
     """Put every package's wheel and sdist in ``folder``."""
     # As in `install`, the packages share one copy of the backends.

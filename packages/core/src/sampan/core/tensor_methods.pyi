@@ -434,7 +434,7 @@ class TensorMethods(TensorBase):
     def qr(self, mode: str = 'reduced', name: str | None = None) -> Any: 'Return an orthonormal Q and a triangular R. The mode "r" returns R alone.'
     def quantile(self, q: builtins.float | Sequence[builtins.float] | Tensor, axis: IntsLike | None = None, keepdim: builtins.bool = False, interpolation: str = 'linear', name: str | None = None) -> Tensor: 'Return the value below which the fraction ``q`` lies. Several give a leading axis.'
     def rad2deg(self, name: str | None = None) -> Tensor: 'Convert radians to degrees.'
-    def random_(self, from_: builtins.int = 0, to: builtins.int | None = None) -> Tensor: 'Fill ``x`` with integers in [from_, to), in [0, from_), or of any size that it holds.'
+    def random_(self, from_: builtins.int = 0, to: builtins.int | None = None) -> Tensor: 'Fill ``x`` with integers in ``[from_, to)``, in ``[0, from_)``, or of any size it holds.'
     def rank(self, name: str | None = None) -> Tensor: 'Return the number of dimensions as a 0-D tensor.'
     def ravel(self) -> Tensor: 'Return the elements as a vector.'
     def real(self, name: str | None = None) -> Tensor: 'Return the real part of ``x``, as a view if ``x`` is complex.'

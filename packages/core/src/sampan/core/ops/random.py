@@ -562,7 +562,7 @@ def geometric_(x: Tensor, probs: Tensor | float, name: str | None = None) -> Ten
 
 @method
 def random_(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor:
-    """Fill ``x`` with integers in [from_, to), in [0, from_), or of any size that it holds."""
+    """Fill ``x`` with integers in ``[from_, to)``, in ``[0, from_)``, or of any size it holds."""
     if to is None:
         is_float = x.dtype.is_floating_point
         most = (
