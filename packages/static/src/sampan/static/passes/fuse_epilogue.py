@@ -22,6 +22,8 @@ def _as_gemm(instruction: Instruction, sizes: ShapeEnv) -> _Named | None:
     op = instruction.op
     if op is convolution_last:
         return None if instruction.args.activation else vars(instruction.args)
+    if any(value.spec.dtype.is_half for value in instruction.outputs):
+        return None  # Its kernel has no epilogue.
     if op is linear_op:
         return vars(instruction.args) if sizes.is_native(instruction) else None
     if op is not ops.matmul:
