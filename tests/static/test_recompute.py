@@ -10,7 +10,8 @@ from sampan import static
 def chain():
     hidden, w = [static.data("x", [None, 3]) / 8], weight(value=0.5)
     for _ in range(4):
-        hidden.append((hidden[-1] * w).sin())
+        # In double precision, so that no pass fuses it and it can be counted.
+        hidden.append((hidden[-1] * w).astype("float64").sin().astype("float32"))
     return hidden
 
 

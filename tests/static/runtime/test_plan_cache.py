@@ -149,7 +149,7 @@ def test_a_size_other_than_the_declared_one_becomes_a_symbol():
 
 def test_the_plans_that_are_kept_are_few_and_small():
     def function(x):
-        return (x + ops.triu(ops.ones([ops.shape(x)[0]] * 2))).sum()
+        return (x + ops.eye(ops.shape(x)[0])).sum()
 
     runner = Runner(trace(function, floats(2)))
     for size in range(2, 200):

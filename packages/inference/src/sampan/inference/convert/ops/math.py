@@ -82,7 +82,8 @@ def _export_arithmetic(name: str, x: Tensor, y: Tensor) -> Tensor:
     # Paddle 2.6's predictor fails on a 0-D operand beside one that is not.
     if x.ndim or y.ndim:
         x, y = (each if each.ndim else each.reshape([1]) for each in (x, y))
-    return emit(name, x=x, y=y)
+    result: Tensor = emit(name, x=x, y=y)
+    return result
 
 
 for _name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "remainder"):
