@@ -99,6 +99,8 @@ class _LtProduct:
         _set("matmul_desc", self._product, attributes.TRANSB, matrices[1].is_transposed)
         if has_bias:
             _set("matmul_desc", self._product, attributes.EPILOGUE, lt.Epilogue.BIAS)
+            # The heuristic may look at this address's alignment. Each call sets the real one.
+            _set("matmul_desc", self._product, attributes.BIAS_POINTER, WIDEST_ACCESS)
         self._layouts = [self._layout(each, batch) for each in matrices]
         self._found = self._search(matrices)
         self.workspace_bytes = int(self._found["workspace_size"][0])
