@@ -56,3 +56,22 @@ def test_the_old_call_gives_the_index_before_the_counts():
     assert [each.tolist() for each in rois] == [BOXES[1::-1].tolist(), BOXES[2:].tolist()]
     assert restore.tolist() == [[2], [0], [1]]
     assert [each.tolist() for each in counts] == [[0, 2], [1, 0]]
+
+
+def test_a_saved_model_edits_a_box_that_may_be_a_stand_in(tmp_path):
+    class Scaler(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.stand_in = paddle.ones([1, 2])
+
+        def forward(self, boxes):
+            kept = boxes[boxes[:, 0] > 0]
+            if kept.shape[0] == 0:
+                kept = self.stand_in
+            kept[:, 1:] = kept[:, 1:] * 3
+            return kept
+
+    paddle.jit.save(Scaler(), str(tmp_path / "m"), [paddle.static.InputSpec([None, 2])])
+    model = paddle.jit.load(str(tmp_path / "m"))
+    assert model(paddle.full([2, 2], 2.0)).tolist() == [[2, 6]] * 2
+    assert [model(paddle.zeros([2, 2])).tolist() for _ in range(2)] == [[[1, 3]]] * 2

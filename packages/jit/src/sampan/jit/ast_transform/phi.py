@@ -124,7 +124,10 @@ class Phi:
         if self.pytype != TENSOR:
             proxy = MaybeNumber(proxy, self.pytype)
         for option in self.options:
-            if isinstance(option, Tensor) and not isinstance(option, SymNumber):
+            if not isinstance(option, Tensor) or isinstance(option, SymNumber):
+                continue
+            # As in Paddle, a saved branch copies a constant, such as a detector's stand-in box.
+            if not (builder.is_export and type(option) is Tensor):
                 proxy._storage.may_alias(builder.proxy_of(option)._storage)
         return proxy
 
