@@ -9,9 +9,10 @@ import numpy as np
 
 from paddle import _lazy
 from paddle.fluid import layers, metrics
+from paddle.fluid.metrics import DetectionMAP
 from sampan.core import Tensor, unique_name
 
-__all__ = ["ChunkEvaluator", "EditDistance"]
+__all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 
 
 class Evaluator:

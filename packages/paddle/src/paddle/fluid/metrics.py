@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paddle import _lazy
+from paddle.fluid._detection_map import DetectionMAP
 from sampan.core import to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.nn.accuracy import area_under_curve, score_histograms
@@ -17,6 +18,7 @@ __all__ = [
     "Auc",
     "ChunkEvaluator",
     "CompositeMetric",
+    "DetectionMAP",
     "EditDistance",
     "MetricBase",
     "Precision",
