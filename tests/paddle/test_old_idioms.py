@@ -124,3 +124,13 @@ def test_a_vector_feeds_a_column_and_memory_is_estimated():
         paddle.disable_static()
     assert fetched.tolist() == [[2], [2]]
     assert fluid.contrib.memory_usage(program, 512) == (2.1, 2.2, "KB")
+
+
+def test_a_later_optimizer_keeps_adding_up_its_gradients_in_a_guard():
+    with fluid.dygraph.guard():
+        old, new = fluid.dygraph.Linear(2, 1), paddle.nn.Linear(2, 1)
+        optimizer = paddle.optimizer.SGD(1.0, new.parameters())
+        for _ in range(3):
+            (old(paddle.ones([1, 2])) + new(paddle.ones([1, 2]))).backward()
+        optimizer.step()
+        assert (old.bias.grad.tolist(), new.bias.tolist()) == ([1], [-3])

@@ -13,21 +13,27 @@ from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_tensors
 from sampan.core.ops.shape import size_of
 from sampan.nn.functional import crf, sequence
+from sampan.static.implicit_lod import declare_lod
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 
 __all__ = ["lod_of", "offsets_of", "with_lod"]
 
 
-def lod_of(x: Tensor) -> list[Tensor]:
-    """Return the offsets of ``x`` at each level, the outermost first."""
+def lod_of(x: Tensor, needed: int = 0) -> list[Tensor]:
+    """Return the offsets of ``x`` at each level, the outermost first.
+
+    If it has fewer levels than are ``needed``, the input that it comes from must be fed the rest.
+    """
+    if needed and isinstance(x, Variable):
+        declare_lod(x, needed)
     return list(map(Variable, x._value.lod)) if isinstance(x, Variable) else []
 
 
 def offsets_of(caller: str, x: Tensor) -> Tensor:
     """Return the offsets that divide the rows of ``x``, or raise if it has none."""
     require_tensors(caller, input=x)
-    if not (lod := lod_of(x)):
+    if not (lod := lod_of(x, 1)):
         raise ValueError(
             f"{caller}: {x.name} has no LoD. In a static program, declare the input with a "
             "lod_level, or give it one with lod_reset."
@@ -76,7 +82,7 @@ def sequence_slice(
 def sequence_expand(x: Tensor, y: Tensor, ref_level: int = -1, name: str | None = None) -> Tensor:
     """Repeat each sequence or row of ``x`` for the length of one at a level of the LoD of ``y``."""
     offsets_of("sequence_expand", y)
-    if not -1 <= ref_level < len(levels := lod_of(y)):
+    if not -1 <= ref_level < len(levels := lod_of(y, ref_level + 1)):
         raise ValueError(f"sequence_expand: ref_level is {ref_level}, but y has {len(levels)}.")
     if lod := lod_of(x):
         return _with_offsets(sequence.sequence_expand(x, lod[0], levels[ref_level]))
@@ -121,7 +127,8 @@ def lod_reset(x: Tensor, y: Tensor | None, listed: Any, append: bool) -> Tensor:
     """Give ``x`` the LoD of ``y``, or else the offsets in ``y`` or ``listed``."""
     if (given := listed if y is None else y) is None:
         raise ValueError("lod_reset: y or target_lod must be given.")
-    levels = (y is not None and lod_of(y)) or [_as_offsets(given)]
+    # Paddle reads offsets only from int32, so any other y is there for its LoD.
+    levels = (y is not None and lod_of(y, int(y.dtype.label != "int32"))) or [_as_offsets(given)]
     return with_lod(x, [*lod_of(x), levels[-1]] if append else levels)
 
 

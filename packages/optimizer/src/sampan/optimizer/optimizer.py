@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -20,6 +21,9 @@ from sampan.optimizer.param_groups import (
     has_groups,
     require_parameters,
 )
+
+live_optimizers: weakref.WeakValueDictionary[int, Optimizer] = weakref.WeakValueDictionary()
+"""Every optimizer that is still in use, by its ``id``."""
 
 
 @overridable
@@ -82,6 +86,7 @@ class Optimizer(HooksMixin):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        live_optimizers[id(self)] = self
 
     def _may_add_slots(self) -> bool:
         return self._is_overridden() or type(self).step is not Optimizer.step

@@ -95,6 +95,10 @@ class _Tracer:
     def _train_mode(self) -> bool:
         return session.is_training
 
+    @_train_mode.setter
+    def _train_mode(self, mode: bool) -> None:
+        session.is_training = bool(mode)
+
     def train_mode(self) -> None:
         session.is_training = True
 

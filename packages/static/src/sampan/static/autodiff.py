@@ -64,7 +64,7 @@ def _conjugate(grad: Tensor) -> Tensor:
 class _ReverseSweep:
     def __init__(self, builder: GraphBuilder, sources: Iterable[Value], blocked: Collection[Value]):
         self.builder, self.blocked = builder, blocked
-        self.active = set(sources)
+        self.active = {value for value in sources if value.spec.dtype.is_differentiable}
         self.grads: dict[Value, Tensor] = {}
 
     def mark_active(self, instructions: Sequence[Instruction]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from paddle import _modes, _one_element
@@ -13,9 +13,11 @@ from paddle.base import dygraph
 from paddle.base.dygraph import to_variable
 from paddle.fluid._adapting import session
 from sampan import autograd
-from sampan.core import Tensor, no_grad
+from sampan.core import Tensor, grad_mode
 from sampan.core.places import PlaceLike
 from sampan.core.tensor import method
+from sampan.optimizer.optimizer import live_optimizers
+from sampan.optimizer.param_groups import flatten
 
 __all__ = [
     "BackwardStrategy",
@@ -40,6 +42,36 @@ class BackwardStrategy:
     sort_sum_gradient: bool = False
 
 
+@contextlib.contextmanager
+def _testing() -> Iterator[None]:
+    was_training = session.is_training
+    session.is_training &= session.results is None
+    try:
+        with grad_mode.no_grad():
+            yield
+    finally:
+        session.is_training = was_training
+
+
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """Stop recording in a block or a function. Inside `guard`, `layers.dropout` also tests."""
+    return _testing() if func is None else _testing()(grad_mode.no_grad()(func))
+
+
+def _forget_gradients(loss: Tensor) -> None:
+    """Drop the gradients that a pass from ``loss`` will compute, since 1.8 never adds them up."""
+    # Scripts of Paddle 2 also use `guard`, with that release's optimizers, and may accumulate.
+    later = (each for each in live_optimizers.values() if not hasattr(each, "is_fluid"))
+    kept = (p for each in later for p in flatten(each._param_groups) if not p.stop_gradient)
+    stack, reached = [loss._require_node()], {p._require_node() for p in kept}
+    while stack:
+        if (node := stack.pop()) not in reached:
+            reached.add(node)
+            stack += node.parents
+            if node.op is None:
+                node.grad = None
+
+
 def _backward(
     tensor: Tensor,
     grad_tensor: Tensor | BackwardStrategy | None = None,
@@ -48,12 +80,15 @@ def _backward(
 ) -> None:
     """Add this tensor's gradient, weighted by ``grad_tensor``, to every leaf's ``grad``.
 
-    In `fluid`'s dynamic mode, the results of its layers that are still in use keep theirs too.
+    In `fluid`'s dynamic mode it replaces the earlier one, and the results of layers that are still
+    in use keep theirs too.
     """
     if session.results is not None:
         for result in [tensor, *session.results.values()]:
             if type(result) is Tensor:
                 result.retain_grads()
+        if type(tensor) is Tensor and not tensor.stop_gradient:
+            _forget_gradients(tensor)
     seed = None if isinstance(grad_tensor, BackwardStrategy) else grad_tensor
     autograd.backward(tensor, seed, retain_graph)
 

@@ -50,8 +50,8 @@ def log_softmax(
 
 @layer()
 def leaky_relu(x: Tensor, alpha: float = 0.02, name: str | None = None) -> Tensor:
-    """Multiply the negative elements by ``alpha``."""
-    return F.leaky_relu(x, alpha)
+    """Multiply the negative elements by ``alpha``, or if that is above 1 the positive ones."""
+    return F.leaky_relu(x, alpha) if alpha <= 1 else ops.maximum(x, x * alpha)
 
 
 @layer()

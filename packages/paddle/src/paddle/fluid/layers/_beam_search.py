@@ -70,6 +70,7 @@ def beam_search(
             f"beam_search: beam_size is {beam_size} and scores has shape {scores.shape}, but they "
             "must be positive, and a matrix."
         )
+    lod_of(pre_ids, 2)
     sources = _source_rows("beam_search", scores if lod_of(scores) else pre_ids, level)
     before, has_ended = _flat(pre_scores).unsqueeze(1), (_flat(pre_ids) == end_id).unsqueeze(1)
     totals = scores.detach() if is_accumulated else before + scores.detach().log()

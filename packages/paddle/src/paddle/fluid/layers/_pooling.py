@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from paddle.fluid._adapting import layer
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, require_choice, require_rank
 from sampan.nn import functional as F
+from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.pooling import PaddingLike
 
 __all__ = ["adaptive_pool2d", "adaptive_pool3d", "pool2d", "pool3d"]
@@ -37,7 +39,10 @@ def _pool(
         first = 2 if data_format.startswith("NC") else 1
         reduce = x.max if kind == "max" else x.mean
         return reduce(list(range(first, first + rank)), keepdim=True)
-    options = {"exclusive": exclusive} if kind == "avg" else {}
+    options: dict[str, Any] = {"exclusive": exclusive} if kind == "avg" else {}
+    if options and not exclusive and (ceil_mode or not isinstance(window[2], int)):
+        # 1.8 counts the whole window, even where it reaches past the padding.
+        options["divisor_override"] = math.prod(as_per_axis(op, "pool_size", window[0], rank))
     pooled: Tensor = _POOLS[kind, rank](
         x, *window, ceil_mode=ceil_mode, data_format=data_format, **options
     )

@@ -8,7 +8,14 @@ from typing import Any
 from paddle.fluid._adapting import as_sizes, at_least_1d, builds, layer, operator
 from paddle.fluid.layers._arithmetic import _finish
 from sampan.core import Tensor, ops
-from sampan.core.arguments import IntLike, IntsLike, as_ints, require_choice, require_tensors
+from sampan.core.arguments import (
+    IntLike,
+    IntsLike,
+    as_ints,
+    as_list,
+    require_choice,
+    require_tensors,
+)
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.nn import functional as F
 from sampan.static.control_flow import tensor_array
@@ -140,12 +147,26 @@ def slice(input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike) -> Te
     return ops.slice(input, axes, starts, ends)
 
 
+def _backward_end(end: Any, step: Any) -> Any:
+    if not isinstance(step, Tensor) and step > 0:
+        return end
+    is_open = (end == -1) & (step < 0)
+    return end - (is_open.astype("int32") if isinstance(is_open, Tensor) else is_open) * (1 << 30)
+
+
 @layer()
 def strided_slice(
     input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike, strides: IntsLike
 ) -> Tensor:
-    """Like `slice`, in steps of ``strides``."""
-    return ops.strided_slice(input, axes, starts, ends, strides)
+    """Like `slice`, in steps of ``strides``. Going backwards, an end of -1 is before the start."""
+    count = len(as_list(axes))
+    lasts, steps = (
+        as_sizes(x, count).unbind() if isinstance(x, Tensor) else as_list(x)
+        for x in (ends, strides)
+    )
+    if len(lasts) == len(steps):
+        lasts = list(map(_backward_end, lasts, steps))
+    return ops.strided_slice(input, axes, starts, lasts, strides)
 
 
 @layer()

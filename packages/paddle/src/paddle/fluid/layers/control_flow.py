@@ -159,7 +159,7 @@ class _RankTable(NamedTuple):
 @layer()
 def lod_rank_table(x: Tensor, level: int = 0) -> _RankTable:
     """Rank the sequences at a level of the LoD, from the longest to the shortest."""
-    if not 0 <= level < len(lod := lod_of(x)):
+    if not 0 <= level < len(lod := lod_of(x, level + 1)):
         raise ValueError(f"lod_rank_table: level is {level}, but {x.name} has {len(lod)} levels.")
     lengths = ops.diff(lod[level])
     return _RankTable(ops.argsort(lengths, 0, True, stable=True), lengths)

@@ -79,7 +79,7 @@ def softshrink(x: Tensor, alpha: float | None = None) -> Tensor:
 @layer()
 def hard_shrink(x: Tensor, threshold: float | None = None) -> Tensor:
     """Zero the elements whose magnitude is at most ``threshold``, 0.5 by default."""
-    return F.hardshrink(x, 0.5 if threshold is None else threshold)
+    return ops.where(x.abs() <= (0.5 if threshold is None else threshold), 0.0, x)
 
 
 @layer()

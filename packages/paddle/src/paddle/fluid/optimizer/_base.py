@@ -27,6 +27,7 @@ class Optimizer(optimizer.Optimizer):
     """
 
     type = "optimize"
+    is_fluid = True
     _learning_rate: Any
 
     def __init__(

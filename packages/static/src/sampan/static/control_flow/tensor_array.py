@@ -9,6 +9,7 @@ shape, and for each level of sequences the count of offsets and the offsets. Row
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -21,6 +22,7 @@ from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype
 from sampan.core.ops.shape import reshape_like
 from sampan.static.control_flow.subgraph import joined_shape
 from sampan.static.ir.builder import GraphBuilder, current_builder
+from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
 
 __all__ = [
@@ -117,8 +119,9 @@ def array_read_op(
         )
     results = [x.reshape(sizes)]
     for _ in range(levels):
-        results.append(xp.asarray(row[1 : 1 + row[0]], xp.int64))
-        row = row[1 + row[0] :]
+        end = 1 + max([0, *row[:1]])
+        results.append(xp.asarray(row[1:end], xp.int64))
+        row = row[end:]
     return results
 
 
@@ -236,6 +239,7 @@ class TensorArray:
         for part, new in zip(self._parts, map(builder.value_of, written), strict=True):
             new.lod = ()
             builder.point(part, new)
+        _writers[table._value] = weakref.ref(self)
 
     def __getitem__(self, index: Tensor | int) -> Tensor:
         builder, (data, table), at = _builder(), self._parts, _index("array_read", index)
@@ -252,6 +256,21 @@ class TensorArray:
     def __repr__(self) -> str:
         shape = "" if self._element is None else list(self._element.shape)
         return f"array of {self.dtype.label}{shape}"
+
+
+# The array that each table was written for.
+_writers = weakref.WeakKeyDictionary[Value, weakref.ref[TensorArray]]()
+
+
+def update_lod(instruction: Instruction) -> bool:
+    """Return whether this is part of a write. If so, it stores the LoD that its element has now."""
+    if instruction.op is array_enter_op:
+        lod = instruction.args.lod = list(instruction.args.x.lod)
+        object.__setattr__(instruction, "arguments", [*instruction.arguments[:-1], lod])
+        writer = _writers.get(instruction.outputs[0])
+        if writer and (array := writer()) is not None and array._element is not None:
+            array._element = array._element._replace(levels=len(lod))
+    return instruction.op in (array_enter_op, array_write_op)
 
 
 def _builder() -> GraphBuilder:
@@ -363,7 +382,8 @@ def unpack(array: TensorArray, data: Any, table: Any) -> Iterator[DenseTensor]:
             element.set(data[:count].reshape(row[: len(shape)]))
             data, row, lod = data[count:], row[len(shape) :], []
             for _ in range(levels):
-                lod.append(row[1 : 1 + row[0]])
-                row = row[1 + row[0] :]
+                end = 1 + max([0, *row[:1]])
+                lod.append(row[1:end])
+                row = row[end:]
             element.set_lod([level for level in lod if level])
         yield element

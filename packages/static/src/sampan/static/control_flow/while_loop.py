@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,9 @@ from sampan.static.ir.variable import Variable
 
 __all__ = ["trace_loop", "while_block", "while_loop"]
 
+first_values = weakref.WeakKeyDictionary[Value, Value]()
+"""For each Value that starts an iteration, the one that it stands for in the first."""
+
 
 def _widened(
     builder: GraphBuilder, trace: Trace, starts: Mapping[Variable, Value]
@@ -53,7 +57,7 @@ def _widened(
 def _start(builder: GraphBuilder, value: Value) -> Value:
     """Return a Value for the start of any iteration, like the one that the first gets."""
     start = new_value(builder, "carried", value.spec, value.stop_gradient)
-    start.lod = value.lod
+    start.lod, first_values[start] = value.lod, value
     return start
 
 

@@ -262,6 +262,11 @@ def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
     return value
 
 
+def inherits_lod(output: Value, operand: Value) -> bool:
+    """Return whether ``output`` may have the rows of ``operand``, and so takes its LoD."""
+    return output.spec.shape[:1] in ([UNKNOWN], operand.spec.shape[:1])
+
+
 def _annotate(instruction: Instruction) -> None:
     """Derive what the outputs inherit from the inputs."""
     op, outputs = instruction.op, instruction.outputs
@@ -275,7 +280,7 @@ def _annotate(instruction: Instruction) -> None:
         output.blocks_gradient = not is_grad_enabled() or position >= len(outputs) - op.auxiliary
         is_live = needs_gradient and output.spec.dtype.is_differentiable
         output.stop_gradient = output.blocks_gradient or not is_live
-        if divided is not None and output.spec.shape[:1] in ([UNKNOWN], divided.spec.shape[:1]):
+        if divided is not None and inherits_lod(output, divided):
             output.lod = divided.lod
 
     # A variable that was filled with a number may yet be fed, or serve as a loop's counter.
