@@ -27,15 +27,14 @@ def relative_error(found, wanted):
     return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
 
 
-def quantized(folder, function, samples, name="q.pdmodel", **options):
+def quantized(folder, function, samples, name="q.pdmodel"):
     save(folder / "m", function, samples[:4])
-    return quantize_model(folder / "m.pdmodel", folder / name, {"x0": samples}, **options)
+    return quantize_model(folder / "m.pdmodel", folder / name, {"x0": samples})
 
 
 @pytest.mark.parametrize("name", ["q.pdmodel", "q.json"])
-def test_a_model_is_a_third_the_size_and_as_close_as_reported(tmp_path, name, capsys):
+def test_a_model_is_a_third_the_size_and_as_close_as_reported(tmp_path, name):
     report = quantized(tmp_path, features, IMAGES[:40], name)
-    assert "Calibrating" in capsys.readouterr().err
     assert [layer.precision for layer in report.layers] == ["float", "int8", "int8", "int8"]
     sizes = [(tmp_path / f"{stem}.pdiparams").stat().st_size for stem in "qm"]
     assert sizes[0] < sizes[1] / 3
@@ -53,7 +52,7 @@ def test_a_sensitive_layer_stays_in_float(tmp_path):
 
     large = RNG.standard_normal((300, 32), "float32") * 100
     samples = np.hstack([large, large + RNG.standard_normal((300, 32), "float32")])
-    report = quantized(tmp_path, function, samples, progress=False)
+    report = quantized(tmp_path, function, samples)
     first, second = report.layers
     assert first.precision != "int8" == second.precision
     assert report.error < 0.05 < first.refused_error
@@ -62,8 +61,13 @@ def test_a_sensitive_layer_stays_in_float(tmp_path):
 
 @pytest.mark.parametrize("last", [F.softmax, lambda y: y.argmax(1)])
 def test_errors_are_measured_before_a_decision(tmp_path, last):
-    report = quantized(tmp_path, lambda x: last(features(x) * 100), IMAGES, progress=False)
+    report = quantized(tmp_path, lambda x: last(features(x) * 100), IMAGES)
     assert 0.001 < report.error < 0.05
+    assert not any(layer.refused_error for layer in report.layers)
+
+
+def test_negligible_probabilities_do_not_make_layers_sensitive(tmp_path):
+    report = quantized(tmp_path, lambda x: F.sigmoid(features(x) * 30 - 60), IMAGES)
     assert not any(layer.refused_error for layer in report.layers)
 
 
@@ -74,13 +78,13 @@ def test_a_shared_weight_is_stored_once(tmp_path):
         return ops.tanh(F.embedding(ids, table) @ shared * 9) @ shared
 
     ids = RNG.integers(0, 200, (30, 9))
-    report = quantized(tmp_path, function, ids, progress=False)
+    report = quantized(tmp_path, function, ids)
     assert [layer.precision for layer in report.layers] == ["int8 weights", "int8", "int8"]
     assert (tmp_path / "q.pdiparams").stat().st_size < 1.2 * (table.size + shared.size)
     found = predict(tmp_path / "q.pdmodel", ids)[0]
     assert relative_error(found, function(to_tensor(ids)).numpy()) < 0.05
     with pytest.raises(ValueError, match="cannot run on the samples"):
-        quantize_model(tmp_path / "m", tmp_path / "r.json", {"x0": ids + 99}, progress=False)
+        quantize_model(tmp_path / "m", tmp_path / "r.json", {"x0": ids + 99})
 
 
 def test_feedback_rounds_better_on_correlated_inputs():
@@ -95,7 +99,7 @@ def test_feedback_rounds_better_on_correlated_inputs():
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    quantized(path := tmp_path_factory.mktemp("models"), features, IMAGES[:4], progress=False)
+    quantized(path := tmp_path_factory.mktemp("models"), features, IMAGES[:4])
     save(path / "plain", ops.tanh, IMAGES)
     (path / "junk.npz").write_bytes(b"junk")
     return path
@@ -125,5 +129,5 @@ def test_bad_input_is_named_and_writes_nothing(folder, changes, cause, monkeypat
     before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
     arguments = {"source": "m.pdmodel", "target": "new/q.pdmodel", "samples": {"x0": IMAGES}}
     with pytest.raises(ValueError, match=cause):
-        quantize_model(**arguments | changes, progress=False)
+        quantize_model(**arguments | changes)
     assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before

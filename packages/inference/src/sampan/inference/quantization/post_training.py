@@ -5,8 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import math
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,8 @@ from sampan.inference.quantization.sensitivity import (
     Batch,
     Calibration,
     Error,
-    Progress,
     with_probes,
+    with_progress,
 )
 from sampan.inference.saved_model import Files, SavedModel, locate
 from sampan.io.atomic.save import PathLike
@@ -89,12 +88,12 @@ def _rewritten(graph: Graph, chosen: Mapping[Layer, Precision]) -> list[Instruct
 
 
 def _within_error(
-    graph: Graph, layers: list[Layer], batches: list[Batch], max_error: float, progress: Progress
+    graph: Graph, layers: list[Layer], batches: list[Batch], max_error: float
 ) -> tuple[list[Instruction], float, list[LayerReport]]:
     """Return the instructions with as much quantized as ``max_error`` allows, and their error."""
     measured = with_probes(graph, layers)
     try:
-        calibration = Calibration(measured, layers, batches, progress)
+        calibration = Calibration(measured, layers, batches)
     except (IndexError, ValueError) as error:
         raise ValueError(f"The model cannot run on the samples: {error}") from error
     original = Runner(measured)
@@ -104,7 +103,7 @@ def _within_error(
         code = _rewritten(measured, dict(zip(layers, precisions, strict=True)))
         runner = Runner(lower_to_int8(Graph(graph.inputs, code, measured.outputs)))
         total = Error(len(measured.outputs))
-        for batch in progress(batches, "Checking"):
+        for batch in with_progress(batches, "Checking"):
             total.add(runner(batch), original(batch))
         return code, total
 
@@ -137,7 +136,7 @@ def _with_stored_constants(
 ) -> tuple[list[Instruction], dict[Value, VarInfo], dict[str, Tensor]]:
     """Turn constants into variables, one for each content. An export would fold small weights."""
     by_content: dict[Any, Value] = {}
-    replaced, weights = {}, {}
+    replaced, weights = dict[Value, Value](), dict[str, Tensor]()
     for value in dict.fromkeys(value for each in code for _, value in each.operands()):
         x = value.constant
         if x is None or not (
@@ -158,25 +157,14 @@ def _size(files: Files, model: SavedModel) -> int:
     return sum(path.stat().st_size for path in [files.program, *parts])
 
 
-def _progress(is_shown: bool) -> Progress:
-    def show(steps: Sequence[Any], title: str) -> Iterable[Any]:
-        from tqdm import tqdm
-
-        interval = 0.1 if sys.stderr.isatty() else 10
-        return tqdm(steps, title, disable=not is_shown, mininterval=interval)
-
-    return show
-
-
 def quantize_model(
     source: PathLike,
     target: PathLike,
     samples: PathLike | Mapping[str, Any],
     *,
     max_error: float = MAX_ERROR,
-    progress: bool = True,
 ) -> Report:
-    """Save an int8 copy of a model, and return what that did to it.
+    """Save an int8 copy of a model, and return what that did to it. A terminal shows progress.
 
     Args:
         source: The program file, the prefix or the folder of a saved model.
@@ -186,7 +174,6 @@ def quantize_model(
         max_error: The largest relative root-mean-square error of an output on the samples, taken
             before any last softmax, argmax or NMS. The most sensitive layers stay in float to
             keep within it.
-        progress: Whether to show progress bars on the standard error stream.
     """
     goal, files = Path(target), locate(source)
     if not max_error > 0:
@@ -202,7 +189,7 @@ def quantize_model(
         graph, layers = _float_graph(model, files.program)
         inputs = model.program.inputs
         batches: list[Batch] = [[*x, *tokens_for(graph)] for x in as_batches(samples, inputs)]
-        code, error, reports = _within_error(graph, layers, batches, max_error, _progress(progress))
+        code, error, reports = _within_error(graph, layers, batches, max_error)
         code, state, weights = _with_stored_constants(code)
         fed = dict(zip(graph.inputs, inputs, strict=False))
         outputs = list(zip(model.program.outputs, without_offsets(graph.outputs), strict=True))

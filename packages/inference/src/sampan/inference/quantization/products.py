@@ -48,7 +48,8 @@ class Product:
 
     def is_faster_in_int8(self) -> bool:
         """Return whether an integer kernel takes it and gains. No timing decides, so it repeats."""
-        shape, args = self.weight.spec.shape, self.instruction.args
+        shape: list[int] = self.weight.spec.shape
+        args = self.instruction.args
         outputs = shape[self.output_axis]
         if not outputs or not 0 < math.prod(shape) // outputs <= MAX_DEPTH:
             return False
@@ -63,7 +64,7 @@ class Product:
 
     def repays_rounding(self) -> bool:
         """Return whether int8 is faster even if the input must be rounded for it."""
-        shape = self.weight.spec.shape
+        shape: list[int] = self.weight.spec.shape
         if not self.is_faster_in_int8():
             return False
         if self.is_depthwise:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from sampan.core import Tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.nn.activation import sigmoid
 from sampan.core.ops.nn.softmax import softmax
+from sampan.core.progress import progress
 from sampan.inference.quantization.layers import Layer, Precision
 from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Graph, Instruction, Value
@@ -20,12 +22,22 @@ from sampan.static.passes.prepack import prepack_constants
 from sampan.static.runtime.interpreter import Interpreter
 
 Batch: TypeAlias = Sequence[Tensor]
-Progress: TypeAlias = Callable[[Sequence[Any], str], Iterable[Any]]
+_Item = TypeVar("_Item")
 Trial: TypeAlias = tuple[Layer, Precision]
 
 # Each trial runs about this many multiply-adds' worth of batches, within the next two bounds.
 _TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
 _HUGE = 1e6
+# An error is set against at least this probability, or a map of nothing found would look sensitive.
+_NEGLIGIBLE = 1e-4
+
+
+def with_progress(steps: Sequence[_Item], label: str) -> Iterator[_Item]:
+    """Yield ``steps``, and count them on a progress bar."""
+    with progress(label, len(steps), "step") as advance:
+        for step in steps:
+            yield step
+            advance(1)
 
 
 class Error:
@@ -82,6 +94,9 @@ def with_probes(graph: Graph, layers: Sequence[Layer]) -> Graph:
             with using_mode(builder):
                 logits = Variable(changed[0])
                 found.append(builder.value_of(logits - logits.mean(each.args.axis, keepdim=True)))
+        elif changed and is_last and each.op is sigmoid and each.outputs[0] in graph.outputs:
+            with using_mode(builder):
+                found.append(builder.value_of(Variable(each.outputs[0]) + _NEGLIGIBLE))
         elif changed or each in own:
             smooth.update(each.outputs)
     probes = dict.fromkeys([value for value in graph.outputs if value in smooth] + found)
@@ -98,13 +113,11 @@ def _elements_read(instruction: Instruction) -> list[Value]:
 class Calibration:
     """Runs a float graph on batches, a layer at a time."""
 
-    def __init__(
-        self, graph: Graph, layers: Sequence[Layer], batches: Sequence[Batch], progress: Progress
-    ) -> None:
-        self._graph, self._layers, self._progress = graph, layers, progress
+    def __init__(self, graph: Graph, layers: Sequence[Layer], batches: Sequence[Batch]) -> None:
+        self._graph, self._layers = graph, layers
         self._interpreter = Interpreter(prepack_constants(graph, {}), {})
         self.errors: dict[Trial, float] = {}
-        for batch in progress(batches, "Calibrating"):
+        for batch in with_progress(batches, "Calibrating"):
             self._observe(batch)
         self._batches = [(batch, 1.0) for batch in batches]
 
@@ -147,7 +160,7 @@ class Calibration:
         forms = [layer.form(precision) for layer, precision in trials]
         errors = [Error(len(self._graph.outputs)) for _ in trials]
         steps = [(*pair, at) for pair in self._batches for at in range(len(trials))]
-        for batch, weight, at in self._progress(steps, "Trying layers"):
+        for batch, weight, at in with_progress(steps, "Trying layers"):
             if at == 0:
                 references = self._finish(self._start(batch), 0)
                 tensors, done = self._start(batch), 0
