@@ -132,8 +132,8 @@ def int8_linear(
 
 def _infer_convolution(x: Spec, weight: Spec, *others: Any) -> Spec:
     *steps, stride, padding, dilation, groups = others
-    floats = (Spec(each.shape, DType.FLOAT32) for each in (x, weight))
-    y = infer_convolution_last(*floats, None, None, "", stride, padding, dilation, groups)
+    images, filters = (Spec(each.shape, DType.FLOAT32) for each in (x, weight))
+    y = infer_convolution_last(images, filters, None, None, "", stride, padding, dilation, groups)
     if groups != 1 and not shapes_match(weight.shape[:2], [groups, 1]):
         raise ValueError(f"groups is {groups}, but must be 1, or give each channel one filter.")
     return _infer_result(y.shape, x, weight, *steps)
