@@ -14,6 +14,7 @@ from paddle.dataset import wmt16
 from paddle.distributed import fleet
 from paddle.fluid.incubate.data_generator import MultiSlotDataGenerator
 from paddle.fluid.layers import utils
+from sampan.static.static_mode import recording_into
 
 
 def test_an_array_of_one_element_is_a_number():
@@ -134,3 +135,10 @@ def test_a_later_optimizer_keeps_adding_up_its_gradients_in_a_guard():
             (old(paddle.ones([1, 2])) + new(paddle.ones([1, 2]))).backward()
         optimizer.step()
         assert (old.bias.grad.tolist(), new.bias.tolist()) == ([1], [-3])
+
+
+def test_sequences_of_two_dtypes_are_not_joined():
+    with recording_into(fluid.Program()):
+        parts = [fluid.data(dtype, [None, 2], dtype, 1) for dtype in ("float32", "int64")]
+        with pytest.raises(TypeError, match=r"\['float32', 'int64'\], but must be one dtype"):
+            fluid.layers.sequence_concat(parts)

@@ -68,6 +68,8 @@ def sequence_reverse(x: Tensor, name: str | None = None) -> Tensor:
 def sequence_concat(input: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join the first sequences of all the inputs, then their second ones, and so on."""
     offsets = [offsets_of("sequence_concat", each) for each in input]
+    if len(dtypes := {each.dtype.label for each in input}) > 1:
+        raise TypeError(f"sequence_concat: the inputs are {sorted(dtypes)}, but must be one dtype.")
     return _with_offsets(sequence.sequence_concat(input, offsets))
 
 
