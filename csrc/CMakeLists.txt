@@ -12,6 +12,8 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${SAMPAN_WERROR})
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 add_compile_options(-Wall -Wextra)
+# Vectors of comparisons combine with & and |, which Clang takes for a slip in a condition.
+add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-conditional-parentheses>)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 set(destination sampan/kernels)

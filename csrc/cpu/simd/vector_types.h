@@ -13,6 +13,10 @@ template <class T, size_t kBytes>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(kBytes)));
 };
+// Overloads are tried for the half-precision types too, of which Clang makes no vector.
+template <class T, size_t kBytes>
+  requires std::is_enum_v<T>
+struct VectorOf<T, kBytes> : VectorOf<std::underlying_type_t<T>, kBytes> {};
 }  // namespace detail
 
 template <class T>
