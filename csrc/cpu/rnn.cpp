@@ -35,7 +35,7 @@ struct States {
 // Each cell's `backward` writes the gradients of the two products, and returns what reaches the
 // old states by other paths. The order of what `forward` saves is that of the op's body.
 struct Lstm {
-  static constexpr int kGates = 4, kSaved = 7;
+  static constexpr int kSaved = 7;
   static constexpr bool kHasMemory = true, kSumsGates = true;
 
   static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
@@ -60,7 +60,7 @@ struct Lstm {
 };
 
 struct Gru {
-  static constexpr int kGates = 3, kSaved = 5;
+  static constexpr int kSaved = 5;
   static constexpr bool kHasMemory = false, kSumsGates = false;
 
   static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
@@ -83,7 +83,7 @@ struct Gru {
 
 template <bool kIsTanh>
 struct Elman {
-  static constexpr int kGates = 1, kSaved = 2;
+  static constexpr int kSaved = 2;
   static constexpr bool kHasMemory = false, kSumsGates = true;
 
   static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
