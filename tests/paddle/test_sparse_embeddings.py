@@ -168,7 +168,7 @@ def test_a_computed_table_and_higher_orders_get_dense_gradients():
     loss = (F.embedding(ids(1), weight, sparse=True) ** 3).sum()
     (first,) = paddle.grad(loss, weight, create_graph=True)
     (second,) = paddle.grad(first.sum(), weight)
-    assert (second.rows(), second.tolist()) == ([1], [[6]])
+    assert second.tolist() == [[0], [6], [0], [0]]
 
 
 def test_an_empty_batch_moves_nothing():

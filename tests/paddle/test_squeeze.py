@@ -75,7 +75,7 @@ def test_several_sizes_and_inputs(reloaded):
 
 def test_code_for_one_rank_is_saved_without_a_branch(reloaded):
     x = normal(2, 3, 1, 5)
-    model = reloaded(lambda x: x.squeeze(2).transpose([2, 0, 1]), [None, 3, None, None])
+    model = reloaded(lambda x: paddle.einsum("abc->cab", x.squeeze(2)), [None, 3, None, None])
     np.testing.assert_array_equal(model(x), x[:, :, 0].transpose(2, 0, 1))
     assert "branch" not in str(model.program())
     with pytest.raises(ValueError, match="must have size 1"):

@@ -29,6 +29,8 @@ ROWS = {
 
 # A model cannot hold the edits that these make.
 PARTLY_SAVED = {"limited", "updated"}
+# Nor the inner steps of NMS, which is saved whole, nor the samplers of a detector's training.
+PARTLY_SAVED |= {"greedy_nms", "nms_decay", "anchor_targets", "mask_targets", "proposal_targets"}
 
 
 @pytest.mark.parametrize("as_pir", [True, False], ids=["json", "pdmodel"])

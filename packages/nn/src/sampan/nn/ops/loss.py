@@ -12,6 +12,7 @@ from sampan.core.dispatch.shape_inference import (
     REAL,
     Spec,
     broadcast_shapes,
+    can_broadcast,
     elementwise,
     require_kind,
     shapes_match,
@@ -72,7 +73,14 @@ def _(grad: Tensor, label: Tensor, like_x: Tensor, ignore_index: int) -> Tensor:
     return place_class(grad, label, like_x, ignore_index)
 
 
-@op(infer=lambda x, label, like, _: Spec(like.shape, x.dtype), constants=["label", "like"])
+def _infer_place(x: Spec, label: Spec, like: Spec, ignore_index: int) -> Spec:
+    picked = _infer_pick(like, label, ignore_index)
+    if not can_broadcast(x.shape, picked.shape):
+        raise ValueError(f"x has shape {x.shape}, but must broadcast to label's, {label.shape}.")
+    return Spec(like.shape, x.dtype)
+
+
+@op(infer=_infer_place, constants=["label", "like"])
 def place_class(xp: Xp, x: Array, label: Array, like: Array, ignore_index: int) -> Array:
     """Return zeros shaped like ``like``, with ``x`` where `pick_class` would look."""
     classes, kept = _classes(xp, label, like.shape[-1], ignore_index)

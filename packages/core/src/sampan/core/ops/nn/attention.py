@@ -148,7 +148,14 @@ def _(
     return _score_gradient(grad, weights, value, random_key, dropout_p)
 
 
-@composite(infer=lambda dy, *inputs: list(inputs[:3]), constants=["result", "denominators"])
+def _infer_attention_grad(dy: Spec, *inputs: Any) -> list[Spec]:
+    result, _ = _infer_attention(*inputs[:5])
+    if dy.dtype is not result.dtype or not shapes_match(dy.shape, result.shape):
+        raise ValueError(f"dy is {dy}, but the result is {result}.")
+    return list(inputs[:3])
+
+
+@composite(infer=_infer_attention_grad, constants=["result", "denominators"])
 def attention_grad_op(
     dy: Tensor,
     query: Tensor,
