@@ -10,9 +10,10 @@ from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
     Spec,
+    broadcast_shapes,
+    can_broadcast,
     dims_match,
     require_kind,
-    same_as_first,
     shapes_match,
 )
 from sampan.core.dtypes import DType, Kind
@@ -325,7 +326,14 @@ def index_fill(
 _UFUNCS = {"mul": "multiply", "multiply": "multiply", "amax": "maximum", "amin": "minimum"}
 
 
-@op(infer=same_as_first)
+def _infer_reduce_at(x: Spec, indices: Sequence[Spec], value: Spec, ufunc: str) -> Spec:
+    picked = broadcast_shapes(*(index.shape for index in indices))
+    if not indices or len(indices) != x.ndim or not can_broadcast(value.shape, picked):
+        raise ValueError(f"the indices {list(indices)} and the value {value} do not fit {x}.")
+    return x
+
+
+@op(infer=_infer_reduce_at)
 def reduce_at_op(xp: Xp, x: Array, indices: Sequence[Array], value: Array, ufunc: str) -> Array:
     """Combine ``value`` into a copy of ``x``, given valid indices for every axis."""
     result = x.copy()

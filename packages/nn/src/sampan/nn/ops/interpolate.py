@@ -22,6 +22,7 @@ from sampan.core.dispatch.shape_inference import (
     Spec,
     any_below,
     require_kind,
+    shapes_match,
 )
 from sampan.core.symbolic import Dim, Expr, derive
 from sampan.core.tensor import Tensor
@@ -132,7 +133,14 @@ def _(
     return interpolate_grad_op(grad, like_x, sizes, scales, mode, alignment)
 
 
-@op(infer=lambda dy, like, *_: Spec(like.shape, dy.dtype), constants=["like"])
+def _infer_grad(dy: Spec, like: Spec, sizes: Sizes, scales: Scales, *settings: str) -> Spec:
+    result = _infer(Spec(like.shape, dy.dtype), sizes, scales, *settings)
+    if not shapes_match(dy.shape, result.shape):
+        raise ValueError(f"dy has shape {dy.shape}, but the result has shape {result.shape}.")
+    return Spec(like.shape, dy.dtype)
+
+
+@op(infer=_infer_grad, constants=["like"])
 def interpolate_grad_op(
     xp: Xp, dy: Array, like: Array, sizes: Sizes, scales: Scales, mode: str, alignment: str
 ) -> Array:
