@@ -173,7 +173,8 @@ def looped():
     ("value", "reason"),
     [
         (np.zeros(2, "i4,f4"), "dtype 'V8'"),
-        (np.zeros([1] * 33), "33 dimensions"),
+        # NumPy 1 cannot make such an array.
+        *([(np.zeros([1] * 33), "33 dimensions")] if np.__version__ >= "2" else []),
         (looped(), "contains itself"),
         (functools.reduce(lambda nest, _: [nest], range(70), []), "nests deeper"),
         ({to_tensor(1): 2}, "unhashable"),
@@ -214,7 +215,7 @@ def test_shared_parts_are_visited_once():
         (b"\x80\x02cbuiltins\nbytes\nJ\xff\xff\xff\x7f\x85R.", "cannot be parsed"),
         (b"\x80\x02ccollections\nCounter\ncbuiltins\nrange\nK\x09\x85R\x85R.", "cannot be parsed"),
         (b"\x80\x02cfractions\nFraction\nV1e999999999\n\x85R.", "cannot be parsed"),
-        (b"\x80\x02cdatetime\ndate\nC\x04\x07\xe4\x01\xff\x85R.", "out of range"),
+        (b"\x80\x02cdatetime\ndate\nC\x04\x07\xe4\x01\xff\x85R.", "day .*range"),
         (b"\x80\x02cbuiltins\nstr\n)R.", "not a constructor"),
         (b"\x80\x02)" + b"\x85" * 100_000 + b".", "nest deeper"),
         (b"\x80\x02)" + b"q\x00h\x00\x86" * 60 + b".", "too large"),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import paddle
@@ -28,7 +29,8 @@ def test_every_module_is_reachable_and_has_what_it_exports(name):
 
 
 def test_importing_leaves_the_heavy_modules_unloaded():
-    heavy = ["ml_dtypes", "numpy.random", "sampan.nn", "sampan.optimizer", "tqdm"]
+    heavy = ["ml_dtypes", "sampan.nn", "sampan.optimizer", "tqdm"]
+    heavy += ["numpy.random"] * (np.__version__ >= "2")  # NumPy 1 imports it by itself.
     code = (
         f"import sys, paddle; paddle.ones([2]) + 1; print([m for m in {heavy} if m in sys.modules])"
     )

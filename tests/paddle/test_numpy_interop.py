@@ -14,7 +14,9 @@ ARRAY = np.arange(12.0).reshape(3, 4)
 @pytest.mark.parametrize("options", [{}, {"axis": 1}, {"axis": 0, "keepdims": True}])
 def test_numpys_reductions_take_a_tensor(function, options):
     result = function(paddle.to_tensor(ARRAY), **options)
-    np.testing.assert_allclose(result.numpy(), function(ARRAY, **options), strict=True)
+    expected = np.asarray(function(ARRAY, **options))
+    assert (result.numpy().shape, result.numpy().dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(result.numpy(), expected)
 
 
 def test_numpys_variance_honours_ddof():

@@ -15,7 +15,10 @@ from sampan.io.errors import Malformed
 
 # The library maps the file, and what has been read counts as memory until it is closed.
 _MOST_MAPPED = 1 << 26
-_FLOAT8 = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+# The library gives these only as bytes.
+_RAW = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+if np.__version__ < "2":
+    _RAW["BF16"] = "bfloat16"
 
 
 def is_safetensors(head: bytes) -> bool:
@@ -28,13 +31,13 @@ def _library() -> Any:
     return importlib.import_module("safetensors")
 
 
-def _read_float8(path: str) -> dict[str, Array]:
-    """Return the float8 arrays, which the library gives only as bytes."""
+def _read_raw(path: str) -> dict[str, Array]:
+    """Return the arrays whose dtypes the library cannot give."""
     with open(path, "rb") as file:
         return {
-            name: np.frombuffer(each["data"], _FLOAT8[each["dtype"]]).reshape(each["shape"])
+            name: np.frombuffer(each["data"], _RAW[each["dtype"]]).reshape(each["shape"])
             for name, each in _library().deserialize(file.read())
-            if each["dtype"] in _FLOAT8
+            if each["dtype"] in _RAW
         }
 
 
@@ -43,10 +46,10 @@ def _read_path(path: str) -> dict[str, Array]:
     try:
         with library.safe_open(path, "np") as file:
             names = sorted(file.keys(), reverse=True)
-            float8 = {name for name in names if file.get_slice(name).get_dtype() in _FLOAT8}
-        if float8:
-            arrays = _read_float8(path)
-            names = [name for name in names if name not in float8]
+            raw = {name for name in names if file.get_slice(name).get_dtype() in _RAW}
+        if raw:
+            arrays = _read_raw(path)
+            names = [name for name in names if name not in raw]
         while names:
             with library.safe_open(path, "np") as file:
                 mapped = 0

@@ -50,6 +50,7 @@ _UNUSED_SPECIALS = frozenset(
     | {"__init_subclass__", "__set_name__", "__class_getitem__", "__dir__", "__firstlineno__"}
     | {"__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__copy__", "__deepcopy__"}
     | {"__abstractmethods__", "__static_attributes__", "__replace__"}
+    | {"__annotate__", "__annotate_func__", "__annotations_cache__"}
 )
 _ACCESSORS = (types.MemberDescriptorType, type(Location.file))
 _FUNCTION_FIELDS = {

@@ -82,6 +82,16 @@ def _backward(
 
     In `fluid`'s dynamic mode it replaces the earlier one, and the results of layers that are still
     in use keep theirs too.
+
+    Args:
+        grad_tensor: The gradient that arrives at this tensor. By default it is all ones.
+        retain_graph: Whether to keep the graph for another backward pass.
+        backward_strategy: A hint of Paddle 1.8's, on which no result depends.
+
+    >>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> (x * x).sum().backward()
+    >>> x.grad.tolist()
+    [2.0, 4.0]
     """
     if session.results is not None:
         for result in [tensor, *session.results.values()]:
