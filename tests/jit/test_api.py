@@ -8,8 +8,10 @@ from comparing import assert_as_eager, assert_close, normal, tensor
 
 from sampan import autograd, core, kernels, nn, static
 from sampan.core import ops
+from sampan.core.flags import set_flags
 from sampan.jit import StaticFunction, enable_to_static, to_static
 from sampan.jit.api import concrete_program_of
+from sampan.nn import amp
 from sampan.static import InputSpec
 from sampan.static.runtime.runner import Runner
 from sampan.static.static_mode import recording_into
@@ -349,3 +351,22 @@ def test_a_program_reads_numpy_as_a_variable():
         result = flip(static.data("x", [2]))
     (out,) = static.Executor().run(program, {"x": np.array([1, 2], "float32")}, [result])
     assert_close(out, [-1, -2])
+
+
+def test_full_graph_follows_the_auto_cast_around_each_call():
+    layer, x = nn.Linear(3, 2), tensor(normal(4, 3))
+    converted = strict(lambda x: layer(x))
+    settings = [{"enable": False}, {}, {"dtype": "bfloat16"}, {"custom_black_list": ["matmul"]}]
+    set_flags({"FLAGS_amp_on_cpu": True})
+    try:
+        for options, dtype in zip(
+            settings * 2, ["float32", "float16", "bfloat16", "float32"] * 2, strict=True
+        ):
+            with amp.auto_cast(**options):
+                results = converted(x), layer(x)
+            assert [y.dtype.label for y in results] == [dtype] * 2
+            grads = [autograd.grad(y, layer.weight)[0].numpy() for y in results]
+            np.testing.assert_allclose(*grads, rtol=1e-5, strict=True)
+    finally:
+        set_flags({"FLAGS_amp_on_cpu": False})
+    assert converted.get_traced_count() == len(settings)

@@ -22,6 +22,7 @@ from sampan.core.tensor import Tensor
 __all__ = [
     "HostScalar",
     "by_phase",
+    "current_prepare",
     "idle",
     "initialize",
     "keeping_idle_ops",
@@ -100,6 +101,12 @@ def preparing(prepare: Prepare | None) -> Iterator[None]:
     mode = mode if prepare is None else _Preparing(prepare, mode)
     with using_mode(mode):
         yield
+
+
+def current_prepare() -> Prepare | None:
+    """Return what `preparing` applies to this thread's eager op calls, if anything."""
+    mode = current_mode()
+    return mode.prepare if isinstance(mode, _Preparing) else None
 
 
 class HostScalar:

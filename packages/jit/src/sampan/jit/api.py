@@ -18,6 +18,7 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import BY_CODE
 from sampan.core.pytree import flatten, unflatten
 from sampan.core.random import default_generator
+from sampan.core.state import current_prepare
 from sampan.jit import signature
 from sampan.jit.ast_transform.transformer import rewritten_source
 from sampan.jit.cache import RECOMPILE_LIMIT, TraceCache
@@ -139,8 +140,8 @@ class StaticFunction:
             with using_mode(_Inferring(mode)):
                 return self.dygraph_function(*args, **kwargs)
         treedef, tensors = flatten_call(args, kwargs)
-        is_plain = mode is None and not has_global_mode()
-        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), is_plain
+        modes = not has_global_mode() if mode is None else current_prepare()
+        settings = is_grad_enabled(), get_default_dtype(), _native.current_device(), modes
         key, shapes = (treedef, *map(_kind_of, tensors), settings), tuple(map(_shape_of, tensors))
         self._latest_call, cache = (key, shapes), self._caches.get(key)
         for trace in () if cache is None else cache.traces:
@@ -270,18 +271,21 @@ class StaticFunction:
         example: Shapes | None,
     ) -> Trace:
         """Return a trace for the ``dynamic`` shapes if the code allows it, or else for these."""
-        is_strict = not self._is_full_graph
+        is_strict, prepare = not self._is_full_graph, current_prepare()
         if dynamic != exact:
             try:
                 request = self._request(args, kwargs, dynamic, is_strict)
                 return Trace(
-                    dataclasses.replace(request, example=example, is_tentative=True)
+                    dataclasses.replace(
+                        request, example=example, is_tentative=True, prepare=prepare
+                    )
                 ).prepare()
             except NeedsTapeError:
                 raise
             except Exception as error:
                 decisions.report(f"{self._name} needs static shapes, because {_reason_for(error)}")
-        trace = Trace(self._request(args, kwargs, exact, is_strict)).prepare()
+        request = self._request(args, kwargs, exact, is_strict)
+        trace = Trace(dataclasses.replace(request, prepare=prepare)).prepare()
         cache.needs_static_shapes |= dynamic != exact
         return trace
 

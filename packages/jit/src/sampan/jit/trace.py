@@ -16,6 +16,7 @@ from sampan.core.ops.copy import overwrite
 from sampan.core.ops.inplace import write_inplace
 from sampan.core.pytree import Static, TreeDef, flatten, static_leaves, unflatten
 from sampan.core.random import next_key
+from sampan.core.state import Prepare
 from sampan.jit.context import TracingContext
 from sampan.jit.convert_call import convert_call
 from sampan.jit.differentiable_graph import DifferentiableGraph
@@ -55,6 +56,8 @@ class TraceRequest:
     """Whether a trace for known sizes is made if this one is refused."""
     specializer: RankSpecializer | None = None
     """How to call a function whose graph must serve every size, whatever `squeeze` makes of it."""
+    prepare: Prepare | None = None
+    """The casts of the `auto_cast` around the call, which go into the graph."""
 
 
 def _python_parts(treedef: TreeDef) -> Iterator[Any]:
@@ -120,7 +123,8 @@ class Trace:
         records = is_grad_enabled()
         given = unflatten(self.arguments, [tracer.add_argument(*a) for a in request.arguments])
         if request.specializer is None:
-            returned = convert_call(request.function)(*given[0], **given[1])
+            with tracer.preparing(request.prepare):
+                returned = convert_call(request.function)(*given[0], **given[1])
         else:
             returned = request.specializer(tracer.ranks, convert_call(request.function), given)
         if tracer.ranks.has_kept_axes and (request.is_strict or request.is_tentative):
