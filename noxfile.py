@@ -106,9 +106,11 @@ def environment_for(session: nox.Session, name: str) -> Path:
     return folder / "bin" / "python"
 
 
-def test_packages(session: nox.Session, options: Callable[[str], Iterable[str]]) -> None:
+def test_packages(
+    session: nox.Session, options: Callable[[str], Iterable[str]], *skipped: str
+) -> None:
     """Run each package's tests alone, or only those of the package that the arguments name."""
-    names, arguments = list(PACKAGES), list(session.posargs)
+    names, arguments = [name for name in PACKAGES if name not in skipped], list(session.posargs)
     if arguments and arguments[0] in PACKAGES:
         names = [arguments.pop(0)]
     session.install("uv")
@@ -145,7 +147,10 @@ def floors(session: nox.Session) -> None:
 @nox.session
 def coverage(session: nox.Session) -> None:
     """Check that each package's own tests run 85% of its lines. Arguments are as for `tests`."""
-    test_packages(session, lambda name: [f"--cov={PACKAGES[name]}/src", "--cov-fail-under=85"])
+    # Most of cuda's tests need NVIDIA's libraries, which `cuda_compile` installs.
+    test_packages(
+        session, lambda name: [f"--cov={PACKAGES[name]}/src", "--cov-fail-under=85"], "cuda"
+    )
 
 
 @nox.session
