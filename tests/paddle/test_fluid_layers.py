@@ -284,3 +284,79 @@ def test_a_model_is_saved_and_loaded_as_bytes(x, tmp_path):
     with fluid.scope_guard(fluid.Scope()):
         program, _, fetches = fluid.io.load_inference_model(None, executor, *files)
         np.testing.assert_equal(executor.run(program, {"x": X}, fetches), expected)
+
+
+def test_places_average_their_gradients_and_each_takes_a_batch_of_a_started_loader(x):
+    w = L.create_parameter([1], "float32", attr=filled(np.ones(1, "float32")))
+    loader = fluid.io.DataLoader.from_generator([x], capacity=2, iterable=False)
+    loader.set_batch_generator(lambda: iter([[X], [X + 1]]))
+    loss = L.reduce_sum(x * w)
+    fluid.optimizer.SGD(1.0).minimize(loss)
+    program = fluid.CompiledProgram(fluid.default_main_program())
+    program, executor = program.with_data_parallel(places=fluid.cpu_places(2)), started()
+    loader.start()
+    np.testing.assert_equal(executor.run(program, fetch_list=[loss, w]), [[3, 9], [-5, -5]])
+    with pytest.raises(fluid.core.EOFException):
+        executor.run(program)
+    loader.reset()
+
+
+def test_several_places_refuse_what_they_cannot_average(x):
+    y, feed = fluid.data("y", [None, 3]), [{"x": X, "y": X}] * 2
+    loss = L.mean(L.square(L.fc(L.fc(x + y, 2), 1)))
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    program = fluid.CompiledProgram(fluid.default_main_program())
+    uneven = {"x": X, "y": np.ones((3, 3), "float32")}
+    with pytest.raises(ValueError, match="equally many of the 3 places"):
+        started().run(program.with_data_parallel(places=fluid.cpu_places(3)), uneven)
+    with pytest.raises(NotImplementedError, match="pruning"):
+        started().run(program, feed, [loss], use_prune=True)
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    with pytest.raises(NotImplementedError, match="twice in a row"):
+        started().run(program, feed, [loss])
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [([True], 1), ([True, True], 1), ([True, False], 13)]
+)
+def test_stop_gradient_holds_for_earlier_uses_in_dynamic_mode(flags, expected):
+    with dygraph.guard():
+        a = paddle.to_tensor([2.0], stop_gradient=False)
+        square = a * a
+        y = square * 3 + a
+        for flag in flags:
+            square.stop_gradient = flag
+        del square
+        y.backward()
+        assert a.gradient() == [expected]
+
+
+def test_a_stopped_leaf_gets_zeros_and_a_stopped_copy_spares_its_source():
+    with dygraph.guard():
+        a = paddle.to_tensor([2.0], stop_gradient=False)
+        y = a * 3
+        a.stop_gradient = True
+        y.backward()
+        assert a.gradient() == [0]
+        a.stop_gradient = False
+        y = a * 3
+        for copy in (a.astype("float32"), L.dropout(a, 0.0)):
+            copy.stop_gradient = True
+        y.backward()
+        assert a.gradient() == [3]
+    # Paddle 2 and 3 read the flag only where the tensor is used.
+    y = a * 3
+    a.stop_gradient = True
+    y.backward()
+    assert a.gradient() == [6]
+
+
+def test_group_norm_without_a_scale_has_the_true_gradient(x):
+    values, weights = np.random.default_rng(0).standard_normal((2, 1, 4, 2, 2))
+    image = fluid.data("image", values.shape, "float64")
+    image.stop_gradient = False
+    loss = L.reduce_sum(L.group_norm(image, 2, act="relu6") * L.assign(weights))
+    (grad,) = run(*fluid.gradients(loss, image), image=values)
+    steps = 1e-6 * np.eye(16).reshape(16, *values.shape)
+    slopes = [run(loss, image=values + h)[0] - run(loss, image=values - h)[0] for h in steps]
+    np.testing.assert_allclose(grad.ravel(), np.ravel(slopes) / 2e-6, atol=1e-6)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from paddle import _lazy
+from paddle._refusals import refuse
+from paddle.base import _data_parallel
 from paddle.base.core import LoDTensorArray
 from sampan import static
 from sampan.core import DenseTensor, Scope
@@ -16,7 +18,7 @@ from sampan.core.arguments import as_list
 from sampan.core.dispatch.modes import using_mode
 from sampan.static import FetchHandler, global_scope, scope_guard
 from sampan.static.control_flow.tensor_array import TensorArray, unpack
-from sampan.static.operators import Phase
+from sampan.static.operators import Operator
 
 __all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
 
@@ -33,16 +35,16 @@ def _joined(parts: Sequence[Any]) -> DenseTensor:
     return whole
 
 
-def _feeds(program: Any, feed: Any) -> Sequence[Any]:
-    """Return each run's feed. Devices that share a training step have their batches joined."""
+def _feeds(program: Any, feed: Any, places: int) -> Sequence[Any]:
+    """Return each place's feed. Only for training is a single one shared out."""
     if not isinstance(feed, Sequence):
-        return [feed]
+        if places == 1 or not _data_parallel.trains(program):
+            return [feed]
+        with using_mode(None):
+            return _data_parallel.split_feed(program, feed or {}, places)
     if not feed or not all(isinstance(f, Mapping) and f.keys() == feed[0].keys() for f in feed):
         raise TypeError("run: feed must be a dict, or a list of dicts that have the same keys.")
-    if len(feed) == 1 or all(op.phase is Phase.FORWARD for op in program.global_block().ops):
-        return feed
-    with using_mode(None):
-        return [{name: _joined([each[name] for each in feed]) for name in feed[0]}]
+    return feed
 
 
 def _with_arrays(wanted: Sequence[Any], results: Sequence[Any], return_numpy: bool) -> list[Any]:
@@ -101,21 +103,36 @@ class Executor(static.Executor):
             if program is None
             else getattr(program, "_program", program)
         )
-        wanted, runs = as_list(fetch_list), []
+        wanted = as_list(fetch_list)
         fetches = [
             x for each in wanted for x in (each._parts if isinstance(each, TensorArray) else [each])
         ]
-        for each in _feeds(source, feed):
-            if isinstance(source, static.Program) and (pulled := _started_feed(source)):
-                each = {**pulled, **(each or {})}
-            results = super().run(
-                program, each, fetches, scope=scope, return_numpy=return_numpy, use_prune=use_prune
-            )
-            runs.append(
-                results
-                if len(fetches) == len(wanted)
-                else _with_arrays(wanted, results, return_numpy)
-            )
+        places = program._count_places(self.place) if hasattr(program, "_count_places") else 1
+        feeds = []
+        for each in _feeds(source, feed, places):
+            pulled = _started_feed(source) if isinstance(source, static.Program) else None
+            feeds.append({**pulled, **(each or {})} if pulled else each)
+        run = super().run
+        if len(feeds) > 1 and _data_parallel.trains(source):
+            if use_prune or any(isinstance(x, (Operator, tuple, list)) for x in fetches):
+                refuse("run", "pruning, or a nested fetch_list, in training on several places")
+            with using_mode(None):
+                runs = _data_parallel.run_step(run, source, feeds, fetches, scope or global_scope())
+                runs = as_numpy(runs) if return_numpy else runs
+        else:
+            runs = [
+                run(
+                    program,
+                    each,
+                    fetches,
+                    scope=scope,
+                    return_numpy=return_numpy,
+                    use_prune=use_prune,
+                )
+                for each in feeds
+            ]
+        if len(fetches) != len(wanted):
+            runs = [_with_arrays(wanted, results, return_numpy) for results in runs]
         if not return_merged and isinstance(program, static.CompiledProgram):
             return list(map(list, zip(*runs, strict=True)))
         if len(runs) == 1:

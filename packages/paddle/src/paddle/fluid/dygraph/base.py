@@ -12,6 +12,7 @@ from paddle import _modes, _one_element
 from paddle.base import dygraph
 from paddle.base.dygraph import to_variable
 from paddle.fluid._adapting import session
+from paddle.fluid.dygraph import _stop_gradient
 from sampan import autograd
 from sampan.core import Tensor, grad_mode
 from sampan.core.places import PlaceLike
@@ -111,6 +112,7 @@ def enable_dygraph(place: PlaceLike | None = None) -> None:
 
 def _start_session() -> None:
     method(_backward, "backward")
+    _stop_gradient.install()
     session.start()
 
 

@@ -61,7 +61,9 @@ def _dropout(
     require_choice("dropout", "dropout_implementation", implementation, choices)
     mode = _DROPOUT_MODES[implementation]
     if not seed or is_test or not 0 < rate < 1:
-        return F.dropout(x, rate, training=not is_test, mode=mode)
+        result = F.dropout(x, rate, training=not is_test, mode=mode)
+        # Stopping the result's gradient must not stop that of `x`.
+        return x.clone() if result is x and session.results is not None else result
     key, scale = key_for(seed), 1 / (1 - rate) if mode == "upscale_in_train" else 1.0
     return by_phase(
         "dropout",
