@@ -98,7 +98,8 @@ template <class T>
 void multiply(const Matrix& a, const Array& y, int64_t offset, float* sums) {
   const int64_t columns = y.shape.back(), row_stride = y.strides[y.rank() - 2];
   const T* data = y.data<T>() + offset;
-  if (y.strides.back() == 1 && (columns > 1 || row_stride != 1)) {
+  // The stride of a single column means nothing.
+  if (columns == 1 ? row_stride != 1 : y.strides.back() == 1) {
     return multiply_by_row_major<T>(a, {data, a.columns, columns, row_stride}, sums);
   }
   multiply_by_column_major<T>(a, {data, columns, a.columns, y.strides.back()}, sums);

@@ -86,3 +86,21 @@ def test_long_rows_times_a_vector_keep_their_precision(depth, instruction_set):
     x, vector = rng.random([11, depth], np.float32), rng.random(depth, np.float32)
     product = ops.mv(to_tensor(x), to_tensor(vector))
     np.testing.assert_allclose(product.numpy(), x.astype(float) @ vector, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision_products_at_any_strides(dtype):
+    rng = np.random.default_rng(0)
+
+    def operand(rows, columns):
+        # Small integers, whose products and sums are exact.
+        is_transposed, steps = rng.random() < 0.5, rng.choice([1, 1, 2, -1], 2).tolist()
+        shape = (columns, rows) if is_transposed else (rows, columns)
+        whole = to_tensor(rng.integers(-2, 3, (2, 2 * shape[0], 2 * shape[1]))).astype(dtype)
+        part = whole[:, :: steps[0], :: steps[1]][:, : shape[0], : shape[1]]
+        return part.mT if is_transposed else part
+
+    for rows, depth, columns in rng.choice([1, 1, 2, 5, 19], (300, 3)).tolist():
+        x, y = operand(rows, depth), operand(depth, columns)
+        expected = x.astype("float64").numpy() @ y.astype("float64").numpy()
+        np.testing.assert_array_equal((x @ y).astype("float64").numpy(), expected)
