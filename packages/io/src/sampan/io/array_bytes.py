@@ -118,6 +118,8 @@ def as_tensor(array: Array) -> Tensor:
     if dtype is DType.BFLOAT16:
         bits = array.astype("=u2", copy=False) if array.dtype.kind == "u" else array
         return from_array(bits.view(dtype.numpy), dtype)
-    if array.size == 0 or dtype.is_float8 or not (array.flags.carray and array.dtype.isnative):
+    # NumPy 1.24 does not export booleans.
+    is_shareable = array.flags.carray and array.dtype.isnative and dtype is not DType.BOOL
+    if array.size == 0 or dtype.is_float8 or not is_shareable:
         return from_array(array, dtype)
     return from_dlpack(array)
