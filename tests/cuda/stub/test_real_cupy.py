@@ -114,9 +114,10 @@ def test_cupy_captures_and_replays_a_plan(gpu):
         paddle.nn.Sequential(*layers, paddle.nn.Dropout()), full_graph=True
     )
     with paddle.no_grad():
-        for _ in range(5):
-            model(paddle.ones([2, 4]))
-        x = paddle.ones([2, 4])
+        # They are all alive, so each has an address of its own whatever the pool held before.
+        *earlier, x = (paddle.ones([2, 4]) for _ in range(6))
+        for each in earlier:
+            model(each)
         with stub_driver.counting() as costs:
             model(x)
     assert (costs.library_calls, costs.waits) == (1, 0)

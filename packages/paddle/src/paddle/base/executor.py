@@ -22,6 +22,8 @@ from sampan.static.operators import Operator
 
 __all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
 
+_PLAIN_FETCHES = frozenset({str, static.Variable, static.Parameter})
+
 
 def _joined(parts: Sequence[Any]) -> DenseTensor:
     """Return the rows and the sequences of several batches as one."""
@@ -98,6 +100,17 @@ class Executor(static.Executor):
         use_prune: bool,
         return_merged: bool,
     ) -> list[Any]:
+        # The usual run needs nothing below, which would add a tenth to a small program's time.
+        if (
+            type(feed) is dict
+            and type(fetch_list) is list
+            and (program is None or type(program) is static.Program)
+            and "paddle.fluid.reader" not in sys.modules
+            and _PLAIN_FETCHES.issuperset(map(type, fetch_list))
+        ):
+            return super().run(
+                program, feed, fetch_list, "feed", "fetch", scope, return_numpy, False, use_prune
+            )
         source: Any = (
             static.default_main_program()
             if program is None

@@ -223,17 +223,18 @@ class Executor(DatasetRuns):
         )
         if not isinstance(program, Program):
             raise TypeError(f"run: program must be a Program, not {type(program).__name__}.")
-        if feed is not None and not isinstance(feed, Mapping):
+        if feed is not None and not isinstance(feed, (dict, Mapping)):
             raise TypeError(f"run: feed must be a dict, not {type(feed).__name__}.")
         feed = {getattr(name, "name", name): data for name, data in (feed or {}).items()}
         if program._rate_names and (scheduler := getattr(program, "lr_scheduler", None)):
             feed = dict.fromkeys(program._rate_names, float(scheduler())) | feed
-        wanted = [item for each in as_list(fetch_list) for item in _flattened(each)]
-        fetches = tuple(
-            _fetch_key(program, each) for each in wanted if not isinstance(each, Operator)
-        )
-        targets = tuple(each for each in wanted if isinstance(each, Operator))
-        use_prune = use_prune or bool(targets)
+        wanted: list[Any] = []
+        for each in as_list(fetch_list):
+            wanted += _flattened(each) if isinstance(each, (list, tuple)) else as_list(each)
+        fetches = tuple([_fetch_key(program, x) for x in wanted if not isinstance(x, Operator)])
+        has_targets = len(fetches) < len(wanted)
+        targets = tuple(x for x in wanted if isinstance(x, Operator)) if has_targets else ()
+        use_prune = use_prune or has_targets
         ranks = _ranks(program, feed) if program._placeholders else ()
         key = program._version, tuple(feed), fetches, targets, use_prune, ranks
 
@@ -249,7 +250,7 @@ class Executor(DatasetRuns):
                 executable = _Executable(pruned, feed, fetches, use_prune)
                 self._programs.add(program)
             cache[key] = executable
-            for stale in list(cache)[:-_CAPACITY]:
+            for stale in list(cache)[:-_CAPACITY] if len(cache) > _CAPACITY else ():
                 cache.pop(stale, None)
             return executable.run(feed, scope or global_scope(), return_numpy)
         finally:

@@ -24,14 +24,13 @@ def fed_tensors(variable: Variable, value: Value, fed: Any) -> Iterator[tuple[Va
         tensor = to_tensor(fed, None if isinstance(fed, np.ndarray) else value.spec.dtype)
         if tensor.ndim == 0 and value.spec.shape == [1]:
             tensor = tensor.reshape([1])
-    # Labels often come as a vector for a column.
-    if variable.need_check_feed and shapes_match([*tensor._shape, 1], value.spec.shape):
-        tensor = tensor.unsqueeze(-1) if value.spec.shape[-1] == 1 else tensor
-    if variable.need_check_feed and not shapes_match(tensor._shape, value.spec.shape):
-        raise ValueError(
-            f"The variable {variable.name} has shape {value.spec.shape}, but was fed shape "
-            f"{tensor.shape}."
-        )
+    if variable.need_check_feed and not shapes_match(tensor._shape, shape := value.spec.shape):
+        # Labels often come as a vector for a column.
+        if not (shapes_match([*tensor._shape, 1], shape) and shape[-1] == 1):
+            raise ValueError(
+                f"The variable {variable.name} has shape {shape}, but was fed shape {tensor.shape}."
+            )
+        tensor = tensor.unsqueeze(-1)
     if variable.need_check_feed and tensor.dtype is not value.spec.dtype:
         raise ValueError(
             f"The variable {variable.name} has dtype {value.spec.dtype.label}, but was fed dtype "
@@ -65,7 +64,7 @@ def fetched_values(value: Value) -> list[Value]:
 def fetch_result(value: Value, tensors: Iterator[Tensor], return_numpy: bool) -> Any:
     """Take the tensors of `fetched_values` from ``tensors``, and return what the user gets."""
     tensor = next(tensors)
-    lod = [next(tensors) for _ in value.lod]
+    lod = [next(tensors) for _ in value.lod] if value.lod else ()
     if return_numpy:
         return tensor.numpy()
     dense = DenseTensor(tensor)
