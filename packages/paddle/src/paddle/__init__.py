@@ -6,6 +6,9 @@ Only tensors and autograd load here. Everything else loads on first use.
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
+# First, because it takes a quarter longer to import from deep in a chain of imports.
+import numpy as _numpy
+
 import paddle as paddle  # PaddleDetection calls `paddle.paddle.zeros`.
 from paddle import _installation, _lazy, _one_element, tensor
 from paddle._dtypes import *
