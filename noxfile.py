@@ -282,7 +282,7 @@ def aarch64(session: nox.Session) -> None:
     session.run(*python, "-m", "pytest", "-q", *(session.posargs or KERNEL_TESTS), external=True)
 
 
-@nox.session(python=["3.10", "3.14"])
+@nox.session(python=["3.10", "3.13"])
 def installs(session: nox.Session) -> None:
     """Install each distribution in a clean environment outside the checkout, and use it."""
     session.install("build")
