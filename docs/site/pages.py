@@ -145,7 +145,9 @@ def main(folder: Path) -> None:
     shutil.copy(ROOT / "CHANGELOG.md", folder)
     # The README's table of pages gives their order, and Sphinx reports any that it lacks.
     readme = (ROOT / "README.md").read_text("utf-8")
-    manual = re.findall(r"(?m)^\| \[[^]]+\]\((docs/[\w-]+)\.md\) \|", readme)
+    manual = re.findall(
+        r"(?m)^\| \[[^]]+\]\((docs/[\w-]+)\.md\) \|", readme.partition("## Manual")[2]
+    )
     contents = toctree([*manual, "reference/index", "CHANGELOG"], ":hidden:")
     (folder / "index.md").write_text(readme + contents, "utf-8")
 
