@@ -1,0 +1,87 @@
+// What the normalisations share. Their gradients are all, with y the standardised x and g its
+// gradient, dx = (g - mean(g) - y * mean(g * y)) / deviation.
+#pragma once
+
+#include "cpu/copy.h"
+#include "cpu/groups.h"
+#include "runtime/kernel.h"
+
+namespace sampan {
+
+// A variance taken in one pass loses about log2(1 + mean² / variance) bits to cancellation. Past
+// this ratio a second pass measures around the mean.
+inline constexpr float kMostCancellation = 4;
+
+// A group's statistics. The mean is `mean + remainder`, the second being what rounding left out.
+struct Moments {
+  Vec mean, remainder, variance;
+
+  // The ops' `moments` tensor has a row for each member, of `count` elements.
+  static Moments read(const auto& group, const float* rows, int64_t count) {
+    return {group.read(rows), group.read(rows + count), group.read(rows + 2 * count)};
+  }
+  void write(const auto& group, float* rows, int64_t count) const {
+    group.write(rows, mean);
+    group.write(rows + count, remainder);
+    group.write(rows + 2 * count, variance);
+  }
+};
+
+Moments measure_around(const auto& group, const float* x, Vec centre) {
+  const auto [total, squares] = sums<2>(group, [&](int64_t i, auto lanes) {
+    group.prefetch_next_run(x + i);
+    const Vec offset = load(x + i, lanes, centre[0]) - centre;
+    return std::array{offset, offset * offset};
+  });
+  const Vec offset = total / group.size(), mean = centre + offset;
+  return {mean, offset - (mean - centre), max(Vec{}, squares / group.size() - offset * offset)};
+}
+
+Moments measure(const auto& group, const float* x) {
+  Moments moments{};
+  for (int pass = 0; pass < 2; ++pass) {
+    moments = measure_around(group, x, moments.mean);
+    const IntVec is_accurate =
+        (moments.mean * moments.mean <= kMostCancellation * moments.variance) &
+        (moments.variance < INFINITY);
+    if (sum_lanes(is_accurate ? Vec{} : splat(1)) == 0) break;
+  }
+  return moments;
+}
+
+// The function `(x - mean) * scale + shift`. Folding the mean into the shift would cancel digits.
+struct Affine {
+  Vec mean, scale, shift;
+
+  static Affine standardizing(const Moments& moments, float epsilon) {
+    const Vec scale = 1 / sqrt(moments.variance + epsilon);
+    return {moments.mean, scale, -moments.remainder * scale};
+  }
+
+  // This function followed by `y * weight + bias`.
+  Affine then(Vec weight, Vec bias) const { return {mean, scale * weight, shift * weight + bias}; }
+
+  Vec operator()(Vec x) const { return (x - mean) * scale + shift; }
+  // Unused lanes get the mean, so that they stay finite.
+  Vec operator()(const float* x, int64_t lanes) const { return (*this)(load(x, lanes, mean[0])); }
+};
+
+// An optional weight or bias, with `fill` in every element if it is absent.
+inline Array or_filled(const Array& parameter, int64_t size, float fill) {
+  if (parameter) return contiguous(parameter);
+  const Array filled = Array::empty({size});
+  std::fill_n(filled.data(), size, fill);
+  return filled;
+}
+
+inline float epsilon_of(const Call& call) {
+  return static_cast<float>(call.attributes.real("epsilon"));
+}
+
+// Each element of the first input is last read just before its result is written.
+constexpr Kernel over_first(void (*run)(const Call&), bool (*accepts)(const Call&) = all_float32) {
+  return {run, accepts, false, nullptr,
+          [](const Call&, size_t input, size_t output) { return input == 0 && output == 0; }};
+}
+
+}  // namespace sampan
