@@ -177,6 +177,9 @@ def _operands(size: Dim, function: Callable[..., int]) -> tuple[Any, ...]:
 
 
 def _multiply(a: Dim, b: Dim) -> Any:
+    factor, size = (a, b) if isinstance(b, Expr) else (b, a)
+    if type(factor) is int and isinstance(size, Expr):
+        return size if factor == 1 else _sum([(m, c * factor) for m, c in size.terms.items()])
     left, right = _terms(a), _terms(b)
     factors = sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left)
     if factors > _MAX_FACTORS and not (is_known(a) or is_known(b)):

@@ -66,9 +66,9 @@ class Role(enum.IntEnum):
     LIST = 3
 
     @classmethod
-    def of(cls, annotation: object) -> Role:
+    @functools.cache
+    def of(cls, text: str) -> Role:
         """Return the role of a parameter annotated so."""
-        text = str(annotation)
         if not re.search(r"\b(Array|Tensor)\b", text):
             return cls.ATTRIBUTE
         if re.search(r"\b(Sequence|list)\[", text):
@@ -144,10 +144,11 @@ class Op(_native.OpBase, Generic[_Result]):
         names = _parameter_names(body)[0 if is_composite else 1 :]
         if unknown := {*constants, *mutates} - {*names}:
             raise ValueError(f"{self.name}: there is no parameter named {unknown.pop()}.")
+        self.parameter_names = names
         self.parameters = [
             Parameter(
                 name,
-                Role.of(body.__annotations__.get(name, "Array")),
+                Role.of(str(body.__annotations__.get(name, "Array"))),
                 is_constant=name in constants or bool(mutates),
                 is_mutated=name in mutates,
             )
@@ -157,7 +158,7 @@ class Op(_native.OpBase, Generic[_Result]):
         self.traits = with_implied(
             traits | Trait.ELEMENTWISE if isinstance(infer, Elementwise) else traits
         )
-        self.is_stateful = Trait.STATEFUL in traits
+        self.is_stateful, self.is_mutating = Trait.STATEFUL in traits, bool(mutates)
         self.auxiliary, self.unrolls = auxiliary, unrolls
         self.transfers, self.on_host = transfers, on_host
         self.rules: list[Rule] = []
@@ -248,18 +249,30 @@ class Op(_native.OpBase, Generic[_Result]):
 
         return register
 
+    @functools.cached_property
+    def inputs(self) -> list[tuple[int, Parameter, bool]]:
+        """The parameters that take tensors, each with its position and whether it takes a list."""
+        listed = enumerate(self.parameters)
+        return [(at, p, p.role is Role.LIST) for at, p in listed if p.role is not Role.ATTRIBUTE]
+
+    @functools.cached_property
+    def attribute_positions(self) -> list[int]:
+        """The positions of the other parameters."""
+        return [at for at, p in enumerate(self.parameters) if p.role is Role.ATTRIBUTE]
+
     def map_inputs(
         self, function: Callable[[Any, Parameter], Any], arguments: Sequence[Any]
     ) -> list[Any]:
         """Return ``arguments`` with ``function`` applied to each input, in lists too."""
-        return [
-            value
-            if parameter.role is Role.ATTRIBUTE
-            else [function(item, parameter) for item in value]
-            if parameter.role is Role.LIST
-            else function(value, parameter)
-            for parameter, value in zip(self.parameters, arguments, strict=True)
-        ]
+        mapped = list(arguments)
+        if len(mapped) != len(self.parameters):
+            raise ValueError(f"{self.name}: got {len(mapped)} of {len(self.parameters)} arguments.")
+        for at, parameter, is_list in self.inputs:
+            if is_list:
+                mapped[at] = [function(item, parameter) for item in mapped[at]]
+            else:
+                mapped[at] = function(mapped[at], parameter)
+        return mapped
 
     def tensors_in(self, arguments: Sequence[Any]) -> list[tuple[Tensor, Parameter]]:
         """Return the inputs that are there, each with its parameter."""
@@ -285,8 +298,8 @@ class Op(_native.OpBase, Generic[_Result]):
                 "to_tensor makes one."
             )
 
-        for parameter, value in zip(self.parameters, arguments, strict=True):
-            if parameter.role is Role.LIST and not isinstance(value, (list, tuple)):
+        for at, parameter, is_list in self.inputs:
+            if is_list and not isinstance(value := arguments[at], (list, tuple)):
                 raise TypeError(
                     f"{self.name}: {parameter.name} must be a list of tensors, "
                     f"not {type(value).__name__}."

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import NamedTuple
+
+
+@functools.cache
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] in ("sampan", "paddle", "contextlib")
 
 
 class Location(NamedTuple):
@@ -18,9 +24,8 @@ class Location(NamedTuple):
     def of_caller() -> Location:
         """Return the innermost line on the stack that is not in Sampan."""
         frame = sys._getframe(1)
-        ours = ("sampan", "paddle", "contextlib")
-        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ours:
-            frame = frame.f_back
+        while (caller := frame.f_back) and _is_ours(frame.f_globals.get("__name__", "")):
+            frame = caller
         return Location(frame.f_code.co_filename, frame.f_lineno)
 
     def __str__(self) -> str:

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 from sampan.core import Tensor, is_grad_enabled, ops
 from sampan.core.arguments import as_int, as_list
 from sampan.core.dispatch.modes import Mode, override, using_mode
-from sampan.core.dispatch.op import Op, Parameter, Role
+from sampan.core.dispatch.op import Op, Parameter
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.shape import broadcast_like
 from sampan.core.state import HostScalar, Prepare
 from sampan.kernels import _native
 from sampan.static.ir.assertions import CHECK_TOKEN, check, new_token
-from sampan.static.ir.graph import Instruction, Location, Value
+from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Location, Value
 from sampan.static.ir.squeeze import RankTracker
 from sampan.static.ir.symbolic import infer_call, infer_elements
 from sampan.static.ir.variable import Variable
@@ -204,10 +204,10 @@ class GraphBuilder(Mode):
         """Record a call, and return Variables for its results."""
         if self._prepare is not None:
             arguments = self._prepare(op, arguments)
-        arguments = [
-            _as_attribute(op, parameter, value) if parameter.role is Role.ATTRIBUTE else value
-            for parameter, value in zip(op.parameters, op.adapt(arguments), strict=True)
-        ]
+        arguments = op.adapt(arguments)
+        for at in op.attribute_positions:
+            if type(arguments[at]) not in SCALAR_TYPES:
+                arguments[at] = _as_attribute(op, op.parameters[at], arguments[at])
         ambiguous: Sequence[int] = ()
         if self.location is None or not self.location.gradient_of:
             arguments, ambiguous = self.ranks.admit(op, arguments)
@@ -232,7 +232,7 @@ class GraphBuilder(Mode):
                 self.assign(operand, operand)  # Earlier readers keep the unedited Value.
             return self.value_of(operand)
 
-        outputs = [Value(self.new_name(op.name), Spec(s.shape, s.dtype)) for s in inference.outputs]
+        outputs = [Value(self.new_name(op.name), spec) for spec in inference.outputs]
         location = self.location or Location.of_caller()
         bound = op.map_inputs(to_value, arguments)
         instruction = Instruction(op, bound, outputs, inference.returns_list, location)
@@ -257,7 +257,8 @@ def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:
         number = as_int(op.name, parameter.name, value)
         # Inference cannot place a size along an axis that it does not know.
         return operator.index(number) if parameter.name in ("axis", "axes") else number
-    if type(value) in (tuple, list) and any(isinstance(item, Variable) for item in value):
+    is_nested = type(value) in (tuple, list) and not SCALAR_TYPES.issuperset(map(type, value))
+    if is_nested and any(isinstance(item, Variable) for item in value):
         return tuple(_as_attribute(op, parameter, item) for item in value)
     return value
 

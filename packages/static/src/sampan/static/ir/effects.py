@@ -6,10 +6,9 @@ import enum
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.traits import Trait
 from sampan.core.symbolic import Expr
-from sampan.static.ir.graph import DynamicInt, Instruction, Value
+from sampan.static.ir.graph import SCALAR_TYPES, DynamicInt, Instruction, Value
 
 Mutated: TypeAlias = Mapping[Value, Value]
 """Each Value whose memory is written at some point, with the Value that owns that memory."""
@@ -19,6 +18,8 @@ _PLAIN = (int, float, complex, str, type(None), enum.Enum, DynamicInt, Expr)
 
 def find_mutated(instructions: Sequence[Instruction]) -> Mutated:
     """Return the Values that are mutated, and all that may be views of the same memory."""
+    if not any(each.op.is_mutating for each in instructions):
+        return {}
     owners: dict[Value, Value] = {}
     written = set[Value]()
     for instruction in instructions:
@@ -32,20 +33,18 @@ def find_mutated(instructions: Sequence[Instruction]) -> Mutated:
 
 def _is_plain(attribute: Any) -> bool:
     if isinstance(attribute, (tuple, list)):
-        return all(map(_is_plain, attribute))
+        return SCALAR_TYPES.issuperset(map(type, attribute)) or all(map(_is_plain, attribute))
     return isinstance(attribute, _PLAIN)
 
 
 def is_opaque(instruction: Instruction) -> bool:
     """Return whether an attribute is an object, such as a graph, which could do anything."""
-    pairs = zip(instruction.op.parameters, instruction.arguments, strict=True)
-    return not all(_is_plain(each) for parameter, each in pairs if parameter.role is Role.ATTRIBUTE)
+    return not _is_plain([instruction.arguments[at] for at in instruction.op.attribute_positions])
 
 
 def has_effects(instruction: Instruction) -> bool:
     """Return whether running the instruction does more than give its outputs."""
-    op = instruction.op
-    return op.is_stateful or not instruction.outputs or any(p.is_mutated for p in op.parameters)
+    return instruction.op.is_stateful or instruction.op.is_mutating or not instruction.outputs
 
 
 def segments(instructions: Sequence[Instruction]) -> Iterator[Sequence[Instruction]]:

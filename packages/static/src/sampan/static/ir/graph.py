@@ -7,7 +7,6 @@ declare what they mutate, and those keep their order among the instructions that
 from __future__ import annotations
 
 import dataclasses
-import functools
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
@@ -16,9 +15,15 @@ import numpy as np
 
 from sampan.core import DType, Tensor
 from sampan.core.dispatch.op import Op, Role
-from sampan.core.dispatch.shape_inference import Spec, product, with_symbols, without_symbols
+from sampan.core.dispatch.shape_inference import (
+    UNKNOWN,
+    Spec,
+    product,
+    with_symbols,
+    without_symbols,
+)
 from sampan.core.dispatch.source_location import Location
-from sampan.core.symbolic import UndecidedError, symbol
+from sampan.core.symbolic import Expr, UndecidedError, symbol
 
 __all__ = [
     "DynamicInt",
@@ -34,6 +39,9 @@ __all__ = [
 # Inference tracks the elements of integer tensors up to this size.
 _MAX_TRACKED = 64
 
+SCALAR_TYPES = frozenset({bool, int, float, str, type(None), DType})
+"""What most attributes are, or hold. A walk over attributes passes these by without a call."""
+
 
 class _SpecField:
     """Splits a Spec that may have symbols into a Value's ``spec`` and ``shape``."""
@@ -44,10 +52,11 @@ class _SpecField:
         return value._spec
 
     def __set__(self, value: Value, spec: Spec) -> None:
-        value._spec, value.shape = (
-            Spec(without_symbols(spec.shape), spec.dtype),
-            with_symbols(spec.shape),
+        shape = spec.shape
+        value._spec = Spec(
+            without_symbols(shape) if Expr in map(type, shape) else shape, spec.dtype
         )
+        value.shape = with_symbols(shape) if UNKNOWN in shape else tuple(shape)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -151,7 +160,11 @@ class DynamicInt:
 def map_dynamic(function: Callable[[DynamicInt], Any], attribute: Any) -> Any:
     """Return an attribute with ``function`` applied to each DynamicInt in it."""
     if type(attribute) is tuple:
-        return tuple(map_dynamic(function, item) for item in attribute)
+        if SCALAR_TYPES.issuperset(map(type, attribute)):
+            return attribute
+        return tuple(
+            [x if type(x) in SCALAR_TYPES else map_dynamic(function, x) for x in attribute]
+        )
     return function(attribute) if isinstance(attribute, DynamicInt) else attribute
 
 
@@ -159,12 +172,15 @@ def in_order(op: Op[Any], named: Mapping[str, Any]) -> list[Any]:
     """Return the arguments of a call of ``op`` from their names, which must all be its own."""
     if len(named) != len(op.parameters):
         raise TypeError(f"{op.name}: the arguments {list(named)} are not its parameters.")
-    return [named[parameter.name] for parameter in op.parameters]
+    return [named[name] for name in op.parameter_names]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(eq=False, repr=False)
 class Instruction:
-    """One call of an op, with Values for its inputs, already promoted."""
+    """One call of an op, with Values for its inputs, already promoted.
+
+    It never changes, and neither do its arguments, so what every pass asks of it is found once.
+    """
 
     op: Op[Any]
     arguments: Sequence[Any]
@@ -172,15 +188,36 @@ class Instruction:
     returns_list: bool
     location: Location
 
-    @functools.cached_property
+    def __post_init__(self) -> None:
+        arguments = self.arguments
+        operands: list[tuple[int, Value]] = []
+        for at, _, is_list in self.op.inputs:
+            if is_list:
+                operands += [(at, value) for value in arguments[at]]
+            elif arguments[at] is not None:
+                operands.append((at, arguments[at]))
+        dynamic: list[DynamicInt] = []
+        for at in self.op.attribute_positions:
+            if type(arguments[at]) not in SCALAR_TYPES:
+                map_dynamic(dynamic.append, arguments[at])
+        self._operands, self._dynamic = operands, dynamic
+        self._args: types.SimpleNamespace | None = None
+
+    @property
     def args(self) -> types.SimpleNamespace:
         """The arguments by the names of the op's parameters, as in ``args.axis``."""
-        names = (parameter.name for parameter in self.op.parameters)
-        return types.SimpleNamespace(**dict(zip(names, self.arguments, strict=True)))
+        if self._args is None:
+            named = dict(zip(self.op.parameter_names, self.arguments, strict=True))
+            self._args = types.SimpleNamespace(**named)
+        return self._args
 
     def with_args(self, **changes: Any) -> Instruction:
         """Return a copy in which the named arguments are replaced."""
-        return dataclasses.replace(self, arguments=in_order(self.op, vars(self.args) | changes))
+        return self.with_arguments(in_order(self.op, vars(self.args) | changes))
+
+    def with_arguments(self, arguments: Sequence[Any]) -> Instruction:
+        """Return a copy in which all the arguments are replaced."""
+        return Instruction(self.op, arguments, self.outputs, self.returns_list, self.location)
 
     def subgraphs(self) -> list[Graph]:
         """Return the graphs among the attributes, such as the bodies of a branch."""
@@ -189,32 +226,28 @@ class Instruction:
 
     def operands(self) -> Iterator[tuple[int, Value]]:
         """Yield each tensor input with the position of its parameter."""
-        for position, parameter in enumerate(self.op.parameters):
-            argument = self.arguments[position]
-            if parameter.role is Role.LIST:
-                yield from ((position, value) for value in argument)
-            elif parameter.role is not Role.ATTRIBUTE and argument is not None:
-                yield position, argument
+        return iter(self._operands)
 
     def dynamic_ints(self) -> list[Value]:
         """Return the Values that attributes take their integers from."""
-        found: list[Value] = []
-        map_dynamic(lambda dynamic: found.append(dynamic.value), tuple(self.arguments))
-        return found
+        return [each.value for each in self._dynamic] if self._dynamic else []
 
     def reads(self) -> list[Value]:
         """Return every Value that must exist for this to run."""
-        return [value for _, value in self.operands()] + self.dynamic_ints()
+        values = [value for _, value in self._operands]
+        return values + self.dynamic_ints() if self._dynamic else values
 
     def mutates(self) -> list[Value]:
         """Return the inputs that this overwrites."""
-        return [value for at, value in self.operands() if self.op.parameters[at].is_mutated]
+        if not self.op.is_mutating:
+            return []
+        return [value for at, value in self._operands if self.op.parameters[at].is_mutated]
 
     def bind(self, tensor_of: Callable[[Value], Tensor]) -> list[Any]:
         """Return the arguments with which to call the op."""
-        resolved = map_dynamic(
-            lambda dynamic: tensor_of(dynamic.value)._as_attribute(), tuple(self.arguments)
-        )
+        resolved = tuple(self.arguments)
+        if self._dynamic:
+            resolved = map_dynamic(lambda each: tensor_of(each.value)._as_attribute(), resolved)
         return self.op.map_inputs(lambda v, _: None if v is None else tensor_of(v), resolved)
 
     def origin(self) -> str:
@@ -226,7 +259,7 @@ class Instruction:
         ]
         return f"The op was made at {self.location}. It writes [{names[0]}] from [{names[1]}]."
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         pairs = zip(self.op.parameters, self.arguments, strict=True)
         arguments = ", ".join(
             f"{parameter.name}={value!r}" if parameter.role is Role.ATTRIBUTE else repr(value)
@@ -236,7 +269,7 @@ class Instruction:
         return f"{results}{' = ' if results else ''}{self.op.name}({arguments})"
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """A function from ``inputs`` to ``outputs``. All else that it reads is constant."""
 
@@ -253,7 +286,8 @@ class Graph:
 def free_values(instructions: Sequence[Instruction], outputs: Iterable[Value]) -> list[Value]:
     """Return the Values that are read or returned but neither made here nor constant, in order."""
     made = {value for instruction in instructions for value in instruction.outputs}
-    used = [*(value for instruction in instructions for value in instruction.reads()), *outputs]
+    used = [value for instruction in instructions for value in instruction.reads()]
+    used += outputs
     return [value for value in dict.fromkeys(used) if value not in made and value.constant is None]
 
 
@@ -264,4 +298,4 @@ def substitute(instruction: Instruction, new: Mapping[Value, Value]) -> Instruct
         tuple(instruction.arguments),
     )
     bound = instruction.op.map_inputs(lambda value, _: new.get(value, value), arguments)
-    return dataclasses.replace(instruction, arguments=bound)
+    return instruction.with_arguments(bound)

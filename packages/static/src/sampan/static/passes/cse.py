@@ -6,10 +6,9 @@ import collections
 import math
 from collections.abc import Hashable, Sequence
 
-from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.effects import Mutated, has_effects
-from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.ir.graph import Graph, Value, substitute
 from sampan.static.passes.shape_env import as_key
 
 # Constants with more elements are equal only if they are the same tensor.
@@ -32,14 +31,13 @@ def cse(graph: Graph, mutated: Mutated) -> Graph:
     kept = []
     for each in graph.instructions:
         op = each.op
-        arguments = op.map_inputs(lambda value, _: merged.get(value, value), each.arguments)
-        instruction = Instruction(op, arguments, each.outputs, each.returns_list, each.location)
+        is_stale = merged and not merged.keys().isdisjoint(each.reads())
+        instruction = substitute(each, merged) if is_stale else each
         if has_effects(instruction):
             writes.update(mutated[value] for value in instruction.mutates())
         elif Trait.BARRIER not in op.traits and mutated.keys().isdisjoint(each.outputs):
-            pairs = zip(op.parameters, arguments, strict=True)
-            attributes = as_key([a for parameter, a in pairs if parameter.role is Role.ATTRIBUTE])
-            operands = tuple((at, identity(value)) for at, value in instruction.operands())
+            attributes = as_key([each.arguments[at] for at in op.attribute_positions])
+            operands = tuple([(at, identity(value)) for at, value in instruction.operands()])
             earlier = seen.setdefault((op, attributes, operands), each.outputs)
             if earlier is not each.outputs:
                 merged.update(zip(each.outputs, earlier, strict=True))

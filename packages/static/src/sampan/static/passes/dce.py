@@ -26,7 +26,7 @@ def dce(graph: Graph) -> Graph:
     for instruction in reversed(graph.instructions):
         if not needed.isdisjoint(instruction.outputs) or has_effects(instruction):
             kept.append(instruction)
-            needed.update(value for _, value in instruction.operands())
+            needed.update([value for _, value in instruction.operands()])
     return Graph(graph.inputs, kept[::-1], graph.outputs)
 
 
@@ -47,7 +47,7 @@ def prune(
         edits = any(value in needed or value not in made for value in instruction.mutates())
         if edits or not needed.isdisjoint(instruction.outputs):
             kept.append(narrow(instruction, needed))
-            needed.update(value for value in kept[-1].reads() if value not in supplied)
+            needed.update([value for value in kept[-1].reads() if value not in supplied])
     return kept[::-1]
 
 

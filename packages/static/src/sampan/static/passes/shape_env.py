@@ -35,13 +35,22 @@ class KernelKind(enum.IntEnum):
     """A kernel that can also be a link of `elementwise_chain`."""
 
 
+# No value of one of these types equals a value of another.
+_DISTINCT = frozenset({int, str, type(None), Expr})
+
+
 def as_key(item: Any) -> Hashable:
-    """Return what is equal for arguments that are the same: 0.0 is not -0.0, nor is 1 True."""
+    """Return what is equal for arguments that are the same: 0.0 is not -0.0, nor is 1 True.
+
+    A Value counts as its dtype and shape.
+    """
+    if isinstance(item, Value):
+        return item.spec.dtype, item.shape
     if isinstance(item, (tuple, list)):
-        return tuple(map(as_key, item))
-    if isinstance(item, Spec):
-        return item.dtype, *item.shape
-    return item if type(item) is int or isinstance(item, Expr) else repr(item)
+        if _DISTINCT.issuperset(map(type, item)):
+            return tuple(item)
+        return tuple([x if type(x) in _DISTINCT else as_key(x) for x in item])
+    return item if type(item) in _DISTINCT else (type(item), repr(item))
 
 
 def _inferred_shapes(
@@ -57,12 +66,13 @@ class ShapeEnv:
         self.may_assume = True
         self.program = SizeProgram()
         self.assumptions: dict[Register, None] = {}
-        self.checks: dict[Hashable, Check] = {}
+        self.checks: list[Check] = []
         self.derived: dict[Value, Register] = {}
         """The tensors that follow from sizes and constants alone."""
         self.zero_values: dict[tuple[Sequence[Dim], DType], Value] = {}
         self._registers: dict[Expr, Register] = {}
-        self._shapes: dict[Hashable, list[list[Dim]]] = {}
+        self._outputs: dict[Hashable, list[Spec]] = {}
+        self._fakes: dict[tuple[Sequence[Dim], DType], Tensor] = {}
 
     def symbol(self, register: Register, signed: bool = False) -> Expr:
         """Return a new symbol for the integer in ``register``."""
@@ -102,7 +112,7 @@ class ShapeEnv:
 
     def example_shape(self, value: Value) -> tuple[int, ...]:
         """Return a shape in the first run."""
-        return tuple(map(self.example, value.shape))
+        return self.fake_tensor(value)._shape
 
     def assume(self, predicate: Callable[..., bool], *arguments: Any) -> bool:
         """Return whether a predicate holds of the examples. If so, the plans will rely on it."""
@@ -136,7 +146,10 @@ class ShapeEnv:
 
     def fake_tensor(self, value: Value) -> Tensor:
         """Return a tensor with the dtype and the example shape of ``value``."""
-        return zeros(self.example_shape(value), value.spec.dtype)
+        key = shape, dtype = value.shape, value.spec.dtype
+        if (fake := self._fakes.get(key)) is None:
+            fake = self._fakes[key] = zeros(tuple(map(self.example, shape)), dtype)
+        return fake
 
     def fake_arguments(self, op: Op[Any], arguments: Sequence[Any]) -> list[Any]:
         """Return ``arguments`` as in the first run, with a `fake_tensor` for each Value."""
@@ -157,6 +170,11 @@ class ShapeEnv:
 
         ``example`` is its inference on the examples, and has no size that depends on data.
         """
+        if (outputs := self._outputs.get(key := (op, as_key(arguments)))) is None:
+            outputs = self._outputs[key] = self._infer(op, arguments, example)
+        return outputs
+
+    def _infer(self, op: Op[Any], arguments: Sequence[Any], example: Inference) -> list[Spec]:
         promoted = iter(example.promoted)
 
         def describe(value: Value | None, _: object) -> Spec | None:
@@ -167,15 +185,14 @@ class ShapeEnv:
         map_sizes(sizes.append, specs)
         if not sizes:
             return list(example.outputs)
-        if (key := (op, as_key(specs))) not in self._shapes:
-            wanted = [spec.shape for spec in example.outputs]
-            shapes = self.symbolic_shapes(op, arguments, wanted)
-            if shapes is None:
-                infer = functools.partial(_inferred_shapes, op, specs, sizes)
-                shapes = self.symbols_for(self.apply(infer, *sizes))
-            self._shapes[key], self.checks[key] = shapes, Check(op, specs, shapes)
-        pairs = zip(self._shapes[key], example.outputs, strict=True)
-        return [Spec(shape, spec.dtype) for shape, spec in pairs]
+        shapes = self.symbolic_shapes(op, arguments, [spec.shape for spec in example.outputs])
+        if shapes is None:
+            infer = functools.partial(_inferred_shapes, op, specs, sizes)
+            shapes = self.symbols_for(self.apply(infer, *sizes))
+        self.checks.append(Check(op, specs, shapes))
+        return [
+            Spec(shape, spec.dtype) for shape, spec in zip(shapes, example.outputs, strict=True)
+        ]
 
     def symbolic_shapes(
         self, op: Op[Any], arguments: Sequence[Any], examples: list[list[int]]
@@ -200,5 +217,6 @@ class ShapeEnv:
 
     def call(self, op: Op[Any], arguments: Sequence[Any], location: Location) -> Instruction:
         """Return a new instruction for an op with one output."""
-        (spec,) = self.infer(op, arguments, self.choose(op, arguments)[0])
+        known = self._outputs.get((op, as_key(arguments)))
+        (spec,) = known or self.infer(op, arguments, self.choose(op, arguments)[0])
         return Instruction(op, arguments, [Value(op.name, spec)], False, location)

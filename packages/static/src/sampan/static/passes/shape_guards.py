@@ -15,20 +15,24 @@ from typing import Any
 from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.symbolic import Dim, Expr
+from sampan.static.ir.graph import SCALAR_TYPES, Value
 from sampan.static.passes.size_program import Function, Register, SizeProgram
 
-# ShapeEnv of 0 and 1 take paths of their own, as may remainders. Beyond these, inference just runs.
+# Sizes of 0 and 1 take paths of their own, as may remainders. Beyond these, inference just runs.
 _MAX_PATHS = 8
+_LEAVES = SCALAR_TYPES | {Value}
 
 
 def map_sizes(function: Callable[[Expr], Any], item: Any) -> Any:
     """Return an argument with ``function`` applied to each symbolic size in it."""
+    if isinstance(item, Expr):
+        return function(item)
     if isinstance(item, (tuple, list)):
-        items = [map_sizes(function, each) for each in item]
-        return items if isinstance(item, list) else tuple(items)
-    if isinstance(item, Spec):
-        return Spec(map_sizes(function, item.shape), item.dtype)
-    return function(item) if isinstance(item, Expr) else item
+        items = item
+        if not _LEAVES.issuperset(map(type, item)):
+            items = [x if type(x) in _LEAVES else map_sizes(function, x) for x in item]
+        return list(items) if isinstance(item, list) else tuple(items)
+    return Spec(map_sizes(function, item.shape), item.dtype) if isinstance(item, Spec) else item
 
 
 def infer_shapes(op: Op[Any], arguments: Sequence[Any]) -> list[list[int]]:

@@ -11,7 +11,7 @@ from typing import Any
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.backends.base import current_backend
 from sampan.core.dispatch.modes import using_mode
-from sampan.core.dispatch.op import Op, Parameter, Role
+from sampan.core.dispatch.op import Op, Parameter
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
@@ -113,7 +113,7 @@ class Specializer:
         return self._copies[value]
 
     def _input_size(self, declared: Any, size: int) -> Dim:
-        """ShapeEnv that the graph declares equal share a symbol, as long as they are equal."""
+        """Sizes that the graph declares equal share a symbol, as long as they are equal."""
         if declared == size:
             return size
         if (declared, size) not in self._input_sizes:
@@ -145,33 +145,29 @@ class Specializer:
         def integer(dynamic: DynamicInt) -> Dim:
             return self.integer(dynamic.value)
 
-        return [
-            map_dynamic(integer, each) if parameter.role is Role.ATTRIBUTE else each
-            for parameter, each in zip(
-                op.parameters, op.map_inputs(operand, instruction.arguments), strict=True
-            )
-        ]
+        arguments = op.map_inputs(operand, instruction.arguments)
+        if instruction.dynamic_ints():
+            for at in op.attribute_positions:
+                arguments[at] = map_dynamic(integer, arguments[at])
+        return arguments
 
     def _add(self, original: Instruction) -> None:
         op, arguments = original.op, self._arguments(original)
         example, kind = self.sizes.choose(op, arguments)
         shapes = [spec.shape for spec in example.outputs]
-        copy = Instruction(
-            op, arguments, original.outputs, original.returns_list, original.location
-        )
         is_mutated = not self._originally_mutated.keys().isdisjoint(original.outputs)
-        is_pure = not (has_effects(copy) or is_mutated)
+        is_pure = not (has_effects(original) or is_mutated)
         if any(UNKNOWN in shape for shape in shapes):
-            specs = self._measure(copy) if is_pure else None
+            specs = self._measure(original.with_arguments(arguments)) if is_pure else None
             if specs is None:
                 raise _DependsOnDataError
             shapes = map_sizes(self.sizes.example, [spec.shape for spec in specs])
         else:
             specs = self.sizes.infer(op, arguments, example)
         outputs = [self._define(*pair) for pair in zip(original.outputs, specs, strict=True)]
+        copy = Instruction(op, arguments, outputs, original.returns_list, original.location)
         if kind == KernelKind.VIEW and (viewed := next(copy.operands())[1]) in self.mutated:
             self.mutated[outputs[0]] = self.mutated[viewed]
-        copy = Instruction(op, arguments, outputs, original.returns_list, original.location)
 
         results = None
         if is_pure and self.mutated.keys().isdisjoint(outputs):

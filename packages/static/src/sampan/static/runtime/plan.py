@@ -10,7 +10,6 @@ from typing import Any
 
 from sampan.core import DType, Tensor, to_tensor
 from sampan.core.backends.base import current_backend
-from sampan.core.dispatch.op import Role
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.symbolic import Dim, Expr
 from sampan.kernels import _native
@@ -116,7 +115,7 @@ class Schedule:
         self.capacity = max(_MIN_PLANS, min(room, _MAX_PLANS))
         """How many of its plans are worth their memory."""
 
-        checks = list(sizes.checks.values())
+        checks = list(sizes.checks)
         for size in itertools.chain(*(check.sizes for check in checks)):
             self._position(size)
         self._validator = Validator(checks, list(self.positions))
@@ -166,13 +165,13 @@ class Schedule:
 
     def _symbolic_attributes(self, instruction: Instruction) -> dict[str, Any]:
         found = {}
-        for parameter, each in zip(instruction.op.parameters, instruction.arguments, strict=True):
-            if parameter.role is Role.ATTRIBUTE:
-                nested: list[Expr] = []
-                map_sizes(nested.append, each)
-                if list(map(self._position, nested)):
-                    self.has_symbolic_attributes.add(instruction)
-                    found[parameter.name] = self._symbolic(each if type(each) is tuple else [each])
+        for at in instruction.op.attribute_positions:
+            each, nested = instruction.arguments[at], list[Expr]()
+            map_sizes(nested.append, each)
+            if nested and list(map(self._position, nested)):
+                self.has_symbolic_attributes.add(instruction)
+                name = instruction.op.parameter_names[at]
+                found[name] = self._symbolic(each if type(each) is tuple else [each])
         return found
 
     def _lower(self, mutated: Mutated, sizes: ShapeEnv) -> None:
