@@ -13,6 +13,10 @@ from collections.abc import Iterator, Sequence
 _GETS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"})
 _SETS = frozenset({"STORE_ATTR", "DELETE_ATTR"})
 _GLOBALS = frozenset({"LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL"})
+_VARIABLES = frozenset(
+    {"LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_FAST_CHECK", "LOAD_DEREF", "LOAD_GLOBAL"}
+)
+_CONSTANTS = frozenset({"LOAD_CONST", "LOAD_SMALL_INT"})
 _JUMPS = frozenset({*dis.hasjrel, *dis.hasjabs})
 _UNSUPPORTED = {
     "IMPORT_NAME": "imports a module",
@@ -100,15 +104,17 @@ def _raising(steps: Sequence[dis.Instruction]) -> list[bool]:
 
 
 def _is_self(step: dis.Instruction) -> bool:
-    return step.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and step.argval == "self"
+    # From Python 3.13 one step may name two variables, of which the second ends on top.
+    name = step.argval[-1] if "_LOAD_FAST" in step.opname else step.argval
+    return ("LOAD_FAST" in step.opname or step.opname == "LOAD_DEREF") and name == "self"
 
 
 def _literal_name(steps: Sequence[dis.Instruction]) -> str | None:
     """Return ``name`` if the steps are the arguments ``(a.b, "name")``, with any plain default."""
     rest = list(itertools.dropwhile(lambda each: each.opname in _GETS, steps[1:]))
-    if not (steps and steps[0].opname in ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL")):
+    if not (steps and steps[0].opname in _VARIABLES):
         return None
-    given = list(itertools.takewhile(lambda each: each.opname == "LOAD_CONST", rest))
+    given = list(itertools.takewhile(lambda each: each.opname in _CONSTANTS, rest))
     if not given or len(given) == len(rest) or not isinstance(given[0].argval, str):
         return None
     call = rest[len(given)]
