@@ -61,8 +61,9 @@ def assert_gives_what_it_gave(program):
     results = predictor.run([to_tensor(saved[x]) for x in predictor.get_input_names()])
     assert len(results) == sum(name.startswith("y") for name in saved)
     for at, result in enumerate(results):
-        expected = saved[f"y{at}"]
-        np.testing.assert_allclose(result.numpy(), expected, 1e-4, 1e-5, err_msg=at, strict=True)
+        actual, expected = result.numpy(), saved[f"y{at}"]
+        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), at
+        np.testing.assert_allclose(actual, expected, 1e-4, 1e-5, err_msg=f"output {at}")
 
 
 def inputs_of(name):

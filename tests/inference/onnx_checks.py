@@ -57,7 +57,8 @@ def assert_agrees(function, *feeds, opset=None, specs=None):
     model = export(function, specs or specs_of(feeds[0], True), opset)
     session = session_of(model, optimizes=True)
     for arrays in feeds:
-        expected = function(*map(to_tensor, arrays))
+        expected = [each.numpy() for each in function(*map(to_tensor, arrays))]
         for actual, wanted in zip(run(session, *arrays), expected, strict=True):
-            np.testing.assert_allclose(actual, wanted.numpy(), 1e-4, 1e-5, strict=True)
+            assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
+            np.testing.assert_allclose(actual, wanted, 1e-4, 1e-5)
     return model

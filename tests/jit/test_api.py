@@ -366,7 +366,8 @@ def test_full_graph_follows_the_auto_cast_around_each_call():
                 results = converted(x), layer(x)
             assert [y.dtype.label for y in results] == [dtype] * 2
             grads = [autograd.grad(y, layer.weight)[0].numpy() for y in results]
-            np.testing.assert_allclose(*grads, rtol=1e-5, strict=True)
+            assert (grads[0].shape, grads[0].dtype) == (grads[1].shape, grads[1].dtype)
+            np.testing.assert_allclose(*grads, rtol=1e-5)
     finally:
         set_flags({"FLAGS_amp_on_cpu": False})
     assert converted.get_traced_count() == len(settings)

@@ -130,7 +130,8 @@ def test_a_created_tensor_takes_a_feed_of_any_shape(shape):
     fetches = [layers.reduce_sum(made), layers.mean(layers.relu(made)), made * 2, made]
     results = started().run(feed={"t": fed}, fetch_list=fetches)
     for result, expected in zip(results, [[fed.sum()], [fed.mean()], fed * 2, fed], strict=True):
-        np.testing.assert_allclose(result, np.array(expected), 1e-6, strict=True)
+        assert (result.shape, result.dtype) == (np.shape(expected), "float32")
+        np.testing.assert_allclose(result, expected, 1e-6)
 
 
 def test_a_created_tensor_refuses_what_it_cannot_know():

@@ -67,7 +67,9 @@ def check(path, release, at):
     wanted = EXPECTED[release]["cases"][at]["outputs"]
     for name, expected in zip(predictor.get_output_names(), wanted, strict=True):
         actual = predictor.get_output_handle(name).copy_to_cpu()
-        np.testing.assert_allclose(actual, as_array(expected), 2e-4, 2e-5, strict=True)
+        reference = as_array(expected)
+        assert (actual.shape, actual.dtype) == (reference.shape, reference.dtype)
+        np.testing.assert_allclose(actual, reference, 2e-4, 2e-5)
 
 
 @each_case(*EXPECTED)
