@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -9,7 +10,7 @@ import re
 import shutil
 import sysconfig
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ PACKAGES = {
 }
 # The all-in-one distribution has a version too.
 PROJECTS = {**PACKAGES, "sampan": ROOT}
+PYTHONS = nox.project.python_versions(nox.project.load_toml(ROOT / "pyproject.toml"))
+DEMO = ["sampan", "demo", "--steps", "20"]
 # The tests that compare native kernels with a reference, all within one process.
 KERNEL_TESTS = [
     "tests/core/test_op_table.py",
@@ -134,10 +137,14 @@ def tests(session: nox.Session) -> None:
     test_packages(session, lambda name: [])
 
 
-@nox.session(python="3.10")
+@nox.session(python=PYTHONS[0])
 def floors(session: nox.Session) -> None:
     """Run the tests on the oldest Python, with the oldest release of each dependency."""
-    pins = [each.replace(">=", "==") for each in metadata("sampan")["dependencies"]]
+    project = metadata("sampan")
+    extras = [each for name, each in project["optional-dependencies"].items() if "cuda" not in name]
+    declared = [each.split(">=") for each in itertools.chain(project["dependencies"], *extras)]
+    # The star admits OpenCV's fourth number.
+    pins = [f"{name}=={floor}{'.0' * (2 - floor.count('.'))}.*" for name, floor in declared]
     constraints = Path(session.create_tmp(), "floors.txt")
     constraints.write_text("\n".join(pins), encoding="utf-8")
     session.env["UV_CONSTRAINT"] = str(constraints.resolve())
@@ -256,6 +263,16 @@ def sanitize(session: nox.Session) -> None:
 
 
 @nox.session
+def clang(session: nox.Session) -> None:
+    """Compile the kernels with Clang, or with `CXX`, with warnings as errors, and test them."""
+    session.install(*group("test-all"), *metadata("sampan")["dependencies"])
+    compiler = f"CMAKE_CXX_COMPILER={os.environ.get('CXX', 'clang++')}"
+    path = build_variant(session, "clang", compiler, "CMAKE_BUILD_TYPE=Release", "SAMPAN_WERROR=ON")
+    tests = session.posargs or ["-n=auto", *KERNEL_TESTS]
+    session.run("pytest", "--quiet", *tests, env={"PYTHONPATH": path})
+
+
+@nox.session
 def aarch64(session: nox.Session) -> None:
     """Cross-compile the kernels for aarch64, and run their tests under qemu-user."""
     compiler = "aarch64-linux-gnu-g++"
@@ -282,30 +299,52 @@ def aarch64(session: nox.Session) -> None:
     session.run(*python, "-m", "pytest", "-q", *(session.posargs or KERNEL_TESTS), external=True)
 
 
-@nox.session(python=["3.10", "3.13"])
-def installs(session: nox.Session) -> None:
-    """Install each distribution in a clean environment outside the checkout, and use it."""
-    session.install("build")
+@contextlib.contextmanager
+def outside_checkout(session: nox.Session) -> Iterator[None]:
+    """Work in an empty folder, and compile through ccache if it is installed."""
+    if shutil.which("ccache"):
+        # Each build has its own temporary copy of the sources, so only relative paths repeat.
+        session.env.update(
+            CMAKE_CXX_COMPILER_LAUNCHER="ccache",
+            CCACHE_BASEDIR=tempfile.gettempdir(),
+            SKBUILD_BUILD_DIR="build/cmake",
+            SKBUILD_CMAKE_DEFINE="CMAKE_DISABLE_PRECOMPILE_HEADERS=ON",
+        )
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+        yield
 
-        def use(*requirements: str) -> str:
-            session.run("python", "-m", "venv", "--clear", "clean")
-            session.run("clean/bin/pip", "install", "--quiet", *requirements, external=True)
-            return "clean/bin"
 
-        session.run("python", "-m", "build", "--sdist", "--outdir", "whole", ROOT, silent=True)
-        (sdist,) = Path("whole").iterdir()
-        session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "whole", sdist)
-        for source in (*map(str, Path("whole").iterdir()), f"git+{ROOT.as_uri()}"):
-            session.run(f"{use(source)}/sampan", "demo", external=True, silent=True)
-        build_distributions(session, Path("dist"))
-        for name, package in PACKAGES.items():
-            readme = (package / "README.md").read_text(encoding="utf-8")
-            examples = re.findall(r"(?s)```python\n(.*?)```", readme)
-            Path("example.py").write_text("\n".join(examples), encoding="utf-8")
-            scripts = use("--find-links=dist", f"sampan-{name}")
-            command = ["python", "example.py"] if examples else ["sampan", "info"]
-            session.run(f"{scripts}/{command[0]}", command[1], external=True, silent=True)
+def use_alone(session: nox.Session, install: Sequence[str], command: Sequence[str]) -> None:
+    """Give `pip install` a clean environment, and run a command with only that on the PATH."""
+    session.run("python", "-m", "venv", "--clear", "--without-pip", "clean", log=False)
+    session.run("pip", "--python=clean", "install", "--quiet", "--no-compile", *install)
+    session.run("env", f"PATH={Path('clean/bin').resolve()}", *command, external=True, silent=True)
+
+
+@nox.session(python=PYTHONS)
+def installs(session: nox.Session) -> None:
+    """Run the demo outside the checkout, from a git URL of the last commit and from its wheel."""
+    commit = str(session.run("git", "rev-parse", "HEAD", external=True, silent=True)).strip()
+    with outside_checkout(session):
+        use_alone(session, ["--cache-dir=cache", f"git+{ROOT.as_uri()}@{commit}"], DEMO)
+        # pip keeps the wheel of a URL that names a commit, which saves compiling again.
+        (wheel,) = Path("cache").rglob("sampan-*.whl")
+        use_alone(session, ["--only-binary=:all:", str(wheel)], DEMO)
+    session.notify("package_installs")
+
+
+@nox.session
+def package_installs(session: nox.Session) -> None:
+    """Install each package's wheel in a clean environment, and run its README's example."""
+    with tempfile.TemporaryDirectory() as folder:
+        build_distributions(session, Path(folder, "dist"))
+        with session.chdir(folder):
+            for name, package in PACKAGES.items():
+                readme = (package / "README.md").read_text(encoding="utf-8")
+                examples = re.findall(r"(?s)```python\n(.*?)```", readme)
+                Path("example.py").write_text("\n".join(examples), encoding="utf-8")
+                command = ["python", "example.py"] if examples else ["sampan", "info"]
+                use_alone(session, ["--find-links=dist", f"sampan-{name}"], command)
 
 
 @nox.session
@@ -377,14 +416,12 @@ def build(session: nox.Session) -> None:
 def wheels(session: nox.Session) -> None:
     """Put a manylinux wheel of all of Sampan in dist/, and train with it and no compiler."""
     session.install("auditwheel", "build", "patchelf")
-    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
-        session.run("python", "-m", "build", "--wheel", "--outdir", "built", ROOT, silent=True)
-        session.run("auditwheel", "repair", "--wheel-dir", "repaired", *Path("built").iterdir())
+    with outside_checkout(session):
+        # The wheel is built from the sdist, which shows that the sdist is whole.
+        session.run("python", "-m", "build", "--outdir", "built", ROOT, silent=True)
+        session.run("auditwheel", "repair", "--wheel-dir=repaired", *Path("built").glob("*.whl"))
         (wheel,) = Path("repaired").iterdir()
-        session.run("python", "-m", "venv", "clean")
-        bare = ["env", f"PATH={folder}/clean/bin"]
-        session.run(*bare, "pip", "install", "--quiet", "--only-binary=:all:", wheel, external=True)
-        session.run(*bare, "sampan", "demo", "--steps", "50", external=True, silent=True)
+        use_alone(session, ["--only-binary=:all:", str(wheel)], DEMO)
         (ROOT / "dist").mkdir(exist_ok=True)
         session.log(f"Built {shutil.copy(wheel, ROOT / 'dist')}.")
 
