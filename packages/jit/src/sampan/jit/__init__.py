@@ -1,9 +1,10 @@
 """Turns dynamic code into graphs."""
 
-from sampan.jit.api import StaticFunction, enable_to_static, to_static
+from sampan.jit.api import to_static
 from sampan.jit.convert_call import not_to_static
 from sampan.jit.logging import set_code_level, set_verbosity
 from sampan.jit.save_load import TranslatedLayer, load, save
+from sampan.jit.static_function import StaticFunction, enable_to_static
 from sampan.jit.trace_rules import ignore_module
 
 __all__ = [

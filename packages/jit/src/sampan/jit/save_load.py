@@ -25,8 +25,9 @@ from sampan.inference.saved_model import Files, SavedModel, as_program, locate
 from sampan.io import DamagedFileError
 from sampan.io.atomic.save import PathLike
 from sampan.io.program_desc import serialize_properties
-from sampan.jit.api import StaticFunction, concrete_program_of
+from sampan.jit.api import concrete_program_of
 from sampan.jit.signature import spec_names, with_omitted
+from sampan.jit.static_function import StaticFunction
 from sampan.nn import Layer
 from sampan.static import InputSpec, Program, in_static_mode
 from sampan.static.feed import fetch_result, without_offsets

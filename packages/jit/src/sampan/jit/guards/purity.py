@@ -36,7 +36,7 @@ _OBJECT_CODE = (
     *("sampan.nn.hooks", "sampan.vision.models", "sampan.distribution", "collections"),
 )
 _INERT_BASES = frozenset({"abc", "typing", "enum", "argparse", "sampan.kernels._native"})
-STATIC_FUNCTION_MODULE = "sampan.jit.api"
+STATIC_FUNCTION_MODULE = "sampan.jit.static_function"
 LISTED_MODULES = frozenset({*_OPS, *_OBJECT_CODE, *_INERT_BASES})
 """A test fails if one of these has moved."""
 

@@ -11,8 +11,8 @@ from paddle import _lazy
 from paddle.fluid.dygraph.checkpoint import save_traced
 from sampan import jit, static
 from sampan.io.atomic.save import PathLike
-from sampan.jit.api import is_to_static_enabled, latest_traced
 from sampan.jit.save_load import evaluating
+from sampan.jit.static_function import is_to_static_enabled, latest_traced
 from sampan.nn import Layer
 
 __all__ = ["ProgramTranslator", "declarative", "dygraph_to_static_func"]
