@@ -45,6 +45,7 @@ class GPT2(nn.Layer):
         super().__init__()
         self.wte, self.wpe = nn.Embedding(WORDS, WIDTH), nn.Embedding(POSITIONS, WIDTH)
         self.h, self.ln_f = nn.LayerList([Block() for _ in range(DEPTH)]), nn.LayerNorm(WIDTH)
+        self.head = lambda x: paddle.matmul(x, self.wte.weight, transpose_y=True)
 
     def forward(self, ids, pasts):
         """Return the logits of each next word. The list ``pasts`` keeps each block's memory."""
@@ -52,7 +53,7 @@ class GPT2(nn.Layer):
         x = self.wte(ids) + self.wpe(paddle.arange(start, start + ids.shape[1]))
         for at, block in enumerate(self.h):
             x, pasts[at] = block(x, pasts[at])
-        return paddle.matmul(self.ln_f(x), self.wte.weight, transpose_y=True)
+        return self.head(self.ln_f(x))
 
 
 def pretrained():

@@ -19,7 +19,7 @@ def test_the_product_is_that_with_the_rounded_weight(bits, columns, group_size):
     rounded = Q.weight_dequantize(packed, scale, algo, group_size=group_size).numpy()
     steps = scale.numpy() if group_size < 0 else scale.numpy().repeat(group_size, 0)[:320]
     assert (abs(rounded - weight.numpy()) <= steps * 0.501).all()
-    for x in (normal(320), normal(3, 320), normal(2, 9, 320)):
+    for x in (normal(320), normal(7, 320), normal(2, 9, 320)):
         y = Q.weight_only_linear(x, packed, bias, scale, f"int{bits}", group_size=group_size)
         np.testing.assert_allclose(y, x.numpy() @ rounded.astype(float) + bias.numpy(), atol=1e-4)
 

@@ -34,6 +34,7 @@ _OPS = (
 _OBJECT_CODE = (
     *("sampan.nn.layers", "sampan.nn.layer", "sampan.nn.tree", "paddle._layer_methods"),
     *("sampan.nn.hooks", "sampan.vision.models", "sampan.distribution", "collections"),
+    "sampan.nn.weight_only",
 )
 _INERT_BASES = frozenset({"abc", "typing", "enum", "argparse", "sampan.kernels._native"})
 STATIC_FUNCTION_MODULE = "sampan.jit.static_function"

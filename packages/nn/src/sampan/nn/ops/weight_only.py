@@ -101,7 +101,14 @@ def _check_weight(weight: Spec, scale: Spec, bits: int, group_size: int) -> None
 
 
 def _infer(
-    x: Spec, weight: Spec, scale: Spec, bias: Spec | None, bits: int, group_size: int
+    x: Spec,
+    weight: Spec,
+    scale: Spec,
+    bias: Spec | None,
+    bits: int,
+    group_size: int,
+    row_scale: Spec | None,
+    row_mean: Spec | None,
 ) -> Spec:
     require_kind(FLOATING, x=x)
     _check_weight(weight, scale, bits, group_size)
@@ -115,21 +122,49 @@ def _infer(
         raise ValueError(
             f"bias is {bias.dtype.label}{bias.shape}, but must be {x.dtype.label}{columns}."
         )
+    for name, each in (("row_scale", row_scale), ("row_mean", row_mean)):
+        if each and not (each.dtype.is_floating_point and shapes_match(each.shape, x.shape[-1:])):
+            raise ValueError(
+                f"{name} is {each.dtype.label}{each.shape}, but must be floats of shape "
+                f"{x.shape[-1:]}."
+            )
     return Spec([*x.shape[:-1], *columns], x.dtype)
 
 
-@composite(infer=_infer, constants=["weight", "scale"])
+def _restored(matrix: Tensor, row_scale: Tensor | None, row_mean: Tensor | None) -> Tensor:
+    if row_scale is not None:
+        matrix = matrix * row_scale.astype(matrix.dtype).unsqueeze(1)
+    return matrix if row_mean is None else matrix + row_mean.astype(matrix.dtype).unsqueeze(1)
+
+
+@composite(infer=_infer, constants=["weight", "scale", "row_scale", "row_mean"])
 def weight_only_linear_op(
-    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor | None, bits: int, group_size: int
+    x: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    bias: Tensor | None,
+    bits: int,
+    group_size: int,
+    row_scale: Tensor | None = None,
+    row_mean: Tensor | None = None,
 ) -> Tensor:
-    """Return ``x @ dequantized(weight, scale) + bias``."""
-    return linear_op(x, dequantized(weight, scale, bits, group_size).astype(x.dtype), bias)
+    """Return ``x @ (dequantized(weight, scale) * row_scale + row_mean) + bias``."""
+    matrix = _restored(dequantized(weight, scale, bits, group_size), row_scale, row_mean)
+    return linear_op(x, matrix.astype(x.dtype), bias)
 
 
 @weight_only_linear_op.gradient("x")
-def _(grad: Tensor, weight: Tensor, scale: Tensor, bits: int, group_size: int) -> Tensor:
-    matrix = dequantized(weight, scale, bits, group_size).astype(grad.dtype)
-    return ops.matmul(grad, matrix, False, True)
+def _(
+    grad: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    bits: int,
+    group_size: int,
+    row_scale: Tensor | None,
+    row_mean: Tensor | None,
+) -> Tensor:
+    matrix = _restored(dequantized(weight, scale, bits, group_size), row_scale, row_mean)
+    return ops.matmul(grad, matrix.astype(grad.dtype), False, True)
 
 
 @weight_only_linear_op.gradient("bias")

@@ -247,7 +247,18 @@ import_op(
 
 @exports("weight_only_linear")
 def _export_weight_only_linear(
-    x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor | None, bits: int, group_size: int
+    x: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    bias: Tensor | None,
+    bits: int,
+    group_size: int,
+    row_scale: Tensor | None,
+    row_mean: Tensor | None,
 ) -> Any:
     settings = {"weight_dtype": f"int{bits}", "group_size": group_size}
-    return emit("weight_only_linear", x=x, weight=weight, bias=bias, weight_scale=scale, **settings)
+    scaled = x if row_scale is None else x * row_scale.astype(x.dtype)
+    y = emit(
+        "weight_only_linear", x=scaled, weight=weight, bias=bias, weight_scale=scale, **settings
+    )
+    return y if row_mean is None else y + (x * row_mean.astype(x.dtype)).sum(-1, keepdim=True)
