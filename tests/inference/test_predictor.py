@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -35,6 +37,23 @@ def test_handles_taken_before_a_run_and_clones_in_threads(predictor):
         list(map(step, threads))
     expected = io.load(SAVED / "0.1-json/cnn.expected", return_numpy=True)
     assert_same([found[id(x)] for x in inputs], expected)
+
+
+@pytest.mark.parametrize("format", ["json", "pdmodel"])
+def test_a_new_process_imports_only_what_its_model_needs(format):
+    code = f"""if True:
+        import gc, sys
+        before = gc.get_threshold()
+        from sampan import inference
+        from sampan.core import ops
+        config = inference.Config({str(SAVED / f"0.1-{format}")!r}, "cnn")
+        inference.create_predictor(config).run([ops.ones([1, 3, 8, 8])])
+        assert gc.get_threshold() == before
+        print(*sys.modules)
+    """
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    needless = "nn.layers io.checkpoint inference.model_io inference.convert.ops.detection"
+    assert not {f"sampan.{name}" for name in needless.split()}.intersection(loaded)
 
 
 def test_mistakes_are_named(predictor):

@@ -34,7 +34,8 @@ def test_public_functions_are_listed(module):
 
 
 def test_layers_are_listed():
-    layers = [x for x in vars(nn).values() if isinstance(x, type) and issubclass(x, nn.Layer)]
+    public = [getattr(nn, name) for name in nn.__all__]
+    layers = [x for x in public if isinstance(x, type) and issubclass(x, nn.Layer)]
     bases = {base for layer in layers for base in layer.__mro__ if not purity.is_inert_base(base)}
     assert len(bases) > 100
     assert [base for base in bases if not purity.is_trusted(base.__module__)] == []

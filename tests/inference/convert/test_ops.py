@@ -11,6 +11,7 @@ from sampan.core import to_tensor
 from sampan.core.dispatch.op import registered_ops
 from sampan.inference import model_io, saved_model
 from sampan.inference.convert.exporter import EXPORTS
+from sampan.inference.convert.ops import declare_ops
 from sampan.static.feed import without_offsets
 from sampan.static.runtime.runner import Runner
 
@@ -63,4 +64,5 @@ def test_round_trip(sample, as_pir):
 
 def test_each_export_is_of_an_op_that_exists():
     # These two are defined with tracing and with printing.
+    declare_ops()
     assert EXPORTS.keys() - registered_ops().keys() <= {"refill", "watch_gradient"}

@@ -1,9 +1,14 @@
 import inspect
+import pkgutil
 
 import pytest
 
+from sampan.inference.convert import ops
 from sampan.inference.convert.exporter import export_op
-from sampan.inference.convert.schema import PIR_OPS, import_op
+from sampan.inference.convert.ops import declare_ops
+from sampan.inference.convert.schema import LEGACY_OPS, PIR_OPS, import_op
+
+declare_ops()
 
 
 @pytest.mark.parametrize("op", PIR_OPS.values(), ids=PIR_OPS)
@@ -13,6 +18,17 @@ def test_a_function_takes_what_its_op_declares(op):
     if op.function is not tuple:
         used = [each for each in op.parameters if not each.unused]
         inspect.signature(op.function).bind(*used)
+
+
+def test_what_a_name_means_does_not_depend_on_the_families_that_are_imported():
+    shared = {name for op in PIR_OPS.values() for name in op.legacy_names if LEGACY_OPS[name] != op}
+    assert shared == {"fill_constant", "matrix_rank", "split", "tril_triu"}  # Each in one family.
+    assert [name for name in PIR_OPS if f"{name}_" in PIR_OPS] == ["assign_value"]  # So is this.
+
+
+def test_every_family_is_listed():
+    for found in pkgutil.iter_modules(ops.__path__):
+        assert f".{found.name}" in ops._FAMILIES.split()
 
 
 def test_a_second_declaration_is_refused():

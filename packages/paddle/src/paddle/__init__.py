@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING
 # First, because it takes a quarter longer to import from deep in a chain of imports.
 import numpy as _numpy
 
+from paddle import _installation
+from sampan import kernels as _kernels
+
+with _kernels.deferring_gc():
+    from paddle import _lazy, _one_element, tensor
+
 import paddle as paddle  # PaddleDetection calls `paddle.paddle.zeros`.
-from paddle import _installation, _lazy, _one_element, tensor
 from paddle._dtypes import *
 from paddle._modes import *
 from paddle.device import (

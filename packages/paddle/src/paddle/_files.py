@@ -11,7 +11,8 @@ from paddle._modes import in_dynamic_mode
 from sampan import io
 from sampan.core import DenseTensor, Tensor
 from sampan.core.pytree import tree_leaves, tree_map
-from sampan.io.checkpoint import File, array_of
+from sampan.io.array_bytes import array_of
+from sampan.io.checkpoint import File
 from sampan.io.programs import is_program
 from sampan.io.safe_pickle.containers import map_leaves
 

@@ -6,9 +6,12 @@ import enum
 
 from paddle import _lazy
 from paddle.version import full_version
+from sampan import kernels
 from sampan.core import DType
-from sampan.inference import Config, PrecisionType, Predictor, create_predictor
-from sampan.inference import Handle as Tensor
+
+with kernels.deferring_gc():
+    from sampan.inference import Config, PrecisionType, Predictor, create_predictor
+    from sampan.inference import Handle as Tensor
 
 __all__ = [
     "Config",

@@ -15,8 +15,8 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.inference.config import Config
 from sampan.inference.convert.nodes import VarInfo
-from sampan.inference.quantization.lowering import lower_to_int8
 from sampan.inference.saved_model import SavedModel
+from sampan.nn.ops.quantization import quantize
 from sampan.static.feed import fed_offsets, fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
 from sampan.static.runtime.runner import Runner
@@ -86,7 +86,11 @@ class _Engine:
 
     def _new_runner(self, inputs: Sequence[VarInfo]) -> Runner:
         graph = self.model.graph(inputs, True)
-        return Runner(lower_to_int8(graph) if self._is_on_cpu else graph)
+        if self._is_on_cpu and any(each.op is quantize for each in graph.instructions):
+            from sampan.inference.quantization.lowering import lower_to_int8
+
+            graph = lower_to_int8(graph)
+        return Runner(graph)
 
     @property
     def runner(self) -> Runner:
@@ -122,7 +126,8 @@ class Predictor:
 
     def __init__(self, config: Config) -> None:
         self._threads, self._place = config._threads, config._place
-        self._engine = _Engine(config._read(), self._place.backend.is_host)
+        with kernels.deferring_gc():
+            self._engine = _Engine(config._read(), self._place.backend.is_host)
         self._make_handles()
 
     def _make_handles(self) -> None:

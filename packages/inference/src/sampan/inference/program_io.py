@@ -23,8 +23,9 @@ from sampan.inference.model_io import (
 from sampan.inference.saved_model import as_program
 from sampan.io import pir
 from sampan.io import program_desc as desc
+from sampan.io.array_bytes import array_of
 from sampan.io.atomic.save import PathLike
-from sampan.io.checkpoint import array_of, check_protocol, write_pickle
+from sampan.io.checkpoint import check_protocol, write_pickle
 from sampan.static.checkpoint import (
     PROGRAM_SUFFIXES,
     checked_program,

@@ -17,9 +17,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.importer import SavedProgram
 from sampan.inference.convert.nodes import VarInfo
-from sampan.inference.convert.pir.reader import PirProgram
 from sampan.inference.convert.program_desc.reader import DescProgram
-from sampan.io import pir
 from sampan.io.atomic.save import PathLike
 from sampan.static.checkpoint import PROGRAM_SUFFIXES
 from sampan.static.ir.assertions import TOKEN
@@ -71,9 +69,11 @@ def locate(
 def parse(data: bytes, source: object = "The program") -> SavedProgram:
     """Return the program in ``data``, in either format."""
     program = io.parse_program(data, source)
-    if isinstance(program, pir.Program):
-        return PirProgram(program, str(source))
-    return DescProgram(program, str(source))
+    if isinstance(program, io.program_desc.Program):
+        return DescProgram(program, str(source))
+    from sampan.inference.convert.pir.reader import PirProgram
+
+    return PirProgram(program, str(source))
 
 
 def read_program(path: PathLike) -> SavedProgram:
@@ -107,7 +107,7 @@ def read_weights(program: SavedProgram, source: Path | bytes) -> dict[str, Tenso
     return tensors
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class SavedModel:
     """A program whose ops are all known, and its weights."""
 

@@ -1,9 +1,11 @@
 """Every file format that Paddle has written, to and from plain data, with atomic writes."""
 
-from sampan.io import pir, program_desc
+from typing import TYPE_CHECKING
+
+from sampan.core import lazy as _lazy
+from sampan.io import program_desc
 from sampan.io.atomic.save import FileSet, atomic_file, atomic_files, split_prefix
 from sampan.io.atomic.snapshot import consistent, is_saved, list_saved, open_saved
-from sampan.io.checkpoint import load, save
 from sampan.io.errors import MAX_NESTING, DamagedFileError, UnsafeFileError
 from sampan.io.programs import is_other_json, parse_program, read_program, serialize_program
 from sampan.io.tensor_stream import (
@@ -13,6 +15,14 @@ from sampan.io.tensor_stream import (
     write_combined,
     write_variables,
 )
+
+if TYPE_CHECKING:
+    from sampan.io import pir
+    from sampan.io.checkpoint import load, save
+else:
+    __getattr__, __dir__ = _lazy.attach(
+        __name__, {"load": "checkpoint", "pir": "pir", "save": "checkpoint"}
+    )
 
 __all__ = [
     "MAX_NESTING",

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from sampan.core import Tensor
+from sampan.core import DenseTensor, Tensor
 from sampan.core.dlpack import from_dlpack
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.tensor import from_array
@@ -110,6 +110,13 @@ def chunks(array: Array) -> Iterator[bytes]:
     for start in range(0, array.size, step):
         part = flat[start : start + step]
         yield (part.byteswap() if array.dtype.byteorder == ">" else part).tobytes()
+
+
+def array_of(value: Any) -> Array:
+    """Return a tensor's values without copying them, with bfloat16 as uint16 bits."""
+    tensor = value._tensor if isinstance(value, DenseTensor) else value
+    array = tensor._array() if isinstance(tensor, Tensor) else np.asarray(tensor)
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
 def as_tensor(array: Array) -> Tensor:

@@ -16,7 +16,7 @@ from sampan.core import DenseTensor, Tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.places import as_place
 from sampan.core.tensor import placed
-from sampan.io.array_bytes import Array, Reader, as_tensor
+from sampan.io.array_bytes import Array, Reader, array_of, as_tensor
 from sampan.io.atomic.save import PathLike, atomic_file
 from sampan.io.atomic.snapshot import open_saved
 from sampan.io.errors import CONSTRUCTOR_ERRORS, reporting_damage
@@ -35,13 +35,6 @@ _LARGEST_PIECE = 2**30 - 1
 _TENSORS = (Tensor, DenseTensor)
 _DICTS = (dict, collections.OrderedDict)
 _ONLY_NUMPYS = ("uint32", "uint64", "float128", "complex256")
-
-
-def array_of(value: Any) -> Array:
-    """Return a tensor's values without copying them, with bfloat16 as uint16 bits."""
-    tensor = value._tensor if isinstance(value, DenseTensor) else value
-    array = tensor._array() if isinstance(tensor, Tensor) else np.asarray(tensor)
-    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
 def _pickled_array(value: Any) -> Array:

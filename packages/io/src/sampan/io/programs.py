@@ -5,11 +5,15 @@ from __future__ import annotations
 import codecs
 import os
 import re
+from typing import TYPE_CHECKING
 
-from sampan.io import pir, program_desc
+from sampan.io import program_desc
 from sampan.io.atomic.save import PathLike
 from sampan.io.atomic.snapshot import is_saved, open_saved
 from sampan.io.safetensors import is_safetensors
+
+if TYPE_CHECKING:
+    from sampan.io import pir
 
 
 def is_pir(head: bytes) -> bool:
@@ -37,7 +41,11 @@ def parse_program(
     data: bytes, source: object = "The program"
 ) -> program_desc.Program | pir.Program:
     """Return the program in ``data``. ``source`` names it in errors."""
-    return pir.parse(data, source) if is_pir(data[:256]) else program_desc.parse(data, source)
+    if not is_pir(data[:256]):
+        return program_desc.parse(data, source)
+    from sampan.io import pir
+
+    return pir.parse(data, source)
 
 
 def read_program(path: PathLike) -> program_desc.Program | pir.Program:
@@ -48,6 +56,8 @@ def read_program(path: PathLike) -> program_desc.Program | pir.Program:
 
 def serialize_program(program: program_desc.Program | pir.Program) -> bytes:
     """Return the bytes of ``program``, in its own format."""
-    if isinstance(program, pir.Program):
-        return pir.serialize(program)
-    return program_desc.serialize(program)
+    if isinstance(program, program_desc.Program):
+        return program_desc.serialize(program)
+    from sampan.io import pir
+
+    return pir.serialize(program)

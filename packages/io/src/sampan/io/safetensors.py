@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import tempfile
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
@@ -67,6 +66,8 @@ def read_safetensors(reader: Reader) -> dict[str, Array]:
     path = getattr(reader.file, "name", None)
     if isinstance(path, (str, os.PathLike)) and reader.file.tell() == 0:
         return _read_path(os.fspath(path))
+    import tempfile
+
     with tempfile.NamedTemporaryFile() as copy:
         copy.write(reader.read(reader.left))
         copy.flush()

@@ -5,11 +5,12 @@ from sampan.kernels._instruction_sets import (
     supported_instruction_sets,
     use_instruction_set,
 )
-from sampan.kernels._memory import MemoryStats, empty_cache, memory_stats
+from sampan.kernels._memory import MemoryStats, deferring_gc, empty_cache, memory_stats
 from sampan.kernels._threads import get_num_threads, set_num_threads, using_threads
 
 __all__ = [
     "MemoryStats",
+    "deferring_gc",
     "empty_cache",
     "get_num_threads",
     "instruction_set",

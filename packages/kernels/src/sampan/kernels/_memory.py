@@ -1,8 +1,14 @@
-"""The caching allocator's figures and controls."""
+"""The caching allocator's figures and controls, and that of Python's garbage collector."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sampan.kernels import _native
+
+# New objects between collections. Python's default is 700 or 2,000.
+_DEFERRED_THRESHOLD = 200_000
 
 
 class MemoryStats(NamedTuple):
@@ -21,3 +27,19 @@ def memory_stats() -> MemoryStats:
 def empty_cache() -> None:
     """Return idle memory to the system, and start measuring the peak afresh."""
     _native.empty_cache()
+
+
+@contextlib.contextmanager
+def deferring_gc() -> Iterator[None]:
+    """Collect garbage seldom while the block makes many objects that last, such as a graph's."""
+    youngest, *older = gc.get_threshold()
+    # Zero turns collection off, and a high one may belong to such a block in another thread.
+    if not 0 < youngest < _DEFERRED_THRESHOLD:
+        yield
+        return
+    gc.set_threshold(_DEFERRED_THRESHOLD, *older)
+    try:
+        yield
+    finally:
+        if gc.get_threshold()[0] == _DEFERRED_THRESHOLD:
+            gc.set_threshold(youngest, *gc.get_threshold()[1:])

@@ -1,16 +1,28 @@
-"""Layers, their functional forms, and the initializers of their parameters."""
+"""Layers, their functional forms, and the initializers of their parameters.
+
+They load on first use, since a saved model needs the functional forms alone.
+"""
 
 from typing import TYPE_CHECKING
 
-from sampan.nn import functional as functional
-from sampan.nn import initializer as initializer
-from sampan.nn import layers
-from sampan.nn.layer import Layer as Layer
-from sampan.nn.layers import *
-from sampan.nn.parameters import ParamAttr as ParamAttr
-from sampan.nn.parameters import create_parameter as create_parameter
+from sampan.core import lazy as _lazy
 
-# Type checkers cannot follow this, and read the imports instead.
-if not TYPE_CHECKING:
-    __all__ = ["Layer", "ParamAttr", "create_parameter", "functional", "initializer"]
-    __all__ += layers.__all__
+if TYPE_CHECKING:
+    from sampan.nn import functional as functional
+    from sampan.nn import initializer as initializer
+    from sampan.nn.layer import Layer as Layer
+    from sampan.nn.layers import *
+    from sampan.nn.parameters import ParamAttr as ParamAttr
+    from sampan.nn.parameters import create_parameter as create_parameter
+else:
+    __getattr__, __dir__ = _lazy.attach(
+        __name__,
+        {
+            "Layer": "layer",
+            "ParamAttr": "parameters",
+            "create_parameter": "parameters",
+            "functional": "functional",
+            "initializer": "initializer",
+        },
+        others="layers",
+    )

@@ -10,9 +10,9 @@ from sampan.core import Tensor, no_grad, ops
 from sampan.core.arguments import as_axis
 from sampan.core.ops.copy import overwrite
 from sampan.core.state import initialize, new_state
+from sampan.nn.functional.norm import spectrally_normalized
 from sampan.nn.initializer import Constant
 from sampan.nn.layer import Layer
-from sampan.nn.layers.norm import spectrally_normalized
 
 __all__ = [
     "parameters_to_vector",

@@ -10,7 +10,7 @@ from sampan import io
 from sampan.core import Scope, Tensor, to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import shapes_match
-from sampan.io.checkpoint import array_of
+from sampan.io.array_bytes import array_of
 from sampan.static.ir.variable import Variable
 from sampan.static.scope import global_scope
 

@@ -10,7 +10,7 @@ from sampan.core import Tensor, no_grad, ops
 from sampan.core.arguments import as_list
 from sampan.core.dispatch.op import Op, Role, registered_ops
 from sampan.core.dtypes import as_dtype
-from sampan.inference.convert import ops as declarations  # noqa: F401
+from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.releases import LATEST, PADDLE_2
 from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, PIR_OPS, Attr, PaddleOp, Parameter
 from sampan.inference.convert.stored.calls import PYTHON_NAMESPACE
@@ -18,6 +18,8 @@ from sampan.io import program_desc as desc
 from sampan.static.ir.builder import current_builder
 from sampan.static.ir.variable import Variable
 from sampan.static.static_mode import operator
+
+declare_ops()
 
 __all__ = [
     "HINTS",

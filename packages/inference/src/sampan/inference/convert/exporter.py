@@ -14,8 +14,8 @@ from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.inference.convert.nodes import Block, Exported, Node, VarInfo
+from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.schema import PIR_OPS
-from sampan.inference.convert.stored import calls
 from sampan.static.ir.builder import FreezingBuilder, GraphBuilder, current_builder
 from sampan.static.ir.graph import Instruction, Value
 from sampan.static.ir.variable import Variable
@@ -64,6 +64,7 @@ class Exporter(FreezingBuilder):
 
     def __init__(self, inputs: dict[Value, VarInfo], state: dict[Value, VarInfo]) -> None:
         super().__init__()
+        declare_ops()
         self.result = Exported(inputs, dict(state), {}, Block(), [])
         self.aliases: dict[Value, Value] = {}
         self.stored_ops: set[str] = set()
@@ -188,6 +189,8 @@ class Exporter(FreezingBuilder):
             pairs = zip(op.parameters, arguments, strict=True)
             edited = [x for each, x in pairs if each.is_mutated and x is not None]
             return edited or results
+        from sampan.inference.convert.stored import calls  # It imports every op that it stores.
+
         if not calls.is_storable(op):
             raise ValueError(f"This call of {op.name} cannot be saved.\n  {instruction.location}")
         self.stored_ops.add(op.name)

@@ -12,7 +12,6 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import product
 from sampan.core.dtypes import DTypeLike
-from sampan.inference.convert import ops as declarations  # noqa: F401
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.schema import INT64, Attr, AttrType, PaddleOp, Parameter
 from sampan.io import DamagedFileError

@@ -5,9 +5,13 @@ An op whose semantics changed lists `RELEASE` among its attributes.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from sampan.inference.convert.schema import INT64, Attr
-from sampan.io import pir
 from sampan.io import program_desc as desc
+
+if TYPE_CHECKING:
+    from sampan.io import pir
 
 PADDLE_1_8, PADDLE_2, PADDLE_2_6, PADDLE_3 = 1_008_000, 2_000_000, 2_006_000, 3_000_000
 LATEST = 3_003_001
@@ -20,7 +24,7 @@ RELEASE = Attr("release", INT64, LATEST, legacy_only=True, pir_only=True)
 
 def release_of(program: desc.Program | pir.Program) -> int:
     """Return the release whose rules ``program`` follows."""
-    if isinstance(program, pir.Program):
+    if not isinstance(program, desc.Program):
         # Sampan fetches copies, and leaves their gradient on. Paddle's exports do not do both.
         ops = program.block.ops
         copies = {value.id for op in ops if op.name == "1.assign" for value in op.outputs}

@@ -7,7 +7,6 @@ save removed all the old files before it moved in the first new one.
 from __future__ import annotations
 
 import os
-import shutil
 import stat
 from pathlib import Path
 
@@ -53,4 +52,6 @@ def pending(folder: Path) -> dict[str, Path | None]:
 def remove(folder: Path) -> None:
     """Remove a commit that has nothing pending."""
     if commit := _find(folder):
+        import shutil
+
         shutil.rmtree(commit, ignore_errors=True)

@@ -11,7 +11,6 @@ import contextlib
 import errno
 import functools
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import BinaryIO, TypeAlias
@@ -132,6 +131,8 @@ def _create_like(path: Path, original: Path) -> BinaryIO:
         status = original.stat()
     except FileNotFoundError:
         return open(path, "xb")
+    import shutil  # Reading has no need of it, and it loads three compressors.
+
     opener = functools.partial(os.open, mode=status.st_mode & 0o777)
     file = open(path, "xb", opener=opener)  # noqa: SIM115
     steps: list[Callable[[], None]] = [

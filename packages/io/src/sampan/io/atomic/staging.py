@@ -11,7 +11,6 @@ import errno
 import fcntl
 import itertools
 import os
-import shutil
 import time
 import zlib
 from collections.abc import Iterator, Sequence
@@ -77,6 +76,8 @@ def _sweep(folder: Path, own: Path) -> None:
                     _discard_if_abandoned(area / name)
                 area.rmdir()
             elif _is_idle([area, *area.rglob("*")]):  # From format version 1.
+                import shutil
+
                 shutil.rmtree(area)
 
 

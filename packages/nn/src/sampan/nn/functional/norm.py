@@ -6,7 +6,7 @@ is added to them.
 
 from __future__ import annotations
 
-from sampan.core import DType, Tensor, ops
+from sampan.core import DType, Tensor, no_grad, ops
 from sampan.core.arguments import (
     IntsLike,
     as_axis,
@@ -236,3 +236,17 @@ def rms_norm(
     mean = wide.square().mean(list(range(-len(shape), 0)), True)
     y = wide * (mean + (finfo(wide.dtype).eps if eps is None else eps)).rsqrt()
     return (y if weight is None else y * weight).astype(input.dtype)
+
+
+def spectrally_normalized(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int, steps: int, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Improve ``u`` and ``v`` by power iteration. Return ``weight`` over its norm, and them."""
+    matrix = weight.moveaxis(dim, 0).reshape([weight.shape[dim], -1])
+    with no_grad():
+        for _ in range(steps):
+            v = u @ matrix
+            v = v / (v.norm() + eps)
+            u = matrix @ v
+            u = u / (u.norm() + eps)
+    return weight / (u @ matrix @ v), u, v

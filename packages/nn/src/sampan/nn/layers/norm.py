@@ -11,13 +11,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sampan.core import DType, Parameter, Tensor, no_grad
+from sampan.core import DType, Parameter, Tensor
 from sampan.core.arguments import IntsLike, as_axis, as_shape, require_choice, require_rank
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.ops.nn.norm import layer_norm
 from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
-from sampan.nn.functional.norm import DATA_FORMATS, group_norm, instance_norm
+from sampan.nn.functional.norm import DATA_FORMATS, group_norm, instance_norm, spectrally_normalized
 from sampan.nn.initializer import Constant, Normal
 from sampan.nn.layer import Layer
 from sampan.nn.layers.functional_layer import FunctionalLayer
@@ -429,20 +429,6 @@ class BatchNorm(Layer):
             raise ValueError(f"BatchNorm: act is {act!r}, which nn.functional does not have.")
         function: Callable[[Tensor], Tensor] = getattr(F, act)
         return function
-
-
-def spectrally_normalized(
-    weight: Tensor, u: Tensor, v: Tensor, dim: int, steps: int, eps: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Improve ``u`` and ``v`` by power iteration. Return ``weight`` over its norm, and them."""
-    matrix = weight.moveaxis(dim, 0).reshape([weight.shape[dim], -1])
-    with no_grad():
-        for _ in range(steps):
-            v = u @ matrix
-            v = v / (v.norm() + eps)
-            u = matrix @ v
-            u = u / (u.norm() + eps)
-    return weight / (u @ matrix @ v), u, v
 
 
 class SpectralNorm(Layer):

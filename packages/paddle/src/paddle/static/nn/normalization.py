@@ -11,8 +11,8 @@ from sampan.core.arguments import as_axis, require_tensors
 from sampan.core.dtypes import DTypeLike
 from sampan.core.promotion import promote_types
 from sampan.nn import functional as F
+from sampan.nn.functional.norm import spectrally_normalized
 from sampan.nn.initializer import Constant, Normal
-from sampan.nn.layers.norm import spectrally_normalized
 from sampan.nn.parameters import ParamAttr, ParamAttrLike
 from sampan.static.static_mode import operator
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sampan.core import Tensor
 from sampan.core.dispatch.fallback import all_on
 from sampan.core.dispatch.modes import has_global_mode
-from sampan.kernels import _native
+from sampan.kernels import _native, deferring_gc
 from sampan.static.ir.effects import find_mutated
 from sampan.static.ir.graph import Graph, Value
 from sampan.static.passes.pipeline import prepare_weights
@@ -100,7 +100,8 @@ class Runner:
             if stage := self._stages.get(start):
                 stage.run(tensors)
             else:
-                stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
+                with deferring_gc():
+                    stage = self._stages[start] = run_new_stage(interpreter, tensors, start)
                 self._fast_path = stage.fast_path(self.graph.inputs)
             start = stage.stop
         outputs = interpreter.outputs

@@ -6,37 +6,27 @@ an op of Paddle's, or other ops of Sampan's, which are exported in turn. A compo
 export is exported through its body.
 """
 
-from sampan.inference.convert.ops import (  # noqa: F401
-    activation,
-    control_flow,
-    conv,
-    creation,
-    detection,
-    effects,
-    fft,
-    fluid,
-    gather_scatter,
-    geometric,
-    indexing,
-    interpolate,
-    linalg,
-    loss,
-    manipulation,
-    math,
-    matmul,
-    nn,
-    norm,
-    optimizer,
-    pool,
-    quantization,
-    random,
-    reduction,
-    rnn,
-    search,
-    sequence,
-    shape,
-    special,
-    statistics,
-    training,
-    vision,
+from __future__ import annotations
+
+import importlib
+import threading
+from collections.abc import Callable
+
+# The commonest in saved models come first. The last declares Sampan's own ops.
+_FAMILIES = (
+    ".math .shape .manipulation .activation .matmul .norm .conv .pool .creation .reduction .nn "
+    ".indexing .interpolate .gather_scatter .search .fluid .control_flow .quantization .vision "
+    ".effects .random .statistics .special .sequence .rnn .detection .loss .linalg .fft .geometric "
+    ".optimizer .training ..stored.calls"
 )
+# No thread may use an op of a family that another is halfway through.
+_lock = threading.RLock()
+
+
+def declare_ops(is_enough: Callable[[], bool] = lambda: False) -> None:
+    """Import families until ``is_enough``, by default all. Most models need a third of them."""
+    with _lock:
+        for family in _FAMILIES.split():
+            if is_enough():
+                return
+            importlib.import_module(family, __name__)

@@ -21,7 +21,6 @@ from sampan.inference.convert.schema import (
 )
 from sampan.inference.convert.windows import data_format_of
 from sampan.nn.functional import norm
-from sampan.nn.layers.norm import spectrally_normalized
 
 
 def _import_batch_norm(x: Tensor, *rest: Any) -> Tensor:
@@ -173,7 +172,7 @@ def _import_affine_channel(x: Tensor, scale: Tensor, bias: Tensor, layout: str) 
     attrs=[Attr("dim", INT32, 0), Attr("power_iters", INT32, 1), Attr("eps", FLOAT32, 1e-12)],
 )
 def _import_spectral_norm(weight: Tensor, u: Tensor, v: Tensor, *settings: Any) -> Tensor:
-    return spectrally_normalized(weight, u, v, *settings)[0]
+    return norm.spectrally_normalized(weight, u, v, *settings)[0]
 
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.

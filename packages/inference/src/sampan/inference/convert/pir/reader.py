@@ -21,6 +21,7 @@ from sampan.inference.convert.importer import (
     squeezed_as_declared,
 )
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.releases import release_of
 from sampan.inference.convert.schema import DTYPE, PIR_OPS, Attr, PaddleOp
 from sampan.io import DamagedFileError, pir
@@ -83,10 +84,9 @@ class PirProgram(SavedProgram):
         self.ops = collections.Counter(
             bare_name(op) for op in everything if op.name != pir.PARAMETER
         )
-        unknown = {
-            bare_name(op) for op in everything if not (_is_structure(op) or paddle_op_of(op))
-        }
-        self.unknown_ops = sorted(unknown)
+        wanted = {bare_name(op): op for op in everything if not _is_structure(op)}
+        declare_ops(lambda: all(map(paddle_op_of, wanted.values())))
+        self.unknown_ops = sorted(name for name, op in wanted.items() if not paddle_op_of(op))
         self.inputs, self.state = [], []
         for op in everything:
             if op.name == pir.PARAMETER and op.attrs["persistable"]:

@@ -21,6 +21,7 @@ from sampan.inference.convert.importer import (
     squeezed_as_declared,
 )
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.releases import release_of
 from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, Input, Parameter
 from sampan.io import DamagedFileError
@@ -68,7 +69,9 @@ class DescProgram(SavedProgram):
         everything = list(self._walk(0))
         self.has_training_ops = not all(map(self._keeps, self._blocks[0].ops))
         self.ops = collections.Counter(op.type for op in everything)
-        self.unknown_ops = sorted(self.ops.keys() - _STRUCTURE - LEGACY_OPS.keys())
+        wanted = self.ops.keys() - _STRUCTURE
+        declare_ops(lambda: wanted <= LEGACY_OPS.keys())
+        self.unknown_ops = sorted(wanted - LEGACY_OPS.keys())
         self._reads = collections.Counter(
             n for op in everything if not op.sub_blocks() for n in slot_names(op.inputs)
         )

@@ -1,0 +1,30 @@
+import gc
+
+import pytest
+
+from sampan import kernels
+
+
+@pytest.fixture(autouse=True)
+def _thresholds():
+    before = gc.get_threshold()
+    yield
+    gc.set_threshold(*before)
+
+
+def test_collection_is_deferred_until_the_outermost_block_ends():
+    before = gc.get_threshold()
+    with pytest.raises(KeyError), kernels.deferring_gc():  # noqa: PT012
+        with kernels.deferring_gc():
+            pass
+        assert gc.get_threshold()[0] > before[0]
+        raise KeyError
+    assert gc.get_threshold() == before
+
+
+def test_a_threshold_of_the_user_stays():
+    with kernels.deferring_gc():
+        gc.set_threshold(0)
+    with kernels.deferring_gc():
+        assert gc.get_threshold()[0] == 0
+    assert gc.get_threshold()[0] == 0
