@@ -12,6 +12,7 @@
 #include "python/tensor.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
+#include "runtime/platform.h"
 
 namespace sampan {
 namespace {
@@ -35,6 +36,7 @@ void bind_runtime(py::module_& module) {
     RecipeCache::invalidate_all();
   });
   module.def("choose_tile_unit", choose_tile_unit);
+  module.def("has_dot_products", platform::has_dot_products);
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
   module.def("swap_thread_limit", swap_thread_limit);

@@ -8,6 +8,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 #include <cstdint>
@@ -81,16 +83,35 @@ void load_library(const std::string& path) {
   }
 }
 
+bool has_dot_products([[maybe_unused]] int vector_bits) {
+#if defined(__x86_64__) && defined(__linux__)
+  // Read once, since a virtual machine traps the instruction.
+  static const auto has_feature = [](unsigned subleaf, int word, int bit) {
+    unsigned words[4];
+    return __get_cpuid_count(7, subleaf, words, words + 1, words + 2, words + 3) &&
+           words[word] >> bit & 1;
+  };
+  static const bool has_256 = has_feature(1, 0, 4), has_512 = has_feature(0, 2, 11);
+  return !is_portable() && ((vector_bits == 256 && has_256) || (vector_bits == 512 && has_512));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#elif defined(__aarch64__) && defined(__linux__)
+  return !is_portable() && getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+  return false;
+#endif
+}
+
 #if defined(__x86_64__) && defined(__linux__)
 // From Linux's asm/prctl.h, which older systems lack.
 constexpr int kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;
 
 bool has_tile_unit() {
-  constexpr unsigned kTilesOfBfloat16 = 1 << 24 | 1 << 22;
+  constexpr unsigned kTilesOfBfloat16AndInt8 = 1 << 24 | 1 << 22 | 1 << 25;
   unsigned unused, features;
   uint64_t states = 0;
   return !is_portable() && __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) &&
-         (features & kTilesOfBfloat16) == kTilesOfBfloat16 &&
+         (features & kTilesOfBfloat16AndInt8) == kTilesOfBfloat16AndInt8 &&
          syscall(SYS_arch_prctl, kGetSupportedState, &states) == 0 && states >> kTileData & 1;
 }
 

@@ -28,6 +28,9 @@ void block_interrupts();
 // Throws if the library cannot be loaded.
 void load_library(const std::string& path);
 
+// Whether the processor has dot products of bytes (VNNI, or Arm's) for its vectors of this size.
+SAMPAN_API bool has_dot_products(int vector_bits);
+
 // Whether the processor has AMX and the system can save its registers.
 bool has_tile_unit();
 // Asks the system to let this process use AMX.

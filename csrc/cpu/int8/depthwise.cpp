@@ -7,6 +7,7 @@
 #include "cpu/copy.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/int8/dot.h"
+#include "cpu/int8/levels.h"
 #include "cpu/int8/requantize.h"
 #include "runtime/memo.h"
 
@@ -39,7 +40,7 @@ void pair_row(const Geometry g, const int8_t* row, int64_t width, const int8_t* 
 
 // The sums of kPixels windows from `column`. With `kPairs` fixed, they are neighbors in the rows of
 // pairs, and share their loads.
-template <int kPairs, int kTapStep>
+template <bool kFused, int kPairs, int kTapStep>
 void add_windows(const Geometry& geometry, const int32_t* const* rows, const int32_t* filters,
                  int64_t column, int32_t* target) {
   const int64_t lanes = geometry.lanes, height = geometry.down.taps;
@@ -55,7 +56,7 @@ void add_windows(const Geometry& geometry, const int32_t* const* rows, const int
         const IntVec weights = load(filters);
 #pragma GCC unroll 8
         for (int p = 0; p < kPixels; ++p)
-          sums[p] = add_dots(sums[p], load(x + (p * window + j * tap) * lanes), weights);
+          sums[p] = add_words<kFused>(sums[p], load(x + (p * window + j * tap) * lanes), weights);
       }
     }
 #pragma GCC unroll 8
@@ -63,10 +64,11 @@ void add_windows(const Geometry& geometry, const int32_t* const* rows, const int
   }
 }
 
+template <bool kFused>
 auto window_function(const Geometry& g) {
-  if (g.across.dilation > 1 || g.across.stride > 2) return &add_windows<0, 0>;
-  if (g.pairs == 2) return g.skip == 1 ? &add_windows<2, 2> : &add_windows<2, 1>;
-  return g.pairs == 3 && g.skip == 1 ? &add_windows<3, 2> : &add_windows<0, 0>;
+  if (g.across.dilation > 1 || g.across.stride > 2) return &add_windows<kFused, 0, 0>;
+  if (g.pairs == 2) return g.skip == 1 ? &add_windows<kFused, 2, 2> : &add_windows<kFused, 2, 1>;
+  return g.pairs == 3 && g.skip == 1 ? &add_windows<kFused, 3, 2> : &add_windows<kFused, 0, 0>;
 }
 
 // For each vector of channels, the pairs of taps in order.
@@ -103,7 +105,7 @@ void correlate_depthwise(const Call& call, const Correlation& problem) {
   const Requantization requantization(call);
   // The windows whose sums are finished together.
   const int64_t batch = std::max<int64_t>(kBatchSums / kPixels / g.lanes, 1) * kPixels;
-  const auto add = window_function(g);
+  const auto add = has_dot_products() ? window_function<kHasPairs>(g) : window_function<false>(g);
 
   const int64_t count = problem.batch() * height, span = (down.taps - 1) * down.dilation + 1;
   parallel_shares(

@@ -1,68 +1,109 @@
 // The integer instructions that the int8 kernels are written over.
+//
+// They are in assembly for two reasons. With intrinsics, GCC computes many of a tile's products
+// before it adds any, and spills sums. And the dot products, which a library's flags leave out, can
+// then be chosen as it runs.
 #pragma once
 
 #include "cpu/simd/vector_types.h"
+#include "runtime/platform.h"
+
+#if defined(__AVX2__) && !defined(SAMPAN_EMULATED)
+#define SAMPAN_X86_ASSEMBLY
+#endif
+
+#if defined(__AVX512F__)
+#define SAMPAN_VNNI ""
+#else
+#define SAMPAN_VNNI "%{vex%} "
+#endif
 
 namespace sampan::int8 {
 
-// Each lane of `a` and `b` is a pair of int16. Adds their dot product to the lane of `sums`.
-//
-// Levels are widened to int16 first, so nothing saturates, as x86's product of bytes would.
-[[gnu::always_inline]] inline IntVec add_dots(IntVec sums, IntVec a, IntVec b) {
+using ShortVec = Vector<int16_t>;
+
+// What this library has instructions for, if the processor does.
 #if defined(__AVX2__)
-  // With intrinsics, GCC computes many of a tile's products before it adds any, and spills sums.
-  IntVec dots;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(dots) : "v"(a), "v"(b));
-#elif defined(__x86_64__)
+inline constexpr bool kHasPairs = true, kHasQuads = true, kAreQuadsSigned = false;
+#elif defined(__aarch64__)
+inline constexpr bool kHasPairs = false, kHasQuads = true, kAreQuadsSigned = true;
+#else
+inline constexpr bool kHasPairs = false, kHasQuads = false, kAreQuadsSigned = true;
+#endif
+
+inline bool has_dot_products() { return kHasQuads && platform::has_dot_products(8 * sizeof(Vec)); }
+
+// Each lane of `a` and `b` is two int16 that hold levels. Adds their dot product to that of `sums`.
+// `kFused` needs `has_dot_products`.
+template <bool kFused = false>
+[[gnu::always_inline]] inline IntVec add_words(IntVec sums, IntVec a, IntVec b) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  if constexpr (kFused) {
+    asm(SAMPAN_VNNI "vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  } else {
+    IntVec dots;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(dots) : "v"(a), "v"(b));
+  }
+#elif defined(__x86_64__) && !defined(__AVX2__)
   sums += IntVec(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#elif defined(__aarch64__)
+  sums = vpadalq_s16(sums, ShortVec(a) * ShortVec(b));
 #else
   sums += (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif
   return sums;
 }
 
-// Joins two levels, or two vectors of them, as `add_dots` takes them.
-template <class Ints>
-Ints paired(Ints first, Ints second) {
-  return (first & 0xffff) | second << 16;
-}
-
-[[gnu::always_inline]] inline IntVec load_levels(const int8_t* source, int64_t count) {
-  Vector<int8_t, 16> bytes = {};
-  if (count == kLanes && kLanes == 16) {
-    std::memcpy(&bytes, source, 16);
-  } else if (count == kLanes) {
-    int64_t word = 0;
-    std::memcpy(&word, source, std::min(kLanes, 8));
-    bytes = std::bit_cast<decltype(bytes)>(Vector<int64_t, 2>{word, 0});
-  } else {
-    for (int lane = 0; lane < kLanes - 1; ++lane) bytes[lane] = lane < count ? source[lane] : 0;
+// The same for four bytes, which needs `has_dot_products`. Those of `b` are signed, and those of
+// `a` if kAreQuadsSigned. Sums wrap around.
+[[gnu::always_inline]] inline IntVec add_quads(IntVec sums, IntVec a, IntVec b) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  asm(SAMPAN_VNNI "vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+  sums = vdotq_s32(sums, int8x16_t(a), int8x16_t(b));
+#elif defined(__aarch64__)
+  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+#else
+  for (int shift = 0; shift < 32; shift += 8) {
+    const IntVec products = (a >> shift & 0xff) * (b << (24 - shift) >> 24);
+    sums = IntVec(Vector<uint32_t>(sums) + Vector<uint32_t>(products));
   }
-#if defined(__AVX512F__)
-  return IntVec(_mm512_maskz_cvtepi8_epi32(0xffff, __m128i(bytes)));
-#elif defined(__AVX2__)
-  return IntVec(_mm256_cvtepi8_epi32(__m128i(bytes)));
+#endif
+  return sums;
+}
+
+// Each int16 gets the dot product of two unsigned bytes of `a` and two signed ones of `b`. The
+// caller must know that this fits, as x86 saturates.
+[[gnu::always_inline]] inline ShortVec multiply_pairs(IntVec a, IntVec b) {
+  ShortVec dots;
+#if defined(SAMPAN_X86_ASSEMBLY)
+  asm("vpmaddubsw %2, %1, %0" : "=v"(dots) : "v"(a), "v"(b));
 #else
-  return IntVec{bytes[0], bytes[1], bytes[2], bytes[3]};
+  const ShortVec x = ShortVec(a), y = ShortVec(b);
+  dots = (x & 0xff) * (y << 8 >> 8) + (x >> 8 & 0xff) * (y >> 8);
+#endif
+  return dots;
+}
+
+[[gnu::always_inline]] inline ShortVec add_pairs(ShortVec sums, IntVec a, IntVec b) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  ShortVec dots;
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sums), "=&v"(dots) : "v"(a), "v"(b));
+  return sums;
+#else
+  return sums + multiply_pairs(a, b);
 #endif
 }
 
-// Writes `count` lanes of four vectors, each at its own offset. The levels must fit int8.
-[[gnu::always_inline]] inline void store_levels(int8_t* target, const int64_t (&at)[4],
-                                                const IntVec (&levels)[4], int64_t count) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  const __m256i quads =
-      _mm256_packs_epi16(_mm256_packs_epi32(__m256i(levels[0]), __m256i(levels[1])),
-                         _mm256_packs_epi32(__m256i(levels[2]), __m256i(levels[3])));
-  const __m128i low = _mm256_castsi256_si128(quads), high = _mm256_extracti128_si256(quads, 1);
-  const __m128i first = _mm_unpacklo_epi32(low, high), second = _mm_unpackhi_epi32(low, high);
-  const long long bytes[] = {first[0], first[1], second[0], second[1]};
+// Adds both int16 of each lane of `pairs` to the lane of `sums`, which wraps around.
+[[gnu::always_inline]] inline IntVec add_halves(const IntVec& sums, ShortVec pairs) {
+  IntVec both = IntVec(pairs);
+#if defined(SAMPAN_X86_ASSEMBLY)
+  asm("vpmaddwd %1, %0, %0\n\tvpaddd %2, %0, %0" : "+&v"(both) : "v"(ShortVec{} + 1), "m"(sums));
+  return both;
 #else
-  Vector<int8_t, kLanes> bytes[4];
-  for (int i = 0; i < 4; ++i) bytes[i] = __builtin_convertvector(levels[i], Vector<int8_t, kLanes>);
+  return IntVec(Vector<uint32_t>(sums) + Vector<uint32_t>((both << 16 >> 16) + (both >> 16)));
 #endif
-#pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(target + at[i], &bytes[i], count);
 }
 
 }  // namespace sampan::int8

@@ -1,121 +1,125 @@
 // Products and convolutions of int8 levels, with exact int32 sums.
 //
-// The weights are packed once, as int16. A band of rows, or of an image's patches, is widened into
-// the second-level cache. A tile's sums stay in registers over the whole depth.
-#include <functional>
+// The weights are packed once. A band of rows, or of an image's patches, is copied into the
+// second-level cache in the form that the method needs. A tile takes the whole depth at once.
+#include <numeric>
 
 #include "cpu/copy.h"
-#include "cpu/gemm/microkernel.h"
+#include "cpu/gemm/amx/registers.h"
 #include "cpu/gemm/slices.h"
 #include "cpu/int8/depthwise.h"
-#include "cpu/int8/dot.h"
 #include "cpu/int8/requantize.h"
-#include "runtime/memo.h"
+#include "cpu/int8/weights.h"
+#include "cpu/simd/vector_types.h"
 
 namespace sampan::int8 {
 namespace {
 
 // A band of rows and two spans of the weights' columns share the second-level cache.
-constexpr int64_t kBandBytes = 192 << 10, kSpanBytes = 32 << 10;
+constexpr int64_t kBandBytes = 192 << 10, kSpanBytes = 16 << 10;
 constexpr int64_t kWidestSpan = 256, kTallestBand = 192, kShortestBand = 48;
+// The sums that are finished together.
+constexpr int64_t kBatchSums = 3072;
 
-template <int kRows, int kVectors>
-void multiply_tile(const int16_t* a, int64_t stride, const int32_t* b, int64_t pairs,
-                   int32_t* target, int64_t target_stride, LookAhead& look_ahead) {
-  auto [next, bytes_per_step] = look_ahead;
-  IntVec sums[kRows * kVectors] = {};
-  const int32_t* const end = b + pairs * kTileColumns;
-  do {
-    __builtin_prefetch(next += bytes_per_step, 0, 2);
-#pragma GCC unroll 32
-    for (int s = 0; s < kRows * kVectors; ++s) {
-      int32_t pair;
-      std::memcpy(&pair, a + s / kVectors * stride, sizeof pair);
-      sums[s] = add_dots(sums[s], splat<IntVec>(pair), load(b + s % kVectors * kLanes));
+// The rows of the left operand: each a window of an image, or with no `lines`, a row of a matrix.
+struct Patches {
+  const int8_t *begin, *end;
+  int64_t height, width, channels, lines, columns;  // The last two count windows.
+  Slide down = {}, across = {};
+};
+
+// Writes `count` patches from number `top`. It may write up to a vector past each.
+template <class Level>
+void gather(const Patches x, int64_t top, int64_t count, bool is_offset, uint8_t* rows,
+            int64_t row_bytes) {
+  const Level offset = is_offset ? -128 : 0;
+  const auto put = [=](const int8_t* source, int64_t size, Level* target) {
+    constexpr int kWidth = kLanesOf<Level>;
+    if (x.end - source < size + kWidth) {
+      for (int64_t i = 0; i < size; ++i) target[i] = source[i] ^ offset;
+      return;
     }
-    a += 2, b += kTileColumns;
-  } while (b < end);
-#pragma GCC unroll 32
-  for (int s = 0; s < kRows * kVectors; ++s) {
-    store(target + s / kVectors * target_stride + s % kVectors * kLanes, sums[s]);
+    for (int64_t i = 0; i < size; i += kWidth) {
+      Vector<int8_t, kWidth> levels;
+      std::memcpy(&levels, source + i, kWidth);
+      store(target + i, __builtin_convertvector(levels, Vector<Level>) ^ offset);
+    }
+  };
+  const Slide down = x.down, across = x.across;
+  if (x.lines == 0) {
+    const int64_t run = row_bytes == x.channels * int64_t{sizeof(Level)} ? count : 1;
+    for (int64_t i = 0; i < count; i += run, rows += row_bytes)
+      put(x.begin + (top + i) * x.channels, run * x.channels, reinterpret_cast<Level*>(rows));
+    return;
   }
-  look_ahead.next = next;
-}
-
-constexpr auto kTiles = []<int... kSize>(std::integer_sequence<int, kSize...>) {
-  return std::array{multiply_tile<kSize / kTileVectors + 1, kSize % kTileVectors + 1>...};
-}(std::make_integer_sequence<int, kTileRows * kTileVectors>{});
-
-// `weight` is (outputs, channels, taps). A panel's rows are pairs, and go tap by tap.
-void pack(const int8_t* weight, int64_t outputs, int64_t channels, int64_t taps, int32_t* panels) {
-  const int64_t depth = channels * taps, pairs = ceil_div(depth, 2);
-  std::fill_n(panels, pairs * round_up(outputs, kTileColumns), 0);
-  for (int64_t j = 0; j < outputs; ++j, weight += depth) {
-    int32_t* column = panels + j / kTileColumns * kTileColumns * pairs + j % kTileColumns;
-    for (int64_t tap = 0, k = 0; tap < taps; ++tap) {
-      for (int64_t c = 0; c < channels; ++c, ++k) {
-        column[k / 2 * kTileColumns] |= (weight[c * taps + tap] & 0xffff) << k % 2 * 16;
+  for (int64_t line = top / x.columns, column = top % x.columns; count > 0; ++line, column = 0) {
+    const int8_t* const image = x.begin + line / x.lines * x.height * x.width * x.channels;
+    const int64_t first = line % x.lines * down.stride - down.before;
+    for (; column < x.columns && count > 0; ++column, --count, rows += row_bytes) {
+      const int64_t left = column * across.stride - across.before;
+      // Taps that are neighbors inside the image are copied together.
+      const bool is_whole = across.dilation == 1 && left >= 0 && left + across.taps <= x.width;
+      const int64_t run = is_whole ? across.taps : 1, size = run * x.channels;
+      auto* target = reinterpret_cast<Level*>(rows);
+      for (int64_t i = 0, row = first; i < down.taps; ++i, row += down.dilation) {
+        for (int64_t j = 0; j < across.taps; j += run, target += size) {
+          const int64_t at = left + j * across.dilation;
+          if (row >= 0 && row < x.height && at >= 0 && at < x.width) {
+            put(image + (row * x.width + at) * x.channels, size, target);
+          } else {
+            std::fill_n(target, size, offset);
+          }
+        }
       }
     }
   }
 }
 
-void widen(const int8_t* __restrict source, int64_t count, int16_t* __restrict target) {
-  for (int64_t i = 0; i < count; ++i) target[i] = source[i];
-}
-
-// Writes `count` rows of the left operand from `top`, one after another.
-using Gather = std::function<void(int64_t top, int64_t count, int16_t* target)>;
-
-void multiply(const Call& call, const Gather& gather) {
-  const Array weight = contiguous(call.inputs[1]);
-  const int64_t n = weight.shape[0], depth = weight.numel() / n, m = call.outputs[0].numel() / n;
-  const int64_t pairs = ceil_div(depth, 2), channels = weight.shape[1];
-  const Memo::Key key{reinterpret_cast<intptr_t>(weight.address), n, channels, depth, kTileColumns};
-  const Derived packed(weight.storage->memo.get(), key, pairs * round_up(n, kTileColumns),
-                       [&](float* target) {
-                         pack(weight.data<int8_t>(), n, channels, depth / channels,
-                              reinterpret_cast<int32_t*>(target));
-                       });
-  const auto* const panels = reinterpret_cast<const int32_t*>(packed.data());
+void multiply(const Call& call, const Array& x, const Patches& patches) {
+  const PackedWeights weights(contiguous(call.inputs[1]), x);
   const Requantization requantization(call);
+  const auto [method, is_offset, run] = weights.encoding;
+  const TileShape tile = tile_shape(method);
+  const int64_t n = call.inputs[1].shape[0], m = call.outputs[0].numel() / n, steps = weights.steps;
+  // Past its depth a row holds anything, which meets weights of 0. The tile unit reads 16 rows at a
+  // time, which an odd number of lines keeps in different sets of the cache.
+  const int64_t row_bytes = 4 * steps | (method == Method::kTiles ? 64 : 0);
 
-  const int64_t threads = task_count((m + 8) * n * depth, 2 * kProductGrain);
-  const int64_t widest = std::clamp<int64_t>(kSpanBytes / 4 / pairs / kTileColumns * kTileColumns,
-                                             kTileColumns, kWidestSpan);
-  const int64_t span = piece_size(n, widest, kTileColumns), spans = ceil_div(n, span);
+  const int64_t threads = task_count((m + 8) * n * 4 * steps, 4 * kProductGrain);
+  const int64_t unit = std::lcm(tile.rows, Requantization::kRows);
+  const int64_t widest = std::clamp(kSpanBytes / 4 / steps / tile.columns * tile.columns,
+                                    tile.columns, std::min(kWidestSpan, kBatchSums / unit));
+  const int64_t span = piece_size(n, widest, tile.columns), spans = ceil_div(n, span);
   // With few rows, each thread reads only its own share of the weights.
-  const int64_t across = m < n ? std::min(threads, spans) : 1, strips = ceil_div(m, kTileRows);
-  const int64_t tallest = std::clamp(kBandBytes / 4 / pairs, kShortestBand, kTallestBand);
-  const int64_t down = band_count(strips, ceil_div(tallest, kTileRows), across, threads);
-  // An odd depth's last pair reaches into the next row, and meets a weight of 0.
-  const int64_t band_size = round_up(ceil_div(strips, down) * kTileRows * depth + 1, kAlignment);
-  // The rows whose sums are finished together.
-  const int64_t stride = round_up(span, kLanes), batch = kWidestSpan / stride * kTileRows;
-  const Scratch<int16_t> bands(threads * band_size);
+  const int64_t across = m < n ? std::min(threads, spans) : 1, strips = ceil_div(m, unit);
+  const int64_t tallest = std::clamp(kBandBytes / row_bytes, kShortestBand, kTallestBand);
+  const int64_t down = band_count(strips, ceil_div(tallest, unit), across, threads);
+  const int64_t band_bytes =
+      round_up(ceil_div(strips, down) * unit * row_bytes, kAlignment) + kAlignment;
+  const int64_t stride = round_up(span, kLanes), batch = kBatchSums / stride / unit * unit;
+  const Scratch<uint8_t> bands(threads * band_bytes);
 
   parallel_pieces(down * across, threads, [&](int64_t piece, int64_t thread) {
-    const int64_t top = strips * (piece / across) / down * kTileRows, share = piece % across;
-    const int64_t rows = std::min(strips * (piece / across + 1) / down * kTileRows, m) - top;
-    int16_t* const band = bands.data() + thread * band_size;
-    gather(top, rows, band);
-    band[rows * depth] = 0;
-    alignas(kAlignment) int32_t sums[kTileRows * kWidestSpan];
+    const int64_t top = strips * (piece / across) / down * unit, share = piece % across;
+    const int64_t rows = std::min(strips * (piece / across + 1) / down * unit, m) - top;
+    uint8_t* const band = bands.data() + thread * band_bytes;
+    (method == Method::kWords ? gather<int16_t> : gather<int8_t>)(patches, top, rows, is_offset,
+                                                                  band, row_bytes);
+#if defined(__AVX512F__)
+    std::optional<amx::Tiles> tiles;
+    if (method == Method::kTiles) tiles.emplace();
+#endif
+    alignas(kAlignment) int32_t sums[kBatchSums];
     for (int64_t at = spans * share / across; at < spans * (share + 1) / across; ++at) {
       const int64_t left = at * span, width = std::min(span, n - left);
-      LookAhead ahead{reinterpret_cast<const char*>(panels + (at + 1) % spans * span * pairs),
-                      ceil_div(4 * kTileColumns, ceil_div(rows, kTileRows))};
+      Prefetch prefetch{reinterpret_cast<const char*>(weights.from((at + 1) % spans * span)),
+                        spans > 1 ? ceil_div(4 * tile.columns, ceil_div(rows, tile.rows)) : 0};
       for (int64_t first = 0; first < rows; first += batch) {
         const int64_t count = std::min(batch, rows - first);
-        for (int64_t i = 0; i < count; i += kTileRows) {
-          const int64_t height = std::min<int64_t>(kTileRows, count - i);
-          for (int64_t j = 0; j < width; j += kTileColumns) {
-            const int64_t vectors = std::min<int64_t>(kTileVectors, ceil_div(width - j, kLanes));
-            const auto tile = kTiles[(height - 1) * kTileVectors + vectors - 1];
-            tile(band + (first + i) * depth, depth, panels + (left + j) * pairs, pairs,
-                 sums + i * stride + j, stride, ahead);
-          }
-        }
+        multiply_panels(
+            method,
+            {band + first * row_bytes, row_bytes, weights.from(left), steps, run, sums, stride},
+            count, width, prefetch);
         requantization.apply(sums, stride, top + first, left, count, width);
       }
     }
@@ -124,10 +128,8 @@ void multiply(const Call& call, const Gather& gather) {
 
 void linear(const Call& call) {
   const Array x = contiguous(call.inputs[0]);
-  const int64_t depth = x.shape.back();
-  multiply(call, [&](int64_t top, int64_t count, int16_t* target) {
-    widen(x.data<int8_t>() + top * depth, count * depth, target);
-  });
+  const int8_t* const levels = x.data<int8_t>();
+  multiply(call, x, {levels, levels + x.numel(), 0, 0, x.shape.back(), 0, 0});
 }
 
 void convolution(const Call& call) {
@@ -142,28 +144,10 @@ void convolution(const Call& call) {
   if (problem.taps() == 1 && keeps_pixels) return linear(call);
 
   const Array x = contiguous(images);
-  const int64_t height = x.shape[1], width = x.shape[2], channels = x.shape[3];
-  multiply(call, [&](int64_t top, int64_t count, int16_t* target) {
-    for (int64_t pixel = top; pixel < top + count; ++pixel) {
-      const int64_t line = pixel / y.shape[2],
-                    left = pixel % y.shape[2] * across.stride - across.before;
-      const int8_t* image = x.data<int8_t>() + line / y.shape[1] * height * width * channels;
-      // Taps that are neighbors inside the image are widened together.
-      const int64_t run =
-          across.dilation == 1 && left >= 0 && left + across.taps <= width ? across.taps : 1;
-      for (int64_t i = 0, row = line % y.shape[1] * down.stride - down.before; i < down.taps;
-           ++i, row += down.dilation) {
-        for (int64_t j = 0; j < across.taps; j += run, target += run * channels) {
-          const int64_t column = left + j * across.dilation;
-          if (row >= 0 && row < height && column >= 0 && column < width) {
-            widen(image + (row * width + column) * channels, run * channels, target);
-          } else {
-            std::fill_n(target, run * channels, 0);
-          }
-        }
-      }
-    }
-  });
+  const int8_t* const levels = x.data<int8_t>();
+  multiply(call, x,
+           {levels, levels + x.numel(), x.shape[1], x.shape[2], x.shape[3], y.shape[1], y.shape[2],
+            down, across});
 }
 
 // Larger steps could make the padded rows vastly longer than the image's.
@@ -176,9 +160,18 @@ bool has_modest_geometry(const Call& call) {
   return are_modest("padding") && are_modest("stride") && are_modest("dilation");
 }
 
+bool accepts_convolution(const Call& call) {
+  return Requantization::accepts(call) && has_modest_geometry(call);
+}
+
+// A float result may replace the residual. Only rounding can meet bad data.
+bool replaces_residual(const Call&, size_t input, size_t) { return input == 4; }
+
 const Registration kRegistrations[] = {
-    {"int8_linear", {linear, any_dtype}},
-    {"int8_convolution", {convolution, has_modest_geometry}},
+    {"int8_linear",
+     {.run = linear, .accepts = Requantization::accepts, .may_overwrite = replaces_residual}},
+    {"int8_convolution",
+     {.run = convolution, .accepts = accepts_convolution, .may_overwrite = replaces_residual}},
 };
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 #include "cpu/copy.h"
 #include "cpu/elementwise/relu.h"
-#include "cpu/int8/dot.h"
+#include "cpu/int8/levels.h"
+#include "cpu/simd/normal_distribution.h"
 #include "runtime/parallel.h"
 
 namespace sampan::int8 {
@@ -15,7 +16,9 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Rounds the product by itself. Fused, it would give other bits than a processor without FMA does.
 [[gnu::always_inline]] inline Vec multiply_then_add(Vec x, Vec factor, Vec addend) {
   Vec product = x * factor;
-#if defined(__x86_64__)
+#if defined(SAMPAN_EMULATED)
+  asm("" : "+m"(product));
+#elif defined(__x86_64__)
   asm("" : "+v"(product));
 #elif defined(__aarch64__)
   asm("" : "+w"(product));
@@ -31,15 +34,6 @@ inline IntVec unordered(Vec a, Vec b) {
 #endif
 }
 
-// Halves go to the even neighbor.
-inline IntVec nearest(Vec x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  return IntVec(_mm256_cvtps_epi32(x));
-#else
-  return rounded_bits(x + kRounder<Vec>);
-#endif
-}
-
 Rounding rounding_of(const Call& call) {
   const std::string_view name = call.attributes.text("rounding");
   return name.empty()     ? Rounding::kNone
@@ -47,8 +41,7 @@ Rounding rounding_of(const Call& call) {
                           : Rounding::kAwayFromZero;
 }
 
-// The steps form a long chain, so several rows go through each step together to hide its latency.
-constexpr int kRows = 4;
+constexpr int kRows = Requantization::kRows;
 
 [[gnu::always_inline]] inline void for_rows(const auto& step) {
 #pragma GCC unroll 4
@@ -65,14 +58,16 @@ class Writer {
     if constexpr (kRounding == Rounding::kNone) {
       for_rows([&](int i) { store(static_cast<float*>(target_) + at[i], x[i], lanes); });
     } else {
-      constexpr bool kToEven = kRounding == Rounding::kToEven;
       for (int i = 0; i < kRows; i += 2) nans_ |= unordered(x[i], x[i + 1]);
-      for_rows([&](int i) { x[i] = min(max(x[i], splat(kToEven ? -128 : -127)), splat(127)); });
       IntVec levels[kRows];
       for_rows([&](int i) {
-        levels[i] = kToEven ? nearest(x[i])
-                            : __builtin_convertvector(x[i] + with_sign_of(x[i], splat(0.49999997f)),
-                                                      IntVec);
+        const Vec below = min(x[i], splat(127));
+        if constexpr (kRounding == Rounding::kToEven) {
+          levels[i] = nearest_level(below);
+        } else {
+          const Vec y = max(below, splat(-127));
+          levels[i] = __builtin_convertvector(y + with_sign_of(y, splat(0.49999997f)), IntVec);
+        }
       });
       store_levels(static_cast<int8_t*>(target_), at, levels, lanes);
     }
@@ -124,7 +119,76 @@ void quantize(const Call& call) {
 
 const Registration kRegistration{"int8_quantize", {quantize, any_dtype}};
 
+// One pass over a block. Each pointer is at the block's start, and a null one skips its step.
+struct Pass {
+  const int32_t* sums;  // Floats, if there is no `scale`.
+  int64_t stride, height, width;
+  void* target;
+  int64_t target_stride;
+  const float *scale = nullptr, *shift = nullptr, *residual = nullptr;
+  int64_t residual_stride = 0;
+  const float *out_scale = nullptr, *out_shift = nullptr;
+  bool is_relu = false, is_hardswish = false;
+  float high = 0;
+};
+
+template <bool kHasResidual>
+[[gnu::flatten]] void run(const Pass pass, auto writer) {
+  const Vec high = splat(pass.high);
+  for (int64_t first = 0; first < pass.height; first += kRows) {
+    int64_t rows[kRows];
+    for_rows(
+        [&](int i) { rows[i] = std::min(first + i, pass.height - 1); });  // The last may repeat.
+    for_each_vector(pass.width, [&](int64_t j, auto lanes) {
+      Vec x[kRows];
+      int64_t at[kRows];
+      const auto map = [&](const float* factors, const float* addends) {
+        const Vec factor = load(factors + j, lanes), addend = load(addends + j, lanes);
+        for_rows([&](int i) { x[i] = multiply_then_add(x[i], factor, addend); });
+      };
+      for_rows([&](int i) {
+        x[i] = Vec(load(pass.sums + rows[i] * pass.stride + j));
+        at[i] = rows[i] * pass.target_stride + j;
+      });
+      if (pass.scale)
+        for_rows([&](int i) { x[i] = to_floats(IntVec(x[i])); }), map(pass.scale, pass.shift);
+      if constexpr (kHasResidual) {
+        for_rows([&](int i) {
+          x[i] += load(pass.residual + rows[i] * pass.residual_stride + j, lanes);
+        });
+      }
+      if (pass.is_hardswish) for_rows([&](int i) { x[i] = hardswish(x[i]); });
+      if (pass.is_relu) for_rows([&](int i) { x[i] = min(high, relu(x[i])); });
+      if (pass.out_scale) map(pass.out_scale, pass.out_shift);
+      writer.write(x, at, lanes);
+    });
+  }
+  writer.check();
+}
+
+void run(const Pass& pass, Rounding rounding) {
+  with_writer(rounding, pass.target, [&](auto writer) {
+    pass.residual ? run<true>(pass, writer) : run<false>(pass, writer);
+  });
+}
+
+bool fits_registers(std::string_view activation) {
+  return activation.empty() || activation == "relu" || activation == "relu6" ||
+         activation == "hardswish";
+}
+
+MapLoop find_activation(std::string_view name) {
+  constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
+  const Kernel* kernel = name == "gelu" ? &gelu : find_kernel(std::string(name));
+  return kernel ? kernel->map_loop : nullptr;
+}
+
 }  // namespace
+
+bool Requantization::accepts(const Call& call) {
+  const std::string_view activation = call.attributes.text("activation");
+  return fits_registers(activation) || find_activation(activation);
+}
 
 Requantization::Requantization(const Call& call)
     : scale_(contiguous(call.inputs[2])),
@@ -138,44 +202,32 @@ Requantization::Requantization(const Call& call)
   is_relu_ = activation.starts_with("relu");
   high_ = activation == "relu6" ? 6 : kInfinity;
   is_hardswish_ = activation == "hardswish";
+  activation_ = fits_registers(activation) ? nullptr : find_activation(activation);
 }
 
-void Requantization::apply(const int32_t* sums, int64_t stride, int64_t top, int64_t left,
-                           int64_t height, int64_t width) const {
-  with_writer(rounding_, result_.address, [=, this](auto writer) __attribute__((flatten)) {
-    // Copies, which the stores cannot alias.
-    const auto from_left = [&](const Array& x) { return x ? x.data() + left : nullptr; };
-    const float *scale = from_left(scale_), *shift = from_left(shift_),
-                *residual = residual_.data();
-    const float *out_scale = from_left(out_scale_), *out_shift = from_left(out_shift_);
-    const int64_t channels = result_.shape.back();
-    const Vec high = splat(high_);
-    const bool is_hardswish = is_hardswish_, is_relu = is_relu_;
-    for (int64_t first = 0; first < height; first += kRows) {
-      const int32_t* rows[kRows];
-      int64_t starts[kRows];
-      for_rows([&](int i) {
-        const int64_t row = std::min(first + i, height - 1);  // The last may repeat.
-        rows[i] = sums + row * stride, starts[i] = (top + row) * channels + left;
-      });
-      for_each_vector(width, [&](int64_t j, auto lanes) {
-        Vec x[kRows];
-        int64_t at[kRows];
-        const auto map = [&](const float* factors, const float* addends) {
-          const Vec factor = load(factors + j, lanes), addend = load(addends + j, lanes);
-          for_rows([&](int i) { x[i] = multiply_then_add(x[i], factor, addend); });
-        };
-        for_rows([&](int i) { x[i] = to_floats(load(rows[i] + j)), at[i] = starts[i] + j; });
-        map(scale, shift);
-        if (residual) for_rows([&](int i) { x[i] += load(residual + at[i], lanes); });
-        if (is_hardswish) for_rows([&](int i) { x[i] = hardswish(x[i]); });
-        if (is_relu) for_rows([&](int i) { x[i] = min(high, relu(x[i])); });
-        if (out_scale) map(out_scale, out_shift);
-        writer.write(x, at, lanes);
-      });
-    }
-    writer.check();
-  });
+void Requantization::apply(int32_t* sums, int64_t stride, int64_t top, int64_t left, int64_t height,
+                           int64_t width) const {
+  const int64_t channels = result_.shape.back(), start = top * channels + left;
+  const auto from = [](const Array& x, int64_t at) { return x ? x.data() + at : nullptr; };
+  void* const target = result_.data<char>() + start * (rounding_ == Rounding::kNone ? 4 : 1);
+  Pass pass{sums, stride, height, width, target, channels};
+  Pass last = pass;
+  pass.scale = from(scale_, left), pass.shift = from(shift_, left);
+  pass.residual = from(residual_, start), pass.residual_stride = channels;
+  if (activation_) {
+    pass.target = sums, pass.target_stride = stride;
+    run(pass, Rounding::kNone);
+    // Past its width, a row is given a value at which no function is slow.
+    for (int64_t i = 0; i < height && width < stride; ++i)
+      std::fill(sums + i * stride + width, sums + (i + 1) * stride, std::bit_cast<int32_t>(1.0f));
+    const MapBlock block{{{{sums, 0, false}}}, sums, 1, height * stride};
+    activation_(block, &block);  // The function has no state, so any address serves.
+  } else {
+    last = pass;
+  }
+  last.is_relu = is_relu_, last.is_hardswish = is_hardswish_, last.high = high_;
+  last.out_scale = from(out_scale_, left), last.out_shift = from(out_shift_, left);
+  run(last, rounding_);
 }
 
 }  // namespace sampan::int8

@@ -29,13 +29,14 @@ inline void clear_tile() {
 }
 
 template <int kTile>
-inline void load_tile(const float* source) {
-  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" ::"r"(source), "r"(int64_t{64}), "i"(kTile)
+inline void load_tile(const void* source, int64_t row_bytes = 64) {
+  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" ::"r"(source), "r"(row_bytes), "i"(kTile)
                : "memory");
 }
 
+// The stride counts sums, which have four bytes.
 template <int kTile>
-inline void store_tile(float* target, int64_t row_stride) {
+inline void store_tile(void* target, int64_t row_stride) {
   asm volatile("tilestored %%tmm%c2, (%0,%1,1)" ::"r"(target), "r"(4 * row_stride), "i"(kTile)
                : "memory");
 }
@@ -44,6 +45,12 @@ inline void store_tile(float* target, int64_t row_stride) {
 template <int kSums, int kRows, int kColumns>
 inline void multiply_tile() {
   asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(kSums), "i"(kRows), "i"(kColumns));
+}
+
+// The same for fours of signed bytes, and int32 sums.
+template <int kSums, int kRows, int kColumns>
+inline void multiply_int8_tile() {
+  asm volatile("tdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(kSums), "i"(kRows), "i"(kColumns));
 }
 
 }  // namespace sampan::amx

@@ -1,6 +1,7 @@
 """Sampan's compiled library: tensor storage, op dispatch, tape records and CPU kernels."""
 
 from sampan.kernels._instruction_sets import (
+    has_narrow_int8_sums,
     instruction_set,
     supported_instruction_sets,
     use_instruction_set,
@@ -13,6 +14,7 @@ __all__ = [
     "deferring_gc",
     "empty_cache",
     "get_num_threads",
+    "has_narrow_int8_sums",
     "instruction_set",
     "memory_stats",
     "set_num_threads",

@@ -18,6 +18,12 @@ def instruction_set() -> str:
     return _current
 
 
+def has_narrow_int8_sums() -> bool:
+    """Return whether int8 products add up in 16 bits where they can, so that small weights gain."""
+    bits = {"avx2": 256, "avx512": 512}.get(_current)
+    return bits is not None and not _native.has_dot_products(bits)
+
+
 def use_instruction_set(name: str) -> None:
     """Switch every kernel to its build for the instruction set ``name``."""
     global _current

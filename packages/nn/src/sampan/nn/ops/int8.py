@@ -24,7 +24,7 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.fused.nhwc import convolution_last, infer_convolution_last
-from sampan.core.ops.nn.activation import hardswish, hardtanh, relu
+from sampan.core.ops.nn.activation import gelu_op, hardswish, hardtanh, relu, sigmoid, silu
 from sampan.core.ops.nn.conv import Steps
 from sampan.core.ops.nn.window import Padding
 from sampan.core.symbolic import certainly
@@ -38,6 +38,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": relu,
     "relu6": lambda x: hardtanh(x, 0.0, 6.0),
     "hardswish": hardswish,
+    "gelu": lambda x: gelu_op(x, False),
+    "sigmoid": sigmoid,
+    "silu": silu,
 }
 
 MAX_DEPTH = (1 << 31) // 128**2 - 1
