@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 from model_files import predictor_of, save
 
-from sampan import kernels
 from sampan.core import ops, to_tensor
-from sampan.inference.quantization.lowering import INTEGER_INSTRUCTION_SETS
 from sampan.nn import functional as F
 from sampan.nn.ops.quantization import dequantize, quantize
 
@@ -63,7 +61,6 @@ def broadcast_and_shared(x):
 
 
 def left_in_float(x):
-    x = F.conv2d(fake(x), weight(48, 48, 3, 3), padding=1)
     x = F.conv2d(fake(x), weight(48, 24, 1, 1), groups=2)
     x = F.conv2d(fake(x), normal(48, 48, 1, 1) / 9)
     return F.conv2d(fake(x), weight(48, 48, 1, 1, axis=1))
@@ -77,7 +74,7 @@ def left_in_float(x):
         (frozen, 1, 1),
         (linear, 2, 1),
         (broadcast_and_shared, 1, 1),
-        (left_in_float, 0, 4),
+        (left_in_float, 0, 3),
     ],
 )
 def test_a_lowered_model_agrees_with_the_simulation(function, products, quantizations, tmp_path):
@@ -87,7 +84,6 @@ def test_a_lowered_model_agrees_with_the_simulation(function, products, quantiza
     (found,), wanted = predictor.run([x]), function(x).numpy()
     # A value within rounding of a half may take the other level.
     assert np.linalg.norm(found.numpy() - wanted) < 1e-3 * np.linalg.norm(wanted)
-    if kernels.instruction_set() in INTEGER_INSTRUCTION_SETS:
-        names = collections.Counter(x.op.name for x in predictor._engine.runner.graph.instructions)
-        assert names["int8_convolution"] + names["int8_linear"] == products
-        assert names["int8_quantize"] == quantizations
+    names = collections.Counter(x.op.name for x in predictor._engine.runner.graph.instructions)
+    assert names["int8_convolution"] + names["int8_linear"] == products
+    assert names["int8_quantize"] == quantizations

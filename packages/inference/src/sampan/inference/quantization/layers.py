@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sampan import kernels
 from sampan.core import DType, Tensor, ops, to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.ops.nn.conv import convolution_transpose
@@ -25,6 +26,7 @@ from sampan.inference.quantization.rounding import (
     MIN_RANGE,
     TOP,
     Array,
+    SumLimit,
     round_weight,
     smoothed_steps,
 )
@@ -41,6 +43,8 @@ _MIN_ELEMENTS = 2048
 _MAX_COVARIANCE = 1536
 # A channel's range covers at least this many standard deviations.
 _DEVIATIONS = 4
+# The steps that narrow weights can be added up over, and the shortest sums that this speeds up.
+_NARROW_RUN, _MIN_NARROW_DEPTH = 4, 64
 
 
 class Precision(enum.IntEnum):
@@ -50,6 +54,8 @@ class Precision(enum.IntEnum):
     INT8_WEIGHTS = 1
     """The file holds int8, and the layer computes in float32."""
     INT8 = 2
+    INT8_NARROW = 3
+    """Weights of about 6.5 bits, which x86 without VNNI multiplies a third faster."""
 
 
 class Statistics:
@@ -126,7 +132,20 @@ class Layer:
         # Rounding the input of a gate that sees one pixel saves no time.
         if product and product.repays_rounding() and self.positions > product.is_convolution:
             useful.insert(0, Precision.INT8)
+            if self._gains_from_small_weights() and product.depth >= _MIN_NARROW_DEPTH:
+                useful.insert(0, Precision.INT8_NARROW)
         return [*useful, Precision.FLOAT]
+
+    def _gains_from_small_weights(self) -> bool:
+        is_dense = self.product is not None and not self.product.is_depthwise
+        return is_dense and not self.is_shared and kernels.has_narrow_int8_sums()
+
+    def _sum_limit(self, precision: Precision, center: Array) -> SumLimit | None:
+        if not self._gains_from_small_weights():
+            return None
+        # The kernel adds 128 to every level if any is negative.
+        top = TOP if (self.statistics.low >= center).all() else 2 * TOP + 1
+        return SumLimit(_NARROW_RUN if precision is Precision.INT8_NARROW else 1, 32767 // top)
 
     def _matrix(self) -> Array:
         """Return the weight as (outputs, inputs, taps)."""
@@ -162,9 +181,10 @@ class Layer:
 
     def _new_form(self, precision: Precision) -> Form:
         product, weight = self.product, self._matrix()
-        center = step = correction = None
-        if product and precision is Precision.INT8:
+        center = step = correction = limit = None
+        if product and precision >= Precision.INT8:
             center, step = self._input_encoding(product, weight)
+            limit = self._sum_limit(precision, center)
         per_input = (-1, 1, 1) if product and product.is_depthwise else (1, -1, 1)
         # Layers that share a weight must round it alike, to store it once.
         factor = np.float32(1) if step is None or self.is_shared else step.reshape(per_input)
@@ -173,7 +193,7 @@ class Layer:
         covariance = self.statistics.covariance(is_corrected)
         if covariance is not None:
             covariance = covariance / np.outer(factor, factor)
-        levels, largest = round_weight(weight * factor, covariance)
+        levels, largest = round_weight(weight * factor, covariance, limit)
         if is_corrected:
             # The bias makes up for the centers, and for what rounding does to the mean input.
             mean = (self.statistics.sums / self.statistics.count).reshape(per_input)

@@ -12,7 +12,6 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sampan import kernels
 from sampan.core import DType, Tensor, no_grad, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Op
@@ -20,7 +19,7 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.copy import cast_op
 from sampan.core.ops.matmul import linear_op
-from sampan.core.ops.nn.activation import hardswish, hardtanh, relu
+from sampan.core.ops.nn.activation import gelu_op, hardswish, hardtanh, relu, sigmoid, silu
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.shape import transpose_op
 from sampan.inference.quantization.products import Product, as_product
@@ -34,8 +33,6 @@ from sampan.static.passes.dce import prune
 from sampan.static.passes.fold_batch_norm import channel_map
 
 _TO_NHWC, _TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
-# The others multiply floats faster than they would int8 without instructions of its own.
-INTEGER_INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +90,9 @@ def _activation(instruction: Instruction) -> str | None:
     op, args = instruction.op, instruction.args
     if op is hardtanh:
         return "relu6" if (args.min, args.max) == (0, 6) else None
-    return op.name if op is relu or op is hardswish else None
+    if op is gelu_op:
+        return None if args.approximate else "gelu"
+    return op.name if op in (relu, hardswish, sigmoid, silu) else None
 
 
 class _Lowering:
@@ -254,8 +253,6 @@ def lower_to_int8(graph: Graph) -> Graph:
     """Return a graph for the CPU that runs its quantized layers on integer kernels."""
     code = graph.instructions
     if not any(each.op is quantize for each in code) or find_mutated(code):
-        return graph
-    if kernels.instruction_set() not in INTEGER_INSTRUCTION_SETS:
         return graph
     with using_mode(None), no_grad():
         # Folding a weight's dequantization would lose its levels.

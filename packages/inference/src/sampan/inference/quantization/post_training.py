@@ -120,10 +120,10 @@ def _within_error(
         LayerReport(
             layer.name,
             layer.instruction.op.name,
-            precision.name.lower().replace("_", " "),
+            min(precision, Precision.INT8).name.lower().replace("_", " "),
             calibration.errors.get((layer, precision), 0.0),
             calibration.errors[layer, best]
-            if (best := layer.precisions()[0]) > precision
+            if (best := min(layer.precisions()[0], Precision.INT8)) > precision
             else None,
         )
         for layer, precision in chosen.items()

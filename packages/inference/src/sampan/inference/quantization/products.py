@@ -12,12 +12,11 @@ from sampan.core.symbolic import is_known
 from sampan.nn.ops.int8 import MAX_DEPTH
 from sampan.static.ir.graph import Instruction, Value
 
-# With fewer channels, gathering a patch costs more than int8 saves in multiplying it.
-_MIN_CHANNELS = 8
+# With fewer channels, gathering a patch costs more than int8 saves in multiplying it, unless the
+# patch is large.
+_MIN_CHANNELS, _MIN_PATCH = 8, 128
 # With shorter sums, rounding and rescaling take as long as int8 saves.
-_MIN_DEPTH = 32
-# Below this many channels, Winograd's method in float32 beats int8 on a dense 3x3 filter.
-_WINOGRAD_CHANNELS = 512
+_MIN_DEPTH = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,30 +45,28 @@ class Product:
         """The axis of the input and of the result that has the channels."""
         return 1 if self.is_convolution else self.x.spec.ndim - 1
 
+    @property
+    def depth(self) -> int:
+        """How many products a sum has."""
+        shape: list[int] = self.weight.spec.shape
+        return math.prod(size for at, size in enumerate(shape) if at != self.output_axis)
+
     def is_faster_in_int8(self) -> bool:
         """Return whether an integer kernel takes it and gains. No timing decides, so it repeats."""
         shape: list[int] = self.weight.spec.shape
         args = self.instruction.args
         outputs = shape[self.output_axis]
-        if not outputs or not 0 < math.prod(shape) // outputs <= MAX_DEPTH:
+        if not outputs or not 0 < self.depth <= MAX_DEPTH:
             return False
         if not self.is_convolution:
             return min(shape) >= _MIN_CHANNELS
         if len(shape) != 4 or args.groups > 1:
             return len(shape) == 4 and self.is_depthwise and outputs >= _MIN_CHANNELS
-        channels = min(shape[:2])
-        if shape[2:] == [3, 3] and {*args.stride, *args.dilation} == {1} and channels >= 16:
-            return channels >= _WINOGRAD_CHANNELS
-        return channels >= _MIN_CHANNELS
+        return outputs >= _MIN_CHANNELS and (shape[1] >= _MIN_CHANNELS or self.depth >= _MIN_PATCH)
 
     def repays_rounding(self) -> bool:
         """Return whether int8 is faster even if the input must be rounded for it."""
-        shape: list[int] = self.weight.spec.shape
-        if not self.is_faster_in_int8():
-            return False
-        if self.is_depthwise:
-            return math.prod(shape[2:]) > 9 or math.prod(self.instruction.args.stride) > 1
-        return math.prod(shape) // shape[self.output_axis] >= _MIN_DEPTH
+        return self.is_faster_in_int8() and (self.is_depthwise or self.depth >= _MIN_DEPTH)
 
 
 def as_product(instruction: Instruction) -> Product | None:

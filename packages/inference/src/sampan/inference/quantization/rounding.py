@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,16 +41,59 @@ def _with_feedback(exact: Array, covariance: Array) -> Array:
     return levels
 
 
-def round_weight(weight: Array, covariance: Array | None) -> tuple[Array, Array]:
-    """Return the levels, and each output's largest size. Only one tap may have a covariance."""
+@dataclasses.dataclass(frozen=True)
+class SumLimit:
+    """Keeps weights small enough for the kernel that adds up products in int16.
+
+    It takes an output's weights tap by tap, four at a step. One sum gets the first two of each of
+    ``run`` steps, and another the last two. Nothing overflows if in each sum neither the positive
+    weights nor the negative ones add up to more than ``total``.
+    """
+
+    run: int
+    total: int
+
+    def grouped(self, weight: Array) -> Array:
+        """Return a copy as (outputs, sums, terms), padded with zeros."""
+        rows = weight.swapaxes(1, 2).reshape(len(weight), -1)
+        rows = np.pad(rows, [(0, 0), (0, -rows.shape[1] % (4 * self.run))])
+        steps = rows.reshape(len(rows), -1, self.run, 2, 2)
+        return steps.swapaxes(2, 3).reshape(len(rows), -1, 2 * self.run)
+
+    def least_range(self, weight: Array) -> Array:
+        """Return the size that each output's top level must stand for."""
+        terms, ones = self.grouped(weight), np.ones(2 * self.run, weight.dtype)
+        largest = (abs(terms) @ ones + abs(terms @ ones)).max(1) / 2
+        return np.asarray(largest * (TOP / self.total))[:, None, None]
+
+    def enforce(self, levels: Array, exact: Array) -> Array:
+        """Take back, in the few sums that rounding pushed over, the steps that cost the least."""
+        terms, wanted = self.grouped(levels), self.grouped(exact)
+        for sign in (1, -1):
+            at = np.nonzero((sign * terms.astype(np.int16)).clip(0).sum(2) > self.total)
+            sizes, goals = sign * terms[at].astype(np.int16), sign * wanted[at]
+            while len(over := np.flatnonzero(sizes.clip(0).sum(1) > self.total)):
+                sizes[over, np.where(sizes > 0, sizes - goals, -np.inf)[over].argmax(1)] -= 1
+            terms[at] = sign * sizes
+        outputs, inputs, taps = levels.shape
+        rows = terms.reshape(outputs, -1, 2, self.run, 2).swapaxes(2, 3).reshape(outputs, -1)
+        return rows[:, : inputs * taps].reshape(outputs, taps, inputs).swapaxes(1, 2)
+
+
+def round_weight(
+    weight: Array, covariance: Array | None, limit: SumLimit | None = None
+) -> tuple[Array, Array]:
+    """Return the levels, and each output's range. Only one tap may have a covariance."""
     largest = abs(weight).max((1, 2), keepdims=True)
+    largest = np.maximum(largest, limit.least_range(weight)) if limit else largest
     largest = np.where(largest > 1e-30, largest, np.float32(1))
     exact = weight * (TOP / largest)
+    levels = np.rint(exact).astype(np.int8)
     if covariance is not None:
         # Inputs that barely vary can leave a covariance that is all rounding error.
         with contextlib.suppress(np.linalg.LinAlgError):
-            return _with_feedback(exact[..., 0].T.copy(), covariance).T[..., None], largest
-    return np.rint(exact).astype(np.int8), largest
+            levels = _with_feedback(exact[..., 0].T.copy(), covariance).T[..., None]
+    return (limit.enforce(levels, exact) if limit else levels), largest
 
 
 def smoothed_steps(weight: Array, reach: Array, power: Array) -> Array:

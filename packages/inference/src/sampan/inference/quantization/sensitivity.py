@@ -27,6 +27,9 @@ Trial: TypeAlias = tuple[Layer, Precision]
 
 # Each trial runs about this many multiply-adds' worth of batches, within the next two bounds.
 _TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
+# What narrow weights save of a layer's time, as a share of what int8 does, over the share of
+# their squared error that int8 would not have.
+_NARROW_GAIN = 0.5
 _HUGE = 1e6
 # An error is set against at least this probability, or a map of nothing found would look sensitive.
 _NEGLIGIBLE = 1e-4
@@ -181,7 +184,8 @@ class Calibration:
 
         def waste(trial: Trial) -> float:
             layer, precision = trial
-            gain = layer.multiply_adds / work if precision is Precision.INT8 else layer.size / size
+            gain = layer.multiply_adds / work if precision >= Precision.INT8 else layer.size / size
+            gain *= _NARROW_GAIN if precision is Precision.INT8_NARROW else 1
             return self.errors.get(trial, 0) ** 2 / gain
 
         while True:
