@@ -273,6 +273,21 @@ def clang(session: nox.Session) -> None:
 
 
 @nox.session
+def avx512(session: nox.Session) -> None:
+    """Test the AVX-512 and AMX kernels on a processor with only AVX2, by emulating them."""
+    session.install(*group("test-all"), *metadata("sampan")["dependencies"])
+    session.env["PYTHONPATH"] = build_variant(
+        session,
+        "avx512",
+        *("CMAKE_BUILD_TYPE=None", "CMAKE_CXX_FLAGS=-O1", "CMAKE_DISABLE_PRECOMPILE_HEADERS=ON"),
+        f"CMAKE_CXX_COMPILER_LAUNCHER={ROOT}/tests/kernels/emulation/compile",
+    )
+    session.run(
+        "pytest", "--quiet", *(session.posargs or ["-n=auto", *KERNEL_TESTS, "tests/static"])
+    )
+
+
+@nox.session
 def aarch64(session: nox.Session) -> None:
     """Cross-compile the kernels for aarch64, and run their tests under qemu-user."""
     compiler = "aarch64-linux-gnu-g++"
