@@ -474,16 +474,33 @@ def version(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Run the benchmarks. `-- --paddle PYTHON --torch PYTHON` adds the peers."""
+    """Run the benchmarks. `-- --paddle PYTHON --paddle2 PYTHON --torch PYTHON` adds the peers."""
     # Not editable, so that start-up and size are those of a user's install.
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
     session.install(str(kernels_wheel(session)), *others, "matplotlib", "mpi4py", "mpich")
-    for name in ("startup", "recompute", "memory", "growth", "varying", "gemm", "ranks"):
-        session.run("python", f"tests/benchmarks/{name}.py")
-    options = dict(itertools.pairwise(session.posargs))
-    peer = ["--torch", options["--torch"]] if "--torch" in options else []
-    session.run("python", "tests/benchmarks/ops.py", *peer)
-    session.run("python", "tests/benchmarks/compare.py", *session.posargs)
+    given, folder = dict(itertools.pairwise(session.posargs)), ROOT / "build" / "bench"
+    speedups = Path(tempfile.mkdtemp(dir=session.create_tmp()), "speedups.jsonl")
+
+    def run(script: str, *arguments: str | Path, python: str = "python") -> None:
+        session.run(python, f"tests/benchmarks/{script}.py", *arguments, external=True)
+
+    def peers(**flags: str) -> list[str]:
+        return [f"--{flag}={given[name]}" for flag, name in flags.items() if name in given]
+
+    for script in ("startup", "recompute", "memory", "growth", "varying", "gemm", "ranks"):
+        run(script)
+    run("ops", *peers(torch="--torch"))
+    run("compare", *peers(paddle="--paddle", torch="--torch"), "--save", speedups)
+    if "--paddle2" in given and "--torch" in given:
+        engines = peers(paddle="--paddle2", peers="--torch")
+        run("zoo_export", folder / "zoo", python=given["--paddle2"])
+        run("zoo", folder / "zoo", *engines, "--save", speedups)
+        sampan = f"--sampan={session.bin}/python"
+        run("zoo_int8", folder / "zoo", folder / "int8", sampan, python=given["--torch"])
+        quantized = ["ocr_det", "ocr_rec", "resnet50", "ernie"]
+        run("zoo", folder / "int8", *engines, "--tolerance=0.3", *quantized)
+    if "--chart" in given:
+        run("chart", speedups, given["--chart"])
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """Times the same workloads on Sampan and its peers, in alternating rounds.
 
-A row is MODE, WORKLOAD or MODE:WORKLOAD. The modes of training are eager, static (a Program) and
+A row is MODE, WORKLOAD or MODE:WORKLOAD. The modes everyday and generating run the models of
+everyday.py eagerly. The small models of models.py train in the modes eager, static (a Program) and
 compiled (to_static); PyTorch runs the last two with torch.compile, which takes minutes to warm up.
 The mode deployed runs a saved model, with ONNX Runtime on PyTorch's side, and loading reads data.
 
@@ -18,16 +19,10 @@ import sys
 import time
 from pathlib import Path
 
-from models import INFERENCE, LOADING, TRAINING
+import chart
+from worker import MODES
 
 HERE = Path(__file__).parent
-MODES = {
-    "eager": TRAINING,
-    "static": TRAINING,
-    "compiled": TRAINING,
-    "deployed": INFERENCE,
-    "loading": LOADING,
-}
 ROUNDS, SECONDS_PER_ROUND = 5, 0.3
 
 
@@ -87,32 +82,14 @@ def expand(row):
     return chosen or sys.exit(f"{row} is not a row. Choose from {pairs}.")
 
 
-def draw(speedups, path):
-    """Save a bar for each row."""
-    import matplotlib.pyplot as plt
-
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
-    figure, axes = plt.subplots(figsize=(7, 0.8 + 0.22 * len(speedups)), layout="tight")
-    colours = [f"C{list(MODES).index(mode)}" for mode, _ in speedups]
-    bars = axes.barh([":".join(row) for row in speedups], speedups.values(), color=colours)
-    axes.bar_label(bars, fmt="%.2f", padding=3)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xlabel="Speed-up over the faster peer", ylim=(len(speedups) - 0.4, -0.6))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for peer in ("paddle", "torch"):
         parser.add_argument(f"--{peer}", metavar="PYTHON", help=f"an interpreter that has {peer}")
     parser.add_argument("--shapes", type=Path, default=HERE / "shapes.json")
-    parser.add_argument("--chart", type=Path, help="an image to draw the speed-ups in")
+    parser.add_argument("--save", type=Path, help="a file to add the speed-ups to, for chart.py")
     parser.add_argument("rows", nargs="*", default=list(MODES))
     args = parser.parse_args()
-
-    if args.chart and not (args.paddle or args.torch):
-        parser.error("--chart needs a peer.")
 
     given = {"sampan": sys.executable, "paddle": args.paddle, "torch": args.torch}
     pythons = {name: python for name, python in given.items() if python}
@@ -124,8 +101,8 @@ def main():
     for mode in dict.fromkeys(mode for mode, _ in rows):
         mean = statistics.geometric_mean(speedups[row] for row in rows if row[0] == mode)
         print(f"{mode}: geometric mean {mean:.2f}x")
-    if args.chart:
-        draw(speedups, args.chart)
+    if args.save:
+        chart.save(args.save, speedups)
 
 
 if __name__ == "__main__":
