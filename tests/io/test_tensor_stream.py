@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import numpy as np
 import pytest
 
@@ -26,3 +28,14 @@ def test_a_combined_file_must_hold_exactly_its_variables(tmp_path):
         io.read_combined(tmp_path / "combined", "abc")
     with pytest.raises(io.DamagedFileError, match="truncated"):
         io.read_combined((tmp_path / "combined").read_bytes()[:-1], "ab")
+
+
+def test_arrays_in_one_block_are_aligned_and_apart():
+    arrays = {f"x{n}": np.arange(n, dtype=t) for n, t in enumerate(["i1", "f4", "f8", "i1", "i8"])}
+    io.write_combined(file := BytesIO(), arrays)
+    records = io.read_combined(file.getvalue(), arrays, in_one_block=True)
+    for name, record in records.items():
+        np.testing.assert_array_equal(record.array, arrays[name], strict=True)
+        assert record.array.ctypes.data % 64 == 0 or not record.array.size
+    with pytest.raises(io.DamagedFileError, match="truncated"):
+        io.read_combined(file.getvalue()[:-1], arrays, in_one_block=True)

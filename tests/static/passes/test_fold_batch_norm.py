@@ -44,3 +44,9 @@ class TestFoldBatchNorm:
     def test_filters_that_are_inputs_stay(self):
         names = planned(lambda x, w: normalize(convolve(x, w)), IMAGES, FILTERS)
         assert names == ["convolution", "frozen_batch_norm"]
+
+    def test_a_scale_that_would_overflow_the_filters_stays(self):
+        def function(x):
+            return convolve(x, fixed(FILTERS * 1e30)) * fixed(np.float32(1e20))
+
+        assert computed(function, IMAGES * 1e-30) == ["convolution_last", "multiply"]

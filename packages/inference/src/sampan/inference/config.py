@@ -106,13 +106,15 @@ class Config:
         if self._buffers is not None:
             program = parse(self._buffers[0])
             program.require_known()
-            return SavedModel(program, read_weights(program, self._buffers[1]))
+            return SavedModel(program, read_weights(program, self._buffers[1], in_one_block=True))
         first, second = self._paths
         if not first:
             raise ValueError("The Config names no model. Give it one, or call set_model.")
         if self.model_dir() or not second:
-            return SavedModel.find(os.path.join(first, second) if second else first)
-        return SavedModel.read(Files(Path(first), Path(second)))
+            return SavedModel.find(
+                os.path.join(first, second) if second else first, in_one_block=True
+            )
+        return SavedModel.read(Files(Path(first), Path(second)), in_one_block=True)
 
     def enable_use_gpu(
         self,

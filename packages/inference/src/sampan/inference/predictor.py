@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sampan.core.places import using_device
 from sampan.inference.config import Config
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.saved_model import SavedModel
+from sampan.inference.weight_folding import fold_in_place, unfolded
 from sampan.nn.ops.quantization import quantize
 from sampan.static.feed import fed_offsets, fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
@@ -82,15 +83,20 @@ class _Engine:
         self.model, inputs, self._is_on_cpu = model, model.program.inputs, is_on_cpu
         # Replaced whole, with no lock that a forked child could find held.
         self._latest: tuple[Sequence[VarInfo], Runner, object]
-        self._latest = inputs, self._new_runner(inputs), None
+        runner, self._factors = self._compile(model, inputs, model.weights)
+        self._latest = inputs, runner, None
 
-    def _new_runner(self, inputs: Sequence[VarInfo]) -> Runner:
-        graph = self.model.graph(inputs, True)
+    def _compile(
+        self, model: SavedModel, inputs: Sequence[VarInfo], spare: Mapping[str, Tensor]
+    ) -> tuple[Runner, dict[str, Tensor]]:
+        """Return a runner, and the factors by which it has scaled any of the ``spare`` weights."""
+        graph = model.graph(inputs, True)
         if self._is_on_cpu and any(each.op is quantize for each in graph.instructions):
             from sampan.inference.quantization.lowering import lower_to_int8
 
-            graph = lower_to_int8(graph)
-        return Runner(graph)
+            return Runner(lower_to_int8(graph)), {}
+        graph, factors = fold_in_place(graph, spare)
+        return Runner(graph), factors
 
     @property
     def runner(self) -> Runner:
@@ -103,7 +109,9 @@ class _Engine:
         if kinds != fitting:
             inputs = [_widen(*pair) for pair in zip(declared, given, strict=True)]
             if inputs != declared:
-                runner = self._new_runner(inputs)
+                copies = unfolded(self.model.weights, self._factors)
+                model = SavedModel(self.model.program, self.model.weights | copies)
+                runner, _ = self._compile(model, inputs, copies)
             self._latest = inputs, runner, kinds
         return runner
 

@@ -82,13 +82,17 @@ def read_program(path: PathLike) -> SavedProgram:
         return parse(file.read(), os.fspath(path))
 
 
-def read_weights(program: SavedProgram, source: Path | bytes) -> dict[str, Tensor]:
+def read_weights(
+    program: SavedProgram, source: Path | bytes, in_one_block: bool = False
+) -> dict[str, Tensor]:
     """Return a program's state from a folder, a combined file or its bytes, once it all fits."""
     names = [each.name for each in program.state]
     if not names and isinstance(source, Path) and not io.is_saved(source):
         return {}  # A model without weights is saved without their file.
-    is_folder = isinstance(source, Path) and source.is_dir()
-    records = io.read_variables(source, names) if is_folder else io.read_combined(source, names)  # type: ignore[arg-type]
+    if isinstance(source, Path) and source.is_dir():
+        records = io.read_variables(source, names)
+    else:
+        records = io.read_combined(source, names, in_one_block=in_one_block)
     with using_mode(None):
         tensors = {name: record.tensor() for name, record in records.items()}
     for each in program.state:
@@ -117,18 +121,21 @@ class SavedModel:
     @staticmethod
     @io.consistent
     def find(
-        path: PathLike, model_filename: str | None = None, params_filename: str | None = None
+        path: PathLike,
+        model_filename: str | None = None,
+        params_filename: str | None = None,
+        in_one_block: bool = False,
     ) -> SavedModel:
         """Read the model that `locate` finds."""
-        return SavedModel.read(locate(path, model_filename, params_filename))
+        return SavedModel.read(locate(path, model_filename, params_filename), in_one_block)
 
     @staticmethod
     @io.consistent
-    def read(files: Files) -> SavedModel:
-        """Read both files."""
+    def read(files: Files, in_one_block: bool = False) -> SavedModel:
+        """Read both files. ``in_one_block`` suits weights that are all kept for equally long."""
         program = read_program(files.program)
         program.require_known()
-        return SavedModel(program, read_weights(program, files.weights))
+        return SavedModel(program, read_weights(program, files.weights, in_one_block))
 
     def graph(self, inputs: Sequence[VarInfo], are_weights_fixed: bool) -> Graph:
         """Return the model as a function of ``inputs``, their offsets and any weights not fixed.

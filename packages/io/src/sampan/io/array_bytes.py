@@ -35,6 +35,14 @@ class Reader:
         self.file.seek(start)
         if self.left <= 0:
             raise Malformed("it is empty")
+        self._slab: Array | None = None
+
+    def reserve(self, count: int) -> None:
+        """Put the next ``count`` arrays in one block, which is freed only when all of them are.
+
+        It gets huge pages, which the system fills several times as fast as small ones.
+        """
+        self._slab = new_bytes(self.left + count * _ALIGNMENT)
 
     def claim(self, size: int) -> None:
         """Count ``size`` more bytes as read, if there are that many."""
@@ -59,6 +67,9 @@ class Reader:
     def read(self, size: int) -> bytes:
         """Return exactly ``size`` bytes."""
         self.claim(size)
+        return self._read_claimed(size)
+
+    def _read_claimed(self, size: int) -> bytes:
         data = self.file.read(size)
         if len(data) < size:
             raise Malformed("it was truncated while being read")
@@ -71,11 +82,18 @@ class Reader:
     def array(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
         """Return the next elements in a new array."""
         size = byte_count(shape, dtype)
-        if size > self.left:
-            self.claim(size)
-        data = new_bytes(size)
-        for start in range(0, size, CHUNK):
-            data[start : start + CHUNK] = np.frombuffer(self.read(min(CHUNK, size - start)), "u1")
+        self.claim(size)
+        if self._slab is not None and size <= self._slab.size:
+            data, self._slab = self._slab[:size], self._slab[size + -size % _ALIGNMENT :]
+        else:
+            data = new_bytes(size)
+        if type(self.file) in (io.BufferedReader, io.BytesIO):
+            if self.file.readinto(data.data) < size:  # type: ignore[attr-defined]
+                raise Malformed("it was truncated while being read")
+        else:
+            for start in range(0, size, CHUNK):
+                part = self._read_claimed(min(CHUNK, size - start))
+                data[start : start + CHUNK] = np.frombuffer(part, "u1")
         return data.view(dtype).reshape(shape)
 
     def skip_array(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:

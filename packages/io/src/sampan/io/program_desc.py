@@ -72,6 +72,17 @@ class VarKind(enum.IntEnum):
     SPARSE_CSR = 31
 
 
+_VAR_KINDS = {kind.value: kind for kind in VarKind}
+_HOLDERS = {VarKind.DENSE: "dense", VarKind.TENSOR_ARRAY: "tensor_array"}
+_BLOCK_TYPES = frozenset({AttrType.BLOCK, AttrType.BLOCKS})
+# By code: the type, its field, whether that is repeated, and whether it holds numbers.
+_ATTR_FIELDS = {
+    kind.value: (kind, name, name.endswith("s"), not name.startswith(("string", "var", "scalar")))
+    for kind in AttrType
+    for name in [kind.name.lower()]
+}
+
+
 @dataclass
 class Var:
     """A variable. Only tensors and tensor arrays have a dtype and a shape, where -1 is unknown."""
@@ -106,8 +117,10 @@ class Op:
     def sub_blocks(self) -> list[int]:
         """Return the indices of the blocks that the op's attributes name."""
         found: list[int] = []
+        if _BLOCK_TYPES.isdisjoint(self.attr_types.values()):
+            return found
         for name, kind in self.attr_types.items():
-            if kind in (AttrType.BLOCK, AttrType.BLOCKS):
+            if kind in _BLOCK_TYPES:
                 found += self.attrs[name] if kind is AttrType.BLOCKS else [self.attrs[name]]
         return found
 
@@ -196,12 +209,20 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+class _Texts(dict[bytes, str]):
+    """Decodes each name once, however often it is used."""
+
+    def __missing__(self, data: bytes) -> str:
+        return self.setdefault(data, _text(data))
+
+
 def _read_block(message: Any, index: int) -> Block:
     if message.index != index or (index and not -1 <= message.parent < index):
         raise Malformed(f"block {index} has index {message.index} and parent {message.parent}")
+    texts = _Texts()
     return Block(
-        [_read_var(var) for var in message.vars],
-        [_read_op(op) for op in message.ops],
+        [_read_var(var) for var in message.vars[:]],
+        [_read_op(op, texts) for op in message.ops[:]],
         message.parent if index else -1,
         message.forward_block if message.HasField("forward_block") else -1,
     )
@@ -224,18 +245,18 @@ def _check_nesting(blocks: list[Block]) -> None:
 
 
 def _read_var(message: Any) -> Var:
-    var = Var(_text(message.name))
+    var, var_type = Var(_text(message.name)), message.type
     var.persistable, var.need_check_feed = message.persistable, message.need_check_feed
-    for flag in ("is_parameter", "stop_gradient"):
-        if message.HasField(flag):
-            setattr(var, flag, getattr(message, flag))
-    try:
-        var.kind = VarKind(message.type.kind)
-    except ValueError:
-        raise Malformed(f"{var.name} is of the unknown kind {message.type.kind}") from None
-    holder, tensor = _tensor_fields(message.type, var.kind)
+    if message.HasField("is_parameter"):
+        var.is_parameter = message.is_parameter
+    if message.HasField("stop_gradient"):
+        var.stop_gradient = message.stop_gradient
+    if (kind := _VAR_KINDS.get(var_type.kind)) is None:
+        raise Malformed(f"{var.name} is of the unknown kind {var_type.kind}")
+    var.kind = kind
+    holder, tensor = _tensor_fields(var_type, kind)
     if tensor is not None and tensor.HasField("dtype"):
-        var.dtype, var.shape = DTYPES.get(tensor.dtype), tuple(tensor.dims)
+        var.dtype, var.shape = DTYPES.get(tensor.dtype), tuple(tensor.dims[:])
         var.lod_level = 0 if holder is None else holder.lod_level
         if len(var.shape) > MAX_RANK:
             raise Malformed(f"{var.name} has more dimensions than the limit of {MAX_RANK}")
@@ -244,8 +265,8 @@ def _read_var(message: Any) -> Var:
 
 def _tensor_fields(var_type: Any, kind: VarKind) -> tuple[Any, Any]:
     """Return the messages with a variable's LoD level and with its dtype, or None for either."""
-    holder = {VarKind.DENSE: var_type.dense, VarKind.TENSOR_ARRAY: var_type.tensor_array}.get(kind)
-    if holder is not None:
+    if kind in _HOLDERS:
+        holder = getattr(var_type, _HOLDERS[kind])
         return holder, holder.tensor
     return None, var_type.selected_rows if kind is VarKind.SELECTED_ROWS else None
 
@@ -264,27 +285,29 @@ def _write_var(message: Any, var: Var) -> None:
             holder.lod_level = var.lod_level
 
 
-def _read_op(message: Any) -> Op:
+def _read_op(message: Any, texts: _Texts) -> Op:
+    # A slice of a repeated field is a list, and much quicker to get than by iterating.
     inputs, outputs = (
-        {_text(slot.name): [_text(name) for name in slot.arguments] for slot in slots}
+        {texts[slot.name]: [texts[name] for name in slot.arguments[:]] for slot in slots[:]}
         for slots in (message.inputs, message.outputs)
     )
-    op = Op(_text(message.type), inputs, outputs, is_target=message.is_target)
-    for attr in message.attrs:
-        name = _text(attr.name)
-        if not 0 <= attr.type < len(AttrType):
+    op = Op(texts[message.type], inputs, outputs, {}, {}, message.is_target)
+    for attr in message.attrs[:]:
+        name = texts[attr.name]
+        if (found := _ATTR_FIELDS.get(attr.type)) is None:
             raise Malformed(f"the attribute {name} of {op.type} has the unknown type {attr.type}")
-        kind = op.attr_types[name] = AttrType(attr.type)
-        value = getattr(attr, kind.name.lower())
-        op.attrs[name] = list(map(_plain, value)) if kind.name.endswith("S") else _plain(value)
+        op.attr_types[name], field_name, is_list, is_number = found
+        value = getattr(attr, field_name)
+        if is_list:
+            op.attrs[name] = value[:] if is_number else [_plain(x, texts) for x in value[:]]
+        else:
+            op.attrs[name] = value if is_number else _plain(value, texts)
     return op
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, (int, float)):
-        return value
+def _plain(value: Any, texts: _Texts) -> Any:
     if isinstance(value, bytes):
-        return _text(value)
+        return texts[value]
     scalars = {1: value.b, 2: value.i, 3: value.r, 4: complex(value.c.r, value.c.i)}
     if value.type not in scalars:
         raise Malformed(f"a scalar has the unknown type {value.type}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import io
 import itertools
@@ -60,21 +61,28 @@ def read_record(reader: Reader, *, sparse: bool = False, values: bool = True) ->
     size = reader.number("i")
     if size > _MAX_DESCRIPTION:
         raise Malformed(f"a tensor's description is too large, at {size} bytes")
-    description = parse_message("Tensor", reader.read(size))
+    shape, name = _parse_description(reader.read(size))
+    array = (reader.array if values else reader.skip_array)(shape, np.dtype(name))
+    if name == "uint16" and values:  # Anywhere else, uint16 means bfloat16.
+        array = array.astype(np.int32)
+    lengths = [len(level) - 1 for level in lod[1:]] + list(array.shape[:1] or [0]) if lod else []
+    if any(level and level[-1] != length for level, length in zip(lod, lengths, strict=True)):
+        raise Malformed("a tensor's sequence offsets do not match its length")
+    if rows is not None and (len(rows),) != array.shape[:1]:
+        raise Malformed(f"a tensor of shape {list(array.shape)} lists {len(rows)} rows")
+    return Record(array, lod, rows, height)
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_description(data: bytes) -> tuple[tuple[int, ...], str]:
+    """Return a shape and the name of a dtype. A model's weights have few distinct ones."""
+    description = parse_message("Tensor", data)
     name = DTYPES.get(description.dtype)
     if name is None:
         raise Malformed(f"a tensor has the unknown element type {description.dtype}")
     if name.startswith(("bfloat", "float8")):
         importlib.import_module("ml_dtypes")  # Teaches NumPy these names.
-    array = (reader.array if values else reader.skip_array)(list(description.dims), np.dtype(name))
-    if name == "uint16" and values:  # Anywhere else, uint16 means bfloat16.
-        array = array.astype(np.int32)
-    lengths = [len(level) - 1 for level in lod[1:]] + list(array.shape[:1] or [0])
-    if any(level and level[-1] != length for level, length in zip(lod, lengths, strict=False)):
-        raise Malformed("a tensor's sequence offsets do not match its length")
-    if rows is not None and (len(rows),) != array.shape[:1]:
-        raise Malformed(f"a tensor of shape {list(array.shape)} lists {len(rows)} rows")
-    return Record(array, lod, rows, height)
+    return tuple(description.dims), name
 
 
 def _expect_version(reader: Reader) -> None:
@@ -117,8 +125,13 @@ def write_record(file: BinaryIO, value: Storable) -> None:
         file.write(chunk)
 
 
-def read_combined(source: PathLike | bytes, names: Iterable[str]) -> dict[str, Record]:
-    """Read a combined file, or its bytes, which must hold exactly the variables ``names``."""
+def read_combined(
+    source: PathLike | bytes, names: Iterable[str], *, in_one_block: bool = False
+) -> dict[str, Record]:
+    """Read a combined file, or its bytes, which must hold exactly the variables ``names``.
+
+    ``in_one_block`` is quicker, but frees no array's memory until all are gone.
+    """
     names = sorted(set(names))
     label = "The data" if isinstance(source, bytes) else os.fspath(source)
     with io.BytesIO(source) if isinstance(source, bytes) else open_saved(source) as file:
@@ -126,7 +139,10 @@ def read_combined(source: PathLike | bytes, names: Iterable[str]) -> dict[str, R
             return {}
         file.seek(0)
         with reporting_damage(label):
-            records = list(read_records(Reader(file)))
+            reader = Reader(file)
+            if in_one_block:
+                reader.reserve(len(names))
+            records = list(read_records(reader))
     with reporting_damage(label):
         if len(records) != len(names):
             raise Malformed(

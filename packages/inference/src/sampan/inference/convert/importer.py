@@ -100,12 +100,15 @@ def _flat(nest: Any) -> list[Any]:
     return [leaf for each in nest for leaf in _flat(each)] if isinstance(nest, list) else [nest]
 
 
+def _is_fixed(argument: Any) -> bool:
+    if isinstance(argument, list):
+        return all(map(_is_fixed, argument))
+    return isinstance(argument, (int, float, str, type(None))) or _constant(argument) is not None
+
+
 def apply(builder: GraphBuilder, paddle_op: PaddleOp, arguments: Mapping[str, Any]) -> list[Any]:
     """Record an op. One that makes a few numbers from constants gives constants."""
-    plain = (int, float, str, type(None))
-    if not all(
-        isinstance(x, plain) or _constant(x) is not None for x in _flat([*arguments.values()])
-    ):
+    if not all(map(_is_fixed, arguments.values())):
         return paddle_op.call(arguments)
     with builder.capture() as code:
         results = paddle_op.call(arguments)

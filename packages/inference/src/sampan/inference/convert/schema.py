@@ -6,6 +6,7 @@ what differs in a ProgramDesc, the format of Paddle 1 and 2.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -38,7 +39,7 @@ FLOAT32_LIST = AttrType("[f32]", desc.AttrType.FLOATS, is_list=True)
 FLOAT64_LIST = AttrType("[f64]", desc.AttrType.FLOAT64S, is_list=True)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Input:
     """A tensor, or a list of them. The op's function gets None for one that is absent."""
 
@@ -61,7 +62,7 @@ class Input:
         return [self]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attr:
     """An attribute. One that is listed among an op's inputs is a tensor in PIR."""
 
@@ -83,14 +84,14 @@ class Attr:
     def __post_init__(self) -> None:
         self.legacy = self.legacy or self.name
 
-    @property
+    @functools.cached_property
     def slots(self) -> list[Input]:
         """The inputs of a ProgramDesc that may hold it. A later one overrides an earlier one."""
         listed = [(self.legacy_tensor, False), (self.legacy_tensor_list, True)]
         return [Input(self.name, legacy=slot, is_list=is_list) for slot, is_list in listed if slot]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Output:
     """A result, under the name of its slot in a ProgramDesc."""
 
@@ -111,7 +112,7 @@ XSHAPE = Output("XShape", intermediate=True, legacy_only=True)
 """The shape of the input, which a ProgramDesc keeps for the backward pass."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class PaddleOp:
     """One of Paddle's ops, with the function that computes it in Sampan's."""
 
@@ -127,6 +128,11 @@ class PaddleOp:
         """The inputs, and then the attributes."""
         return [*self.inputs, *self.attrs]
 
+    @functools.cached_property
+    def used(self) -> list[Parameter]:
+        """The parameters that the function takes."""
+        return [each for each in self.parameters if not each.unused]
+
     @property
     def is_optimizer(self) -> bool:
         """Whether its results are the new values of a parameter and its state."""
@@ -134,8 +140,7 @@ class PaddleOp:
 
     def call(self, arguments: Mapping[str, Any]) -> list[Any]:
         """Return a tensor, or a list of them, for each output that the function computes."""
-        used = (each for each in self.parameters if not each.unused)
-        result = self.function(*(arguments.get(each.name, each.default) for each in used))
+        result = self.function(*[arguments.get(each.name, each.default) for each in self.used])
         return list(result) if isinstance(result, tuple) else [result]
 
 

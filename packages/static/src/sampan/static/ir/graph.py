@@ -221,7 +221,10 @@ class Instruction:
 
     def subgraphs(self) -> list[Graph]:
         """Return the graphs among the attributes, such as the bodies of a branch."""
-        nested = (each if isinstance(each, tuple) else [each] for each in self.arguments)
+        attributes = [self.arguments[at] for at in self.op.attribute_positions]
+        nested = [
+            x if isinstance(x, tuple) else [x] for x in attributes if type(x) not in SCALAR_TYPES
+        ]
         return [each for items in nested for each in items if isinstance(each, Graph)]
 
     def operands(self) -> Iterator[tuple[int, Value]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 
 from sampan.core.dispatch.shape_inference import UNKNOWN
@@ -35,10 +34,12 @@ def fold_constants(graph: Graph, mutated: Mutated) -> Graph:
     folded: dict[Value, Value] = {}
     kept = []
     for each in graph.instructions:
-        if not folded.keys().isdisjoint(each.reads()):
-            arguments = each.op.map_inputs(lambda v, _: folded.get(v, v), each.arguments)
-            each = dataclasses.replace(each, arguments=arguments)
-        if fixed.isdisjoint([*each.reads(), *each.outputs]) and (results := _folded(each)):
+        if folded and not folded.keys().isdisjoint(each.reads()):
+            each = each.with_arguments(
+                each.op.map_inputs(lambda v, _: folded.get(v, v), each.arguments)
+            )
+        is_free = not fixed or fixed.isdisjoint([*each.reads(), *each.outputs])
+        if is_free and (results := _folded(each)):
             folded.update(zip(each.outputs, results, strict=True))
         else:
             kept.append(each)

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from sampan.core import ops
+import numpy as np
+
+from sampan.core import Tensor, ops, to_tensor
 from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.norm import channel_shape, frozen_batch_norm, idle_batch_norm
 from sampan.static.ir.constants import constant
 from sampan.static.ir.effects import Mutated
 from sampan.static.ir.graph import Graph, Instruction, Value
+
+Scaler: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+"""Returns filters times a factor for each, which is shaped to broadcast."""
 
 
 def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
@@ -38,19 +44,47 @@ def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any
     return (1, operand.flatten()) if op is ops.add else (operand.flatten(), 0)
 
 
-def _absorb(conv: Instruction, consumer: Instruction) -> Instruction | None:
-    """Return a convolution whose filters do the work of ``consumer`` too."""
-    weight, bias = conv.args.weight, conv.args.bias
-    if (pair := channel_map(consumer, conv.outputs[0], 1)) is None:
-        return None
-    zeros = ops.zeros(weight.spec.shape[:1], weight.spec.dtype)
-    scale, shift = (zeros + part for part in pair)
-    filters = weight.constant * scale.reshape(channel_shape(weight.spec.ndim, 0))
-    biases = shift if bias is None else bias.constant * scale + shift
-    if not ops.isfinite(filters.sum() + biases.sum()):
-        return None
-    folded = conv.with_args(weight=constant(filters), bias=constant(biases))
-    return dataclasses.replace(folded, outputs=consumer.outputs)
+class _Folding:
+    """A convolution, and the per-channel work that its filters and its bias are to take over."""
+
+    def __init__(self, conv: Instruction) -> None:
+        self._conv, self.outputs = conv, conv.outputs
+        self._weight: Tensor = conv.args.weight.constant
+        self._scale: Any = None
+        self._bias: Any = conv.args.bias and conv.args.bias.constant._array()
+        self._largest: Any = None
+
+    def absorb(self, consumer: Instruction) -> bool:
+        """Take over what ``consumer`` does, unless that is more, or would overflow."""
+        if (pair := channel_map(consumer, self.outputs[0], 1)) is None:
+            return False
+        factor, shift = (part._array() if isinstance(part, Tensor) else part for part in pair)
+        zeros = np.zeros(self._weight.shape[0], self._weight.dtype.numpy)
+        scale, bias = self._scale, zeros if self._bias is None else self._bias
+        with np.errstate(all="ignore"):
+            bias = bias * factor + shift
+            if isinstance(pair[0], Tensor):
+                scale = zeros + factor if scale is None else scale * factor
+                if self._largest is None:
+                    filters = self._weight._array()
+                    self._largest = np.maximum(filters.max(initial=0), -filters.min(initial=0))
+                if not np.isfinite(scale * self._largest).all():
+                    return False
+        if not np.isfinite(bias).all():
+            return False
+        self._scale, self._bias, self.outputs = scale, bias, consumer.outputs
+        return True
+
+    def finish(self, scaler: Scaler) -> Instruction:
+        """Return the convolution that does it all."""
+        conv, weight = self._conv, self._weight
+        if self.outputs is conv.outputs:
+            return conv
+        changes = {"bias": constant(to_tensor(self._bias, weight.dtype))}
+        if self._scale is not None:
+            factors = to_tensor(self._scale.reshape(channel_shape(weight.ndim, 0)), weight.dtype)
+            changes["weight"] = constant(scaler(weight, factors))
+        return dataclasses.replace(conv.with_args(**changes), outputs=self.outputs)
 
 
 def _has_constant_filters(instruction: Instruction) -> bool:
@@ -60,22 +94,27 @@ def _has_constant_filters(instruction: Instruction) -> bool:
     return all(value is None or value.constant is not None for value in (args.weight, args.bias))
 
 
-def fold_batch_norm(graph: Graph, mutated: Mutated) -> Graph:
+def fold_batch_norm(graph: Graph, mutated: Mutated, scaler: Scaler = ops.multiply) -> Graph:
     """Give constant filters the work of the per-channel ops that alone read their results."""
-    uses = collections.Counter(value for each in graph.instructions for value in each.reads())
+    if not any(map(_has_constant_filters, graph.instructions)):
+        return graph
+    uses = collections.Counter([value for each in graph.instructions for value in each.reads()])
     uses.update(graph.outputs)
-    positions: dict[Value, int] = {}
-    kept: list[Instruction] = []
+    producers: dict[Value, _Folding] = {}
+    kept: list[Instruction | _Folding] = []
     for each in graph.instructions:
-        at = next((positions[value] for value in each.reads() if value in positions), None)
-        is_plain = not any(v in mutated for v in each.outputs) and not any(
-            v in mutated and v.constant is not None for v in each.reads()
-        )
-        if at is not None and is_plain and (merged := _absorb(kept[at], each)):
-            kept[at] = merged
-        else:
-            at = len(kept)
+        reads = each.reads()
+        if mutated and (
+            any(v in mutated for v in each.outputs)
+            or any(v in mutated and v.constant is not None for v in reads)
+        ):
             kept.append(each)
-        if is_plain and _has_constant_filters(kept[at]) and uses[each.outputs[0]] == 1:
-            positions[each.outputs[0]] = at
-    return Graph(graph.inputs, kept, graph.outputs)
+            continue
+        folding = next((producers[value] for value in reads if value in producers), None)
+        if not (folding and folding.absorb(each)):
+            folding = _Folding(each) if _has_constant_filters(each) else None
+            kept.append(folding or each)
+        if folding and uses[each.outputs[0]] == 1:
+            producers[each.outputs[0]] = folding
+    code = [each.finish(scaler) if isinstance(each, _Folding) else each for each in kept]
+    return Graph(graph.inputs, code, graph.outputs)

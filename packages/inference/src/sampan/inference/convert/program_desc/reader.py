@@ -32,6 +32,7 @@ from sampan.static.ir.builder import GraphBuilder
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})
 # The bits of `op_role` for the backward pass, the optimizer and its schedule.
 _TRAINING_ROLES = 0x13
+_VARIABLE_TYPES = frozenset({desc.AttrType.VAR, desc.AttrType.VARS})
 
 Names = dict[str, Any]
 
@@ -49,11 +50,12 @@ def _results(op: desc.Op) -> list[str]:
 
 def _attribute_variables(op: desc.Op) -> dict[str, list[str]]:
     """From Paddle 2.4 an attribute may name variables. Return them as slots, marked with "@"."""
-    kinds = desc.AttrType.VAR, desc.AttrType.VARS
+    if _VARIABLE_TYPES.isdisjoint(op.attr_types.values()):
+        return {}
     return {
         f"@{name}": [given] if isinstance(given := op.attrs[name], str) else list(given)
         for name, kind in op.attr_types.items()
-        if kind in kinds
+        if kind in _VARIABLE_TYPES
     }
 
 
@@ -83,7 +85,8 @@ class DescProgram(SavedProgram):
 
         self.outputs, stored = ends("fetch", "inputs"), program.stored_names()
         made = {name for op in everything for name in slot_names(op.outputs)}
-        free = [name for name in self._reads if name not in made and name not in stored]
+        made.update(stored)
+        free = [name for name in self._reads if name not in made]
         # A backward pass names gradients that nothing computes.
         free = [name for name in free if "@GRAD" not in name and name != "@EMPTY@"]
         self.inputs = list(
@@ -180,9 +183,7 @@ class DescProgram(SavedProgram):
 
     def _compute(self, builder: GraphBuilder, op: desc.Op, names: Names, training: bool) -> None:
         paddle_op = LEGACY_OPS[op.type]
-        arguments = {
-            p.name: self._argument(op, p, names) for p in paddle_op.parameters if not p.unused
-        }
+        arguments = {p.name: self._argument(op, p, names) for p in paddle_op.used}
         if op.type == "fill_constant" and op.inputs.get("ValueTensor"):
             arguments["str_value"] = ""
         results = apply(
