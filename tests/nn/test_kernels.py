@@ -5,8 +5,13 @@ import pytest
 from sampling import check_kernels
 
 from sampan.core import to_tensor
+from sampan.core.ops.nn import norm
 from sampan.nn import functional as F
+from sampan.nn.functional.rnn import rnn_grad_op, rnn_op
 from sampan.nn.ops import grid_sample as grids
+from sampan.nn.ops import loss
+from sampan.nn.ops.activation import prelu_grad_op
+from sampan.nn.ops.group_norm import group_norm_grad_op, group_norm_op
 from sampan.nn.ops.interpolate import interpolate, interpolate_grad_op
 
 
@@ -34,6 +39,61 @@ def test_grid_sample_and_its_gradients(shape, padding):
             grids.grid_sample_grid_grad_op(y, x, grid, *settings)
 
     check_kernels(run)
+
+
+@pytest.mark.parametrize("slopes", [(), (5, 1, 1), (37, 1), (41,), (5, 1, 41)])
+def test_prelu_gradients(slopes):
+    x = tensor(3, 5, 37, 41)
+    check_kernels(lambda: prelu_grad_op(x.cos(), x, tensor(*slopes)), slack=30)
+
+
+@pytest.mark.parametrize("groups", [0, 1, 3])
+def test_group_norm_and_its_gradients(groups):
+    x, weight = tensor(5, 6, 37, 41) + 3, tensor(6)
+
+    def run():
+        moments = group_norm_op(x, weight, None, groups, 1e-5)[1]
+        group_norm_grad_op(x.cos(), x, weight, moments, groups, 1e-5)
+
+    check_kernels(run, slack=30)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 1101), (1, 131, 9)])
+def test_cross_entropy_of_pixels_and_its_gradient(shape):
+    scores = tensor(*shape, spread=9).numpy()
+    labels = np.random.default_rng(0).integers(-1, shape[1], shape[::2])
+    scores[0, 1, 0], scores[0, 2, 1], labels[0, :2] = np.inf, -np.inf, (-1, 0)
+    x, y = to_tensor(scores), to_tensor(labels)
+    for mean in (True, False):
+        settings = 1, -1, mean
+        check_kernels(lambda s=settings: loss.cross_entropy_along(x, y, *s), slack=3)
+        each, totals = loss.cross_entropy_along(x, y, *settings)
+        arguments = each, x, y, totals, *settings
+        check_kernels(lambda a=arguments: loss.cross_entropy_along_grad_op(*a), slack=10)
+
+
+def test_gradient_kernels_refuse_what_does_not_fit():
+    x, wrong, moments = tensor(2, 4, 3, 3), tensor(2, 4, 3, 2), tensor(3, 4)
+    labels, sampling = to_tensor(np.zeros((2, 3, 3), "int64")), ("bilinear", "zeros", False)
+    cell = tensor(3, 2, 4), [tensor(4, 4), tensor(4, 4), tensor(4), tensor(4)], None, [tensor(2, 4)]
+    y, last, saved = rnn_op(*cell, "RNN_TANH", False, True)
+    for call in [
+        lambda: norm.batch_norm_grad_op(wrong, x, None, moments, 1, 1e-5),
+        lambda: norm.batch_norm_grad_op(x, x, None, tensor(3, 2), 1, 1e-5),
+        lambda: norm.batch_norm_grad_op(x, x, tensor(3), moments, 1, 1e-5),
+        lambda: norm.layer_norm_grad_op(x, x, None, moments, 1, 1e-5),
+        lambda: group_norm_grad_op(wrong, x, None, moments, 2, 1e-5),
+        lambda: group_norm_grad_op(x, x, None, moments, 4, 1e-5),
+        lambda: prelu_grad_op(wrong, x, tensor(1)),
+        lambda: loss.cross_entropy_grad_op(tensor(2), x, labels, moments, -1, False),
+        lambda: loss.cross_entropy_along_grad_op(tensor(), x, labels, moments, 1, -1, True),
+        lambda: grids.grid_sample_grad_op(wrong, x, tensor(2, 3, 3, 2), *sampling),
+        lambda: grids.grid_sample_grid_grad_op(wrong, x, tensor(2, 3, 3, 2), *sampling),
+        lambda: rnn_grad_op(*cell, saved[:1], [y, last], "RNN_TANH", False),
+        lambda: rnn_grad_op(*cell, saved, [y[:2], last], "RNN_TANH", False),
+    ]:
+        with pytest.raises(ValueError, match="shape"):
+            call()
 
 
 def test_softmax_over_channels():

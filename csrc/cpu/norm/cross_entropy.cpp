@@ -1,6 +1,7 @@
 // The cross-entropy of hard labels.
 #include <vector>
 
+#include "cpu/axis.h"
 #include "cpu/copy.h"
 #include "cpu/ids.h"
 #include "cpu/norm/log_sum_exp.h"
@@ -30,6 +31,24 @@ struct Labels {
   int64_t kept = 0;
 };
 
+// Writes the first output, given the second. `logit(row, label)` reads the scores.
+void write_losses(const Call& call, const Labels& labels, const auto& logit) {
+  const int64_t rows = labels.classes.size();
+  const float *peaks = call.outputs[1].data(), *rests = peaks + rows;
+  const auto loss = [&](int64_t row) {
+    const int64_t label = labels.classes[row];
+    return label == Labels::kIgnored ? 0 : rests[row] - (logit(row, label) - peaks[row]);
+  };
+  float* result = call.outputs[0].data();
+  if (call.attributes.flag("mean")) {
+    double total = 0;
+    for (int64_t row = 0; row < rows; ++row) total += loss(row);
+    *result = static_cast<float>(total / labels.divisor());
+  } else {
+    for (int64_t row = 0; row < rows; ++row) result[row] = loss(row);
+  }
+}
+
 void cross_entropy(const Call& call) {
   const Array logits = contiguous(call.inputs[0]);
   const int64_t rows = call.inputs[1].numel(), count = logits.shape.back();
@@ -42,18 +61,7 @@ void cross_entropy(const Call& call) {
     row.write(rests, log_total(row, x, peak));
   });
 
-  const auto loss = [&](int64_t row) {
-    const int64_t label = labels.classes[row];
-    return label == Labels::kIgnored ? 0 : rests[row] - (x[row * count + label] - peaks[row]);
-  };
-  float* result = call.outputs[0].data();
-  if (call.attributes.flag("mean")) {
-    double total = 0;
-    for (int64_t row = 0; row < rows; ++row) total += loss(row);
-    *result = static_cast<float>(total / labels.divisor());
-  } else {
-    for (int64_t row = 0; row < rows; ++row) result[row] = loss(row);
-  }
+  write_losses(call, labels, [&](int64_t row, int64_t label) { return x[row * count + label]; });
 }
 
 void cross_entropy_grad(const Call& call) {
@@ -74,6 +82,83 @@ void cross_entropy_grad(const Call& call) {
       store(dx + i, exp_nonpositive(shifted(x + i, lanes, peak) - rest) * share, lanes);
     });
     dx[row.first + label] -= share;
+  });
+}
+
+// With the classes on a middle axis, a strip of this many positions is swept a class at a time.
+constexpr int64_t kStrip = 512;
+
+void cross_entropy_along(const Call& call) {
+  const Array logits = contiguous(call.inputs[0]);
+  const AroundAxis around(logits.shape, call.attributes.integer("axis"));
+  const int64_t count = around.length, inner = around.inner, rows = around.outer * inner;
+  const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
+  const Scratch<> picked(rows);
+  around.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t width) {
+    const float* x = logits.data() + matrix * count * inner + column;
+    const int64_t first = matrix * inner + column;
+    Vec peaks[kStrip / kLanes], totals[kStrip / kLanes] = {}, parts[kStrip / kLanes] = {};
+    std::ranges::fill(peaks, splat(-INFINITY));
+    for (int64_t c = 0; c < count; ++c) {
+      for_each_vector(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
+        peaks[i / kLanes] = max(load(scores + i, lanes), peaks[i / kLanes]);
+      });
+    }
+    for (int64_t c = 0; c < count; ++c) {
+      for_each_vector(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
+        __builtin_prefetch(scores + i + kStrip, 0, 2);
+        parts[i / kLanes] += exp_nonpositive(load(scores + i, lanes) - peaks[i / kLanes]);
+      });
+      // Summing in blocks bounds the rounding error.
+      if (c % 64 < 63) continue;
+      for (int64_t i = 0; i < kStrip / kLanes; ++i) totals[i] += std::exchange(parts[i], Vec{});
+    }
+    float* const normalizers = call.outputs[1].data() + first;
+    for_each_vector(width, [&](int64_t i, auto lanes) {
+      store(normalizers + i, peaks[i / kLanes], lanes);
+      store(normalizers + rows + i, log(totals[i / kLanes] + parts[i / kLanes]), lanes);
+    });
+    for (int64_t i = 0; i < width; ++i) {
+      picked[first + i] = x[std::max<int64_t>(labels.classes[first + i], 0) * inner + i];
+    }
+  });
+  write_losses(call, labels, [&](int64_t row, int64_t) { return picked[row]; });
+}
+
+void cross_entropy_along_grad(const Call& call) {
+  const Array gradient = contiguous(call.inputs[0]), logits = contiguous(call.inputs[1]);
+  const Array log_sum_exp = contiguous(call.inputs[3]);
+  const AroundAxis around(logits.shape, call.attributes.integer("axis"));
+  const int64_t count = around.length, inner = around.inner, rows = around.outer * inner;
+  const Labels labels(call.inputs[2], count, call.attributes.integer("ignore_index"));
+  const bool is_mean = call.attributes.flag("mean");
+  const float common = static_cast<float>(*gradient.data() / labels.divisor());
+  around.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t width) {
+    const int64_t first = matrix * inner + column, start = matrix * count * inner + column;
+    const float *peaks = log_sum_exp.data() + first, *rests = peaks + rows;
+    float shares[kStrip];
+    for (int64_t i = 0; i < width; ++i) {
+      const bool is_ignored = labels.classes[first + i] == Labels::kIgnored;
+      shares[i] = is_ignored ? 0 : is_mean ? common : gradient.data()[first + i];
+    }
+    for (int64_t c = 0; c < count; ++c) {
+      const float* x = logits.data() + start + c * inner;
+      float* dx = call.outputs[0].data() + start + c * inner;
+      for_each_vector(width, [&](int64_t i, auto lanes) {
+        __builtin_prefetch(x + i + inner);
+        __builtin_prefetch(dx + i + inner, 1);
+        const Vec excess = load(x + i, lanes) - load(peaks + i, lanes) - load(rests + i, lanes);
+        store(dx + i, exp_nonpositive(excess) * load(shares + i, lanes), lanes);
+      });
+    }
+    for (int64_t i = 0; i < width; ++i) {
+      float* dx = call.outputs[0].data() + start + i;
+      if (const int64_t label = labels.classes[first + i]; label != Labels::kIgnored) {
+        dx[label * inner] -= shares[i];
+      } else if (!std::isfinite(rests[i])) {
+        for (int64_t c = 0; c < count; ++c) dx[c * inner] = 0;
+      }
+    }
   });
 }
 
@@ -113,12 +198,21 @@ bool float32_with_labels(const Call& call) {
   return true;
 }
 
+// With fewer positions side by side, the bodies' transposition is quicker.
+template <size_t kLabel>
+bool fills_vectors(const Call& call) {
+  const AroundAxis around(call.inputs[kLabel - 1].shape, call.attributes.integer("axis"));
+  return float32_with_labels<kLabel>(call) && around.inner >= 4;
+}
+
 bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
 
 const Registration kRegistrations[] = {
     {"pick_class", {pick_class, float32_with_labels<1>}},
     {"place_class", {place_class, float32_with_labels<1>}},
     {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
+    {"cross_entropy_along", {cross_entropy_along, fills_vectors<1>}},
+    {"cross_entropy_along_grad", {cross_entropy_along_grad, fills_vectors<2>}},
     {"cross_entropy_grad",
      {cross_entropy_grad, float32_with_labels<2>, false, nullptr, only_logits}},
 };

@@ -40,7 +40,7 @@ NOT_EXPORTED = {
     *("nextafter", "polygamma", "imag", "reinterpret"),
     *("greedy_nms", "nms_decay", "psroi_pool", "roi_argmax"),
     # These serve training and its metrics.
-    *("anchor_targets", "bipartite_match", "chunk_eval", "crf_forward", "crf_tags", "ctc_paths"),
+    *("anchor_targets", "bipartite_match", "chunk_eval", "crf_forward", "crf_tags", "ctc_loss"),
     *("edit_distance", "limit_row_norms", "mask_targets", "occurrences", "overwrite_rows"),
     *("place_class", "proposal_targets", "transducer_paths", "update_running_statistics"),
 }

@@ -9,6 +9,10 @@ def cross_entropy(logits, label, ignore_index, mean):
     return loss.cross_entropy(logits, label, ignore_index, mean)[0]
 
 
+def cross_entropy_along(logits, label, axis, ignore_index, mean):
+    return loss.cross_entropy_along(logits, label, axis, ignore_index, mean)[0]
+
+
 def picked(x, label, ignore_index):
     result = np.zeros(label.shape)
     for position in np.ndindex(label.shape):
@@ -24,6 +28,10 @@ def placed(x, label, like, ignore_index):
 def expected_cross_entropy(logits, label, ignore_index, mean):
     each = -picked(special.log_softmax(logits, -1), label, ignore_index)
     return each.sum() / max((label != ignore_index).sum(), 1) if mean else each
+
+
+def expected_along(logits, label, axis, *settings):
+    return expected_cross_entropy(np.moveaxis(logits, axis, -1), label, *settings)
 
 
 def expected_binary(p, label):
@@ -52,6 +60,14 @@ SAMPLES = [
         ]
     ),
     Sample(cross_entropy, [Values(0, 3), indices(0, below=3), -1, False], expected_cross_entropy),
+    *(
+        Sample(cross_entropy_along, [Values(*shape), label, axis, 1, mean], expected_along)
+        for shape, label, axis in [
+            ((2, 3, 19), indices(2, 19, below=3), 1),
+            ((4, 2), indices(2, below=4, dtype="int32"), 0),
+        ]
+        for mean in (True, False)
+    ),
     *(Sample(loss.pick_class, list(case), picked) for case in CASES),
     Sample(loss.place_class, [Values(7), indices(7, below=3), Values(7, 3), 1], placed),
     Sample(

@@ -74,14 +74,14 @@ def adaptive(x, label, head, tails, _):
     return picked, -picked.mean()
 
 
-def ctc(x, labels, frames, counts, *_):
+def ctc(x, labels, frames, counts, blank, _):
     """Sum over every path, and keep those that collapse to the label."""
     chances, totals = special.softmax(x, 2), np.zeros(len(labels))
     for at, label in enumerate(labels):
         for path in itertools.product(range(3), repeat=frames[at]):
-            if [k for k, _ in itertools.groupby(path) if k] == [*label[: counts[at]]]:
+            if [k for k, _ in itertools.groupby(path) if k != blank] == [*label[: counts[at]]]:
                 totals[at] += chances[range(frames[at]), at, path].prod()
-    return -np.log(totals)
+    return -np.log(np.where(totals > 0, totals, 1))
 
 
 def transducer(x, labels, frames, counts, *_):
@@ -95,6 +95,12 @@ def transducer(x, labels, frames, counts, *_):
 
 
 SEQUENCES = [Given([[1, 1], [2, 0]], "int32"), Given([4, 3], "int64"), Given([2, 1], "int64")]
+# An empty label, one that just fits, one that does not, and no frames.
+EDGES = [
+    Given([[7, 7, 7], [0, 0, 1], [1, 1, 0], [-1, 0, 0]], "int32"),
+    Given([3, 4, 2, 0], "int64"),
+    Given([0, 3, 2, 0], "int64"),
+]
 
 SAMPLES = [
     row(F.pairwise_distance, [X, X], apart),
@@ -146,5 +152,6 @@ SAMPLES = [
         adaptive,
     ),
     row(F.ctc_loss, [Values(4, 2, 3), *SEQUENCES, 0, "none"], ctc),
+    row(F.ctc_loss, [Values(4, 4, 3), *EDGES, 2, "none"], ctc),
     row(F.rnnt_loss, [Values(2, 4, 3, 3), *SEQUENCES, 0, 0.0], transducer),
 ]

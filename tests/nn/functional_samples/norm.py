@@ -45,6 +45,7 @@ SAMPLES = [
     ),
     Sample(F.group_norm, [Values(2, 6, 3, 3), 2], group_norm, AFFINE),
     Sample(F.group_norm, [Values(2, 3, 3, 6), 3], group_norm, {"data_format": "NHWC", **AFFINE}),
+    Sample(F.group_norm, [Values(3, 6, 19), 3], group_norm),
     Sample(F.group_norm, [Values(3, 6), 1], group_norm),
     Sample(F.group_norm, [Values(0, 6, 2), 2], lambda x, _: x),
     Sample(F.instance_norm, [Values(2, 6, 3, 3)], instance_norm, AFFINE),

@@ -20,7 +20,7 @@ from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
 from sampan.core.ops.unary import abs, tanh, tanh_
 from sampan.core.state import by_phase, idle
-from sampan.nn.ops.activation import elu_op, hardsigmoid_op, mish_op, softplus_op
+from sampan.nn.ops.activation import elu_op, hardsigmoid_op, mish_op, prelu_op, softplus_op
 
 __all__ = [
     "celu",
@@ -87,7 +87,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
                 f"channel of x, which has shape {x.shape} in {data_format}."
             )
         shape = [-1] + [1] * (x.ndim - 1 - axis)
-    return where(x > 0, x, x * reshape(weight, shape))
+    return prelu_op(x, reshape(weight, shape))
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:

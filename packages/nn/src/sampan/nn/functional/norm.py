@@ -22,8 +22,8 @@ from sampan.core.ops.copy import row_major
 from sampan.core.ops.inplace import write_inplace
 from sampan.core.ops.nn import norm as primitives
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import reshape_like
 from sampan.core.state import by_phase, idle
+from sampan.nn.ops.group_norm import group_norm_op
 
 __all__ = [
     "batch_norm",
@@ -114,18 +114,18 @@ def _normalize_groups(
     epsilon: float,
 ) -> Tensor:
     """Normalize ``groups`` sets of channels in each sample, or with 0 each channel."""
+    dtypes = x.dtype, primitives.working_dtype(x)
+    affine = []
     for name, vector in [("weight", weight), ("bias", bias)]:
         if vector is not None and not shapes_match(vector.shape, [x._shape[axis]]):
             raise ValueError(
                 f"{op}: {name} has shape {vector.shape}, but needs one element for each channel "
                 f"along axis {axis} of the shape {x.shape}."
             )
-    first = x if axis == 1 else ops.moveaxis(x, axis, 1)
-    rows = ops.reshape(first, [0, groups, -1])
-    y = reshape_like(primitives.layer_norm(rows, None, None, (UNKNOWN,), epsilon)[0], first)
-    shape = primitives.channel_shape(x.ndim, 1)
-    y = y if weight is None else y * ops.reshape(weight, shape)
-    y = y if bias is None else y + ops.reshape(bias, shape)
+        affine.append(
+            vector if vector is None or vector.dtype in dtypes else vector.astype(dtypes[1])
+        )
+    y = group_norm_op(x if axis == 1 else ops.moveaxis(x, axis, 1), *affine, groups, epsilon)[0]
     return (y if axis == 1 else row_major(ops.moveaxis(y, 1, axis))).astype(x.dtype)
 
 

@@ -191,8 +191,22 @@ def _(
 
 
 def _infer_rnn_grad(
-    x: Spec, weights: Sequence[Spec], lengths: Spec | None, states: Sequence[Spec], *_: Any
+    x: Spec,
+    weights: Sequence[Spec],
+    lengths: Spec | None,
+    states: Sequence[Spec],
+    saved: Spec,
+    grads: Sequence[Spec],
+    kind: str,
+    reverse: bool,
 ) -> list[Spec]:
+    given = [each.shape for each in (*grads, saved)]
+    wanted = [each.shape for each in _infer_rnn(x, weights, lengths, states, kind, reverse, True)]
+    if len(given) != len(wanted) or not all(map(shapes_match, given, wanted)):
+        raise ValueError(
+            f"the gradients and the saved gates have the shapes {given}, but must have {wanted}."
+        )
+    require_kind(FLOATING, saved=saved, **{f"grads[{at}]": each for at, each in enumerate(grads)})
     return [Spec([*x.shape[:2], weights[1].shape[0]], x.dtype), weights[1], weights[3], *states]
 
 

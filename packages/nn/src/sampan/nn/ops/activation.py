@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from sampan.core import Tensor
 from sampan.core.dispatch.op import composite
-from sampan.core.dispatch.shape_inference import FLOATING, elementwise
+from sampan.core.dispatch.shape_inference import FLOATING, Spec, elementwise
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.binary import logaddexp
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn.activation import hardtanh, sigmoid
+from sampan.core.ops.shape import sum_like
 from sampan.core.ops.unary import exp, expm1, square, tanh
 from sampan.core.promotion import common_floating
 
@@ -29,6 +30,25 @@ def elu_op(x: Tensor, alpha: float, scale: float, input_scale: float) -> Tensor:
 def elu_grad_op(grad: Tensor, x: Tensor, alpha: float, scale: float, input_scale: float) -> Tensor:
     slope = exp(where(x > 0, 0, x) * input_scale) * (alpha * input_scale)
     return grad * scale * where(x > 0, 1, slope)
+
+
+@composite(infer=_floating, promote=common_floating)
+def prelu_op(x: Tensor, slope: Tensor) -> Tensor:
+    return where(x > 0, x, x * slope)
+
+
+def _infer_prelu_grad(grad: Spec, x: Spec, slope: Spec) -> list[Spec]:
+    return [_floating(grad, x, slope), slope]
+
+
+@prelu_op.gradient("x", "slope", survives_edits=True)
+@composite(infer=_infer_prelu_grad, promote=common_floating)
+def prelu_grad_op(grad: Tensor, x: Tensor, slope: Tensor) -> list[Tensor]:
+    is_positive = x > 0
+    return [
+        where(is_positive, grad, grad * slope),
+        sum_like(where(is_positive, 0, grad * x), slope),
+    ]
 
 
 @composite(infer=_floating, promote=common_floating, traits=Trait.AUTOCAST_FLOAT32)

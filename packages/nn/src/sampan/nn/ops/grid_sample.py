@@ -15,7 +15,13 @@ from typing import NamedTuple
 
 from sampan.core.arguments import require_tensors
 from sampan.core.dispatch.op import composite
-from sampan.core.dispatch.shape_inference import FLOATING, Spec, dims_match, require_kind
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    Spec,
+    dims_match,
+    require_kind,
+    shapes_match,
+)
 from sampan.core.ops.binary import clip, minimum
 from sampan.core.ops.concat_split import concat, stack, unstack
 from sampan.core.ops.creation import arange, meshgrid, ones_like, zeros_like
@@ -100,8 +106,14 @@ def grid_sample_op(
     return to_channels_first(functools.reduce(operator.add, terms))
 
 
+def _infer_grads(grad: Spec, x: Spec, grid: Spec, *settings: object) -> list[Spec]:
+    if not shapes_match(grad.shape, shape := _infer(x, grid, *settings).shape):
+        raise ValueError(f"grad has shape {grad.shape}, but the result has shape {shape}.")
+    return [x, grid]
+
+
 @grid_sample_op.gradient("x")
-@composite(infer=lambda grad, like_x, *_: like_x, constants=["like_x"])
+@composite(infer=lambda *arguments: _infer_grads(*arguments)[0], constants=["like_x"])
 def grid_sample_grad_op(
     grad: Tensor, like_x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
 ) -> Tensor:
@@ -112,7 +124,7 @@ def grid_sample_grad_op(
 
 
 @grid_sample_op.gradient("grid")
-@composite(infer=lambda grad, x, grid, *_: grid)
+@composite(infer=lambda *arguments: _infer_grads(*arguments)[1])
 def grid_sample_grid_grad_op(
     grad: Tensor, x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool
 ) -> Tensor:

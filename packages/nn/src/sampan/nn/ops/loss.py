@@ -23,7 +23,7 @@ from sampan.core.ops.binary import logaddexp
 from sampan.core.ops.copy import astype
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn.softmax import max_along, softmax
-from sampan.core.ops.shape import unsqueeze
+from sampan.core.ops.shape import moveaxis, unsqueeze
 from sampan.core.promotion import common_floating, promote_types
 from sampan.core.tensor import Tensor
 
@@ -126,7 +126,13 @@ def _(
     return cross_entropy_grad_op(grad, logits, label, auxiliary, ignore_index, mean)
 
 
-def _infer_grad(dy: Spec, logits: Spec, *_: object) -> Spec:
+def _infer_grad(
+    dy: Spec, logits: Spec, label: Spec, log_sum_exp: Spec, ignore_index: int, mean: bool
+) -> Spec:
+    results = _infer_cross_entropy(logits, label, ignore_index, mean)
+    for name, given, wanted in zip(("dy", "log_sum_exp"), (dy, log_sum_exp), results, strict=True):
+        if not shapes_match(given.shape, wanted.shape):
+            raise ValueError(f"{name} has shape {given.shape}, but must have shape {wanted.shape}.")
     return logits
 
 
@@ -142,6 +148,48 @@ def cross_entropy_grad_op(
     spread = softmax(logits, logits.ndim - 1) * unsqueeze(share.expand_as(label), -1)
     result = spread - place_class(share, label, logits, ignore_index)
     return astype(where(unsqueeze(kept, -1), result, 0.0), logits.dtype)
+
+
+def _with_classes_last(logits: Spec, axis: int) -> Spec:
+    if not 0 <= axis < logits.ndim:
+        raise ValueError(f"axis is {axis}, but the scores have shape {logits.shape}.")
+    return Spec([*logits.shape[:axis], *logits.shape[axis + 1 :], logits.shape[axis]], logits.dtype)
+
+
+def _infer_along(logits: Spec, label: Spec, axis: int, ignore_index: int, mean: bool) -> list[Spec]:
+    return _infer_cross_entropy(_with_classes_last(logits, axis), label, ignore_index, mean)
+
+
+@composite(infer=_infer_along, constants=["label"], auxiliary=1, traits=Trait.AUTOCAST_FLOAT32)
+def cross_entropy_along(
+    logits: Tensor, label: Tensor, axis: int, ignore_index: int, mean: bool
+) -> list[Tensor]:
+    """Return `cross_entropy` with the classes along ``axis``, as those of an image's pixels are."""
+    return cross_entropy(moveaxis(logits, axis, -1), label, ignore_index, mean)
+
+
+def _infer_along_grad(
+    grad: Spec, logits: Spec, label: Spec, auxiliary: Spec, axis: int, ignore_index: int, mean: bool
+) -> Spec:
+    _infer_grad(grad, _with_classes_last(logits, axis), label, auxiliary, ignore_index, mean)
+    return logits
+
+
+@cross_entropy_along.gradient("logits", survives_edits=True)
+@composite(infer=_infer_along_grad, constants=["label", "auxiliary"])
+def cross_entropy_along_grad_op(
+    grad: Tensor,
+    logits: Tensor,
+    label: Tensor,
+    auxiliary: Tensor,
+    axis: int,
+    ignore_index: int,
+    mean: bool,
+) -> Tensor:
+    rows = moveaxis(logits, axis, -1)
+    return moveaxis(
+        cross_entropy_grad_op(grad, rows, label, auxiliary, ignore_index, mean), -1, axis
+    )
 
 
 def require_paired(input: Spec | Tensor, label: Spec | Tensor, prefix: str = "") -> None:

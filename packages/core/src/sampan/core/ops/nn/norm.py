@@ -22,7 +22,8 @@ from sampan.core.tensor import Tensor
 __all__: list[str] = []
 
 
-def _working_dtype(x: Spec | Tensor) -> DType:
+def working_dtype(x: Spec | Tensor) -> DType:
+    """Return the dtype of the statistics of ``x``."""
     return promote_types(x.dtype, DType.FLOAT32)
 
 
@@ -36,7 +37,7 @@ def _require_vectors(x: Spec, size: int, epsilon: float, **vectors: Spec | None)
             raise ValueError(
                 f"{name} has shape {vector.shape}, but x of shape {x.shape} needs [{size}]."
             )
-        if vector is not None and vector.dtype not in (x.dtype, _working_dtype(x)):
+        if vector is not None and vector.dtype not in (x.dtype, working_dtype(x)):
             raise ValueError(
                 f"x is {x.dtype.label} and {name} is {vector.dtype.label}, but their dtypes must "
                 "be equal. Convert one with astype."
@@ -67,7 +68,7 @@ def _standardize_grad(
     dy: Tensor, x: Tensor, axes: Sequence[int], epsilon: float
 ) -> tuple[Tensor, Tensor]:
     """Return the gradient of ``x`` for that of its standardized form, and that form."""
-    wide = astype(x, _working_dtype(x))
+    wide = astype(x, working_dtype(x))
     rough = wide - wide.mean(axes, keepdim=True)
     centered = rough - rough.mean(axes, keepdim=True)
     scale = ((centered * centered).mean(axes, keepdim=True) + epsilon).rsqrt()
@@ -76,8 +77,13 @@ def _standardize_grad(
     return astype(dx, x.dtype), y
 
 
-def _gradient_specs(x: Spec, size: int) -> list[Spec]:
-    return [x, Spec([size], _working_dtype(x)), Spec([size], _working_dtype(x))]
+def gradient_specs(dy: Spec, moments: Spec, results: Sequence[Spec], size: int) -> list[Spec]:
+    """Return the specs of the gradients of x, weight and bias, given the op's own ``results``."""
+    y, statistics = results
+    for name, given, wanted in [("dy", dy, y), ("moments", moments, statistics)]:
+        if not shapes_match(given.shape, wanted.shape):
+            raise ValueError(f"{name} has shape {given.shape}, but must have shape {wanted.shape}.")
+    return [y, Spec([size], statistics.dtype), Spec([size], statistics.dtype)]
 
 
 def _infer_layer_norm(
@@ -88,7 +94,7 @@ def _infer_layer_norm(
             f"x has shape {x.shape}, which does not end in normalized_shape, {list(shape)}."
         )
     _require_vectors(x, product(x.shape[-len(shape) :]), epsilon, weight=weight, bias=bias)
-    return [x, Spec([3, product(x.shape[: -len(shape)])], _working_dtype(x))]
+    return [x, Spec([3, product(x.shape[: -len(shape)])], working_dtype(x))]
 
 
 @op(infer=_infer_layer_norm, auxiliary=1, traits=Trait.AUTOCAST_FLOAT32 | Trait.AUTOCAST_MIXED)
@@ -117,17 +123,23 @@ def _(
     return layer_norm_grad_op(grad, x, weight, auxiliary, len(shape), epsilon)
 
 
-@composite(
-    infer=lambda dy, x, weight, moments, rank, _: _gradient_specs(x, product(x.shape[-rank:])),
-    constants=["moments"],
-)
+def _infer_layer_norm_grad(
+    dy: Spec, x: Spec, weight: Spec | None, moments: Spec, rank: int, epsilon: float
+) -> list[Spec]:
+    if not 1 <= rank <= x.ndim:
+        raise ValueError(f"rank is {rank}, but x has shape {x.shape}.")
+    results = _infer_layer_norm(x, weight, None, x.shape[-rank:], epsilon)
+    return gradient_specs(dy, moments, results, product(x.shape[-rank:]))
+
+
+@composite(infer=_infer_layer_norm_grad, constants=["moments"])
 def layer_norm_grad_op(
     dy: Tensor, x: Tensor, weight: Tensor | None, moments: Tensor, rank: int, epsilon: float
 ) -> list[Tensor]:
     def rows(values: Tensor) -> Tensor:
         return flatten(flatten(values.unsqueeze(0), -rank), 0, -2)
 
-    dy = astype(rows(dy), _working_dtype(x))
+    dy = astype(rows(dy), working_dtype(x))
     dx, y = _standardize_grad(dy if weight is None else dy * weight, rows(x), [1], epsilon)
     return [reshape_like(dx, x), (dy * y).sum(0), dy.sum(0)]
 
@@ -141,7 +153,8 @@ def channel_shape(ndim: int, axis: int) -> list[int]:
     return [-1] + [1] * (ndim - axis - 1)
 
 
-def _require_channels(x: Spec, axis: int, epsilon: float, **vectors: Spec | None) -> None:
+def require_channels(x: Spec, axis: int, epsilon: float, **vectors: Spec | None) -> None:
+    """Validate ``x``, and the arguments that have an element for each of its channels."""
     if x.ndim < 2:
         raise ValueError(f"x has shape {x.shape}, but needs a batch axis and a channel axis.")
     if not 0 <= axis < x.ndim:
@@ -152,8 +165,8 @@ def _require_channels(x: Spec, axis: int, epsilon: float, **vectors: Spec | None
 def _infer_batch_norm(
     x: Spec, weight: Spec | None, bias: Spec | None, axis: int, epsilon: float
 ) -> list[Spec]:
-    _require_channels(x, axis, epsilon, weight=weight, bias=bias)
-    return [x, Spec([3, x.shape[axis]], _working_dtype(x))]
+    require_channels(x, axis, epsilon, weight=weight, bias=bias)
+    return [x, Spec([3, x.shape[axis]], working_dtype(x))]
 
 
 @op(infer=_infer_batch_norm, auxiliary=1, traits=Trait.AUTOCAST_MIXED)
@@ -177,14 +190,18 @@ def _(
     return batch_norm_grad_op(grad, x, weight, auxiliary, axis, epsilon)
 
 
-@composite(
-    infer=lambda dy, x, weight, moments, axis, _: _gradient_specs(x, x.shape[axis]),
-    constants=["moments"],
-)
+def _infer_batch_norm_grad(
+    dy: Spec, x: Spec, weight: Spec | None, moments: Spec, axis: int, epsilon: float
+) -> list[Spec]:
+    results = _infer_batch_norm(x, weight, None, axis, epsilon)
+    return gradient_specs(dy, moments, results, x.shape[axis])
+
+
+@composite(infer=_infer_batch_norm_grad, constants=["moments"])
 def batch_norm_grad_op(
     dy: Tensor, x: Tensor, weight: Tensor | None, moments: Tensor, axis: int, epsilon: float
 ) -> list[Tensor]:
-    dy, axes = astype(dy, _working_dtype(x)), _other_axes(x.ndim, axis)
+    dy, axes = astype(dy, working_dtype(x)), _other_axes(x.ndim, axis)
     if all(x._shape[other] == 1 for other in axes):
         return [dy, zeros_like(flatten(dy)), zeros_like(flatten(dy))]
     scaled = dy if weight is None else dy * reshape(weight, channel_shape(x.ndim, axis))
@@ -197,6 +214,8 @@ def _infer_update(
 ) -> list[Spec]:
     if not isinstance(momentum, numbers.Real):
         raise ValueError(f"momentum is {momentum!r}, but must be a number.")
+    if moments.ndim != 2 or not shapes_match(moments.shape[:1], [3]):
+        raise ValueError(f"moments has shape {moments.shape}, but must be [3, channels].")
     _require_vectors(like, moments.shape[1], 0, running_mean=mean, running_var=variance)
     return []
 
@@ -220,7 +239,7 @@ def _infer_frozen(
     axis: int,
     epsilon: float,
 ) -> Spec:
-    _require_channels(
+    require_channels(
         x, axis, epsilon, weight=weight, bias=bias, running_mean=mean, running_var=variance
     )
     return x
@@ -256,12 +275,12 @@ def _(
     grad: Tensor, x: Tensor, running_mean: Tensor, running_var: Tensor, axis: int, epsilon: float
 ) -> Tensor:
     y = frozen_batch_norm(x, running_mean, running_var, None, None, axis, epsilon)
-    return (astype(grad, _working_dtype(x)) * y).sum(_other_axes(x.ndim, axis))
+    return (astype(grad, working_dtype(x)) * y).sum(_other_axes(x.ndim, axis))
 
 
 @frozen_batch_norm.gradient("bias")
 def _(grad: Tensor, axis: int) -> Tensor:
-    return astype(grad, _working_dtype(grad)).sum(_other_axes(grad.ndim, axis))
+    return astype(grad, working_dtype(grad)).sum(_other_axes(grad.ndim, axis))
 
 
 @composite(

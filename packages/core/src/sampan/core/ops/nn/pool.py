@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
     Spec,
@@ -135,8 +135,15 @@ def max_pool(
     return _maxima(xp, x, Windows(size, stride, padding, ceil_mode, adaptive))[0]
 
 
+def _infer_pool_grad(pooled: Spec, like: Spec, *attributes: Any) -> Spec:
+    if not shapes_match(pooled.shape, shape := _infer_pool(like, *attributes).shape):
+        raise ValueError(f"the gradient has shape {pooled.shape}, but must have shape {shape}.")
+    return Spec(like.shape, pooled.dtype)
+
+
 @max_pool.gradient("x")
-def _(
+@composite(infer=_infer_pool_grad, constants=["x"])
+def max_pool_grad_op(
     grad: Tensor,
     x: Tensor,
     size: Sizes,
@@ -238,13 +245,7 @@ def avg_pool(
     return x / (divisor or 1)
 
 
-def _infer_avg_pool_grad(pooled: Spec, like: Spec, *attributes: Any) -> Spec:
-    if not shapes_match(pooled.shape, shape := _infer_pool(like, *attributes).shape):
-        raise ValueError(f"the gradient has shape {pooled.shape}, but must have shape {shape}.")
-    return Spec(like.shape, pooled.dtype)
-
-
-@op(infer=_infer_avg_pool_grad, constants=["like"])
+@op(infer=_infer_pool_grad, constants=["like"])
 def avg_pool_grad_op(
     xp: Xp,
     pooled: Array,

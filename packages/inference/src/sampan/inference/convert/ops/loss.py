@@ -189,6 +189,12 @@ def _import_warpctc(
     return functional.ctc_loss(x, label, steps, lengths, blank, "none", by_times).unsqueeze(1)
 
 
+@exports("ctc_loss")
+def _export_ctc_loss(x: Tensor, label: Tensor, steps: Tensor, lengths: Tensor, blank: int) -> Any:
+    sizes = {"logits_length": steps, "labels_length": lengths}
+    return emit("warpctc", logits=x, label=label.astype("int32"), blank=blank, **sizes).squeeze(1)
+
+
 import_op(
     "warprnnt",
     functools.partial(functional.rnnt_loss, reduction="none"),

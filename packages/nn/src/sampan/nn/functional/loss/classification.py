@@ -89,9 +89,18 @@ def _finite_log(probabilities: Tensor) -> Tensor:
     return ops.where(is_zero, _LOG_OF_ZERO, ops.log(ops.where(is_zero, 1.0, probabilities)))
 
 
-def _hard_losses(scores: Tensor, label: Tensor, ignore_index: int, use_softmax: bool) -> Tensor:
+def _softmax_losses(x: Tensor, label: Tensor, axis: int, ignore_index: int, mean: bool) -> Tensor:
+    if axis == x.ndim - 1:
+        return loss.cross_entropy(x, label, ignore_index, mean)[0]
+    return loss.cross_entropy_along(x, label, axis, ignore_index, mean)[0]
+
+
+def _hard_losses(
+    x: Tensor, label: Tensor, axis: int, ignore_index: int, use_softmax: bool
+) -> Tensor:
     if use_softmax:
-        return loss.cross_entropy(scores, label, ignore_index, False)[0]
+        return _softmax_losses(x, label, axis, ignore_index, False)
+    scores = _classes_last(x, axis)
     # Shifting an ignored label's 0 up to 1 makes its logarithm 0.
     ignored = 1 - _label_weights(scores, label, None, ignore_index)
     return -_finite_log(loss.pick_class(scores, label, ignore_index) + ignored)
@@ -148,7 +157,6 @@ def cross_entropy(
     op = "cross_entropy"
     axis = _class_axis(op, input, label, weight, axis)
     ignore_index = as_int(op, "ignore_index", ignore_index)
-    scores = _classes_last(input, axis)
     if (
         reduction == "mean"
         and use_softmax
@@ -157,8 +165,9 @@ def cross_entropy(
         and not label_smoothing
     ):
         plain = _plain_label(op, input, label, axis)
-        return loss.cross_entropy(scores, plain, ignore_index, True)[0]
+        return _softmax_losses(input, plain, axis, ignore_index, True)
 
+    scores = _classes_last(input, axis)
     smoothing = as_number(op, "label_smoothing", label_smoothing)
     if not 0 <= smoothing <= 1:
         raise ValueError(f"{op}: label_smoothing is {smoothing}, but must be in [0, 1].")
@@ -173,7 +182,7 @@ def cross_entropy(
         weights = ops.ones_like(each) if weight is None else (target * weight).sum(-1)
     else:
         plain = _plain_label(op, input, label, axis)
-        each = _hard_losses(scores, plain, ignore_index, use_softmax)
+        each = _hard_losses(input, plain, axis, ignore_index, use_softmax)
         weights = _label_weights(scores, plain, weight, ignore_index)
     if smoothing:
         each = (1 - smoothing) * each + smoothing * _uniform_losses(scores, use_softmax)

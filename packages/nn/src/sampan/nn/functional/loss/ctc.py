@@ -3,41 +3,15 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import require_rank
+from sampan.core.arguments import as_int, require_rank, require_tensors
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes
-from sampan.core.ops.assertions import checked
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import positions, size_of
-from sampan.nn.functional.activation import log_softmax
 from sampan.nn.functional.loss.reduction import reduce_losses
+from sampan.nn.ops.ctc import LOG_ZERO, checked_lengths, ctc_loss_op
 
 __all__ = ["ctc_loss", "rnnt_loss"]
-
-# The logarithm of 0. It is finite so that gradients hold no NaN.
-_LOG_ZERO = -1e30
-
-
-def _lengths(op: str, name: str, lengths: Tensor, least: int, most: object) -> Tensor:
-    is_valid = (lengths >= least) & (lengths <= most)
-    return checked(
-        lengths, is_valid, f"{op}: {name} holds {{}}, which does not fit the input."
-    ).astype("int64")
-
-
-def _shifted(x: Tensor, count: int) -> Tensor:
-    return pad_axes(x, ((0, 0), (count, 0)), "constant", _LOG_ZERO)[:, :-count]
-
-
-@composite(infer=lambda emitted, *_: Spec(emitted.shape[1:], emitted.dtype), unrolls=True)
-def ctc_paths_op(emitted: Tensor, may_skip: Tensor, lengths: Tensor) -> Tensor:
-    """Return the log-probability of being at each state after each sequence's last frame."""
-    total = ops.where(positions(may_skip, 1) == 0, ops.zeros_like(emitted[0]), _LOG_ZERO)
-    for step, scores in enumerate(emitted.unbind()):
-        skipped = ops.where(may_skip, _shifted(total, 2), _LOG_ZERO)
-        arrived = ops.logsumexp(ops.stack([total, _shifted(total, 1), skipped]), 0) + scores
-        total = ops.where(lengths.unsqueeze(1) > step, arrived, total)
-    return total
 
 
 def ctc_loss(
@@ -56,25 +30,18 @@ def ctc_loss(
     the frames. As in Paddle, a label that does not fit its frames has a loss of 0 and no gradient,
     so there is no infinity for ``zero_infinity`` to replace.
     """
-    require_rank("ctc_loss", log_probs, [3])
-    frames = _lengths("ctc_loss", "input_lengths", input_lengths, 0, size_of(log_probs, 0))
-    counts = _lengths("ctc_loss", "label_lengths", label_lengths, 0, size_of(labels, 1))
-    ids = ops.where(positions(labels, 1) < counts.unsqueeze(1), labels, blank).astype("int64")
-    ids = checked(ids, ids >= 0, "ctc_loss: labels holds {}.")
-    # The states are the labels, with a blank before, between and after them.
-    paired = ops.stack([ids, ops.full_like(ids, blank)], 2).flatten(1)
-    states = pad_axes(paired, ((0, 0), (1, 0)), "constant", blank)
-    may_skip = states != pad_axes(states, ((0, 0), (2, 0)), "constant", blank)[:, :-2]
-    scores = log_softmax(log_probs, 2, "float32" if log_probs.dtype.is_half else None)
-    emitted = ops.take_along_axis(scores, states.unsqueeze(0), 2).clip(min=_LOG_ZERO)
-    total, left = (
-        ctc_paths_op(emitted, may_skip, frames),
-        2 * counts.unsqueeze(1) - positions(states, 1),
+    require_tensors(
+        "ctc_loss",
+        log_probs=log_probs,
+        labels=labels,
+        input_lengths=input_lengths,
+        label_lengths=label_lengths,
     )
-    each = -ops.logsumexp(ops.where((left == 0) | (left == 1), total, _LOG_ZERO), 1)
+    logits = log_probs.astype("float32") if log_probs.dtype.is_half else log_probs
+    ids, frames, counts = (x.astype("int64") for x in (labels, input_lengths, label_lengths))
+    each = ctc_loss_op(logits, ids, frames, counts, as_int("ctc_loss", "blank", blank))
     if norm_by_times:
         each = each.detach() + (each - each.detach()) / frames.clip(min=1).astype(each.dtype)
-    each = ops.where(each > -_LOG_ZERO / 2, 0, each)
     each = each / counts.clip(min=1).astype(each.dtype) if reduction == "mean" else each
     return reduce_losses("ctc_loss", each, reduction).astype(log_probs.dtype)
 
@@ -87,7 +54,7 @@ def _infer_transducer_paths(blanks: Spec, emitted: Spec, lengths: Spec) -> Spec:
 @composite(infer=_infer_transducer_paths, unrolls=True)
 def transducer_paths_op(blanks: Tensor, emitted: Tensor, lengths: Tensor) -> Tensor:
     """Return the log-probability of leaving the last frame with each count of labels."""
-    total = ops.where(positions(blanks, 2)[0] == 0, ops.zeros_like(blanks[:, 0]), _LOG_ZERO)
+    total = ops.where(positions(blanks, 2)[0] == 0, ops.zeros_like(blanks[:, 0]), LOG_ZERO)
     reach = pad_axes(emitted, ((0, 0), (0, 0), (1, 0))).cumsum(2)
     for step, (leave, along) in enumerate(zip(blanks.unbind(1), reach.unbind(1), strict=True)):
         arrived = along + ops.logcumsumexp(total - along, 1) + leave
@@ -110,8 +77,8 @@ def rnnt_loss(
     ``fastemit_lambda`` adds that share to the gradient of emitting a label (Yu et al., 2021).
     """
     require_rank("rnnt_loss", input, [4])
-    frames = _lengths("rnnt_loss", "input_lengths", input_lengths, 1, size_of(input, 1))
-    counts = _lengths("rnnt_loss", "label_lengths", label_lengths, 0, size_of(label, 1))
+    frames = checked_lengths("rnnt_loss", "input_lengths", input_lengths, 1, size_of(input, 1))
+    counts = checked_lengths("rnnt_loss", "label_lengths", label_lengths, 0, size_of(label, 1))
     ids = ops.where(positions(label, 1) < counts.unsqueeze(1), label, blank).unsqueeze([1, 3])
     emitted = ops.take_along_axis(input[:, :, :-1], ids, 3).squeeze(3)
     emitted = emitted + fastemit_lambda * (emitted - emitted.detach())

@@ -1,0 +1,61 @@
+// PReLU, and both of its gradients in one pass.
+#include <numeric>
+#include <vector>
+
+#include "cpu/copy.h"
+#include "cpu/elementwise/map.h"
+#include "cpu/groups.h"
+
+namespace sampan {
+namespace {
+
+// The last axis of `x` along which the slopes differ, if they do.
+int64_t slope_axis(const Array& x, const Array& slopes) {
+  int64_t axis = slopes.rank() - 1;
+  while (axis > 0 && slopes.shape[axis] == 1) --axis;
+  return axis + x.rank() - slopes.rank();
+}
+
+void prelu_grad(const Call& call) {
+  const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
+  const Array slopes = contiguous(call.inputs[2]);
+  const float *dy = gradient.data(), *x = input.data(), *slope = slopes.data();
+  float *dx = call.outputs[0].data(), *dslope = call.outputs[1].data();
+  // Writes a group's part of `dx`, and returns its part of the slope's gradient.
+  const auto differentiate = [=](const auto& group, Vec factor) {
+    return sum(group, [&](int64_t i, auto lanes) {
+      const Vec g = load(dy + i, lanes), value = load(x + i, lanes);
+      store(dx + i, value > 0 ? g : g * factor, lanes);
+      return value > 0 ? Vec{} : g * value;
+    });
+  };
+  if (slopes.numel() > 1) {
+    return for_each_channel(input.shape, slope_axis(input, slopes), [=](const auto& channel) {
+      channel.write(dslope, differentiate(channel, channel.read(slope)));
+    });
+  }
+  constexpr int64_t kPiece = 4096;
+  const int64_t size = input.numel();
+  std::vector<float> parts(ceil_div(size, kPiece));
+  const auto piece = [=](int64_t i) {
+    return Runs{i, i * kPiece, std::min(kPiece, size - i * kPiece)};
+  };
+  for_each_group(parts.size(), kPiece, piece, [=, part = parts.data()](const Runs& run) {
+    run.write(part, differentiate(run, splat(*slope)));
+  });
+  *dslope = static_cast<float>(std::accumulate(parts.begin(), parts.end(), 0.0));
+}
+
+bool has_one_axis_of_slopes(const Call& call) {
+  const Array &x = call.inputs[1], &slopes = call.inputs[2];
+  return all_float32(call) && call.inputs[0].shape == x.shape && call.outputs[0].shape == x.shape &&
+         (slopes.numel() == 1 || slopes.numel() == *std::ranges::max_element(slopes.shape));
+}
+
+const Registration kRegistrations[] = {
+    {"prelu", map_kernel<2>([](Vec x, Vec slope) { return x > 0 ? x : x * slope; })},
+    {"prelu_grad", {prelu_grad, has_one_axis_of_slopes}},
+};
+
+}  // namespace
+}  // namespace sampan
