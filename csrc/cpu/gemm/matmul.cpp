@@ -1,6 +1,7 @@
 // The kernels of matmul and linear.
 #include "cpu/copy.h"
 #include "cpu/gemm/gemm.h"
+#include "cpu/gemm/zero_rows.h"
 #include "cpu/simd/normal_distribution.h"
 #include "runtime/kernel.h"
 
@@ -44,7 +45,7 @@ void matmul(const Call& call) {
 
   Dims batch;
   while (batch.size() < std::max(x.rank(), y.rank()) - 2) batch.push_back(out.shape[batch.size()]);
-  if (batch.size() == 0) return gemm(a, b, {out.data(), b.columns});
+  if (batch.size() == 0) return gemm_skipping_zero_rows(a, b, out.data());
   gemm_batch(batch.product(), [&](int64_t index) {
     GemmOperands operands{a, b, {out.data() + index * a.rows * b.columns, b.columns}};
     operands.a.data += batch_offset(x, batch, index);

@@ -1,6 +1,6 @@
 #include "cpu/gemm/matrix.h"
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/vector_types.h"
 
 namespace sampan {
 namespace {
@@ -65,7 +65,9 @@ void copy_column_major(const Matrix source, float* target, int64_t row_stride) {
                             target + i * row_stride + j, row_stride);
   };
   // The inner loop runs along the side whose rows are far apart, so few of those are open at once.
-  if (row_stride > source.column_stride) {
+  // A few rows that are an odd number of cache lines apart can all be open.
+  const bool are_spread = source.rows <= 64 && row_stride % 32 == 16;
+  if (row_stride > source.column_stride && !are_spread) {
     for_each_block(source.rows, 4, [&](int64_t i) {
       for_each_block(source.columns, kWidth, [&](int64_t j) { move(i, j); });
     });
@@ -97,7 +99,27 @@ void copy_short_or_spaced(const Matrix source, float* target, int64_t row_stride
   }
 }
 
+// Whether `test`, which must hold of zeros, holds of every element.
+bool all_of(const Matrix& x, const auto& test) {
+  const int64_t lanes = x.column_stride == 1 ? kLanes : 1;
+  for (int64_t i = 0; i < x.rows; ++i) {
+    for (int64_t j = 0; j < x.columns; j += lanes) {
+      const Vec values = load(x.row(i) + x.column_offset(j), std::min(lanes, x.columns - j));
+      if (any(~test(values))) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+bool is_zero(const Matrix& x) {
+  return all_of(x, [](Vec values) { return values == 0; });
+}
+
+bool is_finite(const Matrix& x) {
+  return all_of(x, [](Vec values) { return abs(values) <= std::numeric_limits<float>::max(); });
+}
 
 void copy_matrix(const Matrix& source, float* target, int64_t row_stride) {
   if (source.columns >= 4) {

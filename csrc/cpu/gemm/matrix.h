@@ -57,4 +57,8 @@ struct GatheredMatrix {
 // Writes `source` to row-major memory, on the calling thread.
 void copy_matrix(const Matrix& source, float* target, int64_t row_stride);
 
+// Whether every element is so. They stop at the first that is not.
+bool is_zero(const Matrix& x);
+bool is_finite(const Matrix& x);
+
 }  // namespace sampan

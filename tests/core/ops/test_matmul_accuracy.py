@@ -61,3 +61,35 @@ def test_infinities_and_nans_reach_only_their_rows_and_columns():
         expected = a.astype(float) @ b + b[0]
     actual = linear(*map(to_tensor, (a, b, b[0])))
     np.testing.assert_allclose(actual.numpy(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.4, 0.99, 1.0])
+@pytest.mark.parametrize("flags", ["NN", "NT", "TN", "TN swapped"])
+def test_rows_of_zeros_still_spread_infinities(flags, share):
+    a, b = operands(150, 300, 170)
+    is_zero = np.random.default_rng(0).random(150) < share
+    a[is_zero], a[~is_zero, :-1] = -0.0, a[~is_zero, :-1] * (np.arange(299) > 20)
+    other = b if flags[0] == "N" else b[:150]
+    for poison in (1.0, np.inf):
+        other[is_zero.argmax(), 7] = poison
+        x, y = to_tensor(a), to_tensor(other.T.copy()).T if flags == "NT" else to_tensor(other)
+        with np.errstate(invalid="ignore"):
+            expected = (a if flags[0] == "N" else a.T).astype(float) @ other
+        actual = x @ y if flags[0] == "N" else x.T @ y if flags == "TN" else (y.T @ x).T
+        np.testing.assert_allclose(actual.numpy(), expected, atol=1e-4)
+
+
+def test_many_long_rows_beside_rows_of_zeros():
+    a, b = operands(400, 8200, 80)
+    a[::4] = 0
+    assert_close(to_tensor(a) @ to_tensor(b), a.astype(float) @ b, "float32", 100)
+    assert_close(to_tensor(a).T @ to_tensor(b[:400]), a.T.astype(float) @ b[:400], "float32", 30)
+
+
+@pytest.mark.parametrize("shape", [(1, 1001, 300), (3, 257, 1111), (6, 1030, 261)], ids=str)
+def test_a_few_rows_times_a_large_matrix(shape):
+    a, b = operands(*shape)
+    x, y, expected = to_tensor(a.T.copy()).T, to_tensor(b), a.astype(float) @ b
+    assert_close(to_tensor(a) @ to_tensor(b.T.copy()).T, expected, "float32", 30)
+    assert_close(linear(x, y, y[0], "relu"), np.maximum(expected + b[0], 0), "float32", 30)
+    assert_close(linear(x, y, y[0], "gelu"), gelu(x @ y + y[0]).numpy(), "float32", 10)
