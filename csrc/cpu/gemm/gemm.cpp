@@ -139,6 +139,29 @@ void multiply_block(const GatheredMatrix& a, const Panels& b, int64_t width, con
   multiply_panels(a, b, width, c);
 }
 
+// Multiplies a band of rows at a time. Meanwhile it fetches the next band, which after the last is
+// the first of `next_a`, and `next_b`. They are often in main memory or in another core's cache.
+void multiply_and_prefetch(const Matrix& a, const Panels& b, int64_t width, const Product& c,
+                           const Matrix& next_a, const Matrix& next_b) {
+  // A single band is over too soon to hide the fetching of a block.
+  if (a.rows <= kBandRows) return multiply_block(a, b, width, c);
+  const auto turns = [&](int64_t rows) {
+    return ceil_div(rows, kTileRows) * ceil_div(width, kTileColumns) *
+           ceil_div(a.columns, kStepsPerTurn);
+  };
+  const int64_t height = piece_size(a.rows, kBandRows, kTileRows);
+  std::array<Prefetcher, 2> upcoming{Prefetcher(), Prefetcher(next_b, turns(a.rows))};
+  Panels panels = b;
+  panels.upcoming = &upcoming;
+  for (int64_t top = 0; top < a.rows; top += height) {
+    const Matrix band = a.clipped(top, 0, height, a.columns);
+    const Matrix next = top + height < a.rows ? a.clipped(top + height, 0, height, a.columns)
+                                              : next_a.clipped(0, 0, height, next_a.columns);
+    upcoming[0] = Prefetcher(next, turns(band.rows));
+    multiply_block(band, panels, width, c.from(top, 0));
+  }
+}
+
 // How `b` is cut into blocks of at most `floats`. They go down each column of blocks in turn.
 struct Blocking {
   Blocking(const Matrix& b, int64_t deepest, int64_t floats)
@@ -200,9 +223,18 @@ void multiply_packed(const Left& a, const Matrix& b, const Product& c) {
   for (int64_t left = 0; left < b.columns; left += blocking.width) {
     blocking.for_each_block(left, [&](int64_t top, const Matrix& block) {
       pack(block, packed);
-      multiply_block(a.block(0, top, a.rows, block.rows),
-                     {packed, kTileColumns, block.rows * kTileColumns}, block.columns,
-                     for_slice(c.from(0, left), top, block.rows, b.rows));
+      const Left slice = a.block(0, top, a.rows, block.rows);
+      const Panels panels{packed, kTileColumns, block.rows * kTileColumns};
+      const Product part = for_slice(c.from(0, left), top, block.rows, b.rows);
+      if constexpr (std::is_same_v<Left, Matrix>) {
+        const int64_t next_top = (top + block.rows) % b.rows;
+        const Matrix next = b.clipped(next_top, next_top ? left : left + block.columns,
+                                      blocking.depth, blocking.width);
+        multiply_and_prefetch(slice, panels, block.columns, part,
+                              a.block(0, next_top, next.columns ? a.rows : 0, next.rows), next);
+      } else {
+        multiply_block(slice, panels, block.columns, part);
+      }
     });
   }
 }
@@ -245,6 +277,13 @@ bool multiply_on_tile_unit(const Matrix& a, const Matrix& b, const Product& c, i
 // A result with at most this many rows or columns would leave most of a tile idle.
 constexpr int64_t kThin = 4;
 
+// Whether `b` is too large for the second-level cache, with rows that make poor streams alone.
+bool suits_streams(const Matrix& b) {
+  const bool has_short_rows =
+      b.column_stride == 1 && 4 * kTileColumns < b.columns && b.columns <= 4096;
+  return has_short_rows && b.rows >= 256 && b.rows * b.columns > 2 * kBlockFloats;
+}
+
 // Reading and packing an operand costs about as much as multiplying this many more rows by it.
 constexpr int64_t kOverhead = 8;
 
@@ -255,13 +294,16 @@ int64_t product_tasks(const Matrix& a, int64_t columns) {
 // Cuts a result into the grid whose largest cell costs least, and calls
 // `step(top, left, height, width)` for the cells in parallel.
 void for_each_cell(int64_t m, int64_t n, int64_t tasks, const auto& step) {
+  // The ops before and after a product divide its rows among the threads. So a cell of whole rows
+  // finds `a` in its own core's cache and leaves the result there, which is worth some packing.
+  const auto cost = [n](int64_t h, int64_t w) {
+    return (h + kOverhead) * (w + (w < n ? 4 : 1) * kOverhead);
+  };
   int64_t height = m, width = n;
   for (int64_t down = 1; down <= tasks; ++down) {
     const int64_t h = std::min(m, round_up(ceil_div(m, down), kTileRows));
     const int64_t w = std::min(n, round_up(ceil_div(n, tasks / down), kTileColumns));
-    if ((h + kOverhead) * (w + kOverhead) < (height + kOverhead) * (width + kOverhead)) {
-      height = h, width = w;
-    }
+    if (cost(h, w) < cost(height, width)) height = h, width = w;
   }
   const int64_t across = ceil_div(n, width);
   parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
@@ -301,21 +343,24 @@ PackedOperand::PackedOperand(const Matrix& b, int64_t rows_to_come)
   if (is_packed_) pack(b, panels_.data());
 }
 
-void PackedOperand::multiply(const Matrix& a, int64_t columns, const Product& c) const {
-  if (!is_packed_) return gemm_serial(a, b_.block(0, 0, a.columns, columns), c);
-  const Blocking blocking(b_.block(0, 0, a.columns, columns), kSmallBlockDepth, kSmallBlockFloats);
-  for (int64_t left = 0; left < columns; left += blocking.width) {
-    blocking.for_each_block(left, [&](int64_t top, const Matrix& block) {
-      const float* first = panels_.data() + left * b_.rows + top * kTileColumns;
-      multiply_block(a.block(0, top, a.rows, block.rows),
-                     {first, kTileColumns, b_.rows * kTileColumns}, block.columns,
-                     for_slice(c.from(0, left), top, block.rows, a.columns));
+void PackedOperand::multiply(const Matrix& a, int64_t top, int64_t left, int64_t columns,
+                             const Product& c) const {
+  const Matrix b = b_.block(top, left, a.columns, columns);
+  if (!is_packed_) return gemm_serial(a, b, c);
+  const Blocking blocking(b, kSmallBlockDepth, kSmallBlockFloats);
+  for (int64_t j = 0; j < columns; j += blocking.width) {
+    blocking.for_each_block(j, [&](int64_t k, const Matrix& block) {
+      const float* first = panels_.data() + (left + j) * b_.rows + (top + k) * kTileColumns;
+      multiply_panels(a.block(0, k, a.rows, block.rows),
+                      {first, kTileColumns, b_.rows * kTileColumns}, block.columns,
+                      for_slice(c.from(0, j), k, block.rows, a.columns));
     });
   }
 }
 
 void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t m = a.rows, n = b.columns, tasks = product_tasks(a, n);
+  if (m <= kFewRows && suits_streams(b)) return multiply_by_streams(a, b, c, tasks);
   if (tasks == 1) return gemm_serial(a, b, c);
   if (multiply_on_tile_unit(a, b, c, tasks)) return;
   if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);

@@ -48,8 +48,10 @@ class PackedOperand {
  public:
   PackedOperand(const Matrix& b, int64_t rows_to_come);
 
-  // Multiplies `a` by the top left corner, of `a.columns` rows and `columns` columns.
-  void multiply(const Matrix& a, int64_t columns, const Product& c) const;
+  // Multiplies `a`, which is in the cache, by a block of `a.columns` rows. `left` is a multiple
+  // of 64.
+  void multiply(const Matrix& a, int64_t top, int64_t left, int64_t columns,
+                const Product& c) const;
 
  private:
   Matrix b_;

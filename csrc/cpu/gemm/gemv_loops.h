@@ -7,15 +7,18 @@
 namespace sampan {
 
 // Rows that are read side by side: enough to hide latency, and few enough for the prefetcher.
+// They lie far apart where they can, since memory delivers long streams much faster than short
+// ones.
 inline constexpr int kGroup = 8;
 
 // Calls `emit(i, j, dot)` for the dot product of each row of `many` with each row of `few`.
 // Both are contiguous along their rows.
 template <class Many, class Emit>
 void dot_rows(const Many many, const Matrix few, const Emit& emit) {
-  for (int64_t top = 0; top < many.rows; top += kGroup) {
+  const int64_t steps = (many.rows + kGroup - 1) / kGroup;
+  for (int64_t top = 0; top < steps; ++top) {
     decltype(many.data) rows[kGroup];
-    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i, many.rows - 1));
+    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i * steps, many.rows - 1));
     for (int64_t j = 0; j < few.rows; ++j) {
       Vec sums[kGroup] = {};
       for_each_vector(many.columns, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
@@ -25,7 +28,7 @@ void dot_rows(const Many many, const Matrix few, const Emit& emit) {
       });
 #pragma GCC unroll 8
       for (int i = 0; i < kGroup; ++i) {
-        if (top + i < many.rows) emit(top + i, j, sum_lanes(sums[i]));
+        if (top + i * steps < many.rows) emit(top + i * steps, j, sum_lanes(sums[i]));
       }
     }
   }

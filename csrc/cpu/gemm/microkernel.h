@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/gemm/gemm.h"
+#include "cpu/gemm/prefetcher.h"
 #include "cpu/simd/simd.h"
 
 namespace sampan {
@@ -16,9 +17,11 @@ struct Panels {
   int64_t row_stride, panel_stride;
   // Whether the panels that are multiplied next probably follow these in memory.
   bool has_sequel = false;
+  // Otherwise, what fetches the next blocks of both operands, if anything does.
+  std::array<Prefetcher, 2>* upcoming = nullptr;
 
   Panels from(int64_t panel) const {
-    return {data + panel * panel_stride, row_stride, panel_stride};
+    return {data + panel * panel_stride, row_stride, panel_stride, false, upcoming};
   }
 };
 
@@ -28,6 +31,19 @@ struct LookAhead {
   int64_t bytes_per_step;
 };
 
+// The steps of a tile from one turn of its prefetchers to the next.
+inline constexpr int64_t kStepsPerTurn = 32;
+
+// A line that another core holds takes two trips if it is first fetched for reading.
+[[gnu::always_inline]] inline void prefetch_to_write(const float* address) {
+#if defined(__x86_64__)
+  // Processors that lack the instruction ignore it, but compilers want a flag for it.
+  asm("prefetchw %0" : : "m"(*address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // Multiplies the rows of `a` by `count` panels. Each element of `a` is broadcast from where it
 // lies, so its layout is free. An epilogue that does not fit the registers is left to the caller.
 template <int kRows, int kVectors, class Left>
@@ -35,6 +51,7 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
                     LookAhead& look_ahead) {
   const Left a = left;
   auto [next, bytes_per_step] = look_ahead;
+  auto* const upcoming = b.upcoming;
   const int64_t b_stride = b.row_stride;
   const float* rows[kRows];
   for (int i = 0; i < kRows; ++i) rows[i] = a.row(i);
@@ -46,15 +63,19 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
       for (int j = kVectors * kLanes - 1; j >= 0; j -= 16)
-        __builtin_prefetch(tile.data + i * tile.row_stride + j, 1);
+        prefetch_to_write(tile.data + i * tile.row_stride + j);
     }
+    for (int64_t k = 0; k < a.columns;) {
+      const int64_t end = upcoming ? std::min(k + kStepsPerTurn, a.columns) : a.columns;
+      if (upcoming) (*upcoming)[0].take_turn(), (*upcoming)[1].take_turn();
 #pragma GCC unroll 2
-    for (int64_t k = 0; k < a.columns; ++k, b_row += b_stride) {
-      const int64_t offset = a.column_offset(k);
-      __builtin_prefetch(next += bytes_per_step, 0, 2);
+      for (; k < end; ++k, b_row += b_stride) {
+        const int64_t offset = a.column_offset(k);
+        __builtin_prefetch(next += bytes_per_step, 0, 2);
 #pragma GCC unroll 32
-      for (int s = 0; s < kRows * kVectors; ++s) {
-        sums[s] += rows[s / kVectors][offset] * load(b_row + s % kVectors * kLanes);
+        for (int s = 0; s < kRows * kVectors; ++s) {
+          sums[s] += rows[s / kVectors][offset] * load(b_row + s % kVectors * kLanes);
+        }
       }
     }
 
