@@ -6,12 +6,28 @@
 
 namespace sampan {
 
-// exp(x) for x <= 0, in two thirds of the time. What would be subnormal is 0, which also spares
-// later products their slow path.
-inline Vec exp_nonpositive(Vec x) {
-  const auto [exponent, excess] = detail::split_exp(max(splat(-88), x));
-  const Vec scale = detail::power_of_two(exponent);
-  return x < -87.33f ? Vec{} : scale + scale * excess;
+// exp(max(x, least)) in two thirds of the time, where that is a normal number.
+template <FloatSimd V>
+[[gnu::always_inline]] inline V exp_from(ElementOf<V> least, V x) {
+  const auto [exponent, excess] = detail::split_exp(max(splat<V>(least), x));
+  const V scale = detail::power_of_two(exponent);
+  return scale + scale * excess;
+}
+
+// exp(x) for x <= 0, and 0 below `least`. By default that is what would be subnormal, which also
+// spares later products their slow path.
+template <FloatSimd V>
+[[gnu::always_inline]] inline V exp_nonpositive(V x,
+                                                ElementOf<V> least = by_precision<V>(-87.33,
+                                                                                     -708.39)) {
+  return x < least ? V{} : exp_from(least, x);
+}
+
+// exp(x - peak), where only minus infinity gives less than exp(-64). Programs take logarithms of
+// probabilities, and count on this floor of Paddle's to stay finite.
+template <FloatSimd V>
+[[gnu::always_inline]] inline V floored_exp(V x, V peak) {
+  return x == -INFINITY ? V{} : exp_from(-64, x - peak);
 }
 
 // The elements less `peak`. Unused lanes hold -inf, whose exponential adds nothing to a sum.

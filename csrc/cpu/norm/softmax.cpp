@@ -8,14 +8,6 @@
 namespace sampan {
 namespace {
 
-// exp(x - peak), where only minus infinity gives less than exp(-64). Programs take logarithms of
-// probabilities, and count on this floor of Paddle's to stay finite.
-Vec floored_exp(Vec x, Vec peak) {
-  const auto [exponent, excess] = detail::split_exp(max(splat(-64), x - peak));
-  const Vec scale = detail::power_of_two(exponent);
-  return x == -INFINITY ? Vec{} : scale + scale * excess;
-}
-
 // Calls `body(line, a, b, out)` for each line along the axis, with the first and the last input.
 template <class Body>
 void map_lines(const Call& call, const Body& body) {

@@ -15,6 +15,8 @@ from sampan.core.ops.nn.attention import attention, attention_grad_op
         (1, 70, 2, None, 0.0),
         (203, 131, 1, (1, 131), 0.0),
         (101, 530, 3, (2, 1, 101, 530), 0.3),
+        (301, 290, 1, (301, 290), 0.0),
+        (3, 2100, 1, (2100,), 0.2),
         (33, 33, 2, (33, 1), 1.0),
     ],
 )
@@ -42,3 +44,36 @@ def test_a_query_that_sees_no_key_or_a_nan_gives_nan_alone():
     mask = to_tensor([[-np.inf] * 3, [0, np.nan, 0], [0, -np.inf, 0]])
     found = attention(x, x, x, mask, None, 1.0, False, 0.0)[0].numpy()
     np.testing.assert_array_equal(found[0, :, 0, 0], [np.nan, np.nan, 1])
+
+
+def gradients(arrays, mask, dtype):
+    *inputs, dy = (to_tensor(x, dtype) for x in arrays)
+    inputs += [to_tensor(mask.T.copy(), dtype).T, None]
+    results = attention(*inputs, 1.0, False, 0.0)
+    return [results[0], *attention_grad_op(dy, *inputs, *results, 1.0, False, 0.0)]
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("hidden", [-1e9, np.finfo("float32").min, -np.inf])
+def test_a_mask_that_hides_whole_blocks_and_rows(hidden):
+    rng = np.random.default_rng(0)
+    arrays = [rng.normal(size=(1, length, 2, 8)) for length in (60, 400, 400, 60)]
+    mask = np.zeros((60, 400))
+    mask[:30, :300] = hidden
+    if np.isfinite(hidden):
+        arrays[0][:, 40], mask[40] = 0, hidden
+    found, expected = (gradients(arrays, mask, dtype) for dtype in ("float32", "float64"))
+    for actual, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(actual.numpy(), wanted.numpy(), rtol=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize("poisoned", [None, 0, 1, 2])
+@pytest.mark.parametrize("length", [0, 1, 100])
+def test_padding_whose_gradient_is_zero(length, poisoned):
+    arrays = np.random.default_rng(0).normal(size=(4, 1, 130, 2, 8))
+    arrays[3, :, length:] = 0
+    if poisoned is not None:
+        arrays[poisoned, 0, -1, 0, 0] = np.nan
+    found, expected = (gradients(arrays, np.zeros((1, 130)), t) for t in ("float32", "float64"))
+    for actual, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(actual.numpy(), wanted.numpy(), rtol=1e-4, atol=2e-5)

@@ -149,9 +149,11 @@ def _(
 
 
 def _infer_attention_grad(dy: Spec, *inputs: Any) -> list[Spec]:
-    result, _ = _infer_attention(*inputs[:5])
-    if dy.dtype is not result.dtype or not shapes_match(dy.shape, result.shape):
-        raise ValueError(f"dy is {dy}, but the result is {result}.")
+    result, denominators = _infer_attention(*inputs[:5])
+    given = {"dy": dy, "result": inputs[5], "denominators": inputs[6]}
+    for (name, x), wanted in zip(given.items(), (result, result, denominators), strict=True):
+        if x.dtype not in (wanted.dtype, result.dtype) or not shapes_match(x.shape, wanted.shape):
+            raise ValueError(f"{name} is {x}, but must be {wanted}.")
     return list(inputs[:3])
 
 
