@@ -1,4 +1,5 @@
-// Layer normalisation.
+// Layer and RMS normalisation.
+#include "cpu/cast.h"
 #include "cpu/norm/moments.h"
 
 namespace sampan {
@@ -22,6 +23,32 @@ void layer_norm(const Call& call) {
   });
 }
 
+// Calls `body(row, shares)`, which adds to a row of `shares` for each of the parameters' gradients.
+// Each band of rows has its own. Short bands keep the sums accurate, and a bound on their number
+// keeps the shares small.
+void sum_over_rows(int64_t rows, int64_t width, std::span<Array> gradients, const auto& body) {
+  const int64_t bands = std::max(task_count(rows, ceil_div(kMemoryGrain / 2, width)),
+                                 std::min<int64_t>(rows / 64, 256));
+  const int64_t stride = std::ssize(gradients) * width;
+  const Scratch<> memory(bands * stride);
+  float* shares = memory.data();
+  const auto band_number = [](int64_t band) { return band; };
+  for_each_group(bands, rows / bands * width, band_number, [=](int64_t band) {
+    std::fill_n(shares + band * stride, stride, 0.0f);
+    for (int64_t r = rows * band / bands, end = rows * (band + 1) / bands; r < end; ++r) {
+      body(Runs::row(r, width), shares + band * stride);
+    }
+  });
+  for (const Array& gradient : gradients) {
+    for_each_column(1, bands, width, [=, totals = gradient.data()](Columns columns) {
+      columns.stride = stride;
+      columns.write(
+          totals, sum(columns, [&](int64_t i, int64_t lanes) { return load(shares + i, lanes); }));
+    });
+    shares += width;
+  }
+}
+
 void layer_norm_grad(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
   const Array moments = contiguous(call.inputs[3]);
@@ -31,48 +58,76 @@ void layer_norm_grad(const Call& call) {
   const float *statistics = moments.data(), epsilon = epsilon_of(call);
   float* dx = call.outputs[0].data();
 
-  // Each band of rows sums its own share of the parameters' gradients. Short bands keep those sums
-  // accurate, and a bound on their number keeps the shares small.
-  const int64_t bands = std::max(task_count(rows, ceil_div(kMemoryGrain / 2, width)),
-                                 std::min<int64_t>(rows / 64, 256));
-  const Scratch<> shares(2 * bands * width);
-  float *weight_shares = shares.data(), *bias_shares = weight_shares + bands * width;
-  const auto band_number = [](int64_t band) { return band; };
-  for_each_group(bands, rows / bands * width, band_number, [=](int64_t band) {
-    float *dweight = weight_shares + band * width, *dbias = bias_shares + band * width;
-    std::fill_n(dweight, width, 0.0f);
-    std::fill_n(dbias, width, 0.0f);
-    for (int64_t r = rows * band / bands, end = rows * (band + 1) / bands; r < end; ++r) {
-      const Runs row = Runs::row(r, width);
-      const Affine standardize =
-          Affine::standardizing(Moments::read(row, statistics, rows), epsilon);
-      const auto [total, along] = sums<2>(row, [&](int64_t i, auto lanes) {
-        const Vec g = load(dy + i, lanes) * load(weight + (i - row.first), lanes);
-        return std::array{g, g * standardize(x + i, lanes)};
-      });
-      const Vec mean = total / row.size(), slope = along / row.size();
-      for_each_vector(width, [&](int64_t i, auto lanes) {
-        const Vec d = load(dy + row.first + i, lanes), y = standardize(x + row.first + i, lanes);
-        const Vec g = d * load(weight + i, lanes);
-        store(dx + row.first + i, (g - mean - y * slope) * standardize.scale, lanes);
-        store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
-        store(dbias + i, load(dbias + i, lanes) + d, lanes);
-      });
-    }
-  });
-  float *dweight = call.outputs[1].data(), *dbias = call.outputs[2].data();
-  for_each_column(1, bands, width, [=](const Columns& columns) {
-    const auto totals = sums<2>(columns, [&](int64_t i, int64_t lanes) {
-      return std::array{load(weight_shares + i, lanes), load(bias_shares + i, lanes)};
+  sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
+    float* const dbias = dweight + width;
+    const Affine standardize = Affine::standardizing(Moments::read(row, statistics, rows), epsilon);
+    const auto [total, along] = sums<2>(row, [&](int64_t i, auto lanes) {
+      const Vec g = load(dy + i, lanes) * load(weight + (i - row.first), lanes);
+      return std::array{g, g * standardize(x + i, lanes)};
     });
-    columns.write(dweight, totals[0]);
-    columns.write(dbias, totals[1]);
+    const Vec mean = total / row.size(), slope = along / row.size();
+    for_each_vector(width, [&](int64_t i, auto lanes) {
+      const Vec d = load(dy + row.first + i, lanes), y = standardize(x + row.first + i, lanes);
+      const Vec g = d * load(weight + i, lanes);
+      store(dx + row.first + i, (g - mean - y * slope) * standardize.scale, lanes);
+      store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
+      store(dbias + i, load(dbias + i, lanes) + d, lanes);
+    });
+  });
+}
+
+// One over a row's root mean square. A compensated sum would turn an overflow into NaN.
+Vec inverse_rms(const Runs& row, const float* x, float epsilon) {
+  Vec total{};
+  row.each_block([&](const Runs& block) {
+    Vec partial{};
+    block.each([&](int64_t i, auto lanes) { partial += load(x + i, lanes) * load(x + i, lanes); });
+    total += partial;
+  });
+  return 1 / sqrt(splat(sum_lanes(total) / row.size() + epsilon));
+}
+
+void rms_norm(const Call& call) {
+  const Array input = contiguous(call.inputs[0]);
+  const int64_t width = input.shape.back();
+  const Array weights = or_filled(call.inputs[1], width, 1);
+  const float *x = input.data(), *weight = weights.data(), epsilon = epsilon_of(call);
+  float* y = call.outputs[0].data();
+  for_each_row(input.numel() / width, width, [=](const Runs& row) {
+    const Vec scale = inverse_rms(row, x, epsilon);
+    row.each([&](int64_t i, auto lanes) {
+      store(y + i, load(x + i, lanes) * scale * load(weight + (i - row.first), lanes), lanes);
+    });
+  });
+}
+
+void rms_norm_grad(const Call& call) {
+  const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
+  const int64_t width = input.shape.back(), rows = input.numel() / width;
+  const Array weights = or_filled(call.inputs[2], width, 1);
+  const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
+  const float epsilon = epsilon_of(call);
+  float* dx = call.outputs[0].data();
+  sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
+    const Vec scale = inverse_rms(row, x, epsilon);
+    const Vec along = sum(row, [&](int64_t i, auto lanes) {
+      return load(dy + i, lanes) * load(weight + (i - row.first), lanes) *
+             (load(x + i, lanes) * scale);
+    });
+    const Vec slope = along / row.size();
+    for_each_vector(width, [&](int64_t i, auto lanes) {
+      const Vec d = load(dy + row.first + i, lanes), y = load(x + row.first + i, lanes) * scale;
+      store(dx + row.first + i, (d * load(weight + i, lanes) - y * slope) * scale, lanes);
+      store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
+    });
   });
 }
 
 const Registration kRegistrations[] = {
     {"layer_norm", over_first(layer_norm)},
     {"layer_norm_grad", over_first(layer_norm_grad)},
+    {"rms_norm", over_first(widened<rms_norm>, Float32::first_input)},
+    {"rms_norm_grad", over_first(widened<rms_norm_grad>, Float32::first_input)},
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ from sampan.core.dispatch.shape_inference import can_broadcast, dims_match, shap
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.nn.attention import attention
 from sampan.core.ops.nn.dropout import ones_along
+from sampan.core.ops.nn.rotary import rotary_op
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import positions, size_of
 from sampan.core.random import next_key
@@ -146,5 +147,4 @@ def rotary_tables(x: Tensor, axis: int, base: float, interleaved: bool) -> tuple
 
 def rotary_embedding(x: Tensor, sin: Tensor, cos: Tensor, interleaved: bool) -> Tensor:
     """Rotate each pair of features, which are neighbors or else half the size apart."""
-    a, b = (x[..., ::2], x[..., 1::2]) if interleaved else ops.chunk(x, 2, -1)
-    return x * cos + ops.stack([-b, a], -1 if interleaved else -2).flatten(-2) * sin
+    return rotary_op(x, sin.astype(x.dtype), cos.astype(x.dtype), bool(interleaved), False)

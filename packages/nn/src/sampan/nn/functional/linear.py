@@ -7,7 +7,7 @@ from sampan.core.ops import chunk
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.matmul import linear as linear_op
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.nn.activation import silu
+from sampan.nn.ops.swiglu import swiglu_op
 
 __all__ = ["bilinear", "linear", "swiglu"]
 
@@ -42,4 +42,4 @@ def bilinear(
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """Return ``silu(x) * y``. Without ``y``, the two are the halves of the last axis of ``x``."""
     gate, value = chunk(x, 2, -1) if y is None else (x, y)
-    return silu(gate) * value
+    return swiglu_op(gate, value)

@@ -21,7 +21,9 @@ from sampan.core.dtypes import finfo
 from sampan.core.ops.copy import row_major
 from sampan.core.ops.inplace import write_inplace
 from sampan.core.ops.nn import norm as primitives
+from sampan.core.ops.nn.rms_norm import accepts_weight, rms_norm_op
 from sampan.core.ops.pad import pad_axes
+from sampan.core.ops.shape import reshape_like
 from sampan.core.state import by_phase, idle
 from sampan.nn.ops.group_norm import group_norm_op
 
@@ -232,9 +234,11 @@ def rms_norm(
     shape = as_ints("rms_norm", "normalized_shape", normalized_shape)
     if not shape or not shapes_match(input.shape[-len(shape) :], shape):
         raise ValueError(f"rms_norm: input has shape {input.shape}, but must end in {list(shape)}.")
-    wide = input.astype("float32") if input.dtype.is_half else input
-    mean = wide.square().mean(list(range(-len(shape), 0)), True)
-    y = wide * (mean + (finfo(wide.dtype).eps if eps is None else eps)).rsqrt()
+    wide = DType.FLOAT32 if input.dtype.is_half else input.dtype
+    epsilon = float(finfo(wide).eps if eps is None else as_number("rms_norm", "eps", eps))
+    if len(shape) == 1 and (weight is None or accepts_weight(input, weight)):
+        return rms_norm_op(input, weight, epsilon)
+    y = reshape_like(rms_norm_op(input.astype(wide).flatten(-len(shape)), None, epsilon), input)
     return (y if weight is None else y * weight).astype(input.dtype)
 
 

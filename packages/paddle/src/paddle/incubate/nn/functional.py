@@ -163,8 +163,8 @@ def fused_rms_norm_ext(
 ) -> tuple[Tensor, Tensor]:
     """Return `rms_norm` over the last axis, and the factor by which it scaled each row."""
     wide = _widened(x)
-    factors = (wide.square().mean(-1, True) + epsilon).rsqrt()
-    return (wide * factors * scale).astype(scale.dtype), factors.squeeze(-1)
+    y = F.rms_norm(wide, x.shape[-1:], scale.astype(wide.dtype), epsilon)
+    return y.astype(scale.dtype), (wide.square().mean(-1) + epsilon).rsqrt()
 
 
 def fused_bias_act(
