@@ -14,6 +14,8 @@ from sampan.static.passes.fold_batch_norm import fold_batch_norm
 from sampan.static.passes.fuse_attention import fuse_attention
 from sampan.static.passes.fuse_elementwise import fuse_elementwise
 from sampan.static.passes.fuse_epilogue import fuse_epilogue
+from sampan.static.passes.fuse_rms_norm import fuse_rms_norm
+from sampan.static.passes.fuse_rotary import fuse_rotary
 from sampan.static.passes.fuse_slice_grad import fuse_slice_grad
 from sampan.static.passes.layout import assign_layouts
 from sampan.static.passes.prepack import prepack_constants, prepack_shared
@@ -35,6 +37,8 @@ def optimize(graph: Graph, mutated: Mutated, sizes: ShapeEnv) -> Graph:
         graph = assign_layouts(graph, sizes)
     for run in (
         fuse_attention,
+        fuse_rms_norm,
+        fuse_rotary,
         fuse_slice_grad,
         batch_matmul_grad,
         fuse_epilogue,
