@@ -103,16 +103,26 @@ def test_ctrl_c_ends_the_demo_cleanly():
     with subprocess.Popen(
         [*COMMAND, "demo"],
         stderr=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
         # A shell makes its background jobs ignore the signal, and children inherit that.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        assert b"Training" in process.stderr.read(10)
+        assert any(line.startswith(b"Device") for line in process.stdout)
         process.send_signal(signal.SIGINT)
         errors = process.stderr.read()
     assert process.returncode == 130
-    assert errors.endswith(b"sampan: interrupted.\n")
-    assert b"Traceback" not in errors
+    assert errors.strip() == b"sampan: interrupted."
+
+
+def test_the_demo_shows_progress_only_on_a_terminal(tmp_path, capsys, terminal):
+    (tmp_path / "text").write_text(story(100), encoding="utf-8")
+    arguments = ["demo", str(tmp_path / "text"), "--steps", "2"]
+    assert main(arguments) == 0
+    assert capsys.readouterr().err == ""
+    screen = terminal()
+    assert main(arguments) == 0
+    assert "Training" in screen.getvalue()
 
 
 def test_info_shows_the_machine_and_warns_of_real_paddle(tmp_path):

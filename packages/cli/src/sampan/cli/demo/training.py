@@ -77,13 +77,9 @@ def train(
     if resume is not None:
         run.resume(resume)
     start, reason = time.monotonic(), None
-    settings: dict[str, Any] = {
-        "desc": "Training",
-        "unit": "step",
-        "leave": False,
-        "mininterval": 0.5,
-    }
-    with tqdm(total=steps, initial=run.step, **settings) as bar:
+    # `disable=None` draws the bar only on a terminal.
+    settings: dict[str, Any] = {"unit": "step", "leave": False, "mininterval": 0.5, "disable": None}
+    with tqdm(desc="Training", total=steps, initial=run.step, **settings) as bar:
         for step in range(run.step + 1, steps + 1):
             # The rate falls to zero as the steps run out.
             optimizer.set_lr(_LEARNING_RATE * min(1, 2 * (steps + 1 - step) / steps))
