@@ -12,9 +12,10 @@ def test_opencv_turns_a_photo_upright(tmp_path):
     assert image_load(path, "cv2").shape == (8, 4, 3)
 
 
-def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path):
+@pytest.mark.parametrize(("name", "dtype"), [("a.png", "uint16"), ("a.pgm", "int32")])
+def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path, name, dtype):
     (tmp_path / "scans").mkdir()
-    Image.fromarray(np.full((2, 2), 2560, "uint16")).save(path := tmp_path / "scans" / "a.png")
+    Image.fromarray(np.full((2, 2), 2560, dtype)).save(path := tmp_path / "scans" / name)
     images = [image_load(path, "cv2"), image_load(path, "tensor"), DatasetFolder(tmp_path)[0][0]]
     assert [np.unique(np.asarray(image)).tolist() for image in images] == [[10]] * 3
     assert image_load(path).getpixel((0, 0)) == 2560

@@ -45,7 +45,8 @@ def image_load(path: PathLike, backend: str | None = None) -> Any:
 
 def as_rgb(image: Image.Image) -> Image.Image:
     """Return an image in 8-bit color. Pillow alone would clip 16 bits to white."""
-    if image.mode.startswith("I;16"):
+    # A 16-bit PGM opens as 32-bit integers, and so does a PNG before Pillow 10.3.
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
         image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
     return image.convert("RGB")
 
