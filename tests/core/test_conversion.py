@@ -44,6 +44,7 @@ def test_values_are_copied_both_ways():
 
 def test_a_list_may_hold_tensors():
     halves = [to_tensor(1.5, "bfloat16"), to_tensor(2.5, "bfloat16")]
+    assert to_tensor(halves).tolist() == [1.5, 2.5]
     assert to_tensor([halves, [3, to_tensor(4)]]).tolist() == [[1.5, 2.5], [3, 4]]
 
 

@@ -43,12 +43,20 @@ def test_overlapping_views_of_borrowed_memory_copy_correctly():
     assert array.tolist() == [0, 0, 1, 2, 3, 4]
 
 
+@pytest.mark.skipif(np.__version__ < "2.1", reason="NumPy exports read-only arrays from 2.1")
 def test_read_only_memory_is_copied_or_refused():
     array = np.frombuffer(bytes(8), "float32")
     from_dlpack(array)[0] = 1
     assert array.tolist() == [0, 0]
     with pytest.raises(BufferError, match="read-only"):
         from_dlpack(array, copy=False)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_booleans_are_shared(shape):
+    tensor = from_dlpack(array := np.zeros(shape, bool))
+    array[...] = True
+    assert (tensor.shape, tensor.tolist()) == (list(shape), array.tolist())
 
 
 def test_what_cannot_be_shared_is_named():

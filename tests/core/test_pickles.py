@@ -47,6 +47,7 @@ def test_copies_are_named_as_in_paddle():
 @pytest.fixture(scope="module")
 def released():
     """Return a dict that Sampan 0.1.0 wrote with `pickle.dumps`. Never write the file again."""
+    pytest.importorskip("numpy._core", reason="Python's pickle needs the NumPy 2 that wrote it")
     return pickle.loads(Path(__file__).with_name("pickled_by_0.1.0.pkl").read_bytes())
 
 

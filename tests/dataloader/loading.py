@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -92,4 +93,6 @@ def comes_true(condition):
 
 
 def segments():
-    return Path("/proc/self/maps").read_text().count("sampan-batch")
+    """Count the shared mappings of nameless files: memfds, or what a Python without them uses."""
+    maps = Path("/proc/self/maps").read_text()
+    return len(re.findall(r"(?m) rw-s .*(sampan-batch|/#\d+) \(deleted\)$", maps))

@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import os
 for name in ("memfd_create", "posix_fallocate", "sched_getaffinity", "fork"):
-    delattr(os, name)
+    vars(os).pop(name, None)
 
 import numpy as np
 from sampan import kernels

@@ -109,6 +109,8 @@ def test_tensors_come_back_from_every_container(protocol):
 @pytest.mark.parametrize("protocol", [2, 4])
 @pytest.mark.parametrize("kind", [Dotted, Lenient, Aliased, Ordered])
 def test_a_programs_own_config_can_be_resumed_and_saved_again(kind, protocol):
+    if kind in (Dotted, Lenient) and sys.version_info < (3, 11):
+        pytest.skip("Python 3.10's own pickle fails on such a `__getattr__`")
     config = kind(rate=0.5, inner=kind(losses=History([to_tensor(2.0)])))
     CALLS.clear()
     for _ in range(2):

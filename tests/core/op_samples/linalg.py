@@ -69,11 +69,11 @@ def low_rank(function):
 
 SAMPLES = [
     row(linalg.solve, [SQUARE, RIGHT], np.linalg.solve),
-    row(linalg.solve, [SQUARE, Values(4)], np.linalg.solve),
+    row(linalg.solve, [SQUARE, Values(4)], lambda x, y: np.linalg.inv(x) @ y),
     row(
         linalg.triangular_solve,
         [SQUARE, RIGHT, False, True],
-        lambda x, y, *_: np.linalg.solve(np.tril(x).mT, y),
+        lambda x, y, *_: np.linalg.solve(np.tril(x).swapaxes(-1, -2), y),
     ),
     row(linalg.cholesky_solve, [RIGHT, SQUARE], lambda y, x: np.linalg.solve(gram(np.tril(x)), y)),
     row(
@@ -141,7 +141,7 @@ SAMPLES = [
         )
         for x in (TALL, WIDE)
     ),
-    row(linalg.svdvals, [TALL], np.linalg.svdvals, returns=real),
+    row(linalg.svdvals, [TALL], lambda x: np.linalg.svd(x, compute_uv=False), returns=real),
     row(
         linalg.matrix_rank,
         [Given([[1, 2], [2, 4], [3, 6]])],
@@ -153,7 +153,7 @@ SAMPLES = [
     row(
         linalg.lstsq,
         [Values(5, 3), Values(5, 2), None, "gelsd"],
-        lambda x, y, *_: np.linalg.lstsq(x, y),
+        lambda x, y, *_: np.linalg.lstsq(x, y, rcond=None),
         returns=[None, real, "int32", real],
         differentiable=False,
         sized=(0,),
@@ -167,11 +167,11 @@ SAMPLES = [
         [[Values(3), Values(3, 9), Values(9, 2), Values(2, 4)]],
         np.linalg.multi_dot,
     ),
-    row(linalg.matrix_norm, [TALL, 1], lambda x, p: np.linalg.matrix_norm(x, ord=p), returns=real),
+    row(linalg.matrix_norm, [TALL, 1], lambda x, p: np.linalg.norm(x, p, (-2, -1)), returns=real),
     row(
         linalg.vector_norm,
         [TALL, 3, (0, 2)],
-        lambda x, p, a: np.linalg.vector_norm(x, ord=p, axis=a),
+        lambda x, p, a: (abs(x) ** p).sum(a) ** (1 / p),
         returns=real,
     ),
     row(

@@ -71,7 +71,9 @@ LARGE = [
 SAMPLES = [
     Sample(ops.kron, [Values(2, 3), Values(4)], np.kron, dtypes=INEXACT),
     Sample(ops.cross, [Values(4, 3), Values(3)], np.cross, slack=3),
-    Sample(ops.vecdot, [X, Values(7)], np.vecdot, dtypes=INEXACT, slack=3),
+    Sample(
+        ops.vecdot, [X, Values(7)], lambda x, y: (x.conj() * y).sum(-1), dtypes=INEXACT, slack=3
+    ),
     Sample(
         ops.baddbmm,
         [Values(2), CUBE, Values(3, 5, 2), 0.5, 2],

@@ -65,7 +65,7 @@ SAMPLES = [
     Sample(ops.round, [Given([3e38, np.inf]), 2], lambda x, _: x, dtypes=("float32",)),
     Sample(ops.square, [Values(19)], np.square, dtypes=NUMERIC),
     Sample(ops.abs, [Values(19)], np.abs, dtypes=NUMERIC, returns=real_part),
-    Sample(ops.sign, [Values(19)], np.sign, dtypes=NUMERIC),
+    Sample(ops.sign, [Values(19)], lambda x: x / np.where(x == 0, 1, abs(x)), dtypes=NUMERIC),
     Sample(ops.sign, [SPECIAL], np.sign, differentiable=False),
     Sample(ops.angle, [Values(19)], np.angle, dtypes=INEXACT, returns=real_part),
     Sample(ops.angle, [Values(19)], np.angle, dtypes=("complex64",), returns=real_part),

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
-from sampan.core.backends.base import available_backends, backend_of
+from sampan.core.backends.base import HOST, available_backends, backend_of
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dtypes import DType, DTypeLike, Kind, as_dtype, dtype_or_default, iinfo
 from sampan.core.places import PlaceLike, as_place
 from sampan.core.promotion import result_type
+from sampan.core.pytree import tree_map
 from sampan.core.tensor import Tensor, from_array, method, placed, wants_values
 from sampan.kernels import _native
 
 DLPACK_VERSION = (1, 0)
 
 _HOST_DATA = (np.ndarray, list, tuple, float, int)
+
+
+def _stacked(data: Any) -> np.ndarray[Any, Any]:
+    if not isinstance(data, (list, tuple)):
+        return np.asarray(data)
+    with contextlib.suppress(TypeError):
+        if not (array := np.asarray(data)).dtype.hasobject:
+            return array
+    # NumPy cannot stack 0-D bfloat16 tensors, and NumPy 1 cannot mix any with integers.
+    return np.asarray(tree_map(lambda x: x.tolist() if isinstance(x, Tensor) else x, data))
 
 
 def _as_array(data: Any) -> np.ndarray[Any, Any]:
@@ -28,7 +40,7 @@ def _as_array(data: Any) -> np.ndarray[Any, Any]:
         )
     token = wants_values.set(True)
     try:
-        array = np.asarray(data)
+        array = _stacked(data)
     except ValueError as error:
         raise ValueError(f"to_tensor: the nested lists must have equal lengths. {error}") from None
     finally:
@@ -92,6 +104,10 @@ def _find_device(dlpack_type: int, number: int) -> int:
 
 def borrow(dlpack: Any) -> tuple[Tensor, bool]:
     """Return a tensor on the memory of a capsule or its producer, and whether to copy it."""
+    if isinstance(dlpack, np.ndarray) and dlpack.dtype == bool and dlpack.flags.carray:
+        # NumPy 1.24 does not export booleans.
+        address, code = dlpack.ctypes.data, DType.BOOL.code
+        return _native.adopt(dlpack, address, dlpack.shape, None, code, HOST, False), False
     capsule = dlpack
     if hasattr(dlpack, "__dlpack__"):
         options = {}
@@ -161,7 +177,7 @@ def _init_with_options(
     """Take Paddle's arguments. ``zero_copy`` shares an array that a tensor could be."""
     is_shared = zero_copy and isinstance(value, np.ndarray) and value.flags.carray
     is_shared = is_shared and value.size and value.dtype.isbuiltin == 1 and value.dtype != "u2"
-    source = _native.from_capsule(value.__dlpack__(), None)[0] if is_shared else Tensor(value)
+    source = borrow(value)[0] if is_shared else Tensor(value)
     tensor._use_memory_of(placed(source, as_place(place)))
     tensor.persistable, tensor.stop_gradient = persistable, stop_gradient
     if name:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sampan.core.backends.base import HOST, backend_of
 from sampan.core.dispatch.shape_inference import Spec, shapes_match
-from sampan.core.dtypes import DType, finfo
+from sampan.core.dtypes import DType, Kind, finfo, iinfo
 from sampan.core.places import place_of
 from sampan.core.tensor import Tensor, from_array
 from sampan.kernels import _native
@@ -104,6 +104,10 @@ def constant(number: complex, dtype: DType) -> Tensor:
         dtype = DType.FLOAT32  # Bodies compute in float32, where the number is not yet 0 or inf.
     elif dtype.is_float8:
         dtype = DType.FLOAT32
+    elif (
+        dtype.kind is Kind.INTEGER and not iinfo(dtype).min <= int(number.real) <= iinfo(dtype).max
+    ):
+        raise OverflowError(number)  # NumPy 1 would wrap it around.
     with np.errstate(all="ignore"):
         return from_array(np.array(number, dtype.numpy), dtype)
 
