@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpu/dtypes.h"
+#include "cpu/rows.h"
 #include "cpu/strided_loop.h"
 #include "runtime/kernel.h"
 
@@ -36,7 +37,7 @@ inline int64_t shuffle_row(const float* from, int64_t from_step, float* to, int6
 template <class T>
 void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
   if (from_step == 1 && to_step == 1 && length >= kShortRow) {
-    std::memcpy(to, from, length * sizeof(T));
+    copy_bytes(from, to, length * sizeof(T));
   } else if (from_step == 0 && to_step == 1) {
     // Zeros are the common case, and memset has the processor's fastest way to write them.
     constexpr T kZero{};

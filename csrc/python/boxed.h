@@ -8,6 +8,7 @@
 #include <pybind11/pybind11.h>
 
 #include <new>
+#include <span>
 #include <stdexcept>
 #include <vector>
 
@@ -45,8 +46,12 @@ class Boxed : public py::object {
   };
 
   static inline PyTypeObject* type = nullptr;
+  // The Python subclass of most instances, which spares them a search of its bases.
+  static inline PyTypeObject* usual_type = nullptr;
 
-  static bool is_instance(PyObject* object) { return PyObject_TypeCheck(object, type); }
+  static bool is_instance(PyObject* object) {
+    return Py_IS_TYPE(object, usual_type) || PyObject_TypeCheck(object, type);
+  }
   PYBIND11_OBJECT_DEFAULT(Boxed, py::object, is_instance)
 
   static T& unbox(py::handle object) { return reinterpret_cast<Layout*>(object.ptr())->value; }
@@ -150,7 +155,7 @@ class Boxed : public py::object {
 inline py::object or_none(const py::object& object) { return object ? object : py::none(); }
 
 // Calls a Python object without building a tuple.
-inline py::object call_with(py::handle function, const std::vector<py::object>& arguments) {
+inline py::object call_with(py::handle function, std::span<const py::object> arguments) {
   static_assert(sizeof(py::object) == sizeof(PyObject*));
   const auto* pointers = reinterpret_cast<PyObject* const*>(arguments.data());
   PyObject* result = PyObject_Vectorcall(function.ptr(), pointers, arguments.size(), nullptr);

@@ -8,8 +8,6 @@
 namespace sampan {
 namespace {
 
-PyTypeObject* tensor_class = nullptr;
-
 Dims checked_shape(py::handle sizes) {
   const Dims shape = to_dims(sizes);
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
@@ -165,7 +163,7 @@ void bind_history() {
 }  // namespace
 
 TensorRef make_tensor(Array array) {
-  TensorRef tensor = TensorRef::make(tensor_class);
+  TensorRef tensor = TensorRef::make(TensorRef::usual_type);
   tensor->array = std::move(array);
   return tensor;
 }
@@ -213,7 +211,7 @@ DType to_dtype(int code) {
 
 void bind_tensor(py::module_& module) {
   TensorRef::define(module, "sampan.kernels._native.TensorBase");
-  tensor_class = TensorRef::type;
+  TensorRef::usual_type = TensorRef::type;
   bind_layout();
   bind_memory();
   bind_history();
@@ -223,7 +221,7 @@ void bind_tensor(py::module_& module) {
     if (!PyType_IsSubtype(type, TensorRef::type)) {
       throw py::type_error("The tensor class must derive from TensorBase.");
     }
-    tensor_class = type;
+    TensorRef::usual_type = type;
     subclass.release();
   });
   module.def("shared_zeros", [](py::handle shape, int dtype) {

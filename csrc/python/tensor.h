@@ -38,6 +38,13 @@ using TensorRef = Boxed<Tensor>;
 // Makes an instance of the class that core has registered.
 TensorRef make_tensor(Array array);
 
+// Whether the one reference to `tensor` is the only way to see its elements change.
+inline bool is_spare(py::handle tensor) {
+  if (tensor.ref_count() != 1 || !TensorRef::is_instance(tensor.ptr())) return false;
+  const Array& array = TensorRef::unbox(tensor).array;
+  return array && array.is_exclusive();
+}
+
 // Brings a view's history up to date with in-place edits of its base.
 void follow_base(py::handle tensor);
 

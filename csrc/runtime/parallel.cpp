@@ -50,8 +50,10 @@ class Pool {
     hire(wanted_threads - 1);
     job_ = {count, task, context};
     unfinished_ = count;
-    unclaimed_ = count;
+    // The first task is always the caller's, whose cache holds that part of the previous result.
+    unclaimed_ = count - 1;
     if (sleepers_ > 0) wake(work_arrived_);
+    run(0);
     work();
     while (unfinished_ > 0) wait(job_finished_, [&] { return unfinished_ == 0; });
     const std::exception_ptr error = std::exchange(error_, nullptr);
@@ -93,15 +95,19 @@ class Pool {
     for (int64_t left = unclaimed_; left > 0;) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
       // The job is read after the claim, when it can no longer be replaced.
-      try {
-        job_.task(job_.context, job_.count - left);
-      } catch (...) {
-        std::lock_guard lock(mutex_);
-        if (!error_) error_ = std::current_exception();
-      }
-      if (--unfinished_ == 0 && sleepers_ > 0) wake(job_finished_);
+      run(job_.count - left);
       left = unclaimed_;
     }
+  }
+
+  void run(int64_t index) {
+    try {
+      job_.task(job_.context, index);
+    } catch (...) {
+      std::lock_guard lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+    if (--unfinished_ == 0 && sleepers_ > 0) wake(job_finished_);
   }
 
   // May return early, so callers check again.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cpu/copy.h"
-#include "cpu/elementwise/map.h"
+#include "cpu/elementwise/named_loop.h"
 
 namespace sampan {
 namespace {
@@ -142,8 +142,42 @@ bool may_overwrite(const Call& call, size_t input, size_t output) {
   return true;
 }
 
-const Registration kRegistration{"elementwise_chain",
-                                 {elementwise_chain, accepts, false, nullptr, may_overwrite}};
+// Runs the loop that `erased` points to on tiles, and adds them to what the output holds.
+void add_mapped(const MapBlock& block, const void* erased) {
+  const MapLoop loop = *static_cast<const MapLoop*>(erased);
+  // Short tiles keep the reads of the inputs and of the total in flight together.
+  constexpr int64_t kShortTile = 512;
+  alignas(kAlignment) float results[kShortTile];
+  const int64_t width = std::min(block.length, kShortTile), height = kShortTile / width;
+  for (int64_t row = 0; row < block.rows; row += height) {
+    for (int64_t column = 0; column < block.length; column += width) {
+      MapBlock tile{block.inputs, results, std::min(height, block.rows - row),
+                    std::min(width, block.length - column)};
+      for (MapBlock::Input& input : tile.inputs) {
+        if (!input.first) continue;
+        input.first = static_cast<const float*>(input.first) + row * input.row_stride +
+                      (input.is_repeated ? 0 : column);
+      }
+      loop(tile, &tile);
+      float* total = static_cast<float*>(block.output) + row * block.length + column;
+      for_each_vector(tile.rows * tile.length, [&](int64_t i, auto lanes) {
+        store(total + i, load(total + i, lanes) + load(results + i, lanes), lanes);
+      });
+    }
+  }
+}
+
+void accumulate_map(const Call& call) {
+  const MapLoop loop = find_named_loop(call);
+  const Array& total = call.inputs[0];
+  if (!loop || !total.is_contiguous()) throw BadData{};
+  for_each_block(call.inputs.subspan(1), total, kMemoryGrain / 2, add_mapped, &loop);
+}
+
+const Registration kRegistrations[] = {
+    {"elementwise_chain", {elementwise_chain, accepts, false, nullptr, may_overwrite}},
+    {"accumulate_map", {accumulate_map, has_named_loop}},
+};
 
 }  // namespace
 }  // namespace sampan

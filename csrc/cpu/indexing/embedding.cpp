@@ -1,10 +1,10 @@
-// Looks up rows of a table, and sums their gradients.
+// Looks up rows of a table, and sums their gradients, and writes them back.
 #include <algorithm>
 #include <cstring>
 
 #include "cpu/copy.h"
 #include "cpu/ids.h"
-#include "cpu/simd/simd.h"
+#include "cpu/rows.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 
@@ -26,15 +26,18 @@ void embedding(const Call& call) {
   const Ids ids(call.inputs[0]);
   const Array& table = call.inputs[1];
   const int64_t rows = table.shape[0], width = table.shape[1], padding = padding_row(call, rows);
+  const RowPrefetcher prefetch(width * sizeof(float));
   parallel_for(ids.size(), ceil_div(kMemoryGrain, width), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
+      const int64_t later = checked(ids[std::min(i + prefetch.distance(), end - 1)], rows);
+      prefetch(table.data() + later * table.strides[0]);
       const int64_t row = checked(ids[i], rows);
       const float* source = table.data() + row * table.strides[0];
       float* target = call.outputs[0].data() + i * width;
       if (row == padding) {
         std::fill_n(target, width, 0.0f);
       } else if (table.strides[1] == 1) {
-        std::memcpy(target, source, width * sizeof(float));
+        copy_bytes(source, target, width * sizeof(float));
       } else {
         for (int64_t j = 0; j < width; ++j) target[j] = source[j * table.strides[1]];
       }
@@ -51,16 +54,72 @@ void embedding_grad(const Call& call) {
   const int64_t work_per_row = (table.numel() + gradient.numel()) / rows;
   parallel_shares(rows, ceil_div(kMemoryGrain, work_per_row), [&](int64_t begin, int64_t end) {
     std::fill(table.data() + begin * width, table.data() + end * width, 0.0f);
-    for (int64_t i = 0; i < ids.size(); ++i) {
-      const int64_t row = checked(ids[i], rows);
-      if (row < begin || row >= end || row == padding) continue;
-      const float* source = gradient.data() + i * width;
-      float* target = table.data() + row * width;
-      for_each_vector(width, [=](int64_t j, auto lanes) {
-        store(target + j, load(target + j, lanes) + load(source + j, lanes), lanes);
+    const RowPrefetcher prefetch(width * sizeof(float));
+    constexpr int64_t kTile = 1024;
+    int64_t owned[kTile];
+    for (int64_t first = 0; first < ids.size(); first += kTile) {
+      const int64_t last = std::min(first + kTile, ids.size());
+      const int64_t count = list_owned(first, last, owned, [&](int64_t i) {
+        const int64_t row = checked(ids[i], rows);
+        return (row >= begin) & (row < end) & (row != padding);
       });
+      for (int64_t k = 0; k < count; ++k) {
+        const int64_t later = owned[std::min(k + prefetch.distance(), count - 1)];
+        prefetch(gradient.data() + later * width);
+        prefetch(table.data() + ids[later] * width);
+        const float* source = gradient.data() + owned[k] * width;
+        float* target = table.data() + ids[owned[k]] * width;
+        for_each_vector(width, [=](int64_t j, auto lanes) {
+          store(target + j, load(target + j, lanes) + load(source + j, lanes), lanes);
+        });
+      }
     }
   });
+}
+
+// The inputs are the tables, the ids, and a value for each table.
+void overwrite_rows(const Call& call) {
+  const size_t count = call.inputs.size() / 2;
+  const auto tables = call.inputs.first(count), others = call.inputs.subspan(count);
+  const Ids ids(others[0]);
+  // The body takes what is left to it here, so every check comes before the first write.
+  int64_t rows = INT64_MAX;
+  for (const Array& table : tables) {
+    const auto may_overlap = [&](const Array& x) {
+      return x.storage == table.storage || (x.storage->is_shared && table.storage->is_shared);
+    };
+    if (!table.is_contiguous() || std::ranges::any_of(others, may_overlap)) throw BadData{};
+    rows = std::min(rows, table.shape[0]);
+  }
+  bool ascends = true;
+  for (int64_t i = 0, previous = -1; i < ids.size(); previous = ids[i++]) {
+    ascends &= checked(ids[i], rows) > previous;
+  }
+
+  for (size_t t = 0; t < count; ++t) {
+    const int64_t width = tables[t].shape[1], bytes = width * item_size(tables[t].dtype);
+    Dims shape = others[0].shape;
+    shape.push_back(width);
+    const Array values = contiguous(others[1 + t].broadcast_to(shape));
+    char* const table = tables[t].data<char>();
+    const RowPrefetcher prefetch(bytes);
+    // Of the writes to one row the last must win, so ids that may repeat stay on one thread.
+    const int64_t grain = ascends ? ceil_div(kMemoryGrain, width) : ids.size();
+    parallel_for(ids.size(), grain, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        prefetch(table + ids[std::min(i + prefetch.distance(), end - 1)] * bytes);
+        copy_bytes(values.data<char>() + i * bytes, table + ids[i] * bytes, bytes);
+      }
+    });
+  }
+}
+
+bool can_overwrite_rows(const Call& call) {
+  const size_t count = call.inputs.size() / 2;
+  for (size_t t = 0; t < count; ++t) {
+    if (call.inputs[t].dtype != call.inputs[count + 1 + t].dtype) return false;
+  }
+  return count > 0 && Ids::accepts(call.inputs[count]);
 }
 
 template <size_t kIds>
@@ -70,7 +129,9 @@ bool float32_by_ids(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"embedding", {embedding, float32_by_ids<0>}},
+    {"sparse_embedding", {embedding, float32_by_ids<0>}},
     {"embedding_grad", {embedding_grad, float32_by_ids<1>}},
+    {"overwrite_rows", {overwrite_rows, can_overwrite_rows}},
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/rows.h"
 #include "cpu/strided_loop.h"
 
 namespace sampan {
@@ -133,7 +134,7 @@ class Indexer {
 
 template <class T>
 void copy_run(const T* source, T* target, int64_t length) {
-  if (length * sizeof(T) >= 32) return void(std::memcpy(target, source, length * sizeof(T)));
+  if (length * sizeof(T) >= 32) return copy_bytes(source, target, length * sizeof(T));
   for (size_t i = 0; i < 32 / sizeof(T) && i < static_cast<size_t>(length); ++i)
     target[i] = source[i];
 }
@@ -147,7 +148,9 @@ void gather(const Indexer& indexer, const T* x, T* out) {
       for (int64_t i = 0; i < picks; ++i) target[i] = source[offsets[i]];
       return;
     }
+    const RowPrefetcher prefetch(indexer.run * sizeof(T));
     for (int64_t i = 0, length = indexer.run; i < picks; ++i) {
+      prefetch(source + offsets[std::min(i + prefetch.distance(), picks - 1)]);
       for (int64_t run : indexer.runs) {
         copy_run(source + offsets[i] + run, target, length);
         target += length;
@@ -195,37 +198,92 @@ void take_last(const Call& call) {
   }
 }
 
+// The offsets of all the picks, and the range of them in each tile.
+struct Located {
+  explicit Located(const Indexer& indexer)
+      : offsets(indexer.count), ranges(ceil_div(indexer.count, kTile)) {
+    parallel_for(std::ssize(ranges), kMemoryGrain / 2 / kTile, [&](int64_t tile, int64_t end) {
+      for (; tile < end; ++tile) {
+        const int64_t first = tile * kTile, last = std::min(first + kTile, indexer.count);
+        int64_t* const found = &offsets[first];
+        indexer.locate(first, last, found);
+        int64_t least = found[0], greatest = found[0];
+        for (int64_t i = 0; i < last - first; ++i) {
+          least = std::min(least, found[i]), greatest = std::max(greatest, found[i]);
+        }
+        ranges[tile] = {least, greatest};
+      }
+    });
+  }
+
+  Scratch<int64_t> offsets;
+  std::vector<std::pair<int64_t, int64_t>> ranges;
+};
+
+// Combines into `target` the picks `pick(0)` to `pick(count - 1)`, in that order.
+template <class T>
+void combine_picks(const Indexer& indexer, const T* __restrict source, T* target,
+                   const int64_t* offsets, int64_t count, auto pick, auto combine) {
+  const int64_t inner = indexer.inner(), length = indexer.run;
+  if (inner == 1) {
+    for (int64_t k = 0; k < count; ++k) {
+      T& element = target[offsets[pick(k)]];
+      element = combine(element, source[pick(k)]);
+    }
+    return;
+  }
+  const RowPrefetcher prefetch(length * sizeof(T));
+  for (int64_t k = 0; k < count; ++k) {
+    const int64_t i = pick(k), later = pick(std::min(k + prefetch.distance(), count - 1));
+    prefetch(source + later * inner);
+    prefetch(target + offsets[later]);
+    for (const T* from = source + i * inner; int64_t run : indexer.runs) {
+      T* __restrict to = target + offsets[i] + run;
+      for (int64_t j = 0; j < length; ++j) to[j] = combine(to[j], from[j]);
+      from += length;
+    }
+  }
+}
+
 // Every element takes its picks in order, so the last write wins and sums do not depend on the
-// threads.
+// threads. A thread owns either some of the outer positions, or the picks in a range of offsets.
 template <class T, class Combine>
 void scatter(const Indexer& indexer, const T* values, const Array& out, Combine combine) {
   const int64_t outer = std::ssize(indexer.outer), count = indexer.count, inner = indexer.inner();
-  // A thread owns either some of the outer positions, or the picks in a range of offsets. Looking
-  // through all the picks for those pays only if each has many elements.
-  constexpr int64_t kLeastOwnedRun = 16;
-  const bool splits_outer = outer >= thread_count() || inner < kLeastOwnedRun;
-  const int64_t span = out.numel() / outer, parts = splits_outer ? outer : span;
-  const int64_t grain = ceil_div(parts, ceil_div(outer * count * inner, kMemoryGrain));
-  parallel_shares(parts, grain, [&](int64_t begin, int64_t end) {
-    const int64_t low = splits_outer ? 0 : begin, high = splits_outer ? span : end;
-    const auto move = [&](const int64_t* offsets, int64_t picks, int64_t base, int64_t first) {
-      T* target = out.data<T>() + base;
-      const T* __restrict source = values + first;
-      if (inner == 1) {
-        for (int64_t i = 0; i < picks; ++i)
-          target[offsets[i]] = combine(target[offsets[i]], source[i]);
-        return;
+  const int64_t grains = ceil_div(outer * count * inner, kMemoryGrain);
+  const auto combine_tile = [&](const int64_t* offsets, int64_t picks, int64_t base,
+                                int64_t first) {
+    combine_picks(
+        indexer, values + first, out.data<T>() + base, offsets, picks, [](int64_t k) { return k; },
+        combine);
+  };
+  if (outer >= thread_count() || grains < 2) {
+    return parallel_shares(outer, ceil_div(outer, grains), [&](int64_t begin, int64_t end) {
+      indexer.for_each_tile(begin, end, 0, count, combine_tile);
+    });
+  }
+  const Located located(indexer);
+  int64_t span = 0;
+  for (const auto& [least, greatest] : located.ranges) span = std::max(span, greatest + 1);
+  parallel_shares(span, ceil_div(span, grains), [&](int64_t low, int64_t high) {
+    int64_t owned[kTile];
+    for (int64_t first = 0; first < count; first += kTile) {
+      const auto [least, greatest] = located.ranges[first / kTile];
+      if (greatest < low || least >= high) continue;
+      const int64_t* offsets = &located.offsets[first];
+      const int64_t picks = std::min(kTile, count - first);
+      const bool owns_all = least >= low && greatest < high;
+      const int64_t own = owns_all ? 0 : list_owned(0, picks, owned, [=](int64_t i) {
+        return (offsets[i] >= low) & (offsets[i] < high);
+      });
+      for (int64_t i = 0; i < outer; ++i) {
+        const int64_t base = indexer.outer[i], start = (i * count + first) * inner;
+        if (owns_all) combine_tile(offsets, picks, base, start);
+        combine_picks(
+            indexer, values + start, out.data<T>() + base, offsets, own,
+            [&](int64_t k) { return owned[k]; }, combine);
       }
-      for (int64_t i = 0, length = indexer.run; i < picks; ++i) {
-        if (offsets[i] < low || offsets[i] >= high) continue;
-        for (const T* from = source + i * inner; int64_t run : indexer.runs) {
-          T* __restrict to = target + offsets[i] + run;
-          for (int64_t j = 0; j < length; ++j) to[j] = combine(to[j], from[j]);
-          from += length;
-        }
-      }
-    };
-    indexer.for_each_tile(splits_outer ? begin : 0, splits_outer ? end : outer, 0, count, move);
+    }
   });
 }
 

@@ -8,7 +8,7 @@
 
 #include "cpu/cast.h"
 #include "cpu/copy.h"
-#include "cpu/elementwise/map.h"
+#include "cpu/elementwise/named_loop.h"
 #include "cpu/simd/vector_math.h"
 
 namespace sampan {
@@ -304,11 +304,75 @@ void mean(const Call& call) {
                  [=]<class V>(V x) { return x / splat<V>(count); });
 }
 
+// `shape` with ones in front, up to `rank`.
+Dims with_rank(const Dims& shape, int rank) {
+  Dims padded = Dims::filled(rank - shape.size(), 1);
+  for (int64_t size : shape) padded.push_back(size);
+  return padded;
+}
+
 void sum_like(const Call& call) {
   const Array &x = call.inputs[0], &out = call.outputs[0];
-  Dims kept = Dims::filled(x.rank() - out.rank(), 1);
-  for (int64_t size : out.shape) kept.push_back(size);
-  reduce_into<Sum>(x, kept, out);
+  reduce_into<Sum>(x, with_rank(out.shape, x.rank()), out);
+}
+
+// The rank is at least 1.
+Dims broadcast_shape(std::span<const Array> arrays) {
+  int rank = 1;
+  for (const Array& array : arrays) rank = std::max(rank, array.rank());
+  Dims shape = Dims::filled(rank, 1);
+  for (const Array& array : arrays) {
+    const Dims own = with_rank(array.shape, rank);
+    for (int axis = 0; axis < rank; ++axis) shape[axis] = std::max(shape[axis], own[axis]);
+  }
+  return shape;
+}
+
+// Sums each tile of the op's result while that is in the cache. A tile is a band along one axis,
+// with all of the later axes.
+void sum_map_like(const Call& call) {
+  const MapLoop loop = find_named_loop(call);
+  if (!loop) throw BadData{};
+  const auto given = call.inputs.first(call.inputs.size() - 1);
+  const Dims shape = broadcast_shape(given), kept = with_rank(call.outputs[0].shape, shape.size());
+  int axis = 0;
+  while (shape.product(axis + 1, shape.size()) > kMemoryGrain) ++axis;
+  const int64_t height = kMemoryGrain / shape.product(axis + 1, shape.size());
+  const int64_t bands = ceil_div(shape[axis], height);
+  const bool sums_bands = kept[axis] == 1;
+
+  Dims parts = kept;
+  for (int before = 0; before < axis; ++before) parts[before] = shape[before];
+  if (sums_bands) parts[axis] = bands;
+  const Array out = *call.outputs[0].reshaped(kept);
+  const Array partial = parts == kept ? out : Array::empty(parts);
+
+  parallel_for(shape.product(0, axis) * bands, 1, [&](int64_t task, int64_t end) {
+    const Array buffer = Array::empty({kMemoryGrain});
+    std::array<Array, kMaxMapInputs> inputs;
+    for (; task < end; ++task) {
+      const auto cut = [&](Array x, int64_t start, int64_t length) {
+        int64_t offset = start * x.strides[axis];
+        x.shape[axis] = length;
+        for (int64_t at = axis - 1, rest = task / bands; at >= 0; rest /= shape[at--]) {
+          offset += rest % shape[at] * x.strides[at];
+          x.shape[at] = 1;
+        }
+        x.address = x.data() + offset;
+        return x;
+      };
+      const int64_t band = task % bands, top = band * height;
+      const int64_t rows = std::min(height, shape[axis] - top);
+      for (size_t i = 0; i < given.size(); ++i)
+        inputs[i] = cut(given[i].broadcast_to(shape), top, rows);
+      Array tile = Array::describe(inputs[0].shape, buffer.dtype);
+      tile.storage = buffer.storage, tile.address = buffer.address;
+      for_each_block({inputs.data(), given.size()}, tile, kMemoryGrain, loop, &tile);
+      const Array sums = sums_bands ? cut(partial, band, 1) : cut(partial, top, rows);
+      reduce<Sum>(tile, sums.shape, sums);
+    }
+  });
+  if (parts != kept) reduce<Sum>(partial, kept, out);
 }
 
 // The body deals with zeros.
@@ -348,6 +412,7 @@ const Registration kRegistrations[] = {
     {"all", {reduce_axes<Min>, reduces_booleans}},
     {"mean", {mean, Floats::first_input}},
     {"sum_like", {sum_like, Floats::first_input}},
+    {"sum_map_like", {sum_map_like, has_named_loop}},
     {"logsumexp", {logsumexp, Floats::first_input}},
 };
 

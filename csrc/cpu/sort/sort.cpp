@@ -159,71 +159,87 @@ bool can_sort(const Call& call) {
   return has_sort_keys(call.inputs[0].dtype) && call.inputs[0].numel() <= INT32_MAX;
 }
 
-// The distinct keys in order: where each first occurs, and how often.
-struct Distinct {
-  std::vector<int64_t> firsts, counts;
-};
-
 // For keys in a range no larger than their number, such as labels.
 template <class Key>
-Distinct distinct_by_table(const Key* keys, int64_t length, Key least, int64_t range,
-                           int64_t* inverse) {
-  std::vector<int32_t> counts(range), numbers(range);
-  for (int64_t i = length - 1; i >= 0; --i) ++counts[keys[i] - least], numbers[keys[i] - least] = i;
-  Distinct found;
-  for (int64_t slot = 0; slot < range; ++slot) {
-    if (counts[slot] == 0) continue;
-    found.firsts.push_back(std::exchange(numbers[slot], found.counts.size()));
-    found.counts.push_back(counts[slot]);
+int64_t rank_by_table(const Key* keys, int64_t length, Key least, int64_t range, int64_t* ranks) {
+  std::vector<int32_t> table(range);
+  for (int64_t i = 0; i < length; ++i) table[keys[i] - least] = 1;
+  int32_t count = 0;
+  for (int32_t& slot : table) {
+    const int32_t is_present = std::exchange(slot, count);
+    count += is_present;
   }
-  for (int64_t i = 0; i < length; ++i) inverse[i] = numbers[keys[i] - least];
-  return found;
+  for (int64_t i = 0; i < length; ++i) ranks[i] = table[keys[i] - least];
+  return count;
 }
 
+// For a wider range, such as that of a batch's ids. A key's rank is the number of marked bits below
+// its own.
 template <class Key>
-Distinct find_distinct(const Key* keys, int64_t length, int64_t* inverse) {
+int64_t rank_by_bitmap(const Key* keys, int64_t length, Key least, int64_t words, int64_t* ranks) {
+  const Scratch<uint64_t> marks(words);
+  const Scratch<int32_t> below(words);
+  std::fill_n(marks.data(), words, 0);
+  const auto word = [=](int64_t i) { return (uint64_t(keys[i]) - uint64_t(least)) / 64; };
+  const auto bit = [=](int64_t i) {
+    return uint64_t{1} << (uint64_t(keys[i]) - uint64_t(least)) % 64;
+  };
+  for (int64_t i = 0; i < length; ++i) marks[word(i)] |= bit(i);
+  int32_t count = 0;
+  for (int64_t at = 0; at < words; ++at) below[at] = count, count += std::popcount(marks[at]);
+  for (int64_t i = 0; i < length; ++i) {
+    ranks[i] = below[word(i)] + std::popcount(marks[word(i)] & (bit(i) - 1));
+  }
+  return count;
+}
+
+// Writes each key's rank among the distinct ones, and returns their number.
+template <class Key>
+int64_t rank_distinct(const Key* keys, int64_t length, int64_t* ranks) {
   Key least = keys[0], greatest = keys[0];
   for (int64_t i = 0; i < length; ++i)
     least = std::min(least, keys[i]), greatest = std::max(greatest, keys[i]);
-  if (const uint64_t gap = uint64_t(greatest) - uint64_t(least); gap < uint64_t(length)) {
-    return distinct_by_table(keys, length, least, gap + 1, inverse);
+  const uint64_t gap = uint64_t(greatest) - uint64_t(least);
+  if (gap < uint64_t(length)) return rank_by_table(keys, length, least, gap + 1, ranks);
+  if (const int64_t words = gap / 64 + 1; words <= 4 * length) {
+    return rank_by_bitmap(keys, length, least, words, ranks);
   }
   Sorter<Key> sorter(length);
   const auto* sorted = sorter.sort(keys, length);
-  Distinct found;
+  int64_t count = 0;
   for (int64_t i = 0; i < length; ++i) {
-    if (i == 0 || sorted[i].key != sorted[i - 1].key) {
-      found.firsts.push_back(sorted[i].position), found.counts.push_back(0);
-    }
-    ++found.counts.back();
-    inverse[sorted[i].position] = std::ssize(found.counts) - 1;
+    count += i == 0 || sorted[i].key != sorted[i - 1].key;
+    ranks[sorted[i].position] = count - 1;
   }
-  return found;
+  return count;
 }
 
 // The distinct values, where each first occurs, which one each element is, and their counts.
 void unique(const Call& call) {
-  const Array &x = call.inputs[0], keys = sort_keys(x);
+  const Array& x = call.inputs[0];
+  const Array keys = Keys::contains(x.dtype) ? contiguous(x) : sort_keys(x);
   const Array inverse = Array::empty(x.shape, DType::kInt64);
-  Distinct found;
-  Keys::visit(keys.dtype, [&]<class Key> {
-    found = find_distinct(keys.data<Key>(), x.numel(), inverse.data<int64_t>());
+  int64_t* const ranks = inverse.data<int64_t>();
+  int64_t count = 0;
+  Keys::visit(keys.dtype,
+              [&]<class Key> { count = rank_distinct(keys.data<Key>(), x.numel(), ranks); });
+
+  const Array firsts = Array::empty({count}, DType::kInt64),
+              counts = Array::empty({count}, DType::kInt64);
+  int64_t *const first = firsts.data<int64_t>(), *const times = counts.data<int64_t>();
+  std::fill_n(times, count, 0);
+  for (int64_t i = x.numel() - 1; i >= 0; --i) first[ranks[i]] = i, ++times[ranks[i]];
+  call.outputs[0] = Array::empty({count}, x.dtype);
+  visit_item_size(x.dtype, [&]<class T> {
+    const T* source = x.data<T>();
+    T* values = call.outputs[0].data<T>();
+    for (int64_t i = 0, stride = x.strides[0]; i < count; ++i)
+      values[i] = source[first[i] * stride];
   });
-  const int64_t count = std::ssize(found.firsts), size = item_size(x.dtype);
-  const Array& values = call.outputs[0] = Array::empty({count}, x.dtype);
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(values.data<char>() + i * size,
-                x.data<char>() + found.firsts[i] * x.strides[0] * size, size);
-  }
   const DType dtype = call.outputs[1].dtype;
-  const auto to_array = [&](const std::vector<int64_t>& numbers) {
-    const Array array = Array::empty({count}, DType::kInt64);
-    std::ranges::copy(numbers, array.data<int64_t>());
-    return contiguous_as(array, dtype);
-  };
-  call.outputs[1] = to_array(found.firsts);
+  call.outputs[1] = contiguous_as(firsts, dtype);
   call.outputs[2] = contiguous_as(inverse, dtype);
-  call.outputs[3] = to_array(found.counts);
+  call.outputs[3] = contiguous_as(counts, dtype);
 }
 
 bool sorts_vector(const Call& call) { return can_sort(call) && call.inputs[0].rank() == 1; }

@@ -1,14 +1,7 @@
-// Runs the gradient rules of one tape node.
-#include "python/autograd/tape.h"
+#include "python/autograd/backward.h"
 
 namespace sampan {
 namespace {
-
-py::object zeros_like(const Snapshot& snapshot) {
-  Array zeros = Array::shared_zeros(snapshot.array.shape, snapshot.array.dtype);
-  zeros.device = snapshot.array.device;
-  return make_tensor(std::move(zeros));
-}
 
 // Rules are plain derivatives, and Paddle's gradients are their conjugates. Conjugating on the way
 // in and out of a node spares every rule from doing so.
@@ -23,7 +16,7 @@ class Visit {
     sent_.reserve(node->inputs.size());
   }
 
-  std::vector<Gradient> run_rules() {
+  ShortVector<Gradient> run_rules() {
     const Op& op = OpRef::unbox(node_->op);
     for (const Snapshot& input : node_->inputs) {
       if (is_wanted(input) && std::ranges::none_of(op.rules, [&](const Rule& rule) {
@@ -39,7 +32,7 @@ class Visit {
     return std::move(sent_);
   }
 
-  std::vector<Gradient> run_function(bool retain) {
+  ShortVector<Gradient> run_function(bool retain) {
     const py::list results = node_->op(node_, grads_, retain);
     for (size_t i = 0; i < node_->inputs.size(); ++i) send(node_->inputs[i], results[i], false);
     return std::move(sent_);
@@ -57,6 +50,10 @@ class Visit {
     Arguments arguments;
     arguments.reserve(rule.sources.size());
     for (const Rule::Source& source : rule.sources) arguments.push_back(fetch(op, source));
+    if (const Snapshot* input = deferrable_target(op, rule)) {
+      sent_.push_back({input, {}, rule.function, std::move(arguments)});
+      return;
+    }
     const py::object results = call_with(rule.function, arguments);
 
     for (size_t target = 0; target < rule.targets.size(); ++target) {
@@ -69,6 +66,17 @@ class Visit {
         send(input, is_list ? result[py::int_(position++)] : result, true);
       }
     }
+  }
+
+  // The one input of a rule whose call can wait, or null.
+  const Snapshot* deferrable_target(const Op& op, const Rule& rule) const {
+    if (!may_defer_ || !rule.is_op || rule.targets.size() != 1 ||
+        op.parameters.at(rule.targets[0]).role == Parameter::kList) {
+      return nullptr;
+    }
+    const Snapshot& input =
+        *std::ranges::find(node_->inputs, rule.targets[0], &Snapshot::parameter);
+    return is_complex(input.array.dtype) ? nullptr : &input;
   }
 
   py::object fetch(const Op& op, const Rule::Source& source) const {
@@ -145,29 +153,39 @@ class Visit {
     return tensor;
   }
 
-  // Undoes broadcasting, and hands the gradient on.
   void send(const Snapshot& input, py::object grad, bool from_rule) {
     if (grad.is_none() || !is_wanted(input)) return;
-    const Array& array = TensorRef(grad)->array;
-    if (array.shape != input.array.shape || array.dtype != input.array.dtype) {
-      const bool is_leaf = !NodeRef::unbox(input.node).op;
-      grad = TensorRef(grad.attr("_fit_gradient")(zeros_like(input), is_leaf));
-    }
-    sent_.push_back({input.node, input.output, from_rule ? conjugate(grad) : std::move(grad)});
+    grad = fit_gradient(std::move(grad), input);
+    sent_.push_back({&input, from_rule ? conjugate(grad) : std::move(grad), {}, {}});
   }
 
   const NodeRef& node_;
   const py::list& grads_;
   py::handle relevant_;
-  std::vector<Gradient> sent_;
+  const bool may_defer_ = !GradMode::is_enabled() && computes_directly();
+  ShortVector<Gradient> sent_;
 };
 
 }  // namespace
 
-std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
+py::object zeros_like(const Snapshot& snapshot) {
+  Array zeros = Array::shared_zeros(snapshot.array.shape, snapshot.array.dtype);
+  zeros.device = snapshot.array.device;
+  return make_tensor(std::move(zeros));
+}
+
+py::object fit_gradient(py::object grad, const Snapshot& input) {
+  const Array& array = TensorRef(grad)->array;
+  if (array.shape == input.array.shape && array.dtype == input.array.dtype) return grad;
+  const bool is_leaf = !NodeRef::unbox(input.node).op;
+  static const py::handle name = PyUnicode_InternFromString("_fit_gradient");
+  return TensorRef(grad.attr(name)(zeros_like(input), is_leaf));
+}
+
+ShortVector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
                                bool retain) {
   Visit visit(node, grads, relevant);
-  std::vector<Gradient> sent =
+  ShortVector<Gradient> sent =
       OpRef::is_instance(node->op.ptr()) ? visit.run_rules() : visit.run_function(retain);
   if (!retain) {
     for (Snapshot& input : node->inputs) input.release();

@@ -3,28 +3,56 @@
 
 #include <map>
 
-#include "python/autograd/tape.h"
+#include "python/autograd/backward.h"
 
 namespace sampan {
 namespace {
 
-// Whether the one reference to `gradient` is the only way to see its elements change.
-bool is_spare(py::handle gradient) {
-  const Tensor& tensor = TensorRef::unbox(gradient);
-  return gradient.ref_count() == 1 && !tensor.node && tensor.array && tensor.array.is_exclusive();
+// Below this many elements a temporary stays in the cache, and a fused kernel gains nothing.
+constexpr int64_t kFewestFused = 16384;
+
+bool can_accumulate_in_place(py::handle gradient) {
+  return is_spare(gradient) && !TensorRef::unbox(gradient).node;
 }
 
 bool are_alike(const Array& a, const Array& b) {
   return a.shape == b.shape && a.dtype == b.dtype && a.device == b.device;
 }
 
+// Whether a deferred call is of a large elementwise op, which a fused kernel can run. Its first
+// argument, the gradient of the node's output, has the shape of its result.
+bool is_fusible(const Gradient& gradient) {
+  const auto is_host_float = [](const Array& array) {
+    return array.dtype == DType::kFloat32 && array.device == kCpu;
+  };
+  const auto fits = [&](py::handle argument) {
+    return TensorRef::is_instance(argument.ptr()) &&
+           is_host_float(TensorRef::unbox(argument).array);
+  };
+  const Arguments& arguments = gradient.arguments;
+  return !arguments.empty() && fits(arguments[0]) &&
+         TensorRef::unbox(arguments[0]).array.numel() >= kFewestFused &&
+         std::ranges::all_of(arguments, fits) && is_host_float(gradient.input->array) &&
+         has_map_loop(OpRef::unbox(gradient.op));
+}
+
+py::list as_list(const Arguments& arguments) {
+  py::list list;
+  for (const py::object& argument : arguments) list.append(argument);
+  return list;
+}
+
 // A node is newer than all that it depends on, so by its turn every gradient has arrived.
 class Walk {
  public:
-  Walk(bool retain, py::object relevant, py::dict last_uses, py::object accumulate)
+  Walk(bool retain, py::object relevant, py::set stops, py::dict last_uses, OpRef accumulate,
+       OpRef accumulate_map, OpRef sum_map_like)
       : retain_(retain),
         relevant_(std::move(relevant)),
+        stops_(std::move(stops)),
         accumulate_(std::move(accumulate)),
+        accumulate_map_(std::move(accumulate_map)),
+        sum_map_like_(std::move(sum_map_like)),
         last_uses_(std::move(last_uses)) {
     if (!relevant_.is_none() && !PyAnySet_Check(relevant_.ptr())) {
       throw py::type_error("The relevant nodes must be a set or None.");
@@ -49,7 +77,7 @@ class Walk {
       if (waiting_.empty()) return py::none();
       current_ = std::move(waiting_.extract(waiting_.begin()).mapped());
       const Node& node = *current_.node;
-      if (!node.op || node.watchers || !relevant_.is_none()) {
+      if (!node.op || node.watchers || (!relevant_.is_none() && stops_.contains(current_.node))) {
         return py::make_tuple(current_.node, current_.grads);
       }
     }
@@ -78,32 +106,73 @@ class Walk {
 
   py::object add(py::handle total, TensorRef gradient) const {
     if (!GradMode::is_enabled() && are_alike(TensorRef::unbox(total).array, gradient->array)) {
-      if (is_spare(total)) return add_into(total, gradient);
-      if (is_spare(gradient)) return add_into(gradient, total);
+      if (can_accumulate_in_place(total)) return add_into(total, gradient);
+      if (can_accumulate_in_place(gradient)) return add_into(gradient, total);
     }
     return TensorRef(total + gradient);
   }
 
   py::object add_into(py::handle total, py::handle addend) const {
-    accumulate_(total, addend);
+    const py::object arguments[] = {py::reinterpret_borrow<py::object>(total),
+                                    py::reinterpret_borrow<py::object>(addend)};
+    call_with(accumulate_, arguments);
     return py::reinterpret_borrow<py::object>(total);
   }
 
+  // The sum so far of an input's gradients, or null.
+  py::handle total_for(const Snapshot& input) const {
+    const auto place = waiting_.find(turn_of(input.node));
+    if (place == waiting_.end()) return {};
+    PyObject* total = PyList_GetItem(place->second.grads.ptr(), input.output);
+    if (!total) throw py::error_already_set();
+    return total == Py_None ? nullptr : total;
+  }
+
+  // Makes a deferred call. Returns null if its result has gone into the input's total.
+  py::object evaluate(Gradient& gradient) const {
+    const Snapshot& input = *gradient.input;
+    if (is_fusible(gradient)) {
+      const py::str name(OpRef::unbox(gradient.op).name);
+      const py::list operands = as_list(gradient.arguments);
+      if (TensorRef::unbox(gradient.arguments[0]).array.shape != input.array.shape) {
+        return sum_map_like_(operands, zeros_like(input), name);
+      }
+      const py::handle total = total_for(input);
+      if (total && are_alike(TensorRef::unbox(total).array, input.array) &&
+          can_accumulate_in_place(total)) {
+        accumulate_map_(total, operands, name);
+        return {};
+      }
+    }
+    return fit_gradient(consume(gradient.op, std::move(gradient.arguments)), input);
+  }
+
   void pass_on() {
-    const NodeRef& node = current_.node;
+    const NodeRef node = current_.node;
     const auto is_wanted = [&](const Snapshot& input) { return input.is_among(relevant_); };
-    std::vector<Gradient> sent;
+    ShortVector<Gradient> sent;
     if (std::ranges::any_of(node->inputs, is_wanted)) {
       sent = backward(node, py::list(current_.grads), relevant_, retain_);
     }
     current_ = {};  // A rule may have passed these gradients on, which are spare only now.
-    for (Gradient& each : sent) receive(each.node, each.output, std::move(each.value));
+    // A smaller result cannot take the place of an argument, so it leaves that to the other.
+    if (sent.size() == 2 && sent[1].op &&
+        sent[1].input->array.numel() < sent[0].input->array.numel()) {
+      std::swap(sent[0], sent[1]);
+    }
+    for (Gradient& each : sent) {
+      py::object value = each.op ? evaluate(each) : std::move(each.value);
+      each.arguments.clear();
+      if (value) receive(each.input->node, each.input->output, std::move(value));
+    }
   }
 
   bool retain_;
-  py::object relevant_, accumulate_;
+  py::object relevant_;
+  py::set stops_;
+  OpRef accumulate_, accumulate_map_, sum_map_like_;
   py::dict last_uses_;
-  std::map<Turn, Visit, std::greater<>> waiting_;
+  std::map<Turn, Visit, std::greater<>, FreeListAllocator<std::pair<const Turn, Visit>>> waiting_;
   Visit current_;
 };
 
@@ -111,7 +180,7 @@ class Walk {
 
 void bind_walk(py::module_& module) {
   py::class_<Walk>(module, "Walk")
-      .def(py::init<bool, py::object, py::dict, py::object>())
+      .def(py::init<bool, py::object, py::set, py::dict, OpRef, OpRef, OpRef>())
       .def("receive", &Walk::receive)
       .def("advance", &Walk::advance)
       .def_property_readonly("origin", &Walk::origin);

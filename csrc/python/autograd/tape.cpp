@@ -18,12 +18,10 @@ py::object swap_pack_hook(py::object hook) {
 // Never destroyed, since nodes may outlive the library's statics.
 auto& waiting_backups = *new std::set<std::pair<const Storage*, Backup*>>;
 
-Snapshot outline(const Array& array) {
-  Snapshot snapshot;
+void outline(const Array& array, Snapshot& snapshot) {
   snapshot.array.shape = array.shape;
   snapshot.array.dtype = array.dtype;
   snapshot.array.device = array.device;
-  return snapshot;
 }
 
 void keep(const Rule& rule, Snapshot& snapshot, py::handle tensor) {
@@ -43,7 +41,7 @@ void add_input(Node& node, py::handle value, int parameter, bool is_constant) {
     input.is_absent = true;
   } else {
     Tensor& tensor = TensorRef::unbox(value);
-    input = outline(tensor.array);
+    outline(tensor.array, input);
     if (tensor.needs_gradient() && !is_constant) input.node = require_node(tensor);
     input.output = tensor.output;
   }
@@ -56,7 +54,7 @@ void add_outputs(const NodeRef& node, const Arguments& results, int auxiliary) {
   node->outputs.reserve(results.size());
   for (int i = 0; i < std::ssize(results); ++i) {
     Tensor& result = TensorRef::unbox(results[i]);
-    node->outputs.push_back(outline(result.array));
+    outline(result.array, node->outputs.emplace_back());
     if (i < std::ssize(results) - auxiliary && is_differentiable(result.array.dtype)) {
       result.derive_from(node, i);
     }
@@ -64,8 +62,7 @@ void add_outputs(const NodeRef& node, const Arguments& results, int auxiliary) {
 }
 
 // Holds on to the tensors that `rule` reads, if any of its gradients can be asked for.
-void keep_for(const Rule& rule, Node& node, const std::vector<Operand>& operands,
-              const Arguments& results) {
+void keep_for(const Rule& rule, Node& node, const Operands& operands, const Arguments& results) {
   if (std::ranges::none_of(node.inputs, [&](const Snapshot& input) {
         return input.node && std::ranges::count(rule.targets, input.parameter);
       })) {
@@ -92,7 +89,8 @@ NodeRef connect(py::function function, py::handle inputs, py::handle outputs) {
     add_input(*node, input, static_cast<int>(node->inputs.size()), false);
   }
   for (py::handle output : outputs) {
-    node->outputs.push_back(outline(TensorRef(py::reinterpret_borrow<py::object>(output))->array));
+    outline(TensorRef(py::reinterpret_borrow<py::object>(output))->array,
+            node->outputs.emplace_back());
   }
   node->sequence = ++nodes_made;
   return node;
@@ -165,7 +163,7 @@ py::object require_node(Tensor& tensor) {
   return tensor.node;
 }
 
-bool wants_gradient(const Op& op, const std::vector<Operand>& operands) {
+bool wants_gradient(const Op& op, const Operands& operands) {
   bool is_wanted = false;
   for (const auto& [value, parameter] : operands) {
     if (value.is_none()) continue;
@@ -179,7 +177,7 @@ bool wants_gradient(const Op& op, const std::vector<Operand>& operands) {
   return is_wanted;
 }
 
-void record(py::handle self, Arguments arguments, const std::vector<Operand>& operands,
+void record(py::handle self, Arguments arguments, const Operands& operands,
             const Arguments& results, bool returns_list) {
   const Op& op = OpRef::unbox(self);
   NodeRef node = NodeRef::make();

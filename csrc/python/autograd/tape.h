@@ -71,7 +71,7 @@ struct Node {
 
   py::object op;  // An Op, or any callable that maps output gradients to input gradients.
   Arguments attributes;
-  std::vector<Snapshot> inputs, outputs;
+  ShortVector<Snapshot> inputs, outputs;
   bool returns_list = false;
   uint64_t sequence = 0;  // Greater than that of every node it depends on.
   py::object watchers;    // Hooks, which belong to Python.
@@ -94,21 +94,10 @@ using NodeRef = Boxed<Node>;
 py::object require_node(Tensor& tensor);
 
 // Whether this call must be recorded.
-bool wants_gradient(const Op& op, const std::vector<Operand>& operands);
+bool wants_gradient(const Op& op, const Operands& operands);
 
-void record(py::handle op, Arguments arguments, const std::vector<Operand>& operands,
-            const Arguments& results, bool returns_list);
-
-// A gradient on its way to one output of a node.
-struct Gradient {
-  NodeRef node;
-  int output;
-  TensorRef value;
-};
-
-// Runs a node's rules on `grads`, one per output or None, for the inputs among `relevant`.
-std::vector<Gradient> backward(const NodeRef& node, const py::list& grads, py::handle relevant,
-                               bool retain);
+void record(py::handle op, Arguments arguments, const Operands& operands, const Arguments& results,
+            bool returns_list);
 
 void bind_tape(py::module_& module);
 

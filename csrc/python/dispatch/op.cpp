@@ -59,12 +59,18 @@ py::dict by_name(PyObject* keywords, PyObject* const* values) {
   return named;
 }
 
-std::vector<Operand> operands_of(const Op& op, const Arguments& arguments) {
-  std::vector<Operand> operands;
+Operands operands_of(const Op& op, const Arguments& arguments) {
+  Operands operands;
   operands.reserve(arguments.size());
   for (int i = 0; i < std::ssize(arguments); ++i) {
     if (op.parameters[i].role == Parameter::kList) {
-      for (py::object& item : unpack(arguments[i])) operands.push_back({std::move(item), i});
+      // The recipe's signature has shown it to be a list or a tuple.
+      PyObject* const list = arguments[i].ptr();
+      operands.reserve(operands.size() + PySequence_Fast_GET_SIZE(list) + arguments.size());
+      for (Py_ssize_t at = 0; at < PySequence_Fast_GET_SIZE(list); ++at) {
+        operands.push_back(
+            {py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(list, at)), i});
+      }
     } else if (op.parameters[i].role != Parameter::kAttribute) {
       operands.push_back({arguments[i], i});
     }
@@ -73,7 +79,7 @@ std::vector<Operand> operands_of(const Op& op, const Arguments& arguments) {
 }
 
 // The arguments again, with the operands as promotion has left them.
-Arguments reassemble(const Op& op, Arguments arguments, const std::vector<Operand>& operands) {
+Arguments reassemble(const Op& op, Arguments arguments, const Operands& operands) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (op.parameters[i].role == Parameter::kList) arguments[i] = py::list();
   }
@@ -102,12 +108,12 @@ py::object promote(py::handle self, const py::object& value, DType dtype) {
 }
 
 // Snapshots, which another thread cannot change while the kernel runs.
-std::vector<Array> arrays_of(const Op& op, const std::vector<Operand>& operands) {
-  std::vector<Array> arrays;
+ShortVector<Array> arrays_of(const Op& op, const Operands& operands) {
+  ShortVector<Array> arrays;
   arrays.reserve(operands.size());
   for (const auto& [value, index] : operands) {
-    const Array& array =
-        arrays.emplace_back(value.is_none() ? Array{} : TensorRef::unbox(value).array);
+    const Array& array = value.is_none() ? arrays.emplace_back()
+                                         : arrays.emplace_back(TensorRef::unbox(value).array);
     const Parameter& parameter = op.parameters[index];
     if (!array && !value.is_none()) {
       throw py::value_error(op.name + ": " + parameter.name +
@@ -138,6 +144,22 @@ const Kernel* choose_kernel(const Op& op, const Call& call) {
   return find_kernel(op.name, call);
 }
 
+// Writing over an input that has just been read spares the cache, and memory, a second copy.
+void reuse_spare_input(const Kernel& kernel, const Call& call, const Operands& operands,
+                       uint64_t spare_parameters) {
+  if (!kernel.may_overwrite || call.outputs.size() != 1) return;
+  Array& output = call.outputs[0];
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Array& input = call.inputs[i];
+    if ((spare_parameters >> operands[i].parameter & 1) && input.dtype == output.dtype &&
+        input.shape == output.shape && kernel.may_overwrite(call, i, 0)) {
+      output.storage = input.storage;
+      output.address = input.address;
+      return;
+    }
+  }
+}
+
 // Returns false if the kernel leaves the call to the op's body.
 bool run_kernel(const Kernel& kernel, const Call& call) {
   std::optional<py::gil_scoped_release> released;
@@ -145,7 +167,7 @@ bool run_kernel(const Kernel& kernel, const Call& call) {
     int64_t elements = 0;
     for (const Array& input : call.inputs) elements += input.numel();
     for (Array& output : call.outputs) {
-      output.allocate();
+      if (!output) output.allocate();
       elements += output.numel();
     }
     if (elements >= kElementsToReleaseGil) released.emplace();
@@ -160,7 +182,7 @@ bool run_kernel(const Kernel& kernel, const Call& call) {
 
 // Asks Python for the outputs. A backend may answer with launches, which later calls repeat.
 void run_body(py::handle self, Recipe& recipe, const Arguments& arguments,
-              std::span<const Array> inputs, std::vector<Array>& outputs, bool is_sent) {
+              std::span<const Array> inputs, ShortVector<Array>& outputs, bool is_sent) {
   py::object answer;
   {
     const GradMode not_recording(false);
@@ -171,7 +193,7 @@ void run_body(py::handle self, Recipe& recipe, const Arguments& arguments,
   if (!PyList_Check(answer.ptr()) && py::isinstance<Launches>(answer)) {
     const auto launches = answer.cast<std::shared_ptr<Launches>>();
     recipe.launches.add(inputs, OpRef::unbox(self).mutates, launches);
-    outputs = recipe.outputs;
+    outputs.assign(recipe.outputs.begin(), recipe.outputs.end());
     return launches->run(inputs, outputs);
   }
   outputs.clear();
@@ -182,7 +204,7 @@ void run_body(py::handle self, Recipe& recipe, const Arguments& arguments,
 
 // Whether a call goes to the current device, and that is not the host, wherever its inputs are.
 // Numbers and random keys have no place of their own.
-bool is_sent_to_device(const Op& op, const std::vector<Operand>& operands) {
+bool is_sent_to_device(const Op& op, const Operands& operands) {
   const auto [device, takes_all] = current_selection();
   if (device == kCpu) return false;
   return takes_all || std::ranges::none_of(operands, [&](const Operand& each) {
@@ -200,7 +222,8 @@ void remember_base(Tensor& view, const py::object& source) {
   view.epoch = TensorRef::unbox(view.base).epoch;
 }
 
-py::object compute_unchecked(py::handle self, Arguments arguments) {
+// Each bit of `spare_parameters` names an argument that nothing will read again.
+py::object compute_unchecked(py::handle self, Arguments arguments, uint64_t spare_parameters = 0) {
   Op& op = OpRef::unbox(self);
   if (std::ranges::any_of(
           arguments, [](py::handle x) { return py::type::handle_of(x).ptr() == rows_class; })) {
@@ -213,7 +236,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
     if (!recipe) throw py::type_error(op.name + ": the inputs must be tensors.");
   }
 
-  std::vector<Operand> operands = operands_of(op, arguments);
+  Operands operands = operands_of(op, arguments);
   const bool is_sent = is_sent_to_device(op, operands);
   for (size_t i = 0; i < recipe->promoted.size(); ++i) {
     operands.at(i).value = promote(self, operands.at(i).value, recipe->promoted[i]);
@@ -223,12 +246,13 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
     return call_with(self.attr("body"), reassemble(op, arguments, operands));
   }
 
-  const std::vector<Array> inputs = arrays_of(op, operands);
-  std::vector<Array> outputs = recipe->outputs;
+  const ShortVector<Array> inputs = arrays_of(op, operands);
+  ShortVector<Array> outputs(recipe->outputs.begin(), recipe->outputs.end());
   const Call call{inputs, outputs, recipe->attributes};
   if (!recipe->kernel) recipe->kernel = choose_kernel(op, call);
   const Kernel* kernel = *recipe->kernel;
   if (kernel && !kernel->is_view && is_sent) kernel = nullptr;
+  if (kernel && spare_parameters) reuse_spare_input(*kernel, call, operands, spare_parameters);
   if (!kernel || !run_kernel(*kernel, call)) {
     if (const auto launches = recipe->launches.find(inputs, op.mutates)) {
       launches->run(inputs, outputs);
@@ -236,7 +260,7 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
       run_body(self, *recipe, reassemble(op, arguments, operands), inputs, outputs, is_sent);
     }
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  for (size_t i = 0; op.mutates && i < inputs.size(); ++i) {
     if (inputs[i] && op.parameters[operands[i].parameter].is_mutated) ++inputs[i].storage->version;
   }
 
@@ -246,13 +270,29 @@ py::object compute_unchecked(py::handle self, Arguments arguments) {
     remember_base(TensorRef::unbox(results[0]), operands[0].value);
   }
   if (is_recorded) record(self, std::move(arguments), operands, results, recipe->returns_list);
-  if (recipe->returns_list) return py::list(pack(results));
-  return results.at(0);
+  if (!recipe->returns_list) return std::move(results.at(0));
+  py::list list(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    PyList_SET_ITEM(list.ptr(), i, results[i].release().ptr());
+  }
+  return list;
 }
 
 py::object compute(py::handle self, Arguments arguments) {
   if (!checker) return compute_unchecked(self, std::move(arguments));
   return py::reinterpret_borrow<py::object>(checker)(self, pack(arguments));
+}
+
+// Lets an op serve as a method of Tensor.
+PyObject* bind_to_instance(PyObject* self, PyObject* instance, PyObject*) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+// A Python subclass does not inherit these flags, as it might be patched later. Without them each
+// call builds a tuple, and each operator a bound method too.
+void enable_fast_calls(PyTypeObject* type) {
+  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  if (type->tp_descr_get == bind_to_instance) type->tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR;
 }
 
 void configure(const OpRef& self, std::string name, py::handle parameters, py::handle defaults,
@@ -269,30 +309,29 @@ void configure(const OpRef& self, std::string name, py::handle parameters, py::h
   self->mutates = std::ranges::any_of(self->parameters, &Parameter::is_mutated);
   self->auxiliary = auxiliary;
   self->is_composite = is_composite;
+  enable_fast_calls(Py_TYPE(self.ptr()));
 }
 
 void add_rule(const OpRef& self, py::object function, py::handle targets, py::handle sources,
               bool survives_edits) {
-  Rule rule{std::move(function), {}, {}, survives_edits};
+  Rule rule{std::move(function), {}, {}, survives_edits, false};
   for (py::handle target : targets) rule.targets.push_back(target.cast<int>());
   for (py::handle source : sources) {
     const auto [kind, parameter] = source.cast<std::pair<int, int>>();
     rule.sources.push_back({static_cast<Rule::Source::Kind>(kind), parameter});
   }
+  rule.is_op = OpRef::is_instance(rule.function.ptr()) &&
+               OpRef::unbox(rule.function).parameters.size() == rule.sources.size();
   self->rules.push_back(std::move(rule));
-}
-
-// Lets an op serve as a method of Tensor.
-PyObject* bind_to_instance(PyObject* self, PyObject* instance, PyObject*) {
-  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
 }  // namespace
 
 Choice choose(const OpRef& op, py::handle sequence) {
   const Arguments arguments = one_per_parameter(*op, sequence);
-  Choice choice{op->recipes.find(op, arguments), nullptr, operands_of(*op, arguments)};
+  Choice choice{op->recipes.find(op, arguments), nullptr, {}};
   if (!choice.recipe) throw py::type_error(op->name + ": the inputs must be tensors.");
+  choice.operands = operands_of(*op, arguments);
   Recipe& recipe = *choice.recipe;
   std::vector<Array> inputs, outputs = recipe.outputs;
   for (const Operand& operand : choice.operands) {
@@ -304,6 +343,21 @@ Choice choose(const OpRef& op, py::handle sequence) {
   if (!recipe.kernel) recipe.kernel = choose_kernel(*op, {inputs, outputs, recipe.attributes});
   choice.kernel = *recipe.kernel;
   return choice;
+}
+
+bool computes_directly() { return !checker && !current_mode(); }
+
+py::object consume(py::handle op, Arguments arguments) {
+  uint64_t spare_parameters = 0;
+  for (size_t i = 0; arguments.size() <= 64 && i < arguments.size(); ++i) {
+    spare_parameters |= uint64_t{is_spare(arguments[i])} << i;
+  }
+  return compute_unchecked(op, std::move(arguments), spare_parameters);
+}
+
+bool has_map_loop(const Op& op) {
+  const Kernel* kernel = find_kernel(op.name);
+  return kernel && kernel->map_loop;
 }
 
 PyObject* Op::call(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {

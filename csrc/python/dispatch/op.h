@@ -5,6 +5,7 @@
 
 #include "python/boxed.h"
 #include "python/dispatch/recipe.h"
+#include "python/free_list.h"
 
 namespace sampan {
 
@@ -30,6 +31,7 @@ struct Rule {
   std::vector<int> targets;
   std::vector<Source> sources;
   bool survives_edits;  // An in-place op first copies the tensors that it reads.
+  bool is_op;           // The function is an op, and has a source for each parameter.
 };
 
 // What dispatch needs to know of an op. Its Python subclass holds the rest.
@@ -41,7 +43,7 @@ struct Op {
   vectorcallfunc vectorcall = call;
   std::string name;
   std::vector<Parameter> parameters;
-  std::vector<py::object> defaults;  // Of the last parameters.
+  ShortVector<py::object> defaults;  // Of the last parameters.
   std::vector<Rule> rules;
   int auxiliary = 0;          // Trailing outputs that only serve the rules.
   bool is_composite = false;  // Its body is written in other ops.
@@ -57,7 +59,7 @@ struct Op {
 using OpRef = Boxed<Op>;
 
 // A call's arguments, one per parameter.
-using Arguments = std::vector<py::object>;
+using Arguments = ShortVector<py::object>;
 
 // A tensor argument, an element of a list argument, or None for an optional one.
 struct Operand {
@@ -65,15 +67,27 @@ struct Operand {
   int parameter;
 };
 
+using Operands = ShortVector<Operand>;
+
 // How a call would run.
 struct Choice {
   std::shared_ptr<Recipe> recipe;
   const Kernel* kernel;  // Null if the call needs the body, or its inputs converted.
-  std::vector<Operand> operands;
+  Operands operands;
 };
 
 // Makes the choice that dispatch would, from tensors whose values do not matter.
 Choice choose(const OpRef& op, py::handle arguments);
+
+// Whether this thread's op calls go straight to their kernels, with no mode or check to see them.
+bool computes_directly();
+
+// Runs an op, for a caller that has seen `computes_directly`. The result may take the memory of a
+// spare argument.
+py::object consume(py::handle op, Arguments arguments);
+
+// Whether the op's kernel is a loop that other kernels can run on tiles.
+bool has_map_loop(const Op& op);
 
 void bind_op(py::module_& module);
 

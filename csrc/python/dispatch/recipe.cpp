@@ -15,9 +15,23 @@ uint64_t current_generation = 0;
 
 enum Tag : int64_t { kNone, kBool, kInt, kFloat, kComplex, kText, kEnum, kSequence, kTensor };
 
-using Key = std::vector<int64_t>;
+// A key that is being written. Its memory only grows, so adding a word is a store.
+class Signature {
+ public:
+  void clear() { size_ = 0; }
+  std::span<const int64_t> words() const { return {words_.data(), size_}; }
 
-void append(Key& key, auto... words) { (key.push_back(static_cast<int64_t>(words)), ...); }
+  [[gnu::always_inline]] void append(auto... words) {
+    if (size_ + sizeof...(words) > words_.size()) grow();
+    ((words_[size_++] = static_cast<int64_t>(words)), ...);
+  }
+
+ private:
+  [[gnu::noinline]] void grow() { words_.resize(2 * words_.size() + 64); }
+
+  std::vector<int64_t> words_;
+  size_t size_ = 0;
+};
 
 bool is_sequence(PyObject* value) { return PyTuple_Check(value) || PyList_Check(value); }
 
@@ -31,62 +45,62 @@ bool is_enum(PyObject* value) {
 }
 
 // A number contributes its type and not its value, so a changing one keeps its recipe.
-bool encode_input(PyObject* value, Key& key) {
+bool encode_input(PyObject* value, Signature& key) {
   if (TensorRef::is_instance(value)) {
     const Array& array = TensorRef::unbox(value).array;
-    append(key, kTensor, array.dtype, array.device, array.rank());
-    key.insert(key.end(), array.shape.begin(), array.shape.end());
+    key.append(kTensor, array.dtype, array.device, array.rank());
+    for (int64_t size : array.shape) key.append(size);
   } else if (PyFloat_CheckExact(value)) {
-    append(key, kFloat);
+    key.append(kFloat);
   } else if (PyLong_CheckExact(value)) {
-    append(key, kInt);
+    key.append(kInt);
   } else if (PyBool_Check(value)) {
-    append(key, kBool);
+    key.append(kBool);
   } else if (PyComplex_CheckExact(value)) {
-    append(key, kComplex);
+    key.append(kComplex);
   } else {
     return false;
   }
   return true;
 }
 
-bool encode_inputs(Parameter::Role role, PyObject* value, Key& key) {
+bool encode_inputs(Parameter::Role role, PyObject* value, Signature& key) {
   if (role == Parameter::kOptional && value == Py_None) {
-    append(key, kNone);
+    key.append(kNone);
     return true;
   }
   if (role != Parameter::kList) return encode_input(value, key);
   if (!is_sequence(value)) return false;
-  append(key, kSequence, items(value).size());
+  key.append(kSequence, items(value).size());
   return std::ranges::all_of(items(value), [&](PyObject* item) { return encode_input(item, key); });
 }
 
-bool encode_attribute(PyObject* value, Key& key, int depth = 0) {
+bool encode_attribute(PyObject* value, Signature& key, int depth = 0) {
   if (PyLong_Check(value)) {
     int overflow;
-    append(key, PyBool_Check(value) ? kBool : kInt, PyLong_AsLongLongAndOverflow(value, &overflow));
+    key.append(PyBool_Check(value) ? kBool : kInt, PyLong_AsLongLongAndOverflow(value, &overflow));
     return overflow == 0;
   } else if (PyFloat_Check(value)) {
-    append(key, kFloat, std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(value)));
+    key.append(kFloat, std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(value)));
   } else if (value == Py_None) {
-    append(key, kNone);
+    key.append(kNone);
   } else if (PyUnicode_Check(value)) {
     const auto text = py::handle(value).cast<std::string_view>();
-    append(key, kText, text.size());
-    key.insert(key.end(), text.begin(), text.end());
+    key.append(kText, text.size());
+    for (char letter : text) key.append(letter);
   } else if (is_sequence(value) && depth < 2) {
-    append(key, kSequence, items(value).size());
+    key.append(kSequence, items(value).size());
     return std::ranges::all_of(
         items(value), [&](PyObject* item) { return encode_attribute(item, key, depth + 1); });
   } else if (is_enum(value)) {
-    append(key, kEnum, reinterpret_cast<intptr_t>(value));
+    key.append(kEnum, reinterpret_cast<intptr_t>(value));
   } else {
     return false;
   }
   return true;
 }
 
-std::shared_ptr<Recipe> infer(py::handle op, const Arguments& arguments) {
+std::shared_ptr<Recipe> infer(py::handle op, std::span<const py::object> arguments) {
   auto recipe = std::make_shared<Recipe>();
   const py::object inference = recipe->inference = call_with(op.attr("infer"), arguments);
   const auto dtype_of = [](py::handle dtype) { return to_dtype(dtype.attr("code").cast<int>()); };
@@ -125,10 +139,10 @@ Attributes::Value to_attribute(py::handle value) {
   return integers;
 }
 
-std::shared_ptr<Recipe> RecipeCache::find(py::handle op, const Arguments& arguments) {
+std::shared_ptr<Recipe> RecipeCache::find(py::handle op, std::span<const py::object> arguments) {
   const std::vector<Parameter>& parameters = OpRef::unbox(op).parameters;
-  thread_local Key shared_key;
-  Key& key = shared_key;
+  thread_local Signature shared_key;
+  Signature& key = shared_key;
   key.clear();
   bool is_cacheable = true;
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -143,30 +157,46 @@ std::shared_ptr<Recipe> RecipeCache::find(py::handle op, const Arguments& argume
     recipe->kernel = nullptr;
     return recipe;
   }
-  if (std::exchange(generation_, current_generation) != current_generation) recipes_.clear();
-  if (const auto found = recipes_.find(key); found != recipes_.end()) return found->second;
+  if (std::exchange(generation_, current_generation) != current_generation) clear();
+  if (latest_ && Equal{}(latest_->first, key.words())) return latest_->second;
+  if (const auto found = recipes_.find(key.words()); found != recipes_.end()) {
+    latest_ = &*found;
+    return found->second;
+  }
 
-  Key kept = key;  // Inference runs Python, which may dispatch other ops.
+  // Inference runs Python, which may dispatch other ops.
+  Key kept(key.words().begin(), key.words().end());
   std::shared_ptr<Recipe> recipe = infer(op, arguments);
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (parameters[i].role == Parameter::kAttribute) {
       recipe->attributes.add(parameters[i].name, to_attribute(arguments[i]));
     }
   }
-  if (recipes_.size() == kCapacity) recipes_.clear();
+  if (recipes_.size() == kCapacity) clear();
   recipes_.emplace(std::move(kept), recipe);
   return recipe;
+}
+
+void RecipeCache::clear() {
+  // Freeing a recipe may run Python, which must find the cache in order.
+  latest_ = nullptr;
+  const Recipes forgotten = std::exchange(recipes_, {});
 }
 
 void RecipeCache::invalidate_all() { ++current_generation; }
 
 uint64_t RecipeCache::generation() { return current_generation; }
 
-size_t RecipeCache::Hash::operator()(const Key& key) const {
+size_t RecipeCache::Hash::operator()(Words key) const {
   // FNV-1a, a word at a time.
   uint64_t hash = 0xcbf29ce484222325;
   for (int64_t word : key) hash = (hash ^ static_cast<uint64_t>(word)) * 0x100000001b3;
   return hash;
+}
+
+bool RecipeCache::Equal::operator()(Words a, Words b) const {
+  // Keys are too short to repay a call to memcmp.
+  return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return x == y; });
 }
 
 }  // namespace sampan

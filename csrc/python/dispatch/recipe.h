@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -33,7 +34,7 @@ Attributes::Value to_attribute(py::handle value);
 class RecipeCache {
  public:
   // Null when an input is neither a tensor nor a Python number.
-  std::shared_ptr<Recipe> find(py::handle op, const std::vector<py::object>& arguments);
+  std::shared_ptr<Recipe> find(py::handle op, std::span<const py::object> arguments);
 
   // Makes every cache forget, after a change to what inference or kernel choice depend on.
   static void invalidate_all();
@@ -42,11 +43,21 @@ class RecipeCache {
 
  private:
   using Key = std::vector<int64_t>;
+  using Words = std::span<const int64_t>;
   struct Hash {
-    size_t operator()(const Key& key) const;
+    using is_transparent = void;
+    size_t operator()(Words key) const;
   };
+  struct Equal {
+    using is_transparent = void;
+    bool operator()(Words a, Words b) const;
+  };
+  using Recipes = std::unordered_map<Key, std::shared_ptr<Recipe>, Hash, Equal>;
 
-  std::unordered_map<Key, std::shared_ptr<Recipe>, Hash> recipes_;
+  void clear();
+
+  Recipes recipes_;
+  const Recipes::value_type* latest_ = nullptr;
   uint64_t generation_ = 0;
 };
 

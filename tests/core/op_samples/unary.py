@@ -4,6 +4,8 @@ from scipy import special
 
 from sampan.core import ops
 from sampan.core.dtypes import as_dtype
+from sampan.core.ops.nn.activation import sigmoid_grad_grad_op
+from sampan.core.ops.unary import tanh_grad_grad_op
 
 
 def real_part(dtype):
@@ -83,5 +85,7 @@ SAMPLES = [
     Sample(ops.sinc, [Given([-1.5, 0, 0.3])], np.sinc, slack=30),
     Sample(ops.deg2rad, [X], np.deg2rad),
     Sample(ops.rad2deg, [X], np.rad2deg),
+    Sample(tanh_grad_grad_op, [X, X, Values(1)], lambda a, b, c: -2 * a * b * c, slack=2),
+    Sample(sigmoid_grad_grad_op, [X, Values(1), X], lambda a, b, y: a * b * (1 - 2 * y), slack=2),
     Sample(ops.stanh, [X], lambda x: 1.7159 * np.tanh(0.67 * x)),
 ]

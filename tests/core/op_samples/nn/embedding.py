@@ -52,6 +52,12 @@ SAMPLES = [
         expected_with_rows,
         differentiable=False,
     ),
+    Sample(
+        with_rows,
+        [Values(300, 67), indices(600, below=300), Values(600, 67)],
+        expected_with_rows,
+        differentiable=False,
+    ),
     Sample(embedding, [indices(4, 5, below=7), Values(7, 19), None], looked_up, dtypes=INEXACT),
     Sample(embedding, [indices(20, below=3, dtype="int32"), Values(3, 8), -1], looked_up),
     Sample(embedding, [indices(20, below=3, dtype="uint8"), Values(3, 1), 0], looked_up),

@@ -12,7 +12,8 @@ from sampan.core.arguments import as_list
 from sampan.core.dispatch.modes import overridable
 from sampan.core.ops import ones_like, zeros_like
 from sampan.core.ops.binary import accumulate
-from sampan.core.ops.selected_rows import add_gradients
+from sampan.core.ops.fused.elementwise import accumulate_map, sum_map_like
+from sampan.core.ops.selected_rows import add_gradients, from_rows
 from sampan.core.tensor import CLEARED, method
 from sampan.kernels import _native
 from sampan.kernels._native import Node, Walk
@@ -48,16 +49,20 @@ def walk(
     seeds: Sequence[tuple[Edge, Tensor]],
     retain_graph: bool,
     relevant: set[Node] | None = None,
+    targets: Collection[Node] = (),
     blocked: Collection[Edge] = (),
     last_uses: dict[Node, int] | None = None,
 ) -> Iterator[tuple[Node, list[Tensor | None]]]:
     """Yield nodes with the finished gradients of their outputs, newest node first.
 
-    The walk keeps to ``relevant``, and no gradient passes a ``blocked`` edge there. Without
-    ``relevant``, only leaves and nodes with hooks are yielded. A leaf in ``last_uses`` comes right
-    after the node with that sequence number, instead of near the end.
+    It yields leaves and nodes with hooks. Given ``relevant`` it keeps to those nodes, yields
+    ``targets`` too, and passes no gradient over a ``blocked`` edge. A leaf in ``last_uses`` comes
+    right after the node with that sequence number, instead of near the end.
     """
-    walker = Walk(retain_graph, relevant, last_uses or {}, accumulate)
+    stops = {*targets, *(node for node, _ in blocked)} if blocked else set(targets)
+    walker = Walk(
+        retain_graph, relevant, stops, last_uses or {}, accumulate, accumulate_map, sum_map_like
+    )
     for edge, grad in seeds:
         walker.receive(*edge, grad)
     while stop := _advance(walker):
@@ -133,6 +138,9 @@ def seed_gradients(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple
 
 def _take(grads: list[Any], output: int) -> Tensor:
     """Move a gradient out of ``grads``, copying it only if something else still sees its memory."""
+    if (rows := grads[output]._rows) is not None:
+        grads[output], rows = rows.values, rows._replace(values=None)
+        return from_rows(rows._replace(values=_take(grads, output)))
     alias: Tensor = grads[output].detach()
     grads[output] = None
     return alias if alias._is_exclusive() else alias.clone()
@@ -234,7 +242,7 @@ def compute_gradients(
     found: dict[Edge | None, Tensor | None] = {}
     seeds = _seeds("grad", outputs, grads)
     relevant = nodes_between((node for (node, _), _ in seeds), targets)
-    for node, finished in walk(seeds, retain, relevant, blocked):
+    for node, finished in walk(seeds, retain, relevant, targets, blocked):
         if node in targets:
             found.update(((node, output), value) for output, value in enumerate(finished))
     return [_tied(found.get(edge), x) for edge, x in zip(wanted, inputs, strict=True)]

@@ -23,8 +23,11 @@ class Walk:
         self,
         retain: bool,
         relevant: set[Node] | None,
+        stops: set[Node],
         last_uses: dict[Node, int],
         accumulate: OpBase,
+        accumulate_map: OpBase,
+        sum_map_like: OpBase,
         /,
     ) -> None: ...
     @property

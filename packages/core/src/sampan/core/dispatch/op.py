@@ -213,14 +213,17 @@ class Op(_native.OpBase, Generic[_Result]):
         __kwdefaults__ = None
 
     def gradient(
-        self, *inputs: str, survives_edits: bool = False
+        self, *inputs: str, survives_edits: bool = False, arguments: Sequence[str] = ()
     ) -> Callable[[_Function], _Function]:
         """Register the decorated function as the gradient rule for ``inputs``.
 
         Its parameters say what the tape keeps: ``grad``, ``out``, ``auxiliary`` for the last output
         alone, any of the op's parameters, or ``like_x`` for the shape and dtype of ``x`` alone. It
         returns one gradient for each input, and need not undo broadcasting or conjugate. None
-        stands for no gradient. The rule may itself be an op, so that a kernel can stand in for it.
+        stands for no gradient.
+
+        The rule may itself be an op, which a backward pass can fuse or run in place. ``arguments``
+        then says what to pass it, if the names of its parameters do not.
 
         A backward pass refuses a kept tensor that has been edited in place. With ``survives_edits``
         the edit copies it first, which suits a rule that keeps one that Paddle's does not.
@@ -242,7 +245,7 @@ class Op(_native.OpBase, Generic[_Result]):
 
         def register(function: _Function) -> _Function:
             names = function._positions if isinstance(function, Op) else _parameter_names(function)
-            sources = list(map(source, names))
+            sources = list(map(source, arguments or names))
             self.rules.append(Rule(function, list(map(position, inputs)), sources))
             self._add_rule(*self.rules[-1], survives_edits)
             return function

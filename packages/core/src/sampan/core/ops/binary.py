@@ -35,6 +35,7 @@ from sampan.core.ops.unary import (
     cos,
     fused_gradient,
     log,
+    neg,
     reciprocal,
     rsqrt,
     sign,
@@ -127,9 +128,7 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-@subtract.gradient("y")
-def _(grad: Tensor) -> Tensor:
-    return -grad
+subtract.gradient("y", arguments=["grad"])(neg)
 
 
 @method
@@ -146,14 +145,8 @@ def multiply(xp: Xp, x: Array, y: Array) -> Array:
     return x * y
 
 
-@multiply.gradient("x")
-def _(grad: Tensor, y: Tensor) -> Tensor:
-    return grad * y
-
-
-@multiply.gradient("y")
-def _(grad: Tensor, x: Tensor) -> Tensor:
-    return grad * x
+multiply.gradient("x", arguments=["grad", "y"])(multiply)
+multiply.gradient("y", arguments=["grad", "x"])(multiply)
 
 
 @method
@@ -163,9 +156,7 @@ def divide(xp: Xp, x: Array, y: Array) -> Array:
     return x / y
 
 
-@divide.gradient("x")
-def _(grad: Tensor, y: Tensor) -> Tensor:
-    return grad / y
+divide.gradient("x", arguments=["grad", "y"])(divide)
 
 
 @divide.gradient("y")
@@ -367,9 +358,7 @@ def scale_op(xp: Xp, x: Array, scale: Array, bias: Array) -> Array:
     return x * scale + bias
 
 
-@scale_op.gradient("x")
-def _(grad: Tensor, scale: Tensor) -> Tensor:
-    return grad * scale
+scale_op.gradient("x", arguments=["grad", "scale"])(multiply)
 
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

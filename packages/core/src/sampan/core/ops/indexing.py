@@ -24,6 +24,7 @@ from sampan.core.dispatch.shape_inference import (
     is_outside,
     require_fit,
     require_kind,
+    shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
@@ -123,7 +124,15 @@ def _(grad: Tensor, like_x: Tensor, starts: Bounds, stops: Bounds, steps: Bounds
     return slice_grad_op(grad, like_x, starts, stops, steps)
 
 
-@op(infer=lambda part, like, *_: Spec(like.shape, part.dtype), constants=["like"])
+def _infer_slice_grad(part: Spec, like: Spec, *bounds: Bounds) -> Spec:
+    if any(len(each) != like.ndim for each in bounds):
+        raise ValueError(f"like has shape {like.shape}, but {bounds} lacks a bound for each axis.")
+    if not shapes_match(part.shape, sliced := _infer_slice(like, *bounds).shape):
+        raise ValueError(f"part has shape {part.shape}, but the slice has shape {sliced}.")
+    return Spec(like.shape, part.dtype)
+
+
+@op(infer=_infer_slice_grad, constants=["like"])
 def slice_grad_op(
     xp: Xp, part: Array, like: Array, starts: Bounds, stops: Bounds, steps: Bounds
 ) -> Array:

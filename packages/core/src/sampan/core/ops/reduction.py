@@ -19,7 +19,7 @@ from sampan.core.dispatch.shape_inference import (
     Spec,
     can_broadcast,
     require_kind,
-    same_as_first,
+    shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
@@ -61,6 +61,11 @@ def reduced_axes(name: str, x: Tensor, axis: IntsLike | None) -> Axes:
         return (axis % ndim,)
     axes = () if axis is None else as_axes(name, axis, ndim)
     return tuple(sorted(axes) if axes else range(ndim))
+
+
+def _require_axes(x: Spec, axes: Axes) -> None:
+    if not set(axes) <= set(range(x.ndim)):
+        raise ValueError(f"axes is {list(axes)}, which the shape {x.shape} does not have.")
 
 
 def infer_reduced(x: Spec, axes: Axes, keepdim: bool, dtype: DType | None = None) -> Spec:
@@ -165,8 +170,19 @@ def prod_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
     return x.prod(axes, dtype=accumulator_dtype(xp, x), keepdims=keepdim)
 
 
+def _infer_prod_grad(grad: Spec, x: Spec, out: Spec, axes: Axes, keepdim: bool) -> Spec:
+    _require_axes(x, axes)
+    reduced = infer_reduced(x, axes, keepdim).shape
+    if not (shapes_match(grad.shape, reduced) and shapes_match(out.shape, reduced)):
+        raise ValueError(
+            f"grad has shape {grad.shape} and out has shape {out.shape}, but the product has "
+            f"shape {reduced}."
+        )
+    return x
+
+
 @prod_op.gradient("x")
-@composite(infer=lambda grad, x, *_: x)
+@composite(infer=_infer_prod_grad)
 def prod_grad_op(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
     return product_gradient(
         grad,
@@ -195,7 +211,12 @@ def _count(x: Array, axes: Axes) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-@op(infer=same_as_first, constants=["like"])
+def _infer_divide_by_count(x: Spec, like: Spec, axes: Axes, correction: int) -> Spec:
+    _require_axes(like, axes)
+    return x
+
+
+@op(infer=_infer_divide_by_count, constants=["like"])
 def divide_by_count_op(xp: Xp, x: Array, like: Array, axes: Axes, correction: int) -> Array:
     """Divide ``x`` by the number of elements of ``like`` along ``axes``, less ``correction``."""
     return x / builtins.max(_count(like, axes) - correction, 0)

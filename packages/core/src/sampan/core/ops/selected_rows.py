@@ -42,7 +42,11 @@ class Rows(NamedTuple):
         if self.is_merged:
             return self
         ids, places = ops.unique(self.ids, return_inverse=True)
-        outline = ids.astype(self.values.dtype).unsqueeze(1).expand([-1, self.like.shape[1]])
+        dtype, width = self.values.dtype, self.like._shape[1]
+        if ids._is_initialized():
+            outline = _native.shared_zeros((ids._shape[0], width), dtype.code)
+        else:
+            outline = ids.astype(dtype).unsqueeze(1).expand([-1, width])
         return Rows(ids, embedding_grad_op(self.values, places, outline, None), self.like, True)
 
     def dense(self) -> Tensor:

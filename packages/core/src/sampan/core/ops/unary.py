@@ -117,9 +117,7 @@ def neg(xp: Xp, x: Array) -> Array:
     return -x
 
 
-@neg.gradient("x")
-def _(grad: Tensor) -> Tensor:
-    return -grad
+neg.gradient("x", arguments=["grad"])(neg)
 
 
 @method
@@ -521,10 +519,23 @@ def tanh(xp: Xp, x: Array) -> Array:
     return xp.tanh(x)
 
 
-@tanh.gradient("x")
+@tanh.gradient("x", arguments=["grad", "out"])
 @composite(infer=elementwise(INEXACT))
-def tanh_grad_op(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * (1 - square(out))
+def tanh_grad_op(dy: Tensor, y: Tensor) -> Tensor:
+    return dy * (1 - square(y))
+
+
+@tanh_grad_op.gradient("y", arguments=["grad", "dy", "y"])
+@composite(infer=elementwise(INEXACT))
+def tanh_grad_grad_op(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return a * b * c * -2
+
+
+# Networks that solve differential equations take three orders or more, each of single kernels.
+tanh_grad_op.gradient("dy", arguments=["grad", "y"])(tanh_grad_op)
+tanh_grad_grad_op.gradient("a", arguments=["grad", "b", "c"])(tanh_grad_grad_op)
+tanh_grad_grad_op.gradient("b", arguments=["grad", "a", "c"])(tanh_grad_grad_op)
+tanh_grad_grad_op.gradient("c", arguments=["grad", "a", "b"])(tanh_grad_grad_op)
 
 
 @method

@@ -1,4 +1,4 @@
-"""Several elementwise ops as one, which the fusion pass puts in their place."""
+"""Elementwise ops fused with what follows them, by the fusion pass and by the backward walk."""
 
 from __future__ import annotations
 
@@ -10,10 +10,14 @@ from sampan.core.dispatch.shape_inference import (
     FLOATING,
     Spec,
     broadcast_shapes,
+    can_broadcast,
+    require_fit,
     require_kind,
     require_same_dtype,
 )
-from sampan.core.ops.shape import broadcast_tensors
+from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.binary import accumulate
+from sampan.core.ops.shape import broadcast_tensors, sum_like
 from sampan.core.tensor import Tensor
 
 __all__: list[str] = []
@@ -39,6 +43,13 @@ def chain_links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequ
         yield op, operands[:arity]
 
 
+def _infer_broadcast(inputs: Sequence[Spec]) -> Spec:
+    named = {f"inputs[{position}]": spec for position, spec in enumerate(inputs)}
+    require_kind(FLOATING, **named)
+    require_same_dtype(**named)
+    return Spec(broadcast_shapes(*(spec.shape for spec in inputs)), inputs[0].dtype)
+
+
 def _infer(
     inputs: Sequence[Spec], names: str, code: Sequence[int], results: Sequence[int]
 ) -> list[Spec]:
@@ -50,11 +61,7 @@ def _infer(
         raise ValueError(f"code has {len(code)} numbers, which do not make whole links.")
     if not results or len(set(results) & set(range(len(links)))) != len(results):
         raise ValueError(f"results is {results}, but must name different links of {len(links)}.")
-    named = {f"inputs[{position}]": spec for position, spec in enumerate(inputs)}
-    require_kind(FLOATING, **named)
-    require_same_dtype(**named)
-    shape = broadcast_shapes(*(spec.shape for spec in inputs))
-    return [Spec(shape, inputs[0].dtype) for _ in results]
+    return [_infer_broadcast(inputs)] * len(results)
 
 
 @composite(infer=_infer)
@@ -70,3 +77,36 @@ def elementwise_chain(
     for op, operands in chain_links(names, code):
         values.append(op(*(values[number] for number in operands)))
     return [values[len(inputs) + link] for link in results]
+
+
+def _infer_map(inputs: Sequence[Spec], op_name: str) -> Spec:
+    op = registered_ops().get(op_name)
+    if op is None or Trait.ELEMENTWISE not in op.traits:
+        raise ValueError(f"op_name is {op_name!r}, but must be that of an elementwise op.")
+    if [parameter.role for parameter in op.parameters] != [Role.TENSOR] * len(inputs):
+        raise ValueError(f"{op_name} does not take {len(inputs)} tensors and nothing else.")
+    return _infer_broadcast(inputs)
+
+
+def _infer_accumulate_map(total: Spec, inputs: Sequence[Spec], op_name: str) -> list[Spec]:
+    require_fit(_infer_map(inputs, op_name), total)
+    return []
+
+
+@composite(infer=_infer_accumulate_map, mutates=["total"])
+def accumulate_map(total: Tensor, inputs: Sequence[Tensor], op_name: str) -> None:
+    """Add the op's result into the memory of ``total``, which no input overlaps."""
+    accumulate(total, registered_ops()[op_name](*inputs))
+
+
+def _infer_sum_map_like(inputs: Sequence[Spec], like: Spec, op_name: str) -> Spec:
+    mapped = _infer_map(inputs, op_name)
+    if not can_broadcast(like.shape, mapped.shape):
+        raise ValueError(f"like has shape {like.shape}, which must broadcast to {mapped.shape}.")
+    return Spec(like.shape, mapped.dtype)
+
+
+@composite(infer=_infer_sum_map_like, constants=["like"])
+def sum_map_like(inputs: Sequence[Tensor], like: Tensor, op_name: str) -> Tensor:
+    """Do `sum_like` on the result of the op ``op_name``, of which the kernel holds only a tile."""
+    return sum_like(registered_ops()[op_name](*inputs), like)

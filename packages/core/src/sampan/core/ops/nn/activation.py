@@ -12,7 +12,7 @@ from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.copy import upcast_half
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
-from sampan.core.ops.unary import erf, exp, square
+from sampan.core.ops.unary import erf, exp, square, tanh_grad_grad_op
 from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
 
@@ -37,10 +37,22 @@ def sigmoid(xp: Xp, x: Array) -> Array:
     return xp.where(is_negative, small, 1) / (1 + small)
 
 
-@sigmoid.gradient("x")
+@sigmoid.gradient("x", arguments=["grad", "out"])
 @composite(infer=elementwise(INEXACT))
-def sigmoid_grad_op(grad: Tensor, out: Tensor) -> Tensor:
-    return grad * out * (1 - out)
+def sigmoid_grad_op(dy: Tensor, y: Tensor) -> Tensor:
+    return dy * y * (1 - y)
+
+
+@sigmoid_grad_op.gradient("y", arguments=["grad", "dy", "y"])
+@composite(infer=elementwise(INEXACT))
+def sigmoid_grad_grad_op(a: Tensor, b: Tensor, y: Tensor) -> Tensor:
+    return a * b * (1 - (y + y))
+
+
+sigmoid_grad_op.gradient("dy", arguments=["grad", "y"])(sigmoid_grad_op)
+sigmoid_grad_grad_op.gradient("a", arguments=["grad", "b", "y"])(sigmoid_grad_grad_op)
+sigmoid_grad_grad_op.gradient("b", arguments=["grad", "a", "y"])(sigmoid_grad_grad_op)
+sigmoid_grad_grad_op.gradient("y", arguments=["grad", "a", "b"])(tanh_grad_grad_op)
 
 
 @op(infer=elementwise(REAL))

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from sampan.core.dispatch.op import Array, Xp, op
-from sampan.core.dispatch.shape_inference import INEXACT, UNKNOWN, Spec, is_outside, require_kind
+from sampan.core.dispatch.shape_inference import (
+    INEXACT,
+    UNKNOWN,
+    Spec,
+    is_outside,
+    require_kind,
+    shapes_match,
+)
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.symbolic import certainly
@@ -51,7 +58,14 @@ def _(
     return embedding_grad_op(grad, x, like_weight, padding_idx)
 
 
-@op(infer=lambda dy, x, like, _: Spec(like.shape, dy.dtype), constants=["like"])
+def _infer_embedding_grad(dy: Spec, x: Spec, like: Spec, padding_idx: int | None) -> Spec:
+    table = Spec(like.shape, dy.dtype)
+    if not shapes_match(dy.shape, rows := infer_embedding(x, table, padding_idx).shape):
+        raise ValueError(f"dy has shape {dy.shape}, but the ids pick the shape {rows}.")
+    return table
+
+
+@op(infer=_infer_embedding_grad, constants=["like"])
 def embedding_grad_op(xp: Xp, dy: Array, x: Array, like: Array, padding_idx: int | None) -> Array:
     table = xp.zeros(like.shape, dy.dtype)
     ufunc_at(xp, "add", table, checked_ids(xp, x, len(like)), dy)
