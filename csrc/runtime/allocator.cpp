@@ -16,6 +16,8 @@ namespace {
 
 // malloc reuses smaller blocks well, and hands larger ones back to the system too eagerly.
 constexpr size_t kSmallestCached = 64 << 10;
+// The blocks that a smaller request outgrows take too little memory to matter.
+constexpr size_t kSmallestOutgrown = 1 << 20;
 // Idle blocks may take the total to 1.5 times the peak in use, plus this much.
 constexpr size_t kCacheAllowance = 16 << 20;
 // A block that stays idle for this many requests goes back to the system, so a spike does not last.
@@ -52,14 +54,14 @@ class Cache {
     void* data = reuse(bytes);
     if (!data) {
       learn_idle_limit(bytes);
+      data = reuse_larger(bytes);
+    }
+    if (!data) {
       const size_t live = stats_.live + bytes;
       const size_t peak = std::max(stats_.peak, live);
-      const size_t limit = peak + peak / 2 + kCacheAllowance - live;
-      if (stats_.cached > limit) data = reuse_larger(bytes);
-      if (!data) {
-        shrink_to(limit);
-        data = platform::allocate_pages(bytes);
-      }
+      release_outgrown(bytes);
+      shrink_to(peak + peak / 2 + kCacheAllowance - live);
+      data = platform::allocate_pages(bytes);
     }
     if (!data) {
       shrink_to(0);
@@ -94,6 +96,7 @@ class Cache {
     shrink_to(0);
     stats_.peak = stats_.live;
     idle_limit_ = kFirstIdleLimit;
+    largest_ = kSmallestOutgrown;
     expired_.clear();
   }
 
@@ -130,7 +133,7 @@ class Cache {
     return data;
   }
 
-  // When shapes vary the cache fills up, and each miss would trade idle pages for page faults.
+  // When shapes vary, the cache would otherwise fill up with a block of every size.
   void* reuse_larger(size_t& bytes) {
     for (size_t size = size_class(bytes + 1);
          size <= 2 * bytes && stats_.live + size <= stats_.peak; size = size_class(size + 1)) {
@@ -142,11 +145,25 @@ class Cache {
     return nullptr;
   }
 
-  void release_oldest() {
-    const Idle oldest = by_age_.front();
-    auto& blocks = by_size_[oldest.bytes];
+  // The largest request so far often stands for one that was a little smaller, as a plan's arena
+  // does when inputs grow. If that size is wanted after all, it costs page faults once.
+  void release_outgrown(size_t bytes) {
+    if (bytes <= largest_) return;
+    largest_ = bytes;
+    for (size_t size = size_class(bytes / 4); size < bytes; size = size_class(size + 1)) {
+      if (const auto found = by_size_.find(size);
+          found != by_size_.end() && !found->second.empty()) {
+        release_oldest(found->second);
+      }
+    }
+  }
+
+  void release_oldest() { release_oldest(by_size_[by_age_.front().bytes]); }
+
+  void release_oldest(std::vector<std::list<Idle>::iterator>& blocks) {
+    const Idle oldest = *blocks.front();
+    by_age_.erase(blocks.front());
     blocks.erase(blocks.begin());
-    by_age_.pop_front();
     platform::free_pages(oldest.data, oldest.bytes);
     stats_.cached -= oldest.bytes;
   }
@@ -159,6 +176,7 @@ class Cache {
   std::list<Idle> by_age_;
   std::unordered_map<size_t, std::vector<std::list<Idle>::iterator>> by_size_;
   MemoryStats stats_;
+  size_t largest_ = kSmallestOutgrown;
   uint64_t requests_ = 0, idle_limit_ = kFirstIdleLimit;
   std::unordered_map<size_t, uint64_t> expired_;  // When a size was last in use.
 };

@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #if defined(__x86_64__) && defined(__linux__)
 #include <cpuid.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -16,11 +16,50 @@
 #include <cstdlib>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 namespace sampan::platform {
 namespace {
 
 constexpr std::align_val_t kPage{4096};
+
+size_t whole_pages(size_t bytes) {
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  return (bytes + page - 1) / page * page;
+}
+
+#ifdef __linux__
+constexpr size_t kHugePage = 2 << 20;
+
+// Memory that starts on a huge page, and asks for those.
+char* map_huge(size_t bytes) {
+  void* mapped =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+  char* data = static_cast<char*>(mapped) + before;
+  if (before) munmap(mapped, before);
+  munmap(data + bytes, kHugePage - before);
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+// The system fills a huge page several times as fast as 512 small ones, so small blocks are cut
+// from a common region. Each can still be unmapped alone.
+char* cut_from_region(size_t bytes) {
+  constexpr size_t kRegion = 16 * kHugePage;
+  static char* next = nullptr;
+  static size_t left = 0;
+  if (bytes > left) {
+    if (left) munmap(next, left);
+    next = map_huge(kRegion);
+    left = next ? kRegion : 0;
+    if (!next) return map_huge(bytes);
+  }
+  left -= bytes;
+  return std::exchange(next, next + bytes);
+}
+#endif
 
 }  // namespace
 
@@ -40,11 +79,8 @@ bool is_portable() {
 void* allocate_pages(size_t bytes) {
 #ifdef __linux__
   if (!is_portable()) {
-    constexpr size_t kHugePage = 2 << 20;
-    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED) return nullptr;
-    if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
-    return data;
+    bytes = whole_pages(bytes);
+    return bytes < kHugePage ? cut_from_region(bytes) : map_huge(bytes);
   }
 #endif
   return operator new(bytes, kPage, std::nothrow);
@@ -52,7 +88,7 @@ void* allocate_pages(size_t bytes) {
 
 void free_pages(void* data, size_t bytes) {
   if (is_portable()) return operator delete(data, kPage);
-  munmap(data, bytes);
+  munmap(data, whole_pages(bytes));
 }
 
 void* map_shared(int descriptor, size_t bytes) {

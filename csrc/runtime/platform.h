@@ -11,7 +11,8 @@ namespace sampan::platform {
 
 SAMPAN_API bool is_portable();
 
-// Page-aligned memory that goes back to the system when it is freed, or null.
+// Page-aligned memory that goes back to the system when it is freed, or null. One thread at a time
+// may allocate.
 void* allocate_pages(size_t bytes);
 void free_pages(void* data, size_t bytes);
 

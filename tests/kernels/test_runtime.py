@@ -39,6 +39,24 @@ class TestAllocator:
         kernels.empty_cache()
         assert kernels.memory_stats().cached == 0
 
+    def test_a_block_that_keeps_growing_leaves_none_behind(self):
+        kernels.empty_cache()
+        for megabytes in (4, 6, 7, 12, 16):
+            floats(megabytes)
+        assert kernels.memory_stats().cached == 16 * MEGABYTE
+        address = floats(16).data_ptr()
+        assert floats(9).data_ptr() == address
+        kernels.empty_cache()
+
+    def test_small_blocks_keep_their_elements_when_their_neighbours_are_freed(self):
+        blocks = [floats(megabytes) for megabytes in np.linspace(0.07, 1.9, 50)]
+        for number, block in enumerate(blocks):
+            block._numpy_view(np.dtype("float32")).fill(number)
+        del block, blocks[::2]
+        kernels.empty_cache()
+        for at, block in enumerate(blocks):
+            assert (block._numpy_view(np.dtype("float32")) == 2 * at + 1).all()
+
     def test_a_spike_is_given_back_unless_it_keeps_returning(self):
         def cached_after_a_spike():
             floats(64)
