@@ -2,7 +2,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/conv/correlation.h"
+#include "cpu/conv/methods.h"
 #include "cpu/copy.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/simd/simd.h"
@@ -44,42 +44,29 @@ Correlation without_gaps(Correlation problem) {
   return problem;
 }
 
-// Whether each image is a matrix that the filters multiply as it is, wide enough to fill vectors.
-bool is_plain_product(const Correlation& problem) {
-  for (int axis = 0; axis < 3; ++axis) {
-    if (problem.slides[axis].before != 0 || problem.slides[axis].stride != 1) return false;
-    if (problem.x.shape[axis + 2] != problem.y.shape[axis + 2]) return false;
-  }
-  return problem.taps() == 1 && problem.pixels() >= 8 * kLanes;
-}
-
-void multiply_images(const Correlation& problem, const Filters& filters) {
-  const Dims shape{problem.batch(), problem.x.shape[1], problem.pixels()};
-  const std::optional<Array> view = problem.x.reshaped(shape);
-  const Array x = view ? *view : *clone(problem.x).reshaped(shape);
-  gemm_batch(problem.batch() * problem.groups, [&](int64_t index) {
-    const int64_t image = index / problem.groups, group = index % problem.groups;
-    const int64_t channel = group * problem.outputs();
-    const Matrix channels{x.data() + image * x.strides[0], shape[1], shape[2], x.strides[1],
-                          x.strides[2]};
-    return GemmOperands{
-        filters.of_group(group).transposed(),
-        channels.block(group * problem.inputs(), 0, problem.inputs(), shape[2]),
-        {problem.y_plane(image, channel), shape[2], Addend{filters.bias, 1, 0}.from(channel, 0)}};
-  });
-}
-
 // Each method wastes the lanes that its vectorised axis cannot fill.
-bool prefers_direct(const Correlation& problem) {
+bool has_few_outputs(const Correlation& problem) {
   const int64_t width = problem.y.shape[4], outputs = problem.outputs();
   return outputs == 1 || (outputs < kLanes && outputs * round_up(width, kLanes) <= kLanes * width);
 }
 
+// The patches' product also transposes its result, which matters where each sums few terms.
+bool prefers_direct(const Correlation& problem, int64_t depth) {
+  // The direct method neither blocks a longer sum for the cache nor bounds its rounding error.
+  constexpr int64_t kDeepest = 1152, kTransposition = 24;
+  const int64_t outputs = problem.outputs();
+  const double cost = 1.0 * round_up(outputs, kLanes) / outputs + 1.0 * kTransposition / depth;
+  return has_few_outputs(problem) ||
+         (depth <= kDeepest && problem.pixels() >= 8 * kLanes && direct::cost(problem) < cost);
+}
+
 void correlate(const Correlation& given, const Filters& filters) {
   const Correlation problem = without_gaps(given);
-  if (is_plain_product(problem)) return multiply_images(problem, filters);
-  if (prefers_direct(problem)) return direct::correlate(problem, filters);
+  if (pointwise::suits(problem)) return pointwise::correlate(problem, filters);
+  if (planewise::suits(problem)) return planewise::correlate({problem, filters});
   if (winograd::suits(problem) && winograd::correlate(problem, filters)) return;
+  if (dilated::suits(problem) && dilated::correlate(problem, filters)) return;
+  if (prefers_direct(problem, problem.patch_size())) return direct::correlate({problem, filters});
   patches::correlate(problem, filters);
 }
 
@@ -104,54 +91,38 @@ std::vector<Phase> phases_of(const Slide& slide, int64_t size) {
   return phases;
 }
 
-// The part of a transposed correlation's result that has one phase along each axis.
-struct Lattice {
-  int64_t start;  // Where in a plane its first element belongs.
-  Array values;
-};
-
-Lattice correlate_phase(const Correlation& forward, const std::array<Phase, 3>& phases,
-                        Array weight, const float* bias) {
-  Correlation problem{forward.y, forward.x, {}, forward.groups};
+// The taps that meet one phase along each axis, with the input channels last, as they are now the
+// columns.
+Array filters_of(const std::array<Phase, 3>& phases, Array weight) {
   for (int axis = 0; axis < 3; ++axis) {
-    const auto& [first, last_tap, tap_step, slide] = phases[axis];
-    const int64_t stride = forward.slides[axis].stride;
-    const int64_t count = ceil_div(forward.x.shape[axis + 2] - first, stride);
-    problem.slides[axis] = slide;
-    problem.y = every(problem.y, axis + 2, first, stride, count);
-    weight = every(weight, axis + 2, last_tap, tap_step, slide.taps);
+    const Phase& phase = phases[axis];
+    weight = every(weight, axis + 2, phase.last_tap, phase.tap_step, phase.slide.taps);
   }
-  const int64_t start = problem.y.data() - forward.x.data();
-  if (problem.y.shape != forward.x.shape) problem.y = Array::empty(problem.y.shape);
-
-  // The input channels go last, as they are now the columns.
-  weight = contiguous(weight.swapped(1, 2).swapped(2, 3).swapped(3, 4));
-  const Matrix first{weight.data(), problem.patch_size(), problem.outputs(), problem.outputs()};
-  correlate(problem, {first, bias});
-  return {start, problem.y};
+  return contiguous(weight.swapped(1, 2).swapped(2, 3).swapped(3, 4));
 }
 
-// Weaves the lattices into `forward.x` a plane at a time. What none covers met no tap.
-void interleave(const Correlation& forward, const std::vector<Lattice>& lattices,
-                const float* bias) {
+// Solves each part on its own, and then weaves the results into `y` a plane at a time.
+void correlate_apart(const Correlation& forward, const std::vector<Interleaved::Part>& parts,
+                     const Triple& steps, const float* bias) {
   const Dims& shape = forward.x.shape;
-  const int64_t size = shape.product(2, 5), step = forward.slides[2].stride;
-  const int64_t row_step = forward.slides[1].stride * shape[4];
-  const int64_t depth_step = forward.slides[0].stride * shape[3] * shape[4];
+  std::vector<Array> results;
+  for (const auto& [first, slides, filters] : parts) {
+    Dims sizes = shape;
+    for (int i = 0; i < 3; ++i) sizes[i + 2] = ceil_div(shape[i + 2] - first[i], steps[i]);
+    results.push_back(Array::empty(sizes));
+    correlate({forward.y, results.back(), slides, forward.groups}, filters);
+  }
+  const int64_t size = shape.product(2, 5);
   parallel_for(shape[0] * shape[1], kMemoryGrain / size, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      float* plane = forward.x.data() + index * size;
-      std::fill_n(plane, size, bias ? bias[index % shape[1]] : 0);
-      for (const auto& [start, values] : lattices) {
-        const float* source = values.data() + index * values.shape.product(2, 5);
-        for (int64_t depth = 0; depth < values.shape[2]; ++depth) {
-          for (int64_t row = 0; row < values.shape[3]; ++row) {
-            float* target = plane + start + depth * depth_step + row * row_step;
-#pragma GCC unroll 4
-            for (int64_t j = 0; j < values.shape[4]; ++j) target[j * step] = *source++;
-          }
-        }
+    std::vector<Lattice> lattices(parts.size());
+    for (int64_t plane = begin; plane < end; ++plane) {
+      for (size_t i = 0; i < parts.size(); ++i) {
+        const Dims& sizes = results[i].shape;
+        lattices[i] = {parts[i].first, results[i].data() + plane * sizes.product(2, 5),
+                       sizes[3] * sizes[4], sizes[4]};
       }
+      weave(lattices, steps, bias ? bias[plane % shape[1]] : 0, forward.x.data() + plane * size,
+            {shape[2], shape[3], shape[4]});
     }
   });
 }
@@ -160,17 +131,33 @@ void interleave(const Correlation& forward, const std::vector<Lattice>& lattices
 void correlate_transposed(const Correlation& forward, const Array& weight, const Array& bias) {
   if (col2im::suits(forward)) return col2im::correlate_transposed(forward, weight, bias.data());
   const auto along = [&](int i) { return phases_of(forward.slides[i], forward.x.shape[i + 2]); };
-  std::vector<Lattice> lattices;
+  std::vector<Array> weights;
+  std::vector<Interleaved::Part> parts;
   for (const Phase& depth : along(0)) {
     for (const Phase& row : along(1)) {
       for (const Phase& column : along(2)) {
-        lattices.push_back(
-            correlate_phase(forward, {depth, row, column}, as_volumes(weight), bias.data()));
+        const Array& taps =
+            weights.emplace_back(filters_of({depth, row, column}, as_volumes(weight)));
+        const int64_t columns = forward.inputs(), rows = taps.numel() / forward.x.shape[1];
+        parts.push_back({{depth.first, row.first, column.first},
+                         {depth.slide, row.slide, column.slide},
+                         {{taps.data(), rows, columns, columns}, bias.data()}});
       }
     }
   }
-  const bool is_written = !lattices.empty() && lattices[0].values.data() == forward.x.data();
-  if (!is_written) interleave(forward, lattices, bias.data());
+  const auto& [deep, down, across] = forward.slides;
+  const Triple steps{deep.stride, down.stride, across.stride};
+  if (steps == Triple{1, 1, 1}) {
+    return correlate({forward.y, forward.x, parts[0].slides, forward.groups}, parts[0].filters);
+  }
+  if (!parts.empty()) {
+    // These two methods pad the image once for all the parts, and weave in the cache.
+    const Interleaved job(forward.y, forward.groups, parts, steps, forward.x);
+    const int64_t depth = job.multiply_adds() / job.cover.y.numel() / parts.size();
+    if (planewise::suits(job.cover)) return planewise::correlate(job);
+    if (prefers_direct(job.cover, depth)) return direct::correlate(job);
+  }
+  correlate_apart(forward, parts, steps, bias.data());
 }
 
 void convolution(const Call& call) {
@@ -197,7 +184,12 @@ void convolution_weight_grad(const Call& call) {
   const Array &x = call.inputs[1], &out = call.outputs[0];
   const Correlation problem =
       without_gaps(describe(x, contiguous(call.inputs[0]), out.shape, call.attributes));
-  if (prefers_direct(problem)) return direct::filter_gradient(problem, out.data());
+  if (planewise::suits(problem) && planewise::filter_gradient(problem, out.data())) return;
+  if (pointwise::suits(problem) && problem.inputs() > 1) {
+    return pointwise::filter_gradient(problem, out.data());
+  }
+  if (has_few_outputs(problem)) return direct::filter_gradient(problem, out.data());
+  if (dilated::suits(problem) && dilated::filter_gradient(problem, out.data())) return;
   if (winograd::suits(problem) && winograd::filter_gradient(problem, out.data())) return;
   patches::filter_gradient(problem, out.data());
 }

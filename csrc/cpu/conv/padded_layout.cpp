@@ -53,24 +53,38 @@ int64_t PaddedLayout::window_offset(int64_t depth, int64_t row, int64_t column) 
   return offset(depth * d.stride, row * h.stride, column * w.stride);
 }
 
-std::vector<int64_t> PaddedLayout::tap_offsets() const {
-  const auto& [d, h, w] = problem_.slides;
-  const int64_t taps = problem_.taps();
-  std::vector<int64_t> offsets(problem_.patch_size());
+std::vector<int64_t> PaddedLayout::tap_offsets(const std::array<Slide, 3>& slides) const {
+  const auto& [d, h, w] = slides;
+  const auto along = [&](int axis, int64_t tap) {
+    return problem_.slides[axis].before - slides[axis].before + tap * slides[axis].dilation;
+  };
+  const int64_t taps = d.taps * h.taps * w.taps;
+  std::vector<int64_t> offsets(problem_.inputs() * taps);
   for (int64_t i = 0; i < std::ssize(offsets); ++i) {
     offsets[i] = i >= taps ? offsets[i - taps] + plane_size_
-                           : offset(i / w.taps / h.taps * d.dilation,
-                                    i / w.taps % h.taps * h.dilation, i % w.taps * w.dilation);
+                           : offset(along(0, i / w.taps / h.taps), along(1, i / w.taps % h.taps),
+                                    along(2, i % w.taps));
   }
   return offsets;
 }
 
-void PaddedLayout::fill(const float* channel, float* plane) const {
+void PaddedLayout::clear_margins(float* plane, int64_t top) const {
+  const int64_t before = problem_.slides[1].before - top * problem_.slides[1].stride;
+  const int64_t first = std::clamp<int64_t>(before, 0, problem_.extent(1));
+  const int64_t end = std::clamp(before + problem_.x.shape[3], first, problem_.extent(1));
+  for (int64_t phase = 0; phase < phases_; ++phase, plane += phase_size_) {
+    std::fill(plane, plane + first * row_size_, 0.0f);
+    std::fill(plane + end * row_size_, plane + slice_size_, 0.0f);
+  }
+}
+
+void PaddedLayout::fill(const float* channel, float* plane, int64_t top) const {
   // The padded positions that hold data.
   int64_t first[3], count[3];
   const int64_t* strides = problem_.x.strides.begin() + 2;
   for (int axis = 0; axis < 3; ++axis) {
-    const int64_t before = problem_.slides[axis].before;
+    const Slide& slide = problem_.slides[axis];
+    const int64_t before = slide.before - (axis == 1 ? top * slide.stride : 0);
     first[axis] = std::max<int64_t>(before, 0);
     count[axis] =
         std::min(before + problem_.x.shape[axis + 2], problem_.extent(axis)) - first[axis];

@@ -61,12 +61,20 @@ SAMPLES = [
     *rows((2, 9, 25, 23), (17, 9, 1, 1), 2, **LARGE),
     *rows((5, 33, 1, 1), (17, 33, 1, 1), **LARGE),
     *rows((2, 9, 12, 12), (10, 9, 1, 1), 2, 1, **LARGE),
-    # Direct: depthwise at each kind of stride, with a multiplier, and few outputs.
+    *rows((2, 37, 12, 12), (5, 37, 1, 1), **LARGE),
+    # Dilation by lattices, of which some are short.
+    *rows((2, 32, 15, 23), (35, 32, 3, 3), 1, (2, 2, 3, 3), (2, 3), **LARGE),
+    # Planewise: each kind of stride, rows shorter than a vector, tall filters and dilation.
     *(
         rows((3, 7, 19, 37), (7, 1, 3, 3), s, 1, 1, 7, **LARGE)[i]
         for s in (1, 2, 3)
         for i in (0, 1)
     ),
+    *rows((2, 3, 9, 5), (3, 1, 5, 5), 2, 2, 1, 3, **LARGE),
+    *rows((2, 3, 16, 16), (3, 1, 9, 4), 1, (4, 4, 2, 1), 1, 3, **LARGE),
+    *rows((2, 3, 13, 18), (3, 1, 3, 3), 1, 2, 2, 3, **LARGE),
+    # Direct: several bands with a ragged tile of outputs, a multiplier, and few outputs.
+    *rows((1, 41, 37, 63), (7, 41, 3, 3), 2, 1, **LARGE),
     *rows((2, 5, 7, 7), (10, 1, 5, 5), 1, 2, 1, 5, **LARGE),
     *rows((5, 6, 29, 31), (2, 6, 3, 3), 1, 1, **LARGE),
     # Channels last: one tap, patches, Winograd, depthwise, and groups that have no kernel.

@@ -1,0 +1,41 @@
+// The ways of solving a correlation that only images with their channels first take.
+//
+// Each has two functions. `correlate` writes `y`. `filter_gradient` reads `y` as a gradient, and
+// writes the filters' gradient in the order (output, input, tap). One that returns false has met a
+// value that is not finite, which another method must handle.
+#pragma once
+
+#include "cpu/conv/lattice.h"
+
+namespace sampan {
+
+// Sums of shifted rows, which put pixels in the lanes and so transpose nothing.
+namespace direct {
+// Roughly the lanes that it multiplies for each tap and result, with those that it wastes.
+double cost(const Correlation& problem);
+void correlate(const Interleaved& job);
+void filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace direct
+
+// The same for one filter to a channel, where neighbouring rows share their loads.
+namespace planewise {
+bool suits(const Correlation& problem);
+void correlate(const Interleaved& job);
+bool filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace planewise
+
+// Windows of one tap, where each image is a matrix that the filters multiply as it is.
+namespace pointwise {
+bool suits(const Correlation& problem);
+void correlate(const Correlation& problem, const Filters& filters);
+void filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace pointwise
+
+// Dilated 3x3 windows, as dense ones on each lattice of the image (space-to-batch).
+namespace dilated {
+bool suits(const Correlation& problem);
+bool correlate(const Correlation& problem, const Filters& filters);
+bool filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace dilated
+
+}  // namespace sampan
