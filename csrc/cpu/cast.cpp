@@ -46,6 +46,36 @@ void convert_all(const void* source, void* target, int64_t count) {
   }
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// Rounds two vectors at a time, in lanes of 16 bits. A NaN is rare, and would need more care.
+template <>
+void convert_all<float, BFloat16>(const void* source, void* target, int64_t count) {
+  using Shorts = Vector<uint16_t>;
+  const float* from = static_cast<const float*>(source);
+  BFloat16* to = static_cast<BFloat16*>(target);
+  const auto parted = [](Vec x) {
+    constexpr int64_t kLower = 0x0d0c090805040100, kUpper = 0x0f0e0b0a07060302;
+    return _mm256_shuffle_epi8(__m256i(x), __m256i{kLower, kUpper, kLower, kUpper});
+  };
+  IntVec has_nan = {};
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    const Vec a = load(from + i), b = load(from + i + kLanes);
+    has_nan |= IntVec(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+    const auto lower = Shorts(_mm256_unpacklo_epi64(parted(a), parted(b)));
+    const auto upper = Shorts(_mm256_unpackhi_epi64(parted(a), parted(b)));
+    const auto goes_up = Vector<int16_t>((lower | (upper & 1)) ^ 0x8000) > 0;
+    const __m256i rounded = _mm256_permute4x64_epi64(__m256i(upper - Shorts(goes_up)), 0xd8);
+    std::memcpy(to + i, &rounded, sizeof rounded);
+  }
+  for (i = any(has_nan) ? 0 : i; i < count; i += kLanes) {
+    const int64_t lanes = std::min<int64_t>(kLanes, count - i);
+    store(to + i, load(from + i, lanes), lanes);
+  }
+}
+#endif
+
 // Before AVX-512 no instruction converts vectors to int64, but most values fit in an int32.
 template <>
 void convert_all<float, int64_t>(const void* source, void* target, int64_t count) {
@@ -123,6 +153,15 @@ Array contiguous_as(const Array& array, DType dtype) {
   return result;
 }
 
+Array as_float32(const Array& array) {
+  if (!is_half(array.dtype)) return array;
+  Array distinct = array;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    if (array.strides[axis] == 0) distinct.shape[axis] = 1;
+  }
+  return contiguous_as(distinct, DType::kFloat32).broadcast_to(array.shape);
+}
+
 void run_in_float32(const Call& call, void (*run)(const Call&)) {
   const auto is_narrow = [](const Array& array) { return is_half(array.dtype); };
   if (std::ranges::none_of(call.inputs, is_narrow) &&
@@ -130,9 +169,7 @@ void run_in_float32(const Call& call, void (*run)(const Call&)) {
     return run(call);
   }
   std::vector<Array> inputs, outputs;
-  for (const Array& x : call.inputs) {
-    inputs.push_back(is_narrow(x) ? contiguous_as(x, DType::kFloat32) : x);
-  }
+  for (const Array& x : call.inputs) inputs.push_back(as_float32(x));
   for (const Array& x : call.outputs) outputs.push_back(is_narrow(x) ? Array::empty(x.shape) : x);
   run({inputs, outputs, call.attributes});
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -16,6 +16,9 @@ void cast(const Array& source, const Array& target);
 // A contiguous array of `dtype`, which may be `array` itself.
 Array contiguous_as(const Array& array, DType dtype);
 
+// Widens half precision, and returns anything else as it is. What is broadcast stays so.
+Array as_float32(const Array& array);
+
 // Runs a float32 kernel on copies of the operands that are in half precision.
 void run_in_float32(const Call& call, void (*run)(const Call&));
 

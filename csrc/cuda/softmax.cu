@@ -39,7 +39,7 @@ KERNEL softmax_grad(Groups groups, const T* __restrict__ dy, const T* __restrict
 
 // Here the groups are rows. One of `losses` and `terms` is null.
 KERNEL cross_entropy(Groups groups, const T* __restrict__ x, const Index* labels, T* losses,
-                     float* terms, T* totals, Index ignored, Faults faults) {
+                     float* terms, float* totals, Index ignored, Faults faults) {
   const Team team(groups);
   const Total total = total_of(team, x);
   if (!team.is_leader()) return;
@@ -48,7 +48,7 @@ KERNEL cross_entropy(Groups groups, const T* __restrict__ x, const Index* labels
   const float loss = counts ? -total.log_share(widen(x[team.start + label])) : 0;
   if (losses) losses[row] = narrow<T>(loss);
   if (terms) terms[row] = loss;
-  totals[row] = narrow<T>(total.largest), totals[groups.count + row] = narrow<T>(total.rest);
+  totals[row] = total.largest, totals[groups.count + row] = total.rest;
 }
 
 // Divides the sum of `terms`, or else 1, by how many labels count. There is one group.
@@ -66,14 +66,11 @@ KERNEL mean_over_labels(Groups groups, const float* terms, const Index* labels, 
 
 // With a `share`, `dy` is one number.
 KERNEL cross_entropy_grad(Groups groups, const float* dy, const float* share,
-                          const T* __restrict__ x, const Index* labels, const T* totals, T* dx,
+                          const T* __restrict__ x, const Index* labels, const float* totals, T* dx,
                           Index ignored) {
   const Team team(groups);
   const Index row = team.is_live ? team.group : 0, label = labels[row];
-  // Totals in half precision would spoil the probabilities.
-  const Total total = kIsSame<T, float>
-                          ? Total{widen(totals[row]), widen(totals[groups.count + row])}
-                          : total_of(team, x);
+  const Total total{totals[row], totals[groups.count + row]};
   const float scale = share ? *dy * *share : dy[row];
   FOR_MEMBER(m, team) {
     const Index at = team.offset(m);

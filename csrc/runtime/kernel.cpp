@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 
+#include "runtime/adapter.h"
 #include "runtime/platform.h"
 
 namespace sampan {
@@ -11,7 +12,9 @@ namespace {
 
 // Highest priority first. Recipes and plans keep pointers to the kernels, which a map never moves.
 using Candidates = std::multimap<int, Kernel, std::greater<>>;
-using Table = std::map<std::string, Candidates>;
+struct Table : std::map<std::string, Candidates> {
+  Adapter adapter = nullptr;
+};
 
 std::map<std::string, Table> tables_by_library;
 Table* current = &tables_by_library[""];
@@ -41,6 +44,8 @@ Registration::Registration(std::string_view op, Kernel kernel, int priority) {
   (*current)[std::string(op)].emplace(priority, kernel);
 }
 
+AdapterRegistration::AdapterRegistration(Adapter adapter) { current->adapter = adapter; }
+
 void load_kernels(const std::string& path) {
   Table* const previous = std::exchange(current, &tables_by_library[path]);
   try {
@@ -69,7 +74,8 @@ const Kernel* find_kernel(const std::string& op, const Call& call) {
     if (best) throw std::logic_error(op + ": two kernels of one priority accept the same call.");
     best = &candidate;
   }
-  return best ? &best->second : nullptr;
+  const Kernel* kernel = best ? &best->second : nullptr;
+  return current->adapter ? current->adapter(op, call, kernel) : kernel;
 }
 
 const Kernel* find_kernel(const std::string& op) {

@@ -30,7 +30,7 @@ def assert_rounded_once(found, wanted):
 
 @pytest.mark.parametrize("depth", [1, 19, 531])
 def test_matrices_in_each_layout(dtype, depth):
-    for rows, columns in itertools.product([1, 2, 4, 67], [1, 3, 277]):
+    for rows, columns in itertools.product([1, 2, 4, 7, 67], [1, 3, 277]):
         x, y = whole(dtype, rows, depth), whole(dtype, depth, columns)
         lefts, rights = ([z, z.T.contiguous().T, strided(z.numpy())] for z in (x, y))
         for left, right in itertools.product(lefts, rights):
@@ -39,7 +39,13 @@ def test_matrices_in_each_layout(dtype, depth):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((9000,), (9000,)), ((2, 7, 9), (9,)), ((9,), (3, 9, 7)), ((2, 1, 7, 9), (3, 9, 2))],
+    [
+        ((9000,), (9000,)),
+        ((2, 7, 9), (9,)),
+        ((9,), (3, 9, 7)),
+        ((2, 1, 7, 9), (3, 9, 2)),
+        ((2, 1, 40, 99), (3, 99, 70)),
+    ],
 )
 def test_vectors_and_batches(dtype, left, right):
     x, y = whole(dtype, *left), whole(dtype, *right)

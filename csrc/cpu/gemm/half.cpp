@@ -3,26 +3,18 @@
 // Sums are float32, and are rounded once. The right operand, which is the large one in a language
 // model, is widened in registers or as it is packed, so memory delivers half of float32's bytes.
 #include "cpu/cast.h"
-#include "cpu/copy.h"
-#include "cpu/gemm/gemv_loops.h"
+#include "cpu/gemm/amx/bfloat16.h"
+#include "cpu/gemm/as_rows.h"
+#include "cpu/gemm/half_gemv.h"
 #include "cpu/gemm/pack.h"
 
 namespace sampan {
 namespace {
 
-// Up to this many rows, widening the right operand again for each costs less than packing it.
-constexpr int64_t kThin = 4;
-// From this many rows, the tile unit repays a float32 copy of the right operand.
+// Up to this many rows, widening the right operand again for every few costs less than packing it.
+constexpr int64_t kThin = 8;
+// From this many rows, the tile unit repays a float32 copy of a float16 right operand.
 constexpr int64_t kTileUnitRows = 64;
-
-// Rows that are contiguous.
-template <class T>
-struct Rows {
-  const T* data;
-  int64_t rows, columns, row_stride;
-
-  const T* row(int64_t i) const { return data + i * row_stride; }
-};
 
 template <class T>
 void pack_rows(const Rows<T> b, const BlockRange block, float* panels) {
@@ -45,22 +37,21 @@ void pack_rows(const Rows<T> b, const BlockRange block, float* panels) {
 
 template <class T>
 void multiply_by_row_major(const Matrix& a, const Rows<T> b, float* sums) {
-  if (a.rows > kThin / 2) {
+  if (a.rows > kThin) {
     const auto pack = [&](const BlockRange& block, float* panels) { pack_rows(b, block, panels); };
     return gemm(a, b.columns, pack, {sums, b.columns});
   }
   const int64_t panels = ceil_div(b.columns, kTileColumns);
   parallel_shares(panels, kProductGrain / 8 / kTileColumns / b.rows, [&](auto begin, auto end) {
     const int64_t left = begin * kTileColumns, right = std::min(end * kTileColumns, b.columns);
-    const Rows<T> part{b.data + left, b.rows, right - left, b.row_stride};
-    for (int64_t i = 0; i < a.rows; ++i) std::fill_n(sums + i * b.columns + left, part.columns, 0);
-    for (int64_t top = 0; top < b.rows;) {
-      const bool is_whole = top + kGroup <= b.rows;
-      const auto add = is_whole ? add_rows<kGroup, Rows<T>> : add_rows<1, Rows<T>>;
-      for (int64_t i = 0; i < a.rows; ++i) {
-        add(a.block(i, 0, 1, a.columns), part, top, sums + i * b.columns + left);
-      }
-      top += is_whole ? kGroup : 1;
+    for (int64_t i = 0; i < a.rows; ++i) std::fill_n(sums + i * b.columns + left, right - left, 0);
+    for (int64_t top = 0; top < b.rows; top += kGroup) {
+      const int64_t depth = std::min<int64_t>(kGroup, b.rows - top);
+      const Rows<T> part{b.row(top) + left, depth, right - left, b.row_stride};
+      for_each_band(a.rows, [&]<int kRows>(int64_t i) {
+        add_scaled_rows<kRows>(a.block(i, top, kRows, depth), part, sums + i * b.columns + left,
+                               b.columns);
+      });
     }
   });
 }
@@ -82,22 +73,27 @@ void multiply_by_column_major(const Matrix& a, const Rows<T> b, float* sums) {
   }
   constexpr int64_t kSlice = 512 * kLanes;  // Bounds the rounding error of long sums.
   parallel_for(b.rows, kProductGrain / 8 / b.columns, [&](int64_t begin, int64_t end) {
+    for (int64_t i = 0; i < a.rows; ++i) std::fill_n(sums + i * b.rows + begin, end - begin, 0);
+    // Memory delivers a few long streams faster than many short ones.
+    const int64_t spacing = ceil_div(end - begin, kGroup);
     for (int64_t start = 0; start < b.columns; start += kSlice) {
       const int64_t depth = std::min(kSlice, b.columns - start);
       const Rows<T> part{b.row(begin) + start, end - begin, depth, b.row_stride};
-      dot_rows(part, a.block(0, start, a.rows, depth), [&](int64_t j, int64_t i, float dot) {
-        float& sum = sums[i * b.rows + begin + j];
-        sum = start ? sum + dot : dot;
-      });
+      for (int64_t first = 0; first < spacing; ++first) {
+        for_each_band(a.rows, [&]<int kRows>(int64_t i) {
+          add_dots<kRows>(a.block(i, start, kRows, depth), part, first, spacing,
+                          sums + i * b.rows + begin, b.rows);
+        });
+      }
     }
   });
 }
 
-// The last two axes of `y`, from `offset`, are a matrix with a stride of 1.
+// The last two axes of `y` are a matrix with a stride of 1.
 template <class T>
-void multiply(const Matrix& a, const Array& y, int64_t offset, float* sums) {
+void multiply(const Matrix& a, const Array& y, float* sums) {
   const int64_t columns = y.shape.back(), row_stride = y.strides[y.rank() - 2];
-  const T* data = y.data<T>() + offset;
+  const T* data = y.data<T>();
   // The stride of a single column means nothing.
   if (columns == 1 ? row_stride != 1 : y.strides.back() == 1) {
     return multiply_by_row_major<T>(a, {data, a.columns, columns, row_stride}, sums);
@@ -114,44 +110,60 @@ Dims matrices(Dims batch, int64_t rows, int64_t columns) {
   return batch;
 }
 
+// Where the matrix at `index` lies, in an array that is broadcast to `batch`.
+int64_t batch_offset(const Array& x, const Dims& batch, int64_t index) {
+  int64_t offset = 0;
+  for (int axis = batch.size() - 1; axis >= 0; index /= batch[axis--]) {
+    offset += index % batch[axis] * x.strides[axis];
+  }
+  return offset;
+}
+
+// Returns the float32 results of `multiply_at(a, b, sums)` for each pair of matrices.
+Array for_each_product(const Array& x, const Array& y, const Dims& batch, const auto& multiply_at) {
+  const int64_t m = rows_of(x), depth = rows_of(y), n = y.shape.back();
+  const Array a = x.broadcast_to(matrices(batch, m, depth));
+  const Array b = y.broadcast_to(matrices(batch, depth, n));
+  const Array sums = Array::empty(matrices(batch, m, n));
+  parallel_for(batch.product(), kProductGrain / ((m + 8) * depth * n), [&](auto begin, auto end) {
+    for (int64_t index = begin; index < end; ++index) {
+      multiply_at(a.shifted(batch_offset(a, batch, index)),
+                  b.shifted(batch_offset(b, batch, index)), sums.data() + index * m * n);
+    }
+  });
+  return sums;
+}
+
 // Returns the float32 products of matrices whose leading axes broadcast to `batch`.
 Array product(const Array& x, const Array& y, const Dims& batch) {
   const int64_t m = rows_of(x), depth = rows_of(y), n = y.shape.back();
   if (n <= kThin && m > n) return transposed(product(transposed(y), transposed(x), batch));
 
+  const int down = batch.size(), across = down + 1;
+  if constexpr (amx::kIsBuilt) {
+    // Waking the unit costs microseconds, and it pads each size to a square's side.
+    const bool suits = m > kThin && depth >= amx::kSide / 2 && m * depth * n >= 2 * kProductGrain;
+    if (suits && y.dtype == DType::kBFloat16 && uses_tile_unit()) {
+      return for_each_product(x, y, batch, [&](const Array& a, const Array& b, float* sums) {
+        amx::multiply({a.data<BFloat16>(), m, a.strides[down], a.strides[across]},
+                      {b.data<BFloat16>(), n, b.strides[across], b.strides[down]}, depth, sums);
+      });
+    }
+  }
   // A transposed left operand stays so, since the product reads it at any strides.
   const bool is_transposed = m > kThin && !x.is_contiguous() && transposed(x).is_contiguous();
   const Array wide = is_transposed ? transposed(contiguous_as(transposed(x), DType::kFloat32))
                                    : contiguous_as(x, DType::kFloat32);
   const bool has_unit_stride = y.strides.back() == 1 || transposed(y).strides.back() == 1;
   const bool is_copied = uses_tile_unit() && m >= kTileUnitRows;
-  const Array a = wide.broadcast_to(matrices(batch, m, depth));
-  const Array b = (is_copied         ? contiguous_as(y, DType::kFloat32)
-                   : has_unit_stride ? y
-                                     : clone(y))
-                      .broadcast_to(matrices(batch, depth, n));
-  const Array sums = Array::empty(matrices(batch, m, n));
-  const auto multiply_at = [&](int64_t index) {
-    Matrix left{a.data(), m, depth, a.strides[batch.size()], is_transposed ? a.strides.back() : 1};
-    float* const target = sums.data() + index * m * n;
-    int64_t offset = 0;
-    for (int axis = batch.size() - 1; axis >= 0; index /= batch[axis--]) {
-      left.data += index % batch[axis] * a.strides[axis];
-      offset += index % batch[axis] * b.strides[axis];
-    }
-    if (is_copied) return gemm(left, {b.data() + offset, depth, n, n}, {target, n});
-    (y.dtype == DType::kFloat16 ? multiply<Float16> : multiply<BFloat16>)(left, b, offset, target);
-  };
-  parallel_for(batch.product(), kProductGrain / ((m + 8) * depth * n), [&](auto begin, auto end) {
-    for (int64_t index = begin; index < end; ++index) multiply_at(index);
+  const Array right = is_copied         ? contiguous_as(y, DType::kFloat32)
+                      : has_unit_stride ? y
+                                        : clone(y);
+  return for_each_product(wide, right, batch, [&](const Array& a, const Array& b, float* sums) {
+    const Matrix left{a.data(), m, depth, a.strides[down], is_transposed ? a.strides[across] : 1};
+    if (is_copied) return gemm(left, {b.data(), depth, n, n}, {sums, n});
+    (y.dtype == DType::kFloat16 ? multiply<Float16> : multiply<BFloat16>)(left, b, sums);
   });
-  return sums;
-}
-
-Array as_rows(const Array& x) {
-  const Dims shape{x.numel() / x.shape.back(), x.shape.back()};
-  const std::optional<Array> view = x.reshaped(shape);
-  return view ? *view : *clone(x).reshaped(shape);
 }
 
 void matmul(const Call& call) {

@@ -1,5 +1,6 @@
 // The kernels of matmul and linear.
 #include "cpu/copy.h"
+#include "cpu/gemm/as_rows.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/zero_rows.h"
 #include "cpu/simd/normal_distribution.h"
@@ -25,14 +26,6 @@ int64_t batch_offset(const Array& x, const Dims& batch, int64_t index) {
     index /= batch[outer];
   }
   return offset;
-}
-
-// The vectors along the last axis as one matrix, so that a shared right operand is packed once.
-Array as_rows(const Array& x) {
-  if (x.rank() <= 2) return x;
-  const Dims shape{x.numel() / x.shape.back(), x.shape.back()};
-  const std::optional<Array> view = x.reshaped(shape);
-  return view ? *view : *clone(x).reshaped(shape);
 }
 
 void matmul(const Call& call) {

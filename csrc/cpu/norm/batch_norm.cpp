@@ -1,4 +1,5 @@
 // Batch normalisation.
+#include "cpu/cast.h"
 #include "cpu/norm/moments.h"
 
 namespace sampan {
@@ -69,15 +70,17 @@ void batch_norm_grad(const Call& call) {
 }
 
 void update_running_statistics(const Call& call) {
-  const Array moments = contiguous(call.inputs[2]);
+  const Array moments = contiguous_as(call.inputs[2], DType::kFloat32);
   const int64_t channels = moments.shape[1];
   if (call.inputs[3].numel() <= channels) return;
   const double momentum = call.attributes.real("momentum");
   const auto blend = [&](const Array& running, const float* batch) {
+    const Array values = contiguous_as(running, DType::kFloat32);
     for (int64_t c = 0; c < channels; ++c) {
-      float& value = running.data()[c * running.strides[0]];
-      value = static_cast<float>(momentum * value + (1 - momentum) * batch[c]);
+      values.data()[c] =
+          static_cast<float>(momentum * values.data()[c] + (1 - momentum) * batch[c]);
     }
+    if (values.address != running.address) copy(contiguous_as(values, running.dtype), running);
   };
   blend(call.inputs[0], moments.data());
   blend(call.inputs[1], moments.data() + 2 * channels);
@@ -93,7 +96,7 @@ const Registration kRegistrations[] = {
     {"batch_norm", over_first(batch_norm, has_statistics)},
     {"batch_norm_grad", over_first(batch_norm_grad, has_statistics)},
     {"frozen_batch_norm", over_first(frozen_batch_norm)},
-    {"update_running_statistics", {update_running_statistics, all_float32}},
+    {"update_running_statistics", {update_running_statistics, Float32::all_inputs}},
 };
 
 }  // namespace

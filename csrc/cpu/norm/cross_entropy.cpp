@@ -3,6 +3,7 @@
 
 #include "cpu/axis.h"
 #include "cpu/copy.h"
+#include "cpu/dtypes.h"
 #include "cpu/ids.h"
 #include "cpu/norm/log_sum_exp.h"
 #include "runtime/kernel.h"
@@ -169,11 +170,13 @@ void pick_class(const Call& call) {
   const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
   const std::optional<Array> view = scores.reshaped({rows, count});
   const Array x = view ? *view : *clone(scores).reshaped({rows, count});
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t label = labels.classes[row];
-    call.outputs[0].data()[row] =
-        label == Labels::kIgnored ? 0 : x.data()[row * x.strides[0] + label * x.strides[1]];
-  }
+  visit_item_size(x.dtype, [&]<class T> {
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t label = labels.classes[row];
+      call.outputs[0].data<T>()[row] =
+          label == Labels::kIgnored ? T{} : x.data<T>()[row * x.strides[0] + label * x.strides[1]];
+    }
+  });
 }
 
 void place_class(const Call& call) {
@@ -182,11 +185,15 @@ void place_class(const Call& call) {
   const int64_t count = out.shape.back();
   const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
   fill_zero(out);
-  for (int64_t row = 0; row < x.numel(); ++row) {
-    const int64_t label = labels.classes[row];
-    if (label != Labels::kIgnored) out.data()[row * count + label] = x.data()[row];
-  }
+  visit_item_size(x.dtype, [&]<class T> {
+    for (int64_t row = 0; row < x.numel(); ++row) {
+      const int64_t label = labels.classes[row];
+      if (label != Labels::kIgnored) out.data<T>()[row * count + label] = x.data<T>()[row];
+    }
+  });
 }
+
+bool has_labels(const Call& call) { return Ids::accepts(call.inputs[1]); }
 
 // Whether the input at `kLabel` holds ids, and the others are float32.
 template <size_t kLabel>
@@ -208,8 +215,8 @@ bool fills_vectors(const Call& call) {
 bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
 
 const Registration kRegistrations[] = {
-    {"pick_class", {pick_class, float32_with_labels<1>}},
-    {"place_class", {place_class, float32_with_labels<1>}},
+    {"pick_class", {pick_class, has_labels}},
+    {"place_class", {place_class, has_labels}},
     {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
     {"cross_entropy_along", {cross_entropy_along, fills_vectors<1>}},
     {"cross_entropy_along_grad", {cross_entropy_along_grad, fills_vectors<2>}},

@@ -75,5 +75,5 @@ def cross_entropy_grad(
     if mean:
         _mean(go, source, None, labels, None, share, ignored)
     dy = dense(go, dy if mean else dy.broadcast_to(label.shape), DType.FLOAT32)
-    arrays = dy, share, x, labels, dense(go, totals, x.dtype), dx
+    arrays = dy, share, x, labels, dense(go, totals, DType.FLOAT32), dx
     teams.launch(go, source, "cross_entropy_grad", *arrays, ignored)

@@ -97,7 +97,8 @@ def _(grad: Tensor, label: Tensor, ignore_index: int) -> Tensor:
 
 def _infer_cross_entropy(logits: Spec, label: Spec, ignore_index: int, mean: bool) -> list[Spec]:
     losses = _infer_pick(logits, label, ignore_index)
-    return [Spec([] if mean else losses.shape, logits.dtype), Spec([2, *label.shape], logits.dtype)]
+    log_sum_exp = Spec([2, *label.shape], promote_types(logits.dtype, DType.FLOAT32))
+    return [Spec([] if mean else losses.shape, logits.dtype), log_sum_exp]
 
 
 @op(infer=_infer_cross_entropy, constants=["label"], auxiliary=1, traits=Trait.AUTOCAST_FLOAT32)

@@ -1,0 +1,104 @@
+"""float32 kernels serve half precision, whole or in blocks, and agree with themselves."""
+
+import numpy as np
+import pytest
+
+import paddle
+import paddle.nn.functional as F
+from sampan import kernels
+from sampan.core.backends.cpu import CpuBackend
+from sampan.core.dispatch.op import registered_ops
+
+IMAGES, ROWS = (5, 7, 47, 46), (3, 211, 130)
+
+
+def batch_norm(x, weight, bias, training=True, layout="NCHW"):
+    mean, variance = paddle.zeros_like(weight), paddle.ones_like(weight)
+    y = F.batch_norm(x, mean, variance, weight, bias, training, data_format=layout)
+    return y + (mean + variance).sum()
+
+
+def ids(count, *shape):
+    return paddle.to_tensor(np.random.default_rng(0).integers(0, count, shape))
+
+
+CASES = {
+    "softmax": (F.softmax, ROWS),
+    "softmax_middle": (lambda x: F.log_softmax(x, 1), IMAGES),
+    "softmax_first": (lambda x: F.softmax(x, 0), ROWS),
+    "softmax_strided": (lambda x: F.softmax(x.transpose([2, 0, 1])), ROWS),
+    "cumsum": (lambda x: x.cumsum(-1), ROWS),
+    "layer_norm": (lambda x, w, b: F.layer_norm(x, [130], w, b), ROWS, (130,), (130,)),
+    "layer_norm_plain": (lambda x: F.layer_norm(x, [47, 46]), IMAGES),
+    "batch_norm": (batch_norm, IMAGES, (7,), (7,)),
+    "batch_norm_last": (lambda *x: batch_norm(*x, True, "NHWC"), IMAGES, (46,), (46,)),
+    "frozen_batch_norm": (lambda *x: batch_norm(*x, False), IMAGES, (7,), (7,)),
+    "max_pool": (lambda x: F.max_pool2d(x, 2), IMAGES),
+    "avg_pool": (lambda x: F.avg_pool2d(x, 3, 2, 1), IMAGES),
+    "interpolate": (lambda x: F.interpolate(x, [50, 31], mode="bilinear"), IMAGES),
+    "grid_sample": (F.grid_sample, IMAGES, (5, 9, 11, 2)),
+    "convolution": (lambda x, w, b: F.conv2d(x, w, b, 2, 1), IMAGES, (4, 7, 3, 3), (4,)),
+    "attention": (F.scaled_dot_product_attention, *[(2, 19, 3, 16)] * 3),
+    "cross_entropy": (lambda x: F.cross_entropy(x * 2, ids(130, 3, 211)), ROWS),
+    "nll_loss": (lambda x: F.nll_loss(x, ids(130, 211), reduction="none"), ROWS[1:]),
+    "embedding": (lambda x: F.embedding(ids(211, 9, 50), x, 3), ROWS[1:]),
+    "cdist": (paddle.cdist, (2, 30, 5), (41, 5)),
+}
+
+
+def normal(shape, dtype):
+    return paddle.to_tensor(np.random.default_rng(shape).standard_normal(shape)).astype(dtype)
+
+
+def results(function, inputs, dtype):
+    for x in inputs:
+        x.stop_gradient = False
+    y = function(*inputs)
+    return [y, *paddle.grad(y, inputs, normal(y.shape, dtype).astype(y.dtype))]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", CASES)
+def test_values_and_gradients_are_those_of_float32(name, dtype, monkeypatch):
+    function, *shapes = CASES[name]
+    inputs, bodies, run_body = [normal(shape, dtype) for shape in shapes], [], CpuBackend.run_body
+
+    def noting(backend, op, *rest):
+        bodies.append(op.name)
+        return run_body(backend, op, *rest)
+
+    monkeypatch.setattr(CpuBackend, "run_body", noting)
+    wanted = results(function, [x.astype("float32") for x in inputs], dtype)
+    without_kernel = {"cast", *bodies}
+    found = results(function, inputs, dtype)
+    assert set(bodies) <= without_kernel
+    for ours, theirs in zip(found, wanted, strict=True):
+        assert ours.dtype is inputs[0].dtype
+        error = (4e-3 if dtype == "float16" else 3e-2) * float(theirs.abs().max())
+        np.testing.assert_allclose(ours.astype("float32"), theirs.detach(), atol=error)
+
+
+def test_blocks_give_the_same_bits_on_any_number_of_threads():
+    function, *shapes = CASES["layer_norm"]
+    original, found = kernels.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            kernels.set_num_threads(count)
+            inputs = [normal(shape, "bfloat16") for shape in shapes]
+            found.append([x.numpy().tobytes() for x in results(function, inputs, "bfloat16")])
+    finally:
+        kernels.set_num_threads(original)
+    assert found[0] == found[1]
+
+
+def test_argmax_in_blocks():
+    x = normal(ROWS, "bfloat16")
+    for axis in (1, 2):
+        np.testing.assert_array_equal(x.argmax(axis), x.astype("float32").numpy().argmax(axis))
+
+
+def test_an_op_that_writes_to_its_inputs_has_no_outputs():
+    """That is how the adapter knows not to give its kernel copies."""
+    for op in registered_ops().values():
+        if any(each.is_mutated for each in op.parameters):
+            assert op.body.__annotations__["return"] in ("None", None), op.name
