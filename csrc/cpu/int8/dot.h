@@ -21,6 +21,7 @@
 namespace sampan::int8 {
 
 using ShortVec = Vector<int16_t>;
+inline constexpr ShortVec kOnes = ShortVec{} + 1;
 
 // What this library has instructions for, if the processor does.
 #if defined(__AVX2__)
@@ -99,10 +100,34 @@ template <bool kFused = false>
 [[gnu::always_inline]] inline IntVec add_halves(const IntVec& sums, ShortVec pairs) {
   IntVec both = IntVec(pairs);
 #if defined(SAMPAN_X86_ASSEMBLY)
-  asm("vpmaddwd %1, %0, %0\n\tvpaddd %2, %0, %0" : "+&v"(both) : "v"(ShortVec{} + 1), "m"(sums));
+  asm("vpmaddwd %1, %0, %0\n\tvpaddd %2, %0, %0" : "+&v"(both) : "v"(kOnes), "m"(sums));
   return both;
 #else
   return IntVec(Vector<uint32_t>(sums) + Vector<uint32_t>((both << 16 >> 16) + (both >> 16)));
+#endif
+}
+
+// The same in place, for sums that live in memory.
+[[gnu::always_inline]] inline void spill_halves(IntVec& sums, ShortVec pairs) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  asm("vpmaddwd %2, %1, %1\n\tvpaddd %0, %1, %1\n\tvmovups %1, %0"
+      : "+m"(sums), "+&v"(pairs)
+      : "v"(kOnes));
+#else
+  sums = add_halves(sums, pairs);
+#endif
+}
+
+// `add_quads` for where `multiply_pairs` fits.
+[[gnu::always_inline]] inline IntVec add_both_pairs(IntVec sums, IntVec a, IntVec b) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  IntVec dots;  // AVX2 has no register left for the ones.
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(sums), "=&v"(dots)
+      : "v"(a), "v"(b), "m"(kOnes));
+  return sums;
+#else
+  return add_halves(sums, multiply_pairs(a, b));
 #endif
 }
 

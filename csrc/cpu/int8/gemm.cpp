@@ -8,9 +8,9 @@
 #include "cpu/gemm/amx/registers.h"
 #include "cpu/gemm/slices.h"
 #include "cpu/int8/depthwise.h"
+#include "cpu/int8/levels.h"
 #include "cpu/int8/requantize.h"
 #include "cpu/int8/weights.h"
-#include "cpu/simd/vector_types.h"
 
 namespace sampan::int8 {
 namespace {
@@ -42,7 +42,11 @@ void gather(const Patches x, int64_t top, int64_t count, bool is_offset, uint8_t
     for (int64_t i = 0; i < size; i += kWidth) {
       Vector<int8_t, kWidth> levels;
       std::memcpy(&levels, source + i, kWidth);
-      store(target + i, __builtin_convertvector(levels, Vector<Level>) ^ offset);
+      if constexpr (sizeof(Level) == 1) {
+        store(target + i, levels ^ offset);
+      } else {
+        store(target + i, widened(levels));
+      }
     }
   };
   const Slide down = x.down, across = x.across;

@@ -7,13 +7,23 @@
 
 namespace sampan::int8 {
 
-// Joins two levels, or two vectors of them, as `add_words` takes them.
-template <class Ints>
-Ints paired(Ints first, Ints second) {
-  return (first & 0xffff) | second << 16;
+template <int kCount>
+[[gnu::always_inline]] inline void unrolled(const auto& body) {
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) body(i);
 }
 
-[[gnu::always_inline]] inline IntVec load_levels(const int8_t* source, int64_t count) {
+[[gnu::always_inline]] inline Vector<int16_t> widened(Vector<int8_t, 2 * kLanes> levels) {
+#if defined(__AVX512F__)
+  return Vector<int16_t>(_mm512_maskz_cvtepi8_epi16(~0u, __m256i(levels)));
+#elif defined(__AVX2__)
+  return Vector<int16_t>(_mm256_cvtepi8_epi16(__m128i(levels)));
+#else
+  return __builtin_convertvector(levels, Vector<int16_t>);
+#endif
+}
+
+[[gnu::always_inline]] inline Vector<int8_t, 16> load_bytes(const int8_t* source, int64_t count) {
   Vector<int8_t, 16> bytes = {};
   if (count == kLanes && kLanes == 16) {
     std::memcpy(&bytes, source, 16);
@@ -28,15 +38,17 @@ Ints paired(Ints first, Ints second) {
     for (int lane = 0; lane < kLanes - 1; ++lane) bytes[lane] = lane < count ? source[lane] : 0;
 #endif
   }
-#if defined(__AVX512F__)
-  return IntVec(_mm512_maskz_cvtepi8_epi32(0xffff, __m128i(bytes)));
-#elif defined(__AVX2__)
-  return IntVec(_mm256_cvtepi8_epi32(__m128i(bytes)));
-#elif defined(__aarch64__)
-  return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(int8x16_t(bytes)))));
-#else
-  return IntVec{bytes[0], bytes[1], bytes[2], bytes[3]};
-#endif
+  return bytes;
+}
+
+// Each of `count` lanes gets a level of `first` and one of `second`, as `add_words` takes them.
+[[gnu::always_inline]] inline IntVec load_pairs(const int8_t* first, const int8_t* second,
+                                                int64_t count) {
+  const auto a = load_bytes(first, count), b = load_bytes(second, count);
+  const auto both = [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(a, b, (kLane / 2 + kLane % 2 * 16)...);
+  }(std::make_integer_sequence<int, 2 * kLanes>{});
+  return IntVec(widened(both));
 }
 
 // Takes halves to the even neighbor. `x` is at most 127, and any below -128 gives no more than
@@ -52,7 +64,9 @@ Ints paired(Ints first, Ints second) {
 }
 
 // Writes `count` lanes of four vectors, each at its own offset. The levels must fit int8, or come
-// from `nearest_level`.
+// from `nearest_level`. With `kAreNeighbors`, the second follows the first, and the fourth the
+// third.
+template <bool kAreNeighbors>
 [[gnu::always_inline]] inline void store_levels(int8_t* target, const int64_t (&at)[4],
                                                 const IntVec (&levels)[4], int64_t count) {
 #if defined(__AVX512F__)
@@ -66,6 +80,13 @@ Ints paired(Ints first, Ints second) {
   const __m256i quads =
       _mm256_packs_epi16(_mm256_packs_epi32(__m256i(levels[0]), __m256i(levels[1])),
                          _mm256_packs_epi32(__m256i(levels[2]), __m256i(levels[3])));
+  if constexpr (kAreNeighbors) {
+    const __m256i rows =
+        _mm256_permutevar8x32_epi32(quads, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(target + at[0]), _mm256_castsi256_si128(rows));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(target + at[2]), _mm256_extracti128_si256(rows, 1));
+    return;
+  }
   const __m128i low = _mm256_castsi256_si128(quads), high = _mm256_extracti128_si256(quads, 1);
   const __m128i first = _mm_unpacklo_epi32(low, high), second = _mm_unpackhi_epi32(low, high);
   const long long bytes[] = {first[0], first[1], second[0], second[1]};

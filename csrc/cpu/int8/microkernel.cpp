@@ -2,6 +2,7 @@
 
 #include "cpu/gemm/amx/registers.h"
 #include "cpu/int8/dot.h"
+#include "cpu/int8/levels.h"
 #include "runtime/dims.h"
 
 namespace sampan::int8 {
@@ -11,13 +12,8 @@ constexpr int kRows = tile_shape(Method::kWords).rows,
               kColumns = tile_shape(Method::kWords).columns;
 constexpr int kVectors = kColumns / kLanes;
 
-template <int kCount>
-[[gnu::always_inline]] inline void unrolled(const auto& body) {
-#pragma GCC unroll 32
-  for (int i = 0; i < kCount; ++i) body(i);
-}
-
-template <Method kMethod, int kHeight, int kWidth>
+// `kRun` is that of kPairs, or 0 for any that is above 1.
+template <Method kMethod, int kRun, int kHeight, int kWidth>
 [[gnu::flatten]] void multiply_tile(const Operands& operands, const uint8_t* a, const int32_t* b,
                                     int32_t* target, Prefetch& prefetch) {
   constexpr int kSums = kHeight * kWidth;
@@ -36,39 +32,47 @@ template <Method kMethod, int kHeight, int kWidth>
     });
     a += 4, b += kColumns;
   };
-  if constexpr (kMethod == Method::kPairs) {
-    // Here the registers hold the int16 sums of a run, and `sums` stays in memory.
-    const int64_t run = operands.run * kColumns;
-    ShortVec pairs[kSums];
-    while (true) {
-      const int32_t* const stop = b + std::min(run, end - b);
-      step([&](int s, IntVec x, IntVec y) { pairs[s] = multiply_pairs(x, y); });
-      while (b < stop)
-        step([&](int s, IntVec x, IntVec y) { pairs[s] = add_pairs(pairs[s], x, y); });
-      if (b == end) break;
-      unrolled<kSums>([&](int s) { sums[s] = add_halves(sums[s], pairs[s]); });
-    }
+  const auto finish = [&](const auto& sum) {
     const int64_t stride = operands.sums_stride;
-    unrolled<kSums>([&](int s) {
-      store(target + s / kWidth * stride + s % kWidth * kLanes, add_halves(sums[s], pairs[s]));
-    });
+    unrolled<kSums>(
+        [&](int s) { store(target + s / kWidth * stride + s % kWidth * kLanes, sum(s)); });
+    prefetch.next = next;
+  };
+  if constexpr (kMethod == Method::kPairs && kRun != 1) {
+    // Here the registers hold the int16 sums of a run, and `sums` stays in memory.
+    const int64_t run = kRun ? kRun : operands.run;
+    ShortVec pairs[kSums];
+    const auto add = [&](int s, IntVec x, IntVec y) { pairs[s] = add_pairs(pairs[s], x, y); };
+    while (true) {
+      step([&](int s, IntVec x, IntVec y) { pairs[s] = multiply_pairs(x, y); });
+      if constexpr (kRun > 0) {
+        unrolled<kRun - 1>([&](int) { step(add); });
+      } else {
+        for (int64_t k = 1; k < run; ++k) step(add);
+      }
+      if (b == end) break;
+      unrolled<kSums>([&](int s) { spill_halves(sums[s], pairs[s]); });
+    }
+    finish([&](int s) { return add_halves(sums[s], pairs[s]); });
   } else {
     do {
       step([&](int s, IntVec x, IntVec y) {
-        sums[s] = kMethod == Method::kQuads ? add_quads(sums[s], x, y) : add_words(sums[s], x, y);
+        sums[s] = kMethod == Method::kQuads   ? add_quads(sums[s], x, y)
+                  : kMethod == Method::kPairs ? add_both_pairs(sums[s], x, y)
+                                              : add_words(sums[s], x, y);
       });
     } while (b < end);
-    const int64_t stride = operands.sums_stride;
-    unrolled<kSums>(
-        [&](int s) { store(target + s / kWidth * stride + s % kWidth * kLanes, sums[s]); });
+    finish([&](int s) { return sums[s]; });
   }
-  prefetch.next = next;
 }
 
-template <Method kMethod>
+template <Method kMethod, int kRun = 1>
 void multiply_in_vectors(const Operands& x, int64_t height, int64_t width, Prefetch& prefetch) {
+  // Short tiles are too rare to deserve code for each run.
   static constexpr auto kTiles = []<int... kSize>(std::integer_sequence<int, kSize...>) {
-    return std::array{multiply_tile<kMethod, kSize / kVectors + 1, kSize % kVectors + 1>...};
+    return std::array{multiply_tile < kMethod,
+                      kRun == 1 || kSize / kVectors + 1 == kRows ? kRun : 0, kSize / kVectors + 1,
+                      kSize % kVectors + 1 > ...};
   }(std::make_integer_sequence<int, kRows * kVectors>{});
   for (int64_t j = 0; j < width; j += kColumns) {
     const int64_t vectors = std::min<int64_t>(kVectors, ceil_div(width - j, kLanes));
@@ -117,17 +121,22 @@ void multiply_on_tiles(const Operands& x, int64_t height, int64_t width, Prefetc
 
 }  // namespace
 
-void multiply_panels(Method method, const Operands& operands, int64_t height, int64_t width,
+void multiply_panels(Method method, const Operands& x, int64_t height, int64_t width,
                      Prefetch& prefetch) {
-  // Only the methods that this library has are compiled.
-  constexpr Method kPairs = kHasPairs ? Method::kPairs : Method::kWords;
-  constexpr Method kQuads = kHasQuads ? Method::kQuads : Method::kWords;
+  using enum Method;
 #if defined(__AVX512F__)
-  if (method == Method::kTiles) return multiply_on_tiles(operands, height, width, prefetch);
+  if (method == kTiles) return multiply_on_tiles(x, height, width, prefetch);
 #endif
-  if (method == kQuads) return multiply_in_vectors<kQuads>(operands, height, width, prefetch);
-  if (method == kPairs) return multiply_in_vectors<kPairs>(operands, height, width, prefetch);
-  multiply_in_vectors<Method::kWords>(operands, height, width, prefetch);
+#if defined(__AVX2__)
+  if (method == kPairs && x.run == 1)
+    return multiply_in_vectors<kPairs, 1>(x, height, width, prefetch);
+  if (method == kPairs && x.run == 2)
+    return multiply_in_vectors<kPairs, 2>(x, height, width, prefetch);
+  if (method == kPairs) return multiply_in_vectors<kPairs, 4>(x, height, width, prefetch);
+#endif
+  if (method == kQuads)
+    return multiply_in_vectors<kHasQuads ? kQuads : kWords>(x, height, width, prefetch);
+  multiply_in_vectors<kWords>(x, height, width, prefetch);
 }
 
 }  // namespace sampan::int8

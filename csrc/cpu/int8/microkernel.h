@@ -33,7 +33,7 @@ struct Operands {
   int64_t row_bytes;
   const int32_t* panels;
   int64_t steps;
-  int64_t run;  // How many steps kPairs may add up in int16.
+  int64_t run;  // How many steps kPairs adds up in int16: 1, 2 or 4, which divides `steps`.
   int32_t* sums;
   int64_t sums_stride;
 };

@@ -13,17 +13,17 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-// Rounds the product by itself. Fused, it would give other bits than a processor without FMA does.
-[[gnu::always_inline]] inline Vec multiply_then_add(Vec x, Vec factor, Vec addend) {
-  Vec product = x * factor;
-#if defined(SAMPAN_EMULATED)
-  asm("" : "+m"(product));
-#elif defined(__x86_64__)
-  asm("" : "+v"(product));
+// Has `x` computed here. A product is then rounded by itself, where fusing it with a sum would give
+// other bits than a processor without FMA does. And the steps stay in the order written.
+[[gnu::always_inline]] inline Vec settled(Vec x) {
+#if defined(__x86_64__) && !defined(SAMPAN_EMULATED)
+  asm volatile("" : "+v"(x));
 #elif defined(__aarch64__)
-  asm("" : "+w"(product));
+  asm volatile("" : "+w"(x));
+#else
+  asm volatile("" : "+m"(x));
 #endif
-  return product + addend;
+  return x;
 }
 
 inline IntVec unordered(Vec a, Vec b) {
@@ -41,136 +41,114 @@ Rounding rounding_of(const Call& call) {
                           : Rounding::kAwayFromZero;
 }
 
-constexpr int kRows = Requantization::kRows;
-
-[[gnu::always_inline]] inline void for_rows(const auto& step) {
-#pragma GCC unroll 4
-  for (int i = 0; i < kRows; ++i) step(i);
-}
-
-// Stores floats as they are, or as levels.
-template <Rounding kRounding>
-class Writer {
- public:
-  explicit Writer(void* target) : target_(target) {}
-
-  [[gnu::always_inline]] void write(Vec (&x)[kRows], const int64_t (&at)[kRows], int64_t lanes) {
-    if constexpr (kRounding == Rounding::kNone) {
-      for_rows([&](int i) { store(static_cast<float*>(target_) + at[i], x[i], lanes); });
-    } else {
-      for (int i = 0; i < kRows; i += 2) nans_ |= unordered(x[i], x[i + 1]);
-      IntVec levels[kRows];
-      for_rows([&](int i) {
-        const Vec below = min(x[i], splat(127));
-        if constexpr (kRounding == Rounding::kToEven) {
-          levels[i] = nearest_level(below);
-        } else {
-          const Vec y = max(below, splat(-127));
-          levels[i] = __builtin_convertvector(y + with_sign_of(y, splat(0.49999997f)), IntVec);
-        }
-      });
-      store_levels(static_cast<int8_t*>(target_), at, levels, lanes);
-    }
-  }
-
-  // No level stands for NaN.
-  void check() const {
-    if (any(nans_)) throw BadData{};
-  }
-
- private:
-  void* target_;
-  IntVec nans_ = {};
-};
-
-void with_writer(Rounding rounding, void* target, const auto& body) {
-  if (rounding == Rounding::kNone) return body(Writer<Rounding::kNone>(target));
-  if (rounding == Rounding::kToEven) return body(Writer<Rounding::kToEven>(target));
-  body(Writer<Rounding::kAwayFromZero>(target));
-}
-
-void quantize(const Call& call) {
-  const Array x = contiguous(call.inputs[0]);
-  // With one scale, rows need not follow the last axis, which may be short.
-  const int64_t width = call.inputs[1].numel() > 1 ? x.shape.back() : std::gcd(x.numel(), 512);
-  const Array scales = contiguous(call.inputs[1].broadcast_to({width}));
-  const Array shifts = contiguous(call.inputs[2].broadcast_to({width}));
-  parallel_for(x.numel() / width, kMemoryGrain / width, [&](int64_t begin, int64_t end) {
-    with_writer(
-        rounding_of(call), call.outputs[0].address,
-        [=, source = x.data(), scale = scales.data(), shift = shifts.data()](auto writer)
-            __attribute__((flatten)) {
-              for (int64_t top = begin, last = end - 1, step = width; top <= last; top += kRows) {
-                for_each_vector(step, [&](int64_t j, auto lanes) {
-                  Vec values[kRows];
-                  int64_t at[kRows];
-                  for_rows([&](int i) {
-                    at[i] = std::min(top + i, last) * step + j;
-                    values[i] = multiply_then_add(load(source + at[i], lanes),
-                                                  load(scale + j, lanes), load(shift + j, lanes));
-                  });
-                  writer.write(values, at, lanes);
-                });
-              }
-              writer.check();
-            });
-  });
-}
-
-const Registration kRegistration{"int8_quantize", {quantize, any_dtype}};
-
 // One pass over a block. Each pointer is at the block's start, and a null one skips its step.
 struct Pass {
-  const int32_t* sums;  // Floats, if there is no `scale`.
+  const float* source;  // The bits of sums, if there is a `scale`.
   int64_t stride, height, width;
   void* target;
   int64_t target_stride;
+  const float *out_scale = nullptr, *out_shift = nullptr;
   const float *scale = nullptr, *shift = nullptr, *residual = nullptr;
   int64_t residual_stride = 0;
-  const float *out_scale = nullptr, *out_shift = nullptr;
   bool is_relu = false, is_hardswish = false;
   float high = 0;
 };
 
-template <bool kHasResidual>
-[[gnu::flatten]] void run(const Pass pass, auto writer) {
-  const Vec high = splat(pass.high);
-  for (int64_t first = 0; first < pass.height; first += kRows) {
-    int64_t rows[kRows];
-    for_rows(
-        [&](int i) { rows[i] = std::min(first + i, pass.height - 1); });  // The last may repeat.
-    for_each_vector(pass.width, [&](int64_t j, auto lanes) {
-      Vec x[kRows];
-      int64_t at[kRows];
-      const auto map = [&](const float* factors, const float* addends) {
-        const Vec factor = load(factors + j, lanes), addend = load(addends + j, lanes);
-        for_rows([&](int i) { x[i] = multiply_then_add(x[i], factor, addend); });
-      };
-      for_rows([&](int i) {
-        x[i] = Vec(load(pass.sums + rows[i] * pass.stride + j));
-        at[i] = rows[i] * pass.target_stride + j;
+constexpr int kRows = Requantization::kRows;
+
+// Does kVectors from column `left` of some rows, and marks the lanes of `nans` that had no level.
+template <Rounding kRounding, int kVectors>
+[[gnu::always_inline]] inline void run_tile(const Pass& pass, const int64_t (&rows)[kRows],
+                                            int64_t left, auto lanes, IntVec& nans) {
+  constexpr int kCount = kRows * kVectors;
+  const auto at = [&](int i, int64_t stride) {
+    return rows[i / kVectors] * stride + left + i % kVectors * kLanes;
+  };
+  Vec x[kCount];
+  const auto update = [&](const auto& step) {
+    unrolled<kCount>([&](int i) { x[i] = settled(step(i)); });
+  };
+  const auto map = [&](const float* factors, const float* addends) {
+    update([&](int i) { return x[i] * load(factors + at(i, 0), lanes); });
+    update([&](int i) { return x[i] + load(addends + at(i, 0), lanes); });
+  };
+  if (pass.scale) {
+    update([&](int i) { return to_floats(IntVec(load(pass.source + at(i, pass.stride)))); });
+    map(pass.scale, pass.shift);
+  } else {
+    update([&](int i) { return load(pass.source + at(i, pass.stride), lanes); });
+  }
+  if (pass.residual)
+    update([&](int i) { return x[i] + load(pass.residual + at(i, pass.residual_stride), lanes); });
+  if (pass.is_hardswish) update([&](int i) { return hardswish(x[i]); });
+  if (pass.is_relu) update([&](int i) { return min(splat(pass.high), relu(x[i])); });
+  if (pass.out_scale) map(pass.out_scale, pass.out_shift);
+  if constexpr (kRounding == Rounding::kNone) {
+    unrolled<kCount>([&](int i) {
+      store(static_cast<float*>(pass.target) + at(i, pass.target_stride), x[i], lanes);
+    });
+  } else {
+    unrolled<kCount / 2>([&](int i) { nans |= unordered(x[2 * i], x[2 * i + 1]); });
+    update([&](int i) { return min(x[i], splat(127)); });
+    if constexpr (kRounding == Rounding::kAwayFromZero) {
+      update([&](int i) { return max(x[i], splat(-127)); });
+      update([&](int i) { return x[i] + with_sign_of(x[i], splat(0.49999997f)); });
+    }
+    unrolled<kVectors>([&](int group) {
+      IntVec levels[4];
+      int64_t offsets[4];
+      unrolled<4>([&](int i) {
+        const Vec y = x[4 * group + i];
+        levels[i] =
+            kRounding == Rounding::kToEven ? nearest_level(y) : __builtin_convertvector(y, IntVec);
+        offsets[i] = at(4 * group + i, pass.target_stride);
       });
-      if (pass.scale)
-        for_rows([&](int i) { x[i] = to_floats(IntVec(x[i])); }), map(pass.scale, pass.shift);
-      if constexpr (kHasResidual) {
-        for_rows([&](int i) {
-          x[i] += load(pass.residual + rows[i] * pass.residual_stride + j, lanes);
-        });
-      }
-      if (pass.is_hardswish) for_rows([&](int i) { x[i] = hardswish(x[i]); });
-      if (pass.is_relu) for_rows([&](int i) { x[i] = min(high, relu(x[i])); });
-      if (pass.out_scale) map(pass.out_scale, pass.out_shift);
-      writer.write(x, at, lanes);
+      store_levels<kVectors == 2>(static_cast<int8_t*>(pass.target), offsets, levels, lanes);
     });
   }
-  writer.check();
+}
+
+template <Rounding kRounding>
+[[gnu::flatten, gnu::noinline]] void run(const Pass& shared) {
+  constexpr std::integral_constant<int, kLanes> kWhole;
+  const Pass pass = shared;  // A copy, which the stores cannot alias.
+  IntVec nans = {};
+  for (int64_t top = 0; top < pass.height; top += kRows) {
+    int64_t rows[kRows], left = 0;  // The last row may repeat.
+    unrolled<kRows>([&](int i) { rows[i] = std::min(top + i, pass.height - 1); });
+    for (; left + 2 * kLanes <= pass.width; left += 2 * kLanes)
+      run_tile<kRounding, 2>(pass, rows, left, kWhole, nans);
+    for_each_vector(pass.width - left, [&](int64_t j, auto lanes) {
+      run_tile<kRounding, 1>(pass, rows, left + j, lanes, nans);
+    });
+  }
+  if (any(nans)) throw BadData{};
 }
 
 void run(const Pass& pass, Rounding rounding) {
-  with_writer(rounding, pass.target, [&](auto writer) {
-    pass.residual ? run<true>(pass, writer) : run<false>(pass, writer);
+  if (rounding == Rounding::kNone) return run<Rounding::kNone>(pass);
+  rounding == Rounding::kToEven ? run<Rounding::kToEven>(pass) : run<Rounding::kAwayFromZero>(pass);
+}
+
+void quantize(const Call& call) {
+  const Array x = contiguous(call.inputs[0]);
+  // Short rows are joined, to fill whole vectors.
+  const int64_t channels = call.inputs[1].numel();
+  const int64_t joined = std::gcd(x.numel() / channels, channels == 1    ? 512
+                                                        : channels < 128 ? 32
+                                                                         : 1);
+  const int64_t width = joined * channels;
+  const Array scales = contiguous(call.inputs[1].broadcast_to({joined, channels}));
+  const Array shifts = contiguous(call.inputs[2].broadcast_to({joined, channels}));
+  const Rounding rounding = rounding_of(call);
+  parallel_for(x.numel() / width, kMemoryGrain / width, [&](int64_t begin, int64_t end) {
+    run({x.data() + begin * width, width, end - begin, width,
+         call.outputs[0].data<int8_t>() + begin * width, width, scales.data(), shifts.data()},
+        rounding);
   });
 }
+
+const Registration kRegistration{"int8_quantize", {quantize, any_dtype}};
 
 bool fits_registers(std::string_view activation) {
   return activation.empty() || activation == "relu" || activation == "relu6" ||
@@ -210,7 +188,7 @@ void Requantization::apply(int32_t* sums, int64_t stride, int64_t top, int64_t l
   const int64_t channels = result_.shape.back(), start = top * channels + left;
   const auto from = [](const Array& x, int64_t at) { return x ? x.data() + at : nullptr; };
   void* const target = result_.data<char>() + start * (rounding_ == Rounding::kNone ? 4 : 1);
-  Pass pass{sums, stride, height, width, target, channels};
+  Pass pass{reinterpret_cast<const float*>(sums), stride, height, width, target, channels};
   Pass last = pass;
   pass.scale = from(scale_, left), pass.shift = from(shift_, left);
   pass.residual = from(residual_, start), pass.residual_stride = channels;

@@ -10,7 +10,7 @@ namespace sampan::int8 {
 namespace {
 
 // A longer run would save little more. `sampan.inference.quantization.rounding` knows of runs too.
-constexpr int kLongestRun = 8;
+constexpr int kLongestRun = 4;
 
 int64_t depth_of(const Array& weight) { return weight.numel() / weight.shape[0]; }
 
@@ -37,10 +37,11 @@ void order_by_tap(const Array& weight, int64_t output, Level* __restrict target)
 // The longest runs whose int16 sums cannot overflow, for rows of 0 to 255 and of 0 to 127. A sum is
 // farthest from zero when only its positive weights, or only its negative ones, meet the top level.
 void find_runs(const Array& weight, float* runs) {
-  using Pairs = Vector<int16_t, 2 * kLongestRun>;  // Two to a step.
-  using Steps = Vector<int32_t, kLongestRun>;
+  using Pairs = Vector<int16_t, 16>;  // Two to a step.
+  using Steps = Vector<int32_t, 8>;
+  constexpr int kKinds = std::bit_width(unsigned{kLongestRun});
   std::vector<int8_t> row(round_up(depth_of(weight), sizeof(Pairs)));
-  Pairs largest[4] = {};  // For runs of 1, 2, 4 and 8 steps.
+  Pairs largest[kKinds] = {};  // For runs of 1, 2 and 4 steps.
   for (int64_t output = 0; output < weight.shape[0]; ++output) {
     order_by_tap(weight, output, row.data());
     for (size_t k = 0; k < row.size(); k += sizeof(Pairs)) {
@@ -48,19 +49,20 @@ void find_runs(const Array& weight, float* runs) {
       std::memcpy(&bytes, &row[k], sizeof bytes);
       for (const int16_t sign : {1, -1}) {
         const Pairs first = (bytes << 8 >> 8) * sign, second = (bytes >> 8) * sign;
-        Pairs sums[4] = {(first > 0 ? first : 0) + (second > 0 ? second : 0)};
+        Pairs sums[kKinds] = {(first > 0 ? first : 0) + (second > 0 ? second : 0)};
         Steps x = Steps(sums[0]);
         sums[1] = Pairs(x += __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6));
         sums[2] = Pairs(x += __builtin_shufflevector(x, x, 2, 3, 0, 1, 6, 7, 4, 5));
-        sums[3] = Pairs(x += __builtin_shufflevector(x, x, 4, 5, 6, 7, 0, 1, 2, 3));
-        for (int i = 0; i < 4; ++i) largest[i] = sums[i] > largest[i] ? sums[i] : largest[i];
+        for (int i = 0; i < kKinds; ++i) largest[i] = sums[i] > largest[i] ? sums[i] : largest[i];
       }
     }
   }
   runs[0] = runs[1] = 0;
-  for (int i = 0; i < 4; ++i) {
+  const int64_t steps = ceil_div(depth_of(weight), 4);
+  // The last run is padded, which must cost less than the longer run saves.
+  for (int i = 0; i < kKinds && 8 * round_up(steps, 1 << i) <= 9 * steps; ++i) {
     int most = 0;
-    for (int lane = 0; lane < 2 * kLongestRun; ++lane) most = std::max<int>(most, largest[i][lane]);
+    for (int lane = 0; lane < 16; ++lane) most = std::max<int>(most, largest[i][lane]);
     if (most * 255 <= INT16_MAX) runs[0] = 1 << i;
     if (most * 127 <= INT16_MAX) runs[1] = 1 << i;
   }
@@ -110,7 +112,7 @@ void pack(const Array& weight, const Encoding& encoding, int64_t steps, int32_t*
 PackedWeights::PackedWeights(const Array& weight, const Array& x)
     : encoding(choose_encoding(weight, x)),
       steps(round_up(ceil_div(depth_of(weight), encoding.levels_per_step()),
-                     tile_shape(encoding.method).steps)),
+                     std::max(tile_shape(encoding.method).steps, encoding.run))),
       panels_(weight.storage->memo.get(),
               key_of(weight, 2 * static_cast<int>(encoding.method) + encoding.is_offset),
               (steps + 1) * round_up(weight.shape[0], tile_shape(encoding.method).columns),
