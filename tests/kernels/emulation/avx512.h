@@ -85,6 +85,29 @@ inline __m512i mask_shuffle_epi8(__m512i others, __mmask64 mask, __m512i x, __m5
   }));
 }
 
+inline __m512i maskz_cvtepi8_epi16(__mmask32 mask, __m256i x) {
+  return __m512i(masked(__v32hi{}, mask, [&](int i) { return __v32qs(x)[i]; }));
+}
+
+inline __m512i maskz_cvtps_epi32(__mmask16 mask, __m512 x) {
+  return __m512i(masked(__v16si{}, mask, [&](int i) { return _mm_cvtss_si32(_mm_set_ss(x[i])); }));
+}
+
+inline __m128i maskz_cvtsepi32_epi8(__mmask16 mask, __m512i x) {
+  return __m128i(masked(__v16qs{}, mask, [&](int i) {
+    const int value = __v16si(x)[i];
+    return value < -128 ? -128 : value > 127 ? 127 : value;
+  }));
+}
+
+inline __m128i maskz_loadu_epi8(__mmask16 mask, const int8_t* source) {
+  return __m128i(masked(__v16qs{}, mask, [&](int i) { return source[i]; }));
+}
+
+inline void mask_storeu_epi8(int8_t* target, __mmask16 mask, __m128i x) {
+  masked(__v16qs{}, mask, [&](int i) { return target[i] = __v16qs(x)[i]; });
+}
+
 }  // namespace emulation
 
 #define _mm512_add_epi32 emulation::add_epi32
@@ -92,13 +115,18 @@ inline __m512i mask_shuffle_epi8(__m512i others, __mmask64 mask, __m512i x, __m5
 #define _mm512_mask_loadu_ps emulation::mask_loadu_ps
 #define _mm512_mask_shuffle_epi8 emulation::mask_shuffle_epi8
 #define _mm512_mask_storeu_ps emulation::mask_storeu_ps
+#define _mm512_maskz_cvtepi8_epi16 emulation::maskz_cvtepi8_epi16
 #define _mm512_maskz_cvtepi8_epi32 emulation::maskz_cvtepi8_epi32
 #define _mm512_maskz_cvtepu16_epi32 emulation::maskz_cvtepu16_epi32
 #define _mm512_maskz_cvtph_ps emulation::maskz_cvtph_ps
+#define _mm512_maskz_cvtps_epi32 emulation::maskz_cvtps_epi32
 #define _mm512_maskz_cvtps_ph emulation::maskz_cvtps_ph
+#define _mm512_maskz_cvtsepi32_epi8 emulation::maskz_cvtsepi32_epi8
 #define _mm512_maskz_max_ps emulation::maskz_max_ps
 #define _mm512_maskz_min_ps emulation::maskz_min_ps
 #define _mm512_maskz_sqrt_pd emulation::maskz_sqrt_pd
 #define _mm512_maskz_sqrt_ps emulation::maskz_sqrt_ps
 #define _mm512_set1_epi32 emulation::set1_epi32
 #define _mm512_test_epi32_mask emulation::test_epi32_mask
+#define _mm_mask_storeu_epi8 emulation::mask_storeu_epi8
+#define _mm_maskz_loadu_epi8 emulation::maskz_loadu_epi8

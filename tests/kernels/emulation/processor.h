@@ -1,4 +1,5 @@
-// Has the runtime find every feature that it asks the processor and Linux for.
+// Has the runtime find every feature that it asks the processor and Linux for, except
+// AVX-VNNI, which the AVX2 library would then really use.
 #pragma once
 
 #include <cpuid.h>
@@ -7,8 +8,8 @@
 
 namespace emulation {
 
-inline int cpuid(unsigned, unsigned, unsigned* a, unsigned* b, unsigned* c, unsigned* d) {
-  *a = *b = *c = *d = ~0u;
+inline int cpuid(unsigned, unsigned subleaf, unsigned* a, unsigned* b, unsigned* c, unsigned* d) {
+  *a = *b = *c = *d = subleaf ? 0 : ~0u;
   return 1;
 }
 

@@ -1,5 +1,8 @@
 """The integer kernels equal NumPy to the bit, on every instruction set."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,6 +13,8 @@ from sampan.core.ops.copy import sealed
 from sampan.nn.ops.int8 import MAX_DEPTH, int8_convolution, int8_linear, int8_quantize
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
+# The sizes of weight up to which x86 without VNNI has a method each.
+LARGEST = [16, 32, 64, 128]
 ACTIVATIONS = {
     "": lambda x: x,
     "relu": lambda x: x.clip(0),
@@ -24,6 +29,15 @@ def _several_threads():
     kernels.set_num_threads(3)
     yield
     kernels.set_num_threads(before)
+
+
+def levels(rng, shape, largest=128, is_signed=True):
+    return rng.integers(-largest * is_signed, min(largest + 1, 128), shape, "int8")
+
+
+def sums_of(x, weight):
+    one, zero = (to_tensor(np.full(len(weight), n, "float32")) for n in (1, 0))
+    return int8_linear(x, weight, one, zero, None, None, None, "", "").numpy()
 
 
 def rounded(y, rounding):
@@ -55,8 +69,42 @@ def check(rng, op, x, weight, sums, *geometry):
 )
 def test_linear(sizes):
     rng, (rows, depth, columns) = np.random.default_rng(sizes), sizes
-    x, weight = (rng.integers(-128, 128, (n, depth), "int8") for n in (rows, columns))
-    check(rng, int8_linear, x, weight, x.astype(float) @ weight.T.astype(float))
+    for largest, is_signed in itertools.product(LARGEST, [True, False]):
+        x = levels(rng, (rows, depth), is_signed=is_signed)
+        weight = levels(rng, (columns, depth), largest)
+        check(rng, int8_linear, x, weight, x.astype(float) @ weight.T.astype(float))
+
+
+@pytest.mark.parametrize("terms", [2, 4, 8])
+@pytest.mark.parametrize("total", [128, 129, 258, 259, -128, -129, -258, -259])
+def test_sums_at_the_limits_of_int16_are_exact(terms, total):
+    """One of the sums that a kernel keeps in int16 just fits, or just does not."""
+    places = 18 + np.arange(terms) // 2 * 4 + np.arange(terms) % 2
+    weight = np.zeros((19, 64), "int8")
+    weight[17, places] = ((total + np.arange(terms)) // terms).clip(-128, 127)
+    packed = sealed(to_tensor(weight))
+    for lowest in (0, -128, 0):
+        x = np.full((40, 64), 127, "int8")
+        x[-1] = lowest
+        np.testing.assert_array_equal(sums_of(to_tensor(x), packed), x.astype(int) @ weight.T)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("sigmoid", lambda x: 1 / (1 + np.exp(-x))),
+        ("silu", lambda x: x / (1 + np.exp(-x))),
+        ("gelu", lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2),
+    ],
+)
+def test_activations_that_take_a_pass_of_their_own(name, function):
+    rng = np.random.default_rng(0)
+    x, weight = levels(rng, (29, 20)), levels(rng, (301, 20))
+    residual, scale = rng.standard_normal((29, 301), "float32"), np.full(301, 2e-5, "float32")
+    wanted = function(x.astype(float) @ weight.T * scale + scale + residual) * 20 + 20
+    given = list(map(to_tensor, [x, weight, scale, scale, residual, scale * 1e6, scale * 1e6]))
+    np.testing.assert_allclose(int8_linear(*given, name, ""), wanted, 1e-5)
+    assert abs(int8_linear(*given, name, "even").numpy() - wanted.clip(max=127)).max() < 0.501
 
 
 @pytest.mark.parametrize("is_depthwise", [False, True])
@@ -66,9 +114,10 @@ def test_convolutions_of_any_geometry(is_depthwise):
         taps, stride = rng.choice([1, 2, 3, 3, 5], 2), rng.choice([1, 1, 2, 3], 2)
         dilation, padding = rng.choice([1, 1, 1, 2], 2), rng.integers(0, 4, 4) * rng.integers(2)
         spans, channels = (taps - 1) * dilation + 1, int(rng.integers(2, 40))
-        x = rng.integers(-128, 128, (2, *spans + rng.integers(0, 20, 2), channels), "int8")
+        channels += 130 * (is_depthwise and rng.random() < 0.2)
+        x = levels(rng, (2, *spans + rng.integers(0, 20, 2), channels), 128, rng.random() < 0.7)
         shape = (channels, 1) if is_depthwise else (rng.integers(1, 40), channels)
-        weight = rng.integers(-128, 128, (*shape, *taps), "int8")
+        weight = levels(rng, (*shape, *taps), rng.choice(LARGEST))
         padded = np.pad(x.astype(int), [(0, 0), padding[:2], padding[2:], (0, 0)])
         windows = sliding_window_view(padded, spans, (1, 2))
         windows = windows[:, :: stride[0], :: stride[1], :, :: dilation[0], :: dilation[1]]
@@ -80,15 +129,13 @@ def test_convolutions_of_any_geometry(is_depthwise):
 
 
 def test_the_largest_sums_do_not_saturate_and_larger_ones_are_refused():
-    one, zero = to_tensor([1.0]), to_tensor([0.0])
+    def dot(depth, level):
+        return sums_of(*(to_tensor(np.full((1, depth), n, "int8")) for n in (level, -128))).item()
 
-    def square(depth):
-        x = to_tensor(np.full((1, depth), -128, "int8"))
-        return int8_linear(x, x, one, zero, None, None, None, "", "").item()
-
-    assert square(MAX_DEPTH) == MAX_DEPTH * 128**2
+    for level in (-128, 127):
+        assert dot(MAX_DEPTH, level) == MAX_DEPTH * level * -128
     with pytest.raises(ValueError, match="overflow"):
-        square(MAX_DEPTH + 1)
+        dot(MAX_DEPTH + 1, -128)
 
 
 @pytest.mark.parametrize("rounding", ["even", "away"])

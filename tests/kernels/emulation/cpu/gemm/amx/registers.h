@@ -32,13 +32,17 @@ inline void clear_tile() {
 }
 
 template <int kTile>
-inline void load_tile(const float* source) {
-  std::memcpy(tile(kTile), source, sizeof tile(kTile));
+inline void load_tile(const void* source, int64_t row_bytes = 64) {
+  for (int i = 0; i < kTileSide; ++i) {
+    std::memcpy(tile(kTile)[i], static_cast<const char*>(source) + i * row_bytes, 64);
+  }
 }
 
 template <int kTile>
-inline void store_tile(float* target, int64_t row_stride) {
-  for (int i = 0; i < kTileSide; ++i) std::memcpy(target + i * row_stride, tile(kTile)[i], 64);
+inline void store_tile(void* target, int64_t row_stride) {
+  for (int i = 0; i < kTileSide; ++i) {
+    std::memcpy(static_cast<char*>(target) + 4 * i * row_stride, tile(kTile)[i], 64);
+  }
 }
 
 // The unit takes subnormal numbers for zero, and gives none.
@@ -61,6 +65,19 @@ inline void multiply_tiles(int target, int left, int right) {
 template <int kSums, int kRows, int kColumns>
 inline void multiply_tile() {
   multiply_tiles(kSums, kRows, kColumns);
+}
+
+template <int kSums, int kRows, int kColumns>
+inline void multiply_int8_tile() {
+  auto &sums = tile(kSums), &a = tile(kRows), &b = tile(kColumns);
+  for (int i = 0; i < kTileSide; ++i) {
+    for (int k = 0; k < kTileSide; ++k) {
+      for (int shift = 0; shift < 32; shift += 8) {
+        const int level = int8_t(a[i][k] >> shift);
+        for (int j = 0; j < kTileSide; ++j) sums[i][j] += level * int8_t(b[k][j] >> shift);
+      }
+    }
+  }
 }
 
 }  // namespace sampan::amx
