@@ -13,6 +13,7 @@ from paddle.quantization.observers import (
     GroupWiseWeightObserver,
 )
 from paddle.quantization.quanters import FakeQuanterWithAbsMaxObserver
+from sampan.inference import quantize_model
 
 X = np.random.default_rng(0).normal(size=(8, 2, 3, 3)).astype("float32")
 
@@ -209,3 +210,18 @@ def test_a_quanter_that_calls_the_op_with_its_outputs():
     assert_allclose(scale, largest := abs(X).max((1, 2, 3)))
     assert_allclose(out, rounded(X, largest[:, None, None, None]), atol=1e-6)
     assert_allclose(weight.grad, 1, 1e-6)
+
+
+def test_a_loaded_layer_infers_in_integers_until_its_weights_change(tmp_path):
+    paddle.seed(0)
+    x, spec = paddle.randn([64, 64]), paddle.static.InputSpec([None, 64], name="x")
+    paddle.jit.save(paddle.nn.Linear(64, 64), str(tmp_path / "m"), [spec])
+    quantize_model(tmp_path / "m.pdmodel", tmp_path / "q.pdmodel", {"x": x.numpy()})
+    loaded = paddle.jit.load(str(tmp_path / "q"))
+    simulated = loaded(x)
+    with paddle.no_grad():
+        assert_allclose(loaded(x), simulated, atol=0.02)
+        with pytest.raises(ValueError, match="int8 cannot"):
+            loaded(x * np.nan)
+        next(w for w in loaded.state_dict().values() if w.dtype == paddle.int8).zero_()
+        assert (loaded(x) == loaded(x * 0)).all()

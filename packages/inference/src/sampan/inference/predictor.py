@@ -15,9 +15,9 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.places import using_device
 from sampan.inference.config import Config
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.quantization.runner import int8_runner, is_quantized
 from sampan.inference.saved_model import SavedModel
 from sampan.inference.weight_folding import fold_in_place, unfolded
-from sampan.nn.ops.quantization import quantize
 from sampan.static.feed import fed_offsets, fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
 from sampan.static.runtime.runner import Runner
@@ -91,10 +91,8 @@ class _Engine:
     ) -> tuple[Runner, dict[str, Tensor]]:
         """Return a runner, and the factors by which it has scaled any of the ``spare`` weights."""
         graph = model.graph(inputs, True)
-        if self._is_on_cpu and any(each.op is quantize for each in graph.instructions):
-            from sampan.inference.quantization.lowering import lower_to_int8
-
-            return Runner(lower_to_int8(graph)), {}
+        if self._is_on_cpu and is_quantized(graph):
+            return int8_runner(graph), {}
         graph, factors = fold_in_place(graph, spare)
         return Runner(graph), factors
 

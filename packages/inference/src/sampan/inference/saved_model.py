@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import errno
+import functools
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.importer import SavedProgram
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.program_desc.reader import DescProgram
+from sampan.inference.quantization.runner import runner_for
 from sampan.io.atomic.save import PathLike
 from sampan.static.checkpoint import PROGRAM_SUFFIXES
 from sampan.static.ir.assertions import TOKEN
@@ -194,4 +196,5 @@ def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None)
         if isinstance(x, Variable) and name not in given:
             block._add(Variable(x._value, name))
     program._fetch_names = list(saved.outputs)
+    program._new_runner = functools.partial(runner_for, weights={x.name for x in saved.state})
     return program

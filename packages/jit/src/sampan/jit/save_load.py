@@ -21,6 +21,7 @@ from sampan.core.state import keeping_idle_ops
 from sampan.core.tensor import placed
 from sampan.inference import model_io
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.quantization.runner import runner_for
 from sampan.inference.saved_model import Files, SavedModel, as_program, locate
 from sampan.io import DamagedFileError
 from sampan.io.atomic.save import PathLike
@@ -35,7 +36,6 @@ from sampan.static.ir.assertions import tokens_for
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.squeeze import not_squeezed
 from sampan.static.passes.dce import prune_deep
-from sampan.static.runtime.runner import Runner
 
 
 @contextlib.contextmanager
@@ -268,7 +268,7 @@ class TranslatedLayer(Layer):
                 self._parameters[each.name] = model.weights[each.name]
             else:
                 tensor.name, self._buffers[each.name] = each.name, tensor
-        self._runner = Runner(model.graph(model.program.inputs, False))
+        self._runner = runner_for(model.graph(model.program.inputs, False), model.weights)
         self._tokens = tokens_for(self._runner.graph)
         # Otherwise a trace for each shape tells what a squeeze removes.
         self._has_fixed_ranks = all(

@@ -93,7 +93,8 @@ class _Executable:
             self.fed = {name: new.get(value, value) for name, value in self.fed.items()}
             outputs = [new.get(value, value) for value in outputs]
         self.initializes = frozenset(program._initializes)
-        self.runner = Runner(Graph(free_values(instructions, outputs), instructions, outputs))
+        graph = Graph(free_values(instructions, outputs), instructions, outputs)
+        self.runner: Runner = (program._new_runner or Runner)(graph)
         # The names of the inputs that a scope holds, and their signature when last checked.
         self._stored: dict[Value, str] = {}
         self._signature: bytes | None = None

@@ -7,7 +7,7 @@ import copy
 import dataclasses
 import numbers
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sampan.core import DenseTensor, Scope, no_grad, seed, unique_name
@@ -17,7 +17,7 @@ from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.static.clone import copy_values
 from sampan.static.converter import converter
 from sampan.static.ir.builder import current_builder
-from sampan.static.ir.graph import Instruction, Value, free_values
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.operators import Operator, Phase
 from sampan.static.scope import global_scope, scope_guard
@@ -146,6 +146,8 @@ class Program:
         self._rate_names: list[str] = []
         self._untestable: str | None = None
         self._source: tuple[int, dict[str, bytes]] | None = None
+        # What a loaded program has in place of `Runner`, to use integer kernels if it is quantized.
+        self._new_runner: Callable[[Graph], Any] | None = None
 
     @property
     def random_seed(self) -> int:
@@ -231,6 +233,7 @@ class Program:
         clone._seed, clone._placeholders = self._seed, dict(self._placeholders)
         clone._initializes, clone._outside = set(self._initializes), dict(self._outside)
         clone._rate_names, clone._untestable = self._rate_names, self._untestable
+        clone._new_runner = self._new_runner
         block = clone.global_block()
         block.ops = [copy.copy(operator) for operator in operators]
         dropped = {v for each in self._instructions() for v in each.outputs}

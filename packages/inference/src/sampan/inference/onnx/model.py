@@ -15,14 +15,16 @@ from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.ops.copy import overwrite
 from sampan.inference.onnx import ops  # noqa: F401  It fills the table of exports.
 from sampan.inference.onnx.exporter import Exporter, known, literal
+from sampan.inference.onnx.fold_requantization import fold_requantization
 from sampan.inference.onnx.ops.effects import after_checks
 from sampan.inference.onnx.schema import DEFAULT_OPSET, OPSETS, OpsetTooOldError, library
 from sampan.inference.onnx.writer import Writer
+from sampan.inference.quantization.runner import is_quantized, with_constants
 from sampan.inference.saved_model import SavedModel, locate
 from sampan.io.atomic.save import PathLike
 from sampan.static.feed import without_offsets
 from sampan.static.ir.assertions import TOKEN
-from sampan.static.ir.graph import Instruction, Value, free_values
+from sampan.static.ir.graph import Graph, Instruction, Value, free_values
 from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import prune_deep
 
@@ -104,7 +106,12 @@ def export_graph(
     given = {value for _, value in _with_offsets(inputs)}
     offsets = _with_offsets(outputs)[len(outputs) :]
     outputs = [*outputs, *(pair for pair in offsets if pair[1] not in given)]
-    code = prune_deep(instructions, [value for _, value in outputs])
+    ends = [value for _, value in outputs]
+    code = prune_deep(instructions, ends)
+    if is_quantized(graph := Graph([], code, ends)):
+        graph = fold_requantization(with_constants(graph, state))
+        code = prune_deep(graph.instructions, graph.outputs)
+        outputs = [(name, value) for (name, _), value in zip(outputs, graph.outputs, strict=True)]
     reason = f"Sampan writes none before {OPSETS[0]}"
     for version in range(max(int(opset or DEFAULT_OPSET), OPSETS[0]), OPSETS.stop):
         try:

@@ -74,6 +74,8 @@ def _as_bytes(x: Tensor) -> Tensor | None:
 @exports("dequantize", folds=False)
 def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor:
     own, dtype, step = exporter(), result_spec().dtype, scale / max_level(bits)
+    if dtype is DType.FLOAT32 and x.dtype is DType.INT32 and axis is not None:  # A bias.
+        return emit("DequantizeLinear", x, step.flatten(), like=Spec(x._dims, dtype), axis=axis)
     if dtype is not DType.FLOAT32 or (levels := _as_bytes(x)) is None:
         return x.astype(dtype) * _spread(step.astype(dtype), x, axis)
     node, step = own.node_of.get(own.lookup(levels)), step.astype(dtype).flatten()
