@@ -169,8 +169,8 @@ void pairs_to_complex(const Call& call) {
 }
 
 void sealed(const Call& call) {
-  // The shapes that a weight meets decide its packings, of which Winograd's alone is four copies.
-  constexpr size_t kCopies = 6, kPadding = 16 << 10;
+  // The shapes that a weight meets decide its packings, of which Winograd's two are six copies.
+  constexpr size_t kCopies = 8, kPadding = 16 << 10;
   Array& out = call.outputs[0] = call.inputs[0];
   if (out.storage->memo) return;
   out.storage = std::make_shared<Storage>(std::shared_ptr<void>(out.storage));

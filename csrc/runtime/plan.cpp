@@ -14,6 +14,8 @@ constexpr int64_t kStepOverhead = 64;
 constexpr size_t kLargestInArena = size_t{256} << 20;
 // A run borrows as much as the graph's largest plan does, unless that is vastly more than it needs.
 constexpr size_t kMostSlack = 32, kModestArena = size_t{64} << 20;
+// Centering may enlarge an arena by this much or by an eighth, but never more than double it.
+constexpr size_t kCenteringBytes = size_t{12} << 20;
 
 size_t padded_bytes(const Array& array) {
   const size_t bytes = array.numel() * item_size(array.dtype);
@@ -137,21 +139,36 @@ void Plan::plan_memory() {
       if (donors_[slot] != kNoDonor) heirs[task->inputs[donors_[slot]]] = heirs[slot];
     }
   }
-  ArenaLayout layout;
-  std::vector<size_t> inherited(slots_.size(), kOwnMemory);
+  ArenaLayout compact;
+  CenteredLayout centered;
+  std::vector<int> firsts(slots_.size(), kNoDonor);  // For an heir, the slot that took its buffer.
+  std::vector<size_t> places(slots_.size());
   offsets_.assign(slots_.size(), kOwnMemory);
   for (const Task& task : tasks) {
     for (int slot = task.first_output; slot < task.first_output + task.output_count; ++slot) {
       if (!is_private[heirs[slot]] || donors_[slot] != kNoDonor) continue;
       if (const size_t bytes = padded_bytes(slots_[slot]); bytes <= kLargestInArena) {
-        offsets_[slot] = inherited[heirs[slot]] = layout.take(bytes);
+        offsets_[slot] = compact.take(bytes);
+        places[slot] = centered.take(bytes);
+        firsts[heirs[slot]] = slot;
       }
     }
     for (int slot : task.finished) {
-      if (inherited[slot] != kOwnMemory) layout.give(inherited[slot], padded_bytes(slots_[slot]));
+      if (firsts[slot] == kNoDonor) continue;
+      compact.give(offsets_[firsts[slot]], padded_bytes(slots_[slot]));
+      centered.give(places[firsts[slot]]);
     }
   }
-  arena_bytes_ = layout.size();
+  arena_bytes_ = compact.size();
+  if (centered.size() <=
+      arena_bytes_ + std::clamp(kCenteringBytes, arena_bytes_ / 8, arena_bytes_)) {
+    arena_bytes_ = centered.size();
+    const std::vector<size_t> midpoints = centered.midpoints();
+    for (const int slot : firsts) {
+      if (slot == kNoDonor) continue;
+      offsets_[slot] = midpoints[places[slot]] - CenteredLayout::half(padded_bytes(slots_[slot]));
+    }
+  }
   // A race can only lose a larger size, and each run takes at least its own.
   if (arena_bytes_ > schedule_->largest_arena) schedule_->largest_arena = arena_bytes_;
 }

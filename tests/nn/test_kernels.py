@@ -12,7 +12,7 @@ from sampan.nn.ops import grid_sample as grids
 from sampan.nn.ops import loss
 from sampan.nn.ops.activation import prelu_grad_op
 from sampan.nn.ops.group_norm import group_norm_grad_op, group_norm_op
-from sampan.nn.ops.interpolate import interpolate, interpolate_grad_op
+from sampan.nn.ops.interpolate import interpolate, interpolate_grad_op, interpolate_last
 
 
 def tensor(*shape, spread=2.0):
@@ -24,6 +24,18 @@ def tensor(*shape, spread=2.0):
 def test_interpolation_and_its_gradient(sizes, mode):
     x, settings = tensor(2, 3, 13, 29), (sizes, (), mode, "centers")
     check_kernels(lambda: interpolate_grad_op(interpolate(x, *settings), x, *settings))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize(
+    ("sizes", "scales", "alignment"),
+    [((), (2.0, 3.0), "origin"), ((5, 40), (), "centers"), ((1, 7), (), "corners")],
+)
+def test_interpolation_with_the_channels_last(sizes, scales, alignment, mode):
+    x, settings = tensor(2, 13, 29, 19), (sizes, scales, mode, alignment)
+    expected = interpolate(x.transpose([0, 3, 1, 2]), *settings).transpose([0, 2, 3, 1])
+    np.testing.assert_allclose(interpolate_last(x, *settings).numpy(), expected.numpy(), atol=1e-5)
+    check_kernels(lambda: interpolate_last(x, *settings))
 
 
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])

@@ -5,6 +5,7 @@ import numpy as np
 from sampan.core import no_grad, to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.ops.nn.conv import convolution
 from sampan.static.autodiff import differentiate
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.graph import Graph, Value
@@ -16,6 +17,15 @@ RNG = np.random.default_rng(0)
 
 def floats(*shape):
     return RNG.standard_normal(shape).astype("float32")
+
+
+def fixed(*shape):
+    return current_builder().constant(to_tensor(floats(*shape) / 8))
+
+
+def convolve(x, outputs=16, size=3, groups=1):
+    filters, padding = fixed(outputs, x.shape[1] // groups, size, size), (size // 2,) * 4
+    return convolution(x, filters, fixed(outputs), (1, 1), padding, (1, 1), groups)
 
 
 def trace(function, *arrays, unknown=(0,)):
@@ -76,3 +86,11 @@ def computed(function, *arrays):
     """Do as `planned` for a graph whose layout may change, and leave out what only moves data."""
     names = planned(function, *arrays, tolerance=1e-4)
     return [name for name in names if name not in ("clone", "reshape", "transpose", "unsqueeze")]
+
+
+def steps_at_any_size(function, arrays, others, unknown):
+    """Check ``function`` on two sets of inputs, and return the instructions of its first plan."""
+    runner = Runner(trace(function, *arrays, unknown=unknown))
+    for each in (arrays, others):
+        check(runner, each, 1e-4)
+    return runner.schedules[0].graph.instructions

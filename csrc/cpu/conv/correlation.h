@@ -23,7 +23,6 @@ struct Correlation {
   // Set only if the channels of `y` are last in memory, and the depth is 1.
   const Epilogue* epilogue = nullptr;
 
-  bool is_channels_last() const { return epilogue != nullptr; }
   int64_t batch() const { return x.shape[0]; }
   int64_t inputs() const { return x.shape[1] / groups; }  // Channels in one group.
   int64_t outputs() const { return y.shape[1] / groups; }
@@ -89,11 +88,12 @@ namespace depthwise {
 void correlate(const Correlation& problem, const Filters& filters);
 }  // namespace depthwise
 
-// Fewer multiplications for dense 3x3 windows. The last two return false on meeting a value that
+// Fewer multiplications for dense 3x3 windows. The last three return false on meeting a value that
 // is not finite, which another method must handle.
 namespace winograd {
 bool suits(const Correlation& problem, bool has_memo = false);
 bool correlate(const Correlation& problem, const Filters& filters);
+bool correlate_last(const Correlation& problem, const Filters& filters);  // Channels last.
 bool filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace winograd
 

@@ -8,48 +8,109 @@
 #include "cpu/conv/partition.h"
 #include "cpu/copy.h"
 #include "cpu/gemm/microkernel.h"
+#include "cpu/pixels.h"
+#include "cpu/thread_buffer.h"
 #include "runtime/memo.h"
 
 namespace sampan {
 namespace {
 
-// Windows whose offsets are listed together.
-constexpr int64_t kChunk = 192;
+// About as many windows are padded and listed together.
+constexpr int64_t kChunk = 256;
 // The fewest floats of the filters that they are multiplied by.
 constexpr int64_t kPieceFloats = 4096;
 
 // From (batch, height, width, channel) to (batch, channel, height, width).
 Array as_channels_first(const Array& images) { return images.swapped(2, 3).swapped(1, 2); }
 
-// Returns what the windows cover of the padded `x`, as (batch, height, width, channel).
-Array padded(const Correlation& problem, const Array& x) {
-  const int64_t height = problem.extent(1), width = problem.extent(2);
-  const int64_t top = problem.slides[1].before, left = problem.slides[2].before;
-  if (top == 0 && left == 0 && height <= x.shape[1] && width <= x.shape[2]) return x;
-  const bool is_last = x.strides[3] == 1;  // The copy keeps the layout, so it moves whole rows.
-  const auto in_order = [&](const Array& array) {
-    return is_last ? array : as_channels_first(array);
-  };
-  const Array result =
-      is_last ? Array::empty({x.shape[0], height, width, x.shape[3]})
-              : Array::empty({x.shape[0], x.shape[3], height, width}).swapped(1, 2).swapped(2, 3);
-  const int64_t rows = std::clamp<int64_t>(height - top, 0, x.shape[1]);
-  const int64_t columns = std::clamp<int64_t>(width - left, 0, x.shape[2]);
-  const auto clear = [&](int axis, int64_t start, int64_t end) {
-    if (start >= end) return;
-    copy(Array::shared_zeros({}, DType::kFloat32),
-         in_order(result.narrowed(axis, start, end - start)));
-  };
-  clear(1, 0, std::min(top, height));
-  clear(2, 0, std::min(left, width));
-  clear(1, top + rows, height);
-  clear(2, left + columns, width);
-  if (rows * columns > 0) {
-    copy(in_order(x.narrowed(1, 0, rows).narrowed(2, 0, columns)),
-         in_order(result.narrowed(1, top, rows).narrowed(2, left, columns)));
+// Lists the windows of a chunk: whole rows of the result, or a part of one. If they reach into
+// padding, they are those of a padded copy of the pixels under them, in the layout of the image.
+class Patches {
+ public:
+  Patches(const Correlation& problem, int64_t most_rows, int64_t most_columns)
+      : problem_(problem), x_(problem.x), strides_{x_.strides[1], x_.strides[3], x_.strides[4]} {
+    const auto& [_, down, across] = problem.slides;
+    is_padded_ = down.before + across.before > 0 || problem.extent(1) > x_.shape[3] ||
+                 problem.extent(2) > x_.shape[4];
+    if (is_padded_) {
+      const int64_t images = ceil_div(most_rows - 1, problem.y.shape[3]) + 1;
+      const int64_t height =
+          std::min(most_rows - 1, images * (problem.y.shape[3] - 1)) * down.stride +
+          images * span(down, 1);
+      const int64_t width = span(across, most_columns), channels = x_.shape[1];
+      floats_ = height * width * channels;
+      strides_ =
+          is_planar() ? Strides{height * width, width, 1} : Strides{1, width * channels, channels};
+    }
+    taps_.reserve(problem.patch_size());
+    for (int64_t i = 0; i < down.taps; ++i) {
+      for (int64_t j = 0; j < across.taps; ++j) {
+        const int64_t pixel =
+            i * down.dilation * strides_.row + j * across.dilation * strides_.column;
+        for (int64_t c = 0; c < x_.shape[1]; ++c) taps_.push_back(pixel + c * strides_.channel);
+      }
+    }
   }
-  return result;
-}
+
+  // `rows` are numbered through the batch. The result lasts until this thread's next call.
+  GatheredMatrix read(Range rows, Range columns, int64_t* windows) const {
+    const auto& [_, down, across] = problem_.slides;
+    float* const data = is_padded_ ? thread_buffer(floats_) : x_.data();
+    int64_t count = 0, copied = 0;
+    for_each_image(rows, problem_.y.shape[3], [&](int64_t image, Range within, int64_t) {
+      const int64_t top = within.begin * down.stride - down.before;
+      const int64_t left = columns.begin * across.stride - across.before;
+      int64_t first = image * x_.strides[0] + top * strides_.row + left * strides_.column;
+      if (is_padded_) {
+        first = copied * strides_.row;
+        const Range under{top, top + span(down, within.size())};
+        pad(image, under, {left, left + span(across, columns.size())}, data + first);
+        copied += under.size();
+      }
+      const int64_t step = across.stride * strides_.column;
+      for (int64_t i = 0; i < within.size(); ++i, first += down.stride * strides_.row) {
+        for (int64_t j = 0, n = columns.size(); j < n; ++j) windows[count++] = first + j * step;
+      }
+    });
+    return {data, count, std::ssize(taps_), windows, taps_.data()};
+  }
+
+ private:
+  struct Strides {
+    int64_t channel, row, column;
+  };
+
+  static int64_t span(const Slide& slide, int64_t windows) {
+    return (windows - 1) * slide.stride + (slide.taps - 1) * slide.dilation + 1;
+  }
+
+  bool is_planar() const { return x_.strides[4] == 1; }
+
+  void pad(int64_t image, Range rows, Range columns, float* target) const {
+    const int64_t planes = is_planar() ? x_.shape[1] : 1, pixel = strides_.column;
+    const int64_t left = std::clamp<int64_t>(0, columns.begin, columns.end);
+    const int64_t right = std::clamp(x_.shape[4], left, columns.end);
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      for (int64_t i = rows.begin; i < rows.end; ++i) {
+        float* line = target + plane * strides_.channel + (i - rows.begin) * strides_.row;
+        float* const end = line + columns.size() * pixel;
+        if (i >= 0 && i < x_.shape[3]) {
+          line = std::fill_n(line, (left - columns.begin) * pixel, 0.0f);
+          const float* source = problem_.x_plane(image, plane) + i * x_.strides[3] + left * pixel;
+          line = std::copy_n(source, (right - left) * pixel, line);
+        }
+        std::fill(line, end, 0.0f);
+      }
+    }
+  }
+
+  const Correlation& problem_;
+  const Array& x_;
+  Strides strides_;
+  bool is_padded_;
+  int64_t floats_ = 0;
+  std::vector<int64_t> taps_;
+};
 
 // The filters as panels of kTileColumns outputs, whose rows go tap by tap. A window is then read
 // a pixel at a time; the other order would keep dozens of lines busy in a few cache sets.
@@ -66,45 +127,55 @@ void pack_by_tap(const Matrix& filters, int64_t taps, float* target) {
   }
 }
 
-void multiply_patches(const Correlation& problem, const Array& images, const Matrix& filters,
-                      const Product& result) {
-  const Array x = padded(problem, images);
-  const Slide down = problem.slides[1], across = problem.slides[2];
-  const int64_t depth = filters.rows;
+void multiply_patches(const Correlation& problem, const Matrix& filters, const Product& result) {
+  const int64_t depth = filters.rows, width = problem.y.shape[4];
   const Derived panels(filters.memo, filters.key(kTileColumns, problem.taps()),
                        depth * round_up(filters.columns, kTileColumns),
                        [&](float* target) { pack_by_tap(filters, problem.taps(), target); });
-  std::vector<int64_t> taps;
-  taps.reserve(depth);
-  for (int64_t i = 0; i < down.taps; ++i) {
-    for (int64_t j = 0; j < across.taps; ++j) {
-      const int64_t pixel = i * down.dilation * x.strides[1] + j * across.dilation * x.strides[2];
-      for (int64_t c = 0; c < x.shape[3]; ++c) taps.push_back(pixel + c * x.strides[3]);
-    }
-  }
-  const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
-  const Range all{0, problem.batch() * problem.pixels()};
+  const Range rows{0, problem.batch() * problem.y.shape[3]}, columns{0, width};
   const int64_t threads = task_count(problem.multiply_adds(), kProductGrain);
   // A piece takes enough panels to repay listing its windows.
   const int64_t span = round_up(ceil_div(kPieceFloats, depth), kTileColumns);
-  const int64_t spans = ceil_div(filters.columns, span);
-  const int64_t chunks = band_count(all.size(), kChunk, spans, threads);
-  parallel_pieces(chunks * spans, threads, [&](int64_t piece, int64_t) {
-    const Range chunk = all.part(piece / spans, chunks);
-    int64_t windows[kChunk];
-    for_each_image(chunk, width, [&](int64_t row, Range columns, int64_t done) {
-      const int64_t left = row / height * x.strides[0] + row % height * down.stride * x.strides[1];
-      for (int64_t j = columns.begin; j < columns.end; ++j) {
-        windows[done++] = left + j * across.stride * x.strides[2];
-      }
-    });
+  const int64_t spans = ceil_div(filters.columns, span), across = ceil_div(width, kChunk);
+  const int64_t down =
+      band_count(rows.size(), std::max<int64_t>(kChunk / width, 1), across * spans, threads);
+  const Patches patches(problem, ceil_div(rows.size(), down), ceil_div(width, across));
+  struct alignas(kAlignment) Held {
+    int64_t chunk = -1, windows[kChunk];
+    GatheredMatrix patches;
+  };
+  std::vector<std::optional<Held>> held(threads);
+  parallel_pieces(down * across * spans, threads, [&](int64_t piece, int64_t thread) {
+    const int64_t chunk = piece / spans;
+    const Range band = rows.part(chunk / across, down), part = columns.part(chunk % across, across);
+    Held& own = held[thread] ? *held[thread] : held[thread].emplace();
+    if (std::exchange(own.chunk, chunk) != chunk)
+      own.patches = patches.read(band, part, own.windows);
     const int64_t begin = piece % spans * span, end = std::min(begin + span, filters.columns);
     for (int64_t left = begin; left < end; left += kTileColumns) {
-      gemm_serial({x.data(), chunk.size(), depth, windows, taps.data()},
+      gemm_serial(own.patches,
                   {panels.data() + left * depth, depth, std::min<int64_t>(kTileColumns, end - left),
                    kTileColumns},
-                  result.from(chunk.begin, left));
+                  result.from(band.begin * width + part.begin, left));
     }
+  });
+}
+
+// The layers around this one divide the pixels among the threads. Doing the same keeps each pixel
+// in one core's cache, which is worth more than to divide filters that are not much larger.
+void multiply_pixels(const Matrix& pixels, const Matrix& filters, const Product& result) {
+  const int64_t floats = filters.rows * filters.columns, count = pixels.rows;
+  const int64_t threads = task_count(count * (floats + 256), kProductGrain);
+  const bool has_large_filters = floats * threads > 4 * count * (filters.rows + filters.columns);
+  const bool is_long = count * floats > 128 * kProductGrain * threads;  // It hides the moving.
+  if (count < 2 * kTileRows * threads || has_large_filters || is_long)
+    return gemm(pixels, filters, result);
+  const int64_t pieces = threads * std::clamp<int64_t>(count / threads / 384, 1, 8);
+  parallel_pieces(pieces, threads, [&](int64_t piece, int64_t) {
+    const Range band = Range{0, count}.part(piece, pieces, count > 256 ? kTileRows : 1);
+    if (band.size() <= 0) return;
+    gemm_serial(pixels.block(band.begin, 0, band.size(), pixels.columns), filters,
+                result.from(band.begin, 0));
   });
 }
 
@@ -122,25 +193,35 @@ MapLoop find_activation(const Call& call) {
 void convolution_last(const Call& call) {
   const Array weight = contiguous(call.inputs[1]), bias = contiguous(call.inputs[2]);
   const Array residual = contiguous(call.inputs[3]), &y = call.outputs[0];
-  // An image of a few channels is read where it lies, whatever its layout.
-  const bool is_thin = call.attributes.integer("groups") == 1 && weight.shape[1] < 8 &&
-                       weight.shape.product(2, 4) > 1;
-  const Array x = is_thin ? call.inputs[0] : contiguous(call.inputs[0]);
   const Epilogue epilogue(call.attributes.text("activation"), find_activation(call), y.data(),
-                          residual.data());
+                          residual.data(), call.attributes.real("scale"),
+                          call.attributes.real("shift"));
+  const Array& x = call.inputs[0];
   Correlation problem =
       describe(as_channels_first(x), as_channels_first(y), weight.shape, call.attributes);
-  problem.epilogue = &epilogue;
-  const int64_t depth = problem.patch_size();
+  const int64_t depth = weight.shape.product(1, 4);
   const Filters filters{
       {weight.data(), depth, problem.outputs(), 1, depth, weight.storage->memo.get()}, bias.data()};
   const Product result{y.data(), y.shape[3], {filters.bias}, &epilogue};
-
+  if (problem.groups == 1 && is_pointwise(problem)) {
+    const Array rows = pixel_rows(x);
+    return multiply_pixels({rows.data(), rows.shape[0], depth, rows.strides[0]}, filters.first,
+                           result);
+  }
+  // An image of a few channels is read where it lies, if it has them first.
+  const bool is_thin = problem.groups == 1 && x.shape[3] < 8 && x.strides[2] == 1;
+  if (!is_thin) {
+    // Axes of size 1 may have any stride in a contiguous array.
+    Array dense = contiguous(x);
+    dense.strides = Array::describe(x.shape, x.dtype).strides;
+    problem =
+        describe(as_channels_first(dense), as_channels_first(y), weight.shape, call.attributes);
+  }
+  problem.epilogue = &epilogue;
   if (problem.groups > 1) return depthwise::correlate(problem, filters);
-  if (is_pointwise(problem))
-    return gemm({x.data(), x.numel() / depth, depth, depth}, filters.first, result);
-  if (winograd::suits(problem, filters.first.memo) && winograd::correlate(problem, filters)) return;
-  multiply_patches(problem, x, filters.first, result);
+  if (winograd::suits(problem, filters.first.memo) && winograd::correlate_last(problem, filters))
+    return;
+  multiply_patches(problem, filters.first, result);
 }
 
 bool accepts(const Call& call) {
@@ -155,7 +236,9 @@ bool accepts(const Call& call) {
   } else if (!std::ranges::all_of(call.attributes.integers("padding"), is_modest)) {
     return false;
   }
-  return all_float32(call) && (call.attributes.text("activation").empty() || find_activation(call));
+  const std::string_view activation = call.attributes.text("activation");
+  return all_float32(call) &&
+         (activation.empty() || activation == "relu6" || find_activation(call));
 }
 
 const Registration kRegistration{"convolution_last", {convolution_last, accepts}};

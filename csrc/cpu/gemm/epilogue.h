@@ -9,52 +9,61 @@ namespace sampan {
 class Epilogue {
  public:
   // Adds `residual`, which is laid out like the whole `result`, and then applies `activation`.
-  // That is the loop of the kernel called `name`, which has one input. Each part may be absent.
+  // That is the loop of the kernel called `name`, which has one input; "relu6" needs none. Last,
+  // it multiplies by `scale` and adds `shift`. Each part may be absent.
   Epilogue(std::string_view name, MapLoop activation, const float* result = nullptr,
-           const float* residual = nullptr)
+           const float* residual = nullptr, float scale = 1, float shift = 0)
       : activation_(activation),
         result_(result),
         residual_(residual),
-        is_relu_(!residual && name == "relu"),
-        is_hardswish_(!residual && name == "hardswish") {}
+        scale_(scale),
+        shift_(shift),
+        kind_(name == "relu"        ? kRelu
+              : name == "relu6"     ? kRelu6
+              : name == "hardswish" ? kHardswish
+              : activation          ? kOther
+                                    : kNone),
+        is_affine_(scale != 1 || shift != 0),
+        fits_registers_(!residual && kind_ != kOther) {}
 
   // Whether `apply_to_sums` does all the work. Otherwise it does none, and `apply` must.
-  bool fits_registers() const { return is_relu_ || is_hardswish_; }
+  bool fits_registers() const { return fits_registers_; }
 
   template <size_t kCount>
   [[gnu::always_inline]] void apply_to_sums(Vec (&sums)[kCount]) const {
+    if (fits_registers_) activate(sums);
+  }
+
+  void apply(float* values, int64_t count) const { apply(values, 1, count, count); }
+  void apply(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
+
+ private:
+  enum Kind : uint8_t { kNone, kRelu, kRelu6, kHardswish, kOther };
+
+  // Does all that comes after the residual, but for an activation of the kind kOther.
+  template <size_t kCount>
+  [[gnu::always_inline]] void activate(Vec (&sums)[kCount]) const {
     const auto map = [&](const auto& function) __attribute__((always_inline)) {
 #pragma GCC unroll 32
       for (Vec& sum : sums) sum = function(sum);
     };
-    if (is_relu_) {
+    if (kind_ == kRelu) {
       map(relu);
-    } else if (is_hardswish_) {
+    } else if (kind_ == kRelu6) {
+      map([](Vec sum) { return min(splat(6), relu(sum)); });
+    } else if (kind_ == kHardswish) {
       map(hardswish);
     }
+    if (is_affine_) map([&](Vec sum) { return sum * scale_ + shift_; });
   }
 
-  void apply(float* values, int64_t count) const {
-    if (residual_) {
-      const float* addend = residual_ + (values - result_);
-      for_each_vector(count, [=](int64_t i, auto lanes) {
-        store(values + i, load(values + i, lanes) + load(addend + i, lanes), lanes);
-      });
-    }
-    if (!activation_) return;
-    const MapBlock block{{{{values, 0, false}}}, values, 1, count};
-    activation_(block, &block);  // The function has no state, so any address serves.
-  }
+  void apply_by_loop(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
 
-  void apply(float* values, int64_t rows, int64_t row_stride, int64_t columns) const {
-    if (row_stride == columns) return apply(values, rows * columns);
-    for (int64_t i = 0; i < rows; ++i) apply(values + i * row_stride, columns);
-  }
-
- private:
   MapLoop activation_;
   const float *result_, *residual_;
-  bool is_relu_, is_hardswish_;
+  float scale_, shift_;
+  Kind kind_;
+  bool is_affine_, fits_registers_;
 };
 
 }  // namespace sampan

@@ -150,6 +150,36 @@ void resample(const Call& call) {
   }
 }
 
+// With the channels last, an output is a blend of whole pixels, so both axes go at once.
+void interpolate_last(const Call& call) {
+  const Array x = contiguous(call.inputs[0]), &y = call.outputs[0];
+  const int64_t channels = x.shape[3], height = y.shape[1], width = y.shape[2];
+  const Dims from{x.shape[0], channels, x.shape[1], x.shape[2]};
+  const Dims to{x.shape[0], channels, height, width};
+  const Taps down = interpolation_taps(from, to, 2, call.attributes);
+  const Taps across = interpolation_taps(from, to, 3, call.attributes);
+  const int64_t count = down.starts[1];  // Every output has as many taps.
+  const int64_t grain = kMemoryGrain / (width * channels * count);
+  parallel_for(x.shape[0] * height, grain, [&](int64_t begin, int64_t end) {
+    Taps pixel{{0, count * count}, std::vector<Taps::Tap>(count * count)};
+    for (int64_t row = begin; row < end; ++row) {
+      const float* image = x.data() + row / height * x.shape.product(1, 4);
+      const Taps::Tap* rows = &down.taps[row % height * count];
+      for (int64_t column = 0; column < width; ++column) {
+        const Taps::Tap* columns = &across.taps[column * count];
+        for (int64_t i = 0; i < count; ++i) {
+          for (int64_t j = 0; j < count; ++j) {
+            pixel.taps[i * count + j] = {rows[i].place * from[3] + columns[j].place,
+                                         rows[i].weight * columns[j].weight};
+          }
+        }
+        blend_rows(pixel, 0, image, channels, channels,
+                   y.data() + (row * width + column) * channels);
+      }
+    }
+  });
+}
+
 // The gradient's second input gives only its shape.
 void interpolate_grad(const Call& call) {
   run_in_float32({call.inputs.first(1), call.outputs, call.attributes}, resample<true>);
@@ -157,6 +187,7 @@ void interpolate_grad(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"interpolate", {widened<resample<false>>, Float32::first_input}},
+    {"interpolate_last", {interpolate_last, all_float32}},
     {"interpolate_grad", {interpolate_grad, Float32::first_input}},
 };
 

@@ -34,7 +34,7 @@ class TestFoldBatchNorm:
 
     def test_a_result_that_is_also_read_elsewhere_keeps_its_filters(self):
         names = computed(lambda x: [y := convolve(x, fixed(FILTERS)), normalize(y)], IMAGES)
-        assert names == ["convolution_last", "frozen_batch_norm"]
+        assert names == ["convolution_last", "concat_last"]
 
     @pytest.mark.parametrize("operand", [floats(9), floats(3, 1, 1, 1, 1), np.float32("inf")])
     def test_other_operands_stay(self, operand):

@@ -16,6 +16,7 @@ def product(q, k):
     "scores",
     [
         lambda q, k, mask: product(q, k),
+        lambda q, k, mask: product(q * 0.25, k) * 2 + mask,
         lambda q, k, mask: mask + 0.3 * product(q, k),
         lambda q, k, mask: q @ k.transpose([0, 1, 3, 2]) / 3 + mask,
         lambda q, k, mask: ops.scale(product(q, k), -0.5) * 2,

@@ -1,8 +1,8 @@
 import pytest
-from planning import floats, gradients, planned
+from planning import computed, convolve, fixed, floats, gradients, planned
 
 from sampan.core.ops.matmul import linear
-from sampan.core.ops.nn.activation import gelu, relu
+from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, relu
 
 X, W, B = floats(5, 12), floats(12, 12), floats(12)
 
@@ -34,3 +34,24 @@ class TestEpilogues:
 
         names = planned(function, X, W, B, tolerance=1e-5)
         assert [name for name in names if "linear" in name] == [fused]
+
+
+IMAGES = floats(2, 16, 10, 7)
+
+
+@pytest.mark.parametrize(
+    ("tail", "left"),
+    [
+        (lambda y: hardtanh(y * 4, 0.0, 5.0), ["hardtanh"]),
+        (lambda y: hardtanh(y, 0.0, 6.0), []),
+        (lambda y: (fixed(1) * hardswish(y) + fixed(1)) * 3, []),
+        (lambda y: relu(relu(y) * -2 + 1), ["relu"]),
+        (lambda y: relu(y) * fixed(16, 1, 1), ["multiply"]),
+    ],
+)
+def test_a_convolution_takes_an_activation_and_then_numbers(tail, left):
+    assert computed(lambda x: tail(convolve(x)), IMAGES) == ["convolution_last", *left]
+
+
+def test_a_residual_after_a_scale_stays():
+    assert computed(lambda x: relu(convolve(x)) * 2 + x, IMAGES) == ["convolution_last", "add"]

@@ -1,24 +1,14 @@
 import numpy as np
 import pytest
-from planning import computed, floats, planned
+from planning import computed, convolve, fixed, floats, planned
 
-from sampan.core import ops, to_tensor
+from sampan.core import ops
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.activation import relu
-from sampan.core.ops.nn.conv import convolution
+from sampan.core.ops.nn.conv import convolution_transpose
 from sampan.core.ops.nn.pool import avg_pool, max_pool
-from sampan.static.ir.builder import current_builder
 
 IMAGES = floats(2, 16, 10, 7)
-
-
-def fixed(*shape):
-    return current_builder().constant(to_tensor(floats(*shape) / 8))
-
-
-def convolve(x, outputs=16, size=3, groups=1):
-    filters, padding = fixed(outputs, x.shape[1] // groups, size, size), (size // 2,) * 4
-    return convolution(x, filters, fixed(outputs), (1, 1), padding, (1, 1), groups)
 
 
 def test_a_residual_block_is_two_kernels():
@@ -30,7 +20,9 @@ def test_a_residual_block_is_two_kernels():
 
 def test_a_large_overlapping_average_stays_accurate():
     def network(x):
-        return avg_pool(convolve(x, size=1), (100, 100), (4, 4), (0,) * 4, False, True, False, None)
+        return avg_pool(
+            convolve(x, size=1).abs(), (100, 100), (4, 4), (0,) * 4, False, True, False, None
+        )
 
     # Equal terms all round the same way, which is the worst case.
     assert "avg_pool_last" in planned(network, np.ones((1, 3, 128, 128), "float32"), tolerance=5e-6)
@@ -71,3 +63,52 @@ def test_a_result_is_contiguous():
 
 def test_a_graph_that_writes_keeps_its_layout():
     assert "convolution" in computed(lambda x: [overwrite(x, convolve(x)), x * 2][1], IMAGES)
+
+
+def shuffled(x, groups):
+    return x.reshape([0, groups, -1, 10, 7]).transpose([0, 2, 1, 3, 4]).reshape([0, -1, 10, 7])
+
+
+def test_a_shufflenet_unit_copies_once():
+    def unit(x):
+        kept, changed = ops.split(convolve(x, 36), 2, 1)
+        return convolve(shuffled(ops.concat([kept, convolve(changed, 18, 1)], 1), 2))
+
+    names = [name for name in computed(unit, IMAGES) if name != "slice"]
+    assert names == [*["convolution_last"] * 2, "interleave_last", "convolution_last"]
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_shuffle_of_other_groups_than_were_joined(groups):
+    def network(x):
+        return shuffled(ops.concat([convolve(x, 8), convolve(x, 16)], 1), groups)
+
+    assert "interleave_last" in computed(network, IMAGES)
+
+
+def test_a_like_transposition_is_no_shuffle():
+    def network(x):
+        y = convolve(x).reshape([0, 16, 2, 5, 7]).transpose([0, 2, 1, 3, 4])
+        return y.reshape([0, 16, 10, 7])
+
+    assert "interleave_last" not in computed(network, IMAGES)
+
+
+@pytest.mark.parametrize("axis", [1, 2, 3])
+def test_the_parts_of_a_split_are_views(axis):
+    def network(x):
+        first, second = ops.split(convolve(x), [3, -1], axis)
+        return first, convolve(second), convolve(second[:, ::2, 1:], size=1)
+
+    assert "split" not in computed(network, IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("size", "name"), [(2, "convolution_transpose_last"), (3, "convolution_transpose")]
+)
+def test_a_transposed_convolution_keeps_the_layout_if_its_windows_do_not_overlap(size, name):
+    def network(x):
+        geometry = (2, 2), (0,) * 4, (1, 1), 1, None
+        return convolution_transpose(convolve(x), fixed(16, 9, size, size), None, *geometry)
+
+    assert computed(network, IMAGES) == ["convolution_last", name]

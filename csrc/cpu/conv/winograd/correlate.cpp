@@ -26,27 +26,14 @@ void transform_filters(const Matrix& filters, const Transformed& target) {
 
 // Turns a chunk's sums into `channels` of the result, and returns whether those are finite.
 bool write_outputs(const Correlation& problem, const Tiling& tiling, const Transformed& sums,
-                   Range chunk, Range channels, const std::optional<Band>& band) {
-  const Array& y = problem.y;
-  const int64_t width = channels.size();
-  const bool is_direct = !band;
-  alignas(kAlignment) float spare[kWidest];
+                   Range chunk, Range channels, const Band& band) {
   Vec zeros{};
   for_each_image(chunk, tiling.down, [&](int64_t image, Range rows, int64_t done) {
     tiling.for_each_tile(rows.size(), [&](int64_t index, int64_t row, int64_t column) {
       const Square source = sums.square(done * tiling.across + index);
-      zeros +=
-          is_direct
-              ? transform(to_output, source,
-                          Window<2>(y, image, 2 * rows.begin + row, column, channels.begin, spare),
-                          width)
-              : transform(to_output, source, band->square(row, column), width);
+      zeros += transform(to_output, source, band.square(row, column), channels.size());
     });
-    if (!is_direct) band->write(problem, image, channels, rows);
-    if (!problem.epilogue) return;
-    float* first = y.data() + image * y.strides[0] + 2 * rows.begin * y.strides[3] + channels.begin;
-    const int64_t pixels = (std::min(2 * rows.end, y.shape[3]) - 2 * rows.begin) * y.shape[4];
-    problem.epilogue->apply(first, pixels, y.strides[4], width);
+    band.write(problem, image, channels, rows);
   });
   return sum_lanes(zeros) == 0;
 }
@@ -61,13 +48,12 @@ class Worker {
         block_(block),
         inputs_(problem, tiling),
         sums_(tiling.chunk_tiles(), block),
+        outputs_(tiling, block, 0),
         // Filters that only one chunk will use need not outlive their block.
         slots_(problem.batch() * tiling.down > tiling.chunk_rows
                    ? ceil_div(problem.outputs(), block)
                    : 1,
-               -1) {
-    if (!has_whole_vectors(problem.y, problem.outputs())) outputs_.emplace(tiling, block, 0);
-  }
+               -1) {}
 
   // Computes the block of outputs from `left` on, and returns whether they are finite.
   bool compute(int64_t group, Range chunk, int64_t left) {
@@ -111,7 +97,7 @@ class Worker {
   const int64_t block_;
   const Inputs inputs_;
   const Transformed sums_;
-  std::optional<Band> outputs_;
+  const Band outputs_;
   std::pair<int64_t, int64_t> held_{-1, -1};  // The group and first row of `inputs_`.
   std::optional<Scratch<>> fresh_;
   std::vector<int64_t> slots_;  // The first output of each block in `fresh_`.

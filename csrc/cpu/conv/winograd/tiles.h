@@ -104,11 +104,7 @@ class Band {
       const Dims& strides = problem.y.strides;
       float* target =
           problem.y.data() + image * strides[0] + channels.begin * strides[1] + row * strides[3];
-      if (problem.is_channels_last()) {
-        copy_matrix(pixels, target, strides[4]);
-      } else {
-        copy_matrix(pixels.transposed(), target, strides[1]);
-      }
+      copy_matrix(pixels.transposed(), target, strides[1]);
     }
   }
 

@@ -3,7 +3,12 @@ from convolution_reference import correlated, spread
 from sampling import FLOATS, Sample, Values
 
 from sampan.core.ops import zeros
-from sampan.core.ops.fused.nhwc import convolution_last
+from sampan.core.ops.fused.nhwc import (
+    concat_last,
+    convolution_last,
+    convolution_transpose_last,
+    interleave_last,
+)
 from sampan.core.ops.nn.conv import convolution, convolution_transpose
 
 
@@ -22,20 +27,52 @@ def rows(x, weight, stride=1, padding=0, dilation=1, groups=1, **options):
     ]
 
 
-def finished(x, weight, bias, residual, activation, *geometry):
+def finished(x, weight, bias, residual, activation, *rest):
+    *geometry, scale, shift = rest
     y = correlated(x.transpose(0, 3, 1, 2), weight, bias, *geometry).transpose(0, 2, 3, 1)
     y = y if residual is None else y + residual
     hardswish = y * np.clip(y + 3, 0, 6) / 6
-    return {"": y, "relu": np.maximum(y, 0), "hardswish": hardswish, "square": y * y}[activation]
+    results = {"": y, "relu": np.maximum(y, 0), "relu6": np.clip(y, 0, 6), "square": y * y}
+    return (results | {"hardswish": hardswish})[activation] * scale + shift
 
 
-def last(x, weight, stride=1, padding=0, dilation=1, groups=1, activation="", adds=False):
+def last(
+    x, weight, stride=1, padding=0, dilation=1, groups=1, activation="", adds=False, then=(1.0, 0.0)
+):
     """Return a convolution of images with their channels last."""
     padding = (padding,) * 4 if isinstance(padding, int) else padding
-    rest = [activation, (stride, stride), padding, (dilation, dilation), groups]
+    rest = [activation, (stride, stride), padding, (dilation, dilation), groups, *then]
     y = convolution_last.infer(zeros(x), zeros(weight), None, None, *rest).outputs[0].shape
     inputs = [Values(*x), Values(*weight), Values(weight[0]), Values(*y) if adds else None]
     return Sample(convolution_last, [*inputs, *rest], finished, differentiable=False, **LARGE)
+
+
+def transposed_last(x, weight, stride):
+    def expect(x, *rest):
+        return spread(x.transpose(0, 3, 1, 2), *rest).transpose(0, 2, 3, 1)
+
+    sizes = [(n - 1) * s + k for n, s, k in zip(x[1:3], stride, weight[2:], strict=True)]
+    inputs = [Values(*x), Values(*weight), Values(weight[1])]
+    geometry = [stride, (0,) * 4, (1, 1), 1, tuple(sizes)]
+    return Sample(
+        convolution_transpose_last, [*inputs, *geometry], expect, differentiable=False, **LARGE
+    )
+
+
+def joined(x, scale, shift, rectify):
+    y = np.concatenate(x, 3) if scale is None else np.concatenate(x, 3) * scale + shift
+    return np.maximum(y, 0) if rectify else y
+
+
+def interleaved(x):
+    y = np.empty((*x[0].shape[:3], len(x) * x[0].shape[3]))
+    for at, image in enumerate(x):
+        y[..., at :: len(x)] = image
+    return y
+
+
+def images(*channels):
+    return [Values(2, 13, 21, count) for count in channels]
 
 
 LARGE = {"dtypes": FLOATS[:1]}
@@ -98,4 +135,36 @@ SAMPLES = [
     last((1, 5, 7, 300), (141, 300, 1, 1), activation="hardswish"),
     last((1, 5, 7, 20), (80, 20, 1, 1), activation="relu"),
     last((1, 9, 13, 37), (37, 1, 3, 3), 2, 1, 1, 37, "hardswish"),
+    # A scale and a shift after each kind of activation.
+    last((1, 9, 11, 20), (43, 20, 1, 1), activation="relu6", then=(0.5, -2.0)),
+    last((2, 19, 21, 20), (43, 20, 1, 1), activation="relu6", adds=True, then=(0.5, -2.0)),
+    last((1, 9, 11, 20), (43, 20, 1, 1), activation="square", then=(-0.5, 2.0)),
+    last((1, 1, 1, 70), (19, 70, 1, 1), then=(3.0, 1.0)),
+    # Depthwise: each usual filter, with padding on both sides, on one, and on none.
+    *(
+        last((2, 11, 25, 19), (19, 1, size, size), stride, padding, 1, 19, then=(2.0, 1.0))
+        for size, stride in [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]
+        for padding in (size // 2, (9, 0, 0, 1))
+    ),
+    last((1, 7, 8, 16), (16, 1, 5, 5), 1, 2, 1, 16, "square"),
+    # Patches of rows that are cut into parts, and Winograd's large tiles.
+    last((1, 3, 600, 3), (9, 3, 3, 3), 1, 1),
+    last((9, 1, 40, 10), (40, 10, 1, 3), 1, (0, 0, 1, 1)),
+    last((1, 30, 35, 21), (70, 21, 3, 3), 1, 1, activation="hardswish", then=(0.5, 1.0)),
+    last((1, 24, 24, 16), (150, 16, 3, 3), 1, 1),
+    transposed_last((2, 9, 23, 17), (17, 11, 2, 2), (2, 2)),
+    transposed_last((1, 5, 7, 9), (9, 1, 3, 2), (3, 2)),
+    transposed_last((1, 5, 7, 9), (9, 4, 3, 3), (2, 2)),
+    *(
+        Sample(concat_last, [images(32, 5, 19), *rest], joined, differentiable=False, **LARGE)
+        for rest in (
+            [None, None, False],
+            [Values(56), Values(56), False],
+            [Values(56), Values(56), True],
+        )
+    ),
+    *(
+        Sample(interleave_last, [images(*channels)], interleaved, differentiable=False, **LARGE)
+        for channels in [(29, 29), (3, 3), (17, 17, 17)]
+    ),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 import pooling_reference as reference
 from sampling import Given, Sample, Values
 
-from sampan.core.ops.fused.nhwc import avg_pool_last, max_pool_last
+from sampan.core.ops.fused.nhwc import avg_pool_last, global_average_last, max_pool_last
 from sampan.core.ops.nn.pool import argmax_pool, avg_pool, max_pool, unpool
 
 # Shape, then size, stride, padding and ceil_mode. The stride chooses the kernel's path.
@@ -94,6 +94,16 @@ SAMPLES = [
         row
         for shape, *windows in [*SLIDING[1:4], *SLIDING[9:11], *ONLY_PADDING]
         for row in rows_last(shape, *windows, False)
+    ),
+    *(
+        Sample(
+            global_average_last,
+            [Values(*shape)],
+            lambda x: x.mean((1, 2), keepdims=True),
+            dtypes=("float32",),
+            differentiable=False,
+        )
+        for shape in [(1, 7, 7, 83), (3, 60, 71, 9), (9, 2, 1, 64)]
     ),
     *rows_last((2, 2, 9, 23), (4, 5), (), (), False, True),
     Sample(

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     FLOATING,
     REAL,
@@ -24,6 +24,8 @@ from sampan.core.dispatch.shape_inference import (
     require_kind,
     shapes_match,
 )
+from sampan.core.ops.fused.nhwc import NHWC_FORMS, channels_last
+from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.symbolic import Dim, Expr, derive
 from sampan.core.tensor import Tensor
 
@@ -160,3 +162,12 @@ def interpolate_grad_op(
 @interpolate_grad_op.gradient("dy")
 def _(grad: Tensor, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Tensor:
     return interpolate(grad, sizes, scales, mode, alignment)
+
+
+@composite(infer=channels_last(_infer))
+def interpolate_last(x: Tensor, sizes: Sizes, scales: Scales, mode: str, alignment: str) -> Tensor:
+    """Do `interpolate` with the channels last."""
+    return to_channels_last(interpolate(to_channels_first(x), sizes, scales, mode, alignment))
+
+
+NHWC_FORMS[interpolate] = interpolate_last

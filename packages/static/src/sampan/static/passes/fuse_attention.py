@@ -72,13 +72,25 @@ def _extended(each: Instruction, known: Mapping[Value, _Scores]) -> _Scores | No
     return None
 
 
-def _fused(scores: _Scores, last: Instruction, sizes: ShapeEnv) -> list[Instruction] | None:
+def _unscaled(scores: _Scores, producer: Instruction | None) -> tuple[Value, _Scores]:
+    """Return the queries and their scores, which take over a scale that ``producer`` applies."""
+    first = scores.instructions[0]
+    for operand, factor in _factors(producer) if producer else ():
+        if producer and math.isfinite(factor) and operand.shape == first.args.x.shape:
+            instructions = [*scores.instructions, producer]
+            return operand, _Scores(instructions, scores.scale * factor, scores.mask)
+    return first.args.x, scores
+
+
+def _fused(
+    query: Value, scores: _Scores, last: Instruction, sizes: ShapeEnv
+) -> list[Instruction] | None:
     """Return what replaces the scores and ``last``, their product with the values."""
     first = scores.instructions[0]
-    query, key, value, result = first.args.x, first.args.y, last.args.y, last.outputs[0]
+    key, value, result = first.args.y, last.args.y, last.outputs[0]
     shape = first.outputs[0].shape
     # The op broadcasts nothing but the mask.
-    if not sizes.same_shape(shape, scores.instructions[-1].outputs[0].shape) or not all(
+    if not sizes.same_shape(shape, last.args.x.shape) or not all(
         sizes.same_shape(x.shape[:2], shape[:2]) for x in (query, key, value)
     ):
         return None
@@ -100,10 +112,13 @@ def _fused(scores: _Scores, last: Instruction, sizes: ShapeEnv) -> list[Instruct
 def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv) -> list[Instruction]:
     scores: dict[Value, _Scores] = {}
     weights: dict[Value, _Scores] = {}
+    producers: dict[Value, Instruction] = {}
     replaced: dict[Instruction, list[Instruction]] = {}
     for each in instructions:
         if _is_batched_product(each) and not each.args.transpose_y and each.args.x in weights:
-            if fused := _fused(found := weights[each.args.x], each, sizes):
+            found = weights[each.args.x]
+            query, found = _unscaled(found, producers.get(found.instructions[0].args.x))
+            if fused := _fused(query, found, each, sizes):
                 replaced |= {part: [] for part in found.instructions} | {each: fused}
         elif len(each.outputs) != 1 or uses[each.outputs[0]] != 1:
             continue
@@ -112,6 +127,8 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv) -> l
             weights[each.outputs[0]] = found._replace(instructions=[*found.instructions, each])
         elif extended := _extended(each, scores):
             scores[each.outputs[0]] = extended
+        else:
+            producers[each.outputs[0]] = each
     return [new for each in instructions for new in replaced.get(each, [each])]
 
 
