@@ -10,6 +10,7 @@
 #include "cpu/gemm/microkernel.h"
 #include "cpu/gemm/pack.h"
 #include "cpu/gemm/slices.h"
+#include "cpu/gemm/tall.h"
 #include "runtime/allocator.h"
 #include "runtime/dims.h"
 #include "runtime/memo.h"
@@ -361,6 +362,7 @@ void PackedOperand::multiply(const Matrix& a, int64_t top, int64_t left, int64_t
 void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t m = a.rows, n = b.columns, tasks = product_tasks(a, n);
   if (m <= kFewRows && suits_streams(b)) return multiply_by_streams(a, b, c, tasks);
+  if (multiply_tall(a, b, c, tasks)) return;
   if (tasks == 1) return gemm_serial(a, b, c);
   if (multiply_on_tile_unit(a, b, c, tasks)) return;
   if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);

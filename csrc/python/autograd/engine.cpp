@@ -42,6 +42,32 @@ py::list as_list(const Arguments& arguments) {
   return list;
 }
 
+// The nodes on any path from one of `roots` back to one of `targets`.
+py::set nodes_between(py::iterable roots, py::iterable targets) {
+  py::set found;
+  uint64_t oldest = UINT64_MAX;
+  for (py::handle target : targets) {
+    oldest = std::min(oldest, NodeRef(py::reinterpret_borrow<py::object>(target))->sequence);
+    found.add(target);
+  }
+  // Newest first, so that the walk meets each node's parents after it.
+  std::map<std::pair<uint64_t, PyObject*>, NodeRef, std::greater<>> reached;
+  const auto reach = [&](const NodeRef& node) {
+    if (node->sequence >= oldest) reached.try_emplace({node->sequence, node.ptr()}, node);
+  };
+  for (py::handle root : roots) reach(py::reinterpret_borrow<py::object>(root));
+  for (const auto& entry : reached) {
+    for (const Snapshot& input : entry.second->inputs) {
+      if (input.node) reach(input.node);
+    }
+  }
+  const auto leads_on = [&](const Snapshot& input) { return input.is_among(found); };
+  for (auto entry = reached.rbegin(); entry != reached.rend(); ++entry) {
+    if (std::ranges::any_of(entry->second->inputs, leads_on)) found.add(entry->second);
+  }
+  return found;
+}
+
 // A node is newer than all that it depends on, so by its turn every gradient has arrived.
 class Walk {
  public:
@@ -179,6 +205,7 @@ class Walk {
 }  // namespace
 
 void bind_walk(py::module_& module) {
+  module.def("nodes_between", nodes_between);
   py::class_<Walk>(module, "Walk")
       .def(py::init<bool, py::object, py::set, py::dict, OpRef, OpRef, OpRef>())
       .def("receive", &Walk::receive)

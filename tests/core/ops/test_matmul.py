@@ -57,6 +57,29 @@ def test_products_of_random_sizes_and_strides(threads):
         kernels.set_num_threads(original)
 
 
+@pytest.mark.parametrize(
+    ("rows", "depth", "width"),
+    [(96, 1, 17), (203, 2, 50), (1001, 50, 50), (777, 13, 97), (6200, 1, 3), (600, 128, 128)],
+)
+def test_tall_batches_and_small_weights_on_any_threads(rows, depth, width):
+    rng, original = np.random.default_rng(rows), kernels.get_num_threads()
+    shapes = [(rows, depth), (depth, width), (width,), (rows, width)]
+    x, w, bias, dy = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    expected = [x.astype(float) @ w + bias, dy.astype(float) @ w.T, x.T.astype(float) @ dy]
+    x, w, bias, dy = map(to_tensor, (x, w, bias, dy))
+    weight_gradients = []
+    try:
+        for threads in (1, 3):
+            kernels.set_num_threads(threads)
+            results = [linear(x, w, bias), dy @ w.T, x.T @ dy]
+            for result, reference in zip(results, expected, strict=True):
+                assert_close(result, reference, "float32", 30)
+            weight_gradients.append(results[-1].tolist())
+    finally:
+        kernels.set_num_threads(original)
+    assert rows < 512 or weight_gradients[0] == weight_gradients[1]
+
+
 @pytest.mark.parametrize(("depth", "width"), [(3, 300), (8, 512), (77, 1001), (1030, 700)])
 def test_one_row_times_a_wide_matrix(depth, width):
     rng = np.random.default_rng(depth)

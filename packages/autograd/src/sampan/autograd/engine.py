@@ -28,23 +28,6 @@ def edge_of(tensor: Tensor) -> Edge:
     return tensor._require_node(), tensor._output
 
 
-def nodes_between(roots: Iterable[Node], targets: Collection[Node]) -> set[Node]:
-    """Return the nodes on any path from one of ``roots`` back to one of ``targets``."""
-    oldest = min((target.sequence for target in targets), default=0)
-    parents: dict[Node, list[Node]] = {}
-    stack = list(roots)
-    while stack:
-        node = stack.pop()
-        if node not in parents and node.sequence >= oldest:
-            parents[node] = node.parents
-            stack += parents[node]
-    found = set(targets)
-    for node in sorted(parents, key=lambda node: node.sequence):
-        if not found.isdisjoint(parents[node]):
-            found.add(node)
-    return found
-
-
 def walk(
     seeds: Sequence[tuple[Edge, Tensor]],
     retain_graph: bool,
@@ -241,7 +224,7 @@ def compute_gradients(
     targets = {edge[0] for edge in wanted if edge is not None}
     found: dict[Edge | None, Tensor | None] = {}
     seeds = _seeds("grad", outputs, grads)
-    relevant = nodes_between((node for (node, _), _ in seeds), targets)
+    relevant = _native.nodes_between([node for (node, _), _ in seeds], targets)
     for node, finished in walk(seeds, retain, relevant, targets, blocked):
         if node in targets:
             found.update(((node, output), value) for output, value in enumerate(finished))
