@@ -1,4 +1,5 @@
 import gc
+import weakref
 
 import pytest
 
@@ -20,6 +21,25 @@ def test_collection_is_deferred_until_the_outermost_block_ends():
         assert gc.get_threshold()[0] > before[0]
         raise KeyError
     assert gc.get_threshold() == before
+
+
+def test_an_import_leaves_frozen_objects_frozen_and_others_collectable():
+    class Cycle:
+        pass
+
+    with kernels.deferring_gc(is_import=True):
+        cycle = Cycle()
+        cycle.itself, watcher = cycle, weakref.ref(cycle)
+    del cycle
+    gc.collect()
+    assert watcher() is None
+    gc.freeze()
+    try:
+        with kernels.deferring_gc(is_import=True):
+            pass
+        assert gc.get_freeze_count()
+    finally:
+        gc.unfreeze()
 
 
 def test_a_threshold_of_the_user_stays():

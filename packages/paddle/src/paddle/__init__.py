@@ -12,7 +12,7 @@ import numpy as _numpy
 from paddle import _installation
 from sampan import kernels as _kernels
 
-with _kernels.deferring_gc():
+with _kernels.deferring_gc(is_import=True):
     from paddle import _lazy, _one_element, tensor
 
 import paddle as paddle  # PaddleDetection calls `paddle.paddle.zeros`.

@@ -41,6 +41,8 @@ def result_type(*operands: Operand) -> DType:
     if it is of a higher kind.
     """
     specs = [operand for operand in operands if isinstance(operand, Spec)]
+    if len(specs) == len(operands) and len({spec.dtype for spec in specs}) == 1:
+        return specs[0].dtype
     ranks = (
         [spec.dtype for spec in specs if spec.shape],
         [spec.dtype for spec in specs if not spec.shape],

@@ -10,6 +10,7 @@ Arithmetic whose result is constant gives a plain int.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -24,6 +25,7 @@ _Bounds: TypeAlias = tuple[float, float]
 _NATURAL, _SIGNED = (0, math.inf), (-math.inf, math.inf)
 # A product is not multiplied out beyond this many factors, so that none grows exponentially.
 _MAX_FACTORS = 256
+_MAX_CACHED = 256
 
 
 class UndecidedError(TypeError):
@@ -71,12 +73,14 @@ _age = operator.attrgetter("serial")
 
 def _arithmetic(function: Callable[[Dim, Dim], Any]) -> tuple[Any, Any]:
     """Return an operator's method and its reflection."""
+    # A network's layers repeat the same few sums, as do the passes that infer them again.
+    cached = functools.lru_cache(_MAX_CACHED)(function)
 
     def method(self: Expr, other: Any) -> Any:
-        return function(self, other) if isinstance(other, (int, Expr)) else NotImplemented
+        return cached(self, other) if isinstance(other, (int, Expr)) else NotImplemented
 
     def reflected(self: Expr, other: Any) -> Any:
-        return function(other, self) if isinstance(other, int) else NotImplemented
+        return cached(other, self) if isinstance(other, int) else NotImplemented
 
     return method, reflected
 
@@ -84,10 +88,11 @@ def _arithmetic(function: Callable[[Dim, Dim], Any]) -> tuple[Any, Any]:
 class Expr:
     """An integer that depends on symbols. It prints as users know an unknown size."""
 
-    __slots__ = ("_hash", "terms")
+    __slots__ = ("_hash", "bounds", "terms")
 
     def __init__(self, terms: dict[_Monomial, int]) -> None:
         self.terms, self._hash = terms, hash(frozenset(terms.items()))
+        self.bounds: _Bounds | None = None
 
     def __hash__(self) -> int:
         return self._hash
@@ -108,7 +113,7 @@ class Expr:
     __mod__, __rmod__ = _arithmetic(lambda a, b: _remainder(a, b))
 
     def __neg__(self) -> Any:
-        return _multiply(-1, self)
+        return self * -1
 
     def __abs__(self) -> Any:
         return greatest(self, -self, 0)
@@ -152,9 +157,17 @@ def _times(a: _Bounds, b: _Bounds) -> _Bounds:
 
 def _bounds(size: Dim) -> _Bounds:
     """Return limits within which ``size`` lies in every run."""
+    if not isinstance(size, Expr):
+        return size, size
+    if size.bounds is None:
+        size.bounds = _sum_bounds(size.terms)
+    return size.bounds
+
+
+def _sum_bounds(terms: dict[_Monomial, int]) -> _Bounds:
     low: float = 0
     high: float = 0
-    for monomial, coefficient in _terms(size).items():
+    for monomial, coefficient in terms.items():
         term: _Bounds = coefficient, coefficient
         for atom in monomial:
             term = _times(term, atom.bounds)

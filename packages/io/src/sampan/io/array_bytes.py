@@ -12,10 +12,11 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from sampan.core import DenseTensor, Tensor
-from sampan.core.dlpack import from_dlpack
+from sampan.core.backends.base import HOST
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.tensor import from_array
 from sampan.io.errors import MAX_RANK, Malformed
+from sampan.kernels import _native
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 
@@ -143,8 +144,7 @@ def as_tensor(array: Array) -> Tensor:
     if dtype is DType.BFLOAT16:
         bits = array.astype("=u2", copy=False) if array.dtype.kind == "u" else array
         return from_array(bits.view(dtype.numpy), dtype)
-    # NumPy 1.24 does not export booleans.
-    is_shareable = array.flags.carray and array.dtype.isnative and dtype is not DType.BOOL
+    is_shareable = array.flags.carray and array.dtype.isnative
     if array.size == 0 or dtype.is_float8 or not is_shareable:
         return from_array(array, dtype)
-    return from_dlpack(array)
+    return _native.adopt(array, array.ctypes.data, array.shape, None, dtype.code, HOST, False)

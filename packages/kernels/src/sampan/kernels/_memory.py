@@ -30,8 +30,11 @@ def empty_cache() -> None:
 
 
 @contextlib.contextmanager
-def deferring_gc() -> Iterator[None]:
-    """Collect garbage seldom while the block makes many objects that last, such as a graph's."""
+def deferring_gc(is_import: bool = False) -> Iterator[None]:
+    """Collect garbage seldom while the block makes many objects that last, such as a graph's.
+
+    What an import makes lasts for good, so with ``is_import`` it skips the young generations.
+    """
     youngest, *older = gc.get_threshold()
     # Zero turns collection off, and a high one may belong to such a block in another thread.
     if not 0 < youngest < _DEFERRED_THRESHOLD:
@@ -41,5 +44,8 @@ def deferring_gc() -> Iterator[None]:
     try:
         yield
     finally:
+        if is_import and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # Into the oldest generation.
         if gc.get_threshold()[0] == _DEFERRED_THRESHOLD:
             gc.set_threshold(youngest, *gc.get_threshold()[1:])

@@ -111,6 +111,10 @@ class Inference(NamedTuple):
     returns_list: bool
 
 
+def _as_spec(operand: Any) -> Any:
+    return Spec(operand._dims, operand.dtype) if isinstance(operand, Tensor) else operand
+
+
 def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
     # `inspect.signature` would make up a good part of the import time.
     return function.__code__.co_varnames[: function.__code__.co_argcount]
@@ -311,16 +315,19 @@ class Op(_native.OpBase, Generic[_Result]):
 
     def infer(self, *arguments: Any) -> Inference:
         """Validate a call, and return its promoted dtypes and its outputs' specs."""
-        operands: list[Any] = []
-
-        def describe(value: Any, _: Parameter) -> Any:
-            operands.append(Spec(value._dims, value.dtype) if isinstance(value, Tensor) else value)
-            return operands[-1]
-
-        specs = self.map_inputs(describe, self.adapt(arguments))
+        specs, operands = list(arguments), list[Any]()
+        if not all(isinstance(specs[at], Tensor) and not is_list for at, _, is_list in self.inputs):
+            specs = self.adapt(specs)
+        for at, _, is_list in self.inputs:
+            if is_list:
+                specs[at] = list(map(_as_spec, specs[at]))
+                operands += specs[at]
+            else:
+                specs[at] = _as_spec(specs[at])
+                operands.append(specs[at])
         try:
             promoted = self._promote(*operands) if self._promote and operands else ()
-            if promoted:
+            if promoted and list(promoted) != [getattr(x, "dtype", None) for x in operands]:
                 retyped = (
                     None if operand is None else Spec(getattr(operand, "shape", ()), dtype)
                     for operand, dtype in zip(operands, promoted, strict=True)
@@ -328,10 +335,11 @@ class Op(_native.OpBase, Generic[_Result]):
                 specs = self.map_inputs(lambda *_: next(retyped), specs)
             result = self._infer(*specs)
             outputs = [result] if isinstance(result, Spec) else result
-            if (rank := max((spec.ndim for spec in outputs), default=0)) > _native.MAX_RANK:
-                raise ValueError(
-                    f"the result has {rank} dimensions; {_native.MAX_RANK} is the most."
-                )
+            for spec in outputs:
+                if len(spec.shape) > _native.MAX_RANK:
+                    raise ValueError(
+                        f"the result has {spec.ndim} dimensions; {_native.MAX_RANK} is the most."
+                    )
         except _BAD_INPUT as error:
             self._prefix_error(error)
             raise

@@ -95,6 +95,8 @@ def _broadcast_size(*sizes: int) -> int:
 
 def broadcast_shapes(*shapes: Sequence[Dim]) -> list[Any]:
     """Return the shape that all of ``shapes`` broadcast to."""
+    if shapes and shapes.count(shapes[0]) == len(shapes):
+        return list(shapes[0])
     result: list[Dim] = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, size in enumerate(shape, len(result) - len(shape)):
@@ -132,8 +134,8 @@ def require_scalars(kinds: Sequence[Kind], **specs: Spec) -> None:
 
 def require_same_dtype(**specs: Spec | None) -> None:
     """Raise unless the named inputs that are present share a dtype."""
-    labels = {name: spec.dtype.label for name, spec in specs.items() if spec is not None}
-    if len(set(labels.values())) > 1:
+    if len({spec.dtype for spec in specs.values() if spec is not None}) > 1:
+        labels = {name: spec.dtype.label for name, spec in specs.items() if spec is not None}
         found = " and ".join(f"{name} is {label}" for name, label in labels.items())
         raise ValueError(f"{found}, but their dtypes must be equal. Convert one with astype.")
 

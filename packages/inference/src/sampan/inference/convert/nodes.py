@@ -20,12 +20,11 @@ class VarInfo(NamedTuple):
     is_trainable: bool = False
 
 
-@dataclasses.dataclass(eq=False)
 class Array(Value):
     """A tensor array, with the spec of its elements. Unlike a Value, it is edited in place."""
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Block:
     """Nodes in order. That of a loop has arguments."""
 
@@ -34,7 +33,7 @@ class Block:
     results: list[Value] = dataclasses.field(default_factory=list)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Node:
     """A declared op of Paddle's, or else "if", "while" or "create_array"."""
 
@@ -44,7 +43,7 @@ class Node:
     blocks: list[Block] = dataclasses.field(default_factory=list)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Exported:
     """A program. ``constants`` are the part of its state that the graph itself held.
 

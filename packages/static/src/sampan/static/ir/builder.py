@@ -6,13 +6,13 @@ import contextlib
 import dataclasses
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sampan.core import Tensor, is_grad_enabled, ops
+from sampan.core import Tensor, get_default_dtype, is_grad_enabled, ops
 from sampan.core.arguments import as_int, as_list
 from sampan.core.dispatch.modes import Mode, override, using_mode
-from sampan.core.dispatch.op import Op, Parameter
+from sampan.core.dispatch.op import Inference, Op, Parameter
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.shape import broadcast_like
@@ -21,13 +21,15 @@ from sampan.kernels import _native
 from sampan.static.ir.assertions import CHECK_TOKEN, check, new_token
 from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Location, Value
 from sampan.static.ir.squeeze import RankTracker
-from sampan.static.ir.symbolic import infer_call, infer_elements
+from sampan.static.ir.symbolic import infer_call, infer_elements, signature_of
 from sampan.static.ir.variable import Variable
 
 __all__ = ["Capture", "GraphBuilder", "current_builder"]
 
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_MAX_INFERRED = 1024
 
 
 @dataclasses.dataclass
@@ -49,6 +51,7 @@ class GraphBuilder(Mode):
         self._outside: dict[object, Value] = {}
         self._numbers = itertools.count()
         self._prepare: Prepare | None = None
+        self._inferred: dict[Hashable, Inference] = {}
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
         self.inlines_sizes = True
@@ -200,6 +203,16 @@ class GraphBuilder(Mode):
         finally:
             self._prepare = previous
 
+    def _infer(self, op: Op[Any], arguments: Sequence[Any]) -> Inference:
+        """Infer a call, once for all the layers of a network that make the same one."""
+        if (signature := signature_of(op, arguments)) is None:
+            return infer_call(op, arguments)
+        if (inference := self._inferred.get(key := (signature, get_default_dtype()))) is None:
+            if len(self._inferred) >= _MAX_INFERRED:
+                self._inferred.clear()
+            inference = self._inferred[key] = infer_call(op, arguments)
+        return inference
+
     def __call__(self, op: Op[Any], arguments: Sequence[Any]) -> Any:
         """Record a call, and return Variables for its results."""
         if self._prepare is not None:
@@ -211,7 +224,7 @@ class GraphBuilder(Mode):
         ambiguous: Sequence[int] = ()
         if self.location is None or not self.location.gradient_of:
             arguments, ambiguous = self.ranks.admit(op, arguments)
-        inference = infer_call(op, arguments)
+        inference = self._infer(op, arguments)
         if op is overwrite and not self.value_of(arguments[0]).is_state:
             target, value = arguments
             self.assign(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sampan.core import ops
+from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import Inference, Op
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.source_location import Location
@@ -18,10 +18,10 @@ from sampan.core.ops.binary import scale_op
 from sampan.core.ops.copy import cast_op
 from sampan.core.ops.creation import arange_from_op, full_op
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
-from sampan.static.ir.graph import Instruction, Value, is_shape_like, map_dynamic
+from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Value, is_shape_like, map_dynamic
 from sampan.static.ir.variable import Variable
 
-__all__ = ["infer_call", "infer_elements"]
+__all__ = ["infer_call", "infer_elements", "signature_of"]
 
 # What the elementwise ops that occur in shape arithmetic do to one symbolic size.
 _ELEMENTWISE: dict[Op[Any], Callable[..., Any]] = {
@@ -40,11 +40,34 @@ _ELEMENTWISE: dict[Op[Any], Callable[..., Any]] = {
 }
 
 
+_INTS = frozenset({int})
+
+
+def signature_of(op: Op[Any], arguments: Sequence[Any]) -> Hashable | None:
+    """Return all that `infer_call` reads of a call on tensors and plain attributes, or None."""
+    if op is arange_from_op:
+        return None
+    parts: list[Hashable] = [op]
+    for each in arguments:
+        if isinstance(each, Tensor):
+            parts += each._dtype_code, each._dims
+        elif type(each) in SCALAR_TYPES or (
+            type(each) is tuple and _INTS.issuperset(map(type, each))
+        ):
+            parts += type(each), each
+        else:
+            return None
+    return tuple(parts)
+
+
 def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     """Infer a call whose inputs may be Values, and whose attributes may be DynamicInt."""
     given = op.map_inputs(lambda x, _: Variable(x) if isinstance(x, Value) else x, arguments)
     try:
-        inference = op.infer(*map_dynamic(lambda dynamic: dynamic.size, tuple(given)))
+        for at in op.attribute_positions:
+            if type(given[at]) not in SCALAR_TYPES:
+                given[at] = map_dynamic(lambda dynamic: dynamic.size, given[at])
+        inference = op.infer(*given)
     except UndecidedError as error:
         raise UndecidedError(f"{error}\n  {Location.of_caller()}") from None
     if op is arange_from_op:

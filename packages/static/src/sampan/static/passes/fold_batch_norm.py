@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -14,14 +13,14 @@ from sampan.core.ops.nn.conv import convolution
 from sampan.core.ops.nn.norm import channel_shape, frozen_batch_norm, idle_batch_norm
 from sampan.static.ir.constants import constant
 from sampan.static.ir.effects import Mutated
-from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.ir.graph import Graph, Instruction, Value, in_order
 
 Scaler: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 """Returns filters times a factor for each, which is shaped to broadcast."""
 
 
-def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
-    """Return a scale and a shift, if that is all the instruction does to each channel of ``x``."""
+def _channel_arrays(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
+    """Do `channel_map` in NumPy, which needs no inference for each new number of channels."""
     op, others = instruction.op, [v for v in instruction.reads() if v is not x]
     if not others or any(v.constant is None or v.spec.dtype is not x.spec.dtype for v in others):
         return None
@@ -29,9 +28,13 @@ def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any
         args = instruction.args
         if args.axis != axis or args.x is not x:
             return None
-        deviation = ops.sqrt(args.running_var.constant + args.epsilon)
-        scale = (args.weight.constant if args.weight else 1) / deviation
-        return scale, (args.bias.constant if args.bias else 0) - args.running_mean.constant * scale
+        mean, variance, weight, bias = (
+            value and value.constant._array()
+            for value in (args.running_mean, args.running_var, args.weight, args.bias)
+        )
+        with np.errstate(all="ignore"):
+            scale = (1 if weight is None else weight) / np.sqrt(variance + args.epsilon)
+            return scale, (0 if bias is None else bias) - mean * scale
     if not (op is ops.add or op is ops.multiply) or (operand := others[0].constant) is None:
         return None
     shape = [1] * (x.spec.ndim - operand.ndim) + operand.shape
@@ -41,7 +44,15 @@ def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any
         or shape[axis] not in (1, x.spec.shape[axis])
     ):
         return None
-    return (1, operand.flatten()) if op is ops.add else (operand.flatten(), 0)
+    return (1, operand._array().ravel()) if op is ops.add else (operand._array().ravel(), 0)
+
+
+def channel_map(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
+    """Return a scale and a shift, if that is all the instruction does to each channel of ``x``."""
+    if (pair := _channel_arrays(instruction, x, axis)) is None:
+        return None
+    scale, shift = (n if isinstance(n, int) else to_tensor(n, x.spec.dtype) for n in pair)
+    return scale, shift
 
 
 class _Folding:
@@ -56,14 +67,14 @@ class _Folding:
 
     def absorb(self, consumer: Instruction) -> bool:
         """Take over what ``consumer`` does, unless that is more, or would overflow."""
-        if (pair := channel_map(consumer, self.outputs[0], 1)) is None:
+        if (pair := _channel_arrays(consumer, self.outputs[0], 1)) is None:
             return False
-        factor, shift = (part._array() if isinstance(part, Tensor) else part for part in pair)
+        factor, shift = pair
         zeros = np.zeros(self._weight.shape[0], self._weight.dtype.numpy)
         scale, bias = self._scale, zeros if self._bias is None else self._bias
         with np.errstate(all="ignore"):
             bias = bias * factor + shift
-            if isinstance(pair[0], Tensor):
+            if not isinstance(factor, int):
                 scale = zeros + factor if scale is None else scale * factor
                 if self._largest is None:
                     filters = self._weight._array()
@@ -84,7 +95,8 @@ class _Folding:
         if self._scale is not None:
             factors = to_tensor(self._scale.reshape(channel_shape(weight.ndim, 0)), weight.dtype)
             changes["weight"] = constant(scaler(weight, factors))
-        return dataclasses.replace(conv.with_args(**changes), outputs=self.outputs)
+        arguments = in_order(conv.op, vars(conv.args) | changes)
+        return Instruction(conv.op, arguments, self.outputs, False, conv.location)
 
 
 def _has_constant_filters(instruction: Instruction) -> bool:

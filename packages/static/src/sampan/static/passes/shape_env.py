@@ -21,7 +21,7 @@ from sampan.kernels import _native
 from sampan.static.ir.constants import constant, zeros
 from sampan.static.ir.graph import Instruction, Location, Value
 from sampan.static.ir.symbolic import infer_call
-from sampan.static.passes.shape_guards import Check, infer_shapes, map_sizes
+from sampan.static.passes.shape_guards import Check, infer_shapes, map_sizes, sizes_in
 from sampan.static.passes.size_program import Register, SizeProgram
 
 
@@ -181,11 +181,11 @@ class ShapeEnv:
             dtype = next(promoted, None)
             return None if value is None else Spec(value.shape, dtype or value.spec.dtype)
 
-        specs, sizes = op.map_inputs(describe, arguments), list[Expr]()
-        map_sizes(sizes.append, specs)
+        specs = op.map_inputs(describe, arguments)
+        sizes = sizes_in(specs)
         if not sizes:
             return list(example.outputs)
-        shapes = self.symbolic_shapes(op, arguments, [spec.shape for spec in example.outputs])
+        shapes = self._told(lambda: infer_shapes(op, specs), [s.shape for s in example.outputs])
         if shapes is None:
             infer = functools.partial(_inferred_shapes, op, specs, sizes)
             shapes = self.symbols_for(self.apply(infer, *sizes))
@@ -198,8 +198,13 @@ class ShapeEnv:
         self, op: Op[Any], arguments: Sequence[Any], examples: list[list[int]]
     ) -> list[list[Dim]] | None:
         """Return the shapes of a call's outputs, if inference on symbols can tell them."""
+        return self._told(lambda: [s.shape for s in infer_call(op, arguments).outputs], examples)
+
+    def _told(
+        self, infer: Callable[[], list[Any]], examples: list[list[int]]
+    ) -> list[list[Dim]] | None:
         try:
-            shapes = [spec.shape for spec in infer_call(op, arguments).outputs]
+            shapes = infer()
             is_told = not any(UNKNOWN in shape for shape in shapes)
             return shapes if is_told and map_sizes(self.example, shapes) == examples else None
         except Exception:

@@ -35,6 +35,20 @@ def map_sizes(function: Callable[[Expr], Any], item: Any) -> Any:
     return Spec(map_sizes(function, item.shape), item.dtype) if isinstance(item, Spec) else item
 
 
+def sizes_in(items: Sequence[Any]) -> list[Expr]:
+    """Return the symbolic sizes in some arguments, each once."""
+    found: dict[Expr, None] = {}
+    pending = list(items)
+    for item in pending:
+        if type(item) in _LEAVES:
+            continue
+        if isinstance(item, Expr):
+            found[item] = None
+        elif isinstance(item, (tuple, list, Spec)):
+            pending += item.shape if isinstance(item, Spec) else item
+    return list(found)
+
+
 def infer_shapes(op: Op[Any], arguments: Sequence[Any]) -> list[list[int]]:
     """Return the shapes of the outputs, given a Spec of the promoted dtype for each input."""
     result = op._infer(*arguments)
@@ -46,9 +60,7 @@ class Check:
 
     def __init__(self, op: Op[Any], arguments: list[Any], shapes: list[list[Dim]]) -> None:
         self._op, self._parts = op, (arguments, shapes)
-        found: list[Expr] = []
-        map_sizes(found.append, self._parts)
-        self.sizes = list(dict.fromkeys(found))
+        self.sizes = sizes_in(self._parts)
 
     def __call__(self, *sizes: Any) -> bool:
         """Return whether it gives those shapes at these sizes. Raise if it is invalid."""

@@ -19,7 +19,7 @@ from sampan.static.passes.dce import dce
 from sampan.static.passes.fuse_elementwise import fuse_elementwise
 from sampan.static.passes.pipeline import optimize
 from sampan.static.passes.shape_env import ShapeEnv
-from sampan.static.passes.shape_guards import Validator, map_sizes
+from sampan.static.passes.shape_guards import Validator, map_sizes, sizes_in
 from sampan.static.passes.size_program import picker
 from sampan.static.passes.specialize import MAX_FOLDED
 from sampan.static.runtime.interpreter import Interpreter, locate
@@ -164,11 +164,11 @@ class Schedule:
         return optimize(graph, mutated, sizes)
 
     def _symbolic_attributes(self, instruction: Instruction) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
+        if not sizes_in(instruction.arguments):
+            return found
         for at in instruction.op.attribute_positions:
-            each, nested = instruction.arguments[at], list[Expr]()
-            map_sizes(nested.append, each)
-            if nested and list(map(self._position, nested)):
+            if list(map(self._position, sizes_in([each := instruction.arguments[at]]))):
                 self.has_symbolic_attributes.add(instruction)
                 name = instruction.op.parameter_names[at]
                 found[name] = self._symbolic(each if type(each) is tuple else [each])

@@ -40,8 +40,9 @@ def to_channels_last(x: Tensor) -> Tensor:
 def require_indexable(**settings: Sequence[int] | None) -> None:
     """Refuse an op's attributes if a kernel could not compute positions from them."""
     for name, numbers in settings.items():
-        if any(is_outside(number, -MAX_WINDOW, MAX_WINDOW) for number in numbers or ()):
-            raise ValueError(f"{name} is {numbers}, but must be at most {MAX_WINDOW} in size.")
+        for number in numbers or ():
+            if is_outside(number, -MAX_WINDOW, MAX_WINDOW):
+                raise ValueError(f"{name} is {numbers}, but must be at most {MAX_WINDOW} in size.")
 
 
 def window_spans(kernel: Sequence[int], dilation: Sequence[int]) -> list[int]:
@@ -73,7 +74,7 @@ def window_counts(
     pairs = padding_pairs(sizes, spans, stride, padding)
 
     def count(size: int, span: int, step: int, pair: tuple[int, int]) -> Any:
-        windows = (size + sum(pair) - span + (step - 1) * ceil_mode) // step + 1
+        windows = (size + (sum(pair) - span + (step - 1) * ceil_mode)) // step + 1
         if certainly(windows < 1) and certainly(size > 0):
             raise ValueError(
                 f"the window spans {list(spans)}, which does not fit in the spatial sizes "
