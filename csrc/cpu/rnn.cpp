@@ -1,8 +1,10 @@
-// A pass of an LSTM, a GRU or an Elman cell over a sequence, and its gradient.
+// A pass of an LSTM, a GRU or an Elman cell over a sequence, in one direction or both, and its
+// gradient.
 //
 // What does not depend on the order of the steps is one large product. Each step is then a thin
 // product with the recurrent weight, which is packed once, and one sweep over the gates.
 #include <optional>
+#include <vector>
 
 #include "cpu/copy.h"
 #include "cpu/gemm/gemm.h"
@@ -22,6 +24,11 @@ struct Blocks {
     int block = 0;
     (store(data + block++ * size, values, lanes), ...);
   }
+  Blocks from(int block) const { return {data + block * size, size, lanes}; }
+  // Fetches the same vectors of `count` blocks, in a row that lies `distance` further on.
+  void prefetch(int count, int64_t distance) const {
+    for (int i = 0; i < count; ++i) __builtin_prefetch(data + i * size + distance, 0, 2);
+  }
 
   Float* data;
   int64_t size;
@@ -32,19 +39,24 @@ struct States {
   Vec hidden, memory = {};
 };
 
-// Each cell's `backward` writes the gradients of the two products, and returns what reaches the
-// old states by other paths. The order of what `forward` saves is that of the op's body.
+// A step is two sweeps, `open_gates` and `forward`, since the processor could not overlap the long
+// chains of operations in one. Each cell's `backward` writes the gradients of the two products, and
+// returns what reaches the old states by other paths. What is saved has the order of the op's body.
 struct Lstm {
-  static constexpr int kSaved = 7;
+  static constexpr int kGates = 4, kSaved = 7;
   static constexpr bool kHasMemory = true, kSumsGates = true;
 
-  static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
-    const Vec input_gate = sigmoid(input[0] + hidden[0]);
-    const Vec forget_gate = sigmoid(input[1] + hidden[1]);
-    const Vec candidate = tanh(input[2] + hidden[2]), output_gate = sigmoid(input[3] + hidden[3]);
+  static void open_gates(const auto& input, const auto& hidden, const auto& saved) {
+    saved.from(2).write(sigmoid(input[0] + hidden[0]), sigmoid(input[1] + hidden[1]),
+                        tanh(input[2] + hidden[2]), sigmoid(input[3] + hidden[3]));
+  }
+
+  static States forward(const auto&, const auto&, States old, const auto& saved) {
+    const Vec input_gate = saved[2], forget_gate = saved[3], candidate = saved[4];
     const Vec memory = forget_gate * old.memory + input_gate * candidate, squashed = tanh(memory);
-    saved.write(old.hidden, old.memory, input_gate, forget_gate, candidate, output_gate, squashed);
-    return {output_gate * squashed, memory};
+    saved.write(old.hidden, old.memory);
+    saved.from(6).write(squashed);
+    return {saved[5] * squashed, memory};
   }
 
   static States backward(States grad, const auto& saved, const auto& input, const auto&) {
@@ -60,13 +72,17 @@ struct Lstm {
 };
 
 struct Gru {
-  static constexpr int kSaved = 5;
+  static constexpr int kGates = 3, kSaved = 5;
   static constexpr bool kHasMemory = false, kSumsGates = false;
 
+  static void open_gates(const auto& input, const auto& hidden, const auto& saved) {
+    saved.from(1).write(sigmoid(input[0] + hidden[0]), sigmoid(input[1] + hidden[1]));
+  }
+
   static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
-    const Vec reset = sigmoid(input[0] + hidden[0]), update = sigmoid(input[1] + hidden[1]);
-    const Vec candidate = tanh(input[2] + reset * hidden[2]);
-    saved.write(old.hidden, reset, update, candidate, hidden[2]);
+    const Vec reset = saved[1], update = saved[2], candidate = tanh(input[2] + reset * hidden[2]);
+    saved.write(old.hidden);
+    saved.from(3).write(candidate, hidden[2]);
     return {candidate + update * (old.hidden - candidate)};
   }
 
@@ -83,8 +99,10 @@ struct Gru {
 
 template <bool kIsTanh>
 struct Elman {
-  static constexpr int kSaved = 2;
+  static constexpr int kGates = 1, kSaved = 2;
   static constexpr bool kHasMemory = false, kSumsGates = true;
+
+  static void open_gates(const auto&, const auto&, const auto&) {}
 
   static States forward(const auto& input, const auto& hidden, States old, const auto& saved) {
     const Vec sum = input[0] + hidden[0], y = kIsTanh ? tanh(sum) : max_or_nan(sum, Vec{});
@@ -99,7 +117,7 @@ struct Elman {
   }
 };
 
-// Both ops take these first.
+// Both ops of one direction take these first.
 enum Input { kX, kWeightIh, kWeightHh, kBiasIh, kBiasHh, kLengths, kStates };
 
 Matrix matrix_of(const Array& x) {
@@ -108,19 +126,21 @@ Matrix matrix_of(const Array& x) {
 
 class Pass {
  public:
-  explicit Pass(const Call& call)
+  Pass(const Call& call, bool is_reverse)
       : steps(call.inputs[kX].shape[0]),
         batch(call.inputs[kX].shape[1]),
         width(call.inputs[kWeightHh].shape[0]),
         size(call.inputs[kWeightHh].shape[1]),
         weight(matrix_of(call.inputs[kWeightHh])),
         memo_(2 * (width + 64) * (size + 64)),
-        is_reverse_(call.attributes.flag("reverse")) {
+        is_reverse_(is_reverse) {
     if (call.inputs[kLengths]) lengths_.emplace(call.inputs[kLengths]);
     if (!weight.memo && steps > 1) weight.memo = &memo_;
   }
 
   int64_t time(int64_t turn) const { return is_reverse_ ? steps - 1 - turn : turn; }
+  // How many rows lie between a sequence's step and its next.
+  int64_t rows_to_next() const { return is_reverse_ ? -batch : batch; }
   bool is_padding(int64_t time, int64_t row) const { return lengths_ && time >= (*lengths_)[row]; }
 
   // Calls `body(begin, end, multiply)` on sequences. Threads that each have enough of their own
@@ -146,8 +166,8 @@ class Pass {
 };
 
 template <class Cell>
-void forward(const Call& call) {
-  const Pass pass(call);
+void forward(const Call& call, bool is_reverse) {
+  const Pass pass(call, is_reverse);
   const int64_t batch = pass.batch, width = pass.width, size = pass.size;
   const Array x = contiguous(call.inputs[kX]), bias_ih = contiguous(call.inputs[kBiasIh]);
   const Array bias_hh = contiguous(call.inputs[kBiasHh]);
@@ -174,6 +194,15 @@ void forward(const Call& call) {
           const auto blocks = [&](float* start) {
             return Blocks<float, decltype(lanes)>{start + i, size, lanes};
           };
+          const auto input = blocks(&from_input[item * width]);
+          input.prefetch(Cell::kGates, pass.rows_to_next() * width);
+          if (saves) blocks(kept).prefetch(Cell::kSaved, pass.rows_to_next() * Cell::kSaved * size);
+          Cell::open_gates(input, blocks(&from_hidden[row * width]), blocks(kept));
+        });
+        for_each_vector(size, [&](int64_t i, auto lanes) {
+          const auto blocks = [&](float* start) {
+            return Blocks<float, decltype(lanes)>{start + i, size, lanes};
+          };
           const States old{load(hidden + state + i, lanes),
                            Cell::kHasMemory ? load(memory + state + i, lanes) : Vec{}};
           const States next = Cell::forward(blocks(&from_input[item * width]),
@@ -189,8 +218,8 @@ void forward(const Call& call) {
 }
 
 template <class Cell>
-void backward(const Call& call) {
-  const Pass pass(call);
+void backward(const Call& call, bool is_reverse) {
+  const Pass pass(call, is_reverse);
   const int64_t batch = pass.batch, width = pass.width, size = pass.size;
   const int64_t items = pass.steps * batch;
   const std::span<const Array> rest = call.inputs.subspan(kStates + 1 + Cell::kHasMemory);
@@ -218,9 +247,11 @@ void backward(const Call& call) {
           const States grad{
               load(hidden + state + i, lanes) + load(dy.data() + item * size + i, lanes),
               Cell::kHasMemory ? load(memory + state + i, lanes) : Vec{}};
-          const States old =
-              Cell::backward(grad, blocks(saved.data() + item * Cell::kSaved * size),
-                             blocks(from_input + item * width), blocks(from_hidden + item * width));
+          const auto kept = blocks(saved.data() + item * Cell::kSaved * size);
+          const auto input = blocks(from_input + item * width);
+          kept.prefetch(Cell::kSaved, -pass.rows_to_next() * Cell::kSaved * size);
+          input.prefetch(Cell::kGates, -pass.rows_to_next() * width);
+          const States old = Cell::backward(grad, kept, input, blocks(from_hidden + item * width));
           store(hidden + state + i, old.hidden, lanes);
           if (Cell::kHasMemory) store(memory + state + i, old.memory, lanes);
         });
@@ -239,14 +270,59 @@ void backward(const Call& call) {
 }
 
 template <bool kIsForward>
-void run(const Call& call) {
+void run(const Call& call, bool is_reverse) {
   const auto with = [&]<class Cell>(Cell) {
-    kIsForward ? forward<Cell>(call) : backward<Cell>(call);
+    kIsForward ? forward<Cell>(call, is_reverse) : backward<Cell>(call, is_reverse);
   };
   const std::string_view kind = call.attributes.text("kind");
   if (kind == "LSTM") return with(Lstm{});
   if (kind == "GRU") return with(Gru{});
   kind == "RNN_TANH" ? with(Elman<true>{}) : with(Elman<false>{});
+}
+
+template <bool kIsForward>
+void run_one(const Call& call) {
+  run<kIsForward>(call, call.attributes.flag("reverse"));
+}
+
+// Each list among the inputs has the forward direction's half first, and so have the results.
+template <bool kIsForward>
+void run_both(const Call& call) {
+  const size_t states = call.attributes.text("kind") == "LSTM" ? 2 : 1;
+  const auto run_direction = [&](int64_t direction) {
+    std::vector<Array> inputs;
+    auto next = call.inputs.begin();
+    const auto take = [&](size_t count) {
+      inputs.insert(inputs.end(), next + direction * count, next + (direction + 1) * count);
+      next += 2 * count;
+    };
+    inputs.push_back(*next++);
+    take(4);
+    inputs.push_back(*next++);
+    take(states);
+    if (!kIsForward) take(1), take(1 + states);
+    // The forward op's last two outputs are what each direction saves.
+    const size_t count = call.outputs.size() / 2 - kIsForward;
+    const auto first = call.outputs.begin() + direction * count;
+    std::vector<Array> outputs(first, first + count);
+    if (kIsForward) outputs.push_back(call.outputs[2 * count + direction]);
+    run<kIsForward>({inputs, outputs, call.attributes}, direction == 1);
+  };
+  // A thread with a direction to itself never waits, and shares no data. That beats dividing one
+  // direction after the other, unless there are more threads and enough work for them.
+  const Dims &x = call.inputs[kX].shape, &weight = call.inputs[kWeightHh].shape;
+  const int64_t step = x[1] * weight.product();
+  const bool divides_well = x[1] >= 16 || x[2] >= 2 * weight[1] || step >= 4 * kProductGrain;
+  if (x[0] * step < kProductGrain || (thread_count() > 2 && divides_well)) {
+    return run_direction(0), run_direction(1);
+  }
+  parallel_tasks(2, [&](int64_t direction) {
+    struct Alone {
+      const int limit = swap_thread_limit(1);
+      ~Alone() { swap_thread_limit(limit); }
+    } const alone;
+    run_direction(direction);
+  });
 }
 
 // Inference has made sure that only the lengths can be integers.
@@ -257,8 +333,10 @@ bool accepts(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"rnn", {run<true>, accepts}},
-    {"rnn_grad", {run<false>, accepts}},
+    {"rnn", {run_one<true>, accepts}},
+    {"rnn_grad", {run_one<false>, accepts}},
+    {"birnn", {run_both<true>, accepts}},
+    {"birnn_grad", {run_both<false>, accepts}},
 };
 
 }  // namespace

@@ -1,71 +1,139 @@
 // Batch normalisation.
 #include "cpu/cast.h"
+#include "cpu/norm/channel_slices.h"
 #include "cpu/norm/moments.h"
 
 namespace sampan {
 namespace {
 
-// Normalises the first input's channels by `moments_of(channel, x)`.
-void normalize_channels(const Call& call, const Array& weight_input, const Array& bias_input,
-                        const auto& moments_of) {
-  const Array input = contiguous(call.inputs[0]);
-  const int64_t axis = call.attributes.integer("axis"), channels = input.shape[axis];
-  const Array weights = or_filled(weight_input, channels, 1);
-  const Array biases = or_filled(bias_input, channels, 0);
-  const float *x = input.data(), *weight = weights.data(), *bias = biases.data();
-  float* y = call.outputs[0].data();
-  for_each_channel(input.shape, axis, [=, epsilon = epsilon_of(call)](const auto& channel) {
-    const Affine normalize = Affine::standardizing(moments_of(channel, x), epsilon)
-                                 .then(channel.read(weight), channel.read(bias));
-    channel.each([&](int64_t i, auto lanes) {
+// Applies a function for each channel to the first input.
+struct Normalizer {
+  Normalizer(const Call& call, const Array& weights, const Array& biases)
+      : input(contiguous(call.inputs[0])),
+        shape(input.shape, call.attributes.integer("axis")),
+        weight(or_filled(weights, shape.length, 1)),
+        bias(or_filled(biases, shape.length, 0)),
+        y(call.outputs[0].data()),
+        epsilon(epsilon_of(call)) {}
+
+  // `channel` may be any part of one.
+  void operator()(const auto& channel, const Moments& moments) const {
+    const Affine normalize = Affine::standardizing(moments, epsilon)
+                                 .then(channel.read(weight.data()), channel.read(bias.data()));
+    channel.each([&, x = input.data(), y = y](int64_t i, auto lanes) {
       channel.prefetch_next_run(y + i);
       store(y + i, normalize(x + i, lanes), lanes);
+    });
+  }
+
+  const Array input;
+  const AroundAxis shape;
+  const Array weight, bias;
+  float* const y;
+  const float epsilon;
+};
+
+std::array<Vec, 2> as_vectors(const std::array<double, 2>& totals) {
+  return {splat(static_cast<float>(totals[0])), splat(static_cast<float>(totals[1]))};
+}
+
+// Writes the moments of a block's channels, as `measure` finds them.
+void measure_block(const ChannelSlices& block, const AroundAxis& shape, const float* x,
+                   float* statistics) {
+  std::vector<float> centres(block.end - block.begin);
+  std::vector<char> is_done(centres.size());
+  for (int pass = 0; pass < 2 && std::ranges::count(is_done, false); ++pass) {
+    const auto totals = block.totals([&, x](const Runs& slice) {
+      const int64_t i = slice.index - block.begin;
+      return is_done[i] ? std::array<Vec, 2>{} : sums_around(slice, x, splat(centres[i]));
+    });
+    for (size_t i = 0; i < totals.size(); ++i) {
+      if (is_done[i]) continue;
+      const Moments moments = Moments::around(splat(centres[i]), as_vectors(totals[i]),
+                                              static_cast<float>(shape.outer * shape.inner));
+      moments.write(Runs::row(block.begin + i, 0), statistics, shape.length);
+      centres[i] = moments.mean[0], is_done[i] = moments.is_accurate();
+    }
+  }
+}
+
+void batch_norm(const Call& call) {
+  const Normalizer normalize(call, call.inputs[1], call.inputs[2]);
+  const AroundAxis& shape = normalize.shape;
+  const float* x = normalize.input.data();
+  float* statistics = call.outputs[1].data();
+  if (shape.inner == 1) {
+    return for_each_column(1, shape.outer, shape.length, [&](const Columns& channels) {
+      const Moments moments = measure(channels, x);
+      moments.write(channels, statistics, shape.length);
+      normalize(channels, moments);
+    });
+  }
+  ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
+    measure_block(block, shape, x, statistics);
+    block.each([&](const Runs& slice) {
+      normalize(slice, Moments::read(slice, statistics, shape.length));
     });
   });
 }
 
-void batch_norm(const Call& call) {
-  float* statistics = call.outputs[1].data();
-  const int64_t channels = call.outputs[1].shape[1];
-  normalize_channels(call, call.inputs[1], call.inputs[2],
-                     [=](const auto& channel, const float* x) {
-                       const Moments moments = measure(channel, x);
-                       moments.write(channel, statistics, channels);
-                       return moments;
-                     });
-}
-
 void frozen_batch_norm(const Call& call) {
-  const Array means = contiguous(call.inputs[1]), variances = contiguous(call.inputs[2]);
-  const float *mean = means.data(), *variance = variances.data();
-  normalize_channels(call, call.inputs[3], call.inputs[4], [=](const auto& channel, const float*) {
-    return Moments{channel.read(mean), Vec{}, channel.read(variance)};
-  });
+  const Normalizer normalize(call, call.inputs[3], call.inputs[4]);
+  const AroundAxis& shape = normalize.shape;
+  const Array mean = contiguous(call.inputs[1]), variance = contiguous(call.inputs[2]);
+  const auto apply = [&](const auto& channel) {
+    normalize(channel, {channel.read(mean.data()), Vec{}, channel.read(variance.data())});
+  };
+  if (shape.inner == 1) return for_each_column(1, shape.outer, shape.length, apply);
+  ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) { block.each(apply); });
 }
 
 void batch_norm_grad(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
-  const int64_t axis = call.attributes.integer("axis"), channels = input.shape[axis];
-  const Array weights = or_filled(call.inputs[2], channels, 1),
-              moments = contiguous(call.inputs[3]);
+  const AroundAxis shape(input.shape, call.attributes.integer("axis"));
+  const int64_t channels = shape.length;
+  const Array weights = or_filled(call.inputs[2], channels, 1);
+  const Array moments = contiguous(call.inputs[3]);
   const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
   const float *statistics = moments.data(), epsilon = epsilon_of(call);
+  const float size = static_cast<float>(shape.outer * shape.inner);
   float *dx = call.outputs[0].data(), *dweight = call.outputs[1].data();
   float* dbias = call.outputs[2].data();
-  for_each_channel(input.shape, axis, [=](const auto& channel) {
-    const Affine standardize =
-        Affine::standardizing(Moments::read(channel, statistics, channels), epsilon);
-    const auto [total, along] = sums<2>(channel, [&](int64_t i, auto lanes) {
+
+  const auto standardizing = [=](const auto& channel) {
+    return Affine::standardizing(Moments::read(channel, statistics, channels), epsilon);
+  };
+  const auto sums_of = [=](const auto& channel) {
+    const Affine standardize = standardizing(channel);
+    return sums<2>(channel, [&](int64_t i, auto lanes) {
       const Vec g = load(dy + i, lanes);
       return std::array{g, g * standardize(x + i, lanes)};
     });
-    channel.write(dweight, along);
-    channel.write(dbias, total);
+  };
+  const auto write_sums = [=](const auto& channel, const std::array<Vec, 2>& totals) {
+    channel.write(dbias, totals[0]);
+    channel.write(dweight, totals[1]);
+  };
+  const auto write_dx = [=](const auto& channel) {
+    const Affine standardize = standardizing(channel);
     const Vec scale = standardize.scale * channel.read(weight);
-    const Affine trend = standardize.then(along / channel.size(), total / channel.size());
+    const Affine trend = standardize.then(channel.read(dweight) / size, channel.read(dbias) / size);
     channel.each([&](int64_t i, auto lanes) {
       store(dx + i, (load(dy + i, lanes) - trend(x + i, lanes)) * scale, lanes);
     });
+  };
+  if (shape.inner == 1) {
+    return for_each_column(1, shape.outer, channels, [=](const Columns& columns) {
+      write_sums(columns, sums_of(columns));
+      write_dx(columns);
+    });
+  }
+  ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
+    int64_t channel = block.begin;
+    for (const auto& totals : block.totals(sums_of)) {
+      write_sums(Runs::row(channel++, 0), as_vectors(totals));
+    }
+    block.each(write_dx);
   });
 }
 

@@ -16,6 +16,18 @@ inline constexpr float kMostCancellation = 4;
 struct Moments {
   Vec mean, remainder, variance;
 
+  // From the `sums_around` of `size` elements.
+  static Moments around(Vec centre, const std::array<Vec, 2>& totals, float size) {
+    const Vec offset = totals[0] / size, mean = centre + offset;
+    return {mean, offset - (mean - centre), max(Vec{}, totals[1] / size - offset * offset)};
+  }
+
+  // Whether those around 0 have lost few bits.
+  bool is_accurate() const {
+    const IntVec is_close = (mean * mean <= kMostCancellation * variance) & (variance < INFINITY);
+    return sum_lanes(is_close ? Vec{} : splat(1)) == 0;
+  }
+
   // The ops' `moments` tensor has a row for each member, of `count` elements.
   static Moments read(const auto& group, const float* rows, int64_t count) {
     return {group.read(rows), group.read(rows + count), group.read(rows + 2 * count)};
@@ -27,24 +39,20 @@ struct Moments {
   }
 };
 
-Moments measure_around(const auto& group, const float* x, Vec centre) {
-  const auto [total, squares] = sums<2>(group, [&](int64_t i, auto lanes) {
+// The sums of the distances from `centre`, and of their squares.
+std::array<Vec, 2> sums_around(const auto& group, const float* x, Vec centre) {
+  return sums<2>(group, [&](int64_t i, auto lanes) {
     group.prefetch_next_run(x + i);
     const Vec offset = load(x + i, lanes, centre[0]) - centre;
     return std::array{offset, offset * offset};
   });
-  const Vec offset = total / group.size(), mean = centre + offset;
-  return {mean, offset - (mean - centre), max(Vec{}, squares / group.size() - offset * offset)};
 }
 
 Moments measure(const auto& group, const float* x) {
   Moments moments{};
   for (int pass = 0; pass < 2; ++pass) {
-    moments = measure_around(group, x, moments.mean);
-    const IntVec is_accurate =
-        (moments.mean * moments.mean <= kMostCancellation * moments.variance) &
-        (moments.variance < INFINITY);
-    if (sum_lanes(is_accurate ? Vec{} : splat(1)) == 0) break;
+    moments = Moments::around(moments.mean, sums_around(group, x, moments.mean), group.size());
+    if (moments.is_accurate()) break;
   }
   return moments;
 }

@@ -2,6 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values
 from scipy.special import expit
 
+from sampan.nn.functional.birnn import run_birnn
 from sampan.nn.functional.rnn import GATES, run_rnn
 
 
@@ -41,7 +42,31 @@ def row(kind, lengths=None, reverse=False, width=3, size=3, batch=2):
     )
 
 
+def both_ways(*arguments):
+    forward, backward = run_birnn(*arguments)
+    return [*forward, *backward]
+
+
+def expected_both_ways(x, states, weights, lengths, kind):
+    count = len(states) // 2
+    return [
+        *reference(x, states[:count], weights[:4], lengths, kind, False),
+        *reference(x, states[count:], weights[4:], lengths, kind, True),
+    ]
+
+
+def pair(kind, lengths=None, size=3, batch=2):
+    x, states, weights, *_ = row(kind, None, False, size, size, batch).args
+    sized = range(1 + 2 * len(states), 9 + 2 * len(states))
+    arguments = [x, states * 2, weights * 2, lengths, kind]
+    return Sample(
+        both_ways, arguments, expected_both_ways, dtypes=("float32", "float64"), sized=sized
+    )
+
+
 SAMPLES = [
+    pair("LSTM", Given([1, 3], "int64")),
+    pair("GRU"),
     row("LSTM"),
     row("LSTM", Given([1, 3], "int64"), reverse=True, width=2),
     row("GRU", Given([3, 2], "int32")),

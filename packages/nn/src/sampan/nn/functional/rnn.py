@@ -107,7 +107,7 @@ def valid_steps(x: Tensor, lengths: Tensor) -> Tensor:
     return arange(size_of(x, 0)).unsqueeze(1) < lengths.astype("int64")
 
 
-def _infer_rnn(
+def infer_rnn(
     x: Spec,
     weights: Sequence[Spec],
     lengths: Spec | None,
@@ -116,6 +116,7 @@ def _infer_rnn(
     reverse: bool,
     saves: bool,
 ) -> list[Spec]:
+    """Validate a call of `rnn_op`, and return its results' specs."""
     if kind not in GATES:
         raise ValueError(f"the kind of cell is {kind!r}, but must be one of {list(GATES)}.")
     if x.ndim != 3 or x.shape[0] == 0 or len(weights) != 4 or weights[1].ndim != 2:
@@ -141,7 +142,7 @@ def _infer_rnn(
     return [Spec([steps, batch, size], x.dtype), *states, saved]
 
 
-@composite(infer=_infer_rnn, auxiliary=1, unrolls=True)
+@composite(infer=infer_rnn, auxiliary=1, unrolls=True)
 def rnn_op(
     x: Tensor,
     weights: Sequence[Tensor],
@@ -182,15 +183,19 @@ def _(
     kind: str,
     reverse: bool,
 ) -> list[Any]:
-    gates, weight_hh, bias_hh, *initial_grads = rnn_grad_op(
-        x, weights, lengths, states, auxiliary, grad, kind, reverse
-    )
+    found = rnn_grad_op(x, weights, lengths, states, auxiliary, grad, kind, reverse)
+    return input_gradients(x, weights, found)
+
+
+def input_gradients(x: Tensor, weights: Sequence[Tensor], found: Sequence[Tensor]) -> list[Any]:
+    """Return the gradients of ``x``, the weights and the states, from those of `rnn_grad_op`."""
+    gates, weight_hh, bias_hh, *initial_grads = found
     rows = gates.flatten(0, 1)
     weight_ih = matmul(rows, x.flatten(0, 1), transpose_x=True)
     return [matmul(gates, weights[0]), [weight_ih, weight_hh, rows.sum(0), bias_hh], initial_grads]
 
 
-def _infer_rnn_grad(
+def infer_rnn_grad(
     x: Spec,
     weights: Sequence[Spec],
     lengths: Spec | None,
@@ -200,8 +205,9 @@ def _infer_rnn_grad(
     kind: str,
     reverse: bool,
 ) -> list[Spec]:
+    """Validate a call of `rnn_grad_op`, and return its results' specs."""
     given = [each.shape for each in (*grads, saved)]
-    wanted = [each.shape for each in _infer_rnn(x, weights, lengths, states, kind, reverse, True)]
+    wanted = [each.shape for each in infer_rnn(x, weights, lengths, states, kind, reverse, True)]
     if len(given) != len(wanted) or not all(map(shapes_match, given, wanted)):
         raise ValueError(
             f"the gradients and the saved gates have the shapes {given}, but must have {wanted}."
@@ -210,7 +216,7 @@ def _infer_rnn_grad(
     return [Spec([*x.shape[:2], weights[1].shape[0]], x.dtype), weights[1], weights[3], *states]
 
 
-@composite(infer=_infer_rnn_grad, constants=["saved"], unrolls=True)
+@composite(infer=infer_rnn_grad, constants=["saved"], unrolls=True)
 def rnn_grad_op(
     x: Tensor,
     weights: Sequence[Tensor],

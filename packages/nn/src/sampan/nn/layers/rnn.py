@@ -12,6 +12,7 @@ from sampan.core.dtypes import Kind
 from sampan.core.loops import scan
 from sampan.core.pytree import tree_leaves, tree_map
 from sampan.nn.functional import rnn
+from sampan.nn.functional.birnn import run_birnn
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.hooks import runs_only
 from sampan.nn.layer import Layer
@@ -104,6 +105,12 @@ class BiRNN(Layer):
                 "BiRNN: initial_states must be a pair, for cell_fw and cell_bw, but is "
                 f"{starts!r:.200}."
             )
+        cells = self.cell_fw, self.cell_bw
+        is_pair = (
+            all(_is_standard(cell, kwargs) for cell in cells) and cells[0]._kind == cells[1]._kind
+        )
+        if is_pair and self._zeroes_padding:
+            return _run_pair(cells, inputs, starts, sequence_length, self.time_major)
         settings = kwargs, self._zeroes_padding
         (forwards, last), (backwards, first) = (
             unroll(cell, inputs, start, sequence_length, self.time_major, is_reverse, *settings)
@@ -113,6 +120,50 @@ class BiRNN(Layer):
             ]
         )
         return tree_map(lambda *both: ops.concat(both, -1), forwards, backwards), (last, first)
+
+
+def _is_standard(cell: Any, kwargs: dict[str, Any]) -> bool:
+    """Return whether a fused pass computes what the cell's steps would."""
+    is_built_in = isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward)
+    return is_built_in and len(cell._weights()) == 4 and not kwargs
+
+
+def _start(
+    cell: Any, inputs: Any, states: Any, sequence_length: Any, time_major: bool, is_standard: bool
+) -> tuple[Any, Tensor | None]:
+    """Validate the arguments of a pass, and return its first states and its lengths."""
+    time_axis, batch_axis = (0, 1) if time_major else (1, 0)
+    sequence = tree_leaves(inputs)[0]
+    if not isinstance(sequence, Tensor):
+        raise TypeError(f"RNN: inputs must hold Tensors, not {type(sequence).__name__}.")
+    if sequence.ndim < 2 or sequence.shape[time_axis] == 0:
+        raise ValueError(
+            f"RNN: inputs has shape {sequence.shape}, but needs a batch along axis {batch_axis} "
+            f"and at least one step along axis {time_axis}."
+        )
+    batch = sequence.shape[batch_axis]
+    if states is None:
+        states = cell.get_initial_states(inputs, batch_dim_idx=batch_axis)
+    lengths = None if sequence_length is None else _as_lengths(sequence_length, batch)
+    if is_standard:
+        cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
+        cell._check_states(states, batch)
+    return states, lengths
+
+
+def _run_pair(
+    cells: Sequence[Any], inputs: Any, starts: Sequence[Any], sequence_length: Any, time_major: bool
+) -> tuple[Tensor, tuple[Any, Any]]:
+    """Run two standard cells of one kind together, with zeros for the padding."""
+    (first, lengths), (second, _) = (
+        _start(cell, inputs, start, sequence_length, time_major, True)
+        for cell, start in zip(cells, starts, strict=True)
+    )
+    steps = inputs if time_major else ops.swapaxes(inputs, 0, 1)
+    weights = [*cells[0]._weights(), *cells[1]._weights()]
+    both = run_birnn(steps, tree_leaves([first, second]), weights, lengths, cells[0]._kind)
+    outputs = ops.concat([y if time_major else ops.swapaxes(y, 0, 1) for y, *_ in both], -1)
+    return outputs, (as_states(both[0][1:]), as_states(both[1][1:]))
 
 
 def unroll(
@@ -126,30 +177,15 @@ def unroll(
     zeroes_padding: bool = False,
 ) -> tuple[Any, Any]:
     """Return the outputs of ``cell`` at every step, and its last states."""
-    time_axis, batch_axis = (0, 1) if time_major else (1, 0)
-    sequence = tree_leaves(inputs)[0]
-    if not isinstance(sequence, Tensor):
-        raise TypeError(f"RNN: inputs must hold Tensors, not {type(sequence).__name__}.")
-    if sequence.ndim < 2 or sequence.shape[time_axis] == 0:
-        raise ValueError(
-            f"RNN: inputs has shape {sequence.shape}, but needs a batch along axis {batch_axis} "
-            f"and at least one step along axis {time_axis}."
-        )
-    batch = sequence.shape[batch_axis]
-    if states is None:
-        states = cell.get_initial_states(inputs, batch_dim_idx=batch_axis)
-
-    lengths = None if sequence_length is None else _as_lengths(sequence_length, batch)
+    is_standard = _is_standard(cell, kwargs)
+    states, lengths = _start(cell, inputs, states, sequence_length, time_major, is_standard)
 
     def swapped(nest: Any) -> Any:
         return nest if time_major else tree_map(lambda x: ops.swapaxes(x, 0, 1), nest)
 
     steps = swapped(inputs)
     valid = None if lengths is None else rnn.valid_steps(tree_leaves(steps)[0], lengths)
-    is_standard = isinstance(cell, BuiltInCell) and runs_only(cell, BuiltInCell.forward)
-    if is_standard and len(cell._weights()) == 4 and not kwargs:
-        cell._require("inputs", inputs, [UNKNOWN, UNKNOWN, cell.input_size])
-        cell._check_states(states, batch)
+    if is_standard:
         first, weights = tree_leaves(states), cell._weights()
         outputs, *last = rnn.run_rnn(steps, first, weights, lengths, cell._kind, is_reverse)
         if valid is not None and not zeroes_padding:

@@ -23,6 +23,7 @@ from sampan.inference.convert.schema import (
 )
 from sampan.inference.lod import offsets_of
 from sampan.nn.functional import sequence_rnn
+from sampan.nn.functional.birnn import run_birnn
 from sampan.nn.functional.rnn import run_rnn
 
 
@@ -60,14 +61,13 @@ def _import_rnn(
     directions, ends = 1 + is_both, list[list[Tensor]]()
     for layer in range(layers):
         x = import_dropout(x, rate, is_test, "upscale_in_train") if layer and rate else x
-        outputs = []
-        for cell in range(layer * directions, (layer + 1) * directions):
-            own = [*weights[2 * cell :][:2], *weights[2 * (layers * directions + cell) :][:2]]
-            first = [state[cell] for state in states]
-            output, *last = run_rnn(x, first, own, lengths, kind, cell % directions == 1)
-            outputs.append(output)
-            ends.append(last)
-        x = ops.concat(outputs, 2)
+        cells = range(layer * directions, (layer + 1) * directions)
+        starts = [2 * cell + offset for cell in cells for offset in (0, 2 * layers * directions)]
+        own = [weight for start in starts for weight in weights[start : start + 2]]
+        operands = x, [state[cell] for cell in cells for state in states], own, lengths, kind
+        passes = run_birnn(*operands) if is_both else [run_rnn(*operands, False)]
+        x = ops.concat([output for output, *_ in passes], 2)
+        ends += [last for _, *last in passes]
     return x, None, [ops.stack(column) for column in zip(*ends, strict=True)]
 
 
