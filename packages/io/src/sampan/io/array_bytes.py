@@ -147,4 +147,6 @@ def as_tensor(array: Array) -> Tensor:
     is_shareable = array.flags.carray and array.dtype.isnative
     if array.size == 0 or dtype.is_float8 or not is_shareable:
         return from_array(array, dtype)
-    return _native.adopt(array, array.ctypes.data, array.shape, None, dtype.code, HOST, False)
+    address = array.ctypes.data
+    tensor: Tensor = _native.adopt(array, address, array.shape, None, dtype.code, HOST, False)
+    return tensor

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
+import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,7 +22,13 @@ from sampan.static.operators import Operator
 
 __all__ = ["Executor", "FetchHandler", "global_scope", "scope_guard"]
 
-_PLAIN_FETCHES = frozenset({str, static.Variable, static.Parameter})
+
+class _Loader(Protocol):
+    def _next_feed(self, program: static.Program) -> dict[str, Any]: ...
+
+
+started_loaders: weakref.WeakSet[_Loader] = weakref.WeakSet()
+"""The loaders that feed each run of a program that has their variables."""
 
 
 def _joined(parts: Sequence[Any]) -> DenseTensor:
@@ -66,10 +72,20 @@ def as_numpy(tensor: Any) -> Any:
     return list(map(as_numpy, tensor)) if isinstance(tensor, list) else np.asarray(tensor)
 
 
-def _started_feed(program: static.Program) -> dict[str, Any]:
-    # No loader has been started before its module is loaded.
-    loaders = sys.modules.get("paddle.fluid.reader")
-    return loaders.started_feed(program) if loaders else {}
+def _with_started(program: Any, feed: Any) -> Any:
+    """Add to a feed the next batch of each loader that has been started for the program."""
+    program = static.default_main_program() if program is None else program
+    for loader in list(started_loaders) if isinstance(program, static.Program) else ():
+        if pulled := loader._next_feed(program):
+            feed = {**pulled, **(feed or {})}
+    return feed
+
+
+def _parts(wanted: Sequence[Any]) -> list[Any]:
+    """Return the variables to fetch, of which a tensor array has two."""
+    return [
+        x for each in wanted for x in (each._parts if isinstance(each, TensorArray) else [each])
+    ]
 
 
 class Executor(static.Executor):
@@ -100,52 +116,11 @@ class Executor(static.Executor):
         use_prune: bool,
         return_merged: bool,
     ) -> list[Any]:
-        # The usual run needs nothing below, which would add a tenth to a small program's time.
-        if (
-            type(feed) is dict
-            and type(fetch_list) is list
-            and (program is None or type(program) is static.Program)
-            and "paddle.fluid.reader" not in sys.modules
-            and _PLAIN_FETCHES.issuperset(map(type, fetch_list))
-        ):
-            return super().run(
-                program, feed, fetch_list, "feed", "fetch", scope, return_numpy, False, use_prune
-            )
-        source: Any = (
-            static.default_main_program()
-            if program is None
-            else getattr(program, "_program", program)
-        )
-        wanted = as_list(fetch_list)
-        fetches = [
-            x for each in wanted for x in (each._parts if isinstance(each, TensorArray) else [each])
-        ]
-        places = program._count_places(self.place) if hasattr(program, "_count_places") else 1
-        feeds = []
-        for each in _feeds(source, feed, places):
-            pulled = _started_feed(source) if isinstance(source, static.Program) else None
-            feeds.append({**pulled, **(each or {})} if pulled else each)
-        run = super().run
-        if len(feeds) > 1 and _data_parallel.trains(source):
-            if use_prune or any(isinstance(x, (Operator, tuple, list)) for x in fetches):
-                refuse("run", "pruning, or a nested fetch_list, in training on several places")
-            with using_mode(None):
-                runs = _data_parallel.run_step(run, source, feeds, fetches, scope or global_scope())
-                runs = as_numpy(runs) if return_numpy else runs
-        else:
-            runs = [
-                run(
-                    program,
-                    each,
-                    fetches,
-                    scope=scope,
-                    return_numpy=return_numpy,
-                    use_prune=use_prune,
-                )
-                for each in feeds
-            ]
-        if len(fetches) != len(wanted):
-            runs = [_with_arrays(wanted, results, return_numpy) for results in runs]
+        is_one_batch = feed is None or isinstance(feed, dict)
+        if is_one_batch and (program is None or isinstance(program, static.Program)):
+            feed = _with_started(program, feed) if started_loaders else feed
+            return self._run_batch(program, feed, fetch_list, scope, return_numpy, use_prune)
+        runs = self._run_batches(program, feed, fetch_list, scope, return_numpy, use_prune)
         if not return_merged and isinstance(program, static.CompiledProgram):
             return list(map(list, zip(*runs, strict=True)))
         if len(runs) == 1:
@@ -153,6 +128,55 @@ class Executor(static.Executor):
         with using_mode(None):
             merged = list(map(_joined, zip(*runs, strict=True)))
             return list(map(as_numpy, merged)) if return_numpy else merged
+
+    def _run_batch(
+        self,
+        program: Any,
+        feed: Any,
+        fetch_list: Any,
+        scope: Scope | None,
+        return_numpy: bool,
+        use_prune: bool,
+    ) -> list[Any]:
+        fetches = wanted = as_list(fetch_list)
+        for each in wanted:
+            if isinstance(each, TensorArray):
+                fetches = _parts(wanted)
+                break
+        results = super().run(
+            program, feed, fetches, "feed", "fetch", scope, return_numpy, False, use_prune
+        )
+        return results if fetches is wanted else _with_arrays(wanted, results, return_numpy)
+
+    def _run_batches(
+        self,
+        program: Any,
+        feed: Any,
+        fetch_list: Any,
+        scope: Scope | None,
+        return_numpy: bool,
+        use_prune: bool,
+    ) -> list[list[Any]]:
+        """Return the results on each of a program's places."""
+        source: Any = (
+            static.default_main_program()
+            if program is None
+            else getattr(program, "_program", program)
+        )
+        places = program._count_places(self.place) if hasattr(program, "_count_places") else 1
+        feeds = [_with_started(source, each) for each in _feeds(source, feed, places)]
+        if len(feeds) == 1 or not _data_parallel.trains(source):
+            settings = fetch_list, scope, return_numpy, use_prune
+            return [self._run_batch(program, each, *settings) for each in feeds]
+        fetches = _parts(wanted := as_list(fetch_list))
+        if use_prune or any(isinstance(x, (Operator, tuple, list)) for x in fetches):
+            refuse("run", "pruning, or a nested fetch_list, in training on several places")
+        with using_mode(None):
+            runs = _data_parallel.run_step(
+                super().run, source, feeds, fetches, scope or global_scope()
+            )
+            runs = as_numpy(runs) if return_numpy else runs
+        return [_with_arrays(wanted, results, return_numpy) for results in runs]
 
 
 def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from paddle import _lazy
 from paddle._modes import in_dynamic_mode
+from paddle.base.executor import started_loaders
 from paddle.fluid._children import CleanupFuncRegistrar
 from paddle.fluid.core import EnforceNotMet, EOFException
 from paddle.fluid.data_feeder import column
@@ -28,8 +28,6 @@ __all__ = ["CleanupFuncRegistrar", "DataLoader", "PyReader"]
 
 QUEUE_GET_TIMEOUT = 60
 """How many seconds a loader waits for its process."""
-
-_started: weakref.WeakSet[GeneratorLoader] = weakref.WeakSet()
 
 
 class _Pass:
@@ -154,14 +152,25 @@ class GeneratorLoader:
     def start(self) -> None:
         """Have each run of a program that reads these variables take the next batch."""
         self._epoch = self._batches()
-        _started.add(self)
+        started_loaders.add(self)
 
     def reset(self) -> None:
         """End the epoch that `start` began."""
         self._epoch, self._own_pass = iter(()), None
-        _started.discard(self)
+        started_loaders.discard(self)
 
     _reset = reset
+
+    def _next_feed(self, program: Program) -> dict[str, Any]:
+        """Return the next batch, if the loader's variables are the program's."""
+        own = (program.global_block().vars.get(x.name) for x in self._variables)
+        # A clone's variables keep their serial numbers.
+        pairs = zip(own, self._variables, strict=True)
+        if not any(x is not None and x._serial == y._serial for x, y in pairs):
+            return {}
+        if (batch := next(self._epoch, None)) is None:
+            raise EOFException("There is no next batch. Call the loader's reset, and then start.")
+        return as_feed(batch, self._variables)
 
 
 def _plain(position: int, field: Any) -> tuple[Any, Any]:
@@ -171,24 +180,6 @@ def _plain(position: int, field: Any) -> tuple[Any, Any]:
         raise ValueError(
             f"field {position} of a batch is ragged. Give it a LoD, or pad it. {error}"
         ) from None
-
-
-def started_feed(program: Program) -> dict[str, Any]:
-    """Return the next batch of each started loader whose variables are the program's."""
-    feed: dict[str, Any] = {}
-    for loader in list(_started):
-        own = (program.global_block().vars.get(x.name) for x in loader._variables)
-        # A clone's variables keep their serial numbers.
-        if any(
-            x is not None and x._serial == y._serial
-            for x, y in zip(own, loader._variables, strict=True)
-        ):
-            if (batch := next(loader._epoch, None)) is None:
-                raise EOFException(
-                    "There is no next batch. Call the loader's reset, and then start."
-                )
-            feed |= as_feed(batch, loader._variables)
-    return feed
 
 
 class PyReader(GeneratorLoader):

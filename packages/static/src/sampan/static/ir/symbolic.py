@@ -47,7 +47,7 @@ def signature_of(op: Op[Any], arguments: Sequence[Any]) -> Hashable | None:
     """Return all that `infer_call` reads of a call on tensors and plain attributes, or None."""
     if op is arange_from_op:
         return None
-    parts: list[Hashable] = [op]
+    parts: list[Any] = [op]
     for each in arguments:
         if isinstance(each, Tensor):
             parts += each._dtype_code, each._dims

@@ -50,7 +50,7 @@ def as_key(item: Any) -> Hashable:
         if _DISTINCT.issuperset(map(type, item)):
             return tuple(item)
         return tuple([x if type(x) in _DISTINCT else as_key(x) for x in item])
-    return item if type(item) in _DISTINCT else (type(item), repr(item))
+    return item if type(item) in _DISTINCT else (type(item).__name__, repr(item))
 
 
 def _inferred_shapes(
