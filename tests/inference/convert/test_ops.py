@@ -65,4 +65,4 @@ def test_round_trip(sample, as_pir):
 def test_each_export_is_of_an_op_that_exists():
     # These two are defined with tracing and with printing.
     declare_ops()
-    assert EXPORTS.keys() - registered_ops().keys() <= {"refill", "watch_gradient"}
+    assert EXPORTS.keys() - registered_ops().keys() <= {"refill"}

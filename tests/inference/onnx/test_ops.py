@@ -126,6 +126,5 @@ def test_row(name):
 
 
 def test_each_export_is_of_an_op_that_exists():
-    # These are defined with tracing and with printing.
-    unloaded = {"perform", "print_tensor", "refill", "watch_gradient"}
+    unloaded = {"refill"}  # It is defined with tracing.
     assert EXPORTS.keys() - registered_ops().keys() <= unloaded

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sampan.core import Tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import same_as_first
+from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.assertions import new_token
 
 __all__ = ["Style", "show", "show_gradient"]
@@ -24,7 +25,7 @@ class Style(NamedTuple):
 
 
 # Changing `count` is also what keeps this op in a graph that does not use it.
-@op(infer=lambda *_: [], mutates=["count"])
+@op(infer=lambda *_: [], mutates=["count"], traits=Trait.REPORTS)
 def print_tensor_op(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> None:
     chosen = Style(*style)
     count += 1
@@ -41,7 +42,7 @@ def print_tensor_op(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> N
     print(*filter(None, lines), sep="\n", flush=True)
 
 
-@op(infer=same_as_first)
+@op(infer=same_as_first, traits=Trait.IDENTITY)
 def watch_gradient_op(xp: Xp, x: Array, count: Array, style: tuple[Any, ...]) -> Array:
     return x.copy()
 

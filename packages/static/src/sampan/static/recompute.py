@@ -13,7 +13,7 @@ from sampan.static.ir.effects import find_mutated, has_effects, is_opaque
 from sampan.static.ir.graph import Instruction, Value
 
 
-@op(infer=same_as_first, traits=Trait.NO_ARITHMETIC | Trait.BARRIER)
+@op(infer=same_as_first, traits=Trait.NO_ARITHMETIC | Trait.BARRIER | Trait.IDENTITY)
 def barrier(xp: Xp, x: Array) -> Array:
     """Return ``x``. A plan never merges what follows this with what follows ``x`` itself."""
     return x

@@ -1,7 +1,8 @@
 """What an op declares about itself, so that passes, auto-cast and tracers need not know its name.
 
 An op lists its traits with ``@op(traits=...)``, and others ask ``Trait.VIEW in op.traits``. Leaving
-one out costs an optimization, apart from VIEW and STATEFUL, on which results depend.
+one out costs an optimization, apart from VIEW and STATEFUL, on which results depend, and those
+that exports ask for.
 """
 
 from __future__ import annotations
@@ -33,11 +34,15 @@ class Trait(enum.Flag):
     """It selects or fills elements but computes none, so it is never the cause of a NaN."""
     IDENTITY_IF_SAME_SHAPE = enum.auto()
     """A result that has the first input's shape and dtype also has its elements."""
+    IDENTITY = enum.auto()
+    """The result has the first input's elements. Only a run needs it, so an export drops it."""
     SHAPE_ONLY = enum.auto()
     """It reads its inputs' shapes and dtypes, and none of their elements."""
 
     STATEFUL = enum.auto()
     """Equal arguments can give different results, as when a random key is drawn."""
+    REPORTS = enum.auto()
+    """All that it does is tell the user something, as by printing, so an export drops it."""
     BARRIER = enum.auto()
     """No pass merges or folds it, or moves work across it."""
 

@@ -20,6 +20,7 @@ __all__ = ["cast", "clone"]
     infer=same_as_first,
     traits=Trait.ELEMENTWISE
     | Trait.NO_ARITHMETIC
+    | Trait.IDENTITY
     | Trait.IDENTITY_IF_SAME_SHAPE
     | Trait.AUTOCAST_EXEMPT,
 )
@@ -41,7 +42,7 @@ def _(grad: Tensor) -> Tensor:
     return grad
 
 
-@op(infer=same_as_first, constants=["x"], traits=Trait.VIEW | Trait.NO_ARITHMETIC)
+@op(infer=same_as_first, constants=["x"], traits=Trait.VIEW | Trait.NO_ARITHMETIC | Trait.IDENTITY)
 def sealed(xp: Xp, x: Array) -> Array:
     """Return ``x``, with the promise that it stays the same while the result lives.
 
@@ -133,7 +134,7 @@ def move_op(xp: Xp, x: Array, device: str) -> None:
     """Return a copy of ``x`` on ``device``."""
 
 
-move = _Move(move_op, same_as_first, is_composite=False)
+move = _Move(move_op, same_as_first, is_composite=False, traits=Trait.IDENTITY)
 
 
 @move.gradient("x")

@@ -12,6 +12,7 @@ import numpy as np
 from sampan.core import DType, Tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec, product
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.inference.convert.nodes import Block, Exported, Node, VarInfo
 from sampan.inference.convert.ops import declare_ops
@@ -181,6 +182,8 @@ class Exporter(FreezingBuilder):
     def _export(self, instruction: Instruction) -> Any:
         op = instruction.op
         arguments = op.map_inputs(lambda v, _: v and Variable(v), instruction.arguments)
+        if Trait.IDENTITY in op.traits:
+            return arguments[0]
         with contextlib.suppress(UnsupportedExportError):
             if op.name in EXPORTS:
                 return EXPORTS[op.name](*arguments)
@@ -201,7 +204,7 @@ class Exporter(FreezingBuilder):
 
     def emit(self, instruction: Instruction) -> None:
         """Export an instruction, and map its outputs to the results."""
-        if instruction.op.name in ("perform", "print_tensor"):
+        if Trait.REPORTS in instruction.op.traits:
             return
         made = self._fold(instruction) or self._export(instruction)
         results = made if isinstance(made, (list, tuple)) else [made]

@@ -13,6 +13,7 @@ import numpy as np
 from sampan.core import DType, Tensor, to_tensor
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.traits import Trait
 from sampan.core.symbolic import UndecidedError, is_known
 from sampan.inference.onnx.nodes import Block, Node
 from sampan.inference.onnx.schema import OpsetTooOldError
@@ -207,6 +208,10 @@ class Exporter(FreezingBuilder):
             return dynamic if tensor is None else _array(tensor).item()
 
         arguments = op.map_inputs(operand, map_dynamic(integer, tuple(instruction.arguments)))
+        if Trait.IDENTITY in op.traits:
+            return arguments[0]
+        if Trait.REPORTS in op.traits:
+            return [x for x, each in op.tensors_in(arguments) if each.is_mutated]
         if op.name in EXPORTS and (made := EXPORTS[op.name](*arguments)) is not NotImplemented:
             return made
         if not op.is_composite:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sampan.core import Tensor, to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.traits import Trait
 from sampan.core.pytree import flatten, unflatten
 from sampan.jit.context import TracingContext, tracing_context
 from sampan.jit.errors import unsupported
@@ -15,7 +16,7 @@ from sampan.static import Variable
 from sampan.static.ir.assertions import check
 
 
-@op(infer=lambda *_: [], mutates=["token"])
+@op(infer=lambda *_: [], mutates=["token"], traits=Trait.REPORTS)
 def perform_op(xp: Xp, token: Array, inputs: Sequence[Array], action: Callable[..., None]) -> None:
     """Call ``action`` in every run of the graph."""
     action(*inputs)

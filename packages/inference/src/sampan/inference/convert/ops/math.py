@@ -293,8 +293,7 @@ def _export_clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
 
 # Ops of Sampan's that are exported as several of Paddle's, or as none.
 
-for _name in ("barrier", "checked", "clone", "sealed", "watch_gradient"):
-    export_op(_name, lambda x, *_: x)
+export_op("checked", lambda x, *_: x)
 export_op("refill", lambda old, new: new)
 export_op(
     "logaddexp",

@@ -228,4 +228,3 @@ export_op(
 export_op("reshape_like", lambda x, like: x.reshape(sizes_of(like)))
 export_op("broadcast_like", lambda x, like: x.expand(sizes_of(like)))
 # A loaded model runs on one device.
-export_op("move", lambda x, device: x)

@@ -18,10 +18,6 @@ from sampan.inference.onnx.exporter import (
 )
 from sampan.inference.onnx.sizes import reshape_exactly
 
-for _name in ("barrier", "clone", "move", "sealed", "watch_gradient"):
-    export_op(_name, lambda x, *_: x)
-export_op("perform", lambda token, *_: token)
-export_op("print_tensor", lambda x, token, _: token)
 export_op("refill", lambda old, new: new)
 export_op("accumulate", lambda total, addend: total + addend.astype(total.dtype))
 
