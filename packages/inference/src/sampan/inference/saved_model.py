@@ -24,7 +24,7 @@ from sampan.io.atomic.save import PathLike
 from sampan.static.checkpoint import PROGRAM_SUFFIXES
 from sampan.static.ir.assertions import TOKEN
 from sampan.static.ir.builder import FreezingBuilder
-from sampan.static.ir.graph import Graph, Value, free_values
+from sampan.static.ir.graph import Graph, Location, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.passes.dce import prune_deep
 from sampan.static.program import Program
@@ -146,6 +146,7 @@ class SavedModel:
         input is a token if the model has checks.
         """
         builder, values = FreezingBuilder(), list(map(input_value, inputs))
+        builder.location = Location.of_caller()
         weights = [
             Value(name, Spec(x._shape, x.dtype), persistable=True)
             if name in self.program.written

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import math
 import os
@@ -22,6 +23,7 @@ Array: TypeAlias = "np.ndarray[Any, Any]"
 
 CHUNK = 1 << 22
 _ALIGNMENT = 64
+_layout = functools.cache(lambda code: struct.Struct("<" + code))
 
 
 class Reader:
@@ -78,7 +80,9 @@ class Reader:
 
     def number(self, code: str) -> int:
         """Return the little-endian integer that ``struct`` calls ``code``."""
-        return int(struct.unpack("<" + code, self.read(struct.calcsize("<" + code)))[0])
+        layout = _layout(code)
+        number: int = layout.unpack(self.read(layout.size))[0]
+        return number
 
     def array(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
         """Return the next elements in a new array."""

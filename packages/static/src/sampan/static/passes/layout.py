@@ -7,7 +7,6 @@ nothing reads it.
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 import operator
@@ -16,6 +15,7 @@ from typing import Any, TypeAlias
 
 from sampan.core import ops
 from sampan.core.dispatch.op import Op
+from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.concat_split import concat_op, split_op
 from sampan.core.ops.copy import sealed
@@ -89,10 +89,13 @@ class _LayoutRewriter:
 
     def _replace(self, original: Value, image: Value, where: Location) -> None:
         self._nhwc[original] = image
-        view = self._emit(transpose_op, where, image, _TO_NCHW)
+        view = original
         if original in self._returned:
-            self._emit(ops.clone, where, view)
-        self.instructions[-1] = dataclasses.replace(self.instructions[-1], outputs=[original])
+            view = Value(original.name, Spec(original.shape, original.spec.dtype))
+        # Most such views go unread, so they are not worth inferring.
+        self.instructions.append(Instruction(transpose_op, [image, _TO_NCHW], [view], False, where))
+        if view is not original:
+            self.instructions.append(Instruction(ops.clone, [view], [original], False, where))
 
     def _cut(self, image: Value, axis: int, lengths: Sequence[int], where: Location) -> list[Value]:
         """Return views of consecutive parts, which the channels-last kernels read in place."""

@@ -72,6 +72,7 @@ class ShapeEnv:
         self.zero_values: dict[tuple[Sequence[Dim], DType], Value] = {}
         self._registers: dict[Expr, Register] = {}
         self._outputs: dict[Hashable, list[Spec]] = {}
+        self._choices: dict[Hashable, tuple[Inference, int]] = {}
         self._fakes: dict[tuple[Sequence[Dim], DType], Tensor] = {}
 
     def symbol(self, register: Register, signed: bool = False) -> Expr:
@@ -158,7 +159,9 @@ class ShapeEnv:
 
     def choose(self, op: Op[Any], arguments: Sequence[Any]) -> tuple[Inference, int]:
         """Validate a call on the examples, and return its inference and its KernelKind."""
-        return _native.choose(op, self.fake_arguments(op, arguments))
+        if (choice := self._choices.get(key := (op, as_key(arguments)))) is None:
+            choice = self._choices[key] = _native.choose(op, self.fake_arguments(op, arguments))
+        return choice
 
     def is_native(self, instruction: Instruction, kind: KernelKind = KernelKind.KERNEL) -> bool:
         """Return whether a kernel of this kind takes the instruction."""
