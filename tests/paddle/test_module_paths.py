@@ -7,7 +7,8 @@ from paddle import _module_paths
 
 
 def test_every_row_imports_and_gives_the_public_object():
-    for path, names in _module_paths._table().items():
+    for path in _module_paths._table():
+        names = _module_paths.names_in(path)
         module = importlib.import_module(path)
         for name, (home, original) in names.items():
             assert getattr(module, name) is getattr(importlib.import_module(home), original), path

@@ -6,7 +6,6 @@ import collections
 import itertools
 import math
 import re
-import string
 from typing import Any
 
 from sampan.core.arguments import as_axes, require_tensors
@@ -168,7 +167,9 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
     first, second = list(axes[0]), list(axes[1 % len(axes)])
     own = as_axes("tensordot", first + second[len(first) :], x.ndim, "axes")
     other = as_axes("tensordot", second + first[len(second) :], y.ndim, "axes")
-    left, right = string.ascii_letters[: x.ndim], list(string.ascii_letters[x.ndim :][: y.ndim])
+    from string import ascii_letters  # The module compiles patterns, which would slow the import.
+
+    left, right = ascii_letters[: x.ndim], list(ascii_letters[x.ndim :][: y.ndim])
     for a, b in zip(own, other, strict=True):
         right[b] = left[a]
     kept = [letter for letter in [*left, *right] if (letter in left) != (letter in right)]
