@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cpu/elementwise/relu.h"
+#include "cpu/gemm/matrix.h"
 #include "cpu/pixels.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
@@ -32,32 +33,36 @@ void for_each_tile(std::span<const Array> images, const Array& y, const auto& bo
   });
 }
 
+void normalize(const Matrix source, const float* scale, const float* shift, bool rectifies,
+               float* target, int64_t row_stride) {
+  for (int64_t i = 0; i < source.rows; ++i, target += row_stride) {
+    for_each_vector(source.columns, [&](int64_t c, auto lanes) {
+      const Vec value =
+          load(source.row(i) + c, lanes) * load(scale + c, lanes) + load(shift + c, lanes);
+      store(target + c, rectifies ? relu(value) : value, lanes);
+    });
+  }
+}
+
 void concat_last(const Call& call) {
   const size_t count = call.inputs.size() - 2;
   const Array scales = contiguous(call.inputs[count]), shifts = contiguous(call.inputs[count + 1]);
   const Array& y = call.outputs[0];
-  const auto join = [&](const auto& function) {
-    for_each_tile(call.inputs.first(count), y, [&](const auto& parts, int64_t begin, int64_t end) {
-      const int64_t channels = y.shape.back();
-      const auto map = function;
-      int64_t first = 0;
-      for (const Part part : parts) {
-        for (int64_t pixel = begin; pixel < end; ++pixel) {
-          const float* source = part.data + pixel * part.stride;
-          float* target = y.data() + pixel * channels + first;
-          for_each_vector(part.channels, [&](int64_t c, auto lanes) {
-            store(target + c, map(load(source + c, lanes), first + c, lanes), lanes);
-          });
-        }
-        first += part.channels;
+  const bool rectifies = call.attributes.flag("rectify");
+  const int64_t channels = y.shape.back();
+  for_each_tile(call.inputs.first(count), y, [&](const auto& parts, int64_t begin, int64_t end) {
+    int64_t first = 0;
+    for (const Part& part : parts) {
+      const Matrix source{part.data + begin * part.stride, end - begin, part.channels, part.stride};
+      float* const target = y.data() + begin * channels + first;
+      if (scales) {
+        normalize(source, scales.data() + first, shifts.data() + first, rectifies, target,
+                  channels);
+      } else {
+        copy_matrix(source, target, channels);
       }
-    });
-  };
-  if (!scales) return join([](Vec x, int64_t, auto) { return x; });
-  join([scale = scales.data(), shift = shifts.data(), rectifies = call.attributes.flag("rectify")](
-           Vec x, int64_t c, auto lanes) {
-    const Vec value = x * load(scale + c, lanes) + load(shift + c, lanes);
-    return rectifies ? relu(value) : value;
+      first += part.channels;
+    }
   });
 }
 

@@ -167,7 +167,9 @@ void multiply_pixels(const Matrix& pixels, const Matrix& filters, const Product&
   const int64_t floats = filters.rows * filters.columns, count = pixels.rows;
   const int64_t threads = task_count(count * (floats + 256), kProductGrain);
   const bool has_large_filters = floats * threads > 4 * count * (filters.rows + filters.columns);
-  const bool is_long = count * floats > 128 * kProductGrain * threads;  // It hides the moving.
+  // A long product hides the moving of its pixels, and must reach the tile unit whole.
+  const bool is_long = count * floats > 128 * kProductGrain * threads ||
+                       (uses_tile_unit() && count * floats > 16 * kProductGrain);
   if (count < 2 * kTileRows * threads || has_large_filters || is_long)
     return gemm(pixels, filters, result);
   const int64_t pieces = threads * std::clamp<int64_t>(count / threads / 384, 1, 8);
@@ -237,8 +239,8 @@ bool accepts(const Call& call) {
     return false;
   }
   const std::string_view activation = call.attributes.text("activation");
-  return all_float32(call) &&
-         (activation.empty() || activation == "relu6" || find_activation(call));
+  const bool is_built_in = activation.empty() || activation == "relu6" || activation == "gelu";
+  return all_float32(call) && (is_built_in || find_activation(call));
 }
 
 const Registration kRegistration{"convolution_last", {convolution_last, accepts}};

@@ -1,59 +1,71 @@
 #include "cpu/gemm/epilogue.h"
 
+#include "cpu/simd/normal_distribution.h"
+
 namespace sampan {
 
 void Epilogue::apply(float* values, int64_t rows, int64_t row_stride, int64_t columns) const {
   // A product goes down a strip at a time, so this is where its next residuals are.
   const int64_t ahead = rows * row_stride;
   if (row_stride == columns) columns *= std::exchange(rows, 1);
-  if (kind_ == kOther) return apply_by_loop(values, rows, row_stride, columns);
   const Epilogue self = *this;  // A local copy, which the stores cannot alias.
-  for (int64_t i = 0; i < rows; ++i, values += row_stride) {
-    const float* addend = self.residual_ ? self.residual_ + (values - self.result_) : nullptr;
+  const bool is_costly = kind_ >= kGelu;
+  for (int64_t i = 0; i < rows && (self.residual_ || !is_costly); ++i) {
+    float* const row = values + i * row_stride;
+    const float* addend = self.residual_ ? self.residual_ + (row - self.result_) : nullptr;
     for_each_vector(columns, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
-      Vec sums[] = {load(values + j, lanes)};
+      Vec sums[] = {load(row + j, lanes)};
       if (addend) {
         __builtin_prefetch(addend + ahead + j);
         sums[0] += load(addend + j, lanes);
       }
-      self.activate(sums);
-      store(values + j, sums[0], lanes);
+      if (!is_costly) self.activate(sums);
+      store(row + j, sums[0], lanes);
     });
+  }
+  if (kind_ == kGelu) apply_gelu(values, rows, row_stride, columns);
+  if (kind_ == kOther) apply_loop(values, rows, row_stride, columns);
+}
+
+// Four vectors at a time hide one another's latency. A strip's rows may be only two vectors long.
+void Epilogue::apply_gelu(float* values, int64_t rows, int64_t row_stride, int64_t columns) const {
+  constexpr int kCount = 4;
+  const float scale = scale_, shift = shift_;
+  for (int64_t row = 0, column = 0; row < rows;) {
+    float* places[kCount];
+    int64_t lanes[kCount];
+    Vec x[kCount];
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) {
+      lanes[i] = row < rows ? std::min<int64_t>(kLanes, columns - column) : 0;
+      places[i] = row < rows ? values + row * row_stride + column : values;
+      x[i] = load(places[i], lanes[i]);
+      if ((column += kLanes) >= columns) column = 0, ++row;
+    }
+    gelu_together(x);
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) store(places[i], x[i] * scale + shift, lanes[i]);
   }
 }
 
-// A strip's rows may be only two vectors long. They are gathered, so that the loop starts once.
-void Epilogue::apply_by_loop(float* values, int64_t rows, int64_t row_stride,
-                             int64_t columns) const {
+// The loop takes all the short rows of a strip at once, but can write only adjacent ones.
+void Epilogue::apply_loop(float* values, int64_t rows, int64_t row_stride, int64_t columns) const {
   constexpr int64_t kTile = 1024;
   alignas(kAlignment) float tile[kTile];
-  const Epilogue self = *this;
+  const float scale = scale_, shift = shift_;
   for (int64_t left = 0; left < columns; left += kTile) {
     const int64_t width = std::min(kTile, columns - left);
-    const int64_t height = rows * (width + kLanes) <= kTile ? rows : 1;
+    const int64_t height = rows * width <= kTile ? rows : 1;
     for (int64_t top = 0; top < rows; top += height) {
-      const auto for_each_place = [&](const auto& body) __attribute__((always_inline)) {
-        float* gathered = tile;
-        for (int64_t i = top; i < top + height; ++i) {
-          for_each_vector(width, [&](int64_t j, auto lanes) __attribute__((always_inline)) {
-            body(values + i * row_stride + left + j, gathered, lanes);
-            gathered += kLanes;
-          });
-        }
-        return gathered - tile;
-      };
-      // The spare lanes hold 1, at which no function is slow or fails.
-      const int64_t count = for_each_place([&](float* value, float* gathered, auto lanes) {
-        Vec sum = load(value, lanes, 1.0f);
-        if (self.residual_) sum += load(self.residual_ + (value - self.result_), lanes);
-        store(gathered, sum);
-      });
-      const MapBlock block{{{{tile, 0, false}}}, tile, 1, count};
+      float* const first = values + top * row_stride + left;
+      const MapBlock block{{{{first, row_stride, false}}}, tile, height, width};
       activation_(block, &block);  // The function has no state, so any address serves.
-      for_each_place([&](float* value, float* gathered, auto lanes) {
-        const Vec sum = load(gathered);
-        store(value, self.is_affine_ ? sum * self.scale_ + self.shift_ : sum, lanes);
-      });
+      for (int64_t i = 0; i < height; ++i) {
+        for_each_vector(width, [&](int64_t j, auto lanes) {
+          store(first + i * row_stride + j, load(tile + i * width + j, lanes) * scale + shift,
+                lanes);
+        });
+      }
     }
   }
 }

@@ -9,22 +9,23 @@ namespace sampan {
 class Epilogue {
  public:
   // Adds `residual`, which is laid out like the whole `result`, and then applies `activation`.
-  // That is the loop of the kernel called `name`, which has one input; "relu6" needs none. Last,
-  // it multiplies by `scale` and adds `shift`. Each part may be absent.
+  // That is the loop of the kernel called `name`, which has one input. It is not needed for "relu",
+  // "relu6", "hardswish" or "gelu". Last come `scale` and `shift`. Each part may be absent.
   Epilogue(std::string_view name, MapLoop activation, const float* result = nullptr,
            const float* residual = nullptr, float scale = 1, float shift = 0)
       : activation_(activation),
         result_(result),
         residual_(residual),
         scale_(scale),
-        shift_(shift),
+        shift_(shift == 0 ? -0.0f : shift),  // Adding that keeps the sign of a zero.
         kind_(name == "relu"        ? kRelu
               : name == "relu6"     ? kRelu6
               : name == "hardswish" ? kHardswish
+              : name == "gelu"      ? kGelu
               : activation          ? kOther
                                     : kNone),
         is_affine_(scale != 1 || shift != 0),
-        fits_registers_(!residual && kind_ != kOther) {}
+        fits_registers_(!residual && kind_ < kGelu) {}
 
   // Whether `apply_to_sums` does all the work. Otherwise it does none, and `apply` must.
   bool fits_registers() const { return fits_registers_; }
@@ -38,9 +39,9 @@ class Epilogue {
   void apply(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
 
  private:
-  enum Kind : uint8_t { kNone, kRelu, kRelu6, kHardswish, kOther };
+  enum Kind : uint8_t { kNone, kRelu, kRelu6, kHardswish, kGelu, kOther };
 
-  // Does all that comes after the residual, but for an activation of the kind kOther.
+  // Does all that comes after the residual, if the activation is a cheap one.
   template <size_t kCount>
   [[gnu::always_inline]] void activate(Vec (&sums)[kCount]) const {
     const auto map = [&](const auto& function) __attribute__((always_inline)) {
@@ -57,7 +58,8 @@ class Epilogue {
     if (is_affine_) map([&](Vec sum) { return sum * scale_ + shift_; });
   }
 
-  void apply_by_loop(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
+  void apply_gelu(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
+  void apply_loop(float* values, int64_t rows, int64_t row_stride, int64_t columns) const;
 
   MapLoop activation_;
   const float *result_, *residual_;

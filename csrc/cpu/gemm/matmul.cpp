@@ -3,7 +3,6 @@
 #include "cpu/gemm/as_rows.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/zero_rows.h"
-#include "cpu/simd/normal_distribution.h"
 #include "runtime/kernel.h"
 
 namespace sampan {
@@ -62,9 +61,7 @@ void linear(const Call& call, const Epilogue* epilogue) {
 }
 
 void activated_linear(const Call& call) {
-  constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
-  const std::string_view name = call.attributes.text("activation");
-  const Epilogue epilogue(name, (name == "relu" ? map_kernel<1>(relu) : gelu).map_loop);
+  const Epilogue epilogue(call.attributes.text("activation"), nullptr);
   linear(call, &epilogue);
 }
 

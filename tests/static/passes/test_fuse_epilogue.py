@@ -1,6 +1,10 @@
+import math
+
+import numpy as np
 import pytest
 from planning import computed, convolve, fixed, floats, gradients, planned
 
+from sampan.core import to_tensor
 from sampan.core.ops.matmul import linear
 from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, relu
 
@@ -44,6 +48,8 @@ IMAGES = floats(2, 16, 10, 7)
     [
         (lambda y: hardtanh(y * 4, 0.0, 5.0), ["hardtanh"]),
         (lambda y: hardtanh(y, 0.0, 6.0), []),
+        (lambda y: gelu(y) * 2, []),
+        (lambda y: gelu(y, True), ["gelu"]),
         (lambda y: (fixed(1) * hardswish(y) + fixed(1)) * 3, []),
         (lambda y: relu(relu(y) * -2 + 1), ["relu"]),
         (lambda y: relu(y) * fixed(16, 1, 1), ["multiply"]),
@@ -55,3 +61,10 @@ def test_a_convolution_takes_an_activation_and_then_numbers(tail, left):
 
 def test_a_residual_after_a_scale_stays():
     assert computed(lambda x: relu(convolve(x)) * 2 + x, IMAGES) == ["convolution_last", "add"]
+
+
+def test_a_fused_gelu_keeps_its_tail_and_its_limits():
+    x = np.float32([*np.linspace(-12.5, 9, 431), -1e30, 1e30, np.inf, np.nan, -0.0])[:, None]
+    expected = [0.5 * float(value) * math.erfc(-float(value) / math.sqrt(2)) for value in x[:, 0]]
+    result = linear(to_tensor(x), to_tensor([[1.0] * 3]), None, "gelu").numpy()
+    np.testing.assert_allclose(result, np.transpose([expected] * 3), 2e-5)

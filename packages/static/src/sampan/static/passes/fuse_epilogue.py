@@ -86,6 +86,8 @@ def _into_convolution(
         return None
     if instruction.op is hardtanh and (instruction.args.min, instruction.args.max) == (0, 6):
         return convolution_last, conv | {"activation": "relu6"}
+    if instruction.op is gelu_op and not instruction.args.approximate:
+        return convolution_last, conv | {"activation": "gelu"}
     if not sizes.is_native(instruction, KernelKind.ELEMENTWISE):
         return None
     op, others = instruction.op, [v for v in instruction.arguments if v is not product]

@@ -8,7 +8,7 @@ from typing import Any
 from sampan.core.dispatch.op import Op, Role, composite, registered_ops
 from sampan.core.dispatch.shape_inference import Spec, require_same_dtype, shapes_match
 from sampan.core.ops.concat_split import concat, stack
-from sampan.core.ops.nn.activation import hardtanh, relu
+from sampan.core.ops.nn.activation import gelu, hardtanh, relu
 from sampan.core.ops.nn.conv import (
     Steps,
     _infer_convolution,
@@ -24,6 +24,12 @@ __all__: list[str] = []
 
 NHWC_FORMS: dict[Op[Any], Op[Any]] = {}
 """For an op of one NCHW image ``x``, the op that takes the same arguments with ``x`` as NHWC."""
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "": lambda x: x,
+    "relu6": lambda x: hardtanh(x, 0.0, 6.0),
+    "gelu": gelu,
+}
 
 
 def channels_last(infer: Callable[..., Spec]) -> Callable[..., Spec]:
@@ -48,7 +54,7 @@ def infer_convolution_last(
         raise ValueError(f"residual has shape {residual.shape}, but the result has {y.shape}.")
     op = registered_ops().get(activation)
     is_unary = op is not None and [each.role for each in op.parameters] == [Role.TENSOR]
-    if activation not in ("", "relu6") and not is_unary:
+    if activation not in _ACTIVATIONS and not is_unary:
         raise ValueError(f"activation is {activation!r}, but must name an op of one tensor.")
     return y
 
@@ -69,12 +75,11 @@ def convolution_last(
 ) -> Tensor:
     """Convolve, add ``residual``, apply ``activation``, and last ``scale`` and ``shift``.
 
-    The activation is empty, "relu6", or the name of an op.
+    The activation is empty, "relu6", "gelu", or the name of an op that has no attributes.
     """
     y = convolution(to_channels_first(x), weight, bias, stride, padding, dilation, groups)
     y = to_channels_last(y) if residual is None else to_channels_last(y) + residual
-    if activation:
-        y = hardtanh(y, 0.0, 6.0) if activation == "relu6" else registered_ops()[activation](y)
+    y = (_ACTIVATIONS.get(activation) or registered_ops()[activation])(y)
     return y if (scale, shift) == (1, 0) else y * scale + shift
 
 
