@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <list>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -18,6 +19,8 @@ namespace {
 constexpr size_t kSmallestCached = 64 << 10;
 // The blocks that a smaller request outgrows take too little memory to matter.
 constexpr size_t kSmallestOutgrown = 1 << 20;
+// How many idle blocks of a size a thread looks through for one that it has had before.
+constexpr size_t kMostSearched = 32;
 // Idle blocks may take the total to 1.5 times the peak in use, plus this much.
 constexpr size_t kCacheAllowance = 16 << 20;
 // A block that stays idle for this many requests goes back to the system, so a spike does not last.
@@ -68,6 +71,7 @@ class Cache {
       data = platform::allocate_pages(bytes);
     }
     if (!data) fail(bytes);
+    takers_[data] = std::this_thread::get_id();
     stats_.live += bytes;
     stats_.peak = std::max(stats_.peak, stats_.live);
     advance(1);
@@ -122,13 +126,19 @@ class Cache {
     if (wanted <= kLongestIdleLimit) idle_limit_ = std::max(idle_limit_, wanted);
   }
 
-  // The block freed last is the likeliest to be in the processor's cache.
+  // The block freed last is the likeliest to be in the processor's cache. But threads that take
+  // buffers side by side must not swap them, since another core's cache may be as far as memory.
   void* reuse(size_t bytes) {
     auto& blocks = by_size_[bytes];
     if (blocks.empty()) return nullptr;
-    void* data = blocks.back()->data;
-    by_age_.erase(blocks.back());
-    blocks.pop_back();
+    const auto recent = blocks.rbegin() + std::min<size_t>(blocks.size(), kMostSearched);
+    const auto own = std::find_if(blocks.rbegin(), recent, [&](auto idle) {
+      return takers_[idle->data] == std::this_thread::get_id();
+    });
+    const auto chosen = own == recent ? blocks.end() - 1 : own.base() - 1;
+    void* data = (*chosen)->data;
+    by_age_.erase(*chosen);
+    blocks.erase(chosen);
     stats_.cached -= bytes;
     return data;
   }
@@ -164,6 +174,7 @@ class Cache {
     const Idle oldest = *blocks.front();
     by_age_.erase(blocks.front());
     blocks.erase(blocks.begin());
+    takers_.erase(oldest.data);
     platform::free_pages(oldest.data, oldest.bytes);
     stats_.cached -= oldest.bytes;
   }
@@ -175,6 +186,7 @@ class Cache {
   std::mutex mutex_;
   std::list<Idle> by_age_;
   std::unordered_map<size_t, std::vector<std::list<Idle>::iterator>> by_size_;
+  std::unordered_map<void*, std::thread::id> takers_;  // Who last asked for each block.
   MemoryStats stats_;
   size_t largest_ = kSmallestOutgrown;
   uint64_t requests_ = 0, idle_limit_ = kFirstIdleLimit;
