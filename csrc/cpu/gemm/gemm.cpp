@@ -6,10 +6,12 @@
 #include "cpu/gemm/gemm.h"
 
 #include "cpu/gemm/amx/product.h"
+#include "cpu/gemm/cells.h"
 #include "cpu/gemm/gemv.h"
 #include "cpu/gemm/microkernel.h"
 #include "cpu/gemm/pack.h"
 #include "cpu/gemm/slices.h"
+#include "cpu/gemm/split_k.h"
 #include "cpu/gemm/tall.h"
 #include "runtime/allocator.h"
 #include "runtime/dims.h"
@@ -32,8 +34,6 @@ constexpr int64_t kBandRows = 48;
 // A band that meets this many panels repays being transposed. A cache line of padding spreads its
 // rows over the cache's sets.
 constexpr int64_t kManyPanels = 8, kBandRowStride = kBlockDepth + 16;
-// Up to this many rows, each element of `b` is used too few times to repay packing it.
-constexpr int64_t kFewRows = 6;
 // Rows of an unpacked `b` that are read side by side: few enough for the prefetcher to follow.
 constexpr int64_t kStreamDepth = 16;
 // A `b` that spans no more than this sits in the first-level cache as it is.
@@ -278,41 +278,6 @@ bool multiply_on_tile_unit(const Matrix& a, const Matrix& b, const Product& c, i
 // A result with at most this many rows or columns would leave most of a tile idle.
 constexpr int64_t kThin = 4;
 
-// Whether `b` is too large for the second-level cache, with rows that make poor streams alone.
-bool suits_streams(const Matrix& b) {
-  const bool has_short_rows =
-      b.column_stride == 1 && 4 * kTileColumns < b.columns && b.columns <= 4096;
-  return has_short_rows && b.rows >= 256 && b.rows * b.columns > 2 * kBlockFloats;
-}
-
-// Reading and packing an operand costs about as much as multiplying this many more rows by it.
-constexpr int64_t kOverhead = 8;
-
-int64_t product_tasks(const Matrix& a, int64_t columns) {
-  return task_count((a.rows + kOverhead) * (columns + kOverhead) * a.columns, kProductGrain);
-}
-
-// Cuts a result into the grid whose largest cell costs least, and calls
-// `step(top, left, height, width)` for the cells in parallel.
-void for_each_cell(int64_t m, int64_t n, int64_t tasks, const auto& step) {
-  // The ops before and after a product divide its rows among the threads. So a cell of whole rows
-  // finds `a` in its own core's cache and leaves the result there, which is worth some packing.
-  const auto cost = [n](int64_t h, int64_t w) {
-    return (h + kOverhead) * (w + (w < n ? 4 : 1) * kOverhead);
-  };
-  int64_t height = m, width = n;
-  for (int64_t down = 1; down <= tasks; ++down) {
-    const int64_t h = std::min(m, round_up(ceil_div(m, down), kTileRows));
-    const int64_t w = std::min(n, round_up(ceil_div(n, tasks / down), kTileColumns));
-    if (cost(h, w) < cost(height, width)) height = h, width = w;
-  }
-  const int64_t across = ceil_div(n, width);
-  parallel_tasks(ceil_div(m, height) * across, [&](int64_t cell) {
-    const int64_t top = cell / across * height, left = cell % across * width;
-    step(top, left, std::min(height, m - top), std::min(width, n - left));
-  });
-}
-
 }  // namespace
 
 void gemm_serial(const Matrix& a, const Matrix& b, const Product& c) {
@@ -361,21 +326,23 @@ void PackedOperand::multiply(const Matrix& a, int64_t top, int64_t left, int64_t
 
 void gemm(const Matrix& a, const Matrix& b, const Product& c) {
   const int64_t m = a.rows, n = b.columns, tasks = product_tasks(a, n);
-  if (m <= kFewRows && suits_streams(b)) return multiply_by_streams(a, b, c, tasks);
   if (multiply_tall(a, b, c, tasks)) return;
-  if (tasks == 1) return gemm_serial(a, b, c);
   if (multiply_on_tile_unit(a, b, c, tasks)) return;
+  if (suits_split_k(a, b)) return multiply_split_k(a, b, c, tasks);
+  if (tasks == 1) return gemm_serial(a, b, c);
   if (b.memo && m > kFewRows && n >= kTileColumns) return multiply_remembered(a, b, c, tasks);
 
-  for_each_cell(m, n, tasks, [&](int64_t top, int64_t left, int64_t height, int64_t width) {
-    gemm_serial(a.block(top, 0, height, a.columns), b.block(0, left, b.rows, width),
-                c.from(top, left));
-  });
+  for_each_cell(m, n, 1, tasks,
+                [&](int64_t top, int64_t left, int64_t height, int64_t width, int64_t) {
+                  gemm_serial(a.block(top, 0, height, a.columns), b.block(0, left, b.rows, width),
+                              c.from(top, left));
+                });
 }
 
 void gemm(const Matrix& a, int64_t columns, const Pack& pack, const Product& c) {
   constexpr int64_t kBlockWidth = kBlockFloats / kBlockDepth;
-  const auto multiply_cell = [&](int64_t row, int64_t column, int64_t height, int64_t cell_width) {
+  const auto multiply_cell = [&](int64_t row, int64_t column, int64_t height, int64_t cell_width,
+                                 int64_t) {
     float* const packed = workspace().panels.data();
     for (int64_t left = column; left < column + cell_width; left += kBlockWidth) {
       const int64_t width = std::min(kBlockWidth, column + cell_width - left);
@@ -388,7 +355,7 @@ void gemm(const Matrix& a, int64_t columns, const Pack& pack, const Product& c) 
       }
     }
   };
-  for_each_cell(a.rows, columns, product_tasks(a, columns), multiply_cell);
+  for_each_cell(a.rows, columns, 1, product_tasks(a, columns), multiply_cell);
 }
 
 }  // namespace sampan

@@ -1,4 +1,4 @@
-// Products whose result is too thin to fill a tile. The first two stay on the calling thread.
+// Products whose result is too thin to fill a tile. They stay on the calling thread.
 #pragma once
 
 #include "cpu/gemm/gemm.h"
@@ -10,8 +10,5 @@ void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c);
 
 // Adds up multiples of the rows of a row-major `b`, in the order of its memory. `a` is one row.
 void multiply_by_rows(const Matrix& a, const Matrix& b, const Product& c);
-
-// For a few rows of `a`, and a large row-major `b` whose rows are too short to split among threads.
-void multiply_by_streams(const Matrix& a, const Matrix& b, const Product& c, int64_t threads);
 
 }  // namespace sampan

@@ -52,7 +52,7 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
   const Left a = left;
   auto [next, bytes_per_step] = look_ahead;
   auto* const upcoming = b.upcoming;
-  const int64_t b_stride = b.row_stride;
+  const int64_t b_stride = b.row_stride, turn = upcoming ? kStepsPerTurn : a.columns;
   const float* rows[kRows];
   for (int i = 0; i < kRows; ++i) rows[i] = a.row(i);
 
@@ -65,11 +65,11 @@ void multiply_tiles(const Left& left, const Panels& b, int64_t count, const Prod
       for (int j = kVectors * kLanes - 1; j >= 0; j -= 16)
         prefetch_to_write(tile.data + i * tile.row_stride + j);
     }
-    for (int64_t k = 0; k < a.columns;) {
-      const int64_t end = upcoming ? std::min(k + kStepsPerTurn, a.columns) : a.columns;
+    for (int64_t start = 0; start < a.columns; start += turn) {
+      const int64_t end = std::min(start + turn, a.columns);
       if (upcoming) (*upcoming)[0].take_turn(), (*upcoming)[1].take_turn();
 #pragma GCC unroll 2
-      for (; k < end; ++k, b_row += b_stride) {
+      for (int64_t k = start; k < end; ++k, b_row += b_stride) {
         const int64_t offset = a.column_offset(k);
         __builtin_prefetch(next += bytes_per_step, 0, 2);
 #pragma GCC unroll 32

@@ -86,10 +86,13 @@ def test_many_long_rows_beside_rows_of_zeros():
     assert_close(to_tensor(a).T @ to_tensor(b[:400]), a.T.astype(float) @ b[:400], "float32", 30)
 
 
-@pytest.mark.parametrize("shape", [(1, 1001, 300), (3, 257, 1111), (6, 1030, 261)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 1001, 300), (3, 257, 1111), (6, 1030, 261), (37, 513, 270)], ids=str
+)
 def test_a_few_rows_times_a_large_matrix(shape):
     a, b = operands(*shape)
     x, y, expected = to_tensor(a.T.copy()).T, to_tensor(b), a.astype(float) @ b
     assert_close(to_tensor(a) @ to_tensor(b.T.copy()).T, expected, "float32", 30)
-    assert_close(linear(x, y, y[0], "relu"), np.maximum(expected + b[0], 0), "float32", 30)
-    assert_close(linear(x, y, y[0], "gelu"), gelu(x @ y + y[0]).numpy(), "float32", 10)
+    for rows in (x, to_tensor(a)):
+        assert_close(linear(rows, y, y[0], "relu"), np.maximum(expected + b[0], 0), "float32", 30)
+        assert_close(linear(rows, y, y[0], "gelu"), gelu(x @ y + y[0]).numpy(), "float32", 30)

@@ -81,6 +81,12 @@ SAMPLES = [
         sized=(1,),
     ),
     Sample(
+        lambda x, w: F.rms_norm(x, [3, 4], w, 1e-3),
+        [Values(2, 3, 4), Values(3, 4)],
+        lambda x, w: x * w / np.sqrt((x * x).mean((1, 2), keepdims=True) + 1e-3),
+        sized=(1,),
+    ),
+    Sample(
         roi.roi_align,
         [Values(1, 2, 4, 4), *BOXES, 1, 1.0, 2],
         lambda x, *_: windows(x)[:, :, :2, :2].mean((2, 3, 4, 5))[..., None, None],
