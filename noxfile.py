@@ -285,6 +285,8 @@ def avx512(session: nox.Session) -> None:
     session.run(
         "pytest", "--quiet", *(session.posargs or ["-n=auto", *KERNEL_TESTS, "tests/static"])
     )
+    if not session.posargs:  # Again without VNNI.
+        session.run("pytest", "--quiet", "tests/nn/ops/test_int8.py", env={"SAMPAN_PORTABLE": "1"})
 
 
 @nox.session

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from model_files import predict, save
 
+from sampan import kernels
 from sampan.core import ops, to_tensor
 from sampan.inference import quantize_model
-from sampan.inference.quantization.rounding import round_weight
 from sampan.nn import functional as F
 
 RNG = np.random.default_rng(0)
@@ -87,16 +87,6 @@ def test_a_shared_weight_is_stored_once(tmp_path):
         quantize_model(tmp_path / "m", tmp_path / "r.json", {"x0": ids + 99})
 
 
-def test_feedback_rounds_better_on_correlated_inputs():
-    x = RNG.standard_normal((500, 8)) @ RNG.standard_normal((8, 100))
-    exact = weight(20, 100, 1).numpy()
-    errors = [
-        np.linalg.norm(x @ (exact - levels * largest / 127)[..., 0].T)
-        for levels, largest in (round_weight(exact, each) for each in (x.T @ x, None))
-    ]
-    assert errors[0] < 0.6 * errors[1]
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     quantized(path := tmp_path_factory.mktemp("models"), features, IMAGES[:4])
@@ -131,3 +121,17 @@ def test_bad_input_is_named_and_writes_nothing(folder, changes, cause, monkeypat
     with pytest.raises(ValueError, match=cause):
         quantize_model(**arguments | changes)
     assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before
+
+
+def test_spare_error_buys_narrow_weights_only_where_they_are_faster(tmp_path, monkeypatch):
+    samples = RNG.standard_normal((200, 128), "float32")
+    save(tmp_path / "m", lambda x: x @ weight(128, 64), samples)
+
+    def error(is_faster, max_error):
+        monkeypatch.setattr(kernels, "has_narrow_int8_sums", lambda: is_faster)
+        files = tmp_path / "m.pdmodel", tmp_path / "q.pdmodel"
+        report = quantize_model(*files, {"x0": samples}, max_error=max_error)
+        assert report.layers[0].precision == "int8"
+        return report.error
+
+    assert error(False, 0.05) < error(True, 0.016) < 0.016 < error(True, 0.05)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from sampan.inference.quantization.rounding import TOP, SumLimit, round_weight
+
+
+@pytest.mark.parametrize("shape", [(40, 70, 1), (40, 13, 9)])
+@pytest.mark.parametrize(("run", "total"), [(1, 128), (4, 128), (4, 258)])
+def test_no_sum_in_int16_passes_its_limit(shape, run, total):
+    rng = np.random.default_rng(0)
+    weight, x = rng.uniform(-1, 1, shape).astype("float32"), rng.standard_normal((99, shape[1]))
+    covariance = x.T @ x if shape[2] == 1 else None
+    levels, ranges = round_weight(weight, covariance, SumLimit(run, total))
+    assert abs(levels - weight * TOP / ranges).max() < 3
+    rows = levels.swapaxes(1, 2).reshape(len(weight), -1).astype(int)
+    places = np.arange(rows.shape[1])
+    sums = places // (4 * run) * 2 + places % 4 // 2
+    totals = [np.bincount(sums, (sign * row).clip(0)).max() for row in rows for sign in (1, -1)]
+    assert max(totals) == total
+
+
+def test_feedback_rounds_better_on_correlated_inputs():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((500, 8)) @ rng.standard_normal((8, 100))
+    exact = rng.standard_normal((20, 100, 1), "float32")
+    errors = [
+        np.linalg.norm(x @ (exact - levels * largest / 127)[..., 0].T)
+        for levels, largest in (round_weight(exact, each) for each in (x.T @ x, None))
+    ]
+    assert errors[0] < 0.6 * errors[1]
