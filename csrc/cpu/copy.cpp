@@ -50,6 +50,8 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
     if constexpr (std::is_same_v<T, float>) {
       const int64_t done = to_step == 1 ? length - shuffle_row(from, from_step, to, length) : 0;
       from += done * from_step, to += done, length -= done;
+    } else if (from_step == -1 && to_step == 1) {
+      return void(std::reverse_copy(from + 1 - length, from + 1, to));
     }
     for (int64_t i = 0; i < length; ++i, from += from_step, to += to_step) *to = *from;
   }

@@ -1,4 +1,4 @@
-// Tensors that are filled with one number, with a range, or with one-hot rows.
+// Tensors that are filled with one number, with a range, or with ones among zeros.
 #include "cpu/creation.h"
 
 #include <cmath>
@@ -40,6 +40,37 @@ bool has_whole_steps(const Call& call) {
   return Numbers::contains(call.outputs[0].dtype) && is_whole("start") && is_whole("step");
 }
 
+// As NumPy computes it, in float64. The last value is `stop` itself.
+void linspace(const Call& call) {
+  const Array& out = call.outputs[0];
+  const double start = *call.inputs[0].data<double>(), stop = *call.inputs[1].data<double>();
+  const int64_t count = out.numel();
+  const double step = (stop - start) / (count - 1);
+  if (!std::isnormal(step)) throw BadData{};
+  constexpr int kTile = 512;
+  const Conversion narrow = find_conversion(DType::kFloat64, out.dtype);
+  parallel_for(ceil_div(count, kTile), kMemoryGrain / kTile, [=, &out](int64_t tile, int64_t end) {
+    for (int64_t first = tile * kTile; tile < end; ++tile, first += kTile) {
+      const int length = std::min<int64_t>(kTile, count - first);
+      double values[kTile];
+      for (int i = 0; i < length; ++i) values[i] = (static_cast<double>(first) + i) * step;
+      // A fused multiply-add would round otherwise, and miss a 0 that NumPy hits.
+      asm("" : "+m"(values));
+      for (int i = 0; i < length; ++i) values[i] += start;
+      if (first + length == count) values[length - 1] = stop;
+      narrow(values, out.data() + first, length);
+    }
+  });
+}
+
+void eye(const Call& call) {
+  const Array& out = call.outputs[0];
+  fill_zero(out);
+  Array diagonal = out;
+  diagonal.shape = {std::min(out.shape[0], out.shape[1])}, diagonal.strides = {out.shape[1] + 1};
+  copy(scalar(1, out.dtype), diagonal);
+}
+
 void one_hot(const Call& call) {
   const Ids ids(call.inputs[0]);
   const int64_t classes = call.outputs[0].shape.back();
@@ -63,6 +94,9 @@ const Registration kRegistrations[] = {
     {"full_like", {full, can_fill}},
     {"arange", {arange, has_whole_steps}},
     {"positions", {[](const Call& call) { fill_range(call.outputs[0], 0, 1); }, any_dtype}},
+    {"linspace",
+     {linspace, [](const Call& call) { return call.outputs[0].dtype == DType::kFloat32; }}},
+    {"eye", {eye, [](const Call& call) { return Numbers::contains(call.outputs[0].dtype); }}},
     {"one_hot", {one_hot, encodes_ids}},
 };
 

@@ -19,6 +19,11 @@ from pathlib import Path
 import numpy as np
 
 ROUNDS, SECONDS_PER_ROUND = 2, 0.03
+# Ops that read no elements, and fused or channels-last forms, which whole models time.
+NEEDS_NO_ROW = (
+    r"check|derive_key|idle_\w+|is_empty|move|numel|pad_positions|rank|sealed|time_steps|"
+    r"\w+_last|accumulate_map|activated_linear|elementwise_chain|sum_map_like"
+)
 
 
 def read_rows():
@@ -56,6 +61,10 @@ def make_step(library, specs, expression, dtype):
             inputs[-1].requires_grad, inputs[-1].stop_gradient = True, False
             watched.append(inputs[-1])
     names = {"P": library, "F": library.nn.functional, **dict(zip("abc", inputs, strict=False))}
+    if not is_torch:
+        names["sequence"] = importlib.import_module("sampan.nn.functional.sequence")
+    setup, _, expression = expression.rpartition("; ")
+    exec(setup, names)
     forward = eval(f"lambda: {expression}", names)
     if not watched:
         return forward
@@ -68,11 +77,13 @@ def measure(module, dtype, names):
     """Return each row's least time. A row that fails in half precision has no such form."""
     warnings.simplefilter("ignore")
     library, rows, seconds = importlib.import_module(module), read_rows(), {}
-    clock = time.thread_time if os.environ["OMP_NUM_THREADS"] == "1" else time.perf_counter
+    clock = time.thread_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
     for name in names:
         specs, forms = rows[name]
+        if (form := forms[-(module == "torch")]) == "-":
+            continue
         try:
-            step = make_step(library, specs, forms[-(module == "torch")], dtype)
+            step = make_step(library, specs, form, dtype)
             step()
         except (TypeError, ValueError):
             if dtype == "float32":
@@ -102,7 +113,9 @@ def untimed_ops(rows):
     with using_mode(lambda op, arguments: reached.add(op.name) or op.compute(*arguments)):
         for specs, forms in rows.values():
             make_step(paddle, specs, forms[0], "float32")()
-    return sorted(registered_ops().keys() - reached)
+    eager = ("sampan.core", "sampan.nn")
+    names = {name for name, op in registered_ops().items() if op.body.__module__.startswith(eager)}
+    return sorted(name for name in names - reached if not re.fullmatch(NEEDS_NO_ROW, name))
 
 
 def main():
@@ -126,7 +139,11 @@ def main():
     print(f"{'milliseconds':34}", *(f"{label:>9}" for label in sides), " speed-up")
     speedups = {}
     for name in rounds[0][0]:
-        ours, theirs = (min(each[side][name] for each in rounds) for side in (0, 1))
+        ours = min(each[0][name] for each in rounds)
+        if name not in rounds[0][1]:
+            print(f"{name:34} {ours * 1e3:9.3f}")
+            continue
+        theirs = min(each[1][name] for each in rounds)
         speedups[name] = theirs / ours
         print(f"{name:34} {ours * 1e3:9.3f} {theirs * 1e3:9.3f} {speedups[name]:9.2f}")
     slow = [name for name in sorted(speedups, key=speedups.get) if speedups[name] < 0.8]

@@ -84,6 +84,8 @@ const Registration kRegistrations[] = {
     {"floor", map_kernel<1, Floats>([](auto x) { return floor(x); })},
     {"ceil", map_kernel<1, Floats>([](auto x) { return -floor(-x); })},
     {"trunc", map_kernel<1, Floats>([](auto x) { return with_sign_of(x, floor(abs(x))); })},
+    {"frac", map_kernel<1, Floats>([](auto x) { return x - with_sign_of(x, floor(abs(x))); })},
+    {"lerp", map_kernel<3, Floats>([](auto x, auto y, auto w) { return x + (y - x) * w; })},
     {"round", in_place(round_to_whole, rounds_to_whole)},
     {"maximum", map_kernel<2, Numbers>([](auto x, auto y) { return max_or_nan(x, y); })},
     {"minimum", map_kernel<2, Numbers>([](auto x, auto y) { return min_or_nan(x, y); })},

@@ -137,6 +137,12 @@ struct Buffering {
   }
 
   void run_tiles(const MapBlock& block) const {
+    bool is_direct = block.rows == 1 && !is_half(output);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      is_direct &= !block.inputs[i].is_repeated && !is_half(inputs[i].dtype);
+    }
+    if (is_direct) return loop(block, function);
+
     alignas(kAlignment) char buffers[kMaxMapInputs][kTile * sizeof(int64_t)];
     alignas(kAlignment) float results[kTile];
     const Conversion narrow = is_half(output) ? find_conversion(DType::kFloat32, output) : nullptr;

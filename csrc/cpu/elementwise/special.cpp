@@ -1,5 +1,4 @@
-// The error, gamma and Bessel functions. The last two follow the series of their portable bodies,
-// in float64.
+// The error, gamma and Bessel functions. The last two are computed in float64.
 #include <cmath>
 #include <numbers>
 
@@ -111,6 +110,41 @@ void polygamma_kernel(const Call& call) {
   map<1, Floats, kComputeGrain>(call, [=](auto x) { return in_float64(wide, x); });
 }
 
+// The smaller tail of the gamma distribution, by a series below `a + 1` and by a continued fraction
+// (Lentz's method) above. A lane stops when it has converged, whatever its neighbors do.
+[[gnu::noinline]] DoubleVec incomplete_gamma(DoubleVec a, DoubleVec y, bool lower, double error) {
+  if (any((a < 0) | (y < 0))) throw BadData{};
+  // Both need a number of terms that grows as the root of `a`.
+  constexpr double kMostTerms = 100'000;
+  const LongVec is_lower = y < a + 1;
+  const DoubleVec one = splat<DoubleVec>(1);
+  DoubleVec series = one, term = one;
+  LongVec goes_on = is_lower;
+  for (double k = 1; k < kMostTerms && any(goes_on); ++k) {
+    term *= y / (a + k);
+    series = goes_on ? series + term : series;
+    goes_on &= term > error * series;
+  }
+  DoubleVec b = y + 1 - a, c = splat<DoubleVec>(kInfinity), d = 1 / b, fraction = d;
+  goes_on = ~is_lower & (y < kInfinity);
+  for (double k = 1; k < kMostTerms && any(goes_on); ++k) {
+    const DoubleVec numerator = k * (a - k);
+    b += 2, c = b + numerator / c, d = 1 / (b + numerator * d);
+    fraction = goes_on ? fraction * (c * d) : fraction;
+    goes_on &= abs(c * d - 1) > 4 * error;
+  }
+  const DoubleVec weight = y == kInfinity ? DoubleVec{} : exp(a * log(y) - y - lgamma(a));
+  const DoubleVec tail = weight * (is_lower ? series / a : fraction);
+  return a == 0 ? splat<DoubleVec>(lower) : (lower ? is_lower : ~is_lower) ? tail : 1 - tail;
+}
+
+void incomplete_gamma_kernel(const Call& call) {
+  const bool lower = call.attributes.flag("lower");
+  const double error = call.outputs[0].dtype == DType::kFloat64 ? 1e-16 : 1e-11;
+  const auto wide = [=](DoubleVec a, DoubleVec y) { return incomplete_gamma(a, y, lower, error); };
+  map<2, Floats, kComputeGrain / 4>(call, [=](auto a, auto y) { return in_float64(wide, a, y); });
+}
+
 // The modified Bessel function of the first kind: a power series, and far out an asymptotic one.
 class Bessel {
  public:
@@ -170,6 +204,7 @@ const Registration kRegistrations[] = {
     {"erfinv", transcendental<1, Float32>(erfinv)},
     {"lgamma", transcendental<1>([](auto x) { return in_float64(lgamma, x); })},
     {"polygamma", in_place(polygamma_kernel, has_low_order)},
+    {"incomplete_gamma", {incomplete_gamma_kernel, Floats::all_operands}},
     {"bessel", in_place(bessel, has_small_order)},
 };
 

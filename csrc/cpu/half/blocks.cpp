@@ -17,16 +17,16 @@ constexpr int64_t kMostBands = 32;
 
 // An operand as [outer, extent, inner], where the blocks share out the extent.
 struct Operand {
-  Operand(const Array& given, char role, Cut::Axes cut_axes, bool is_output)
+  Operand(const Array& given, char role, Cut::Axes cut_axes, int64_t extent, bool is_output)
       : role(given ? role : 'w'),
         axes(role == 'v' ? Cut::Axes{given.rank() - 1, given.rank()} : cut_axes),
-        array(given) {
+        array(given),
+        extent(extent) {
     if (this->role == 'w' && given) array = as_float32(given);
     if (is_cut() && !is_output) array = contiguous(given);
     if (!is_cut()) return;
     outer = given.shape.product(0, axes.first);
-    extent = given.shape.product(axes.first, axes.last);
-    inner = given.shape.product(axes.last, given.rank());
+    inner = given.numel() / (outer * extent);
   }
 
   bool is_cut() const { return role == 'x' || role == 'v'; }
@@ -40,6 +40,7 @@ struct Operand {
     for (int axis = axes.first; role != 's' && axis < axes.last; ++axis) {
       shape[axis] = axis + 1 == axes.last ? count : 1;
     }
+    if (role == 'v') shape[axes.first] *= inner;
     if (role == 'l') return Array::shared_zeros(shape, compute_dtype(array.dtype));
     if (role == 's' || !is_direct()) return Array::empty(shape, compute_dtype(array.dtype));
     Array view = Array::describe(shape, array.dtype);
@@ -67,7 +68,7 @@ struct Operand {
   char role;
   Cut::Axes axes;
   Array array;
-  int64_t outer = 1, extent = 1, inner = 1;
+  int64_t extent, outer = 1, inner = 1;
 };
 
 void add(const float* terms, float* sums, int64_t count) {
@@ -92,16 +93,17 @@ bool run_in_blocks(const Call& call, const Cut& cut, const Kernel& kernel) {
   const int64_t extent = x.shape.product(axes.first, axes.last);
   const int64_t step = std::max<int64_t>(kBlockElements / ceil_div(largest, extent), 1);
   const int64_t blocks = ceil_div(extent, step), bands = std::min(blocks, kMostBands);
-  const bool is_scattered = axes.first > 0 && step * x.shape.product(axes.last, x.rank()) < kShortestRun;
+  const bool is_scattered =
+      axes.first > 0 && step * x.shape.product(axes.last, x.rank()) < kShortestRun;
   if (blocks < 4 || is_scattered) return false;
 
   std::vector<Operand> operands;
   std::vector<Array> sums(call.outputs.size());
   for (size_t i = 0; i < input_count; ++i) {
-    operands.emplace_back(call.inputs[i], cut.inputs[i], axes, false);
+    operands.emplace_back(call.inputs[i], cut.inputs[i], axes, extent, false);
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    operands.emplace_back(call.outputs[i], cut.outputs[i], axes, true);
+    operands.emplace_back(call.outputs[i], cut.outputs[i], axes, extent, true);
     if (cut.outputs[i] == 's') fill_zero(sums[i] = Array::empty({bands, call.outputs[i].numel()}));
   }
 

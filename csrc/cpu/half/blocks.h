@@ -18,7 +18,7 @@ struct Cut {
   // A letter for each operand:
   //   x  It has those axes.
   //   l  It has them too, but only its shape is read.
-  //   v  Its last axis stands for them, as in statistics.
+  //   v  Its last axis has an equal share for each of those elements, as statistics do.
   //   w  Each block reads it whole.
   //   s  It is the sum of the blocks' results.
   std::string_view inputs, outputs;

@@ -8,6 +8,7 @@ namespace {
 int axis_of(const Call& call) { return static_cast<int>(call.attributes.integer("axis")); }
 
 Cut::Axes before_axis(const Array&, const Call& call) { return {0, axis_of(call)}; }
+Cut::Axes before_last(const Array& x, const Call&) { return {0, x.rank() - 1}; }
 Cut::Axes batch(const Array&, const Call&) { return {0, 1}; }
 Cut::Axes planes(const Array&, const Call&) { return {0, 2}; }
 
@@ -27,9 +28,13 @@ constexpr Cut kCuts[] = {
     {"cumprod_grad", before_axis, "xxx", "x"},
     {"layer_norm", before_shape, "xww", "xv"},
     {"layer_norm_grad", before_rank, "xxwv", "xss"},
+    {"rms_norm", before_last, "xw", "x"},
+    {"rms_norm_grad", before_last, "xxw", "xs"},
     {"batch_norm", channels, "xvv", "xv"},
     {"batch_norm_grad", channels, "xxvv", "xvv"},
     {"frozen_batch_norm", channels, "xvvvv", "x"},
+    {"group_norm", batch, "xww", "xv"},
+    {"group_norm_grad", batch, "xxwv", "xss"},
     {"max_pool argmax_pool avg_pool interpolate", planes, "x", "x"},
     {"avg_pool_grad interpolate_grad", planes, "xl", "x"},
     {"unpool", planes, "xxl", "x"},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/ids.h"
 #include "cpu/rows.h"
@@ -26,20 +27,27 @@ void embedding(const Call& call) {
   const Ids ids(call.inputs[0]);
   const Array& table = call.inputs[1];
   const int64_t rows = table.shape[0], width = table.shape[1], padding = padding_row(call, rows);
-  const RowPrefetcher prefetch(width * sizeof(float));
+  const int64_t size = item_size(table.dtype), bytes = width * size,
+                stride = table.strides[0] * size;
+  const RowPrefetcher prefetch(bytes);
   parallel_for(ids.size(), ceil_div(kMemoryGrain, width), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t later = checked(ids[std::min(i + prefetch.distance(), end - 1)], rows);
-      prefetch(table.data() + later * table.strides[0]);
+      prefetch(table.data<char>() + later * stride);
       const int64_t row = checked(ids[i], rows);
-      const float* source = table.data() + row * table.strides[0];
-      float* target = call.outputs[0].data() + i * width;
+      const char* source = table.data<char>() + row * stride;
+      char* target = call.outputs[0].data<char>() + i * bytes;
       if (row == padding) {
-        std::fill_n(target, width, 0.0f);
+        std::memset(target, 0, bytes);
       } else if (table.strides[1] == 1) {
-        copy_bytes(source, target, width * sizeof(float));
+        copy_bytes(source, target, bytes);
       } else {
-        for (int64_t j = 0; j < width; ++j) target[j] = source[j * table.strides[1]];
+        visit_item_size(table.dtype, [&]<class T> {
+          for (int64_t j = 0; j < width; ++j) {
+            reinterpret_cast<T*>(target)[j] =
+                reinterpret_cast<const T*>(source)[j * table.strides[1]];
+          }
+        });
       }
     }
   });
@@ -73,6 +81,44 @@ void embedding_grad(const Call& call) {
           store(target + j, load(target + j, lanes) + load(source + j, lanes), lanes);
         });
       }
+    }
+  });
+}
+
+// Sums in float32 only the rows that the ids name, and then rounds them once.
+void half_embedding_grad(const Call& call) {
+  const Array gradient = contiguous(call.inputs[0]);
+  const Ids ids(call.inputs[1]);
+  const Array& table = call.outputs[0];
+  const int64_t rows = table.shape[0], width = table.shape[1], padding = padding_row(call, rows);
+  // The positions of each row's ids form a list, in their order.
+  constexpr int64_t kEnd = -1;
+  std::vector<int64_t> firsts(rows, kEnd), nexts(ids.size());
+  for (int64_t i = ids.size() - 1; i >= 0; --i) {
+    if (const int64_t row = checked(ids[i], rows); row != padding)
+      nexts[i] = std::exchange(firsts[row], i);
+  }
+  const Conversion widen = find_conversion(table.dtype, DType::kFloat32);
+  const Conversion narrow = find_conversion(DType::kFloat32, table.dtype);
+  const uint16_t* const terms = gradient.data<uint16_t>();
+  const int64_t work_per_row = (table.numel() + gradient.numel()) / rows;
+  parallel_for(rows, ceil_div(kMemoryGrain, work_per_row), [&](int64_t begin, int64_t end) {
+    const Scratch<> sums(width), term(width);
+    std::fill(table.data<uint16_t>() + begin * width, table.data<uint16_t>() + end * width, 0);
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t first = firsts[row];
+      if (first == kEnd) continue;
+      uint16_t* const target = table.data<uint16_t>() + row * width;
+      if (nexts[first] == kEnd) {
+        std::copy_n(terms + first * width, width, target);
+        continue;
+      }
+      widen(terms + first * width, sums.data(), width);
+      for (int64_t i = nexts[first]; i != kEnd; i = nexts[i]) {
+        widen(terms + i * width, term.data(), width);
+        for (int64_t j = 0; j < width; ++j) sums[j] += term[j];
+      }
+      narrow(sums.data(), target, width);
     }
   });
 }
@@ -122,15 +168,20 @@ bool can_overwrite_rows(const Call& call) {
   return count > 0 && Ids::accepts(call.inputs[count]);
 }
 
-template <size_t kIds>
-bool float32_by_ids(const Call& call) {
-  return Ids::accepts(call.inputs[kIds]) && call.outputs[0].dtype == DType::kFloat32;
+bool takes_ids(const Call& call) { return Ids::accepts(call.inputs[0]); }
+
+template <bool kIsHalf>
+bool sums_by_ids(const Call& call) {
+  const DType dtype = call.outputs[0].dtype;
+  return Ids::accepts(call.inputs[1]) && call.inputs[0].dtype == dtype &&
+         (kIsHalf ? is_half(dtype) : dtype == DType::kFloat32);
 }
 
 const Registration kRegistrations[] = {
-    {"embedding", {embedding, float32_by_ids<0>}},
-    {"sparse_embedding", {embedding, float32_by_ids<0>}},
-    {"embedding_grad", {embedding_grad, float32_by_ids<1>}},
+    {"embedding", {embedding, takes_ids}},
+    {"sparse_embedding", {embedding, takes_ids}},
+    {"embedding_grad", {embedding_grad, sums_by_ids<false>}},
+    {"embedding_grad", {half_embedding_grad, sums_by_ids<true>}},
     {"overwrite_rows", {overwrite_rows, can_overwrite_rows}},
 };
 

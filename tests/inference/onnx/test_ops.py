@@ -37,7 +37,7 @@ TRIES = int(os.environ.get("SIZE_TRIES", "1"))
 NOT_EXPORTED = {
     *("cholesky", "eigh", "lu", "matrix_exp", "permutation", "pinv", "qr", "singular_values"),
     *("slogdet", "svd", "bessel", "erfinv", "exponent", "gcd", "incomplete_gamma", "lgamma"),
-    *("nextafter", "polygamma", "imag", "reinterpret"),
+    *("nextafter", "svdvals", "polygamma", "imag", "reinterpret"),
     *("greedy_nms", "nms_decay", "psroi_pool", "roi_argmax"),
     # These serve training and its metrics.
     *("anchor_targets", "bipartite_match", "chunk_eval", "crf_forward", "crf_tags", "ctc_loss"),

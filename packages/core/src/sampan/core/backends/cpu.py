@@ -10,10 +10,14 @@ import numpy as np
 from sampan import kernels
 from sampan.core.backends.base import HOST, Backend, register_backend
 from sampan.core.dispatch.fallback import matched
+from sampan.core.dtypes import DType
 from sampan.core.tensor import Tensor, from_array
 
 if TYPE_CHECKING:
     from sampan.core.dispatch.op import Inference, Op, Parameter
+
+# From this many elements, a kernel converts half precision sooner than NumPy does.
+_LARGE = 4096
 
 
 def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
@@ -23,10 +27,18 @@ def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
     array = tensor._array()
     if parameter.is_mutated:
         return array
+    if tensor.dtype.is_half and array.size >= _LARGE:
+        return tensor.cast(DType.FLOAT32)._array()
     if tensor.dtype.is_half or tensor.dtype.is_float8:
         return array.astype(np.float32)
     array.flags.writeable = False
     return array
+
+
+def _result(array: np.ndarray[Any, Any], dtype: DType) -> Tensor:
+    if dtype.is_half and array.dtype == np.float32 and array.size >= _LARGE:
+        return from_array(array, DType.FLOAT32).cast(dtype)
+    return from_array(array, dtype)
 
 
 class CpuBackend(Backend):
@@ -65,8 +77,7 @@ class CpuBackend(Backend):
         with np.errstate(all="ignore"):
             result = op.body(np, *op.map_inputs(_operand, arguments))
             return [
-                from_array(array, spec.dtype)
-                for array, spec in matched(result, inference, np.asarray)
+                _result(array, spec.dtype) for array, spec in matched(result, inference, np.asarray)
             ]
 
 

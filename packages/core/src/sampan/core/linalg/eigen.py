@@ -139,9 +139,20 @@ def svd(x: Tensor, full_matrices: bool = False, name: str | None = None) -> tupl
     return tuple(svd_op(x, bool(full_matrices)))
 
 
+@op(infer=lambda x: _infer_svd(x, False)[1])
+def svdvals_op(xp: Xp, x: Array) -> Array:
+    return xp.linalg.svd(finite(xp, x), compute_uv=False)
+
+
+@svdvals_op.gradient("x")
+def _(grad: Tensor, x: Tensor) -> Tensor:
+    u, _, vh = svd_op(x, False)
+    return conjugate(u * grad.unsqueeze(-2) @ vh)
+
+
 def svdvals(x: Tensor, name: str | None = None) -> Tensor:
     """Return the singular values of `svd`."""
-    return svd_op(x, False)[1]
+    return svdvals_op(x)
 
 
 def _precision(x: Tensor) -> Any:

@@ -32,15 +32,21 @@ def matrix_power(x: Tensor, n: int, name: str | None = None) -> Tensor:
 @op(infer=as_square)
 def matrix_exp(xp: Xp, x: Array) -> Array:
     """Return the exponentials of the matrices."""
-    # Halve to a norm of at most 1, where 18 terms of Taylor's series are exact, and square back.
+    # Halve to a norm of at most 1, where 20 terms of Taylor's series are exact, and square back.
     wide = x.astype(xp.promote_types(x.dtype, "float64"))
-    sizes = xp.abs(wide).sum((-1, -2), keepdims=True)
+    if not x.size:
+        return wide
+    sizes = xp.abs(wide).sum(-1, keepdims=True).max(-2, keepdims=True)
     halvings = xp.where(xp.isfinite(sizes), xp.ceil(xp.log2(xp.maximum(sizes, 1))), 0)
     small = wide * 0.5**halvings
-    result = identity = xp.eye(x.shape[-1])
-    for k in range(18, 0, -1):
-        result = identity + small @ result / k
-    for step in range(int(halvings.max()) if x.size else 0):
+    # The series is a polynomial in the fourth power (Paterson and Stockmeyer, 1973).
+    square, identity = small @ small, xp.broadcast_to(xp.eye(x.shape[-1]), x.shape)
+    fourth, powers = square @ square, xp.stack([identity, small, square, square @ small])
+    factors = xp.asarray([1 / math.factorial(k) for k in range(20)]).reshape(5, 4)
+    result, *groups = xp.tensordot(factors, powers, 1)[::-1]
+    for group in groups:
+        result = fourth @ result + group
+    for step in range(int(halvings.max())):
         result = xp.where(step < halvings, result @ result, result)
     return result
 

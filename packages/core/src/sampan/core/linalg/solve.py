@@ -99,16 +99,21 @@ def det(xp: Xp, x: Array) -> Array:
 @op(infer=as_square, constants=["x"])
 def cofactors_op(xp: Xp, x: Array) -> Array:
     """Return the derivative of the determinant, from an SVD, so also where that is 0."""
-    u, values, vh = xp.linalg.svd(xp.where(xp.isfinite(x), x, 0))
-    others = xp.where(xp.eye(x.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
-    return (xp.linalg.det(u @ vh)[..., None, None]) * ((u * others[..., None, :]) @ vh).conj()
+    size, finite = x.shape[-1], xp.where(xp.isfinite(x), x, 0)
+    # A matrix of zeros needs no SVD.
+    result, chosen = xp.zeros_like(x), finite.any((-2, -1)) | (size == 1)
+    u, values, vh = xp.linalg.svd(finite[chosen])
+    others = xp.where(xp.eye(size, dtype=bool), 1, values[:, None, :]).prod(-1)
+    result[chosen] = xp.linalg.det(u @ vh)[:, None, None] * ((u * others[:, None, :]) @ vh).conj()
+    return result
 
 
 @det.gradient("x")
 def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
     value = out.unsqueeze([-1, -1])
     regular = value * transposed(inv(ops.where(value == 0, identity_like(x), x)))
-    return grad.unsqueeze([-1, -1]) * ops.where(value == 0, cofactors_op(x), regular)
+    singular = cofactors_op(ops.where(value == 0, x, 0))
+    return grad.unsqueeze([-1, -1]) * ops.where(value == 0, singular, regular)
 
 
 @op(infer=lambda x: Spec([2, *as_square(x).shape[:-2]], x.dtype))

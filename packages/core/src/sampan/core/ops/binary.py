@@ -452,13 +452,20 @@ def exponent_op(xp: Xp, x: Array) -> Array:
     return xp.frexp(x)[1]
 
 
+@composite(infer=elementwise(FLOATING), promote=common_floating)
+def ldexp_op(x: Tensor, power: Tensor) -> Tensor:
+    # In two halves, since the power alone may overflow where the result does not.
+    half = (power / 2).floor()
+    return x * 2.0**half * 2.0 ** (power - half)
+
+
 @method
 def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return ``x * 2 ** y``."""
-    # In two halves, since the power alone may overflow where the result does not.
-    power = y.astype(x.dtype if x.dtype.is_floating_point else DType.FLOAT32)
-    half = (power / 2).floor()
-    return x * 2.0**half * 2.0 ** (power - half)
+    if x.dtype.is_floating_point:
+        return ldexp_op(x, y.astype(x.dtype))
+    result: Tensor = ldexp_op.body(x, y.astype(DType.FLOAT32))
+    return result
 
 
 @method
@@ -550,13 +557,32 @@ def _(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * (y - x).sigmoid()
 
 
+@composite(infer=elementwise(FLOATING), promote=common_floating, constants=["weight"])
+def lerp_op(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    return x + (y - x) * weight
+
+
+@lerp_op.gradient("x")
+def _(grad: Tensor, weight: Tensor) -> Tensor:
+    return grad * (1 - weight)
+
+
+@lerp_op.gradient("y")
+def _(grad: Tensor, weight: Tensor) -> Tensor:
+    return grad * weight
+
+
 @method
 def lerp(x: Tensor, y: Tensor, weight: Tensor | float, name: str | None = None) -> Tensor:
     """Return the point a fraction ``weight`` of the way from ``x`` to ``y``.
 
     As in Paddle, ``weight`` gets no gradient.
     """
-    return x + (y - x) * (weight.detach() if isinstance(weight, Tensor) else weight)
+    weight = weight.detach() if isinstance(weight, Tensor) else weight
+    is_plain = isinstance(weight, float) or getattr(weight, "dtype", None) is x.dtype
+    if is_plain and x.dtype.is_floating_point and x.dtype is getattr(y, "dtype", None):
+        return lerp_op(x, y, weight)
+    return x + (y - x) * weight
 
 
 add_ = in_place(add)

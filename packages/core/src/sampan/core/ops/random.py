@@ -411,7 +411,12 @@ def _infer_randperm(key: Spec, n: int, dtype: DType) -> Spec:
 
 @op(infer=_infer_randperm)
 def randperm_op(xp: Xp, key: Array, n: int, dtype: DType) -> Array:
-    return generator_for(xp, key).random(n).argsort()
+    draws = generator_for(xp, key).random(n)
+    # Sorting values is several times faster than argsort, so each carries its position in its
+    # lowest bits. That gives the same order unless two draws differ only there.
+    mask = (1 << n.bit_length()) - 1
+    keys = xp.sort((draws * 2.0**63).astype(xp.int64) & ~mask | xp.arange(n))
+    return draws.argsort() if ((keys[1:] ^ keys[:-1]) <= mask).any() else keys & mask
 
 
 def randperm(n: IntLike, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:

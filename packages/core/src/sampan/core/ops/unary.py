@@ -229,10 +229,20 @@ def _(grad: Tensor, x: Tensor) -> Tensor:
     return where(is_zero, 0, imag(grad * sign(x)) * 1j / where(is_zero, 1, x))
 
 
+@composite(infer=elementwise(REAL))
+def frac_op(x: Tensor) -> Tensor:
+    return x - trunc(x)
+
+
+@frac_op.gradient("x")
+def _(grad: Tensor) -> Tensor:
+    return grad
+
+
 @method
 def frac(x: Tensor, name: str | None = None) -> Tensor:
     """Return the fractional part of ``x``, with its sign."""
-    return x - trunc(x.detach())
+    return frac_op(x)
 
 
 @method

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import Tensor, linalg, ops
+from sampan.core.linalg.eigen import svd_op
 from sampan.core.linalg.matrices import adjoint, identity_like
 from sampan.inference.convert.attributes import as_scalar, sizes_of
 from sampan.inference.convert.exporter import (
@@ -104,6 +105,7 @@ import_op(
 export_op("svd", lambda x, full: emit("svd", x=_require_real(x), full_matrices=full))
 export_op("singular_values", lambda x: emit("svd", x=_require_real(x))[1])
 import_op("svdvals", linalg.svdvals, inputs=["x"])
+export_op("svdvals", lambda x: svd_op(x, False)[1])
 import_op(
     "qr",
     lambda x, mode: tuple(linalg.qr(x, "reduced" if mode == "r" else mode)),

@@ -1,0 +1,101 @@
+// The LU factors with partial pivoting, a panel of columns at a time.
+#include <cmath>
+
+#include "cpu/copy.h"
+#include "cpu/dtypes.h"
+#include "runtime/parallel.h"
+
+namespace sampan {
+namespace {
+
+constexpr int64_t kPanel = 32;
+
+// Subtracts from `length` elements of `target` those of `count` rows, each times its factor.
+template <class T>
+void subtract_rows(const T* factors, const T* rows, int64_t stride, int64_t count, T* target,
+                   int64_t length) {
+  constexpr int kWidth = kLanesOf<T>, kVectors = 8;
+  int64_t j = 0;
+  const auto take = [&]<int kCount> {
+    for (; j + kCount * kWidth <= length; j += kCount * kWidth) {
+      Vector<T> rest[kCount];
+      for (int v = 0; v < kCount; ++v) rest[v] = load(target + j + v * kWidth);
+      for (int64_t k = 0; k < count; ++k) {
+#pragma GCC unroll 8
+        for (int v = 0; v < kCount; ++v) {
+          rest[v] -= factors[k] * load(rows + k * stride + j + v * kWidth);
+        }
+      }
+      for (int v = 0; v < kCount; ++v) store(target + j + v * kWidth, rest[v]);
+    }
+  };
+  take.template operator()<kVectors>();
+  take.template operator()<1>();
+  for (; j < length; ++j) {
+    T rest = target[j];
+    for (int64_t k = 0; k < count; ++k) rest -= factors[k] * rows[k * stride + j];
+    target[j] = rest;
+  }
+}
+
+// The row from `k` on with the largest element in column `k`, or the first with NaN.
+template <class T>
+int64_t find_pivot(const T* a, int64_t m, int64_t n, int64_t k) {
+  int64_t best = k;
+  T largest = std::abs(a[k * n + k]);
+  for (int64_t i = k + 1; i < m && largest == largest; ++i) {
+    const T candidate = std::abs(a[i * n + k]);
+    if (!(candidate <= largest)) best = i, largest = candidate;
+  }
+  return best;
+}
+
+template <class T>
+void factor(T* a, int64_t m, int64_t n, bool pivots, int32_t* swaps) {
+  for (int64_t first = 0; first < std::min(m, n); first += kPanel) {
+    const int64_t last = std::min({first + kPanel, m, n});
+    for (int64_t k = first; k < last; ++k) {
+      const int64_t best = pivots ? find_pivot(a, m, n, k) : k;
+      swaps[k] = static_cast<int32_t>(best + 1);
+      T* const head = a + k * n;
+      if (best != k) std::swap_ranges(head, head + n, a + best * n);
+      const T divisor = head[k] == 0 ? 1 : head[k];
+      for (T* row = head + n; row < a + m * n; row += n) {
+        row[k] /= divisor;
+        subtract_rows(row + k, head + k + 1, n, 1, row + k + 1, last - k - 1);
+      }
+    }
+    const auto update = [&](int64_t i) {
+      subtract_rows(a + i * n + first, a + first * n + last, n, std::min(i, last) - first,
+                    a + i * n + last, n - last);
+    };
+    for (int64_t i = first + 1; i < last; ++i) update(i);
+    parallel_for(m - last, kMemoryGrain / 4 / (n - last + 1), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) update(last + i);
+    });
+  }
+}
+
+void lu(const Call& call) {
+  const Array& out = call.outputs[0];
+  const int64_t m = out.shape[out.rank() - 2], n = out.shape.back(), least = std::min(m, n);
+  const bool pivots = call.attributes.flag("pivot");
+  copy(call.inputs[0], out);
+  parallel_for(out.numel() / (m * n), 2 * kMemoryGrain / (m * n * least), [&](auto i, auto end) {
+    Floats::visit(out.dtype, [&]<class T> {
+      for (; i < end; ++i) {
+        factor(out.data<T>() + i * m * n, m, n, pivots,
+               call.outputs[1].data<int32_t>() + i * least);
+      }
+    });
+  });
+}
+
+bool accepts(const Call& call) {
+  return Floats::first_input(call) && !is_half(call.inputs[0].dtype);
+}
+
+const Registration kRegistration{"lu", {lu, accepts}};
+
+}  // namespace
+}  // namespace sampan
