@@ -192,3 +192,24 @@ def test_a_scaled_loss_in_half_precision(multi_precision):
         scaler.update()
         stepper.clear_grad()
     np.testing.assert_allclose(layer.weight.numpy().ravel(), eagerly(LAZY), atol=2e-3)
+
+
+@pytest.mark.parametrize("lookups", [1, 3])
+def test_sgd_gives_the_same_bits_whether_or_not_the_gradient_was_read(lookups):
+    rng = np.random.default_rng(0)
+    picks = rng.zipf(1.3, (lookups, 4000)) % 3000
+    weights = paddle.to_tensor(rng.standard_normal((4000, 19), np.float32))
+    results = []
+    for reads in (False, True):
+        layer, batches = table(rows=3000, width=19), list(map(paddle.to_tensor, picks))
+        stepper = optimizer.SGD(0.1, layer.parameters())
+        sum((layer(batch) * weights).sum() for batch in batches).backward()
+        batches[0].zero_()  # The next batch may arrive in the same memory.
+        assert not reads or layer.weight.grad.rows() == np.unique(picks).tolist()
+        stepper.step()
+        assert layer.weight.grad.rows() == np.unique(picks).tolist()
+        results.append(layer.weight.numpy())
+    expected = np.ones((3000, 19))
+    np.subtract.at(expected, picks, 0.1 * weights.numpy().astype(float))
+    np.testing.assert_allclose(results[0], expected, atol=1e-4)
+    np.testing.assert_array_equal(*results)

@@ -198,7 +198,7 @@ void take_last(const Call& call) {
   }
 }
 
-// The offsets of all the picks, and the range of them in each tile.
+// The offsets of all the picks, and bounds on those of each tile.
 struct Located {
   explicit Located(const Indexer& indexer)
       : offsets(indexer.count), ranges(ceil_div(indexer.count, kTile)) {
@@ -207,10 +207,9 @@ struct Located {
         const int64_t first = tile * kTile, last = std::min(first + kTile, indexer.count);
         int64_t* const found = &offsets[first];
         indexer.locate(first, last, found);
+        // The bits that all have and that any has, which cost less than exact bounds.
         int64_t least = found[0], greatest = found[0];
-        for (int64_t i = 0; i < last - first; ++i) {
-          least = std::min(least, found[i]), greatest = std::max(greatest, found[i]);
-        }
+        for (int64_t i = 0; i < last - first; ++i) least &= found[i], greatest |= found[i];
         ranges[tile] = {least, greatest};
       }
     });
@@ -247,8 +246,10 @@ void combine_picks(const Indexer& indexer, const T* __restrict source, T* target
 
 // Every element takes its picks in order, so the last write wins and sums do not depend on the
 // threads. A thread owns either some of the outer positions, or the picks in a range of offsets.
+// If there is an `initial`, the output starts as a copy of it.
 template <class T, class Combine>
-void scatter(const Indexer& indexer, const T* values, const Array& out, Combine combine) {
+void scatter(const Indexer& indexer, const T* values, const Array& initial, const Array& out,
+             Combine combine) {
   const int64_t outer = std::ssize(indexer.outer), count = indexer.count, inner = indexer.inner();
   const int64_t grains = ceil_div(outer * count * inner, kMemoryGrain);
   const auto combine_tile = [&](const int64_t* offsets, int64_t picks, int64_t base,
@@ -257,19 +258,32 @@ void scatter(const Indexer& indexer, const T* values, const Array& out, Combine 
         indexer, values + first, out.data<T>() + base, offsets, picks, [](int64_t k) { return k; },
         combine);
   };
-  if (outer >= thread_count() || grains < 2) {
+  const bool splits_outer = outer >= thread_count() || grains < 2;
+  // Single elements would miss the cache, unless their part is copied just before them.
+  const std::optional<Array> flat = initial && !splits_outer && outer == 1 && inner == 1
+                                        ? initial.reshaped({out.numel()})
+                                        : std::nullopt;
+  if (initial && !flat) copy(initial, out);
+  if (splits_outer) {
     return parallel_shares(outer, ceil_div(outer, grains), [&](int64_t begin, int64_t end) {
       indexer.for_each_tile(begin, end, 0, count, combine_tile);
     });
   }
   const Located located(indexer);
-  int64_t span = 0;
-  for (const auto& [least, greatest] : located.ranges) span = std::max(span, greatest + 1);
+  const int64_t span = out.numel() / outer;
   parallel_shares(span, ceil_div(span, grains), [&](int64_t low, int64_t high) {
+    auto copy_up_to = [&, copied = low](int64_t end) mutable {
+      if (!flat || end <= copied) return;
+      copy(flat->narrowed(0, copied, end - copied),
+           out.reshaped({span})->narrowed(0, copied, end - copied));
+      copied = end;
+    };
     int64_t owned[kTile];
     for (int64_t first = 0; first < count; first += kTile) {
-      const auto [least, greatest] = located.ranges[first / kTile];
+      const auto [least, bound] = located.ranges[first / kTile];
+      const int64_t greatest = std::min(bound, span - 1);
       if (greatest < low || least >= high) continue;
+      copy_up_to(std::min(greatest + 1, high));
       const int64_t* offsets = &located.offsets[first];
       const int64_t picks = std::min(kTile, count - first);
       const bool owns_all = least >= low && greatest < high;
@@ -284,24 +298,24 @@ void scatter(const Indexer& indexer, const T* values, const Array& out, Combine 
             [&](int64_t k) { return owned[k]; }, combine);
       }
     }
+    copy_up_to(high);
   });
 }
 
 // The output starts as a copy of the first input, and the last holds the values.
 struct Scattering {
   Scattering(const Call& call, std::span<const int64_t> axes)
-      : out(call.outputs[0]),
+      : initial(call.inputs[0]),
+        out(call.outputs[0]),
         indexer(out, call.inputs.subspan(1, axes.size()), axes),
-        values(contiguous_as(call.inputs.back().broadcast_to(indexer.picked_shape), out.dtype)) {
-    copy(call.inputs[0], out);
-  }
+        values(contiguous_as(call.inputs.back().broadcast_to(indexer.picked_shape), out.dtype)) {}
 
   template <class T>
   void run(auto combine) const {
-    scatter(indexer, values.data<T>(), out, combine);
+    scatter(indexer, values.data<T>(), initial, out, combine);
   }
 
-  const Array& out;
+  const Array &initial, &out;
   Indexer indexer;
   Array values;
 };
@@ -312,16 +326,16 @@ void add_at(const Call& call) {
                          [&]<class T> { scattering.run<T>([](T old, T x) { return old + x; }); });
 }
 
-void assign(const Indexer& indexer, const Array& values, const Array& out) {
+void assign(const Indexer& indexer, const Array& values, const Array& initial, const Array& out) {
   visit_item_size(out.dtype, [&]<class T> {
-    scatter(indexer, values.data<T>(), out, [](const T&, const T& x) { return x; });
+    scatter(indexer, values.data<T>(), initial, out, [](const T&, const T& x) { return x; });
   });
 }
 
 void put_at(const Call& call) {
   if (call.attributes.flag("accumulate")) return run_in_float32(call, add_at);
   const Scattering scattering(call, call.attributes.integers("axes"));
-  assign(scattering.indexer, scattering.values, scattering.out);
+  assign(scattering.indexer, scattering.values, scattering.initial, scattering.out);
 }
 
 // In place. The body, which works on a copy, takes a target that is strided or that another input
@@ -337,7 +351,7 @@ void overwrite_at(const Call& call) {
   const Indexer indexer(target, call.inputs.subspan(1, axes.size()), axes);
   // Every index is checked before the first write.
   indexer.for_each_tile(0, 0, 0, indexer.count, [](auto...) {});
-  assign(indexer, contiguous(call.inputs.back().broadcast_to(indexer.picked_shape)), target);
+  assign(indexer, contiguous(call.inputs.back().broadcast_to(indexer.picked_shape)), {}, target);
 }
 
 // There is an index for every axis.

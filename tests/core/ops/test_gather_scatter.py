@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
+from sampan import kernels
 from sampan.core import ops, to_tensor
+from sampan.core.ops.indexing import put_at
 
 X = ops.ones([3, 3])
 ROW = ops.ones([1, 3])
@@ -49,3 +52,22 @@ def test_indices_out_of_range_are_refused(function, arguments, error, index):
 def test_bad_arguments_are_refused(call, error, words):
     with pytest.raises(error, match=words):
         call(to_tensor([0, 1]))
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((50001,), 0), ((3001, 5), 0), ((901, 70), 0), ((2, 7001, 3), 1)]
+)
+def test_a_scatter_that_threads_share_keeps_the_order_of_picks(shape, axis, is_sorted, accumulate):
+    rng, original = np.random.default_rng(0), kernels.get_num_threads()
+    x, index = rng.standard_normal(shape, np.float32), rng.integers(0, shape[axis], shape[axis])
+    index = np.sort(index) if is_sorted else index - shape[axis] // 2
+    values, key = rng.standard_normal(shape, np.float32), (slice(None),) * axis + (index,)
+    kernels.set_num_threads(3)
+    try:
+        result = put_at(to_tensor(x), [to_tensor(index)], to_tensor(values), (axis,), accumulate)
+    finally:
+        kernels.set_num_threads(original)
+    (np.add.at if accumulate else np.ndarray.__setitem__)(x, key, values)
+    np.testing.assert_array_equal(result.numpy(), x)

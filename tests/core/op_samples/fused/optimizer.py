@@ -1,7 +1,8 @@
 import numpy as np
-from sampling import Given, Sample, Values, positive
+from sampling import Given, Sample, Values, indices, positive
 
 from sampan.core.ops.fused import optimizer
+from sampan.core.ops.selected_rows import sparse_sgd_update
 
 DTYPES = ("float32", "float64")
 SHAPES = [[(3, 37), (), (5,)], [(131, 257), (8, 2)], [(2, 0), (7,)]]
@@ -72,7 +73,29 @@ def joint_norm(tensors):
     return np.linalg.norm(np.concatenate([[], *(tensor.ravel() for tensor in tensors)]))
 
 
+def stepped(table, ids, values, rate):
+    table = table.clone()
+    sparse_sgd_update(table, ids, values, rate)
+    return table
+
+
+def expected_stepped(table, ids, values, rate):
+    np.subtract.at(table, ids, rate * values)
+    return table
+
+
 SAMPLES = [
+    *(
+        Sample(
+            stepped,
+            [Values(height, width), indices(count, below=height), Values(count, width), Values()],
+            expected_stepped,
+            dtypes=DTYPES,
+            differentiable=False,
+            slack=4,
+        )
+        for height, width, count in [(5, 1, 7), (3000, 19, 4000)]
+    ),
     *(
         row
         for shapes in SHAPES

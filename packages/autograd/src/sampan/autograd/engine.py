@@ -13,7 +13,7 @@ from sampan.core.dispatch.modes import overridable
 from sampan.core.ops import ones_like, zeros_like
 from sampan.core.ops.binary import accumulate
 from sampan.core.ops.fused.elementwise import accumulate_map, sum_map_like
-from sampan.core.ops.selected_rows import add_gradients, from_rows
+from sampan.core.ops.selected_rows import UnmergedRows, add_gradients, from_rows, merged
 from sampan.core.tensor import CLEARED, method
 from sampan.kernels import _native
 from sampan.kernels._native import Node, Walk
@@ -50,6 +50,8 @@ def walk(
         walker.receive(*edge, grad)
     while stop := _advance(walker):
         node, grads = stop
+        if node.op is None and (node.watchers is not None or relevant is not None):
+            grads[0] = merged(grads[0])
         # As in Paddle, a leaf's hooks see only what is about to be added to its `grad`.
         if node.watchers is not None and (relevant is None or node.op is not None):
             node.watchers.run_hooks(grads)
@@ -81,6 +83,8 @@ at_fork(
 
 def as_tensors(caller: str, name: str, value: Any) -> list[Tensor]:
     """Return a list from a tensor, or from a list or tuple of at least one."""
+    if isinstance(value, Tensor):
+        return [value]
     items = as_list(value)
     if not items or not all(isinstance(item, Tensor) for item in items):
         raise TypeError(f"{caller}: {name} must be one or more Tensors, but is {value!r:.200}.")
@@ -115,7 +119,8 @@ def seed_gradients(caller: str, outputs: list[Tensor], grads: Any) -> list[tuple
                 f"{seed.shape}."
             )
         if _takes_gradient(output):
-            seeds.append((output, seed.astype(output.dtype)))
+            is_alike = seed._dtype_code == output._dtype_code
+            seeds.append((output, seed if is_alike else seed.astype(output.dtype)))
     return seeds
 
 
@@ -123,7 +128,11 @@ def _take(grads: list[Any], output: int) -> Tensor:
     """Move a gradient out of ``grads``, copying it only if something else still sees its memory."""
     if (rows := grads[output]._rows) is not None:
         grads[output], rows = rows.values, rows._replace(values=None)
-        return from_rows(rows._replace(values=_take(grads, output)))
+        rows = rows._replace(values=_take(grads, output))
+        # The caller may refill its ids before they are used.
+        return (
+            from_rows(rows) if rows.is_merged else UnmergedRows(rows._replace(ids=rows.ids.clone()))
+        )
     alias: Tensor = grads[output].detach()
     grads[output] = None
     return alias if alias._is_exclusive() else alias.clone()
@@ -143,7 +152,7 @@ def _accumulate_grad(slot: Node, grad: Tensor) -> None:
     if total is None or total is CLEARED:
         slot.grad = grad
     elif total._rows or grad._rows:
-        slot.grad = add_gradients(total.astype(grad.dtype), grad)
+        slot.grad = add_gradients(merged(total).astype(grad.dtype), merged(grad))
     elif total._shape != grad._shape:
         raise ValueError(
             f"backward: a gradient of shape {grad.shape} cannot be added to the stored one, of "
@@ -265,7 +274,7 @@ def grad(
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported. Use backward.")
     outputs, inputs = as_tensors("grad", "outputs", outputs), as_tensors("grad", "inputs", inputs)
-    if len(set(map(id, outputs))) < len(outputs):
+    if len(outputs) > 1 and len(set(map(id, outputs))) < len(outputs):
         raise RuntimeError("grad: outputs holds a duplicate tensor, but each may appear only once.")
     stops = [no_grad_vars] if isinstance(no_grad_vars, Tensor) else list(no_grad_vars or ())
     stops = stops and as_tensors("grad", "no_grad_vars", stops)

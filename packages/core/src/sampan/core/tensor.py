@@ -264,6 +264,10 @@ class Tensor(TensorMethods):
             if slot.grad is CLEARED:  # Another thread may have stored a gradient meanwhile.
                 slot.grad = zeros
         grad: Tensor | None = slot.grad
+        if grad is not None and grad._rows and not grad._rows.is_merged:
+            stored, grad = grad, grad.merged()  # type: ignore[attr-defined]
+            if slot.grad is stored:
+                slot.grad = grad
         return grad
 
     @grad.setter

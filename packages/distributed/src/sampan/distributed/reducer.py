@@ -31,7 +31,7 @@ def in_buckets(
 
 def _gradient_of(parameter: Tensor) -> Tensor | None:
     slot = parameter._gradient_slot()
-    return None if slot is None or slot.grad is CLEARED else slot.grad
+    return None if slot is None or slot.grad is CLEARED else parameter.grad
 
 
 def _dense_or_zeros(parameter: Tensor, grad: Tensor | None) -> Tensor:

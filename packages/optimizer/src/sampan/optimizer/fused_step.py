@@ -135,11 +135,16 @@ class FusedStepMixin(StateMixin):
         if not has_rows(batch.grads):
             self._apply_dense(batch, group)
             return
-        for param, grad, state in zip(*batch[:3], strict=True):
-            rows = rows_of(grad)
-            single = batch._replace(params=[param], states=[state], is_sparse=rows is not None)
-            if rows is not None and self._updates_rows(group) and not batch.l2:
-                self._apply_rows(single, rows.merged(), group)
+        members = list(zip(*batch[:3], strict=True))
+        if dense := [member for member in members if rows_of(member[1]) is None]:
+            params, grads, states = zip(*dense, strict=True)
+            self._apply_dense(batch._replace(params=params, grads=grads, states=states), group)
+        for param, grad, state in members:
+            if (rows := rows_of(grad)) is None:
+                continue
+            single = batch._replace(params=[param], states=[state], is_sparse=True)
+            if self._updates_rows(group) and not batch.l2:
+                self._apply_rows(single, rows, group)
             else:
                 self._apply_dense(single._replace(grads=[to_dense(grad)]), group)
 
@@ -159,7 +164,7 @@ class FusedStepMixin(StateMixin):
 
     def _apply_rows(self, batch: Batch, rows: Rows, group: Group) -> None:
         """Take the rows out of a table and its state, update them, and put them back."""
-        (param,), (state,) = batch.params, batch.states
+        (param,), (state,), rows = batch.params, batch.states, rows.merged()
         with no_grad():
             tables = {name: each for name, each in state.items() if each.shape == param.shape}
             parts = {name: embedding(rows.ids, table, None) for name, table in tables.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -93,13 +93,11 @@ class Optimizer(HooksMixin):
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
-        pairs, apply = (
-            with_gradients(require_parameters(flatten(self._param_groups))),
-            self._apply_optimize,
-        )
+        params, apply = require_parameters(flatten(self._param_groups)), self._apply_optimize
         if getattr(apply, "__func__", None) is _APPLY_OPTIMIZE:
-            self.apply_gradients(pairs)
+            self.apply_gradients(self._pairs_to_apply(params))
             return
+        pairs = with_gradients(params)
         with no_grad():
             for index, (group, members) in enumerate(self._by_group(pairs)):
                 given = {**group, "params": members} if group else members
@@ -109,6 +107,9 @@ class Optimizer(HooksMixin):
                     params_grads=given,
                     **group_index_kwargs(apply, index),
                 )
+
+    def _pairs_to_apply(self, params: Collection[Tensor]) -> list[Pair]:
+        return with_gradients(params)
 
     def _by_group(self, pairs: list[Pair]) -> list[tuple[Group, list[Pair]]]:
         """Sort pairs by group. Those in none come last, and take the optimizer's own settings."""

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
-from sampan.core import Tensor
+from sampan.core import DType, Tensor
+from sampan.core.backends.base import HOST
+from sampan.core.dispatch.modes import current_mode
 from sampan.core.ops.fused.optimizer import momentum_update, sgd_update
+from sampan.core.ops.selected_rows import Rows, UnmergedRows, sparse_sgd_update
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import Slot
-from sampan.optimizer.clip import ClipGradBase
+from sampan.optimizer.clip import ClipGradBase, Pair
 from sampan.optimizer.fused_step import Batch
 from sampan.optimizer.lr import LRScheduler
-from sampan.optimizer.optimizer import Optimizer
-from sampan.optimizer.param_groups import Group, Parameters, WeightDecay
+from sampan.optimizer.optimizer import Optimizer, with_gradients
+from sampan.optimizer.param_groups import Group, Parameters, WeightDecay, has_groups
 from sampan.optimizer.regularizer import WeightDecayRegularizer
 
 
@@ -36,6 +40,39 @@ class SGD(Optimizer):
 
     def _update(self, batch: Batch, group: Group) -> None:
         sgd_update(batch.params, batch.grads, batch.rate, batch.l2)
+
+    def _pairs_to_apply(self, params: Collection[Tensor]) -> list[Pair]:
+        """Leave sparse gradients unmerged, if nothing but the update will see them."""
+        unmerged = {
+            param: grad
+            for param in params
+            if isinstance(grad := getattr(param._node, "grad", None), UnmergedRows)
+            and getattr(param, "regularizer", None) is None
+        }
+        if not (unmerged and self._is_plain()):
+            return with_gradients(params)
+        sparse = [(p, unmerged[p]) for p in params if p in unmerged and not p.stop_gradient]
+        return with_gradients(param for param in params if param not in unmerged) + sparse
+
+    def _is_plain(self) -> bool:
+        return (
+            type(self) is SGD
+            and getattr(self.apply_gradients, "__func__", None) is _APPLY_GRADIENTS
+            and self._grad_clip is self.regularization is current_mode() is None
+            and not (has_groups(self._param_groups) or self._is_overridden())
+        )
+
+    def _apply_rows(self, batch: Batch, rows: Rows, group: Group) -> None:
+        (param,) = batch.params
+        # A graph keeps to the ops that Paddle's files can express.
+        is_eager = current_mode() is None and param._device == HOST
+        if type(self) is SGD and is_eager and param.dtype is DType.FLOAT32:
+            sparse_sgd_update(param, rows.ids, rows.values, batch.rate)
+        else:
+            super()._apply_rows(batch, rows, group)
+
+
+_APPLY_GRADIENTS = SGD.apply_gradients
 
 
 class Momentum(Optimizer):

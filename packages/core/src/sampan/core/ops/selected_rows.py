@@ -10,9 +10,20 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import ops
+from sampan.core.backends.base import HOST
+from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, require_fit
+from sampan.core.dispatch.shape_inference import (
+    FLOATING,
+    UNKNOWN,
+    Spec,
+    require_fit,
+    require_same_dtype,
+    require_scalars,
+    shapes_match,
+)
 from sampan.core.dtypes import DType
+from sampan.core.ops.fused.optimizer import sgd_update
 from sampan.core.ops.nn.embedding import (
     checked_ids,
     embedding,
@@ -48,6 +59,11 @@ class Rows(NamedTuple):
         else:
             outline = ids.astype(dtype).unsqueeze(1).expand([-1, width])
         return Rows(ids, embedding_grad_op(self.values, places, outline, None), self.like, True)
+
+    def joined(self, other: Rows) -> Rows:
+        """Return the sum of two gradients of one table."""
+        ids, values = ops.concat([self.ids, other.ids]), ops.concat([self.values, other.values])
+        return Rows(ids, values, self.like)
 
     def dense(self) -> Tensor:
         """Return the gradient of the whole table."""
@@ -165,6 +181,42 @@ class SelectedRows(Tensor):
 _native.set_rows_class(SelectedRows)
 
 
+class UnmergedRows(Tensor):
+    """Rows as a lookup gave them, which SGD can apply without sorting their ids.
+
+    They last only on the way to a leaf and in its gradient slot, and whatever reads them there asks
+    for `merged`. They have no elements of their own, so an op that did get them would fail.
+    """
+
+    _rows: Rows
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+        self._use_memory_of(_native.shared_zeros((0, 0), rows.values._dtype_code))
+
+    def merged(self) -> SelectedRows:
+        """Return the gradient as users see it."""
+        with using_mode(None):
+            return SelectedRows(self._rows)
+
+    def _fit_gradient(self, like: Tensor, is_leaf: bool = False) -> Tensor:
+        if is_leaf and like.dtype is self.dtype:
+            return self
+        return self.merged()._fit_gradient(like, is_leaf)
+
+    def __add__(self, other: Any) -> Tensor:
+        if isinstance(other, UnmergedRows):
+            return UnmergedRows(self._rows.joined(other._rows))
+        return self.merged() + other
+
+    __radd__ = __add__
+
+
+def merged(grad: Tensor) -> Tensor:
+    """Return a gradient from the tape as users see it."""
+    return grad.merged() if isinstance(grad, UnmergedRows) else grad
+
+
 def from_rows(rows: Rows) -> Tensor:
     """Return ``rows`` as a gradient.
 
@@ -199,8 +251,7 @@ def add_gradients(first: Tensor, second: Tensor) -> Tensor:
     left, right = rows_of(first), rows_of(second)
     if left is None or right is None:
         return to_dense(first) + to_dense(second)
-    ids, values = ops.concat([left.ids, right.ids]), ops.concat([left.values, right.values])
-    return from_rows(Rows(ids, values, left.like))
+    return from_rows(left.joined(right))
 
 
 def map_values(
@@ -237,7 +288,9 @@ def _(
     ids, values = x.astype(DType.INT64).reshape([-1]), grad.reshape([-1, width])
     if padding_idx is not None:
         values = ops.where((ids == padding_idx % height).unsqueeze(1), 0.0, values)
-    return from_rows(Rows(ids, values, like_weight))
+    rows = Rows(ids, values, like_weight)
+    is_plain = values._is_initialized() and values.stop_gradient and values.dtype is DType.FLOAT32
+    return UnmergedRows(rows) if is_plain and values._device == HOST else from_rows(rows)
 
 
 def _infer_overwrite_rows(tables: list[Spec], ids: Spec, values: list[Spec]) -> list[Spec]:
@@ -254,3 +307,23 @@ def overwrite_rows(xp: Xp, tables: Sequence[Array], ids: Array, values: Sequence
     ids = checked_ids(xp, ids, min(map(len, tables)))
     for table, value in zip(tables, values, strict=True):
         table[ids] = value
+
+
+def _infer_sparse_sgd(param: Spec, ids: Spec, values: Spec, rate: Spec) -> list[Spec]:
+    require_same_dtype(param=param, values=values)
+    require_scalars(FLOATING, rate=rate)
+    if ids.ndim != 1 or not shapes_match(values.shape, infer_embedding(ids, param, None).shape):
+        raise ValueError(
+            f"ids has shape {ids.shape} and values has shape {values.shape}, but each id must have "
+            f"a row of param, whose shape is {param.shape}."
+        )
+    return []
+
+
+@composite(infer=_infer_sparse_sgd, mutates=["param"])
+def sparse_sgd_update(param: Tensor, ids: Tensor, values: Tensor, rate: Tensor) -> None:
+    """Move the rows ``ids`` of ``param`` against the sums of their ``values``."""
+    rows = Rows(ids, values, param).merged()
+    part = embedding(rows.ids, param, None)
+    sgd_update([part], [rows.values], rate, 0.0)
+    overwrite_rows([param], rows.ids, [part])
