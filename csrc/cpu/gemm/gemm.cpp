@@ -144,8 +144,8 @@ void multiply_block(const GatheredMatrix& a, const Panels& b, int64_t width, con
 // the first of `next_a`, and `next_b`. They are often in main memory or in another core's cache.
 void multiply_and_prefetch(const Matrix& a, const Panels& b, int64_t width, const Product& c,
                            const Matrix& next_a, const Matrix& next_b) {
-  // A single band is over too soon to hide the fetching of a block.
-  if (a.rows <= kBandRows) return multiply_block(a, b, width, c);
+  // A single band, or a narrow one, is over too soon to hide the fetching of a block.
+  if (a.rows <= kBandRows || width < 64) return multiply_block(a, b, width, c);
   const auto turns = [&](int64_t rows) {
     return ceil_div(rows, kTileRows) * ceil_div(width, kTileColumns) *
            ceil_div(a.columns, kStepsPerTurn);
