@@ -16,6 +16,7 @@ from sampan.core.ops.nn.attention import attention
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.shape import transpose_op
 from sampan.static.ir.graph import Graph, Instruction, Value
+from sampan.static.passes.patterns import number
 from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.shape_env import ShapeEnv
 
@@ -30,14 +31,6 @@ class _Scores(NamedTuple):
     mask: Value | None = None
 
 
-def _number(operand: Any) -> float:
-    """Return the one element of a constant, and NaN for anything else."""
-    if isinstance(operand, Value):
-        known = operand.constant
-        return float(known.item()) if known is not None and known.size == 1 else math.nan
-    return float(operand)
-
-
 def _is_batched_product(each: Instruction) -> bool:
     if each.op is not ops.matmul or each.args.transpose_x:
         return False
@@ -48,11 +41,11 @@ def _factors(each: Instruction) -> Iterator[tuple[Any, float]]:
     """Yield each operand of which the result is a constant multiple, with that constant."""
     args = each.args
     if each.op is ops.multiply:
-        yield from ((args.x, _number(args.y)), (args.y, _number(args.x)))
-    elif each.op is ops.divide and _number(args.y):
-        yield args.x, 1 / _number(args.y)
-    elif each.op is scale_op and _number(args.bias) == 0:
-        yield args.x, _number(args.scale)
+        yield from ((args.x, number(args.y)), (args.y, number(args.x)))
+    elif each.op is ops.divide and number(args.y):
+        yield args.x, 1 / number(args.y)
+    elif each.op is scale_op and number(args.bias) == 0:
+        yield args.x, number(args.scale)
 
 
 def _extended(each: Instruction, known: Mapping[Value, _Scores]) -> _Scores | None:
