@@ -35,6 +35,7 @@ KERNEL_TESTS = [
     "tests/core/ops/nn",
     "tests/core/ops/fused",
     "tests/nn/test_functional_table.py",
+    "tests/nn/ops/test_int8.py",
 ]
 
 
