@@ -7,9 +7,8 @@ each op that any thread computes.
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from sampan.kernels import _native
@@ -102,14 +101,18 @@ current_mode: Callable[[], Any] = _native.get_mode
 """Return this thread's mode, or None if its op calls compute at once."""
 
 
-@contextlib.contextmanager
-def using_mode(mode: Callable[..., Any] | None) -> Iterator[None]:
-    """Make ``mode`` current inside the block. A plain function is a mode with no hooks."""
-    previous = _native.set_mode(mode)
-    try:
-        yield
-    finally:
-        _native.set_mode(previous)
+# Not a generator: one that Ctrl-C cut off would restore its mode whenever it was collected.
+class using_mode:
+    """Makes ``mode`` current inside the block. A plain function is a mode with no hooks."""
+
+    def __init__(self, mode: Callable[..., Any] | None) -> None:
+        self._mode = mode
+
+    def __enter__(self) -> None:
+        self._previous = _native.set_mode(self._mode)
+
+    def __exit__(self, *_: object) -> None:
+        _native.set_mode(self._previous)
 
 
 class GlobalMode(Mode):
