@@ -69,7 +69,10 @@ def run(op: Op[Any], arguments: Sequence[Any], inference: Inference) -> Any:
         if result is not NotImplemented:
             return [own_result(*pair) for pair in matched(result, inference)]
     if not op.is_composite:
-        return backend.run_body(op, arguments, inference, device)
+        try:
+            return backend.run_body(op, arguments, inference, device)
+        except np.linalg.LinAlgError as error:
+            raise ValueError(*error.args) from None  # It is one only from NumPy 1.25.
     previous = _native.swap_thread_device((device, True))
     try:
         return [own_result(*pair) for pair in matched(op.body(*arguments), inference)]
