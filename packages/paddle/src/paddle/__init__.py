@@ -6,14 +6,15 @@ Only tensors and autograd load here. Everything else loads on first use.
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-# First, because it takes a quarter longer to import from deep in a chain of imports.
-import numpy as _numpy
-
 from paddle import _installation
 from sampan import kernels as _kernels
 
 with _kernels.deferring_gc(is_import=True):
+    # First, because it takes a quarter longer to import from deep in a chain of imports.
+    import numpy as _numpy
+
     from paddle import _lazy, _one_element, tensor
+    from sampan.autograd import grad
 
 import paddle as paddle  # PaddleDetection calls `paddle.paddle.zeros`.
 from paddle._dtypes import *
@@ -28,7 +29,6 @@ from paddle.device import (
 from paddle.tensor import *
 from paddle.version import commit as __git_commit__
 from paddle.version import full_version as __version__
-from sampan.autograd import grad
 from sampan.core import (
     Size,
     enable_grad,
