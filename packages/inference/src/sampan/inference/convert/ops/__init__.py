@@ -9,6 +9,7 @@ export is exported through its body.
 from __future__ import annotations
 
 import importlib
+import os
 import threading
 from collections.abc import Callable
 
@@ -21,6 +22,14 @@ _FAMILIES = (
 )
 # No thread may use an op of a family that another is halfway through.
 _lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)  # The thread that held it is not in the child.
 
 
 def declare_ops(is_enough: Callable[[], bool] = lambda: False) -> None:
