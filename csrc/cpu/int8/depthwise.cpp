@@ -9,6 +9,7 @@
 #include "cpu/int8/dot.h"
 #include "cpu/int8/levels.h"
 #include "cpu/int8/requantize.h"
+#include "cpu/thread_buffer.h"
 #include "runtime/memo.h"
 
 namespace sampan::int8 {
@@ -131,7 +132,9 @@ void correlate_depthwise(const Call& call, const Correlation& problem) {
       count, kProductGrain / 4 / (problem.multiply_adds() / count),
       [&](int64_t begin, int64_t end) {
         const int64_t row_size = g.columns * group;
-        const Scratch<int32_t> ring(span * row_size), sums(batch * group);
+        auto* const ring =
+            reinterpret_cast<int32_t*>(thread_buffer(span * row_size + batch * group));
+        int32_t* const sums = ring + span * row_size;
         const std::vector<int8_t> zeros(group);
         std::vector<const int32_t*> rows(down.taps);
         std::vector<std::pair<int64_t, int64_t>> held;  // Each slot's image and row.
@@ -143,18 +146,18 @@ void correlate_depthwise(const Call& call, const Correlation& problem) {
             for (int64_t i = 0, image = index / height; i < down.taps; ++i) {
               const int64_t padded = index % height * down.stride + i * down.dilation;
               const int64_t slot = padded % span, row = padded - down.before;
-              rows[i] = ring.data() + slot * row_size;
+              rows[i] = ring + slot * row_size;
               if (std::exchange(held[slot], {image, row}) == std::pair{image, row}) continue;
               const bool is_inside = row >= 0 && row < x.shape[1];
               const int64_t start = (image * x.shape[1] + row) * x.shape[2] * channels + left;
               pair_row(g, is_inside ? x.data<int8_t>() + start : nullptr, x.shape[2], own,
-                       zeros.data(), ring.data() + slot * row_size);
+                       zeros.data(), ring + slot * row_size);
             }
             for (int64_t first = 0; first < width; first += batch) {
               const int64_t windows = std::min(batch, width - first);
               for (int64_t j = 0; j < windows; j += kPixels)
-                add(g, rows.data(), taps, first + j, lanes, sums.data() + j * lanes);
-              requantization.apply(sums.data(), lanes, index * width + first, left, windows, own);
+                add(g, rows.data(), taps, first + j, lanes, sums + j * lanes);
+              requantization.apply(sums, lanes, index * width + first, left, windows, own);
             }
           }
         }

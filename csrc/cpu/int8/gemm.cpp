@@ -11,6 +11,7 @@
 #include "cpu/int8/levels.h"
 #include "cpu/int8/requantize.h"
 #include "cpu/int8/weights.h"
+#include "cpu/thread_buffer.h"
 
 namespace sampan::int8 {
 namespace {
@@ -101,12 +102,15 @@ void multiply(const Call& call, const Array& x, const Patches& patches) {
   const int64_t band_bytes =
       round_up(ceil_div(strips, down) * unit * row_bytes, kAlignment) + kAlignment;
   const int64_t stride = round_up(span, kLanes), batch = kBatchSums / stride / unit * unit;
-  const Scratch<uint8_t> bands(threads * band_bytes);
+  const char* const result = call.outputs[0].data<char>();
+  const int64_t item_bytes = call.outputs[0].dtype == DType::kInt8 ? 1 : 4;
+  const int64_t result_bytes_per_step =
+      ceil_div(tile.rows * n * item_bytes, ceil_div(n, tile.columns) * steps);
 
-  parallel_pieces(down * across, threads, [&](int64_t piece, int64_t thread) {
+  parallel_pieces(down * across, threads, [&](int64_t piece, int64_t) {
     const int64_t top = strips * (piece / across) / down * unit, share = piece % across;
     const int64_t rows = std::min(strips * (piece / across + 1) / down * unit, m) - top;
-    uint8_t* const band = bands.data() + thread * band_bytes;
+    auto* const band = reinterpret_cast<uint8_t*>(thread_buffer(band_bytes / 4));
     (method == Method::kWords ? gather<int16_t> : gather<int8_t>)(patches, top, rows, is_offset,
                                                                   band, row_bytes);
 #if defined(__AVX512F__)
@@ -117,9 +121,11 @@ void multiply(const Call& call, const Array& x, const Patches& patches) {
     for (int64_t at = spans * share / across; at < spans * (share + 1) / across; ++at) {
       const int64_t left = at * span, width = std::min(span, n - left);
       Prefetch prefetch{reinterpret_cast<const char*>(weights.from((at + 1) % spans * span)),
-                        spans > 1 ? ceil_div(4 * tile.columns, ceil_div(rows, tile.rows)) : 0};
+                        ceil_div(4 * tile.columns, ceil_div(rows, tile.rows))};
       for (int64_t first = 0; first < rows; first += batch) {
         const int64_t count = std::min(batch, rows - first);
+        // With no other weights to fetch, the time goes to the memory that these sums will fill.
+        if (spans == 1) prefetch = {result + (top + first) * n * item_bytes, result_bytes_per_step};
         multiply_panels(
             method,
             {band + first * row_bytes, row_bytes, weights.from(left), steps, run, sums, stride},
