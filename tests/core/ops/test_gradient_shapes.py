@@ -3,10 +3,13 @@
 import pytest
 
 from sampan.core import ops
+from sampan.core.ops.concat_split import split_like_op
 from sampan.core.ops.fused.elementwise import accumulate_map, sum_map_like
 from sampan.core.ops.indexing import slice_grad_op
 from sampan.core.ops.nn.embedding import embedding_grad_op
+from sampan.core.ops.pad import pad_border_grad_op
 from sampan.core.ops.reduction import divide_by_count_op, prod_grad_op
+from sampan.core.ops.scan import cumprod_grad_op
 
 
 def ones(*shape):
@@ -27,6 +30,11 @@ IDS = ops.zeros([4], "int64")
         (prod_grad_op, [ones(2), ones(3, 4), ones(3), (1,), False], r"grad has shape \[2\]"),
         (prod_grad_op, [ones(3), ones(3), ones(3), (12,), False], r"axes is \[12\]"),
         (divide_by_count_op, [ones(3), ones(3), (12,), 0], r"axes is \[12\]"),
+        (cumprod_grad_op, [ones(2), ones(3), ones(3), 0], "must have the same one"),
+        (cumprod_grad_op, [ones(3), ones(3), ones(3), 1], "with an axis 1"),
+        (split_like_op, [ones(3), [ones(2), ones(2)], 0], "joined along axis 0"),
+        (pad_border_grad_op, [ones(4), ones(3), (1,), (1,), "reflect"], r"padded shape is \[5\]"),
+        (pad_border_grad_op, [ones(3), ones(3), (-1,), (1,), "reflect"], "are not widths"),
         (accumulate_map, [ones(3), [ones(4)], "neg"], r"\[4\]"),
         (accumulate_map, [ones(3), [ones(3)], "multiply"], "does not take 1 tensors"),
         (sum_map_like, [[ones(3)], ones(2), "neg"], r"like has shape \[2\]"),

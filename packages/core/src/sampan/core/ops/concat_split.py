@@ -77,7 +77,14 @@ def _split_arrays(xp: Xp, x: Array, sizes: Sequence[int], axis: int) -> list[Arr
     return list(xp.split(x, list(itertools.accumulate(sizes[:-1])), axis))
 
 
-@op(infer=lambda x, like, axis: [Spec(part.shape, x.dtype) for part in like], constants=["like"])
+def _infer_split_like(x: Spec, like: Sequence[Spec], axis: int) -> list[Spec]:
+    if not (0 <= axis < x.ndim and shapes_match(x.shape, _infer_concat(like, axis).shape)):
+        shapes = [part.shape for part in like]
+        raise ValueError(f"x has shape {x.shape}, which is not {shapes} joined along axis {axis}.")
+    return [Spec(part.shape, x.dtype) for part in like]
+
+
+@op(infer=_infer_split_like, constants=["like"])
 def split_like_op(xp: Xp, x: Array, like: Sequence[Array], axis: int) -> list[Array]:
     return _split_arrays(xp, x, [part.shape[axis] for part in like], axis)
 

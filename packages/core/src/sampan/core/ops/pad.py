@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core.arguments import as_element, as_int, as_ints, as_operand, require_tensors
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
+from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, any_below, shapes_match
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.ops.assertions import checked
@@ -105,7 +105,17 @@ def _(grad: Tensor, like_x: Tensor, before: Widths, after: Widths, mode: str) ->
     return pad_border_grad_op(grad, like_x, before, after, mode)
 
 
-@composite(infer=lambda grad, like, *_: Spec(like.shape, grad.dtype), constants=["like"])
+def _infer_pad_border_grad(
+    grad: Spec, like: Spec, before: Widths, after: Widths, mode: str
+) -> Spec:
+    if len(before) != like.ndim or any_below([*before, *after], 0):
+        raise ValueError(f"{before} and {after} are not widths for the shape {like.shape}.")
+    if not shapes_match(grad.shape, padded := _infer_pad_border(like, before, after, mode).shape):
+        raise ValueError(f"grad has shape {grad.shape}, but the padded shape is {padded}.")
+    return Spec(like.shape, grad.dtype)
+
+
+@composite(infer=_infer_pad_border_grad, constants=["like"])
 def pad_border_grad_op(
     grad: Tensor, like: Tensor, before: Widths, after: Widths, mode: str
 ) -> Tensor:

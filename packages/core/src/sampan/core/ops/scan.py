@@ -13,6 +13,7 @@ from sampan.core.dispatch.shape_inference import (
     elementwise,
     require_kind,
     same_as_first,
+    shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
@@ -58,8 +59,17 @@ def cumprod_op(xp: Xp, x: Array, axis: int) -> Array:
     return x.cumprod(axis, dtype=accumulator_dtype(xp, x))
 
 
+def _infer_cumprod_grad(grad: Spec, x: Spec, out: Spec, axis: int) -> Spec:
+    if not (0 <= axis < x.ndim and all(shapes_match(each.shape, x.shape) for each in (grad, out))):
+        raise ValueError(
+            f"grad, x and out have the shapes {grad.shape}, {x.shape} and {out.shape}, but must "
+            f"have the same one, with an axis {axis}."
+        )
+    return x
+
+
 @cumprod_op.gradient("x")
-@composite(infer=lambda grad, x, *_: x)
+@composite(infer=_infer_cumprod_grad)
 def cumprod_grad_op(grad: Tensor, x: Tensor, out: Tensor, axis: int) -> Tensor:
     return product_gradient(
         grad,
