@@ -57,6 +57,15 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
   }
 }
 
+// The sizes are in bytes. As a function of its own, it keeps them in registers across its stores.
+[[gnu::noinline]] void copy_dense_rows(const void* from, int64_t from_stride, void* to,
+                                       int64_t to_stride, int64_t rows, int64_t length) {
+  for (int64_t row = 0; row < rows; ++row) {
+    copy_bytes(static_cast<const char*>(from) + row * from_stride,
+               static_cast<char*>(to) + row * to_stride, length);
+  }
+}
+
 // Sets to[row][column] = from[column][row].
 template <class T>
 void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
@@ -157,6 +166,10 @@ void copy_elements(const Array& source, const Array& target) {
   }
   const int64_t from_stride = loop.strides(1)[0], to_stride = loop.strides(1)[1];
   loop.over_rows().run_parallel(kMemoryGrain / length, [=](const auto& offsets, int64_t rows) {
+    if (from_step == 1 && to_step == 1 && length >= kShortRow) {
+      return copy_dense_rows(from + offsets[0], from_stride * int64_t{sizeof(T)}, to + offsets[1],
+                             to_stride * int64_t{sizeof(T)}, rows, length * sizeof(T));
+    }
     for (int64_t row = 0; row < rows; ++row) {
       copy_row(from + offsets[0] + row * from_stride, from_step, to + offsets[1] + row * to_stride,
                to_step, length);

@@ -41,11 +41,7 @@ def softmax(xp: Xp, x: Array, axis: int) -> Array:
     return powers / _sum_along(xp, powers, axis)
 
 
-@softmax.gradient("x")
-def _(grad: Tensor, out: Tensor, axis: int) -> Tensor:
-    return softmax_grad_op(grad, out, axis)
-
-
+@softmax.gradient("x", arguments=["grad", "out", "axis"])
 @composite(infer=same_as_first)
 def softmax_grad_op(dy: Tensor, y: Tensor, axis: int) -> Tensor:
     return y * (dy - (dy * y).sum(axis, keepdim=True))
@@ -58,11 +54,7 @@ def log_softmax(xp: Xp, x: Array, axis: int) -> Array:
     return shifted - xp.log(_sum_along(xp, xp.exp(shifted), axis))
 
 
-@log_softmax.gradient("x")
-def _(grad: Tensor, out: Tensor, axis: int) -> Tensor:
-    return log_softmax_grad_op(grad, out, axis)
-
-
+@log_softmax.gradient("x", arguments=["grad", "out", "axis"])
 @composite(infer=same_as_first)
 def log_softmax_grad_op(dy: Tensor, y: Tensor, axis: int) -> Tensor:
     return dy - y.exp() * dy.sum(axis, keepdim=True)
