@@ -37,8 +37,10 @@ void normalize(const Matrix source, const float* scale, const float* shift, bool
                float* target, int64_t row_stride) {
   for (int64_t i = 0; i < source.rows; ++i, target += row_stride) {
     for_each_vector(source.columns, [&](int64_t c, auto lanes) {
-      const Vec value =
-          load(source.row(i) + c, lanes) * load(scale + c, lanes) + load(shift + c, lanes);
+      // All are loaded first. A branch inside the sum would keep some copies of it from fusing.
+      const Vec x = load(source.row(i) + c, lanes);
+      const Vec factor = load(scale + c, lanes), term = load(shift + c, lanes);
+      const Vec value = x * factor + term;
       store(target + c, rectifies ? relu(value) : value, lanes);
     });
   }
