@@ -50,14 +50,15 @@ bool has_few_outputs(const Correlation& problem) {
   return outputs == 1 || (outputs < kLanes && outputs * round_up(width, kLanes) <= kLanes * width);
 }
 
-// The patches' product also transposes its result, which matters where each sums few terms.
+// The patches' product also transposes its result, which matters where each sums few terms. The
+// direct method does not block a long sum for the cache.
 bool prefers_direct(const Correlation& problem, int64_t depth) {
-  // The direct method neither blocks a longer sum for the cache nor bounds its rounding error.
-  constexpr int64_t kDeepest = 1152, kTransposition = 24;
+  constexpr double kTransposition = 24, kTwiceAsSlow = 4096;
   const int64_t outputs = problem.outputs();
-  const double cost = 1.0 * round_up(outputs, kLanes) / outputs + 1.0 * kTransposition / depth;
+  const double by_patches = 1.0 * round_up(outputs, kLanes) / outputs + kTransposition / depth;
   return has_few_outputs(problem) ||
-         (depth <= kDeepest && problem.pixels() >= 8 * kLanes && direct::cost(problem) < cost);
+         (problem.pixels() >= 8 * kLanes &&
+          direct::cost(problem) * (1 + depth / kTwiceAsSlow) < by_patches);
 }
 
 void correlate(const Correlation& given, const Filters& filters) {
@@ -188,9 +189,14 @@ void convolution_weight_grad(const Call& call) {
   if (pointwise::suits(problem) && problem.inputs() > 1) {
     return pointwise::filter_gradient(problem, out.data());
   }
-  if (has_few_outputs(problem)) return direct::filter_gradient(problem, out.data());
   if (dilated::suits(problem) && dilated::filter_gradient(problem, out.data())) return;
   if (winograd::suits(problem) && winograd::filter_gradient(problem, out.data())) return;
+  // Its sums are whole vectors, which cost more to hold and to reduce.
+  const bool has_few_sums =
+      problem.outputs() * problem.patch_size() <= problem.batch() * problem.pixels() / 4;
+  if (has_few_outputs(problem) || (has_few_sums && prefers_direct(problem, problem.patch_size()))) {
+    if (direct::filter_gradient(problem, out.data())) return;
+  }
   patches::filter_gradient(problem, out.data());
 }
 

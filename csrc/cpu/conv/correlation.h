@@ -69,12 +69,6 @@ void correlate(const Correlation& problem, const Filters& filters);
 void filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace patches
 
-// Sums of shifted rows, which put pixels in the lanes. It suits groups with few output channels.
-namespace direct {
-void correlate(const Correlation& problem, const Filters& filters);
-void filter_gradient(const Correlation& problem, float* gradient);
-}  // namespace direct
-
 // Writes `x` with the transpose of the correlation, applied to `y`. It suits filters that are
 // nearly as large as the image, where a correlation with the reversed filters would mostly meet
 // padding.

@@ -19,36 +19,55 @@ struct Run {
   int64_t window_offset, pixel, lanes;
 };
 
+// The problem with only the first band of its rows. The last band may have fewer.
+Correlation first_band(Correlation problem, int64_t tasks) {
+  const int64_t height = problem.y.shape[3];
+  if (problem.extent(0) > 1) return problem;
+  const Slide& down = problem.slides[1];
+  const int64_t fitting = kBandFloats / (problem.inputs() * problem.extent(2) * down.stride);
+  // Neighbouring bands both copy the rows between them, which must not be most of a band.
+  const int64_t halo = (down.taps - 1) * down.dilation / down.stride;
+  const int64_t tallest = std::max({fitting, 2 * halo, int64_t{4}});
+  problem.y.shape[3] =
+      ceil_div(height, band_count(height, tallest, problem.batch() * problem.groups, tasks));
+  return problem;
+}
+
 // What the tasks of one call have in common.
 struct Plan {
-  explicit Plan(const Correlation& problem) : problem(problem), layout(problem, true) {
-    const int64_t height = problem.y.shape[3], width = problem.y.shape[4];
-    for (int64_t row = 0; row * width < problem.pixels(); ++row) {
-      const int64_t left = layout.window_offset(row / height, row % height, 0);
+  Plan(const Correlation& problem, int64_t tasks)
+      : band(first_band(problem, tasks)),
+        layout(band, true),
+        height(problem.y.shape[3]),
+        bands(ceil_div(height, rows())) {
+    const int64_t width = band.y.shape[4];
+    for (int64_t row = 0; row * width < band.pixels(); ++row) {
+      const int64_t left = layout.window_offset(row / rows(), row % rows(), 0);
       for (int64_t j = 0; j < width; j += kLanes) {
         runs.push_back({left + j, row * width + j, std::min<int64_t>(kLanes, width - j)});
       }
     }
-    runs.resize(runs.size() + kBlock, {0, problem.pixels(), 0});
+    runs.resize(runs.size() + kBlock, {0, band.pixels(), 0});
   }
 
-  int64_t group_size() const { return problem.inputs() * layout.plane_size(); }
+  int64_t rows() const { return band.y.shape[3]; }
+  int64_t group_size() const { return band.inputs() * layout.plane_size(); }
 
-  // The runs that cover `pixels`. Another kBlock may be read past their end.
-  std::span<const Run> runs_of(int64_t pixels) const {
-    const int64_t width = problem.y.shape[4];
-    return std::span(runs).first(pixels / width * ceil_div(width, kLanes));
+  // These take the first row of a band. Another kBlock runs may be read past the last.
+  int64_t rows_from(int64_t top) const { return band.y.shape[2] * std::min(rows(), height - top); }
+  std::span<const Run> runs_from(int64_t top) const {
+    return std::span(runs).first(rows_from(top) * ceil_div(band.y.shape[4], kLanes));
   }
-
-  void pad(int64_t image, int64_t group, float* planes, int64_t top = 0) const {
-    for (int64_t channel = 0; channel < problem.inputs(); ++channel) {
-      layout.fill(problem.x_plane(image, group * problem.inputs() + channel),
-                  planes + channel * layout.plane_size(), top);
+  void pad(int64_t image, int64_t group, int64_t top, float* planes) const {
+    for (int64_t channel = 0; channel < band.inputs(); ++channel, planes += layout.plane_size()) {
+      if (bands > 1) layout.clear_margins(planes, top);
+      layout.fill(band.x_plane(image, group * band.inputs() + channel), planes, top);
     }
   }
 
-  const Correlation& problem;
+  const Correlation band;
   const PaddedLayout layout;
+  const int64_t height, bands;
   std::vector<Run> runs;
 };
 
@@ -116,11 +135,11 @@ class PackedFilters {
  public:
   PackedFilters(const Plan& plan, const Interleaved::Part& part, int64_t tile)
       : taps(plan.layout.tap_offsets(part.slides)),
-        tiles_(ceil_div(plan.problem.outputs(), tile)),
+        tiles_(ceil_div(plan.band.outputs(), tile)),
         size_((taps.size() + 1) * tile),
-        weights_(plan.problem.groups * tiles_ * size_) {
-    const int64_t outputs = plan.problem.outputs();
-    for (int64_t i = 0; i < plan.problem.groups * tiles_; ++i) {
+        weights_(plan.band.groups * tiles_ * size_) {
+    const int64_t outputs = plan.band.outputs();
+    for (int64_t i = 0; i < plan.band.groups * tiles_; ++i) {
       const int64_t group = i / tiles_, left = i % tiles_ * tile;
       const Matrix columns = part.filters.of_group(group).clipped(0, left, taps.size(), tile);
       float* const target = &weights_[i * size_];
@@ -142,40 +161,24 @@ class PackedFilters {
   std::vector<float> weights_;
 };
 
-// The rows of the result in a band. The last band may have fewer.
-int64_t band_height(const Correlation& problem, int64_t tasks) {
-  const int64_t height = problem.y.shape[3];
-  if (problem.extent(0) > 1) return height;
-  const Slide& down = problem.slides[1];
-  const int64_t fitting = kBandFloats / (problem.inputs() * problem.extent(2) * down.stride);
-  // Neighbouring bands both copy the rows between them, which must not be most of a band.
-  const int64_t halo = (down.taps - 1) * down.dilation / down.stride;
-  const int64_t tallest = std::max({fitting, 2 * halo, int64_t{4}});
-  return ceil_div(height, band_count(height, tallest, problem.batch() * problem.groups, tasks));
-}
-
-// Adds each tap's products with `y` to its vector in `sums`.
-void accumulate_plane(std::span<const Run> all, const float* planes, std::span<const int64_t> taps,
-                      const float* y, Vec* sums) {
-  constexpr int kRuns = kBlock / 2;
-  for (const Run *runs = all.data(), *end = runs + all.size(); runs < end; runs += kRuns) {
-    Vec factors[kRuns];
-    IntVec masks[kRuns];
-    const float* windows[kRuns];
-    for (int i = 0; i < kRuns; ++i) {
-      factors[i] = load(y + runs[i].pixel, runs[i].lanes);
-      masks[i] = lane_indices() < static_cast<int32_t>(runs[i].lanes);
-      windows[i] = planes + runs[i].window_offset;
-    }
-    for (size_t k = 0; k < taps.size(); ++k) {
-      Vec sum{};
-      // A zero factor would not cancel an infinity in a spare lane, so the lane is cleared.
-      for (int i = 0; i < kRuns; ++i) {
-        const IntVec bits = std::bit_cast<IntVec>(load(windows[i] + taps[k]));
-        sum += factors[i] * std::bit_cast<Vec>(bits & masks[i]);
+// Adds to `sums`, [taps][kOutputs], the taps' products with `factors`, [runs][kOutputs].
+template <int kOutputs, int kTaps>
+void accumulate(std::span<const Run> runs, const float* planes, std::span<const int64_t> taps,
+                const Vec* factors, Vec* sums) {
+  for (size_t k = 0; k < taps.size(); k += kTaps, sums += kTaps * kOutputs) {
+    const float* shifted[kTaps];
+    for (int i = 0; i < kTaps; ++i) shifted[i] = planes + taps[k + i];
+    Vec partial[kOutputs * kTaps] = {};
+    const Vec* row = factors;
+    for (const Run& run : runs) {
+#pragma GCC unroll 32
+      for (int s = 0; s < kOutputs * kTaps; ++s) {
+        partial[s] += row[s / kTaps] * load(shifted[s % kTaps] + run.window_offset);
       }
-      sums[k] += sum;
+      row += kOutputs;
     }
+#pragma GCC unroll 32
+    for (int s = 0; s < kOutputs * kTaps; ++s) sums[s % kTaps * kOutputs + s / kTaps] += partial[s];
   }
 }
 
@@ -190,11 +193,10 @@ double cost(const Correlation& problem) {
 
 void correlate(const Interleaved& job) {
   const int64_t tasks = tasks_for(job.multiply_adds()), tile = tile_outputs(job.cover);
-  const int64_t height = job.cover.y.shape[3], width = job.cover.y.shape[4];
-  Correlation band = job.cover;
-  const int64_t rows = band.y.shape[3] = band_height(job.cover, tasks);
-  const int64_t bands = ceil_div(height, rows), outputs = band.outputs(), size = band.pixels();
-  const Plan plan(band);
+  const Plan plan(job.cover, tasks);
+  const Correlation& band = plan.band;
+  const int64_t rows = plan.rows(), bands = plan.bands, width = band.y.shape[4];
+  const int64_t outputs = band.outputs(), size = band.pixels();
   std::vector<PackedFilters> filters;
   for (const auto& part : job.parts) filters.emplace_back(plan, part, tile);
   const auto kernel =
@@ -215,11 +217,8 @@ void correlate(const Interleaved& job) {
     float *const planes = buffers[thread]->data(), *const results = planes + plan.group_size();
     const int64_t unit = piece / cuts, top = unit % bands * rows;
     const int64_t image = unit / bands / band.groups, group = unit / bands % band.groups;
-    for (int64_t c = 0; bands > 1 && c < band.inputs(); ++c) {
-      plan.layout.clear_margins(planes + c * plan.layout.plane_size(), top);
-    }
-    plan.pad(image, group, planes, top);
-    const int64_t pixels = size / rows * std::min(rows, height - top), y_top = top * job.steps[1];
+    plan.pad(image, group, top, planes);
+    const int64_t pixels = plan.rows_from(top) * width, y_top = top * job.steps[1];
     const Triple shape{job.y.shape[2], std::min(rows * job.steps[1], job.y.shape[3] - y_top),
                        job.y.shape[4]};
     std::vector<Lattice> lattices(is_woven ? parts : 0);
@@ -229,7 +228,7 @@ void correlate(const Interleaved& job) {
                     count = std::min(tile, outputs - t * tile);
       float* const y = job.y_plane(image, channel) + y_top * shape[2];
       for (int64_t p = 0; p < parts; ++p) {
-        kernel(plan.runs_of(pixels), planes, filters[p].taps, filters[p].of(group, t),
+        kernel(plan.runs_from(top), planes, filters[p].taps, filters[p].of(group, t),
                is_woven ? Target{results + p * tile * size, count, size, pixels}
                         : Target{y, count, plane, pixels});
       }
@@ -243,36 +242,56 @@ void correlate(const Interleaved& job) {
   });
 }
 
-void filter_gradient(const Correlation& problem, float* gradient) {
-  const Plan plan(problem);
-  const std::vector<int64_t> offsets = plan.layout.tap_offsets();
-  const int64_t taps = offsets.size(), outputs = problem.outputs();
-  const int64_t tasks = tasks_for(problem.multiply_adds());
-  const int64_t size = problem.y.shape[1] * taps;
-  // The images are divided only if the groups are too few to go round.
-  const int64_t parts = std::min(ceil_div(tasks, problem.groups), problem.batch());
-  const int64_t count = problem.groups * parts;
+bool filter_gradient(const Correlation& problem, float* gradient) {
+  // The runs of `y` that are packed together, which stay in the first-level cache.
+  constexpr int64_t kChunk = 3072 / kTileOutputs / kLanes, kLoneTaps = 5;
+  const int64_t tasks = tasks_for(problem.multiply_adds()), tile = tile_outputs(problem);
+  const Plan plan(problem, tasks);
+  const int64_t depth = problem.patch_size(), outputs = problem.outputs();
+  const int64_t tiles = ceil_div(outputs, tile), size = problem.y.shape[1] * depth;
+  std::vector<int64_t> taps = plan.layout.tap_offsets();
+  taps.resize(round_up(depth, tile == 1 ? kLoneTaps : kTileRuns));
+  const auto kernel = tile == 1 ? accumulate<1, kLoneTaps> : accumulate<kTileOutputs, kTileRuns>;
+  const int64_t tile_sums = taps.size() * tile;
+
+  const Range units{0, problem.batch() * plan.bands};
+  const int64_t parts = std::min(tasks, units.size()), count = parts * problem.groups;
   const Scratch<> others((parts - 1) * size);
   parallel_for(count, count / tasks, [&](int64_t begin, int64_t end) {
     const Scratch<> planes(plan.group_size());
-    const Scratch<Vec> sums(outputs * taps);
+    const Scratch<Vec> sums(tiles * tile_sums), factors(kChunk * tile);
     std::fill_n(planes.data(), plan.group_size(), 0.0f);
     for (int64_t i = begin; i < end; ++i) {
-      const int64_t group = i / parts, part = i % parts;
-      const Range images = Range{0, problem.batch()}.part(part, parts);
-      std::fill_n(sums.data(), outputs * taps, Vec{});
-      for (int64_t image = images.begin; image < images.end; ++image) {
-        plan.pad(image, group, planes.data());
-        for (int64_t j = 0; j < outputs; ++j) {
-          accumulate_plane(plan.runs_of(problem.pixels()), planes.data(), offsets,
-                           problem.y_plane(image, group * outputs + j), &sums[j * taps]);
-        }
+      const int64_t part = i / problem.groups, group = i % problem.groups;
+      const Range own = units.part(part, parts);
+      std::fill_n(sums.data(), tiles * tile_sums, Vec{});
+      for (int64_t unit = own.begin; unit < own.end; ++unit) {
+        const int64_t image = unit / plan.bands, top = unit % plan.bands * plan.rows();
+        plan.pad(image, group, top, planes.data());
+        const std::span<const Run> all = plan.runs_from(top);
+        Range{0, std::ssize(all)}.in_chunks(kChunk, [&](Range chunk) {
+          const std::span<const Run> runs = all.subspan(chunk.begin, chunk.size());
+          for (int64_t j = 0; j < tiles * tile; ++j) {
+            // A tile's spare outputs repeat the last.
+            const float* y = problem.y_plane(image, group * outputs + std::min(j, outputs - 1)) +
+                             top * problem.y.shape[4];
+            Vec* factor = &factors[j % tile];
+            for (const Run& run : runs) *factor = load(y + run.pixel, run.lanes), factor += tile;
+            if (j % tile < tile - 1) continue;
+            kernel(runs, planes.data(), taps, factors.data(), &sums[j / tile * tile_sums]);
+          }
+        });
       }
-      float* target = (part ? &others[(part - 1) * size] : gradient) + group * outputs * taps;
-      for (int64_t k = 0; k < outputs * taps; ++k) target[k] = sum_lanes(sums[k]);
+      float* target = (part ? &others[(part - 1) * size] : gradient) + group * outputs * depth;
+      for (int64_t j = 0; j < outputs; ++j) {
+        const Vec* column = &sums[j / tile * tile_sums + j % tile];
+        for (int64_t k = 0; k < depth; ++k) *target++ = sum_lanes(column[k * tile]);
+      }
     }
   });
   add_parts(others.data(), parts - 1, size, gradient);
+  // Zeros in `y` cancel the spare lanes of `x`, unless those hold an infinity.
+  return all_finite(gradient, size);
 }
 
 }  // namespace sampan::direct

@@ -14,7 +14,7 @@ namespace direct {
 // Roughly the lanes that it multiplies for each tap and result, with those that it wastes.
 double cost(const Correlation& problem);
 void correlate(const Interleaved& job);
-void filter_gradient(const Correlation& problem, float* gradient);
+bool filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace direct
 
 // The same for one filter to a channel, where neighbouring rows share their loads.

@@ -89,4 +89,13 @@ inline void add_parts(const float* parts, int64_t count, int64_t size, float* to
   });
 }
 
+inline bool all_finite(const float* values, int64_t count) {
+  IntVec is_bad{};
+  for_each_vector(count, [&](int64_t i, auto lanes) {
+    const Vec zero = load(values + i, lanes) * 0.0f;
+    is_bad |= zero != zero;
+  });
+  return sum_lanes(is_bad ? splat(1) : Vec{}) == 0;
+}
+
 }  // namespace sampan

@@ -2,8 +2,6 @@
 //
 // The unit of work is a stack: a vector of windows in each of a few neighbouring rows. Down a
 // column of the filter those read mostly the same rows, so each load serves several taps.
-#include <cmath>
-
 #include "cpu/conv/methods.h"
 #include "cpu/conv/padded_layout.h"
 #include "cpu/conv/partition.h"
@@ -80,7 +78,7 @@ class Prefetcher {
   }
 
  private:
-  static constexpr int64_t kMost = 32;
+  static constexpr int64_t kMost = 48;
   int64_t lines_;
   uintptr_t next_ = 0;
 };
@@ -137,10 +135,10 @@ void accumulate_plane(const Grid& grid, std::span<const Strip> strips, const flo
                       const float* y, Vec* totals, Prefetcher reads, Prefetcher more_reads) {
   const int64_t step = grid.step, width = grid.width;
   for (const Strip& strip : strips) {
+    reads.step(), more_reads.step();
     with_taps(strip.taps, [&]<int kTaps>() __attribute__((always_inline)) {
       Vec sums[2][kTaps] = {};
       for (const Stack& stack : grid.stacks) {
-        reads.step(), more_reads.step();
         Vec factors[kStackRows];
         for (int i = 0; i < kStackRows; ++i) factors[i] = load(y + stack.pixel + i * width);
         const float* x = plane + strip.offset + stack.window_offset;
@@ -218,7 +216,7 @@ bool filter_gradient(const Correlation& problem, float* gradient) {
   const PaddedLayout layout(whole, true);
   const Grid grid{stacks_of(layout, height, width), layout.window_offset(0, 1, 0), width, pixels};
   const std::vector<Strip> strips = strips_of(layout, problem.slides);
-  const int64_t spell = strips.size() * grid.stacks.size();
+  const int64_t spell = strips.size();
   const Prefetcher inputs(problem.x.shape.product(2, 5), spell), outputs(problem.pixels(), spell);
 
   // Threads divide the images, as they did when they wrote them.
@@ -239,8 +237,11 @@ bool filter_gradient(const Correlation& problem, float* gradient) {
         layout.fill(problem.x_plane(image, channel), plane.data());
         const float* y = problem.y_plane(image, channel);
         if (pixels != problem.pixels()) {
-          copy_matrix({y, problem.y.shape[3], problem.y.shape[4], problem.y.shape[4]}, filled,
-                      width);
+          for (int64_t row = 0, length = problem.y.shape[4]; row < problem.y.shape[3]; ++row) {
+            for_each_vector(length, [&](int64_t j, auto lanes) {
+              store(filled + row * width + j, load(y + row * length + j, lanes));
+            });
+          }
           y = filled;
         }
         const bool is_last = image + 1 == images.end;
@@ -254,7 +255,7 @@ bool filter_gradient(const Correlation& problem, float* gradient) {
     }
   });
   add_parts(others.data(), parts - 1, size, gradient);
-  return std::all_of(gradient, gradient + size, [](float sum) { return std::isfinite(sum); });
+  return all_finite(gradient, size);
 }
 
 }  // namespace sampan::planewise

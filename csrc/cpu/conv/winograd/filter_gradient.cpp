@@ -2,18 +2,6 @@
 #include "cpu/conv/winograd/tiles.h"
 
 namespace sampan::winograd {
-namespace {
-
-bool all_finite(const float* values, int64_t count) {
-  IntVec is_bad{};
-  for_each_vector(count, [&](int64_t i, auto lanes) {
-    const Vec zero = load(values + i, lanes) * 0.0f;
-    is_bad |= zero != zero;
-  });
-  return sum_lanes(is_bad ? splat(1) : Vec{}) == 0;
-}
-
-}  // namespace
 
 bool filter_gradient(const Correlation& problem, float* gradient) {
   const Tiling tiling(problem);
