@@ -91,6 +91,13 @@ struct Columns {
   void write(float* values, Vec x) const { store(values + index, x, lanes); }
 };
 
+// A step of Kahan's compensated sum.
+inline void add_compensated(Vec& total, Vec& error, Vec term) {
+  const Vec addend = term - error, sum = total + addend;
+  error = (sum - total) - addend;
+  total = sum;
+}
+
 // Sums each of the N vectors that `terms(offset, lanes)` returns. Unused lanes must hold zeros.
 template <size_t N, class Group, class Terms>
 std::array<Vec, N> sums(const Group& group, const Terms& terms) {
@@ -101,11 +108,7 @@ std::array<Vec, N> sums(const Group& group, const Terms& terms) {
       const std::array<Vec, N> values{terms(offset, lanes)};
       for (size_t i = 0; i < N; ++i) partial[i] += values[i];
     });
-    for (size_t i = 0; i < N; ++i) {  // Kahan's compensated sum.
-      const Vec addend = partial[i] - errors[i], total = totals[i] + addend;
-      errors[i] = (total - totals[i]) - addend;
-      totals[i] = total;
-    }
+    for (size_t i = 0; i < N; ++i) add_compensated(totals[i], errors[i], partial[i]);
   });
   for (Vec& total : totals) total = group.fold(total, [](Vec a, Vec b) { return a + b; });
   return totals;

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sampling import check_kernels
 
+from sampan import kernels
 from sampan.core import to_tensor
 from sampan.core.ops.nn import norm
 from sampan.nn import functional as F
+from sampan.nn.functional.birnn import birnn_grad_op, birnn_op
 from sampan.nn.functional.rnn import rnn_grad_op, rnn_op
 from sampan.nn.ops import grid_sample as grids
 from sampan.nn.ops import loss
@@ -82,6 +84,25 @@ def test_cross_entropy_of_pixels_and_its_gradient(shape):
         each, totals = loss.cross_entropy_along(x, y, *settings)
         arguments = each, x, y, totals, *settings
         check_kernels(lambda a=arguments: loss.cross_entropy_along_grad_op(*a), slack=10)
+
+
+@pytest.mark.parametrize(("kind", "gates", "count"), [("LSTM", 4, 2), ("GRU", 3, 1)])
+def test_both_directions_on_their_own_threads(kind, gates, count):
+    shapes = [(37 * gates, 5), (37 * gates, 37), (37 * gates,), (37 * gates,)]
+    weights = [tensor(*shape, spread=spread) for spread in (0.1, 0.2) for shape in shapes]
+    states = [tensor(7, 37, spread=1 + at) for at in range(2 * count)]
+    operands = tensor(9, 7, 5), weights, to_tensor([9, 1, 0, 4, 9, 8, 2]), states
+
+    def run():
+        results = birnn_op(*operands, kind, True)
+        birnn_grad_op(*operands, results[-2:], results[:-2], kind)
+
+    before = kernels.get_num_threads()
+    kernels.set_num_threads(2)
+    try:
+        check_kernels(run, slack=5)
+    finally:
+        kernels.set_num_threads(before)
 
 
 def test_gradient_kernels_refuse_what_does_not_fit():

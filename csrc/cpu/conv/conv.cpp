@@ -185,7 +185,9 @@ void convolution_weight_grad(const Call& call) {
   const Array &x = call.inputs[1], &out = call.outputs[0];
   const Correlation problem =
       without_gaps(describe(x, contiguous(call.inputs[0]), out.shape, call.attributes));
-  if (planewise::suits(problem) && planewise::filter_gradient(problem, out.data())) return;
+  if (planewise::suits(problem) && problem.slides[1].dilation == 1) {
+    if (planewise::filter_gradient(problem, out.data())) return;
+  }
   if (pointwise::suits(problem) && problem.inputs() > 1) {
     return pointwise::filter_gradient(problem, out.data());
   }

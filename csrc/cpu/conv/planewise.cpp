@@ -9,7 +9,7 @@
 namespace sampan::planewise {
 namespace {
 
-constexpr int kStackRows = 4, kLongestStrip = 5;
+constexpr int kStackRows = 4, kLongestStrip = 5, kStacksToAFetch = 4;
 
 struct Stack {
   int64_t window_offset, pixel;
@@ -135,10 +135,10 @@ void accumulate_plane(const Grid& grid, std::span<const Strip> strips, const flo
                       const float* y, Vec* totals, Prefetcher reads, Prefetcher more_reads) {
   const int64_t step = grid.step, width = grid.width;
   for (const Strip& strip : strips) {
-    reads.step(), more_reads.step();
     with_taps(strip.taps, [&]<int kTaps>() __attribute__((always_inline)) {
       Vec sums[2][kTaps] = {};
-      for (const Stack& stack : grid.stacks) {
+      for (size_t index = 0; const Stack& stack : grid.stacks) {
+        if (index++ % kStacksToAFetch == 0) reads.step(), more_reads.step();
         Vec factors[kStackRows];
         for (int i = 0; i < kStackRows; ++i) factors[i] = load(y + stack.pixel + i * width);
         const float* x = plane + strip.offset + stack.window_offset;
@@ -216,7 +216,7 @@ bool filter_gradient(const Correlation& problem, float* gradient) {
   const PaddedLayout layout(whole, true);
   const Grid grid{stacks_of(layout, height, width), layout.window_offset(0, 1, 0), width, pixels};
   const std::vector<Strip> strips = strips_of(layout, problem.slides);
-  const int64_t spell = strips.size();
+  const int64_t spell = strips.size() * ceil_div(grid.stacks.size(), kStacksToAFetch);
   const Prefetcher inputs(problem.x.shape.product(2, 5), spell), outputs(problem.pixels(), spell);
 
   // Threads divide the images, as they did when they wrote them.

@@ -105,7 +105,7 @@ void batch_norm_grad(const Call& call) {
   };
   const auto sums_of = [=](const auto& channel) {
     const Affine standardize = standardizing(channel);
-    return sums<2>(channel, [&](int64_t i, auto lanes) {
+    return light_sums(channel, [&](int64_t i, auto lanes) {
       const Vec g = load(dy + i, lanes);
       return std::array{g, g * standardize(x + i, lanes)};
     });

@@ -59,7 +59,7 @@ void group_norm_grad(const Call& call) {
         Affine::standardizing(Moments::read(row, statistics, groups.rows), epsilon);
     Vec mean{}, slope{};
     groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
-      const auto [total, along] = sums<2>(plane, [&](int64_t i, auto lanes) {
+      const auto [total, along] = light_sums(plane, [&](int64_t i, auto lanes) {
         const Vec g = load(dy + i, lanes);
         return std::array{g, g * standardize(x + i, lanes)};
       });

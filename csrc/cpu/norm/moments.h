@@ -39,9 +39,40 @@ struct Moments {
   }
 };
 
+// Returns `sums<2>` of terms so cheap that a single chain of additions would take most of the time.
+std::array<Vec, 2> light_sums(const Columns& group, const auto& terms) {
+  return sums<2>(group, terms);
+}
+
+std::array<Vec, 2> light_sums(const Runs& group, const auto& terms) {
+  constexpr int64_t kChains = 4, kStep = kChains * kLanes, kBlock = kBlockVectors * kStep;
+  std::array<Vec, 2> totals{}, errors{};
+  for (int64_t run = 0; run < group.count; ++run) {
+    for (int64_t i = group.first + run * group.stride, end = i + group.length; i < end;) {
+      Vec parts[2][kChains] = {};
+      const auto add = [&](int chain, int64_t offset, auto lanes) {
+        const auto [first, second] = terms(offset, lanes);
+        parts[0][chain] += first, parts[1][chain] += second;
+      };
+      const int64_t stop = std::min(i + kBlock, end);
+      for (; i + kStep <= stop; i += kStep) {
+#pragma GCC unroll 4
+        for (int chain = 0; chain < kChains; ++chain) add(chain, i + chain * kLanes, kLanes);
+      }
+      for_each_vector(stop - i, [&](int64_t j, auto lanes) { add(0, i + j, lanes); });
+      i = stop;
+      for (int k = 0; k < 2; ++k) {
+        add_compensated(totals[k], errors[k],
+                        (parts[k][0] + parts[k][1]) + (parts[k][2] + parts[k][3]));
+      }
+    }
+  }
+  return {splat(sum_lanes(totals[0])), splat(sum_lanes(totals[1]))};
+}
+
 // The sums of the distances from `centre`, and of their squares.
 std::array<Vec, 2> sums_around(const auto& group, const float* x, Vec centre) {
-  return sums<2>(group, [&](int64_t i, auto lanes) {
+  return light_sums(group, [&](int64_t i, auto lanes) {
     group.prefetch_next_run(x + i);
     const Vec offset = load(x + i, lanes, centre[0]) - centre;
     return std::array{offset, offset * offset};
