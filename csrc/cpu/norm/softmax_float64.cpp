@@ -1,4 +1,5 @@
 // Softmax and its logarithm in float64, whose sums need no compensation.
+#include "cpu/axis.h"
 #include "cpu/copy.h"
 #include "cpu/norm/log_sum_exp.h"
 #include "runtime/kernel.h"
@@ -6,18 +7,21 @@
 namespace sampan {
 namespace {
 
-// A row of the first input, of the last, and of the output.
+// A row of the first input, of the last, and of the output, or else a column in each lane.
 struct Line {
   const double *a, *b;
   double* out;
-  int64_t length;
+  int64_t length, stride = 1, columns = 0;
 
-  // Combines `term(i, lanes)` over the row, from `start`.
+  void each(const auto& body) const {
+    if (!columns) return for_each_vector_of<double>(length, body);
+    for (int64_t i = 0; i < length; ++i) body(i * stride, columns);
+  }
+  // Combines `term(i, lanes)` over the line, from `start`.
   DoubleVec reduce(double start, const auto& combine, const auto& term) const {
-    DoubleVec total = splat<DoubleVec>(start);
-    for_each_vector_of<double>(
-        length, [&](int64_t i, auto lanes) { total = combine(term(i, lanes), total); });
-    DoubleVec folded = splat<DoubleVec>(start);
+    DoubleVec total = splat<DoubleVec>(start), folded = total;
+    each([&](int64_t i, auto lanes) { total = combine(term(i, lanes), total); });
+    if (columns) return total;
     for (int lane = 0; lane < kLanesOf<double>; ++lane)
       folded = combine(splat<DoubleVec>(total[lane]), folded);
     return folded;
@@ -30,8 +34,7 @@ struct Line {
         [&](int64_t i, auto lanes) { return logits(i, lanes); });
   }
   void write(const auto& term) const {
-    for_each_vector_of<double>(
-        length, [&](int64_t i, auto lanes) { store(out + i, term(i, lanes), lanes); });
+    each([&](int64_t i, auto lanes) { store(out + i, term(i, lanes), lanes); });
   }
 };
 
@@ -65,20 +68,18 @@ template <bool kIsLog>
   });
 }
 
-// Any other axis is first moved to the end.
 template <void (*kBody)(Line)>
 void map_lines(const Call& call) {
-  const int64_t axis = call.attributes.integer("axis"), last = call.outputs[0].rank() - 1;
-  const Array a = contiguous(call.inputs[0].swapped(axis, last));
-  const Array b = call.inputs.size() > 1 ? contiguous(call.inputs[1].swapped(axis, last)) : a;
-  const Array out = axis == last ? call.outputs[0] : Array::empty(a.shape, a.dtype);
-  const int64_t length = a.shape[last];
-  parallel_for(a.numel() / length, kMemoryGrain / 4 / length, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin * length; i < end * length; i += length) {
-      kBody({a.data<double>() + i, b.data<double>() + i, out.data<double>() + i, length});
-    }
+  const Array first = contiguous(call.inputs[0]);
+  const Array last = call.inputs.size() > 1 ? contiguous(call.inputs[1]) : first;
+  const double *a = first.data<double>(), *b = last.data<double>();
+  double* out = call.outputs[0].data<double>();
+  const AroundAxis around(first.shape, call.attributes.integer("axis"));
+  const int64_t length = around.length, inner = around.inner;
+  around.for_each_strip(kLanesOf<double>, [=](int64_t matrix, int64_t column, int64_t columns) {
+    const int64_t i = matrix * length * inner + column;
+    kBody({a + i, b + i, out + i, length, inner, inner > 1 ? columns : 0});
   });
-  if (axis != last) copy(out.swapped(axis, last), call.outputs[0]);
 }
 
 bool accepts(const Call& call) {
