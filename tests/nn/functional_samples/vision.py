@@ -5,6 +5,7 @@ import numpy as np
 from sampling import Sample, Values
 
 from sampan.nn import functional as F
+from sampan.nn.ops.interpolate import interpolate_last
 
 DTYPES = ("float32", "float64", "float16")
 
@@ -78,6 +79,13 @@ def moved(theta, shape, align_corners):
 
 IMAGE = (2, 2, 3, 5)
 SAMPLES = [
+    Sample(
+        interpolate_last,
+        [Values(2, 3, 5, 9), (6, 15), (), "nearest", "origin"],
+        lambda x, *_: x.repeat(2, 1).repeat(3, 2),
+        dtypes=("float32",),
+        differentiable=False,
+    ),
     resize(IMAGE, [6, 10], box, origin, F.upsample, scale_factor=2),
     resize((1, 2, 3, 4, 5), [2, 7, 3], box, origin),
     resize((1, 2, 11), [4], hat, origin, mode="linear", align_mode=1),
