@@ -61,7 +61,7 @@ def walk(
         del stop, grads  # The walker frees each gradient as soon as it has been used.
 
 
-def _advance(walker: Walk) -> tuple[Node, list[Tensor | None]] | None:
+def _advance(walker: Walk) -> tuple[Node, list[Any]] | None:
     try:
         return walker.advance()
     except RuntimeError as error:

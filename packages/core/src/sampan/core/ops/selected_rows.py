@@ -207,7 +207,7 @@ class UnmergedRows(Tensor):
     def __add__(self, other: Any) -> Tensor:
         if isinstance(other, UnmergedRows):
             return UnmergedRows(self._rows.joined(other._rows))
-        return self.merged() + other
+        return add_gradients(self.merged(), other)
 
     __radd__ = __add__
 
