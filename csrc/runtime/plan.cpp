@@ -160,8 +160,11 @@ void Plan::plan_memory() {
     }
   }
   arena_bytes_ = compact.size();
-  if (centered.size() <=
-      arena_bytes_ + std::clamp(kCenteringBytes, arena_bytes_ / 8, arena_bytes_)) {
+  // Buffers of int8 among floats fill their places less evenly, so they are allowed twice as much.
+  const bool has_int8 = std::ranges::any_of(
+      firsts, [&](int slot) { return slot != kNoDonor && slots_[slot].dtype == DType::kInt8; });
+  const size_t allowance = kCenteringBytes << has_int8;
+  if (centered.size() <= arena_bytes_ + std::clamp(allowance, arena_bytes_ / 8, arena_bytes_)) {
     arena_bytes_ = centered.size();
     const std::vector<size_t> midpoints = centered.midpoints();
     for (const int slot : firsts) {
