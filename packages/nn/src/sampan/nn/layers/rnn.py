@@ -105,7 +105,7 @@ class BiRNN(Layer):
                 "BiRNN: initial_states must be a pair, for cell_fw and cell_bw, but is "
                 f"{starts!r:.200}."
             )
-        cells = self.cell_fw, self.cell_bw
+        cells: list[Any] = [self.cell_fw, self.cell_bw]
         is_pair = (
             all(_is_standard(cell, kwargs) for cell in cells) and cells[0]._kind == cells[1]._kind
         )
