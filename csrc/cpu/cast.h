@@ -22,9 +22,4 @@ Array as_float32(const Array& array);
 // Runs a float32 kernel on copies of the operands that are in half precision.
 void run_in_float32(const Call& call, void (*run)(const Call&));
 
-template <void (*kRun)(const Call&)>
-void widened(const Call& call) {
-  run_in_float32(call, kRun);
-}
-
 }  // namespace sampan

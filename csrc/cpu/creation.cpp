@@ -63,13 +63,30 @@ void linspace(const Call& call) {
   });
 }
 
-void eye(const Call& call) {
-  const Array& out = call.outputs[0];
+void put_on_diagonal(const Array& values, int64_t offset, const Array& out) {
   fill_zero(out);
-  Array diagonal = out;
-  diagonal.shape = {std::min(out.shape[0], out.shape[1])}, diagonal.strides = {out.shape[1] + 1};
-  copy(scalar(1, out.dtype), diagonal);
+  const int64_t top = std::max<int64_t>(-offset, 0), left = top + offset, width = out.shape[1];
+  Array diagonal = out.shifted(top * width + left);
+  diagonal.shape = {std::min(out.shape[0] - top, width - left)}, diagonal.strides = {width + 1};
+  copy(values, diagonal);
 }
+
+void eye(const Call& call) {
+  put_on_diagonal(scalar(1, call.outputs[0].dtype), 0, call.outputs[0]);
+}
+
+void diag(const Call& call) {
+  put_on_diagonal(call.inputs[0], call.attributes.integer("offset"), call.outputs[0]);
+}
+
+bool pads_with_zero(const Call& call) {
+  return !call.attributes.is_none("padding") &&
+         std::bit_cast<int64_t>(call.attributes.real("padding")) == 0;
+}
+
+void full_from(const Call& call) { copy(*call.inputs[1].reshaped({}), call.outputs[0]); }
+
+bool needs_no_cast(const Call& call) { return call.inputs[1].dtype == call.outputs[0].dtype; }
 
 void one_hot(const Call& call) {
   const Ids ids(call.inputs[0]);
@@ -97,6 +114,8 @@ const Registration kRegistrations[] = {
     {"linspace",
      {linspace, [](const Call& call) { return call.outputs[0].dtype == DType::kFloat32; }}},
     {"eye", {eye, [](const Call& call) { return Numbers::contains(call.outputs[0].dtype); }}},
+    {"diag", {diag, pads_with_zero}},
+    {"full_from", {full_from, needs_no_cast}},
     {"one_hot", {one_hot, encodes_ids}},
 };
 

@@ -30,6 +30,8 @@ CASES = {
     "cumsum": (lambda x: x.cumsum(-1), ROWS),
     "layer_norm": (lambda x, w, b: F.layer_norm(x, [130], w, b), ROWS, (130,), (130,)),
     "layer_norm_plain": (lambda x: F.layer_norm(x, [47, 46]), IMAGES),
+    "rms_norm": (lambda x, w: F.rms_norm(x, [130], w), ROWS, (130,)),
+    "group_norm": (lambda x, w, b: F.group_norm(x, 3, 1e-5, w, b), (9, 6, 30, 31), (6,), (6,)),
     "batch_norm": (batch_norm, IMAGES, (7,), (7,)),
     "batch_norm_last": (lambda *x: batch_norm(*x, True, "NHWC"), IMAGES, (46,), (46,)),
     "frozen_batch_norm": (lambda *x: batch_norm(*x, False), IMAGES, (7,), (7,)),
@@ -42,6 +44,7 @@ CASES = {
     "cross_entropy": (lambda x: F.cross_entropy(x * 2, ids(130, 3, 211)), ROWS),
     "nll_loss": (lambda x: F.nll_loss(x, ids(130, 211), reduction="none"), ROWS[1:]),
     "embedding": (lambda x: F.embedding(ids(211, 9, 50), x, 3), ROWS[1:]),
+    "reflect": (lambda x: F.pad(x, [1, 2, 3, 0], "reflect").flip(-1), IMAGES),
     "cdist": (paddle.cdist, (2, 30, 5), (41, 5)),
 }
 
@@ -89,6 +92,16 @@ def test_blocks_give_the_same_bits_on_any_number_of_threads():
     finally:
         kernels.set_num_threads(original)
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_arithmetic_on_every_value_rounds_once(dtype):
+    every = paddle.arange(-(2**15), 2**15 - 5, dtype="int32").astype("int16").view(dtype)
+    for other in (every.flip(0), every[::-1].roll(12345), normal((1,), dtype)):
+        for function in (paddle.add, paddle.multiply, paddle.divide, paddle.maximum):
+            wanted = function(every.astype("float32"), other.astype("float32")).astype(dtype)
+            found = function(every, other)
+            np.testing.assert_array_equal(found.astype("float32"), wanted.astype("float32"))
 
 
 def test_argmax_in_blocks():

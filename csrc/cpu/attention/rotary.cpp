@@ -1,6 +1,6 @@
 // Rotary position embeddings.
-#include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/dtypes.h"
 #include "cpu/simd/simd.h"
 #include "cpu/strided_loop.h"
 #include "runtime/kernel.h"
@@ -60,7 +60,7 @@ void rotary(const Call& call) {
   });
 }
 
-const Registration kRegistration{"rotary", {widened<rotary>, Float32::all_operands}};
+const Registration kRegistration{"rotary", {rotary, all_float32}};
 
 }  // namespace
 }  // namespace sampan

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cpu/dtypes.h"
+#include "cpu/elementwise/map_halves.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 
@@ -95,6 +96,11 @@ inline constexpr MapLoop kMapLoop = []<size_t... kInput>(std::index_sequence<kIn
   return map_vectors<T, kGrain, Function, kInput...>;
 }(std::make_index_sequence<N>{});
 
+template <class Types>
+inline constexpr bool kHasFloat = false;
+template <class... T>
+inline constexpr bool kHasFloat<Types<T...>> = (std::is_same_v<T, float> || ...);
+
 template <class Function, class Out, class... In>
 void map_run(Out* __restrict out, int64_t length, const In*... in) {
   for (int64_t i = 0; i < length; ++i) out[i] = Function{}(in[i]...);
@@ -114,6 +120,13 @@ void map_scalars(const MapBlock& block, const void*) {
 // computed in the same one of `Types`.
 template <size_t N, class Types = Float32, int64_t kGrain = kMemoryGrain, class Function>
 void map(std::span<const Array> inputs, const Array& output, const Function& function) {
+  if constexpr (kGrain >= kMemoryGrain && detail::kHasFloat<Types>) {
+    const HalfLoop narrow = output.dtype == DType::kFloat16
+                                ? detail::kHalfLoop<N, Float16, Function>
+                                : detail::kHalfLoop<N, BFloat16, Function>;
+    if (is_half(output.dtype) && for_each_half_step(inputs.first(N), output, narrow, &function))
+      return;
+  }
   MapLoop loop = nullptr;
   Types::visit(output.dtype, [&]<class T> { loop = detail::kMapLoop<N, T, kGrain, Function>; });
   for_each_block(inputs.first(N), output, kGrain, loop, &function);

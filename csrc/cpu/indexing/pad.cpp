@@ -1,9 +1,9 @@
 // Ops that shift the rows of a tensor or cut them off: padding, rolling and triangles.
 #include <vector>
 
-#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/creation.h"
+#include "cpu/dtypes.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -154,10 +154,12 @@ void triangle(const Call& call) {
   });
 }
 
+bool has_float32_grad(const Call& call) { return call.inputs[0].dtype == DType::kFloat32; }
+
 const Registration kRegistrations[] = {
     {"pad", {pad, can_pad}},
     {"pad_border", {pad_border, any_dtype}},
-    {"pad_border_grad", {widened<pad_border_grad>, Float32::first_input}},
+    {"pad_border_grad", {pad_border_grad, has_float32_grad}},
     {"roll", {roll, any_dtype}},
     {"tril", {triangle<true>, any_dtype}},
     {"triu", {triangle<false>, any_dtype}},

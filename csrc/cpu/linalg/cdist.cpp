@@ -1,7 +1,7 @@
 // Distances between rows in the 1-norm or the 2-norm. They come from the differences themselves,
 // since the form with a matrix product cancels for points that are close.
-#include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/dtypes.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -125,8 +125,8 @@ void cdist_grad(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"cdist", {widened<cdist>, Float32::all_operands}},
-    {"cdist_grad", {widened<cdist_grad>, Float32::all_operands}},
+    {"cdist", {cdist, all_float32}},
+    {"cdist_grad", {cdist_grad, all_float32}},
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
 // Layer and RMS normalisation.
-#include "cpu/cast.h"
 #include "cpu/norm/moments.h"
 
 namespace sampan {
@@ -126,8 +125,8 @@ void rms_norm_grad(const Call& call) {
 const Registration kRegistrations[] = {
     {"layer_norm", over_first(layer_norm)},
     {"layer_norm_grad", over_first(layer_norm_grad)},
-    {"rms_norm", over_first(widened<rms_norm>, Float32::first_input)},
-    {"rms_norm_grad", over_first(widened<rms_norm_grad>, Float32::first_input)},
+    {"rms_norm", over_first(rms_norm, all_float32)},
+    {"rms_norm_grad", over_first(rms_norm_grad, all_float32)},
 };
 
 }  // namespace

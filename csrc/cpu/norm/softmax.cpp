@@ -1,7 +1,7 @@
 // Softmax and its logarithm.
 #include "cpu/axis.h"
-#include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/dtypes.h"
 #include "cpu/norm/log_sum_exp.h"
 #include "runtime/kernel.h"
 
@@ -82,10 +82,10 @@ void softmax_grad(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"softmax", in_place(widened<softmax>, Float32::all_operands)},
-    {"softmax_grad", in_place(widened<softmax_grad<false>>, Float32::all_operands)},
-    {"log_softmax", in_place(widened<log_softmax>, Float32::all_operands)},
-    {"log_softmax_grad", in_place(widened<softmax_grad<true>>, Float32::all_operands)},
+    {"softmax", in_place(softmax, all_float32)},
+    {"softmax_grad", in_place(softmax_grad<false>, all_float32)},
+    {"log_softmax", in_place(log_softmax, all_float32)},
+    {"log_softmax_grad", in_place(softmax_grad<true>, all_float32)},
 };
 
 }  // namespace

@@ -85,6 +85,7 @@ void cumsum(const Call& call) {
 }
 
 bool can_sum(const Call& call) {
+  if (is_half(call.inputs[0].dtype)) return false;
   return Numbers::first_input(call) || call.inputs[0].dtype == DType::kBool;
 }
 
@@ -120,10 +121,14 @@ void running_extreme(const Call& call) {
                                   : scan<RunningExtreme<float, std::greater<>>, float>(call);
 }
 
+bool can_multiply(const Call& call) {
+  return Floats::first_input(call) && !is_half(call.inputs[0].dtype);
+}
+
 const Registration kRegistrations[] = {
-    {"cumsum", {widened<cumsum>, can_sum}},
-    {"cumprod", {widened<cumprod>, Floats::first_input}},
-    {"cumprod_grad", {widened<cumprod_grad>, Float32::all_operands}},
+    {"cumsum", {cumsum, can_sum}},
+    {"cumprod", {cumprod, can_multiply}},
+    {"cumprod_grad", {cumprod_grad, all_float32}},
     {"cumulative_index", {running_extreme, Float32::first_input}},
 };
 

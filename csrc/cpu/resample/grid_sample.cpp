@@ -2,8 +2,8 @@
 // points at once. Channels that fill a vector are moved to the last axis, and fewer stay in planes.
 #include <tuple>
 
-#include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/dtypes.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -281,14 +281,14 @@ void grid_sample_grid_grad(const Call& call) {
 template <size_t kImage>
 bool accepts(const Call& call) {
   const Dims& shape = call.inputs[kImage].shape;
-  return Float32::all_operands(call) && shape.product(2, shape.size()) <= INT32_MAX &&
+  return all_float32(call) && shape.product(2, shape.size()) <= INT32_MAX &&
          std::ranges::max(shape) <= 1 << 24;
 }
 
 const Registration kRegistrations[] = {
-    {"grid_sample", {widened<grid_sample>, accepts<0>}},
-    {"grid_sample_grad", {widened<grid_sample_grad>, accepts<1>}},
-    {"grid_sample_grid_grad", {widened<grid_sample_grid_grad>, accepts<1>}},
+    {"grid_sample", {grid_sample, accepts<0>}},
+    {"grid_sample_grad", {grid_sample_grad, accepts<1>}},
+    {"grid_sample_grid_grad", {grid_sample_grid_grad, accepts<1>}},
 };
 
 }  // namespace

@@ -186,7 +186,7 @@ void interpolate_grad(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"interpolate", {widened<resample<false>>, Float32::first_input}},
+    {"interpolate", {resample<false>, all_float32}},
     {"interpolate_last", {interpolate_last, all_float32}},
     {"interpolate_grad", {interpolate_grad, Float32::first_input}},
 };

@@ -27,15 +27,19 @@ def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
     array = tensor._array()
     if parameter.is_mutated:
         return array
-    if tensor.dtype.is_half and array.size >= _LARGE:
-        return tensor.cast(DType.FLOAT32)._array()
     if tensor.dtype.is_half or tensor.dtype.is_float8:
         return array.astype(np.float32)
     array.flags.writeable = False
     return array
 
 
-def _result(array: np.ndarray[Any, Any], dtype: DType) -> Tensor:
+def _widened_operand(tensor: Tensor | None, parameter: Parameter) -> Any:
+    if tensor is None or parameter.is_mutated or not tensor.dtype.is_half or tensor.size < _LARGE:
+        return _operand(tensor, parameter)
+    return tensor.cast(DType.FLOAT32)._array()
+
+
+def _narrowed_result(array: np.ndarray[Any, Any], dtype: DType) -> Tensor:
     if dtype.is_half and array.dtype == np.float32 and array.size >= _LARGE:
         return from_array(array, DType.FLOAT32).cast(dtype)
     return from_array(array, dtype)
@@ -73,11 +77,13 @@ class CpuBackend(Backend):
     def run_body(
         self, op: Op[Any], arguments: Sequence[Any], inference: Inference, device: int
     ) -> list[Tensor]:
+        operand = _operand if op.name == "cast" else _widened_operand
+        wrap = from_array if op.name == "cast" else _narrowed_result
         # Overflow and NaN are results, not warnings. A result may be a view, so it is copied.
         with np.errstate(all="ignore"):
-            result = op.body(np, *op.map_inputs(_operand, arguments))
+            result = op.body(np, *op.map_inputs(operand, arguments))
             return [
-                _result(array, spec.dtype) for array, spec in matched(result, inference, np.asarray)
+                wrap(array, spec.dtype) for array, spec in matched(result, inference, np.asarray)
             ]
 
 

@@ -47,21 +47,20 @@ def _infer_singular_values(x: Spec) -> Spec:
     return Spec([*batch, least(rows, columns)], x.dtype.real)
 
 
-def _thin_svd(xp: Xp, x: Array) -> tuple[Array, Array, Array]:
-    """Return the thin SVD, with NaN for the values of a matrix that is not finite."""
-    is_finite = xp.isfinite(x)
-    u, values, vh = xp.linalg.svd(xp.where(is_finite, x, 0), full_matrices=False)
-    return u, xp.where(is_finite.all((-2, -1))[..., None], values, xp.nan), vh
+def _finite_part(xp: Xp, x: Array) -> Array:
+    return xp.where(xp.isfinite(x), x, 0)
 
 
 @op(infer=_infer_singular_values)
 def singular_values_op(xp: Xp, x: Array) -> Array:
-    return _thin_svd(xp, x)[1]
+    """Return the singular values, or NaN for a matrix that is not finite."""
+    values = xp.linalg.svd(_finite_part(xp, x), compute_uv=False)
+    return xp.where(xp.isfinite(x).all((-2, -1))[..., None], values, xp.nan)
 
 
 @op(infer=same_as_first)
 def singular_values_grad_op(xp: Xp, x: Array, weights: Array) -> Array:
-    u, _, vh = _thin_svd(xp, x)
+    u, _, vh = xp.linalg.svd(_finite_part(xp, x), full_matrices=False)
     return ((u * weights[..., None, :]) @ vh).conj()
 
 
