@@ -42,6 +42,7 @@ SAMPLES = [
     made(ops.full, [[1], 2**63 - 1, "int64"], [2**63 - 1], "int64"),
     made(ops.full, [[1], "-inf"], [-np.inf]),
     made(ops.full, [Given([1, 2], "int32"), Given([7], "int64")], [[7, 7]], sized=(0,)),
+    made(ops.full, [[2, 3], Given([1.5], "float32"), "float32"], np.full((2, 3), 1.5), "float32"),
     made(ops.zeros, [[2, 0]], np.zeros((2, 0))),
     made(ops.ones, [3], np.ones(3)),
     made(ops.empty, [[0, 2], "int8"], np.zeros((0, 2)), "int8"),
