@@ -188,7 +188,7 @@ class TestErrors:
         def interrupt(*_):
             raise KeyboardInterrupt
 
-        x, done = ops.zeros([384, 384]), to_tensor(0.0)
+        x, done = ops.eye(384), to_tensor(0.0)
         runner = Runner(trace(function, x, done))
         previous = signal.signal(signal.SIGVTALRM, interrupt)
         try:
