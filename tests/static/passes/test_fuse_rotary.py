@@ -1,5 +1,5 @@
 import pytest
-from planning import check, computed, floats, trace
+from planning import check, computed, fixed, floats, trace
 
 from sampan.core import ops
 from sampan.static.runtime.runner import Runner
@@ -44,3 +44,11 @@ def test_other_lengths_and_an_input_that_broadcasts():
     runner = Runner(trace(lambda x, s, c: x * c + halves(x) * s, X[0], SIN, COS))
     for length, positions in [(5, 5), (3, 1), (1, 4), (0, 0)]:
         check(runner, [floats(length, 3, 12), floats(positions, 1, 12), floats(1, 1, 12)], 1e-5)
+
+
+def test_a_vector_that_is_turned_element_by_element():
+    def turned(x):
+        x = x.sum(0)
+        return x * fixed(2) + ops.stack([-x[1], x[0]]) * fixed(2)
+
+    assert "rotary" not in computed(turned, floats(3, 2))

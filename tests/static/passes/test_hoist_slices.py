@@ -54,3 +54,12 @@ def test_an_operand_that_is_broadcast_is_not_sliced():
 
     steps = steps_at_any_size(network, [floats(2, 9, 12)], [floats(3, 4, 12)], (0, 1))
     assert steps[0].op.name == "slice"
+
+
+@pytest.mark.parametrize(("index", "empty"), [(0, (0, 9, 12)), (slice(4, None), (2, 3, 12))])
+def test_an_empty_batch_or_slice_keeps_its_other_sizes(index, empty):
+    def network(x):
+        return dense(x).reshape([0, -1, 3, 4])[:, index]
+
+    for first, second in [((2, 9, 12), empty), (empty, (2, 9, 12))]:
+        steps_at_any_size(network, [floats(*first)], [floats(*second)], (0, 1))

@@ -33,7 +33,7 @@ def _features(part: Value, x: Value, producers: Producers) -> range | None:
     each, last = producers.all.get(part), x.spec.ndim - 1
     if each is None or each.op not in (slice_op, split_op) or each.args.x is not x:
         return None
-    if part.shape[:-1] != x.shape[:-1] or not is_known(part.shape[-1]):
+    if not part.shape or part.shape[:-1] != x.shape[:-1] or not is_known(part.shape[-1]):
         return None
     args, whole = each.args, range(x.shape[-1])
     if each.op is split_op:

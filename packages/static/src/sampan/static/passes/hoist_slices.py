@@ -145,7 +145,9 @@ def _hoist(
                 result.append(sizes.call(slice_op, [value, *bounds], each.location))
             named[name] = narrowed.get(value) or result[-1].outputs[0]
         if each.op is reshape_op:
-            named["shape"] = (0,) * (part.axis + 1) + each.outputs[0].shape[part.axis + 1 :]
+            # Zeros would not copy the sizes of an empty batch or slice.
+            kept = part.axis + 1
+            named["shape"] = (*named["x"].shape[:kept], *each.outputs[0].shape[kept:])
         arguments = in_order(each.op, named)
         specs = sizes.infer(each.op, arguments, sizes.choose(each.op, arguments)[0])
         outputs = [Value(each.op.name, spec) for spec in specs]
