@@ -166,6 +166,26 @@ def test_saved_weights_and_models_move_between_devices(tmp_path):
     np.testing.assert_allclose(result, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("uses_gpu", [False, True])
+def test_a_predictor_folds_small_weights_while_the_gpu_is_the_default(gpu, tmp_path, uses_gpu):
+    class Gain(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.create_parameter([3], default_initializer=nn.initializer.Constant(2))
+
+        def forward(self, x):
+            return x * (1 + self.weight)
+
+    paddle.jit.save(Gain(), tmp_path / "model", [static.InputSpec([1, 3])])
+    config = paddle.inference.Config(str(tmp_path), "model")
+    if uses_gpu:
+        config.enable_use_gpu(100)
+    predictor = paddle.inference.create_predictor(config)
+    for rows in (1, 2):
+        (result,) = predictor.run([paddle.ones([rows, 3]).cpu()])
+        assert (result.is_cuda, result.tolist()) == (uses_gpu, [[3, 3, 3]] * rows)
+
+
 def test_mixed_precision(gpu):
     model, scaler = nn.Linear(4, 2), paddle.amp.GradScaler(init_loss_scaling=8)
     optimizer = paddle.optimizer.SGD(1.0, model.parameters())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import errno
 import functools
@@ -15,6 +16,7 @@ from sampan import io
 from sampan.core import DType, Tensor, no_grad, unique_name
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
+from sampan.core.places import using_device
 from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.importer import SavedProgram
 from sampan.inference.convert.nodes import VarInfo
@@ -153,7 +155,9 @@ class SavedModel:
             else Value(name, Spec(x._shape, x.dtype), x if are_weights_fixed else None)
             for name, x in self.weights.items()
         ]
-        with using_mode(builder), no_grad():
+        # Fixed weights lie on the host, and so must the constants that are folded with them.
+        place = using_device("cpu") if are_weights_fixed else contextlib.nullcontext()
+        with using_mode(builder), no_grad(), place:
             named = self.program.build({v.name: Variable(v) for v in (*values, *weights)}, False)
             outputs = [builder.value_of(named[name]) for name in self.program.outputs]
         free = [part for value in values for part in (value, *value.lod)]
