@@ -7,6 +7,7 @@ import pytest
 from model_files import predictor_of, save
 
 from sampan.core import ops, to_tensor
+from sampan.inference import quantize_model
 from sampan.nn import functional as F
 from sampan.nn.ops.quantization import dequantize, quantize
 
@@ -87,3 +88,18 @@ def test_a_lowered_model_agrees_with_the_simulation(function, products, quantiza
     names = collections.Counter(x.op.name for x in predictor._engine.runner.graph.instructions)
     assert names["int8_convolution"] + names["int8_linear"] == products
     assert names["int8_quantize"] == quantizations
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_table_stays_in_int8(dtype, tmp_path):
+    ids, table = np.arange(12, dtype=dtype).reshape(3, 4), normal(50, 64)
+    save(tmp_path / "m", lambda ids: F.embedding(ids, table, padding_idx=3), ids)
+    quantize_model(tmp_path / "m.pdmodel", tmp_path / "q.pdmodel", {"x0": ids})
+    predictor = predictor_of(tmp_path / "q.pdmodel")
+    wanted = table.numpy()[ids] * (ids != 3)[..., None]
+    np.testing.assert_allclose(predictor.run([to_tensor(ids)])[0].numpy(), wanted, atol=0.02)
+    read = [v for each in predictor._engine.runner.graph.instructions for v in each.reads()]
+    assert {v.spec.dtype.label for v in read if v.shape == (50, 64)} == {"int8"}
+    for bad in (-1, 50):
+        with pytest.raises((ValueError, IndexError), match="out of range"):
+            predictor.run([to_tensor(ids * 0 + bad)])

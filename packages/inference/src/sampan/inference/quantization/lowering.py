@@ -17,7 +17,9 @@ from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.copy import cast_op
+from sampan.core.ops.indexing import take_at
 from sampan.core.ops.matmul import linear_op
+from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.shape import transpose_op
 from sampan.inference.quantization.patterns import (
@@ -25,6 +27,7 @@ from sampan.inference.quantization.patterns import (
     Affine,
     Matcher,
     as_affine,
+    as_levels,
     as_quantization,
     step_of,
     with_levels_folded,
@@ -32,8 +35,10 @@ from sampan.inference.quantization.patterns import (
 from sampan.inference.quantization.products import Product, as_product
 from sampan.nn.ops.int8 import int8_convolution, int8_linear, int8_quantize
 from sampan.nn.ops.quantization import dequantize
+from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.constants import constant
 from sampan.static.ir.graph import Graph, Instruction, Location, Value
+from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import prune
 
 _TO_NHWC, _TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -72,9 +77,30 @@ class _Lowering:
                 emit()
         elif found := as_quantization(instruction):
             self._quantize(instruction, *found)
+        elif lookup := self._lookup(instruction):
+            self.instructions += lookup
         else:
             self.instructions.append(instruction)
             self._follow_levels(instruction)
+
+    def _lookup(self, instruction: Instruction) -> list[Instruction]:
+        """Return what dequantizes only the rows that an embedding picks from a table of levels."""
+        args = instruction.args
+        table = self._matcher.producers.get(args.weight) if instruction.op is embedding else None
+        if not table or table.op is not dequantize or table.args.axis not in (None, 0):
+            return []
+        levels, step = as_levels(table.args.x), step_of(table)
+        if levels is None or step is None or args.weight.spec.dtype is not DType.FLOAT32:
+            return []
+        steps = step.expand([len(levels)]).unsqueeze(1).contiguous()
+        with using_mode(builder := FreezingBuilder()):
+            # This lookup also checks the ids, and gives zeros for padding.
+            factors = embedding(ids := Variable(args.x), steps, args.padding_idx, False)
+            ops.multiply(take_at(levels, [ids.astype("int64")], (0,)).astype("float32"), factors)
+        *start, last = (
+            dataclasses.replace(each, location=self._location) for each in builder.instructions
+        )
+        return [*start, dataclasses.replace(last, outputs=instruction.outputs)]
 
     def _emit(self, op: Op[Any], shape: Iterable[Any], dtype: DType, *arguments: Any) -> Value:
         made = Value(op.name, Spec(list(shape), dtype))

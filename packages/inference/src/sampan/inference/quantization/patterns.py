@@ -9,12 +9,14 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.traits import Trait
+from sampan.core.ops.copy import cast_op
 from sampan.core.ops.nn.activation import gelu_op, hardswish, hardtanh, relu, sigmoid, silu
 from sampan.inference.quantization.products import Product
 from sampan.nn.ops.quantization import dequantize, max_level, quantize
 from sampan.static.ir.constants import constant
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.constant_folding import fold_constants
+from sampan.static.passes.dce import prune
 from sampan.static.passes.fold_batch_norm import channel_map
 
 
@@ -53,6 +55,15 @@ def step_of(dequantization: Instruction) -> Tensor | None:
     return None if scale is None else scale.flatten().astype("float32") / max_level(args.bits)
 
 
+def as_levels(weight: Value) -> Tensor | None:
+    """Return a constant in int8, if that holds it."""
+    if weight.constant is None or weight.spec.dtype is DType.INT8:
+        return weight.constant
+    floats = weight.constant.astype("float32")
+    levels = floats.clip(-128, 127).astype("int8")
+    return levels if ops.equal_all(levels.astype("float32"), floats) else None
+
+
 def as_quantization(instruction: Instruction) -> tuple[Affine, str] | None:
     """Return the map to levels and their rounding, if this quantizes to int8 by one constant."""
     args = instruction.args
@@ -83,8 +94,21 @@ def _residual(instruction: Instruction, result: Value) -> Value | None:
 
 
 def with_levels_folded(graph: Graph) -> Graph:
-    """Fold constants, but for a weight's dequantization, which would lose its levels."""
-    kept = [each.outputs[0] for each in graph.instructions if each.op is dequantize]
+    """Fold constants, but for a weight's dequantization, which would lose its levels.
+
+    Stored levels stay in int8, although Paddle's format casts them to float32 first.
+    """
+    stored, code = dict[Value, Value](), list(graph.instructions)
+    for at, each in enumerate(code):
+        if each.op not in (cast_op, dequantize):
+            continue
+        x = each.args.x
+        if each.op is cast_op and x.constant is not None and x.spec.dtype is DType.INT8:
+            stored[each.outputs[0]] = x
+        elif each.op is dequantize and x in stored and each.args.scale.spec.dtype is x.spec.dtype:
+            code[at] = each.with_args(x=stored[x])
+    kept = [each.outputs[0] for each in code if each.op is dequantize]
+    graph = Graph(graph.inputs, prune(code, graph.outputs), graph.outputs)
     return fold_constants(graph, dict(zip(kept, kept, strict=True)))
 
 
@@ -125,11 +149,7 @@ class Matcher:
             weight, step = producer.args.x, step_of(producer)
             if step is None or producer.args.axis not in (None, product.output_axis):
                 return None
-        if weight.constant is None:
-            return None
-        floats = weight.constant.astype("float32")
-        levels = floats.clip(-128, 127).astype("int8")
-        if not ops.equal_all(levels.astype("float32"), floats):
+        if (levels := as_levels(weight)) is None:
             return None
         return (levels.T.contiguous() if product.output_axis else levels), step
 
