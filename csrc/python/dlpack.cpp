@@ -2,6 +2,7 @@
 #include "python/dlpack.h"
 
 #include <algorithm>
+#include <set>
 
 #include "python/tensor.h"
 
@@ -65,8 +66,21 @@ DType dtype_of(ElementType element) {
                              .format(element.code, element.bits, element.lanes));
 }
 
+// The storages that a capsule has shared, whose versions may miss writes. The GIL guards them.
+std::set<std::weak_ptr<Storage>, std::owner_less<>> exported;
+
+void note_export(const std::shared_ptr<Storage>& storage) {
+  static size_t next_sweep = 0;
+  if (exported.size() >= next_sweep) {
+    std::erase_if(exported, [](const auto& each) { return each.expired(); });
+    next_sweep = 2 * exported.size() + 1;
+  }
+  exported.insert(storage);
+}
+
 template <class Managed>
 py::capsule lend(const Array& array, int32_t device_type, int32_t device_id) {
+  note_export(array.storage);
   auto* kept = new Array(array);
   auto* managed = new Managed{};
   managed->tensor = {kept->address,
@@ -130,6 +144,12 @@ void bind_dlpack(py::module_& module) {
   module.def("to_capsule", [](const TensorRef& tensor, bool versioned, int32_t type, int32_t id) {
     const Array& array = data_of(tensor);
     return versioned ? lend<Versioned>(array, type, id) : lend<Unversioned>(array, type, id);
+  });
+  module.def("any_exported", [](const py::list& tensors) {
+    for (size_t at = 0; !exported.empty() && at < tensors.size(); ++at) {
+      if (exported.contains(data_of(tensors[at].cast<TensorRef>()).storage)) return true;
+    }
+    return false;
   });
   // `find` turns DLPack's type and number of a device other than the host into Sampan's.
   module.def("from_capsule", [](const py::capsule& capsule, const py::object& find) {

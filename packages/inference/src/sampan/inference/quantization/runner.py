@@ -10,16 +10,16 @@ from sampan.core.backends.base import backend_of
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.kernels import _native
-from sampan.nn.ops.quantization import quantize
+from sampan.nn.ops.quantization import dequantize, quantize
 from sampan.static.ir.effects import find_mutated
 from sampan.static.ir.graph import Graph, Value, substitute
 from sampan.static.runtime.runner import Runner
 
 
 def is_quantized(graph: Graph) -> bool:
-    """Return whether a graph rounds to levels and edits nothing in place, as lowering needs."""
+    """Return whether a graph has levels and edits nothing in place, as lowering needs."""
     code = graph.instructions
-    return any(each.op is quantize for each in code) and not find_mutated(code)
+    return any(each.op in (quantize, dequantize) for each in code) and not find_mutated(code)
 
 
 def with_constants(graph: Graph, weights: Mapping[Value, Tensor]) -> Graph:
@@ -45,6 +45,7 @@ class _FreezingRunner(Runner):
     """Takes the weights of its first run on the CPU for constants, for as long as they are given.
 
     Others are probably being trained, and lowering for each would take far longer than the run.
+    Weights that DLPack has shared can change unseen, so they are never taken.
     """
 
     def __init__(self, graph: Graph, weights: Collection[str]) -> None:
@@ -65,6 +66,8 @@ class _FreezingRunner(Runner):
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         if backend_of(_native.device_for(inputs)).is_host:
             weights = list(itertools.compress(inputs, self._is_weight))
+            if _native.any_exported(weights):
+                self._frozen, self._has_run = None, True
             if not self._has_run:
                 with using_mode(None), no_grad():
                     self._frozen, self._has_run = self._freeze(weights), True
