@@ -24,7 +24,7 @@ def features(x):
 
 
 def relative_error(found, wanted):
-    return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
+    return np.linalg.norm(found - wanted) / np.linalg.norm(wanted - wanted.mean())
 
 
 def quantized(folder, function, samples, name="q.pdmodel"):
@@ -64,6 +64,27 @@ def test_errors_are_measured_before_a_decision(tmp_path, last):
     report = quantized(tmp_path, lambda x: last(features(x) * 100), IMAGES)
     assert 0.001 < report.error < 0.05
     assert not any(layer.refused_error for layer in report.layers)
+
+
+def test_an_offset_that_all_outputs_share_hides_no_error(tmp_path):
+    plain = quantized(tmp_path, features, IMAGES)
+    shifted = quantized(tmp_path, lambda x: features(x) - 2, IMAGES)
+    assert shifted.error == pytest.approx(plain.error, rel=0.01)
+
+
+def test_a_single_number_is_measured_against_its_size(tmp_path):
+    report = quantized(tmp_path, lambda x: features(x).square().mean(1), IMAGES[:1].repeat(4, 0))
+    assert 0 < report.error < 0.05
+    assert "int8" in [layer.precision for layer in report.layers]
+
+
+def test_a_filter_is_rounded_better_for_smooth_images(tmp_path):
+    def error(images):
+        return quantized(tmp_path, lambda x: F.conv2d(x, weight(64, 3, 7, 7)), images).error
+
+    noise = np.random.default_rng(0).standard_normal((40, 3, 48, 48), "float32")
+    smooth = F.avg_pool2d(to_tensor(noise), 12, 1).numpy()
+    assert error(smooth) < 0.6 * error(noise[..., :37, :37])
 
 
 def test_negligible_probabilities_do_not_make_layers_sensitive(tmp_path):

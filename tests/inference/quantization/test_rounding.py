@@ -28,3 +28,17 @@ def test_feedback_rounds_better_on_correlated_inputs():
         for levels, largest in (round_weight(exact, each) for each in (x.T @ x, None))
     ]
     assert errors[0] < 0.6 * errors[1]
+
+
+def test_taps_and_inputs_are_rounded_as_the_whole_patch_would_be():
+    rng = np.random.default_rng(0)
+    inputs, taps = (np.cov(rng.standard_normal((n, 2 * n)).cumsum(0)) for n in (70, 5))
+    exact = rng.standard_normal((20, 70, 5), "float32")
+
+    def error(of_inputs, of_taps):
+        levels, largest = round_weight(exact, of_inputs, None, of_taps)
+        missed = (exact - levels * largest / 127).reshape(20, -1)
+        return np.trace(missed @ np.kron(inputs, taps) @ missed.T)
+
+    assert error(inputs, taps) < 0.7 * min(error(inputs, None), error(None, taps))
+    assert error(None, taps) < 0.7 * error(None, None)

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +69,9 @@ class Statistics:
         self.squares: Any = 0.0
         self.products: Any = None
         self.count = 0
+        # For each axis of an image, the products of neighbors along it, and how many there were.
+        self._neighbors: Any = 0.0
+        self._pairs: Any = 0
 
     def add(self, x: Tensor, axis: int, with_products: bool) -> None:
         """Take in a batch whose channels lie along ``axis``."""
@@ -83,6 +87,26 @@ class Statistics:
             rows = x.transpose([1, 0, 2]).flatten(1)
             products = ops.matmul(rows, rows, False, True).numpy()
             self.products = products if self.products is None else self.products + products
+
+    def add_neighbors(self, x: Tensor) -> None:
+        """Take in how alike the neighboring pixels of a batch of images are."""
+        lines = (x.moveaxis(axis, -1) for axis in range(2, x.ndim))
+        products = [line[..., 1:] * line[..., :-1] for line in lines]
+        self._neighbors += np.array([float(each.sum()) for each in products])
+        self._pairs += np.array([each.size // x.shape[1] for each in products])
+
+    def tap_covariance(self, window: Sequence[int], dilation: Sequence[int]) -> Array | None:
+        """Return the correlations of a filter's taps, if they fall geometrically with distance."""
+        of_means = np.square(self.sums / max(self.count, 1)).sum()
+        variation = np.sum(self.squares) - self.count * of_means
+        if not variation > 0 or not np.any(self._pairs):
+            return None
+        nearest = ((self._neighbors - self._pairs * of_means) / variation).clip(0, 1)
+        axes = (
+            correlation ** (gap * abs(np.subtract.outer(np.arange(size), np.arange(size))))
+            for correlation, size, gap in zip(nearest, window, dilation, strict=True)
+        )
+        return functools.reduce(np.kron, axes)
 
     def covariance(self, is_centered: bool) -> Array | None:
         """Return the mean products of the channels, about their means or about zero."""
@@ -118,9 +142,11 @@ class Layer:
         """Take in one batch's input and result."""
         if self.product and result.size:
             axis, shape = self.product.channel_axis, self.weight.spec.shape
-            is_matrix = math.prod(shape[2:]) == 1 and shape[1 - self.axis] == x.shape[axis]
+            is_dense = shape[1 - self.axis] == x.shape[axis]
             is_small = x.shape[axis] <= _MAX_COVARIANCE
-            self.statistics.add(x, axis, is_matrix and is_small and not self.is_shared)
+            self.statistics.add(x, axis, is_dense and is_small and not self.is_shared)
+            if math.prod(shape[2:]) > 1 and not self.is_shared:
+                self.statistics.add_neighbors(x)
             vectors = result.size // shape[self.axis]
             self.multiply_adds += vectors * self.size
             self.positions = max(self.positions, vectors // len(result))
@@ -193,7 +219,10 @@ class Layer:
         covariance = self.statistics.covariance(is_corrected)
         if covariance is not None:
             covariance = covariance / np.outer(factor, factor)
-        levels, largest = round_weight(weight * factor, covariance, limit)
+        shape, of_taps = self.weight.spec.shape, None
+        if product and product.is_convolution:
+            of_taps = self.statistics.tap_covariance(shape[2:], self.instruction.args.dilation)
+        levels, largest = round_weight(weight * factor, covariance, limit, of_taps)
         if is_corrected:
             # The bias makes up for the centers, and for what rounding does to the mean input.
             mean = (self.statistics.sums / self.statistics.count).reshape(per_input)
@@ -202,7 +231,6 @@ class Layer:
             correction = (weight.sum(2, keepdims=True) * mean - kept * centered).sum((1, 2))
         if step is not None and self.is_shared:
             largest = largest * step[0]
-        shape = self.weight.spec.shape
         stored = np.moveaxis(levels.reshape(shape[self.axis], -1, *shape[2:]), 0, self.axis)
         tensors = to_tensor(np.ascontiguousarray(stored)), _floats(largest.ravel())
         return lambda tensor_of: self._compute(tensor_of, *tensors, center, step, correction)

@@ -102,7 +102,7 @@ def _within_error(
     def check(*precisions: Precision) -> tuple[list[Instruction], Error]:
         code = _rewritten(measured, dict(zip(layers, precisions, strict=True)))
         runner = Runner(lower_to_int8(Graph(graph.inputs, code, measured.outputs)))
-        total = Error(len(measured.outputs))
+        total = Error(calibration.centers)
         for batch in with_progress(batches, "Checking"):
             total.add(runner(batch), original(batch))
         return code, total

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from typing import Any, TypeAlias
 
@@ -23,22 +22,47 @@ _DAMPING = 0.02
 _BLOCK = 64
 
 
-def _with_feedback(exact: Array, covariance: Array) -> Array:
+def _feedback(covariance: Array) -> Array:
+    """Return how much of each earlier weight's error a weight should make up for."""
+    ridge = _DAMPING * (np.diag(covariance).clip(0) + abs(np.diag(covariance)).mean()) + 1e-30
+    try:
+        factor = np.linalg.cholesky((covariance + np.diag(ridge))[::-1, ::-1])[::-1, ::-1]
+    except np.linalg.LinAlgError:
+        # Inputs that barely vary can leave a covariance that is all rounding error.
+        return np.eye(len(covariance), dtype=np.float32)
+    return np.asarray((factor / np.diag(factor)).T, np.float32)
+
+
+def _round_inputs(exact: Array, owed: Array, feedback: Array | None) -> tuple[Array, Array]:
     """Round an input's weights at a time, and let the later ones make up for their errors.
 
-    This is GPTQ (Frantar et al., 2023). ``exact`` has a row for each input.
+    This is GPTQ (Frantar et al., 2023). ``exact`` has a row for each input, and ``owed`` is what
+    they make up for already. Returns the levels, and the errors that they pass on.
     """
-    ridge = _DAMPING * (np.diag(covariance).clip(0) + abs(np.diag(covariance)).mean()) + 1e-30
-    factor = np.linalg.cholesky((covariance + np.diag(ridge))[::-1, ::-1])[::-1, ::-1]
-    feedback = (factor / np.diag(factor)).T.astype(np.float32)
-    errors = np.zeros_like(exact)
-    levels = np.zeros(exact.shape, np.int8)
+    goal = exact + owed
+    if feedback is None:
+        levels = np.rint(goal).clip(-TOP, TOP)
+        return levels, exact - levels
+    levels, errors, passed = np.zeros((3, *exact.shape), exact.dtype)
     for top in range(0, len(exact), _BLOCK):
-        block = exact[top : top + _BLOCK] + feedback[top : top + _BLOCK, :top] @ errors[:top]
-        for at, row in enumerate(block, top):
-            levels[at] = np.rint(row + feedback[at, top:at] @ errors[top:at]).clip(-TOP, TOP)
+        passed[top : top + _BLOCK] = feedback[top : top + _BLOCK, :top] @ errors[:top]
+        for at in range(top, min(top + _BLOCK, len(exact))):
+            passed[at] += feedback[at, top:at] @ errors[top:at]
+            levels[at] = np.rint(goal[at] + passed[at]).clip(-TOP, TOP)
             errors[at] = exact[at] - levels[at]
-    return levels
+    return levels, passed + errors
+
+
+def _round_taps(exact: Array, of_inputs: Array | None, of_taps: Array | None) -> Array:
+    """Round as if a patch's covariance were the Kronecker product of these two."""
+    across = None if of_inputs is None else _feedback(of_inputs)
+    along = np.eye(exact.shape[2], dtype=np.float32) if of_taps is None else _feedback(of_taps)
+    taps = np.ascontiguousarray(exact.T)
+    levels, passed = np.zeros(taps.shape, np.int8), np.zeros_like(taps)
+    for at, tap in enumerate(taps):
+        owed = np.tensordot(along[at, :at], passed[:at], 1)
+        levels[at], passed[at] = _round_inputs(tap, owed, across)
+    return levels.T
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,18 +105,20 @@ class SumLimit:
 
 
 def round_weight(
-    weight: Array, covariance: Array | None, limit: SumLimit | None = None
+    weight: Array,
+    covariance: Array | None,
+    limit: SumLimit | None = None,
+    tap_covariance: Array | None = None,
 ) -> tuple[Array, Array]:
-    """Return the levels, and each output's range. Only one tap may have a covariance."""
+    """Return the levels, and each output's range. ``covariance`` is that of the inputs."""
     largest = abs(weight).max((1, 2), keepdims=True)
     largest = np.maximum(largest, limit.least_range(weight)) if limit else largest
     largest = np.where(largest > 1e-30, largest, np.float32(1))
     exact = weight * (TOP / largest)
-    levels = np.rint(exact).astype(np.int8)
-    if covariance is not None:
-        # Inputs that barely vary can leave a covariance that is all rounding error.
-        with contextlib.suppress(np.linalg.LinAlgError):
-            levels = _with_feedback(exact[..., 0].T.copy(), covariance).T[..., None]
+    if covariance is None and tap_covariance is None:
+        levels = np.rint(exact).astype(np.int8)
+    else:
+        levels = _round_taps(exact, covariance, tap_covariance)
     return (limit.enforce(levels, exact) if limit else levels), largest
 
 

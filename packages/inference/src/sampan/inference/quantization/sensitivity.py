@@ -31,8 +31,10 @@ _TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
 # their squared error that int8 would not have.
 _NARROW_GAIN = 0.5
 _HUGE = 1e6
-# An error is set against at least this probability, or a map of nothing found would look sensitive.
-_NEGLIGIBLE = 1e-4
+# Added to probabilities to give them a spread, or a map of nothing found would look sensitive.
+_NEGLIGIBLE = 1e-3
+# An output's spread counts as at least this share of its mean, as a single number has none.
+_LEAST_SPREAD = 0.1
 
 
 def with_progress(steps: Sequence[_Item], label: str) -> Iterator[_Item]:
@@ -44,10 +46,14 @@ def with_progress(steps: Sequence[_Item], label: str) -> Iterator[_Item]:
 
 
 class Error:
-    """The root-mean-square error of each of some tensors, relative to their own size."""
+    """The root-mean-square error of each of some tensors, relative to their spread.
 
-    def __init__(self, count: int) -> None:
-        self._errors, self._sizes = list[Any](), np.zeros(count)
+    That is taken about ``centers``. An offset that all the elements share, as some classifiers'
+    logits do, says nothing, and would hide errors.
+    """
+
+    def __init__(self, centers: Sequence[float]) -> None:
+        self._centers, self._errors, self._sizes = centers, list[Any](), np.zeros(len(centers))
 
     def add(self, results: Batch, references: Batch, weight: float = 1) -> None:
         """Take in one batch. A result of another shape is wholly wrong."""
@@ -59,7 +65,7 @@ class Error:
             is_alike = result.shape == reference.shape
             found = result.astype("float64").numpy()[is_finite] if is_alike else 0
             errors[at] = weight * np.square(found - wanted).sum()
-            self._sizes[at] += weight * np.square(wanted).sum()
+            self._sizes[at] += weight * np.square(wanted - self._centers[at]).sum()
         self._errors.append(errors)
 
     def shares(self) -> Any:
@@ -113,6 +119,13 @@ def _elements_read(instruction: Instruction) -> list[Value]:
     return [value for at, value in instruction.operands() if op.parameters[at].name != "like"]
 
 
+def _center(count: float, total: float, squares: float) -> float:
+    """Return the mean, or for values that hardly vary, a point that gives them the least spread."""
+    mean = total / max(count, 1)
+    variance = max(squares / max(count, 1) - mean**2, 0)
+    return mean - math.sqrt(max((_LEAST_SPREAD * mean) ** 2 - variance, 0))
+
+
 class Calibration:
     """Runs a float graph on batches, a layer at a time."""
 
@@ -120,8 +133,14 @@ class Calibration:
         self._graph, self._layers = graph, layers
         self._interpreter = Interpreter(prepack_constants(graph, {}), {})
         self.errors: dict[Trial, float] = {}
+        moments = np.zeros((len(graph.outputs), 3))
         for batch in with_progress(batches, "Calibrating"):
-            self._observe(batch)
+            for row, result in zip(moments, self._observe(batch), strict=True):
+                values = result.astype("float64").numpy()
+                values = values[np.isfinite(values)]
+                row += values.size, values.sum(), np.square(values).sum()
+        self.centers = [_center(*row) for row in moments]
+        """For `Error`."""
         self._batches = [(batch, 1.0) for batch in batches]
 
     def narrow(self, error: Error) -> None:
@@ -147,7 +166,7 @@ class Calibration:
         self._interpreter.run(tensors, start)
         return [tensors[value] for value in self._graph.outputs]
 
-    def _observe(self, batch: Batch) -> None:
+    def _observe(self, batch: Batch) -> list[Tensor]:
         tensors, done = self._start(batch), 0
         for layer in self._layers:
             self._interpreter.run(tensors, done, layer.position)
@@ -156,12 +175,12 @@ class Calibration:
             layer.observe(x, tensors[layer.instruction.outputs[0]])
             if layer.statistics.count and not np.isfinite(layer.statistics.squares).all():
                 raise ValueError(f"they make the input of {layer.name} NaN or infinite.")
-        self._finish(tensors, done)
+        return self._finish(tensors, done)
 
     def _measure(self, trials: Sequence[Trial]) -> None:
         """Find the error of each layer, when it alone is quantized."""
         forms = [layer.form(precision) for layer, precision in trials]
-        errors = [Error(len(self._graph.outputs)) for _ in trials]
+        errors = [Error(self.centers) for _ in trials]
         steps = [(*pair, at) for pair in self._batches for at in range(len(trials))]
         for batch, weight, at in with_progress(steps, "Trying layers"):
             if at == 0:
