@@ -79,6 +79,15 @@ def test_a_size_that_the_model_does_not_need_may_differ(tmp_path):
     assert predictor_of(tmp_path / "m").run([ops.zeros([3, 1])])[0].tolist() == [[1]] * 3
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (4, 5)])
+def test_a_number_that_is_selected_follows_the_size_that_is_fed(tmp_path, shape):
+    save(
+        tmp_path / "m", lambda x: ops.where(x > 0, x, 7.0), np.ones((2, 3), "float32"), batch=False
+    )
+    (y,) = predictor_of(tmp_path / "m").run([ops.zeros(shape)])
+    assert y.tolist() == np.full(shape, 7).tolist()
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_forked_while_a_clone_serves_can_predict(tmp_path):
     save(tmp_path / "net", lambda x: x @ ops.ones([64, 64]), np.ones((1, 64), "float32"))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan.core import DType, Tensor, ops
+from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.inference.convert.exporter import emit, export_op, exporter, exports
 from sampan.inference.convert.releases import PADDLE_2, PADDLE_2_6, PADDLE_3, RELEASE
 from sampan.inference.convert.schema import (
@@ -225,11 +226,20 @@ import_op(
 import_op("where", ops.where, inputs=["condition", "x", "y"])
 
 
+def _spread(number: Tensor, like: Tensor) -> Any:
+    return emit("expand", x=number.reshape([1] * like.ndim), shape=emit("shape", input=like))
+
+
 @exports("where")
 def _export_where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     if x.dtype is DType.BOOL:
         return (condition & x) | (~condition & y)
-    condition, x, y = ops.broadcast_tensors([condition, x, y])
+    shape = condition.shape
+    if shape and UNKNOWN not in shape and all(each.shape in ([], shape) for each in (x, y)):
+        # A number takes its shape from the run, since a predictor may be fed other sizes.
+        x, y = (_spread(each, condition) if each.ndim == 0 else each for each in (x, y))
+    else:
+        condition, x, y = ops.broadcast_tensors([condition, x, y])
     return emit("where", condition=condition, x=x, y=y)  # type: ignore[no-any-return]
 
 
