@@ -149,7 +149,8 @@ def test_a_size_other_than_the_declared_one_becomes_a_symbol():
 
 def test_the_plans_that_are_kept_are_few_and_small():
     def function(x):
-        return (x + ops.eye(ops.shape(x)[0])).sum()
+        # No kernel makes a complex identity, so each plan holds its own.
+        return (x + ops.eye(ops.shape(x)[0], dtype="complex64").abs()).sum()
 
     runner = Runner(trace(function, floats(2)))
     for size in range(2, 200):

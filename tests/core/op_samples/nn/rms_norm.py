@@ -11,8 +11,9 @@ def expected(x, weight, epsilon):
 
 SAMPLES = [
     *(
-        Sample(rms_norm_op, [Values(*shape), weight, 1e-3], expected)
-        for shape in [(2, 3, 37), (150,), (4, 1), (0, 5)]
+        Sample(rms_norm_op, [Values(*shape), weight, epsilon], expected)
+        # With one element and a small epsilon, the gradient is a difference that nearly cancels.
+        for shape, epsilon in [((2, 3, 37), 1e-3), ((150,), 1e-3), ((4, 1), 0.5), ((0, 5), 1e-3)]
         for weight in (None, Values(shape[-1]))
     ),
     Sample(rms_norm_op, [Values(301, 131), Values(131), 1e-3], expected, dtypes=("float32",)),
