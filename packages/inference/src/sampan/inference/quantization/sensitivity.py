@@ -209,9 +209,15 @@ class Calibration:
 
         while True:
             chosen = {layer: layer.precisions()[0] for layer in self._layers}
+            given_up = list[Trial]()
             while self.estimate(chosen) > budget:
                 layer, precision = max(chosen.items(), key=waste)
+                given_up.append((layer, precision))
                 chosen[layer] = max(each for each in layer.precisions() if each < precision)
+            # The last step may have saved more than was needed.
+            for layer, precision in reversed(given_up):
+                if self.estimate(chosen | {layer: precision}) <= budget:
+                    chosen[layer] = precision
             # A form counts as free until it is first chosen, so most are never tried.
             untried = [trial for trial in chosen.items() if trial[1] and trial not in self.errors]
             if not untried:
