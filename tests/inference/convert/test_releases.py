@@ -103,3 +103,9 @@ def test_the_first_release_counted_trailing_padding(suffix):
 def test_an_export_uses_the_op_of_paddle(function, wanted, tmp_path):
     save(tmp_path / "m", function, np.eye(2, dtype="float32"), batch=False)
     assert wanted in op_types(tmp_path / "m.pdmodel")
+
+
+def test_no_abs_of_integers_is_saved_as_paddle_2_cannot_fuse_it(tmp_path):
+    save(tmp_path / "m", lambda x: (x - 2).abs(), SIGNED)
+    assert "abs" not in op_types(tmp_path / "m.pdmodel")
+    assert predict(tmp_path / "m.pdmodel", SIGNED)[0].tolist() == [9, 5]

@@ -25,7 +25,7 @@ from sampan.inference.convert.schema import (
 )
 
 _UNARY = """
-    abs acos acosh asin asinh atan atanh bitwise_not conj cos cosh erf exp expm1 log log10 log1p
+    acos acosh asin asinh atan atanh bitwise_not conj cos cosh erf exp expm1 log log10 log1p
     log2 logical_not reciprocal rsqrt sigmoid sign sin sinh sqrt square tan tanh
 """.split()  # noqa: SIM905
 for _name in _UNARY:
@@ -43,6 +43,15 @@ for _name in [
 ]:
     import_op(_name, getattr(ops, _name), inputs=["x", "y"])
     export_op(_name, lambda x, y, name=_name: emit(name, x=x, y=y))
+
+
+import_op("abs", ops.abs, inputs=["x"])
+
+
+@exports("abs")
+def _export_abs(x: Tensor) -> Any:
+    """Paddle 2's predictor fails as it fuses ``abs`` into a sum of integers."""
+    return ops.maximum(x, 0 - x) if x.dtype in (DType.INT32, DType.INT64) else emit("abs", x=x)
 
 
 def _aligned(function: Callable[..., Tensor], x: Tensor, y: Tensor, axis: int) -> Tensor:
