@@ -44,6 +44,8 @@ _MIN_ELEMENTS = 2048
 _MAX_COVARIANCE = 1536
 # A channel's range covers at least this many standard deviations.
 _DEVIATIONS = 4
+# The square of a smaller range's step would underflow in float32.
+_MIN_REACH = 1e-15
 # The steps that narrow weights can be added up over, and the shortest sums that this speeds up.
 _NARROW_RUN, _MIN_NARROW_DEPTH = 4, 64
 
@@ -191,7 +193,7 @@ class Layer:
         # Other inputs will pass the samples' extremes, so few or alike samples get more room.
         bounds = [seen.high - center, center - seen.low, abs(center)]
         reach = np.max([*bounds, abs(mean - center) + _DEVIATIONS * deviation], 0)
-        reach = np.maximum(reach, MIN_RANGE * reach.max() or 1)
+        reach = np.maximum(reach, MIN_RANGE * reach.max() or 1).clip(_MIN_REACH)
         if self.is_shared:
             return center, np.full(len(reach), reach.max() / TOP, np.float32)
         if product.is_depthwise:
