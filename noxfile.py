@@ -36,6 +36,8 @@ KERNEL_TESTS = [
     "tests/core/ops/fused",
     "tests/nn/test_functional_table.py",
     "tests/nn/ops/test_int8.py",
+    "tests/nn/functional/test_weight_only.py",
+    "tests/core/test_half_products.py",
 ]
 
 
@@ -251,7 +253,13 @@ def sanitize(session: nox.Session) -> None:
 
     session.install(*group("test-all"), *metadata("sampan")["dependencies"])
     flags = "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
-    path = build_variant(session, "sanitize", "CMAKE_BUILD_TYPE=None", f"CMAKE_CXX_FLAGS={flags}")
+    path = build_variant(
+        session,
+        "sanitize",
+        *("CMAKE_BUILD_TYPE=None", f"CMAKE_CXX_FLAGS={flags}"),
+        # It is slow to instrument, and this build runs nowhere else.
+        f"SAMPAN_AVX512={'avx512f' in Path('/proc/cpuinfo').read_text('ascii')}",
+    )
     # Python was not linked with these, and ASan must find the C++ runtime when it starts.
     libraries = [
         str(session.run("g++", f"-print-file-name={name}", external=True, silent=True)).strip()
