@@ -6,6 +6,7 @@
 #include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/ids.h"
+#include "cpu/simd/vector_math.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -24,11 +25,33 @@ void fill_range(const Array& out, int64_t start, int64_t step) {
   });
 }
 
-void arange(const Call& call) {
-  const Array& out = call.outputs[0];
+void cast_range(const Array& out, int64_t start, int64_t step) {
   const Array range = out.dtype == DType::kInt64 ? out : Array::empty(out.shape, DType::kInt64);
-  fill_range(range, call.attributes.real("start"), call.attributes.real("step"));
+  fill_range(range, start, step);
   if (out.dtype != range.dtype) cast(range, out);
+}
+
+void arange(const Call& call) {
+  cast_range(call.outputs[0], call.attributes.real("start"), call.attributes.real("step"));
+}
+
+// The body takes a range that is empty or has large bounds.
+void arange_from(const Call& call) {
+  const auto bound = [&](int i) {
+    const int64_t number = Ids(call.inputs[i])[0];
+    if (number < INT32_MIN || number > INT32_MAX) throw BadData{};
+    return number;
+  };
+  const int64_t start = bound(0), span = bound(1) - start, step = bound(2);
+  if (span == 0 || step == 0 || (span < 0) != (step < 0)) throw BadData{};
+  Array& out = call.outputs[0];
+  out = Array::empty({ceil_div(std::abs(span), std::abs(step))}, out.dtype);
+  cast_range(out, start, step);
+}
+
+bool has_whole_bounds(const Call& call) {
+  return Numbers::contains(call.outputs[0].dtype) && !is_half(call.outputs[0].dtype) &&
+         std::ranges::all_of(call.inputs, Ids::accepts);
 }
 
 bool has_whole_steps(const Call& call) {
@@ -40,9 +63,13 @@ bool has_whole_steps(const Call& call) {
   return Numbers::contains(call.outputs[0].dtype) && is_whole("start") && is_whole("step");
 }
 
-// As NumPy computes it, in float64. The last value is `stop` itself.
+// As NumPy computes it, in float64. The last value is `stop` itself. A third input is a base, to
+// raise to these powers.
 void linspace(const Call& call) {
   const Array& out = call.outputs[0];
+  const bool has_base = call.inputs.size() > 2;
+  const double rate = has_base ? std::log(*call.inputs[2].data<double>()) : 0;
+  if (!std::isfinite(rate)) throw BadData{};
   const double start = *call.inputs[0].data<double>(), stop = *call.inputs[1].data<double>();
   const int64_t count = out.numel();
   const double step = (stop - start) / (count - 1);
@@ -52,23 +79,56 @@ void linspace(const Call& call) {
   parallel_for(ceil_div(count, kTile), kMemoryGrain / kTile, [=, &out](int64_t tile, int64_t end) {
     for (int64_t first = tile * kTile; tile < end; ++tile, first += kTile) {
       const int length = std::min<int64_t>(kTile, count - first);
-      double values[kTile];
+      double values[kTile] = {};
       for (int i = 0; i < length; ++i) values[i] = (static_cast<double>(first) + i) * step;
       // A fused multiply-add would round otherwise, and miss a 0 that NumPy hits.
       asm("" : "+m"(values));
       for (int i = 0; i < length; ++i) values[i] += start;
       if (first + length == count) values[length - 1] = stop;
+      for (int i = 0; has_base && i < length; i += kLanesOf<double>)
+        store(values + i, exp(load(values + i) * rate));
       narrow(values, out.data() + first, length);
     }
   });
 }
 
+bool spaces_float32(const Call& call) {
+  return call.outputs[0].dtype == DType::kFloat32 && Types<double>::all_inputs(call);
+}
+
+// The diagonals of the planes of two axes, along a new last axis.
+Array diagonal_of(const Array& x, int64_t offset, int64_t down, int64_t across) {
+  const int64_t top = std::max<int64_t>(-offset, 0), left = top + offset;
+  Array view = x.shifted(top * x.strides[down] + left * x.strides[across]);
+  view.shape = view.strides = Dims{};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis == down || axis == across) continue;
+    view.shape.push_back(x.shape[axis]), view.strides.push_back(x.strides[axis]);
+  }
+  view.shape.push_back(std::min(x.shape[down] - top, x.shape[across] - left));
+  view.strides.push_back(x.strides[down] + x.strides[across]);
+  return view;
+}
+
 void put_on_diagonal(const Array& values, int64_t offset, const Array& out) {
   fill_zero(out);
-  const int64_t top = std::max<int64_t>(-offset, 0), left = top + offset, width = out.shape[1];
-  Array diagonal = out.shifted(top * width + left);
-  diagonal.shape = {std::min(out.shape[0] - top, width - left)}, diagonal.strides = {width + 1};
-  copy(values, diagonal);
+  copy(values, diagonal_of(out, offset, 0, 1));
+}
+
+void diagonal_grad(const Call& call) {
+  const Array &part = call.inputs[0], &out = call.outputs[0];
+  const auto axis = [&](const char* name) {
+    const int64_t given = call.attributes.integer(name);
+    if (given < -out.rank() || given >= out.rank()) throw BadData{};
+    return (given + out.rank()) % out.rank();
+  };
+  const int64_t offset = call.attributes.integer("offset"), down = axis("axis1"),
+                across = axis("axis2");
+  if (down == across || offset <= -out.shape[down] || offset >= out.shape[across]) throw BadData{};
+  const Array diagonal = diagonal_of(out, offset, down, across);
+  if (diagonal.shape != part.shape) throw BadData{};
+  fill_zero(out);
+  copy(part, diagonal);
 }
 
 void eye(const Call& call) {
@@ -110,11 +170,13 @@ const Registration kRegistrations[] = {
     {"full", {full, can_fill}},
     {"full_like", {full, can_fill}},
     {"arange", {arange, has_whole_steps}},
+    {"arange_from", data_dependent(arange_from, has_whole_bounds)},
     {"positions", {[](const Call& call) { fill_range(call.outputs[0], 0, 1); }, any_dtype}},
-    {"linspace",
-     {linspace, [](const Call& call) { return call.outputs[0].dtype == DType::kFloat32; }}},
+    {"linspace", {linspace, spaces_float32}},
+    {"logspace", {linspace, spaces_float32}},
     {"eye", {eye, [](const Call& call) { return Numbers::contains(call.outputs[0].dtype); }}},
     {"diag", {diag, pads_with_zero}},
+    {"diagonal_grad", {diagonal_grad, any_dtype}},
     {"full_from", {full_from, needs_no_cast}},
     {"one_hot", {one_hot, encodes_ids}},
 };

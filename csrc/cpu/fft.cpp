@@ -1,5 +1,6 @@
 // Fourier transforms of a batch of float32 signals, one to each lane, by Stockham's algorithm.
-// Lengths with a large prime factor, and single signals, are left to NumPy.
+// A long complex signal is folded into such a batch. Lengths with a large prime factor, and other
+// single signals, are left to NumPy.
 #include <vector>
 
 #include "cpu/axis.h"
@@ -13,6 +14,8 @@ namespace {
 constexpr int kLargestRadix = 31;
 // A signal takes four vectors for each sample.
 constexpr int64_t kLongestSignal = 1 << 15;
+// Four times a position in a folded signal must fit an int32.
+constexpr int64_t kShortestFolded = 1 << 12, kLongestFolded = 1 << 26;
 
 struct ComplexVec {
   Vec real, imag;
@@ -21,6 +24,9 @@ struct ComplexVec {
   ComplexVec operator-(ComplexVec z) const { return {real - z.real, imag - z.imag}; }
   ComplexVec operator*(float x) const { return {real * x, imag * x}; }
   ComplexVec operator*(Complex64 w) const {
+    return {real * w.real - imag * w.imag, real * w.imag + imag * w.real};
+  }
+  ComplexVec operator*(ComplexVec w) const {
     return {real * w.real - imag * w.imag, real * w.imag + imag * w.real};
   }
   ComplexVec conj() const { return {real, -imag}; }
@@ -113,6 +119,23 @@ class Signals {
     transpose(reinterpret_cast<const float*>(data), kLanes, out, 2 * count, rows, 2 * count);
   }
 
+  // From and to `columns` adjacent columns of a matrix that is `width` samples wide.
+  void read_columns(const float* x, int64_t columns, int64_t width) {
+    const int64_t lower = std::min<int64_t>(2 * columns, kLanes), upper = 2 * columns - lower;
+    for (int64_t i = 0; i < length_; ++i, x += 2 * width) {
+      const Vec a = load(x, lower), b = load(x + lower, upper);
+      data[i] = {alternate_lanes<0>(a, b), alternate_lanes<1>(a, b)};
+    }
+  }
+  void write_columns(float* out, int64_t columns, int64_t width, float scale) const {
+    const int64_t lower = std::min<int64_t>(2 * columns, kLanes), upper = 2 * columns - lower;
+    for (int64_t i = 0; i < length_; ++i, out += 2 * width) {
+      const auto [real, imag] = data[i] * scale;
+      store(out, interleave_lanes<0>(real, imag), lower);
+      store(out + lower, interleave_lanes<1>(real, imag), upper);
+    }
+  }
+
   // Without scaling. The inverse is the same transform, read backward.
   void transform(bool inverse) {
     for (int64_t rest = length_, stride = 1; rest > 1; std::swap(data, spare)) {
@@ -149,6 +172,50 @@ void for_each_group(int64_t groups, int64_t length, int64_t spacing, const Body&
   });
 }
 
+bool has_small_factors(int64_t length) {
+  while (length > 1 && next_radix(length)) length /= next_radix(length);
+  return length == 1;
+}
+
+// Whether the signals are too few to fill the lanes, or too long for the cache.
+bool is_folded(const AroundAxis& axis) {
+  return axis.inner == 1 && axis.length >= kShortestFolded && axis.length <= kLongestFolded &&
+         (axis.outer < 4 || axis.length > kLongestSignal) && has_small_factors(axis.length);
+}
+
+// exp(2 pi i k / n), for k below about n. The angle is reduced in integers, which is exact.
+ComplexVec turn(IntVec k, int32_t n) {
+  const IntVec quarters = __builtin_convertvector(to_floats(k) * (4.0f / n) + 0.5f, IntVec);
+  const auto step = static_cast<float>(std::numbers::pi / 2 / n);
+  const auto [sine, cosine] = sin_cos<Vec>(to_floats(4 * k - quarters * n) * step, quarters & 3);
+  return {cosine, sine};
+}
+
+// Bailey's four steps: transform the columns of the signal as a matrix, turn each element by the
+// product of its coordinates, transpose, and transform the columns again.
+void transform_folded(const float* x, float* out, int64_t length, bool inverse, float scale) {
+  int64_t height = std::sqrt(length);
+  while (length % height != 0) --height;
+  const int64_t width = length / height;
+  const Scratch<float> middle(2 * length);
+  for_each_group(ceil_div(width, kLanes), height, 1, [&](Signals& signals, auto, int64_t group) {
+    const int64_t column = group * kLanes, columns = std::min<int64_t>(kLanes, width - column);
+    signals.read_columns(x + 2 * column, columns, width);
+    signals.transform(inverse);
+    for (int32_t row = 1; row < height; ++row) {
+      const ComplexVec w = turn((lane_indices() + static_cast<int32_t>(column)) * row, length);
+      signals.data[row] = signals.data[row] * (inverse ? w : w.conj());
+    }
+    signals.write_rows(middle.data() + 2 * column * height, columns, height);
+  });
+  for_each_group(ceil_div(height, kLanes), width, 1, [&](Signals& signals, auto, int64_t group) {
+    const int64_t column = group * kLanes, columns = std::min<int64_t>(kLanes, height - column);
+    signals.read_columns(middle.data() + 2 * column, columns, height);
+    signals.transform(inverse);
+    signals.write_columns(out + 2 * column, columns, height, scale);
+  });
+}
+
 void fourier(const Call& call) {
   const Array input = contiguous_as(call.inputs[0], DType::kComplex64);
   const AroundAxis axis(input.shape, call.attributes.integer("axis"));
@@ -160,6 +227,11 @@ void fourier(const Call& call) {
                                                         : 1;
   const float* x = input.data();
   float* out = call.outputs[0].data();
+  if (is_folded(axis)) {
+    for (int64_t at = 0; at < 2 * input.numel(); at += 2 * length)
+      transform_folded(x + at, out + at, length, inverse, scale);
+    return;
+  }
   const int64_t groups = inner == 1 ? ceil_div(axis.outer, kLanes) : axis.outer * strips;
   for_each_group(groups, length, 1, [&](Signals& signals, const Complex64*, int64_t group) {
     if (inner == 1) {
@@ -171,18 +243,10 @@ void fourier(const Call& call) {
     }
     const int64_t column = group % strips * kLanes,
                   first = group / strips * length * inner + column;
-    const int64_t floats = 2 * std::min<int64_t>(kLanes, inner - column);
-    const int64_t lower = std::min<int64_t>(floats, kLanes), upper = floats - lower;
-    for (int64_t i = 0, at = 2 * first; i < length; ++i, at += 2 * inner) {
-      const Vec a = load(x + at, lower), b = load(x + at + lower, upper);
-      signals.data[i] = {alternate_lanes<0>(a, b), alternate_lanes<1>(a, b)};
-    }
+    const int64_t columns = std::min<int64_t>(kLanes, inner - column);
+    signals.read_columns(x + 2 * first, columns, inner);
     signals.transform(inverse);
-    for (int64_t i = 0, at = 2 * first; i < length; ++i, at += 2 * inner) {
-      const auto [real, imag] = signals.data[i] * scale;
-      store(out + at, interleave_lanes<0>(real, imag), lower);
-      store(out + at + lower, interleave_lanes<1>(real, imag), upper);
-    }
+    signals.write_columns(out + 2 * first, columns, inner, scale);
   });
 }
 
@@ -236,16 +300,14 @@ void irfft(const Call& call) {
 }
 
 bool is_worthwhile(int64_t length, int64_t signals) {
-  if (length > kLongestSignal || signals < 2) return false;
-  while (length > 1 && next_radix(length)) length /= next_radix(length);
-  return length == 1;
+  return length <= kLongestSignal && signals >= 2 && has_small_factors(length);
 }
 
 bool can_transform(const Call& call) {
   const Array& x = call.inputs[0];
   const AroundAxis axis(x.shape, call.attributes.integer("axis"));
   return (x.dtype == DType::kFloat32 || x.dtype == DType::kComplex64) &&
-         is_worthwhile(axis.length, axis.inner == 1 ? axis.outer : axis.inner);
+         (is_folded(axis) || is_worthwhile(axis.length, axis.inner == 1 ? axis.outer : axis.inner));
 }
 
 template <bool kIsInverse>

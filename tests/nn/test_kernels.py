@@ -8,6 +8,7 @@ from sampan import kernels
 from sampan.core import to_tensor
 from sampan.core.ops.nn import norm
 from sampan.nn import functional as F
+from sampan.nn.functional import sequence
 from sampan.nn.functional.birnn import birnn_grad_op, birnn_op
 from sampan.nn.functional.rnn import rnn_grad_op, rnn_op
 from sampan.nn.ops import grid_sample as grids
@@ -147,3 +148,22 @@ def test_softmax_over_channels():
 def test_activations_keep_their_relative_accuracy_in_the_tails(function, reference):
     x = np.linspace(-80, 80, 3201, dtype="float32")
     np.testing.assert_allclose(function(to_tensor(x)), reference(x.astype("float64")), 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(60,), (60, 3, 7), (60, 301)])
+@pytest.mark.parametrize("dtype", ["int64", "int32"])
+def test_sequences_with_ties_nan_and_no_rows(shape, dtype):
+    rng = np.random.default_rng(0)
+    x = to_tensor(rng.choice(np.float32([-np.inf, -1, 0.5, 2, 2, 3] * 9 + [np.nan]), shape))
+    offsets = to_tensor([0, 0, 1, 4, 4, 25, 60, 60], dtype)
+
+    def run():
+        for kind in sequence.POOL_TYPES:
+            sequence.sequence_pool(x, offsets, kind)
+        sequence.sequence_reverse(x, offsets), sequence.sequence_mask(offsets - 1, 30)
+
+    check_kernels(run)
+    for bad in ([1, 60], [0, 61], [0, 70, 60], [0, -5, 60]):
+        for function in (sequence.sequence_sum, sequence.sequence_argmax_op):
+            with pytest.raises(ValueError, match="must start at 0"):
+                function(x, to_tensor(bad, dtype))

@@ -34,6 +34,16 @@ constexpr auto hardtanh_grad = [](const Attributes& attributes) {
   };
 };
 
+constexpr auto softshrink = [](const Attributes& attributes) {
+  const float limit = attributes.real("threshold");
+  return [=](Vec x) { return x - min(splat(limit), max(splat(-limit), x)); };
+};
+
+constexpr auto softshrink_grad = [](const Attributes& attributes) {
+  const float limit = attributes.real("threshold");
+  return [=](Vec grad, Vec x) { return abs(x) > limit ? grad : Vec{}; };
+};
+
 constexpr auto hardsigmoid = [](const Attributes& attributes) {
   const float slope = attributes.real("slope"), offset = attributes.real("offset");
   return [=](Vec x) { return min(splat(1), max(Vec{}, x * slope + offset)); };
@@ -132,6 +142,8 @@ const Registration kRegistrations[] = {
     {"leaky_relu_grad", parametric_kernel<2, Floats>(leaky_relu_grad)},
     {"hardtanh", parametric_kernel<1, Floats>(hardtanh)},
     {"hardtanh_grad", parametric_kernel<2, Floats>(hardtanh_grad)},
+    {"softshrink", parametric_kernel<1>(softshrink)},
+    {"softshrink_grad", parametric_kernel<2>(softshrink_grad)},
     {"hardsigmoid", parametric_kernel<1>(hardsigmoid)},
     {"hardsigmoid_grad", parametric_kernel<2>(hardsigmoid_grad)},
     {"hardswish", map_kernel<1>(hardswish)},

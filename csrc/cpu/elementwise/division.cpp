@@ -1,4 +1,5 @@
-// Floor division and its remainder, which has the sign of the divisor.
+// Floor division, its remainder, which has the sign of the divisor, and the greatest common
+// divisor.
 //
 // Processors divide vectors only in floating point. A float64 quotient has the right floor unless
 // the operands are very large, and such lanes are done one by one.
@@ -72,7 +73,17 @@ constexpr Kernel division() {
   return {run, Divisible::all_operands};
 }
 
+constexpr auto gcd = []<class T>(T x, T y) {
+  using Unsigned = std::make_unsigned_t<T>;
+  const auto magnitude = [](T n) -> Unsigned { return n < 0 ? -static_cast<Unsigned>(n) : n; };
+  Unsigned a = magnitude(x), b = magnitude(y);
+  while (b != 0) a = std::exchange(b, a % b);
+  return static_cast<T>(a);
+};
+
 const Registration kRegistrations[] = {
+    {"gcd", scalar_kernel<int64_t, int64_t, int64_t>(gcd)},
+    {"gcd", scalar_kernel<int32_t, int32_t, int32_t>(gcd)},
     {"floor_divide", division<false>()},
     {"remainder", division<true>()},
 };

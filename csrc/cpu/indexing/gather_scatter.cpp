@@ -173,31 +173,6 @@ void take_at(const Call& call) {
   visit_item_size(x.dtype, [&]<class T> { gather(indexer, x.data<T>(), out.data<T>()); });
 }
 
-// The gradient of the values that a scatter assigns: a gather, less the picks that were
-// overwritten.
-void take_last(const Call& call) {
-  take_at(call);
-  const Array &x = call.inputs[0], &out = call.outputs[0];
-  const auto axes = call.attributes.integers("axes");
-  Dims slots = Dims::filled(x.rank(), 1);
-  for (int64_t axis : axes) slots[axis] = x.shape[axis];
-  const Array is_taken = Array::empty(slots, DType::kBool);
-  fill_zero(is_taken);
-  const Indexer indexer(is_taken, call.inputs.subspan(1), axes);
-  const int64_t count = indexer.count;
-  const bool is_adjacent = axes.back() - axes.front() + 1 == std::ssize(axes);
-  const int64_t outer = is_adjacent ? x.shape.product(0, axes.front()) : 1;
-  const int64_t bytes = out.numel() / outer / count * item_size(out.dtype);
-  const Scratch<int64_t> offsets(count);
-  indexer.locate(0, count, offsets.data());
-  for (int64_t pick = count - 1; pick >= 0; --pick) {
-    if (!std::exchange(is_taken.data<uint8_t>()[offsets[pick]], 1)) continue;
-    for (int64_t i = 0; i < outer; ++i) {
-      std::memset(out.data<char>() + (i * count + pick) * bytes, 0, bytes);
-    }
-  }
-}
-
 // The offsets of all the picks, and bounds on those of each tile.
 struct Located {
   explicit Located(const Indexer& indexer)
@@ -218,6 +193,43 @@ struct Located {
   Scratch<int64_t> offsets;
   std::vector<std::pair<int64_t, int64_t>> ranges;
 };
+
+// The gradient of the values that a scatter assigns: a gather, less the picks that were
+// overwritten.
+void take_last(const Call& call) {
+  take_at(call);
+  const Array &x = call.inputs[0], &out = call.outputs[0];
+  const auto axes = call.attributes.integers("axes");
+  Dims slots = Dims::filled(x.rank(), 1);
+  for (int64_t axis : axes) slots[axis] = x.shape[axis];
+  const Array is_taken = Array::empty(slots, DType::kBool);
+  fill_zero(is_taken);
+  const Indexer indexer(is_taken, call.inputs.subspan(1), axes);
+  const int64_t count = indexer.count;
+  const bool is_adjacent = axes.back() - axes.front() + 1 == std::ssize(axes);
+  const int64_t outer = is_adjacent ? x.shape.product(0, axes.front()) : 1;
+  const int64_t bytes = out.numel() / outer / count * item_size(out.dtype);
+  const Located located(indexer);
+  const int64_t span = is_taken.numel(), grains = ceil_div(count, kMemoryGrain);
+  parallel_shares(span, ceil_div(span, grains), [&](int64_t low, int64_t high) {
+    uint8_t* const marks = is_taken.data<uint8_t>();
+    int64_t lost[kTile];
+    for (int64_t tile = std::ssize(located.ranges) - 1; tile >= 0; --tile) {
+      if (located.ranges[tile].second < low || located.ranges[tile].first >= high) continue;
+      const int64_t* const offsets = located.offsets.data();
+      int64_t losses = 0;
+      for (int64_t pick = std::min(count, (tile + 1) * kTile) - 1; pick >= tile * kTile; --pick) {
+        if (offsets[pick] < low || offsets[pick] >= high) continue;
+        lost[losses] = pick;
+        losses += std::exchange(marks[offsets[pick]], 1);
+      }
+      for (int64_t i = 0; i < outer; ++i) {
+        for (int64_t pick : std::span(lost, losses))
+          std::memset(out.data<char>() + (i * count + pick) * bytes, 0, bytes);
+      }
+    }
+  });
+}
 
 // Combines into `target` the picks `pick(0)` to `pick(count - 1)`, in that order.
 template <class T>
@@ -361,7 +373,9 @@ void reduce_at(const Call& call) {
   const std::string_view ufunc = call.attributes.text("ufunc");
   scattering.run<float>(
       [is_product = ufunc == "multiply", is_max = ufunc == "maximum"](float old, float x) {
-        return is_product ? old * x : (x != x) | (is_max ? x > old : x < old) ? x : old;
+        if (is_product || x != x) return old * x;
+        // A comparison of scalars would become a branch, and be mispredicted.
+        return (is_max ? max(splat(x), splat(old)) : min(splat(x), splat(old)))[0];
       });
 }
 

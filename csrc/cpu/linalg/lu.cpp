@@ -1,8 +1,10 @@
 // The LU factors with partial pivoting, a panel of columns at a time.
 #include <cmath>
+#include <numeric>
 
 #include "cpu/copy.h"
 #include "cpu/dtypes.h"
+#include "cpu/ids.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -95,7 +97,35 @@ bool accepts(const Call& call) {
   return Floats::first_input(call) && !is_half(call.inputs[0].dtype);
 }
 
-const Registration kRegistration{"lu", {lu, accepts}};
+// The matrices that undo the swaps.
+void permutation(const Call& call) {
+  const Ids swaps(call.inputs[0]);
+  const Array& out = call.outputs[0];
+  const int64_t size = out.shape.back(), steps = call.inputs[0].shape.back();
+  const Scratch<int64_t> order(size);
+  fill_zero(out);
+  for (int64_t matrix = 0; matrix < swaps.size() / steps; ++matrix) {
+    std::iota(order.data(), order.data() + size, 0);
+    for (int64_t k = 0; k < steps; ++k) {
+      const int64_t other = swaps[matrix * steps + k];
+      if (other < 1 || other > size) throw BadData{};
+      std::swap(order[k], order[other - 1]);
+    }
+    for (int64_t j = 0; j < size; ++j)
+      out.data<uint8_t>()[(matrix * size + order[j]) * size + j] = 1;
+  }
+}
+
+bool holds_swaps(const Call& call) {
+  const Array& swaps = call.inputs[0];
+  return Ids::accepts(swaps) && swaps.rank() > 0 &&
+         swaps.shape.back() <= call.outputs[0].shape.back();
+}
+
+const Registration kRegistrations[] = {
+    {"lu", {lu, accepts}},
+    {"permutation", {permutation, holds_swaps}},
+};
 
 }  // namespace
 }  // namespace sampan

@@ -1,4 +1,5 @@
 // Running sums, products and extremes along an axis. Float32 accumulates in float64.
+#include <cmath>
 #include <functional>
 
 #include "cpu/axis.h"
@@ -16,6 +17,20 @@ struct Running {
   T take(T x, int64_t) { return static_cast<T>(total = Combine{}(total, Wide{x})); }
 
   Wide total = kIdentity;
+};
+
+// The sum of the exponentials is exp(top) * (1 + excess).
+struct RunningLogSum {
+  float take(double x, int64_t) {
+    if (x > top) {
+      excess = (excess + 1) * std::exp(top - x), top = x;
+    } else {
+      excess += x == top ? 1 : std::exp(x - top);
+    }
+    return static_cast<float>(top + std::log1p(excess));
+  }
+
+  double top = -std::numeric_limits<double>::infinity(), excess = -1;
 };
 
 // The position of the extreme so far: the last of equals, and the first NaN.
@@ -129,6 +144,7 @@ const Registration kRegistrations[] = {
     {"cumsum", {cumsum, can_sum}},
     {"cumprod", {cumprod, can_multiply}},
     {"cumprod_grad", {cumprod_grad, all_float32}},
+    {"logcumsumexp", {[](const Call& call) { scan<RunningLogSum, float>(call); }, all_float32}},
     {"cumulative_index", {running_extreme, Float32::first_input}},
 };
 

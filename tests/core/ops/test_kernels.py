@@ -10,6 +10,7 @@ from sampling import check_kernels, strided
 from sampan import kernels
 from sampan.core import fft, linalg, ops, seed, to_tensor
 from sampan.core.dtypes import as_dtype
+from sampan.core.ops.creation import diagonal_grad_op
 from sampan.core.ops.indexing import put_at, set_slice, slice_bounds, take_at, take_last_op
 from sampan.core.ops.pad import pad_axes
 
@@ -239,3 +240,79 @@ def test_results_do_not_depend_on_the_number_of_threads():
     finally:
         kernels.set_num_threads(original)
     assert results[0] == results[1]
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("shape", [(4096,), (2, 4410), (31**3,), (5, 3 * 2**14)])
+def test_long_signals_are_transformed_to_the_precision_of_float32(shape):
+    x = tensor(*shape) + 1j * tensor(*shape).flip(-1)
+    for ours, reference in [(fft.fft, np.fft.fft), (fft.ifft, np.fft.ifft)]:
+        expected = reference(x.numpy().astype("complex128"))
+        assert np.linalg.norm(ours(x).numpy() - expected) < 3e-7 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("size", [1, 6, 19, 64])
+def test_matrix_exponentials_and_permutations(size):
+    x = tensor(3, size, size, dtype="float64", spread=1)
+
+    def run():
+        for each in (x, x.astype("float32").swapaxes(1, 2), x * 1e-3, x * 0, x * np.nan):
+            linalg.matrix_exp(each)
+        linalg.lu_unpack(*linalg.lu(x[..., : size // 2 + 1]))
+
+    check_kernels(run)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32"])
+def test_ranges_between_tensors_and_common_divisors(dtype):
+    limits = np.iinfo(dtype)
+    x = to_tensor(np.array([*range(-13, 14), limits.min, limits.max], dtype))
+
+    def run():
+        ops.gcd(x[:, None], x)
+        for bounds in [(0, 9, 1), (-7, 8, 5), (8, -7, -4), (3, 3, 1), (5, 1, 2), (1, 5, -2)]:
+            tensors = to_tensor(bounds, dtype).unbind()
+            ops.arange(*tensors), ops.arange(*tensors, "float32"), ops.arange(*tensors, "int32")
+
+    check_kernels(run)
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_logspace_hits_whole_powers():
+    assert ops.logspace(0, 10, 1001)[::100].tolist() == [10.0**n for n in range(11)]
+    assert ops.logspace(0, 3, 4, -2).tolist() == [1, -2, 4, -8]
+    assert ops.logspace(-1000, 1000, 3).tolist() == [0, 1, np.inf]
+
+
+def test_running_logarithms_and_scattered_extremes_of_special_values():
+    x = to_tensor(np.random.default_rng(0).choice(np.float32(EDGES), (300, 4)))
+    places = index(4, 300, 4)
+
+    def run():
+        x.logcumsumexp(1), x.T.clone().logcumsumexp(0), tensor(3, 900).logcumsumexp(1)
+        for reduce in ("amax", "amin", "mul"):
+            ops.put_along_axis(x, places, x.flip(0), 1, reduce)
+
+    check_kernels(run)
+
+
+def test_the_gradient_of_diagonals():
+    x = tensor(4, 5, 6)
+
+    def run():
+        for place in [(0, 0, 1), (2, -1, 0), (-3, 1, 2), (5, 0, -1), (9, 0, 1)]:
+            diagonal_grad_op(x.diagonal(*place), x, *place)
+
+    check_kernels(run)
+
+
+def test_threads_agree_on_which_picks_were_overwritten():
+    x, original = tensor(300, 200), kernels.get_num_threads()
+    rows, columns = ops.arange(300)[:, None], index(200, 300, 190)
+    kernels.set_num_threads(3)
+    try:
+        check_kernels(
+            lambda: [take_last_op(x, [each, columns], (0, 1)) for each in (rows, columns)]
+        )
+    finally:
+        kernels.set_num_threads(original)

@@ -20,7 +20,14 @@ from sampan.core.ops.reduction import max
 from sampan.core.ops.shape import moveaxis, positions, reshape
 from sampan.core.ops.unary import abs, tanh, tanh_
 from sampan.core.state import by_phase, idle
-from sampan.nn.ops.activation import elu_op, hardsigmoid_op, mish_op, prelu_op, softplus_op
+from sampan.nn.ops.activation import (
+    elu_op,
+    hardsigmoid_op,
+    mish_op,
+    prelu_op,
+    softplus_op,
+    softshrink_op,
+)
 
 __all__ = [
     "celu",
@@ -165,7 +172,7 @@ def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
     """Move each element towards zero by ``threshold``, stopping there."""
     if threshold < 0:
         raise ValueError(f"softshrink: threshold is {threshold}, but must be at least 0.")
-    return x - x.clip(-threshold, threshold)
+    return softshrink_op(x, float(threshold))
 
 
 def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:

@@ -84,3 +84,14 @@ def hardsigmoid_op(x: Tensor, slope: float, offset: float) -> Tensor:
 @composite(infer=_floating)
 def hardsigmoid_grad_op(grad: Tensor, out: Tensor, slope: float) -> Tensor:
     return where((out > 0) & (out < 1), grad * slope, 0)
+
+
+@composite(infer=_floating, promote=common_floating, traits=Trait.ANY_LAYOUT)
+def softshrink_op(x: Tensor, threshold: float) -> Tensor:
+    return x - hardtanh(x, -threshold, threshold)
+
+
+@softshrink_op.gradient("x", survives_edits=True)
+@composite(infer=_floating)
+def softshrink_grad_op(grad: Tensor, x: Tensor, threshold: float) -> Tensor:
+    return where(x.abs() > threshold, grad, 0)
