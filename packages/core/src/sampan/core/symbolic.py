@@ -300,9 +300,8 @@ def combine(function: Callable[..., int], sizes: Iterable[Dim]) -> Any:
     return derive(function, first, *others) if others else first
 
 
-def _extreme(function: Callable[..., Any], sign: int, sizes: Iterable[Dim]) -> Any:
-    if is_known(*sizes):
-        return function(sizes)
+@functools.lru_cache(_MAX_CACHED)
+def _extreme(function: Callable[..., Any], sign: int, sizes: tuple[Dim, ...]) -> Any:
     kept: list[Dim] = []
     for size in _flattened(function, sizes):
         if not any(certainly(sign * other >= sign * size) for other in kept):
@@ -315,12 +314,12 @@ def _extreme(function: Callable[..., Any], sign: int, sizes: Iterable[Dim]) -> A
 
 def greatest(*sizes: Dim) -> Any:
     """Return the maximum."""
-    return _extreme(max, 1, sizes)
+    return max(sizes) if is_known(*sizes) else _extreme(max, 1, sizes)
 
 
 def least(*sizes: Dim) -> Any:
     """Return the minimum."""
-    return _extreme(min, -1, sizes)
+    return min(sizes) if is_known(*sizes) else _extreme(min, -1, sizes)
 
 
 def _atoms(size: Dim) -> list[_Atom]:

@@ -75,12 +75,9 @@ class VarKind(enum.IntEnum):
 _VAR_KINDS = {kind.value: kind for kind in VarKind}
 _HOLDERS = {VarKind.DENSE: "dense", VarKind.TENSOR_ARRAY: "tensor_array"}
 _BLOCK_TYPES = frozenset({AttrType.BLOCK, AttrType.BLOCKS})
-# By code: the type, its field, whether that is repeated, and whether it holds numbers.
-_ATTR_FIELDS = {
-    kind.value: (kind, name, name.endswith("s"), not name.startswith(("string", "var", "scalar")))
-    for kind in AttrType
-    for name in [kind.name.lower()]
-}
+_TEXT_FIELDS = frozenset({"string", "strings", "var", "vars"})
+# By code: the type, its field, and whether that is repeated.
+_ATTR_FIELDS = {kind.value: (kind, kind.name.lower(), kind.name.endswith("S")) for kind in AttrType}
 
 
 @dataclass
@@ -287,31 +284,32 @@ def _write_var(message: Any, var: Var) -> None:
 
 def _read_op(message: Any, texts: _Texts) -> Op:
     # A slice of a repeated field is a list, and much quicker to get than by iterating.
-    inputs, outputs = (
-        {texts[slot.name]: [texts[name] for name in slot.arguments[:]] for slot in slots[:]}
-        for slots in (message.inputs, message.outputs)
-    )
+    text = texts.__getitem__
+    inputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.inputs[:]}
+    outputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.outputs[:]}
     op = Op(texts[message.type], inputs, outputs, {}, {}, message.is_target)
     for attr in message.attrs[:]:
         name = texts[attr.name]
         if (found := _ATTR_FIELDS.get(attr.type)) is None:
             raise Malformed(f"the attribute {name} of {op.type} has the unknown type {attr.type}")
-        op.attr_types[name], field_name, is_list, is_number = found
+        op.attr_types[name], field_name, is_list = found
         value = getattr(attr, field_name)
+        read = text if field_name in _TEXT_FIELDS else _SCALAR_READERS.get(field_name)
         if is_list:
-            op.attrs[name] = value[:] if is_number else [_plain(x, texts) for x in value[:]]
+            op.attrs[name] = [*map(read, value[:])] if read else value[:]
         else:
-            op.attrs[name] = value if is_number else _plain(value, texts)
+            op.attrs[name] = read(value) if read else value
     return op
 
 
-def _plain(value: Any, texts: _Texts) -> Any:
-    if isinstance(value, bytes):
-        return texts[value]
+def _read_scalar(value: Any) -> Any:
     scalars = {1: value.b, 2: value.i, 3: value.r, 4: complex(value.c.r, value.c.i)}
     if value.type not in scalars:
         raise Malformed(f"a scalar has the unknown type {value.type}")
     return scalars[value.type]
+
+
+_SCALAR_READERS = {"scalar": _read_scalar, "scalars": _read_scalar}
 
 
 def _write_op(message: Any, op: Op) -> None:

@@ -1,6 +1,8 @@
 """Static programs: built once from the same ops as eager code, and run many times."""
 
-from sampan.static.backward import append_backward, gradients
+from typing import TYPE_CHECKING
+
+from sampan.core import lazy as _lazy
 from sampan.static.control_flow import (
     TensorArray,
     array_length,
@@ -13,9 +15,6 @@ from sampan.static.control_flow import (
     tensor_array_to_tensor,
     while_loop,
 )
-from sampan.static.datasets import FetchHandler
-from sampan.static.executor import CompiledProgram, Executor
-from sampan.static.ir.input_spec import InputSpec
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.operators import Operator
 from sampan.static.program import (
@@ -25,7 +24,6 @@ from sampan.static.program import (
     default_startup_program,
     program_guard,
 )
-from sampan.static.recompute_optimizer import RecomputeOptimizer
 from sampan.static.scope import global_scope, scope_guard
 from sampan.static.static_mode import (
     data,
@@ -34,6 +32,26 @@ from sampan.static.static_mode import (
     in_static_mode,
     name_scope,
 )
+
+if TYPE_CHECKING:
+    from sampan.static.backward import append_backward, gradients
+    from sampan.static.datasets import FetchHandler
+    from sampan.static.executor import CompiledProgram, Executor
+    from sampan.static.ir.input_spec import InputSpec
+    from sampan.static.recompute_optimizer import RecomputeOptimizer
+else:
+    __getattr__, __dir__ = _lazy.attach(
+        __name__,
+        {
+            "append_backward": "backward",
+            "gradients": "backward",
+            "FetchHandler": "datasets",
+            "CompiledProgram": "executor",
+            "Executor": "executor",
+            "InputSpec": "ir.input_spec",
+            "RecomputeOptimizer": "recompute_optimizer",
+        },
+    )
 
 __all__ = [
     "Block",

@@ -95,6 +95,12 @@ class Parameter(NamedTuple):
     is_mutated: bool
 
 
+@functools.cache
+def _parameter(name: str, annotation: str, is_constant: bool, is_mutated: bool) -> Parameter:
+    # Ops have few distinct ones.
+    return Parameter(name, Role.of(annotation), is_constant, is_mutated)
+
+
 class Rule(NamedTuple):
     """A gradient rule, with the op's parameters given by position."""
 
@@ -148,13 +154,13 @@ class Op(_native.OpBase, Generic[_Result]):
         names = _parameter_names(body)[0 if is_composite else 1 :]
         if unknown := {*constants, *mutates} - {*names}:
             raise ValueError(f"{self.name}: there is no parameter named {unknown.pop()}.")
-        self.parameter_names = names
+        self.parameter_names, hints = names, body.__annotations__
         self.parameters = [
-            Parameter(
+            _parameter(
                 name,
-                Role.of(str(body.__annotations__.get(name, "Array"))),
-                is_constant=name in constants or bool(mutates),
-                is_mutated=name in mutates,
+                str(hints.get(name, "Array")),
+                name in constants or bool(mutates),
+                name in mutates,
             )
             for name in names
         ]

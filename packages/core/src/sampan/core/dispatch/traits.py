@@ -8,6 +8,7 @@ that exports ask for.
 from __future__ import annotations
 
 import enum
+import functools
 
 __all__ = ["Trait", "with_implied"]
 
@@ -63,6 +64,7 @@ class Trait(enum.Flag):
     """Auto-cast never converts its inputs."""
 
 
+@functools.cache
 def with_implied(traits: Trait) -> Trait:
     """Return ``traits`` and those that follow from them."""
     if Trait.RESHAPE in traits:

@@ -88,6 +88,9 @@ def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
     if len(items) <= len(shape) and {int, slice}.issuperset(map(type, items)):
         return _Subscript(slice_bounds(items, len(shape)), (), [], ())
 
+    if shape and type(index) is Tensor and index.ndim and index.dtype.kind is Kind.INTEGER:
+        return _Subscript(slice_bounds((), len(shape)), (), [index], (0,))
+
     if not shape and type(index) is int and index == 0:
         items = ()  # Before Paddle 2.5, `vector[i]` had the shape [1], and code adds `[0]`.
     classified = _without_ellipsis(list(map(_classify, items)), shape)

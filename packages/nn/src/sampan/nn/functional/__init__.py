@@ -1,26 +1,18 @@
-"""What the layers compute, as functions of their parameters, a family to a module."""
+"""What the layers compute, as functions of their parameters, a family to a module.
+
+They load on first use, since a saved model needs few of the families.
+"""
 
 from typing import TYPE_CHECKING
 
-from sampan.nn.functional.activation import *
-from sampan.nn.functional.attention import *
-from sampan.nn.functional.beam_search import *
-from sampan.nn.functional.conv import *
-from sampan.nn.functional.distance import *
-from sampan.nn.functional.dropout import *
-from sampan.nn.functional.embedding import *
-from sampan.nn.functional.linear import *
-from sampan.nn.functional.loss.classification import *
-from sampan.nn.functional.loss.ctc import *
-from sampan.nn.functional.loss.likelihood import *
-from sampan.nn.functional.loss.margin import *
-from sampan.nn.functional.loss.regression import *
-from sampan.nn.functional.norm import *
-from sampan.nn.functional.padding import *
-from sampan.nn.functional.pooling import *
-from sampan.nn.functional.sequence import *
-from sampan.nn.functional.vision import *
+from sampan.core import lazy as _lazy
 
-# Type checkers cannot follow this, and read the star imports instead.
-if not TYPE_CHECKING:
-    __all__ = sorted(name for name, value in globals().items() if callable(value))
+# Imported later, these modules would hide the functions of their names.
+from sampan.nn.functional.dropout import dropout as dropout
+from sampan.nn.functional.embedding import embedding as embedding
+from sampan.nn.functional.linear import linear as linear
+
+if TYPE_CHECKING:
+    from sampan.nn.functional.public import *
+else:
+    __getattr__, __dir__ = _lazy.attach(__name__, {}, others="public")

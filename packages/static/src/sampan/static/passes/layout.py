@@ -79,13 +79,17 @@ class _LayoutRewriter:
                 for original, part in zip(instruction.outputs, parts, strict=True):
                     self._replace(original, part, where)
                 return
-        moved = (form := self._nhwc_call(instruction)) and self._sizes.call(*form, where)
-        if not moved or self._sizes.choose(moved.op, moved.arguments)[1] == KernelKind.BODY:
+        form = self._nhwc_call(instruction)
+        if not form or self._sizes.choose(*form)[1] == KernelKind.BODY:
             self.instructions.append(instruction)
             return
-        self.instructions.append(moved)
-        self._producers[moved.outputs[0]] = moved
-        self._replace(instruction.outputs[0], moved.outputs[0], where)
+        # The original's inference has found these sizes, and guards them in later runs.
+        original = instruction.outputs[0]
+        shape = [original.shape[axis] for axis in _TO_NHWC]
+        image = Value(form[0].name, Spec(shape, original.spec.dtype))
+        self._producers[image] = Instruction(*form, [image], False, where)
+        self.instructions.append(self._producers[image])
+        self._replace(original, image, where)
 
     def _replace(self, original: Value, image: Value, where: Location) -> None:
         self._nhwc[original] = image

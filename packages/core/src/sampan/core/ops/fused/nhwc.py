@@ -52,9 +52,10 @@ def infer_convolution_last(
     require_same_dtype(x=x, residual=residual)
     if residual is not None and not shapes_match(residual.shape, y.shape):
         raise ValueError(f"residual has shape {residual.shape}, but the result has {y.shape}.")
+    if activation in _ACTIVATIONS:
+        return y
     op = registered_ops().get(activation)
-    is_unary = op is not None and [each.role for each in op.parameters] == [Role.TENSOR]
-    if activation not in _ACTIVATIONS and not is_unary:
+    if op is None or [each.role for each in op.parameters] != [Role.TENSOR]:
         raise ValueError(f"activation is {activation!r}, but must name an op of one tensor.")
     return y
 

@@ -18,8 +18,8 @@ from sampan.inference.convert.schema import (
     import_op,
     imports,
 )
-from sampan.nn import functional
 from sampan.nn.functional import activation
+from sampan.nn.functional.linear import swiglu
 
 for _name in ("relu", "silu", "softsign"):
     import_op(_name, getattr(activation, _name), inputs=["x"])
@@ -180,4 +180,4 @@ def _import_gumbel_softmax(x: Tensor, temperature: float, is_hard: bool, axis: i
     return hard.astype(x.dtype) + (soft - soft.detach())
 
 
-import_op("swiglu", functional.swiglu, inputs=["x", "y"])
+import_op("swiglu", swiglu, inputs=["x", "y"])
