@@ -34,6 +34,13 @@ def test_a_program_comes_back(tmp_path):
     assert (loaded.stored_names(), loaded.op_versions) == (["w"], {"while": 1})
 
 
+def test_call_stacks_can_be_left_out():
+    attrs = {"op_callstack": ["a.py, line 1"], "axis": 1}
+    data = io.serialize_program(Program([Block(ops=[Op("softmax", attrs=attrs)])]))
+    assert io.parse_program(data).blocks[0].ops[0].attrs == attrs
+    assert io.parse_program(data, call_stacks=False).blocks[0].ops[0].attrs == {"axis": 1}
+
+
 @pytest.mark.parametrize(
     ("data", "reason"),
     [

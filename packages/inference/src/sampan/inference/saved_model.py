@@ -72,7 +72,7 @@ def locate(
 
 def parse(data: bytes, source: object = "The program") -> SavedProgram:
     """Return the program in ``data``, in either format."""
-    program = io.parse_program(data, source)
+    program = io.parse_program(data, source, call_stacks=False)
     if isinstance(program, io.program_desc.Program):
         return DescProgram(program, str(source))
     from sampan.inference.convert.pir.reader import PirProgram

@@ -146,13 +146,15 @@ class Program:
         return sorted({var.name for var in found if var.persistable and var.kind is VarKind.DENSE})
 
 
-def parse(data: bytes, source: object = "The program") -> Program:
-    """Return the program in ``data``. ``source`` names it in errors."""
+def parse(data: bytes, source: object = "The program", call_stacks: bool = True) -> Program:
+    """Return the program in ``data``, as `sampan.io.parse_program` does."""
     with reporting_damage(source):
         if not data:
             raise Malformed("it is empty")
         message = parse_message("Program", data)
-        blocks = [_read_block(block, index) for index, block in enumerate(message.blocks)]
+        blocks = [
+            _read_block(block, index, call_stacks) for index, block in enumerate(message.blocks)
+        ]
         _check_nesting(blocks)
         versions = {_text(pair.op): pair.version.version for pair in message.op_versions.pairs}
         return Program(blocks, message.version.version, versions)
@@ -213,13 +215,13 @@ class _Texts(dict[bytes, str]):
         return self.setdefault(data, _text(data))
 
 
-def _read_block(message: Any, index: int) -> Block:
+def _read_block(message: Any, index: int, call_stacks: bool) -> Block:
     if message.index != index or (index and not -1 <= message.parent < index):
         raise Malformed(f"block {index} has index {message.index} and parent {message.parent}")
     texts = _Texts()
     return Block(
         [_read_var(var) for var in message.vars[:]],
-        [_read_op(op, texts) for op in message.ops[:]],
+        [_read_op(op, texts, call_stacks) for op in message.ops[:]],
         message.parent if index else -1,
         message.forward_block if message.HasField("forward_block") else -1,
     )
@@ -282,14 +284,15 @@ def _write_var(message: Any, var: Var) -> None:
             holder.lod_level = var.lod_level
 
 
-def _read_op(message: Any, texts: _Texts) -> Op:
+def _read_op(message: Any, texts: _Texts, call_stacks: bool) -> Op:
     # A slice of a repeated field is a list, and much quicker to get than by iterating.
     text = texts.__getitem__
     inputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.inputs[:]}
     outputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.outputs[:]}
     op = Op(texts[message.type], inputs, outputs, {}, {}, message.is_target)
     for attr in message.attrs[:]:
-        name = texts[attr.name]
+        if (name := texts[attr.name]) == "op_callstack" and not call_stacks:
+            continue
         if (found := _ATTR_FIELDS.get(attr.type)) is None:
             raise Malformed(f"the attribute {name} of {op.type} has the unknown type {attr.type}")
         op.attr_types[name], field_name, is_list = found

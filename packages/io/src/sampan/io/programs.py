@@ -38,11 +38,14 @@ def is_other_json(path: PathLike) -> bool:
 
 
 def parse_program(
-    data: bytes, source: object = "The program"
+    data: bytes, source: object = "The program", *, call_stacks: bool = True
 ) -> program_desc.Program | pir.Program:
-    """Return the program in ``data``. ``source`` names it in errors."""
+    """Return the program in ``data``. ``source`` names it in errors.
+
+    ``call_stacks`` keeps where each op of a ProgramDesc was made, which can be most of its text.
+    """
     if not is_pir(data[:256]):
-        return program_desc.parse(data, source)
+        return program_desc.parse(data, source, call_stacks)
     from sampan.io import pir
 
     return pir.parse(data, source)

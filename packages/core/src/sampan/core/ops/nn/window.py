@@ -75,6 +75,8 @@ def window_counts(
 
     def count(size: int, span: int, step: int, pair: tuple[int, int]) -> Any:
         windows = (size + (sum(pair) - span + (step - 1) * ceil_mode)) // step + 1
+        if type(windows) is int and windows > 0:
+            return windows
         if certainly(windows < 1) and certainly(size > 0):
             raise ValueError(
                 f"the window spans {list(spans)}, which does not fit in the spatial sizes "

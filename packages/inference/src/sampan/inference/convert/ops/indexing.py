@@ -23,9 +23,9 @@ from sampan.inference.convert.schema import (
     Input,
     imports,
 )
-from sampan.inference.lod import lod_of, with_lod
 from sampan.static.control_flow import TensorArray
 from sampan.static.ir.graph import DynamicInt
+from sampan.static.ir.variable import Variable
 
 
 def _index(x: Tensor, axes: Sequence[int], bounds: Sequence[Any], dropped: Sequence[int]) -> Any:
@@ -70,7 +70,11 @@ def _import_slice(x: Any, starts: Any, ends: Any, axes: list[int], dropped: list
             raise ValueError("a range of a tensor array is not offered.")
         return x[starts[0]]
     window = x[_index(x, axes, (starts, ends, [1] * len(axes)), dropped)]
-    return with_lod(window, []) if 0 in axes and lod_of(x) else window
+    if not (0 in axes and isinstance(x, Variable) and x._value.lod):
+        return window
+    from sampan.inference.lod import with_lod  # It brings in all the sequence ops.
+
+    return with_lod(window, [])
 
 
 # Paddle 2 keeps bounds in 32 bits.
