@@ -109,3 +109,9 @@ def test_no_abs_of_integers_is_saved_as_paddle_2_cannot_fuse_it(tmp_path):
     save(tmp_path / "m", lambda x: (x - 2).abs(), SIGNED)
     assert "abs" not in op_types(tmp_path / "m.pdmodel")
     assert predict(tmp_path / "m.pdmodel", SIGNED)[0].tolist() == [9, 5]
+
+
+def test_a_reversal_is_saved_with_no_bound_that_onednn_refuses(tmp_path):
+    save(tmp_path / "m", lambda x: x[::-1], ROW)
+    assert "slice" not in op_types(tmp_path / "m.pdmodel")
+    assert predict(tmp_path / "m.pdmodel", ROW)[0].tolist() == [3, 2, 1, 0]

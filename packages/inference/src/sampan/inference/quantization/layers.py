@@ -108,7 +108,7 @@ class Statistics:
             correlation ** (gap * abs(np.subtract.outer(np.arange(size), np.arange(size))))
             for correlation, size, gap in zip(nearest, window, dilation, strict=True)
         )
-        return functools.reduce(np.kron, axes)
+        return np.asarray(functools.reduce(np.kron, axes))
 
     def covariance(self, is_centered: bool) -> Array | None:
         """Return the mean products of the channels, about their means or about zero."""

@@ -91,6 +91,9 @@ def _bounded(bound: Any) -> Any:
 
 def _in_order(start: int, stop: int, size: int) -> tuple[int, int]:
     """Paddle 2 refuses an empty range that ends before it starts."""
+    # A reversal leaves these bounds, and oneDNN does not clamp a start that is out of range.
+    start = 0 if start == -_INT32_MAX else start
+    stop = _INT32_MAX if stop == _INT32_MAX - 1 else stop
     if size == UNKNOWN:
         is_empty = stop == 0 or (stop < start and (start < 0) == (stop < 0))
     else:
