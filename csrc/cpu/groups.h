@@ -8,7 +8,7 @@
 #include <array>
 #include <cmath>
 
-#include "cpu/simd/simd.h"
+#include "cpu/half/registers.h"
 #include "runtime/dims.h"
 #include "runtime/parallel.h"
 
@@ -28,7 +28,7 @@ struct Runs {
   // How far on the next group's elements are.
   int64_t spacing() const { return length; }
   // The processor's own prefetcher starts afresh in each run, and a run is often over by then.
-  void prefetch_next_run(const float* element) const { __builtin_prefetch(element + stride, 0, 2); }
+  void prefetch_next_run(const auto* element) const { __builtin_prefetch(element + stride, 0, 2); }
 
   // Calls `body(offset, lanes)` for each vector.
   template <class Body>
@@ -36,6 +36,14 @@ struct Runs {
     for (int64_t run = 0; run < count; ++run) {
       const int64_t start = first + run * stride;
       for_each_vector(length, [&](int64_t i, auto lanes) { body(start + i, lanes); });
+    }
+  }
+
+  // Stores `value(offset, lanes)` for each vector.
+  void fill(auto* y, const auto& value) const {
+    for (int64_t run = 0; run < count; ++run) {
+      const int64_t start = first + run * stride;
+      store_each(y + start, length, [&](int64_t i, auto lanes) { return value(start + i, lanes); });
     }
   }
 
@@ -67,11 +75,15 @@ struct Columns {
 
   float size() const { return static_cast<float>(count); }
   int64_t spacing() const { return kLanes; }
-  void prefetch_next_run(const float*) const {}
+  void prefetch_next_run(const void*) const {}
 
   template <class Body>
   void each(const Body& body) const {
     for (int64_t row = 0; row < count; ++row) body(first + row * stride, lanes);
+  }
+
+  void fill(float* y, const auto& value) const {
+    each([&](int64_t i, int64_t width) { store(y + i, value(i, width), width); });
   }
 
   template <class Body>
@@ -121,12 +133,12 @@ Vec sum(const Group& group, const Term& term) {
 
 // The largest element that is not NaN.
 template <class Group>
-Vec largest(const Group& group, const float* x) {
+Vec largest(const Group& group, const auto* x) {
   Vec result = splat(-INFINITY);
   group.each_block([&](const Group& block) {
     Vec partial = splat(-INFINITY);
     block.each(
-        [&](int64_t i, auto lanes) { partial = max(load(x + i, lanes, -INFINITY), partial); });
+        [&](int64_t i, auto lanes) { partial = max(load_wide(x + i, lanes, -INFINITY), partial); });
     result = max(partial, result);
   });
   return group.fold(result, [](Vec a, Vec b) { return max(a, b); });

@@ -1,4 +1,4 @@
-"""float32 kernels serve half precision, whole or in blocks, and agree with themselves."""
+"""float32 kernels serve half precision, by any of their ways, and agree with themselves."""
 
 import numpy as np
 import pytest
@@ -37,6 +37,13 @@ CASES = {
     "frozen_batch_norm": (lambda *x: batch_norm(*x, False), IMAGES, (7,), (7,)),
     "max_pool": (lambda x: F.max_pool2d(x, 2), IMAGES),
     "avg_pool": (lambda x: F.avg_pool2d(x, 3, 2, 1), IMAGES),
+    "overlapping_max_pool": (lambda x: F.max_pool2d(x, 3, 2, 1), IMAGES),
+    "tiled_max_pool": (lambda x: F.max_pool2d(x, 2), (2, 3, 6, 46)),
+    "global_pool": (lambda x: F.adaptive_avg_pool2d(x, 1), IMAGES),
+    "adaptive_pool": (lambda x: F.adaptive_max_pool2d(x, 3), IMAGES),
+    "upsample": (lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"), (2, 3, 23, 21)),
+    "resize_lines": (lambda x: F.interpolate(x, [70], mode="linear", data_format="NCW"), ROWS),
+    "rfft": (lambda x: paddle.fft.rfft(x).real().astype(x.dtype), ROWS),
     "interpolate": (lambda x: F.interpolate(x, [50, 31], mode="bilinear"), IMAGES),
     "grid_sample": (F.grid_sample, IMAGES, (5, 9, 11, 2)),
     "convolution": (lambda x, w, b: F.conv2d(x, w, b, 2, 1), IMAGES, (4, 7, 3, 3), (4,)),
@@ -82,7 +89,7 @@ def test_values_and_gradients_are_those_of_float32(name, dtype, monkeypatch):
 
 
 def test_blocks_give_the_same_bits_on_any_number_of_threads():
-    function, *shapes = CASES["layer_norm"]
+    function, *shapes = CASES["grid_sample"]
     original, found = kernels.get_num_threads(), []
     try:
         for count in (1, 3):
@@ -92,6 +99,37 @@ def test_blocks_give_the_same_bits_on_any_number_of_threads():
     finally:
         kernels.set_num_threads(original)
     assert found[0] == found[1]
+
+
+ROW_KERNELS = {
+    "softmax": F.softmax,
+    "log_softmax": F.log_softmax,
+    "layer_norm": lambda x: F.layer_norm(x, x.shape[-1:]),
+    "rms_norm": lambda x: F.rms_norm(x, x.shape[-1:], paddle.ones(x.shape[-1:], x.dtype)),
+    "group_norm": lambda x: F.group_norm(x, 2),
+    "batch_norm": lambda x: F.batch_norm(x, paddle.zeros([4]), paddle.ones([4]), None, None, True),
+    "cross_entropy": lambda x: F.cross_entropy(x, ids(x.shape[-1], 3, 4), reduction="none"),
+    "avg_pool": lambda x: F.avg_pool1d(x, 3, 1, 1),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", ROW_KERNELS)
+def test_rows_of_every_length_round_once(name, dtype):
+    """The compiler may fuse other products than in float32, which seldom moves a rounding."""
+    found, wanted = [], []
+    for length in range(8, 50):
+        x = normal((3, 4, length), dtype)
+        # A softmax's gradient reads the rounded result.
+        count = 1 if "softmax" in name else 2
+        found += results(ROW_KERNELS[name], [x], dtype)[:count]
+        wanted += results(ROW_KERNELS[name], [x.detach().astype("float32")], dtype)[:count]
+    ours, theirs = (
+        np.concatenate([x.detach().astype(dtype).astype("float32").numpy().ravel() for x in each])
+        for each in (found, wanted)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-2, atol=1e-6)
+    assert (ours != theirs).mean() < 1e-3
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -10,70 +10,28 @@ namespace {
 // Elements of an operand in a block: enough to hide a kernel's start, and few enough that all the
 // operands stay in the second-level cache.
 constexpr int64_t kBlockElements = 16384;
-// Shorter runs waste most of a cache line.
-constexpr int64_t kShortestRun = 32;
-// A band of blocks adds to sums of its own, so that they do not depend on the threads.
-constexpr int64_t kMostBands = 32;
 
-// An operand as [outer, extent, inner], where the blocks share out the extent.
+// An operand as [extent, inner], where the blocks share out the extent.
 struct Operand {
-  Operand(const Array& given, char role, Cut::Axes cut_axes, int64_t extent, bool is_output)
-      : role(given ? role : 'w'),
-        axes(role == 'v' ? Cut::Axes{given.rank() - 1, given.rank()} : cut_axes),
-        array(given),
-        extent(extent) {
-    if (this->role == 'w' && given) array = as_float32(given);
-    if (is_cut() && !is_output) array = contiguous(given);
-    if (!is_cut()) return;
-    outer = given.shape.product(0, axes.first);
-    inner = given.numel() / (outer * extent);
-  }
-
-  bool is_cut() const { return role == 'x' || role == 'v'; }
-  // Whether the kernel can use it where it lies.
-  bool is_direct() const { return outer == 1 && !is_half(array.dtype); }
-
-  // What the kernel sees of a block of `count`. It has no memory yet if it is direct.
-  Array block(int64_t count) const {
-    if (role == 'w') return array;
+  // What the kernel sees of a block of `count`. Unless it is converted, it has no address yet.
+  Array block(int64_t count, int axes) const {
     Dims shape = array.shape;
-    for (int axis = axes.first; role != 's' && axis < axes.last; ++axis) {
-      shape[axis] = axis + 1 == axes.last ? count : 1;
-    }
-    if (role == 'v') shape[axes.first] *= inner;
-    if (role == 'l') return Array::shared_zeros(shape, compute_dtype(array.dtype));
-    if (role == 's' || !is_direct()) return Array::empty(shape, compute_dtype(array.dtype));
+    for (int axis = 0; axis < axes; ++axis) shape[axis] = axis + 1 == axes ? count : 1;
+    if (is_shape) return Array::shared_zeros(shape, compute_dtype(array.dtype));
+    if (is_half(array.dtype)) return Array::empty(shape);
     Array view = Array::describe(shape, array.dtype);
     view.storage = array.storage;
     return view;
   }
 
-  char* address(int64_t run, int64_t start) const {
-    return array.data<char>() + (run * extent + start) * inner * item_size(array.dtype);
+  char* address(int64_t start) const {
+    return array.data<char>() + start * inner * item_size(array.dtype);
   }
 
-  // Copies a block from the array to `buffer`, or back.
-  void move(const Array& buffer, int64_t start, int64_t count, bool is_back) const {
-    const Conversion convert = !is_half(array.dtype) ? nullptr
-                               : is_back             ? find_conversion(buffer.dtype, array.dtype)
-                                                     : find_conversion(array.dtype, buffer.dtype);
-    const int64_t length = count * inner, bytes = length * item_size(buffer.dtype);
-    for (int64_t run = 0; run < outer; ++run) {
-      char *from = address(run, start), *to = buffer.data<char>() + run * bytes;
-      if (is_back) std::swap(from, to);
-      convert ? convert(from, to, length) : void(std::memcpy(to, from, bytes));
-    }
-  }
-
-  char role;
-  Cut::Axes axes;
   Array array;
-  int64_t extent, outer = 1, inner = 1;
+  int64_t inner;
+  bool is_shape;
 };
-
-void add(const float* terms, float* sums, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) sums[i] += terms[i];
-}
 
 // Keeps the kernels that a task calls on its own thread.
 struct Serially {
@@ -85,70 +43,51 @@ struct Serially {
 
 bool run_in_blocks(const Call& call, const Cut& cut, const Kernel& kernel) {
   const size_t input_count = call.inputs.size();
-  if (cut.inputs.size() != input_count || cut.outputs.size() != call.outputs.size()) return false;
-  const Array& x = call.inputs[cut.inputs.find('x')];
-  const int64_t largest = std::max(x.numel(), call.outputs[0].numel());
+  if (cut.inputs.size() != input_count || call.outputs.size() != 1) return false;
+  const Array &x = call.inputs[0], &y = call.outputs[0];
+  const int64_t largest = std::max(x.numel(), y.numel());
   if (largest <= kBlockElements) return false;
-  const Cut::Axes axes = cut.axes(x, call);
-  const int64_t extent = x.shape.product(axes.first, axes.last);
+  const int axes = cut.axes(call);
+  const int64_t extent = x.shape.product(0, axes);
   const int64_t step = std::max<int64_t>(kBlockElements / ceil_div(largest, extent), 1);
-  const int64_t blocks = ceil_div(extent, step), bands = std::min(blocks, kMostBands);
-  const bool is_scattered =
-      axes.first > 0 && step * x.shape.product(axes.last, x.rank()) < kShortestRun;
-  if (blocks < 4 || is_scattered) return false;
+  const int64_t blocks = ceil_div(extent, step);
+  if (blocks < 4) return false;
 
   std::vector<Operand> operands;
-  std::vector<Array> sums(call.outputs.size());
   for (size_t i = 0; i < input_count; ++i) {
-    operands.emplace_back(call.inputs[i], cut.inputs[i], axes, extent, false);
+    const Array& input = call.inputs[i];
+    const bool is_shape = cut.inputs[i] == 'l';
+    operands.push_back({is_shape ? input : contiguous(input), input.numel() / extent, is_shape});
   }
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    operands.emplace_back(call.outputs[i], cut.outputs[i], axes, extent, true);
-    if (cut.outputs[i] == 's') fill_zero(sums[i] = Array::empty({bands, call.outputs[i].numel()}));
-  }
+  operands.push_back({y, y.numel() / extent, false});
 
-  parallel_for(bands, 1, [&](int64_t begin, int64_t end) {
+  parallel_for(blocks, 1, [&](int64_t begin, int64_t end) {
     const Serially serially;
     std::vector<Array> arrays(operands.size());
-    const Call part{std::span(arrays).first(input_count), std::span(arrays).subspan(input_count),
+    const Call part{std::span(arrays).first(input_count), std::span(arrays).last(1),
                     call.attributes};
-    for (int64_t band = begin, count = 0; band < end; ++band) {
-      for (int64_t block = blocks * band / bands; block < blocks * (band + 1) / bands; ++block) {
-        const int64_t start = block * step;
-        if (const int64_t wanted = std::min(step, extent - start); wanted != count) {
-          count = wanted;
-          for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = operands[i].block(count);
-          if (!kernel.accepts(part)) throw BadData{};
-        }
-        for (size_t i = 0; i < arrays.size(); ++i) {
-          if (!operands[i].is_cut()) continue;
-          if (operands[i].is_direct()) {
-            arrays[i].address = operands[i].address(0, start);
-          } else if (i < input_count) {
-            operands[i].move(arrays[i], start, count, false);
-          }
-        }
-        kernel.run(part);
-        for (size_t i = 0; i < sums.size(); ++i) {
-          const Operand& output = operands[input_count + i];
-          const Array& result = part.outputs[i];
-          if (sums[i]) {
-            add(result.data(), sums[i].data() + band * result.numel(), result.numel());
-          } else if (!output.is_direct()) {
-            output.move(result, start, count, true);
-          }
+    for (int64_t start = begin * step, count = 0; start < end * step; start += step) {
+      if (const int64_t wanted = std::min(step, extent - start); wanted != count) {
+        count = wanted;
+        for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = operands[i].block(count, axes);
+        if (!kernel.accepts(part)) throw BadData{};
+      }
+      for (size_t i = 0; i < arrays.size(); ++i) {
+        const Operand& operand = operands[i];
+        if (operand.is_shape) continue;
+        if (!is_half(operand.array.dtype)) {
+          arrays[i].address = operand.address(start);
+        } else if (i < input_count) {
+          const Conversion widen = find_conversion(operand.array.dtype, DType::kFloat32);
+          widen(operand.address(start), arrays[i].address, arrays[i].numel());
         }
       }
+      kernel.run(part);
+      if (!is_half(y.dtype)) continue;
+      const Conversion narrow = find_conversion(DType::kFloat32, y.dtype);
+      narrow(arrays.back().address, operands.back().address(start), arrays.back().numel());
     }
   });
-  for (size_t i = 0; i < sums.size(); ++i) {
-    if (!sums[i]) continue;
-    const int64_t count = sums[i].shape[1];
-    for (int64_t band = 1; band < bands; ++band) {
-      add(sums[i].data() + band * count, sums[i].data(), count);
-    }
-    cast(sums[i].narrowed(0, 0, 1), call.outputs[i]);
-  }
   return true;
 }
 

@@ -13,23 +13,26 @@ struct Normalizer {
         shape(input.shape, call.attributes.integer("axis")),
         weight(or_filled(weights, shape.length, 1)),
         bias(or_filled(biases, shape.length, 0)),
-        y(call.outputs[0].data()),
+        output(call.outputs[0]),
         epsilon(epsilon_of(call)) {}
 
   // `channel` may be any part of one.
-  void operator()(const auto& channel, const Moments& moments) const {
+  template <class T>
+  void apply(const auto& channel, const Moments& moments) const {
     const Affine normalize = Affine::standardizing(moments, epsilon)
                                  .then(channel.read(weight.data()), channel.read(bias.data()));
-    channel.each([&, x = input.data(), y = y](int64_t i, auto lanes) {
+    const T* x = input.data<T>();
+    T* y = output.data<T>();
+    channel.fill(y, [&](int64_t i, auto lanes) {
       channel.prefetch_next_run(y + i);
-      store(y + i, normalize(x + i, lanes), lanes);
+      return normalize(x + i, lanes);
     });
   }
 
   const Array input;
   const AroundAxis shape;
   const Array weight, bias;
-  float* const y;
+  const Array& output;
   const float epsilon;
 };
 
@@ -38,7 +41,7 @@ std::array<Vec, 2> as_vectors(const std::array<double, 2>& totals) {
 }
 
 // Writes the moments of a block's channels, as `measure` finds them.
-void measure_block(const ChannelSlices& block, const AroundAxis& shape, const float* x,
+void measure_block(const ChannelSlices& block, const AroundAxis& shape, const auto* x,
                    float* statistics) {
   std::vector<float> centres(block.end - block.begin);
   std::vector<char> is_done(centres.size());
@@ -60,19 +63,20 @@ void measure_block(const ChannelSlices& block, const AroundAxis& shape, const fl
 void batch_norm(const Call& call) {
   const Normalizer normalize(call, call.inputs[1], call.inputs[2]);
   const AroundAxis& shape = normalize.shape;
-  const float* x = normalize.input.data();
   float* statistics = call.outputs[1].data();
   if (shape.inner == 1) {
     return for_each_column(1, shape.outer, shape.length, [&](const Columns& channels) {
-      const Moments moments = measure(channels, x);
+      const Moments moments = measure(channels, normalize.input.data());
       moments.write(channels, statistics, shape.length);
-      normalize(channels, moments);
+      normalize.apply<float>(channels, moments);
     });
   }
-  ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
-    measure_block(block, shape, x, statistics);
-    block.each([&](const Runs& slice) {
-      normalize(slice, Moments::read(slice, statistics, shape.length));
+  visit_storage(normalize.input.dtype, [&]<class T> {
+    ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
+      measure_block(block, shape, normalize.input.data<T>(), statistics);
+      block.each([&](const Runs& slice) {
+        normalize.apply<T>(slice, Moments::read(slice, statistics, shape.length));
+      });
     });
   });
 }
@@ -81,24 +85,30 @@ void frozen_batch_norm(const Call& call) {
   const Normalizer normalize(call, call.inputs[3], call.inputs[4]);
   const AroundAxis& shape = normalize.shape;
   const Array mean = contiguous(call.inputs[1]), variance = contiguous(call.inputs[2]);
-  const auto apply = [&](const auto& channel) {
-    normalize(channel, {channel.read(mean.data()), Vec{}, channel.read(variance.data())});
-  };
-  if (shape.inner == 1) return for_each_column(1, shape.outer, shape.length, apply);
-  ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) { block.each(apply); });
+  visit_storage(normalize.input.dtype, [&]<class T> {
+    const auto apply = [&](const auto& channel) {
+      normalize.apply<T>(channel,
+                         {channel.read(mean.data()), Vec{}, channel.read(variance.data())});
+    };
+    if constexpr (!Half<T>) {
+      if (shape.inner == 1) return for_each_column(1, shape.outer, shape.length, apply);
+    }
+    ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) { block.each(apply); });
+  });
 }
 
-void batch_norm_grad(const Call& call) {
+template <class T>
+void batch_norm_grad_of(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
   const AroundAxis shape(input.shape, call.attributes.integer("axis"));
   const int64_t channels = shape.length;
   const Array weights = or_filled(call.inputs[2], channels, 1);
   const Array moments = contiguous(call.inputs[3]);
-  const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
-  const float *statistics = moments.data(), epsilon = epsilon_of(call);
+  const T *dy = gradient.data<T>(), *x = input.data<T>();
+  const float *weight = weights.data(), *statistics = moments.data(), epsilon = epsilon_of(call);
   const float size = static_cast<float>(shape.outer * shape.inner);
-  float *dx = call.outputs[0].data(), *dweight = call.outputs[1].data();
-  float* dbias = call.outputs[2].data();
+  T* dx = call.outputs[0].data<T>();
+  float *dweight = call.outputs[1].data(), *dbias = call.outputs[2].data();
 
   const auto standardizing = [=](const auto& channel) {
     return Affine::standardizing(Moments::read(channel, statistics, channels), epsilon);
@@ -106,7 +116,7 @@ void batch_norm_grad(const Call& call) {
   const auto sums_of = [=](const auto& channel) {
     const Affine standardize = standardizing(channel);
     return light_sums(channel, [&](int64_t i, auto lanes) {
-      const Vec g = load(dy + i, lanes);
+      const Vec g = load_wide(dy + i, lanes);
       return std::array{g, g * standardize(x + i, lanes)};
     });
   };
@@ -118,15 +128,17 @@ void batch_norm_grad(const Call& call) {
     const Affine standardize = standardizing(channel);
     const Vec scale = standardize.scale * channel.read(weight);
     const Affine trend = standardize.then(channel.read(dweight) / size, channel.read(dbias) / size);
-    channel.each([&](int64_t i, auto lanes) {
-      store(dx + i, (load(dy + i, lanes) - trend(x + i, lanes)) * scale, lanes);
+    channel.fill(dx, [&](int64_t i, auto lanes) {
+      return (load_wide(dy + i, lanes) - trend(x + i, lanes)) * scale;
     });
   };
-  if (shape.inner == 1) {
-    return for_each_column(1, shape.outer, channels, [=](const Columns& columns) {
-      write_sums(columns, sums_of(columns));
-      write_dx(columns);
-    });
+  if constexpr (!Half<T>) {
+    if (shape.inner == 1) {
+      return for_each_column(1, shape.outer, channels, [=](const Columns& columns) {
+        write_sums(columns, sums_of(columns));
+        write_dx(columns);
+      });
+    }
   }
   ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
     int64_t channel = block.begin;
@@ -135,6 +147,10 @@ void batch_norm_grad(const Call& call) {
     }
     block.each(write_dx);
   });
+}
+
+void batch_norm_grad(const Call& call) {
+  visit_storage(call.inputs[0].dtype, [&]<class T> { batch_norm_grad_of<T>(call); });
 }
 
 void update_running_statistics(const Call& call) {
@@ -154,16 +170,26 @@ void update_running_statistics(const Call& call) {
   blend(call.inputs[1], moments.data() + 2 * channels);
 }
 
+// Half precision with the channels last is widened first.
+template <StoredOperands kStored = StoredOperands{}>
+bool has_loops(const Call& call) {
+  const Array& x = call.inputs[0];
+  return float32_or_half<kStored>(call) &&
+         (!is_half(x.dtype) || AroundAxis(x.shape, call.attributes.integer("axis")).inner > 1);
+}
+
 // A batch with one value for each channel is left to the bodies, which pass it through.
+template <StoredOperands kStored = StoredOperands{}>
 bool has_statistics(const Call& call) {
   const Array& x = call.inputs[0];
-  return all_float32(call) && x.numel() > x.shape[call.attributes.integer("axis")];
+  return has_loops<kStored>(call) && x.numel() > x.shape[call.attributes.integer("axis")];
 }
 
 const Registration kRegistrations[] = {
-    {"batch_norm", over_first(batch_norm, has_statistics)},
-    {"batch_norm_grad", over_first(batch_norm_grad, has_statistics)},
-    {"frozen_batch_norm", over_first(frozen_batch_norm)},
+    {"batch_norm", over_first<batch_norm>(has_statistics<>)},
+    {"batch_norm_grad",
+     over_first<batch_norm_grad, kGradientOperands>(has_statistics<kGradientOperands>)},
+    {"frozen_batch_norm", over_first<frozen_batch_norm>(has_loops<>)},
     {"update_running_statistics", {update_running_statistics, Float32::all_inputs}},
 };
 

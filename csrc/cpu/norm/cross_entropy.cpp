@@ -54,15 +54,18 @@ void cross_entropy(const Call& call) {
   const Array logits = contiguous(call.inputs[0]);
   const int64_t rows = call.inputs[1].numel(), count = logits.shape.back();
   const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
-  const float* x = logits.data();
   float *peaks = call.outputs[1].data(), *rests = peaks + rows;
-  for_each_row(rows, count, [=](const Runs& row) {
-    const Vec peak = largest(row, x);
-    row.write(peaks, peak);
-    row.write(rests, log_total(row, x, peak));
+  visit_storage(logits.dtype, [&]<class T> {
+    const T* x = logits.data<T>();
+    for_each_row(rows, count, [=](const Runs& row) {
+      const Vec peak = largest(row, x);
+      row.write(peaks, peak);
+      row.write(rests, log_total(row, x, peak));
+    });
+    write_losses(call, labels, [&](int64_t row, int64_t label) {
+      return load_wide(x + row * count + label, 1)[0];
+    });
   });
-
-  write_losses(call, labels, [&](int64_t row, int64_t label) { return x[row * count + label]; });
 }
 
 void cross_entropy_grad(const Call& call) {
@@ -71,18 +74,23 @@ void cross_entropy_grad(const Call& call) {
   const int64_t rows = call.inputs[2].numel(), count = logits.shape.back();
   const Labels labels(call.inputs[2], count, call.attributes.integer("ignore_index"));
   const bool is_mean = call.attributes.flag("mean");
-  const float *dy = gradient.data(), *x = logits.data();
-  const float *peaks = log_sum_exp.data(), *rests = peaks + rows;
-  float* dx = call.outputs[0].data();
-  for_each_row(rows, count, [=, &labels](const Runs& row) {
-    const int64_t label = labels.classes[row.index];
-    if (label == Labels::kIgnored) return void(std::fill_n(dx + row.first, count, 0.0f));
-    const float share = is_mean ? static_cast<float>(*dy / labels.divisor()) : dy[row.index];
-    const Vec peak = row.read(peaks), rest = row.read(rests);
-    row.each([&](int64_t i, auto lanes) {
-      store(dx + i, exp_nonpositive(shifted(x + i, lanes, peak) - rest) * share, lanes);
+  const float *dy = gradient.data(), *peaks = log_sum_exp.data(), *rests = peaks + rows;
+  visit_storage(logits.dtype, [&]<class T> {
+    const T* x = logits.data<T>();
+    T* dx = call.outputs[0].data<T>();
+    for_each_row(rows, count, [=, &labels](const Runs& row) {
+      const int64_t label = labels.classes[row.index];
+      if (label == Labels::kIgnored) return void(std::fill_n(dx + row.first, count, T{}));
+      const float share = is_mean ? static_cast<float>(*dy / labels.divisor()) : dy[row.index];
+      const Vec peak = row.read(peaks), rest = row.read(rests);
+      const auto probability = [&](int64_t i, auto lanes) {
+        return exp_nonpositive(shifted(x + i, lanes, peak) - rest);
+      };
+      // This comes first, since the result may take the place of the logits.
+      const Vec own = (probability(row.first + label, 1) - 1) * share;
+      row.fill(dx, [&](int64_t i, auto lanes) { return probability(i, lanes) * share; });
+      store_narrow(dx + row.first + label, own, 1);
     });
-    dx[row.first + label] -= share;
   });
 }
 
@@ -195,12 +203,12 @@ void place_class(const Call& call) {
 
 bool has_labels(const Call& call) { return Ids::accepts(call.inputs[1]); }
 
-// Whether the input at `kLabel` holds ids, and the others are float32.
+// Whether the input at `kLabel` holds ids, and the others are computed in float32.
 template <size_t kLabel>
 bool float32_with_labels(const Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Array& input = call.inputs[i];
-    if (i == kLabel ? !Ids::accepts(input) : input.dtype != DType::kFloat32) return false;
+    if (i == kLabel ? !Ids::accepts(input) : !Float32::contains(input.dtype)) return false;
   }
   return true;
 }
@@ -209,7 +217,15 @@ bool float32_with_labels(const Call& call) {
 template <size_t kLabel>
 bool fills_vectors(const Call& call) {
   const AroundAxis around(call.inputs[kLabel - 1].shape, call.attributes.integer("axis"));
-  return float32_with_labels<kLabel>(call) && around.inner >= 4;
+  const auto is_narrow = [](const Array& input) { return is_half(input.dtype); };
+  return float32_with_labels<kLabel>(call) && std::ranges::none_of(call.inputs, is_narrow) &&
+         around.inner >= 4;
+}
+
+constexpr StoredOperands kLogits{0b1, 0}, kLogitsAndGradient{0b10, 0b1};
+
+bool accepts_grad(const Call& call) {
+  return float32_with_labels<2>(call) && kLogitsAndGradient.share_dtype(call);
 }
 
 bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
@@ -217,11 +233,12 @@ bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
 const Registration kRegistrations[] = {
     {"pick_class", {pick_class, has_labels}},
     {"place_class", {place_class, has_labels}},
-    {"cross_entropy", {cross_entropy, float32_with_labels<1>}},
+    {"cross_entropy", {widening_the_rest<cross_entropy, kLogits>, float32_with_labels<1>}},
     {"cross_entropy_along", {cross_entropy_along, fills_vectors<1>}},
     {"cross_entropy_along_grad", {cross_entropy_along_grad, fills_vectors<2>}},
     {"cross_entropy_grad",
-     {cross_entropy_grad, float32_with_labels<2>, false, nullptr, only_logits}},
+     {widening_the_rest<cross_entropy_grad, kLogitsAndGradient>, accepts_grad, false, nullptr,
+      only_logits}},
 };
 
 }  // namespace

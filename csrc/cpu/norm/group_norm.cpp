@@ -27,16 +27,19 @@ void group_norm(const Call& call) {
   const Grouping groups(input, call.outputs[1]);
   const Array weights = or_filled(call.inputs[1], groups.channels, 1);
   const Array biases = or_filled(call.inputs[2], groups.channels, 0);
-  const float *x = input.data(), *weight = weights.data(), *bias = biases.data();
-  float *y = call.outputs[0].data(), *statistics = call.outputs[1].data();
-  const float epsilon = epsilon_of(call);
-  for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
-    const Moments moments = measure(row, x);
-    moments.write(row, statistics, groups.rows);
-    const Affine standardize = Affine::standardizing(moments, epsilon);
-    groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
-      const Affine normalize = standardize.then(splat(weight[channel]), splat(bias[channel]));
-      plane.each([&](int64_t i, auto lanes) { store(y + i, normalize(x + i, lanes), lanes); });
+  const float *weight = weights.data(), *bias = biases.data(), epsilon = epsilon_of(call);
+  float* statistics = call.outputs[1].data();
+  visit_storage(input.dtype, [&]<class T> {
+    const T* x = input.data<T>();
+    T* y = call.outputs[0].data<T>();
+    for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
+      const Moments moments = measure(row, x);
+      moments.write(row, statistics, groups.rows);
+      const Affine standardize = Affine::standardizing(moments, epsilon);
+      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+        const Affine normalize = standardize.then(splat(weight[channel]), splat(bias[channel]));
+        plane.fill(y, [&](int64_t i, auto lanes) { return normalize(x + i, lanes); });
+      });
     });
   });
 }
@@ -46,33 +49,35 @@ void group_norm_grad(const Call& call) {
   const Array moments = contiguous(call.inputs[3]);
   const Grouping groups(input, moments);
   const Array weights = or_filled(call.inputs[2], groups.channels, 1);
-  const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
-  const float *statistics = moments.data(), epsilon = epsilon_of(call);
-  float* dx = call.outputs[0].data();
+  const float *weight = weights.data(), *statistics = moments.data(), epsilon = epsilon_of(call);
 
   // Each plane's share of the parameters' gradients.
   const int64_t planes = groups.rows * groups.members;
   const Scratch<> shares(2 * planes);
   float *weight_shares = shares.data(), *bias_shares = weight_shares + planes;
-  for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
-    const Affine standardize =
-        Affine::standardizing(Moments::read(row, statistics, groups.rows), epsilon);
-    Vec mean{}, slope{};
-    groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
-      const auto [total, along] = light_sums(plane, [&](int64_t i, auto lanes) {
-        const Vec g = load(dy + i, lanes);
-        return std::array{g, g * standardize(x + i, lanes)};
+  visit_storage(input.dtype, [&]<class T> {
+    const T *dy = gradient.data<T>(), *x = input.data<T>();
+    T* dx = call.outputs[0].data<T>();
+    for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
+      const Affine standardize =
+          Affine::standardizing(Moments::read(row, statistics, groups.rows), epsilon);
+      Vec mean{}, slope{};
+      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+        const auto [total, along] = light_sums(plane, [&](int64_t i, auto lanes) {
+          const Vec g = load_wide(dy + i, lanes);
+          return std::array{g, g * standardize(x + i, lanes)};
+        });
+        plane.write(weight_shares, along);
+        plane.write(bias_shares, total);
+        mean += total * weight[channel], slope += along * weight[channel];
       });
-      plane.write(weight_shares, along);
-      plane.write(bias_shares, total);
-      mean += total * weight[channel], slope += along * weight[channel];
-    });
-    const Affine trend = standardize.then(slope / row.size(), mean / row.size());
-    groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
-      const Vec factor = splat(weight[channel]);
-      plane.each([&](int64_t i, auto lanes) {
-        const Vec g = load(dy + i, lanes) * factor;
-        store(dx + i, (g - trend(x + i, lanes)) * standardize.scale, lanes);
+      const Affine trend = standardize.then(slope / row.size(), mean / row.size());
+      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+        const Vec factor = splat(weight[channel]);
+        plane.fill(dx, [&](int64_t i, auto lanes) {
+          const Vec g = load_wide(dy + i, lanes) * factor;
+          return (g - trend(x + i, lanes)) * standardize.scale;
+        });
       });
     });
   });
@@ -87,14 +92,16 @@ void group_norm_grad(const Call& call) {
 }
 
 // Smaller planes would leave most lanes idle. The bodies' layer norm runs along whole groups.
+template <StoredOperands kStored = StoredOperands{}>
 bool has_wide_planes(const Call& call) {
   const Array& x = call.inputs[0];
-  return all_float32(call) && x.shape.product(2, x.rank()) >= 8;
+  return float32_or_half<kStored>(call) && x.shape.product(2, x.rank()) >= 8;
 }
 
 const Registration kRegistrations[] = {
-    {"group_norm", over_first(group_norm, has_wide_planes)},
-    {"group_norm_grad", over_first(group_norm_grad, has_wide_planes)},
+    {"group_norm", over_first<group_norm>(has_wide_planes<>)},
+    {"group_norm_grad",
+     over_first<group_norm_grad, kGradientOperands>(has_wide_planes<kGradientOperands>)},
 };
 
 }  // namespace

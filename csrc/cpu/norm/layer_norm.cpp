@@ -9,17 +9,33 @@ void layer_norm(const Call& call) {
   const int64_t rows = call.outputs[1].shape[1], width = input.numel() / rows;
   const Array weights = or_filled(call.inputs[1], width, 1);
   const Array biases = or_filled(call.inputs[2], width, 0);
-  const float *x = input.data(), *weight = weights.data(), *bias = biases.data();
-  float *y = call.outputs[0].data(), *statistics = call.outputs[1].data();
-  for_each_row(rows, width, [=, epsilon = epsilon_of(call)](const Runs& row) {
-    const Moments moments = measure(row, x);
-    moments.write(row, statistics, rows);
-    const Affine standardize = Affine::standardizing(moments, epsilon);
-    for_each_vector(width, [&](int64_t i, auto lanes) {
-      const Vec standard = standardize(x + row.first + i, lanes);
-      store(y + row.first + i, standard * load(weight + i, lanes) + load(bias + i, lanes), lanes);
+  const float *weight = weights.data(), *bias = biases.data(), epsilon = epsilon_of(call);
+  float* statistics = call.outputs[1].data();
+  visit_storage(input.dtype, [&]<class T> {
+    const T* x = input.data<T>();
+    T* y = call.outputs[0].data<T>();
+    for_each_row(rows, width, [=](const Runs& row) {
+      const Moments moments = measure(row, x);
+      moments.write(row, statistics, rows);
+      const Affine standardize = Affine::standardizing(moments, epsilon);
+      store_each(y + row.first, width, [&](int64_t i, auto lanes) {
+        const Vec standard = standardize(x + row.first + i, lanes);
+        return standard * load(weight + i, lanes) + load(bias + i, lanes);
+      });
     });
   });
+}
+
+// Sums the columns of `bands` rows of shares, in which the gradients lie side by side.
+void add_shares(const float* shares, int64_t bands, int64_t width, std::span<Array> gradients) {
+  for (const Array& gradient : gradients) {
+    for_each_column(1, bands, width, [=, totals = gradient.data()](Columns columns) {
+      columns.stride = std::ssize(gradients) * width;
+      columns.write(
+          totals, sum(columns, [&](int64_t i, int64_t lanes) { return load(shares + i, lanes); }));
+    });
+    shares += width;
+  }
 }
 
 // Calls `body(row, shares)`, which adds to a row of `shares` for each of the parameters' gradients.
@@ -38,14 +54,7 @@ void sum_over_rows(int64_t rows, int64_t width, std::span<Array> gradients, cons
       body(Runs::row(r, width), shares + band * stride);
     }
   });
-  for (const Array& gradient : gradients) {
-    for_each_column(1, bands, width, [=, totals = gradient.data()](Columns columns) {
-      columns.stride = stride;
-      columns.write(
-          totals, sum(columns, [&](int64_t i, int64_t lanes) { return load(shares + i, lanes); }));
-    });
-    shares += width;
-  }
+  add_shares(shares, bands, width, gradients);
 }
 
 void layer_norm_grad(const Call& call) {
@@ -53,34 +62,40 @@ void layer_norm_grad(const Call& call) {
   const Array moments = contiguous(call.inputs[3]);
   const int64_t rows = moments.shape[1], width = input.numel() / rows;
   const Array weights = or_filled(call.inputs[2], width, 1);
-  const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
-  const float *statistics = moments.data(), epsilon = epsilon_of(call);
-  float* dx = call.outputs[0].data();
-
-  sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
-    float* const dbias = dweight + width;
-    const Affine standardize = Affine::standardizing(Moments::read(row, statistics, rows), epsilon);
-    const auto [total, along] = sums<2>(row, [&](int64_t i, auto lanes) {
-      const Vec g = load(dy + i, lanes) * load(weight + (i - row.first), lanes);
-      return std::array{g, g * standardize(x + i, lanes)};
-    });
-    const Vec mean = total / row.size(), slope = along / row.size();
-    for_each_vector(width, [&](int64_t i, auto lanes) {
-      const Vec d = load(dy + row.first + i, lanes), y = standardize(x + row.first + i, lanes);
-      const Vec g = d * load(weight + i, lanes);
-      store(dx + row.first + i, (g - mean - y * slope) * standardize.scale, lanes);
-      store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
-      store(dbias + i, load(dbias + i, lanes) + d, lanes);
+  const float *weight = weights.data(), *statistics = moments.data(), epsilon = epsilon_of(call);
+  visit_storage(input.dtype, [&]<class T> {
+    const T *dy = gradient.data<T>(), *x = input.data<T>();
+    T* dx = call.outputs[0].data<T>();
+    sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
+      float* const dbias = dweight + width;
+      const Affine standardize =
+          Affine::standardizing(Moments::read(row, statistics, rows), epsilon);
+      const auto [total, along] = sums<2>(row, [&](int64_t i, auto lanes) {
+        const Vec g = load_wide(dy + i, lanes) * load(weight + (i - row.first), lanes);
+        return std::array{g, g * standardize(x + i, lanes)};
+      });
+      const Vec mean = total / row.size(), slope = along / row.size();
+      store_each(dx + row.first, width, [&](int64_t i, auto lanes) {
+        const Vec d = load_wide(dy + row.first + i, lanes),
+                  y = standardize(x + row.first + i, lanes);
+        const Vec g = d * load(weight + i, lanes);
+        store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
+        store(dbias + i, load(dbias + i, lanes) + d, lanes);
+        return (g - mean - y * slope) * standardize.scale;
+      });
     });
   });
 }
 
 // One over a row's root mean square. A compensated sum would turn an overflow into NaN.
-Vec inverse_rms(const Runs& row, const float* x, float epsilon) {
+Vec inverse_rms(const Runs& row, const auto* x, float epsilon) {
   Vec total{};
   row.each_block([&](const Runs& block) {
     Vec partial{};
-    block.each([&](int64_t i, auto lanes) { partial += load(x + i, lanes) * load(x + i, lanes); });
+    block.each([&](int64_t i, auto lanes) {
+      const Vec value = load_wide(x + i, lanes);
+      partial += value * value;
+    });
     total += partial;
   });
   return 1 / sqrt(splat(sum_lanes(total) / row.size() + epsilon));
@@ -90,12 +105,15 @@ void rms_norm(const Call& call) {
   const Array input = contiguous(call.inputs[0]);
   const int64_t width = input.shape.back();
   const Array weights = or_filled(call.inputs[1], width, 1);
-  const float *x = input.data(), *weight = weights.data(), epsilon = epsilon_of(call);
-  float* y = call.outputs[0].data();
-  for_each_row(input.numel() / width, width, [=](const Runs& row) {
-    const Vec scale = inverse_rms(row, x, epsilon);
-    row.each([&](int64_t i, auto lanes) {
-      store(y + i, load(x + i, lanes) * scale * load(weight + (i - row.first), lanes), lanes);
+  const float *weight = weights.data(), epsilon = epsilon_of(call);
+  visit_storage(input.dtype, [&]<class T> {
+    const T* x = input.data<T>();
+    T* y = call.outputs[0].data<T>();
+    for_each_row(input.numel() / width, width, [=](const Runs& row) {
+      const Vec scale = inverse_rms(row, x, epsilon);
+      store_each(y + row.first, width, [&](int64_t i, auto lanes) {
+        return load_wide(x + row.first + i, lanes) * scale * load(weight + i, lanes);
+      });
     });
   });
 }
@@ -104,29 +122,32 @@ void rms_norm_grad(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
   const int64_t width = input.shape.back(), rows = input.numel() / width;
   const Array weights = or_filled(call.inputs[2], width, 1);
-  const float *dy = gradient.data(), *x = input.data(), *weight = weights.data();
-  const float epsilon = epsilon_of(call);
-  float* dx = call.outputs[0].data();
-  sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
-    const Vec scale = inverse_rms(row, x, epsilon);
-    const Vec along = sum(row, [&](int64_t i, auto lanes) {
-      return load(dy + i, lanes) * load(weight + (i - row.first), lanes) *
-             (load(x + i, lanes) * scale);
-    });
-    const Vec slope = along / row.size();
-    for_each_vector(width, [&](int64_t i, auto lanes) {
-      const Vec d = load(dy + row.first + i, lanes), y = load(x + row.first + i, lanes) * scale;
-      store(dx + row.first + i, (d * load(weight + i, lanes) - y * slope) * scale, lanes);
-      store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
+  const float *weight = weights.data(), epsilon = epsilon_of(call);
+  visit_storage(input.dtype, [&]<class T> {
+    const T *dy = gradient.data<T>(), *x = input.data<T>();
+    T* dx = call.outputs[0].data<T>();
+    sum_over_rows(rows, width, call.outputs.subspan(1), [=](const Runs& row, float* dweight) {
+      const Vec scale = inverse_rms(row, x, epsilon);
+      const Vec along = sum(row, [&](int64_t i, auto lanes) {
+        return load_wide(dy + i, lanes) * load(weight + (i - row.first), lanes) *
+               (load_wide(x + i, lanes) * scale);
+      });
+      const Vec slope = along / row.size();
+      store_each(dx + row.first, width, [&](int64_t i, auto lanes) {
+        const Vec d = load_wide(dy + row.first + i, lanes),
+                  y = load_wide(x + row.first + i, lanes) * scale;
+        store(dweight + i, load(dweight + i, lanes) + d * y, lanes);
+        return (d * load(weight + i, lanes) - y * slope) * scale;
+      });
     });
   });
 }
 
 const Registration kRegistrations[] = {
-    {"layer_norm", over_first(layer_norm)},
-    {"layer_norm_grad", over_first(layer_norm_grad)},
-    {"rms_norm", over_first(rms_norm, all_float32)},
-    {"rms_norm_grad", over_first(rms_norm_grad, all_float32)},
+    {"layer_norm", over_first<layer_norm>()},
+    {"layer_norm_grad", over_first<layer_norm_grad, kGradientOperands>()},
+    {"rms_norm", over_first<rms_norm>()},
+    {"rms_norm_grad", over_first<rms_norm_grad, kGradientOperands>()},
 };
 
 }  // namespace

@@ -31,13 +31,13 @@ template <FloatSimd V>
 }
 
 // The elements less `peak`. Unused lanes hold -inf, whose exponential adds nothing to a sum.
-inline Vec shifted(const float* x, int64_t lanes, Vec peak) {
-  return load(x, lanes, -INFINITY) - peak;
+Vec shifted(const auto* x, int64_t lanes, Vec peak) {
+  return load_wide(x, lanes, -INFINITY) - peak;
 }
 
 // Finding the peak waits for memory, and the exponentials for arithmetic. Fetching the next group
 // during the second hides the first.
-Vec log_total(const auto& group, const float* x, Vec peak) {
+Vec log_total(const auto& group, const auto* x, Vec peak) {
   return log(sum(group, [&](int64_t i, auto lanes) {
     __builtin_prefetch(x + i + group.spacing());
     return exp_nonpositive(shifted(x + i, lanes, peak));

@@ -71,15 +71,15 @@ std::array<Vec, 2> light_sums(const Runs& group, const auto& terms) {
 }
 
 // The sums of the distances from `centre`, and of their squares.
-std::array<Vec, 2> sums_around(const auto& group, const float* x, Vec centre) {
+std::array<Vec, 2> sums_around(const auto& group, const auto* x, Vec centre) {
   return light_sums(group, [&](int64_t i, auto lanes) {
     group.prefetch_next_run(x + i);
-    const Vec offset = load(x + i, lanes, centre[0]) - centre;
+    const Vec offset = load_wide(x + i, lanes, centre[0]) - centre;
     return std::array{offset, offset * offset};
   });
 }
 
-Moments measure(const auto& group, const float* x) {
+Moments measure(const auto& group, const auto* x) {
   Moments moments{};
   for (int pass = 0; pass < 2; ++pass) {
     moments = Moments::around(moments.mean, sums_around(group, x, moments.mean), group.size());
@@ -102,7 +102,9 @@ struct Affine {
 
   Vec operator()(Vec x) const { return (x - mean) * scale + shift; }
   // Unused lanes get the mean, so that they stay finite.
-  Vec operator()(const float* x, int64_t lanes) const { return (*this)(load(x, lanes, mean[0])); }
+  Vec operator()(const auto* x, int64_t lanes) const {
+    return (*this)(load_wide(x, lanes, mean[0]));
+  }
 };
 
 // An optional weight or bias, with `fill` in every element if it is absent.
@@ -118,8 +120,9 @@ inline float epsilon_of(const Call& call) {
 }
 
 // Each element of the first input is last read just before its result is written.
-constexpr Kernel over_first(void (*run)(const Call&), bool (*accepts)(const Call&) = all_float32) {
-  return {run, accepts, false, nullptr,
+template <auto kRun, StoredOperands kStored = StoredOperands{}>
+constexpr Kernel over_first(bool (*accepts)(const Call&) = float32_or_half<kStored>) {
+  return {widening_the_rest<kRun, kStored>, accepts, false, nullptr,
           [](const Call&, size_t input, size_t output) { return input == 0 && output == 0; }};
 }
 

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 #include "cpu/pool/windows.h"
-#include "cpu/simd/simd.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -19,8 +19,8 @@ using Constant = std::integral_constant<int, kValue>;
 struct Maximum {
   using Item = std::array<Vec, 1>;
   static Item identity() { return {splat(-INFINITY)}; }
-  static Item read(const float* channel, int64_t at, auto lanes) {
-    return {load(channel + at, lanes, -INFINITY)};
+  static Item read(const auto* channel, int64_t at, auto lanes) {
+    return {load_wide(channel + at, lanes, -INFINITY)};
   }
   static Item combine(Item a, Item b) { return {a[0] != a[0] ? a[0] : max(a[0], b[0])}; }
   static Item extend(Item a, Item b) { return combine(a, b); }
@@ -30,8 +30,8 @@ struct Maximum {
 struct Average {
   using Item = std::array<Vec, 1>;
   static Item identity() { return {}; }
-  static Item read(const float* channel, int64_t at, auto lanes) {
-    return {load(channel + at, lanes)};
+  static Item read(const auto* channel, int64_t at, auto lanes) {
+    return {load_wide(channel + at, lanes)};
   }
   static Item combine(Item a, Item b) { return {a[0] + b[0]}; }
   static Item extend(Item a, Item b) { return combine(a, b); }
@@ -47,8 +47,8 @@ struct Position {
     return {std::bit_cast<Vec>(rank), std::bit_cast<Vec>(position)};
   }
   static Item identity() { return item(IntVec{} + INT32_MIN, IntVec{} - 1); }
-  [[gnu::always_inline]] static Item read(const float* channel, int64_t at, auto lanes) {
-    const Vec value = load(channel + at, lanes);
+  [[gnu::always_inline]] static Item read(const auto* channel, int64_t at, auto lanes) {
+    const Vec value = load_wide(channel + at, lanes);
     const IntVec size = bits(abs(value));
     const IntVec rank = value != value ? INT32_MAX : value < 0 ? -size : size;
     const IntVec position = lane_indices() + static_cast<int32_t>(at);
@@ -79,11 +79,17 @@ Vec load_spaced(const float* source, int64_t stride) {
   }(std::make_integer_sequence<int, kLanes>{});
 }
 
-template <class Reducer>
+template <class Reducer, class In>
 class Pooler {
  public:
-  Pooler(const PoolingWindows& windows, const float* input, float* output)
-      : windows_(windows), width_(windows.width), input_(input), output_(output) {}
+  // A position's bits pass through as a float32's.
+  using Out = std::conditional_t<std::is_same_v<Reducer, Position>, float, In>;
+
+  Pooler(const PoolingWindows& windows, const In* input, void* output)
+      : windows_(windows),
+        width_(windows.width),
+        input_(input),
+        output_(static_cast<Out*>(output)) {}
 
   // Computes the output's rows numbered [begin, end).
   [[gnu::noinline]] void run(int64_t begin, int64_t end) const {
@@ -117,7 +123,7 @@ class Pooler {
     }
   };
 
-  const float* channel_of(const Row& row) const {
+  const In* channel_of(const Row& row) const {
     return input_ + row.channel * windows_.input_size();
   }
 
@@ -153,7 +159,7 @@ class Pooler {
 
   [[gnu::noinline]] void reduce_sources(const Row& row, Line line) const {
     const int64_t size = width_.size, slice = windows_.height.size * size;
-    const float* const channel = channel_of(row);
+    const In* const channel = channel_of(row);
     const auto [front, back] = windows_.depth.windows[row.z];
     const auto [top, bottom] = windows_.height.windows[row.y];
     const int64_t first = front * slice + top * size, rows = bottom - top, slices = back - front;
@@ -177,15 +183,15 @@ class Pooler {
   }
 
   template <int kStride>
-  void reduce_line(Line line, float divisor, float* output) const {
+  void reduce_line(Line line, float divisor, Out* output) const {
     const int64_t stride = width_.stride, span = width_.span;
     const float* const divisors = width_.divisors.data();
-    for_each_vector(width_.count(), [=](int64_t x, auto lanes) {
+    store_each(output, width_.count(), [=](int64_t x, auto lanes) {
       Item item = line.template get<kStride>(stride * x, stride);
       for (int64_t tap = 1; tap < span; ++tap) {
         item = Reducer::combine(item, line.template get<kStride>(stride * x + tap, stride));
       }
-      store(output + x, Reducer::finish(item, divisor * load(divisors + x, lanes, 1)), lanes);
+      return Reducer::finish(item, divisor * load(divisors + x, lanes, 1));
     });
   }
 
@@ -194,15 +200,15 @@ class Pooler {
     const Vec divisor = splat(windows_.divisor({}) * width_.divisors[0]);
     for (int64_t channel = begin; channel < end; ++channel) {
       const Item item = combine_lanes(reduce_run(input_ + channel * size, 0, size));
-      store(output_ + channel, Reducer::finish(item, divisor), 1);
+      store_narrow(output_ + channel, Reducer::finish(item, divisor), 1);
     }
   }
 
   // Reduces a window at a time, with the lanes along its rows.
   void run_sparse(int64_t begin, int64_t end) const {
-    float* output = output_ + begin * width_.count();
+    Out* output = output_ + begin * width_.count();
     windows_.for_each_row(begin, end, [&](const Row& row) {
-      const float* const channel = channel_of(row);
+      const In* const channel = channel_of(row);
       for (int64_t x = 0; x < width_.count(); ++x) {
         const PoolingAxis::Window window = width_.windows[x];
         Item item = Reducer::identity();
@@ -211,12 +217,12 @@ class Pooler {
           item = Reducer::combine(item, run);
         });
         const Vec divisor = splat(windows_.divisor(row) * width_.divisors[x]);
-        store(output++, Reducer::finish(combine_lanes(item), divisor), 1);
+        store_narrow(output++, Reducer::finish(combine_lanes(item), divisor), 1);
       }
     });
   }
 
-  [[gnu::always_inline]] static Item reduce_run(const float* channel, int64_t at, int64_t count) {
+  [[gnu::always_inline]] static Item reduce_run(const In* channel, int64_t at, int64_t count) {
     if (count > kLongestRun) return reduce_halves(channel, at, count);
     // Two partial results take turns, so that neither waits on its last step.
     Item item = Reducer::identity(), other = item;
@@ -228,7 +234,7 @@ class Pooler {
 
   // Summing in halves keeps the rounding error of a long run small.
   static constexpr int64_t kLongestRun = 64 * kLanes;
-  [[gnu::noinline]] static Item reduce_halves(const float* channel, int64_t at, int64_t count) {
+  [[gnu::noinline]] static Item reduce_halves(const In* channel, int64_t at, int64_t count) {
     const int64_t half = round_up(count / 2, kLanes);
     return Reducer::combine(reduce_run(channel, at, half),
                             reduce_run(channel, at + half, count - half));
@@ -247,8 +253,8 @@ class Pooler {
 
   const PoolingWindows& windows_;
   const PoolingAxis& width_;
-  const float* input_;
-  float* output_;
+  const In* input_;
+  Out* output_;
 };
 
 template <class Reducer>
@@ -258,13 +264,18 @@ void pool(const Call& call) {
   const PoolingWindows windows = std::is_same_v<Reducer, Average>
                                      ? averaging_windows(input.shape, output.shape, call.attributes)
                                      : PoolingWindows(input.shape, output.shape, call.attributes);
-  const Pooler<Reducer> pooler(windows, input.data(), output.data());
   const int64_t rows = output.numel() / windows.width.count();
-  parallel_for(rows, kMemoryGrain / ceil_div(input.numel(), rows),
-               [&](int64_t begin, int64_t end) { pooler.run(begin, end); });
+  visit_storage(input.dtype, [&]<class T> {
+    const Pooler<Reducer, T> pooler(windows, input.data<T>(), output.address);
+    parallel_for(rows, kMemoryGrain / ceil_div(input.numel(), rows),
+                 [&](int64_t begin, int64_t end) { pooler.run(begin, end); });
+  });
 }
 
-bool accepts(const Call& call) { return fits_pooling_kernels(call.inputs[0]); }
+bool accepts(const Call& call) {
+  const Array& x = call.inputs[0];
+  return fits_pooling_kernels(Array::describe(x.shape, compute_dtype(x.dtype)));
+}
 
 const Registration kRegistrations[] = {
     {"max_pool", {pool<Maximum>, accepts}},

@@ -1,8 +1,8 @@
 // Spreads the gradients of pooled values back over their windows. Windows may overlap, so each
 // channel belongs to one thread.
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 #include "cpu/pool/windows.h"
-#include "cpu/simd/vector_types.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -31,27 +31,28 @@ void unpool(const Call& call) {
 }
 
 // Gives each gradient to the first maximum of its 2x2 window, where NaN counts as the largest.
-void route_to_maxima(const float* grad, const float* x, float* dx, int64_t count, int64_t width) {
+template <class T>
+void route_to_maxima(const T* grad, const T* x, T* dx, int64_t count, int64_t width) {
   for_each_vector(count, [=](int64_t i, auto lanes) {
     const int64_t low = std::min<int64_t>(2 * lanes, kLanes), high = 2 * lanes - low;
     Vec corners[4];
     for (int row = 0; row < 2; ++row) {
-      const float* pairs = x + row * width + 2 * i;
-      const Vec a = load(pairs, low), b = load(pairs + low, high);
+      const T* pairs = x + row * width + 2 * i;
+      const Vec a = load_wide(pairs, low), b = load_wide(pairs + low, high);
       corners[2 * row] = alternate_lanes<0>(a, b), corners[2 * row + 1] = alternate_lanes<1>(a, b);
     }
     const Vec peak =
         max_or_nan(max_or_nan(corners[0], corners[1]), max_or_nan(corners[2], corners[3]));
-    Vec left = load(grad + i, lanes);
+    Vec left = load_wide(grad + i, lanes);
     for (Vec& corner : corners) {
       const IntVec is_peak = (corner == peak) | (corner != corner);
       corner = is_peak ? left : Vec{};
       left = is_peak ? Vec{} : left;
     }
     for (int row = 0; row < 2; ++row) {
-      float* pairs = dx + row * width + 2 * i;
-      store(pairs, interleave_lanes<0>(corners[2 * row], corners[2 * row + 1]), low);
-      store(pairs + low, interleave_lanes<1>(corners[2 * row], corners[2 * row + 1]), high);
+      T* pairs = dx + row * width + 2 * i;
+      store_narrow(pairs, interleave_lanes<0>(corners[2 * row], corners[2 * row + 1]), low);
+      store_narrow(pairs + low, interleave_lanes<1>(corners[2 * row], corners[2 * row + 1]), high);
     }
   });
 }
@@ -59,18 +60,23 @@ void route_to_maxima(const float* grad, const float* x, float* dx, int64_t count
 void max_pool_grad(const Call& call) {
   const Array pooled = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
   const int64_t count = pooled.shape[3], width = 2 * count;
-  parallel_for(pooled.numel() / count, kMemoryGrain / (2 * width), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      route_to_maxima(pooled.data() + row * count, input.data() + 2 * row * width,
-                      call.outputs[0].data() + 2 * row * width, count, width);
-    }
+  visit_storage(input.dtype, [&]<class T> {
+    parallel_for(
+        pooled.numel() / count, kMemoryGrain / (2 * width), [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin; row < end; ++row) {
+            route_to_maxima(pooled.data<T>() + row * count, input.data<T>() + 2 * row * width,
+                            call.outputs[0].data<T>() + 2 * row * width, count, width);
+          }
+        });
   });
 }
 
 // Whether 2x2 windows tile the images. Other windows go through their maxima's positions.
 bool halves_images(const Call& call) {
   const Dims &y = call.inputs[0].shape, &x = call.inputs[1].shape;
-  if (!all_float32(call) || x.size() != 4 || x[2] != 2 * y[2] || x[3] != 2 * y[3]) return false;
+  if (!float32_or_half<kGradientOperands>(call) || x.size() != 4 || x[2] != 2 * y[2] ||
+      x[3] != 2 * y[3])
+    return false;
   const PoolingWindows windows(x, y, call.attributes);
   const auto is_halved = [](const PoolingAxis& axis) {
     return axis.span == 2 && axis.stride == 2 && axis.padding_before == 0;

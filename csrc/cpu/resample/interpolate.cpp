@@ -7,6 +7,7 @@
 #include "cpu/axis.h"
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 
 namespace sampan {
 namespace {
@@ -75,58 +76,91 @@ Taps interpolation_taps(const Dims& from, const Dims& to, int axis, const Attrib
   return result;
 }
 
-template <int kCount, bool kAccumulates>
-void blend(const Taps::Tap* taps, const float* x, int64_t stride, int64_t length, float* out) {
-  const float* rows[kCount];
+template <int kCount, bool kAccumulates, class T>
+void blend(const Taps::Tap* taps, const T* x, int64_t stride, int64_t length, float* out) {
+  const T* rows[kCount];
   Vec weights[kCount];
   for (int i = 0; i < kCount; ++i) {
     rows[i] = x + taps[i].place * stride, weights[i] = splat(taps[i].weight);
   }
   for_each_vector(length, [&](int64_t at, auto lanes) {
-    Vec total = load(rows[0] + at, lanes) * weights[0];
-    for (int i = 1; i < kCount; ++i) total += load(rows[i] + at, lanes) * weights[i];
+    Vec total = load_wide(rows[0] + at, lanes) * weights[0];
+    for (int i = 1; i < kCount; ++i) total += load_wide(rows[i] + at, lanes) * weights[i];
     store(out + at, kAccumulates ? load(out + at, lanes) + total : total, lanes);
   });
 }
 
 // Writes output `i` of `length` columns, whose rows are `stride` apart in `x`.
-void blend_rows(const Taps& taps, int64_t i, const float* x, int64_t stride, int64_t length,
+template <class T>
+void blend_rows(const Taps& taps, int64_t i, const T* x, int64_t stride, int64_t length,
                 float* out) {
   const Taps::Tap *tap = taps.taps.data() + taps.starts[i],
                   *end = taps.taps.data() + taps.starts[i + 1];
   if (tap == end) return void(std::fill_n(out, length, 0.0f));
-  constexpr std::array kFirst{blend<4, false>, blend<1, false>, blend<2, false>, blend<3, false>};
+  constexpr std::array kFirst{blend<4, false, T>, blend<1, false, T>, blend<2, false, T>,
+                              blend<3, false, T>};
   const int64_t first = (end - tap) % 4;
   kFirst[first](tap, x, stride, length, out);
   for (tap += first ? first : 4; tap < end; tap += 4) blend<4, true>(tap, x, stride, length, out);
 }
 
-void resample_axis(const Array& input, int axis, const Taps& taps, float* out) {
+// Where a thread computes up to `most` adjacent results at a time: in place, or else in a buffer.
+class Results {
+ public:
+  Results(const Array& out, int64_t most) : out_(out) {
+    if (is_half(out.dtype)) buffer_.emplace(most);
+  }
+
+  float* at(int64_t offset) const { return buffer_ ? buffer_->data() : out_.data() + offset; }
+  void finish(int64_t offset, int64_t count) const {
+    if (!buffer_) return;
+    find_conversion(DType::kFloat32, out_.dtype)(at(offset), out_.data<uint16_t>() + offset, count);
+  }
+
+ private:
+  const Array& out_;
+  std::optional<Scratch<>> buffer_;
+};
+
+void resample_axis(const Array& input, int axis, const Taps& taps, const Array& out) {
   const AroundAxis around(input.shape, axis);
   const int64_t outer = around.outer, size = around.length, inner = around.inner;
   const int64_t count = taps.count(), work = std::max(std::ssize(taps.taps), count);
-  const float* x = input.data();
   if (inner > 1) {
-    const int64_t grain = kMemoryGrain * count / (work * inner);
-    return parallel_for(outer * count, grain, [&](int64_t row, int64_t end) {
-      for (int64_t matrix = row / count, i = row % count; row < end; ++row) {
-        blend_rows(taps, i, x + matrix * size * inner, inner, inner, out + row * inner);
-        if (++i == count) i = 0, ++matrix;
-      }
+    // Rows are narrowed while the first-level cache holds them.
+    const int64_t batch = ceil_div(1024, inner), grain = kMemoryGrain * count / (work * inner);
+    return parallel_for(outer * count, grain, [&](int64_t begin, int64_t end) {
+      const Results results(out, batch * inner);
+      visit_storage(input.dtype, [&]<class T> {
+        for (int64_t row = begin, matrix = row / count, i = row % count; row < end; row += batch) {
+          const int64_t length = std::min(batch, end - row) * inner;
+          float* const target = results.at(row * inner);
+          for (int64_t at = 0; at < length; at += inner) {
+            blend_rows(taps, i, input.data<T>() + matrix * size * inner, inner, inner, target + at);
+            if (++i == count) i = 0, ++matrix;
+          }
+          results.finish(row * inner, length);
+        }
+      });
     });
   }
   // Along the last axis, a band of rows is transposed so that each tap is a few whole vectors.
   const int64_t band = std::min<int64_t>(outer, size + count > 1024 ? 16 : 32);
   const int64_t grain = kMemoryGrain / (band * work);
+  const Conversion widen =
+      is_half(input.dtype) ? find_conversion(input.dtype, DType::kFloat32) : nullptr;
   parallel_for(ceil_div(outer, band), grain, [&](int64_t begin, int64_t end) {
-    const Scratch from(size * band), to(count * band);
+    const Scratch from(size * band), to((widen ? std::max(size, count) : count) * band);
+    const Results results(out, count * band);
     for (int64_t row = begin * band; row < std::min(end * band, outer); row += band) {
       const int64_t rows = std::min(band, outer - row);
-      transpose(x + row * size, size, from.data(), band, size, rows);
+      if (widen) widen(input.data<uint16_t>() + row * size, to.data(), rows * size);
+      transpose(widen ? to.data() : input.data() + row * size, size, from.data(), band, size, rows);
       for (int64_t i = 0; i < count; ++i) {
         blend_rows(taps, i, from.data(), band, rows, to.data() + i * band);
       }
-      transpose(to.data(), band, out + row * count, count, rows, count);
+      transpose(to.data(), band, results.at(row * count), count, rows, count);
+      results.finish(row * count, rows * count);
     }
   });
 }
@@ -145,7 +179,7 @@ void resample(const Call& call) {
     Dims shape = x.shape;
     shape[axis] = out.shape[axis];
     Array next = step == last ? out : Array::empty(shape);
-    resample_axis(x, axis, kIsGradient ? taps.transposed(from[axis]) : taps, next.data());
+    resample_axis(x, axis, kIsGradient ? taps.transposed(from[axis]) : taps, next);
     x = std::move(next);
   }
 }
@@ -181,14 +215,14 @@ void interpolate_last(const Call& call) {
 }
 
 // The gradient's second input gives only its shape.
-void interpolate_grad(const Call& call) {
-  run_in_float32({call.inputs.first(1), call.outputs, call.attributes}, resample<true>);
+bool accepts_gradient(const Call& call) {
+  return Float32::first_input(call) && Float32::contains(call.outputs[0].dtype);
 }
 
 const Registration kRegistrations[] = {
-    {"interpolate", {resample<false>, all_float32}},
+    {"interpolate", {resample<false>, Float32::all_operands}},
     {"interpolate_last", {interpolate_last, all_float32}},
-    {"interpolate_grad", {interpolate_grad, Float32::first_input}},
+    {"interpolate_grad", {resample<true>, accepts_gradient}},
 };
 
 }  // namespace

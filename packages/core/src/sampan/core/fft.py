@@ -15,7 +15,7 @@ from sampan.core.arguments import as_axes, as_int, as_ints, as_operand, require_
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
-from sampan.core.ops.copy import row_major, unaliased
+from sampan.core.ops.copy import row_major, unaliased, upcast_half
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.core.promotion import promote_types
@@ -145,6 +145,7 @@ def _transform(name: str, x: Tensor, s: Any, axes: Any, norm: str) -> Tensor:
     kind, inverse = name.partition("fft")[0], name.startswith("i")
     if kind in ("r", "ih") and x.dtype.is_complex:
         raise TypeError(f"{name}: x has dtype {x.dtype.label}, but must be real.")
+    x = upcast_half(x) if kind == "r" else x
     if kind == "r" and (half := _half_transform(x, kind, last, size, norm)) is not None:
         x, kind, steps = half, "", others
     for axis, length in others if kind in ("ir", "h") else steps:
