@@ -239,7 +239,7 @@ def run_body(op, arguments):
 
 def _written(op, result, arguments):
     mutated = [a for p, a in zip(op.parameters, arguments, strict=True) if p.is_mutated]
-    lists = [each if isinstance(each, list) else [each] for each in (result, *mutated)]
+    lists = [each if isinstance(each, list | tuple) else [each] for each in (result, *mutated)]
     return [tensor for each in lists for tensor in each if tensor is not None]
 
 

@@ -160,6 +160,31 @@ def test_master_weights_keep_steps_too_small_for_half_precision(kind, dtype):
     assert kept.item() == pytest.approx(wide.item(), abs=4e-3)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("has_masters", [False, True])
+@pytest.mark.parametrize("shapes", [[(), (3, 7), (131, 257)], [(0,), (9,)]])
+@pytest.mark.parametrize("kind", [SGD, Momentum, Adam])
+def test_half_precision_takes_the_step_of_float32_and_rounds_once(kind, shapes, has_masters, dtype):
+    rng = np.random.default_rng(0)
+
+    def draw(shape):
+        return to_tensor(np.asarray(rng.standard_normal(shape), "float32")).astype(dtype)
+
+    halves = [Parameter(draw(shape)) for shape in shapes]
+    singles = [Parameter(x.detach().astype("float32")) for x in halves]
+    settings = {"weight_decay": 0.25, "multi_precision": has_masters}
+    ours, theirs = (kind(0.01, parameters=each, **settings) for each in (halves, singles))
+    for _ in range(3):
+        grads = [draw(shape) for shape in shapes]
+        ours.apply_gradients(zip(halves, grads, strict=True))
+        theirs.apply_gradients(zip(singles, (x.astype("float32") for x in grads), strict=True))
+        for half, single in zip(halves, singles, strict=True):
+            rounded = single.detach().astype(dtype).astype("float32")
+            np.testing.assert_array_equal(half.detach().astype("float32"), rounded)
+            if not has_masters:
+                single.set_value(rounded)
+
+
 def test_cleared_gradients_are_zeros_unless_they_are_dropped():
     param = parameter()
     optimizer = SGD(0.5, [param], weight_decay=1.0)

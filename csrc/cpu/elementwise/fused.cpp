@@ -84,7 +84,8 @@ class Layout {
   int64_t strides_[kMaxRank][kMaxInputs];
 };
 
-void elementwise_chain(const Call& call) {
+// With `is_staged`, a tile's results wait for its last link, so that outputs may also be inputs.
+void run_chain(const Call& call, bool is_staged) {
   MapLoop loops[kMaxLinks];
   // The instruction set may have been switched since this kernel was chosen.
   if (!find_loops(call.attributes.text("names"), loops)) throw BadData{};
@@ -95,13 +96,15 @@ void elementwise_chain(const Call& call) {
 
   // A tile is whole rows or part of one, so that it is contiguous in the outputs.
   const Layout layout(call.inputs, call.outputs[0].shape);
-  const int64_t width = std::min(layout.length(), kTile);
-  const int64_t height = std::min(layout.rows(), kTile / width);
+  // An update's many links and operands stay in the first-level cache only if the tile is short.
+  const int64_t size = is_staged ? kTile / 2 : kTile;
+  const int64_t width = std::min(layout.length(), size);
+  const int64_t height = std::min(layout.rows(), size / width);
   const int64_t across = ceil_div(layout.length(), width), down = ceil_div(layout.rows(), height);
   const int64_t grain = std::max<int64_t>(kMemoryGrain / links, kComputeGrain) / (width * height);
 
   parallel_for(layout.planes() * down * across, grain, [&](int64_t begin, int64_t end) {
-    alignas(kAlignment) float scratch[kMaxLinks][kTile];
+    alignas(kAlignment) float scratch[kMaxLinks * kTile];
     MapBlock::Input values[kMaxInputs + kMaxLinks];
     for (int64_t tile = begin; tile < end; ++tile) {
       const int64_t plane = tile / across / down, row = tile / across % down * height;
@@ -113,16 +116,43 @@ void elementwise_chain(const Call& call) {
                      std::min(width, layout.length() - column)};
       for (size_t i = 0; i < inputs; ++i) values[i] = layout.at(i, plane, row, column);
       for (size_t link = 0; link < links; ++link) {
+        // Each link fetches an input's next tile, or the arithmetic would take turns with memory.
+        if (is_staged && link < inputs && !values[link].is_repeated) {
+          const float* next = static_cast<const float*>(values[link].first) + size;
+          for (int64_t i = 0; i < size; i += kAlignment / sizeof(float))
+            __builtin_prefetch(next + i, 0, 2);
+        }
         const int64_t* words = &code[link * kLinkWords];
         for (size_t i = 0; i < kMaxOperands && words[1 + i] >= 0; ++i) {
           block.inputs[i] = values[words[1 + i]];
         }
-        block.output = kept[link] ? kept[link] + first : scratch[link];
+        block.output = kept[link] && !is_staged ? kept[link] + first : scratch + link * size;
         loops[words[0]](block, &block);  // The function has no state, so any address serves.
         values[inputs + link] = {block.output, block.length, false};
       }
+      for (size_t i = 0; is_staged && i < results.size(); ++i) {
+        std::copy_n(scratch + results[i] * size, block.rows * block.length,
+                    kept[results[i]] + first);
+      }
     }
   });
+}
+
+void elementwise_chain(const Call& call) { run_chain(call, false); }
+
+void overwrite_chain(const Call& call) {
+  const size_t count = call.attributes.integers("results").size();
+  const auto inputs = call.inputs.subspan(count);
+  std::vector<Array> targets(call.inputs.begin(), call.inputs.begin() + count);
+  for (const Array& target : targets) {
+    // Another view of a target would see elements that earlier tiles have written.
+    const auto is_other_view = [&](const Array& x) {
+      return x.storage == target.storage &&
+             !(x.address == target.address && x.shape == target.shape && x.is_contiguous());
+    };
+    if (!target.is_contiguous() || std::ranges::any_of(inputs, is_other_view)) throw BadData{};
+  }
+  run_chain({inputs, targets, call.attributes}, true);
 }
 
 bool accepts(const Call& call) {
@@ -176,6 +206,7 @@ void accumulate_map(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"elementwise_chain", {elementwise_chain, accepts, false, nullptr, may_overwrite}},
+    {"overwrite_chain", {overwrite_chain, accepts}},
     {"accumulate_map", {accumulate_map, has_named_loop}},
 };
 

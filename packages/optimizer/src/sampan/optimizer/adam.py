@@ -86,6 +86,9 @@ class Adam(Optimizer):
     def _updates_rows(self, group: Group) -> bool:
         return bool(group.get("lazy_mode", self._lazy_mode))
 
+    def _takes_half(self, group: Group) -> bool:
+        return True
+
     def _update(self, batch: Batch, group: Group) -> None:
         amsgrad = bool(group.get("amsgrad", self._amsgrad))
         betas = group.get("beta1", self._beta1), group.get("beta2", self._beta2)
@@ -112,6 +115,7 @@ class Adam(Optimizer):
             group.get("epsilon", self._epsilon),
             amsgrad,
             self._epsilon_hat,
+            batch.copies,
         )
 
 

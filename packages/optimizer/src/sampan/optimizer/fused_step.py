@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sampan.core import DType, Tensor, no_grad
+from sampan.core.backends.base import HOST
+from sampan.core.dispatch.modes import current_mode
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.selected_rows import Rows, has_rows, overwrite_rows, rows_of, to_dense
@@ -37,6 +39,8 @@ class Batch(NamedTuple):
     decay: float | Tensor
     # Whether the gradient came as rows. Such a batch has one parameter.
     is_sparse: bool = False
+    # The parameters in half precision, if `params` are master weights and the rule writes both.
+    copies: Sequence[Tensor] = ()
 
     def slot(self, name: str) -> list[Tensor]:
         """Return each parameter's state of that name."""
@@ -75,6 +79,10 @@ class FusedStepMixin(StateMixin):
 
     def _updates_rows(self, group: Group) -> bool:
         """Return whether the rule leaves alone the rows that a sparse gradient lacks."""
+        return False
+
+    def _takes_half(self, group: Group) -> bool:
+        """Return whether `_update` takes half precision as it is stored, and writes ``copies``."""
         return False
 
     def _lr_ratio_of(self, param: Tensor, group: Group) -> float:
@@ -153,6 +161,18 @@ class FusedStepMixin(StateMixin):
         if not dtype.is_half:
             self._update(batch, group)
             return
+        # A graph keeps to the ops that Paddle's files can express.
+        if (
+            self._takes_half(group)
+            and current_mode() is None
+            and all(grad.dtype is dtype and grad._device == HOST for grad in batch.grads)
+        ):
+            masters = [state[MASTER] for state in batch.states if MASTER in state]
+            if len(masters) in (0, len(batch.params)):
+                self._update(
+                    batch._replace(params=masters, copies=batch.params) if masters else batch, group
+                )
+                return
         wide = [
             state[MASTER] if MASTER in state else param.detach().astype(DType.FLOAT32)
             for param, state in zip(batch.params, batch.states, strict=True)

@@ -38,8 +38,11 @@ class SGD(Optimizer):
     def _updates_rows(self, group: Group) -> bool:
         return True
 
+    def _takes_half(self, group: Group) -> bool:
+        return True
+
     def _update(self, batch: Batch, group: Group) -> None:
-        sgd_update(batch.params, batch.grads, batch.rate, batch.l2)
+        sgd_update(batch.params, batch.grads, batch.rate, batch.l2, batch.copies)
 
     def _pairs_to_apply(self, params: Collection[Tensor]) -> list[Pair]:
         """Leave sparse gradients unmerged, if nothing but the update will see them."""
@@ -122,6 +125,9 @@ class Momentum(Optimizer):
     def _shared_regularizer(self, group: Group) -> WeightDecayRegularizer | None:
         return self._as_regularizer(group.get("weight_decay", self.regularization))
 
+    def _takes_half(self, group: Group) -> bool:
+        return bool(group.get("rescale_grad", self._rescale_grad) == 1)
+
     def _update(self, batch: Batch, group: Group) -> None:
         factor = group.get("rescale_grad", self._rescale_grad)
         momentum_update(
@@ -132,4 +138,5 @@ class Momentum(Optimizer):
             batch.l2,
             group.get("momentum", self._momentum),
             bool(group.get("use_nesterov", self._use_nesterov)),
+            batch.copies,
         )

@@ -1,14 +1,17 @@
-"""The base of optimizers that have no fused kernel, and update with ordinary ops."""
+"""The base of optimizers that have no kernel of their own, and update with ordinary ops."""
 
 from __future__ import annotations
 
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, no_grad, ops
+from sampan.core.dispatch.modes import current_mode, using_mode
 from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import State
+from sampan.optimizer.deferred import DeferredOps, is_worth_deferring
 from sampan.optimizer.fused_step import Batch
 from sampan.optimizer.optimizer import Optimizer
 from sampan.optimizer.param_groups import Group
@@ -36,7 +39,7 @@ def trust_ratio(size: Tensor, move: Tensor) -> Tensor:
 
 
 class UnfusedOptimizer(Optimizer):
-    """Computes every new value before it writes any, so an interrupt leaves no step half taken."""
+    """Prepares every write before it makes any, so an interrupt leaves no step half taken."""
 
     def _checked(self, name: str, value: Any) -> Any:
         if name not in self._setting_names or isinstance(value, (bool, Tensor)):
@@ -54,16 +57,27 @@ class UnfusedOptimizer(Optimizer):
         """Return the parameter's next value, and the slots that change."""
         raise NotImplementedError
 
+    def _changes(
+        self, step: StepInputs, l2: float, options: SimpleNamespace
+    ) -> dict[Tensor, Tensor]:
+        """Return the next values of a parameter and of its state."""
+        step = step._replace(grad=step.grad + step.param * l2) if l2 else step
+        value, changed = self._update_one(step, options)
+        return {step.param: value, **{step.state[slot]: new for slot, new in changed.items()}}
+
     def _update(self, batch: Batch, group: Group) -> None:
         options = self._settings(group)
-        targets: list[Tensor] = []
-        values: list[Tensor] = []
+        changes: dict[Tensor, Tensor] = {}
+        writes: list[partial[object]] = []
         with no_grad():
             for param, grad, state in zip(batch.params, batch.grads, batch.states, strict=True):
-                grad = grad + param * batch.l2 if batch.l2 else grad
-                value, changed = self._update_one(
-                    StepInputs(param, grad, state, batch.rate, batch.decay), options
-                )
-                targets += [param, *(state[slot] for slot in changed)]
-                values += [value, *changed.values()]
-        overwrite_all(targets, values)
+                step = StepInputs(param, grad, state, batch.rate, batch.decay)
+                if current_mode() is None and is_worth_deferring(param):
+                    with using_mode(deferred := DeferredOps(param.shape)):
+                        own = self._changes(step, batch.l2, options)
+                    writes += deferred.writes(own)
+                else:
+                    changes |= self._changes(step, batch.l2, options)
+        writes.append(partial(overwrite_all, list(changes), list(changes.values())))
+        # Python handles an interrupt between its own instructions, and this loop has none.
+        list(map(partial.__call__, writes))

@@ -34,6 +34,8 @@ def _update(
     before: str = "",
 ) -> None:
     """Launch an update. What is edited but is not dense goes by way of a copy."""
+    if any(grad.dtype.is_half for grad in grads):
+        raise UnsupportedError("Optimizers widen half precision before they call this.")
     lists = {label: [dense(go, x) for x in tensors] for label, tensors in edited.items()}
     for_each(
         go,
@@ -50,7 +52,9 @@ def _update(
 
 
 @kernel(dtypes=REAL)
-def sgd_update(go: Launcher, params: _List, grads: _List, rate: View, l2: View) -> None:
+def sgd_update(
+    go: Launcher, params: _List, grads: _List, rate: View, l2: View, copies: _List
+) -> None:
     code = "params[i] = param - rate * grad;"
     _update(go, "sgd_update", grads, {"params": params}, {"rate": rate, "l2": l2}, code)
 
@@ -65,6 +69,7 @@ def momentum_update(
     l2: View,
     momentum: View,
     nesterov: bool,
+    copies: _List,
 ) -> None:
     code = """const T velocity = velocities[i] = momentum * velocities[i] + grad;
 params[i] = param - rate * (nesterov ? grad + momentum * velocity : velocity);"""
@@ -100,6 +105,7 @@ def adam_update(
     epsilon: View,
     amsgrad: bool,
     epsilon_hat: bool,
+    copies: _List,
 ) -> None:
     powers, betas = (
         {"beta1_powers": beta1_powers, "beta2_powers": beta2_powers},

@@ -189,8 +189,7 @@ class Exporter(FreezingBuilder):
                 return EXPORTS[op.name](*arguments)
         if op.is_composite and op.name not in EXPORTS and not _is_opaque(instruction):
             results = op.body(*arguments)
-            pairs = zip(op.parameters, arguments, strict=True)
-            edited = [x for each, x in pairs if each.is_mutated and x is not None]
+            edited = [x for x, each in op.tensors_in(arguments) if each.is_mutated]
             return edited or results
         from sampan.inference.convert.stored import calls  # It imports every op that it stores.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Sequence
 
-from sampan.core.ops.fused.elementwise import MAX_LINKS, MAX_OPERANDS, elementwise_chain
+from sampan.core.ops.fused.elementwise import MAX_LINKS, elementwise_chain, encode_chain
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.shape_env import KernelKind, ShapeEnv
@@ -16,15 +16,9 @@ def _as_one(links: Sequence[Instruction], uses: Uses) -> Instruction:
         return links[0]
     made = [link.outputs[0] for link in links]
     reads = collections.Counter(value for link in links for value in link.arguments)
-    inputs = [value for value in reads if value not in made]
-    numbers = {value: number for number, value in enumerate(inputs + made)}
-    names = list(dict.fromkeys(link.op.name for link in links))
-    code: list[int] = []
-    for link in links:
-        operands = [numbers[value] for value in link.arguments]
-        code += [names.index(link.op.name), *operands, *[-1] * (MAX_OPERANDS - len(operands))]
+    inputs, names, code = encode_chain({x.outputs[0]: (x.op, x.arguments) for x in links})
     results = tuple(at for at, value in enumerate(made) if uses[value] > reads[value])
-    arguments = [inputs, " ".join(names), tuple(code), results]
+    arguments = [inputs, names, code, results]
     outputs = [made[at] for at in results]
     return Instruction(elementwise_chain, arguments, outputs, True, links[0].location)
 

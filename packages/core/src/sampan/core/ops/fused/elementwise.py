@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from sampan.core.dispatch.op import Op, Role, composite, registered_ops
 from sampan.core.dispatch.shape_inference import (
@@ -14,11 +14,14 @@ from sampan.core.dispatch.shape_inference import (
     require_fit,
     require_kind,
     require_same_dtype,
+    shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.binary import accumulate
+from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.ops.shape import broadcast_tensors, sum_like
 from sampan.core.tensor import Tensor
+from sampan.kernels import _native
 
 __all__: list[str] = []
 
@@ -26,6 +29,30 @@ MAX_LINKS = 16
 """The longest chain that the kernel takes."""
 
 MAX_OPERANDS = 3
+
+_Value = TypeVar("_Value")
+# What `kernel_kind` says of a kernel whose inner loop a chain can call.
+_HAS_MAP_LOOP = 3
+
+
+def is_link(op: Op[Any]) -> bool:
+    """Return whether the kernel of `elementwise_chain` takes ``op``."""
+    return _native.kernel_kind(op.name) == _HAS_MAP_LOOP
+
+
+def encode_chain(
+    links: Mapping[_Value, tuple[Op[Any], Sequence[_Value]]],
+) -> tuple[list[_Value], str, tuple[int, ...]]:
+    """Return a chain's inputs, names and code. ``links`` has each result's op and operands."""
+    read = dict.fromkeys(value for _, operands in links.values() for value in operands)
+    inputs = [value for value in read if value not in links]
+    numbers = {value: number for number, value in enumerate([*inputs, *links])}
+    names = list(dict.fromkeys(op.name for op, _ in links.values()))
+    code: list[int] = []
+    for op, operands in links.values():
+        padding = [-1] * (MAX_OPERANDS - len(operands))
+        code += [names.index(op.name), *(numbers[value] for value in operands), *padding]
+    return inputs, " ".join(names), tuple(code)
 
 
 def chain_links(names: str, code: Sequence[int]) -> Iterator[tuple[Op[Any], Sequence[int]]]:
@@ -77,6 +104,34 @@ def elementwise_chain(
     for op, operands in chain_links(names, code):
         values.append(op(*(values[number] for number in operands)))
     return [values[len(inputs) + link] for link in results]
+
+
+def _infer_overwrite(
+    targets: Sequence[Spec],
+    inputs: Sequence[Spec],
+    names: str,
+    code: Sequence[int],
+    results: Sequence[int],
+) -> list[Spec]:
+    wanted = _infer(inputs, names, code, results)
+    if len(targets) != len(wanted) or not all(
+        x.dtype is y.dtype and shapes_match(x.shape, y.shape)
+        for x, y in zip(targets, wanted, strict=True)
+    ):
+        raise ValueError(f"targets is {list(targets)}, but the results are {wanted}.")
+    return []
+
+
+@composite(infer=_infer_overwrite, mutates=["targets"])
+def overwrite_chain(
+    targets: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    names: str,
+    code: tuple[int, ...],
+    results: tuple[int, ...],
+) -> None:
+    """Write the results of `elementwise_chain` over ``targets``, which may be among the inputs."""
+    overwrite_all(targets, elementwise_chain(inputs, names, code, results))
 
 
 def _infer_map(inputs: Sequence[Spec], op_name: str) -> Spec:

@@ -3,11 +3,15 @@
 Taking lists keeps the cost of dispatch off models with many small parameters. The coefficients
 are inputs, each a number or a tensor with one element, so they may change at every step. ``l2``
 adds that multiple of each parameter to its gradient.
+
+Parameters in half precision are computed on in float32, which is also their state's dtype. If
+``params`` are master weights instead, ``copies`` has their half-precision twins, which receive the
+new values too, and the gradients are of that dtype.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
@@ -37,11 +41,26 @@ def _convert_numbers(*operands: Operand) -> list[DType]:
     return [operand.dtype if isinstance(operand, Spec) else widest for operand in operands]
 
 
-def _require_like_params(params: Sequence[Spec], **lists: Sequence[Spec]) -> None:
-    """Raise unless each of ``lists`` has a tensor like each parameter."""
+def _widened(params: Sequence[Spec]) -> list[Spec]:
+    return [Spec(x.shape, DType.FLOAT32) if x.dtype.is_half else x for x in params]
+
+
+def _require_gradients(params: list[Spec], grads: list[Spec], copies: list[Spec]) -> None:
     for param in params:
-        if param.dtype not in (DType.FLOAT32, DType.FLOAT64):
-            raise TypeError(f"a parameter is {param.dtype.label}, but must be float32 or float64.")
+        if not (param.dtype.is_half or param.dtype in (DType.FLOAT32, DType.FLOAT64)):
+            raise TypeError(f"a parameter is {param.dtype.label}, but must be floating-point.")
+    dtypes = {x.dtype for x in copies or params}
+    if any(dtype.is_half for dtype in dtypes) and len(dtypes) > 1:
+        raise TypeError("the parameters in half precision must be apart from other dtypes.")
+    if copies:
+        if not copies[0].dtype.is_half:
+            raise TypeError(f"copies has dtype {copies[0].dtype.label}, not half precision.")
+        _require_like_params(_widened(copies), params=params)
+    _require_like_params(copies or params, grads=grads)
+
+
+def _require_like_params(params: Sequence[Spec], /, **lists: Sequence[Spec]) -> None:
+    """Raise unless each of ``lists`` has a tensor like each parameter."""
     for name, specs in lists.items():
         if len(specs) != len(params):
             raise ValueError(f"there are {len(params)} params but {len(specs)} {name}.")
@@ -57,25 +76,39 @@ def _scalars(*arrays: Array) -> list[Array]:
     return [array.reshape(()) for array in arrays]
 
 
-def _with_l2(grad: Array, param: Array, l2: Array) -> Array:
-    # Zero times an infinite parameter would be NaN.
-    return grad + l2 * param if l2 else grad
+def _each(
+    xp: Xp, params: Sequence[Array], grads: Sequence[Array], copies: Sequence[Array], l2: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Yield each parameter, to be edited in float32 at least, and its gradient with the penalty."""
+    for index, param in enumerate(params):
+        wide = param.astype(xp.float32) if param.itemsize == 2 else param
+        # Zero times an infinite parameter would be NaN.
+        yield wide, grads[index] + l2 * wide if l2 else grads[index]
+        if copies or wide is not param:
+            (copies or params)[index][...] = wide
 
 
-def _infer_sgd(params: list[Spec], grads: list[Spec], rate: Spec, l2: Spec) -> list[Spec]:
-    _require_like_params(params, grads=grads)
+def _infer_sgd(
+    params: list[Spec], grads: list[Spec], rate: Spec, l2: Spec, copies: list[Spec]
+) -> list[Spec]:
+    _require_gradients(params, grads, copies)
     require_scalars(FLOATING, rate=rate, l2=l2)
     return []
 
 
-@op(infer=_infer_sgd, promote=_convert_numbers, mutates=["params"])
+@op(infer=_infer_sgd, promote=_convert_numbers, mutates=["params", "copies"])
 def sgd_update(
-    xp: Xp, params: Sequence[Array], grads: Sequence[Array], rate: Array, l2: Array
+    xp: Xp,
+    params: Sequence[Array],
+    grads: Sequence[Array],
+    rate: Array,
+    l2: Array,
+    copies: Sequence[Array] = (),
 ) -> None:
     """Move each parameter against its gradient."""
     rate, l2 = _scalars(rate, l2)
-    for param, grad in zip(params, grads, strict=True):
-        param -= rate * _with_l2(grad, param, l2)
+    for param, grad in _each(xp, params, grads, copies, l2):
+        param -= rate * grad
 
 
 def _infer_momentum(
@@ -86,13 +119,15 @@ def _infer_momentum(
     l2: Spec,
     momentum: Spec,
     nesterov: bool,
+    copies: list[Spec],
 ) -> list[Spec]:
-    _require_like_params(params, grads=grads, velocities=velocities)
+    _require_gradients(params, grads, copies)
+    _require_like_params(_widened(params), velocities=velocities)
     require_scalars(FLOATING, rate=rate, l2=l2, momentum=momentum)
     return []
 
 
-@op(infer=_infer_momentum, promote=_convert_numbers, mutates=["params", "velocities"])
+@op(infer=_infer_momentum, promote=_convert_numbers, mutates=["params", "velocities", "copies"])
 def momentum_update(
     xp: Xp,
     params: Sequence[Array],
@@ -102,11 +137,13 @@ def momentum_update(
     l2: Array,
     momentum: Array,
     nesterov: bool,
+    copies: Sequence[Array] = (),
 ) -> None:
     """Add each gradient to a decaying velocity, and move the parameter against that."""
     rate, l2, momentum = _scalars(rate, l2, momentum)
-    for param, grad, velocity in zip(params, grads, velocities, strict=True):
-        grad = _with_l2(grad, param, l2)
+    for (param, grad), velocity in zip(
+        _each(xp, params, grads, copies, l2), velocities, strict=True
+    ):
         velocity[...] = momentum * velocity + grad
         param -= rate * (grad + momentum * velocity if nesterov else velocity)
 
@@ -127,8 +164,11 @@ def _infer_adam(
     epsilon: Spec,
     amsgrad: bool,
     epsilon_hat: bool,
+    copies: list[Spec],
 ) -> list[Spec]:
-    _require_like_params(params, grads=grads, means=means, squares=squares)
+    _require_gradients(params, grads, copies)
+    params = _widened(params)
+    _require_like_params(params, means=means, squares=squares)
     _require_like_params(params if amsgrad else [], peaks=peaks)
     singles = [Spec([1], param.dtype) for param in params]
     _require_like_params(singles, beta1_powers=beta1_powers, beta2_powers=beta2_powers)
@@ -141,7 +181,7 @@ def _infer_adam(
 @op(
     infer=_infer_adam,
     promote=_convert_numbers,
-    mutates=["params", "means", "squares", "beta1_powers", "beta2_powers", "peaks"],
+    mutates=["params", "means", "squares", "beta1_powers", "beta2_powers", "peaks", "copies"],
 )
 def adam_update(
     xp: Xp,
@@ -160,6 +200,7 @@ def adam_update(
     epsilon: Array,
     amsgrad: bool,
     epsilon_hat: bool = False,
+    copies: Sequence[Array] = (),
 ) -> None:
     """Take a step of Adam, after shrinking each parameter by ``rate * decay`` as AdamW does.
 
@@ -168,8 +209,8 @@ def adam_update(
     the root before its bias is corrected, as in section 2 of Adam's paper.
     """
     rate, l2, decay, beta1, beta2, epsilon = _scalars(rate, l2, decay, beta1, beta2, epsilon)
-    for index, param in enumerate(params):
-        grad, mean, square = _with_l2(grads[index], param, l2), means[index], squares[index]
+    for index, (param, grad) in enumerate(_each(xp, params, grads, copies, l2)):
+        mean, square = means[index], squares[index]
         mean[...] = beta1 * mean + (1 - beta1) * grad
         square[...] = beta2 * square + (1 - beta2) * grad * grad
         if amsgrad:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
+from sampan.core.ops.copy import upcast_half
 from sampan.core.ops.fused import optimizer
 from sampan.inference.convert.exporter import emit, exporter, exports
 from sampan.inference.convert.releases import PADDLE_2, RELEASE
@@ -27,13 +28,18 @@ def _rate(rate: Tensor, param: Tensor, *half_precision_inputs: Tensor | None) ->
     return rate.reshape([]).astype(param.dtype)
 
 
+def _step_rate(rate: Tensor, param: Tensor, *half_precision_inputs: Tensor | None) -> Tensor:
+    """Return the rate for a fused update, which computes on half precision in float32."""
+    return _rate(rate, upcast_half(param), *half_precision_inputs)
+
+
 _RATE = Input("learning_rate", legacy="LearningRate")
 _MASTER = Input("master_param", legacy="MasterParam")
 
 
 @imports("sgd", inputs=["param", _RATE, "grad", _MASTER], outputs=["ParamOut"])
 def _import_sgd(param: Tensor, rate: Tensor, grad: Tensor, master: Tensor | None) -> Tensor:
-    optimizer.sgd_update([param := ops.clone(param)], [grad], _rate(rate, param, master), 0.0)
+    optimizer.sgd_update([param := ops.clone(param)], [grad], _step_rate(rate, param, master), 0.0)
     return param
 
 
@@ -48,7 +54,7 @@ def _with_l2(grad: Tensor, param: Tensor, l2: Tensor) -> Tensor:
 
 @exports("sgd_update")
 def _export_sgd_update(
-    params: list[Tensor], grads: list[Tensor], rate: Tensor, l2: Tensor
+    params: list[Tensor], grads: list[Tensor], rate: Tensor, l2: Tensor, copies: list[Tensor]
 ) -> list[Tensor]:
     return [
         emit("sgd", param=param, learning_rate=rate, grad=_with_l2(grad, param, l2))
@@ -74,7 +80,7 @@ def _import_momentum(
     master, mu, is_nesterov, method, coefficient, scale = rest
     param, velocity = ops.clone(param), ops.clone(velocity)
     l2, grads = coefficient * (method == "l2_decay"), [grad if scale == 1 else grad * scale]
-    rate = _rate(rate, param, master)
+    rate = _step_rate(rate, param, master)
     optimizer.momentum_update([param], grads, [velocity], rate, l2, mu, is_nesterov)
     return param, velocity
 
@@ -85,7 +91,7 @@ def _by_slot(rows: Sequence[Sequence[Tensor]]) -> list[Tensor]:
 
 @exports("momentum_update")
 def _export_momentum_update(params: list[Tensor], grads: list[Tensor], *rest: Any) -> list[Tensor]:
-    velocities, rate, l2, momentum, is_nesterov = rest
+    velocities, rate, l2, momentum, is_nesterov = rest[:5]
     if (mu := _number(momentum)) is None:
         raise ValueError("Momentum cannot be saved with a momentum that is a variable.")
     shared = {"learning_rate": rate, "mu": mu, "use_nesterov": is_nesterov}
@@ -118,7 +124,7 @@ def _import_adam(param: Tensor, grad: Tensor, rate: Tensor, *rest: Any) -> Any:
     """Paddle 1.8 adds epsilon before it corrects the bias."""
     *state, master, skip = rest[:7]
     *betas, release, shares_powers, amsgrad, decays, coefficient, ratio = rest[7:]
-    rate = _rate(rate, param, master, skip) * ratio
+    rate = _step_rate(rate, param, master, skip) * ratio
     copies: list[Any] = [x if x is None else ops.clone(x) for x in (param, *state)]
     param, mean, square, peak, *powers = copies
     lists = [param], [grad], [mean], [square], powers[:1], powers[1:], [peak] * amsgrad
@@ -156,7 +162,7 @@ for _name in ("adam", "adamw"):
 def _export_adam_update(params: list[Tensor], grads: list[Tensor], *rest: Any) -> list[Tensor]:
     means, squares, firsts, seconds, peaks, rate, l2, decay = rest[:8]
     beta1, beta2, epsilon = (each.reshape([1]) for each in rest[8:11])
-    amsgrad, epsilon_hat = rest[11:]
+    amsgrad, epsilon_hat = rest[11:13]
     rows = []
     for at, param in enumerate(params):
         *moved, peak, first, second = emit(
