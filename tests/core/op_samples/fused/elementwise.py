@@ -1,12 +1,7 @@
 import numpy as np
 from sampling import Sample, Values
 
-from sampan.core.ops.fused.elementwise import (
-    accumulate_map,
-    elementwise_chain,
-    overwrite_chain,
-    sum_map_like,
-)
+from sampan.core.ops.fused.elementwise import accumulate_map, elementwise_chain, sum_map_like
 
 
 def gated(x, scale, shift):
@@ -20,14 +15,6 @@ def reference(x, scale, shift):
 
 def row(*shapes, **options):
     return Sample(gated, [Values(*shape) for shape in shapes], reference, **options)
-
-
-def exchanged(x, y, is_view):
-    x, y = x.clone(), y.clone()
-    overwrite_chain(
-        [x, y], [x, y, x[:1] if is_view else x], "add multiply", (0, 0, 1, -1, 1, 2, 1, -1), (0, 1)
-    )
-    return [x, y]
 
 
 def plus_product(total, x, y):
@@ -46,16 +33,6 @@ def expected_sum(x, y, like):
 
 
 SAMPLES = [
-    *(
-        Sample(
-            exchanged,
-            [Values(*shape), Values(*shape), is_view],
-            lambda x, y, is_view: [x + y, (x[:1] if is_view else x) * y],
-            differentiable=False,
-        )
-        for shape in [(3, 5), (131, 131)]
-        for is_view in (False, True)
-    ),
     *(
         Sample(
             plus_product,

@@ -2,6 +2,7 @@ import numpy as np
 from sampling import Given, Sample, Values, indices, positive
 
 from sampan.core.ops.fused import optimizer
+from sampan.core.ops.fused.elementwise import overwrite_chain
 from sampan.core.ops.selected_rows import sparse_sgd_update
 
 DTYPES = ("float32", "float64")
@@ -84,6 +85,14 @@ def expected_stepped(table, ids, values, rate):
     return table
 
 
+def exchanged(x, y, is_view):
+    x, y = x.clone(), y.clone()
+    overwrite_chain(
+        [x, y], [x, y, x[:1] if is_view else x], "add multiply", (0, 0, 1, -1, 1, 2, 1, -1), (0, 1)
+    )
+    return [x, y]
+
+
 SAMPLES = [
     *(
         Sample(
@@ -123,5 +132,15 @@ SAMPLES = [
         joint_norm,
         dtypes=DTYPES,
         differentiable=False,
+    ),
+    *(
+        Sample(
+            exchanged,
+            [Values(*shape), Values(*shape), is_view],
+            lambda x, y, is_view: [x + y, (x[:1] if is_view else x) * y],
+            differentiable=False,
+        )
+        for shape in [(3, 5), (131, 131)]
+        for is_view in (False, True)
     ),
 ]

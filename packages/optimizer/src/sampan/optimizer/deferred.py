@@ -94,7 +94,7 @@ class DeferredOps(Mode):
             self._values.update(zip(results, values, strict=True))
         return pending
 
-    def writes(self, changes: Mapping[Tensor, Tensor]) -> list[partial[object]]:
+    def writes(self, changes: Mapping[Tensor, Tensor]) -> list[partial[Any]]:
         """Return the op calls that, in turn, give each target its new value."""
         links = self._evaluate(changes.values(), MAX_LINKS)
         fused = {target: x for target, x in changes.items() if x in set(links)}

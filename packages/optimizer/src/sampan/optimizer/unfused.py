@@ -68,7 +68,7 @@ class UnfusedOptimizer(Optimizer):
     def _update(self, batch: Batch, group: Group) -> None:
         options = self._settings(group)
         changes: dict[Tensor, Tensor] = {}
-        writes: list[partial[object]] = []
+        writes: list[partial[Any]] = []
         with no_grad():
             for param, grad, state in zip(batch.params, batch.grads, batch.states, strict=True):
                 step = StepInputs(param, grad, state, batch.rate, batch.decay)

@@ -220,8 +220,7 @@ class Exporter(FreezingBuilder):
             results = op.body(*arguments)
         except (TypeError, ValueError) as error:
             raise UnsupportedError("with sizes or values that only a run can tell") from error
-        pairs = zip(op.parameters, arguments, strict=True)
-        return [x for each, x in pairs if each.is_mutated and x is not None] or results
+        return [x for x, each in op.tensors_in(arguments) if each.is_mutated] or results
 
 
 def _array(tensor: Tensor) -> Any:
