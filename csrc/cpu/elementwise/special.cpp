@@ -113,7 +113,7 @@ void polygamma_kernel(const Call& call) {
 // The smaller tail of the gamma distribution, by a series below `a + 1` and by a continued fraction
 // (Lentz's method) above. A lane stops when it has converged, whatever its neighbors do.
 [[gnu::noinline]] DoubleVec incomplete_gamma(DoubleVec a, DoubleVec y, bool lower, double error) {
-  if (any((a < 0) | (y < 0))) throw BadData{};
+  if (any((a < 0) | (y < 0) | ((a > 1e8) & (abs(y - a) < 0.01 * a)))) throw BadData{};
   // Both need a number of terms that grows as the root of `a`.
   constexpr double kMostTerms = 100'000;
   const LongVec is_lower = y < a + 1;

@@ -61,6 +61,10 @@ def test_incomplete_gamma_from_tail_to_tail(dtype):
         assert np.isnan(found[-1, :-1]).all()
     with pytest.raises(ValueError, match="at least 0"):
         ops.gammainc(to_tensor(a), to_tensor(-y))
+    huge = to_tensor([1e12], dtype)
+    assert ops.gammainc(huge, huge * to_tensor([0.9, 1.1], dtype)).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="the limit is 1e8"):
+        ops.gammainc(huge, huge)
 
 
 @FLOATS
