@@ -38,6 +38,9 @@ KERNEL_TESTS = [
     "tests/nn/ops/test_int8.py",
     "tests/nn/functional/test_weight_only.py",
     "tests/core/test_half_products.py",
+    "tests/core/ops/test_special_kernels.py",
+    "tests/nn/test_kernels.py",
+    "tests/nn/ops/test_ctc.py",
 ]
 
 
@@ -268,6 +271,7 @@ def sanitize(session: nox.Session) -> None:
     session.env.update(PYTHONPATH=path, LD_PRELOAD=" ".join(libraries))
     session.env["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1"
     tests = [*KERNEL_TESTS, "tests/static", "tests/paddle/test_bad_arguments.py"]
+    tests += ["tests/paddle/test_half_precision.py", "tests/optimizer"]
     session.run("pytest", "--quiet", "--capture=sys", *(session.posargs or ["-n=auto", *tests]))
 
 

@@ -106,7 +106,7 @@ struct Columns {
 // A step of Kahan's compensated sum.
 inline void add_compensated(Vec& total, Vec& error, Vec term) {
   const Vec addend = term - error, sum = total + addend;
-  error = (sum - total) - addend;
+  error = sum - sum == 0 ? (sum - total) - addend : Vec{};  // An infinite sum has no error.
   total = sum;
 }
 

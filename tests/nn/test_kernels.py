@@ -62,6 +62,13 @@ def test_prelu_gradients(slopes):
     check_kernels(lambda: prelu_grad_op(x.cos(), x, tensor(*slopes)), slack=30)
 
 
+def test_an_infinite_sum_of_slopes_gradients_stays_infinite():
+    x = np.full((3, 5, 37, 41), -1, "float32")
+    x[0, 0, 0, 0] = -np.inf
+    _, slopes = prelu_grad_op(to_tensor(np.ones_like(x)), to_tensor(x), tensor(5, 1, 1))
+    assert slopes.flatten().tolist() == [-np.inf, *[-3 * 37 * 41] * 4]
+
+
 @pytest.mark.parametrize("groups", [0, 1, 3])
 def test_group_norm_and_its_gradients(groups):
     x, weight = tensor(5, 6, 37, 41) + 3, tensor(6)

@@ -210,7 +210,7 @@ def incomplete_gamma_op(xp: Xp, x: Array, y: Array, lower: bool) -> Array:
     if (x < 0).any() or (y < 0).any():
         raise ValueError(f"x reaches {x.min()} and y {y.min()}, but both must be at least 0.")
     x, y = xp.broadcast_arrays(x.astype("float64"), y.astype("float64"))
-    if (is_beyond := (x > 1e8) & (abs(y - x) < 0.01 * x)).any():
+    if (is_beyond := (x > 1e8) & (xp.abs(y - x) < 0.01 * x)).any():
         raise ValueError(f"x is {x[is_beyond][0]}, but where y is near it, the limit is 1e8.")
     is_lower, tail = _incomplete(xp, x, y)
     return xp.where(x == 0, float(lower), xp.where(is_lower == lower, tail, 1 - tail))
