@@ -31,6 +31,12 @@ inline void mask_storeu_ps(float* target, __mmask16 mask, __m512 x) {
   masked(x, mask, [&](int i) { return target[i] = x[i]; });
 }
 
+inline __m256i maskz_loadu_epi16(__mmask16 mask, const void* source) {
+  using Word [[gnu::may_alias]] = uint16_t;
+  const Word* words = static_cast<const Word*>(source);
+  return __m256i(masked(__v16hu{}, mask, [&](int i) { return words[i]; }));
+}
+
 inline __m512 maskz_max_ps(__mmask16 mask, __m512 a, __m512 b) {
   return masked(__m512{}, mask, [&](int i) { return a[i] > b[i] ? a[i] : b[i]; });
 }
@@ -110,6 +116,7 @@ inline void mask_storeu_epi8(int8_t* target, __mmask16 mask, __m128i x) {
 
 }  // namespace emulation
 
+#define _mm256_maskz_loadu_epi16 emulation::maskz_loadu_epi16
 #define _mm512_add_epi32 emulation::add_epi32
 #define _mm512_fnmadd_ps emulation::fnmadd_ps
 #define _mm512_mask_loadu_ps emulation::mask_loadu_ps
