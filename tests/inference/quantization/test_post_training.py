@@ -85,7 +85,10 @@ def test_a_single_number_is_measured_against_its_size(tmp_path):
     assert "int8" in [layer.precision for layer in report.layers]
 
 
-def test_a_filter_is_rounded_better_for_smooth_images(tmp_path):
+def test_a_filter_is_rounded_better_for_smooth_images(tmp_path, monkeypatch):
+    # With narrow weights, their rounding is most of the error, on any processor.
+    monkeypatch.setattr(kernels, "has_narrow_int8_sums", lambda: True)
+
     def error(images):
         return quantized(tmp_path, lambda x: F.conv2d(x, weight(64, 3, 7, 7)), images).error
 
