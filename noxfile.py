@@ -493,6 +493,7 @@ def bench(session: nox.Session) -> None:
     # Not editable, so that start-up and size are those of a user's install.
     others = [str(package) for name, package in PACKAGES.items() if name != "kernels"]
     session.install(str(kernels_wheel(session)), *others, "matplotlib", "mpi4py", "mpich")
+    session.install("huggingface_hub", "tokenizers<1")
     given, folder = dict(itertools.pairwise(session.posargs)), ROOT / "build" / "bench"
     speedups = Path(tempfile.mkdtemp(dir=session.create_tmp()), "speedups.jsonl")
 
@@ -504,6 +505,7 @@ def bench(session: nox.Session) -> None:
 
     for script in ("startup", "recompute", "memory", "growth", "varying", "gemm", "ranks"):
         run(script)
+    run("decoding")
     run("ops", *peers(torch="--torch"))
     run("compare", *peers(paddle="--paddle", torch="--torch"), "--save", speedups)
     if "--paddle2" in given and "--torch" in given:
@@ -513,7 +515,7 @@ def bench(session: nox.Session) -> None:
         sampan = f"--sampan={session.bin}/python"
         run("zoo_int8", folder / "zoo", folder / "int8", sampan, python=given["--torch"])
         quantized = ["ocr_det", "ocr_rec", "resnet50", "ernie"]
-        run("zoo", folder / "int8", *engines, "--tolerance=0.3", *quantized)
+        run("zoo", folder / "int8", *engines, f"--original={folder / 'zoo'}", *quantized)
     if "--chart" in given:
         run("chart", speedups, given["--chart"])
 

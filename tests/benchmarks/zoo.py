@@ -1,8 +1,8 @@
-"""Races saved models on Sampan, Paddle Inference, ONNX Runtime and OpenVINO, all in float32.
+"""Races saved models on Sampan, Paddle Inference, ONNX Runtime and OpenVINO.
 
 The folder comes from zoo_export.py, or from zoo_int8.py. In zoo.json a dimension [low, high, step]
 is drawn anew for each request, as in a real service. Sampan's first result must agree with ONNX
-Runtime's. "start" is the time to import the engine, load the model and answer once.
+Runtime's in float32. "start" is the time to import the engine, load and answer once.
 """
 
 import argparse
@@ -110,21 +110,24 @@ def reply(worker: subprocess.Popen[str]) -> list[float]:
     return json.loads(worker.stdout.readline() or "[]")
 
 
+def start(python: str, engine: str, prefix: Path, shape: list[Any]) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        [python, "-B", __file__, "--serve", engine, str(prefix), json.dumps(shape)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=None if engine == "sampan" else subprocess.DEVNULL,
+        text=True,
+        env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
+    )
+
+
 def race(
-    pythons: dict[str, str], name: str, prefix: Path, shape: list[Any], tolerance: float
+    pythons: dict[str, str], name: str, prefix: Path, original: Path, shape: list[Any]
 ) -> float | None:
     """Print one row, and return Sampan's speed-up if a peer ran."""
     workers, first = {}, {}
     for engine, python in pythons.items():
-        worker = subprocess.Popen(
-            [python, "-B", __file__, "--serve", engine, str(prefix), json.dumps(shape)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if engine == "sampan" else subprocess.DEVNULL,
-            text=True,
-            env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
-        )
-        if answer := reply(worker):
+        if answer := reply(worker := start(python, engine, prefix, shape)):
             workers[engine], first[engine] = worker, answer
     rounds = {engine: [] for engine in workers}
     for _ in range(ROUNDS):
@@ -136,8 +139,10 @@ def race(
         worker.communicate()
 
     ours = first.get("sampan") or sys.exit(f"{name} failed on Sampan.")
-    if not np.isclose(ours[1], (theirs := first.get("onnxruntime", ours))[1], tolerance, 1e-9):
-        sys.exit(f"{name}: the mean square is {ours[1]}, and {theirs[1]} on ONNX Runtime.")
+    if python := pythons.get("onnxruntime"):
+        _, wanted = json.loads(start(python, "onnxruntime", original, shape).communicate()[0])
+        if not np.isclose(ours[1], wanted, 2e-3 if original == prefix else 0.1, 1e-9):
+            sys.exit(f"{name}: the mean square is {ours[1]}, and {wanted} on ONNX Runtime.")
     times = {
         engine: statistics.median(each[0] for each in done[1:]) for engine, done in rounds.items()
     }
@@ -159,7 +164,7 @@ def main() -> None:
     parser.add_argument("--paddle", metavar="PYTHON", help="an interpreter that has Paddle 2.6.2")
     parser.add_argument("--peers", metavar="PYTHON", help="one that has onnxruntime and openvino")
     parser.add_argument("--shapes", type=Path, default=Path(__file__).with_name("zoo.json"))
-    parser.add_argument("--tolerance", type=float, default=2e-3, help="for a result's mean square")
+    parser.add_argument("--original", type=Path, help="the float models, if these are quantized")
     parser.add_argument("--save", type=Path, help="a file to add the speed-ups to, for chart.py")
     parser.add_argument("rows", nargs="*")
     args = parser.parse_intermixed_args()
@@ -168,8 +173,9 @@ def main() -> None:
     pythons = {engine: python for engine, python in given if python}
     rows, speedups = json.loads(args.shapes.read_text()), {}
     for name in args.rows or rows:
-        prefix, shape = args.folder / rows[name]["model"], rows[name]["shape"]
-        if speedup := race(pythons, name, prefix, shape, args.tolerance):
+        model, shape = rows[name]["model"], rows[name]["shape"]
+        original = (args.original or args.folder) / model
+        if speedup := race(pythons, name, args.folder / model, original, shape):
             speedups["zoo", name] = speedup
     if speedups:
         print(f"geometric mean {statistics.geometric_mean(speedups.values()):.2f}x")
