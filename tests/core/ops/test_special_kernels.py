@@ -74,7 +74,9 @@ def test_lu_across_panels(dtype, shape):
     x[..., 0] *= shape[-1] != 70
     order, lower, upper = (each.numpy() for each in linalg.lu_unpack(*linalg.lu(to_tensor(x))))
     assert abs(lower).max() == 1
-    np.testing.assert_allclose(order @ lower @ upper, x, atol=300 * np.finfo(dtype).eps)
+    # On some Arm processors, NumPy's matmul warns of divisions that it does not do.
+    product = np.einsum("...ij,...jk,...kl->...il", order, lower, upper)
+    np.testing.assert_allclose(product, x, atol=300 * np.finfo(dtype).eps)
 
 
 def test_matrix_exp_of_small_and_large_norms():
