@@ -166,3 +166,30 @@ def test_spare_error_buys_narrow_weights_only_where_they_are_faster(tmp_path, mo
         return report.error
 
     assert error(False, 0.05) < error(True, 0.016) < 0.016 < error(True, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("stride", "has_dot_products", "precision"),
+    [(1, False, "int8 weights"), (1, True, "int8"), (2, False, "int8")],
+)
+def test_a_layer_stays_in_float_where_winograd_is_faster(
+    tmp_path, monkeypatch, stride, has_dot_products, precision
+):
+    monkeypatch.setattr(kernels, "has_narrow_int8_sums", lambda: not has_dot_products)
+    images = RNG.standard_normal((4, 32, 32, 32), "float32")
+    report = quantized(tmp_path, lambda x: F.conv2d(x, weight(32, 32, 3, 3), None, stride), images)
+    assert [(x.precision, x.refused_error) for x in report.layers] == [(precision, None)]
+
+
+@pytest.mark.parametrize("max_error", [0.004, 0.01, 0.02])
+def test_the_error_comes_close_to_its_limit(tmp_path, max_error):
+    def function(x):
+        for at in range(16):
+            x = F.relu(x @ weight(64, 80)[:, at : at + 64])
+        return x
+
+    samples = np.random.default_rng(0).standard_normal((999, 64), "float32")
+    save(tmp_path / "m", function, samples)
+    files = tmp_path / "m.pdmodel", tmp_path / "q.pdmodel"
+    report = quantize_model(*files, {"x0": samples}, max_error=max_error)
+    assert 0.75 * max_error < report.error <= max_error

@@ -1,17 +1,11 @@
-"""The quantized forms of one layer, from its weight and the statistics of its input.
-
-Paddle's files have one symmetric scale for an activation. So each channel is first centered and
-rescaled, which the weights and the bias undo, as in SmoothQuant (Xiao et al., 2023). The integer
-kernels do that step as they round.
-"""
+"""The quantized forms of one layer, from its weight and the statistics of its input."""
 
 from __future__ import annotations
 
 import dataclasses
 import enum
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,15 +16,10 @@ from sampan.core.dispatch.modes import using_mode
 from sampan.core.ops.nn.conv import convolution_transpose
 from sampan.core.ops.nn.embedding import embedding
 from sampan.core.ops.nn.norm import channel_shape
+from sampan.inference.quantization.encoding import Encoding, InputLevels
 from sampan.inference.quantization.products import Product, as_product
-from sampan.inference.quantization.rounding import (
-    MIN_RANGE,
-    TOP,
-    Array,
-    SumLimit,
-    round_weight,
-    smoothed_steps,
-)
+from sampan.inference.quantization.rounding import TOP, Array, round_weight
+from sampan.inference.quantization.statistics import Statistics
 from sampan.nn.ops.quantization import dequantize, quantize
 from sampan.static.ir.graph import Instruction, Value
 
@@ -42,12 +31,11 @@ Form: TypeAlias = Callable[[TensorOf], Tensor]
 _MIN_ELEMENTS = 2048
 # Wider inputs' covariances would take too much memory, so their weights go to the nearest level.
 _MAX_COVARIANCE = 1536
-# A channel's range covers at least this many standard deviations.
-_DEVIATIONS = 4
-# The square of a smaller range's step would underflow in float32.
-_MIN_REACH = 1e-15
 # The steps that narrow weights can be added up over, and the shortest sums that this speeds up.
 _NARROW_RUN, _MIN_NARROW_DEPTH = 4, 64
+# The time of a multiply-add, where float32's is 1. The first two are measured on AVX2, and the last
+# is from the rate of the dot-product instructions.
+_NARROW_COST, _PAIRS_COST, _DOT_COST = 0.44, 0.56, 0.3
 
 
 class Precision(enum.IntEnum):
@@ -59,63 +47,6 @@ class Precision(enum.IntEnum):
     INT8 = 2
     INT8_NARROW = 3
     """Weights of about 6.5 bits, which x86 without VNNI multiplies a third faster."""
-
-
-class Statistics:
-    """The range and the moments of each channel of a layer's input."""
-
-    def __init__(self) -> None:
-        self.low: Any = math.inf
-        self.high: Any = -math.inf
-        self.sums: Any = 0.0
-        self.squares: Any = 0.0
-        self.products: Any = None
-        self.count = 0
-        # For each axis of an image, the products of neighbors along it, and how many there were.
-        self._neighbors: Any = 0.0
-        self._pairs: Any = 0
-
-    def add(self, x: Tensor, axis: int, with_products: bool) -> None:
-        """Take in a batch whose channels lie along ``axis``."""
-        if not x.size:
-            return
-        x = x.reshape([math.prod(x.shape[:axis]), x.shape[axis], -1])
-        self.low = np.minimum(self.low, x.min([0, 2]).numpy())
-        self.high = np.maximum(self.high, x.max([0, 2]).numpy())
-        self.sums += x.sum([0, 2]).numpy().astype(float)
-        self.squares += (x * x).sum([0, 2]).numpy().astype(float)
-        self.count += x.size // x.shape[1]
-        if with_products:
-            rows = x.transpose([1, 0, 2]).flatten(1)
-            products = ops.matmul(rows, rows, False, True).numpy()
-            self.products = products if self.products is None else self.products + products
-
-    def add_neighbors(self, x: Tensor) -> None:
-        """Take in how alike the neighboring pixels of a batch of images are."""
-        lines = (x.moveaxis(axis, -1) for axis in range(2, x.ndim))
-        products = [line[..., 1:] * line[..., :-1] for line in lines]
-        self._neighbors += np.array([float(each.sum()) for each in products])
-        self._pairs += np.array([each.size // x.shape[1] for each in products])
-
-    def tap_covariance(self, window: Sequence[int], dilation: Sequence[int]) -> Array | None:
-        """Return the correlations of a filter's taps, if they fall geometrically with distance."""
-        of_means = np.square(self.sums / max(self.count, 1)).sum()
-        variation = np.sum(self.squares) - self.count * of_means
-        if not variation > 0 or not np.any(self._pairs):
-            return None
-        nearest = ((self._neighbors - self._pairs * of_means) / variation).clip(0, 1)
-        axes = (
-            correlation ** (gap * abs(np.subtract.outer(np.arange(size), np.arange(size))))
-            for correlation, size, gap in zip(nearest, window, dilation, strict=True)
-        )
-        return np.asarray(functools.reduce(np.kron, axes))
-
-    def covariance(self, is_centered: bool) -> Array | None:
-        """Return the mean products of the channels, about their means or about zero."""
-        if self.products is None:
-            return None
-        mean = self.sums / self.count * is_centered
-        return np.asarray(self.products / self.count - np.outer(mean, mean))
 
 
 @dataclasses.dataclass(eq=False)
@@ -156,24 +87,28 @@ class Layer:
     def precisions(self) -> list[Precision]:
         """Return those that would gain something, the lowest first."""
         useful = [Precision.INT8_WEIGHTS] if self.size >= _MIN_ELEMENTS else []
-        product = self.product
+        product, integers = self.product, list[Precision]()
         # Rounding the input of a gate that sees one pixel saves no time.
         if product and product.repays_rounding() and self.positions > product.is_convolution:
-            useful.insert(0, Precision.INT8)
+            integers.append(Precision.INT8)
             if self._gains_from_small_weights() and product.depth >= _MIN_NARROW_DEPTH:
-                useful.insert(0, Precision.INT8_NARROW)
-        return [*useful, Precision.FLOAT]
+                integers.insert(0, Precision.INT8_NARROW)
+        faster = [each for each in integers if self.time(each) < self.time(Precision.FLOAT)]
+        return [*faster, *useful, Precision.FLOAT]
+
+    def time(self, precision: Precision) -> float:
+        """Estimate its time on the samples, in multiply-adds of a float32 matrix product."""
+        if precision < Precision.INT8:
+            share = self.product.float_cost(self.positions) if self.product else 1
+        elif precision is Precision.INT8_NARROW:
+            share = _NARROW_COST
+        else:
+            share = _PAIRS_COST if kernels.has_narrow_int8_sums() else _DOT_COST
+        return share * self.multiply_adds
 
     def _gains_from_small_weights(self) -> bool:
         is_dense = self.product is not None and not self.product.is_depthwise
         return is_dense and not self.is_shared and kernels.has_narrow_int8_sums()
-
-    def _sum_limit(self, precision: Precision, center: Array) -> SumLimit | None:
-        if not self._gains_from_small_weights():
-            return None
-        # The kernel adds 128 to every level if any is negative.
-        top = TOP if (self.statistics.low >= center).all() else 2 * TOP + 1
-        return SumLimit(_NARROW_RUN if precision is Precision.INT8_NARROW else 1, 32767 // top)
 
     def _matrix(self) -> Array:
         """Return the weight as (outputs, inputs, taps)."""
@@ -181,25 +116,23 @@ class Layer:
         weight = np.moveaxis(self.weight.constant.numpy(), self.axis, 0)
         return weight.reshape(*weight.shape[:2], -1)
 
-    def _input_encoding(self, product: Product, weight: Array) -> tuple[Array, Array]:
-        """Return each input channel's center and step."""
-        seen = self.statistics
-        # Padding is zero in levels, so there zero must stay the center.
+    def _encoding(self, product: Product, precision: Precision, weight: Array) -> Encoding:
         padding = self.instruction.args.padding if product.is_convolution else ()
-        is_padded = padding is None or any(padding)
-        center = (seen.low + seen.high) / 2 * (not is_padded)
-        mean = seen.sums / seen.count
-        deviation = np.sqrt((seen.squares / seen.count - mean**2).clip(0))
-        # Other inputs will pass the samples' extremes, so few or alike samples get more room.
-        bounds = [seen.high - center, center - seen.low, abs(center)]
-        reach = np.max([*bounds, abs(mean - center) + _DEVIATIONS * deviation], 0)
-        reach = np.maximum(reach, MIN_RANGE * reach.max() or 1).clip(_MIN_REACH)
+        levels = InputLevels(self.statistics, is_padded=padding is None or any(padding))
         if self.is_shared:
-            return center, np.full(len(reach), reach.max() / TOP, np.float32)
+            return levels.with_one_step()
         if product.is_depthwise:
-            return center, np.sqrt(reach * reach.max()) / TOP
-        power = deviation**2 + (mean - center) ** 2
-        return center, smoothed_steps(weight, reach, power)
+            return levels.for_depthwise()
+        run = _NARROW_RUN if precision is Precision.INT8_NARROW else 1
+        return levels.for_dense(
+            weight, self._tap_covariance(), run if self._gains_from_small_weights() else None
+        )
+
+    def _tap_covariance(self) -> Array | None:
+        if not (self.product and self.product.is_convolution):
+            return None
+        window = self.weight.spec.shape[2:]
+        return self.statistics.tap_covariance(window, self.instruction.args.dilation)
 
     def form(self, precision: Precision) -> Form:
         """Return the layer with its weight, and perhaps its input, rounded to int8."""
@@ -211,8 +144,7 @@ class Layer:
         product, weight = self.product, self._matrix()
         center = step = correction = limit = None
         if product and precision >= Precision.INT8:
-            center, step = self._input_encoding(product, weight)
-            limit = self._sum_limit(precision, center)
+            center, step, limit = self._encoding(product, precision, weight)
         per_input = (-1, 1, 1) if product and product.is_depthwise else (1, -1, 1)
         # Layers that share a weight must round it alike, to store it once.
         factor = np.float32(1) if step is None or self.is_shared else step.reshape(per_input)
@@ -221,13 +153,11 @@ class Layer:
         covariance = self.statistics.covariance(is_corrected)
         if covariance is not None:
             covariance = covariance / np.outer(factor, factor)
-        shape, of_taps = self.weight.spec.shape, None
-        if product and product.is_convolution:
-            of_taps = self.statistics.tap_covariance(shape[2:], self.instruction.args.dilation)
-        levels, largest = round_weight(weight * factor, covariance, limit, of_taps)
+        shape = self.weight.spec.shape
+        levels, largest = round_weight(weight * factor, covariance, limit, self._tap_covariance())
         if is_corrected:
             # The bias makes up for the centers, and for what rounding does to the mean input.
-            mean = (self.statistics.sums / self.statistics.count).reshape(per_input)
+            mean = self.statistics.mean.reshape(per_input)
             centered = mean if center is None else mean - center.reshape(per_input)
             kept = levels.sum(2, keepdims=True) * (largest / TOP / factor)
             correction = (weight.sum(2, keepdims=True) * mean - kept * centered).sum((1, 2))

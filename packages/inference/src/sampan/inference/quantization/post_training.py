@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -47,6 +48,8 @@ MAX_ERROR = 0.05
 
 # A larger constant takes less space among the weights than in the program.
 _MAX_INLINE_SIZE = 16
+# Once a choice of layers fits, the search ends at this share of the limit, or after so many tries.
+_CLOSE_ENOUGH, _MOST_TRIES = 0.85, 4
 
 
 def _float_graph(model: SavedModel, source: Path) -> tuple[Graph, list[Layer]]:
@@ -87,6 +90,12 @@ def _rewritten(graph: Graph, chosen: Mapping[Layer, Precision]) -> list[Instruct
     return code
 
 
+def _refused_error(calibration: Calibration, layer: Layer, chosen: Precision) -> float | None:
+    """Return the error that a layer would have had, if it was too sensitive to quantize fully."""
+    fastest = layer.precisions()[0]
+    return calibration.errors[layer, fastest] if min(fastest, Precision.INT8) > chosen else None
+
+
 def _within_error(
     graph: Graph, layers: list[Layer], batches: list[Batch], max_error: float
 ) -> tuple[list[Instruction], float, list[LayerReport]]:
@@ -109,24 +118,32 @@ def _within_error(
 
     _, total = check(*(layer.precisions()[0] for layer in layers))
     calibration.narrow(total)
+    # The layers' errors do not quite add up, so the budget for their sum is searched for.
     budget = max_error if total.worst() > max_error else math.inf
-    while True:
+    fitting, too_large = None, math.inf
+    for tries in itertools.count(1):
         chosen = calibration.choose(budget)
-        (code, total), estimate = check(*chosen.values()), calibration.estimate(chosen)
-        if total.worst() <= max_error or not estimate:
+        error, estimate = check(*chosen.values())[1].worst(), calibration.estimate(chosen)
+        if error <= max_error or not estimate:
+            fitting = chosen
+            if budget == math.inf or error >= _CLOSE_ENOUGH * max_error or not error:
+                break
+        else:
+            too_large = estimate
+        if fitting and tries >= _MOST_TRIES:
             break
-        budget = estimate * max(0.5, 0.95 * max_error / total.worst())
+        budget = min(estimate * max(0.5, 0.95 * max_error / error), 0.95 * too_large)
+    assert fitting
+    code, total = check(*fitting.values())
     reports = [
         LayerReport(
             layer.name,
             layer.instruction.op.name,
             min(precision, Precision.INT8).name.lower().replace("_", " "),
             calibration.errors.get((layer, precision), 0.0),
-            calibration.errors[layer, best]
-            if (best := min(layer.precisions()[0], Precision.INT8)) > precision
-            else None,
+            _refused_error(calibration, layer, precision),
         )
-        for layer, precision in chosen.items()
+        for layer, precision in fitting.items()
     ]
     return prune(code, graph.outputs), total.worst(), reports
 

@@ -17,6 +17,9 @@ from sampan.static.ir.graph import Instruction, Value
 _MIN_CHANNELS, _MIN_PATCH = 8, 128
 # With shorter sums, rounding and rescaling take as long as int8 saves.
 _MIN_DEPTH = 16
+# The pixels from which the float32 kernel takes each of Winograd's tiles, and what they then cost.
+_WINOGRAD_COSTS = ((512, 0.4), (128, 0.55), (48, 0.7))
+_WINOGRAD_CHANNELS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +66,14 @@ class Product:
         if len(shape) != 4 or args.groups > 1:
             return len(shape) == 4 and self.is_depthwise and outputs >= _MIN_CHANNELS
         return outputs >= _MIN_CHANNELS and (shape[1] >= _MIN_CHANNELS or self.depth >= _MIN_PATCH)
+
+    def float_cost(self, pixels: int) -> float:
+        """Return the time of one of its multiply-adds in float32, where a matrix product's is 1."""
+        args, shape = self.instruction.args, self.weight.spec.shape
+        if shape[2:] != [3, 3] or min(shape[:2]) < _WINOGRAD_CHANNELS or args.groups > 1:
+            return 1
+        is_dense = math.prod([*args.stride, *args.dilation]) == 1
+        return next((cost for least, cost in _WINOGRAD_COSTS if is_dense and pixels >= least), 1)
 
     def repays_rounding(self) -> bool:
         """Return whether int8 is faster even if the input must be rounded for it."""

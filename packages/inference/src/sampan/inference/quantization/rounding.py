@@ -1,4 +1,4 @@
-"""Chooses the steps and the levels that lose the least. A weight is (outputs, inputs, taps)."""
+"""Rounds a weight to the levels that lose the least. A weight is (outputs, inputs, taps)."""
 
 from __future__ import annotations
 
@@ -12,25 +12,32 @@ from sampan.nn.ops.quantization import max_level
 Array: TypeAlias = np.ndarray[Any, Any]
 
 TOP = max_level(8)
-MIN_RANGE = 1 / 32
-"""A channel that the samples left nearly idle is given this share of the widest one's range."""
 
-# How much of the differences between channels' ranges moves into the weights.
-_SMOOTHING = (0.0, 0.25, 0.5, 0.75)
 # Keeps the rounding from fitting correlations that few samples show by chance.
 _DAMPING = 0.02
 _BLOCK = 64
 
 
-def _feedback(covariance: Array) -> Array:
-    """Return how much of each earlier weight's error a weight should make up for."""
+def _factor(covariance: Array) -> Array:
+    """Return the upper triangle whose product with its transpose is the damped covariance."""
     ridge = _DAMPING * (np.diag(covariance).clip(0) + abs(np.diag(covariance)).mean()) + 1e-30
     try:
-        factor = np.linalg.cholesky((covariance + np.diag(ridge))[::-1, ::-1])[::-1, ::-1]
+        return np.linalg.cholesky((covariance + np.diag(ridge))[::-1, ::-1])[::-1, ::-1]
     except np.linalg.LinAlgError:
         # Inputs that barely vary can leave a covariance that is all rounding error.
-        return np.eye(len(covariance), dtype=np.float32)
+        return np.diag(np.sqrt(ridge))
+
+
+def _feedback(covariance: Array) -> Array:
+    """Return how much of each earlier weight's error a weight should make up for."""
+    factor = _factor(covariance)
     return np.asarray((factor / np.diag(factor)).T, np.float32)
+
+
+def unexplained_shares(covariance: Array) -> Array:
+    """Return the share of each input's variance that weights rounded later cannot make up for."""
+    scales = np.sqrt(np.diag(covariance).clip(1e-30))
+    return np.square(np.diag(_factor(covariance / np.outer(scales, scales)))).clip(max=1)
 
 
 def _round_inputs(exact: Array, owed: Array, feedback: Array | None) -> tuple[Array, Array]:
@@ -104,6 +111,12 @@ class SumLimit:
         return rows[:, : inputs * taps].reshape(outputs, taps, inputs).swapaxes(1, 2)
 
 
+def weight_ranges(weight: Array, limit: SumLimit | None) -> Array:
+    """Return the size that each output's top level stands for."""
+    largest = abs(weight).max((1, 2), keepdims=True)
+    return np.asarray(np.maximum(largest, limit.least_range(weight)) if limit else largest)
+
+
 def round_weight(
     weight: Array,
     covariance: Array | None,
@@ -111,8 +124,7 @@ def round_weight(
     tap_covariance: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return the levels, and each output's range. ``covariance`` is that of the inputs."""
-    largest = abs(weight).max((1, 2), keepdims=True)
-    largest = np.maximum(largest, limit.least_range(weight)) if limit else largest
+    largest = weight_ranges(weight, limit)
     largest = np.where(largest > 1e-30, largest, np.float32(1))
     exact = weight * (TOP / largest)
     if covariance is None and tap_covariance is None:
@@ -120,22 +132,3 @@ def round_weight(
     else:
         levels = _round_taps(exact, covariance, tap_covariance)
     return (limit.enforce(levels, exact) if limit else levels), largest
-
-
-def smoothed_steps(weight: Array, reach: Array, power: Array) -> Array:
-    """Return each input channel's step, by the smoothing whose rounding adds the least noise.
-
-    ``reach`` is a channel's largest size, and ``power`` its mean square.
-    """
-    sizes, energy = abs(weight).max(2), np.square(weight).sum((0, 2))
-    share = (sizes / np.maximum(sizes.max(1, keepdims=True), 1e-30)).max(0).clip(MIN_RANGE)
-
-    def steps(strength: float) -> Array:
-        shape = reach**strength / share ** min(strength, 1 - strength)
-        return np.asarray(shape * (reach / shape).max() / TOP, np.float32)
-
-    def noise(step: Array) -> float:
-        of_weights = np.square((sizes * step).max(1) / TOP).sum() * weight.shape[2]
-        return float(energy @ np.square(step) + of_weights * (power / np.square(step)).sum())
-
-    return min(map(steps, _SMOOTHING), key=noise)

@@ -27,9 +27,8 @@ Trial: TypeAlias = tuple[Layer, Precision]
 
 # Each trial runs about this many multiply-adds' worth of batches, within the next two bounds.
 _TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
-# What narrow weights save of a layer's time, as a share of what int8 does, over the share of
-# their squared error that int8 would not have.
-_NARROW_GAIN = 0.5
+# Storing every weight in float counts as much as this share of the float model's time.
+_SIZE_WORTH = 0.5
 _HUGE = 1e6
 # Added to probabilities to give them a spread, or a map of nothing found would look sensitive.
 _NEGLIGIBLE = 1e-3
@@ -198,22 +197,31 @@ class Calibration:
 
     def choose(self, budget: float) -> dict[Layer, Precision]:
         """Raise precisions until `estimate` fits, first where error buys the least."""
-        work = sum(layer.multiply_adds for layer in self._layers) + 1
+        work = sum(layer.time(Precision.FLOAT) for layer in self._layers) + 1
         size = sum(layer.size for layer in self._layers)
+        costs = {
+            layer: {
+                each: layer.time(each) / work + (not each) * _SIZE_WORTH * layer.size / size
+                for each in layer.precisions()
+            }
+            for layer in self._layers
+        }
 
-        def waste(trial: Trial) -> float:
-            layer, precision = trial
-            gain = layer.multiply_adds / work if precision >= Precision.INT8 else layer.size / size
-            gain *= _NARROW_GAIN if precision is Precision.INT8_NARROW else 1
-            return self.errors.get(trial, 0) ** 2 / gain
+        def worth(step: tuple[Layer, Precision, Precision]) -> float:
+            layer, old, new = step
+            spared = self.errors.get((layer, old), 0) ** 2 - self.errors.get((layer, new), 0) ** 2
+            return spared / (costs[layer][new] - costs[layer][old])
 
         while True:
-            chosen = {layer: layer.precisions()[0] for layer in self._layers}
+            chosen = {layer: max(costs[layer]) for layer in self._layers}
             given_up = list[Trial]()
             while self.estimate(chosen) > budget:
-                layer, precision = max(chosen.items(), key=waste)
-                given_up.append((layer, precision))
-                chosen[layer] = max(each for each in layer.precisions() if each < precision)
+                steps = [
+                    (x, old, new) for x, old in chosen.items() for new in costs[x] if new < old
+                ]
+                layer, old, new = max(steps, key=worth)
+                given_up.append((layer, old))
+                chosen[layer] = new
             # The last step may have saved more than was needed.
             for layer, precision in reversed(given_up):
                 if self.estimate(chosen | {layer: precision}) <= budget:

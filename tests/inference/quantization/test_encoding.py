@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from sampan.core import to_tensor
+from sampan.inference.quantization.encoding import InputLevels
+from sampan.inference.quantization.statistics import Statistics
+
+RNG = np.random.default_rng(0)
+NORMAL = RNG.standard_normal((2000, 32), "float32") * RNG.uniform(0.5, 2, 32).astype("float32")
+WEIGHT = RNG.standard_normal((16, 32, 1), "float32")
+
+
+def seen(x):
+    statistics = Statistics()
+    statistics.add(to_tensor(x), 1, True)
+    return statistics
+
+
+@pytest.mark.parametrize(("floor", "ceiling"), [(0, np.inf), (-0.375, np.inf), (0, 1)])
+def test_no_levels_are_spent_past_an_activations_limit(floor, ceiling):
+    low, high = seen(NORMAL.clip(floor, ceiling)).bounds()
+    assert (low == floor).all()
+    assert (high <= ceiling).all()
+    assert (high >= NORMAL.clip(floor, ceiling).max(0)).all()
+
+
+def test_few_samples_leave_room_on_both_sides():
+    x = NORMAL[:8]
+    low, high = seen(x).bounds()
+    np.testing.assert_allclose((high - low) / x.std(0), 8, rtol=1e-4)
+
+
+@pytest.mark.parametrize("run", [None, 1, 4])
+@pytest.mark.parametrize("is_padded", [False, True])
+@pytest.mark.parametrize("x", [NORMAL, NORMAL.clip(0), NORMAL + 9, -NORMAL.clip(0)], ids=range(4))
+def test_levels_cover_the_samples_and_hold_zero(x, is_padded, run):
+    center, step, limit = InputLevels(seen(x), is_padded).for_dense(WEIGHT, None, run)
+    levels = np.rint((x - center) / step)
+    assert -128 <= levels.min() <= levels.max() <= 128
+    np.testing.assert_allclose(center / step, np.rint(center / step), atol=1e-3)
+    assert not (is_padded and center.any())
+    assert limit.total * (255 if levels.min() < 0 else 127) < 2**15 if run else limit is None
+
+
+def test_a_relus_results_get_all_eight_bits():
+    x = NORMAL.clip(0)
+    center, step, _ = InputLevels(seen(x), False).for_dense(WEIGHT, None, None)
+    assert np.ptp((x - center) / step, axis=0).max() > 250
