@@ -1,4 +1,5 @@
 import gc
+import sys
 import weakref
 
 import pytest
@@ -23,11 +24,12 @@ def test_collection_is_deferred_until_the_outermost_block_ends():
     assert gc.get_threshold() == before
 
 
-def test_an_import_leaves_frozen_objects_frozen_and_others_collectable():
+def test_an_import_leaves_frozen_objects_frozen_and_others_collectable(monkeypatch):
     class Cycle:
         pass
 
-    with kernels.deferring_gc(is_import=True):
+    with kernels.deferring_gc():
+        monkeypatch.setitem(sys.modules, "first_import", sys)
         cycle = Cycle()
         cycle.itself, watcher = cycle, weakref.ref(cycle)
     del cycle
@@ -35,8 +37,8 @@ def test_an_import_leaves_frozen_objects_frozen_and_others_collectable():
     assert watcher() is None
     gc.freeze()
     try:
-        with kernels.deferring_gc(is_import=True):
-            pass
+        with kernels.deferring_gc():
+            monkeypatch.setitem(sys.modules, "second_import", sys)
         assert gc.get_freeze_count()
     finally:
         gc.unfreeze()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from paddle import _installation
 from sampan import kernels as _kernels
 
-with _kernels.deferring_gc(is_import=True):
+with _kernels.deferring_gc():
     # First, because it takes a quarter longer to import from deep in a chain of imports.
     import numpy as _numpy
 

@@ -9,7 +9,7 @@ from paddle.version import full_version
 from sampan import kernels
 from sampan.core import DType
 
-with kernels.deferring_gc(is_import=True):
+with kernels.deferring_gc():
     from sampan.inference import Config, PrecisionType, Predictor, create_predictor
     from sampan.inference import Handle as Tensor
 

@@ -16,11 +16,10 @@ from sampan.inference import model_io, saved_model
 from sampan.io.array_bytes import Reader
 from sampan.io.checkpoint import NAME_TABLE, read_object
 from sampan.io.errors import reporting_damage
-from sampan.io.programs import is_program
+from sampan.io.programs import PROGRAM_SUFFIXES, is_program
 from sampan.io.safetensors import is_safetensors
 from sampan.io.tensor_stream import read_records
 from sampan.static import checkpoint
-from sampan.static.checkpoint import PROGRAM_SUFFIXES
 
 
 def _table(title: str, rows: Iterable[tuple[Any, ...]]) -> None:

@@ -17,9 +17,10 @@ from sampan.inference.convert.legalization import legalize
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.pir.writer import write_pir
 from sampan.inference.convert.program_desc.writer import write_desc
-from sampan.inference.saved_model import SavedModel, as_program
+from sampan.inference.loaded_program import as_program
+from sampan.inference.saved_model import SavedModel
 from sampan.io.atomic.save import PathLike
-from sampan.static.checkpoint import PROGRAM_SUFFIXES
+from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.static.feed import without_offsets
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable

@@ -13,6 +13,7 @@ from sampan.inference.convert.pir.writer import write_pir
 from sampan.inference.convert.program_desc.training_reader import DescTrainingProgram
 from sampan.inference.convert.program_desc.writer import write_desc
 from sampan.inference.convert.program_exporter import export_program
+from sampan.inference.loaded_program import as_program
 from sampan.inference.model_io import (
     Serialized,
     chosen_format,
@@ -20,14 +21,13 @@ from sampan.inference.model_io import (
     serialize,
     write_programs,
 )
-from sampan.inference.saved_model import as_program
 from sampan.io import pir
 from sampan.io import program_desc as desc
 from sampan.io.array_bytes import array_of
 from sampan.io.atomic.save import PathLike
 from sampan.io.checkpoint import check_protocol, write_pickle
+from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.static.checkpoint import (
-    PROGRAM_SUFFIXES,
     checked_program,
     chosen_variables,
     is_parameter,

@@ -1,36 +1,30 @@
-"""A saved model: finding its files, reading them, and turning them into a graph or a Program."""
+"""A saved model: finding its files, reading them, and turning them into a graph."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import errno
-import functools
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sampan import io
-from sampan.core import DType, Tensor, no_grad, unique_name
+from sampan.core import DType, Tensor, no_grad
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, shapes_match
 from sampan.core.places import using_device
-from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.importer import SavedProgram
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.program_desc.reader import DescProgram
-from sampan.inference.quantization.runner import runner_for
 from sampan.io.atomic.save import PathLike
-from sampan.static.checkpoint import PROGRAM_SUFFIXES
+from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.static.ir.assertions import TOKEN
 from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Graph, Location, Value, free_values
-from sampan.static.ir.variable import Parameter, Variable
+from sampan.static.ir.variable import Variable
 from sampan.static.passes.dce import prune_deep
-from sampan.static.program import Program
-from sampan.static.static_mode import recording_into
 
 
 class Files(NamedTuple):
@@ -173,33 +167,3 @@ def input_value(declared: VarInfo) -> Value:
     offsets = Spec([UNKNOWN], DType.INT64)
     lod = tuple(Value(f"{declared.name}@LOD{at}", offsets) for at in range(declared.lod_level))
     return Value(declared.name, declared.spec, blocks_gradient=True, lod=lod)
-
-
-def as_program(saved: SavedProgram, weights: Mapping[str, Tensor] | None = None) -> Program:
-    """Return a saved program as one that an Executor runs, with its variables under their names."""
-    saved.require_known()
-    if saved.has_training_ops:
-        warnings.warn(
-            f"The backward and optimizer ops in {saved.source} are left out of a model for "
-            "inference. To train the program, open it with paddle.load.",
-            stacklevel=3,
-        )
-    program = Program()
-    block = program.global_block()
-    for each in saved.inputs:
-        variable = block._add(Variable(input_value(each)))
-        variable.is_data = True
-    for each in saved.state:
-        spec = Spec(weights[each.name]._shape, weights[each.name].dtype) if weights else each.spec
-        value = Value(each.name, spec, persistable=True)
-        block._add(
-            Parameter(value, trainable=each.is_trainable) if each.is_parameter else Variable(value)
-        )
-    with recording_into(program), unique_name.guard("loaded_"), keeping_idle_ops():
-        named = saved.build(given := dict(block.vars), False)
-    for name, x in named.items():
-        if isinstance(x, Variable) and name not in given:
-            block._add(Variable(x._value, name))
-    program._fetch_names = list(saved.outputs)
-    program._new_runner = functools.partial(runner_for, weights={x.name for x in saved.state})
-    return program

@@ -15,6 +15,8 @@ from sampan.io.safetensors import is_safetensors
 if TYPE_CHECKING:
     from sampan.io import pir
 
+PROGRAM_SUFFIXES = (".json", ".pdmodel")
+
 
 def is_pir(head: bytes) -> bool:
     """Return whether a file that starts with ``head`` is JSON."""

@@ -21,8 +21,9 @@ from sampan.core.state import keeping_idle_ops
 from sampan.core.tensor import placed
 from sampan.inference import model_io
 from sampan.inference.convert.nodes import VarInfo
+from sampan.inference.loaded_program import as_program
 from sampan.inference.quantization.runner import runner_for
-from sampan.inference.saved_model import Files, SavedModel, as_program, locate
+from sampan.inference.saved_model import Files, SavedModel, locate
 from sampan.io import DamagedFileError
 from sampan.io.atomic.save import PathLike
 from sampan.io.program_desc import serialize_properties

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,11 +31,12 @@ def empty_cache() -> None:
 
 
 @contextlib.contextmanager
-def deferring_gc(is_import: bool = False) -> Iterator[None]:
+def deferring_gc() -> Iterator[None]:
     """Collect garbage seldom while the block makes many objects that last, such as a graph's.
 
-    What an import makes lasts for good, so with ``is_import`` it skips the young generations.
+    What an import makes lasts for good, so a block that imports skips the young generations.
     """
+    modules = len(sys.modules)
     youngest, *older = gc.get_threshold()
     # Zero turns collection off, and a high one may belong to such a block in another thread.
     if not 0 < youngest < _DEFERRED_THRESHOLD:
@@ -44,7 +46,7 @@ def deferring_gc(is_import: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
-        if is_import and not gc.get_freeze_count():
+        if len(sys.modules) > modules and not gc.get_freeze_count():
             gc.freeze()
             gc.unfreeze()  # Into the oldest generation.
         if gc.get_threshold()[0] == _DEFERRED_THRESHOLD:

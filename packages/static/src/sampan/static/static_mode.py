@@ -246,9 +246,7 @@ class ProgramBuilder(GraphBuilder):
 def operator(type: str) -> contextlib.AbstractContextManager[object]:
     """Show the block's op calls as one operator, if they are being appended to a program."""
     builder = current_builder()
-    if isinstance(builder, ProgramBuilder):
-        return builder.operator(type)
-    return contextlib.nullcontext()
+    return contextlib.nullcontext() if builder is None else builder.operator(type)
 
 
 def program_of(tensor: Tensor | None) -> Program:

@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from sampan import static
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import product
@@ -15,10 +16,8 @@ from sampan.core.dtypes import DTypeLike
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.convert.schema import INT64, Attr, AttrType, PaddleOp, Parameter
 from sampan.io import DamagedFileError
-from sampan.static.control_flow import while_loop
 from sampan.static.ir.builder import GraphBuilder, current_builder
 from sampan.static.ir.variable import Variable
-from sampan.static.static_mode import operator
 
 # Shapes, axes and factors are worked out while reading, and those are small.
 _MAX_FOLDED_SIZE = 64
@@ -67,7 +66,7 @@ class SavedProgram(abc.ABC):
         builder = current_builder()
         assert builder is not None
         try:
-            with operator(type):
+            with builder.operator(type):
                 yield builder
         except ConversionError:
             raise
@@ -124,15 +123,17 @@ def apply(builder: GraphBuilder, paddle_op: PaddleOp, arguments: Mapping[str, An
         for each in code.instructions:
             made = each.op(*each.bind(lambda value: known.get(value, value.constant)))
             known.update(zip(each.outputs, made if each.returns_list else [made], strict=True))
+    constants = {
+        x: known.get(value, value.constant) for x, value in values.items() if not value.is_state
+    }
+    return [_folded(builder, result, constants) for result in results]
 
-    def folded(result: Any) -> Any:
-        if not isinstance(result, Variable):
-            return [folded(each) for each in result] if isinstance(result, list) else result
-        if values[result].is_state:
-            return result
-        return builder.constant(known.get(values[result], values[result].constant))
 
-    return list(map(folded, results))
+def _folded(builder: GraphBuilder, result: Any, constants: Mapping[Variable, Tensor]) -> Any:
+    if isinstance(result, list):
+        return [_folded(builder, each, constants) for each in result]
+    is_known = isinstance(result, Variable) and result in constants
+    return builder.constant(constants[result]) if is_known else result
 
 
 def squeezed_as_declared(builder: GraphBuilder, x: Tensor, declared: Sequence[int]) -> Tensor:
@@ -178,7 +179,7 @@ def import_loop(body: Callable[..., list[Any]], firsts: list[Any]) -> list[Any]:
 
     is_adjusted = False
     try:
-        return while_loop(lambda going, *_: going, checked, firsts)
+        return static.while_loop(lambda going, *_: going, checked, firsts)
     except _MismatchError as mismatch:
         is_adjusted, firsts = True, list(map(conform, firsts, mismatch.args))
-    return while_loop(lambda going, *_: going, checked, firsts)
+    return static.while_loop(lambda going, *_: going, checked, firsts)

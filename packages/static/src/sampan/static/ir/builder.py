@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
+import importlib
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -66,6 +68,17 @@ class GraphBuilder(Mode):
         setattr(cls, hook.__name__, override(hook))
         return hook
 
+    @classmethod
+    def implemented_in(cls, module: str, *hooks: str) -> None:
+        """Import ``module``, which `implements` these hooks, when one of them is first called."""
+
+        def load(builder: GraphBuilder, hook: str, /, *args: Any, **kwargs: Any) -> Any:
+            importlib.import_module(module)
+            return getattr(cls, hook)(builder, *args, **kwargs)
+
+        for hook in hooks:
+            setattr(cls, hook, functools.partialmethod(load, hook))
+
     @property
     def instructions(self) -> list[Instruction]:
         """What has been recorded, within the innermost `capture`."""
@@ -99,6 +112,10 @@ class GraphBuilder(Mode):
             yield
         finally:
             self.inlines_sizes = previous
+
+    def operator(self, type: str) -> contextlib.AbstractContextManager[Any]:
+        """Show what the block records as one of Paddle's operators, if this builder has those."""
+        return contextlib.nullcontext()
 
     def emit(self, instruction: Instruction) -> None:
         """Add an instruction."""

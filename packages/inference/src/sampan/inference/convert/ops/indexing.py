@@ -23,7 +23,6 @@ from sampan.inference.convert.schema import (
     Input,
     imports,
 )
-from sampan.static.control_flow import TensorArray
 from sampan.static.ir.graph import DynamicInt
 from sampan.static.ir.variable import Variable
 
@@ -65,7 +64,7 @@ _BOUNDS = [
     ],
 )
 def _import_slice(x: Any, starts: Any, ends: Any, axes: list[int], dropped: list[int]) -> Any:
-    if isinstance(x, TensorArray):
+    if not isinstance(x, Tensor):  # It is a tensor array.
         if not dropped:
             raise ValueError("a range of a tensor array is not offered.")
         return x[starts[0]]

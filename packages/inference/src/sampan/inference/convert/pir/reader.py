@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from sampan import static
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import as_dtype
@@ -25,7 +26,6 @@ from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.releases import release_of
 from sampan.inference.convert.schema import DTYPE, PIR_OPS, Attr, PaddleOp
 from sampan.io import DamagedFileError, pir
-from sampan.static import control_flow
 from sampan.static.ir.builder import GraphBuilder
 
 _STRUCTURE = frozenset(
@@ -180,7 +180,7 @@ class PirProgram(SavedProgram):
                 return [operands[0][op.attrs["index"]]]
             case "create_array" | "create_array_like":
                 kind: Any = op.outputs[0].type
-                return [control_flow.create_array(kind.dtype)]
+                return [static.create_array(kind.dtype)]
             case "fetch":
                 named[op.attrs["name"]] = operands[0]
             case "p" | "data" | "feed":
@@ -230,7 +230,5 @@ class PirProgram(SavedProgram):
 
         if bare_name(op) == "if":
             then, otherwise = op.regions
-            return list(
-                control_flow.cond(operands[0], lambda: shaped(then), lambda: shaped(otherwise))
-            )
+            return list(static.cond(operands[0], lambda: shaped(then), lambda: shaped(otherwise)))
         return import_loop(lambda _, *carried: run(op.regions[0], *carried), operands)[1:]

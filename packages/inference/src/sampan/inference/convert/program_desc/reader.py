@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sampan import static
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.dtypes import as_dtype
@@ -26,7 +27,6 @@ from sampan.inference.convert.releases import release_of
 from sampan.inference.convert.schema import DTYPE, LEGACY_OPS, Input, Parameter
 from sampan.io import DamagedFileError
 from sampan.io import program_desc as desc
-from sampan.static import control_flow
 from sampan.static.ir.builder import GraphBuilder
 
 _STRUCTURE = frozenset({"conditional_block", "feed", "fetch", "select_input", "while"})
@@ -149,7 +149,7 @@ class DescProgram(SavedProgram):
         block = self._blocks[index]
         for var in block.vars:
             if var.kind is desc.VarKind.TENSOR_ARRAY and var.name not in names:
-                names[var.name] = control_flow.create_array(var.dtype or "float32")
+                names[var.name] = static.create_array(var.dtype or "float32")
         for op in filter(self._keeps, block.ops):
             self._step(op, names, training)
         return names
@@ -234,9 +234,7 @@ class DescProgram(SavedProgram):
 
         condition = names[op.inputs["Cond"][0]]
         is_scalar = op.attrs.get("is_scalar_condition", False)
-        results = control_flow.cond(
-            condition if is_scalar else ~ops.is_empty(condition), then, otherwise
-        )
+        results = static.cond(condition if is_scalar else ~ops.is_empty(condition), then, otherwise)
         names.update(zip(assigned, results, strict=True))
 
     @staticmethod
@@ -245,9 +243,7 @@ class DescProgram(SavedProgram):
         # One that stands for no value is float32 of shape [1].
         like = max(options, key=lambda x: (x.ndim > 1, x.dtype.label != "float32"))
         branches = [functools.partial(conform, each, like) for each in options]
-        names[op.outputs["Out"][0]] = control_flow.switch_case(
-            names[op.inputs["Mask"][0]], branches
-        )
+        names[op.outputs["Out"][0]] = static.switch_case(names[op.inputs["Mask"][0]], branches)
 
     def _loop(self, op: desc.Op, names: Names, training: bool) -> None:
         carried = list(dict.fromkeys([op.inputs["Condition"][0], *self._assigned(op, names)]))
