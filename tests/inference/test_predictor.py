@@ -53,7 +53,7 @@ def test_a_new_process_imports_only_what_its_model_needs(format):
     """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     needless = "nn.layers io.checkpoint inference.model_io inference.convert.ops.detection"
-    needless += " nn.functional.loss static.executor"
+    needless += " nn.functional.loss static.control_flow static.program static.passes.fuse_rotary"
     assert not {f"sampan.{name}" for name in needless.split()}.intersection(loaded)
 
 

@@ -230,6 +230,8 @@ def _divide(a: Dim, b: Dim) -> Any:
         return _apply(operator.floordiv, (a, b), _NATURAL if is_natural else _SIGNED)
     if b < 0:
         return -a // -b
+    if b == 1:
+        return a
     whole = _sum((monomial, c // b) for monomial, c in _terms(a).items())
     rest = a - whole * b
     if isinstance(rest, int):
@@ -256,6 +258,11 @@ def _remainder(a: Dim, b: Dim) -> Dim:
 def symbol(signed: bool = False) -> Expr:
     """Return a new unknown size, or with ``signed`` an integer that may also be negative."""
     return Expr({(_Atom(_SIGNED if signed else _NATURAL),): 1})
+
+
+def is_symbol(size: object) -> bool:
+    """Return whether ``size`` is what `symbol` returned, and not computed from symbols."""
+    return isinstance(size, Expr) and symbols_in(size) == {size}
 
 
 def _expressions(nest: Iterable[Any]) -> Iterator[Expr]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,6 +77,8 @@ _VAR_KINDS = {kind.value: kind for kind in VarKind}
 _HOLDERS = {VarKind.DENSE: "dense", VarKind.TENSOR_ARRAY: "tensor_array"}
 _BLOCK_TYPES = frozenset({AttrType.BLOCK, AttrType.BLOCKS})
 _TEXT_FIELDS = frozenset({"string", "strings", "var", "vars"})
+# How the attribute of this name starts.
+_CALL_STACK = b"\n\x0cop_callstack"
 # By code: the type, its field, and whether that is repeated.
 _ATTR_FIELDS = {kind.value: (kind, kind.name.lower(), kind.name.endswith("S")) for kind in AttrType}
 
@@ -208,20 +211,37 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-class _Texts(dict[bytes, str]):
-    """Decodes each name once, however often it is used."""
-
-    def __missing__(self, data: bytes) -> str:
-        return self.setdefault(data, _text(data))
-
-
 def _read_block(message: Any, index: int, call_stacks: bool) -> Block:
     if message.index != index or (index and not -1 <= message.parent < index):
         raise Malformed(f"block {index} has index {message.index} and parent {message.parent}")
-    texts = _Texts()
+    text, read_type, read_attr = map(functools.cache, (_text, _read_type, _read_attr))
+
+    # A slice of a repeated field is a list, and much quicker to get than by iterating.
+    def read_slots(slots: Any) -> dict[str, list[str]]:
+        return {text(slot.name): [*map(text, slot.arguments[:])] for slot in slots[:]}
+
+    def read_var(var: Any) -> Var:
+        return Var(
+            text(var.name),
+            *read_type(var.type),
+            var.persistable,
+            var.need_check_feed,
+            var.is_parameter if var.HasField("is_parameter") else None,
+            var.stop_gradient if var.HasField("stop_gradient") else None,
+        )
+
+    def read_op(op: Any) -> Op:
+        attrs, types = {}, {}
+        for data in op.attrs[:]:
+            if call_stacks or not data.startswith(_CALL_STACK):
+                name, kind, value = read_attr(data)
+                types[name], attrs[name] = kind, value.copy() if type(value) is list else value
+        slots = read_slots(op.inputs), read_slots(op.outputs)
+        return Op(text(op.type), *slots, attrs, types, op.is_target)
+
     return Block(
-        [_read_var(var) for var in message.vars[:]],
-        [_read_op(op, texts, call_stacks) for op in message.ops[:]],
+        list(map(read_var, message.vars[:])),
+        list(map(read_op, message.ops[:])),
         message.parent if index else -1,
         message.forward_block if message.HasField("forward_block") else -1,
     )
@@ -243,23 +263,17 @@ def _check_nesting(blocks: list[Block]) -> None:
         raise Malformed(f"its blocks nest deeper than the limit of {MAX_NESTING}")
 
 
-def _read_var(message: Any) -> Var:
-    var, var_type = Var(_text(message.name)), message.type
-    var.persistable, var.need_check_feed = message.persistable, message.need_check_feed
-    if message.HasField("is_parameter"):
-        var.is_parameter = message.is_parameter
-    if message.HasField("stop_gradient"):
-        var.stop_gradient = message.stop_gradient
-    if (kind := _VAR_KINDS.get(var_type.kind)) is None:
-        raise Malformed(f"{var.name} is of the unknown kind {var_type.kind}")
-    var.kind = kind
-    holder, tensor = _tensor_fields(var_type, kind)
-    if tensor is not None and tensor.HasField("dtype"):
-        var.dtype, var.shape = DTYPES.get(tensor.dtype), tuple(tensor.dims[:])
-        var.lod_level = 0 if holder is None else holder.lod_level
-        if len(var.shape) > MAX_RANK:
-            raise Malformed(f"{var.name} has more dimensions than the limit of {MAX_RANK}")
-    return var
+def _read_type(data: bytes) -> tuple[str | None, tuple[int, ...], VarKind, int]:
+    """Return a variable's dtype, shape, kind and LoD level."""
+    message = parse_message("VarType", data)
+    if (kind := _VAR_KINDS.get(message.kind)) is None:
+        raise Malformed(f"a variable is of the unknown kind {message.kind}")
+    holder, tensor = _tensor_fields(message, kind)
+    if tensor is None or not tensor.HasField("dtype"):
+        return None, (), kind, 0
+    if len(shape := tuple(tensor.dims[:])) > MAX_RANK:
+        raise Malformed(f"a variable has {len(shape)} dimensions, and the limit is {MAX_RANK}")
+    return DTYPES.get(tensor.dtype), shape, kind, 0 if holder is None else holder.lod_level
 
 
 def _tensor_fields(var_type: Any, kind: VarKind) -> tuple[Any, Any]:
@@ -271,38 +285,32 @@ def _tensor_fields(var_type: Any, kind: VarKind) -> tuple[Any, Any]:
 
 
 def _write_var(message: Any, var: Var) -> None:
-    message.name, message.type.kind = _bytes(var.name), var.kind
+    message.name, var_type = _bytes(var.name), new_message("VarType", kind=var.kind)
     message.persistable, message.need_check_feed = var.persistable, var.need_check_feed
     for flag in ("is_parameter", "stop_gradient"):
         if getattr(var, flag) is not None:
             setattr(message, flag, getattr(var, flag))
-    holder, tensor = _tensor_fields(message.type, var.kind)
+    holder, tensor = _tensor_fields(var_type, var.kind)
     if tensor is not None and var.dtype is not None:
         tensor.dtype = DTYPE_CODES[var.dtype]
         tensor.dims.extend(var.shape)
         if holder is not None:
             holder.lod_level = var.lod_level
+    message.type = var_type.SerializeToString()
 
 
-def _read_op(message: Any, texts: _Texts, call_stacks: bool) -> Op:
-    # A slice of a repeated field is a list, and much quicker to get than by iterating.
-    text = texts.__getitem__
-    inputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.inputs[:]}
-    outputs = {texts[slot.name]: [*map(text, slot.arguments[:])] for slot in message.outputs[:]}
-    op = Op(texts[message.type], inputs, outputs, {}, {}, message.is_target)
-    for attr in message.attrs[:]:
-        if (name := texts[attr.name]) == "op_callstack" and not call_stacks:
-            continue
-        if (found := _ATTR_FIELDS.get(attr.type)) is None:
-            raise Malformed(f"the attribute {name} of {op.type} has the unknown type {attr.type}")
-        op.attr_types[name], field_name, is_list = found
-        value = getattr(attr, field_name)
-        read = text if field_name in _TEXT_FIELDS else _SCALAR_READERS.get(field_name)
-        if is_list:
-            op.attrs[name] = [*map(read, value[:])] if read else value[:]
-        else:
-            op.attrs[name] = read(value) if read else value
-    return op
+def _read_attr(data: bytes) -> tuple[str, AttrType, Any]:
+    """Return an attribute's name, type and value."""
+    message = parse_message("Attr", data)
+    name = _text(message.name)
+    if (found := _ATTR_FIELDS.get(message.type)) is None:
+        raise Malformed(f"the attribute {name} has the unknown type {message.type}")
+    kind, field_name, is_list = found
+    value = getattr(message, field_name)
+    read = _text if field_name in _TEXT_FIELDS else _SCALAR_READERS.get(field_name)
+    if is_list:
+        return name, kind, [*map(read, value[:])] if read else value[:]
+    return name, kind, read(value) if read else value
 
 
 def _read_scalar(value: Any) -> Any:
@@ -327,7 +335,8 @@ def _write_op(message: Any, op: Op) -> None:
             kind = op.attr_types[name] if name in op.attr_types else _narrowest_type(value)
             convert = _STORED_AS[kind.name.removesuffix("S")]
             stored = [convert(item) for item in value] if kind.name[-1] == "S" else convert(value)
-            message.attrs.add(name=_bytes(name), type=kind, **{kind.name.lower(): stored})
+            attr = new_message("Attr", name=_bytes(name), type=kind, **{kind.name.lower(): stored})
+            message.attrs.append(attr.SerializeToString())
         except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"{op.type}: {name}={value!r} cannot be saved: {error}") from None
 

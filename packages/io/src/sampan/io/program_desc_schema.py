@@ -1,7 +1,8 @@
 """The protobuf messages of ProgramDesc, as a table from which their classes are built on first use.
 
 Text is declared as bytes and enumerations as integers, which is the same on the wire, so that
-neither a stray encoding nor an unknown code is dropped in silence.
+neither a stray encoding nor an unknown code is dropped in silence. So are an op's attributes and a
+variable's type, which repeat so often that parsing each distinct one once is several times as fast.
 """
 
 from __future__ import annotations
@@ -18,12 +19,12 @@ _MESSAGES = {
     "OpVersions": "1 pairs OpVersion*",
     "OpVersion": "1 op bytes!, 2 version Version!",
     "Block": "1 index int32!, 2 parent int32!, 3 vars Var*, 4 ops Op*, 5 forward_block int32",
-    "Var": "1 name bytes!, 2 type VarType!, 3 persistable bool, 4 need_check_feed bool, "
+    "Var": "1 name bytes!, 2 type bytes!, 3 persistable bool, 4 need_check_feed bool, "
     "5 is_parameter bool, 6 stop_gradient bool",
     "VarType": "1 kind int32!, 2 selected_rows Tensor, 3 dense Lod, 4 tensor_array Lod",
     "Lod": "1 tensor Tensor!, 2 lod_level int32",
     "Tensor": "1 dtype int32!, 2 dims int64*",
-    "Op": "1 inputs Slot*, 2 outputs Slot*, 3 type bytes!, 4 attrs Attr*, 5 is_target bool",
+    "Op": "1 inputs Slot*, 2 outputs Slot*, 3 type bytes!, 4 attrs bytes*, 5 is_target bool",
     "Slot": "1 name bytes!, 2 arguments bytes*",
     "Attr": "1 name bytes!, 2 type int32!, 3 int int32, 4 float float, 5 string bytes, "
     "6 ints int32*, 7 floats float*, 8 strings bytes*, 10 boolean bool, 11 booleans bool*, "
@@ -84,7 +85,7 @@ def _classes() -> dict[str, Any]:
     }
 
 
-def new_message(name: str, **fields: Any) -> Any:
+def new_message(name: str, /, **fields: Any) -> Any:
     """Return a new message of the type ``name``."""
     return _classes()[name](**fields)
 

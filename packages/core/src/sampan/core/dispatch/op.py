@@ -67,8 +67,9 @@ class Role(enum.IntEnum):
 
     @classmethod
     @functools.cache
-    def of(cls, text: str) -> Role:
+    def of(cls, annotation: object) -> Role:
         """Return the role of a parameter annotated so."""
+        text = str(annotation or "Array")
         if not re.search(r"\b(Array|Tensor)\b", text):
             return cls.ATTRIBUTE
         if re.search(r"\b(Sequence|list)\[", text):
@@ -96,9 +97,14 @@ class Parameter(NamedTuple):
 
 
 @functools.cache
-def _parameter(name: str, annotation: str, is_constant: bool, is_mutated: bool) -> Parameter:
-    # Ops have few distinct ones.
-    return Parameter(name, Role.of(annotation), is_constant, is_mutated)
+def _parameters(
+    names: Sequence[str], hints: Sequence[object], constants: Sequence[str], mutates: Sequence[str]
+) -> Sequence[Parameter]:
+    # Many ops have the same ones.
+    return [
+        Parameter(name, Role.of(hint), name in constants or bool(mutates), name in mutates)
+        for name, hint in zip(names, hints, strict=True)
+    ]
 
 
 class Rule(NamedTuple):
@@ -122,6 +128,8 @@ def _as_spec(operand: Any) -> Any:
 
 
 def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    if isinstance(function, Op):
+        return function.parameter_names
     # `inspect.signature` would make up a good part of the import time.
     return function.__code__.co_varnames[: function.__code__.co_argcount]
 
@@ -152,30 +160,18 @@ class Op(_native.OpBase, Generic[_Result]):
         if _registry.get(self.name, self).__module__ != self.__module__:
             raise ValueError(f"{_registry[self.name].__module__} already defines {self.name}.")
         names = _parameter_names(body)[0 if is_composite else 1 :]
-        if unknown := {*constants, *mutates} - {*names}:
-            raise ValueError(f"{self.name}: there is no parameter named {unknown.pop()}.")
-        self.parameter_names, hints = names, body.__annotations__
-        self.parameters = [
-            _parameter(
-                name,
-                str(hints.get(name, "Array")),
-                name in constants or bool(mutates),
-                name in mutates,
-            )
-            for name in names
-        ]
+        self.parameter_names, hints = names, tuple(map(body.__annotations__.get, names))
+        for name in (*constants, *mutates):
+            self._position(name)
+        self.parameters = _parameters(names, hints, tuple(constants), tuple(mutates))
         self.body, self.is_composite = body, is_composite
-        self.traits = with_implied(
-            traits | Trait.ELEMENTWISE if isinstance(infer, Elementwise) else traits
-        )
+        self.traits = with_implied(traits, isinstance(infer, Elementwise))
         self.is_stateful, self.is_mutating = Trait.STATEFUL in traits, bool(mutates)
         self.auxiliary, self.unrolls = auxiliary, unrolls
         self.transfers, self.on_host = transfers, on_host
         self.rules: list[Rule] = []
         self._infer, self._promote = infer, promote
-        self._positions = {name: position for position, name in enumerate(names)}
         defaults = body.__defaults__ or ()
-        self._defaults = dict(zip(reversed(names), reversed(defaults), strict=False))
         self._configure(self.name, self.parameters, defaults, auxiliary, is_composite)
         _registry[self.name] = self
 
@@ -189,10 +185,20 @@ class Op(_native.OpBase, Generic[_Result]):
     def __reduce__(self) -> tuple[Any, ...]:
         return _find, (self.name, self.__module__)
 
+    def _position(self, name: str) -> int:
+        if name not in self.parameter_names:
+            raise ValueError(f"{self.name}: there is no parameter named {name}.")
+        return self.parameter_names.index(name)
+
+    @functools.cached_property
+    def _defaults(self) -> dict[str, Any]:
+        values = self.body.__defaults__ or ()
+        return dict(zip(reversed(self.parameter_names), reversed(values), strict=False))
+
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
         kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-        defaults = {**dict.fromkeys(self._positions, empty), **self._defaults, "name": None}
+        defaults = {**dict.fromkeys(self.parameter_names, empty), **self._defaults, "name": None}
         return inspect.Signature(
             [inspect.Parameter(name, kind, default=value) for name, value in defaults.items()]
         )
@@ -201,11 +207,11 @@ class Op(_native.OpBase, Generic[_Result]):
     def _function(self) -> Any:
         """An equivalent Python function, which claims to stand where the body does."""
         code = self.body.__code__
-        slots = "".join(f"_{position}, " for position in self._positions.values())
+        slots = "".join(f"_{position}, " for position in range(len(self.parameters)))
         function = eval(f"lambda op: lambda {slots}name: op({slots})")(self)
         function.__defaults__ = (*(self.body.__defaults__ or ()), None)
         function.__code__ = function.__code__.replace(
-            co_varnames=(*self._positions, "name"),
+            co_varnames=(*self.parameter_names, "name"),
             co_name=code.co_name,
             co_filename=code.co_filename,
             co_firstlineno=code.co_firstlineno,
@@ -239,24 +245,18 @@ class Op(_native.OpBase, Generic[_Result]):
         the edit copies it first, which suits a rule that keeps one that Paddle's does not.
         """
 
-        def position(name: str) -> int:
-            if name not in self._positions:
-                raise ValueError(f"{self.name}: there is no parameter named {name}.")
-            return self._positions[name]
-
         def source(name: str) -> tuple[Source, int]:
             if name in ("grad", "out"):
                 return (Source.GRAD if name == "grad" else Source.OUTPUT), 0
             if name == "auxiliary" and self.auxiliary:
                 return Source.AUXILIARY, 0
             if name.startswith("like_"):
-                return Source.LIKE, position(name.removeprefix("like_"))
-            return Source.ARGUMENT, position(name)
+                return Source.LIKE, self._position(name.removeprefix("like_"))
+            return Source.ARGUMENT, self._position(name)
 
         def register(function: _Function) -> _Function:
-            names = function._positions if isinstance(function, Op) else _parameter_names(function)
-            sources = list(map(source, arguments or names))
-            self.rules.append(Rule(function, list(map(position, inputs)), sources))
+            sources = list(map(source, arguments or _parameter_names(function)))
+            self.rules.append(Rule(function, list(map(self._position, inputs)), sources))
             self._add_rule(*self.rules[-1], survives_edits)
             return function
 
@@ -296,34 +296,40 @@ class Op(_native.OpBase, Generic[_Result]):
     def adapt(self, arguments: Sequence[Any]) -> list[Any]:
         """Return ``arguments`` with NumPy inputs converted, or raise if one cannot be an input."""
 
-        def convert(value: Any, parameter: Parameter) -> Any:
-            if isinstance(value, Tensor) or (value is None and parameter.role is Role.OPTIONAL):
-                return value
-            if self._promote is not None:
-                if isinstance(value, np.generic):
-                    value = value.item()
-                if isinstance(value, _NUMBERS):
-                    return next(kind for kind in _NUMBERS if isinstance(value, kind))(value)
-                if isinstance(value, np.ndarray):
-                    return to_tensor(value)
-            raise TypeError(
-                f"{self.name}: {parameter.name} must be a Tensor, not {type(value).__name__}. "
-                "to_tensor makes one."
-            )
-
+        adapted = list(arguments)
         for at, parameter, is_list in self.inputs:
-            if is_list and not isinstance(value := arguments[at], (list, tuple)):
+            value = adapted[at]
+            if not is_list:
+                if not isinstance(value, Tensor):
+                    adapted[at] = self._as_input(value, parameter)
+            elif isinstance(value, (list, tuple)):
+                adapted[at] = [self._as_input(item, parameter) for item in value]
+            else:
                 raise TypeError(
                     f"{self.name}: {parameter.name} must be a list of tensors, "
                     f"not {type(value).__name__}."
                 )
-        return self.map_inputs(convert, arguments)
+        return adapted
+
+    def _as_input(self, value: Any, parameter: Parameter) -> Any:
+        if (value is None and parameter.role is Role.OPTIONAL) or isinstance(value, Tensor):
+            return value
+        if self._promote is not None:
+            if isinstance(value, np.generic):
+                value = value.item()
+            if isinstance(value, _NUMBERS):
+                return next(kind for kind in _NUMBERS if isinstance(value, kind))(value)
+            if isinstance(value, np.ndarray):
+                return to_tensor(value)
+        raise TypeError(
+            f"{self.name}: {parameter.name} must be a Tensor, not {type(value).__name__}. "
+            "to_tensor makes one."
+        )
 
     def infer(self, *arguments: Any) -> Inference:
         """Validate a call, and return its promoted dtypes and its outputs' specs."""
-        specs, operands = list(arguments), list[Any]()
-        if not all(isinstance(specs[at], Tensor) and not is_list for at, _, is_list in self.inputs):
-            specs = self.adapt(specs)
+        specs = self.adapt(arguments)
+        operands: list[Any] = []
         for at, _, is_list in self.inputs:
             if is_list:
                 specs[at] = list(map(_as_spec, specs[at]))
@@ -367,7 +373,7 @@ class Op(_native.OpBase, Generic[_Result]):
         except TypeError as error:
             raise TypeError(f"{self.name}: {error}") from None
         given = {**self._defaults, **bound.arguments}
-        return self(*[given[name] for name in self._positions])
+        return self(*[given[name] for name in self.parameter_names])
 
     def _convert(self, value: Any, dtype_code: int) -> Tensor:
         if isinstance(value, Tensor):

@@ -165,7 +165,7 @@ class Elementwise:
         """Return the output's spec."""
         specs = [argument for argument in arguments if isinstance(argument, Spec)]
         require_kind(self.kinds, **{"the input": specs[0]})
-        shape = broadcast_shapes(*(spec.shape for spec in specs))
+        shape = broadcast_shapes(*[spec.shape for spec in specs])
         return Spec(shape, self.returns or specs[0].dtype)
 
 

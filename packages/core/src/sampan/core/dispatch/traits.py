@@ -65,8 +65,10 @@ class Trait(enum.Flag):
 
 
 @functools.cache
-def with_implied(traits: Trait) -> Trait:
-    """Return ``traits`` and those that follow from them."""
+def with_implied(traits: Trait, is_elementwise: bool) -> Trait:
+    """Return ``traits`` and those that follow from them, or from an op's inference."""
+    if is_elementwise:
+        traits |= Trait.ELEMENTWISE
     if Trait.RESHAPE in traits:
         traits |= Trait.VIEW | Trait.MOVEMENT | Trait.IDENTITY_IF_SAME_SHAPE
     return traits | Trait.NO_ARITHMETIC if Trait.MOVEMENT in traits else traits

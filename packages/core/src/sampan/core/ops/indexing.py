@@ -77,6 +77,14 @@ def slice_bounds(index: Sequence[Any], ndim: int) -> SliceBounds:
     return starts, stops, steps
 
 
+def axis_bounds(ndim: int, axis: int, start: int, stop: int, step: int = 1) -> list[Bounds]:
+    """Return the starts, stops and steps of a slice of one axis."""
+    return [
+        tuple(given if at == axis else whole for at in range(ndim))
+        for given, whole in ((start, 0), (stop, _END), (step, 1))
+    ]
+
+
 def _index(starts: Bounds, stops: Bounds, steps: Bounds) -> tuple[Any, ...]:
     triples = zip(starts, stops, steps, strict=True)
     return (*(builtins.slice(a, b, step) if step else a for a, b, step in triples), ...)

@@ -34,7 +34,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MAX_INFERRED = 1024
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Capture:
     """What was recorded inside `GraphBuilder.capture`."""
 
@@ -255,7 +255,7 @@ class GraphBuilder(Mode):
             dtype = next(promoted, None)
             if operand is None:
                 return None
-            if dtype is not None:
+            if dtype is not None and dtype is not getattr(operand, "dtype", None):
                 converted = op._convert(operand, dtype.code)
                 operand = converted if isinstance(operand, Tensor) else self.constant(converted)
             if parameter.is_mutated and not self.value_of(operand).is_state:
@@ -301,12 +301,11 @@ def inherits_lod(output: Value, operand: Value) -> bool:
 def _annotate(instruction: Instruction) -> None:
     """Derive what the outputs inherit from the inputs."""
     op, outputs = instruction.op, instruction.outputs
-    inputs = [value for _, value in instruction.operands()]
-    needs_gradient = any(
-        not value.stop_gradient and not op.parameters[position].is_constant
-        for position, value in instruction.operands()
-    )
-    divided = next((value for value in inputs if value.lod), None)
+    needs_gradient, divided = False, None
+    for position, value in instruction.operands():
+        needs_gradient |= not (value.stop_gradient or op.parameters[position].is_constant)
+        if divided is None and value.lod:
+            divided = value
     for position, output in enumerate(outputs):
         output.blocks_gradient = not is_grad_enabled() or position >= len(outputs) - op.auxiliary
         is_live = needs_gradient and output.spec.dtype.is_differentiable
@@ -315,7 +314,7 @@ def _annotate(instruction: Instruction) -> None:
             output.lod = divided.lod
 
     # A variable that was filled with a number may yet be fed, or serve as a loop's counter.
-    if inputs:
+    if any(instruction.operands()):
         infer_elements(instruction)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -46,16 +46,15 @@ SCALAR_TYPES = frozenset({bool, int, float, str, type(None), DType})
 class _SpecField:
     """Splits a Spec that may have symbols into a Value's ``spec`` and ``shape``."""
 
-    def __get__(self, value: Value | None, owner: object = None) -> Spec:
-        if value is None:
-            raise AttributeError("spec")  # Tells `dataclass` that there is no default.
-        return value._spec
+    # Without this method, a read finds the instance's own entry and calls no Python.
+    if TYPE_CHECKING:
+
+        def __get__(self, value: Value | None, owner: object = None) -> Spec: ...
 
     def __set__(self, value: Value, spec: Spec) -> None:
         shape = spec.shape
-        value._spec = Spec(
-            without_symbols(shape) if Expr in map(type, shape) else shape, spec.dtype
-        )
+        plain = without_symbols(shape) if Expr in map(type, shape) else shape
+        value.__dict__["spec"] = Spec(plain, spec.dtype)
         value.shape = with_symbols(shape) if UNKNOWN in shape else tuple(shape)
 
 
@@ -82,7 +81,6 @@ class Value:
     # The integers in a shape, or in what is computed from shapes, as an array of objects.
     elements: Any = dataclasses.field(default=None, init=False)
     shape: tuple[Any, ...] = dataclasses.field(init=False)
-    _spec: Spec = dataclasses.field(init=False)
 
     def integers(self) -> Any:
         """Return `elements`, or those of a small constant, or None if there is no telling."""
@@ -190,25 +188,26 @@ class Instruction:
 
     def __post_init__(self) -> None:
         arguments = self.arguments
-        operands: list[tuple[int, Value]] = []
+        self._operands: list[tuple[int, Value]] = []
+        self._reads: list[Value] = []
         for at, _, is_list in self.op.inputs:
-            if is_list:
-                operands += [(at, value) for value in arguments[at]]
-            elif arguments[at] is not None:
-                operands.append((at, arguments[at]))
-        dynamic: list[DynamicInt] = []
+            for value in arguments[at] if is_list else (arguments[at],):
+                if value is not None:
+                    self._operands.append((at, value))
+                    self._reads.append(value)
+        self._dynamic: list[DynamicInt] = []
         for at in self.op.attribute_positions:
             if type(arguments[at]) not in SCALAR_TYPES:
-                map_dynamic(dynamic.append, arguments[at])
-        self._operands, self._dynamic = operands, dynamic
+                map_dynamic(self._dynamic.append, arguments[at])
+        self._reads += self.dynamic_ints()
         self._args: types.SimpleNamespace | None = None
 
     @property
     def args(self) -> types.SimpleNamespace:
         """The arguments by the names of the op's parameters, as in ``args.axis``."""
         if self._args is None:
-            named = dict(zip(self.op.parameter_names, self.arguments, strict=True))
-            self._args = types.SimpleNamespace(**named)
+            self._args = types.SimpleNamespace()
+            vars(self._args).update(zip(self.op.parameter_names, self.arguments, strict=True))
         return self._args
 
     def with_args(self, **changes: Any) -> Instruction:
@@ -237,8 +236,7 @@ class Instruction:
 
     def reads(self) -> list[Value]:
         """Return every Value that must exist for this to run."""
-        values = [value for _, value in self._operands]
-        return values + self.dynamic_ints() if self._dynamic else values
+        return self._reads.copy()
 
     def mutates(self) -> list[Value]:
         """Return the inputs that this overwrites."""

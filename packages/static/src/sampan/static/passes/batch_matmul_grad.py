@@ -13,7 +13,6 @@ from sampan.core import ops
 from sampan.core.ops.concat_split import concat_op
 from sampan.core.ops.shape import sum_like
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.passes.dce import dce
 from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 
@@ -110,4 +109,4 @@ def _fuse(
 
 def batch_matmul_grad(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Replace sums of thin products, and the sums of rows that go with them."""
-    return dce(rewrite(graph, _fuse, sizes))
+    return rewrite(graph, _fuse, sizes)

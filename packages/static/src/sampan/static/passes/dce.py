@@ -26,7 +26,7 @@ def dce(graph: Graph) -> Graph:
     for instruction in reversed(graph.instructions):
         if not needed.isdisjoint(instruction.outputs) or has_effects(instruction):
             kept.append(instruction)
-            needed.update([value for _, value in instruction.operands()])
+            needed.update(instruction.reads())
     return Graph(graph.inputs, kept[::-1], graph.outputs)
 
 

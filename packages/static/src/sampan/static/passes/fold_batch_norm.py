@@ -18,10 +18,14 @@ from sampan.static.ir.graph import Graph, Instruction, Value, in_order
 Scaler: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 """Returns filters times a factor for each, which is shaped to broadcast."""
 
+_PER_CHANNEL = frozenset({frozen_batch_norm, idle_batch_norm, ops.add, ops.multiply})
+
 
 def _channel_arrays(instruction: Instruction, x: Value, axis: int) -> tuple[Any, Any] | None:
     """Do `channel_map` in NumPy, which needs no inference for each new number of channels."""
-    op, others = instruction.op, [v for v in instruction.reads() if v is not x]
+    if (op := instruction.op) not in _PER_CHANNEL:
+        return None
+    others = [v for v in instruction.reads() if v is not x]
     if not others or any(v.constant is None or v.spec.dtype is not x.spec.dtype for v in others):
         return None
     if op is frozen_batch_norm or op is idle_batch_norm:
@@ -35,7 +39,7 @@ def _channel_arrays(instruction: Instruction, x: Value, axis: int) -> tuple[Any,
         with np.errstate(all="ignore"):
             scale = (1 if weight is None else weight) / np.sqrt(variance + args.epsilon)
             return scale, (0 if bias is None else bias) - mean * scale
-    if not (op is ops.add or op is ops.multiply) or (operand := others[0].constant) is None:
+    if (operand := others[0].constant) is None:
         return None
     shape = [1] * (x.spec.ndim - operand.ndim) + operand.shape
     if (
@@ -70,7 +74,7 @@ class _Folding:
         if (pair := _channel_arrays(consumer, self.outputs[0], 1)) is None:
             return False
         factor, shift = pair
-        zeros = np.zeros(self._weight.shape[0], self._weight.dtype.numpy)
+        zeros = np.zeros(self._weight._shape[0], self._weight.dtype.numpy)
         scale, bias = self._scale, zeros if self._bias is None else self._bias
         with np.errstate(all="ignore"):
             bias = bias * factor + shift

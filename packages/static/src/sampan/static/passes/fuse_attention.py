@@ -127,5 +127,4 @@ def _fuse(instructions: Sequence[Instruction], uses: Uses, sizes: ShapeEnv) -> l
 
 def fuse_attention(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Fuse each attention that is written out over ``[batch, heads, length, size]``."""
-    has_softmax = any(each.op is softmax for each in graph.instructions)
-    return rewrite(graph, _fuse, sizes) if has_softmax else graph
+    return rewrite(graph, _fuse, sizes)

@@ -69,5 +69,4 @@ def _matches(
 
 def fuse_rms_norm(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Fuse each RMS norm that is written out over the last axis."""
-    has_mean = any(each.op is mean_op for each in graph.instructions)
-    return replace_matches(graph, _matches, sizes) if has_mean else graph
+    return replace_matches(graph, _matches, sizes)

@@ -91,5 +91,4 @@ def _matches(
 
 def fuse_rotary(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Fuse each rotary embedding that is written out over the last axis."""
-    has_concat = any(each.op is concat_op for each in graph.instructions)
-    return replace_matches(graph, _matches, sizes) if has_concat else graph
+    return replace_matches(graph, _matches, sizes)

@@ -15,7 +15,6 @@ from sampan.core.ops.shape import reshape_like
 from sampan.core.symbolic import is_known
 from sampan.static.ir.graph import Graph, Instruction, Value
 from sampan.static.passes.batch_matmul_grad import find_sums
-from sampan.static.passes.dce import dce
 from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.shape_env import ShapeEnv
 
@@ -101,4 +100,4 @@ def _fuse(
 
 def fuse_slice_grad(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Replace each sum of the gradients of disjoint slices with a concatenation."""
-    return dce(rewrite(graph, _fuse, sizes))
+    return rewrite(graph, _fuse, sizes)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from sampan.core import ops
 from sampan.core.dispatch.traits import Trait
-from sampan.core.ops.indexing import slice_op
+from sampan.core.ops.indexing import axis_bounds, slice_op
 from sampan.core.ops.matmul import activated_linear_op, linear_op
 from sampan.core.ops.nn.attention import attention
 from sampan.core.ops.nn.norm import layer_norm
@@ -35,14 +35,6 @@ class _Range(NamedTuple):
     axis: int
     start: int
     stop: int
-
-
-def along(ndim: int, axis: int, start: int, stop: int, step: int = 1) -> list[tuple[int, ...]]:
-    """Return the starts, stops and steps of a slice of one axis."""
-    return [
-        tuple(given if at == axis else whole for at in range(ndim))
-        for given, whole in ((start, 0), (stop, _END), (step, 1))
-    ]
 
 
 def _selected(each: Instruction) -> _Range | None:
@@ -132,7 +124,7 @@ def _hoist(
         if each.op is slice_op and each.args.x in narrowed:
             x, steps = narrowed[each.args.x], each.args.steps
             axis = steps.index(0) if 0 in steps else -1
-            bounds = along(x.spec.ndim, axis, 0, 0, 0)
+            bounds = axis_bounds(x.spec.ndim, axis, 0, 0, 0)
             result.append(dataclasses.replace(each, arguments=[x, *bounds]))
             continue
         if each not in movable:
@@ -141,7 +133,7 @@ def _hoist(
         (part, axes), named = movable[each], dict(vars(each.args))
         for name, axis in axes.items():
             if (value := named[name]) not in narrowed:
-                bounds = along(value.spec.ndim, axis, part.start, part.stop)
+                bounds = axis_bounds(value.spec.ndim, axis, part.start, part.stop)
                 result.append(sizes.call(slice_op, [value, *bounds], each.location))
             named[name] = narrowed.get(value) or result[-1].outputs[0]
         if each.op is reshape_op:
@@ -158,5 +150,4 @@ def _hoist(
 
 def hoist_slices(graph: Graph, sizes: ShapeEnv) -> Graph:
     """Compute only the slice that is read of a product and of the ops around it."""
-    has_slice = any(each.op is slice_op for each in graph.instructions)
-    return rewrite(graph, _hoist, sizes) if has_slice else graph
+    return rewrite(graph, _hoist, sizes)

@@ -26,7 +26,7 @@ from sampan.core.ops.fused.nhwc import (
     global_average_last,
     interleave_last,
 )
-from sampan.core.ops.indexing import slice_op
+from sampan.core.ops.indexing import axis_bounds, slice_op
 from sampan.core.ops.nn.conv import convolution, convolution_transpose
 from sampan.core.ops.nn.norm import frozen_batch_norm
 from sampan.core.ops.nn.pool import avg_pool, max_pool
@@ -36,7 +36,6 @@ from sampan.core.symbolic import is_known
 from sampan.static.ir.constants import constant
 from sampan.static.ir.graph import Graph, Instruction, Location, Value, in_order
 from sampan.static.passes.dce import dce
-from sampan.static.passes.hoist_slices import along
 from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 
 _Call: TypeAlias = tuple[Op[Any], Sequence[Any]]
@@ -104,7 +103,7 @@ class _LayoutRewriter:
     def _cut(self, image: Value, axis: int, lengths: Sequence[int], where: Location) -> list[Value]:
         """Return views of consecutive parts, which the channels-last kernels read in place."""
         bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-        return [self._emit(slice_op, where, image, *along(4, axis, *each)) for each in bounds]
+        return [self._emit(slice_op, where, image, *axis_bounds(4, axis, *each)) for each in bounds]
 
     def _shuffled_groups(self, reshape: Instruction) -> Sequence[Value] | None:
         """Return the groups of channels that a shuffle interleaves, if this is its last step."""

@@ -10,7 +10,6 @@ from sampan.core import ops
 from sampan.core.dispatch.op import Op
 from sampan.core.ops.binary import scale_op
 from sampan.static.ir.graph import Graph, Instruction, Value
-from sampan.static.passes.dce import dce
 from sampan.static.passes.rewriter import Uses, rewrite
 from sampan.static.passes.shape_env import ShapeEnv
 
@@ -60,7 +59,7 @@ Matcher = Callable[[Instruction, Producers, ShapeEnv], Iterator[tuple[Op[Any], l
 
 
 def replace_matches(graph: Graph, matcher: Matcher, sizes: ShapeEnv) -> Graph:
-    """Replace each instruction with its first match that has a kernel, and drop what is dead."""
+    """Replace each instruction with its first match that has a kernel."""
 
     def replaced(each: Instruction, producers: Producers) -> Instruction:
         for op, arguments in matcher(each, producers, sizes):
@@ -79,4 +78,4 @@ def replace_matches(graph: Graph, matcher: Matcher, sizes: ShapeEnv) -> Graph:
             producers.all.update(dict.fromkeys(each.outputs, kept[-1]))
         return kept
 
-    return dce(rewrite(graph, run, sizes))
+    return rewrite(graph, run, sizes)

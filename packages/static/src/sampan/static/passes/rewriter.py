@@ -20,7 +20,7 @@ def rewrite(
     sizes: ShapeEnv,
 ) -> Graph:
     """Apply ``function`` to each of the graph's `segments`."""
-    uses = collections.Counter([v for each in graph.instructions for _, v in each.operands()])
+    uses = collections.Counter([v for each in graph.instructions for v in each.reads()])
     uses.update(graph.outputs)
     parts = (function(segment, uses, sizes) for segment in segments(graph.instructions))
     return Graph(graph.inputs, [each for part in parts for each in part], graph.outputs)

@@ -16,10 +16,10 @@ from sampan.core import Tensor
 from sampan.core.dispatch.op import Inference, Op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType
-from sampan.core.symbolic import Dim, Expr, is_known, symbol
+from sampan.core.symbolic import Dim, Expr, certainly, is_known, is_symbol, symbol
 from sampan.kernels import _native
 from sampan.static.ir.constants import constant, zeros
-from sampan.static.ir.graph import Instruction, Location, Value
+from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Location, Value
 from sampan.static.ir.symbolic import infer_call
 from sampan.static.passes.shape_guards import Check, infer_shapes, map_sizes, sizes_in
 from sampan.static.passes.size_program import Register, SizeProgram
@@ -39,18 +39,22 @@ class KernelKind(enum.IntEnum):
 _DISTINCT = frozenset({int, str, type(None), Expr})
 
 
-def as_key(item: Any) -> Hashable:
+def as_key(items: Sequence[Any]) -> Hashable:
     """Return what is equal for arguments that are the same: 0.0 is not -0.0, nor is 1 True.
 
     A Value counts as its dtype and shape.
     """
-    if isinstance(item, Value):
-        return item.spec.dtype, item.shape
-    if isinstance(item, (tuple, list)):
-        if _DISTINCT.issuperset(map(type, item)):
-            return tuple(item)
-        return tuple([x if type(x) in _DISTINCT else as_key(x) for x in item])
-    return item if type(item) in _DISTINCT else (type(item).__name__, repr(item))
+    keys: list[Hashable] = []
+    for item in items:
+        if (kind := type(item)) in _DISTINCT:
+            keys.append(item)
+        elif isinstance(item, Value):
+            keys.append((item.spec.dtype, item.shape))
+        elif isinstance(item, (tuple, list)):
+            keys.append(as_key(item))
+        else:
+            keys.append((kind.__name__, repr(item)))
+    return tuple(keys)
 
 
 def _inferred_shapes(
@@ -75,6 +79,14 @@ class ShapeEnv:
         self._choices: dict[Hashable, tuple[Inference, int]] = {}
         self._fakes: dict[tuple[Sequence[Dim], DType], Tensor] = {}
 
+    def adopt(self, declared: Any, register: Register) -> Expr:
+        """Do `symbol`, but return ``declared`` itself if it is a size's symbol that is free."""
+        if not (is_symbol(declared) and certainly(declared >= 0)) or declared in self._registers:
+            return self.symbol(register)
+        size: Expr = declared
+        self._registers[size] = register
+        return size
+
     def symbol(self, register: Register, signed: bool = False) -> Expr:
         """Return a new symbol for the integer in ``register``."""
         self._registers[size := symbol(signed)] = register
@@ -84,11 +96,11 @@ class ShapeEnv:
         """Return where the program has an argument. A symbol of unknown origin is a KeyError."""
         program = self.program
         if isinstance(item, Expr):
-            if item not in self._registers:
+            if (found := self._registers.get(item)) is None:
                 terms = [self._term(*term) for term in item.terms.items()]
                 add = functools.partial(program.apply, operator.add)
-                self._registers[item] = functools.reduce(add, terms)
-            return self._registers[item]
+                found = self._registers[item] = functools.reduce(add, terms)
+            return found
         if isinstance(item, Value):
             return self.derived[item] if item.constant is None else program.constant(item.constant)
         if isinstance(item, (tuple, list)):
@@ -154,8 +166,11 @@ class ShapeEnv:
 
     def fake_arguments(self, op: Op[Any], arguments: Sequence[Any]) -> list[Any]:
         """Return ``arguments`` as in the first run, with a `fake_tensor` for each Value."""
-        numbers = map_sizes(self.example, arguments)
-        return op.map_inputs(lambda value, _: value and self.fake_tensor(value), numbers)
+        fakes = op.map_inputs(lambda value, _: value and self.fake_tensor(value), arguments)
+        for at in op.attribute_positions:
+            if type(fakes[at]) not in SCALAR_TYPES:
+                fakes[at] = map_sizes(self.example, fakes[at])
+        return fakes
 
     def choose(self, op: Op[Any], arguments: Sequence[Any]) -> tuple[Inference, int]:
         """Validate a call on the examples, and return its inference and its KernelKind."""
@@ -168,16 +183,21 @@ class ShapeEnv:
         op, arguments = instruction.op, instruction.arguments
         return _native.kernel_kind(op.name) == kind and self.choose(op, arguments)[1] == kind
 
-    def infer(self, op: Op[Any], arguments: Sequence[Any], example: Inference) -> list[Spec]:
+    def infer(
+        self, op: Op[Any], arguments: Sequence[Any], example: Inference, known: Sequence[Value] = ()
+    ) -> list[Spec]:
         """Return the symbolic outputs of a call, which later runs will validate.
 
         ``example`` is its inference on the examples, and has no size that depends on data.
+        ``known`` has the outputs that a graph has inferred from the same sizes, if it has.
         """
         if (outputs := self._outputs.get(key := (op, as_key(arguments)))) is None:
-            outputs = self._outputs[key] = self._infer(op, arguments, example)
+            outputs = self._outputs[key] = self._infer(op, arguments, example, known)
         return outputs
 
-    def _infer(self, op: Op[Any], arguments: Sequence[Any], example: Inference) -> list[Spec]:
+    def _infer(
+        self, op: Op[Any], arguments: Sequence[Any], example: Inference, known: Sequence[Value]
+    ) -> list[Spec]:
         promoted = iter(example.promoted)
 
         def describe(value: Value | None, _: object) -> Spec | None:
@@ -188,7 +208,9 @@ class ShapeEnv:
         sizes = sizes_in(specs)
         if not sizes:
             return list(example.outputs)
-        shapes = self._told(lambda: infer_shapes(op, specs), [s.shape for s in example.outputs])
+        examples = [spec.shape for spec in example.outputs]
+        shapes = self._told(lambda: [list(value.shape) for value in known], examples)
+        shapes = shapes or self._told(lambda: infer_shapes(op, specs), examples)
         if shapes is None:
             infer = functools.partial(_inferred_shapes, op, specs, sizes)
             shapes = self.symbols_for(self.apply(infer, *sizes))

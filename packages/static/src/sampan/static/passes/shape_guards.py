@@ -44,8 +44,10 @@ def sizes_in(items: Sequence[Any]) -> list[Expr]:
             continue
         if isinstance(item, Expr):
             found[item] = None
-        elif isinstance(item, (tuple, list, Spec)):
-            pending += item.shape if isinstance(item, Spec) else item
+        elif isinstance(item, Spec):
+            pending += item.shape
+        elif isinstance(item, (tuple, list)) and not _LEAVES.issuperset(map(type, item)):
+            pending += item
     return list(found)
 
 

@@ -117,7 +117,8 @@ class Specializer:
         if declared == size:
             return size
         if (declared, size) not in self._input_sizes:
-            self._input_sizes[declared, size] = self.sizes.symbol(self.sizes.program.input(size))
+            register = self.sizes.program.input(size)
+            self._input_sizes[declared, size] = self.sizes.adopt(declared, register)
         return self._input_sizes[declared, size]
 
     def _define(self, value: Value, spec: Spec) -> Value:
@@ -151,6 +152,12 @@ class Specializer:
                 arguments[at] = map_dynamic(integer, arguments[at])
         return arguments
 
+    def _is_as_declared(self, original: Instruction) -> bool:
+        """Return whether the copy has the original's sizes, so that it needs no new inference."""
+        return not original.dynamic_ints() and all(
+            self._copy_of(value).shape == value.shape for value in original.reads()
+        )
+
     def _add(self, original: Instruction) -> None:
         op, arguments = original.op, self._arguments(original)
         example, kind = self.sizes.choose(op, arguments)
@@ -163,7 +170,8 @@ class Specializer:
                 raise _DependsOnDataError
             shapes = map_sizes(self.sizes.example, [spec.shape for spec in specs])
         else:
-            specs = self.sizes.infer(op, arguments, example)
+            known = original.outputs if self._is_as_declared(original) else ()
+            specs = self.sizes.infer(op, arguments, example, known)
         outputs = [self._define(*pair) for pair in zip(original.outputs, specs, strict=True)]
         copy = Instruction(op, arguments, outputs, original.returns_list, original.location)
         if kind == KernelKind.VIEW and (viewed := next(copy.operands())[1]) in self.mutated:

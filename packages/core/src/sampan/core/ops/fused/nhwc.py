@@ -45,10 +45,13 @@ def channels_last(infer: Callable[..., Spec]) -> Callable[..., Spec]:
     return infer_last
 
 
+_infer_plain_convolution = channels_last(_infer_convolution)
+
+
 def infer_convolution_last(
     x: Spec, weight: Spec, bias: Spec | None, residual: Spec | None, activation: str, *geometry: Any
 ) -> Spec:
-    y = channels_last(_infer_convolution)(x, weight, bias, *geometry[:4])
+    y = _infer_plain_convolution(x, weight, bias, *geometry[:4])
     require_same_dtype(x=x, residual=residual)
     if residual is not None and not shapes_match(residual.shape, y.shape):
         raise ValueError(f"residual has shape {residual.shape}, but the result has {y.shape}.")

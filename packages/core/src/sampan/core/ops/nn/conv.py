@@ -6,6 +6,7 @@ weight's axes are (output channels, input channels of one group, *taps). A negat
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -39,11 +40,8 @@ __all__: list[str] = []
 Steps: TypeAlias = tuple[int, ...]
 
 
-def _check_operands(
-    x: Spec, weight: Spec, stride: Steps, padding: Padding, dilation: Steps, groups: int
-) -> None:
-    require_kind(FLOATING, x=x)
-    require_same_dtype(x=x, weight=weight)
+@functools.lru_cache(64)
+def _check_geometry(stride: Steps, padding: Padding, dilation: Steps, groups: int) -> None:
     rank = len(stride)
     if not (1 <= rank == len(dilation) <= 3) or (padding is not None and len(padding) != 2 * rank):
         raise ValueError(
@@ -55,6 +53,15 @@ def _check_operands(
             f"stride {stride}, dilation {dilation} and groups {groups} must be over 0."
         )
     require_indexable(stride=stride, dilation=dilation, padding=padding)
+
+
+def _check_operands(
+    x: Spec, weight: Spec, stride: Steps, padding: Padding, dilation: Steps, groups: int
+) -> None:
+    require_kind(FLOATING, x=x)
+    require_same_dtype(x=x, weight=weight)
+    _check_geometry((*stride,), None if padding is None else (*padding,), (*dilation,), groups)
+    rank = len(stride)
     if not x.ndim == weight.ndim == rank + 2:
         raise ValueError(
             f"x has shape {x.shape} and weight has shape {weight.shape}, but both must be "
