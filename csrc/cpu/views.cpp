@@ -118,6 +118,31 @@ void strided_view(const Call& call) {
   call.outputs[0] = view;
 }
 
+// Where no two elements of the view meet, the gradient is copied and not added up.
+void strided_view_grad(const Call& call) {
+  const Array &grad = call.inputs[0], &out = call.outputs[0];
+  Array view = out.shifted(call.attributes.integer("start"));
+  view.shape = grad.shape, view.strides = {};
+  for (int64_t step : call.attributes.integers("steps")) {
+    view.strides.push_back(view.shape[view.strides.size()] > 1 ? step : 1);
+  }
+  fill_zero(out);
+  copy(grad, view);
+}
+
+// Whether each axis steps past all that the axes with shorter steps reach.
+bool is_disjoint(const Call& call) {
+  const auto sizes = call.attributes.integers("sizes"), steps = call.attributes.integers("steps");
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    int64_t reach = 0;
+    for (size_t other = 0; other < sizes.size(); ++other) {
+      if (other != axis && steps[other] <= steps[axis]) reach += (sizes[other] - 1) * steps[other];
+    }
+    if (sizes[axis] > 1 && steps[axis] <= reach) return false;
+  }
+  return any_dtype(call) && std::ranges::equal(sizes, call.inputs[0].shape);
+}
+
 // `x` with its bytes read as `dtype`, and its strides counted in those elements. If they are of
 // another size, the caller must see to the last axis.
 Array retyped(Array x, DType dtype) {
@@ -196,6 +221,7 @@ const Registration kRegistrations[] = {
     {"complex_to_pairs", view(complex_to_pairs)},
     {"pairs_to_complex", view(pairs_to_complex)},
     {"slice_grad", {slice_grad, any_dtype}},
+    {"strided_view_grad", {strided_view_grad, is_disjoint}},
     {"set_slice", {set_slice, keeps_dtype}},
 };
 

@@ -77,7 +77,8 @@ constexpr auto gcd = []<class T>(T x, T y) {
   using Unsigned = std::make_unsigned_t<T>;
   const auto magnitude = [](T n) -> Unsigned { return n < 0 ? -static_cast<Unsigned>(n) : n; };
   Unsigned a = magnitude(x), b = magnitude(y);
-  while (b != 0) a = std::exchange(b, a % b);
+  // Many processors divide 32 bits several times as fast as 64.
+  while (b != 0) a = std::exchange(b, (a | b) <= UINT32_MAX ? uint32_t(a) % uint32_t(b) : a % b);
   return static_cast<T>(a);
 };
 

@@ -84,20 +84,38 @@ class Layout {
   int64_t strides_[kMaxRank][kMaxInputs];
 };
 
-// With `is_staged`, a tile's results wait for its last link, so that outputs may also be inputs.
-void run_chain(const Call& call, bool is_staged) {
+// A result may replace an input that no later link reads.
+bool may_overwrite(const Call& call, size_t input, size_t output) {
+  const auto code = call.attributes.integers("code");
+  const size_t next = call.attributes.integers("results")[output] + 1;
+  for (size_t at = next * kLinkWords; at < code.size(); ++at) {
+    if (at % kLinkWords != 0 && code[at] == static_cast<int64_t>(input)) return false;
+  }
+  return true;
+}
+
+// With `is_update`, outputs may also be inputs. One that a later link reads waits for the tile's
+// end.
+void run_chain(const Call& call, bool is_update) {
   MapLoop loops[kMaxLinks];
   // The instruction set may have been switched since this kernel was chosen.
   if (!find_loops(call.attributes.text("names"), loops)) throw BadData{};
   const auto code = call.attributes.integers("code"), results = call.attributes.integers("results");
   const size_t inputs = call.inputs.size(), links = code.size() / kLinkWords;
   float* kept[kMaxLinks] = {};
-  for (size_t i = 0; i < results.size(); ++i) kept[results[i]] = call.outputs[i].data();
+  bool is_staged[kMaxLinks] = {};
+  for (size_t i = 0; i < results.size(); ++i) {
+    kept[results[i]] = call.outputs[i].data();
+    for (size_t input = 0; is_update && input < inputs; ++input) {
+      const bool is_target = call.inputs[input].storage == call.outputs[i].storage;
+      is_staged[results[i]] |= is_target && !may_overwrite(call, input, i);
+    }
+  }
 
   // A tile is whole rows or part of one, so that it is contiguous in the outputs.
   const Layout layout(call.inputs, call.outputs[0].shape);
   // An update's many links and operands stay in the first-level cache only if the tile is short.
-  const int64_t size = is_staged ? kTile / 2 : kTile;
+  const int64_t size = is_update ? kTile / 2 : kTile;
   const int64_t width = std::min(layout.length(), size);
   const int64_t height = std::min(layout.rows(), size / width);
   const int64_t across = ceil_div(layout.length(), width), down = ceil_div(layout.rows(), height);
@@ -117,7 +135,7 @@ void run_chain(const Call& call, bool is_staged) {
       for (size_t i = 0; i < inputs; ++i) values[i] = layout.at(i, plane, row, column);
       for (size_t link = 0; link < links; ++link) {
         // Each link fetches an input's next tile, or the arithmetic would take turns with memory.
-        if (is_staged && link < inputs && !values[link].is_repeated) {
+        if (is_update && link < inputs && !values[link].is_repeated) {
           const float* next = static_cast<const float*>(values[link].first) + size;
           for (int64_t i = 0; i < size; i += kAlignment / sizeof(float))
             __builtin_prefetch(next + i, 0, 2);
@@ -126,11 +144,12 @@ void run_chain(const Call& call, bool is_staged) {
         for (size_t i = 0; i < kMaxOperands && words[1 + i] >= 0; ++i) {
           block.inputs[i] = values[words[1 + i]];
         }
-        block.output = kept[link] && !is_staged ? kept[link] + first : scratch + link * size;
+        block.output = kept[link] && !is_staged[link] ? kept[link] + first : scratch + link * size;
         loops[words[0]](block, &block);  // The function has no state, so any address serves.
         values[inputs + link] = {block.output, block.length, false};
       }
-      for (size_t i = 0; is_staged && i < results.size(); ++i) {
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (!is_staged[results[i]]) continue;
         std::copy_n(scratch + results[i] * size, block.rows * block.length,
                     kept[results[i]] + first);
       }
@@ -160,16 +179,6 @@ bool accepts(const Call& call) {
   return all_float32(call) && call.inputs.size() <= kMaxInputs &&
          call.attributes.integers("code").size() <= kMaxLinks * kLinkWords &&
          find_loops(call.attributes.text("names"), loops);
-}
-
-// A result may replace an input that no later link reads.
-bool may_overwrite(const Call& call, size_t input, size_t output) {
-  const auto code = call.attributes.integers("code");
-  const size_t next = call.attributes.integers("results")[output] + 1;
-  for (size_t at = next * kLinkWords; at < code.size(); ++at) {
-    if (at % kLinkWords != 0 && code[at] == static_cast<int64_t>(input)) return false;
-  }
-  return true;
 }
 
 // Runs the loop that `erased` points to on tiles, and adds them to what the output holds.

@@ -1,4 +1,6 @@
 // Finds positions by order: sorting, top-k, medians, modes, distinct values and binary search.
+#include <functional>
+
 #include "cpu/copy.h"
 #include "cpu/sort/keys.h"
 #include "runtime/parallel.h"
@@ -244,6 +246,21 @@ void unique(const Call& call) {
 
 bool sorts_vector(const Call& call) { return can_sort(call) && call.inputs[0].rank() == 1; }
 
+// For each of `kCount` keys, how many of the `length` in `line` come before it. The searches halve
+// their ranges in step and without branches, to overlap their loads.
+template <int kCount, class Key>
+void count_before(const Key* line, int64_t length, const Key* wanted, int64_t* out, auto precedes) {
+  const Key* first[kCount];
+  std::fill_n(first, kCount, line);
+  for (; length > 1; length -= length / 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) {
+      first[i] += precedes(first[i][length / 2], wanted[i]) * (length / 2);
+    }
+  }
+  for (int i = 0; i < kCount; ++i) out[i] = first[i] - line + precedes(*first[i], wanted[i]);
+}
+
 void searchsorted(const Call& call) {
   const Array sequence = sort_keys(call.inputs[0]), values = sort_keys(call.inputs[1]);
   const Array& target = call.outputs[0];
@@ -251,26 +268,24 @@ void searchsorted(const Call& call) {
       target.dtype == DType::kInt64 ? target : Array::empty(target.shape, DType::kInt64);
   const int64_t length = sequence.shape.back(), count = values.numel();
   const int64_t per_line = sequence.rank() == 1 ? count : values.shape.back();
-  const bool right = call.attributes.flag("right");
-  Keys::visit(sequence.dtype, [&]<class Key> {
-    parallel_for(count, kMemoryGrain / 8, [&](int64_t begin, int64_t end) {
-      // Several searches halve their ranges in step and without branches, to overlap their loads.
-      constexpr int64_t kBatch = 64;
-      while (begin < end) {
-        const Key* line = sequence.data<Key>() + begin / per_line * length;
-        const int64_t batch = std::min({kBatch, end - begin, per_line - begin % per_line});
-        const Key* wanted = values.data<Key>() + begin;
-        int64_t* __restrict found = out.data<int64_t>() + begin;
-        std::fill_n(found, batch, 0);
-        for (int64_t size = length; size > 0; size /= 2) {
-          for (int64_t i = 0; i < batch; ++i) {
-            const Key probe = line[found[i] + size / 2];
-            found[i] += -int64_t{right ? probe <= wanted[i] : probe < wanted[i]} & (size + 1) / 2;
-          }
+  const auto search = [&]<class Key>(auto precedes) {
+    parallel_for(count, kMemoryGrain / 8, [&](int64_t at, int64_t end) {
+      constexpr int kBatch = 8;
+      const Key* wanted = values.data<Key>();
+      int64_t* found = out.data<int64_t>();
+      while (at < end) {
+        const Key* line = sequence.data<Key>() + at / per_line * length;
+        const int64_t stop = std::min(end, at - at % per_line + per_line);
+        for (; at + kBatch <= stop; at += kBatch) {
+          count_before<kBatch>(line, length, wanted + at, found + at, precedes);
         }
-        begin += batch;
+        for (; at < stop; ++at) count_before<1>(line, length, wanted + at, found + at, precedes);
       }
     });
+  };
+  Keys::visit(sequence.dtype, [&]<class Key> {
+    if (call.attributes.flag("right")) return search.template operator()<Key>(std::less_equal{});
+    search.template operator()<Key>(std::less{});
   });
   if (out.address != target.address) cast(out, target);
 }

@@ -18,6 +18,11 @@ SAMPLES = [
         [X],
         lambda x: x.ravel()[[[0, 2], [5, 7]]],
     ),
+    Sample(
+        lambda x: ops.as_strided(x.clone(), [3, 1, 2], [2, 0, 4], 2 * x.dtype.itemsize),
+        [X],
+        lambda x: x.ravel()[np.array([[[2, 6]], [[4, 8]], [[6, 10]]])],
+    ),
     Sample(ops.view, [X, [7, 3]], np.reshape),
     Sample(
         ops.view,

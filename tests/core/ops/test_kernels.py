@@ -174,6 +174,25 @@ def test_gathers_and_scatters(axes, dtype):
     check_kernels(run)
 
 
+def test_equal_numbers_are_each_assigned_as_they_are():
+    x, flags = ops.ones([4]), ops.zeros([2], "bool")
+    for at, number in enumerate([0, -0.0, 0.0, True]):
+        x[to_tensor([at])] = number
+    flags[1] = 0.5
+    assert (str(x.tolist()), flags.tolist()) == ("[0.0, -0.0, 0.0, 1.0]", [False, True])
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 8, 101])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_search_of_any_length_finds_its_place_among_ties(length, side):
+    rng = np.random.default_rng(length)
+    lines, wanted = np.sort(rng.integers(0, 20, (3, length))), rng.integers(-1, 21, (3, 29))
+    found = ops.searchsorted(to_tensor(lines), to_tensor(wanted), right=side == "right")
+    assert found.tolist() == [
+        a.searchsorted(b, side).tolist() for a, b in zip(lines, wanted, strict=True)
+    ]
+
+
 def test_assigning_by_indices_writes_all_or_nothing():
     x = ops.zeros([3000], "int64")
     with pytest.raises(IndexError, match="3000 is out of range"):

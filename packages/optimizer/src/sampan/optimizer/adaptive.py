@@ -157,8 +157,9 @@ class RMSProp(UnfusedOptimizer):
             # Rounding can take the variance of a steady gradient below zero.
             mean_square = (mean_square - mean * mean).clip(min=0)
         update = step.rate * step.grad / (mean_square + options.epsilon).sqrt()
-        new["momentum"] = step.state["momentum"] * options.momentum + update
-        return step.param - new["momentum"], new
+        if isinstance(options.momentum, Tensor) or options.momentum:
+            update = step.state["momentum"] * options.momentum + update
+        return step.param - update, new | {"momentum": update}
 
 
 class Ftrl(UnfusedOptimizer):

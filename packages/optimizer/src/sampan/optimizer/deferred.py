@@ -8,7 +8,6 @@ from typing import Any
 
 from sampan.core import DType, Tensor
 from sampan.core.backends.base import HOST
-from sampan.core.dispatch.fallback import constant
 from sampan.core.dispatch.modes import Mode, using_mode
 from sampan.core.dispatch.op import Op
 from sampan.core.ops.fused.elementwise import (
@@ -58,7 +57,7 @@ class DeferredOps(Mode):
             return None
         if not any(isinstance(x, Tensor) and x.ndim for x in arguments):
             return None
-        return [x if isinstance(x, Tensor) else constant(x, DType.FLOAT32) for x in arguments]
+        return [op._convert(x, DType.FLOAT32.code) for x in arguments]
 
     def _fits(self, x: Any) -> bool:
         if isinstance(x, Tensor):

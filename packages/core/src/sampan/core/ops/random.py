@@ -411,12 +411,17 @@ def _infer_randperm(key: Spec, n: int, dtype: DType) -> Spec:
 
 @op(infer=_infer_randperm)
 def randperm_op(xp: Xp, key: Array, n: int, dtype: DType) -> Array:
-    draws = generator_for(xp, key).random(n)
     # Sorting values is several times faster than argsort, so each carries its position in its
     # lowest bits. That gives the same order unless two draws differ only there.
-    mask = (1 << n.bit_length()) - 1
-    keys = xp.sort((draws * 2.0**63).astype(xp.int64) & ~mask | xp.arange(n))
-    return draws.argsort() if ((keys[1:] ^ keys[:-1]) <= mask).any() else keys & mask
+    mask, order, draws = (1 << n.bit_length()) - 1, xp.arange(n), generator_for(xp, key).random(n)
+    # In place, since the page faults of a new array cost more than a pass over it.
+    draws *= 2.0**63
+    keys = draws.astype(xp.int64)
+    keys &= ~mask
+    keys |= order
+    keys.sort()
+    keys ^= xp.bitwise_and(keys, mask, out=order)
+    return draws.argsort() if (keys[1:] == keys[:-1]).any() else order
 
 
 def randperm(n: IntLike, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_shape
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.op import Array, Xp, composite, op
-from sampan.core.dispatch.shape_inference import Spec, any_below, is_divisible
+from sampan.core.dispatch.shape_inference import Spec, any_below, is_divisible, require_fit
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, as_dtype
 from sampan.core.ops.creation import arange, full, zeros_like
@@ -80,9 +80,17 @@ def strided_view_op(x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor
     return take_at(x, [_strided_indices(sizes, steps, start)], (0,))
 
 
-@strided_view_op.gradient("x")
-def _(grad: Tensor, like_x: Tensor, sizes: Sizes, steps: Sizes, start: int) -> Tensor:
-    return put_at(zeros_like(like_x), [_strided_indices(sizes, steps, start)], grad, (0,), True)
+def _infer_strided_grad(grad: Spec, like: Spec, sizes: Sizes, steps: Sizes, start: int) -> Spec:
+    require_fit(grad, _infer_strided(like, sizes, steps, start))
+    return like
+
+
+@strided_view_op.gradient("x", arguments=["grad", "like_x", "sizes", "steps", "start"])
+@composite(infer=_infer_strided_grad, constants=["like"])
+def strided_view_grad_op(
+    grad: Tensor, like: Tensor, sizes: Sizes, steps: Sizes, start: int
+) -> Tensor:
+    return put_at(zeros_like(like), [_strided_indices(sizes, steps, start)], grad, (0,), True)
 
 
 @overridable

@@ -6,12 +6,15 @@ NumPy differs in counting integers among those tensors, which can move their axe
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sampan.core.backends.base import HOST
 from sampan.core.conversion import to_tensor
+from sampan.core.dispatch.modes import current_mode
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.copy import astype, overwrite
@@ -34,6 +37,11 @@ __all__ = ["index_put", "index_put_"]
 _WHOLE = slice(None)
 
 
+@functools.cache
+def _whole(ndim: int) -> SliceBounds:
+    return slice_bounds((), ndim)
+
+
 class _Subscript(NamedTuple):
     bounds: SliceBounds
     new_axes: tuple[int, ...]
@@ -41,6 +49,8 @@ class _Subscript(NamedTuple):
     axes: tuple[int, ...]
 
     def view(self, x: Tensor) -> Tensor:
+        if self.axes and self.bounds is _whole(x.ndim) and current_mode() is None:
+            return x
         sliced = view_of(x, self.bounds)
         return unsqueeze(sliced, self.new_axes) if self.new_axes else sliced
 
@@ -89,7 +99,7 @@ def _parse(index: Any, shape: Sequence[int]) -> _Subscript:
         return _Subscript(slice_bounds(items, len(shape)), (), [], ())
 
     if shape and type(index) is Tensor and index.ndim and index.dtype.kind is Kind.INTEGER:
-        return _Subscript(slice_bounds((), len(shape)), (), [index], (0,))
+        return _Subscript(_whole(len(shape)), (), [index], (0,))
 
     if not shape and type(index) is int and index == 0:
         items = ()  # Before Paddle 2.5, `vector[i]` had the shape [1], and code adds `[0]`.
@@ -134,7 +144,15 @@ def __getitem__(x: Tensor, index: Any) -> Tensor:
     return take_at(view, subscript.indices, subscript.axes) if subscript.axes else view
 
 
+@functools.lru_cache(256)
+def _kept_number(number: float, text: str, dtype: DType) -> Tensor:
+    """Making one takes longer than a small write. ``text`` tells -0.0 from 0.0."""
+    return to_tensor(number, dtype, "cpu")
+
+
 def _as_value(value: Any, x: Tensor, subscript: _Subscript, view: Tensor) -> Tensor:
+    if type(value) in (bool, int, float) and x._device == HOST and current_mode() is None:
+        return _kept_number(value, repr(value), x.dtype)
     tensor = astype(value, x.dtype) if isinstance(value, Tensor) else to_tensor(value, x.dtype)
     picked = max((index.ndim for index in subscript.indices), default=0)
     # As in NumPy, the value may have extra leading axes of size 1.
