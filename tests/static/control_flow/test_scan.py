@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from planning import floats
@@ -67,3 +70,19 @@ def test_a_steady_step_is_recorded_once():
     with building() as program:
         recurrent(static.data("xs", [50, 2, 3]), static.data("w", [3, 3]), False)
     assert str(program).count("= tanh(") == 1
+
+
+def test_a_builder_records_a_loop_in_a_process_that_has_not_imported_control_flow():
+    code = """if True:
+        from sampan.core import DType, loops
+        from sampan.core.dispatch.modes import using_mode
+        from sampan.core.dispatch.shape_inference import Spec
+        from sampan.static import Variable
+        from sampan.static.ir.builder import GraphBuilder
+        from sampan.static.ir.graph import Value
+        xs = Variable(Value("xs", Spec([-1, 3], DType.FLOAT32)))
+        with using_mode(builder := GraphBuilder()):
+            loops.scan(lambda x, h: (x + h, x + h), xs, xs[0], False)
+        assert any(each.subgraphs() for each in builder.instructions)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
