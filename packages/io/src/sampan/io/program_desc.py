@@ -214,7 +214,8 @@ def _bytes(text: str) -> bytes:
 def _read_block(message: Any, index: int, call_stacks: bool) -> Block:
     if message.index != index or (index and not -1 <= message.parent < index):
         raise Malformed(f"block {index} has index {message.index} and parent {message.parent}")
-    text, read_type, read_attr = map(functools.cache, (_text, _read_type, _read_attr))
+    text = functools.cache(_text)
+    read_type, read_attr = functools.cache(_read_type), functools.cache(_read_attr)
 
     # A slice of a repeated field is a list, and much quicker to get than by iterating.
     def read_slots(slots: Any) -> dict[str, list[str]]:
