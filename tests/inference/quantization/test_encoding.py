@@ -24,10 +24,10 @@ def test_no_levels_are_spent_past_an_activations_limit(floor, ceiling):
     assert (high >= NORMAL.clip(floor, ceiling).max(0)).all()
 
 
-def test_few_samples_leave_room_on_both_sides():
-    x = NORMAL[:8]
-    low, high = seen(x).bounds()
-    np.testing.assert_allclose((high - low) / x.std(0), 8, rtol=1e-4)
+@pytest.mark.parametrize("x", [NORMAL, NORMAL.clip(0), NORMAL[:, :1].repeat(32, 1)], ids=range(3))
+def test_a_few_samples_give_bounds_that_other_inputs_keep(x):
+    low, high = seen(x[:8]).bounds()
+    assert np.mean((x < low) | (x > high)) < 0.02
 
 
 @pytest.mark.parametrize("run", [None, 1, 4])

@@ -79,6 +79,12 @@ def test_inputs_too_small_for_a_step_stay_in_float(tmp_path):
     assert report.error < 0.02
 
 
+def test_errors_of_tiny_outputs_count(tmp_path):
+    samples = np.random.default_rng(0).standard_normal((99, 64), "float32") * np.float32(1e-25)
+    report = quantized(tmp_path, lambda x: x @ weight(64, 64), samples)
+    assert report.layers[0].precision == "int8 weights"
+
+
 def test_a_single_number_is_measured_against_its_size(tmp_path):
     report = quantized(tmp_path, lambda x: features(x).square().mean(1), IMAGES[:1].repeat(4, 0))
     assert 0 < report.error < 0.05

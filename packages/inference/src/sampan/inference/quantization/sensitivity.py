@@ -69,7 +69,7 @@ class Error:
 
     def shares(self) -> Any:
         """Return each batch's part of each tensor's squared error."""
-        ratios = np.array(self._errors) / np.maximum(self._sizes, 1e-30)
+        ratios = np.array(self._errors) / np.maximum(self._sizes, 1e-100)
         return np.nan_to_num(ratios, nan=_HUGE).clip(max=_HUGE)
 
     def worst(self) -> float:

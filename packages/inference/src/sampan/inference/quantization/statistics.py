@@ -14,6 +14,8 @@ from sampan.inference.quantization.rounding import Array
 
 # A channel's range covers at least this many standard deviations.
 _DEVIATIONS = 4
+# With this many values or fewer, their variance and extremes may be far from the true ones.
+_FEW = 32
 # A limit is an extreme that this many channels come within this share of their ranges of.
 _FEWEST_SHARING, _LIMIT_TOLERANCE = 4, 1e-4
 
@@ -72,13 +74,14 @@ class Statistics:
         Other inputs will pass the samples' extremes, so few or alike samples get more room. But
         nothing passes a limit that an activation sets, which shows as an extreme of many channels.
         """
-        margin = _DEVIATIONS * np.sqrt(self.variance)
+        margin = _DEVIATIONS * np.sqrt(self.variance * (1 + _FEW / np.maximum(self.nonzeros, 1)))
         tolerance = _LIMIT_TOLERANCE * (self.high - self.low)
 
         def extended(extremes: Array, wanted: Array) -> Array:
             limit = extremes.max()
             sharing = np.count_nonzero((limit - extremes <= tolerance) & (tolerance > 0))
             is_limit = sharing >= max(_FEWEST_SHARING, len(extremes) // 8)
+            is_limit &= limit == 0 or self.count > _FEW
             return np.maximum(extremes, wanted).clip(max=limit if is_limit else None)
 
         return -extended(-self.low, margin - self.mean), extended(self.high, self.mean + margin)
