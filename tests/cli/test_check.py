@@ -3,12 +3,14 @@
 import json
 import sys
 import types
+from importlib.machinery import ModuleSpec
 
 import pytest
 
 from sampan import static
 from sampan.cli import main
-from sampan.core import Tensor
+from sampan.core import Tensor, ops
+from sampan.inference.config import Config
 from sampan.inference.model_io import save_inference_model
 
 
@@ -16,7 +18,7 @@ from sampan.inference.model_io import save_inference_model
 def paddle(monkeypatch, tmp_path):
     def module(name, **members):
         made = types.ModuleType(name)
-        vars(made).update(members, __path__=[])
+        vars(made).update(members, __path__=[], __spec__=ModuleSpec(name, None))
         monkeypatch.setitem(sys.modules, name, made)
         return made
 
@@ -25,7 +27,8 @@ def paddle(monkeypatch, tmp_path):
     module("paddle.nn", Linear=type("Linear", (), {}), Sharded=refusing)
     module("paddle._legacy_C_ops", relu=abs)
     probes = {"is_compiled_with_xpu": bool, "get_all_custom_device_type": list}
-    return module("paddle", Tensor=Tensor, matmul=abs, **probes)
+    module("paddle.inference", Config=Config)
+    return module("paddle", Tensor=Tensor, matmul=abs, ones=ops.ones, **probes)
 
 
 @pytest.fixture
@@ -57,6 +60,22 @@ def check(tmp_path, capsys):
         ("try:\n import paddle.gone\nexcept ImportError: raise", "paddle.gone"),
         ("try:\n import paddle.gone\nexcept KeyError: pass", "paddle.gone"),
         ("for x in y: break\nelse: import paddle.gone", "paddle.gone"),
+        ("import paddle\ngetattr(paddle, 'gone')", "paddle.gone"),
+        ("import paddle\ngetattr(paddle, 'nn').Gone", "paddle.nn.Gone"),
+        ("\nimportlib.import_module('paddle.gone')", "paddle.gone"),
+        ("p = __import__('paddle')\np.gone", "paddle.gone"),
+        ("\nfrom paddle.nn.Linear import *", "The module paddle.nn.Linear"),
+        ("import paddle; n: object = paddle.nn\nn.Gone", "paddle.nn.Gone"),
+        ("import paddle; n, m = paddle.nn, 1\nn.Gone", "paddle.nn.Gone"),
+        ("def f(): global paddle; import paddle\npaddle.gone", "paddle.gone"),
+        ("import paddle\npaddle.gone += 1", "paddle.gone"),
+        ("try:\n import paddle.gone\nexcept ImportError: sys.exit(1)", "paddle.gone"),
+        ("import paddle; x = paddle.ones([1]).exp()\nx.gone()", "paddle.Tensor.gone"),
+        ("import paddle\npaddle.ones(paddle.gone).exp().shape", "paddle.gone"),
+        (
+            "from paddle.inference import Config; config = Config()\nconfig.enable_xpu()",
+            "paddle.inference.Config.enable_xpu",
+        ),
         ("\nhelper.append_op(type='gone'); helper.append_op('relu')", "The op gone"),
     ],
 )
@@ -74,7 +93,16 @@ def test_a_use_is_listed_with_its_line(check, source, name):
         "isinstance(x, paddle.nn.Sharded)",
         "def f(paddle): paddle.gone",
         "def f():\n paddle = other()\n paddle.gone",
-        "def f(x: paddle.Gone) -> paddle.Gone: 'paddle.gone'  # paddle.gone",
+        "def f(x: 'paddle.Gone'): y: paddle.Gone = 'paddle.gone'  # paddle.gone",
+        "with contextlib.suppress(AttributeError): paddle.gone",
+        "def f():\n if not hasattr(paddle, 'gone'): return\n paddle.gone",
+        "has_it = hasattr(paddle, 'gone')\nif has_it: paddle.gone",
+        "try: from paddle import gone\nexcept ImportError: gone = None\nif gone: gone()",
+        "getattr(paddle, 'gone', None), getattr(paddle, name)",
+        "from paddle.nn import *\ndef f(): global a; a = 1\n[b := 1 for _ in ()]; a, b",
+        "x = paddle.ones([1]); x.mine = 1; paddle.ones([1]).mine",
+        "paddle.nn.Linear().weight.anything",
+        "x = paddle.ones([1]); x = x.numpy(); x.anything",
         "try: paddle.gone()\nexcept AttributeError: pass",
         "try: from paddle.old import nn\nexcept ImportError: from paddle import nn\nnn.Linear",
         "try: from paddle import nn\nexcept ImportError: from paddle.old import nn",
@@ -92,6 +120,28 @@ def test_a_use_is_listed_with_its_line(check, source, name):
 def test_what_runs_is_not_listed(check, source):
     result = check({"a.py": f"import paddle\n{source}"})
     assert result == (0, ["Checked 1 file: all that is used is offered."])
+
+
+def test_an_annotation_counts_where_python_evaluates_it(check):
+    source = "import paddle\ndef f(x: paddle.Gone): pass"
+    assert check({"a.py": source})[0] == (sys.version_info < (3, 14))
+    assert check({"a.py": f"from __future__ import annotations\n{source}"})[0] == 0
+
+
+def test_names_are_followed_through_the_projects_own_modules(check):
+    files = {
+        "common.py": "from paddle import nn\nfrom a import *\nown = 1",
+        "a.py": "from common import *\nnn.Gone, own.anything, unknown",
+        "lib/__init__.py": "from common import nn as layers",
+        "lib/b.py": "from . import layers\nlayers.Lost",
+    }
+    lines = [line.split(" is ")[0] for line in check(files)[1][:-1]]
+    assert lines == ["a.py:2: paddle.nn.Gone", "lib/b.py:2: paddle.nn.Lost"]
+
+
+def test_a_variable_with_many_meanings_takes_no_long_time(check):
+    steps = [f"x{i + 1} = x{i}.a; x{i + 1} = x{i}.b" for i in range(100)]
+    assert check({"a.py": "\n".join(["from paddle import matmul as x0", *steps])})[0] == 0
 
 
 def test_advice_and_lines_that_may_not_run(check):
@@ -139,6 +189,38 @@ def test_a_notebook(check):
     _, lines = check({"a.ipynb": text})
     assert lines[0].startswith("a.ipynb:cell 4:3: paddle.gone is not offered")
     assert len(lines) == 2
+
+
+def notebook(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": text} for text in cells]})
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "! pip install a \\\n  b\npaddle.gone",
+        "pip install a\ncd ~/work\npaddle.gone",
+        "paddle.nn.Linear?\n?paddle\npaddle.gone",
+        "for i in x:\r\n  files = !ls 'it\r\npaddle.gone",
+        "%matplotlib inline\n\n%time paddle.gone()",
+        "%%writefile train.py\n\npaddle.gone",
+        "x = (a\n  %b, a\n  !=paddle.gone)",
+        "x = '(\u2028' # (\n!ls\npaddle.gone",
+        "x = '''\n! '''\npaddle.gone",
+        "\n  cat = 1\n  paddle.gone",
+        "from paddle.nn import *\ndisplay(get_ipython())\npaddle.gone",
+    ],
+)
+def test_what_ipython_adds_to_python(check, cell):
+    _, lines = check({"a.ipynb": notebook("import paddle", cell)})
+    assert lines[0].startswith("a.ipynb:cell 2:3: paddle.gone is not offered")
+    assert lines[1] == "Checked 1 file: 1 name not offered."
+
+
+def test_a_cell_that_does_not_parse_does_not_stop_the_rest(check):
+    _, lines = check({"a.ipynb": notebook("import paddle", "def f(:", "paddle.gone")})
+    assert lines[0].startswith("a.ipynb:cell 3:1: paddle.gone is not offered")
+    assert lines[1].startswith("a.ipynb:cell 2:1: cannot be checked")
 
 
 def test_a_saved_model(check, tmp_path):

@@ -178,6 +178,7 @@ def _refusal(name: str) -> Callable[..., NoReturn]:
             f"Config.{name} needs an engine or a device that Sampan does not offer."
         )
 
+    refuse.__doc__ = "Not offered: it needs another engine or device."
     return refuse
 
 

@@ -3,120 +3,76 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SCOPES = (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)
+from sampan.cli.check.scopes import COMPREHENSIONS, Names, Scope, imported, is_paddle
+
+_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+_TRIES = (ast.Try, getattr(ast, "TryStar", ast.Try))
 _CATCH_ALL = {"Exception", "BaseException"}
 _CATCHES = {
     "import": {"ImportError", "ModuleNotFoundError"},
+    "module": {"ImportError", "ModuleNotFoundError"},
     "read": {"AttributeError"},
     "call": {"AttributeError", "NotImplementedError"},
     "op": {"NotImplementedError"},
 }
 
-Kind = Literal["import", "read", "call", "op", "assign"]
-# A dotted name that is imported, an expression that is assigned, or None for anything else.
-_Binding = str | ast.expr | None
+Kind = Literal["import", "module", "read", "call", "op", "assign"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Reference:
     """A use of one of ``names``. There are several if the source falls back from one to another."""
 
-    names: tuple[str, ...]
+    names: Names
     kind: Kind
     line: int
     is_deferred: bool
     """Whether a function or a branch holds it, so that a run may never reach it."""
 
 
-def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    pending = list(ast.iter_child_nodes(scope))
-    while pending:
-        yield (node := pending.pop())
-        if not isinstance(node, _SCOPES):
-            pending += ast.iter_child_nodes(node)
-
-
-def _imported(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
-    if isinstance(node, ast.Import):
-        return alias.name
-    return f"{'.' * node.level}{node.module or ''}.{alias.name}"
-
-
-def _is_paddle(name: str) -> bool:
-    return name.partition(".")[0] == "paddle"
-
-
-class _Scope:
-    def __init__(self, node: ast.AST, parent: _Scope | None) -> None:
-        self.parent: _Scope | None = parent.parent if parent and parent.is_class else parent
-        self.is_class: bool = isinstance(node, ast.ClassDef)
-        self.bindings: dict[str, list[_Binding]] = {}
-        nodes = list(_own_nodes(node))
-        values = {t: n.value for n in nodes if isinstance(n, ast.Assign) for t in n.targets}
-        for each in nodes:
-            if isinstance(each, ast.Import | ast.ImportFrom):
-                for alias in each.names:
-                    name = alias.asname or alias.name.partition(".")[0]
-                    is_root = isinstance(each, ast.Import) and not alias.asname
-                    self._bind(name, name if is_root else _imported(each, alias))
-            elif isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
-                self._bind(each.id, values.get(each))
-            elif not isinstance(each, ast.alias | ast.keyword):
-                self._bind(getattr(each, "arg", None) or getattr(each, "name", ""), None)
-
-    def _bind(self, name: str, binding: _Binding) -> None:
-        # `except ImportError: paddle = None` leaves the name's meaning as it is.
-        is_none = isinstance(binding, ast.Constant) and binding.value is None
-        self.bindings.setdefault(name, []).extend([] if is_none else [binding])
-
-    def resolve(self, node: ast.expr, seen: frozenset[str] = frozenset()) -> tuple[str, ...]:
-        """Return the Paddle names that an expression may be, or none if it may be another thing."""
-        if isinstance(node, ast.Attribute):
-            return tuple(f"{name}.{node.attr}" for name in self.resolve(node.value, seen))
-        if not isinstance(node, ast.Name) or node.id in seen:
-            return ()
-        bindings = self.bindings.get(node.id)
-        if bindings is None and self.parent:
-            return self.parent.resolve(node, seen)
-        if bindings is None and node.id not in vars(builtins) and not node.id.startswith("_"):
-            bindings = [str(star).replace("*", node.id) for star in self.bindings.get("*", ())]
-        options = [
-            self.resolve(each, seen | {node.id}) if isinstance(each, ast.expr) else (each or "",)
-            for each in bindings or ()
-        ]
-        names = tuple(dict.fromkeys(name for option in options for name in option))
-        return names if all(options) and all(map(_is_paddle, names)) else ()
-
-
 def _text(node: ast.AST) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
-def _caught(handlers: Iterable[ast.ExceptHandler]) -> set[str]:
-    """Return the exceptions that a ``try`` survives."""
-    return {
-        getattr(node, "id", "")
-        for handler in handlers
-        if not isinstance(handler.body[-1], ast.Raise)
-        for node in ast.walk(handler.type or ast.Name("Exception"))
-    }
+def _ends_the_run(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("exit" | "quit") | ast.Attribute(attr="exit"))):
+            return True
+    return isinstance(statement, ast.Raise)
+
+
+def _caught(node: ast.Try | ast.With) -> set[str]:
+    """Return the exceptions that a ``try``, or a ``with suppress(...)``, survives."""
+    if isinstance(node, ast.With):
+        calls = [item.context_expr for item in node.items]
+        kinds = [
+            call
+            for call in calls
+            if isinstance(call, ast.Call)
+            and "suppress" in (getattr(call.func, "id", ""), getattr(call.func, "attr", ""))
+        ]
+    else:
+        survived = [each for each in node.handlers if not _ends_the_run(each.body[-1])]
+        kinds = [each.type or ast.Name("Exception") for each in survived]
+    return {getattr(each, "id", "") for kind in kinds for each in ast.walk(kind)}
 
 
 @dataclasses.dataclass(frozen=True)
 class _Context:
-    scope: _Scope
-    exists: Callable[[str], bool]
+    scope: Scope
+    evaluates_annotations: bool
     is_deferred: bool = False
     caught: frozenset[str] = frozenset()
 
-    def reference(self, names: tuple[str, ...], kind: Kind, line: int) -> Iterator[Reference]:
+    def exists(self, name: str) -> bool:
+        return self.scope.project.api.exists(name)
+
+    def reference(self, names: Names, kind: Kind, line: int) -> Iterator[Reference]:
         if names and (kind == "assign" or not self.caught & (_CATCH_ALL | _CATCHES[kind])):
             yield Reference(names, kind, line, self.is_deferred)
 
@@ -130,6 +86,8 @@ class _Context:
                 return decisive if decisive in truths else None if None in truths else not decisive
             case ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING"):
                 return False
+            case ast.Name(name) if isinstance(value := self.scope.value_of(name), ast.Call):
+                return self.truth(value)
             case ast.Call(ast.Name("hasattr"), [owner, ast.Constant(str(name))]):
                 names = self.scope.resolve(ast.Attribute(owner, name))
                 return any(map(self.exists, names)) if names else None
@@ -149,20 +107,42 @@ class _Context:
         context = dataclasses.replace(self, **changes) if changes else self  # type: ignore[arg-type]
         for node in nodes:
             yield from context.visit(node)
-            if isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue):
+            if context.leaves(node):
                 break
+
+    def leaves(self, node: ast.AST) -> bool:
+        """Return whether the statement after this one is never reached."""
+        if isinstance(node, ast.If) and (truth := self.truth(node.test)) is not None:
+            return any(map(self.leaves, node.body if truth else node.orelse))
+        return isinstance(node, _EXITS)
 
     def visit(self, node: ast.AST) -> Iterator[Reference]:
         children = list(ast.iter_child_nodes(node))
         match node:
             case ast.Import() | ast.ImportFrom():
                 for alias in node.names:
-                    if _is_paddle(name := _imported(node, alias).removesuffix(".*")):
-                        yield from self.reference((name,), "import", alias.lineno)
+                    if is_paddle(name := imported(node, alias)):
+                        module = getattr(node, "module", name)
+                        yield from self.reference((module,), "module", node.lineno)
+                        yield from self.reference(
+                            (name.removesuffix(".*"),), "import", alias.lineno
+                        )
+            case ast.AugAssign(ast.Attribute(owner, name), _, value):
+                read = ast.copy_location(ast.Attribute(owner, name, ast.Load()), node)
+                yield from self.visit_all([read, value])
+            case ast.AnnAssign(target, annotation, value):
+                is_evaluated = self.evaluates_annotations and not self.is_deferred
+                parts = [target, value, annotation if is_evaluated else None]
+                yield from self.visit_all(filter(None, parts))
             case ast.Name() | ast.Attribute() if names := self.scope.resolve(node):
                 kind: Kind = "read" if isinstance(node.ctx, ast.Load) else "assign"
                 if kind == "read" or isinstance(node, ast.Attribute):
                     yield from self.reference(names, kind, node.lineno)
+                yield from self.visit_owner(node)
+            case ast.Attribute(owner, name, ast.Store()):
+                # Any object may be a tensor, which then has this attribute.
+                yield from self.reference((f"paddle.Tensor.{name}",), "assign", node.lineno)
+                yield from self.visit(owner)
             case ast.Call():
                 yield from self.visit_call(node)
             case ast.If() | ast.IfExp():
@@ -178,8 +158,11 @@ class _Context:
                     yield from self.visit(value)
                     if self.truth(value) is isinstance(op, ast.Or):
                         break
-            case ast.Try():
-                yield from self.visit_all(node.body, caught=self.caught | _caught(node.handlers))
+            case ast.With():
+                yield from self.visit_all(node.items)
+                yield from self.visit_all(node.body, caught=self.caught | _caught(node))
+            case _ if isinstance(node, _TRIES):
+                yield from self.visit_all(node.body, caught=self.caught | _caught(node))
                 if not self.surely_imports(node.body):
                     yield from self.visit_all(node.handlers, is_deferred=True)
                 yield from self.visit_all(node.orelse, is_deferred=True)
@@ -189,16 +172,23 @@ class _Context:
                 for nodes in (heads, node.body, node.orelse):
                     yield from self.visit_all(nodes)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
-                # Annotations are left out, since they are seldom evaluated.
                 defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])
                 yield from self.visit_all([*getattr(node, "decorator_list", ()), *defaults])
+                if self.evaluates_annotations:
+                    notes = [
+                        getattr(a, "annotation", None) for a in ast.iter_child_nodes(node.args)
+                    ]
+                    yield from self.visit_all(
+                        filter(None, [*notes, getattr(node, "returns", None)])
+                    )
                 body = node.body if isinstance(node.body, list) else [node.body]
-                yield from _Context(_Scope(node, self.scope), self.exists, True).visit_all(body)
+                inner = _Context(self.scope.enter(node), self.evaluates_annotations, True)
+                yield from inner.visit_all(body)
             case ast.ClassDef():
                 yield from self.visit_all([*node.decorator_list, *node.bases, *node.keywords])
-                yield from self.visit_all(node.body, scope=_Scope(node, self.scope))
-            case _ if isinstance(node, _COMPREHENSIONS):
-                yield from self.visit_all(children, scope=_Scope(node, self.scope))
+                yield from self.visit_all(node.body, scope=self.scope.enter(node))
+            case _ if isinstance(node, COMPREHENSIONS):
+                yield from self.visit_all(children, scope=self.scope.enter(node))
             case _:
                 yield from self.visit_all(children)
 
@@ -206,17 +196,29 @@ class _Context:
         """Return whether the statements are all imports of what exists, so no fallback runs."""
         return all(
             isinstance(node, ast.Import | ast.ImportFrom)
-            and all(_is_paddle(n := _imported(node, a)) and self.exists(n) for a in node.names)
+            and all(is_paddle(n := imported(node, a)) and self.exists(n) for a in node.names)
             for node in body
         )
+
+    def visit_owner(self, node: ast.expr) -> Iterator[Reference]:
+        """Visit the call, if any, whose result a chain of attributes starts from."""
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        if not isinstance(node, ast.Name):
+            yield from self.visit(node)
 
     def visit_call(self, call: ast.Call) -> Iterator[Reference]:
         if names := self.scope.resolve(call.func):
             yield from self.reference(names, "call", call.lineno)
+            yield from self.visit_owner(call.func)
         else:
             yield from self.visit(call.func)
         yield from self.visit_all([*call.args, *call.keywords])
         match call:
+            case ast.Call(ast.Name("getattr")):
+                yield from self.reference(self.scope.resolve(call), "read", call.lineno)
+            case ast.Call(ast.Name("import_module") | ast.Attribute(attr="import_module")):
+                yield from self.reference(self.scope.resolve(call), "module", call.lineno)
             case ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), _]):
                 names = self.scope.resolve(ast.Attribute(owner, name))
                 yield from self.reference(names, "assign", call.lineno)
@@ -225,6 +227,9 @@ class _Context:
                 yield from self.reference(tuple(filter(None, map(_text, types))), "op", call.lineno)
 
 
-def references(tree: ast.Module, exists: Callable[[str], bool]) -> list[Reference]:
+def references(tree: ast.Module, scope: Scope) -> list[Reference]:
     """Return a module's uses of Paddle, less those that a ``try`` or a probe makes safe."""
-    return list(_Context(_Scope(tree, None), exists).visit(tree))
+    is_lazy = sys.version_info >= (3, 14) or "__future__.annotations" in scope.bindings.get(
+        "annotations", ()
+    )
+    return list(_Context(scope, not is_lazy).visit(tree))

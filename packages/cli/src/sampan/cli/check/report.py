@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import ast
-import json
+import contextlib
+import itertools
 import os
-import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
 from sampan import io
+from sampan.cli.check import notebook
 from sampan.cli.check.lookup import OP_ADVICE, Api, Missing
-from sampan.cli.check.references import Reference, references
+from sampan.cli.check.references import Kind, Reference, references
+from sampan.cli.check.scopes import UNREADABLE, Project, Scope
 from sampan.inference import saved_model
 
 _SOURCES = (".py", ".ipynb")
-_UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
-# IPython's shell lines and magics.
-_MAGIC = re.compile(r"^(\s*)(\w+\s*=\s*)?[!%][A-Za-z./].*")
 
 
 def _is_model(path: Path) -> bool:
@@ -54,63 +53,72 @@ def _files(given: str) -> list[Path]:
     raise ValueError(f"{given} holds no Python source, notebook or saved model.")
 
 
-def _notebook(data: bytes) -> tuple[str, Callable[[int], str]]:
-    """Return the code of all cells, and a function that gives the place of one of its lines."""
-    try:
-        cells = [(c["cell_type"], "".join(c["source"])) for c in json.loads(data)["cells"]]
-    except (KeyError, TypeError) as error:
-        raise ValueError("it is not a Jupyter notebook of format 4") from error
-    lines = {
-        f"cell {index}:{number}": _MAGIC.sub(r"\1pass", line)
-        for index, (kind, text) in enumerate(cells, 1)
-        if kind == "code" and not re.match(r"\s*%%(?!time|capture)", text)
-        for number, line in enumerate(re.sub(r"^\s*%%.*", "", text).splitlines(), 1)
-    }
-    places = list(lines)
-    return "\n".join(lines.values()), lambda line: places[min(line, len(places)) - 1]
+def _missing(api: Api, name: str, kind: Kind) -> Missing | None:
+    if kind == "op":
+        return api.missing_op(name)
+    if kind == "module":
+        return api.missing_module(name)
+    return api.missing(name.rpartition(".")[0] if kind == "assign" else name, kind == "call")
 
 
 class _Check:
     def __init__(self) -> None:
-        self.api: Api | None = None
+        self.project: Project | None = None
         self.used: list[tuple[str, Reference]] = []
         self.missing: dict[tuple[str, Missing], bool] = {}
-        self.unreadable: list[str] = []
+        self.unreadable: dict[Path, list[str]] = {}
 
     def read(self, path: Path) -> None:
         is_model = _is_model(path) or path.suffix.lower() in (".json", ".pdiparams", ".pdparams")
-        self.api = self.api if is_model else self.api or Api()
-        place: Callable[[int], str] = str
-        try:
-            if is_model or self.api is None:
+        self.project = self.project if is_model else self.project or Project(Api())
+        with self.reporting(path, str(path)), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Such as for an invalid escape in a string.
+            if is_model or self.project is None:
                 for op in saved_model.read_program(path).unknown_ops:
                     self.missing[str(path), Missing(f"The op {op}", OP_ADVICE)] = False
-                return
-            source: str | bytes = path.read_bytes()
-            if path.suffix.lower() == ".ipynb":
-                source, place = _notebook(path.read_bytes())
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Such as for an invalid escape in a string.
-                found = references(ast.parse(source), self.api.exists)
-        except _UNREADABLE as error:
-            line = getattr(error, "lineno", None) if isinstance(error, SyntaxError) else None
-            where = f"{path}:{place(line)}" if line else path
+            elif path.suffix.lower() == ".ipynb":
+                self.read_notebook(path, self.project)
+            else:
+                tree = ast.parse(path.read_bytes())
+                self.add(str(path), tree, Scope(tree, self.project, path))
+
+    def read_notebook(self, path: Path, project: Project) -> None:
+        trees = {}
+        for index, source in notebook.cells(path.read_bytes()).items():
+            with self.reporting(path, place := f"{path}:cell {index}"):
+                trees[place] = ast.parse(source)
+        whole = ast.Module([node for tree in trees.values() for node in tree.body], [])
+        scope = Scope(whole, project, path)
+        for name in notebook.BUILTINS:
+            scope.bind(name, None)
+        for place, tree in trees.items():
+            self.add(place, tree, scope)
+
+    def add(self, place: str, tree: ast.Module, scope: Scope) -> None:
+        found = sorted(references(tree, scope), key=lambda each: each.line)
+        self.used += [(f"{place}:{each.line}", each) for each in found]
+
+    @contextlib.contextmanager
+    def reporting(self, path: Path, place: str) -> Iterator[None]:
+        """Note a failure to read, and go on."""
+        try:
+            yield
+        except UNREADABLE as error:
+            line = error.lineno if isinstance(error, SyntaxError) else None
+            where = f"{place}:{line}" if line else place
             cause = error.msg if isinstance(error, SyntaxError) else str(error) or "it is too deep"
-            self.unreadable.append(f"{where}: cannot be checked: {cause}")
-        else:
-            found.sort(key=lambda each: each.line)
-            self.used += [(f"{path}:{place(each.line)}", each) for each in found]
+            self.unreadable.setdefault(path, []).append(f"{where}: cannot be checked: {cause}")
 
     def look_up(self, api: Api) -> None:
         # A project may add to Paddle what it needs.
-        added = {name for _, each in self.used if each.kind == "assign" for name in each.names}
+        added = {
+            name.replace("()", "")
+            for _, each in self.used
+            if each.kind == "assign"
+            for name in each.names
+        }
         for place, each in self.used:
-            options = [
-                api.missing_op(name)
-                if each.kind == "op"
-                else api.missing(name, each.kind == "call")
-                for name in each.names
-            ]
+            options = [_missing(api, name, each.kind) for name in each.names]
             if all(options) and (missing := options[0]) and missing.name not in added:
                 self.missing.setdefault((place, missing), each.is_deferred)
 
@@ -124,19 +132,18 @@ def check(paths: Sequence[str]) -> int:
     files, state = [file for path in paths for file in _files(path)], _Check()
     for file in tqdm(files, "Reading", unit="file", delay=2, leave=False, disable=None):
         state.read(file)
-    if state.api:
-        state.look_up(state.api)
+    if state.project:
+        state.look_up(state.project.api)
     for (place, (name, advice)), is_deferred in state.missing.items():
         when = ", if this line is reached" * is_deferred
         print(f"{place}: {name} is not offered{when}. {advice}")
-    for line in state.unreadable:
+    for line in itertools.chain(*state.unreadable.values()):
         print(line)
     names = {name for _, (name, _) in state.missing}
     summary = (
         f"{_count(len(names), 'name')} not offered" if names else "all that is used is offered"
     )
-    failed = f" {_count(len(state.unreadable), 'file')} could not be checked." * any(
-        state.unreadable
-    )
-    print(f"Checked {_count(len(files) - len(state.unreadable), 'file')}: {summary}.{failed}")
+    failed = len(state.unreadable)
+    rest = f" {_count(failed, 'file')} could not be checked." if failed else ""
+    print(f"Checked {_count(len(files) - failed, 'file')}: {summary}.{rest}")
     return int(bool(names or state.unreadable))
