@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
+from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
@@ -207,8 +208,8 @@ def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) ->
     if all(type(size) is int and size for size in sizes) and -1 in sizes:
         rest = size_of(x, at) // abs(math.prod(sizes))
         sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
-    kept = [size_of(x, each) for each in range(x.ndim) if each != at]
-    return x.reshape([*kept[:at], *sizes, *kept[at:]])
+    # Copying the leading sizes keeps a declared batch size out of an export.
+    return x.reshape([*[0] * at, *sizes, *(size_of(x, each) for each in range(at + 1, x.ndim))])
 
 
 @method
@@ -503,6 +504,7 @@ def rank(xp: Xp, input: Array) -> Array:
     return xp.asarray(input.ndim)
 
 
+@overridable
 def size_of(x: Tensor, axis: int) -> Any:
     """Return the size along ``axis``: an int, or a 0-D tensor if only a run can tell it."""
     size = x._shape[axis]

@@ -11,7 +11,7 @@ from sampan.core.ops.indexing import put_at
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints
-from sampan.inference.convert.exporter import emit, export_op, exports
+from sampan.inference.convert.exporter import emit, export_op, exporter, exports
 from sampan.inference.convert.schema import (
     BOOL,
     FLOAT32,
@@ -262,6 +262,8 @@ def _export_pad(x: Tensor, before: Sequence[Any], after: Sequence[Any], value: A
         return (
             emit("pad", x=x, pad_value=float(value.real), paddings=amounts) if any(amounts) else x
         )
+    # An amount may turn out to be 0, and Paddle 2 refuses a tensor without elements.
+    exporter().last_resorts += any(isinstance(n, DynamicInt) for n in amounts)
     for axis, pair in enumerate(zip(before, after, strict=True)):
         left, right = (
             [
