@@ -72,3 +72,13 @@ def test_bad_input(tmp_path):
         paddle.audio.load(tmp_path / "a.wav")
     with pytest.raises(ValueError, match="do not fit 'kaiser'"):
         functional.get_window("kaiser", 8)
+
+
+def test_frames_overlap_and_add_up():
+    x = paddle.arange(5.0)
+    frames = paddle.signal.frame(x, 3, 2)
+    assert frames.T.tolist() == paddle.signal.frame(x, 3, 2, 0).tolist() == [[0, 1, 2], [2, 3, 4]]
+    assert paddle.signal.overlap_add(frames, 2).tolist() == [0, 1, 4, 3, 4]
+    assert paddle.signal.overlap_add(frames.T, 3, 0).tolist() == [0, 1, 2, 2, 3, 4]
+    with pytest.raises(ValueError, match="hop_length is 0"):
+        paddle.signal.overlap_add(frames, 0)

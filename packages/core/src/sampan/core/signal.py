@@ -12,6 +12,31 @@ from sampan.core.ops.shape import positions, size_of
 __all__ = ["istft", "stft"]
 
 
+def frame(
+    x: Tensor, frame_length: int, hop_length: int, axis: int = -1, name: str | None = None
+) -> Tensor:
+    """Cut the last axis into ``[frame_length, frames]``, or axis 0 into the reverse of that."""
+    require_choice("frame", "axis", str(axis), ("0", "-1"))
+    frames = ops.unfold(x, axis, frame_length, hop_length)
+    return (frames.moveaxis(-1, 1) if axis == 0 else frames.swapaxes(-1, -2)).clone()
+
+
+def overlap_add(x: Tensor, hop_length: int, axis: int = -1, name: str | None = None) -> Tensor:
+    """Add up frames that are laid out as `frame` gives them, and start ``hop_length`` apart."""
+    require_choice("overlap_add", "axis", str(axis), ("0", "-1"))
+    if x.ndim < 2 or hop_length < 1:
+        raise ValueError(
+            f"overlap_add: x has shape {x.shape} and hop_length is {hop_length}, but there must be "
+            "two axes or more, and a positive hop."
+        )
+    frames = x if axis == 0 else x.moveaxis([-1, -2], [0, 1])
+    sizes = [size_of(frames, at) for at in range(x.ndim)]
+    places = (positions(frames, 0) * hop_length + positions(frames, 1)).flatten(1)
+    empty = ops.zeros([(sizes[0] - 1) * hop_length + sizes[1], *sizes[2:]], x.dtype)
+    added = put_at(empty, [places], frames, (0,), True)
+    return added if axis == 0 else added.moveaxis(0, -1)
+
+
 def _window(
     name: str, window: Tensor | None, length: int | None, n_fft: int, dtype: DType
 ) -> Tensor:

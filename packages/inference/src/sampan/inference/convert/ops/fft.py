@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from sampan.core import Tensor, fft, ops
-from sampan.core.ops.indexing import put_at
-from sampan.core.ops.shape import positions, size_of
+from sampan.core import Tensor, fft, ops, signal
 from sampan.inference.convert.exporter import emit, export_op
-from sampan.inference.convert.schema import BOOL, INT32, INT64, INT64_LIST, STRING, Attr, imports
+from sampan.inference.convert.schema import (
+    BOOL,
+    INT32,
+    INT64,
+    INT64_LIST,
+    STRING,
+    Attr,
+    import_op,
+    imports,
+)
 
 _TRANSFORM = [
     Attr("axes", INT64_LIST),
@@ -47,24 +52,18 @@ def _import_fft_c2r(x: Tensor, axes: list[int], norm: str, is_forward: bool, siz
     return (fft.hfft if is_forward else fft.irfft)(x, size or None, axes[-1], norm)
 
 
-@imports(
+import_op(
     "frame",
+    signal.frame,
     inputs=["x"],
     attrs=[Attr("frame_length", INT32), Attr("hop_length", INT32), Attr("axis", INT32, -1)],
 )
-def _import_frame(x: Tensor, length: int, hop: int, axis: int) -> Tensor:
-    frames = ops.unfold(x, axis, length, hop)
-    return frames.moveaxis(-1, 1) if axis == 0 else frames.swapaxes(-1, -2)
-
-
-@imports("overlap_add", inputs=["x"], attrs=[Attr("hop_length", INT32), Attr("axis", INT32, -1)])
-def _import_overlap_add(x: Tensor, hop: int, axis: int) -> Tensor:
-    frames = x if axis == 0 else x.moveaxis([-1, -2], [0, 1])
-    sizes: list[Any] = [size_of(frames, at) for at in range(x.ndim)]
-    places = (positions(frames, 0) * hop + positions(frames, 1)).flatten(1)
-    empty = ops.zeros([(sizes[0] - 1) * hop + sizes[1], *sizes[2:]], x.dtype)
-    added = put_at(empty, [places], frames, (0,), True)
-    return added if axis == 0 else added.moveaxis(0, -1)
+import_op(
+    "overlap_add",
+    signal.overlap_add,
+    inputs=["x"],
+    attrs=[Attr("hop_length", INT32), Attr("axis", INT32, -1)],
+)
 
 
 @imports(
