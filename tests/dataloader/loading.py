@@ -64,6 +64,10 @@ def fails_at_five(index):
     return index
 
 
+def in_default_dtype(index):
+    return ops.ones([1])
+
+
 def dies_at_five(index):
     if index == 5:
         os.kill(os.getpid(), signal.SIGKILL)

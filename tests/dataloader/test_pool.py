@@ -12,6 +12,7 @@ import loading
 import pytest
 from loading import PATIENCE, Samples, comes_true, is_alive, picture, segments
 
+from sampan.core import set_default_dtype
 from sampan.dataloader import DataLoader
 
 
@@ -56,6 +57,15 @@ def test_errors_in_worker_init_fn_and_in_pickling():
         list(DataLoader(Samples(4), num_workers=1, collate_fn=lambda _: threading.Lock()))
     with pytest.raises(Exception, match="need a dataset and functions that pickle"):
         list(DataLoader(Samples(4, lambda i: i), num_workers=1, multiprocessing_context="spawn"))
+
+
+def test_workers_have_the_default_dtype(method):
+    set_default_dtype("float64")
+    try:
+        (batch,) = DataLoader(Samples(1, loading.in_default_dtype), num_workers=1)
+    finally:
+        set_default_dtype("float32")
+    assert batch.dtype.label == "float64"
 
 
 def test_a_killed_worker_is_reported_with_its_signal(method):

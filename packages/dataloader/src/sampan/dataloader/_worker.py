@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sampan.core import set_default_dtype
 from sampan.core.dispatch.modes import using_mode
 from sampan.dataloader._channel import Channel
 from sampan.dataloader._errors import ExceptionWrapper
@@ -52,6 +53,8 @@ class WorkerConfig(NamedTuple):
     num_workers: int
     worker_init_fn: Callable[[int], object] | None
     use_shared_memory: bool
+    # A worker that is not forked would not otherwise have it.
+    default_dtype: str
 
 
 def _listen(channel: Channel, inbox: queue.SimpleQueue[Any], stopped: threading.Event) -> None:
@@ -96,6 +99,7 @@ def worker_loop(end: socket.socket, number: int, config: WorkerConfig | None) ->
         except Exception as error:
             Sender(channel, False).send(ExceptionWrapper(error, number))
             return
+        set_default_dtype(config.default_dtype)
         sender, is_first = Sender(channel, config.use_shared_memory), True
         while (message := inbox.get()) and not stopped.is_set():
             try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sampan.core import DenseTensor, DType, Tensor
+from sampan.core import DenseTensor, DType, Tensor, get_default_dtype
 from sampan.core.backends.base import HOST
 from sampan.core.tensor import allocate, placed
 from sampan.dataloader._checks import as_count
@@ -219,7 +219,11 @@ class DataLoader:
         pool, self._idle_pool = self._idle_pool, None
         if pool is None or not pool.is_usable:
             config = WorkerConfig(
-                self._fetcher(), self.num_workers, self.worker_init_fn, self.use_shared_memory
+                self._fetcher(),
+                self.num_workers,
+                self.worker_init_fn,
+                self.use_shared_memory,
+                get_default_dtype(),
             )
             pool = WorkerPool(config, self.multiprocessing_context, self.timeout)
         try:
