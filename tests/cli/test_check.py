@@ -231,7 +231,7 @@ def test_a_saved_model(check, tmp_path):
             save_inference_model("m", [x], [x.tanh()], static.Executor())
     finally:
         static.disable_static()
-    assert check({}, "m")[0] == 0
+    assert check({}, "m")[0] == check({"m.pdiparams": b""}, "m.pdiparams")[0] == 0
     data = (tmp_path / "m.pdmodel").read_bytes().replace(b"tanh", b"gone")
     status, lines = check({"m.pdmodel": data}, "m.pdmodel")
     assert status == 1
@@ -240,6 +240,8 @@ def test_a_saved_model(check, tmp_path):
 
 def test_nothing_to_check_is_an_error(check, paddle):
     assert check({}) == (1, ["sampan: . holds no Python source, notebook or saved model."])
-    assert "a.py: cannot be checked" in check({}, "a.py")[1][0]
+    assert "no source, folder or saved model at a.py" in check({}, "a.py")[1][0]
+    assert "holds only tensors" in check({"a.pdparams": b"\x80"}, "a.pdparams")[1][0]
+    assert check({"a.py": "("})[1][-1] == "Checked 0 files. 1 file could not be checked."
     paddle.Tensor = object
     assert "needs sampan-paddle" in check({"a.py": ""})[1][0]

@@ -50,7 +50,7 @@ def _caught(node: ast.Try | ast.With) -> set[str]:
     """Return the exceptions that a ``try``, or a ``with suppress(...)``, survives."""
     if isinstance(node, ast.With):
         calls = [item.context_expr for item in node.items]
-        kinds = [
+        kinds: list[ast.expr] = [
             call
             for call in calls
             if isinstance(call, ast.Call)

@@ -46,8 +46,15 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _files(given: str) -> list[Path]:
     path = Path(given)
+    if path.suffix.lower() in (".pdparams", ".pdopt", ".safetensors"):
+        raise ValueError(f"{given} holds only tensors. Check the source that loads it.")
+    if path.is_file() and path.suffix.lower() != ".pdiparams":
+        return [path]
     if not path.is_dir():
-        return [path if path.is_file() or path.suffix in _SOURCES else saved_model.locate(given)[0]]
+        try:
+            return [saved_model.locate(given.removesuffix(".pdiparams"))[0]]
+        except FileNotFoundError:
+            raise ValueError(f"There is no source, folder or saved model at {given}.") from None
     if files := list(_files_in(path)):
         return files
     raise ValueError(f"{given} holds no Python source, notebook or saved model.")
@@ -69,7 +76,7 @@ class _Check:
         self.unreadable: dict[Path, list[str]] = {}
 
     def read(self, path: Path) -> None:
-        is_model = _is_model(path) or path.suffix.lower() in (".json", ".pdiparams", ".pdparams")
+        is_model = _is_model(path) or path.suffix.lower() == ".json"
         self.project = self.project if is_model else self.project or Project(Api())
         with self.reporting(path, str(path)), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as for an invalid escape in a string.
@@ -140,10 +147,10 @@ def check(paths: Sequence[str]) -> int:
     for line in itertools.chain(*state.unreadable.values()):
         print(line)
     names = {name for _, (name, _) in state.missing}
-    summary = (
-        f"{_count(len(names), 'name')} not offered" if names else "all that is used is offered"
-    )
+    summary = f": {_count(len(names), 'name')} not offered" if names else ""
+    if not names and not state.unreadable:
+        summary = ": all that is used is offered"
     failed = len(state.unreadable)
     rest = f" {_count(failed, 'file')} could not be checked." if failed else ""
-    print(f"Checked {_count(len(files) - failed, 'file')}: {summary}.{rest}")
+    print(f"Checked {_count(len(files) - failed, 'file')}{summary}.{rest}")
     return int(bool(names or state.unreadable))
