@@ -184,6 +184,14 @@ def sparse():
         model.clear_gradients()
 
 
+def master_grad():
+    """In bfloat16, the mean of 1024 and 1 would be 512."""
+    model = dist.DataParallel(layer := nn.Linear(1, 1).to(dtype="bfloat16"))
+    layer.weight._use_master_grad()
+    model(to_tensor([1024 if RANK else 1], "bfloat16")).backward()
+    assert layer.weight.grad.item() == 512.5
+
+
 def threads():
     alone = kernels.get_num_threads()
     dist.init_parallel_env()

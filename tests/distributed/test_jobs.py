@@ -40,6 +40,10 @@ def test_sparse_gradients_are_averaged_as_rows():
     succeed(2, "sparse")
 
 
+def test_master_gradients_are_averaged_in_float32():
+    succeed(2, "master_grad")
+
+
 def test_a_killed_job_resumes(alone, tmp_path):
     assert run(command(2, "train", tmp_path, 3)).returncode
     assert np.load(tmp_path / "state.npz")["steps"] == 3

@@ -5,6 +5,7 @@ import pytest
 
 import paddle
 from paddle import amp, fluid, nn, static
+from paddle.distributed.fleet.utils import mix_precision_utils
 
 
 @pytest.fixture
@@ -132,3 +133,33 @@ def test_a_program_casts_scales_and_skips(mixing, program, black_list, product):
 
     assert step(1 + 2**-12) == [product, 1 - product / 4, 8]
     assert step(np.inf)[1:] == step(1.0, program.clone(for_test=True))[1:] == [1 - product / 4, 4]
+
+
+@pytest.mark.parametrize("through_fleet", [False, True])
+@pytest.mark.parametrize("kind", ["SGD", "Momentum", "AdamW", "RMSProp"])
+def test_master_gradients_are_summed_and_applied_in_float32(mixing, kind, through_fleet):
+    def trained(level):
+        model = nn.Embedding(2, 1, weight_attr=nn.initializer.Constant(0), sparse=kind == "SGD")
+        clip, scaler = nn.ClipGradByGlobalNorm(2000), amp.GradScaler(init_loss_scaling=2)
+        optimizer = getattr(paddle.optimizer, kind)(
+            0.5, parameters=model.parameters(), grad_clip=clip
+        )
+        amp.decorate(model, optimizer, level, "bfloat16", master_grad=not through_fleet)
+        if through_fleet:
+            wrapped = mix_precision_utils.MixPrecisionLayer(model, "bfloat16")
+            assert list(wrapped.state_dict()) == ["weight"]
+            optimizer = mix_precision_utils.MixPrecisionOptimizer(optimizer)
+        for _ in range(2):
+            for slope in (1024, 1, 1):  # In bfloat16, 1024 + 1 is 1024.
+                scaler.scale(model(paddle.to_tensor([1])).sum() * slope).backward()
+            scaler.unscale_(optimizer)
+            assert model.weight.grad.dtype == paddle.float32
+            assert model.weight.grad.sum().item() == 1026
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.clear_grad()
+        return model.weight
+
+    narrow = trained("O2")
+    assert narrow.dtype == paddle.bfloat16
+    assert narrow.astype("float32").numpy() == pytest.approx(trained("O0").numpy(), rel=1e-2)

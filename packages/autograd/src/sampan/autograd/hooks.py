@@ -8,10 +8,10 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
-from sampan.core import Tensor
+from sampan.core import DType, Tensor
 from sampan.core.dispatch.op import Op
 from sampan.core.ops import clone
-from sampan.core.ops.selected_rows import from_rows
+from sampan.core.ops.selected_rows import from_rows, map_values
 from sampan.core.tensor import method
 from sampan.kernels._native import Node
 
@@ -29,6 +29,7 @@ class NodeHooks:
     def __init__(self) -> None:
         # An entry is a hook, or the slot in which `retain_grads` keeps the gradient.
         self.hooks: dict[object, tuple[int, Hook | Node]] = {}
+        self.is_master_grad = False
 
     @staticmethod
     def of(tensor: Tensor, caller: str) -> NodeHooks:
@@ -66,6 +67,8 @@ class NodeHooks:
                     f"A hook returned shape {result.shape} for a gradient of shape {grad.shape}."
                 )
             grads[output] = result.astype(grad.dtype)
+        if self.is_master_grad and (grad := grads[0]) is not None and grad.dtype.is_half:
+            (grads[0],) = map_values(lambda values: [values[0].astype(DType.FLOAT32)], [grad])
 
 
 class HookHandle:
@@ -87,6 +90,19 @@ def register_hook(tensor: Tensor, hook: Hook) -> HookHandle:
     watchers, key = NodeHooks.of(tensor, "register_hook"), object()
     watchers.hooks[key] = (tensor._output, hook)
     return HookHandle(watchers, key)
+
+
+@method
+def _use_master_grad(leaf: Tensor) -> None:
+    """Sum a half-precision leaf's gradients in float32, and give ``grad`` that dtype."""
+    if leaf.dtype.is_half and not leaf.stop_gradient:
+        NodeHooks.of(leaf, "master_grad").is_master_grad = True
+
+
+def gradient_dtype(leaf: Tensor) -> DType:
+    """Return the dtype that a backward pass gives a leaf's ``grad``."""
+    is_master = getattr(getattr(leaf._node, "watchers", None), "is_master_grad", False)
+    return DType.FLOAT32 if is_master and leaf.dtype.is_half else leaf.dtype
 
 
 @method

@@ -275,7 +275,9 @@ class Tensor(TensorMethods):
         if value is not None and not isinstance(value, Tensor):
             raise TypeError(f"grad must be a Tensor or None, not {type(value).__name__}.")
         whole: Any = value if value is None or value._rows is None else value._rows.like
-        if value is not None and (whole._shape, value.dtype) != (self._shape, self.dtype):
+        # Under `master_grad`, the gradient is wider than the tensor.
+        dtypes = self.dtype, getattr(getattr(self._gradient_slot(), "grad", None), "dtype", None)
+        if value is not None and (whole._shape != self._shape or value.dtype not in dtypes):
             raise ValueError(
                 f"The gradient has shape {whole.shape} and dtype {value.dtype.label}, but the "
                 f"tensor has shape {self.shape} and dtype {self.dtype.label}."

@@ -69,6 +69,7 @@ class TensorMethods(TensorBase):
     def _rederive(self) -> None: "Take the view's history from its base again. Dispatch asks for this after an edit."
     def _share_buffer_to(self, other: Tensor) -> None: ...
     def _to(self, device: Any = None, dtype: Any = None, blocking: builtins.bool | None = None) -> Tensor: 'Do `to` in place.'
+    def _use_master_grad(self) -> None: "Sum a half-precision leaf's gradients in float32, and give ``grad`` that dtype."
     def abs(self, name: str | None = None) -> Tensor: 'Return the magnitude of ``x``.'
     def abs_(self, name: str | None = None) -> Tensor: 'Do `abs` in place, and return the edited tensor.'
     def acos(self, name: str | None = None) -> Tensor: 'Return the inverse cosine of ``x``.'

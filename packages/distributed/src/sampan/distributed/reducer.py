@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
-from sampan.core import Tensor, no_grad, ops, to_tensor
+from sampan.autograd.hooks import gradient_dtype
+from sampan.core import DType, Tensor, no_grad, ops, to_tensor
 from sampan.core.ops.selected_rows import Rows, add_gradients, from_rows, rows_of
 from sampan.core.tensor import CLEARED
 from sampan.distributed._collectives import ReduceOp, all_gather, all_reduce
@@ -34,17 +35,18 @@ def _gradient_of(parameter: Tensor) -> Tensor | None:
     return None if slot is None or slot.grad is CLEARED else parameter.grad
 
 
-def _dense_or_zeros(parameter: Tensor, grad: Tensor | None) -> Tensor:
+def _dense_or_zeros(parameter: Tensor, grad: Tensor | None, dtype: DType) -> Tensor:
     if grad is None or rows_of(grad):
-        return ops.zeros_like(parameter)
-    return grad.astype(parameter.dtype)
+        return ops.zeros_like(parameter, dtype)
+    return grad.astype(dtype)
 
 
 def _mean_of_rows(table: Tensor, rows: Rows | None, group: Group) -> Tensor:
     """Return every rank's rows, over the number of ranks. A rank may have none."""
     ids, values = to_tensor([], "int64", table.place), table.detach()[:0]
+    values = values.astype(gradient_dtype(table))
     if rows is not None:
-        ids, values = rows.ids, rows.values.astype(table.dtype)
+        ids, values = rows.ids, rows.values.astype(values.dtype)
     counts: list[Tensor] = []
     all_gather(counts, to_tensor([len(ids)], "int64", table.place), group)
     lengths = list(map(int, counts))
@@ -68,8 +70,9 @@ class BucketAllReduce:
     def __init__(self, parameters: Sequence[Tensor], group: Group, tables: set[Tensor]) -> None:
         self._grads = {parameter: _gradient_of(parameter) for parameter in parameters}
         self._group, self._tables = group, tables
+        dtype = max(map(gradient_dtype, parameters), key=lambda each: each.itemsize)
         parts = [
-            _dense_or_zeros(parameter, grad).flatten()
+            _dense_or_zeros(parameter, grad, dtype).flatten()
             for parameter, grad in self._grads.items()
             if parameter not in tables
         ]
@@ -80,7 +83,7 @@ class BucketAllReduce:
             for grad in self._grads.values()
         ]
         first = parameters[0]
-        self._flat = ops.concat([*parts, to_tensor(flags, first.dtype, first.place).flatten()])
+        self._flat = ops.concat([*parts, to_tensor(flags, dtype, first.place).flatten()])
         self.task = all_reduce(self._flat, ReduceOp.AVG, group, sync_op=False)
 
     def finish(self) -> None:
@@ -94,7 +97,7 @@ class BucketAllReduce:
                     means = [self._flat[start : start + parameter.size].reshape(parameter.shape)]
                 start += parameter.size
             elif is_dense:
-                means = [_dense_or_zeros(parameter, own).clone()]
+                means = [_dense_or_zeros(parameter, own, self._flat.dtype).clone()]
                 all_reduce(means[0], ReduceOp.AVG, self._group)
                 self._tables.remove(parameter)
             if is_rows:

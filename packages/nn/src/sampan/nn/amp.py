@@ -192,17 +192,18 @@ def decorate(
 
     At level "O2", parameters are converted to ``dtype``, except in norms and ``excluded_layers``.
     The optimizers keep float32 copies unless ``master_weight`` is False, and ``save_dtype`` is the
-    dtype in ``state_dict``. Other levels need no preparation.
+    dtype in ``state_dict``. With ``master_grad``, gradients are summed, clipped and applied in
+    float32. Other levels need no preparation.
     """
     wanted = Policy.of(dtype, level).dtype
     for model in as_list(models):
         if not isinstance(model, Layer):
             raise TypeError(f"decorate: a model must be a Layer, not {type(model).__name__}.")
     if level.upper() == "O2" and mixes_precision():
-        if master_grad:
-            raise NotImplementedError("decorate: master_grad is not supported.")
         for model in as_list(models):
             _narrow(model, wanted, as_list(excluded_layers))
+            for param in model.parameters() if master_grad else ():
+                param._use_master_grad()
             if save_dtype is not None:
                 model.register_state_dict_hook(_SavedAs(as_dtype(save_dtype)))
         for optimizer in as_list(optimizers):
