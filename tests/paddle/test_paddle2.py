@@ -202,6 +202,17 @@ def test_uniform_follows_the_announced_version():
     subprocess.run([sys.executable, "-c", code], check=True, env=environment)
 
 
+def test_indices_are_columns_if_paddle_2_is_announced():
+    code = """import paddle
+x = paddle.eye(2)
+for found in paddle.where(x > 0), paddle.nonzero(x, as_tuple=True), x.nonzero(True):
+    assert [each.tolist() for each in found] == [[[0], [1]]] * 2
+assert paddle.where(x > 0, x, 2.0).shape == x.nonzero().shape == [2, 2]
+"""
+    environment = {**os.environ, "SAMPAN_PADDLE_VERSION": "2.6.2"}
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+
+
 def test_jacobian_and_hessian_join_their_inputs():
     a, b = paddle.to_tensor([0.0, 1]), paddle.to_tensor([2.0, 3])
     assert incubate.autograd.Jacobian(paddle.multiply, [a, b])[:].tolist() == [

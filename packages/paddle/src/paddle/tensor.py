@@ -13,6 +13,7 @@ False
 from __future__ import annotations
 
 import builtins
+import functools
 import sys
 import types
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,19 @@ if int(version.major) < 3:
     # Paddle 2 draws from [-1, 1) by default.
     ops.uniform.__defaults__ = (None, -1.0, 1.0, 0, None)
     uniform_.__defaults__ = (-1.0, 1.0, 0, None)
+
+    def _in_columns(function: Any) -> Any:
+        """Make a tuple of indices columns, as Paddle 2 gives them."""
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            found = function(*args, **kwargs)
+            return tuple(x.unsqueeze(1) for x in found) if isinstance(found, tuple) else found
+
+        setattr(Tensor, function.__name__, call)
+        return call
+
+    globals().update({name: _in_columns(globals()[name]) for name in ("nonzero", "where")})
 
 
 def fill_constant(
