@@ -20,7 +20,9 @@ from sampan.core import Tensor
 from sampan.core.dispatch.op import Op, Role
 
 PACKAGES = Path(__file__).parents[1] / "packages"
-FACADE = ("paddle", "paddle.linalg", "paddle.nn.functional")
+# A type checker takes any name for granted in a module that has a `__getattr__` and no stub.
+_MODULES = "fluid io linalg nn nn.functional nn.initializer optimizer optimizer.lr static"
+FACADE = ("paddle", *(f"paddle.{name}" for name in _MODULES.split()))
 HEADER = "# Generated from the definitions by `nox -s stubs`. Do not edit."
 _INPUTS = {Role.TENSOR: "Tensor", Role.OPTIONAL: "Tensor | None", Role.LIST: "Sequence[Tensor]"}
 _COMMON = {"Any": "typing", "Sequence": "collections.abc", "Tensor": "sampan.core.tensor"}
@@ -206,7 +208,7 @@ def facade(path: str) -> str:
             stub.lines.append(f"from {inspect.unwrap(value).__module__} import {name} as {name}")
         elif inspect.isroutine(value):
             stub.function(name, value)
-        elif inspect.isclass(value) and _is_written_out(value, value.__name__):
+        elif inspect.isclass(value) and home != path and _is_written_out(value, value.__name__):
             stub.lines.append(f"{name} = {stub.imported(home, value.__name__)}")
         else:
             stub.lines.append(f"{name}: {stub.annotation('Any', __name__)}")

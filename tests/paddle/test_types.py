@@ -18,6 +18,19 @@ paddle.linalg.det(x @ x.t()).clone().backward()
 layer = paddle.nn.Linear(3, 1)
 paddle.optimizer.SGD(0.1, parameters=layer.parameters()).step()
 paddle.Model(layer), paddle.io.DataLoader
+
+
+class Net(paddle.nn.Layer):
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = paddle.nn.LayerList([layer])
+        self.register_buffer("mask", x)
+        self.mask.sum()
+
+
+rate = paddle.optimizer.lr.StepDecay(0.1, 2)
+paddle.optimizer.Adam(rate, parameters=Net().parameters(), grad_clip=paddle.nn.ClipGradByNorm(1))
+paddle.fluid.CPUPlace(), paddle.static.load_inference_model, paddle.vision.transforms.Resize(2)
 """
 WRONG = [
     "x.no_such_method()",
@@ -30,6 +43,10 @@ WRONG = [
     "paddle.concat([x], axis='first')",
     "F.relu(x, 1.0)",
     "F.no_such_function(x)",
+    "paddle.nn.Linaer(3, 1)",
+    "paddle.nn.Linear('3', 1)",
+    "paddle.optimizer.Adamm",
+    "paddle.io.DataLoder",
 ]
 
 

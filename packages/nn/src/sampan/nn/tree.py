@@ -47,6 +47,10 @@ class Tree:
         self._parameters, self._sub_layers, self._buffers = {}, {}, {}
         self._non_persistable_buffer_names_set: set[str] = set()
 
+    if TYPE_CHECKING:
+        # Members that are registered by name are attributes too.
+        def __getattr__(self, name: str) -> Any: ...
+
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = self.__dict__
         if name in _KINDS:
