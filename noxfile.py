@@ -298,8 +298,9 @@ def avx512(session: nox.Session) -> None:
     session.run(
         "pytest", "--quiet", *(session.posargs or ["-n=auto", *KERNEL_TESTS, "tests/static"])
     )
-    if not session.posargs:  # Again without VNNI.
-        session.run("pytest", "--quiet", "tests/nn/ops/test_int8.py", env={"SAMPAN_PORTABLE": "1"})
+    if not session.posargs:  # Again without VNNI and AVX512-BF16.
+        tests = ["tests/nn/ops/test_int8.py", "tests/core/test_half_products.py"]
+        session.run("pytest", "--quiet", *tests, env={"SAMPAN_PORTABLE": "1"})
 
 
 @nox.session

@@ -138,6 +138,23 @@ bool has_dot_products([[maybe_unused]] int vector_bits) {
 #endif
 }
 
+bool has_bfloat16_dot_products() {
+  static const bool has_them = [] {
+#if defined(__x86_64__) && defined(__linux__)
+    // Intel's cores do no more products a cycle with it than with FMA.
+    unsigned features, unused;
+    return __builtin_cpu_is("amd") &&
+           __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features >> 5 & 1;
+#elif defined(__aarch64__) && defined(__linux__)
+    constexpr unsigned long kBfloat16 = 1 << 14;  // HWCAP2_BF16, which older systems lack.
+    return (getauxval(AT_HWCAP2) & kBfloat16) != 0;
+#else
+    return false;
+#endif
+  }();
+  return has_them && !is_portable();
+}
+
 #if defined(__x86_64__) && defined(__linux__)
 // From Linux's asm/prctl.h, which older systems lack.
 constexpr int kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;

@@ -32,6 +32,9 @@ void load_library(const std::string& path);
 // Whether the processor has dot products of bytes (VNNI, or Arm's) for its vectors of this size.
 SAMPAN_API bool has_dot_products(int vector_bits);
 
+// Whether it has AVX512-BF16 or Arm's BFMMLA, and they outrun its float32 multiply-adds.
+SAMPAN_API bool has_bfloat16_dot_products();
+
 // Whether the processor has AMX and the system can save its registers.
 bool has_tile_unit();
 // Asks the system to let this process use AMX.

@@ -58,3 +58,37 @@ def test_vectors_and_batches(dtype, left, right):
 def test_linear_adds_its_bias_before_rounding(dtype, bias_shape):
     x, weight, bias = whole(dtype, 2, 7, 999), whole(dtype, 999, 3), whole(dtype, *bias_shape)
     assert_rounded_once(linear(x, weight, bias), exact(x) @ exact(weight) + exact(bias))
+
+
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"), [(9, 515, 65), (64, 256, 64), (33, 17, 500), (41, 290, 41)]
+)
+def test_sizes_at_the_edges_of_the_bfloat16_units_tiles(dtype, rows, depth, columns):
+    x, y = whole(dtype, rows, depth), whole(dtype, depth, columns)
+    for left, right in itertools.product(*([z, z.T.contiguous().T] for z in (x, y))):
+        assert_rounded_once(ops.matmul(left, right), exact(x) @ exact(y))
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_what_is_not_finite_stays_in_its_row_or_column(dtype, value):
+    # Past the odd depth lie more such values, which a pair must not take in.
+    x, y = np.full((70, 102), value), np.full((102, 75), value)
+    x[:, :101], y[:101] = exact(whole(dtype, 70, 101)), exact(whole(dtype, 101, 75))
+    x[5, 100] = x[69, 0] = y[100, 74] = y[33, 2] = value
+    found = ops.matmul(to_tensor(x).astype(dtype)[:, :101], to_tensor(y).astype(dtype)[:101])
+    with np.errstate(invalid="ignore"):
+        assert_rounded_once(found, (x[:, :101, None] * y[:101]).sum(1))
+
+
+def test_a_long_sum_of_fractions_is_within_a_rounding(dtype):
+    rng = np.random.default_rng(0)
+    x, y = (to_tensor(rng.random(shape)).astype(dtype) for shape in [(12, 9001), (9001, 20)])
+    half_a_step = {"float16": 2**-11, "bfloat16": 2**-8}[dtype]
+    np.testing.assert_allclose(exact(ops.matmul(x, y)), exact(x) @ exact(y), 1.01 * half_a_step)
+
+
+def test_a_subnormal_factor_is_exact_or_in_bfloat16_zero(dtype):
+    tiny = {"float16": 2.0**-20, "bfloat16": 2.0**-130}[dtype]
+    x, y = (to_tensor(np.full((64, 128), value)).astype(dtype) for value in (tiny, 1024.0))
+    allowed = [128 * 1024 * tiny, *[0] * (dtype == "bfloat16")]
+    assert np.isin(exact(ops.matmul(x, y.T)), allowed).all()

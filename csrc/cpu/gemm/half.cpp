@@ -3,8 +3,8 @@
 // Sums are float32, and are rounded once. The right operand, which is the large one in a language
 // model, is widened in registers or as it is packed, so memory delivers half of float32's bytes.
 #include "cpu/cast.h"
-#include "cpu/gemm/amx/bfloat16.h"
 #include "cpu/gemm/as_rows.h"
+#include "cpu/gemm/bfloat16/product.h"
 #include "cpu/gemm/half_gemv.h"
 #include "cpu/gemm/pack.h"
 
@@ -140,13 +140,12 @@ Array product(const Array& x, const Array& y, const Dims& batch) {
   if (n <= kThin && m > n) return transposed(product(transposed(y), transposed(x), batch));
 
   const int down = batch.size(), across = down + 1;
-  if constexpr (amx::kIsBuilt) {
-    // Waking the unit costs microseconds, and it pads each size to a square's side.
-    const bool suits = m > kThin && depth >= amx::kSide / 2 && m * depth * n >= 2 * kProductGrain;
-    if (suits && y.dtype == DType::kBFloat16 && uses_tile_unit()) {
+  if constexpr (bfloat16::kIsBuilt) {
+    if (y.dtype == DType::kBFloat16 && m > kThin && bfloat16::suits(m, depth, n)) {
       return for_each_product(x, y, batch, [&](const Array& a, const Array& b, float* sums) {
-        amx::multiply({a.data<BFloat16>(), m, a.strides[down], a.strides[across]},
-                      {b.data<BFloat16>(), n, b.strides[across], b.strides[down]}, depth, sums);
+        bfloat16::multiply({a.data<BFloat16>(), m, a.strides[down], a.strides[across]},
+                           {b.data<BFloat16>(), n, b.strides[across], b.strides[down]}, depth,
+                           sums);
       });
     }
   }

@@ -9,7 +9,9 @@
 namespace emulation {
 
 inline int cpuid(unsigned, unsigned subleaf, unsigned* a, unsigned* b, unsigned* c, unsigned* d) {
-  *a = *b = *c = *d = subleaf ? 0 : ~0u;
+  constexpr unsigned kAvx512Bf16 = 1 << 5;
+  *b = *c = *d = subleaf ? 0 : ~0u;
+  *a = subleaf ? kAvx512Bf16 : ~0u;
   return 1;
 }
 
@@ -20,6 +22,7 @@ long syscall(long number, auto... arguments) { return ::syscall(number, argument
 
 }  // namespace emulation
 
+#define __builtin_cpu_is(vendor) true
 #define __builtin_cpu_supports(feature) true
 #define __get_cpuid_count emulation::cpuid
 #define syscall emulation::syscall
