@@ -15,21 +15,67 @@ namespace {
 // Rows shorter than this are not worth a call to memcpy.
 constexpr int64_t kShortRow = 12, kLongRow = 1024;
 
+// The types that are shuffled in vectors: of four bytes, and of two, of which 128 bits are enough.
+template <class T>
+concept Shuffled = std::is_same_v<T, float> || std::is_same_v<T, uint16_t>;
+template <class T>
+constexpr int kWidth = sizeof(T) == 2 ? 8 : kLanes;
+
+template <Shuffled T>
+[[gnu::always_inline]] inline auto read(const T* source) {
+  Vector<T, kWidth<T>> value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+[[gnu::always_inline]] inline void write(void* target, auto value) {
+  std::memcpy(target, &value, sizeof value);
+}
+
+// Lane `i` is the lane `place(i)` of `a` followed by `b`.
+template <class V, class Place>
+[[gnu::always_inline]] inline V shuffle(V a, V b, Place) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> V {
+    return __builtin_shufflevector(a, b, Place{}(kLane)...);
+  }(std::make_integer_sequence<int, sizeof a / sizeof a[0]>{});
+}
+
+// The lanes of the lower or the upper halves of `a` and `b`, in turn.
+template <int kUpper, class V>
+[[gnu::always_inline]] inline V zip(V a, V b) {
+  constexpr int kCount = sizeof a / sizeof a[0];
+  return shuffle(a, b, [](int i) { return kUpper * kCount / 2 + i / 2 + i % 2 * kCount; });
+}
+
+using sampan::transpose_square;
+
+[[gnu::always_inline]] inline void transpose_square(Vector<uint16_t, 8> (&rows)[8]) {
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; ++round) {
+    Vector<uint16_t, 8> zipped[8];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      zipped[2 * i] = zip<0>(rows[i], rows[i + 4]),
+                 zipped[2 * i + 1] = zip<1>(rows[i], rows[i + 4]);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) rows[i] = zipped[i];
+  }
+}
+
 // Reverses a row, or takes every other element. Returns how many it has left for the caller.
-inline int64_t shuffle_row(const float* from, int64_t from_step, float* to, int64_t length) {
+template <Shuffled T>
+inline int64_t shuffle_row(const T* from, int64_t from_step, T* to, int64_t length) {
+  constexpr int kCount = kWidth<T>;
   int64_t i = 0;
-  for (; from_step == -1 && i + kLanes <= length; i += kLanes) {
-    const Vec x = load(from - i - (kLanes - 1));
-    store(to + i, [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> Vec {
-      return __builtin_shufflevector(x, x, (kLanes - 1 - kLane)...);
-    }(std::make_integer_sequence<int, kLanes>{}));
+  for (; from_step == -1 && i + kCount <= length; i += kCount) {
+    const auto x = read(from - i - (kCount - 1));
+    write(to + i, shuffle(x, x, [](int lane) { return kCount - 1 - lane; }));
   }
   // The second load starts early, so as not to read past the last element.
-  for (; from_step == 2 && i + kLanes <= length; i += kLanes) {
-    const Vec a = load(from + 2 * i), b = load(from + 2 * i + kLanes - 1);
-    store(to + i, [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> Vec {
-      return __builtin_shufflevector(a, b, (2 * kLane + (2 * kLane >= kLanes))...);
-    }(std::make_integer_sequence<int, kLanes>{}));
+  for (; from_step == 2 && i + kCount <= length; i += kCount) {
+    const auto a = read(from + 2 * i), b = read(from + 2 * i + kCount - 1);
+    write(to + i, shuffle(a, b, [](int lane) { return 2 * lane + (2 * lane >= kCount); }));
   }
   return length - i;
 }
@@ -47,7 +93,7 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
       std::fill_n(to, length, T{*from});
     }
   } else {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (Shuffled<T>) {
       const int64_t done = to_step == 1 ? length - shuffle_row(from, from_step, to, length) : 0;
       from += done * from_step, to += done, length -= done;
     } else if (from_step == -1 && to_step == 1) {
@@ -70,28 +116,37 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
 template <class T>
 void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
                     int64_t columns) {
-  if constexpr (std::is_same_v<T, float>) {
+  if constexpr (Shuffled<T>) {
+    constexpr int kCount = kWidth<T>;
+    // The last vector in each direction overlaps its neighbour, so there are no ragged edges.
     // Pairs are common: complex numbers, rotary embeddings, and images at twice the size.
-    if (columns == 2 && to_stride == 2) {
-      return for_each_vector(rows, [=](int64_t i, int64_t lanes) {
-        const Vec a = load(from + i, lanes), b = load(from + from_stride + i, lanes);
-        store(to + 2 * i, interleave_lanes<0>(a, b), std::min<int64_t>(2 * lanes, kLanes));
-        if (2 * lanes > kLanes)
-          store(to + 2 * i + kLanes, interleave_lanes<1>(a, b), 2 * lanes - kLanes);
-      });
+    if (columns == 2 && to_stride == 2 && rows >= kCount) {
+      for (int64_t i = 0; i < rows; i += kCount) {
+        const int64_t row = std::min(i, rows - kCount);
+        const auto a = read(from + row), b = read(from + from_stride + row);
+        write(to + 2 * row, zip<0>(a, b)), write(to + 2 * row + kCount, zip<1>(a, b));
+      }
+      return;
     }
-    if (rows >= kLanes && columns >= kLanes) {
-      // The last square in each direction overlaps its neighbour, so there are no ragged edges.
-      for (int64_t i = 0; i < rows; i += kLanes) {
-        for (int64_t j = 0; j < columns; j += kLanes) {
-          const int64_t row = std::min(i, rows - kLanes), column = std::min(j, columns - kLanes);
-          Vec square[kLanes];
+    if constexpr (std::is_same_v<T, float>) {
+      if (columns == 2 && to_stride == 2) {
+        const Vec a = load(from, rows), b = load(from + from_stride, rows);
+        store(to, zip<0>(a, b), std::min<int64_t>(2 * rows, kLanes));
+        if (2 * rows > kLanes) store(to + kLanes, zip<1>(a, b), 2 * rows - kLanes);
+        return;
+      }
+    }
+    if (rows >= kCount && columns >= kCount) {
+      for (int64_t i = 0; i < rows; i += kCount) {
+        for (int64_t j = 0; j < columns; j += kCount) {
+          const int64_t row = std::min(i, rows - kCount), column = std::min(j, columns - kCount);
+          Vector<T, kCount> square[kCount];
 #pragma GCC unroll 16
-          for (int k = 0; k < kLanes; ++k)
-            square[k] = load(from + (column + k) * from_stride + row);
+          for (int k = 0; k < kCount; ++k)
+            square[k] = read(from + (column + k) * from_stride + row);
           transpose_square(square);
 #pragma GCC unroll 16
-          for (int k = 0; k < kLanes; ++k) store(to + (row + k) * to_stride + column, square[k]);
+          for (int k = 0; k < kCount; ++k) write(to + (row + k) * to_stride + column, square[k]);
         }
       }
       return;

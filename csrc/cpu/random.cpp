@@ -2,6 +2,7 @@
 #include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/dropout_mask.h"
+#include "cpu/half/registers.h"
 #include "cpu/random_bits.h"
 #include "cpu/simd/trigonometry.h"
 #include "runtime/parallel.h"
@@ -17,8 +18,8 @@ void drop(const Call& call) {
   parallel_for(input.numel(), kMemoryGrain / 2, [&](int64_t begin, int64_t end) {
     const T* x = input.data<T>() + begin;
     T* y = call.outputs[0].data<T>() + begin;
-    for_each_vector(end - begin, [=](int64_t i, auto lanes) {
-      store(y + i, mask.keeps(begin + i) ? load(x + i, lanes) * scale : Vec{}, lanes);
+    store_each(y, end - begin, [=](int64_t i, auto lanes) {
+      return mask.keeps(begin + i) ? load_wide(x + i, lanes) * scale : Vec{};
     });
   });
 }

@@ -5,6 +5,7 @@ import pytest
 
 import paddle
 import paddle.nn.functional as F
+from paddle.incubate.nn.functional import fused_rotary_position_embedding
 from sampan import kernels
 from sampan.core.backends.cpu import CpuBackend
 from sampan.core.dispatch.op import registered_ops
@@ -20,6 +21,13 @@ def batch_norm(x, weight, bias, training=True, layout="NCHW"):
 
 def ids(count, *shape):
     return paddle.to_tensor(np.random.default_rng(0).integers(0, count, shape))
+
+
+def rotary(x, is_neox):
+    sin, cos = (
+        f(normal((1, 9, 1, 54), "bfloat16")).astype(x.dtype) for f in (paddle.sin, paddle.cos)
+    )
+    return fused_rotary_position_embedding(x, sin=sin, cos=cos, use_neox_rotary_style=is_neox)[0]
 
 
 CASES = {
@@ -52,6 +60,11 @@ CASES = {
     "nll_loss": (lambda x: F.nll_loss(x, ids(130, 211), reduction="none"), ROWS[1:]),
     "embedding": (lambda x: F.embedding(ids(211, 9, 50), x, 3), ROWS[1:]),
     "reflect": (lambda x: F.pad(x, [1, 2, 3, 0], "reflect").flip(-1), IMAGES),
+    "prelu": (F.prelu, IMAGES, (7,)),
+    "prelu_last": (lambda x, w: F.prelu(x, w, "NHWC"), IMAGES, (46,)),
+    "prelu_shared": (F.prelu, IMAGES, (1,)),
+    "rotary_halves": (lambda x: rotary(x, False), (2, 9, 3, 54)),
+    "rotary_neighbors": (lambda x: rotary(x, True), (2, 9, 3, 54)),
     "cdist": (paddle.cdist, (2, 30, 5), (41, 5)),
 }
 
@@ -142,10 +155,21 @@ def test_arithmetic_on_every_value_rounds_once(dtype):
             np.testing.assert_array_equal(found.astype("float32"), wanted.astype("float32"))
 
 
-def test_argmax_in_blocks():
-    x = normal(ROWS, "bfloat16")
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_argmax_and_argmin(dtype):
+    x = normal(ROWS, dtype)
     for axis in (1, 2):
         np.testing.assert_array_equal(x.argmax(axis), x.astype("float32").numpy().argmax(axis))
+        np.testing.assert_array_equal(x.argmin(axis), x.astype("float32").numpy().argmin(axis))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_dropout_keeps_the_elements_that_float32_does(dtype):
+    x, results = normal(ROWS, dtype), []
+    for each in (x, x.astype("float32")):
+        paddle.seed(0)
+        results.append(F.dropout(each, 0.3).astype(dtype).astype("float32"))
+    np.testing.assert_array_equal(*results)
 
 
 def test_an_op_that_writes_to_its_inputs_has_no_outputs():

@@ -67,22 +67,21 @@ constexpr auto elu = [](const Attributes& attributes) {
 constexpr auto elu_grad = [](const Attributes& attributes) {
   const float alpha = attributes.real("alpha"), scale = attributes.real("scale");
   const float rate = attributes.real("input_scale");
-  return [=](Vec grad, Vec x) {
-    return grad * scale * (x > 0 ? splat(1) : exp(x * rate) * (alpha * rate));
-  };
+  return scaled(
+      [=](Vec x) { return x > 0 ? splat(scale) : exp(x * rate) * (alpha * rate * scale); });
 };
 
 constexpr auto softplus = [](const Attributes& attributes) {
   const float beta = attributes.real("beta"), threshold = attributes.real("threshold");
   return [=, inverse = 1 / beta](Vec x) {
-    const Vec scaled = x * beta;
-    return scaled > threshold ? x : (max(Vec{}, scaled) + softplus_excess(scaled)) * inverse;
+    const Vec steep = x * beta;
+    return steep > threshold ? x : (max(Vec{}, steep) + softplus_excess(steep)) * inverse;
   };
 };
 
 constexpr auto softplus_grad = [](const Attributes& attributes) {
   const float beta = attributes.real("beta"), threshold = attributes.real("threshold");
-  return [=](Vec grad, Vec x) { return x * beta > threshold ? grad : grad * sigmoid(x * beta); };
+  return scaled([=](Vec x) { return x * beta > threshold ? splat(1) : sigmoid(x * beta); });
 };
 
 // With e = exp(x) and n = e * (e + 2), tanh(softplus(x)) is n / (n + 2). From 20 on that is 1.
@@ -91,15 +90,17 @@ constexpr auto mish = [](Vec x) {
   return x * (n / (n + 2));
 };
 
-constexpr auto mish_grad = [](Vec grad, Vec x) {
+constexpr auto mish_slope = [](Vec x) {
   x = min(splat(20), x);
   const Vec e = exp(x), n = e * (e + 2), inverse = 1 / (n + 2);
-  return grad * inverse * (n + 4 * x * (e * (e + 1) * inverse));
+  return inverse * (n + 4 * x * (e * (e + 1) * inverse));
 };
 
-constexpr auto silu_grad = []<class V>(V grad, V x) {
+constexpr auto silu = [](auto x) { return x * sigmoid(x); };
+
+constexpr auto silu_slope = []<class V>(V x) {
   const V gate = sigmoid(x);
-  return grad * gate * (1 + x * (1 - gate));
+  return gate * (1 + x * (1 - gate));
 };
 
 // Hendrycks and Gimpel's tanh approximation of it, as sigmoid(kLinear * x + kCubic * x^3).
@@ -117,12 +118,13 @@ void gelu_with(const Call& call) {
 
 template <Normal (&distribution)(Vec)>
 void gelu_grad_with(const Call& call) {
-  map<2, Float32, kComputeGrain>(call, [](Vec grad, Vec x) {
+  const auto slope = [](Vec x) {
     // The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
     x = min(splat(40), max(splat(-40), x));
     const auto [cdf, density] = distribution(x);
-    return grad * (cdf + x * density);
-  });
+    return cdf + x * density;
+  };
+  map<2, Float32, kComputeGrain>(call, scaled(slope));
 }
 
 void gelu(const Call& call) {
@@ -153,7 +155,7 @@ const Registration kRegistrations[] = {
     {"softplus", parametric_kernel<1, Float32, kComputeGrain>(softplus)},
     {"softplus_grad", parametric_kernel<2, Float32, kComputeGrain>(softplus_grad)},
     {"mish", transcendental<1, Float32>(mish)},
-    {"mish_grad", transcendental<2, Float32>(mish_grad)},
+    {"mish_grad", transcendental<2, Float32>(scaled(mish_slope))},
     {"tanh", transcendental<1>([](auto x) { return tanh(x); })},
     {"tanh_grad", map_kernel<2, Floats>([](auto grad, auto y) { return grad * (1 - y * y); })},
     {"tanh_grad_grad",
@@ -162,8 +164,10 @@ const Registration kRegistrations[] = {
     {"sigmoid_grad", map_kernel<2, Floats>([](auto grad, auto y) { return grad * y * (1 - y); })},
     {"sigmoid_grad_grad",
      map_kernel<3, Floats>([](auto g, auto dy, auto y) { return g * dy * (1 - (y + y)); })},
-    {"silu", transcendental<1>([](auto x) { return x * sigmoid(x); })},
-    {"silu_grad", transcendental<2>(silu_grad)},
+    {"silu", transcendental<1>(silu)},
+    {"silu_grad", transcendental<2>(scaled(silu_slope))},
+    {"swiglu", transcendental<2, Float32>(scaled<0>(silu))},
+    {"swiglu_grad", transcendental<3, Float32>(scaled(silu_slope))},
     {"gelu", in_place(gelu, Float32::all_operands)},
     {"gelu_grad", in_place(gelu_grad, Float32::all_operands)},
 };

@@ -8,6 +8,13 @@
 namespace sampan {
 namespace {
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// With so few lanes, the portable forms would take longer than reading half precision.
+using sampan::floor, sampan::round;
+Vec floor(Vec x) { return _mm256_floor_ps(x); }
+Vec round(Vec x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+#endif
+
 void accumulate(const Call& call) {
   const Array& total = call.inputs[0];
   const Array sum = total.is_contiguous() ? total : Array::empty(total.shape, total.dtype);

@@ -2,24 +2,46 @@
 #include <cmath>
 #include <functional>
 
-#include "cpu/elementwise/map.h"
+#include "cpu/half/bits.h"
 
 namespace sampan {
 namespace {
 
+template <class Compare, Half T>
+void compare_bits(const Call& call) {
+  map_bits<uint8_t, int16_t, int16_t>(call, [](int16_t x, int16_t y) {
+    const int16_t a = magnitude_bits(x), b = magnitude_bits(y);
+    const bool has_nan = std::max(a, b) > kInfinityBits<T>;
+    const bool holds = Compare{}(int16_t(x < 0 ? -a : a), int16_t(y < 0 ? -b : b));
+    return Compare{}(NAN, NAN) ? holds | has_nan : holds & !has_nan;
+  });
+}
+
 template <class Compare>
 constexpr Kernel comparison() {
   const auto run = [](const Call& call) {
+    if (all_have_dtype(call.inputs, DType::kFloat16)) return compare_bits<Compare, Float16>(call);
+    if (all_have_dtype(call.inputs, DType::kBFloat16)) return compare_bits<Compare, BFloat16>(call);
     Numbers::visit(call.inputs[0].dtype,
                    [&]<class T> { map_scalars<uint8_t, T, T>(call, Compare{}); });
   };
   return {run, Numbers::all_inputs};
 }
 
-template <class Test>
+template <class Compare, Half T>
+void classify_bits(const Call& call) {
+  map_bits<uint8_t, int16_t>(
+      call, [](int16_t x) { return Compare{}(magnitude_bits(x), kInfinityBits<T>); });
+}
+
+// `Compare` makes the same test of a magnitude's bits and infinity's.
+template <class Compare, class Test>
 constexpr Kernel classification(Test) {
   const auto run = [](const Call& call) {
-    Floats::visit(call.inputs[0].dtype, [&]<class T> { map_scalars<uint8_t, T>(call, Test{}); });
+    const DType dtype = call.inputs[0].dtype;
+    if (dtype == DType::kFloat16) return classify_bits<Compare, Float16>(call);
+    if (dtype == DType::kBFloat16) return classify_bits<Compare, BFloat16>(call);
+    Floats::visit(dtype, [&]<class T> { map_scalars<uint8_t, T>(call, Test{}); });
   };
   return {run, Floats::all_inputs};
 }
@@ -58,14 +80,16 @@ bool shifts_in_sign(const Call& call) {
   return Integers::all_operands(call) && call.attributes.flag("is_arithmetic");
 }
 
-// Only the size of an element matters, once half precision is widened.
+// Only the size of an element matters.
 void where(const Call& call) {
-  const auto select = [&]<class T>(T) {
-    map_scalars<T, uint8_t, T, T>(call, [](uint8_t holds, T x, T y) { return holds ? x : y; });
-  };
+  constexpr auto select = [](uint8_t holds, auto x, auto y) { return holds ? x : y; };
   const DType dtype = call.outputs[0].dtype;
+  if (item_size(dtype) == 2 && all_have_dtype(call.inputs.subspan(1), dtype)) {
+    return map_bits<int16_t, uint8_t, int16_t, int16_t>(call, select);
+  }
+  const auto run = [&]<class T>(T) { map_scalars<T, uint8_t, T, T>(call, select); };
   const int size = item_size(compute_dtype(dtype));
-  size == 1 ? select(uint8_t{}) : size == 4 ? select(float{}) : select(int64_t{});
+  size == 1 ? run(uint8_t{}) : size == 4 ? run(float{}) : run(int64_t{});
 }
 
 bool can_select(const Call& call) {
@@ -79,9 +103,9 @@ const Registration kRegistrations[] = {
     {"less_equal", comparison<std::less_equal<>>()},
     {"greater_than", comparison<std::greater<>>()},
     {"greater_equal", comparison<std::greater_equal<>>()},
-    {"isnan", classification([](auto x) { return x != x; })},
-    {"isinf", classification([](auto x) { return std::abs(x) == INFINITY; })},
-    {"isfinite", classification([](auto x) { return x - x == 0; })},
+    {"isnan", classification<std::greater<>>([](auto x) { return x != x; })},
+    {"isinf", classification<std::equal_to<>>([](auto x) { return std::abs(x) == INFINITY; })},
+    {"isfinite", classification<std::less<>>([](auto x) { return x - x == 0; })},
     {"logical_and", logical<std::bit_and<>>()},
     {"logical_or", logical<std::bit_or<>>()},
     {"logical_xor", logical<std::bit_xor<>>()},

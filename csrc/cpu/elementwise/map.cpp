@@ -2,6 +2,7 @@
 
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/rows.h"
 #include "cpu/strided_loop.h"
 
 namespace sampan {
@@ -131,7 +132,7 @@ struct Buffering {
           std::fill_n(reinterpret_cast<T*>(buffer), length, value);
         });
       } else if (!widen) {
-        std::memcpy(buffer, source, length * size);
+        copy_bytes(source, buffer, length * size);
       }
     }
   }
@@ -204,6 +205,11 @@ void for_each_dense_block(std::span<const Array> inputs, const Array& output, in
                           MapLoop loop, const void* function) {
   const Buffering buffering{inputs, output.dtype, loop, function};
   run_blocks(inputs, output, grain, Buffering::run, &buffering);
+}
+
+void for_each_tile(const MapBlock& block, std::span<const Array> inputs, DType output, MapLoop loop,
+                   const void* function) {
+  Buffering{inputs, output, loop, function}.run_tiles(block);
 }
 
 }  // namespace sampan

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cpu/dtypes.h"
+#include "cpu/elementwise/lookup.h"
 #include "cpu/elementwise/map_halves.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
@@ -46,6 +47,10 @@ void for_each_block(std::span<const Array> inputs, const Array& output, int64_t 
 // The same, with blocks of a single row in which every input is dense.
 void for_each_dense_block(std::span<const Array> inputs, const Array& output, int64_t grain,
                           MapLoop loop, const void* function);
+
+// Runs `loop` on the rows of `block`, joined into dense tiles.
+void for_each_tile(const MapBlock& block, std::span<const Array> inputs, DType output, MapLoop loop,
+                   const void* function);
 
 namespace detail {
 
@@ -114,6 +119,18 @@ void map_scalars(const MapBlock& block, const void*) {
   }(std::index_sequence_for<In...>{});
 }
 
+// Returns false, having done nothing, if the function or the operands do not suit a table.
+template <size_t N, class Types, int64_t kGrain, class Function>
+bool map_by_table(std::span<const Array> inputs, const Array& output, const Function& function) {
+  if constexpr (kGrain < kMemoryGrain && kHasFloat<Types> && kArgumentOf<N, Function> >= 0) {
+    constexpr size_t kSize = std::is_empty_v<Function> ? 0 : sizeof function;
+    return is_half(output.dtype) && look_up(inputs.first(N), output,
+                                            {kMapLoop<N, float, kGrain, Function>, &function, kSize,
+                                             kArgumentOf<N, Function>});
+  }
+  return false;
+}
+
 }  // namespace detail
 
 // Maps a function of N vectors over the first N inputs, any of which may be the output. All are
@@ -126,6 +143,11 @@ void map(std::span<const Array> inputs, const Array& output, const Function& fun
                                 : detail::kHalfLoop<N, BFloat16, Function>;
     if (is_half(output.dtype) && for_each_half_step(inputs.first(N), output, narrow, &function))
       return;
+  }
+  // What a function captures may be a reference, which says nothing of its results.
+  if (std::is_empty_v<Function> &&
+      detail::map_by_table<N, Types, kGrain>(inputs, output, function)) {
+    return;
   }
   MapLoop loop = nullptr;
   Types::visit(output.dtype, [&]<class T> { loop = detail::kMapLoop<N, T, kGrain, Function>; });
@@ -151,10 +173,14 @@ constexpr Kernel transcendental(Function function) {
   return map_kernel<N, Types, kComputeGrain>(function);
 }
 
-// The kernel of an op with attributes, from which `Make` makes the function.
+// The kernel of an op with attributes, from which `Make` makes a function that captures values.
 template <size_t N, class Types = Float32, int64_t kGrain = kMemoryGrain, class Make>
 constexpr Kernel parametric_kernel(Make) {
-  const auto run = [](const Call& call) { map<N, Types, kGrain>(call, Make{}(call.attributes)); };
+  const auto run = [](const Call& call) {
+    const auto function = Make{}(call.attributes);
+    if (detail::map_by_table<N, Types, kGrain>(call.inputs, call.outputs[0], function)) return;
+    map<N, Types, kGrain>(call, function);
+  };
   return in_place(run, Types::all_operands);
 }
 

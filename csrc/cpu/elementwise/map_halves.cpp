@@ -1,6 +1,6 @@
 #include "cpu/elementwise/map_halves.h"
 
-#include "cpu/elementwise/map.h"
+#include "cpu/half/bits.h"
 
 namespace sampan {
 namespace {
@@ -10,53 +10,46 @@ struct Steps {
     static_cast<const Steps*>(self)->run_rows(block);
   }
 
-  // A repeated value, and the end of a row that is no whole step, are read from a step of their
-  // own.
+  // A repeated value is read from a step of its own, and so is a row that is shorter than a step.
   void run_rows(const MapBlock& block) const {
-    const int64_t rest = block.length % kHalfStep, whole = block.length - rest;
+    const int64_t length = block.length, whole = length / kHalfStep * kHalfStep;
+    if (length < kHalfStep && block.rows > 1) {
+      return for_each_tile(block, inputs, DType::kInt16, run, this);
+    }
     uint16_t staged[kMaxMapInputs][kHalfStep] = {}, results[kHalfStep];
-    const void* firsts[kMaxMapInputs];
+    const void *firsts[kMaxMapInputs], *lasts[kMaxMapInputs];
     int64_t masks[kMaxMapInputs];
     uint16_t* out = static_cast<uint16_t*>(block.output);
-    for (int64_t row = 0; row < block.rows; ++row, out += block.length) {
-      for (size_t i = 0; i < input_count; ++i) {
+    for (int64_t row = 0; row < block.rows; ++row, out += length) {
+      for (size_t i = 0; i < inputs.size(); ++i) {
         const auto [data, row_stride, is_repeated] = block.inputs[i];
         const uint16_t* const first = static_cast<const uint16_t*>(data) + row * row_stride;
         if (is_repeated) std::fill_n(staged[i], kHalfStep, uint16_t{*first});
-        if (!is_repeated && rest) std::copy_n(first + whole, rest, staged[i]);
+        if (!is_repeated && !whole) std::copy_n(first, length, staged[i]);
         firsts[i] = is_repeated ? staged[i] : first, masks[i] = is_repeated ? 0 : -1;
+        lasts[i] = is_repeated || !whole ? staged[i] : first + length - kHalfStep;
       }
+      // The last step overlaps the one before. It goes first, as an input may be the output.
+      if (whole < length) loop(lasts, masks, results, kHalfStep, function);
+      if (!whole) return void(std::copy_n(results, length, out));
       loop(firsts, masks, out, whole, function);
-      if (!rest) continue;
-      std::ranges::copy(staged, firsts);
-      loop(firsts, masks, results, kHalfStep, function);
-      std::copy_n(results, rest, out + whole);
+      if (whole < length) std::memcpy(out + length - kHalfStep, results, sizeof results);
     }
   }
 
-  size_t input_count;
+  std::span<const Array> inputs;
   HalfLoop loop;
   const void* function;
 };
-
-Array as_bits(Array array) {
-  array.dtype = DType::kInt16;
-  return array;
-}
 
 }  // namespace
 
 bool for_each_half_step(std::span<const Array> inputs, const Array& output, HalfLoop loop,
                         const void* function) {
-  std::array<Array, kMaxMapInputs> bits;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    // A number that half precision cannot hold arrives as float32.
-    if (inputs[i].dtype != output.dtype) return false;
-    bits[i] = as_bits(inputs[i]);
-  }
-  const Steps steps{inputs.size(), loop, function};
-  for_each_block(std::span(bits).first(inputs.size()), as_bits(output), kMemoryGrain, Steps::run,
-                 &steps);
+  if (!all_have_dtype(inputs, output.dtype)) return false;
+  const InputBits bits(inputs);
+  const Steps steps{bits, loop, function};
+  for_each_block(bits, as_bits(output), kMemoryGrain, Steps::run, &steps);
   return true;
 }
 

@@ -16,16 +16,19 @@ int64_t slope_axis(const Array& x, const Array& slopes) {
   return axis + x.rank() - slopes.rank();
 }
 
-void prelu_grad(const Call& call) {
+template <class T>
+void differentiate_prelu(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]), input = contiguous(call.inputs[1]);
   const Array slopes = contiguous(call.inputs[2]);
-  const float *dy = gradient.data(), *x = input.data(), *slope = slopes.data();
-  float *dx = call.outputs[0].data(), *dslope = call.outputs[1].data();
+  const T *dy = gradient.data<T>(), *x = input.data<T>();
+  const float* slope = slopes.data();
+  T* dx = call.outputs[0].data<T>();
+  float* dslope = call.outputs[1].data();
   // Writes a group's part of `dx`, and returns its part of the slope's gradient.
   const auto differentiate = [=](const auto& group, Vec factor) {
     return sum(group, [&](int64_t i, auto lanes) {
-      const Vec g = load(dy + i, lanes), value = load(x + i, lanes);
-      store(dx + i, value > 0 ? g : g * factor, lanes);
+      const Vec g = load_wide(dy + i, lanes), value = load_wide(x + i, lanes);
+      store_narrow(dx + i, value > 0 ? g : g * factor, lanes);
       return value > 0 ? Vec{} : g * value;
     });
   };
@@ -46,15 +49,20 @@ void prelu_grad(const Call& call) {
   *dslope = static_cast<float>(std::accumulate(parts.begin(), parts.end(), 0.0));
 }
 
+void prelu_grad(const Call& call) {
+  visit_storage(call.inputs[0].dtype, [&]<class T> { differentiate_prelu<T>(call); });
+}
+
 bool has_one_axis_of_slopes(const Call& call) {
   const Array &x = call.inputs[1], &slopes = call.inputs[2];
-  return all_float32(call) && call.inputs[0].shape == x.shape && call.outputs[0].shape == x.shape &&
+  return float32_or_half<kGradientOperands>(call) && call.inputs[0].shape == x.shape &&
+         call.outputs[0].shape == x.shape &&
          (slopes.numel() == 1 || slopes.numel() == *std::ranges::max_element(slopes.shape));
 }
 
 const Registration kRegistrations[] = {
     {"prelu", map_kernel<2>([](Vec x, Vec slope) { return x > 0 ? x : x * slope; })},
-    {"prelu_grad", {prelu_grad, has_one_axis_of_slopes}},
+    {"prelu_grad", {widening_the_rest<prelu_grad, kGradientOperands>, has_one_axis_of_slopes}},
 };
 
 }  // namespace

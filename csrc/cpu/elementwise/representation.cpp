@@ -1,7 +1,7 @@
 // Ops on the fields of a floating-point number, and on how near two of them are.
 #include <cmath>
 
-#include "cpu/elementwise/map.h"
+#include "cpu/half/bits.h"
 #include "cpu/simd/power.h"
 
 namespace sampan {
@@ -37,6 +37,9 @@ constexpr auto ldexp = [](Vec x, Vec power) {
 };
 
 void signbit(const Call& call) {
+  if (is_half(call.inputs[0].dtype)) {
+    return map_bits<uint8_t, int16_t>(call, [](int16_t x) { return x < 0; });
+  }
   Floats::visit(call.inputs[0].dtype, [&]<class T> {
     using Bits = ElementOf<IntsOf<Vector<T>>>;
     map_scalars<uint8_t, T>(call, [](T x) { return std::bit_cast<Bits>(x) < 0; });

@@ -14,8 +14,8 @@ DoubleVec erf(DoubleVec x) {
   return by_lane([](double value) { return std::erf(value); }, x);
 }
 
-constexpr auto erf_grad = []<class V>(V grad, V x) {
-  return grad * exp<V>(-x * x) * (2 * std::numbers::inv_sqrtpi_v<ElementOf<V>>);
+constexpr auto erf_slope = []<class V>(V x) {
+  return exp<V>(-x * x) * (2 * std::numbers::inv_sqrtpi_v<ElementOf<V>>);
 };
 
 // Giles' (2010) change of variable, after which erfinv(x) / x is nearly a polynomial. The fits'
@@ -200,7 +200,7 @@ bool has_small_order(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"erf", transcendental<1>([](auto x) { return erf(x); })},
-    {"erf_grad", transcendental<2>(erf_grad)},
+    {"erf_grad", transcendental<2>(scaled(erf_slope))},
     {"erfinv", transcendental<1, Float32>(erfinv)},
     {"lgamma", transcendental<1>([](auto x) { return in_float64(lgamma, x); })},
     {"polygamma", in_place(polygamma_kernel, has_low_order)},

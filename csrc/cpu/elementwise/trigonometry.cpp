@@ -18,9 +18,9 @@ constexpr auto atan2_grad = []<class V>(V grad, V x, V y) {
 
 const Registration kRegistrations[] = {
     {"sin", transcendental<1>([](auto x) { return sin(x); })},
-    {"sin_grad", transcendental<2>([](auto grad, auto x) { return grad * cos(x); })},
+    {"sin_grad", transcendental<2>(scaled([](auto x) { return cos(x); }))},
     {"cos", transcendental<1>([](auto x) { return cos(x); })},
-    {"cos_grad", transcendental<2>([](auto grad, auto x) { return -grad * sin(x); })},
+    {"cos_grad", transcendental<2>(scaled([](auto x) { return -sin(x); }))},
     {"tan", transcendental<1>([](auto x) { return tan(x); })},
     {"tan_grad", map_kernel<2>([](Vec grad, Vec out) { return grad * (out * out + 1); })},
     {"asin", transcendental<1>([](auto x) { return atan2(x, other_leg(x)); })},

@@ -10,7 +10,7 @@ int batch(const Call&) { return 1; }
 int planes(const Call&) { return 2; }
 
 constexpr Cut kCuts[] = {
-    {"cumsum cumprod argmax argmin", before_axis, "x"},
+    {"cumsum cumprod", before_axis, "x"},
     {"cumprod_grad", before_axis, "xxx"},
     {"avg_pool_grad", planes, "xl"},
     {"unpool", planes, "xxl"},

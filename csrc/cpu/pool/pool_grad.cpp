@@ -1,6 +1,7 @@
 // Spreads the gradients of pooled values back over their windows. Windows may overlap, so each
 // channel belongs to one thread.
 #include "cpu/copy.h"
+#include "cpu/elementwise/map_halves.h"
 #include "cpu/half/registers.h"
 #include "cpu/pool/windows.h"
 #include "runtime/parallel.h"
@@ -32,29 +33,51 @@ void unpool(const Call& call) {
 
 // Gives each gradient to the first maximum of its 2x2 window, where NaN counts as the largest.
 template <class T>
-void route_to_maxima(const T* grad, const T* x, T* dx, int64_t count, int64_t width) {
-  for_each_vector(count, [=](int64_t i, auto lanes) {
-    const int64_t low = std::min<int64_t>(2 * lanes, kLanes), high = 2 * lanes - low;
-    Vec corners[4];
-    for (int row = 0; row < 2; ++row) {
-      const T* pairs = x + row * width + 2 * i;
+[[gnu::always_inline]] inline void route_vector(const T* grad, const T* x, T* dx, int64_t i,
+                                                auto lanes, int64_t width) {
+  const int64_t low = std::min<int64_t>(2 * lanes, kLanes), high = 2 * lanes - low;
+  // In whole vectors, a pair of bfloat16 is a lane, and needs neither shuffles nor rounding.
+  constexpr bool kIsPaired = std::is_same_v<T, BFloat16> && std::is_class_v<decltype(lanes)>;
+  Vec corners[4];
+  for (int row = 0; row < 2; ++row) {
+    const T* pairs = x + row * width + 2 * i;
+    if constexpr (kIsPaired) {
+      const auto [even, odd] = detail::load_step(pairs);
+      corners[2 * row] = even, corners[2 * row + 1] = odd;
+    } else {
       const Vec a = load_wide(pairs, low), b = load_wide(pairs + low, high);
       corners[2 * row] = alternate_lanes<0>(a, b), corners[2 * row + 1] = alternate_lanes<1>(a, b);
     }
-    const Vec peak =
-        max_or_nan(max_or_nan(corners[0], corners[1]), max_or_nan(corners[2], corners[3]));
-    Vec left = load_wide(grad + i, lanes);
-    for (Vec& corner : corners) {
-      const IntVec is_peak = (corner == peak) | (corner != corner);
-      corner = is_peak ? left : Vec{};
-      left = is_peak ? Vec{} : left;
+  }
+  const Vec peak =
+      max_or_nan(max_or_nan(corners[0], corners[1]), max_or_nan(corners[2], corners[3]));
+  Vec left = load_wide(grad + i, lanes);
+  for (Vec& corner : corners) {
+    const IntVec is_peak = (corner == peak) | (corner != corner);
+    corner = is_peak ? left : Vec{};
+    left = is_peak ? Vec{} : left;
+  }
+  for (int row = 0; row < 2; ++row) {
+    T* pairs = dx + row * width + 2 * i;
+    const Vec even = corners[2 * row], odd = corners[2 * row + 1];
+    if constexpr (kIsPaired) {
+      const detail::Words both = detail::Words(even) >> 16 | detail::Words(odd);
+      std::memcpy(pairs, &both, sizeof both);
+    } else {
+      store_narrow(pairs, interleave_lanes<0>(even, odd), low);
+      store_narrow(pairs + low, interleave_lanes<1>(even, odd), high);
     }
-    for (int row = 0; row < 2; ++row) {
-      T* pairs = dx + row * width + 2 * i;
-      store_narrow(pairs, interleave_lanes<0>(corners[2 * row], corners[2 * row + 1]), low);
-      store_narrow(pairs + low, interleave_lanes<1>(corners[2 * row], corners[2 * row + 1]), high);
-    }
-  });
+  }
+}
+
+template <class T>
+void route_to_maxima(const T* grad, const T* x, T* dx, int64_t count, int64_t width) {
+  if (count < kLanes) return route_vector(grad, x, dx, 0, count, width);
+  // The last vector overlaps the one before.
+  for (int64_t i = 0; i < count; i += kLanes) {
+    route_vector(grad, x, dx, std::min(i, count - kLanes), std::integral_constant<int, kLanes>{},
+                 width);
+  }
 }
 
 void max_pool_grad(const Call& call) {

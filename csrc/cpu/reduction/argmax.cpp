@@ -2,25 +2,33 @@
 #include "cpu/axis.h"
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 
 namespace sampan {
 namespace {
 
 // The least is the greatest of the elements with their order reversed.
-template <class T>
+template <class Stored>
 struct Search {
+  using T = std::conditional_t<Half<Stored>, float, Stored>;
   using V = Vector<T>;
   using Limits = std::numeric_limits<T>;
   static constexpr T kWorst = Limits::has_infinity ? -Limits::infinity() : Limits::min();
   static constexpr int64_t kWidth = kLanesOf<T>, kStrip = 256;
 
-  V read(const T* x, int64_t lanes = kWidth) const {
+  V read(const Stored* x, int64_t lanes = kWidth) const {
     const T fill = flip == 0 ? kWorst : Limits::has_infinity ? -kWorst : Limits::max();
-    return std::bit_cast<V>(std::bit_cast<IntsOf<V>>(load(x, lanes, fill)) ^ flip);
+    V value;
+    if constexpr (Half<Stored>) {
+      value = load_wide(x, lanes, fill);
+    } else {
+      value = load(x, lanes, fill);
+    }
+    return std::bit_cast<V>(std::bit_cast<IntsOf<V>>(value) ^ flip);
   }
 
   // Finds the best block by its maximum, and then the element in it.
-  int64_t along_row(const T* x, int64_t length) const {
+  int64_t along_row(const Stored* x, int64_t length) const {
     constexpr int64_t kBlock = 32 * kWidth;
     T best = kWorst;
     int64_t at = 0;
@@ -47,7 +55,7 @@ struct Search {
     }
   }
 
-  void down_columns(const T* x, const AroundAxis& axis, int64_t columns, int64_t* out) const {
+  void down_columns(const Stored* x, const AroundAxis& axis, int64_t columns, int64_t* out) const {
     V best[kStrip / kWidth];
     IntsOf<V> rows[kStrip / kWidth] = {};
     std::fill_n(best, kStrip / kWidth, splat<V>(kWorst));
@@ -90,6 +98,8 @@ using Searchable = Types<float, double, int64_t>;
 
 template <bool kIsMax>
 void find(const Call& call) {
+  if (call.inputs[0].dtype == DType::kFloat16) return find_extremes<Float16>(call, kIsMax);
+  if (call.inputs[0].dtype == DType::kBFloat16) return find_extremes<BFloat16>(call, kIsMax);
   Searchable::visit(call.inputs[0].dtype, [&]<class T> { find_extremes<T>(call, kIsMax); });
 }
 

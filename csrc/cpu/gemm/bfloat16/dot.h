@@ -17,7 +17,7 @@ inline constexpr int kDotRows = 1, kDotDepth = 2;
 // Needs `platform::has_bfloat16_dot_products`.
 [[gnu::always_inline]] inline Vec add_dots(Vec sums, IntVec a, IntVec b) {
 #if defined(__aarch64__)
-  // `bfmmla %0.4s, %1.8h, %2.8h` by its encoding, since Clang 14 has no directive that allows it.
+  // `bfmmla %0.4s, %1.8h, %2.8h` by its encoding, as older assemblers refuse the name.
   asm(".irp "
       "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
       ".set .Lnumber_v\\n, \\n\n"

@@ -40,7 +40,7 @@ def _widened_operand(tensor: Tensor | None, parameter: Parameter) -> Any:
 
 
 def _narrowed_result(array: np.ndarray[Any, Any], dtype: DType) -> Tensor:
-    if dtype.is_half and array.dtype == np.float32 and array.size >= _LARGE:
+    if dtype.is_half and array.size >= _LARGE and np.can_cast(array.dtype, np.float32):
         return from_array(array, DType.FLOAT32).cast(dtype)
     return from_array(array, dtype)
 
