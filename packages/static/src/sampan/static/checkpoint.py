@@ -11,7 +11,7 @@ from typing import Any
 from sampan import io
 from sampan.io.array_bytes import Array, array_of
 from sampan.io.atomic.save import PathLike
-from sampan.io.programs import PROGRAM_SUFFIXES as PROGRAM_SUFFIXES
+from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.program import Program, default_main_program
 from sampan.static.state import assign, assign_present, stored_values

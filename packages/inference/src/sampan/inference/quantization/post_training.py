@@ -30,9 +30,9 @@ from sampan.inference.quantization.sensitivity import (
 )
 from sampan.inference.saved_model import Files, SavedModel, locate
 from sampan.io.atomic.save import PathLike
+from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.nn.ops.quantization import dequantize, quantize
 from sampan.nn.ops.weight_only import weight_only_linear_op
-from sampan.static.checkpoint import PROGRAM_SUFFIXES
 from sampan.static.feed import without_offsets
 from sampan.static.ir.assertions import tokens_for
 from sampan.static.ir.builder import FreezingBuilder
@@ -103,8 +103,8 @@ def _within_error(
     measured = with_probes(graph, layers)
     try:
         calibration = Calibration(measured, layers, batches)
-    except (IndexError, ValueError) as error:
-        raise ValueError(f"The model cannot run on the samples: {error}") from error
+    except (IndexError, ValueError) as cause:
+        raise ValueError(f"The model cannot run on the samples: {cause}") from cause
     original = Runner(measured)
 
     @functools.cache
