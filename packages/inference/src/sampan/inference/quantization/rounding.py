@@ -37,7 +37,8 @@ def _feedback(covariance: Array) -> Array:
 def unexplained_shares(covariance: Array) -> Array:
     """Return the share of each input's variance that weights rounded later cannot make up for."""
     scales = np.sqrt(np.diag(covariance).clip(1e-30))
-    return np.square(np.diag(_factor(covariance / np.outer(scales, scales)))).clip(max=1)
+    factor = _factor(covariance / np.outer(scales, scales))
+    return np.asarray(np.diag(factor).clip(max=1) ** 2)
 
 
 def _round_inputs(exact: Array, owed: Array, feedback: Array | None) -> tuple[Array, Array]:

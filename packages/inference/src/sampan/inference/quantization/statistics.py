@@ -82,7 +82,7 @@ class Statistics:
             sharing = np.count_nonzero((limit - extremes <= tolerance) & (tolerance > 0))
             is_limit = sharing >= max(_FEWEST_SHARING, len(extremes) // 8)
             is_limit &= limit == 0 or self.count > _FEW
-            return np.maximum(extremes, wanted).clip(max=limit if is_limit else None)
+            return np.asarray(wanted.clip(extremes, limit if is_limit else math.inf))
 
         return -extended(-self.low, margin - self.mean), extended(self.high, self.mean + margin)
 
