@@ -15,6 +15,9 @@ from pathlib import Path
 
 # Paddle loops forever on some small calls.
 SHARED_CPU_SECONDS = 3
+# It also deadlocks now and then, which takes no CPU time.
+SHARED_SECONDS = 60
+CRASHED = "It crashed."
 
 
 def run(release, calls, folder, share=False):
@@ -40,6 +43,7 @@ def attempt(calls, scratch, limit):
     if child == 0:
         for at, function in enumerate(functions):
             signal.setitimer(signal.ITIMER_PROF, limit)
+            signal.alarm(limit and SHARED_SECONDS)
             try:
                 result = pickle.dumps(function(*calls[at][2]))
             except Exception:
@@ -51,7 +55,7 @@ def attempt(calls, scratch, limit):
     with scratch.open("rb") as file:
         while file.peek(1):
             results.append(pickle.load(file))
-    return results + ["It crashed."] * has_crashed
+    return results + [CRASHED] * has_crashed
 
 
 if __name__ == "__main__":
@@ -59,5 +63,7 @@ if __name__ == "__main__":
     calls = pickle.loads(file.read_bytes())
     count, limit = (len(calls), SHARED_CPU_SECONDS) if sys.argv[2:] else (1, 0)
     while len(results) < len(calls):
-        results += attempt(calls[len(results) :][:count], file.with_suffix(".some"), limit)
+        some = attempt(calls[len(results) :][:count], file.with_suffix(".some"), limit)
+        # An earlier call may have damaged the process, so the one that crashed gets a new one.
+        results += some[:-1] if len(some) > 1 and some[-1] is CRASHED else some
     file.write_bytes(pickle.dumps(results))

@@ -14,7 +14,10 @@ CALLS = {name: saved_calls.portable(call) for name, call in table_calls(most=3).
 # These return no tensor, or have no op in Paddle's graphs.
 NOT_SAVED = re.compile(r"is_floating_point|is_complex|broadcast_shape|view-")
 # Their signs or order are free, their chances differ, or a model for inference does not train.
-UNCOMPARED = re.compile(r"linalg\.(eig|eigvals|\w+_lowrank)-|nn\.functional\.batch_norm-1")
+# For a box with no width, Paddle divides 0 by 0.
+UNCOMPARED = re.compile(
+    r"linalg\.(eig|eigvals|\w+_lowrank)-|nn\.functional\.batch_norm-1|vision\.ops\.roi_align-0"
+)
 NEW_IN_PADDLE_3 = re.compile(r"gammainc|copysign|signbit|bitwise_\w+_shift|binomial|standard_gamma")
 
 
