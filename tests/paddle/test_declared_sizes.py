@@ -9,6 +9,12 @@ from paddle.nn import functional as F
 
 CASES = {
     "full_like": lambda x: paddle.full_like(x, 2),
+    "reshape": lambda x: x.reshape([paddle.shape(x)[0], -1]),
+    "interpolate": lambda x: F.interpolate(x[..., ::2, ::2], paddle.shape(x)[2:], mode="bilinear"),
+    "zeros": lambda x: paddle.zeros([paddle.shape(x)[0], 2]),
+    "arange": lambda x: paddle.arange(paddle.shape(x)[3]),
+    "slice": lambda x: x[:, :, : paddle.shape(x)[2] // 2],
+    "tile": lambda x: x[:1].tile([paddle.shape(x)[0], 1, 1, 1]),
     "numel": paddle.numel,
     "var": lambda x: x.var([0, 2]),
     "sort": lambda x: x.sort(2),
@@ -40,3 +46,7 @@ def test_an_op_follows_the_sizes_that_are_fed(name, suffix, tmp_path):
 @pytest.mark.parametrize("layer", SHUFFLES)
 def test_a_shuffle_follows_the_batch_size(layer, tmp_path):
     check(layer, [3, 4, 6, 6], tmp_path, ".json")
+
+
+def test_a_size_that_paddles_op_needs_as_a_number_is_saved_as_one(tmp_path):
+    check(lambda x: F.max_pool2d(x, paddle.shape(x)[2:]), [3, 4, 6, 6], tmp_path, ".pdmodel")

@@ -11,7 +11,9 @@ from sampan.jit.static_function import StaticFunction
 from sampan.nn import Layer
 
 
-def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
+def concrete_program_of(
+    target: Any, input_spec: Sequence[Any] | None = None, inlines_sizes: bool = True
+) -> ConcreteProgram:
     """Return the graph of a Layer or a function, converted or not, and leave it as it is.
 
     Without ``input_spec`` it must be converted, and have specs of its own or have been called.
@@ -26,7 +28,7 @@ def concrete_program_of(target: Any, input_spec: Sequence[Any] | None = None) ->
     function = known.dygraph_function
     if isinstance(target, Layer) and (target._forward_pre_hooks or target._forward_post_hooks):
         function = target
-    return StaticFunction(function, specs, full_graph=True).concrete_program
+    return StaticFunction(function, specs, full_graph=True)._concrete_program(None, inlines_sizes)
 
 
 def to_static(

@@ -88,11 +88,12 @@ def _model_of(
     input_spec: Sequence[Any] | None,
     output_spec: Sequence[Any] | None,
     input_names: Sequence[str] | None,
+    inlines_sizes: bool = True,
 ) -> _Model:
     if input_spec is None and isinstance(layer, TranslatedLayer):
         input_spec = layer._input_spec()
     with keeping_idle_ops(), using_mode(None):
-        traced = concrete_program_of(layer, input_spec)
+        traced = concrete_program_of(layer, input_spec, inlines_sizes)
     graph, count = traced.graph, len(traced.inputs)
     function = layer.forward if isinstance(layer, Layer) else layer
     ends = graph.outputs
@@ -132,7 +133,15 @@ def serialize_layer(
     input_names: Sequence[str] | None = None,
 ) -> tuple[model_io.Serialized, dict[str, Tensor]]:
     """Return the program of a layer or a function in its present mode, and its state by name."""
-    inputs, state, code, outputs, tensors = _model_of(layer, input_spec, output_spec, input_names)
+    trace = functools.partial(_model_of, layer, input_spec, output_spec, input_names)
+    # Paddle lets a model be fed other sizes than it declares, so `shape` should be read in each
+    # run. Numbers stand in if the function, or one of Paddle's ops, cannot take that.
+    with contextlib.suppress(TypeError, ValueError, UserWarning):
+        inputs, state, code, outputs, tensors = trace(inlines_sizes=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", UserWarning)
+            return model_io.serialize_graph(inputs, state, code, outputs, as_pir), tensors
+    inputs, state, code, outputs, tensors = trace()
     return model_io.serialize_graph(inputs, state, code, outputs, as_pir), tensors
 
 

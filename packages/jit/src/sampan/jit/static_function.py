@@ -398,12 +398,17 @@ class StaticFunction:
         self, input_spec: Sequence[Any] | None = None
     ) -> ConcreteProgram:
         """Like `concrete_program`, for other specs."""
+        return self._concrete_program(input_spec, inlines_sizes=True)
+
+    def _concrete_program(
+        self, input_spec: Sequence[Any] | None, inlines_sizes: bool
+    ) -> ConcreteProgram:
         specs = self._specs if input_spec is None else signature.as_specs(input_spec)
         given = self._latest_specs() if specs is None else (specs, {})
         request = self._request(*signature.placeholders(list(given)))
         trace = trace_for_all_ranks(
             lambda specializer: restores_modes(Trace)(
-                dataclasses.replace(request, specializer=specializer)
+                dataclasses.replace(request, specializer=specializer, inlines_sizes=inlines_sizes)
             )
         )
         for caveat in trace.caveats:

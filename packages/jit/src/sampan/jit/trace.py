@@ -56,6 +56,8 @@ class TraceRequest:
     """Whether a trace for known sizes is made if this one is refused."""
     specializer: RankSpecializer | None = None
     """How to call a function whose graph must serve every size, whatever `squeeze` makes of it."""
+    inlines_sizes: bool = True
+    """Whether a known size that comes from `shape` goes into an attribute as a number."""
     prepare: Prepare | None = None
     """The casts of the `auto_cast` around the call, which go into the graph."""
 
@@ -80,7 +82,7 @@ class Trace:
     def __init__(self, request: TraceRequest) -> None:
         self._where, self.arguments = request.where, request.treedef
         is_dynamic = any(UNKNOWN in spec.shape for _, spec, _ in request.arguments)
-        tracer = Tracer(is_export=request.specializer is not None)
+        tracer = Tracer(request.specializer is not None, request.inlines_sizes)
         tracer.sizes.example, self._sizes = request.example, tracer.sizes
         context = TracingContext(
             request.is_strict, self._where, is_dynamic or not request.is_strict

@@ -224,7 +224,9 @@ class Proxy(Variable):
         self._require_live()
         fixed = self._value.constant
         with using_mode(None):
-            return super()._as_attribute() if fixed is None else fixed._as_attribute()
+            if fixed is not None:
+                return fixed._as_attribute()
+            return self._as_int(inlines_sizes=not self._tracer.reads_all_sizes)
 
     def _refuse(self, wanted: str) -> NoReturn:
         if _native.get_mode() is not self._tracer:

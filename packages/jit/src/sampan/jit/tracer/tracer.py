@@ -31,8 +31,10 @@ from sampan.static.runtime.runner import Runner
 class Tracer(GraphBuilder):
     """Records a graph without state: what the function edits in place becomes an output."""
 
-    def __init__(self, is_export: bool = False) -> None:
+    def __init__(self, is_export: bool = False, inlines_sizes: bool = True) -> None:
         super().__init__()
+        self.reads_all_sizes = not inlines_sizes
+        """Whether every size that comes from `shape` is left to the run."""
         self.is_export, self.gradients = is_export, Gradients(self)
         self.arguments: list[Proxy] = []
         self.captured: dict[Tensor, Proxy] = {}

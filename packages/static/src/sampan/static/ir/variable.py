@@ -150,12 +150,14 @@ class Variable(Tensor):
         return ranks.squeeze(self, named or range(self.ndim), bool(named))  # type: ignore[no-any-return]
 
     def _as_attribute(self) -> Any:
+        return self._as_int(getattr(_native.get_mode(), "inlines_sizes", True))
+
+    def _as_int(self, inlines_sizes: bool) -> Any:
         if self.dtype.kind is not Kind.INTEGER or any(size != 1 for size in self._shape):
             raise TypeError(f"{self.name} does not hold exactly one integer.")
         known = self._value.integers()
         is_fixed = known is not None and is_known(known.item())
-        is_constant = self._value.constant is not None
-        if is_fixed and (is_constant or getattr(_native.get_mode(), "inlines_sizes", True)):
+        if is_fixed and (inlines_sizes or self._value.constant is not None):
             return known.item()
         return _VariableInt(self._value)
 
