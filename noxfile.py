@@ -40,7 +40,7 @@ KERNEL_TESTS = [
     "tests/core/test_half_products.py",
     "tests/core/ops/test_special_kernels.py",
     "tests/nn/test_kernels.py",
-    "tests/nn/test_half_elementwise.py",
+    "tests/paddle/test_half_elementwise.py",
     "tests/nn/ops/test_ctc.py",
 ]
 
