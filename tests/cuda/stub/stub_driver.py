@@ -110,6 +110,9 @@ class StubLibrary(ModuleType):
     """Stands in for bindings such as cuBLAS's. Every function returns 1, a usable handle."""
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__pyx_capi__":
+            library = self.__name__.rpartition(".")[2]
+            raise ImportError(f"A compiled module of CuPy's needs the real lib{library}.")
         if name.startswith("__"):
             raise AttributeError(name)
         if name.endswith("Error"):

@@ -85,6 +85,8 @@ def test_a_file_compiles_without_warnings(name, dtype, architecture):
     compile_cleanly(nvrtc.source(name, T=dtype, **FILES[name]), f"-arch={architecture}")
 
 
+# From 14.3, CuPy offers an FFT to nvmath first, which finds no cuFFT either.
+@pytest.mark.filterwarnings("ignore:nvmath-python rejected this FFT")
 # A rejection sampler never gets the values that it waits for.
 @each_row({name: row for name, row in TABLE.items() if "truncated_normal" not in name})
 def test_cupy_takes_the_calls(sample, gpu, sources, zeroed):
