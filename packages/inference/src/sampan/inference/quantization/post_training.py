@@ -49,7 +49,7 @@ MAX_ERROR = 0.05
 # A larger constant takes less space among the weights than in the program.
 _MAX_INLINE_SIZE = 16
 # Once a choice of layers fits, the search ends at this share of the limit, or after so many tries.
-_CLOSE_ENOUGH, _MOST_TRIES = 0.85, 4
+_CLOSE_ENOUGH, _MOST_TRIES = 0.85, 6
 
 
 def _float_graph(model: SavedModel, source: Path) -> tuple[Graph, list[Layer]]:
@@ -120,19 +120,21 @@ def _within_error(
     calibration.narrow(total)
     # The layers' errors do not quite add up, so the budget for their sum is searched for.
     budget = max_error if total.worst() > max_error else math.inf
-    fitting, too_large = None, math.inf
+    fitting, low, high = None, 0.0, math.inf
     for tries in itertools.count(1):
         chosen = calibration.choose(budget)
         error, estimate = check(*chosen.values())[1].worst(), calibration.estimate(chosen)
         if error <= max_error or not estimate:
-            fitting = chosen
+            fitting, low = chosen, budget
             if budget == math.inf or error >= _CLOSE_ENOUGH * max_error or not error:
                 break
         else:
-            too_large = estimate
+            high = estimate
         if fitting and tries >= _MOST_TRIES:
             break
-        budget = min(estimate * max(0.5, 0.95 * max_error / error), 0.95 * too_large)
+        budget = estimate * max(0.5, 0.95 * max_error / error)
+        if fitting:
+            budget = math.sqrt(low * high) if high < math.inf else max(budget, low)
     assert fitting
     code, total = check(*fitting.values())
     reports = [
