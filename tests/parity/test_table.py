@@ -30,7 +30,7 @@ def assert_same(name, actual, expected):
     if is_finite and not is_random and not UNCOMPARED.match(name):
         for a, b in zip(actual, expected, strict=True):
             kept = np.isfinite(a) & np.isfinite(b)
-            assert kept.any() or not kept.size
+            assert kept.any() or np.array_equal(a, b, equal_nan=True)
             np.testing.assert_allclose(a[kept], b[kept], 1e-3, 1e-4 * slack)
 
 
@@ -90,5 +90,7 @@ def test_they_run_our_model(release, ours, name):
     expected = [y.numpy() for y in saved_calls.evaluate(CALLS[name], paddle.to_tensor)]
     if release == 2 and (NEW_IN_PADDLE_3.match(name) or is_empty([*inputs.values(), *expected])):
         pytest.skip("Paddle 2 lacks the op, or refuses tensors without elements.")
+    if release == 2 and name == "nn.functional.ctc_loss-1":
+        pytest.skip("Paddle 2 crashes or hangs on this row's empty and impossible sequences.")
     # A call without tensors has one more result, from the input that its model needs.
     assert_same(name, ours[name] if inputs else ours[name][:-1], expected)
