@@ -33,11 +33,11 @@ def _solve(x: Tensor, y: Tensor) -> Tensor:
 
     def eliminate(at: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
         def column(matrix: Tensor) -> Tensor:
-            return take_at(matrix, [at.unsqueeze(0)], (x.ndim - 1,))
+            return take_at(matrix, [at.unsqueeze(0)], (matrix.ndim - 1,))
 
         best = ops.where(rows >= at, column(table).abs(), -1.0).argmax(-2, keepdim=True)
         pivot = ops.take_along_axis(table, best, -2)
-        table = ops.where(rows == best, take_at(table, [at.unsqueeze(0)], (x.ndim - 2,)), table)
+        table = ops.where(rows == best, take_at(table, [at.unsqueeze(0)], (table.ndim - 2,)), table)
         pivot = pivot / column(pivot)
         return at, ops.where(rows == at, pivot, table - column(table) * pivot)
 
