@@ -271,11 +271,15 @@ const Registration kRegistrations[] = {
 void copy(const Array& source, const Array& target) {
   if (target.numel() == 0) return;
   const Array spread = source.broadcast_to(target.shape);
-  // Rows are fastest when they are written forward.
-  if (const int last = target.rank() - 1; last >= 0 && target.strides[last] < 0) {
+  // Rows are fastest when they are written forward, and a transposition must also read forward.
+  for (int axis = 0; axis < target.rank(); ++axis) {
+    const bool is_backward = axis == target.rank() - 1
+                                 ? target.strides[axis] < 0
+                                 : spread.strides[axis] == -1 && target.strides[axis] != 1;
+    if (!is_backward) continue;
     const auto reversed = [=](const Array& x) {
-      Array view = x.shifted((x.shape[last] - 1) * x.strides[last]);
-      return view.strides[last] = -x.strides[last], view;
+      Array view = x.shifted((x.shape[axis] - 1) * x.strides[axis]);
+      return view.strides[axis] = -x.strides[axis], view;
     };
     return copy(reversed(spread), reversed(target));
   }

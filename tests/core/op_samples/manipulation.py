@@ -47,6 +47,7 @@ SAMPLES = [
     Sample(ops.roll, [X_2X3X5, 7], np.roll, dtypes=ALL),
     Sample(ops.roll, [X_2X3X5, [-1, 12], [1, -1]], np.roll),
     Sample(ops.roll, [Values(0, 2), 1, 0], np.roll),
+    Sample(ops.rot90, [Values(9, 11), 1, [0, 1]], np.rot90),
     *(Sample(ops.rot90, [X_2X3X5, k, [2, 1]], np.rot90) for k in range(-1, 3)),
     Sample(ops.diff, [X_2X3X5, 2**40], lambda x, _: x[..., :0]),
     Sample(ops.diff, [X_2X3X5], np.diff, dtypes=ALL),
