@@ -13,10 +13,12 @@ void multiply_by_dots(const Matrix& a, const Matrix& b, const Product& c) {
     const Matrix rows = a.block(0, start, a.rows, depth);
     const Matrix columns = b.block(start, 0, depth, b.columns).transposed();
     const bool is_wide = b.columns > a.rows;
-    dot_rows(is_wide ? columns : rows, is_wide ? rows : columns, [&](auto i, auto j, float dot) {
+    const auto emit = [&](int64_t i, int64_t j, float dot) {
       const Product element = is_wide ? part.from(j, i) : part.from(i, j);
       *element.data = element.addend.data ? dot + *element.addend.data : dot;
-    });
+    };
+    if (a.rows * b.columns == 1) return dot_rows<1>(rows, columns, emit);
+    dot_rows(is_wide ? columns : rows, is_wide ? rows : columns, emit);
   });
   if (c.epilogue) c.epilogue->apply(c.data, a.rows, c.row_stride, b.columns);
 }

@@ -13,21 +13,21 @@ inline constexpr int kGroup = 8;
 
 // Calls `emit(i, j, dot)` for the dot product of each row of `many` with each row of `few`.
 // Both are contiguous along their rows.
-template <class Many, class Emit>
+template <int kCount = kGroup, class Many, class Emit>
 void dot_rows(const Many many, const Matrix few, const Emit& emit) {
-  const int64_t steps = (many.rows + kGroup - 1) / kGroup;
+  const int64_t steps = (many.rows + kCount - 1) / kCount;
   for (int64_t top = 0; top < steps; ++top) {
-    decltype(many.data) rows[kGroup];
-    for (int i = 0; i < kGroup; ++i) rows[i] = many.row(std::min(top + i * steps, many.rows - 1));
+    decltype(many.data) rows[kCount];
+    for (int i = 0; i < kCount; ++i) rows[i] = many.row(std::min(top + i * steps, many.rows - 1));
     for (int64_t j = 0; j < few.rows; ++j) {
-      Vec sums[kGroup] = {};
+      Vec sums[kCount] = {};
       for_each_vector(many.columns, [&](int64_t k, auto lanes) __attribute__((always_inline)) {
         const Vec factor = load(few.row(j) + k, lanes);
 #pragma GCC unroll 8
-        for (int i = 0; i < kGroup; ++i) sums[i] += load(rows[i] + k, lanes) * factor;
+        for (int i = 0; i < kCount; ++i) sums[i] += load(rows[i] + k, lanes) * factor;
       });
 #pragma GCC unroll 8
-      for (int i = 0; i < kGroup; ++i) {
+      for (int i = 0; i < kCount; ++i) {
         if (top + i * steps < many.rows) emit(top + i * steps, j, sum_lanes(sums[i]));
       }
     }

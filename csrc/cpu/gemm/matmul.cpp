@@ -1,4 +1,5 @@
 // The kernels of matmul and linear.
+#include "cpu/batch.h"
 #include "cpu/copy.h"
 #include "cpu/gemm/as_rows.h"
 #include "cpu/gemm/gemm.h"
@@ -17,14 +18,19 @@ Matrix last_matrix(const Array& x) {
   return matrix;
 }
 
-// How far the matrix at `index` in the broadcast `batch` lies from the first one of `x`.
-int64_t batch_offset(const Array& x, const Dims& batch, int64_t index) {
-  int64_t offset = 0;
-  for (int axis = x.rank() - 3, outer = batch.size() - 1; axis >= 0; --axis, --outer) {
-    if (x.shape[axis] > 1) offset += index % batch[outer] * x.strides[axis];
-    index /= batch[outer];
+// Up to this many multiply-adds, as for rotations and homogeneous coordinates, a plain loop ends
+// sooner than a tile could be set up.
+constexpr int64_t kTinyProduct = 64;
+
+inline void multiply_tiny(const Matrix& a, const Matrix& b, float* out) {
+  for (int64_t i = 0; i < a.rows; ++i) {
+    for (int64_t j = 0; j < b.columns; ++j) {
+      float sum = 0;
+      for (int64_t k = 0; k < a.columns; ++k)
+        sum += a.row(i)[a.column_offset(k)] * b.row(k)[b.column_offset(j)];
+      *out++ = sum;
+    }
   }
-  return offset;
 }
 
 void matmul(const Call& call) {
@@ -38,11 +44,18 @@ void matmul(const Call& call) {
   Dims batch;
   while (batch.size() < std::max(x.rank(), y.rank()) - 2) batch.push_back(out.shape[batch.size()]);
   if (batch.size() == 0) return gemm_skipping_zero_rows(a, b, out.data());
-  gemm_batch(batch.product(), [&](int64_t index) {
-    GemmOperands operands{a, b, {out.data() + index * a.rows * b.columns, b.columns}};
-    operands.a.data += batch_offset(x, batch, index);
-    operands.b.data += batch_offset(y, batch, index);
-    return operands;
+  const auto operands = [&](int64_t index) {
+    GemmOperands each{a, b, {out.data() + index * a.rows * b.columns, b.columns}};
+    each.a.data += batch_offset(x, batch, index);
+    each.b.data += batch_offset(y, batch, index);
+    return each;
+  };
+  if (a.rows * a.columns * b.columns > kTinyProduct) return gemm_batch(batch.product(), operands);
+  parallel_for(batch.product(), kProductGrain / 512, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const GemmOperands each = operands(index);
+      multiply_tiny(each.a, each.b, each.c.data);
+    }
   });
 }
 

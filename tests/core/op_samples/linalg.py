@@ -75,6 +75,16 @@ SAMPLES = [
         [SQUARE, RIGHT, False, True],
         lambda x, y, *_: np.linalg.solve(np.tril(x).swapaxes(-1, -2), y),
     ),
+    row(
+        linalg.triangular_solve,
+        [Dominant(3, 3), Values(2, 3, 83), False, False, True],
+        lambda x, y, *_: np.linalg.solve(np.tril(x, -1) + np.eye(3), y),
+    ),
+    row(
+        linalg.triangular_solve,
+        [Dominant(2, 1, 11, 11), Values(3, 11, 1)],
+        lambda x, y: np.linalg.solve(np.triu(x), y[None]),
+    ),
     row(linalg.cholesky_solve, [RIGHT, SQUARE], lambda y, x: np.linalg.solve(gram(np.tril(x)), y)),
     row(
         linalg.cholesky_inverse,

@@ -22,7 +22,7 @@ from sampan.core.linalg.matrices import (
     on_diagonal,
     transposed,
 )
-from sampan.core.linalg.solve import solve, triangular_solve
+from sampan.core.linalg.solve import triangular_solve
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import known_size, positions, shorter_side, size_of
 from sampan.core.symbolic import certainly
@@ -38,7 +38,8 @@ def cholesky_op(xp: Xp, x: Array) -> Array:
 @cholesky_op.gradient("x")
 def _(grad: Tensor, out: Tensor) -> Tensor:
     middle = hermitian_from(adjoint(out) @ conjugate(grad), upper=False) / 2
-    return conjugate(solve(adjoint(out), adjoint(solve(adjoint(out), middle))))
+    upper = adjoint(out)
+    return conjugate(triangular_solve(upper, adjoint(triangular_solve(upper, middle))))
 
 
 def cholesky(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
@@ -66,7 +67,8 @@ def _(grad: list[Tensor], x: Tensor, out: list[Tensor]) -> Tensor:
     dq, rest = dq + x[..., size:] @ adjoint(dr[..., size:]), q @ dr[..., size:]
     r, dr = r[..., :size], dr[..., :size]
     middle = hermitian_from(r @ adjoint(dr) - adjoint(dq) @ q, upper=False)
-    return conjugate(ops.concat([solve(adjoint(r), dq + q @ middle, left=False), rest], -1))
+    square = adjoint(triangular_solve(r, adjoint(dq + q @ middle)))
+    return conjugate(ops.concat([square, rest], -1))
 
 
 def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
@@ -138,9 +140,11 @@ def _(grad: list[Tensor], out: list[Tensor]) -> Tensor:
     pads = (*[(0, 0)] * (out[0].ndim - 2), (0, columns - least), (0, rows - least))
     packed, back = (pad_axes(each, pads) for each in (out[0], grad[0]))
     is_added = on_diagonal(packed) & (positions(packed, packed.ndim - 1) >= least)
-    lower, upper = map(transposed, _triangles(ops.where(is_added, 1, packed)))
-    middle = ops.tril(lower @ ops.tril(back, -1), -1) + ops.triu(ops.triu(back) @ upper)
-    whole = solve(upper, solve(lower, middle), left=False)
+    lower, upper = _triangles(ops.where(is_added, 1, packed))
+    middle = ops.tril(transposed(lower) @ ops.tril(back, -1), -1)
+    middle = middle + ops.triu(ops.triu(back) @ transposed(upper))
+    middle = triangular_solve(lower, middle, upper=False, transpose=True)
+    whole = transposed(triangular_solve(upper, transposed(middle)))
     return permutation_op(out[1], rows).astype(whole.dtype) @ whole[..., :rows, :columns]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     Spec,
     broadcast_shapes,
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 
-def _infer_solve(x: Spec, y: Spec) -> Spec:
+def _infer_solve(x: Spec, y: Spec, *_: bool) -> Spec:
     require_same_dtype(x=as_square(x), y=y)
     if y.ndim < 2 or not dims_match(x.shape[-1], y.shape[-2]):
         raise ValueError(
@@ -54,6 +54,21 @@ def solve(x: Tensor, y: Tensor, left: bool = True, name: str | None = None) -> T
     return solve_op(x, y.unsqueeze(-1)).squeeze(-1) if is_vectors else solve_op(x, y)
 
 
+@composite(infer=_infer_solve)
+def triangular_solve_op(x: Tensor, y: Tensor, upper: bool, unitriangular: bool) -> Tensor:
+    triangle = ops.triu(x) if upper else ops.tril(x)
+    return solve_op(ops.where(on_diagonal(x), 1, triangle) if unitriangular else triangle, y)
+
+
+@triangular_solve_op.gradient("x", "y")
+def _(
+    grad: Tensor, x: Tensor, out: Tensor, upper: bool, unitriangular: bool
+) -> tuple[Tensor, Tensor]:
+    back = triangular_solve_op(transposed(x), grad, not upper, unitriangular)
+    whole, gap = -back @ transposed(out), int(unitriangular)
+    return ops.triu(whole, gap) if upper else ops.tril(whole, -gap), back
+
+
 def triangular_solve(
     x: Tensor,
     y: Tensor,
@@ -63,15 +78,14 @@ def triangular_solve(
     name: str | None = None,
 ) -> Tensor:
     """Do `solve` with one triangle of ``x``, transposed or with a diagonal of ones if asked."""
-    triangle = ops.triu(x) if upper else ops.tril(x)
-    triangle = ops.where(on_diagonal(x), 1, triangle) if unitriangular else triangle
-    return solve_op(transposed(triangle) if transpose else triangle, y)
+    x, upper = (transposed(x), not upper) if transpose else (x, bool(upper))
+    return triangular_solve_op(x, y, upper, bool(unitriangular))
 
 
 def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
     """Solve ``A @ result = x``, where ``y`` is the Cholesky factor of ``A``."""
-    lower = ops.tril(adjoint(y) if upper else y)
-    return solve_op(adjoint(lower), solve_op(lower, x))
+    lower = adjoint(y) if upper else y
+    return triangular_solve(adjoint(lower), triangular_solve(lower, x, upper=False))
 
 
 def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
