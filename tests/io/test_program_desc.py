@@ -48,6 +48,16 @@ def test_call_stacks_can_be_left_out():
         (io.serialize_program(program())[:30], "truncated"),
         (io.serialize_program(program(0)), "contain themselves"),
         (io.serialize_program(program(2)), "a block that is missing"),
+        (
+            io.serialize_program(Program([Block([Var("wide", "float32", (1,) * 99)])])),
+            "in the variable wide, there are 99 dimensions",
+        ),
+        (
+            io.serialize_program(Program([Block([], [Op("scale", attrs={"bias": 1})])])).replace(
+                b"bias\x10\x00", b"bias\x10\x63"
+            ),
+            "in the op scale, the attribute bias has the unknown type 99",
+        ),
     ],
 )
 def test_damage_is_named(data, reason):

@@ -222,9 +222,13 @@ def _read_block(message: Any, index: int, call_stacks: bool) -> Block:
         return {text(slot.name): [*map(text, slot.arguments[:])] for slot in slots[:]}
 
     def read_var(var: Any) -> Var:
+        try:
+            type_fields = read_type(var.type)
+        except Malformed as error:
+            raise Malformed(f"in the variable {text(var.name)}, {error}") from None
         return Var(
             text(var.name),
-            *read_type(var.type),
+            *type_fields,
             var.persistable,
             var.need_check_feed,
             var.is_parameter if var.HasField("is_parameter") else None,
@@ -235,7 +239,10 @@ def _read_block(message: Any, index: int, call_stacks: bool) -> Block:
         attrs, types = {}, {}
         for data in op.attrs[:]:
             if call_stacks or not data.startswith(_CALL_STACK):
-                name, kind, value = read_attr(data)
+                try:
+                    name, kind, value = read_attr(data)
+                except Malformed as error:
+                    raise Malformed(f"in the op {text(op.type)}, {error}") from None
                 types[name], attrs[name] = kind, value.copy() if type(value) is list else value
         slots = read_slots(op.inputs), read_slots(op.outputs)
         return Op(text(op.type), *slots, attrs, types, op.is_target)
@@ -268,12 +275,12 @@ def _read_type(data: bytes) -> tuple[str | None, tuple[int, ...], VarKind, int]:
     """Return a variable's dtype, shape, kind and LoD level."""
     message = parse_message("VarType", data)
     if (kind := _VAR_KINDS.get(message.kind)) is None:
-        raise Malformed(f"a variable is of the unknown kind {message.kind}")
+        raise Malformed(f"the kind {message.kind} is unknown")
     holder, tensor = _tensor_fields(message, kind)
     if tensor is None or not tensor.HasField("dtype"):
         return None, (), kind, 0
     if len(shape := tuple(tensor.dims[:])) > MAX_RANK:
-        raise Malformed(f"a variable has {len(shape)} dimensions, and the limit is {MAX_RANK}")
+        raise Malformed(f"there are {len(shape)} dimensions, and the limit is {MAX_RANK}")
     return DTYPES.get(tensor.dtype), shape, kind, 0 if holder is None else holder.lod_level
 
 
