@@ -288,6 +288,11 @@ void copy(const Array& source, const Array& target) {
 
 void fill_zero(const Array& target) { copy(Array::shared_zeros({}, target.dtype), target); }
 
+void transpose(const double* from, int64_t from_stride, double* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  transpose_tile(from, from_stride, to, to_stride, rows, columns);
+}
+
 void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                int64_t columns) {
   transpose_tile(from, from_stride, to, to_stride, rows, columns);

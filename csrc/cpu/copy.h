@@ -12,6 +12,8 @@ void fill_zero(const Array& target);
 // Sets to[row][column] = from[column][row], on the calling thread.
 void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                int64_t columns);
+void transpose(const double* from, int64_t from_stride, double* to, int64_t to_stride, int64_t rows,
+               int64_t columns);
 
 // A contiguous copy.
 Array clone(const Array& array);

@@ -54,6 +54,7 @@ void embedding(const Call& call) {
 }
 
 // Each task owns a range of rows and reads every id, so sums are in the order of the ids.
+template <class T>
 void embedding_grad(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]);
   const Ids ids(call.inputs[1]);
@@ -61,8 +62,8 @@ void embedding_grad(const Call& call) {
   const int64_t rows = table.shape[0], width = table.shape[1], padding = padding_row(call, rows);
   const int64_t work_per_row = (table.numel() + gradient.numel()) / rows;
   parallel_shares(rows, ceil_div(kMemoryGrain, work_per_row), [&](int64_t begin, int64_t end) {
-    std::fill(table.data() + begin * width, table.data() + end * width, 0.0f);
-    const RowPrefetcher prefetch(width * sizeof(float));
+    std::fill(table.data<T>() + begin * width, table.data<T>() + end * width, T{});
+    const RowPrefetcher prefetch(width * sizeof(T));
     constexpr int64_t kTile = 1024;
     int64_t owned[kTile];
     for (int64_t first = 0; first < ids.size(); first += kTile) {
@@ -73,11 +74,11 @@ void embedding_grad(const Call& call) {
       });
       for (int64_t k = 0; k < count; ++k) {
         const int64_t later = owned[std::min(k + prefetch.distance(), count - 1)];
-        prefetch(gradient.data() + later * width);
-        prefetch(table.data() + ids[later] * width);
-        const float* source = gradient.data() + owned[k] * width;
-        float* target = table.data() + ids[owned[k]] * width;
-        for_each_vector(width, [=](int64_t j, auto lanes) {
+        prefetch(gradient.data<T>() + later * width);
+        prefetch(table.data<T>() + ids[later] * width);
+        const T* source = gradient.data<T>() + owned[k] * width;
+        T* target = table.data<T>() + ids[owned[k]] * width;
+        for_each_vector_of<T>(width, [=](int64_t j, auto lanes) {
           store(target + j, load(target + j, lanes) + load(source + j, lanes), lanes);
         });
       }
@@ -170,18 +171,19 @@ bool can_overwrite_rows(const Call& call) {
 
 bool takes_ids(const Call& call) { return Ids::accepts(call.inputs[0]); }
 
-template <bool kIsHalf>
+template <DType... kDTypes>
 bool sums_by_ids(const Call& call) {
   const DType dtype = call.outputs[0].dtype;
   return Ids::accepts(call.inputs[1]) && call.inputs[0].dtype == dtype &&
-         (kIsHalf ? is_half(dtype) : dtype == DType::kFloat32);
+         ((dtype == kDTypes) || ...);
 }
 
 const Registration kRegistrations[] = {
     {"embedding", {embedding, takes_ids}},
     {"sparse_embedding", {embedding, takes_ids}},
-    {"embedding_grad", {embedding_grad, sums_by_ids<false>}},
-    {"embedding_grad", {half_embedding_grad, sums_by_ids<true>}},
+    {"embedding_grad", {embedding_grad<float>, sums_by_ids<DType::kFloat32>}},
+    {"embedding_grad", {embedding_grad<double>, sums_by_ids<DType::kFloat64>}},
+    {"embedding_grad", {half_embedding_grad, sums_by_ids<DType::kFloat16, DType::kBFloat16>}},
     {"overwrite_rows", {overwrite_rows, can_overwrite_rows}},
 };
 

@@ -12,15 +12,17 @@
 namespace sampan {
 namespace {
 
-float cubic_weight(float distance) {
-  constexpr float kSlope = -0.75f;
+template <class Real>
+Real cubic_weight(Real distance) {
+  constexpr Real kSlope = -0.75;
   if (distance <= 1) return ((kSlope + 2) * distance - (kSlope + 3)) * distance * distance + 1;
   return kSlope * (((distance - 5) * distance + 8) * distance - 4);
 }
 
 // Keeps a product from being fused with the sum after it, which could pick another neighbour.
-float rounded(float value) {
-  const volatile float stored = value;
+template <class Real>
+Real rounded(Real value) {
+  const volatile Real stored = value;
   return stored;
 }
 
@@ -28,7 +30,7 @@ float rounded(float value) {
 struct Taps {
   struct Tap {
     int64_t place;
-    float weight;
+    double weight;
   };
 
   int64_t count() const { return std::ssize(starts) - 1; }
@@ -49,26 +51,27 @@ struct Taps {
   std::vector<Tap> taps;
 };
 
+template <class Real = float>
 Taps interpolation_taps(const Dims& from, const Dims& to, int axis, const Attributes& attributes) {
   const std::string_view mode = attributes.text("mode"), alignment = attributes.text("alignment");
   const std::span<const double> scales = attributes.reals("scales");
   const int64_t size = from[axis], count = to[axis];
-  float ratio = float(size) / float(count);
-  if (!scales.empty() && from != to) ratio = 1 / float(scales[axis - 2]);
-  if (alignment == "corners") ratio = count > 1 ? float(size - 1) / float(count - 1) : 0;
+  Real ratio = Real(size) / Real(count);
+  if (!scales.empty() && from != to) ratio = 1 / Real(scales[axis - 2]);
+  if (alignment == "corners") ratio = count > 1 ? Real(size - 1) / Real(count - 1) : 0;
   if (count == 1 && from.size() == 4) ratio = 0;
 
   const int width = mode == "nearest" ? 1 : mode == "linear" ? 2 : 4;
-  const float shift = alignment == "centers" ? 0.5f : 0;
+  const Real shift = alignment == "centers" ? Real(0.5) : 0;
   const bool rounds = width == 1 && alignment != "origin";
   Taps result;
   for (int64_t i = 0; i < count; ++i) {
-    const float place = rounded((float(i) + shift) * ratio) - shift + (rounds ? 0.5f : 0);
-    const float below = std::floor(place);
+    const Real place = rounded((Real(i) + shift) * ratio) - shift + (rounds ? Real(0.5) : 0);
+    const Real below = std::floor(place);
     for (int tap = 0; tap < width; ++tap) {
       const int offset = tap - (width == 4);
-      const float distance = std::abs(place - below - float(offset));
-      const float weight = width == 1 ? 1 : width == 4 ? cubic_weight(distance) : 1 - distance;
+      const Real distance = std::abs(place - below - Real(offset));
+      const Real weight = width == 1 ? 1 : width == 4 ? cubic_weight(distance) : 1 - distance;
       result.taps.push_back({std::clamp<int64_t>(int64_t(below) + offset, 0, size - 1), weight});
     }
     result.starts.push_back(std::ssize(result.taps));
@@ -81,7 +84,7 @@ void blend(const Taps::Tap* taps, const T* x, int64_t stride, int64_t length, fl
   const T* rows[kCount];
   Vec weights[kCount];
   for (int i = 0; i < kCount; ++i) {
-    rows[i] = x + taps[i].place * stride, weights[i] = splat(taps[i].weight);
+    rows[i] = x + taps[i].place * stride, weights[i] = splat(static_cast<float>(taps[i].weight));
   }
   for_each_vector(length, [&](int64_t at, auto lanes) {
     Vec total = load_wide(rows[0] + at, lanes) * weights[0];
@@ -122,7 +125,35 @@ class Results {
   std::optional<Scratch<>> buffer_;
 };
 
+void resample_float64(const Array& input, int axis, const Taps& taps, const Array& out) {
+  const AroundAxis around(input.shape, axis);
+  const int64_t inner = around.inner, count = taps.count();
+  const int64_t grain = kMemoryGrain / (std::max(std::ssize(taps.taps), count) * inner);
+  parallel_for(around.outer, grain, [&](int64_t matrix, int64_t end) {
+    double* target = out.data<double>() + matrix * count * inner;
+    for (; matrix < end; ++matrix) {
+      const double* const x = input.data<double>() + matrix * around.length * inner;
+      for (int64_t i = 0; i < count; ++i, target += inner) {
+        const std::span own(taps.taps.data() + taps.starts[i], taps.starts[i + 1] - taps.starts[i]);
+        if (inner == 1) {
+          double total = 0;
+          for (const auto [place, weight] : own) total += x[place] * weight;
+          *target = total;
+          continue;
+        }
+        for_each_vector_of<double>(inner, [&](int64_t at, auto lanes) {
+          DoubleVec total{};
+          for (const auto [place, weight] : own)
+            total += load(x + place * inner + at, lanes) * weight;
+          store(target + at, total, lanes);
+        });
+      }
+    }
+  });
+}
+
 void resample_axis(const Array& input, int axis, const Taps& taps, const Array& out) {
+  if (input.dtype == DType::kFloat64) return resample_float64(input, axis, taps, out);
   const AroundAxis around(input.shape, axis);
   const int64_t outer = around.outer, size = around.length, inner = around.inner;
   const int64_t count = taps.count(), work = std::max(std::ssize(taps.taps), count);
@@ -173,12 +204,15 @@ void resample(const Call& call) {
   // The last axis costs the most, so its turn comes when the tensor is smallest.
   const int last = x.rank() - 1;
   const bool grows = out.shape.product(2, last) > x.shape.product(2, last);
+  // Which neighbour is the nearest hangs on the rounding, so that is always single precision.
+  const bool is_precise = x.dtype == DType::kFloat64 && call.attributes.text("mode") != "nearest";
+  const auto taps_along = is_precise ? interpolation_taps<double> : interpolation_taps<float>;
   for (int step = 2; step <= last; ++step) {
     const int axis = grows ? last + 2 - step : step;
-    const Taps taps = interpolation_taps(from, to, axis, call.attributes);
+    const Taps taps = taps_along(from, to, axis, call.attributes);
     Dims shape = x.shape;
     shape[axis] = out.shape[axis];
-    Array next = step == last ? out : Array::empty(shape);
+    Array next = step == last ? out : Array::empty(shape, compute_dtype(out.dtype));
     resample_axis(x, axis, kIsGradient ? taps.transposed(from[axis]) : taps, next);
     x = std::move(next);
   }
@@ -216,11 +250,11 @@ void interpolate_last(const Call& call) {
 
 // The gradient's second input gives only its shape.
 bool accepts_gradient(const Call& call) {
-  return Float32::first_input(call) && Float32::contains(call.outputs[0].dtype);
+  return Floats::first_input(call) && Floats::contains(call.outputs[0].dtype);
 }
 
 const Registration kRegistrations[] = {
-    {"interpolate", {resample<false>, Float32::all_operands}},
+    {"interpolate", {resample<false>, Floats::all_operands}},
     {"interpolate_last", {interpolate_last, all_float32}},
     {"interpolate_grad", {resample<true>, accepts_gradient}},
 };

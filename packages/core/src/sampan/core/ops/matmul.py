@@ -89,7 +89,8 @@ def matmul(
     """
     x = x.swapaxes(-1, -2) if transpose_x and x.ndim > 1 else x
     y = y.swapaxes(-1, -2) if transpose_y and y.ndim > 1 else y
-    return xp.matmul(x, y)
+    # BLAS is slow at outer products.
+    return x * y if min(x.ndim, y.ndim) > 1 and x.shape[-1] == 1 else xp.matmul(x, y)
 
 
 def _as_rows(x: Tensor) -> Tensor:

@@ -178,7 +178,7 @@ def cdist(
             f"cdist: the shapes {x.shape} and {y.shape} must be of matrices with equally long "
             f"rows, and p ({p}) at least 0."
         )
-    if p in (1, 2) and x.dtype is y.dtype and (x.dtype is DType.FLOAT32 or x.dtype.is_half):
+    if p in (1, 2) and x.dtype is y.dtype and x.dtype.is_floating_point:
         return cdist_op(x, y, int(p))
     return _distances(x, y, p)
 
