@@ -78,7 +78,7 @@ class Operands {
   const Array* copy_of(int64_t index) const {
     return has_copies_ ? &inputs_.last(count_)[index] : nullptr;
   }
-  float coefficient(int index) const { return *coefficients_[index].data(); }
+  float coefficient(int index) const { return with_plain_nan(*coefficients_[index].data()); }
   bool has_float32_coefficients() const {
     return std::ranges::all_of(coefficients_,
                                [](const Array& x) { return x.dtype == DType::kFloat32; });
@@ -103,7 +103,8 @@ bool accepts(const Call& call) {
 
 // Calls `update(offset, lanes, param, grad)`, which returns the new values of parameter `index`.
 // `update` captures by value, so that its coefficients stay in registers across its stores.
-template <class Update>
+// A rule that has no state does not mind the order of the elements.
+template <bool kHasState = true, class Update>
 void update_parameter(const Operands& in, int64_t index, float l2, const Update& update) {
   const Updated parameter(in.at(0, index));
   std::optional<Updated> narrow;
@@ -112,24 +113,32 @@ void update_parameter(const Operands& in, int64_t index, float l2, const Update&
   const int64_t count = gradient.numel();
   // Threads split at cache lines, and so never share one.
   constexpr int64_t kLine = kAlignment / sizeof(uint16_t);
+  const bool decays = l2 != 0;
   visit_storage(gradient.dtype, [&]<class T> {
-    parallel_for(ceil_div(count, kLine), kMemoryGrain / 2 / kLine,
-                 [&](int64_t first, int64_t last) __attribute__((flatten)) {
-                   const FlushSubnormals flush;
-                   const int64_t begin = first * kLine, end = std::min(last * kLine, count);
-                   T* const params = (narrow ? *narrow : parameter).data<T>();
-                   float* const masters = Half<T> && narrow ? parameter.data() : nullptr;
-                   const T* const grads = gradient.data<T>();
-                   store_each(params + begin, end - begin, [=](int64_t offset, auto lanes) {
-                     const int64_t i = begin + offset;
-                     const Vec param =
-                         masters ? load(masters + i, lanes) : load_wide(params + i, lanes);
-                     const Vec grad = load_wide(grads + i, lanes);
-                     const Vec value = update(i, lanes, param, l2 == 0 ? grad : grad + l2 * param);
-                     if (masters) store(masters + i, value, lanes);
-                     return value;
-                   });
-                 });
+    T* const params = (narrow ? *narrow : parameter).data<T>();
+    float* const masters = Half<T> && narrow ? parameter.data() : nullptr;
+    const T* const grads = gradient.data<T>();
+    const auto run = [&](int64_t first, int64_t last) __attribute__((flatten)) {
+      const FlushSubnormals flush;
+      const int64_t begin = first * kLine, end = std::min(last * kLine, count);
+      if constexpr (Half<T> && !kHasState) {
+        const auto next = [=](int64_t offset, auto lanes) {
+          const Vec param = load_wide(params + begin + offset, lanes);
+          const Vec grad = load_wide(grads + begin + offset, lanes);
+          return update(0, lanes, param, decays ? grad + l2 * param : grad);
+        };
+        if (!masters) return store_parts<Ties::kToEven>(params + begin, end - begin, next);
+      }
+      store_each(params + begin, end - begin, [=](int64_t offset, auto lanes) {
+        const int64_t i = begin + offset;
+        const Vec param = masters ? load(masters + i, lanes) : load_wide(params + i, lanes);
+        const Vec grad = load_wide(grads + i, lanes);
+        const Vec value = update(i, lanes, param, decays ? grad + l2 * param : grad);
+        if (masters) store(masters + i, value, lanes);
+        return value;
+      });
+    };
+    parallel_for(ceil_div(count, kLine), kMemoryGrain / 2 / kLine, run);
   });
 }
 
@@ -137,8 +146,8 @@ void sgd_update(const Call& call) {
   const Operands in = sgd_operands(call);
   const float rate = in.coefficient(0), l2 = in.coefficient(1);
   for (int64_t p = 0; p < in.count(); ++p) {
-    update_parameter(in, p, l2,
-                     [=](int64_t, auto, Vec param, Vec grad) { return param - rate * grad; });
+    update_parameter<false>(
+        in, p, l2, [=](int64_t, auto, Vec param, Vec grad) { return param - rate * grad; });
   }
 }
 
@@ -234,15 +243,15 @@ void joint_norm(const Call& call) {
 }
 
 void scale_all(const Call& call) {
-  const float factor = *call.inputs.back().data();
+  const float factor = with_plain_nan(*call.inputs.back().data());
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const Array dense = contiguous(call.inputs[i]);
     visit_storage(dense.dtype, [&]<class T> {
       parallel_for(dense.numel(), kMemoryGrain, [&](int64_t begin, int64_t end) {
-        store_each(call.outputs[i].data<T>() + begin, end - begin,
-                   [factor, x = dense.data<T>() + begin](int64_t at, auto lanes) {
-                     return load_wide(x + at, lanes) * factor;
-                   });
+        store_parts<Ties::kToEven>(call.outputs[i].data<T>() + begin, end - begin,
+                                   [factor, x = dense.data<T>() + begin](int64_t at, auto lanes) {
+                                     return load_wide(x + at, lanes) * factor;
+                                   });
       });
     });
   }

@@ -18,8 +18,9 @@ void drop(const Call& call) {
   parallel_for(input.numel(), kMemoryGrain / 2, [&](int64_t begin, int64_t end) {
     const T* x = input.data<T>() + begin;
     T* y = call.outputs[0].data<T>() + begin;
-    store_each(y, end - begin, [=](int64_t i, auto lanes) {
-      return mask.keeps(begin + i) ? load_wide(x + i, lanes) * scale : Vec{};
+    store_parts<Ties::kToEven>(y, end - begin, [=](int64_t i, auto lanes) {
+      return mask.keeps(begin + i, lane_offsets<T>(lanes)) ? load_wide(x + i, lanes) * scale
+                                                           : Vec{};
     });
   });
 }

@@ -17,9 +17,9 @@ class RandomBits {
     seed_ = mix64((mix64(words[0]) ^ words[key.strides[0]]) + stream);
   }
 
-  // Those of the elements from `first` on.
-  Bits operator()(int64_t first) const {
-    const Bits counts = std::bit_cast<Bits>(lane_indices()) + static_cast<uint32_t>(seed_ + first);
+  // Those of the elements at `offsets` from `first`.
+  Bits operator()(int64_t first, IntVec offsets = lane_indices()) const {
+    const Bits counts = std::bit_cast<Bits>(offsets) + static_cast<uint32_t>(seed_ + first);
     return mix32(mix32(counts) ^ static_cast<uint32_t>(seed_ >> 32));
   }
 

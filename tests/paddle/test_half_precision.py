@@ -77,7 +77,9 @@ def results(function, inputs, dtype):
     for x in inputs:
         x.stop_gradient = False
     y = function(*inputs)
-    return [y, *paddle.grad(y, inputs, normal(y.shape, dtype).astype(y.dtype))]
+    # Were it the input itself, a norm's gradient would be nothing but rounding error.
+    seed = normal([2, *y.shape], dtype)[1]
+    return [y, *paddle.grad(y, inputs, seed.astype(y.dtype))]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -16,7 +16,7 @@ template <class T>
   const int64_t half = size / 2;
   const auto rotate = [=](int64_t own, int64_t other, const auto& add) {
     const float* const sines = sin + (is_transposed ? other : own);
-    store_each(y + own, half, [=](int64_t i, auto lanes) {
+    store_parts<Ties::kToEven>(y + own, half, [=](int64_t i, auto lanes) {
       return add(load_wide(x + own + i, lanes) * load(cos + own + i, lanes),
                  load_wide(x + other + i, lanes) * load(sines + i, lanes));
     });
@@ -29,7 +29,19 @@ template <class T>
 [[gnu::flatten]] void rotate_neighbors(const T* x, const float* sin, const float* cos, T* y,
                                        int64_t size, bool is_transposed) {
   const Vec signs = (lane_indices() & 1) == 1 ? splat(1) : splat(-1);
-  store_each(y, size, [=](int64_t i, auto lanes) {
+  int64_t done = 0;
+  // A step of bfloat16 falls into the pairs' first and second members.
+  if constexpr (kSplitsSteps<T>) {
+    for (; done + kHalfStep <= size; done += kHalfStep) {
+      const auto [first, second] = load_step(x + done);
+      const Vec sines[] = {-load(sin + done), load(sin + done + kLanes)};
+      store_step(
+          y + done, first * load(cos + done) + second * (is_transposed ? sines[1] : sines[0]),
+          second * load(cos + done + kLanes) + first * (is_transposed ? sines[0] : sines[1]));
+    }
+    x += done, sin += done, cos += done, y += done;
+  }
+  store_each(y, size - done, [=](int64_t i, auto lanes) {
     const Vec values = load_wide(x + i, lanes), sines = load(sin + i, lanes) * signs;
     const Vec turned = swap_lanes<1>(values) * (is_transposed ? swap_lanes<1>(sines) : sines);
     return values * load(cos + i, lanes) + turned;
@@ -39,14 +51,19 @@ template <class T>
 template <class T>
 void rotate_rows(const Call& call) {
   const Array& out = call.outputs[0];
+  const bool is_interleaved = call.attributes.flag("interleaved");
+  const int64_t size = out.shape.back();
   const auto operand = [&](int index) {
     const Array& x = call.inputs[index];
+    if (kSplitsSteps<T> && index > 0) {
+      return to_step_order<T>(contiguous(x), is_interleaved ? size : size / 2)
+          .broadcast_to(out.shape);
+    }
     return (x.strides.back() == 1 ? x : clone(x)).broadcast_to(out.shape);
   };
   const Array x = operand(0), sin = operand(1), cos = operand(2);
-  const auto rotate = call.attributes.flag("interleaved") ? rotate_neighbors<T> : rotate_halves<T>;
+  const auto rotate = is_interleaved ? rotate_neighbors<T> : rotate_halves<T>;
   const bool is_transposed = call.attributes.flag("transposed");
-  const int64_t size = out.shape.back();
   Dims rows = out.shape;
   rows[out.rank() - 1] = 1;
   const StridedLoop<4> loop(rows, {x.strides, sin.strides, cos.strides, out.strides});

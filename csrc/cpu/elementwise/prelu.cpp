@@ -26,11 +26,17 @@ void differentiate_prelu(const Call& call) {
   float* dslope = call.outputs[1].data();
   // Writes a group's part of `dx`, and returns its part of the slope's gradient.
   const auto differentiate = [=](const auto& group, Vec factor) {
-    return sum(group, [&](int64_t i, auto lanes) {
-      const Vec g = load_wide(dy + i, lanes), value = load_wide(x + i, lanes);
-      store_narrow(dx + i, value > 0 ? g : g * factor, lanes);
-      return value > 0 ? Vec{} : g * value;
+    Vec total{}, error{};
+    stored_as<T>(group).each_block([&](const auto& block) {
+      Vec partial{};
+      block.template fill<Ties::kToEven>(dx, [&](int64_t i, auto lanes) {
+        const Vec g = load_wide(dy + i, lanes), value = load_wide(x + i, lanes);
+        partial += value > 0 ? Vec{} : g * value;
+        return value > 0 ? g : g * factor;
+      });
+      add_compensated(total, error, partial);
     });
+    return group.fold(total, [](Vec a, Vec b) { return a + b; });
   };
   if (slopes.numel() > 1) {
     return for_each_channel(input.shape, slope_axis(input, slopes), [=](const auto& channel) {

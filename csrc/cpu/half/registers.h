@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/dtypes.h"
+#include "cpu/half/steps.h"
 
 namespace sampan {
 
@@ -17,7 +18,7 @@ struct StoredOperands {
   unsigned inputs = 1, outputs = 1;
 
   bool share_dtype(const Call& call) const;
-  // Runs `kernel` with the other operands in float32.
+  // Runs `kernel` with the other operands in float32, and their NaNs fit for `store_step`.
   void run(const Call& call, void (*kernel)(const Call&)) const;
 };
 
@@ -92,6 +93,14 @@ template <Half T>
   return lane_indices() < static_cast<int32_t>(count) ? value : splat(fill);
 }
 
+inline float load_one(const float* x) { return *x; }
+inline float load_one(const BFloat16* x) {
+  return std::bit_cast<float>(static_cast<uint32_t>(*x) << 16);
+}
+inline float load_one(const Float16* x) {
+  return detail::widen(detail::HalfWords{static_cast<uint16_t>(*x)}, Float16{})[0];
+}
+
 [[gnu::always_inline]] inline void store_narrow(float* y, Vec value, int64_t count) {
   store(y, value, count);
 }
@@ -138,5 +147,113 @@ template <Half T>
   }
 }
 #endif
+
+// A kernel that treats all elements alike can go through half precision by steps, which is quicker.
+// Its function then gets each step's offset twice, with a Part in place of the number of lanes.
+// What is left after the last whole step comes as usual.
+template <int kIndex>
+struct Part {};
+
+template <Half T, int kIndex>
+[[gnu::always_inline]] inline Vec load_wide(const T* x, Part<kIndex>, float = 0) {
+  return load_step(x)[kIndex];
+}
+
+// float32 that goes with such a kernel's elements must be in `to_step_order`.
+template <int kIndex>
+[[gnu::always_inline]] inline Vec load(const float* x, Part<kIndex>) {
+  return load(x + kIndex * kLanes);
+}
+
+template <int kIndex>
+[[gnu::always_inline]] inline void store(float* y, Vec value, Part<kIndex>) {
+  store(y + kIndex * kLanes, value);
+}
+
+// In place of `lanes`, for a buffer that has room for whole vectors.
+template <class Lanes>
+constexpr auto whole_vector(Lanes lanes) {
+  if constexpr (std::is_convertible_v<Lanes, int>) {
+    return kLanes;
+  } else {
+    return lanes;
+  }
+}
+
+template <class T>
+inline constexpr bool kSplitsSteps = std::is_same_v<T, BFloat16>;
+
+// Reorders `count` elements as the steps of T have them. The target may be the source.
+template <class T>
+void to_step_order(const float* x, float* y, int64_t count) {
+  int64_t i = 0;
+  for (; kSplitsSteps<T> && i + kHalfStep <= count; i += kHalfStep) {
+    const Vec a = load(x + i), b = load(x + i + kLanes);
+    store(y + i, alternate_lanes<0>(a, b)), store(y + i + kLanes, alternate_lanes<1>(a, b));
+  }
+  if (x != y) std::copy(x + i, x + count, y + i);
+}
+
+template <class T>
+void from_step_order(float* x, int64_t count) {
+  for (int64_t i = 0; kSplitsSteps<T> && i + kHalfStep <= count; i += kHalfStep) {
+    const Vec a = load(x + i), b = load(x + i + kLanes);
+    store(x + i, interleave_lanes<0>(a, b)), store(x + i + kLanes, interleave_lanes<1>(a, b));
+  }
+}
+
+// The same for each `length` elements of a contiguous array.
+template <class T>
+Array to_step_order(const Array& x, int64_t length) {
+  if (!kSplitsSteps<T> || length < kHalfStep) return x;
+  const Array ordered = Array::empty(x.shape);
+  for (int64_t i = 0, count = x.numel(); i < count; i += length) {
+    to_step_order<T>(x.data() + i, ordered.data() + i, length);
+  }
+  return ordered;
+}
+
+// How far each lane's element is from the offset.
+template <class T, int kIndex>
+IntVec lane_offsets(Part<kIndex>) {
+  return kSplitsSteps<T> ? 2 * lane_indices() + kIndex : lane_indices() + kIndex * kLanes;
+}
+
+template <class T>
+IntVec lane_offsets(int64_t) {
+  return lane_indices();
+}
+
+// `for_each_vector`, by steps if T is half precision.
+template <class T>
+[[gnu::always_inline]] inline void for_each_part(int64_t count, const auto& body) {
+  if constexpr (Half<T>) {
+    int64_t i = 0;
+    for (; i + kHalfStep <= count; i += kHalfStep) body(i, Part<0>{}), body(i, Part<1>{});
+#pragma GCC unroll 1
+    for (; i < count; i += kLanes) body(i, std::min<int64_t>(kLanes, count - i));
+  } else {
+    for_each_vector(count, body);
+  }
+}
+
+// `store_each`, likewise.
+template <Ties kTies, class T>
+[[gnu::always_inline]] inline void store_parts(T* y, int64_t count, const auto& value) {
+  if constexpr (Half<T>) {
+    int64_t i = 0;
+    for (; i + kHalfStep <= count; i += kHalfStep) {
+      const Vec first = value(i, Part<0>{});
+      store_step<kTies>(y + i, first, value(i, Part<1>{}));
+    }
+#pragma GCC unroll 1
+    for (; i < count; i += kLanes) {
+      const int64_t lanes = std::min<int64_t>(kLanes, count - i);
+      store_narrow(y + i, value(i, lanes), lanes);
+    }
+  } else {
+    store_each(y, count, value);
+  }
+}
 
 }  // namespace sampan

@@ -23,7 +23,7 @@ struct Normalizer {
                                  .then(channel.read(weight.data()), channel.read(bias.data()));
     const T* x = input.data<T>();
     T* y = output.data<T>();
-    channel.fill(y, [&](int64_t i, auto lanes) {
+    stored_as<T>(channel).fill(y, [&](int64_t i, auto lanes) {
       channel.prefetch_next_run(y + i);
       return normalize(x + i, lanes);
     });
@@ -41,14 +41,16 @@ std::array<Vec, 2> as_vectors(const std::array<double, 2>& totals) {
 }
 
 // Writes the moments of a block's channels, as `measure` finds them.
-void measure_block(const ChannelSlices& block, const AroundAxis& shape, const auto* x,
+template <class T>
+void measure_block(const ChannelSlices& block, const AroundAxis& shape, const T* x,
                    float* statistics) {
   std::vector<float> centres(block.end - block.begin);
   std::vector<char> is_done(centres.size());
   for (int pass = 0; pass < 2 && std::ranges::count(is_done, false); ++pass) {
     const auto totals = block.totals([&, x](const Runs& slice) {
       const int64_t i = slice.index - block.begin;
-      return is_done[i] ? std::array<Vec, 2>{} : sums_around(slice, x, splat(centres[i]));
+      return is_done[i] ? std::array<Vec, 2>{}
+                        : sums_around(stored_as<T>(slice), x, splat(centres[i]));
     });
     for (size_t i = 0; i < totals.size(); ++i) {
       if (is_done[i]) continue;
@@ -115,7 +117,7 @@ void batch_norm_grad_of(const Call& call) {
   };
   const auto sums_of = [=](const auto& channel) {
     const Affine standardize = standardizing(channel);
-    return light_sums(channel, [&](int64_t i, auto lanes) {
+    return light_sums(stored_as<T>(channel), [&](int64_t i, auto lanes) {
       const Vec g = load_wide(dy + i, lanes);
       return std::array{g, g * standardize(x + i, lanes)};
     });
@@ -128,7 +130,7 @@ void batch_norm_grad_of(const Call& call) {
     const Affine standardize = standardizing(channel);
     const Vec scale = standardize.scale * channel.read(weight);
     const Affine trend = standardize.then(channel.read(dweight) / size, channel.read(dbias) / size);
-    channel.fill(dx, [&](int64_t i, auto lanes) {
+    stored_as<T>(channel).fill(dx, [&](int64_t i, auto lanes) {
       return (load_wide(dy + i, lanes) - trend(x + i, lanes)) * scale;
     });
   };

@@ -57,14 +57,13 @@ void cross_entropy(const Call& call) {
   float *peaks = call.outputs[1].data(), *rests = peaks + rows;
   visit_storage(logits.dtype, [&]<class T> {
     const T* x = logits.data<T>();
-    for_each_row(rows, count, [=](const Runs& row) {
+    for_each_row<T>(rows, count, [=](const RunsOf<T>& row) {
       const Vec peak = largest(row, x);
       row.write(peaks, peak);
       row.write(rests, log_total(row, x, peak));
     });
-    write_losses(call, labels, [&](int64_t row, int64_t label) {
-      return load_wide(x + row * count + label, 1)[0];
-    });
+    write_losses(call, labels,
+                 [&](int64_t row, int64_t label) { return load_one(x + row * count + label); });
   });
 }
 
@@ -78,17 +77,17 @@ void cross_entropy_grad(const Call& call) {
   visit_storage(logits.dtype, [&]<class T> {
     const T* x = logits.data<T>();
     T* dx = call.outputs[0].data<T>();
-    for_each_row(rows, count, [=, &labels](const Runs& row) {
+    for_each_row<T>(rows, count, [=, &labels](const RunsOf<T>& row) {
       const int64_t label = labels.classes[row.index];
       if (label == Labels::kIgnored) return void(std::fill_n(dx + row.first, count, T{}));
       const float share = is_mean ? static_cast<float>(*dy / labels.divisor()) : dy[row.index];
       const Vec peak = row.read(peaks), rest = row.read(rests);
-      const auto probability = [&](int64_t i, auto lanes) {
-        return exp_nonpositive(shifted(x + i, lanes, peak) - rest);
-      };
+      const auto excess = [&](int64_t i, auto lanes) { return shifted(x + i, lanes, peak) - rest; };
       // This comes first, since the result may take the place of the logits.
-      const Vec own = (probability(row.first + label, 1) - 1) * share;
-      row.fill(dx, [&](int64_t i, auto lanes) { return probability(i, lanes) * share; });
+      const Vec own = (exp_nonpositive(excess(row.first + label, 1)) - 1) * share;
+      row.fill(dx, [&](int64_t i, auto lanes) {
+        return exp_nonpositive_for<T>(excess(i, lanes)) * share;
+      });
       store_narrow(dx + row.first + label, own, 1);
     });
   });
@@ -97,6 +96,42 @@ void cross_entropy_grad(const Call& call) {
 // With the classes on a middle axis, a strip of this many positions is swept a class at a time.
 constexpr int64_t kStrip = 512;
 
+// Each position's score for its label.
+template <class T>
+void pick_strip(const T* x, const int64_t* labels, int64_t inner, int64_t width, float* picked) {
+  for (int64_t i = 0; i < width; ++i)
+    picked[i] = load_one(x + std::max<int64_t>(labels[i], 0) * inner + i);
+}
+
+template <class T>
+[[gnu::flatten]] void normalize_strip(const T* x, int64_t count, int64_t inner, int64_t width,
+                                      float* peaks_out, float* rests_out) {
+  alignas(Vec) float peaks[kStrip], totals[kStrip] = {}, parts[kStrip] = {};
+  std::ranges::fill(peaks, -INFINITY);
+  for (int64_t c = 0; c < count; ++c) {
+    for_each_part<T>(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
+      const Vec peak = max(load_wide(scores + i, lanes), load(peaks + i, whole_vector(lanes)));
+      store(peaks + i, peak, whole_vector(lanes));
+    });
+  }
+  for (int64_t c = 0; c < count; ++c) {
+    for_each_part<T>(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
+      __builtin_prefetch(scores + i + kStrip, 0, 2);
+      const Vec excess = load_wide(scores + i, lanes) - load(peaks + i, whole_vector(lanes));
+      store(parts + i, load(parts + i, whole_vector(lanes)) + exp_nonpositive_for<T>(excess),
+            whole_vector(lanes));
+    });
+    // Summing in blocks bounds the rounding error.
+    if (c % 64 < 63) continue;
+    for (int64_t i = 0; i < kStrip; ++i) totals[i] += std::exchange(parts[i], 0);
+  }
+  for_each_vector(width, [&](int64_t i, auto lanes) {
+    store(peaks_out + i, load(peaks + i), lanes);
+    store(rests_out + i, log(load(totals + i) + load(parts + i)), lanes);
+  });
+  from_step_order<T>(peaks_out, width), from_step_order<T>(rests_out, width);
+}
+
 void cross_entropy_along(const Call& call) {
   const Array logits = contiguous(call.inputs[0]);
   const AroundAxis around(logits.shape, call.attributes.integer("axis"));
@@ -104,34 +139,57 @@ void cross_entropy_along(const Call& call) {
   const Labels labels(call.inputs[1], count, call.attributes.integer("ignore_index"));
   const Scratch<> picked(rows);
   around.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t width) {
-    const float* x = logits.data() + matrix * count * inner + column;
-    const int64_t first = matrix * inner + column;
-    Vec peaks[kStrip / kLanes], totals[kStrip / kLanes] = {}, parts[kStrip / kLanes] = {};
-    std::ranges::fill(peaks, splat(-INFINITY));
-    for (int64_t c = 0; c < count; ++c) {
-      for_each_vector(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
-        peaks[i / kLanes] = max(load(scores + i, lanes), peaks[i / kLanes]);
-      });
-    }
-    for (int64_t c = 0; c < count; ++c) {
-      for_each_vector(width, [&, scores = x + c * inner](int64_t i, auto lanes) {
-        __builtin_prefetch(scores + i + kStrip, 0, 2);
-        parts[i / kLanes] += exp_nonpositive(load(scores + i, lanes) - peaks[i / kLanes]);
-      });
-      // Summing in blocks bounds the rounding error.
-      if (c % 64 < 63) continue;
-      for (int64_t i = 0; i < kStrip / kLanes; ++i) totals[i] += std::exchange(parts[i], Vec{});
-    }
-    float* const normalizers = call.outputs[1].data() + first;
-    for_each_vector(width, [&](int64_t i, auto lanes) {
-      store(normalizers + i, peaks[i / kLanes], lanes);
-      store(normalizers + rows + i, log(totals[i / kLanes] + parts[i / kLanes]), lanes);
+    visit_storage(logits.dtype, [&]<class T> {
+      const T* x = logits.data<T>() + matrix * count * inner + column;
+      const int64_t first = matrix * inner + column;
+      float* const normalizers = call.outputs[1].data() + first;
+      normalize_strip(x, count, inner, width, normalizers, normalizers + rows);
+      pick_strip(x, &labels.classes[first], inner, width, &picked[first]);
     });
-    for (int64_t i = 0; i < width; ++i) {
-      picked[first + i] = x[std::max<int64_t>(labels.classes[first + i], 0) * inner + i];
-    }
   });
   write_losses(call, labels, [&](int64_t row, int64_t) { return picked[row]; });
+}
+
+template <class T>
+[[gnu::flatten]] void differentiate_strip(const T* x, T* dx, int64_t count, int64_t inner,
+                                          int64_t width, const int64_t* labels, const float* peaks,
+                                          const float* rests, const float* shares) {
+  float ordered[3][kStrip];
+  const float* own[] = {peaks, rests, shares};
+  for (int k = 0; kSplitsSteps<T> && k < 3; ++k) {
+    to_step_order<T>(std::exchange(own[k], ordered[k]), ordered[k], width);
+  }
+  for (int64_t c = 0; c < count; ++c) {
+    store_parts<Ties::kAway>(dx + c * inner, width, [=, at = c * inner](int64_t i, auto lanes) {
+      __builtin_prefetch(x + at + i + inner);
+      __builtin_prefetch(dx + at + i + inner, 1);
+      const Vec excess =
+          load_wide(x + at + i, lanes) - load(own[0] + i, lanes) - load(own[1] + i, lanes);
+      return exp_nonpositive_for<T>(excess) * load(own[2] + i, lanes);
+    });
+  }
+  // A label's probability must lose its 1 before it is rounded.
+  T labeled[kStrip];
+  if constexpr (Half<T>) {
+    float picked[kStrip];
+    pick_strip(x, labels, inner, width, picked);
+    store_each(labeled, width, [&](int64_t i, auto lanes) {
+      const Vec excess = load(picked + i, lanes) - load(peaks + i, lanes) - load(rests + i, lanes);
+      return (exp_nonpositive(excess) - 1) * load(shares + i, lanes);
+    });
+  }
+  for (int64_t i = 0; i < width; ++i) {
+    if (labels[i] != Labels::kIgnored) {
+      T& slope = dx[labels[i] * inner + i];
+      if constexpr (Half<T>) {
+        slope = labeled[i];
+      } else {
+        slope -= shares[i];
+      }
+    } else if (!std::isfinite(rests[i])) {
+      for (int64_t c = 0; c < count; ++c) dx[c * inner + i] = T{};
+    }
+  }
 }
 
 void cross_entropy_along_grad(const Call& call) {
@@ -144,30 +202,16 @@ void cross_entropy_along_grad(const Call& call) {
   const float common = static_cast<float>(*gradient.data() / labels.divisor());
   around.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t width) {
     const int64_t first = matrix * inner + column, start = matrix * count * inner + column;
-    const float *peaks = log_sum_exp.data() + first, *rests = peaks + rows;
+    const float* const peaks = log_sum_exp.data() + first;
     float shares[kStrip];
     for (int64_t i = 0; i < width; ++i) {
       const bool is_ignored = labels.classes[first + i] == Labels::kIgnored;
       shares[i] = is_ignored ? 0 : is_mean ? common : gradient.data()[first + i];
     }
-    for (int64_t c = 0; c < count; ++c) {
-      const float* x = logits.data() + start + c * inner;
-      float* dx = call.outputs[0].data() + start + c * inner;
-      for_each_vector(width, [&](int64_t i, auto lanes) {
-        __builtin_prefetch(x + i + inner);
-        __builtin_prefetch(dx + i + inner, 1);
-        const Vec excess = load(x + i, lanes) - load(peaks + i, lanes) - load(rests + i, lanes);
-        store(dx + i, exp_nonpositive(excess) * load(shares + i, lanes), lanes);
-      });
-    }
-    for (int64_t i = 0; i < width; ++i) {
-      float* dx = call.outputs[0].data() + start + i;
-      if (const int64_t label = labels.classes[first + i]; label != Labels::kIgnored) {
-        dx[label * inner] -= shares[i];
-      } else if (!std::isfinite(rests[i])) {
-        for (int64_t c = 0; c < count; ++c) dx[c * inner] = 0;
-      }
-    }
+    visit_storage(logits.dtype, [&]<class T> {
+      differentiate_strip(logits.data<T>() + start, call.outputs[0].data<T>() + start, count, inner,
+                          width, &labels.classes[first], peaks, peaks + rows, shares);
+    });
   });
 }
 
@@ -217,9 +261,7 @@ bool float32_with_labels(const Call& call) {
 template <size_t kLabel>
 bool fills_vectors(const Call& call) {
   const AroundAxis around(call.inputs[kLabel - 1].shape, call.attributes.integer("axis"));
-  const auto is_narrow = [](const Array& input) { return is_half(input.dtype); };
-  return float32_with_labels<kLabel>(call) && std::ranges::none_of(call.inputs, is_narrow) &&
-         around.inner >= 4;
+  return float32_with_labels<kLabel>(call) && around.inner >= 4;
 }
 
 constexpr StoredOperands kLogits{0b1, 0}, kLogitsAndGradient{0b10, 0b1};
@@ -228,14 +270,17 @@ bool accepts_grad(const Call& call) {
   return float32_with_labels<2>(call) && kLogitsAndGradient.share_dtype(call);
 }
 
+bool accepts_grad_along(const Call& call) { return accepts_grad(call) && fills_vectors<2>(call); }
+
 bool only_logits(const Call&, size_t input, size_t) { return input == 1; }
 
 const Registration kRegistrations[] = {
     {"pick_class", {pick_class, has_labels}},
     {"place_class", {place_class, has_labels}},
     {"cross_entropy", {widening_the_rest<cross_entropy, kLogits>, float32_with_labels<1>}},
-    {"cross_entropy_along", {cross_entropy_along, fills_vectors<1>}},
-    {"cross_entropy_along_grad", {cross_entropy_along_grad, fills_vectors<2>}},
+    {"cross_entropy_along", {widening_the_rest<cross_entropy_along, kLogits>, fills_vectors<1>}},
+    {"cross_entropy_along_grad",
+     {widening_the_rest<cross_entropy_along_grad, kLogitsAndGradient>, accepts_grad_along}},
     {"cross_entropy_grad",
      {widening_the_rest<cross_entropy_grad, kLogitsAndGradient>, accepts_grad, false, nullptr,
       only_logits}},

@@ -14,9 +14,10 @@ struct Grouping {
         members(x.shape[0] * channels / rows) {}
 
   // Calls `body(plane, channel)`. A plane's index counts through all the samples.
-  void for_each_plane(const Runs& row, const auto& body) const {
+  template <class Row>
+  void for_each_plane(const Row& row, const auto& body) const {
     const int64_t first = row.index * members, channel = first % channels;
-    for (int64_t i = 0; i < members; ++i) body(Runs::row(first + i, plane), channel + i);
+    for (int64_t i = 0; i < members; ++i) body(Row::row(first + i, plane), channel + i);
   }
 
   int64_t rows, channels, plane, members;
@@ -32,11 +33,11 @@ void group_norm(const Call& call) {
   visit_storage(input.dtype, [&]<class T> {
     const T* x = input.data<T>();
     T* y = call.outputs[0].data<T>();
-    for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
+    for_each_row<T>(groups.rows, groups.members * groups.plane, [=](const RunsOf<T>& row) {
       const Moments moments = measure(row, x);
       moments.write(row, statistics, groups.rows);
       const Affine standardize = Affine::standardizing(moments, epsilon);
-      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+      groups.for_each_plane(row, [&](const RunsOf<T>& plane, int64_t channel) {
         const Affine normalize = standardize.then(splat(weight[channel]), splat(bias[channel]));
         plane.fill(y, [&](int64_t i, auto lanes) { return normalize(x + i, lanes); });
       });
@@ -58,11 +59,11 @@ void group_norm_grad(const Call& call) {
   visit_storage(input.dtype, [&]<class T> {
     const T *dy = gradient.data<T>(), *x = input.data<T>();
     T* dx = call.outputs[0].data<T>();
-    for_each_row(groups.rows, groups.members * groups.plane, [=](const Runs& row) {
+    for_each_row<T>(groups.rows, groups.members * groups.plane, [=](const RunsOf<T>& row) {
       const Affine standardize =
           Affine::standardizing(Moments::read(row, statistics, groups.rows), epsilon);
       Vec mean{}, slope{};
-      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+      groups.for_each_plane(row, [&](const RunsOf<T>& plane, int64_t channel) {
         const auto [total, along] = light_sums(plane, [&](int64_t i, auto lanes) {
           const Vec g = load_wide(dy + i, lanes);
           return std::array{g, g * standardize(x + i, lanes)};
@@ -72,7 +73,7 @@ void group_norm_grad(const Call& call) {
         mean += total * weight[channel], slope += along * weight[channel];
       });
       const Affine trend = standardize.then(slope / row.size(), mean / row.size());
-      groups.for_each_plane(row, [&](const Runs& plane, int64_t channel) {
+      groups.for_each_plane(row, [&](const RunsOf<T>& plane, int64_t channel) {
         const Vec factor = splat(weight[channel]);
         plane.fill(dx, [&](int64_t i, auto lanes) {
           const Vec g = load_wide(dy + i, lanes) * factor;

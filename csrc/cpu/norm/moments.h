@@ -70,13 +70,37 @@ std::array<Vec, 2> light_sums(const Runs& group, const auto& terms) {
   return {splat(sum_lanes(totals[0])), splat(sum_lanes(totals[1]))};
 }
 
+template <Half T>
+std::array<Vec, 2> light_sums(const RunsOf<T>& group, const auto& terms) {
+  return sums<2, 4>(group, terms);
+}
+
 // The sums of the distances from `centre`, and of their squares.
-std::array<Vec, 2> sums_around(const auto& group, const auto* x, Vec centre) {
+template <class T>
+std::array<Vec, 2> sums_around(const auto& group, const T* x, Vec centre) {
+  // Half precision waits for arithmetic and not for memory, so the subtraction would show.
+  if constexpr (Half<T>) {
+    if (centre[0] == 0) {
+      return light_sums(group, [&](int64_t i, auto lanes) {
+        group.prefetch_next_run(x + i);
+        const Vec value = load_wide(x + i, lanes);
+        return std::array{value, value * value};
+      });
+    }
+  }
   return light_sums(group, [&](int64_t i, auto lanes) {
     group.prefetch_next_run(x + i);
     const Vec offset = load_wide(x + i, lanes, centre[0]) - centre;
     return std::array{offset, offset * offset};
   });
+}
+
+template <Half T>
+Vec sum_squares(const RunsOf<T>& row, const T* x) {
+  return sums<1, 4>(row, [&](int64_t i, auto lanes) {
+    const Vec value = load_wide(x + i, lanes);
+    return value * value;
+  })[0];
 }
 
 Moments measure(const auto& group, const auto* x) {
@@ -102,9 +126,7 @@ struct Affine {
 
   Vec operator()(Vec x) const { return (x - mean) * scale + shift; }
   // Unused lanes get the mean, so that they stay finite.
-  Vec operator()(const auto* x, int64_t lanes) const {
-    return (*this)(load_wide(x, lanes, mean[0]));
-  }
+  Vec operator()(const auto* x, auto lanes) const { return (*this)(load_wide(x, lanes, mean[0])); }
 };
 
 // An optional weight or bias, with `fill` in every element if it is absent.

@@ -42,7 +42,8 @@ void map_lines(const Call& call, const Body& body) {
     return visit_storage(first.dtype, [&]<class T> {
       const T *a = first.data<T>(), *b = last.data<T>();
       T* out = call.outputs[0].data<T>();
-      for_each_row(first.numel() / length, length, [=](const Runs& row) { body(row, a, b, out); });
+      for_each_row<T>(first.numel() / length, length,
+                      [=](const auto& row) { body(row, a, b, out); });
     });
   }
   // The planes of an image are often a multiple of 4 KiB apart, and then all compete for one set
@@ -75,7 +76,7 @@ void softmax(const Call& call) {
     const Vec peak = largest(line, x);
     const Vec total = sum(line, [&](int64_t i, auto lanes) {
       __builtin_prefetch(x + i + line.spacing());
-      const Vec power = floored_exp(load_wide(x + i, lanes, -INFINITY), peak);
+      const Vec power = floored_exp_for<T>(load_wide(x + i, lanes, -INFINITY), peak);
       store(powers + (i - origin), power, lanes);
       return power;
     });
@@ -100,7 +101,7 @@ void softmax_grad(const Call& call) {
     });
     line.fill(dx, [&](int64_t i, auto lanes) {
       const Vec g = load_wide(dy + i, lanes), value = load_wide(y + i, lanes);
-      return kIsLog ? g - exp_nonpositive(value) * total : value * (g - total);
+      return kIsLog ? g - exp_nonpositive_for<T>(value) * total : value * (g - total);
     });
   });
 }

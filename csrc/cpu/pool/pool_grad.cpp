@@ -1,9 +1,11 @@
 // Spreads the gradients of pooled values back over their windows. Windows may overlap, so each
 // channel belongs to one thread.
+#include "cpu/cast.h"
 #include "cpu/copy.h"
-#include "cpu/elementwise/map_halves.h"
 #include "cpu/half/registers.h"
 #include "cpu/pool/windows.h"
+#include "cpu/rows.h"
+#include "cpu/thread_buffer.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -42,7 +44,7 @@ template <class T>
   for (int row = 0; row < 2; ++row) {
     const T* pairs = x + row * width + 2 * i;
     if constexpr (kIsPaired) {
-      const auto [even, odd] = detail::load_step(pairs);
+      const auto [even, odd] = load_step(pairs);
       corners[2 * row] = even, corners[2 * row + 1] = odd;
     } else {
       const Vec a = load_wide(pairs, low), b = load_wide(pairs + low, high);
@@ -116,19 +118,19 @@ class RowSpreader {
                                          width.padding_before + width.size + kLanes));
   }
 
-  const float* spread(const float* pooled, float divisor) {
+  const float* spread(const auto* pooled, float divisor) {
     width_.is_dense() ? spread_dense(pooled, divisor) : spread_sparse(pooled, divisor);
     return line_.data();
   }
 
  private:
   // Puts each share where its window starts. An element then sums the `span` places up to its own.
-  void spread_dense(const float* pooled, float divisor) {
+  void spread_dense(const auto* pooled, float divisor) {
     const int64_t span = width_.span, stride = width_.stride;
     float* const starts = starts_.data() + span;
     for_each_vector(width_.count(), [&](int64_t x, auto lanes) {
       const Vec shares =
-          load(pooled + x, lanes) / (divisor * load(width_.divisors.data() + x, lanes, 1));
+          load_wide(pooled + x, lanes) / (divisor * load(width_.divisors.data() + x, lanes, 1));
       for (int lane = 0; lane < lanes; ++lane) starts[(x + lane) * stride] = shares[lane];
     });
     for (int64_t x = 0; x < width_.size; x += kLanes) {
@@ -139,10 +141,10 @@ class RowSpreader {
     }
   }
 
-  void spread_sparse(const float* pooled, float divisor) {
+  void spread_sparse(const auto* pooled, float divisor) {
     std::ranges::fill(line_, 0);
     for (int64_t x = 0; x < width_.count(); ++x) {
-      const float share = pooled[x] / (divisor * width_.divisors[x]);
+      const float share = load_one(pooled + x) / (divisor * width_.divisors[x]);
       const auto [begin, end] = width_.windows[x];
       for (int64_t i = begin; i < end; ++i) line_[i] += share;
     }
@@ -152,43 +154,80 @@ class RowSpreader {
   std::vector<float> line_, starts_;
 };
 
-void avg_pool_grad(const Call& call) {
+// Whether each position lies in exactly one window.
+bool is_tiled(const PoolingAxis& axis) {
+  int64_t covered = 0;
+  for (const auto [begin, end] : axis.windows) {
+    if (begin != std::exchange(covered, end)) return false;
+  }
+  return covered == axis.size;
+}
+
+template <class T>
+void spread_averages(const Call& call) {
   const Array pooled = contiguous(call.inputs[0]);
   const Array& output = call.outputs[0];
   const PoolingWindows windows = averaging_windows(output.shape, pooled.shape, call.attributes);
   const PoolingAxis& width = windows.width;
   const int64_t size = windows.input_size(), rows = windows.output_rows();
+  const bool has_one_term = is_tiled(windows.depth) && is_tiled(windows.height);
   parallel_for(output.shape.product(0, 2), kMemoryGrain / size, [&](int64_t begin, int64_t end) {
     if (windows.is_global()) {
       const float divisor = windows.divisor({}) * width.divisors[0];
       for (int64_t channel = begin; channel < end; ++channel) {
-        std::fill_n(output.data() + channel * size, size, pooled.data()[channel] / divisor);
+        T share;
+        store_narrow(&share, splat(load_one(pooled.data<T>() + channel) / divisor), 1);
+        std::fill_n(output.data<T>() + channel * size, size, share);
       }
       return;
     }
     RowSpreader spreader(width);
-    const float* source = pooled.data() + begin * rows * width.count();
+    const T* source = pooled.data<T>() + begin * rows * width.count();
+    // Half precision adds up a channel in the cache.
+    float* const buffer = Half<T> && !has_one_term ? thread_buffer(size) : nullptr;
     windows.for_each_row(begin * rows, end * rows, [&](const PoolingWindows::Row& row) {
-      float* const channel = output.data() + row.channel * size;
-      if (row.z == 0 && row.y == 0) std::fill_n(channel, size, 0.0f);
+      T* const channel = output.data<T>() + row.channel * size;
       const float* const line = spreader.spread(source, windows.divisor(row));
       source += width.count();
+      if (has_one_term) {
+        const T* first = nullptr;
+        return windows.for_each_source(row, [&](int64_t offset) {
+          if (first) return copy_bytes(first, channel + offset, width.size * sizeof(T));
+          store_each(channel + offset, width.size, [=](int64_t x, auto) { return load(line + x); });
+          if (Half<T>) first = channel + offset;
+        });
+      }
+      float* const sums = Half<T> ? buffer : reinterpret_cast<float*>(channel);
+      if (row.z == 0 && row.y == 0) std::fill_n(sums, size, 0.0f);
       windows.for_each_source(row, [&](int64_t offset) {
-        for_each_vector(width.size, [&, target = channel + offset](int64_t x, auto lanes) {
+        for_each_vector(width.size, [&, target = sums + offset](int64_t x, auto lanes) {
           store(target + x, load(target + x, lanes) + load(line + x), lanes);
         });
       });
+      if (Half<T> && row.z * windows.height.count() + row.y == rows - 1) {
+        find_conversion(DType::kFloat32, output.dtype)(sums, channel, size);
+      }
     });
   });
+}
+
+void avg_pool_grad(const Call& call) {
+  visit_storage(call.inputs[0].dtype, [&]<class T> { spread_averages<T>(call); });
 }
 
 // Asked of the output, since the input that lends its shape may be of another dtype.
 bool accepts(const Call& call) { return fits_pooling_kernels(call.outputs[0]); }
 
+bool can_spread(const Call& call) {
+  const Array& out = call.outputs[0];
+  return call.inputs[0].dtype == out.dtype &&
+         fits_pooling_kernels(Array::describe(out.shape, compute_dtype(out.dtype)));
+}
+
 const Registration kRegistrations[] = {
     {"unpool", {unpool, accepts}},
     {"max_pool_grad", {max_pool_grad, halves_images}},
-    {"avg_pool_grad", {avg_pool_grad, accepts}},
+    {"avg_pool_grad", {avg_pool_grad, can_spread}},
 };
 
 }  // namespace
