@@ -13,6 +13,7 @@ CASES = [
     *((name, {"weight_decay": 0.1}) for name in ["Adadelta", "RMSProp", "NAdam", "RAdam"]),
     ("RMSProp", {"momentum": 0.5, "centered": True}),
     ("Lamb", {"lamb_weight_decay": 0.0}),
+    ("Lamb", {"multi_precision": True}),
     ("ASGD", {"batch_num": 2}),
     ("LarsMomentum", {"momentum": 0.5}),
 ]
@@ -28,7 +29,9 @@ def three_steps(name, settings, dtype="float32"):
     stepper = getattr(optimizer, name)(0.1, parameters=params, **settings)
     for _ in range(3):
         stepper.apply_gradients([(param, draw(param.shape)) for param in params])
-    return [x.numpy().tobytes() for x in [*params, *stepper.state_dict().values()]]
+    state = stepper.state_dict()
+    masters = state.pop("master_weights", {})
+    return [x.numpy().tobytes() for x in [*params, *state.values(), *masters.values()]]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -39,7 +42,8 @@ def test_weights_and_state_are_those_of_eager_ops(name, settings, dtype, monkeyp
     assert found == three_steps(name, settings, dtype)
 
 
-def test_a_step_is_one_pass():
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_step_is_one_pass(dtype):
     passes = []
 
     class Watcher(GlobalMode):
@@ -50,8 +54,8 @@ def test_a_step_is_one_pass():
 
     set_global_mode("watcher", Watcher())
     try:
-        three_steps("RMSProp", {})
+        three_steps("RMSProp", {}, dtype)
     finally:
         set_global_mode("watcher", None)
     assert passes.count("overwrite_chain") == 3
-    assert not {"multiply", "elementwise_chain"} & set(passes)
+    assert not {"multiply", "elementwise_chain", "overwrite"} & set(passes)

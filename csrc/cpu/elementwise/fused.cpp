@@ -3,6 +3,7 @@
 // Each link is the inner loop of the op's own kernel, so the results are the same to the bit.
 #include <vector>
 
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/elementwise/named_loop.h"
 
@@ -14,6 +15,8 @@ constexpr size_t kMaxLinks = 16;
 // A link is the position of its op's name, then its operands, padded with -1.
 constexpr size_t kMaxOperands = 3, kLinkWords = 1 + kMaxOperands;
 constexpr size_t kMaxInputs = kMaxLinks * kMaxOperands;
+// A parameter and its gradient.
+constexpr int kMaxHalfInputs = 2;
 
 // Returns false if one of the space-separated ops has no loop.
 bool find_loops(std::string_view names, std::span<MapLoop, kMaxLinks> loops) {
@@ -51,7 +54,8 @@ class Layout {
     for (int axis = 2; axis < sizes_.size(); plane /= sizes_[axis++]) {
       offset += plane % sizes_[axis] * strides_[axis][input];
     }
-    return {arrays_[input]->data() + offset, strides_[1][input], strides_[0][input] == 0};
+    return {arrays_[input]->data<char>() + offset * item_size(arrays_[input]->dtype),
+            strides_[1][input], strides_[0][input] == 0};
   }
 
  private:
@@ -95,7 +99,7 @@ bool may_overwrite(const Call& call, size_t input, size_t output) {
 }
 
 // With `is_update`, outputs may also be inputs. One that a later link reads waits for the tile's
-// end.
+// end. An update may have contiguous operands in half precision, which are converted by tiles.
 void run_chain(const Call& call, bool is_update) {
   MapLoop loops[kMaxLinks];
   // The instruction set may have been switched since this kernel was chosen.
@@ -106,6 +110,7 @@ void run_chain(const Call& call, bool is_update) {
   bool is_staged[kMaxLinks] = {};
   for (size_t i = 0; i < results.size(); ++i) {
     kept[results[i]] = call.outputs[i].data();
+    is_staged[results[i]] = is_half(call.outputs[i].dtype);
     for (size_t input = 0; is_update && input < inputs; ++input) {
       const bool is_target = call.inputs[input].storage == call.outputs[i].storage;
       is_staged[results[i]] |= is_target && !may_overwrite(call, input, i);
@@ -123,6 +128,7 @@ void run_chain(const Call& call, bool is_update) {
 
   parallel_for(layout.planes() * down * across, grain, [&](int64_t begin, int64_t end) {
     alignas(kAlignment) float scratch[kMaxLinks * kTile];
+    alignas(kAlignment) float widened[kMaxHalfInputs][kTile / 2];
     MapBlock::Input values[kMaxInputs + kMaxLinks];
     for (int64_t tile = begin; tile < end; ++tile) {
       const int64_t plane = tile / across / down, row = tile / across % down * height;
@@ -133,9 +139,19 @@ void run_chain(const Call& call, bool is_update) {
                      std::min(height, layout.rows() - row),
                      std::min(width, layout.length() - column)};
       for (size_t i = 0; i < inputs; ++i) values[i] = layout.at(i, plane, row, column);
+      for (size_t i = 0, used = 0; is_update && i < inputs; ++i) {
+        if (!is_half(call.inputs[i].dtype)) continue;
+        const char* const stored = static_cast<const char*>(values[i].first);
+        find_conversion(call.inputs[i].dtype, DType::kFloat32)(stored, widened[used],
+                                                               block.rows * block.length);
+        values[i] = {widened[used++], block.length, false};
+        for (int64_t at = 0; at < 2 * size; at += kAlignment)
+          __builtin_prefetch(stored + 2 * size + at, 0, 2);
+      }
       for (size_t link = 0; link < links; ++link) {
         // Each link fetches an input's next tile, or the arithmetic would take turns with memory.
-        if (is_update && link < inputs && !values[link].is_repeated) {
+        if (is_update && link < inputs && !values[link].is_repeated &&
+            !is_half(call.inputs[link].dtype)) {
           const float* next = static_cast<const float*>(values[link].first) + size;
           for (int64_t i = 0; i < size; i += kAlignment / sizeof(float))
             __builtin_prefetch(next + i, 0, 2);
@@ -150,8 +166,14 @@ void run_chain(const Call& call, bool is_update) {
       }
       for (size_t i = 0; i < results.size(); ++i) {
         if (!is_staged[results[i]]) continue;
-        std::copy_n(scratch + results[i] * size, block.rows * block.length,
-                    kept[results[i]] + first);
+        const float* const staged = scratch + results[i] * size;
+        const Array& target = call.outputs[i];
+        if (is_half(target.dtype)) {
+          find_conversion(DType::kFloat32, target.dtype)(staged, target.data<uint16_t>() + first,
+                                                         block.rows * block.length);
+        } else {
+          std::copy_n(staged, block.rows * block.length, target.data() + first);
+        }
       }
     }
   });
@@ -171,12 +193,19 @@ void overwrite_chain(const Call& call) {
     };
     if (!target.is_contiguous() || std::ranges::any_of(inputs, is_other_view)) throw BadData{};
   }
+  int halves = 0;
+  for (const Array& x : inputs) {
+    if (!is_half(x.dtype)) continue;
+    if (++halves > kMaxHalfInputs || x.shape != targets[0].shape || !x.is_contiguous())
+      throw BadData{};
+  }
   run_chain({inputs, targets, call.attributes}, true);
 }
 
+template <bool (*kHasDTypes)(const Call&)>
 bool accepts(const Call& call) {
   MapLoop loops[kMaxLinks];
-  return all_float32(call) && call.inputs.size() <= kMaxInputs &&
+  return kHasDTypes(call) && call.inputs.size() <= kMaxInputs &&
          call.attributes.integers("code").size() <= kMaxLinks * kLinkWords &&
          find_loops(call.attributes.text("names"), loops);
 }
@@ -214,8 +243,8 @@ void accumulate_map(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"elementwise_chain", {elementwise_chain, accepts, false, nullptr, may_overwrite}},
-    {"overwrite_chain", {overwrite_chain, accepts}},
+    {"elementwise_chain", {elementwise_chain, accepts<all_float32>, false, nullptr, may_overwrite}},
+    {"overwrite_chain", {overwrite_chain, accepts<Float32::all_inputs>}},
     {"accumulate_map", {accumulate_map, has_named_loop}},
 };
 

@@ -26,7 +26,8 @@ _LEAST_SIZE = 1 << 16
 
 def is_worth_deferring(param: Tensor) -> bool:
     """Return whether `DeferredOps` takes, and speeds up, the ops on tensors like ``param``."""
-    return param.size >= _LEAST_SIZE and param.dtype is DType.FLOAT32 and param._device == HOST
+    has_kernels = param.dtype is DType.FLOAT32 or param.dtype.is_half
+    return param.size >= _LEAST_SIZE and has_kernels and param._device == HOST
 
 
 class DeferredOps(Mode):
@@ -40,6 +41,15 @@ class DeferredOps(Mode):
         self._shape = tuple(shape)
         self._calls: dict[Tensor, tuple[Op[Any], list[Tensor]]] = {}
         self._values: dict[Tensor, Tensor] = {}
+        self._halves: dict[Tensor, Tensor] = {}
+
+    def upcast(self, x: Tensor) -> Tensor:
+        """Return what stands for ``x`` in float32. The last pass reads half precision itself."""
+        if not x.dtype.is_half:
+            return x
+        placeholder: Tensor = _native.shared_zeros(self._shape, DType.FLOAT32.code)
+        self._halves[placeholder] = x
+        return placeholder
 
     def __call__(self, op: Op[Any], arguments: Sequence[Any], /) -> Any:
         """Defer the call, or compute it."""
@@ -65,7 +75,11 @@ class DeferredOps(Mode):
         return type(x) in (int, float)
 
     def _value_of(self, x: Any) -> Any:
-        return self._values.get(x, x) if isinstance(x, Tensor) else x
+        if not isinstance(x, Tensor):
+            return x
+        if x in self._halves:
+            self._values[x] = self._halves.pop(x).detach().astype(DType.FLOAT32)
+        return self._values.get(x, x)
 
     def _pending(self, tensors: Iterable[Tensor]) -> list[Tensor]:
         """Return in order the placeholders without a value that ``tensors`` depend on."""
@@ -79,7 +93,7 @@ class DeferredOps(Mode):
     def _chain(self, links: list[Tensor], results: list[Tensor]) -> tuple[Any, ...]:
         inputs, names, code = encode_chain({link: self._calls[link] for link in links})
         numbers = {link: number for number, link in enumerate(links)}
-        return list(map(self._value_of, inputs)), names, code, tuple(numbers[x] for x in results)
+        return inputs, names, code, tuple(numbers[x] for x in results)
 
     def _evaluate(self, tensors: Collection[Tensor], spared: int = 0) -> list[Tensor]:
         """Compute what ``tensors`` need, but for the last ``spared`` links, and return those."""
@@ -89,7 +103,8 @@ class DeferredOps(Mode):
             links, pending = pending[:count], pending[count:]
             wanted = set(tensors).union(*(self._calls[later][1] for later in pending))
             results = [link for link in links if link in wanted]
-            values = elementwise_chain(*self._chain(links, results))
+            inputs, *chain = self._chain(links, results)
+            values = elementwise_chain(list(map(self._value_of, inputs)), *chain)
             self._values.update(zip(results, values, strict=True))
         return pending
 
@@ -97,8 +112,11 @@ class DeferredOps(Mode):
         """Return the op calls that, in turn, give each target its new value."""
         links = self._evaluate(changes.values(), MAX_LINKS)
         fused = {target: x for target, x in changes.items() if x in set(links)}
-        known = {target: self._value_of(x) for target, x in changes.items() if target not in fused}
-        rest = partial(overwrite_all, list(known), list(known.values()))
+        known = [target for target in changes if target not in fused]
+        values = [self._value_of(changes[target]).astype(target.dtype) for target in known]
+        rest = partial(overwrite_all, known, values)
         if not fused:
             return [rest]
-        return [partial(overwrite_chain, list(fused), *self._chain(links, [*fused.values()])), rest]
+        inputs, *chain = self._chain(links, [*fused.values()])
+        stored = [self._halves[x] if x in self._halves else self._value_of(x) for x in inputs]
+        return [partial(overwrite_chain, list(fused), stored, *chain), rest]

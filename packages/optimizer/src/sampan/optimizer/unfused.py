@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sampan.core import Tensor, no_grad, ops
 from sampan.core.dispatch.modes import current_mode, using_mode
+from sampan.core.ops.copy import overwrite, upcast_half
 from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.optimizer import _checks
 from sampan.optimizer._checkpoint import State
@@ -57,13 +58,16 @@ class UnfusedOptimizer(Optimizer):
         """Return the parameter's next value, and the slots that change."""
         raise NotImplementedError
 
+    def _takes_half(self, group: Group) -> bool:
+        return True
+
     def _changes(
-        self, step: StepInputs, l2: float, options: SimpleNamespace
+        self, param: Tensor, step: StepInputs, l2: float, options: SimpleNamespace
     ) -> dict[Tensor, Tensor]:
-        """Return the next values of a parameter and of its state."""
+        """Return the next values of a parameter, which ``step`` has widened, and of its state."""
         step = step._replace(grad=step.grad + step.param * l2) if l2 else step
         value, changed = self._update_one(step, options)
-        return {step.param: value, **{step.state[slot]: new for slot, new in changed.items()}}
+        return {param: value, **{step.state[slot]: new for slot, new in changed.items()}}
 
     def _update(self, batch: Batch, group: Group) -> None:
         options = self._settings(group)
@@ -71,13 +75,19 @@ class UnfusedOptimizer(Optimizer):
         writes: list[partial[Any]] = []
         with no_grad():
             for param, grad, state in zip(batch.params, batch.grads, batch.states, strict=True):
-                step = StepInputs(param, grad, state, batch.rate, batch.decay)
+                rest = state, batch.rate, batch.decay
                 if current_mode() is None and is_worth_deferring(param):
-                    with using_mode(deferred := DeferredOps(param.shape)):
-                        own = self._changes(step, batch.l2, options)
+                    deferred = DeferredOps(param.shape)
+                    step = StepInputs(deferred.upcast(param), deferred.upcast(grad), *rest)
+                    with using_mode(deferred):
+                        own = self._changes(param, step, batch.l2, options)
                     writes += deferred.writes(own)
                 else:
-                    changes |= self._changes(step, batch.l2, options)
+                    step = StepInputs(upcast_half(param), upcast_half(grad), *rest)
+                    changes |= self._changes(param, step, batch.l2, options)
+                    changes[param] = changes[param].astype(param.dtype)
         writes.append(partial(overwrite_all, list(changes), list(changes.values())))
         # Python handles an interrupt between its own instructions, and this loop has none.
         list(map(partial.__call__, writes))
+        for copy, master in zip(batch.copies, batch.params, strict=False):
+            overwrite(copy, master.astype(copy.dtype))

@@ -17,7 +17,9 @@ from sampan.core.dispatch.shape_inference import (
     shapes_match,
 )
 from sampan.core.dispatch.traits import Trait
+from sampan.core.dtypes import DType
 from sampan.core.ops.binary import accumulate
+from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.fused.optimizer import overwrite_all
 from sampan.core.ops.shape import broadcast_tensors, sum_like
 from sampan.core.tensor import Tensor
@@ -106,6 +108,10 @@ def elementwise_chain(
     return [values[len(inputs) + link] for link in results]
 
 
+def _widened(x: Spec) -> Spec:
+    return Spec(x.shape, DType.FLOAT32) if x.dtype.is_half else x
+
+
 def _infer_overwrite(
     targets: Sequence[Spec],
     inputs: Sequence[Spec],
@@ -113,9 +119,9 @@ def _infer_overwrite(
     code: Sequence[int],
     results: Sequence[int],
 ) -> list[Spec]:
-    wanted = _infer(inputs, names, code, results)
+    wanted = _infer(list(map(_widened, inputs)), names, code, results)
     if len(targets) != len(wanted) or not all(
-        x.dtype is y.dtype and shapes_match(x.shape, y.shape)
+        _widened(x).dtype is y.dtype and shapes_match(x.shape, y.shape)
         for x, y in zip(targets, wanted, strict=True)
     ):
         raise ValueError(f"targets is {list(targets)}, but the results are {wanted}.")
@@ -130,8 +136,12 @@ def overwrite_chain(
     code: tuple[int, ...],
     results: tuple[int, ...],
 ) -> None:
-    """Write the results of `elementwise_chain` over ``targets``, which may be among the inputs."""
-    overwrite_all(targets, elementwise_chain(inputs, names, code, results))
+    """Write the results of `elementwise_chain` over ``targets``, which may be among the inputs.
+
+    Half precision is computed in float32, and rounded only as it is written.
+    """
+    values = elementwise_chain(list(map(upcast_half, inputs)), names, code, results)
+    overwrite_all(targets, [astype(x, y.dtype) for x, y in zip(values, targets, strict=True)])
 
 
 def _infer_map(inputs: Sequence[Spec], op_name: str) -> Spec:
