@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -39,7 +40,7 @@ void convert_all(const void* source, void* target, int64_t count) {
   if constexpr (Half<From> || Half<To>) {
     int64_t i = 0;
 #pragma GCC unroll 4
-    for (; i + kLanes <= count; i += kLanes) store(to + i, load(from + i));
+    for (; i + kLanes <= count; i += kLanes) store(to + i, load_wide(from + i, kLanes));
     if (i < count) store(to + i, load(from + i, count - i), count - i);
   } else {
     for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
@@ -138,11 +139,17 @@ Conversion find_conversion(DType from, DType to) {
 void cast(const Array& source, const Array& target) {
   if (source.dtype == target.dtype) return copy(source, *target.reshaped(source.shape));
   const Conversion run = find_conversion(source.dtype, target.dtype);
-  if (!run) return cast(contiguous_as(source, DType::kFloat32), target);
   const Array from = contiguous(source);
   parallel_for(from.numel(), kMemoryGrain, [&](int64_t begin, int64_t end) {
-    run(from.data<char>() + begin * item_size(from.dtype),
-        target.data<char>() + begin * item_size(target.dtype), end - begin);
+    const auto at = [&](const Array& x) { return x.data<char>() + begin * item_size(x.dtype); };
+    if (run) return run(at(from), at(target), end - begin);
+    // Other pairs go through float32, in tiles that stay in the first-level cache.
+    constexpr int64_t kTile = 512;
+    for (alignas(kAlignment) float tile[kTile]; begin < end; begin += kTile) {
+      const int64_t count = std::min(kTile, end - begin);
+      find_conversion(from.dtype, DType::kFloat32)(at(from), tile, count);
+      find_conversion(DType::kFloat32, target.dtype)(tile, at(target), count);
+    }
   });
 }
 

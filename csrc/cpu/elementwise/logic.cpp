@@ -28,6 +28,16 @@ constexpr Kernel comparison() {
   return {run, Numbers::all_inputs};
 }
 
+void equal_all(const Call& call) {
+  Array each = Array::empty(call.inputs[0].shape, DType::kBool);
+  comparison<std::equal_to<>>().run({call.inputs, {&each, 1}, call.attributes});
+  *call.outputs[0].data<uint8_t>() = !std::memchr(each.address, 0, each.numel());
+}
+
+bool has_one_shape(const Call& call) {
+  return Numbers::all_inputs(call) && call.inputs[0].shape == call.inputs[1].shape;
+}
+
 template <class Compare, Half T>
 void classify_bits(const Call& call) {
   map_bits<uint8_t, int16_t>(
@@ -98,6 +108,7 @@ bool can_select(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"equal", comparison<std::equal_to<>>()},
+    {"equal_all", {equal_all, has_one_shape}},
     {"not_equal", comparison<std::not_equal_to<>>()},
     {"less_than", comparison<std::less<>>()},
     {"less_equal", comparison<std::less_equal<>>()},

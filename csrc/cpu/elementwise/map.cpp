@@ -123,6 +123,17 @@ struct Buffering {
     const int size = item_size(compute_dtype(dtype));
     const Conversion widen = is_half(dtype) ? find_conversion(dtype, DType::kFloat32) : nullptr;
     if (!input.is_repeated && input.row_stride == length) length *= std::exchange(rows, 1);
+    if (const int64_t bytes = length * size;
+        !widen && !input.is_repeated && bytes >= 16 && bytes < 32) {
+      // Such as rows too short for a step of half precision. `copy_bytes` would make a call for
+      // each.
+      const int64_t stride = input.row_stride * size;
+      for (auto* from = static_cast<const char*>(input.first); rows > 0;
+           --rows, from += stride, buffer += bytes) {
+        std::memcpy(buffer, from, 16), std::memcpy(buffer + bytes - 16, from + bytes - 16, 16);
+      }
+      return;
+    }
     for (int64_t row = 0; row < rows; ++row, buffer += length * size) {
       const void* source = element(input.first, row * input.row_stride, dtype);
       if (widen) widen(source, buffer, input.is_repeated ? 1 : length);

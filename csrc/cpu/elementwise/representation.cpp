@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu/half/bits.h"
+#include "cpu/half/registers.h"
 #include "cpu/simd/power.h"
 
 namespace sampan {
@@ -60,6 +61,23 @@ struct Closeness {
     }
   }
 
+  template <Half Stored>
+  static void run_halves(const MapBlock& block, const void* self) {
+    const auto [rtol, atol, equal_nan] = *static_cast<const Closeness*>(self);
+    const Stored* const xs = static_cast<const Stored*>(block.inputs[0].first);
+    const Stored* const ys = static_cast<const Stored*>(block.inputs[1].first);
+    uint8_t* const out = static_cast<uint8_t*>(block.output);
+    const IntVec nans_match = splat<IntVec>(-int{equal_nan});
+    for_each_vector(block.length, [&](int64_t i, auto lanes) {
+      const Vec x = load_wide(xs + i, lanes), y = load_wide(ys + i, lanes);
+      const IntVec is_near = (abs(x - y) <= atol + rtol * abs(y)) & (abs(y) < kInfinity);
+      const IntVec holds = is_near | (x == y) | (nans_match & (x != x) & (y != y));
+      const auto bytes = __builtin_convertvector(detail::upper_halves(detail::Words(holds)) & 1,
+                                                 Vector<uint8_t, kLanes>);
+      std::memcpy(out + i, &bytes, lanes);
+    });
+  }
+
   T rtol, atol;
   bool equal_nan;
 };
@@ -68,6 +86,14 @@ void compare(const Call& call, const Array& out) {
   Floats::visit(call.inputs[0].dtype, [&]<class T> {
     const Closeness<T> closeness{T(call.attributes.real("rtol")), T(call.attributes.real("atol")),
                                  call.attributes.flag("equal_nan")};
+    if constexpr (std::is_same_v<T, float>) {
+      if (const DType dtype = call.inputs[0].dtype;
+          is_half(dtype) && all_have_dtype(call.inputs, dtype)) {
+        const MapLoop loop = dtype == DType::kFloat16 ? Closeness<T>::template run_halves<Float16>
+                                                      : Closeness<T>::template run_halves<BFloat16>;
+        return for_each_dense_block(InputBits(call.inputs), out, kMemoryGrain, loop, &closeness);
+      }
+    }
     for_each_dense_block(call.inputs, out, kMemoryGrain, closeness.run, &closeness);
   });
 }

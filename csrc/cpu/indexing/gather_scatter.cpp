@@ -6,6 +6,8 @@
 
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/half/bits.h"
+#include "cpu/indexing/half_scatter.h"
 #include "cpu/rows.h"
 #include "cpu/strided_loop.h"
 
@@ -344,8 +346,26 @@ void assign(const Indexer& indexer, const Array& values, const Array& initial, c
   });
 }
 
+// Returns false, having done nothing, where a float32 copy of the target is the quicker way: for
+// many picks of few elements each.
+bool add_halves_at(const Call& call) {
+  const Array& out = call.outputs[0];
+  const auto axes = call.attributes.integers("axes");
+  const Indexer indexer(out, call.inputs.subspan(1, axes.size()), axes);
+  const bool is_sparse = 32 * std::ssize(indexer.outer) * indexer.count <= out.numel();
+  if (indexer.runs.size() > 1 || (indexer.run < 32 && !is_sparse)) return false;
+  const Located located(indexer);
+  copy(call.inputs[0], out);
+  add_half_rows(indexer.outer, std::span(located.offsets.data(), indexer.count), indexer.run,
+                contiguous(call.inputs.back().broadcast_to(indexer.picked_shape)), out);
+  return true;
+}
+
 void put_at(const Call& call) {
-  if (call.attributes.flag("accumulate")) return run_in_float32(call, add_at);
+  if (call.attributes.flag("accumulate")) {
+    if (!is_half(call.outputs[0].dtype) || !add_halves_at(call)) run_in_float32(call, add_at);
+    return;
+  }
   const Scattering scattering(call, call.attributes.integers("axes"));
   assign(scattering.indexer, scattering.values, scattering.initial, scattering.out);
 }
@@ -371,6 +391,19 @@ void reduce_at(const Call& call) {
   constexpr int64_t kAxes[kMaxRank] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
   const Scattering scattering(call, std::span(kAxes, call.inputs[0].rank()));
   const std::string_view ufunc = call.attributes.text("ufunc");
+  if (const DType dtype = scattering.out.dtype; is_half(dtype)) {
+    const int infinity =
+        dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
+    return scattering.run<int16_t>([=, flip = ufunc == "maximum" ? 0 : -1](int old, int x) {
+      if (magnitude_bits(old) > infinity) [[unlikely]]
+        return old;
+      if (magnitude_bits(x) > infinity) [[unlikely]]
+        return x;
+      // The bits are in the numbers' order, unless both are negative.
+      const int reversed = ((old & x) >> 31) ^ flip;
+      return std::max(old ^ reversed, x ^ reversed) ^ reversed;
+    });
+  }
   scattering.run<float>(
       [is_product = ufunc == "multiply", is_max = ufunc == "maximum"](float old, float x) {
         if (is_product || x != x) return old * x;
@@ -395,7 +428,9 @@ bool can_put(const Call& call) {
 
 bool can_reduce(const Call& call) {
   const Array& x = call.inputs[0];
-  return has_wide_indices<1>(call) && x.dtype == DType::kFloat32 &&
+  const bool only_compares = call.attributes.text("ufunc") != "multiply";
+  return has_wide_indices<1>(call) &&
+         (x.dtype == DType::kFloat32 || (is_half(x.dtype) && only_compares)) &&
          call.inputs.back().dtype == x.dtype && x.rank() > 0 &&
          std::ssize(call.inputs) == x.rank() + 2;
 }

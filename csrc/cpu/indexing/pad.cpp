@@ -1,9 +1,11 @@
 // Ops that shift the rows of a tensor or cut them off: padding, rolling and triangles.
 #include <vector>
 
+#include "cpu/cast.h"
 #include "cpu/copy.h"
 #include "cpu/creation.h"
-#include "cpu/dtypes.h"
+#include "cpu/half/registers.h"
+#include "cpu/thread_buffer.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -95,25 +97,35 @@ void pad_border(const Call& call) {
   pad_with(call, call.attributes.text("mode"), Array::shared_zeros({}, call.outputs[0].dtype));
 }
 
-void pad_border_grad(const Call& call) {
+template <class T>
+void fold_borders(const Call& call) {
   const Array gradient = contiguous(call.inputs[0]);
   const Padding padding(call.outputs[0].shape, call.attributes, call.attributes.text("mode"));
   const int64_t padded_size = std::ssize(padding.rows) * padding.width;
   parallel_for(padding.planes, kMemoryGrain / padded_size, [&](int64_t plane, int64_t end) {
-    for (const float* grad = gradient.data() + plane * padded_size; plane < end; ++plane) {
-      float* out = call.outputs[0].data() + plane * padding.plane_size;
+    // Half precision adds up a plane in the cache.
+    float* const buffer = Half<T> ? thread_buffer(padding.plane_size) : nullptr;
+    for (const T* grad = gradient.data<T>() + plane * padded_size; plane < end; ++plane) {
+      T* const result = call.outputs[0].data<T>() + plane * padding.plane_size;
+      float* const out = Half<T> ? buffer : reinterpret_cast<float*>(result);
       std::fill_n(out, padding.plane_size, 0.0f);
       for (int64_t row : padding.rows) {
         float* target = out + row * padding.length;
-        const float* inside = grad + padding.left;
+        const T* inside = grad + padding.left;
         for_each_vector(padding.length, [=](int64_t i, auto lanes) {
-          store(target + i, load(target + i, lanes) + load(inside + i, lanes), lanes);
+          store(target + i, load(target + i, lanes) + load_wide(inside + i, lanes), lanes);
         });
-        for (const auto& [from, to] : padding.border) target[to] += grad[from];
+        for (const auto& [from, to] : padding.border) target[to] += load_one(grad + from);
         grad += padding.width;
       }
+      if (Half<T>)
+        find_conversion(DType::kFloat32, gradient.dtype)(out, result, padding.plane_size);
     }
   });
+}
+
+void pad_border_grad(const Call& call) {
+  visit_storage(call.inputs[0].dtype, [&]<class T> { fold_borders<T>(call); });
 }
 
 // Each rolled axis cuts the tensor in two, and the parts change places.
@@ -154,7 +166,9 @@ void triangle(const Call& call) {
   });
 }
 
-bool has_float32_grad(const Call& call) { return call.inputs[0].dtype == DType::kFloat32; }
+bool has_float32_grad(const Call& call) {
+  return Float32::first_input(call) && call.outputs[0].dtype == call.inputs[0].dtype;
+}
 
 const Registration kRegistrations[] = {
     {"pad", {pad, can_pad}},

@@ -1,5 +1,6 @@
 // Sequences of different lengths, stored end to end as rows and divided by offsets.
 #include "cpu/cast.h"
+#include "cpu/half/registers.h"
 #include "cpu/ids.h"
 #include "runtime/parallel.h"
 
@@ -68,7 +69,8 @@ void sequence_sum(const Call& call) {
 }
 
 // The first NaN counts as the greatest.
-void sequence_argmax(const Call& call) {
+template <class T>
+void find_greatest(const Call& call) {
   const Array x = contiguous(call.inputs[0]);
   const int64_t width = x.numel() / x.shape[0];
   Segments(call.inputs[1], x)
@@ -81,7 +83,7 @@ void sequence_argmax(const Call& call) {
         }
         for (int32_t row = begin; row < end; ++row) {
           for_each_vector(columns, [&](int64_t j, auto lanes) {
-            const Vec value = load(x.data() + row * width + column + j, lanes);
+            const Vec value = load_wide(x.data<T>() + row * width + column + j, lanes);
             Vec& top = best[j / kLanes];
             const IntVec wins = (top == top) & ~(value <= top);
             top = wins ? value : top;
@@ -91,6 +93,10 @@ void sequence_argmax(const Call& call) {
         int64_t* out = call.outputs[0].data<int64_t>() + first;
         for (int64_t j = 0; j < columns; ++j) out[j] = rows[j / kLanes][j % kLanes];
       });
+}
+
+void sequence_argmax(const Call& call) {
+  visit_storage(call.inputs[0].dtype, [&]<class T> { find_greatest<T>(call); });
 }
 
 void sequence_mask(const Call& call) {
@@ -112,16 +118,18 @@ bool has_width(const Call& call) {
   return starts_with_ids(call) && !call.attributes.is_none("maxlen");
 }
 
-bool pools_float32(const Call& call) {
+bool can_pool(const Call& call) {
   const Array& x = call.inputs[0];
-  return x.dtype == DType::kFloat32 && x.shape[0] <= INT32_MAX && Ids::accepts(call.inputs[1]);
+  return Float32::contains(x.dtype) && x.shape[0] <= INT32_MAX && Ids::accepts(call.inputs[1]);
 }
+
+bool pools_float32(const Call& call) { return can_pool(call) && !is_half(call.inputs[0].dtype); }
 
 const Registration kRegistrations[] = {
     {"sequence_lengths", {sequence_lengths, starts_with_ids}},
     {"row_owners", {row_owners, counts_rows}},
     {"sequence_sum", {sequence_sum, pools_float32}},
-    {"sequence_argmax", {sequence_argmax, pools_float32}},
+    {"sequence_argmax", {sequence_argmax, can_pool}},
     {"sequence_mask", {sequence_mask, has_width}},
 };
 

@@ -10,6 +10,7 @@ import numpy as np
 from sampan import kernels
 from sampan.core.backends.base import HOST, Backend, register_backend
 from sampan.core.dispatch.fallback import matched
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
 from sampan.core.tensor import Tensor, from_array
 
@@ -20,23 +21,38 @@ if TYPE_CHECKING:
 _LARGE = 4096
 
 
+def _stored_operand(tensor: Tensor | None, parameter: Parameter) -> Any:
+    if tensor is None:
+        return None
+    array = tensor._array()
+    if not parameter.is_mutated:
+        array.flags.writeable = False
+    return array
+
+
 def _operand(tensor: Tensor | None, parameter: Parameter) -> Any:
     """Return the array that a body sees. It computes on narrower floats in float32."""
     if tensor is None:
         return None
-    array = tensor._array()
-    if parameter.is_mutated:
-        return array
-    if tensor.dtype.is_half or tensor.dtype.is_float8:
-        return array.astype(np.float32)
-    array.flags.writeable = False
-    return array
+    if (tensor.dtype.is_half or tensor.dtype.is_float8) and not parameter.is_mutated:
+        return tensor._array().astype(np.float32)
+    return _stored_operand(tensor, parameter)
 
 
 def _widened_operand(tensor: Tensor | None, parameter: Parameter) -> Any:
     if tensor is None or parameter.is_mutated or not tensor.dtype.is_half or tensor.size < _LARGE:
         return _operand(tensor, parameter)
+    if parameter.name == "like" and parameter.is_constant:
+        return np.broadcast_to(np.float32(0), tensor._shape)  # It only lends its shape.
     return tensor.cast(DType.FLOAT32)._array()
+
+
+def _only_moves_halves(op: Op[Any], arguments: Sequence[Any], inference: Inference) -> bool:
+    """Return whether the body can take half precision as it is stored."""
+    if not (inference.outputs and inference.outputs[0].dtype.is_half):
+        return False
+    floats = {x.dtype for x, _ in op.tensors_in(arguments) if x.dtype.is_differentiable}
+    return Trait.NO_ARITHMETIC in op.traits and floats == {inference.outputs[0].dtype}
 
 
 def _narrowed_result(array: np.ndarray[Any, Any], dtype: DType) -> Tensor:
@@ -79,6 +95,8 @@ class CpuBackend(Backend):
     ) -> list[Tensor]:
         operand = _operand if op.name == "cast" else _widened_operand
         wrap = from_array if op.name == "cast" else _narrowed_result
+        if op.name != "cast" and _only_moves_halves(op, arguments, inference):
+            operand, wrap = _stored_operand, from_array
         # Overflow and NaN are results, not warnings. A result may be a view, so it is copied.
         with np.errstate(all="ignore"):
             result = op.body(np, *op.map_inputs(operand, arguments))

@@ -44,7 +44,7 @@ def real(x: Tensor, name: str | None = None) -> Tensor:
     return complex_to_pairs_op(x)[..., 0] if x.dtype.is_complex else cast(x, x.dtype)
 
 
-@op(infer=lambda x: Spec(x.shape, x.dtype.real))
+@op(infer=lambda x: Spec(x.shape, x.dtype.real), traits=Trait.NO_ARITHMETIC)
 def imag_op(xp: Xp, x: Array) -> Array:
     return x.imag
 

@@ -203,7 +203,7 @@ def _infer_wrap_or_clip(index: Spec, like: Spec, mode: str) -> Spec:
     return Spec(index.shape, DType.INT64)
 
 
-@op(infer=_infer_wrap_or_clip)
+@op(infer=_infer_wrap_or_clip, constants=["like"])
 def wrap_or_clip_op(xp: Xp, index: Array, like: Array, mode: str) -> Array:
     wide = index.astype(xp.int64)
     return wide % like.size if mode == "wrap" else wide.clip(0, like.size - 1)

@@ -10,6 +10,7 @@ from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes, dims_ma
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.ops.copy import astype, upcast_half
+from sampan.core.ops.fused.squares import has_half_rows, sum_of_squares
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, max, min, reduced_axes, sum
@@ -22,6 +23,9 @@ __all__ = ["cdist", "dist", "norm", "pdist", "renorm", "renorm_"]
 
 
 def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
+    if p == 2 and has_half_rows(x, axes):
+        return _power(sum_of_squares(x, axes, False), 1 / p)
+    x = upcast_half(x)
     if p == 0:
         return sum(x != 0, axes, x.dtype.real, True)
     if math.isinf(p):
@@ -103,18 +107,17 @@ def norm(
     x = x if dtype is None else astype(x, dtype)
     if not x.dtype.is_differentiable:
         raise TypeError(f"norm: x has dtype {x.dtype.label}, but must be floating or complex.")
-    wide = upcast_half(x)
     named = () if axis is None else as_axes("norm", axis, x.ndim)
     if p is None or p == "fro":
-        result = _vector_norm(wide, 2, axes)
+        result = _vector_norm(x, 2, axes)
     elif len(named) == 2 or (p == "nuc" and len(axes) == 2):
-        result = _matrix_norm(wide, p, *(named or axes))
+        result = _matrix_norm(upcast_half(x), p, *(named or axes))
     elif isinstance(p, str):
         raise ValueError(
             f'norm: p is {p!r}, but over the axes {list(axes)} must be a number or "fro".'
         )
     else:
-        result = _vector_norm(wide, as_number("norm", "p", p), axes)
+        result = _vector_norm(x, as_number("norm", "p", p), axes)
     return astype(result if keepdim else squeeze(result, axes), x.dtype.real)
 
 

@@ -24,8 +24,9 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.ops.copy import astype, upcast_half
+from sampan.core.ops.fused.squares import has_half_rows, sum_of_squares
 from sampan.core.ops.logic import isnan, where
-from sampan.core.ops.shape import broadcast_like, sum_like, unsqueeze
+from sampan.core.ops.shape import broadcast_like, squeeze, sum_like, unsqueeze
 from sampan.core.ops.unary import exp, fused_gradient, sqrt, square
 from sampan.core.promotion import common_floating
 from sampan.core.tensor import Tensor, method
@@ -300,7 +301,7 @@ def min_op(xp: Xp, x: Array, axes: Axes, keepdim: bool) -> Array:
 def _(grad: Tensor, x: Tensor, out: Tensor, axes: Axes, keepdim: bool) -> Tensor:
     is_chosen = x == restore_axes(out, axes, keepdim)
     ties = sum_op(astype(is_chosen, DType.FLOAT32), axes, keepdim)
-    return where(is_chosen, restore_axes(grad / ties, axes, keepdim), 0)
+    return where(is_chosen, restore_axes(astype(grad / ties, grad.dtype), axes, keepdim), 0)
 
 
 @method
@@ -446,6 +447,14 @@ def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Te
     return weight * (deviation.conj() if x.dtype.is_complex else deviation)
 
 
+def _wide_variance(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
+    """Return the variance, that of half precision in float32."""
+    if not has_half_rows(x, axes):
+        return variance_op(upcast_half(_inexact(x)), axes, keepdim, correction)
+    squares = sum_of_squares(x, axes, True)
+    return divide_by_count_op(squares if keepdim else squeeze(squares, axes), x, axes, correction)
+
+
 @method
 def var(
     x: Tensor,
@@ -456,7 +465,7 @@ def var(
 ) -> Tensor:
     """Return the variance. Unless ``unbiased`` is false, it divides by one less than the count."""
     axes, correction = reduced_axes("var", x, axis), 1 if unbiased is None or unbiased else 0
-    variance = variance_op(upcast_half(_inexact(x)), axes, bool(keepdim), correction)
+    variance = _wide_variance(x, axes, bool(keepdim), correction)
     return astype(variance, x.dtype) if x.dtype.is_half else variance
 
 
@@ -470,9 +479,7 @@ def std(
 ) -> Tensor:
     """Return the standard deviation, which is the square root of `var`."""
     axes = reduced_axes("std", x, axis)
-    deviation = sqrt(
-        variance_op(upcast_half(_inexact(x)), axes, bool(keepdim), 1 if unbiased else 0)
-    )
+    deviation = sqrt(_wide_variance(x, axes, bool(keepdim), 1 if unbiased else 0))
     return astype(deviation, x.dtype) if x.dtype.is_half else deviation
 
 

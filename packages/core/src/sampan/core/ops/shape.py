@@ -461,7 +461,7 @@ def _infer_broadcast_tensors(input: Sequence[Spec]) -> list[Spec]:
     return [Spec(shape, spec.dtype) for spec in input]
 
 
-@op(infer=_infer_broadcast_tensors)
+@op(infer=_infer_broadcast_tensors, traits=Trait.NO_ARITHMETIC)
 def broadcast_tensors(xp: Xp, input: Sequence[Array]) -> Sequence[Array]:
     """Return copies of the tensors, broadcast to one shape."""
     return list(xp.broadcast_arrays(*input))

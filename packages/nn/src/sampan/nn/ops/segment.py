@@ -10,6 +10,7 @@ from typing import Any
 
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, require_kind
+from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, Kind
 from sampan.core.tensor import Tensor
 
@@ -128,7 +129,7 @@ def _infer_spare_row(x: Spec, value: float) -> Spec:
     return Spec([x.shape[0] + 1, *x.shape[1:]], x.dtype)
 
 
-@op(infer=_infer_spare_row)
+@op(infer=_infer_spare_row, traits=Trait.NO_ARITHMETIC)
 def with_spare_row(xp: Xp, x: Array, value: float) -> Array:
     """Append a row of ``value``, which a gather then gives for the index -1."""
     return xp.concatenate([x, xp.full((1, *x.shape[1:]), value, x.dtype)])
