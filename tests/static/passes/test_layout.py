@@ -18,6 +18,14 @@ def test_a_residual_block_is_two_kernels():
     assert computed(block, IMAGES) == ["convolution_last"] * 2
 
 
+def test_a_transposition_to_channels_last_reads_the_image_itself():
+    def network(x):
+        y = convolve(x).transpose([0, 2, 3, 1])
+        return y.cumsum(1) + y
+
+    assert planned(network, IMAGES, tolerance=1e-4).count("transpose") == 1
+
+
 def test_a_large_overlapping_average_stays_accurate():
     def network(x):
         return avg_pool(

@@ -34,7 +34,7 @@ from sampan.core.ops.reduction import mean_op
 from sampan.core.ops.shape import transpose_op, unsqueeze_op
 from sampan.core.symbolic import is_known
 from sampan.static.ir.constants import constant
-from sampan.static.ir.graph import Graph, Instruction, Location, Value, in_order
+from sampan.static.ir.graph import Graph, Instruction, Location, Value, in_order, substitute
 from sampan.static.passes.dce import dce
 from sampan.static.passes.shape_env import KernelKind, ShapeEnv
 
@@ -59,12 +59,21 @@ class _LayoutRewriter:
         self._sizes = sizes
         self.instructions: list[Instruction] = []
         self._nhwc: dict[Value, Value] = {}
+        self._replaced: dict[Value, Value] = {}
         self._producers: dict[Value, Instruction] = {}
         self._returned = set(graph.outputs)
 
     def add(self, instruction: Instruction) -> None:
         """Add an instruction, as NHWC if it has a form for that."""
+        if self._replaced:
+            instruction = substitute(instruction, self._replaced)
         where = instruction.location
+        if instruction.op is transpose_op and instruction.args.perm == _TO_NHWC:
+            # The way there and back would leave a view, which no kernel may overwrite.
+            image, (result,) = self._nhwc.get(instruction.args.x), instruction.outputs
+            if image is not None and result not in self._returned:
+                self._replaced[result] = image
+                return
         if _leaves_nhwc(instruction):
             self._nhwc[instruction.outputs[0]] = instruction.args.x
         self._producers.update(dict.fromkeys(instruction.outputs, instruction))
