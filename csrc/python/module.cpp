@@ -1,5 +1,6 @@
 #include <pybind11/pybind11.h>
 
+#include "cpu/conv/winograd/sizes.h"
 #include "python/autograd/engine.h"
 #include "python/autograd/tape.h"
 #include "python/device.h"
@@ -37,6 +38,12 @@ void bind_runtime(py::module_& module) {
   });
   module.def("choose_tile_unit", choose_tile_unit);
   module.def("has_dot_products", platform::has_dot_products);
+  module.def("winograd_tiles",
+             [](int64_t height, int64_t width, int64_t inputs, int64_t outputs, int lanes) {
+               const winograd::Sizes sizes{1, height, width, inputs, outputs};
+               return py::make_tuple(sizes.suit_floats(true, lanes) ? sizes.float_tile() : 0,
+                                     sizes.suit_levels() ? 4 : 0);
+             });
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count);
   module.def("swap_thread_limit", swap_thread_limit);

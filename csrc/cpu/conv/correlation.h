@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "cpu/conv/winograd/sizes.h"
 #include "cpu/gemm/epilogue.h"
 #include "cpu/gemm/matrix.h"
 #include "runtime/kernel.h"
@@ -35,6 +36,10 @@ struct Correlation {
   int64_t extent(int axis) const {
     const Slide& slide = slides[axis];
     return (y.shape[axis + 2] - 1) * slide.stride + (slide.taps - 1) * slide.dilation + 1;
+  }
+  bool is_dense_3x3() const {
+    const auto is_dense = [](Slide s) { return s.taps == 3 && s.stride * s.dilation == 1; };
+    return is_dense(slides[1]) && is_dense(slides[2]) && extent(0) == 1 && slides[0].before == 0;
   }
   const float* x_plane(int64_t image, int64_t channel) const {
     return x.data() + image * x.strides[0] + channel * x.strides[1];
@@ -85,6 +90,9 @@ void correlate(const Correlation& problem, const Filters& filters);
 // Fewer multiplications for dense 3x3 windows. The last three return false on meeting a value that
 // is not finite, which another method must handle.
 namespace winograd {
+inline Sizes sizes_of(const Correlation& x) {
+  return {x.batch(), x.y.shape[3], x.y.shape[4], x.inputs(), x.outputs()};
+}
 bool suits(const Correlation& problem, bool has_memo = false);
 bool correlate(const Correlation& problem, const Filters& filters);
 bool correlate_last(const Correlation& problem, const Filters& filters);  // Channels last.

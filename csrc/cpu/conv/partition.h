@@ -1,6 +1,8 @@
 // How convolution's matrix products are shared among threads.
 #pragma once
 
+#include <utility>
+
 #include "cpu/gemm/gemm.h"
 #include "cpu/simd/simd.h"
 #include "runtime/dims.h"
@@ -26,6 +28,14 @@ struct Range {
     const int64_t count = ceil_div(size(), limit);
     for (int64_t i = 0; i < count; ++i) body(part(i, count));
   }
+};
+
+// Which part of an operand a thread has in its buffer, so that its next piece can use that again.
+struct alignas(kAlignment) Held {
+  int64_t part = -1;
+
+  // Returns whether the buffer must be filled.
+  bool replace(int64_t wanted) { return std::exchange(part, wanted) != wanted; }
 };
 
 // Cuts groups x windows x output channels into a task for each thread.

@@ -21,6 +21,7 @@
 namespace sampan::int8 {
 
 using ShortVec = Vector<int16_t>;
+using WrappingVec = Vector<uint32_t>;
 inline constexpr ShortVec kOnes = ShortVec{} + 1;
 
 // What this library has instructions for, if the processor does.
@@ -34,9 +35,9 @@ inline constexpr bool kHasPairs = false, kHasQuads = false, kAreQuadsSigned = tr
 
 inline bool has_dot_products() { return kHasQuads && platform::has_dot_products(8 * sizeof(Vec)); }
 
-// Each lane of `a` and `b` is two int16 that hold levels. Adds their dot product to that of `sums`.
-// `kFused` needs `has_dot_products`.
-template <bool kFused = false>
+// Each lane of `a` and `b` is two int16. Adds their dot product to that of `sums`, which wraps
+// around. `kFused` needs `has_dot_products`. Unless `kWide`, Arm needs each product to fit int16.
+template <bool kFused = false, bool kWide = false>
 [[gnu::always_inline]] inline IntVec add_words(IntVec sums, IntVec a, IntVec b) {
 #if defined(SAMPAN_X86_ASSEMBLY)
   if constexpr (kFused) {
@@ -46,11 +47,18 @@ template <bool kFused = false>
     asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(dots) : "v"(a), "v"(b));
   }
 #elif defined(__x86_64__) && !defined(__AVX2__)
-  sums += IntVec(_mm_madd_epi16(__m128i(a), __m128i(b)));
+  sums = IntVec(_mm_add_epi32(__m128i(sums), _mm_madd_epi16(__m128i(a), __m128i(b))));
 #elif defined(__aarch64__)
-  sums = vpadalq_s16(sums, ShortVec(a) * ShortVec(b));
+  const int16x8_t x = int16x8_t(a), y = int16x8_t(b);
+  if constexpr (kWide) {
+    const int32x4_t low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
+    sums = IntVec(WrappingVec(sums) + WrappingVec(vpaddq_s32(low, vmull_high_s16(x, y))));
+  } else {
+    sums = vpadalq_s16(sums, x * y);
+  }
 #else
-  sums += (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+  sums = IntVec(WrappingVec(sums) + WrappingVec((a << 16 >> 16) * (b << 16 >> 16)) +
+                WrappingVec((a >> 16) * (b >> 16)));
 #endif
   return sums;
 }
@@ -67,7 +75,7 @@ template <bool kFused = false>
 #else
   for (int shift = 0; shift < 32; shift += 8) {
     const IntVec products = (a >> shift & 0xff) * (b << (24 - shift) >> 24);
-    sums = IntVec(Vector<uint32_t>(sums) + Vector<uint32_t>(products));
+    sums = IntVec(WrappingVec(sums) + WrappingVec(products));
   }
 #endif
   return sums;
@@ -103,7 +111,7 @@ template <bool kFused = false>
   asm("vpmaddwd %1, %0, %0\n\tvpaddd %2, %0, %0" : "+&v"(both) : "v"(kOnes), "m"(sums));
   return both;
 #else
-  return IntVec(Vector<uint32_t>(sums) + Vector<uint32_t>((both << 16 >> 16) + (both >> 16)));
+  return IntVec(WrappingVec(sums) + WrappingVec((both << 16 >> 16) + (both >> 16)));
 #endif
 }
 

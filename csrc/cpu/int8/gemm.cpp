@@ -1,9 +1,10 @@
-// Products and convolutions of int8 levels, with exact int32 sums.
+// Products and convolutions of int8 or int16 levels, with exact int32 sums.
 //
 // The weights are packed once. A band of rows, or of an image's patches, is copied into the
 // second-level cache in the form that the method needs. A tile takes the whole depth at once.
 #include <numeric>
 
+#include "cpu/conv/partition.h"
 #include "cpu/copy.h"
 #include "cpu/gemm/amx/registers.h"
 #include "cpu/gemm/slices.h"
@@ -11,6 +12,7 @@
 #include "cpu/int8/levels.h"
 #include "cpu/int8/requantize.h"
 #include "cpu/int8/weights.h"
+#include "cpu/int8/winograd.h"
 #include "cpu/thread_buffer.h"
 
 namespace sampan::int8 {
@@ -21,8 +23,10 @@ constexpr int64_t kBandBytes = 192 << 10, kSpanBytes = 16 << 10;
 constexpr int64_t kWidestSpan = 256, kTallestBand = 192, kShortestBand = 48;
 // The sums that are finished together.
 constexpr int64_t kBatchSums = 3072;
+constexpr int64_t kPiecesToAThread = 16;
 
 // The rows of the left operand: each a window of an image, or with no `lines`, a row of a matrix.
+// A level of int16 counts as two channels.
 struct Patches {
   const int8_t *begin, *end;
   int64_t height, width, channels, lines, columns;  // The last two count windows.
@@ -34,12 +38,8 @@ template <class Level>
 void gather(const Patches x, int64_t top, int64_t count, bool is_offset, uint8_t* rows,
             int64_t row_bytes) {
   const Level offset = is_offset ? -128 : 0;
-  const auto put = [=](const int8_t* source, int64_t size, Level* target) {
-    constexpr int kWidth = kLanesOf<Level>;
-    if (x.end - source < size + kWidth) {
-      for (int64_t i = 0; i < size; ++i) target[i] = source[i] ^ offset;
-      return;
-    }
+  constexpr int kWidth = kLanesOf<Level>;
+  const auto put_vectors = [=](const int8_t* source, int64_t size, Level* target) {
     for (int64_t i = 0; i < size; i += kWidth) {
       Vector<int8_t, kWidth> levels;
       std::memcpy(&levels, source + i, kWidth);
@@ -50,7 +50,12 @@ void gather(const Patches x, int64_t top, int64_t count, bool is_offset, uint8_t
       }
     }
   };
+  const auto put = [=](const int8_t* source, int64_t size, Level* target) {
+    if (x.end - source >= size + kWidth) return put_vectors(source, size, target);
+    for (int64_t i = 0; i < size; ++i) target[i] = source[i] ^ offset;
+  };
   const Slide down = x.down, across = x.across;
+  const int64_t line_step = down.dilation * x.width * x.channels;
   if (x.lines == 0) {
     const int64_t run = row_bytes == x.channels * int64_t{sizeof(Level)} ? count : 1;
     for (int64_t i = 0; i < count; i += run, rows += row_bytes)
@@ -60,12 +65,21 @@ void gather(const Patches x, int64_t top, int64_t count, bool is_offset, uint8_t
   for (int64_t line = top / x.columns, column = top % x.columns; count > 0; ++line, column = 0) {
     const int8_t* const image = x.begin + line / x.lines * x.height * x.width * x.channels;
     const int64_t first = line % x.lines * down.stride - down.before;
+    // The last line is left out, as vectors could pass its end.
+    const bool is_inside = first >= 0 && first + (down.taps - 1) * down.dilation < x.height - 1 &&
+                           x.width * x.channels >= kWidth;
     for (; column < x.columns && count > 0; ++column, --count, rows += row_bytes) {
       const int64_t left = column * across.stride - across.before;
       // Taps that are neighbors inside the image are copied together.
       const bool is_whole = across.dilation == 1 && left >= 0 && left + across.taps <= x.width;
       const int64_t run = is_whole ? across.taps : 1, size = run * x.channels;
       auto* target = reinterpret_cast<Level*>(rows);
+      if (is_whole && is_inside) {
+        const int8_t* source = image + (first * x.width + left) * x.channels;
+        for (int64_t i = 0; i < down.taps; ++i, source += line_step, target += size)
+          put_vectors(source, size, target);
+        continue;
+      }
       for (int64_t i = 0, row = first; i < down.taps; ++i, row += down.dilation) {
         for (int64_t j = 0; j < across.taps; j += run, target += size) {
           const int64_t at = left + j * across.dilation;
@@ -102,30 +116,33 @@ void multiply(const Call& call, const Array& x, const Patches& patches) {
   const int64_t band_bytes =
       round_up(ceil_div(strips, down) * unit * row_bytes, kAlignment) + kAlignment;
   const int64_t stride = round_up(span, kLanes), batch = kBatchSums / stride / unit * unit;
-  const char* const result = call.outputs[0].data<char>();
-  const int64_t item_bytes = call.outputs[0].dtype == DType::kInt8 ? 1 : 4;
-  const int64_t result_bytes_per_step =
-      ceil_div(tile.rows * n * item_bytes, ceil_div(n, tile.columns) * steps);
+  const Array &residual = call.inputs[4], &result = call.outputs[0];
+  const Array& floats = residual && residual.is_contiguous() ? residual : result;
 
-  parallel_pieces(down * across, threads, [&](int64_t piece, int64_t) {
-    const int64_t top = strips * (piece / across) / down * unit, share = piece % across;
-    const int64_t rows = std::min(strips * (piece / across + 1) / down * unit, m) - top;
+  // Small pieces let a thread take over from a slower one.
+  const int64_t shares = std::min(spans, ceil_div(kPiecesToAThread * threads, down));
+  std::vector<Held> held(threads);
+  parallel_pieces(down * shares, threads, [&](int64_t piece, int64_t thread) {
+    const int64_t top = strips * (piece / shares) / down * unit, share = piece % shares;
+    const int64_t rows = std::min(strips * (piece / shares + 1) / down * unit, m) - top;
     auto* const band = reinterpret_cast<uint8_t*>(thread_buffer(band_bytes / 4));
-    (method == Method::kWords ? gather<int16_t> : gather<int8_t>)(patches, top, rows, is_offset,
-                                                                  band, row_bytes);
+    if (held[thread].replace(piece / shares)) {
+      (method == Method::kWords ? gather<int16_t> : gather<int8_t>)(patches, top, rows, is_offset,
+                                                                    band, row_bytes);
+    }
 #if defined(__AVX512F__)
     std::optional<amx::Tiles> tiles;
     if (method == Method::kTiles) tiles.emplace();
 #endif
     alignas(kAlignment) int32_t sums[kBatchSums];
-    for (int64_t at = spans * share / across; at < spans * (share + 1) / across; ++at) {
+    for (int64_t at = spans * share / shares; at < spans * (share + 1) / shares; ++at) {
       const int64_t left = at * span, width = std::min(span, n - left);
       Prefetch prefetch{reinterpret_cast<const char*>(weights.from((at + 1) % spans * span)),
-                        ceil_div(4 * tile.columns, ceil_div(rows, tile.rows))};
+                        ceil_div(4 * tile.columns, ceil_div(rows, tile.rows)), nullptr, n};
       for (int64_t first = 0; first < rows; first += batch) {
         const int64_t count = std::min(batch, rows - first);
-        // With no other weights to fetch, the time goes to the memory that these sums will fill.
-        if (spans == 1) prefetch = {result + (top + first) * n * item_bytes, result_bytes_per_step};
+        if (floats.dtype == DType::kFloat32)
+          prefetch.floats = floats.data() + (top + first) * n + left;
         multiply_panels(
             method,
             {band + first * row_bytes, row_bytes, weights.from(left), steps, run, sums, stride},
@@ -139,7 +156,8 @@ void multiply(const Call& call, const Array& x, const Patches& patches) {
 void linear(const Call& call) {
   const Array x = contiguous(call.inputs[0]);
   const int8_t* const levels = x.data<int8_t>();
-  multiply(call, x, {levels, levels + x.numel(), 0, 0, x.shape.back(), 0, 0});
+  const int64_t size = item_size(x.dtype);
+  multiply(call, x, {levels, levels + x.numel() * size, 0, 0, x.shape.back() * size, 0, 0});
 }
 
 void convolution(const Call& call) {
@@ -148,6 +166,7 @@ void convolution(const Call& call) {
       describe(images.swapped(2, 3).swapped(1, 2), y.swapped(2, 3).swapped(1, 2),
                call.inputs[1].shape, call.attributes);
   if (problem.groups > 1) return correlate_depthwise(call, problem);
+  if (correlate_by_winograd(call, problem)) return;
   const Slide down = problem.slides[1], across = problem.slides[2];
   const bool keeps_pixels =
       down.stride * across.stride == 1 && images.shape.product(1, 3) == problem.pixels();
@@ -155,9 +174,10 @@ void convolution(const Call& call) {
 
   const Array x = contiguous(images);
   const int8_t* const levels = x.data<int8_t>();
+  const int64_t size = item_size(x.dtype);
   multiply(call, x,
-           {levels, levels + x.numel(), x.shape[1], x.shape[2], x.shape[3], y.shape[1], y.shape[2],
-            down, across});
+           {levels, levels + x.numel() * size, x.shape[1], x.shape[2], x.shape[3] * size,
+            y.shape[1], y.shape[2], down, across});
 }
 
 // Larger steps could make the padded rows vastly longer than the image's.

@@ -63,6 +63,13 @@ template <int kCount>
 #endif
 }
 
+// The lanes of `first` and then of `second`, which must fit int16.
+[[gnu::always_inline]] inline Vector<int16_t> narrowed(IntVec first, IntVec second) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(Vector<int16_t>(first), Vector<int16_t>(second), 2 * kLane...);
+  }(std::make_integer_sequence<int, 2 * kLanes>{});
+}
+
 // Writes `count` lanes of four vectors, each at its own offset. The levels must fit int8, or come
 // from `nearest_level`. With `kAreNeighbors`, the second follows the first, and the fourth the
 // third.

@@ -3,6 +3,7 @@
 #include "cpu/gemm/amx/registers.h"
 #include "cpu/int8/dot.h"
 #include "cpu/int8/levels.h"
+#include "runtime/allocator.h"
 #include "runtime/dims.h"
 
 namespace sampan::int8 {
@@ -12,13 +13,24 @@ constexpr int kRows = tile_shape(Method::kWords).rows,
               kColumns = tile_shape(Method::kWords).columns;
 constexpr int kVectors = kColumns / kLanes;
 
+[[gnu::always_inline]] inline void fetch_floats(const Prefetch& prefetch, TileShape shape,
+                                                int64_t top, int64_t left) {
+  if (!prefetch.floats) return;
+  const float* row = prefetch.floats + top * prefetch.floats_stride + left;
+  for (int64_t i = 0; i < shape.rows; ++i, row += prefetch.floats_stride) {
+    for (int64_t j = 0; j < shape.columns; j += kAlignment / sizeof(float))
+      __builtin_prefetch(row + j);
+  }
+}
+
 // `kRun` is that of kPairs, or 0 for any that is above 1.
 template <Method kMethod, int kRun, int kHeight, int kWidth>
 [[gnu::flatten]] void multiply_tile(const Operands& operands, const uint8_t* a, const int32_t* b,
                                     int32_t* target, Prefetch& prefetch) {
   constexpr int kSums = kHeight * kWidth;
   const int64_t row_bytes = operands.row_bytes;
-  auto [next, bytes_per_step] = prefetch;
+  const char* next = prefetch.next;
+  const int64_t bytes_per_step = prefetch.bytes_per_step;
   IntVec sums[kSums];
   unrolled<kSums>([&](int s) { sums[s] = load(b + s % kWidth * kLanes); });
   b += kColumns;
@@ -59,6 +71,7 @@ template <Method kMethod, int kRun, int kHeight, int kWidth>
       step([&](int s, IntVec x, IntVec y) {
         sums[s] = kMethod == Method::kQuads   ? add_quads(sums[s], x, y)
                   : kMethod == Method::kPairs ? add_both_pairs(sums[s], x, y)
+                  : kMethod == Method::kWide  ? add_words<kHasPairs, true>(sums[s], x, y)
                                               : add_words(sums[s], x, y);
       });
     } while (b < end);
@@ -77,6 +90,7 @@ void multiply_in_vectors(const Operands& x, int64_t height, int64_t width, Prefe
   for (int64_t j = 0; j < width; j += kColumns) {
     const int64_t vectors = std::min<int64_t>(kVectors, ceil_div(width - j, kLanes));
     for (int64_t i = 0; i < height; i += kRows) {
+      fetch_floats(prefetch, tile_shape(kMethod), i, j);
       kTiles[(std::min<int64_t>(kRows, height - i) - 1) * kVectors + vectors - 1](
           x, x.rows + i * x.row_bytes, x.panels + j * (x.steps + 1), x.sums + i * x.sums_stride + j,
           prefetch);
@@ -96,6 +110,7 @@ void multiply_on_tiles(const Operands& x, int64_t height, int64_t width, Prefetc
       const bool is_tall = height - i > kTileSide, is_wide = width - j > kTileSide;
       const uint8_t* a = x.rows + i * row_bytes;
       const int32_t* b = x.panels + j * (steps + 1) + kShape.columns;
+      fetch_floats(prefetch, kShape, i, j);
       clear_tile<0>(), clear_tile<1>(), clear_tile<2>(), clear_tile<3>();
       for (int64_t k = 0; k < steps; k += kShape.steps) {
         load_tile<4>(a, row_bytes), load_tile<6>(b, kPanelRowBytes);
@@ -134,6 +149,9 @@ void multiply_panels(Method method, const Operands& x, int64_t height, int64_t w
     return multiply_in_vectors<kPairs, 2>(x, height, width, prefetch);
   if (method == kPairs) return multiply_in_vectors<kPairs, 4>(x, height, width, prefetch);
 #endif
+  // Without VNNI, x86 multiplies all words alike.
+  if (method == kWide && (!kHasPairs || has_dot_products()))
+    return multiply_in_vectors<kHasQuads ? kWide : kWords>(x, height, width, prefetch);
   if (method == kQuads)
     return multiply_in_vectors<kHasQuads ? kQuads : kWords>(x, height, width, prefetch);
   multiply_in_vectors<kWords>(x, height, width, prefetch);

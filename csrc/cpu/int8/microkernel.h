@@ -12,6 +12,7 @@ namespace sampan::int8 {
 
 enum class Method {
   kWords,  // Two levels to a step, widened to int16. It serves any weights on any processor.
+  kWide,   // The same for levels that are int16, whose products need 32 bits.
   kPairs,  // Four, with x86's product of bytes, whose int16 sums only small weights are sure to
            // fit.
   kQuads,  // Four, with the dot products of VNNI or Arm.
@@ -42,6 +43,9 @@ struct Operands {
 struct Prefetch {
   const char* next;
   int64_t bytes_per_step;
+  // Floats that will be added to the sums or replace them. Each tile fetches its own.
+  const float* floats = nullptr;
+  int64_t floats_stride = 0;
 };
 
 // Writes whole vectors of sums. kTiles also reads and writes whole tiles of rows, and needs

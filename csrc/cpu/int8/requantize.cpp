@@ -130,6 +130,26 @@ void run(const Pass& pass, Rounding rounding) {
   rounding == Rounding::kToEven ? run<Rounding::kToEven>(pass) : run<Rounding::kAwayFromZero>(pass);
 }
 
+// Rounds to even, for levels of int16 from `-high - 1` to `high`.
+[[gnu::flatten]] void run_wide(const Pass pass, float high) {
+  IntVec nans = {};
+  const auto levels = [&](const float* row, int64_t at, auto lanes) {
+    const Vec x = settled(load(row + at, lanes) * load(pass.out_scale + at, lanes)) +
+                  load(pass.out_shift + at, lanes);
+    nans |= unordered(x, x);
+    return rounded_bits(max(min(x, splat(high)), splat(-high - 1)) + kRounder<Vec>);
+  };
+  for (int64_t i = 0; i < pass.height; ++i) {
+    const float* const row = pass.source + i * pass.stride;
+    int16_t* const target = static_cast<int16_t*>(pass.target) + i * pass.target_stride;
+    int64_t at = 0;
+    for (; at + 2 * kLanes <= pass.width; at += 2 * kLanes)
+      store(target + at, narrowed(levels(row, at, kLanes), levels(row, at + kLanes, kLanes)));
+    for (; at < pass.width; ++at) target[at] = levels(row, at, 1)[0];
+  }
+  if (any(nans)) throw BadData{};
+}
+
 void quantize(const Call& call) {
   const Array x = contiguous(call.inputs[0]);
   // Short rows are joined, to fill whole vectors.
@@ -140,15 +160,26 @@ void quantize(const Call& call) {
   const int64_t width = joined * channels;
   const Array scales = contiguous(call.inputs[1].broadcast_to({joined, channels}));
   const Array shifts = contiguous(call.inputs[2].broadcast_to({joined, channels}));
-  const Rounding rounding = rounding_of(call);
+  const Array& y = call.outputs[0];
+  const bool is_wide = y.dtype == DType::kInt16;
+  const float high = is_wide ? (1 << (call.attributes.integer("bits") - 1)) - 1 : 0;
+  const Rounding rounding = is_wide ? Rounding::kToEven : rounding_of(call);
   parallel_for(x.numel() / width, kMemoryGrain / width, [&](int64_t begin, int64_t end) {
-    run({x.data() + begin * width, width, end - begin, width,
-         call.outputs[0].data<int8_t>() + begin * width, width, scales.data(), shifts.data()},
-        rounding);
+    void* const target = y.data<char>() + begin * width * item_size(y.dtype);
+    const Pass pass{x.data() + begin * width,
+                    width,
+                    end - begin,
+                    width,
+                    target,
+                    width,
+                    scales.data(),
+                    shifts.data()};
+    is_wide ? run_wide(pass, high) : run(pass, rounding);
   });
 }
 
-const Registration kRegistration{"int8_quantize", {quantize, any_dtype}};
+const Registration kRegistrations[] = {{"int8_quantize", {quantize, any_dtype}},
+                                       {"int16_quantize", {quantize, any_dtype}}};
 
 bool fits_registers(std::string_view activation) {
   return activation.empty() || activation == "relu" || activation == "relu6" ||

@@ -14,20 +14,11 @@ constexpr int kLongestRun = 4;
 
 int64_t depth_of(const Array& weight) { return weight.numel() / weight.shape[0]; }
 
-Memo::Key key_of(const Array& weight, int64_t kind) {
-  return {reinterpret_cast<intptr_t>(weight.address),
-          weight.shape[0],
-          weight.shape[1],
-          depth_of(weight),
-          kLanes,
-          kind};
-}
-
 // Writes one output's weights in the order of the steps.
-template <class Level>
+template <class Stored = int8_t, class Level>
 void order_by_tap(const Array& weight, int64_t output, Level* __restrict target) {
   const int64_t depth = depth_of(weight), channels = weight.shape[1], taps = depth / channels;
-  const int8_t* __restrict source = weight.data<int8_t>() + output * depth;
+  const Stored* __restrict source = weight.data<Stored>() + output * depth;
   if (taps == 1) return void(std::copy_n(source, depth, target));
   for (int64_t tap = 0; tap < taps; ++tap, target += channels) {
     for (int64_t c = 0; c < channels; ++c) target[c] = source[c * taps + tap];
@@ -80,10 +71,11 @@ bool has_negative_levels(const Array& x) {
 }
 
 Encoding choose_encoding(const Array& weight, const Array& x) {
+  if (x.dtype == DType::kInt16) return {Method::kWide};
   if (kLanes == 16 && uses_tile_unit()) return {Method::kTiles};
   if (has_dot_products()) return {Method::kQuads, !kAreQuadsSigned};
   if (!kHasPairs) return {Method::kWords};
-  const Derived runs(weight.storage->memo.get(), key_of(weight, -2), 2,
+  const Derived runs(weight.storage->memo.get(), key_of(weight, kRunsKey), 2,
                      [&](float* target) { find_runs(weight, target); });
   const int64_t with_offset = runs.data()[0], without = runs.data()[1];
   // The levels after a ReLU need no offset, and being half as large, allow longer runs.
@@ -91,14 +83,14 @@ Encoding choose_encoding(const Array& weight, const Array& x) {
   return with_offset ? Encoding{Method::kPairs, true, with_offset} : Encoding{Method::kWords};
 }
 
-template <class Level>
+template <class Stored, class Level>
 void pack(const Array& weight, const Encoding& encoding, int64_t steps, int32_t* panels) {
   const int64_t columns = tile_shape(encoding.method).columns, outputs = weight.shape[0];
   std::vector<Level> row(steps * encoding.levels_per_step());
   for (int64_t j = 0; j < round_up(outputs, columns); ++j) {
-    if (j < outputs) order_by_tap(weight, j, row.data());
+    if (j < outputs) order_by_tap<Stored>(weight, j, row.data());
     if (j == outputs) std::ranges::fill(row, 0);
-    int32_t total = 0;
+    uint32_t total = 0;
     for (const Level level : row) total += level;
     int32_t* target = panels + j / columns * columns * (steps + 1) + j % columns;
     *target = encoding.is_offset ? -128 * total : 0;
@@ -109,6 +101,15 @@ void pack(const Array& weight, const Encoding& encoding, int64_t steps, int32_t*
 
 }  // namespace
 
+Memo::Key key_of(const Array& weight, int64_t kind) {
+  return {reinterpret_cast<intptr_t>(weight.address),
+          weight.shape[0],
+          weight.shape[1],
+          depth_of(weight),
+          kLanes,
+          kind};
+}
+
 PackedWeights::PackedWeights(const Array& weight, const Array& x)
     : encoding(choose_encoding(weight, x)),
       steps(round_up(ceil_div(depth_of(weight), encoding.levels_per_step()),
@@ -117,7 +118,9 @@ PackedWeights::PackedWeights(const Array& weight, const Array& x)
               key_of(weight, 2 * static_cast<int>(encoding.method) + encoding.is_offset),
               (steps + 1) * round_up(weight.shape[0], tile_shape(encoding.method).columns),
               [&](float* target) {
-                const auto fill = encoding.method == Method::kWords ? pack<int16_t> : pack<int8_t>;
+                const auto fill = encoding.method == Method::kWide    ? pack<int16_t, int16_t>
+                                  : encoding.method == Method::kWords ? pack<int8_t, int16_t>
+                                                                      : pack<int8_t, int8_t>;
                 fill(weight, encoding, steps, reinterpret_cast<int32_t*>(target));
               }) {}
 

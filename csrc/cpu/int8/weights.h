@@ -13,11 +13,17 @@ struct Encoding {
   bool is_offset = false;
   int64_t run = 0;
 
-  int64_t levels_per_step() const { return method == Method::kWords ? 2 : 4; }
+  int64_t levels_per_step() const {
+    return method == Method::kWords || method == Method::kWide ? 2 : 4;
+  }
 };
 
+// Names what is derived from a weight. A `kind` that is not negative is one of its packings.
+inline constexpr int64_t kRunsKey = -1, kSumsKey = -2, kWinogradKey = -3;
+Memo::Key key_of(const Array& weight, int64_t kind);
+
 // `weight` is (outputs, channels, taps...), and a panel's steps go tap by tap. Both it and `x`, the
-// levels that it will meet, are contiguous.
+// levels that it will meet, are contiguous and have one dtype.
 class PackedWeights {
  public:
   PackedWeights(const Array& weight, const Array& x);

@@ -61,6 +61,30 @@ def broadcast_and_shared(x):
     return F.relu(y + x.mean([2, 3], keepdim=True)) + y
 
 
+def wide(x, bits=13):
+    return dequantize(
+        quantize(x, ops.full([1], 4.0), None, bits, True), ops.full([1], 4.0), None, bits
+    )
+
+
+def wide_weight(*shape, largest=9000):
+    whole = np.random.default_rng(shape).integers(-largest, largest, shape, "int16")
+    return dequantize(to_tensor(whole), ops.full([shape[0]], 0.2), 0, 16)
+
+
+def mixed_widths(x):
+    x = F.relu(F.conv2d(wide(x), wide_weight(48, 48, 1, 1)) + x)
+    x = F.conv2d(wide(x, 9), weight(48, 48, 3, 3), stride=2)
+    return F.conv2d(fake(x), weight(16, 48, 1, 1))
+
+
+def too_wide(x):
+    """The first sums could overflow, and the other operands have no kernel."""
+    y = F.conv2d(wide(x), wide_weight(48, 48, 3, 3), padding=1)
+    y += F.conv2d(wide(x + 1), wide_weight(48, 1, 1, 1), groups=48)
+    return y + F.conv2d(fake(x), wide_weight(48, 48, 1, 1))
+
+
 def left_in_float(x):
     x = F.conv2d(fake(x), weight(48, 24, 1, 1), groups=2)
     x = F.conv2d(fake(x), normal(48, 48, 1, 1) / 9)
@@ -76,6 +100,8 @@ def left_in_float(x):
         (linear, 2, 1),
         (broadcast_and_shared, 1, 1),
         (left_in_float, 0, 3),
+        (mixed_widths, 3, 2),
+        (too_wide, 0, 3),
     ],
 )
 def test_a_lowered_model_agrees_with_the_simulation(function, products, quantizations, tmp_path):
@@ -87,7 +113,7 @@ def test_a_lowered_model_agrees_with_the_simulation(function, products, quantiza
     assert np.linalg.norm(found.numpy() - wanted) < 1e-3 * np.linalg.norm(wanted)
     names = collections.Counter(x.op.name for x in predictor._engine.runner.graph.instructions)
     assert names["int8_convolution"] + names["int8_linear"] == products
-    assert names["int8_quantize"] == quantizations
+    assert names["int8_quantize"] + names["int16_quantize"] == quantizations
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

@@ -44,19 +44,30 @@ def test_a_model_is_a_third_the_size_and_as_close_as_reported(tmp_path, name):
     assert f"{report.error:.2%}" in str(report)
 
 
-def test_a_sensitive_layer_stays_in_float(tmp_path):
+@pytest.mark.parametrize(
+    ("size", "has_fast_int16", "precision"),
+    [(30, False, "float"), (30, True, "int16"), (10000, True, "float")],
+)
+def test_a_sensitive_layer_gets_more_bits(tmp_path, monkeypatch, size, has_fast_int16, precision):
+    monkeypatch.setattr(kernels, "has_fast_int16_products", lambda: has_fast_int16)
+
     def function(x):
         # Only the small differences between large inputs matter.
         halves = ops.concat([weight(32, 64), -weight(32, 64)])
         return F.relu(x @ halves) @ weight(64, 80)
 
-    large = RNG.standard_normal((300, 32), "float32") * 100
+    large = RNG.standard_normal((300, 32), "float32") * size
     samples = np.hstack([large, large + RNG.standard_normal((300, 32), "float32")])
     report = quantized(tmp_path, function, samples)
     first, second = report.layers
-    assert first.precision != "int8" == second.precision
+    assert (first.precision.replace("int8 weights", "float"), second.precision) == (
+        precision,
+        "int8",
+    )
     assert report.error < 0.05 < first.refused_error
-    assert "1 too sensitive" in str(report)
+    assert ("1 in int16" if precision == "int16" else "1 too sensitive") in str(report)
+    found = predict(tmp_path / "q.pdmodel", samples)[0]
+    assert relative_error(found, function(to_tensor(samples)).numpy()) < 1.01 * report.error
 
 
 @pytest.mark.parametrize("last", [F.softmax, lambda y: y.argmax(1)])
@@ -175,20 +186,30 @@ def test_spare_error_buys_narrow_weights_only_where_they_are_faster(tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("stride", "has_dot_products", "precision"),
-    [(1, False, "int8 weights"), (1, True, "int8"), (2, False, "int8")],
+    ("channels", "stride", "has_dot_products", "precision"),
+    [
+        (31, 1, False, "int8 weights"),
+        (31, 1, True, "int8"),
+        (31, 2, False, "int8"),
+        (32, 1, False, "int8"),
+    ],
 )
-def test_a_layer_stays_in_float_where_winograd_is_faster(
-    tmp_path, monkeypatch, stride, has_dot_products, precision
+def test_a_layer_stays_in_float_where_only_floats_take_winograds_method(
+    tmp_path, monkeypatch, channels, stride, has_dot_products, precision
 ):
     monkeypatch.setattr(kernels, "has_narrow_int8_sums", lambda: not has_dot_products)
-    images = RNG.standard_normal((4, 32, 32, 32), "float32")
-    report = quantized(tmp_path, lambda x: F.conv2d(x, weight(32, 32, 3, 3), None, stride), images)
+    images = RNG.standard_normal((4, channels, 32, 32), "float32")
+    report = quantized(
+        tmp_path, lambda x: F.conv2d(x, weight(256, channels, 3, 3), None, stride, 1), images
+    )
     assert [(x.precision, x.refused_error) for x in report.layers] == [(precision, None)]
 
 
 @pytest.mark.parametrize("max_error", [0.004, 0.01, 0.02])
-def test_the_error_comes_close_to_its_limit(tmp_path, max_error):
+def test_the_error_comes_close_to_its_limit(tmp_path, monkeypatch, max_error):
+    # A layer in int16 would leave too wide a gap between the errors on offer.
+    monkeypatch.setattr(kernels, "has_fast_int16_products", lambda: False)
+
     def function(x):
         for at in range(16):
             x = F.relu(x @ weight(64, 80)[:, at : at + 64])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sampan.inference.quantization.rounding import TOP, SumLimit, round_weight
+from sampan.inference.quantization.rounding import TOP, SumLimit, round_weight, round_wide_weight
 
 
 @pytest.mark.parametrize("shape", [(40, 70, 1), (40, 13, 9)])
@@ -42,3 +42,14 @@ def test_taps_and_inputs_are_rounded_as_the_whole_patch_would_be():
 
     assert error(inputs, taps) < 0.7 * min(error(inputs, None), error(None, taps))
     assert error(None, taps) < 0.7 * error(None, None)
+
+
+@pytest.mark.parametrize("depth", [1, 64, 5000])
+def test_wide_weights_are_as_fine_as_their_sums_allow(depth):
+    weight = np.random.default_rng(0).standard_normal((9, depth, 3), "float32")
+    weight[0] = 1
+    levels, ranges = round_wide_weight(weight, 13)
+    totals = abs(levels.astype(int)).sum((1, 2))
+    assert (totals * 4096 < 2**31).all()
+    assert ((totals * 4096 > 0.95 * 2**31) | (abs(levels).max((1, 2)) == 32767)).all()
+    assert (abs(levels - weight / ranges * 32767) <= 0.501).all()

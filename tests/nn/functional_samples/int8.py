@@ -1,7 +1,7 @@
 import numpy as np
 from sampling import Given, Sample, Values
 
-from sampan.nn.ops.int8 import int8_convolution, int8_linear, int8_quantize
+from sampan.nn.ops.int8 import int8_convolution, int8_linear, int8_quantize, int16_quantize
 
 FLOAT32 = {"dtypes": ("float32",), "differentiable": False}
 
@@ -20,6 +20,13 @@ SAMPLES = [
         [Given([[-300, -2.5], [1.5, 200]]), Given([1, 1]), Given([0, 1]), "even"],
         lambda x, scale, shift, _: (x * scale + shift).round().clip(-128, 127),
         returns="int8",
+        **FLOAT32,
+    ),
+    Sample(
+        int16_quantize,
+        [Given([[-3000, -2.5], [301.5, 2000]]), Given([1, 1]), Given([0, 1]), 11],
+        lambda x, scale, shift, _: (x * scale + shift).round().clip(-1024, 1023),
+        returns="int16",
         **FLOAT32,
     ),
     Sample(

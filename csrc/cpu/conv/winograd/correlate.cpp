@@ -106,15 +106,7 @@ class Worker {
 }  // namespace
 
 bool suits(const Correlation& problem, bool has_memo) {
-  const auto is_dense_three = [](Slide s) { return s.taps == 3 && s.stride * s.dilation == 1; };
-  const auto& [depth, height, width] = problem.slides;
-  // With fewer channels or tiles, the transforms cost more than they save. Filters that are
-  // transformed only once need fewer tiles: enough to multiply while the next filters are read.
-  // The widest vectors outrun memory with so few.
-  return is_dense_three(height) && is_dense_three(width) && problem.extent(0) == 1 &&
-         depth.before == 0 && std::min(problem.inputs(), problem.outputs()) >= 16 &&
-         std::min(problem.y.shape[3], problem.y.shape[4]) >= 4 &&
-         problem.batch() * problem.pixels() >= (has_memo && kLanes < 16 ? 48 : 96);
+  return problem.is_dense_3x3() && sizes_of(problem).suit_floats(has_memo, kLanes);
 }
 
 bool correlate(const Correlation& problem, const Filters& filters) {

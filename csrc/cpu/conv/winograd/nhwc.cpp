@@ -52,24 +52,6 @@ struct LargeTiles {
   }
 };
 
-// Applies `kMap` to the rows of the square that `read(i, j)` gives, and then to its columns, which
-// go to `write(j, column)`.
-template <size_t kFrom, size_t kTo, auto kMap>
-[[gnu::always_inline]] inline void map_square(const auto& read, const auto& write) {
-  Line<kFrom> columns[kTo];
-#pragma GCC unroll 6
-  for (size_t i = 0; i < kFrom; ++i) {
-    Line<kFrom> row;
-#pragma GCC unroll 6
-    for (size_t j = 0; j < kFrom; ++j) row[j] = read(i, j);
-    const Line<kTo> mapped = kMap(row);
-#pragma GCC unroll 6
-    for (size_t j = 0; j < kTo; ++j) columns[j][i] = mapped[j];
-  }
-#pragma GCC unroll 6
-  for (size_t j = 0; j < kTo; ++j) write(j, kMap(columns[j]));
-}
-
 template <class Tiles>
 class Method {
  public:
@@ -101,9 +83,6 @@ class Method {
     input_step_ = round_up(longest * depth_, 16) | 16;
     sum_step_ = round_up(longest * std::min(kBlock, round_up(outputs_, kLanes)), 16) | 16;
 
-    struct alignas(kAlignment) Held {
-      int64_t chunk = -1;
-    };
     std::vector<Held> held(threads);
     std::atomic<bool> is_finite = true;
     // A chunk's blocks are separate pieces only if there are too few chunks to go round.
@@ -112,7 +91,7 @@ class Method {
       float* const inputs = thread_buffer(kPoints * (input_step_ + sum_step_) + depth_);
       float* const sums = inputs + kPoints * input_step_;
       const Range chunk = tiles.part(piece / parts, chunks, unit);
-      if (std::exchange(held[thread].chunk, piece / parts) != piece / parts) {
+      if (held[thread].replace(piece / parts)) {
         read_inputs(chunk, inputs, sums + kPoints * sum_step_);
       }
       const Range some = Range{0, blocks}.part(piece % parts, parts);
@@ -260,11 +239,7 @@ class Method {
 }  // namespace
 
 bool correlate_last(const Correlation& problem, const Filters& filters) {
-  const Dims& shape = problem.y.shape;
-  const auto tiles = [&](int64_t side) {
-    return shape[0] * ceil_div(shape[3], side) * ceil_div(shape[4], side);
-  };
-  if (tiles(4) >= 32 && tiles(4) * 3 <= tiles(2)) return Method<LargeTiles>(problem, filters).run();
+  if (sizes_of(problem).float_tile() == 4) return Method<LargeTiles>(problem, filters).run();
   return Method<SmallTiles>(problem, filters).run();
 }
 

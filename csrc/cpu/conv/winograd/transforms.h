@@ -35,6 +35,25 @@ inline Line<3> to_filter(Line<4> u) {
   return {u[0] + (u[1] + u[2]) * 0.5f, (u[1] - u[2]) * 0.5f, (u[1] + u[2]) * 0.5f + u[3]};
 }
 
+// Applies `kMap` to the rows of the square that `read(i, j)` gives, and then to its columns, which
+// go to `write(j, column)`.
+template <size_t kFrom, size_t kTo, auto kMap>
+[[gnu::always_inline]] inline void map_square(const auto& read, const auto& write) {
+  using Source = std::array<decltype(read(0, 0)), kFrom>;
+  Source columns[kTo];
+#pragma GCC unroll 6
+  for (size_t i = 0; i < kFrom; ++i) {
+    Source row;
+#pragma GCC unroll 6
+    for (size_t j = 0; j < kFrom; ++j) row[j] = read(i, j);
+    const auto mapped = kMap(row);
+#pragma GCC unroll 6
+    for (size_t j = 0; j < kTo; ++j) columns[j][i] = mapped[j];
+  }
+#pragma GCC unroll 6
+  for (size_t j = 0; j < kTo; ++j) write(j, kMap(columns[j]));
+}
+
 // A square of vectors in memory.
 struct Square {
   float* data;

@@ -5,6 +5,7 @@ import os
 from sampan.kernels import _native
 
 _VARIABLE = "SAMPAN_ISA"
+_WIDEST = ("avx512", "amx")
 _current = ""
 
 
@@ -22,6 +23,18 @@ def has_narrow_int8_sums() -> bool:
     """Return whether int8 products add up in 16 bits where they can, so that small weights gain."""
     bits = {"avx2": 256, "avx512": 512}.get(_current)
     return bits is not None and not _native.has_dot_products(bits)
+
+
+def has_fast_int16_products() -> bool:
+    """Return whether products of int16 outrun float32's. On AVX-512, that takes VNNI."""
+    return _native.has_dot_products(512) if _current in _WIDEST else _current == "avx2"
+
+
+def winograd_tile(height: int, width: int, inputs: int, outputs: int, is_int8: bool) -> int:
+    """Return the side of the tiles that a predictor's dense 3x3 convolution takes, or 0."""
+    lanes = 16 if _current in _WIDEST else 8
+    of_floats, of_levels = _native.winograd_tiles(height, width, inputs, outputs, lanes)
+    return of_levels if is_int8 else of_floats
 
 
 def use_instruction_set(name: str) -> None:

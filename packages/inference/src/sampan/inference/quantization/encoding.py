@@ -13,6 +13,7 @@ import numpy as np
 
 from sampan.inference.quantization.rounding import (
     TOP,
+    WIDE_TOP,
     Array,
     SumLimit,
     unexplained_shares,
@@ -31,7 +32,9 @@ _HEADROOM, _DEPTHWISE_HEADROOM = 0.25, 0.5
 _COARSENED = (0, 0.25, 0.5, 0.75, 0.9, 1)
 # The outputs that an estimate of the noise looks at.
 _SAMPLED_OUTPUTS = 64
-_INT16_MAX = 32767
+# An input in int16 and the weights share the 32 bits of a sum. This is about half for a few hundred
+# terms. One of the bits is spare, as the layer is sensitive to clipping too.
+_WIDE_BITS, _WIDE_RANGE = 13, 2
 
 
 class Encoding(NamedTuple):
@@ -40,6 +43,7 @@ class Encoding(NamedTuple):
     center: Array
     step: Array
     limit: SumLimit | None = None
+    bits: int = 8
 
 
 class InputLevels:
@@ -76,7 +80,16 @@ class InputLevels:
         is_centered = not self._is_padded
         return self._encoding(self._least_steps(is_centered, _DEPTHWISE_HEADROOM), is_centered)
 
-    def for_dense(self, weight: Array, of_taps: Array | None, run: int | None) -> Encoding:
+    def for_int16(self) -> Encoding:
+        """Return that for a layer which is too sensitive for 8 bits."""
+        is_centered = not self._is_padded
+        step = self._least_steps(is_centered, _HEADROOM) * _WIDE_RANGE / 2 ** (_WIDE_BITS - 8)
+        step, middle = step.astype(np.float32), is_centered * (self._low + self._high) / 2
+        return Encoding(np.rint(middle / step) * step, step, bits=_WIDE_BITS)
+
+    def for_dense(
+        self, weight: Array, covariance: Array | None, of_taps: Array | None, run: int | None
+    ) -> Encoding:
         """Return the one whose rounding, and that of ``weight``, adds the least noise.
 
         A finer step for a channel makes its weights smaller beside the others', and so coarser.
@@ -91,7 +104,7 @@ class InputLevels:
         of_weights = seen.variance * (
             weight.shape[2] if of_taps is None else unexplained_shares(of_taps).sum()
         )
-        if (covariance := seen.covariance(True)) is not None:
+        if covariance is not None:
             of_weights *= unexplained_shares(covariance)
 
         def noise(encoding: Encoding) -> float:
@@ -107,7 +120,7 @@ class InputLevels:
         for is_centered in [False] if self._is_padded else [True, False]:
             # The kernel adds 128 to every level if any is negative.
             top = TOP if is_unsigned and not is_centered else 2 * TOP + 1
-            limit = SumLimit(run, _INT16_MAX // top) if run else None
+            limit = SumLimit(run, WIDE_TOP // top) if run else None
             least = self._least_steps(is_centered, _HEADROOM)
             for scale in np.quantile(least / balanced, _COARSENED):
                 step = np.maximum(least, scale * balanced)

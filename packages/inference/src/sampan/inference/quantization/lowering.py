@@ -2,16 +2,16 @@
 
 A product whose operands are both levels, dequantized or not, becomes an int8 op. That takes over
 the instructions that alone read its result, up to the next quantization, so a chain of layers
-passes int8 along. What else reads levels gets them as floats.
+passes int8 along. What else reads levels gets them as floats. Levels of 9 to 16 bits are int16.
 """
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from sampan.core import DType, no_grad, ops
+from sampan.core import DType, Tensor, no_grad, ops
 from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.op import Op
 from sampan.core.dispatch.shape_inference import Spec
@@ -24,6 +24,7 @@ from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.shape import transpose_op
 from sampan.inference.quantization.patterns import (
     IDENTITY,
+    LEVEL_DTYPES,
     Affine,
     Matcher,
     as_affine,
@@ -33,7 +34,8 @@ from sampan.inference.quantization.patterns import (
     with_levels_folded,
 )
 from sampan.inference.quantization.products import Product, as_product
-from sampan.nn.ops.int8 import int8_convolution, int8_linear, int8_quantize
+from sampan.inference.quantization.rounding import largest_total
+from sampan.nn.ops.int8 import int8_convolution, int8_linear, int8_quantize, int16_quantize
 from sampan.nn.ops.quantization import dequantize
 from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.constants import constant
@@ -55,14 +57,26 @@ def _as_multiplication(instruction: Instruction) -> Instruction:
     return dataclasses.replace(instruction, op=ops.multiply, arguments=[x, constant(factor)])
 
 
+class _Levels(NamedTuple):
+    """Integers of so many ``bits``, which count in ``step``."""
+
+    value: Value
+    step: Any
+    bits: int
+
+
+def _sums_fit(weight: Tensor, bits: int) -> bool:
+    totals = weight.flatten(1).astype("int32").abs().sum(1, "int64")
+    return int(totals.max()) <= largest_total(bits)
+
+
 class _Lowering:
     """Builds the new list of instructions."""
 
     def __init__(self, graph: Graph) -> None:
         self.instructions: list[Instruction] = []
         self._matcher = Matcher(graph)
-        # For a Value that is levels times a number: those levels in int8, and the number.
-        self._levels: dict[Value, tuple[Value, Any]] = {}
+        self._levels: dict[Value, _Levels] = {}
         # What an int8 op has taken over. The last of each chain says how to emit that op.
         self._fused: dict[Instruction, Callable[[], None] | None] = {}
         self._location: Location
@@ -75,7 +89,7 @@ class _Lowering:
         if instruction in self._fused:
             if emit := self._fused[instruction]:
                 emit()
-        elif found := as_quantization(instruction):
+        elif found := as_quantization(instruction, most_bits=16):
             self._quantize(instruction, *found)
         elif lookup := self._lookup(instruction):
             self.instructions += lookup
@@ -112,10 +126,10 @@ class _Lowering:
             return x
         return self._emit(transpose_op, (x.shape[at] for at in order), x.spec.dtype, x, order)
 
-    def _define(self, original: Value, made: Value, is_image: bool) -> None:
+    def _define(self, original: Value, made: Value, is_image: bool, bits: int = 8) -> None:
         """Let the result of the last instruction, whose channels are last, be ``original``."""
-        if made.spec.dtype is DType.INT8:
-            self._levels[original] = self._transposed(made, _TO_NCHW, is_image), 1.0
+        if made.spec.dtype in LEVEL_DTYPES:
+            self._levels[original] = _Levels(self._transposed(made, _TO_NCHW, is_image), 1.0, bits)
             made = self._emit(cast_op, made.shape, DType.FLOAT32, made, DType.FLOAT32)
         self._transposed(made, _TO_NCHW, is_image)
         self.instructions[-1] = dataclasses.replace(self.instructions[-1], outputs=[original])
@@ -124,15 +138,15 @@ class _Lowering:
         x = next((value for _, value in instruction.operands()), None)
         if x not in self._levels:
             return
-        (levels, step), made = self._levels[x], instruction.outputs
+        (levels, step, bits), made = self._levels[x], instruction.outputs
         if instruction.op is ops.multiply:
             factor = instruction.args.y.constant
             if factor is not None and factor.size == 1 and factor.ndim <= x.spec.ndim:
-                self._levels[made[0]] = levels, step * factor.flatten()
+                self._levels[made[0]] = _Levels(levels, step * factor.flatten(), bits)
         elif Trait.RESHAPE in instruction.op.traits:
             others = instruction.arguments[1:]
-            view = self._emit(instruction.op, made[0].shape, DType.INT8, levels, *others)
-            self._levels[made[0]] = view, step
+            view = self._emit(instruction.op, made[0].shape, levels.spec.dtype, levels, *others)
+            self._levels[made[0]] = _Levels(view, step, bits)
 
     def _quantize(self, instruction: Instruction, affine: Affine, rounding: str) -> None:
         x, (levels,) = instruction.args.x, instruction.outputs
@@ -146,15 +160,21 @@ class _Lowering:
                 break
             x, affine = source, earlier.then(affine)
         x = self._transposed(x, _TO_NHWC, is_image)
-        made = self._emit(int8_quantize, x.shape, DType.INT8, x, *affine.values(), rounding)
-        self._define(levels, made, is_image)
+        if (bits := instruction.args.bits) == 8:
+            made = self._emit(int8_quantize, x.shape, DType.INT8, x, *affine.values(), rounding)
+        else:
+            made = self._emit(int16_quantize, x.shape, DType.INT16, x, *affine.values(), bits)
+        self._define(levels, made, is_image, bits)
 
     def _fuse(self, product: Product) -> None:
         if product.x not in self._levels or not product.is_faster_in_int8():
             return
-        if (found := self._matcher.weight(product)) is None:
+        x, x_step, bits = self._levels[product.x]
+        if (found := self._matcher.weight(product, x.spec.dtype)) is None:
             return
-        (x, x_step), (weight, weight_step) = self._levels[product.x], found
+        weight, weight_step = found
+        if bits > 8 and (product.is_depthwise or not _sums_fit(weight, bits)):
+            return
         tail = self._matcher.tail(product, x_step * weight_step, self._fused)
         is_image, rounding = product.is_convolution, tail.rounding
         second = tail.second.then(tail.to_levels) if tail.to_levels else tail.second

@@ -38,6 +38,7 @@ class Affine:
 
 
 IDENTITY = Affine()
+LEVEL_DTYPES = DType.INT8, DType.INT16
 
 
 def as_affine(instruction: Instruction, x: Value, axis: int) -> Affine | None:
@@ -55,24 +56,26 @@ def step_of(dequantization: Instruction) -> Tensor | None:
     return None if scale is None else scale.flatten().astype("float32") / max_level(args.bits)
 
 
-def as_levels(weight: Value) -> Tensor | None:
-    """Return a constant in int8, if that holds it."""
-    if weight.constant is None or weight.spec.dtype is DType.INT8:
+def as_levels(weight: Value, dtype: DType = DType.INT8) -> Tensor | None:
+    """Return a constant in int8 or int16, if that holds it."""
+    if weight.constant is None or weight.spec.dtype is dtype:
         return weight.constant
-    floats = weight.constant.astype("float32")
-    levels = floats.clip(-128, 127).astype("int8")
+    floats, high = weight.constant.astype("float32"), max_level(8 if dtype is DType.INT8 else 16)
+    levels = floats.clip(-high - 1, high).astype(dtype)
     return levels if ops.equal_all(levels.astype("float32"), floats) else None
 
 
-def as_quantization(instruction: Instruction) -> tuple[Affine, str] | None:
-    """Return the map to levels and their rounding, if this quantizes to int8 by one constant."""
+def as_quantization(instruction: Instruction, most_bits: int = 8) -> tuple[Affine, str] | None:
+    """Return the map to levels and their rounding, if a kernel rounds so, by one constant."""
     args = instruction.args
-    if instruction.op is not quantize or args.bits != 8 or args.scale.constant is None:
+    if instruction.op is not quantize or args.scale.constant is None:
+        return None
+    if not 8 <= args.bits <= (most_bits if args.ties_to_even else 8):
         return None
     if args.axis is not None or args.x.spec.dtype is not DType.FLOAT32 or not args.x.spec.ndim:
         return None
     scale = args.scale.constant.flatten().astype("float32")
-    factor = max_level(8) * (1 / ops.where(scale > 1e-30, scale, 1e-6))
+    factor = max_level(args.bits) * (1 / ops.where(scale > 1e-30, scale, 1e-6))
     return Affine(factor), "even" if args.ties_to_even else "away"
 
 
@@ -96,14 +99,14 @@ def _residual(instruction: Instruction, result: Value) -> Value | None:
 def with_levels_folded(graph: Graph) -> Graph:
     """Fold constants, but for a weight's dequantization, which would lose its levels.
 
-    Stored levels stay in int8, although Paddle's format casts them to float32 first.
+    Stored levels stay integers, although Paddle's format casts them to float32 first.
     """
     stored, code = dict[Value, Value](), list(graph.instructions)
     for at, each in enumerate(code):
         if each.op not in (cast_op, dequantize):
             continue
         x = each.args.x
-        if each.op is cast_op and x.constant is not None and x.spec.dtype is DType.INT8:
+        if each.op is cast_op and x.constant is not None and x.spec.dtype in LEVEL_DTYPES:
             stored[each.outputs[0]] = x
         elif each.op is dequantize and x in stored and each.args.scale.spec.dtype is x.spec.dtype:
             code[at] = each.with_args(x=stored[x])
@@ -136,8 +139,8 @@ class Matcher:
                 self.readers[value].append(each)
         self._returned = set(graph.outputs)
 
-    def weight(self, product: Product) -> tuple[Tensor, Any] | None:
-        """Return a weight's int8 levels with its outputs first, and the step of each output."""
+    def weight(self, product: Product, dtype: DType = DType.INT8) -> tuple[Tensor, Any] | None:
+        """Return a weight's levels with its outputs first, and the step of each output."""
         weight = product.weight
         step: Any = 1.0
         producer = self.producers.get(weight)
@@ -149,7 +152,7 @@ class Matcher:
             weight, step = producer.args.x, step_of(producer)
             if step is None or producer.args.axis not in (None, product.output_axis):
                 return None
-        if (levels := as_levels(weight)) is None:
+        if (levels := as_levels(weight, dtype)) is None:
             return None
         return (levels.T.contiguous() if product.output_axis else levels), step
 

@@ -6,7 +6,7 @@ import collections
 import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from sampan.inference import model_io
 from sampan.inference.convert.nodes import VarInfo
 from sampan.inference.quantization.layers import Layer, Precision, as_layer
 from sampan.inference.quantization.lowering import lower_to_int8
+from sampan.inference.quantization.patterns import LEVEL_DTYPES
 from sampan.inference.quantization.products import as_product
 from sampan.inference.quantization.report import LayerReport, Report
 from sampan.inference.quantization.samples import as_batches
@@ -96,6 +97,36 @@ def _refused_error(calibration: Calibration, layer: Layer, chosen: Precision) ->
     return calibration.errors[layer, fastest] if min(fastest, Precision.INT8) > chosen else None
 
 
+def _search(
+    calibration: Calibration,
+    error_of: Callable[[Mapping[Layer, Precision]], float],
+    unlimited_error: float,
+    max_error: float,
+) -> dict[Layer, Precision]:
+    """Return a choice whose error is close below ``max_error``.
+
+    The layers' errors do not quite add up, so the budget for their sum is searched for.
+    """
+    budget = max_error if unlimited_error > max_error else math.inf
+    fitting, low, high = None, 0.0, math.inf
+    for tries in itertools.count(1):
+        chosen = calibration.choose(budget)
+        error, estimate = error_of(chosen), calibration.estimate(chosen)
+        if error <= max_error or not estimate:
+            fitting, low = chosen, budget
+            if budget == math.inf or error >= _CLOSE_ENOUGH * max_error or not error:
+                break
+        else:
+            high = estimate
+        if fitting and tries >= _MOST_TRIES:
+            break
+        budget = estimate * max(0.5, 0.95 * max_error / error)
+        if fitting:
+            budget = math.sqrt(low * high) if high < math.inf else max(budget, low)
+    assert fitting
+    return fitting
+
+
 def _within_error(
     graph: Graph, layers: list[Layer], batches: list[Batch], max_error: float
 ) -> tuple[list[Instruction], float, list[LayerReport]]:
@@ -118,24 +149,9 @@ def _within_error(
 
     _, total = check(*(layer.precisions()[0] for layer in layers))
     calibration.narrow(total)
-    # The layers' errors do not quite add up, so the budget for their sum is searched for.
-    budget = max_error if total.worst() > max_error else math.inf
-    fitting, low, high = None, 0.0, math.inf
-    for tries in itertools.count(1):
-        chosen = calibration.choose(budget)
-        error, estimate = check(*chosen.values())[1].worst(), calibration.estimate(chosen)
-        if error <= max_error or not estimate:
-            fitting, low = chosen, budget
-            if budget == math.inf or error >= _CLOSE_ENOUGH * max_error or not error:
-                break
-        else:
-            high = estimate
-        if fitting and tries >= _MOST_TRIES:
-            break
-        budget = estimate * max(0.5, 0.95 * max_error / error)
-        if fitting:
-            budget = math.sqrt(low * high) if high < math.inf else max(budget, low)
-    assert fitting
+    fitting = _search(
+        calibration, lambda x: check(*x.values())[1].worst(), total.worst(), max_error
+    )
     code, total = check(*fitting.values())
     reports = [
         LayerReport(
@@ -159,7 +175,7 @@ def _with_stored_constants(
     for value in dict.fromkeys(value for each in code for _, value in each.operands()):
         x = value.constant
         if x is None or not (
-            x.dtype is DType.INT8 or (x.dtype is DType.FLOAT32 and x.size > _MAX_INLINE_SIZE)
+            x.dtype in LEVEL_DTYPES or (x.dtype is DType.FLOAT32 and x.size > _MAX_INLINE_SIZE)
         ):
             continue
         if (key := (x.dtype, *x.shape, x.numpy().tobytes())) not in by_content:
@@ -191,8 +207,8 @@ def quantize_model(
         samples: An array for each input by name, or a ``.npz`` file of them. Samples lie along
             the first axis, and should be real inputs that span what the model will meet.
         max_error: The largest relative root-mean-square error of an output on the samples, taken
-            before any last softmax, argmax or NMS. The most sensitive layers stay in float to
-            keep within it.
+            before any last softmax, argmax or NMS. The most sensitive layers get int16 or stay
+            in float to keep within it.
     """
     goal, files = Path(target), locate(source)
     if not max_error > 0:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
+from sampan import kernels
 from sampan.core import DType, ops
 from sampan.core.ops.matmul import linear_op
 from sampan.core.ops.nn.conv import convolution
@@ -17,9 +19,6 @@ from sampan.static.ir.graph import Instruction, Value
 _MIN_CHANNELS, _MIN_PATCH = 8, 128
 # With shorter sums, rounding and rescaling take as long as int8 saves.
 _MIN_DEPTH = 16
-# The pixels from which the float32 kernel takes each of Winograd's tiles, and what they then cost.
-_WINOGRAD_COSTS = ((512, 0.4), (128, 0.55), (48, 0.7))
-_WINOGRAD_CHANNELS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,13 +66,16 @@ class Product:
             return len(shape) == 4 and self.is_depthwise and outputs >= _MIN_CHANNELS
         return outputs >= _MIN_CHANNELS and (shape[1] >= _MIN_CHANNELS or self.depth >= _MIN_PATCH)
 
-    def float_cost(self, pixels: int) -> float:
-        """Return the time of one of its multiply-adds in float32, where a matrix product's is 1."""
-        args, shape = self.instruction.args, self.weight.spec.shape
-        if shape[2:] != [3, 3] or min(shape[:2]) < _WINOGRAD_CHANNELS or args.groups > 1:
-            return 1
-        is_dense = math.prod([*args.stride, *args.dilation]) == 1
-        return next((cost for least, cost in _WINOGRAD_COSTS if is_dense and pixels >= least), 1)
+    def winograd_share(self, image: Sequence[int], is_int8: bool) -> float:
+        """Return the share of its multiplications that Winograd's method leaves, or 0 if unused."""
+        args, (outputs, inputs, *window) = self.instruction.args, self.weight.spec.shape
+        if window != [3, 3] or math.prod([*args.stride, *args.dilation, args.groups]) > 1:
+            return 0
+        height, width = image
+        if not (side := kernels.winograd_tile(height, width, inputs, outputs, is_int8)):
+            return 0
+        tiles = math.ceil(height / side) * math.ceil(width / side)
+        return tiles * (side + 2) ** 2 / (9 * height * width)
 
     def repays_rounding(self) -> bool:
         """Return whether int8 is faster even if the input must be rounded for it."""

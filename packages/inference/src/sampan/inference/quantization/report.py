@@ -15,7 +15,7 @@ class LayerReport:
     name: str
     op: str
     precision: str
-    """One of "int8", "int8 weights" and "float"."""
+    """One of "int8", "int8 weights", "int16" and "float"."""
     error: float
     """The error of the outputs when it alone is quantized so."""
     refused_error: float | None
@@ -35,10 +35,12 @@ class Report:
         counts = collections.Counter(layer.precision for layer in self.layers)
         sensitive = [(each.refused_error, each) for each in self.layers if each.refused_error]
         no_faster = len(self.layers) - counts["int8"] - len(sensitive)
+        wide = f"{counts['int16']} in int16, " * bool(counts["int16"])
         lines = [
-            f"Layers: {counts['int8']} in int8, {counts['int8 weights']} with int8 weights only, "
-            f"{counts['float']} in float.",
-            f"Computed in float: {len(sensitive)} too sensitive, {no_faster} no faster in int8.",
+            f"Layers: {counts['int8']} in int8, {wide}{counts['int8 weights']} with int8 weights "
+            f"only, {counts['float']} in float.",
+            f"Computed in float: {len(sensitive) - counts['int16']} too sensitive, "
+            f"{no_faster} no faster in int8.",
             f"Size: {self.source_bytes:,} bytes to {self.target_bytes:,} "
             f"({self.target_bytes / self.source_bytes:.0%}).",
             f"Error of the outputs on the samples: {self.error:.2%}.",

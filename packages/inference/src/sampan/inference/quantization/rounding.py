@@ -11,7 +11,7 @@ from sampan.nn.ops.quantization import max_level
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-TOP = max_level(8)
+TOP, WIDE_TOP = max_level(8), max_level(16)
 
 # Keeps the rounding from fitting correlations that few samples show by chance.
 _DAMPING = 0.02
@@ -116,6 +116,21 @@ def weight_ranges(weight: Array, limit: SumLimit | None) -> Array:
     """Return the size that each output's top level stands for."""
     largest = abs(weight).max((1, 2), keepdims=True)
     return np.asarray(np.maximum(largest, limit.least_range(weight)) if limit else largest)
+
+
+def largest_total(bits: int) -> int:
+    """Return what the sizes of an output's weights may add up to, for its sums to fit int32."""
+    return max_level(32) >> (bits - 1)
+
+
+def round_wide_weight(weight: Array, bits: int) -> tuple[Array, Array]:
+    """Return the finest levels of int16 that may meet inputs of ``bits``, and the ranges."""
+    sizes = abs(weight.astype(float))
+    # Rounding adds at most a half to each.
+    least = sizes.sum((1, 2), keepdims=True) / (largest_total(bits) - weight[0].size / 2)
+    largest = np.maximum(sizes.max((1, 2), keepdims=True), least * WIDE_TOP)
+    largest = np.where(largest > 1e-30, largest, 1)
+    return np.rint(weight * (WIDE_TOP / largest)).astype(np.int16), largest
 
 
 def round_weight(

@@ -29,6 +29,7 @@ Trial: TypeAlias = tuple[Layer, Precision]
 _TRIAL_WORK, _FEWEST_BATCHES, _MOST_BATCHES = 5e9, 2, 12
 # Storing every weight in float counts as much as this share of the float model's time.
 _SIZE_WORTH = 0.5
+_EXTRA_SIZE = {Precision.FLOAT: 1, Precision.INT16: 1 / 3}
 _HUGE = 1e6
 # Added to probabilities to give them a spread, or a map of nothing found would look sensitive.
 _NEGLIGIBLE = 1e-3
@@ -201,7 +202,8 @@ class Calibration:
         size = sum(layer.size for layer in self._layers)
         costs = {
             layer: {
-                each: layer.time(each) / work + (not each) * _SIZE_WORTH * layer.size / size
+                each: layer.time(each) / work
+                + _EXTRA_SIZE.get(each, 0) * _SIZE_WORTH * layer.size / size
                 for each in layer.precisions()
             }
             for layer in self._layers
@@ -213,11 +215,14 @@ class Calibration:
             return spared / (costs[layer][new] - costs[layer][old])
 
         while True:
-            chosen = {layer: max(costs[layer]) for layer in self._layers}
+            chosen = {layer: next(iter(costs[layer])) for layer in self._layers}
             given_up = list[Trial]()
             while self.estimate(chosen) > budget:
                 steps = [
-                    (x, old, new) for x, old in chosen.items() for new in costs[x] if new < old
+                    (x, old, new)
+                    for x, old in chosen.items()
+                    for new, cost in costs[x].items()
+                    if cost > costs[x][old]
                 ]
                 layer, old, new = max(steps, key=worth)
                 given_up.append((layer, old))

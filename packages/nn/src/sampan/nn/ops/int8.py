@@ -8,6 +8,7 @@ Channels are the last axis. The kernels add up exactly in int32, and then do the
 4. With a ``rounding``, the result is int8: "even" takes halves to the even level, from -128 to 127,
    and "away" takes them away from zero, from -127 to 127.
 
+A dense product also takes both its operands in int16, if the caller knows that the sums fit.
 The bodies add up in float32, which is exact while sums stay below 2 ** 24.
 """
 
@@ -29,9 +30,16 @@ from sampan.core.ops.nn.conv import Steps
 from sampan.core.ops.nn.window import Padding
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor
-from sampan.nn.ops.quantization import quantize
+from sampan.nn.ops.quantization import max_level, quantize
 
-__all__ = ["ACTIVATIONS", "MAX_DEPTH", "int8_convolution", "int8_linear", "int8_quantize"]
+__all__ = [
+    "ACTIVATIONS",
+    "MAX_DEPTH",
+    "int8_convolution",
+    "int8_linear",
+    "int8_quantize",
+    "int16_quantize",
+]
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "": lambda x: x,
@@ -58,11 +66,13 @@ def _require(dtype: DType, shape: Any, **specs: Spec | None) -> None:
             )
 
 
-def _rounded(x: Tensor, rounding: str) -> Tensor:
+def _rounded(x: Tensor, rounding: str, bits: int = 8) -> Tensor:
     if not rounding:
         return x
-    x = checked(x, ~ops.isnan(x), "A quantized layer's input holds {}, which int8 cannot.")
-    return quantize(x, ops.full([1], 127.0, "float32"), None, 8, rounding == "even").astype("int8")
+    dtype = "int8" if bits == 8 else "int16"
+    x = checked(x, ~ops.isnan(x), f"A quantized layer's input holds {{}}, which {dtype} cannot.")
+    unit = ops.full([1], max_level(bits), "float32")
+    return quantize(x, unit, None, bits, rounding == "even").astype(dtype)
 
 
 def _infer_quantize(x: Spec, scale: Spec, shift: Spec, rounding: str) -> Spec:
@@ -79,9 +89,21 @@ def int8_quantize(x: Tensor, scale: Tensor, shift: Tensor, rounding: str) -> Ten
     return _rounded(x * scale + shift, rounding)
 
 
+def _infer_wide_quantize(x: Spec, scale: Spec, shift: Spec, bits: int) -> Spec:
+    if not 8 < bits <= 16:
+        raise ValueError(f"bits is {bits}, but must be from 9 to 16.")
+    return Spec(_infer_quantize(x, scale, shift, "even").shape, DType.INT16)
+
+
+@composite(infer=_infer_wide_quantize, traits=Trait.AUTOCAST_EXEMPT)
+def int16_quantize(x: Tensor, scale: Tensor, shift: Tensor, bits: int) -> Tensor:
+    """Round as `int8_quantize` does with "even", but to the integers of 9 to 16 ``bits``."""
+    return _rounded(x * scale + shift, "even", bits)
+
+
 def _infer_result(shape: list[Any], x: Spec, weight: Spec, *steps: Any) -> Spec:
     scale, shift, residual, out_scale, out_shift, activation, rounding = steps
-    _require(DType.INT8, None, x=x, weight=weight)
+    _require(DType.INT16 if x.dtype is DType.INT16 else DType.INT8, None, x=x, weight=weight)
     _require(DType.FLOAT32, shape, residual=residual)
     _require(
         DType.FLOAT32,
@@ -139,6 +161,8 @@ def _infer_convolution(x: Spec, weight: Spec, *others: Any) -> Spec:
     y = infer_convolution_last(images, filters, None, None, "", stride, padding, dilation, groups)
     if groups != 1 and not shapes_match(weight.shape[:2], [groups, 1]):
         raise ValueError(f"groups is {groups}, but must be 1, or give each channel one filter.")
+    if groups != 1:
+        _require(DType.INT8, None, x=x)
     return _infer_result(y.shape, x, weight, *steps)
 
 
