@@ -44,3 +44,19 @@ def test_mistakes_are_named():
         Config().enable_tensorrt_engine()
     with pytest.raises(NotImplementedError, match="Half"):
         Config().enable_use_gpu(precision_mode=PrecisionType.Half)
+
+
+def test_the_pass_builder_keeps_what_it_is_given():
+    config = Config()
+    config.pass_builder().set_passes(["a", "b", "a"])
+    builder, copy = config.pass_builder(), Config(config)
+    builder.append_pass("c")
+    builder.insert_pass(1, "d")
+    assert builder.all_passes() == ["a", "d", "b", "a", "c"]
+    builder.delete_pass("a")
+    builder.delete_pass("absent")
+    builder.delete_pass("b")
+    assert builder.debug_string() == "Passes to apply:\n  - d\n  - c\n"
+    builder.append_analysis_pass("e")
+    assert builder.analysis_passes() == ["e"]
+    assert copy.pass_builder().all_passes() == ["a", "b", "a"]

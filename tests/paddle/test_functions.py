@@ -51,3 +51,35 @@ def test_ops_and_plain_functions_take_keyword_aliases():
 )
 def test_layers_from_any_module_have_pytorchs_method_names(layer):
     subprocess.run([sys.executable, "-c", f"import paddle; paddle.{layer}.zero_grad"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("layout", "wanted"),
+    [
+        ({}, [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]),
+        ({"shape": [2, 2]}, [[0, 1], [2, 3]]),
+        ({"shape": [2, 2], "stride": [4, 2], "offset": 4}, [[1, 3], [5, 7]]),
+        ({"stride": [1, 3]}, [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8, 11]]),
+        ({"shape": []}, 0),
+    ],
+)
+def test_set_shares_the_memory_of_its_source(layout, wanted):
+    x, source = paddle.ones([2, 2]), paddle.arange(12.0).reshape([3, 4])
+    row, source.stop_gradient = x[0], False
+    assert x.set_(source, **layout) is x
+    assert (x.tolist(), x.stop_gradient, row.tolist()) == (wanted, True, [1, 1])
+    source.detach().add_(paddle.ones([1]))
+    assert (x - 1).tolist() == wanted
+    assert x.set_().shape == [0]
+
+
+def test_set_refuses_what_it_cannot_view():
+    x = paddle.ones([2])
+    with pytest.raises(ValueError, match=r"set_: .* out of range for memory of 3"):
+        x.set_(paddle.ones([3]), [2, 2])
+    with pytest.raises(ValueError, match="float32, not int64"):
+        x.set_(paddle.arange(3))
+    x.stop_gradient = False
+    with pytest.raises(ValueError, match="leaf"):
+        x.set_(paddle.ones([3]))
+    assert x.tolist() == [1, 1]

@@ -13,7 +13,8 @@ from typing import Any
 from paddle import _keywords, _synonyms
 from sampan.core import DType, Tensor, is_tensor, ops
 from sampan.core.arguments import IntsLike, as_shape
-from sampan.core.ops.inplace import write_inplace
+from sampan.core.ops.assertions import reported_as
+from sampan.core.ops.inplace import require_editable, write_inplace
 from sampan.core.tensor import method
 
 _NOT_METHODS = (
@@ -142,6 +143,39 @@ def resize_(x: Tensor, shape: IntsLike, fill_zero: bool = False, name: str | Non
         [x.detach().flatten(), ops.zeros([max(math.prod(sizes) - x.size, 0)], x.dtype)]
     )
     x.data = flat[: math.prod(sizes)].reshape(sizes)
+    return x
+
+
+@method
+def set_(
+    x: Tensor,
+    source: Tensor | None = None,
+    shape: IntsLike | None = None,
+    stride: IntsLike | None = None,
+    offset: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Make ``x`` a view, without history, of the memory that ``source`` lies in, or else empty.
+
+    The arguments are those of `as_strided`. By default the layout is that of ``source``, and a
+    new ``shape`` is in row-major order.
+    """
+    require_editable("set_", x)
+    if source is None:
+        view = x.new_zeros([0])
+    elif not isinstance(source, Tensor) or source.dtype is not x.dtype:
+        found = source.dtype.label if isinstance(source, Tensor) else type(source).__name__
+        raise ValueError(f"set_: source must be a Tensor of {x.dtype.label}, not {found}.")
+    else:
+        sizes = source._shape if shape is None else as_shape("set_", shape)
+        dense = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        usual = source._strides if shape is None else dense
+        with reported_as("set_", ValueError):
+            view = ops.as_strided(
+                source.detach(), sizes, usual if stride is None else stride, offset
+            )
+    stops = x.stop_gradient
+    x.detach_().data, x.stop_gradient = view, stops
     return x
 
 

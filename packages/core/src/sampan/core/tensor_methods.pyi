@@ -470,6 +470,7 @@ class TensorMethods(TensorBase):
     def scatter_nd_add(self, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor: 'Add ``updates`` to the slices of ``x`` that `gather_nd` would take.'
     def scatter_reduce(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = True) -> Tensor: 'Do `put_along_axis`, combining by "sum", "prod", "mean", "amax" or "amin".'
     def select_scatter(self, values: Tensor, axis: builtins.int, index: builtins.int, name: str | None = None) -> Tensor: 'Return a copy of ``x`` whose slice at ``index`` along ``axis`` is ``values``.'
+    def set_(self, source: Tensor | None = None, shape: IntsLike | None = None, stride: IntsLike | None = None, offset: builtins.int = 0, name: str | None = None) -> Tensor: 'Make ``x`` a view, without history, of the memory that ``source`` lies in, or else empty.'
     def set_value(self, value: Any) -> None: 'Overwrite the elements with those of a tensor or an array, without recording it.'
     def sgn(self, name: str | None = None) -> Tensor: 'Return ``x / abs(x)``, and 0 for 0.'
     def shard_index(self, index_num: builtins.int, nshards: builtins.int, shard_id: builtins.int, ignore_value: builtins.int = -1) -> Tensor: "Return each id's place in one of ``nshards`` equal ranges, or ``ignore_value`` outside it."

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,6 +37,49 @@ class PrecisionType(enum.Enum):
     Bfloat16 = 3
 
 
+class PassBuilder:
+    """Names of Paddle's passes. None of those runs here, so it lists only what it is given."""
+
+    def __init__(self) -> None:
+        self._passes: list[str] = []
+        self._analysis_passes: list[str] = []
+
+    def all_passes(self) -> list[str]:
+        """Return the names, in order."""
+        return list(self._passes)
+
+    def set_passes(self, passes: Iterable[str]) -> None:
+        """Replace them all."""
+        self._passes = list(passes)
+
+    def append_pass(self, pass_type: str) -> None:
+        """Add one at the end."""
+        self._passes.append(pass_type)
+
+    def insert_pass(self, idx: int, pass_type: str) -> None:
+        """Add one before the position ``idx``."""
+        self._passes.insert(idx, pass_type)
+
+    def delete_pass(self, pass_type: str) -> None:
+        """Remove a name wherever it occurs."""
+        self._passes = [each for each in self._passes if each != pass_type]
+
+    def analysis_passes(self) -> list[str]:
+        """Return the names that `append_analysis_pass` was given."""
+        return list(self._analysis_passes)
+
+    def append_analysis_pass(self, pass_type: str) -> None:
+        """Add to a second list, of the passes that would work on the whole predictor."""
+        self._analysis_passes.append(pass_type)
+
+    def turn_on_debug(self) -> None:
+        """Do nothing: there is no pass whose graph could be drawn."""
+
+    def debug_string(self) -> str:
+        """Return the names as text."""
+        return "Passes to apply:\n" + "".join(f"  - {each}\n" for each in self._passes)
+
+
 def _setter(name: str, default: bool = True) -> Callable[..., None]:
     def set(config: Config, x: bool = default) -> None:
         config._switches[name] = bool(x)
@@ -61,10 +105,12 @@ class Config:
         self._switches: dict[str, bool] = {}
         self._place: Place = CPUPlace()
         self._threads = 0
+        self._passes = PassBuilder()
         if isinstance(model, Config):
             vars(self).update(
                 vars(model), _paths=list(model._paths), _switches=dict(model._switches)
             )
+            self._passes = copy.deepcopy(model._passes)
         elif model is not None:
             self.set_model(model, params)
 
@@ -150,6 +196,10 @@ class Config:
     def cpu_math_library_num_threads(self) -> int:
         """Return that number, which is 1 until it is set. Until then a run uses all threads."""
         return self._threads or 1
+
+    def pass_builder(self) -> PassBuilder:
+        """Return the list of Paddle's passes, which is a hint."""
+        return self._passes
 
     def summary(self) -> str:
         """Return the settings as text."""
