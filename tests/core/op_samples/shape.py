@@ -1,8 +1,8 @@
 import numpy as np
-from sampling import ALL, INEXACT, Sample, Values
+from sampling import ALL, INEXACT, Sample, Values, indices
 
 from sampan.core import ops
-from sampan.core.ops.shape import sum_like
+from sampan.core.ops.shape import scale_size, sum_like
 
 X = Values(3, 1)
 
@@ -51,4 +51,7 @@ SAMPLES = [
     Sample(ops.swapaxes, [X_2X3X1X5, 1, 3], np.swapaxes),
     Sample(ops.moveaxis, [X_2X3X1X5, [0, 1], [-1, 0]], np.moveaxis),
     Sample(ops.t, [Values(3, 4)], np.transpose),
+    Sample(
+        scale_size, [indices(5, below=99), 0.7], lambda n, f: np.trunc(n * f), dtypes=("int64",)
+    ),
 ]

@@ -13,6 +13,7 @@ from sampan.inference import model_io, saved_model
 from sampan.inference.convert.exporter import EXPORTS
 from sampan.inference.convert.ops import declare_ops
 from sampan.static.feed import without_offsets
+from sampan.static.ir.assertions import tokens_for
 from sampan.static.runtime.runner import Runner
 
 TABLE = load_table("op_samples") | {
@@ -55,7 +56,8 @@ def test_round_trip(sample, as_pir):
         static.disable_static()
     model = saved_model.SavedModel(saved_model.parse(serialized.program), serialized.constants)
     runner = Runner(model.graph(model.program.inputs, True))
-    actual = dict(zip(runner.graph.outputs, runner(list(map(to_tensor, arrays))), strict=True))
+    inputs = [*map(to_tensor, arrays), *tokens_for(runner.graph)]
+    actual = dict(zip(runner.graph.outputs, runner(inputs), strict=True))
     for value, wanted in zip(without_offsets(runner.graph.outputs), expected, strict=True):
         assert actual[value].dtype is wanted.dtype
         precision = wanted.dtype.label.replace("float64", "float32").replace("128", "64")

@@ -17,7 +17,7 @@ from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.ops.copy import row_major, unaliased, upcast_half
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.shape import fixed_size, size_of
 from sampan.core.promotion import promote_types
 from sampan.core.symbolic import certainly
 
@@ -68,10 +68,10 @@ def _(grad: Tensor, like_x: Tensor, axis: int, inverse: bool, norm: str) -> Tens
 
 
 def _resized(x: Tensor, axis: int, size: int | None) -> Tensor:
-    if size is None or size == x.shape[axis]:
+    if size is None or size == (own := fixed_size(x, axis)):
         return x
     pads = tuple((0, size if each == axis else 0) for each in range(x.ndim))
-    is_long_enough = certainly(size < x.shape[axis])
+    is_long_enough = certainly(size < own)
     return ops.slice(x if is_long_enough else pad_axes(x, pads), [axis], [0], [size])
 
 
@@ -79,7 +79,7 @@ def _full_spectrum(half: Tensor, axis: int, size: int | None) -> Tensor:
     count = 2 * (size_of(half, axis) - 1) if size is None else as_operand(size)
     if isinstance(count, int) and count < 1:
         raise ValueError(f"irfft: x has shape {half.shape}, too short along axis {axis}. Give n.")
-    half = _resized(half, axis, as_int("irfft", "n", count // 2 + 1))
+    half = half if size is None else _resized(half, axis, as_int("irfft", "n", count // 2 + 1))
     mirrored = ops.slice(half, [axis], [1], [(count + 1) // 2]).flip(axis).conj()
     return ops.concat([half, mirrored], axis)
 
@@ -124,8 +124,8 @@ def _(grad: Tensor, scale: float, adjoint: bool) -> Tensor:
 def _half_transform(x: Tensor, kind: str, axis: int, size: int | None, norm: str) -> Tensor | None:
     """Transform between a real signal and half its spectrum, if its length is known and even."""
     is_inverse = kind == "ir"
-    if size is None and x.shape[axis] > 0:
-        size = 2 * x.shape[axis] - 2 if is_inverse else x.shape[axis]
+    if size is None and (own := fixed_size(x, axis)) > 0:
+        size = 2 * own - 2 if is_inverse else own
     dtype = DType.COMPLEX64 if is_inverse else DType.FLOAT32
     if type(size) is not int or size < 2 or size % 2 or x.dtype is not dtype or x.shape[axis] < 1:
         return None

@@ -72,14 +72,14 @@ def stft(
     frames = frames * _window("stft", window, win_length, n_fft, x.dtype)
     onesided = not frames.dtype.is_complex if onesided is None else onesided
     spectra = (fft.rfft if onesided else fft.fft)(
-        frames, norm="ortho" if normalized else "backward"
+        frames, n_fft, norm="ortho" if normalized else "backward"
     )
     return spectra.swapaxes(-1, -2)
 
 
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     indices = positions(frames, 1) * hop + positions(frames, 2)
-    length = (size_of(frames, 1) - 1) * hop + frames.shape[2]
+    length = (size_of(frames, 1) - 1) * hop + size_of(frames, 2)
     empty = ops.zeros([size_of(frames, 0), length], frames.dtype)
     return put_at(empty, [indices[0]], frames, (1,), True)
 

@@ -32,7 +32,9 @@ class UndecidedError(TypeError):
     """Something that builds a graph needs a number that only a run can tell."""
 
 
-class _Undecided:
+class Undecided:
+    """The result of a comparison that may differ from run to run."""
+
     def __bool__(self) -> NoReturn:
         raise UndecidedError(
             "an integer is not known until the program runs, but is needed to build it. Give "
@@ -40,18 +42,18 @@ class _Undecided:
         )
 
 
-UNDECIDED = _Undecided()
-Truth: TypeAlias = "bool | _Undecided"
+UNDECIDED = Undecided()
+Truth: TypeAlias = "bool | Undecided"
 
 
 def certainly(truth: Truth) -> bool:
     """Return whether a comparison holds in every run."""
-    return truth is not UNDECIDED and bool(truth)
+    return not isinstance(truth, Undecided) and bool(truth)
 
 
 def possibly(truth: Truth) -> bool:
     """Return whether a comparison may hold in some run."""
-    return truth is UNDECIDED or bool(truth)
+    return isinstance(truth, Undecided) or bool(truth)
 
 
 class _Atom:

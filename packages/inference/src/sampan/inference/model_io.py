@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sampan import io
-from sampan.core import Tensor, flags
+from sampan.core import DType, Tensor, flags
 from sampan.core.arguments import as_list
+from sampan.core.dispatch.traits import Trait
 from sampan.core.state import keeping_idle_ops
 from sampan.inference.convert.graph_exporter import export
 from sampan.inference.convert.legalization import legalize
@@ -22,6 +23,7 @@ from sampan.inference.saved_model import SavedModel
 from sampan.io.atomic.save import PathLike
 from sampan.io.programs import PROGRAM_SUFFIXES
 from sampan.static.feed import without_offsets
+from sampan.static.ir.assertions import SIZE_TOKEN, TOKEN, check
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.variable import Parameter, Variable
 from sampan.static.passes.dce import prune, prune_deep
@@ -82,15 +84,30 @@ def serialize_graph(
     return Serialized(programs, [each.name for each in state.values()], exported.constants)
 
 
+def _is_about_sizes(instruction: Instruction) -> bool:
+    """Return whether it only reads sizes, computes with them or checks them."""
+    if instruction.op is check or Trait.SHAPE_ONLY in instruction.op.traits:
+        return True
+    results = [value for value in instruction.outputs if value.spec.dtype is not DType.BOOL]
+    return all(value.integers() is not None for value in (*instruction.reads(), *results))
+
+
 def _without_unread_writes(code: Sequence[Instruction], ends: Sequence[Value]) -> list[Instruction]:
-    """Drop the writes to state that ``ends`` do not depend on, such as a metric's."""
+    """Drop the writes to state that ``ends`` do not depend on, such as a metric's.
+
+    The check of a pinned size stays with the op that it was made for, which is the next.
+    """
     made = {value for each in code for value in each.outputs}
-    needed, kept = set(ends), []
+    needed, kept, is_next_needed = set(ends), [], False
     for each in reversed(code):
-        if made.issuperset(each.mutates()) or not needed.isdisjoint(each.mutates()):
+        if each.op is check and each.args.token.name.startswith(SIZE_TOKEN):
+            needed.update(each.mutates() if is_next_needed else ())
+        is_needed = not needed.isdisjoint([*each.outputs, *each.mutates()])
+        if is_needed or made.issuperset(each.mutates()):
             kept.append(each)
-            if not needed.isdisjoint([*each.outputs, *each.mutates()]):
-                needed.update(each.reads())
+            needed.update(each.reads() if is_needed else ())
+        if not _is_about_sizes(each):
+            is_next_needed = is_needed
     return kept[::-1]
 
 
@@ -115,6 +132,7 @@ def serialize(
     given = [part for value in fed.values() for part in (value, *value.lod)]
     instructions = prune_deep(prune(code, wanted, given), wanted)
     free = [value for value in free_values(instructions, wanted) if value not in given]
+    free = [value for value in free if not value.name.startswith(TOKEN)]
     if missing := [value.name for value in free if not value.is_state]:
         raise ValueError(f"The outputs depend on {missing}, which must be among the inputs too.")
     free += [x._value for x in program.list_vars() if keeps_all and x.persistable]
@@ -244,7 +262,7 @@ def convert_model(source: PathLike, target: PathLike) -> None:
     """Save the model of one program file under another, in the format that its suffix names."""
     model, goal = SavedModel.find(source), Path(target)
     with keeping_idle_ops():
-        graph, inputs = model.graph(model.program.inputs, False), model.program.inputs
+        graph = model.graph(inputs := model.program.inputs, False, inlines_sizes=False)
     by_name = {value.name: value for value in graph.inputs}
     state = {by_name[each.name]: each for each in model.program.state}
     outputs = list(zip(model.program.outputs, without_offsets(graph.outputs), strict=True))

@@ -135,13 +135,15 @@ class SavedModel:
         program.require_known()
         return SavedModel(program, read_weights(program, files.weights, in_one_block))
 
-    def graph(self, inputs: Sequence[VarInfo], are_weights_fixed: bool) -> Graph:
+    def graph(
+        self, inputs: Sequence[VarInfo], are_weights_fixed: bool, inlines_sizes: bool = True
+    ) -> Graph:
         """Return the model as a function of ``inputs``, their offsets and any weights not fixed.
 
         One that the program writes is never fixed, and the graph edits it in place. The last
-        input is a token if the model has checks.
+        input is a token if the model has checks. A graph to be saved again must not inline sizes.
         """
-        builder, values = FreezingBuilder(), list(map(input_value, inputs))
+        builder, values = FreezingBuilder(inlines_sizes), list(map(input_value, inputs))
         builder.location = Location.of_caller()
         weights = [
             Value(name, Spec(x._shape, x.dtype), persistable=True)

@@ -31,9 +31,10 @@ from sampan.jit.api import concrete_program_of
 from sampan.jit.signature import spec_names, with_omitted
 from sampan.jit.static_function import StaticFunction
 from sampan.nn import Layer
-from sampan.static import InputSpec, Program, in_static_mode
+from sampan.static import InputSpec, Program, Variable, in_static_mode
 from sampan.static.feed import fetch_result, without_offsets
 from sampan.static.ir.assertions import tokens_for
+from sampan.static.ir.builder import FreezingBuilder
 from sampan.static.ir.graph import Instruction, Value, free_values
 from sampan.static.ir.squeeze import not_squeezed
 from sampan.static.passes.dce import prune_deep
@@ -125,6 +126,16 @@ def _model_of(
     return _Model(inputs, state, graph.instructions, outputs, traced.state)
 
 
+def _for_declared_sizes(model: _Model) -> _Model:
+    """Return a model that raises unless it is fed the sizes that it declares."""
+    builder = FreezingBuilder(inlines_sizes=False)
+    with using_mode(builder):
+        for value, each in model.inputs.items():
+            for axis in range(value.spec.ndim):
+                builder.pinned_size(each.name, Variable(value), axis)
+    return model._replace(instructions=[*builder.instructions, *model.instructions])
+
+
 def serialize_layer(
     layer: Any,
     input_spec: Sequence[Any] | None,
@@ -134,14 +145,12 @@ def serialize_layer(
 ) -> tuple[model_io.Serialized, dict[str, Tensor]]:
     """Return the program of a layer or a function in its present mode, and its state by name."""
     trace = functools.partial(_model_of, layer, input_spec, output_spec, input_names)
-    # Paddle lets a model be fed other sizes than it declares, so `shape` should be read in each
-    # run. Numbers stand in if the function, or one of Paddle's ops, cannot take that.
-    with contextlib.suppress(TypeError, ValueError, UserWarning):
-        inputs, state, code, outputs, tensors = trace(inlines_sizes=False)
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", UserWarning)
-            return model_io.serialize_graph(inputs, state, code, outputs, as_pir), tensors
-    inputs, state, code, outputs, tensors = trace()
+    try:
+        model = trace(inlines_sizes=False)
+    except (TypeError, ValueError):
+        # Python needs a number, or the branches of a test on sizes do not fit one graph.
+        model = _for_declared_sizes(trace(inlines_sizes=True))
+    inputs, state, code, outputs, tensors = model
     return model_io.serialize_graph(inputs, state, code, outputs, as_pir), tensors
 
 

@@ -54,7 +54,7 @@ class ProgramBuilder(GraphBuilder):
     """Appends each op call to the default main program, and state's first values to startup."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(inlines_sizes=False)  # Any program may yet be exported.
         self._open: Operator | None = None
 
     def emit(self, instruction: Instruction) -> None:

@@ -48,7 +48,8 @@ class Mode:
     read_host_scalar: Callable[..., Any]
     collect_while: Callable[..., Any]
     scan: Callable[..., Any]
-    size_of: Callable[..., Any]
+    is_size_fixed: Callable[..., Any]
+    pinned_size: Callable[..., Any]
     # sampan.autograd
     apply_py_layer: Callable[..., Any]
     compute_gradients: Callable[..., Any]

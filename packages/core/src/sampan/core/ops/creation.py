@@ -277,7 +277,11 @@ def _infer_arange_from(start: Spec, end: Spec, step: Spec, dtype: DType) -> Spec
     return Spec([UNKNOWN], dtype)
 
 
-@op(infer=_infer_arange_from, constants=["start", "end", "step"])
+def _each_its_own(*operands: Operand) -> list[DType]:
+    return [getattr(each, "dtype", None) or as_dtype(type(each)) for each in operands]
+
+
+@op(infer=_infer_arange_from, promote=_each_its_own, constants=["start", "end", "step"])
 def arange_from_op(xp: Xp, start: Array, end: Array, step: Array, dtype: DType) -> Array:
     return arange_op.body(xp, start.item(), end.item(), step.item(), dtype)
 
@@ -311,8 +315,7 @@ def arange(
         dtype = DType.INT64 if is_whole else dtype_or_default(None)
     if not any(isinstance(value, Tensor) for value in bounds):
         return arange_op(*bounds, as_dtype(dtype))
-    tensors = [n if isinstance(n, Tensor) else full([], n, type(n)) for n in bounds]
-    return arange_from_op(*tensors, as_dtype(dtype))
+    return arange_from_op(*bounds, as_dtype(dtype))
 
 
 def _in_double(*operands: Operand) -> list[DType]:

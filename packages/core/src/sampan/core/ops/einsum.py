@@ -13,7 +13,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.copy import unaliased
 from sampan.core.ops.creation import diagonal
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.shape import fixed_size, size_of
 from sampan.core.symbolic import is_known
 from sampan.core.tensor import Tensor, method
 
@@ -68,16 +68,16 @@ def _as_matrices(x: Tensor, labels: str, batch: str, rows: str, columns: str) ->
 def _broadcast_contracted(x: Tensor, x_axis: int, y: Tensor, y_axis: int) -> tuple[Tensor, Tensor]:
     """Broadcast two axes that a product sums over, if only a run can tell whether one is 1."""
     sizes = x._dims[x_axis], y._dims[y_axis]
-    if is_known(*sizes) or 1 in sizes or sizes[0] == sizes[1]:
+    if sizes[0] == sizes[1] or 1 in (fixed_size(x, x_axis), fixed_size(y, y_axis)):
         return x, y
     a, b = size_of(x, x_axis), size_of(y, y_axis)
-    both = a if is_known(sizes[0]) else b if is_known(sizes[1]) else a + (a == 1) * (b - 1)
+    x_is_wide, y_is_wide = (is_known(size) and size != 1 for size in sizes)
+    both = a if x_is_wide else b if y_is_wide else a + (a == 1) * (b - 1)
 
     def widened(z: Tensor, axis: int) -> Tensor:
-        is_wide = is_known(z._dims[axis])
-        return z if is_wide else z.expand([both if at == axis else -1 for at in range(z.ndim)])
+        return z.expand([both if at == axis else -1 for at in range(z.ndim)])
 
-    return widened(x, x_axis), widened(y, y_axis)
+    return x if x_is_wide else widened(x, x_axis), y if y_is_wide else widened(y, y_axis)
 
 
 def _contract(left: _Term, right: _Term, needed: str) -> _Term:

@@ -27,7 +27,9 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.shape import (
     broadcast_like,
     broadcast_tensors,
+    fixed_size,
     flatten,
+    is_shape_fixed,
     positions,
     reshape_like,
     size_of,
@@ -234,7 +236,7 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     require_tensors("masked_select", x=x, mask=mask)
     if mask.dtype is not DType.BOOL:
         raise ValueError(f"masked_select: mask has dtype {mask.dtype.label}, but must be bool.")
-    if x._shape != mask._shape or UNKNOWN in x._shape:
+    if x._shape != mask._shape or not (is_shape_fixed(x) and is_shape_fixed(mask)):
         with reported_as("masked_select"):
             x, mask = broadcast_tensors([x, mask])
     return take_at(flatten(x), [flatten(nonzero(flatten(mask)))], (0,))
@@ -265,7 +267,7 @@ def scatter(
     index = as_index_list("scatter", index)
     if index.ndim == 0 and updates.ndim == x.ndim:
         index = flatten(index)
-    sizes = index._shape[:1] + updates._shape[:1]
+    sizes = [fixed_size(each, 0) for each in (index, updates) if each.ndim]
     if len(sizes) == 2 and (UNKNOWN in sizes or sizes[0] < sizes[1]):
         updates = take_at(updates, [positions(index, 0)], (0,))
     _require_shape("scatter", "updates", updates, index._shape + x._shape[1:])

@@ -31,7 +31,7 @@ from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.creation import zeros, zeros_like
-from sampan.core.ops.shape import broadcast_like, size_of
+from sampan.core.ops.shape import broadcast_like, is_size_fixed, size_of
 from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
 from sampan.core.tensor import Tensor, method
@@ -278,10 +278,12 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
         raise ValueError(
             f"unbind: input has shape {input.shape}, with no known size on axis {axis}."
         )
-    before = [builtins.slice(None)] * axis
-    return [
-        view_of(input, slice_bounds([*before, i], input.ndim)) for i in range(input._shape[axis])
-    ]
+    before, count = [builtins.slice(None)] * axis, input._shape[axis]
+    if not is_size_fixed(input, axis):
+        # The slices alone would take a longer input too.
+        sizes = [count if at == axis else size_of(input, at) for at in range(input.ndim)]
+        input = input.reshape(sizes)
+    return [view_of(input, slice_bounds([*before, i], input.ndim)) for i in range(count)]
 
 
 Axes = tuple[int, ...]

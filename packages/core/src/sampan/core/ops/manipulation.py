@@ -43,6 +43,7 @@ from sampan.core.ops.shape import (
     expand,
     flatten,
     known_size,
+    pinned_size,
     positions,
     reshape_like,
     size_of,
@@ -251,11 +252,12 @@ def combinations(
     if x.ndim != 1 or (r := as_int("combinations", "r", r)) < 0:
         raise ValueError(f"combinations: cannot choose {r} elements from the shape {x.shape}.")
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    count = math.comb(max(len(x) + r - 1, 0) if with_replacement else len(x), r)
+    size = known_size("combinations", x, 0)
+    count = math.comb(max(size + r - 1, 0) if with_replacement else size, r)
     # Allocating first refuses a vast result at once, where counting it out would fill the memory.
     indices = np.empty((count, r) if r else 0, "int64")
     if indices.size:
-        chosen = itertools.chain.from_iterable(choose(range(len(x)), r))
+        chosen = itertools.chain.from_iterable(choose(range(size), r))
         indices.reshape(-1)[:] = np.fromiter(chosen, "int64", indices.size)
     return x[to_tensor(indices)]
 
@@ -293,7 +295,8 @@ def vander(
     x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None
 ) -> Tensor:
     """Return ``n`` columns of the powers of the vector ``x``."""
-    if x.ndim != 1 or (count := as_int("vander", "n", x.shape[0] if n is None else n)) < 0:
+    wanted = pinned_size("vander", x, 0) if n is None and x.ndim == 1 else n
+    if x.ndim != 1 or (count := as_int("vander", "n", wanted)) < 0:
         raise ValueError(
             f"vander: x has shape {x.shape} and n is {n}, but a vector and a count are needed."
         )

@@ -31,6 +31,7 @@ from sampan.core.ops.nn.activation import gelu, relu
 from sampan.core.ops.shape import (
     broadcast_like,
     broadcast_tensors,
+    fixed_size,
     flatten,
     known_size,
     size_of,
@@ -327,6 +328,8 @@ def cross(x: Tensor, y: Tensor, axis: int | None = _NO_AXIS, name: str | None = 
         axes = [as_axis("cross", axis, x.ndim)]
     if x.ndim == 0 or not dims_match(x.shape[axes[0]], 3):
         raise ValueError(f"cross: the shape is {x.shape}, but axis {axes[0]} must have size 3.")
+    if axis in (None, _NO_AXIS):
+        axes = [at for at in range(x.ndim) if dims_match(fixed_size(x, at), 3)]
     return _cross(x, y, axes)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from sampan.core.arguments import IntsLike, as_axes, as_axis, as_ints
 from sampan.core.dispatch.modes import overridable
-from sampan.core.dispatch.op import Array, Xp, op
+from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import (
     UNKNOWN,
     Spec,
@@ -22,6 +22,7 @@ from sampan.core.dispatch.shape_inference import (
     dims_match,
     is_divisible,
     product,
+    same_as_first,
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType
@@ -505,18 +506,45 @@ def rank(xp: Xp, input: Array) -> Array:
 
 
 @overridable
+def is_size_fixed(x: Tensor, axis: int) -> bool:
+    """Return whether every run has the size that ``x.shape`` shows along ``axis``.
+
+    A saved model can be fed other sizes than it declares, so a graph's numbers are not enough.
+    """
+    return x._shape[axis] != UNKNOWN
+
+
+def fixed_size(x: Tensor, axis: int) -> int:
+    """Return the size along ``axis`` if `is_size_fixed`, and otherwise UNKNOWN."""
+    return x._shape[axis] if is_size_fixed(x, axis) else UNKNOWN
+
+
+def is_shape_fixed(x: Tensor) -> bool:
+    """Return whether `is_size_fixed` holds for every axis."""
+    return all(is_size_fixed(x, axis) for axis in range(x.ndim))
+
+
+@overridable
+def pinned_size(op_name: str, x: Tensor, axis: int) -> int:
+    """Return ``x.shape[axis]``. A graph that is run at another size raises."""
+    return x._shape[axis]
+
+
 def size_of(x: Tensor, axis: int) -> Any:
     """Return the size along ``axis``: an int, or a 0-D tensor if only a run can tell it."""
-    size = x._shape[axis]
-    return shape(x)[axis] if size == UNKNOWN else size
+    return x._shape[axis] if is_size_fixed(x, axis) else shape(x)[axis]
+
+
+@composite(infer=same_as_first)
+def scale_size(size: Tensor, factor: float) -> Tensor:
+    """Return ``int(size * factor)``. It is an op so that inference can follow it."""
+    return (size.astype("float64") * factor).astype(size.dtype)
 
 
 def scaled_size(x: Tensor, axis: int, factor: float) -> Any:
     """Return ``int(size * factor)`` for the size along ``axis``, as `size_of` would."""
     size = size_of(x, axis)
-    if isinstance(size, Tensor):
-        return (size.astype("float64") * factor).astype("int64")
-    return int(size * factor)
+    return scale_size(size, factor) if isinstance(size, Tensor) else int(size * factor)
 
 
 def shorter_side(x: Tensor) -> Any:
@@ -526,13 +554,13 @@ def shorter_side(x: Tensor) -> Any:
 
 
 def known_size(op_name: str, x: Tensor, axis: int) -> int:
-    """Return the size along ``axis``, or raise if only a run can tell it."""
+    """Return `pinned_size`, or raise if the graph does not even declare one."""
     if x._shape[axis] == UNKNOWN:
         raise ValueError(
             f"{op_name}: x has shape {x.shape}, but its size along axis {axis} must be known when "
             "the graph is built."
         )
-    return x._shape[axis]
+    return pinned_size(op_name, x, axis)
 
 
 def _only_axis(sizes: list[int], axis: int) -> list[int]:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sampan.core import DType, Tensor
-from sampan.core.dispatch.modes import override, using_mode
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, product
+from sampan.core.dispatch.modes import using_mode
+from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.inference.convert.nodes import Block, Exported, Node, VarInfo
@@ -64,7 +64,7 @@ class Exporter(FreezingBuilder):
     """A mode that exports each op as it is called."""
 
     def __init__(self, inputs: dict[Value, VarInfo], state: dict[Value, VarInfo]) -> None:
-        super().__init__()
+        super().__init__(inlines_sizes=False)
         declare_ops()
         self.result = Exported(inputs, dict(state), {}, Block(), [])
         self.aliases: dict[Value, Value] = {}
@@ -74,10 +74,6 @@ class Exporter(FreezingBuilder):
         self._blocks = [self.result.block]
         self._stored: dict[Value, Value] = {}
         self._fresh: set[Value] = set()
-        # Whether `size_of` leaves a declared size to the run, and how often it has.
-        self._defers_sizes, self._deferred = True, 0
-        # How many calls were saved in a way that some Paddle may not run.
-        self.last_resorts = 0
 
     @contextlib.contextmanager
     def block(self) -> Iterator[Block]:
@@ -168,33 +164,10 @@ class Exporter(FreezingBuilder):
         self.add(Node(name, {key: self.operand(each) for key, each in arguments.items()}, [made]))
         return Variable(made)
 
-    @override
-    def size_of(self, x: Tensor, axis: int) -> Any:
-        """Read a size in each run, since Paddle lets a model be fed others than it declares."""
-        size, value = x._shape[axis], self.lookup(x)
-        if size != UNKNOWN:
-            if not self._defers_sizes or value.constant is not None or value in self.result.state:
-                return size
-            self._deferred += 1
-        return self.node("shape", {"input": x})[0].astype("int64")[axis]
-
-    def _export_for_any_size(self, instruction: Instruction) -> Any:
-        """Export a call, with its declared sizes as numbers only if Paddle's ops need that."""
-        nodes, stored, deferred = self._blocks[-1].nodes, set(self.stored_ops), self._deferred
-        count, resorts = len(nodes), self.last_resorts
-        try:
-            made = self._export(instruction)
-            if self._deferred == deferred or self.last_resorts == resorts:
-                return made
-        except ValueError:
-            if self._deferred == deferred:
-                raise
-        del nodes[count:]
-        self.stored_ops, self._defers_sizes = stored, False
-        try:
-            return self._export(instruction)
-        finally:
-            self._defers_sizes = True
+    def has_own_shape(self, x: Tensor) -> bool:
+        """Also count the model's weights."""
+        value = self.lookup(x)
+        return value.constant is not None or value in self.result.state
 
     def _fold(self, instruction: Instruction) -> list[Tensor] | None:
         known = {value: self.lookup(value).constant for value in instruction.reads()}
@@ -228,7 +201,6 @@ class Exporter(FreezingBuilder):
         if not calls.is_storable(op):
             raise ValueError(f"This call of {op.name} cannot be saved.\n  {instruction.location}")
         self.stored_ops.add(op.name)
-        self.last_resorts += 1
         operands, text = calls.describe(instruction)
         outputs = [Value(op.name, value.spec) for value in instruction.outputs]
         self.add(Node("sampan_op", {"inputs": self.operand(operands), "call": text}, [outputs]))
@@ -238,7 +210,7 @@ class Exporter(FreezingBuilder):
         """Export an instruction, and map its outputs to the results."""
         if Trait.REPORTS in instruction.op.traits:
             return
-        made = self._fold(instruction) or self._export_for_any_size(instruction)
+        made = self._fold(instruction) or self._export(instruction)
         results = made if isinstance(made, (list, tuple)) else [made]
         for output, result in zip(
             instruction.outputs or instruction.mutates(), results, strict=False
@@ -296,7 +268,7 @@ def with_control_flow(function: Callable[..., Tensor]) -> Callable[..., Value]:
 
     @functools.wraps(function)
     def export(*arguments: object) -> Value:
-        builder = FreezingBuilder()
+        builder = FreezingBuilder(inlines_sizes=False)
         with using_mode(builder):
             result = builder.value_of(function(*arguments))
         return exporter().run(builder.instructions, [result])[0]

@@ -217,16 +217,15 @@ class Proxy(Variable):
 
     def _concrete(self, wanted: str) -> Tensor:
         is_live = _native.get_mode() is self._tracer
-        values = self._tracer.evaluate(self, may_guard=True) if is_live else None
+        values = self._tracer.evaluate_or_pin(self) if is_live else None
         return self._refuse(wanted) if values is None else values
 
     def _as_attribute(self) -> Any:
         self._require_live()
-        fixed = self._value.constant
+        if (fixed := self._value.constant) is None:
+            return super()._as_attribute()
         with using_mode(None):
-            if fixed is not None:
-                return fixed._as_attribute()
-            return self._as_int(inlines_sizes=not self._tracer.reads_all_sizes)
+            return fixed._as_attribute()
 
     def _refuse(self, wanted: str) -> NoReturn:
         if _native.get_mode() is not self._tracer:

@@ -32,9 +32,7 @@ class Tracer(GraphBuilder):
     """Records a graph without state: what the function edits in place becomes an output."""
 
     def __init__(self, is_export: bool = False, inlines_sizes: bool = True) -> None:
-        super().__init__()
-        self.reads_all_sizes = not inlines_sizes
-        """Whether every size that comes from `shape` is left to the run."""
+        super().__init__(inlines_sizes)
         self.is_export, self.gradients = is_export, Gradients(self)
         self.arguments: list[Proxy] = []
         self.captured: dict[Tensor, Proxy] = {}
@@ -78,6 +76,11 @@ class Tracer(GraphBuilder):
     def is_input(self, proxy: Proxy) -> bool:
         """Return whether ``proxy`` is an argument or a captured tensor, and not a view of one."""
         return self.inputs.get(proxy._storage.first) is proxy
+
+    def has_own_shape(self, x: Tensor) -> bool:
+        """Also count a captured tensor, which is an input of the graph."""
+        source = self.inputs.get(self.value_of(x))
+        return super().has_own_shape(x) or not (source is None or source in set(self.arguments))
 
     def has_read(self, value: Value) -> bool:
         """Return whether any instruction so far reads the elements of ``value``."""
@@ -143,8 +146,23 @@ class Tracer(GraphBuilder):
         With ``may_guard`` they may depend on captured tensors that take no gradient. The trace then
         holds only while those keep their values.
         """
+        return self._evaluate(tensor, may_guard, self.inlines_sizes)
+
+    def evaluate_or_pin(self, tensor: Tensor) -> Tensor | None:
+        """Also return values that follow from declared sizes, which each run then checks."""
+        if (known := self.evaluate(tensor, may_guard=True)) is not None or self.inlines_sizes:
+            return known
+        if (known := self._evaluate(tensor, may_guard=True, knows_sizes=True)) is not None:
+            with using_mode(None):
+                declared = known.tolist()
+            self.pin(tensor, declared)
+        return known
+
+    def _evaluate(self, tensor: Tensor, may_guard: bool, knows_sizes: bool) -> Tensor | None:
         value, recorded = self.value_of(tensor), list(self.recorded())
-        followed = (v for each in recorded for v in each.outputs if v.elements is not None)
+        followed = (
+            v for each in recorded for v in each.outputs if knows_sizes and v.elements is not None
+        )
         with using_mode(None):
             given = {
                 v: to_tensor(v.elements.tolist(), v.spec.dtype)

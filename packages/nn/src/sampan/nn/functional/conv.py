@@ -21,7 +21,7 @@ from sampan.core.ops.nn.window import (
     to_channels_first,
     to_channels_last,
 )
-from sampan.core.ops.shape import flatten
+from sampan.core.ops.shape import flatten, pinned_size
 from sampan.core.symbolic import certainly
 from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 
@@ -90,7 +90,8 @@ def _same_amounts(op: str, x: Tensor, weight: Tensor, stride: Sequence[int]) -> 
             f"{op}: x has shape {x.shape}, but its spatial sizes and the window's must be known to "
             "combine the padding 'SAME' with output_padding or output_size."
         )
-    return sum(padding_pairs(x.shape[2:], weight.shape[2:], stride, SAME), ())
+    sides, spans = ([pinned_size(op, each, at) for at in range(2, x.ndim)] for each in (x, weight))
+    return sum(padding_pairs(sides, spans, stride, SAME), ())
 
 
 def convolve_transposed(

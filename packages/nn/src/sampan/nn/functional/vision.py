@@ -275,6 +275,6 @@ def fold(
             f"{taps.shape[1]}] for these windows."
         )
     columns = ops.unflatten(x, 1, [-1, taps.shape[0]])
-    blank = ops.zeros([size_of(x, 0), columns.shape[1], sides[0] * sides[1]], x.dtype)
+    blank = ops.zeros([size_of(x, 0), size_of(columns, 1), sides[0] * sides[1]], x.dtype)
     summed = ops.unflatten(put_at(blank, [taps], columns, (2,), True), 2, sides)
     return summed[:, :, top : top + height, left : left + width]

@@ -10,13 +10,15 @@ from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.traits import Trait
 from sampan.static.ir.graph import Graph
 
-__all__ = ["CHECK_TOKEN", "TOKEN", "check", "new_token", "tokens_for"]
+__all__ = ["CHECK_TOKEN", "SIZE_TOKEN", "TOKEN", "check", "new_token", "tokens_for"]
 
 TOKEN = "@token"
 """How the name of a token starts. A token is state that an effect claims to edit, so that no graph
 drops the effect. It is no part of a model."""
 
 CHECK_TOKEN = f"{TOKEN}.check"
+SIZE_TOKEN = f"{CHECK_TOKEN}.size"
+"""That of a check that a size is the one that the next op was built for."""
 
 
 def new_token(name: str = TOKEN) -> Tensor:

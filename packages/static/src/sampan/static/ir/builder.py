@@ -8,10 +8,11 @@ import functools
 import importlib
 import itertools
 import operator
+import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sampan.core import Tensor, get_default_dtype, is_grad_enabled, ops
+from sampan.core import Tensor, get_default_dtype, is_grad_enabled, ops, to_tensor
 from sampan.core.arguments import as_int, as_list
 from sampan.core.dispatch.modes import Mode, override, using_mode
 from sampan.core.dispatch.op import Inference, Op, Parameter
@@ -19,8 +20,9 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.shape import broadcast_like
 from sampan.core.state import HostScalar, Prepare
+from sampan.core.symbolic import is_known
 from sampan.kernels import _native
-from sampan.static.ir.assertions import CHECK_TOKEN, check, new_token
+from sampan.static.ir.assertions import CHECK_TOKEN, SIZE_TOKEN, check, new_token
 from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Location, Value
 from sampan.static.ir.squeeze import RankTracker
 from sampan.static.ir.symbolic import infer_call, infer_elements, signature_of
@@ -48,7 +50,7 @@ class Capture:
 class GraphBuilder(Mode):
     """A mode that collects instructions. Tensors that have values are captured by reference."""
 
-    def __init__(self) -> None:
+    def __init__(self, inlines_sizes: bool = True) -> None:
         self._captures = [Capture()]
         self._outside: dict[object, Value] = {}
         self._numbers = itertools.count()
@@ -56,8 +58,11 @@ class GraphBuilder(Mode):
         self._inferred: dict[Hashable, Inference] = {}
         self.location: Location | None = None
         """Replaces the caller's line, so that a gradient points at its forward op."""
-        self.inlines_sizes = True
-        """Whether a known size goes into an attribute as a number."""
+        self.inlines_sizes = inlines_sizes
+        """Whether every run has the declared sizes, which can then be numbers in the graph.
+
+        If not, as in an export, each run reads them, or checks those that have to be numbers.
+        """
         self.ranks = RankTracker()
         self.revision = 0
         """Goes up when something that was recorded turns out to have assumed too much."""
@@ -113,6 +118,42 @@ class GraphBuilder(Mode):
         finally:
             self.inlines_sizes = previous
 
+    def has_own_shape(self, x: Tensor) -> bool:
+        """Return whether ``x`` is a constant or state, whose shape no feed can change."""
+        value = self.value_of(x)
+        return value.constant is not None or value.is_state
+
+    @override
+    def is_size_fixed(self, x: Tensor, axis: int) -> bool:
+        """Override `sampan.core.ops.shape.is_size_fixed`."""
+        return x._shape[axis] != UNKNOWN and (self.inlines_sizes or self.has_own_shape(x))
+
+    @override
+    def pinned_size(self, op_name: str, x: Tensor, axis: int) -> int:
+        """Override `sampan.core.ops.shape.pinned_size`."""
+        size = x._shape[axis]
+        if size != UNKNOWN and not self.is_size_fixed(x, axis):
+            what = f"{op_name}: the size along axis {axis % x.ndim} of shape {list(x._shape)}"
+            self.pin(ops.shape(x)[axis], size, what)
+        return size
+
+    def pin(self, x: Tensor, declared: Any, what: str | None = None) -> None:
+        """Have each run check that ``x``, which follows from sizes, has the ``declared`` values."""
+        if self.inlines_sizes:
+            return
+        if what is None:
+            file, line, _ = self.location or Location.of_caller()
+            what = f"A size that line {line} of {os.path.basename(file)} needs as a number"
+        error = ValueError(
+            f"{what} must stay {declared}, which the model was built for. Save it for the new size."
+        )
+        differs = x != (to_tensor(declared, x.dtype) if isinstance(declared, list) else declared)
+        check(self.size_token(), differs.any() if x.ndim else differs, error)
+
+    def size_token(self) -> Tensor:
+        """Return a token for one check of `pin`."""
+        return new_token(SIZE_TOKEN)
+
     def operator(self, type: str) -> contextlib.AbstractContextManager[Any]:
         """Show what the block records as one of Paddle's operators, if this builder has those."""
         return contextlib.nullcontext()
@@ -162,10 +203,13 @@ class GraphBuilder(Mode):
         return [each for capture in self._captures for each in capture.instructions]
 
     def fixed_int(self, value: Value) -> int | None:
-        """Return the integer in ``value`` if constants alone give it, as an axis needs.
+        """Return the integer in ``value`` if constants and declared sizes give it.
 
         A feed or a loop could still replace it, so each run checks that it has not changed.
         """
+        if (known := value.integers()) is not None and is_known(number := known.item()):
+            self.pin(Variable(value), number)
+            return int(number)
         wanted, needed = {value}, []
         for each in reversed(self.history()):
             if not wanted.isdisjoint(each.outputs):
@@ -279,6 +323,10 @@ class FreezingBuilder(GraphBuilder):
     def value_of(self, tensor: Tensor) -> Value:
         """Return the Value that a Variable points at, or a constant."""
         return (tensor if isinstance(tensor, Variable) else self.constant(tensor))._value
+
+    def size_token(self) -> Tensor:
+        """Return state: a constant would be copied before it is edited, and the copy dropped."""
+        return Variable(self.outside_value(SIZE_TOKEN, SIZE_TOKEN, new_token))
 
 
 def _as_attribute(op: Op[Any], parameter: Parameter, value: Any) -> Any:

@@ -14,9 +14,10 @@ from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.source_location import Location
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.binary import scale_op
+from sampan.core.ops.binary import clip_op, scale_op
 from sampan.core.ops.copy import cast_op
 from sampan.core.ops.creation import arange_from_op, full_op
+from sampan.core.ops.shape import scale_size
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
 from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Value, is_shape_like, map_dynamic
 from sampan.static.ir.variable import Variable
@@ -60,6 +61,12 @@ def signature_of(op: Op[Any], arguments: Sequence[Any]) -> Hashable | None:
     return tuple(parts)
 
 
+def _integers_in(operand: Any) -> Any:
+    if isinstance(operand, Variable):
+        return operand._value.integers()
+    return np.array(operand, object) if type(operand) is int else None
+
+
 def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     """Infer a call whose inputs may be Values, and whose attributes may be DynamicInt."""
     given = op.map_inputs(lambda x, _: Variable(x) if isinstance(x, Value) else x, arguments)
@@ -71,9 +78,9 @@ def infer_call(op: Op[Any], arguments: Sequence[Any]) -> Inference:
     except UndecidedError as error:
         raise UndecidedError(f"{error}\n  {Location.of_caller()}") from None
     if op is arange_from_op:
-        bounds = [x._value.integers() if isinstance(x, Variable) else None for x in given[:3]]
+        bounds = list(map(_integers_in, given[:3]))
         if all(each is not None for each in bounds):
-            start, end, step = (each.item() for each in bounds)  # type: ignore[union-attr]
+            start, end, step = (each.item() for each in bounds)
             if step != 0:
                 count = greatest(-((start - end) // step), 0)
                 return inference._replace(outputs=[Spec([count], inference.outputs[0].dtype)])
@@ -89,6 +96,13 @@ def _elements(instruction: Instruction) -> Any:
         return product(args.x.shape)
     if op is checked:
         return args.x.integers()
+    if op is scale_size or op is clip_op:
+        # These are followed only as far as declared sizes decide them.
+        arrays = [value.integers() for _, value in instruction.operands()]
+        if not all(array is not None and is_known(*array.flat) for array in arrays):
+            return None
+        numbers = [array.astype("int64") for array in arrays]
+        return np.clip(*numbers) if op is clip_op else (numbers[0] * args.factor).astype("int64")
     if op is full_op:
         return np.full(instruction.outputs[0].spec.shape, args.value, object)
     is_movement = Trait.MOVEMENT in op.traits

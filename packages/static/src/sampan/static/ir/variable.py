@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from sampan import core
@@ -13,7 +14,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, product, with_symbols
 from sampan.core.dtypes import Kind
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.subscript import with_item
-from sampan.core.symbolic import is_known
+from sampan.core.symbolic import Undecided, is_known
 from sampan.kernels import _native
 from sampan.static.ir.graph import DynamicInt, Value
 from sampan.static.scope import global_scope
@@ -22,15 +23,68 @@ from sampan.static.scope import global_scope
 serials = itertools.count()
 
 
+def _inlines_sizes() -> bool:
+    return getattr(_native.get_mode(), "inlines_sizes", True)
+
+
+class _AsDeclared(Undecided):
+    """A comparison that declared sizes decide. Code that relies on it pins the size."""
+
+    def __init__(self, number: _VariableInt, holds: bool) -> None:
+        self._number, self._holds = number, holds
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        operator.index(self._number)
+        return self._holds
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def method(self: _VariableInt, other: Any) -> Any:
+        truth = compare(self.size, other)
+        is_declared = is_known(self.size) and isinstance(truth, bool) and not _inlines_sizes()
+        return _AsDeclared(self, truth) if is_declared else truth
+
+    return method
+
+
+def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """Return an operator's method and its reflection."""
+    return (
+        lambda self, other: function(operator.index(self), other),
+        lambda self, other: function(other, operator.index(self)),
+    )
+
+
 class _VariableInt(DynamicInt):
-    """What a gradient rule may get, and turn into a tensor with ``arguments.as_operand``."""
+    """What a gradient rule may get, and turn into a tensor with ``arguments.as_operand``.
+
+    Python gets a number from it only where `GraphBuilder.fixed_int` can tell one.
+    """
+
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def _as_operand(self) -> Tensor:
         return Variable(self.value).reshape([]).astype("int64")
 
     def __index__(self) -> int:  # type: ignore[override]
-        number: int | None = _native.get_mode().fixed_int(self.value)
+        fixed_int = getattr(_native.get_mode(), "fixed_int", None)
+        number: int | None = fixed_int and fixed_int(self.value)
         return self._refuse() if number is None else number
+
+    def __neg__(self) -> int:  # type: ignore[override]
+        return -operator.index(self)
+
+    def __abs__(self) -> int:  # type: ignore[override]
+        return abs(operator.index(self))
+
+    __add__, __radd__ = _arithmetic(operator.add)
+    __sub__, __rsub__ = _arithmetic(operator.sub)
+    __mul__, __rmul__ = _arithmetic(operator.mul)
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv)
+    __mod__, __rmod__ = _arithmetic(operator.mod)
+    __pow__, __rpow__ = _arithmetic(operator.pow)
 
 
 class _EagerOnlyError(TypeError, AssertionError):
@@ -150,14 +204,11 @@ class Variable(Tensor):
         return ranks.squeeze(self, named or range(self.ndim), bool(named))  # type: ignore[no-any-return]
 
     def _as_attribute(self) -> Any:
-        return self._as_int(getattr(_native.get_mode(), "inlines_sizes", True))
-
-    def _as_int(self, inlines_sizes: bool) -> Any:
         if self.dtype.kind is not Kind.INTEGER or any(size != 1 for size in self._shape):
             raise TypeError(f"{self.name} does not hold exactly one integer.")
         known = self._value.integers()
         is_fixed = known is not None and is_known(known.item())
-        if is_fixed and (inlines_sizes or self._value.constant is not None):
+        if is_fixed and (_inlines_sizes() or self._value.constant is not None):
             return known.item()
         return _VariableInt(self._value)
 

@@ -9,7 +9,7 @@ from sampan.core.ops.nn import window
 from sampan.core.ops.nn.conv import convolution_transpose
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.shape import known_size, size_of
 from sampan.inference.convert.attributes import static_ints
 from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
 from sampan.inference.convert.schema import (
@@ -141,11 +141,15 @@ def _export_convolution_transpose(
     dilation, groups, size = rest
     if size and (padding is None or min(padding) < 0) and min(x.shape[2:]) > 0:
         # Paddle's op takes a size only with ordinary padding, so the padding says it.
-        spans = window.window_spans(weight.shape[2:], dilation)
+        own, widths = (
+            [known_size("conv_transpose", each, axis) for axis in range(2, x.ndim)]
+            for each in (x, weight)
+        )
+        spans = window.window_spans(widths, dilation)
         befores = [
             pair[0] for pair in window.padding_pairs(static_ints(size), spans, stride, padding)
         ]
-        axes = zip(x.shape[2:], stride, spans, befores, size, strict=True)
+        axes = zip(own, stride, spans, befores, size, strict=True)
         pairs = [
             (before, (n - 1) * step + span - before - end) for n, step, span, before, end in axes
         ]

@@ -7,7 +7,7 @@ import weakref
 
 from sampan.core import Tensor, is_grad_enabled, ops
 from sampan.core.dispatch.shape_inference import Spec
-from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.shape import broadcast_like, is_shape_fixed
 from sampan.inference.convert.exporter import UNUSED, exporter, exports
 from sampan.inference.convert.nodes import Node
 from sampan.inference.convert.schema import INT64, STRING, Attr, Input, import_op, imports
@@ -87,5 +87,5 @@ def _export_not_squeezed(x: Tensor, axes: tuple[int, ...]) -> Tensor:
 def _export_overwrite(target: Tensor, value: Tensor) -> Tensor | Value:
     if exporter().lookup(target) is UNUSED:
         return UNUSED
-    is_whole = value.shape == target.shape and min(value.shape, default=0) >= 0
+    is_whole = value.shape == target.shape and is_shape_fixed(value) and is_shape_fixed(target)
     return (value if is_whole else broadcast_like(value, target)).astype(target.dtype)

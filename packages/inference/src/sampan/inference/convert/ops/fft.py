@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sampan.core import Tensor, fft, ops, signal
-from sampan.inference.convert.exporter import emit, export_op
+from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.schema import (
     BOOL,
     INT32,
@@ -44,6 +46,14 @@ def _import_fft_r2c(x: Tensor, axes: list[int], norm: str, is_forward: bool, hal
     if half:
         return (fft.rfftn if is_forward else fft.ihfftn)(x, None, axes, norm)
     return _import_fft_c2c(x, axes, norm, is_forward)
+
+
+@exports("rfft")
+def _export_rfft(x: Tensor, scale: float, adjoint: bool) -> Any:
+    if adjoint:
+        return fft.rfft_op.body(x, scale, adjoint)
+    half = emit("fft_r2c", x=x, axes=[x.ndim - 1])
+    return half if scale == 1 else half * scale
 
 
 @imports("fft_c2r", inputs=["x"], attrs=[*_TRANSFORM, Attr("last_dim_size", INT64, 0)])

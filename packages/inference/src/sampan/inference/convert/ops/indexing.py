@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import put_at, slice_op
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.shape import fixed_size, size_of
 from sampan.core.ops.subscript import with_item
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, exports
@@ -111,7 +111,7 @@ def _export_slice(x: Any, starts: Sequence[Any], stops: Sequence[Any], steps: Se
             x, start, stop, step = emit("flip", x=x, axis=[axis]), -1 - start, -1 - stop, -step
             start = start if isinstance(start, Tensor) else _bounded(start)
         if step and not (isinstance(start, Tensor) or isinstance(stop, Tensor)):
-            start, stop = _in_order(start, stop, x.shape[axis])
+            start, stop = _in_order(start, stop, fixed_size(x, axis))
         if step > 1:
             strided.append((axis, start, stop, _bounded(step)))
         elif step == 0:

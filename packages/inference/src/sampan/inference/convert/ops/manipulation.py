@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from sampan.core.ops.indexing import put_at
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.shape import size_of
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints
-from sampan.inference.convert.exporter import emit, export_op, exporter, exports
+from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.schema import (
     BOOL,
     FLOAT32,
@@ -74,6 +76,9 @@ def _export_split_like(x: Tensor, like: Any, axis: int) -> Any:
 def _export_split(x: Tensor, sections: Any, axis: int) -> Any:
     if isinstance(sections, int):
         return emit("split_with_num", x=x, axis=axis, num=sections)
+    if all(type(size) is int and size > 0 for size in sections):
+        # Unlike slices, this refuses an input of another size.
+        return emit("split", x=x, sections=list(sections), axis=axis)
     sizes = [as_scalar(each) for each in sections]
     rest = size_of(x, axis) - sum(sizes) - 1
     ends = [0]
@@ -262,20 +267,18 @@ def _export_pad(x: Tensor, before: Sequence[Any], after: Sequence[Any], value: A
         return (
             emit("pad", x=x, pad_value=float(value.real), paddings=amounts) if any(amounts) else x
         )
-    # An amount may turn out to be 0, and Paddle 2 refuses a tensor without elements.
-    exporter().last_resorts += any(isinstance(n, DynamicInt) for n in amounts)
     for axis, pair in enumerate(zip(before, after, strict=True)):
+        # An amount may turn out to be 0, and Paddle 2 refuses a tensor without elements.
+        spare = [int(isinstance(n, DynamicInt)) for n in pair]
         left, right = (
-            [
-                ops.full(
-                    [*sizes_of(x, 0, axis), as_scalar(n), *sizes_of(x, axis + 1)], value, x.dtype
-                )
-            ]
+            [ops.full([*sizes_of(x, 0, axis), width, *sizes_of(x, axis + 1)], value, x.dtype)]
             if n
             else []
-            for n in pair
+            for n, width in zip(pair, map(operator.add, map(as_scalar, pair), spare), strict=True)
         )
         x = ops.concat([*left, x, *right], axis)
+        if any(spare):
+            x = ops.slice(x, [axis], [spare[0]], [-1 if spare[1] else sys.maxsize])
     return x
 
 

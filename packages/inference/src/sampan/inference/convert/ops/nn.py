@@ -9,6 +9,7 @@ from sampan.core.arguments import as_axis, as_ints
 from sampan.core.ops.nn.dropout import dropout, idle_dropout
 from sampan.core.ops.nn.embedding import embedding, one_hot
 from sampan.core.ops.nn.softmax import log_softmax, softmax
+from sampan.core.ops.shape import known_size
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle
 from sampan.inference.convert.attributes import as_scalar
@@ -40,7 +41,9 @@ def _import_embedding(ids: Tensor, weight: Tensor, padding: int) -> Tensor:
 
 @exports("embedding")
 def _export_embedding(x: Tensor, weight: Tensor, padding: int | None, *_: Any) -> Any:
-    padding = -1 if padding is None else padding % weight.shape[0]
+    if padding is not None and padding < 0:
+        padding += known_size("embedding", weight, 0)
+    padding = -1 if padding is None else padding
     return emit("embedding", x=x.astype("int64"), weight=weight, padding_idx=padding)
 
 

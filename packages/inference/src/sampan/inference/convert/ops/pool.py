@@ -13,7 +13,7 @@ from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.nn import pool
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import positions, reshape_like, size_of
+from sampan.core.ops.shape import fixed_size, pinned_size, positions, reshape_like, size_of
 from sampan.inference.convert.attributes import sizes_of, static_ints
 from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
 from sampan.inference.convert.releases import PADDLE_2, RELEASE, SAMPAN
@@ -104,8 +104,7 @@ def _import_pool2d(
 
 def _output_sizes(x: Tensor, size: Any) -> list[int]:
     """An adaptive pool keeps an axis whose size is given as UNKNOWN, which Paddle's ops do not."""
-    pairs = zip(static_ints(size), x.shape[2:], strict=True)
-    return [own if wanted == UNKNOWN else wanted for wanted, own in pairs]
+    return [fixed_size(x, at) if n == UNKNOWN else n for at, n in enumerate(static_ints(size), 2)]
 
 
 def _adaptive(function: Any, x: Tensor, size: Any) -> Tensor:
@@ -208,7 +207,9 @@ def _export_argmax_pool(
     x: Tensor, size: Any, stride: Any, padding: Any, ceil: bool, adaptive: bool
 ) -> Any:
     if adaptive:
-        if UNKNOWN in (sizes := _output_sizes(x, size)):
+        pairs = enumerate(static_ints(size), 2)
+        sizes = [pinned_size("adaptive_max_pool", x, at) if n == UNKNOWN else n for at, n in pairs]
+        if UNKNOWN in sizes:
             raise UnsupportedExportError
         return _with_index(x, sizes, (), (), True)[1]
     if not (ceil or is_uneven(padding)):

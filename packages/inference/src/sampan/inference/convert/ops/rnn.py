@@ -86,7 +86,8 @@ def _export_rnn(
         if not reverse or lengths is None:
             return sequences.flip(0) if reverse else sequences
         times = positions(sequences, 0)[..., 0]
-        sources = ops.where(times < lengths, lengths - 1 - times, times)
+        # Paddle's `where` does not broadcast, and a batch that is declared as 1 may grow.
+        sources = times + (times < lengths).astype("int64") * (lengths - 1 - 2 * times)
         return take_at(sequences, [sources, positions(sources, 1)], (0, 1))
 
     if lengths is not None:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
-from sampan.core.dispatch.shape_inference import UNKNOWN, Spec, broadcast_shapes
-from sampan.core.ops.shape import size_of
+from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes
+from sampan.core.ops.shape import is_shape_fixed, size_of
 from sampan.inference.convert.attributes import as_int_list, sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, export_op, exporter, exports
 from sampan.inference.convert.nodes import Array
@@ -63,13 +63,13 @@ import_op(
 )
 
 
-def _is_same(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    return UNKNOWN not in a and list(a) == list(b)
+def _has_shape(x: Tensor, shape: Sequence[Any]) -> bool:
+    return is_shape_fixed(x) and x.shape == list(shape)
 
 
 @exports("reshape")
 def _export_reshape(x: Tensor, shape: Sequence[Any]) -> Any:
-    if _is_same(x.shape, shape):
+    if _has_shape(x, shape):
         return x
     if x.ndim == 0 and list(shape) == [1]:
         return x.unsqueeze(0)
@@ -175,7 +175,7 @@ import_op(
 
 @exports("expand")
 def _export_expand(x: Tensor, shape: Sequence[Any]) -> Any:
-    if _is_same(x.shape, shape):
+    if _has_shape(x, shape):
         return x
     return emit(
         "expand", x=x.unsqueeze([0] * (len(shape) - x.ndim)), shape=as_int_list(shape, "int32")
@@ -200,7 +200,7 @@ import_op(
 @exports("broadcast_tensors")
 def _export_broadcast_tensors(tensors: Sequence[Tensor]) -> list[Tensor]:
     shape: Any = broadcast_shapes(*(x.shape for x in tensors))
-    if UNKNOWN in shape:
+    if not all(map(is_shape_fixed, tensors)):
         shape = sizes_of(
             functools.reduce(operator.add, (ops.zeros_like(x, "int32") for x in tensors))
         )
