@@ -104,6 +104,11 @@ class PirProgram(SavedProgram):
                 owners[op.outputs[0].id] = owners[edited_operand(op)]
                 self.written |= {owners[edited_operand(op)]}
         self._owners = {id: name for id, name in owners.items() if id and name in self.written}
+        # For the result of an op that works in place, the value whose memory it has.
+        self._roots: dict[int | None, int] = {}
+        for op in everything:
+            if (edited := edited_operand(op)) and op.outputs:
+                self._roots[op.outputs[0].id] = self._roots.get(edited, edited)
         fetches = [op.attrs for op in self._block.ops if bare_name(op) == "fetch"]
         self.outputs = [
             str(each.get("name"))
@@ -165,7 +170,7 @@ class PirProgram(SavedProgram):
             padded = [*results, *[None] * len(op.outputs)]
             values.update((v.id, x) for v, x in zip(op.outputs, padded, strict=False) if v.id)
             if (edited := edited_operand(op)) is not None:
-                values[edited] = results[0]
+                values[edited] = values[self._roots.get(edited, edited)] = results[0]
                 if edited in self._owners:
                     overwrite(named[self._owners[edited]], results[0])
 
@@ -212,23 +217,39 @@ class PirProgram(SavedProgram):
             {p.name: arguments[p.name] for p in paddle_op.parameters if p.name in arguments},
         )
 
+    def _edited_outside(self, op: pir.Op, values: Values) -> list[int]:
+        """Return the tensors from outside that a branch or a loop overwrites, besides state."""
+        edited = {edited_operand(each) for region in op.regions for each in region.walk()}
+        edited |= {self._roots.get(id) for id in edited}
+        return sorted(
+            id
+            for id in edited
+            if id and id not in self._owners and isinstance(values.get(id), Tensor)
+        )
+
     def _control(self, op: pir.Op, operands: list[Any], context: tuple[Any, ...]) -> list[Any]:
         values, *rest = context
+        edited = self._edited_outside(op, values)
+        starts = [values[id] for id in edited]
 
         def run(region: pir.Block, *arguments: Any) -> list[Any]:
-            inner = values | dict(zip((arg.id for arg in region.args), arguments, strict=True))
-            return self._run(region, inner, *rest)
+            ids = [*(arg.id for arg in region.args), *edited]
+            inner = values | dict(zip(ids, arguments, strict=True))
+            return [*self._run(region, inner, *rest), *(inner[id] for id in edited)]
 
         def shaped(region: pir.Block) -> list[Any]:
-            pairs = zip(run(region), (value.type for value in op.outputs), strict=True)
-            return [
-                conform(x, placeholder(kind.shape, kind.dtype))
-                if isinstance(kind, pir.TensorType)
-                else x
-                for x, kind in pairs
+            likes = [
+                placeholder(kind.shape, kind.dtype) if isinstance(kind, pir.TensorType) else None
+                for kind in (value.type for value in op.outputs)
             ]
+            pairs = zip(run(region, *starts), [*likes, *starts], strict=True)
+            return [conform(x, like) for x, like in pairs]
 
         if bare_name(op) == "if":
             then, otherwise = op.regions
-            return list(static.cond(operands[0], lambda: shaped(then), lambda: shaped(otherwise)))
-        return import_loop(lambda _, *carried: run(op.regions[0], *carried), operands)[1:]
+            ends = list(static.cond(operands[0], lambda: shaped(then), lambda: shaped(otherwise)))
+        else:
+            ends = import_loop(lambda _, *x: run(op.regions[0], *x), [*operands, *starts])[1:]
+        count = len(ends) - len(edited)
+        values.update(zip(edited, ends[count:], strict=True))
+        return ends[:count]
