@@ -32,11 +32,14 @@ CASES = {
     "median": lambda x: x.median(3),
     "upsample": lambda x: F.interpolate(x, scale_factor=1.7, mode="bilinear"),
     "pad": lambda x: F.pad(x, [0, -paddle.shape(x)[3] % 4, 0, paddle.shape(x)[2] % 2]),
+    "unfold": lambda x: x.unfold(3, paddle.shape(x)[3] // 2, 2),
     "unbind": lambda x: x.unbind(1)[2],
     "broadcast": lambda x: paddle.where(x > 0, x, paddle.zeros([1, 4, 1, 1])),
 }
 PINNED = {
     "window": lambda x: F.max_pool2d(x, [1, paddle.shape(x)[3]]),
+    "ceil": lambda x: F.avg_pool2d(x, paddle.shape(x)[3] - 2, 3, "SAME", exclusive=False),
+    "parts": lambda x: x.chunk(paddle.shape(x)[3] - 4, 1)[1],
     "diagonal": lambda x: paddle.tril(x, paddle.shape(x)[3]),
     "fractional": lambda x: F.fractional_max_pool2d(x, 2, random_u=0.5),
 }
@@ -102,7 +105,7 @@ def test_only_a_size_that_must_be_a_number_is_checked(name, save, tmp_path):
     check = saved(function, tmp_path, ".pdmodel", save)
     assert b"sampan_op" not in (tmp_path / "m.pdmodel").read_bytes()
     check([3, 4, 6, 6])
-    with pytest.raises(ValueError, match="must stay 6"):
+    with pytest.raises(ValueError, match="must stay"):
         check([1, 4, 6, 8])
 
 

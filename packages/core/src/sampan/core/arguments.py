@@ -28,6 +28,11 @@ def as_int(op: str, name: str, value: Any) -> int:
         raise TypeError(f"{op}: {name} is {value!r}, but must be an integer.") from None
 
 
+def as_count(op: str, name: str, value: Any) -> int:
+    """Like `as_int`, for an integer that decides which ops a graph has, and so must be known."""
+    return operator.index(as_int(op, name, value))
+
+
 def as_ints(op: str, name: str, value: Any) -> tuple[int, ...]:
     """Return a tuple from an integer, or from a sequence or 1-D tensor of them."""
     is_sequence = isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0

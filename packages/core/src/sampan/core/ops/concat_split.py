@@ -6,7 +6,14 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, require_tensors
+from sampan.core.arguments import (
+    IntLike,
+    IntsLike,
+    as_axis,
+    as_count,
+    as_ints,
+    require_tensors,
+)
 from sampan.core.conversion import to_tensor
 from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import (
@@ -260,7 +267,7 @@ def split(
     >>> [part.tolist() for part in paddle.arange(5).split([2, -1])]
     [[0, 1], [2, 3, 4]]
     """
-    convert = as_ints if isinstance(num_or_sections, (list, tuple)) else as_int
+    convert = as_ints if isinstance(num_or_sections, (list, tuple)) else as_count
     sections = convert("split", "num_or_sections", num_or_sections)
     return split_op(x, sections, as_axis("split", axis, x.ndim))
 
@@ -268,7 +275,7 @@ def split(
 @method
 def chunk(x: Tensor, chunks: int, axis: IntLike = 0, name: str | None = None) -> list[Tensor]:
     """Cut ``x`` into ``chunks`` equal parts."""
-    return split_op(x, as_int("chunk", "chunks", chunks), as_axis("chunk", axis, x.ndim))
+    return split_op(x, as_count("chunk", "chunks", chunks), as_axis("chunk", axis, x.ndim))
 
 
 @method
@@ -299,7 +306,7 @@ def tensor_split(
     if isinstance(num_or_indices, (list, tuple)):
         cuts = as_ints("tensor_split", "num_or_indices", num_or_indices)
     else:
-        count = as_int("tensor_split", "num_or_indices", num_or_indices)
+        count = as_count("tensor_split", "num_or_indices", num_or_indices)
         if not 1 <= count <= max(x._shape[axis], _MAX_EMPTY_PARTS):
             raise ValueError(
                 f"tensor_split: axis {axis} of shape {x.shape} cannot be cut into {count} parts."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_shape
+from sampan.core.arguments import IntsLike, as_axis, as_int, as_ints, as_operand, as_shape
 from sampan.core.dispatch.modes import overridable
 from sampan.core.dispatch.op import Array, Xp, composite, op
 from sampan.core.dispatch.shape_inference import Spec, any_below, is_divisible, require_fit
@@ -30,6 +30,7 @@ def _infer_windows(x: Spec, axis: int, size: int, step: int) -> Spec:
 
 
 def _window_indices(x: Tensor, axis: int, size: int, step: int) -> Tensor:
+    size, step = as_operand(size), as_operand(step)
     return arange(0, size_of(x, axis) - size + 1, step).unsqueeze(1) + arange(size)
 
 

@@ -102,6 +102,11 @@ def _import_pool2d(
     return to_channels_last(y) if is_last else y
 
 
+def _static(*settings: Any) -> list[Any]:
+    """Return a window's settings as numbers. None stays, for the padding SAME."""
+    return [each and tuple(static_ints(each)) for each in settings]
+
+
 def _output_sizes(x: Tensor, size: Any) -> list[int]:
     """An adaptive pool keeps an axis whose size is given as UNKNOWN, which Paddle's ops do not."""
     return [fixed_size(x, at) if n == UNKNOWN else n for at, n in enumerate(static_ints(size), 2)]
@@ -140,6 +145,7 @@ def _emit_pool(
 def _export_avg_pool(x: Tensor, *settings: Any) -> Any:
     *window, exclusive, divisor = settings
     size, stride, padding, ceil, adaptive = window
+    size, stride, padding = _static(size, stride, padding)
     if adaptive:
         if divisor is not None:
             raise UnsupportedExportError
@@ -161,7 +167,9 @@ def _export_avg_pool(x: Tensor, *settings: Any) -> Any:
             had, has = ((left + n).clip(1, width).astype(y.dtype) for n in (after, before))
             y = y * (had / has)
         return y
-    return _emit_pool(x, *window, pooling_type="avg", exclusive=exclusive)
+    return _emit_pool(
+        x, size, stride, padding, ceil, False, pooling_type="avg", exclusive=exclusive
+    )
 
 
 def _with_index(x: Tensor, size: Any, stride: Any, padding: Any, adaptive: bool) -> Any:
@@ -206,8 +214,9 @@ for _name in ("max_pool2d_with_index", "max_pool3d_with_index"):
 def _export_argmax_pool(
     x: Tensor, size: Any, stride: Any, padding: Any, ceil: bool, adaptive: bool
 ) -> Any:
+    size, stride, padding = _static(size, stride, padding)
     if adaptive:
-        pairs = enumerate(static_ints(size), 2)
+        pairs = enumerate(size, 2)
         sizes = [pinned_size("adaptive_max_pool", x, at) if n == UNKNOWN else n for at, n in pairs]
         if UNKNOWN in sizes:
             raise UnsupportedExportError

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_int
+from sampan.core.arguments import as_count
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.shape import size_of
 from sampan.nn.functional.activation import log_softmax, softplus
@@ -111,7 +111,7 @@ def hsigmoid_loss(
     As in Paddle, a path adds ``log(2)`` for each step that it is short of the longest.
     """
     if path_table is None or path_code is None:
-        num_classes = as_int("hsigmoid_loss", "num_classes", num_classes)
+        num_classes = as_count("hsigmoid_loss", "num_classes", num_classes)
         ids = checked(label, (label >= 0) & (label < num_classes), "hsigmoid_loss: no class is {}.")
         leaves = ids.reshape([-1, 1]) + num_classes
         nodes = leaves // 2 ** ops.arange((num_classes - 1).bit_length())
