@@ -205,8 +205,10 @@ def reshape(x: Tensor, shape: IntsLike, *sizes: int, name: str | None = None) ->
 def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
     """Divide one axis into several of the sizes ``shape``, of which one may be -1."""
     at, sizes = as_axis("unflatten", axis, x.ndim), list[Any](shape)  # type: ignore[arg-type]
+    # A size that is only declared is left to `reshape`, which keeps an export short.
+    is_declared = x._shape[at] > 0 and not is_size_fixed(x, at)
     # Beside a -1, `reshape` would take an empty axis's 0 for a size to copy.
-    if all(type(size) is int and size for size in sizes) and -1 in sizes:
+    if not is_declared and all(type(size) is int and size for size in sizes) and -1 in sizes:
         rest = size_of(x, at) // abs(math.prod(sizes))
         sizes = [rest if size == -1 and sizes.count(-1) == 1 else size for size in sizes]
     # Copying the leading sizes keeps a declared batch size out of an export.
