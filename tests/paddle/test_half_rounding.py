@@ -93,6 +93,8 @@ VALUES = {
     "logsumexp": lambda x: x.logsumexp(-1),
     "rotary_halves": lambda x: rotary(x[:, 0], False),
     "rotary_neighbors": lambda x: rotary(x[:, 0], True),
+    "cdist": lambda x: paddle.cdist(x.transpose([0, 2, 1])[:, :5], x.transpose([0, 2, 1])),
+    "tiny_products": lambda x: paddle.matmul(*[x.reshape([-1, 3, 2])] * 2, transpose_x=True),
     "reverse_cumsum": lambda x: cumsum_op(x, 2, True),
     **{
         f"scatter_{how}": lambda x, how=how: paddle.put_along_axis(

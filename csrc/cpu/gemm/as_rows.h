@@ -4,6 +4,10 @@
 
 namespace sampan {
 
+// Up to this many multiply-adds, as for rotations and homogeneous coordinates, a plain loop ends
+// sooner than a tile could be set up.
+inline constexpr int64_t kTinyProduct = 64;
+
 // The vectors along the last axis as one matrix, so that a shared right operand is packed once.
 inline Array as_rows(const Array& x) {
   if (x.rank() == 2) return x;

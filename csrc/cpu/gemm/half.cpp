@@ -194,8 +194,17 @@ bool all_one_half_type(const Call& call) {
   return is_half(dtype) && call.inputs[0].dtype == dtype && call.inputs[1].dtype == dtype;
 }
 
+// A batch of tiny products is quicker on float32's plain loop, even with the conversions.
+bool is_worth_tiles(const Call& call) {
+  const Array &x = call.inputs[0], &y = call.inputs[1], &out = call.outputs[0];
+  if (!all_one_half_type(call)) return false;
+  if (x.rank() < 3 || y.rank() < 3) return true;
+  const int64_t depth = x.shape[x.rank() - 1 - call.attributes.flag("transpose_x")];
+  return depth * out.shape.product(out.rank() - 2, out.rank()) > kTinyProduct;
+}
+
 const Registration kRegistrations[] = {
-    {"matmul", {matmul, all_one_half_type}},
+    {"matmul", {matmul, is_worth_tiles}},
     {"linear", {linear, all_one_half_type}},
 };
 

@@ -18,10 +18,6 @@ Matrix last_matrix(const Array& x) {
   return matrix;
 }
 
-// Up to this many multiply-adds, as for rotations and homogeneous coordinates, a plain loop ends
-// sooner than a tile could be set up.
-constexpr int64_t kTinyProduct = 64;
-
 inline void multiply_tiny(const Matrix& a, const Matrix& b, float* out) {
   for (int64_t i = 0; i < a.rows; ++i) {
     for (int64_t j = 0; j < b.columns; ++j) {

@@ -2,6 +2,7 @@
 // since the form with a matrix product cancels for points that are close.
 #include "cpu/copy.h"
 #include "cpu/dtypes.h"
+#include "cpu/half/registers.h"
 #include "runtime/parallel.h"
 
 namespace sampan {
@@ -54,7 +55,7 @@ int64_t lanes_of(int vector, int64_t columns) {
   return std::clamp<int64_t>(columns - vector * kLanesOf<T>, 0, kLanesOf<T>);
 }
 
-template <class T, int kPower>
+template <class T, int kPower, class Out = T>
 void distances(const Call& call) {
   const Array& out = call.outputs[0];
   const Points<T> x(call.inputs[0], out), y(call.inputs[1], out);
@@ -75,10 +76,15 @@ void distances(const Call& call) {
       }
 #pragma GCC unroll 8
       for (int i = 0; i < kTileRows * kVectors; ++i) {
-        T* target = out.data<T>() + (batch * x.count + row(i / kVectors)) * y.count + first;
+        Out* target = out.data<Out>() + (batch * x.count + row(i / kVectors)) * y.count + first;
         const int64_t lanes = lanes_of<T>(i % kVectors, columns);
-        if (lanes)
-          store(target + i % kVectors * kLanesOf<T>, kPower == 1 ? sums[i] : sqrt(sums[i]), lanes);
+        if (!lanes) continue;
+        const Vector<T> distance = kPower == 1 ? sums[i] : sqrt(sums[i]);
+        if constexpr (Half<Out>) {
+          store_narrow(target + i % kVectors * kLanes, distance, lanes);
+        } else {
+          store(target + i % kVectors * kLanesOf<T>, distance, lanes);
+        }
       }
     }
   });
@@ -130,6 +136,14 @@ void cdist(const Call& call) {
   (call.attributes.integer("p") == 1 ? distances<T, 1> : distances<T, 2>)(call);
 }
 
+// The result is much larger than the points, so only they get float32 copies.
+template <Half Out>
+constexpr Kernel kHalfDistances{
+    widening_the_rest<distances<float, 2, Out>, StoredOperands{0, 1}>, [](const Call& call) {
+      return Float32::all_operands(call) && call.outputs[0].dtype == kDTypeOf<Out> &&
+             call.attributes.integer("p") == 2;
+    }};
+
 template <class T>
 void cdist_grad(const Call& call) {
   (call.attributes.integer("p") == 1 ? distances_grad<T, 1> : distances_grad<T, 2>)(call);
@@ -137,6 +151,8 @@ void cdist_grad(const Call& call) {
 
 const Registration kRegistrations[] = {
     {"cdist", {cdist<float>, all_float32}},
+    {"cdist", kHalfDistances<Float16>},
+    {"cdist", kHalfDistances<BFloat16>},
     {"cdist_grad", {cdist_grad<float>, all_float32}},
     {"cdist", {cdist<double>, Types<double>::all_operands}},
     {"cdist_grad", {cdist_grad<double>, Types<double>::all_operands}},

@@ -119,7 +119,7 @@ def _infer_repeat_interleave(like: Spec, repeats: Spec, axis: int) -> Spec:
     return Spec([UNKNOWN], DType.INT64)
 
 
-@op(infer=_infer_repeat_interleave)
+@op(infer=_infer_repeat_interleave, constants=["like"])
 def repeat_interleave_op(xp: Xp, like: Array, repeats: Array, axis: int) -> Array:
     """Return the positions along ``axis``, each repeated."""
     # NumPy does not notice if the total overflows.
