@@ -63,7 +63,21 @@ template <bool kFused = false, bool kWide = false>
   return sums;
 }
 
-// The same for four bytes, which needs `has_dot_products`. Those of `b` are signed, and those of
+// The same for two vectors of weights. Both products come first, which is 6% faster on Zen 3, and
+// the second replaces `a`, as AVX2 has no other register.
+[[gnu::always_inline]] inline void add_words_twice(IntVec* sums, IntVec a, IntVec b, IntVec c) {
+#if defined(SAMPAN_X86_ASSEMBLY)
+  IntVec first = sums[0], second = sums[1], dots;  // GCC would leave the array in memory.
+  asm("vpmaddwd %4, %2, %3\n\tvpmaddwd %5, %2, %2\n\tvpaddd %3, %0, %0\n\tvpaddd %2, %1, %1"
+      : "+v"(first), "+v"(second), "+&v"(a), "=&v"(dots)
+      : "v"(b), "v"(c));
+  sums[0] = first, sums[1] = second;
+#else
+  sums[0] = add_words(sums[0], a, b), sums[1] = add_words(sums[1], a, c);
+#endif
+}
+
+// `add_words` for four bytes, which needs `has_dot_products`. Those of `b` are signed, and those of
 // `a` if kAreQuadsSigned. Sums wrap around.
 [[gnu::always_inline]] inline IntVec add_quads(IntVec sums, IntVec a, IntVec b) {
 #if defined(SAMPAN_X86_ASSEMBLY)

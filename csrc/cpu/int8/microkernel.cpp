@@ -66,6 +66,18 @@ template <Method kMethod, int kRun, int kHeight, int kWidth>
       unrolled<kSums>([&](int s) { spill_halves(sums[s], pairs[s]); });
     }
     finish([&](int s) { return add_halves(sums[s], pairs[s]); });
+  } else if constexpr (kMethod == Method::kWords && kWidth == 2) {
+    do {
+      __builtin_prefetch(next += bytes_per_step, 0, 2);
+      const IntVec left = load(b), right = load(b + kLanes);
+      unrolled<kHeight>([&](int i) {
+        int32_t levels;
+        std::memcpy(&levels, a + i * row_bytes, sizeof levels);
+        add_words_twice(sums + 2 * i, splat<IntVec>(levels), left, right);
+      });
+      a += 4, b += kColumns;
+    } while (b < end);
+    finish([&](int s) { return sums[s]; });
   } else {
     do {
       step([&](int s, IntVec x, IntVec y) {
