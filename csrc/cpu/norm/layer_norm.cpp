@@ -96,19 +96,6 @@ void layer_norm_grad(const Call& call) {
   });
 }
 
-Vec sum_squares(const Runs& row, const float* x) {
-  Vec total{};
-  row.each_block([&](const Runs& block) {
-    Vec partial{};
-    block.each([&](int64_t i, auto lanes) {
-      const Vec value = load_wide(x + i, lanes);
-      partial += value * value;
-    });
-    total += partial;
-  });
-  return splat(sum_lanes(total));
-}
-
 // One over a row's root mean square.
 Vec inverse_rms(const auto& row, const auto* x, float epsilon) {
   return 1 / sqrt(splat(sum_squares(row, x)[0] / row.size() + epsilon));

@@ -95,6 +95,19 @@ std::array<Vec, 2> sums_around(const auto& group, const T* x, Vec centre) {
   });
 }
 
+inline Vec sum_squares(const Runs& row, const float* x) {
+  Vec total{};
+  row.each_block([&](const Runs& block) {
+    Vec partial{};
+    block.each([&](int64_t i, auto lanes) {
+      const Vec value = load_wide(x + i, lanes);
+      partial += value * value;
+    });
+    total += partial;
+  });
+  return splat(sum_lanes(total));
+}
+
 template <Half T>
 Vec sum_squares(const RunsOf<T>& row, const T* x) {
   return sums<1, 4>(row, [&](int64_t i, auto lanes) {

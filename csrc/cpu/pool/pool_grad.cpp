@@ -11,6 +11,7 @@
 namespace sampan {
 namespace {
 
+template <class T>
 void unpool(const Call& call) {
   const Array values = contiguous(call.inputs[0]), indices = contiguous(call.inputs[1]);
   const Array& output = call.outputs[0];
@@ -18,10 +19,10 @@ void unpool(const Call& call) {
   const int64_t size = output.numel() / channels, count = values.numel() / channels;
   parallel_for(channels, kMemoryGrain / size, [&](int64_t begin, int64_t end) {
     for (int64_t channel = begin; channel < end; ++channel) {
-      float* const target = output.data() + channel * size;
-      const float* const sources = values.data() + channel * count;
+      T* const target = output.data<T>() + channel * size;
+      const T* const sources = values.data<T>() + channel * count;
       const int32_t* const positions = indices.data<int32_t>() + channel * count;
-      std::fill_n(target, size, 0.0f);
+      std::fill_n(target, size, T{});
       for (int64_t i = 0; i < count; ++i) {
         if (positions[i] >= 0 && positions[i] < size) {
           target[positions[i]] += sources[i];
@@ -216,7 +217,10 @@ void avg_pool_grad(const Call& call) {
 }
 
 // Asked of the output, since the input that lends its shape may be of another dtype.
-bool accepts(const Call& call) { return fits_pooling_kernels(call.outputs[0]); }
+template <class T>
+bool gives(const Call& call) {
+  return call.outputs[0].dtype == kDTypeOf<T>;
+}
 
 bool can_spread(const Call& call) {
   const Array& out = call.outputs[0];
@@ -225,7 +229,8 @@ bool can_spread(const Call& call) {
 }
 
 const Registration kRegistrations[] = {
-    {"unpool", {unpool, accepts}},
+    {"unpool", {unpool<float>, gives<float>}},
+    {"unpool", {unpool<double>, gives<double>}},
     {"max_pool_grad", {max_pool_grad, halves_images}},
     {"avg_pool_grad", {avg_pool_grad, can_spread}},
 };

@@ -8,8 +8,7 @@ from sampan.core.ops.fused.squares import (
     unit_vectors_grad,
 )
 
-# The kernels serve only half precision.
-DTYPES = ("bfloat16", "float16", "float32", "float64")
+DTYPES = ("float32", "bfloat16", "float16", "float64")
 CASES = [((3, 37), (1,)), ((2, 5, 7), (1, 2)), ((4, 3), (0,))]
 
 

@@ -10,7 +10,7 @@ from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes, dims_ma
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike
 from sampan.core.ops.copy import astype, upcast_half
-from sampan.core.ops.fused.squares import has_half_rows, sum_of_squares
+from sampan.core.ops.fused.squares import is_fusible, sum_of_squares
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, max, min, reduced_axes, sum
@@ -23,7 +23,7 @@ __all__ = ["cdist", "dist", "norm", "pdist", "renorm", "renorm_"]
 
 
 def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
-    if p == 2 and has_half_rows(x, axes):
+    if p == 2 and is_fusible(x, axes):
         return _power(sum_of_squares(x, axes, False), 1 / p)
     x = upcast_half(x)
     if p == 0:

@@ -24,7 +24,7 @@ from sampan.core.dispatch.shape_inference import (
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DType, DTypeLike, Kind, dtype_or_default
 from sampan.core.ops.copy import astype, upcast_half
-from sampan.core.ops.fused.squares import has_half_rows, sum_of_squares
+from sampan.core.ops.fused.squares import is_fusible, sum_of_squares
 from sampan.core.ops.logic import isnan, where
 from sampan.core.ops.shape import broadcast_like, squeeze, sum_like, unsqueeze
 from sampan.core.ops.unary import exp, fused_gradient, sqrt, square
@@ -449,7 +449,7 @@ def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Te
 
 def _wide_variance(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     """Return the variance, that of half precision in float32."""
-    if not has_half_rows(x, axes):
+    if not (x.dtype.is_half and is_fusible(x, axes)):
         return variance_op(upcast_half(_inexact(x)), axes, keepdim, correction)
     squares = sum_of_squares(x, axes, True)
     return divide_by_count_op(squares if keepdim else squeeze(squares, axes), x, axes, correction)

@@ -19,7 +19,7 @@ from sampan.core.arguments import (
 from sampan.core.dispatch.shape_inference import UNKNOWN, shapes_match
 from sampan.core.dtypes import finfo
 from sampan.core.ops.copy import row_major
-from sampan.core.ops.fused.squares import has_half_rows, unit_vectors
+from sampan.core.ops.fused.squares import is_fusible, unit_vectors
 from sampan.core.ops.inplace import write_inplace
 from sampan.core.ops.nn import norm as primitives
 from sampan.core.ops.nn.rms_norm import accepts_weight, rms_norm_op
@@ -198,7 +198,7 @@ def normalize(
     """
     require_tensors("normalize", x=x)
     axis = as_axis("normalize", axis, x.ndim)
-    if has_half_rows(x, (axis,)) and p == 2 and isinstance(epsilon, (int, float)):
+    if is_fusible(x, (axis,)) and p == 2 and isinstance(epsilon, (int, float)):
         result = unit_vectors(x, (axis,), float(epsilon))
     else:
         # The default epsilon is 0 in half precision.

@@ -1,7 +1,4 @@
-"""Sums of squares and unit vectors in half precision, with no float32 copy of the input.
-
-Their kernels take the last axes, which `has_half_rows` tests for.
-"""
+"""Sums of squares and unit vectors, with no temporary as large as the input."""
 
 from __future__ import annotations
 
@@ -16,9 +13,10 @@ from sampan.core.tensor import Tensor
 __all__: list[str] = []
 
 
-def has_half_rows(x: Tensor, axes: tuple[int, ...]) -> bool:
-    """Return whether ``x`` has half precision, and the ascending ``axes`` are its last."""
-    return x.dtype.is_half and bool(axes) and axes[0] == x.ndim - len(axes)
+def is_fusible(x: Tensor, axes: tuple[int, ...]) -> bool:
+    """Return whether kernels take the dtype of ``x``, and the ascending ``axes`` are its last."""
+    has_kernels = x.dtype is DType.FLOAT32 or x.dtype.is_half
+    return has_kernels and bool(axes) and axes[0] == x.ndim - len(axes)
 
 
 def _infer_sums(x: Spec, axes: tuple[int, ...], *_: object) -> Spec:
