@@ -22,9 +22,7 @@ ROUNDS, SECONDS_PER_ROUND = 2, 0.03
 # Ops that read no elements, and fused or channels-last forms, which whole models time.
 NEEDS_NO_ROW = (
     r"check|derive_key|idle_\w+|is_empty|move|numel|pad_positions|rank|sealed|time_steps|"
-    r"\w+_last|accumulate_map|activated_linear|\w+_chain|sum_map_like|"
-    # Only half precision reaches these, from the rows var, norm and normalize.
-    r"(sum_of_squares|unit_vectors)(_grad)?"
+    r"\w+_last|accumulate_map|activated_linear|\w+_chain|sum_map_like"
 )
 
 
