@@ -134,3 +134,15 @@ def test_a_replayed_edit_of_a_saved_argument_stops_backward():
         doubled(label)
         with pytest.raises(RuntimeError, match="inplace"):
             loss.backward()
+
+
+def test_assign_writes_through_a_view_and_in_a_loop():
+    def function(x):
+        y, count = x.clone(), ops.zeros([1])
+        ops.assign(x[1] * 2, y[0])
+        while count < y.sum():
+            ops.assign(count + 1, count)
+        return y, count
+
+    y, count = to_static(function, full_graph=True)(ops.ones([2, 2]))
+    assert (y.tolist(), count.item()) == ([[2, 2], [1, 1]], 6)

@@ -358,6 +358,10 @@ class Tensor(TensorMethods):
             raise TypeError(f"data must be a Tensor, not {type(value).__name__}.")
         self._use_memory_of(value)
 
+    def _has_memory(self) -> bool:
+        """Return whether there are elements to edit in place, which views would share."""
+        return self._is_initialized()
+
     def _new_shared_tensor(self, retain_holder: bool = True) -> Tensor:
         """Return another handle on this tensor's gradient and, if asked, its memory."""
         if not self._is_initialized():

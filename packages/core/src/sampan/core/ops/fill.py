@@ -49,7 +49,7 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     if output is None:
         return clone(x)
     require_tensors("assign", output=output)
-    if (output._shape, output.dtype) == (x._shape, x.dtype) and output._is_initialized():
+    if (output._dims, output.dtype) == (x._dims, x.dtype) and output._has_memory():
         is_trained = output.is_leaf and is_recorded(output)
         return (
             copy_(output, x) if is_data or is_trained else write_inplace("assign", output, clone(x))

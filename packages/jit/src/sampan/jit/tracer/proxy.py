@@ -125,6 +125,9 @@ class Proxy(Variable):
             self._edit(new, with_history=False)
             self._use_history_of(new)
 
+    def _has_memory(self) -> bool:
+        return True
+
     def _count_edit(self) -> None:
         self._storage.has_counted_edit = True
 
