@@ -51,6 +51,20 @@ class Decoder(nn.Layer):
         return paddle.stack(steps, 1)
 
 
+class Collector(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(4, 2)
+
+    def forward(self, x):
+        kept = []
+        for row in range(paddle.shape(x)[0]):
+            if x[row].max() < x.max() / 2:
+                continue
+            kept.append(self.head(x[row]))
+        return paddle.concat(kept)
+
+
 def cnn():
     return nn.Sequential(
         *[nn.Conv2D(3, 8, 3, 2, 1), nn.BatchNorm2D(8), nn.Hardswish()],
@@ -64,6 +78,7 @@ MODELS = {
     "cnn": (cnn, [None, 3, None, None], "float32", [(2, 3, 12, 12), (1, 3, 9, 16)]),
     "lstm": (Recognizer, [None, None, 4], "float32", [(2, 3, 4), (3, 5, 4)]),
     "transformer": (Encoder, [None, None], "int64", [(2, 5), (3, 7)]),
+    "collector": (Collector, [None, 4], "float32", [(2, 4), (7, 4)]),
     "control_flow": (Decoder, [None, None, 4], "float32", [(2, 3, 4), (3, 6, 4), (1, 2, 4)]),
 }
 

@@ -78,9 +78,9 @@ def test_they_run_our_op(release, ours, text):
 @pytest.mark.parametrize("name", models.MODELS)
 def test_they_run_our_model(release, in_paddle, name, tmp_path):
     expected = models.export_model(name, prefix := str(tmp_path / name))
-    for actual in in_paddle(
-        release, [("models", f, (name, prefix)) for f in ("run_model", "predict")]
-    ):
+    # Paddle 3's jit.load finds an array empty if only a branch inside a loop writes to it.
+    ways = ["predict"] if (release, name) == (3, "collector") else ["run_model", "predict"]
+    for actual in in_paddle(release, [("models", way, (name, prefix)) for way in ways]):
         assert_same(actual, expected)
 
 

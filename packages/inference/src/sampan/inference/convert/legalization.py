@@ -116,15 +116,22 @@ def _unnested(nodes: list[Node], guard: Value | None, reads: Mapping[Value, int]
     return result
 
 
-def _with_checks_kept(nodes: list[Node]) -> list[Node]:
-    """Assert a result of each branch or loop that asserts, or Paddle 3's predictor may drop it."""
+def _may_be_dropped(node: Node) -> bool:
+    """Return whether Paddle 3 may miss it: an assertion, or a branch's write to an array."""
+    if node.name != "if":
+        return node.name == "assert"
+    return any(each.name == "array_write_" for each in _walk([node]))
+
+
+def _with_effects_kept(nodes: list[Node]) -> list[Node]:
+    """Assert a result of each branch or loop that holds what Paddle 3 may drop."""
     result, flag = list[Node](), Spec([1], DType.BOOL)
     for node in nodes:
-        if not (node.blocks and any(each.name == "assert" for each in _walk([node]))):
+        if not (node.blocks and any(map(_may_be_dropped, _walk([node])))):
             result.append(node)
             continue
         for block in node.blocks:
-            block.nodes = _with_checks_kept(block.nodes)
+            block.nodes = _with_effects_kept(block.nodes)
             block.results.append(_full(block.nodes, flag, 1))
         if node.name == "while":
             node.arguments["operands"].append(_full(result, flag, 1))
@@ -160,5 +167,5 @@ def legalize(exported: Exported) -> Exported:
             f"The program cannot be saved: its loops nest {depth} blocks deep, and a file may have "
             f"{MAX_NESTING - 1}."
         )
-    block.nodes = _with_checks_kept(block.nodes)
+    block.nodes = _with_effects_kept(block.nodes)
     return exported

@@ -240,6 +240,12 @@ class DescProgram(SavedProgram):
     @staticmethod
     def _select(op: desc.Op, names: Names) -> None:
         options = [names[name] for name in op.inputs["X"]]
+        if not all(isinstance(each, Tensor) for each in options):
+            # A list that a branch appends to is one array on both paths.
+            if any(each is not options[0] for each in options):
+                raise ValueError("it chooses between different tensor arrays.")
+            names[op.outputs["Out"][0]] = options[0]
+            return
         # One that stands for no value is float32 of shape [1].
         like = max(options, key=lambda x: (x.ndim > 1, x.dtype.label != "float32"))
         branches = [functools.partial(conform, each, like) for each in options]
