@@ -220,3 +220,16 @@ def test_the_error_comes_close_to_its_limit(tmp_path, monkeypatch, max_error):
     files = tmp_path / "m.pdmodel", tmp_path / "q.pdmodel"
     report = quantize_model(*files, {"x0": samples}, max_error=max_error)
     assert 0.75 * max_error < report.error <= max_error
+
+
+def test_the_copy_follows_other_sizes_than_the_declared_ones(tmp_path):
+    def enlarged(x):
+        y = F.interpolate(F.relu(F.conv2d(x, weight(64, 3, 3, 3))), scale_factor=2)
+        return F.conv2d(y, weight(32, 64, 1, 1)).reshape([ops.shape(x)[0], -1])
+
+    save(tmp_path / "m", enlarged, IMAGES[:1], batch=False)
+    quantize_model(tmp_path / "m.pdmodel", tmp_path / "q.pdmodel", {"x0": IMAGES})
+    x = IMAGES[:3, :, :7]
+    found, wanted = predict(tmp_path / "q.pdmodel", x)[0], enlarged(to_tensor(x)).numpy()
+    assert found.shape == wanted.shape
+    assert relative_error(found, wanted) < 0.05

@@ -55,7 +55,7 @@ _CLOSE_ENOUGH, _MOST_TRIES = 0.85, 6
 
 def _float_graph(model: SavedModel, source: Path) -> tuple[Graph, list[Layer]]:
     """Return the model with batch norms folded, and its layers in order."""
-    graph = model.graph(model.program.inputs, True)
+    graph = model.graph(model.program.inputs, True, inlines_sizes=False)
     if any(each.op in (quantize, dequantize, weight_only_linear_op) for each in graph.instructions):
         raise ValueError(f"{source} is already quantized. Start from the float model.")
     if find_mutated(graph.instructions):
@@ -84,7 +84,7 @@ def _rewritten(graph: Graph, chosen: Mapping[Layer, Precision]) -> list[Instruct
         if each not in forms:
             code.append(each)
             continue
-        with using_mode(builder := FreezingBuilder()):
+        with using_mode(builder := FreezingBuilder(inlines_sizes=False)):
             forms[each](Variable)
         *start, last = builder.instructions
         code += *start, Instruction(last.op, last.arguments, each.outputs, False, each.location)
