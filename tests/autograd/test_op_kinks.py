@@ -30,6 +30,8 @@ def gradient(function, values):
         (lambda x: x**0, [0, 0, 0]),
         (lambda x: x.detach() ** x, [0, 0, 0]),
         (lambda x: ops.norm(x * 0), [0, 0, 0]),
+        (lambda x: ops.norm(x, np.inf), [0, 1, 1]),
+        (lambda x: ops.norm(x - 2, -np.inf), [0, -1, -1]),
     ],
 )
 def test_ties_and_corners(function, expected):

@@ -13,13 +13,26 @@ from sampan.core.ops.copy import astype, upcast_half
 from sampan.core.ops.fused.squares import is_fusible, sum_of_squares
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
-from sampan.core.ops.reduction import Axes, max, min, reduced_axes, sum
+from sampan.core.ops.reduction import Axes, infer_reduced, max, min, reduced_axes, sum
 from sampan.core.ops.shape import moveaxis, positions, squeeze, unsqueeze
 from sampan.core.ops.unary import abs, square
 from sampan.core.symbolic import least
 from sampan.core.tensor import Tensor, method
 
 __all__ = ["cdist", "dist", "norm", "pdist", "renorm", "renorm_"]
+
+
+@composite(
+    infer=lambda x, axes, largest: infer_reduced(x, axes, True), traits=Trait.AUTOCAST_EXEMPT
+)
+def extreme_op(x: Tensor, axes: Axes, largest: bool) -> Tensor:
+    """Do `max` or `min`, but give each tie the whole gradient, as Paddle's vector norms do."""
+    return (max if largest else min)(x, axes, True)
+
+
+@extreme_op.gradient("x")
+def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    return where(x == out, grad, 0)
 
 
 def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
@@ -29,7 +42,7 @@ def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
     if p == 0:
         return sum(x != 0, axes, x.dtype.real, True)
     if math.isinf(p):
-        return (max if p > 0 else min)(abs(x), axes, True)
+        return extreme_op(abs(x), axes, p > 0)
     if p == 1:
         return sum(abs(x), axes, None, True)
     if p == 2 and not x.dtype.is_complex:
