@@ -42,6 +42,14 @@ PINNED = {
     "parts": lambda x: x.chunk(paddle.shape(x)[3] - 4, 1)[1],
     "diagonal": lambda x: paddle.tril(x, paddle.shape(x)[3]),
     "fractional": lambda x: F.fractional_max_pool2d(x, 2, random_u=0.5),
+    "offset": lambda x: x.diagonal(paddle.shape(x)[3] - 5, 2, 3),
+    "diag": lambda x: paddle.diag(x[0, 0, 0], paddle.shape(x)[3] - 3),
+    "dilation": lambda x: F.conv2d(x, paddle.ones([2, 4, 2, 2]), dilation=paddle.shape(x)[3] - 4),
+    "step": lambda x: x[..., 1 :: paddle.shape(x)[3] - 4],
+    "backward": lambda x: x[..., :: 4 - paddle.shape(x)[3]],
+    "ignored": lambda x: F.cross_entropy(
+        x, x.argmax(-1), ignore_index=paddle.shape(x)[3] - 1, reduction="none"
+    ),
 }
 SHUFFLES = [nn.PixelShuffle(2), nn.PixelUnshuffle(2), nn.ChannelShuffle(2)]
 DECLARED = [1, 4, 6, 6]
@@ -107,6 +115,15 @@ def test_only_a_size_that_must_be_a_number_is_checked(name, save, tmp_path):
     check([3, 4, 6, 6])
     with pytest.raises(ValueError, match="must stay"):
         check([1, 4, 6, 8])
+
+
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_a_computed_bound_may_be_past_int32(step, tmp_path):
+    def function(x):
+        far = (x.abs().sum() > 0).astype("int64") * (2**63 - 1)
+        return x[..., 3 : far if step > 0 else -far : step]
+
+    saved(function, tmp_path, ".pdmodel")(DECLARED)
 
 
 def test_the_check_goes_with_the_op_that_is_pruned(tmp_path):

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_operand
 from sampan.core.ops.shape import size_of
-from sampan.core.symbolic import is_known
-from sampan.inference.convert.exporter import UnsupportedExportError
+from sampan.inference.convert.exporter import pinned
 from sampan.static.ir.graph import DynamicInt
 
 
@@ -30,9 +28,7 @@ def as_int_list(sizes: Sequence[Any], dtype: str = "int64") -> Any:
 
 def static_ints(sizes: Sequence[Any]) -> list[int]:
     """Return integers that Paddle takes only as an attribute. Declared sizes are pinned."""
-    if not is_known(*(size.size for size in sizes if isinstance(size, DynamicInt))):
-        raise UnsupportedExportError
-    return [operator.index(size) if isinstance(size, DynamicInt) else size for size in sizes]
+    return list(map(pinned, sizes))
 
 
 def sizes_of(x: Tensor, start: int = 0, stop: int | None = None) -> list[Any]:

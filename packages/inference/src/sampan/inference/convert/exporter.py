@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -14,11 +15,12 @@ from sampan.core.dispatch.modes import using_mode
 from sampan.core.dispatch.shape_inference import Spec, product
 from sampan.core.dispatch.traits import Trait
 from sampan.core.dtypes import DTypeLike, as_dtype
+from sampan.core.symbolic import is_known
 from sampan.inference.convert.nodes import Block, Exported, Node, VarInfo
 from sampan.inference.convert.ops import declare_ops
 from sampan.inference.convert.schema import PIR_OPS
 from sampan.static.ir.builder import FreezingBuilder, GraphBuilder, current_builder
-from sampan.static.ir.graph import Instruction, Value
+from sampan.static.ir.graph import DynamicInt, Instruction, Value
 from sampan.static.ir.variable import Variable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -58,6 +60,17 @@ def exports(*names: str) -> Callable[[_Function], _Function]:
 
 class UnsupportedExportError(Exception):
     """No ops of Paddle's do what this call does."""
+
+
+def pinned(attribute: Any) -> Any:
+    """Return an attribute with numbers, which each run checks, for what declared sizes decide."""
+    if type(attribute) in (list, tuple):
+        return type(attribute)(map(pinned, attribute))
+    if not isinstance(attribute, DynamicInt):
+        return attribute
+    if not is_known(attribute.size):
+        raise UnsupportedExportError
+    return operator.index(attribute)
 
 
 class Exporter(FreezingBuilder):
@@ -131,6 +144,7 @@ class Exporter(FreezingBuilder):
 
     def node(self, name: str, arguments: dict[str, Any]) -> list[Any]:
         """Add a node. The op's import infers the specs of its outputs."""
+        arguments = {key: pinned(each) for key, each in arguments.items()}
         try:
             with using_mode(GraphBuilder()):
                 results = PIR_OPS[name].call(arguments)

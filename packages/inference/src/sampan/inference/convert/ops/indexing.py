@@ -11,6 +11,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import put_at, slice_op
 from sampan.core.ops.shape import fixed_size, size_of
 from sampan.core.ops.subscript import with_item
+from sampan.core.symbolic import certainly, is_known, symbols_in
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, exports
 from sampan.inference.convert.releases import PADDLE_2, PADDLE_3, RELEASE
@@ -80,12 +81,22 @@ def _import_slice(x: Any, starts: Any, ends: Any, axes: list[int], dropped: list
 _INT32_MAX = 2**31 - 1
 
 
+def _fits_int32(bound: DynamicInt) -> bool:
+    """Return whether a bound is of the order of a size. Others may be huge to mean "the end"."""
+    if is_known(bound.size):
+        return bool(abs(bound.size) <= _INT32_MAX)
+    is_from_sizes = all(certainly(each >= 0) for each in symbols_in(bound.size))
+    return is_from_sizes or bound.value.spec.dtype.itemsize <= 4
+
+
 def _bounded(bound: Any) -> Any:
-    return (
-        as_scalar(bound)
-        if isinstance(bound, DynamicInt)
-        else max(min(bound, _INT32_MAX), -_INT32_MAX)
-    )
+    if not isinstance(bound, DynamicInt):
+        return max(min(bound, _INT32_MAX), -_INT32_MAX)
+    if _fits_int32(bound):
+        return as_scalar(bound)
+    # Paddle's clip would round its limits to float32.
+    low, high = (ops.full([], limit, "int64") for limit in (-_INT32_MAX, _INT32_MAX))
+    return as_scalar(bound).minimum(high).maximum(low)
 
 
 def _in_order(start: int, stop: int, size: int) -> tuple[int, int]:
@@ -106,7 +117,7 @@ def _export_slice(x: Any, starts: Sequence[Any], stops: Sequence[Any], steps: Se
     for axis, (start, stop, step) in enumerate(
         zip(map(_bounded, starts), map(_bounded, stops), steps, strict=True)
     ):
-        if static_ints([step])[0] < 0:
+        if (step := static_ints([step])[0]) < 0:
             # Paddle 2 mishandles negative steps.
             x, start, stop, step = emit("flip", x=x, axis=[axis]), -1 - start, -1 - stop, -step
             start = start if isinstance(start, Tensor) else _bounded(start)
@@ -138,9 +149,9 @@ def _export_slice(x: Any, starts: Sequence[Any], stops: Sequence[Any], steps: Se
     if plain:
         axes, *bounds = zip(*plain, strict=True)
         first, last = (as_int_list(each, "int32") for each in bounds)
-        is_known = isinstance(first, list) and isinstance(last, list)
+        is_fixed = isinstance(first, list) and isinstance(last, list)
         dropped = [axis for axis, step in enumerate(steps) if step == 0]
-        flags = [1 if is_known else -1] * len(axes)
+        flags = [1 if is_fixed else -1] * len(axes)
         x = emit(
             "slice",
             input=x,

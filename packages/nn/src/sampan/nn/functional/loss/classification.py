@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from sampan.core import Tensor, ops
-from sampan.core.arguments import as_axis, as_int, as_number, require_choice, require_tensors
+from sampan.core.arguments import as_axis, as_count, as_number, require_choice, require_tensors
 from sampan.core.dispatch.shape_inference import shapes_match
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.shape import broadcast_like, reshape_like
@@ -156,7 +156,7 @@ def cross_entropy(
     """
     op = "cross_entropy"
     axis = _class_axis(op, input, label, weight, axis)
-    ignore_index = as_int(op, "ignore_index", ignore_index)
+    ignore_index = as_count(op, "ignore_index", ignore_index)
     if (
         reduction == "mean"
         and use_softmax
@@ -226,7 +226,7 @@ def nll_loss(
     """
     op = "nll_loss"
     axis = _class_axis(op, input, label, weight, 1)
-    ignore_index = as_int(op, "ignore_index", ignore_index)
+    ignore_index = as_count(op, "ignore_index", ignore_index)
     scores, plain = _classes_last(input, axis), _plain_label(op, input, label, axis)
     each = -loss.pick_class(scores, plain, ignore_index)
     weight = None if weight is None else weight.detach()
