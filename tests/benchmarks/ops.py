@@ -21,7 +21,7 @@ import numpy as np
 ROUNDS, SECONDS_PER_ROUND = 2, 0.03
 # Ops that read no elements, and fused or channels-last forms, which whole models time.
 NEEDS_NO_ROW = (
-    r"check|derive_key|idle_\w+|is_empty|move|numel|pad_positions|rank|sealed|time_steps|"
+    r"check|derive_key|idle_\w+|is_empty|move|numel|pad_positions|rank|scale_size|sealed|time_steps|"
     r"\w+_last|accumulate_map|activated_linear|\w+_chain|sum_map_like"
 )
 
