@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/vector_types.h"
 
 namespace sampan {
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu/copy.h"
+#include "cpu/simd/vector_types.h"
 #include "runtime/kernel.h"
 #include "runtime/parallel.h"
 
