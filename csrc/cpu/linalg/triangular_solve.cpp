@@ -13,9 +13,7 @@ T dot(const T* x, const T* y, int64_t length) {
   Vector<T> sums = {};
   for_each_vector_of<T>(
       length, [&](int64_t k, auto lanes) { sums += load(x + k, lanes) * load(y + k, lanes); });
-  T total = 0;
-  for (int lane = 0; lane < kLanesOf<T>; ++lane) total += sums[lane];
-  return total;
+  return sum_lanes(sums);
 }
 
 // Overwrites `width` columns of the right sides, whose rows lie `stride` apart.

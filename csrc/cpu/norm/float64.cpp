@@ -57,10 +57,7 @@ std::array<double, 2> sum_pairs(int64_t length, const auto& terms) {
     const auto [first, second] = terms(i, lanes);
     sums[0] += first, sums[1] += second;
   });
-  std::array<double, 2> totals{};
-  for (int lane = 0; lane < kLanesOf<double>; ++lane)
-    totals[0] += sums[0][lane], totals[1] += sums[1][lane];
-  return totals;
+  return {sum_lanes(sums[0]), sum_lanes(sums[1])};
 }
 
 // The means of a group's distances from `centre`, and of their squares.

@@ -157,17 +157,39 @@ inline DoubleVec to_floats(LongVec n) {
   return std::bit_cast<DoubleVec>(n + std::bit_cast<int64_t>(kOffset)) - kOffset;
 }
 
-// Halves go to the even neighbor.
-template <FloatSimd V>
+// In the order of x86's codes. Halves go to the even neighbor.
+enum class Rounding { kNearest, kDown, kUp, kTowardZero };
+
+template <Rounding kMode = Rounding::kNearest, FloatSimd V>
 V round(V x) {
+#if defined(__AVX2__)
+  constexpr int kCode = static_cast<int>(kMode) | _MM_FROUND_NO_EXC;
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec>) return _mm512_maskz_roundscale_ps(0xffff, x, kCode);
+  if constexpr (std::is_same_v<V, DoubleVec>) return _mm512_maskz_roundscale_pd(0xff, x, kCode);
+#else
+  if constexpr (std::is_same_v<V, Vec>) return _mm256_round_ps(x, kCode);
+  if constexpr (std::is_same_v<V, DoubleVec>) return _mm256_round_pd(x, kCode);
+#endif
+#else
+  if constexpr (kMode == Rounding::kUp) return -round<Rounding::kDown>(-x);
+  if constexpr (kMode == Rounding::kTowardZero)
+    return with_sign_of(x, round<Rounding::kDown>(abs(x)));
   constexpr ElementOf<V> kWhole = 1 / std::numeric_limits<ElementOf<V>>::epsilon();
-  return abs(x) < kWhole ? with_sign_of(x, (abs(x) + kWhole) - kWhole) : x;
+  const V nearest = abs(x) < kWhole ? with_sign_of(x, (abs(x) + kWhole) - kWhole) : x;
+  return kMode == Rounding::kNearest ? nearest : nearest > x ? nearest - 1 : nearest;
+#endif
 }
 
 template <FloatSimd V>
 V floor(V x) {
-  const V nearest = round(x);
-  return nearest > x ? nearest - 1 : nearest;
+  return round<Rounding::kDown>(x);
+}
+
+inline double sum_lanes(DoubleVec x) {
+  double total = 0;
+  for (int lane = 0; lane < kLanesOf<double>; ++lane) total += x[lane];
+  return total;
 }
 
 // The lower and the upper lanes, in float64.
