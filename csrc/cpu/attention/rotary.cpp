@@ -1,6 +1,4 @@
 // Rotary position embeddings.
-#include <functional>
-
 #include "cpu/copy.h"
 #include "cpu/half/registers.h"
 #include "cpu/strided_loop.h"
@@ -14,15 +12,24 @@ template <class T>
 [[gnu::flatten]] void rotate_halves(const T* x, const float* sin, const float* cos, T* y,
                                     int64_t size, bool is_transposed) {
   const int64_t half = size / 2;
-  const auto rotate = [=](int64_t own, int64_t other, const auto& add) {
-    const float* const sines = sin + (is_transposed ? other : own);
-    store_parts<Ties::kToEven>(y + own, half, [=](int64_t i, auto lanes) {
-      return add(load_wide(x + own + i, lanes) * load(cos + own + i, lanes),
-                 load_wide(x + other + i, lanes) * load(sines + i, lanes));
-    });
+  const int64_t low = is_transposed ? half : 0, high = half - low;
+  const auto rotate = [=](int64_t i, auto lanes) {
+    const Vec first = load_wide(x + low + i, lanes), second = load_wide(x + high + i, lanes);
+    return std::array{first * load(cos + low + i, lanes) - second * load(sin + i, lanes),
+                      second * load(cos + high + i, lanes) + first * load(sin + half + i, lanes)};
   };
-  rotate(is_transposed ? half : 0, is_transposed ? 0 : half, std::minus<>{});
-  rotate(is_transposed ? 0 : half, is_transposed ? half : 0, std::plus<>{});
+  int64_t done = 0;
+  if constexpr (Half<T>) {
+    for (; done + kHalfStep <= half; done += kHalfStep) {
+      const auto a = rotate(done, Part<0>{}), b = rotate(done, Part<1>{});
+      store_step(y + low + done, a[0], b[0]), store_step(y + high + done, a[1], b[1]);
+    }
+  }
+  for_each_vector(half - done, [=](int64_t i, auto lanes) {
+    const auto [first, second] = rotate(done + i, lanes);
+    store_narrow(y + low + done + i, first, lanes),
+        store_narrow(y + high + done + i, second, lanes);
+  });
 }
 
 template <class T>

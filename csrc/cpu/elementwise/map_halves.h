@@ -27,10 +27,13 @@ template <Half T, class Function, size_t... kInput>
   const Function function = *static_cast<const Function*>(erased);
   const T* const in[] = {static_cast<const T*>(inputs[kInput])...};
   const int64_t masks[] = {shared_masks[kInput]...};
-  for (int64_t at = 0; at < count; at += kHalfStep) {
+  const auto compute = [&](int64_t at) {
     const std::array<Vec, 2> x[] = {load_step(in[kInput] + (at & masks[kInput]))...};
-    store_step(static_cast<T*>(output) + at, function(x[kInput][0]...), function(x[kInput][1]...));
-  }
+    return std::array{function(x[kInput][0]...), function(x[kInput][1]...)};
+  };
+  for_each_step<T>(count, compute, [=](int64_t at, Vec first, Vec second) {
+    store_step(static_cast<T*>(output) + at, first, second);
+  });
 }
 
 template <size_t N, Half T, class Function>

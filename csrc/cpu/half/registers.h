@@ -130,18 +130,24 @@ template <Half T>
   constexpr int64_t kLower = 0x0d0c090805040100, kUpper = 0x0f0e0b0a07060302;
   constexpr __m256i kParts{kLower, kUpper, kLower, kUpper};
   constexpr std::integral_constant<int, kLanes> kWhole;
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    const __m256i a = _mm256_shuffle_epi8(__m256i(value(i, kWhole)), kParts);
-    const __m256i b = _mm256_shuffle_epi8(__m256i(value(i + kLanes, kWhole)), kParts);
-    const __m256i lower = _mm256_unpacklo_epi64(a, b), upper = _mm256_unpackhi_epi64(a, b);
-    const __m256i is_even = _mm256_andnot_si256(upper, _mm256_set1_epi16(1));
-    const __m256i carry = _mm256_srli_epi16(_mm256_subs_epu16(lower, is_even), 15);
-    // Saturating, without and with a sign, keeps a NaN of all ones from wrapping around to zero.
-    const __m256i rounded = _mm256_max_epi16(_mm256_adds_epu16(upper, carry), upper);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(y + i), _mm256_permute4x64_epi64(rounded, 0xd8));
-  }
-  for (; i < count; i += kLanes) {
+  const int64_t whole = count / kHalfStep * kHalfStep;
+  const auto compute = [&](int64_t i) __attribute__((always_inline)) {
+    return std::array<Vec, 2>{value(i, kWhole), value(i + kLanes, kWhole)};
+  };
+  for_each_step<BFloat16>(
+      whole, compute, [&](int64_t i, Vec first, Vec second) __attribute__((always_inline)) {
+        const __m256i a = _mm256_shuffle_epi8(__m256i(first), kParts);
+        const __m256i b = _mm256_shuffle_epi8(__m256i(second), kParts);
+        const __m256i lower = _mm256_unpacklo_epi64(a, b), upper = _mm256_unpackhi_epi64(a, b);
+        const __m256i is_even = _mm256_andnot_si256(upper, _mm256_set1_epi16(1));
+        const __m256i carry = _mm256_srli_epi16(_mm256_subs_epu16(lower, is_even), 15);
+        // Saturating, without and with a sign, keeps a NaN of all ones from wrapping around to
+        // zero.
+        const __m256i rounded = _mm256_max_epi16(_mm256_adds_epu16(upper, carry), upper);
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(y + i),
+                            _mm256_permute4x64_epi64(rounded, 0xd8));
+      });
+  for (int64_t i = whole; i < count; i += kLanes) {
     const int64_t lanes = std::min<int64_t>(kLanes, count - i);
     store_narrow(y + i, value(i, lanes), lanes);
   }
@@ -241,13 +247,16 @@ template <class T>
 template <Ties kTies, class T>
 [[gnu::always_inline]] inline void store_parts(T* y, int64_t count, const auto& value) {
   if constexpr (Half<T>) {
-    int64_t i = 0;
-    for (; i + kHalfStep <= count; i += kHalfStep) {
-      const Vec first = value(i, Part<0>{});
-      store_step<kTies>(y + i, first, value(i, Part<1>{}));
-    }
+    const int64_t whole = count / kHalfStep * kHalfStep;
+    const auto compute = [&](int64_t i) __attribute__((always_inline)) {
+      return std::array<Vec, 2>{value(i, Part<0>{}), value(i, Part<1>{})};
+    };
+    for_each_step<T>(whole, compute,
+                     [=](int64_t i, Vec first, Vec second) __attribute__((always_inline)) {
+                       store_step<kTies>(y + i, first, second);
+                     });
 #pragma GCC unroll 1
-    for (; i < count; i += kLanes) {
+    for (int64_t i = whole; i < count; i += kLanes) {
       const int64_t lanes = std::min<int64_t>(kLanes, count - i);
       store_narrow(y + i, value(i, lanes), lanes);
     }

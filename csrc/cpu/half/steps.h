@@ -54,6 +54,23 @@ void store_step(BFloat16* y, Vec even, Vec odd) {
   std::memcpy(y, &rounded, sizeof rounded);
 }
 
+// Calls `store(offset, first, second)` with the two vectors of `compute(offset)`, for each step of
+// `count`, which is a multiple of them. Rounding to bfloat16 takes a chain of operations, which
+// would hold up the next step's while it waited for its own. So it lags by a step.
+template <Half T>
+[[gnu::always_inline]] inline void for_each_step(int64_t count, const auto& compute,
+                                                 const auto& store) {
+  constexpr int64_t kLag = std::is_same_v<T, BFloat16> ? kHalfStep : 0;
+  Vec first{}, second{};
+  for (int64_t at = 0; at < count; at += kHalfStep) {
+    const auto [a, b] = compute(at);
+    if (!kLag) store(at, a, b);
+    if (kLag && at) store(at - kLag, first, second);
+    first = a, second = b;
+  }
+  if (kLag && count) store(count - kLag, first, second);
+}
+
 // A float32 operand, made fit for that.
 inline float with_plain_nan(float x) { return x != x ? __builtin_nanf("") : x; }
 
