@@ -14,6 +14,8 @@ namespace {
 
 // Rows shorter than this are not worth a call to memcpy.
 constexpr int64_t kShortRow = 12, kLongRow = 1024;
+// Such rows are copied this many at a time, by columns, if they lie close together.
+constexpr int64_t kBand = 128;
 
 // The types that are shuffled in vectors: of four bytes, and of two, of which 128 bits are enough.
 template <class T>
@@ -99,6 +101,7 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
     } else if (from_step == -1 && to_step == 1) {
       return void(std::reverse_copy(from + 1 - length, from + 1, to));
     }
+#pragma GCC unroll 4
     for (int64_t i = 0; i < length; ++i, from += from_step, to += to_step) *to = *from;
   }
 }
@@ -224,6 +227,17 @@ void copy_elements(const Array& source, const Array& target) {
     if (from_step == 1 && to_step == 1 && length >= kShortRow) {
       return copy_dense_rows(from + offsets[0], from_stride * int64_t{sizeof(T)}, to + offsets[1],
                              to_stride * int64_t{sizeof(T)}, rows, length * sizeof(T));
+    }
+    if (length < kShortRow && length < rows &&
+        std::max(std::abs(from_stride), std::abs(to_stride)) * sizeof(T) <= 2 * kAlignment) {
+      for (int64_t top = 0; top < rows; top += kBand) {
+        for (int64_t column = 0; column < length; ++column) {
+          copy_row(from + offsets[0] + top * from_stride + column * from_step, from_stride,
+                   to + offsets[1] + top * to_stride + column * to_step, to_stride,
+                   std::min(kBand, rows - top));
+        }
+      }
+      return;
     }
     for (int64_t row = 0; row < rows; ++row) {
       copy_row(from + offsets[0] + row * from_stride, from_step, to + offsets[1] + row * to_stride,

@@ -10,6 +10,8 @@ namespace {
 
 // Threads start on a multiple of this, so that they share no cache line of the output.
 constexpr int64_t kSplit = 64;
+// Rows shorter than this, such as those of coordinates, are quicker to copy by columns.
+constexpr int64_t kTinyRow = 8;
 
 const void* element(const void* first, int64_t index, DType dtype) {
   return static_cast<const char*>(first) + index * item_size(dtype);
@@ -23,9 +25,15 @@ void run_joining_rows(MapBlock block, std::span<const Array> inputs, DType outpu
   const auto joins = [&](const MapBlock::Input& input) {
     return input.row_stride == 0 || (input.row_stride == block.length && !input.is_repeated);
   };
-  if (block.length > kShortRow || block.rows * block.length < 4 * kLongRow ||
-      !std::ranges::all_of(block.inputs, joins)) {
+  if (block.length > kShortRow || block.rows * block.length < 4 * kLongRow)
     return loop(block, function);
+  if (!std::ranges::all_of(block.inputs, joins)) {
+    // Copies make any rows adjacent. Half precision is already on its way to such tiles.
+    const auto is_narrow = [](const Array& x) { return is_half(x.dtype); };
+    const bool copies = block.length <= kTinyRow / 2 && !is_half(output_dtype) &&
+                        std::ranges::none_of(inputs, is_narrow);
+    return copies ? for_each_tile(block, inputs, output_dtype, loop, function)
+                  : loop(block, function);
   }
   const int64_t joined = kLongRow / block.length / kLanes * kLanes;
   MapBlock wide{block.inputs, block.output, block.rows / joined, block.length * joined};
@@ -133,6 +141,17 @@ struct Buffering {
         std::memcpy(buffer, from, 16), std::memcpy(buffer + bytes - 16, from + bytes - 16, 16);
       }
       return;
+    }
+    if (!widen && length < kTinyRow && rows > length) {
+      return visit_item_size(dtype, [&, input]<class T> {
+        for (int64_t column = 0; column < length; ++column) {
+          const T* const from =
+              static_cast<const T*>(input.first) + (input.is_repeated ? 0 : column);
+          T* const to = reinterpret_cast<T*>(buffer) + column;
+#pragma GCC unroll 4
+          for (int64_t row = 0; row < rows; ++row) to[row * length] = from[row * input.row_stride];
+        }
+      });
     }
     for (int64_t row = 0; row < rows; ++row, buffer += length * size) {
       const void* source = element(input.first, row * input.row_stride, dtype);

@@ -87,9 +87,33 @@ struct VectorLoops {
     return x[0];
   }
 
+  // Does that to kLanes rows at once, in the same order, with a row in each lane.
+  static Vec fold_short_rows(const Source* x, int64_t length) {
+    Vec columns[kLanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) columns[i] = load(x + i * length);
+    transpose_square(columns);
+#pragma GCC unroll 4
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+#pragma GCC unroll 8
+      for (int i = 0; i < distance; ++i) {
+        if (i + distance < length) columns[i] = combine(columns[i], columns[i + distance]);
+      }
+    }
+    return combine(splat(kIdentity), columns[0]);
+  }
+
   static void dense(const void* source, int64_t rows, int64_t length, void* out) {
     const Source* x = static_cast<const Source*>(source);
-    for (int64_t row = 0; row < rows; ++row, x += length) {
+    int64_t row = 0;
+    if constexpr (std::is_same_v<V, Vec>) {
+      // Each load reads on into the next rows, so the last rows are left to the loop below.
+      for (; length < kLanes && (rows - row - kLanes + 1) * length >= kLanes;
+           row += kLanes, x += kLanes * length) {
+        store(static_cast<T*>(out) + row, fold_short_rows(x, length));
+      }
+    }
+    for (; row < rows; ++row, x += length) {
       V total = splat<V>(kIdentity);
       int64_t at = 0;
       for (; at + 8 * kWidth <= length; at += 8 * kWidth) {
