@@ -35,27 +35,31 @@ constexpr auto hardtanh_grad = [](const Attributes& attributes) {
 };
 
 constexpr auto softshrink = [](const Attributes& attributes) {
-  const float limit = attributes.real("threshold");
-  return [=](Vec x) { return x - min(splat(limit), max(splat(-limit), x)); };
+  return [limit = attributes.real("threshold")]<class V>(V x) {
+    return x - min(splat<V>(limit), max(splat<V>(-limit), x));
+  };
 };
 
 constexpr auto softshrink_grad = [](const Attributes& attributes) {
-  const float limit = attributes.real("threshold");
-  return [=](Vec grad, Vec x) { return abs(x) > limit ? grad : Vec{}; };
+  return [limit = attributes.real("threshold")]<class V>(V grad, V x) {
+    return abs(x) > splat<V>(limit) ? grad : V{};
+  };
 };
 
 constexpr auto hardsigmoid = [](const Attributes& attributes) {
-  const float slope = attributes.real("slope"), offset = attributes.real("offset");
-  return [=](Vec x) { return min(splat(1), max(Vec{}, x * slope + offset)); };
+  return [slope = attributes.real("slope"), offset = attributes.real("offset")]<class V>(V x) {
+    return min(splat<V>(1), max(V{}, x * splat<V>(slope) + splat<V>(offset)));
+  };
 };
 
 constexpr auto hardsigmoid_grad = [](const Attributes& attributes) {
-  const float slope = attributes.real("slope");
-  return [=](Vec grad, Vec out) { return (out > 0) & (out < 1) ? grad * slope : Vec{}; };
+  return [slope = attributes.real("slope")]<class V>(V grad, V out) {
+    return (out > 0) & (out < 1) ? grad * splat<V>(slope) : V{};
+  };
 };
 
-constexpr auto hardswish_grad = [](Vec grad, Vec x) {
-  return x <= -3.0f ? Vec{} : x >= 3.0f ? grad : grad * (x * (1.0f / 3) + 0.5f);
+constexpr auto hardswish_grad = []<class V>(V grad, V x) {
+  return x <= -3 ? V{} : x >= 3 ? grad : grad * (x * splat<V>(1.0 / 3) + 0.5f);
 };
 
 constexpr auto elu = [](const Attributes& attributes) {
@@ -144,12 +148,12 @@ const Registration kRegistrations[] = {
     {"leaky_relu_grad", parametric_kernel<2, Floats>(leaky_relu_grad)},
     {"hardtanh", parametric_kernel<1, Floats>(hardtanh)},
     {"hardtanh_grad", parametric_kernel<2, Floats>(hardtanh_grad)},
-    {"softshrink", parametric_kernel<1>(softshrink)},
-    {"softshrink_grad", parametric_kernel<2>(softshrink_grad)},
-    {"hardsigmoid", parametric_kernel<1>(hardsigmoid)},
-    {"hardsigmoid_grad", parametric_kernel<2>(hardsigmoid_grad)},
-    {"hardswish", map_kernel<1>(hardswish)},
-    {"hardswish_grad", map_kernel<2>(hardswish_grad)},
+    {"softshrink", parametric_kernel<1, Floats>(softshrink)},
+    {"softshrink_grad", parametric_kernel<2, Floats>(softshrink_grad)},
+    {"hardsigmoid", parametric_kernel<1, Floats>(hardsigmoid)},
+    {"hardsigmoid_grad", parametric_kernel<2, Floats>(hardsigmoid_grad)},
+    {"hardswish", map_kernel<1, Floats>(hardswish)},
+    {"hardswish_grad", map_kernel<2, Floats>(hardswish_grad)},
     {"elu", parametric_kernel<1, Float32, kComputeGrain>(elu)},
     {"elu_grad", parametric_kernel<2, Float32, kComputeGrain>(elu_grad)},
     {"softplus", parametric_kernel<1, Float32, kComputeGrain>(softplus)},

@@ -6,17 +6,15 @@ namespace sampan {
 namespace {
 
 constexpr auto huber_loss = [](const Attributes& attributes) {
-  const float delta = attributes.real("delta");
-  return [=](Vec input, Vec label) {
-    const Vec error = abs(input - label), near = min(splat(delta), error);
+  return [delta = attributes.real("delta")]<class V>(V input, V label) {
+    const V error = abs(input - label), near = min(splat<V>(delta), error);
     return near * (error - 0.5f * near);
   };
 };
 
 constexpr auto huber_loss_grad = [](const Attributes& attributes) {
-  const float delta = attributes.real("delta");
-  return [=](Vec grad, Vec input, Vec label) {
-    return grad * min(splat(delta), max(splat(-delta), input - label));
+  return [delta = attributes.real("delta")]<class V>(V grad, V input, V label) {
+    return grad * min(splat<V>(delta), max(splat<V>(-delta), input - label));
   };
 };
 
@@ -50,8 +48,8 @@ constexpr auto binary_cross_entropy_grad = [](Vec grad, Vec input, Vec label) {
 };
 
 const Registration kRegistrations[] = {
-    {"huber_loss", parametric_kernel<2>(huber_loss)},
-    {"huber_loss_grad", parametric_kernel<3>(huber_loss_grad)},
+    {"huber_loss", parametric_kernel<2, Floats>(huber_loss)},
+    {"huber_loss_grad", parametric_kernel<3, Floats>(huber_loss_grad)},
     {"sigmoid_cross_entropy", transcendental<2, Float32>(sigmoid_cross_entropy)},
     {"sigmoid_cross_entropy_grad", transcendental<3, Float32>(sigmoid_cross_entropy_grad)},
     {"binary_cross_entropy", {binary_cross_entropy, Float32::all_operands}},
