@@ -77,7 +77,7 @@ void convert_all<float, BFloat16>(const void* source, void* target, int64_t coun
 }
 #endif
 
-// Before AVX-512 no instruction converts vectors to int64, but most values fit in an int32.
+// Before AVX-512 no instruction converts vectors to or from int64, but most values fit in an int32.
 template <>
 void convert_all<float, int64_t>(const void* source, void* target, int64_t count) {
   const float* from = static_cast<const float*>(source);
@@ -89,6 +89,18 @@ void convert_all<float, int64_t>(const void* source, void* target, int64_t count
     std::memcpy(to + i, &wide, sizeof wide);
   }
   for (; i < count; ++i) to[i] = convert<int64_t>(from[i]);
+}
+
+template <>
+void convert_all<int64_t, float>(const void* source, void* target, int64_t count) {
+  const int64_t* from = static_cast<const int64_t*>(source);
+  float* __restrict to = static_cast<float*>(target);
+  uint64_t excess = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    to[i] = static_cast<int32_t>(from[i]);
+    excess |= static_cast<uint64_t>(from[i]) - INT32_MIN;
+  }
+  if (excess >> 32) std::copy_n(from, count, to);
 }
 
 struct ConversionTable {

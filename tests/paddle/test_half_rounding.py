@@ -232,3 +232,40 @@ def test_an_update_is_that_of_float32(name, shape, dtype):
         stepper.apply_gradients([(param, normal(dtype, *shape, seed=1).astype(own))])
         results.append(param)
     assert_rounded(*results, dtype, 1e-7)
+
+
+def every_value(dtype):
+    return paddle.arange(-(2**15), 2**15).astype("int16").view(dtype)
+
+
+@pytest.mark.parametrize("function", [paddle.floor_divide, paddle.remainder])
+def test_division_of_every_value_is_that_of_float32(function, dtype):
+    x = every_value(dtype)
+    for y in (x.roll(700), x.roll(-5000), x.roll(2**15 + 1), paddle.full_like(x, 0.3)):
+        wanted = function(x.astype("float32"), y.astype("float32")).astype(dtype)
+        np.testing.assert_array_equal(wide(function(x, y)), wide(wanted))
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_every_value_sorts_as_in_float32(descending, dtype):
+    x = every_value(dtype)
+    orders = [each.argsort(descending=descending, stable=True) for each in (x, x.astype("float32"))]
+    np.testing.assert_array_equal(*(order.numpy() for order in orders))
+
+
+@pytest.mark.parametrize("shape", [(3, 300), (2, 30, 270), (40, 5)])
+def test_the_gradient_of_a_running_product(shape, dtype):
+    factors = normal("float32", *shape) * 0.02 + 1
+    factors[0, -2] = 0
+    seed, gradients = normal(dtype, *shape, seed=9).abs(), []
+    for own in (dtype, "float32", "float64"):
+        x = factors.astype(dtype).astype(own)
+        x.stop_gradient = False
+        gradients += map(wide, paddle.grad(x.cumprod(1), x, seed.astype(own)))
+    np.testing.assert_allclose(gradients[0], gradients[2], rtol=2 * paddle.finfo(dtype).eps)
+    np.testing.assert_allclose(gradients[1], gradients[2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1,), (23,), (20000,), (3, 47)])
+def test_dot_products(shape, dtype):
+    assert_like_float64(paddle.dot, [normal(dtype, *shape, seed=i) for i in (1, 2)], dtype)

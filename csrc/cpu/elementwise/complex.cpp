@@ -52,6 +52,16 @@ template <Vec (&kFunction)(Parts)>
   });
 }
 
+// GCC would negate the imaginary parts one at a time.
+void conjugate(const MapBlock& block, const void*) {
+  const IntVec signs = lane_indices() << 31;
+  const float* const x = static_cast<const float*>(block.inputs[0].first);
+  for_each_vector(2 * block.length,
+                  [=, out = static_cast<float*>(block.output)](int64_t at, auto lanes) {
+                    store(out + at, Vec(IntVec(load(x + at, lanes)) ^ signs), lanes);
+                  });
+}
+
 // For ops whose last input is complex, and any other float32.
 template <MapLoop kLoop>
 constexpr Kernel dense_kernel() {
@@ -71,7 +81,7 @@ constexpr auto multiply = [](C x, C y) {
 
 const Registration kRegistrations[] = {
     {"complex", scalar_kernel<C, float, float>([](float x, float y) { return C{x, y}; })},
-    {"conj", scalar_kernel<C, C>([](C z) { return C{z.real, -z.imag}; })},
+    {"conj", dense_kernel<conjugate>()},
     {"abs", dense_kernel<to_real<magnitude>>()},
     {"abs_grad", dense_kernel<abs_grad>()},
     {"angle", dense_kernel<to_real<angle>>()},

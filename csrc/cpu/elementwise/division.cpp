@@ -5,7 +5,7 @@
 // the operands are very large, and such lanes are done one by one.
 #include <cmath>
 
-#include "cpu/elementwise/map.h"
+#include "cpu/half/bits.h"
 #include "cpu/simd/vector_math.h"
 
 namespace sampan {
@@ -64,10 +64,27 @@ struct Division {
   }
 };
 
+// For operands with the 11 bits of half precision, float32 does what float64 does above.
+template <bool kRemainder>
+struct HalfDivision {
+  [[gnu::noinline]] static Vec widely(Vec x, Vec y) { return Division<kRemainder>{}(x, y); }
+
+  Vec operator()(Vec x, Vec y) const {
+    const Vec ratio = x / y, quotient = floor(ratio);
+    const IntVec underflows = (ratio == 0) & (x != 0);
+    if (any(underflows | ~((abs(ratio) < 0x1p12f) & (abs(y) < 0x1p100f)))) return widely(x, y);
+    return kRemainder ? with_sign_of(y, abs(x - quotient * y)) : quotient;
+  }
+};
+
 template <bool kRemainder>
 constexpr Kernel division() {
   using Divisible = Types<float, int64_t, int32_t>;
   const auto run = [](const Call& call) {
+    if (const DType dtype = call.outputs[0].dtype;
+        is_half(dtype) && all_have_dtype(call.inputs, dtype)) {
+      return map<2>(call, HalfDivision<kRemainder>{});
+    }
     map<2, Divisible, kComputeGrain>(call, Division<kRemainder>{});
   };
   return {run, Divisible::all_operands};

@@ -26,7 +26,7 @@ constexpr auto exponent = [](Vec x) {
   return (field == 0) | (field == 255) ? Vec{} : to_floats(field - 126 - (is_subnormal & 24));
 };
 
-constexpr auto ldexp = [](Vec x, Vec power) {
+[[gnu::noinline]] Vec ldexp_by_two_factors(Vec x, Vec power) {
   const Vec half = floor(power * 0.5f), rest = power - half;
   const IntVec is_plain = (abs(power) <= 252) & (power == round(power));
   const auto two_to = [&](Vec n) {
@@ -35,6 +35,12 @@ constexpr auto ldexp = [](Vec x, Vec power) {
     return any(~is_plain) ? is_plain ? exact : pow(splat(2), n) : exact;
   };
   return x * two_to(half) * two_to(rest);
+}
+
+constexpr auto ldexp = [](Vec x, Vec power) {
+  const Vec whole = round(min(splat(127), max(splat(-126), power)));
+  if (any(whole != power)) return ldexp_by_two_factors(x, power);
+  return x * detail::power_of_two(__builtin_convertvector(whole, IntVec));
 };
 
 void signbit(const Call& call) {
@@ -111,7 +117,7 @@ bool has_one_shape(const Call& call) {
 const Registration kRegistrations[] = {
     {"nextafter", in_place([](const Call& call) { map<2, Floats>(call, nextafter); }, is_not_half)},
     {"exponent", map_kernel<1>(exponent)},
-    {"ldexp", transcendental<2, Float32>(ldexp)},
+    {"ldexp", map_kernel<2>(ldexp)},
     {"signbit", {signbit, Floats::all_inputs}},
     {"isclose", {[](const Call& call) { compare(call, call.outputs[0]); }, Floats::all_inputs}},
     {"allclose", {allclose, has_one_shape}},

@@ -7,6 +7,7 @@
 #include "cpu/gemm/bfloat16/product.h"
 #include "cpu/gemm/half_gemv.h"
 #include "cpu/gemm/pack.h"
+#include "cpu/half/registers.h"
 
 namespace sampan {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 constexpr int64_t kThin = 8;
 // From this many rows, the tile unit repays a float32 copy of a float16 right operand.
 constexpr int64_t kTileUnitRows = 64;
+// Bounds the rounding error of long sums.
+constexpr int64_t kSlice = 512 * kLanes;
 
 template <class T>
 void pack_rows(const Rows<T> b, const BlockRange block, float* panels) {
@@ -71,7 +74,6 @@ void multiply_by_column_major(const Matrix& a, const Rows<T> b, float* sums) {
     };
     return gemm(a, b.rows, pack, {sums, b.rows});
   }
-  constexpr int64_t kSlice = 512 * kLanes;  // Bounds the rounding error of long sums.
   parallel_for(b.rows, kProductGrain / 8 / b.columns, [&](int64_t begin, int64_t end) {
     for (int64_t i = 0; i < a.rows; ++i) std::fill_n(sums + i * b.rows + begin, end - begin, 0);
     // Memory delivers a few long streams faster than many short ones.
@@ -134,12 +136,33 @@ Array for_each_product(const Array& x, const Array& y, const Dims& batch, const 
   return sums;
 }
 
+template <class T>
+[[gnu::flatten]] float dot(const T* x, const T* y, int64_t length) {
+  float total = 0;
+  for (int64_t start = 0; start < length; start += kSlice) {
+    Vec sum = {}, other = {};
+    for_each_part<T>(std::min(kSlice, length - start), [&](int64_t i, auto lanes) {
+      // Two sums take turns, so that neither waits for itself.
+      sum = std::exchange(other,
+                          sum + load_wide(x + start + i, lanes) * load_wide(y + start + i, lanes));
+    });
+    total += sum_lanes(sum + other);
+  }
+  return total;
+}
+
 // Returns the float32 products of matrices whose leading axes broadcast to `batch`.
 Array product(const Array& x, const Array& y, const Dims& batch) {
   const int64_t m = rows_of(x), depth = rows_of(y), n = y.shape.back();
   if (n <= kThin && m > n) return transposed(product(transposed(y), transposed(x), batch));
 
   const int down = batch.size(), across = down + 1;
+  if (m * n == 1 && x.strides.back() == 1 && transposed(y).strides.back() == 1) {
+    return for_each_product(x, y, batch, [&](const Array& a, const Array& b, float* sum) {
+      *sum = y.dtype == DType::kFloat16 ? dot(a.data<Float16>(), b.data<Float16>(), depth)
+                                        : dot(a.data<BFloat16>(), b.data<BFloat16>(), depth);
+    });
+  }
   if constexpr (bfloat16::kIsBuilt) {
     if (y.dtype == DType::kBFloat16 && m > kThin && bfloat16::suits(m, depth, n)) {
       return for_each_product(x, y, batch, [&](const Array& a, const Array& b, float* sums) {
@@ -175,6 +198,11 @@ void matmul(const Call& call) {
   Dims batch;
   while (batch.size() < std::max(x.rank(), y.rank()) - 2) {
     batch.push_back(call.outputs[0].shape[batch.size()]);
+  }
+  if (rows_of(y) == 1) {
+    // An outer product has no sums to keep in float32. They would start from a positive zero.
+    const Array out = *call.outputs[0].reshaped(matrices(batch, rows_of(x), y.shape.back()));
+    return map<2>(std::array{x, y}, out, [](Vec a, Vec b) { return a * b + 0.0f; });
   }
   cast(product(x, y, batch), call.outputs[0]);
 }

@@ -37,6 +37,9 @@ void map_bits(const Call& call, Function function) {
 // Magnitudes are in the order of their bits, and NaN lies beyond infinity.
 template <Half T>
 inline constexpr int16_t kInfinityBits = std::is_same_v<T, Float16> ? 0x7c00 : 0x7f80;
+inline int16_t infinity_bits(DType dtype) {
+  return dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
+}
 inline int16_t magnitude_bits(int16_t x) { return x & INT16_MAX; }
 
 }  // namespace sampan

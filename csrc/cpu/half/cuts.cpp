@@ -10,9 +10,11 @@ int batch(const Call&) { return 1; }
 int planes(const Call&) { return 2; }
 
 constexpr Cut kCuts[] = {
-    {"cumprod", before_axis, "x"},      {"cumprod_grad", before_axis, "xxx"},
-    {"unpool", planes, "xxl"},          {"grid_sample", batch, "xx"},
-    {"grid_sample_grad", batch, "xlx"}, {"grid_sample_grid_grad", batch, "xxx"},
+    {"cumprod", before_axis, "x"},
+    {"unpool", planes, "xxl"},
+    {"grid_sample", batch, "xx"},
+    {"grid_sample_grad", batch, "xlx"},
+    {"grid_sample_grid_grad", batch, "xxx"},
 };
 
 }  // namespace

@@ -147,7 +147,16 @@ void gather(const Indexer& indexer, const T* x, T* out) {
     const T* source = x + base;
     T* __restrict target = out + first;
     if (indexer.inner() == 1) {
-      for (int64_t i = 0; i < picks; ++i) target[i] = source[offsets[i]];
+      // GCC would move elements of two bytes into vectors one by one, which takes twice as long.
+      int64_t i = 0;
+      if constexpr (std::is_same_v<T, uint16_t>) {
+        for (; i + 4 <= picks; i += 4) {
+          uint64_t word = 0;
+          for (int k = 0; k < 4; ++k) word |= uint64_t{source[offsets[i + k]]} << 16 * k;
+          std::memcpy(target + i, &word, sizeof word);
+        }
+      }
+      for (; i < picks; ++i) target[i] = source[offsets[i]];
       return;
     }
     const RowPrefetcher prefetch(indexer.run * sizeof(T));
@@ -392,8 +401,7 @@ void reduce_at(const Call& call) {
   const Scattering scattering(call, std::span(kAxes, call.inputs[0].rank()));
   const std::string_view ufunc = call.attributes.text("ufunc");
   if (const DType dtype = scattering.out.dtype; is_half(dtype)) {
-    const int infinity =
-        dtype == DType::kFloat16 ? kInfinityBits<Float16> : kInfinityBits<BFloat16>;
+    const int infinity = infinity_bits(dtype);
     return scattering.run<int16_t>([=, flip = ufunc == "maximum" ? 0 : -1](int old, int x) {
       if (magnitude_bits(old) > infinity) [[unlikely]]
         return old;

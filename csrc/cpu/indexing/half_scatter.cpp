@@ -16,7 +16,9 @@ struct Chains {
     // Only the picked rows' entries are ever touched.
     const Scratch<int64_t> firsts(rows);
     const int64_t count = std::ssize(picks);
-    for (int64_t i = 0; i < count; ++i) next[i] = picks[i] / length, firsts[next[i]] = kNone;
+    // A division of integers would cost as much as a short row's sum.
+    const double inverse = 1.0 / length;
+    for (int64_t i = 0; i < count; ++i) next[i] = picks[i] * inverse + 0.5, firsts[next[i]] = kNone;
     for (int64_t i = count - 1; i >= 0; --i) {
       next[i] = std::exchange(firsts[next[i]], i);
       is_first[next[i] == kNone ? i : next[i]] = false;

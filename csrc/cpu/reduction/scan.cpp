@@ -5,6 +5,7 @@
 #include "cpu/axis.h"
 #include "cpu/cast.h"
 #include "cpu/copy.h"
+#include "cpu/half/registers.h"
 
 namespace sampan {
 namespace {
@@ -111,24 +112,54 @@ void cumprod(const Call& call) {
 
 // An element's gradient is the product before it, times a sum over the results from it on. That sum
 // follows from the next one's, so nothing is divided by a zero.
-void cumprod_grad(const Call& call) {
-  const Array grad = contiguous(call.inputs[0]), x = contiguous(call.inputs[1]);
-  const Array out = contiguous(call.inputs[2]);
-  const AroundAxis axis(x.shape, call.attributes.integer("axis"));
+template <class T>
+void cumprod_grad_of(const Call& call) {
+  const Array inputs[] = {contiguous(call.inputs[0]), contiguous(call.inputs[1]),
+                          contiguous(call.inputs[2])};
+  const T *const grad = inputs[0].data<T>(), *const x = inputs[1].data<T>(),
+                 *const out = inputs[2].data<T>();
+  T* const dx = call.outputs[0].data<T>();
+  const AroundAxis axis(inputs[0].shape, call.attributes.integer("axis"));
+  const int64_t length = axis.length, inner = axis.inner;
   constexpr int64_t kStrip = 256;
-  axis.for_each_strip(kStrip, [&](int64_t matrix, int64_t column, int64_t columns) {
-    double later[kStrip];
-    std::fill_n(later, columns, 0.0);
-    for (int64_t row = axis.length - 1; row >= 0; --row) {
-      const int64_t first = (matrix * axis.length + row) * axis.inner + column;
-#pragma GCC unroll 1
-      for (int64_t j = 0, at = first; j < columns; ++j, ++at) {
-        const double total = grad.data()[at] + later[j];
-        call.outputs[0].data()[at] = total * (row > 0 ? out.data()[at - axis.inner] : 1);
-        later[j] = total * x.data()[at];
+  if (inner == 1) {
+    return parallel_for(axis.outer, kMemoryGrain / 4 / length, [=](int64_t row, int64_t end) {
+      float results[kStrip];
+      for (int64_t first = row * length; row < end; ++row, first += length) {
+        double later = 0;
+        for (int64_t stop = first + length, start; stop > first; stop = start) {
+          start = std::max(stop - kStrip, first);
+          for (int64_t at = stop - 1; at >= start; --at) {
+            const double total = load_one(grad + at) + later;
+            results[at - start] = at > first ? total * load_one(out + at - 1) : total;
+            later = total * load_one(x + at);
+          }
+          store_each(dx + start, stop - start,
+                     [&](int64_t i, auto lanes) { return load(results + i, lanes); });
+        }
+      }
+    });
+  }
+  axis.for_each_strip(kStrip, [=](int64_t matrix, int64_t column, int64_t columns) {
+    DoubleVec later[kStrip / kLanes][2] = {};
+    for (int64_t row = length - 1; row >= 0; --row) {
+      const int64_t first = (matrix * length + row) * inner + column;
+      for (int64_t j = 0, at = first; j < columns; j += kLanes, at += kLanes) {
+        const int64_t lanes = std::min<int64_t>(kLanes, columns - j);
+        const auto wide = [=](const T* source) { return to_float64(load_wide(source, lanes)); };
+        const auto given = wide(grad + at), factors = wide(x + at);
+        const auto before = row > 0 ? wide(out + at - inner) : to_float64(splat(1));
+        auto& [low, high] = later[j / kLanes];
+        low += given[0], high += given[1];
+        store_narrow(dx + at, to_float32(low * before[0], high * before[1]), lanes);
+        low *= factors[0], high *= factors[1];
       }
     }
   });
+}
+
+void cumprod_grad(const Call& call) {
+  visit_storage(call.outputs[0].dtype, [&]<class T> { cumprod_grad_of<T>(call); });
 }
 
 void running_extreme(const Call& call) {
@@ -143,7 +174,7 @@ bool can_multiply(const Call& call) {
 const Registration kRegistrations[] = {
     {"cumsum", {cumsum, can_sum}},
     {"cumprod", {cumprod, can_multiply}},
-    {"cumprod_grad", {cumprod_grad, all_float32}},
+    {"cumprod_grad", {cumprod_grad, float32_or_half<StoredOperands{0b111}>}},
     {"logcumsumexp", {[](const Call& call) { scan<RunningLogSum, float>(call); }, all_float32}},
     {"cumulative_index", {running_extreme, Float32::first_input}},
 };

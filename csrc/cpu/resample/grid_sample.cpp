@@ -21,7 +21,7 @@ Vec gather(const float* x, const int32_t* offsets) {
 struct Corners {
   int32_t pixels[kMostCorners][kLanes];
   float weights[kMostCorners][kLanes];
-  // The weights' derivatives in each of the grid's coordinates.
+  // The weights' derivatives in each of the grid's coordinates, where they are asked for.
   Vec slopes[kMostCorners][kMostAxes];
 };
 
@@ -42,25 +42,26 @@ class Sampler {
 
   // Calls `body(point, lanes, corners)` for the vectors [begin, end) of an image's points. The
   // points are numbered through the batch.
-  template <class Body>
+  template <bool kHasSlopes = false, class Body>
   void for_each_vector(int64_t image, int64_t begin, int64_t end, const Body& body) const {
     Corners found;
     for (int64_t first = begin * kLanes; first < std::min(end * kLanes, points); first += kLanes) {
       const int64_t lanes = std::min<int64_t>(kLanes, points - first);
-      locate(image * points + first, lanes, found);
+      locate<kHasSlopes>(image * points + first, lanes, found);
       body(image * points + first, lanes, found);
     }
   }
 
   // The same over everything, in parallel, with the image as the first argument.
-  template <class Body>
+  template <bool kHasSlopes = false, class Body>
   void run(const Body& body) const {
     const int64_t vectors = ceil_div(points, kLanes);
     const int64_t grain = kMemoryGrain / (kLanes * corners * (channels + kLanes));
     parallel_for(batch * vectors, grain, [&](int64_t begin, int64_t end) {
       for (int64_t image = begin / vectors; image * vectors < end; ++image) {
-        for_each_vector(image, std::max<int64_t>(begin - image * vectors, 0), end - image * vectors,
-                        [&](auto&&... arguments) { body(image, arguments...); });
+        for_each_vector<kHasSlopes>(image, std::max<int64_t>(begin - image * vectors, 0),
+                                    end - image * vectors,
+                                    [&](auto&&... arguments) { body(image, arguments...); });
       }
     });
   }
@@ -68,7 +69,16 @@ class Sampler {
   const int64_t batch, channels, pixels, axes, points, corners;
 
  private:
+  // The commonest sampler has its own copy, whose loops unroll and stay in registers.
+  template <bool kHasSlopes>
   [[gnu::noinline]] void locate(int64_t first, int64_t lanes, Corners& found) const {
+    if (axes == 2 && corners == 4) return locate<kHasSlopes>(first, lanes, 2, 4, found);
+    locate<kHasSlopes>(first, lanes, axes, corners, found);
+  }
+
+  template <bool kHasSlopes>
+  [[gnu::always_inline]] void locate(int64_t first, int64_t lanes, int axes, int corners,
+                                     Corners& found) const {
     // Lanes past the end take the last point again.
     int32_t places[kLanes];
     store(places, min(lane_indices(), splat<IntVec>(lanes - 1)) * static_cast<int32_t>(axes));
@@ -107,9 +117,11 @@ class Sampler {
       Vec weight = splat(1);
       for (int axis = 0; axis < axes; ++axis) {
         const int side = corner >> axis & 1;
-        for (int earlier = 0; earlier < axis; ++earlier)
-          found.slopes[corner][earlier] *= weights[axis][side];
-        found.slopes[corner][axis] = weight * slopes[axis][side];
+        if constexpr (kHasSlopes) {
+          for (int earlier = 0; earlier < axis; ++earlier)
+            found.slopes[corner][earlier] *= weights[axis][side];
+          found.slopes[corner][axis] = weight * slopes[axis][side];
+        }
         pixel += offsets[axis][side], weight *= weights[axis][side];
       }
       store(found.pixels[corner], pixel), store(found.weights[corner], weight);
@@ -246,7 +258,7 @@ void grid_sample_grid_grad(const Call& call) {
   const Array gradient = contiguous(is_planar ? call.inputs[0] : channels_last(call.inputs[0]));
   const Array input = contiguous(is_planar ? call.inputs[1] : channels_last(call.inputs[1]));
   const int64_t channels = sampler.channels, axes = sampler.axes;
-  sampler.run([&](int64_t image, int64_t point, int64_t lanes, const Corners& found) {
+  sampler.run<true>([&](int64_t image, int64_t point, int64_t lanes, const Corners& found) {
     float products[kMostCorners][kLanes];
     for (int i = 0; i < sampler.corners; ++i) {
       Vec total{};

@@ -1,6 +1,7 @@
 #include "cpu/sort/keys.h"
 
-#include "cpu/elementwise/map.h"
+#include "cpu/half/bits.h"
+#include "cpu/half/registers.h"
 
 namespace sampan {
 namespace {
@@ -31,9 +32,33 @@ void sort_by_rank(const Key* keys, int64_t count, Item* items) {
   }
 }
 
+// Those of half precision have 16 bits, which take fewer passes to sort or to bisect.
+struct HalfKeys {
+  static void run(const MapBlock& block, const void* self) {
+    const auto [infinity, flip] = *static_cast<const HalfKeys*>(self);
+    const int16_t* const x = static_cast<const int16_t*>(block.inputs[0].first);
+    int32_t* const keys = static_cast<int32_t*>(block.output);
+    for_each_vector(block.length, [=](int64_t i, auto lanes) {
+      const IntVec bits = IntVec(detail::zero_extended(detail::load_bits(x + i, lanes)));
+      const IntVec size = bits & INT16_MAX, is_negative = bits > size;
+      const IntVec key =
+          size > infinity ? splat<IntVec>(INT32_MAX) : (size ^ is_negative) - is_negative;
+      store(keys + i, key ^ flip, lanes);
+    });
+  }
+
+  int32_t infinity, flip;
+};
+
 }  // namespace
 
 Array sort_keys(const Array& x, bool descending) {
+  if (is_half(x.dtype)) {
+    const Array bits = as_bits(x), keys = Array::empty(x.shape, DType::kInt32);
+    const HalfKeys make{infinity_bits(x.dtype), -int{descending}};
+    for_each_dense_block({&bits, 1}, keys, kMemoryGrain, HalfKeys::run, &make);
+    return keys;
+  }
   const Array source = Numbers::contains(x.dtype) ? x : contiguous_as(x, DType::kInt64);
   const Array keys = Array::empty(x.shape, compute_dtype(source.dtype));
   map<1, Numbers>({&source, 1}, keys, [flip = -int{descending}]<class V>(V value) {

@@ -8,7 +8,8 @@
 
 namespace sampan {
 
-// A contiguous copy of `x` as int32 or int64 keys, in the opposite order if `descending`.
+// A contiguous copy of `x` as int32 or int64 keys, in the opposite order if `descending`. Only
+// those of one dtype can be compared.
 Array sort_keys(const Array& x, bool descending = false);
 
 inline bool has_sort_keys(DType dtype) {

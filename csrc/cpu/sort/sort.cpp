@@ -262,7 +262,9 @@ void count_before(const Key* line, int64_t length, const Key* wanted, int64_t* o
 }
 
 void searchsorted(const Call& call) {
-  const Array sequence = sort_keys(call.inputs[0]), values = sort_keys(call.inputs[1]);
+  const bool is_mixed = call.inputs[0].dtype != call.inputs[1].dtype;
+  const auto keys_of = [=](const Array& x) { return sort_keys(is_mixed ? as_float32(x) : x); };
+  const Array sequence = keys_of(call.inputs[0]), values = keys_of(call.inputs[1]);
   const Array& target = call.outputs[0];
   const Array out =
       target.dtype == DType::kInt64 ? target : Array::empty(target.shape, DType::kInt64);

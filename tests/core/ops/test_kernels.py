@@ -335,3 +335,20 @@ def test_threads_agree_on_which_picks_were_overwritten():
         )
     finally:
         kernels.set_num_threads(original)
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_int64_becomes_the_nearest_float32_at_any_size():
+    for extra in (0, 2**31 - 1, 2**31, -(2**31) - 1, 2**62 + 1, -(2**63)):
+        values = np.array([*range(-20, 20), extra, 2**24 + 1])
+        assert to_tensor(values).astype("float32").tolist() == values.astype("float32").tolist()
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["floor", "ceil", "trunc"])
+def test_rounding_keeps_the_sign_of_zero(name, dtype):
+    values = np.array([*EDGES, 0.3, -0.3, 2**23 - 0.5, 0.5 - 2**23], dtype)
+    found, wanted = getattr(ops, name)(to_tensor(values)).numpy(), getattr(np, name)(values)
+    np.testing.assert_array_equal(found, wanted)
+    assert np.signbit(found[found == 0]).tolist() == np.signbit(wanted[wanted == 0]).tolist()

@@ -109,6 +109,8 @@ def _with_both_axes(product: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @matmul.gradient("x")
 def _(grad: Tensor, like_x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
+    if like_x.ndim == y.ndim == 1:
+        return grad * y
     grad = _with_both_axes(grad, like_x, y)
     if y.ndim == 1:
         y, transpose_y = unsqueeze(y, 1), False
@@ -119,6 +121,8 @@ def _(grad: Tensor, like_x: Tensor, y: Tensor, transpose_x: bool, transpose_y: b
 
 @matmul.gradient("y")
 def _(grad: Tensor, x: Tensor, like_y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
+    if x.ndim == like_y.ndim == 1:
+        return grad * x
     grad = _with_both_axes(grad, x, like_y)
     if x.ndim == 1:
         x, transpose_x = unsqueeze(x, 0), False

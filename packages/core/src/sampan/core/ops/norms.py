@@ -38,11 +38,11 @@ def _(grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
 def _vector_norm(x: Tensor, p: float, axes: Axes) -> Tensor:
     if p == 2 and is_fusible(x, axes):
         return _power(sum_of_squares(x, axes, False), 1 / p)
+    if math.isinf(p):
+        return extreme_op(abs(x), axes, p > 0)
     x = upcast_half(x)
     if p == 0:
         return sum(x != 0, axes, x.dtype.real, True)
-    if math.isinf(p):
-        return extreme_op(abs(x), axes, p > 0)
     if p == 1:
         return sum(abs(x), axes, None, True)
     if p == 2 and not x.dtype.is_complex:

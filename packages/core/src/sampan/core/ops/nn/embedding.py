@@ -99,8 +99,9 @@ def limit_row_norms(xp: Xp, weight: Array, x: Array, max_norm: float, norm_type:
     """Scale down to ``max_norm`` the rows of ``weight`` that ``x`` names and that exceed it."""
     ids = xp.unique(checked_ids(xp, x, len(weight)))
     rows = weight[ids].astype(xp.complex128 if weight.dtype.kind == "c" else xp.float64)
-    norms = xp.linalg.norm(rows, norm_type, axis=1, keepdims=True)
-    weight[ids] = xp.where(norms > max_norm, rows * (max_norm / norms), rows)
+    norms = xp.linalg.norm(rows, norm_type, axis=1)
+    over = norms > max_norm
+    weight[ids[over]] = rows[over] * (max_norm / norms[over, None])
 
 
 def _infer_one_hot(x: Spec, num_classes: int) -> Spec:
