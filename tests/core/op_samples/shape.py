@@ -2,7 +2,8 @@ import numpy as np
 from sampling import ALL, INEXACT, Sample, Values, indices
 
 from sampan.core import ops
-from sampan.core.ops.shape import scale_size, sum_like
+from sampan.core.ops.shape import sum_like
+from sampan.core.ops.sizes import scale_size
 
 X = Values(3, 1)
 

@@ -17,7 +17,7 @@ from sampan.core.dispatch.shape_inference import Spec, any_below
 from sampan.core.dtypes import DTypeLike, dtype_or_default
 from sampan.core.ops.copy import row_major, unaliased, upcast_half
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import fixed_size, size_of
+from sampan.core.ops.sizes import fixed_size, size_of
 from sampan.core.promotion import promote_types
 from sampan.core.symbolic import certainly
 

@@ -7,7 +7,7 @@ from sampan.core.arguments import require_choice, require_rank
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 
 __all__ = ["istft", "stft"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.random import gaussian
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.distribution.base import Distribution
 from sampan.distribution.utils import (
     Shape,

@@ -8,7 +8,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import finfo
 from sampan.core.ops.nn.softmax import log_softmax
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.distribution.base import Distribution, ExponentialFamily
 from sampan.distribution.utils import (
     Shape,

@@ -11,7 +11,7 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import broadcast_shapes
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.distribution.base import Distribution
 from sampan.distribution.utils import Shape, sum_rightmost
 from sampan.nn.functional.activation import log_sigmoid

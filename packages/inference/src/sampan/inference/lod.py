@@ -11,7 +11,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_tensors
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional import crf, sequence
 from sampan.static.implicit_lod import declare_lod
 from sampan.static.ir.builder import current_builder

@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import put_at
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.lod import lod_of, with_lod
 from sampan.nn.functional.detection import anchors, boxes, nms, proposals, roi
 from sampan.nn.functional.sequence import take_rows

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import broadcast_shapes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.core.pytree import TreeDef, flatten, unflatten
 from sampan.core.symbolic import Dim, is_known, symbols_in
 from sampan.static.control_flow import case

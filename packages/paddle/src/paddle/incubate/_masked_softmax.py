@@ -3,7 +3,7 @@
 import math
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.nn.functional import softmax
 
 

@@ -24,7 +24,7 @@ from sampan.core.linalg.matrices import (
 )
 from sampan.core.linalg.solve import triangular_solve
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import known_size, positions, shorter_side, size_of
+from sampan.core.ops.sizes import known_size, positions, shorter_side, size_of
 from sampan.core.symbolic import certainly
 
 __all__ = ["cholesky", "householder_product", "lu", "lu_solve", "lu_unpack", "ormqr", "qr"]

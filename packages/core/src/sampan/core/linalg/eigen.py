@@ -24,7 +24,7 @@ from sampan.core.linalg.matrices import (
 )
 from sampan.core.linalg.solve import inv, solve
 from sampan.core.ops.manipulation import differentiable_diag_embed
-from sampan.core.ops.shape import shorter_side, size_of
+from sampan.core.ops.sizes import shorter_side, size_of
 from sampan.core.promotion import promote_types
 
 __all__ = [

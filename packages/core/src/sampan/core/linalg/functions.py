@@ -14,7 +14,7 @@ from sampan.core.dtypes import DTypeLike
 from sampan.core.linalg.matrices import as_square, identity_like, transposed
 from sampan.core.linalg.solve import inv
 from sampan.core.ops.reduction import reduced_axes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 
 __all__ = ["matrix_exp", "matrix_norm", "matrix_power", "multi_dot", "vector_norm"]
 

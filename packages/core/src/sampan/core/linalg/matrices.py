@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.op import Array, Xp
 from sampan.core.dispatch.shape_inference import INEXACT, Spec, dims_match, require_kind
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.core.symbolic import least
 
 

@@ -37,6 +37,7 @@ from sampan.core.ops.reduction import *
 from sampan.core.ops.scan import *
 from sampan.core.ops.search import *
 from sampan.core.ops.shape import *
+from sampan.core.ops.sizes import *
 from sampan.core.ops.special import *
 from sampan.core.ops.statistics import *
 from sampan.core.ops.strided import *

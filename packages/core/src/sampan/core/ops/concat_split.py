@@ -25,7 +25,8 @@ from sampan.core.dispatch.shape_inference import (
 )
 from sampan.core.dispatch.traits import Trait
 from sampan.core.ops.indexing import slice_along
-from sampan.core.ops.shape import size_of, squeeze, unsqueeze
+from sampan.core.ops.shape import squeeze, unsqueeze
+from sampan.core.ops.sizes import size_of
 from sampan.core.promotion import common
 from sampan.core.symbolic import Dim, certainly, derive_shape, is_known, possibly
 from sampan.core.tensor import Tensor, method

@@ -13,7 +13,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.copy import unaliased
 from sampan.core.ops.creation import diagonal
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.shape import fixed_size, size_of
+from sampan.core.ops.sizes import fixed_size, size_of
 from sampan.core.symbolic import is_known
 from sampan.core.tensor import Tensor, method
 

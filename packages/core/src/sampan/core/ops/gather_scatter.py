@@ -27,15 +27,12 @@ from sampan.core.ops.logic import where
 from sampan.core.ops.shape import (
     broadcast_like,
     broadcast_tensors,
-    fixed_size,
     flatten,
-    is_shape_fixed,
-    positions,
     reshape_like,
-    size_of,
     squeeze,
     unsqueeze,
 )
+from sampan.core.ops.sizes import fixed_size, is_shape_fixed, positions, size_of
 from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.tensor import Tensor, method
 

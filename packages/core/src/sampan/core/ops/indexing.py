@@ -31,7 +31,8 @@ from sampan.core.dtypes import DType, Kind
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.creation import zeros, zeros_like
-from sampan.core.ops.shape import broadcast_like, is_size_fixed, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import is_size_fixed, size_of
 from sampan.core.ops.ufuncs import ufunc_at
 from sampan.core.symbolic import Dim, certainly, derive, greatest, is_known, least
 from sampan.core.tensor import Tensor, method

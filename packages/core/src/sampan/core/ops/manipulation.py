@@ -39,17 +39,8 @@ from sampan.core.ops.creation import full_like, meshgrid, ones_like
 from sampan.core.ops.indexing import slice_along, slice_bounds, take_at, view_of
 from sampan.core.ops.logic import where
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import (
-    expand,
-    flatten,
-    known_size,
-    pinned_size,
-    positions,
-    reshape_like,
-    size_of,
-    swapaxes,
-    unsqueeze,
-)
+from sampan.core.ops.shape import expand, flatten, reshape_like, swapaxes, unsqueeze
+from sampan.core.ops.sizes import known_size, pinned_size, positions, size_of
 from sampan.core.symbolic import certainly, possibly
 from sampan.core.tensor import Tensor, method
 

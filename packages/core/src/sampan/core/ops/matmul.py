@@ -28,16 +28,8 @@ from sampan.core.ops.inplace import in_place, is_recorded
 from sampan.core.ops.logic import where
 from sampan.core.ops.manipulation import roll
 from sampan.core.ops.nn.activation import gelu, relu
-from sampan.core.ops.shape import (
-    broadcast_like,
-    broadcast_tensors,
-    fixed_size,
-    flatten,
-    known_size,
-    size_of,
-    squeeze,
-    unsqueeze,
-)
+from sampan.core.ops.shape import broadcast_like, broadcast_tensors, flatten, squeeze, unsqueeze
+from sampan.core.ops.sizes import fixed_size, known_size, size_of
 from sampan.core.tensor import Tensor, method
 
 __all__ = [

@@ -14,7 +14,8 @@ from sampan.core.ops.fused.squares import is_fusible, sum_of_squares
 from sampan.core.ops.inplace import in_place
 from sampan.core.ops.logic import where
 from sampan.core.ops.reduction import Axes, infer_reduced, max, min, reduced_axes, sum
-from sampan.core.ops.shape import moveaxis, positions, squeeze, unsqueeze
+from sampan.core.ops.shape import moveaxis, squeeze, unsqueeze
+from sampan.core.ops.sizes import positions
 from sampan.core.ops.unary import abs, square
 from sampan.core.symbolic import least
 from sampan.core.tensor import Tensor, method

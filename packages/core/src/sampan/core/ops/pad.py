@@ -15,7 +15,7 @@ from sampan.core.ops.copy import clone
 from sampan.core.ops.creation import ones_like, zeros_like
 from sampan.core.ops.indexing import put_at, slice_along, slice_bounds, take_at, view_of
 from sampan.core.ops.logic import where
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.core.symbolic import certainly, greatest
 from sampan.core.tensor import Tensor
 

@@ -31,7 +31,7 @@ from sampan.core.ops.search import (
     shape_as_reduced,
     sort,
 )
-from sampan.core.ops.shape import numel, size_of
+from sampan.core.ops.sizes import numel, size_of
 from sampan.core.ops.ufuncs import ufunc_accumulate
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor, method

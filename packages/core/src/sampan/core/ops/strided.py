@@ -13,7 +13,8 @@ from sampan.core.dtypes import DType, as_dtype
 from sampan.core.ops.creation import arange, full, zeros_like
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.inplace import is_recorded
-from sampan.core.ops.shape import reshape, reshape_like, size_of
+from sampan.core.ops.shape import reshape, reshape_like
+from sampan.core.ops.sizes import size_of
 from sampan.core.symbolic import certainly, possibly
 from sampan.core.tensor import Tensor, method
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_operand
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.exporter import pinned
 from sampan.static.ir.graph import DynamicInt
 

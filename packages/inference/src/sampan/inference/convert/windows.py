@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.attributes import static_ints
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit, scalar, vector
 from sampan.inference.onnx.exporter import exporter, literal, require_opset
 

@@ -17,7 +17,8 @@ from sampan.core.ops.nn import softmax as primitives
 from sampan.core.ops.nn.activation import gelu, hardswish, hardtanh, leaky_relu, relu, sigmoid
 from sampan.core.ops.nn.dropout import idle_rrelu
 from sampan.core.ops.reduction import max
-from sampan.core.ops.shape import moveaxis, positions, reshape
+from sampan.core.ops.shape import moveaxis, reshape
+from sampan.core.ops.sizes import positions
 from sampan.core.ops.unary import abs, tanh, tanh_
 from sampan.core.state import by_phase, idle
 from sampan.nn.ops.activation import (

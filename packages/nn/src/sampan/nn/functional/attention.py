@@ -12,7 +12,7 @@ from sampan.core.ops.nn.attention import attention
 from sampan.core.ops.nn.dropout import ones_along
 from sampan.core.ops.nn.rotary import rotary_op
 from sampan.core.ops.nn.softmax import softmax
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, keeps_idle_ops
 from sampan.nn.functional.dropout import dropout

@@ -21,7 +21,8 @@ from sampan.core.ops.nn.window import (
     to_channels_first,
     to_channels_last,
 )
-from sampan.core.ops.shape import flatten, pinned_size
+from sampan.core.ops.shape import flatten
+from sampan.core.ops.sizes import pinned_size
 from sampan.core.symbolic import certainly
 from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 

@@ -24,7 +24,8 @@ from sampan.core.ops.indexing import take_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.nn.softmax import softmax
 from sampan.core.ops.reduction import logsumexp
-from sampan.core.ops.shape import flatten, positions, unsqueeze
+from sampan.core.ops.shape import flatten, unsqueeze
+from sampan.core.ops.sizes import positions
 from sampan.core.tensor import Tensor
 from sampan.nn.functional.packed_sequence import PackedSteps, active_rows, add_recurrent_grad
 from sampan.nn.functional.sequence import sequence_pool, sequence_sum, sequence_windows

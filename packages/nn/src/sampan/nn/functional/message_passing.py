@@ -6,7 +6,8 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.ops.indexing import put_at
-from sampan.core.ops.shape import broadcast_like, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import size_of
 
 REDUCTIONS = ("sum", "mean", "max", "min")
 MESSAGES = {"add": ops.add, "sub": ops.subtract, "mul": ops.multiply, "div": ops.divide}

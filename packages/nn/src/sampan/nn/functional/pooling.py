@@ -22,7 +22,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.pool import Windows, argmax_pool, avg_pool, max_pool
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
-from sampan.core.ops.shape import known_size, size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.nn.functional.arguments import as_padding, as_per_axis, is_channels_last
 
 __all__ = [

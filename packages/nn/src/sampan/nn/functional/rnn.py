@@ -25,7 +25,7 @@ from sampan.core.ops.creation import arange
 from sampan.core.ops.logic import where
 from sampan.core.ops.matmul import linear, matmul
 from sampan.core.ops.nn.activation import relu, sigmoid
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.core.ops.unary import tanh
 from sampan.core.tensor import Tensor
 

@@ -17,7 +17,8 @@ from sampan.core.ops.creation import arange
 from sampan.core.ops.indexing import nonzero, put_at, take_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.matmul import matmul
-from sampan.core.ops.shape import flatten, positions, reshape, shape, unsqueeze
+from sampan.core.ops.shape import flatten, reshape, unsqueeze
+from sampan.core.ops.sizes import positions, shape
 from sampan.core.symbolic import certainly
 from sampan.core.tensor import Tensor
 from sampan.nn.ops.segment import (

@@ -19,7 +19,7 @@ from sampan.core.ops.nn.window import (
     window_spans,
 )
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import scaled_size, size_of
+from sampan.core.ops.sizes import scaled_size, size_of
 from sampan.nn.functional.arguments import as_per_axis, is_channels_last
 from sampan.nn.ops import grid_sample as grids
 from sampan.nn.ops import interpolate as interpolation

@@ -6,7 +6,7 @@ from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.matmul import linear_op
-from sampan.core.ops.shape import known_size
+from sampan.core.ops.sizes import known_size
 from sampan.nn.ops import weight_only
 from sampan.nn.ops.quantization import max_level
 

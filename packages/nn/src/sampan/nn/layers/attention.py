@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional.attention import attend, attention_weights
 from sampan.nn.functional.dropout import dropout
 from sampan.nn.layer import Layer

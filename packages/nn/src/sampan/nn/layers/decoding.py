@@ -9,7 +9,7 @@ from sampan.core import Tensor, ops
 from sampan.core.loops import collect_while
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.softmax import log_softmax
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.core.pytree import tree_leaves, tree_map
 from sampan.nn.functional.beam_search import gather_tree
 from sampan.nn.layers.rnn import masked_update

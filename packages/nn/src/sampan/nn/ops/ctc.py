@@ -22,7 +22,8 @@ from sampan.core.dtypes import Kind
 from sampan.core.ops.assertions import checked
 from sampan.core.ops.nn.softmax import log_softmax, softmax
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import broadcast_like, positions, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import positions, size_of
 
 __all__: list[str] = []
 

@@ -29,7 +29,8 @@ from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.logic import where
 from sampan.core.ops.matmul import matmul
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
-from sampan.core.ops.shape import positions, shape, unsqueeze
+from sampan.core.ops.shape import unsqueeze
+from sampan.core.ops.sizes import positions, shape
 from sampan.core.ops.unary import floor
 from sampan.core.promotion import common
 from sampan.core.tensor import Tensor

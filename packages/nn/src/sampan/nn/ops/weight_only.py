@@ -12,7 +12,7 @@ from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import FLOATING, Spec, require_kind, shapes_match
 from sampan.core.dtypes import DType
 from sampan.core.ops.matmul import linear_op
-from sampan.core.ops.shape import known_size
+from sampan.core.ops.sizes import known_size
 from sampan.core.symbolic import is_known
 from sampan.core.tensor import Tensor
 

@@ -7,7 +7,7 @@ from typing import Any
 from paddle.fluid._adapting import layer
 from sampan import static
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.lod import lod_of, with_lod
 from sampan.nn.functional.sequence import take_rows
 from sampan.nn.ops.segment import row_owners, sequence_offsets

@@ -10,7 +10,7 @@ from paddle.fluid._adapting import Helper, builds, named, operator
 from paddle.fluid.layers._static_rnn import StaticRNN
 from sampan.core import Tensor, ops
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn.functional import sequence, sequence_rnn
 from sampan.nn.parameters import ParamAttrLike

@@ -10,7 +10,7 @@ from paddle.fluid._adapting import as_sizes, layer
 from paddle.fluid.layers._images import image_resize
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, require_choice, require_rank
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.lod import with_lod
 from sampan.nn import functional as F
 from sampan.nn.functional.arguments import as_per_axis

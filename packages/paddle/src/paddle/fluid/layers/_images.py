@@ -8,7 +8,7 @@ from paddle.fluid._adapting import activate, as_sizes, builds, layer, operator
 from sampan.core import Tensor
 from sampan.core.arguments import IntsLike, as_ints, require_choice, require_rank
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn import functional as F
 from sampan.nn.functional.arguments import is_channels_last
 from sampan.nn.ops import interpolate

@@ -13,7 +13,7 @@ from sampan.core.dtypes import DTypeLike, as_dtype
 from sampan.core.ops.copy import overwrite
 from sampan.core.ops.nn import dropout as primitives
 from sampan.core.ops.random import gaussian, key_for
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.core.state import by_phase
 from sampan.nn import functional as F
 

@@ -11,7 +11,7 @@ from paddle.fluid._adapting import Helper, builds, layer, named, operator
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_choice, require_rank
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn import functional as F
 from sampan.nn.parameters import ParamAttrLike
 

@@ -8,7 +8,7 @@ from typing import Any
 from paddle.fluid._adapting import Helper, builds, layer, operator
 from sampan import static
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference import lod
 from sampan.inference.lod import rows_like, rows_of, with_lod
 from sampan.nn import ParamAttr

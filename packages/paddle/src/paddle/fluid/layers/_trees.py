@@ -5,7 +5,7 @@ from __future__ import annotations
 from paddle.fluid._adapting import layer
 from sampan.core import Tensor, ops
 from sampan.core.arguments import require_rank
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 
 
 @layer("tree_conv")

@@ -11,7 +11,7 @@ from paddle.fluid.layers import _two_stage
 from paddle.fluid.layers._learned import conv2d
 from paddle.fluid.layers._two_stage import *
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference import lod_detection
 from sampan.inference.lod import lod_of, offsets_of, with_lod
 from sampan.nn import functional as F

@@ -5,7 +5,7 @@ from __future__ import annotations
 from paddle import _lazy
 from paddle._refusals import not_offered
 from sampan.core import Tensor
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional import scaled_dot_product_attention
 
 __all__ = ["flash_attention", "flash_attn_qkvpacked", "scaled_dot_product_attention"]

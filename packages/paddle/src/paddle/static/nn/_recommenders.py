@@ -16,7 +16,7 @@ from paddle.static.nn.control_flow import static_pylayer_op
 from sampan.core import Tensor, no_grad, ops
 from sampan.core.arguments import require_rank
 from sampan.core.dtypes import DTypeLike
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn import ParamAttr
 from sampan.nn.initializer import Constant
 from sampan.nn.parameters import ParamAttrLike

@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core import Tensor, is_grad_enabled, loops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dispatch.traits import Trait
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.core.pytree import tree_leaves, tree_map, tree_replace_leaves
 from sampan.static.control_flow.naming import SameNames
 from sampan.static.control_flow.scan_op import scan_loop, symbols_of

@@ -125,12 +125,12 @@ class GraphBuilder(Mode):
 
     @override
     def is_size_fixed(self, x: Tensor, axis: int) -> bool:
-        """Override `sampan.core.ops.shape.is_size_fixed`."""
+        """Override `sampan.core.ops.sizes.is_size_fixed`."""
         return x._shape[axis] != UNKNOWN and (self.inlines_sizes or self.has_own_shape(x))
 
     @override
     def pinned_size(self, op_name: str, x: Tensor, axis: int) -> int:
-        """Override `sampan.core.ops.shape.pinned_size`."""
+        """Override `sampan.core.ops.sizes.pinned_size`."""
         size = x._shape[axis]
         if size != UNKNOWN and not self.is_size_fixed(x, axis):
             what = f"{op_name}: the size along axis {axis % x.ndim} of shape {list(x._shape)}"

@@ -17,7 +17,7 @@ from sampan.core.ops.assertions import checked
 from sampan.core.ops.binary import clip_op, scale_op
 from sampan.core.ops.copy import cast_op
 from sampan.core.ops.creation import arange_from_op, full_op
-from sampan.core.ops.shape import scale_size
+from sampan.core.ops.sizes import scale_size
 from sampan.core.symbolic import UndecidedError, greatest, is_known, least
 from sampan.static.ir.graph import SCALAR_TYPES, Instruction, Value, is_shape_like, map_dynamic
 from sampan.static.ir.variable import Variable

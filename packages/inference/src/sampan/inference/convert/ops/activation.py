@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.nn.softmax import softmax
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.inference.convert.exporter import emit, export_op
 from sampan.inference.convert.releases import PADDLE_2, PADDLE_3, RELEASE
 from sampan.inference.convert.schema import (

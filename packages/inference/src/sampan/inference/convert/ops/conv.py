@@ -9,7 +9,7 @@ from sampan.core.ops.nn import window
 from sampan.core.ops.nn.conv import convolution_transpose
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import known_size, size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.inference.convert.attributes import static_ints
 from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
 from sampan.inference.convert.schema import (

@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops, to_tensor
 from sampan.core.dispatch.modes import using_mode
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of
 from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.schema import (

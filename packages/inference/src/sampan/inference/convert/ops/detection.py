@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sampan.core import Tensor, ops, to_tensor
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference import lod_detection
 from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.ops.sequence import row_owners, sequence_lengths

@@ -7,7 +7,8 @@ import weakref
 
 from sampan.core import Tensor, is_grad_enabled, ops
 from sampan.core.dispatch.shape_inference import Spec
-from sampan.core.ops.shape import broadcast_like, is_shape_fixed
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import is_shape_fixed
 from sampan.inference.convert.exporter import UNUSED, exporter, exports
 from sampan.inference.convert.nodes import Node
 from sampan.inference.convert.schema import INT64, STRING, Attr, Input, import_op, imports

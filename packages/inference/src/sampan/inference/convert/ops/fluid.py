@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import known_size, size_of
+from sampan.core.ops.sizes import known_size, size_of
 from sampan.inference.convert.schema import (
     DTYPE,
     FLOAT32,

@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import put_at, slice_op
-from sampan.core.ops.shape import fixed_size, size_of
+from sampan.core.ops.sizes import fixed_size, size_of
 from sampan.core.ops.subscript import with_item
 from sampan.core.symbolic import certainly, is_known, symbols_in
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints

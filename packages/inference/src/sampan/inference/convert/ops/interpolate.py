@@ -10,7 +10,7 @@ from sampan.core import Tensor, ops
 from sampan.core.arguments import as_ints
 from sampan.core.ops.indexing import take_at
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.attributes import as_int_list
 from sampan.inference.convert.exporter import emit, exports
 from sampan.inference.convert.schema import (

@@ -8,7 +8,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_axis, require_choice
 from sampan.core.ops.nn.softmax import log_softmax, softmax
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference import lod
 from sampan.inference.convert.exporter import UNUSED, emit, exports
 from sampan.inference.convert.schema import (

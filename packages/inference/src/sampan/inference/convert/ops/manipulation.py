@@ -11,7 +11,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.attributes import as_int_list, as_scalar, sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.schema import (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sampan.core import Tensor, ops
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.exporter import emit, export_op
 from sampan.inference.convert.schema import (
     BOOL,

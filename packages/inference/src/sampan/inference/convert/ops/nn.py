@@ -9,7 +9,7 @@ from sampan.core.arguments import as_axis, as_ints
 from sampan.core.ops.nn.dropout import dropout, idle_dropout
 from sampan.core.ops.nn.embedding import embedding, one_hot
 from sampan.core.ops.nn.softmax import log_softmax, softmax
-from sampan.core.ops.shape import known_size
+from sampan.core.ops.sizes import known_size
 from sampan.core.random import next_key
 from sampan.core.state import by_phase, idle
 from sampan.inference.convert.attributes import as_scalar

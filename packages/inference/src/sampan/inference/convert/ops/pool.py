@@ -13,7 +13,8 @@ from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.nn import pool
 from sampan.core.ops.nn.window import to_channels_first, to_channels_last
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import fixed_size, pinned_size, positions, reshape_like, size_of
+from sampan.core.ops.shape import reshape_like
+from sampan.core.ops.sizes import fixed_size, pinned_size, positions, size_of
 from sampan.inference.convert.attributes import sizes_of, static_ints
 from sampan.inference.convert.exporter import UnsupportedExportError, emit, exports
 from sampan.inference.convert.releases import PADDLE_2, RELEASE, SAMPAN

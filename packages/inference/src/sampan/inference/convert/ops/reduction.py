@@ -8,7 +8,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.convert.attributes import sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, export_op, exports
 from sampan.inference.convert.releases import PADDLE_2, RELEASE

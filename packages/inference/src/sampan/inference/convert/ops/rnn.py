@@ -7,7 +7,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.inference.convert.exporter import UNUSED, UnsupportedExportError, emit, exports
 from sampan.inference.convert.ops.nn import import_dropout
 from sampan.inference.convert.ops.sequence import attach_lod, strip_lod

@@ -10,7 +10,7 @@ from typing import Any
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.ops.indexing import put_at, take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference import lod
 from sampan.inference.convert.attributes import as_scalar, sizes_of
 from sampan.inference.convert.exporter import (

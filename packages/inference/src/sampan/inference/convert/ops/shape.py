@@ -10,7 +10,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes
-from sampan.core.ops.shape import is_shape_fixed, size_of
+from sampan.core.ops.sizes import is_shape_fixed, size_of
 from sampan.inference.convert.attributes import as_int_list, sizes_of, static_ints
 from sampan.inference.convert.exporter import emit, export_op, exporter, exports
 from sampan.inference.convert.nodes import Array

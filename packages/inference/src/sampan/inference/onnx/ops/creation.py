@@ -9,7 +9,7 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import Spec
 from sampan.core.ops.indexing import put_at, take_at
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import emit, scalar
 from sampan.inference.onnx.exporter import (
     export_op,

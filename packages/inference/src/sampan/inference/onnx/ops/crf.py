@@ -7,7 +7,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.loops import scan
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.exporter import (
     exports,
     with_control_flow,

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
-from sampan.core.ops.shape import broadcast_like, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit, vector
 from sampan.inference.onnx.exporter import (
     export_op,

@@ -10,7 +10,8 @@ import numpy as np
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import WHOLE_AXIS, slice_op, take_at
-from sampan.core.ops.shape import broadcast_like, positions, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import positions, size_of
 from sampan.core.symbolic import certainly
 from sampan.inference.onnx.emit import emit, scalar
 from sampan.inference.onnx.exporter import (

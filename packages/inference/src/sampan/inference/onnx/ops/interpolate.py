@@ -10,7 +10,7 @@ import numpy as np
 
 from sampan.core import DType, Tensor, ops
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit, scalar, vector
 from sampan.inference.onnx.exporter import (
     exporter,

@@ -8,7 +8,7 @@ from sampan.core import Tensor, ops
 from sampan.core.linalg.solve import solve_op
 from sampan.core.loops import scan
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit
 from sampan.inference.onnx.exporter import (
     export_op,

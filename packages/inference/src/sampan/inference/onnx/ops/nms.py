@@ -8,7 +8,7 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import emit
 from sampan.inference.onnx.exporter import (
     UnsupportedError,

@@ -9,7 +9,8 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.ops.nn.norm import channel_shape
 from sampan.core.ops.nn.softmax import log_softmax
-from sampan.core.ops.shape import size_of, squeeze_op
+from sampan.core.ops.shape import squeeze_op
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit, scalar
 from sampan.inference.onnx.exporter import (
     exporter,

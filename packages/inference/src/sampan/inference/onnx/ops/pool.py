@@ -9,7 +9,8 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.nn.pool import Windows
-from sampan.core.ops.shape import broadcast_like, positions, size_of, squeeze_op
+from sampan.core.ops.shape import broadcast_like, squeeze_op
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import emit, scalar
 from sampan.inference.onnx.exporter import (
     export_op,

@@ -10,7 +10,8 @@ from typing import Any
 from sampan.core import DType, Tensor, ops
 from sampan.core.loops import scan
 from sampan.core.ops.reduction import sum_op
-from sampan.core.ops.shape import broadcast_like, positions, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import emit, scalar
 from sampan.inference.onnx.exporter import (
     UnsupportedError,

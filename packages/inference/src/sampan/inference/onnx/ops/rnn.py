@@ -9,7 +9,8 @@ from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.loops import scan
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of, squeeze_op
+from sampan.core.ops.shape import squeeze_op
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import emit_many
 from sampan.inference.onnx.exporter import (
     UnsupportedError,

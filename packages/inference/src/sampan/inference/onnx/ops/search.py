@@ -9,7 +9,7 @@ from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.pad import pad_op
 from sampan.core.ops.search import argmax_op, argsort_op
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import emit, emit_many, scalar, vector
 from sampan.inference.onnx.exporter import (
     export_op,

@@ -7,7 +7,8 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.loops import scan
 from sampan.core.ops.indexing import put_at, take_at
-from sampan.core.ops.shape import broadcast_like, positions, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference.onnx.emit import scalar
 from sampan.inference.onnx.exporter import (
     export_op,

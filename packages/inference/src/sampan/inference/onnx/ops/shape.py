@@ -13,7 +13,8 @@ import numpy as np
 from sampan.core import Tensor, ops
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import slice_along
-from sampan.core.ops.shape import broadcast_like, size_of
+from sampan.core.ops.shape import broadcast_like
+from sampan.core.ops.sizes import size_of
 from sampan.core.symbolic import is_known
 from sampan.inference.onnx.emit import emit, emit_many, scalar, vector
 from sampan.inference.onnx.exporter import (

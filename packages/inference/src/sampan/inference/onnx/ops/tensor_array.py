@@ -8,7 +8,7 @@ from typing import Any
 
 from sampan.core import Tensor, ops
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.inference.onnx.emit import vector
 from sampan.inference.onnx.exporter import (
     export_op,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.arguments import require_rank
 from sampan.core.dispatch.shape_inference import UNKNOWN
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional.detection.boxes import decode_boxes, require_shape
 from sampan.nn.functional.sequence import take_rows
 

@@ -16,7 +16,7 @@ from sampan.core.arguments import as_int, as_ints
 from sampan.core.dispatch.op import Array, Op, Xp, op
 from sampan.core.dispatch.shape_inference import FLOATING, UNKNOWN, Spec, require_kind
 from sampan.core.dtypes import DType, as_dtype
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.core.tensor import from_array
 from sampan.nn.functional.detection.boxes import require_shape
 from sampan.nn.functional.sequence import take_rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sampan.core import Tensor, ops
 from sampan.core.arguments import IntsLike, require_rank
 from sampan.core.dispatch.shape_inference import shapes_match
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional.arguments import as_per_axis
 from sampan.nn.functional.detection import roi_ops
 from sampan.nn.functional.sequence import take_rows

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch.shape_inference import UNKNOWN
 from sampan.core.ops.indexing import take_at
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional.detection.boxes import require_shape
 
 __all__: list[str] = []

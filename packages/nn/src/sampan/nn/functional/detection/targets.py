@@ -14,7 +14,7 @@ from sampan.core.dispatch.op import Array, Xp, op
 from sampan.core.dispatch.shape_inference import UNKNOWN, Spec
 from sampan.core.dtypes import DType
 from sampan.core.ops.random import generator_for
-from sampan.core.ops.shape import positions
+from sampan.core.ops.sizes import positions
 from sampan.nn.functional.activation import softplus
 from sampan.nn.functional.detection.boxes import require_shape
 from sampan.nn.ops.segment import INDICES, checked_lengths, count_sequences

@@ -8,7 +8,7 @@ from sampan.core import Tensor, ops, to_tensor
 from sampan.core.dispatch.shape_inference import dims_match
 from sampan.core.ops.indexing import put_at, take_at
 from sampan.core.ops.nn.embedding import one_hot
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional.activation import softplus
 from sampan.nn.functional.detection.boxes import bipartite_match, box_iou, encode_boxes
 from sampan.nn.functional.sequence import take_rows

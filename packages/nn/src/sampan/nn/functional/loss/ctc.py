@@ -7,7 +7,7 @@ from sampan.core.arguments import as_int, require_rank, require_tensors
 from sampan.core.dispatch.op import composite
 from sampan.core.dispatch.shape_inference import Spec, broadcast_shapes
 from sampan.core.ops.pad import pad_axes
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional.loss.reduction import reduce_losses
 from sampan.nn.ops.ctc import LOG_ZERO, checked_lengths, ctc_loss_op
 

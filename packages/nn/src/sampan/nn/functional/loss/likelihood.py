@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_count
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.shape import size_of
+from sampan.core.ops.sizes import size_of
 from sampan.nn.functional.activation import log_softmax, softplus
 from sampan.nn.functional.embedding import one_hot
 from sampan.nn.functional.linear import linear

@@ -8,7 +8,7 @@ from typing import Any
 from sampan.core import Tensor, ops
 from sampan.core.arguments import require_choice, require_rank, require_tensors
 from sampan.core.ops.assertions import checked
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.nn.functional.activation import log_sigmoid, relu, softmax
 from sampan.nn.functional.distance import cosine_similarity, pairwise_distance
 from sampan.nn.functional.loss.classification import (

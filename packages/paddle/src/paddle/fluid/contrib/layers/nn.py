@@ -14,7 +14,7 @@ from paddle.fluid.layers._trees import convolve_trees
 from sampan.core import Tensor, ops
 from sampan.core.arguments import as_list, require_choice, require_rank, require_tensors
 from sampan.core.dtypes import DTypeLike, as_dtype
-from sampan.core.ops.shape import positions, size_of
+from sampan.core.ops.sizes import positions, size_of
 from sampan.inference import lod_detection
 from sampan.inference.lod import offsets_of, with_lod
 from sampan.nn import functional as F
