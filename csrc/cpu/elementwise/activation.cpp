@@ -116,11 +116,6 @@ constexpr auto silu_slope = []<class V>(V x) {
 }
 
 template <Normal (&distribution)(Vec)>
-void gelu_with(const Call& call) {
-  map<1, Float32, kComputeGrain>(call, [](Vec x) { return x * distribution(x).cdf; });
-}
-
-template <Normal (&distribution)(Vec)>
 void gelu_grad_with(const Call& call) {
   const auto slope = [](Vec x) {
     // The slope is 0 or 1 beyond these bounds, where the powers of x could overflow.
@@ -132,8 +127,8 @@ void gelu_grad_with(const Call& call) {
 }
 
 void gelu(const Call& call) {
-  call.attributes.flag("approximate") ? gelu_with<approximate_normal>(call)
-                                      : gelu_with<normal>(call);
+  if (!call.attributes.flag("approximate")) return map<1, Float32, kComputeGrain>(call, exact_gelu);
+  map<1, Float32, kComputeGrain>(call, [](Vec x) { return x * approximate_normal(x).cdf; });
 }
 
 void gelu_grad(const Call& call) {

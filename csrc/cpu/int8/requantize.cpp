@@ -187,7 +187,7 @@ bool fits_registers(std::string_view activation) {
 }
 
 MapLoop find_activation(std::string_view name) {
-  constexpr Kernel gelu = map_kernel<1>([](Vec x) { return x * normal(x).cdf; });
+  constexpr Kernel gelu = map_kernel<1>(exact_gelu);
   const Kernel* kernel = name == "gelu" ? &gelu : find_kernel(std::string(name));
   return kernel ? kernel->map_loop : nullptr;
 }

@@ -26,18 +26,40 @@ template <int kCount>
 #pragma GCC unroll 8
     for (int i = 0; i < kCount; ++i) step(i);
   };
+  const auto evaluate = [&](Vec(&y)[kCount], const Vec(&at)[kCount], const auto& terms)
+                            __attribute__((always_inline)) {
+                              each([&](int i) { y[i] = splat(terms.back()); });
+#pragma GCC unroll 8
+                              for (int k = std::ssize(terms) - 2; k >= 0; --k)
+                                each([&](int i) { y[i] = y[i] * at[i] + terms[k]; });
+                            };
   // The tail is below the normal numbers from here on, and the power of two below is then zero.
-  constexpr float kFarthest = 13.25f;
-  Vec distance[kCount], ratio[kCount];
-  detail::SplitExp<Vec> bell[kCount];
+  constexpr float kFarthest = 13.21f;
+  constexpr float kRate = kErfcRate * std::numbers::sqrt2 / 2, kHalfLog2E = std::numbers::log2e / 2;
+  // 2^f for |f| <= 1/2, with an error of 9.3e-8.
+  constexpr std::array kExp2Terms{1.0f,         0.693147f,    0.24022247f,
+                                  0.055507112f, 0.009671294f, 0.0013269404f};
+  Vec distance[kCount], t[kCount], tail[kCount], fraction[kCount], bell[kCount];
   each([&](int i) { distance[i] = min(splat(kFarthest), abs(x[i])); });
-  each([&](int i) { ratio[i] = scaled_erfc(distance[i] * (std::numbers::sqrt2_v<float> / 2)); });
-  each([&](int i) { bell[i] = detail::split_exp(-0.5f * distance[i] * distance[i]); });
+  each([&](int i) { t[i] = 1 / (1 + kRate * distance[i]); });
+  evaluate(tail, t, kErfcTerms);
   each([&](int i) {
-    const Vec scale = 0.5f * detail::power_of_two(bell[i].exponent);
-    const Vec tail = (scale + scale * bell[i].excess) * ratio[i];
-    x[i] *= x[i] < 0.0f ? tail : 1.0f - tail;
+    // The low bits get the exponent's field for half of exp(-x^2 / 2).
+    const Vec square = distance[i] * distance[i],
+              shifted = kRounder<Vec> + 126 - kHalfLog2E * square;
+    fraction[i] = (kRounder<Vec> + 126 - shifted) - kHalfLog2E * square;
+    tail[i] *= t[i] * std::bit_cast<Vec>(std::bit_cast<IntVec>(shifted) << 23);
+  });
+  evaluate(bell, fraction, kExp2Terms);
+  each([&](int i) {
+    tail[i] *= bell[i];
+    x[i] *= x[i] < 0.0f ? tail[i] : 1.0f - tail[i];
   });
 }
+
+inline constexpr auto exact_gelu = [](Vec x) {
+  Vec one[] = {x};
+  return gelu_together(one), one[0];
+};
 
 }  // namespace sampan

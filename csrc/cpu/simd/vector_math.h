@@ -8,6 +8,7 @@
 
 #include <limits>
 #include <numbers>
+#include <tuple>
 
 #include "cpu/simd/vector_types.h"
 
@@ -194,12 +195,16 @@ template <FloatSimd V>
   return (x < 0 ? e : splat<V>(1)) / (1 + e);
 }
 
-// exp(x^2) * erfc(x) for x in [0, 10.2], beyond which erfc itself is zero in float32.
+// exp(x^2) * erfc(x) is t times this polynomial in t = 1 / (1 + kErfcRate * x), for x in [0, 10.2].
+// Beyond that erfc itself is zero in float32. The fit's error is 6.3e-8.
+inline constexpr float kErfcRate = 0.4f;
+inline constexpr std::array kErfcTerms{0.22563696f, 0.22639695f,  0.20221451f,
+                                       0.19212526f, 0.08270971f,  0.083722584f,
+                                       0.08766695f, -0.14208686f, 0.041614007f};
+
 [[gnu::always_inline]] inline Vec scaled_erfc(Vec x) {
-  // The fit's error is 6.3e-8.
-  const Vec t = 1.0f / (1.0f + 0.4f * x);
-  return t * detail::polynomial(t, 0.22563696f, 0.22639695f, 0.20221451f, 0.19212526f, 0.08270971f,
-                                0.083722584f, 0.08766695f, -0.14208686f, 0.041614007f);
+  const Vec t = 1.0f / (1.0f + kErfcRate * x);
+  return t * std::apply([=](auto... terms) { return detail::polynomial(t, terms...); }, kErfcTerms);
 }
 
 [[gnu::always_inline]] inline Vec erf(Vec x) {
