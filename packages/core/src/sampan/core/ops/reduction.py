@@ -449,7 +449,7 @@ def _(grad: Tensor, x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Te
 
 def _wide_variance(x: Tensor, axes: Axes, keepdim: bool, correction: int) -> Tensor:
     """Return the variance, that of half precision in float32."""
-    if not (x.dtype.is_half and is_fusible(x, axes)):
+    if not is_fusible(x, axes):
         return variance_op(upcast_half(_inexact(x)), axes, keepdim, correction)
     squares = sum_of_squares(x, axes, True)
     return divide_by_count_op(squares if keepdim else squeeze(squares, axes), x, axes, correction)
