@@ -80,7 +80,8 @@ class Tracer(GraphBuilder):
     def has_own_shape(self, x: Tensor) -> bool:
         """Also count a captured tensor, which is an input of the graph."""
         source = self.inputs.get(self.value_of(x))
-        return super().has_own_shape(x) or not (source is None or source in set(self.arguments))
+        is_captured = source is not None and all(source is not each for each in self.arguments)
+        return is_captured or super().has_own_shape(x)
 
     def has_read(self, value: Value) -> bool:
         """Return whether any instruction so far reads the elements of ``value``."""

@@ -39,6 +39,11 @@ _ELEMENTWISE: dict[Op[Any], Callable[..., Any]] = {
     scale_op: lambda x, factor, bias: x * factor + bias,
     ops.subtract: operator.sub,
 }
+# These take all the op's arguments, and are followed only as far as declared sizes decide them.
+_ON_NUMBERS: dict[Op[Any], Callable[..., Any]] = {
+    clip_op: np.clip,
+    scale_size: lambda size, factor: np.int64(size * factor),
+}
 
 
 _INTS = frozenset({int})
@@ -96,25 +101,22 @@ def _elements(instruction: Instruction) -> Any:
         return product(args.x.shape)
     if op is checked:
         return args.x.integers()
-    if op is scale_size or op is clip_op:
-        # These are followed only as far as declared sizes decide them.
-        arrays = [value.integers() for _, value in instruction.operands()]
-        if not all(array is not None and is_known(*array.flat) for array in arrays):
-            return None
-        numbers = [array.astype("int64") for array in arrays]
-        return np.clip(*numbers) if op is clip_op else (numbers[0] * args.factor).astype("int64")
     if op is full_op:
         return np.full(instruction.outputs[0].spec.shape, args.value, object)
     is_movement = Trait.MOVEMENT in op.traits
-    if not (is_movement or op in _ELEMENTWISE) or instruction.dynamic_ints():
+    function = _ELEMENTWISE.get(op) or _ON_NUMBERS.get(op)
+    if not (is_movement or function) or instruction.dynamic_ints():
         return None
     arrays = [value.integers() for _, value in instruction.operands()]
     if any(array is None for array in arrays):
         return None
-    if is_movement:
-        return op.body(np, *op.map_inputs(lambda v, _: v.integers(), instruction.arguments))
+    given = op.map_inputs(lambda v, _: v.integers(), instruction.arguments)
+    if function is None:
+        return op.body(np, *given)
+    if op in _ON_NUMBERS:
+        return function(*given) if all(is_known(*array.flat) for array in arrays) else None
     try:
-        return np.frompyfunc(_ELEMENTWISE[op], len(arrays), 1)(*arrays)
+        return np.frompyfunc(function, len(arrays), 1)(*arrays)
     except ZeroDivisionError:
         return None
 
