@@ -1,6 +1,9 @@
 // Batch normalisation.
+#include <atomic>
+
 #include "cpu/cast.h"
 #include "cpu/norm/channel_slices.h"
+#include "cpu/norm/column_bands.h"
 #include "cpu/norm/moments.h"
 
 namespace sampan {
@@ -62,23 +65,37 @@ void measure_block(const ChannelSlices& block, const AroundAxis& shape, const T*
   }
 }
 
+// The same for channels that are last.
+template <class T>
+void measure_columns(const AroundAxis& shape, const T* x, float* statistics) {
+  std::fill_n(statistics, shape.length, 0.0f);
+  std::atomic<bool> is_accurate = false;
+  for (int pass = 0; pass < 2 && !is_accurate.exchange(true); ++pass) {
+    ColumnBands(shape).total(
+        [=](const Columns& band) { return sums_around(band, x, band.read(statistics)); },
+        [&](const Columns& channels, const std::array<Vec, 2>& totals) {
+          const Moments moments = Moments::around(channels.read(statistics), totals, shape.outer);
+          moments.write(channels, statistics, shape.length);
+          if (!moments.is_accurate()) is_accurate = false;
+        });
+  }
+}
+
 void batch_norm(const Call& call) {
   const Normalizer normalize(call, call.inputs[1], call.inputs[2]);
   const AroundAxis& shape = normalize.shape;
   float* statistics = call.outputs[1].data();
-  if (shape.inner == 1) {
-    return for_each_column(1, shape.outer, shape.length, [&](const Columns& channels) {
-      const Moments moments = measure(channels, normalize.input.data());
-      moments.write(channels, statistics, shape.length);
-      normalize.apply<float>(channels, moments);
-    });
-  }
   visit_storage(normalize.input.dtype, [&]<class T> {
+    const auto apply = [&](const auto& part) {
+      normalize.apply<T>(part, Moments::read(part, statistics, shape.length));
+    };
+    if (shape.inner == 1) {
+      measure_columns(shape, normalize.input.data<T>(), statistics);
+      return ColumnBands(shape).each(apply);
+    }
     ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
       measure_block(block, shape, normalize.input.data<T>(), statistics);
-      block.each([&](const Runs& slice) {
-        normalize.apply<T>(slice, Moments::read(slice, statistics, shape.length));
-      });
+      block.each(apply);
     });
   });
 }
@@ -92,9 +109,7 @@ void frozen_batch_norm(const Call& call) {
       normalize.apply<T>(channel,
                          {channel.read(mean.data()), Vec{}, channel.read(variance.data())});
     };
-    if constexpr (!Half<T>) {
-      if (shape.inner == 1) return for_each_column(1, shape.outer, shape.length, apply);
-    }
+    if (shape.inner == 1) return ColumnBands(shape).each(apply);
     ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) { block.each(apply); });
   });
 }
@@ -108,12 +123,16 @@ void batch_norm_grad_of(const Call& call) {
   const Array moments = contiguous(call.inputs[3]);
   const T *dy = gradient.data<T>(), *x = input.data<T>();
   const float *weight = weights.data(), *statistics = moments.data(), epsilon = epsilon_of(call);
-  const float size = static_cast<float>(shape.outer * shape.inner);
+  const float share = static_cast<float>(1.0 / (shape.outer * shape.inner));
   T* dx = call.outputs[0].data<T>();
   float *dweight = call.outputs[1].data(), *dbias = call.outputs[2].data();
 
-  const auto standardizing = [=](const auto& channel) {
-    return Affine::standardizing(Moments::read(channel, statistics, channels), epsilon);
+  // A part of a channel may be too small to hide a root and a division.
+  const Scratch<> scales(channels);
+  for (int64_t c = 0; c < channels; ++c)
+    scales[c] = 1 / std::sqrt(statistics[2 * channels + c] + epsilon);
+  const auto standardizing = [=, scale = scales.data()](const auto& channel) {
+    return Affine::standardizing(Moments::read(channel, statistics, channels), channel.read(scale));
   };
   const auto sums_of = [=](const auto& channel) {
     const Affine standardize = standardizing(channel);
@@ -129,18 +148,15 @@ void batch_norm_grad_of(const Call& call) {
   const auto write_dx = [=](const auto& channel) {
     const Affine standardize = standardizing(channel);
     const Vec scale = standardize.scale * channel.read(weight);
-    const Affine trend = standardize.then(channel.read(dweight) / size, channel.read(dbias) / size);
+    const Affine trend =
+        standardize.then(channel.read(dweight) * share, channel.read(dbias) * share);
     stored_as<T>(channel).fill(dx, [&](int64_t i, auto lanes) {
       return (load_wide(dy + i, lanes) - trend(x + i, lanes)) * scale;
     });
   };
-  if constexpr (!Half<T>) {
-    if (shape.inner == 1) {
-      return for_each_column(1, shape.outer, channels, [=](const Columns& columns) {
-        write_sums(columns, sums_of(columns));
-        write_dx(columns);
-      });
-    }
+  if (shape.inner == 1) {
+    ColumnBands(shape).total(sums_of, write_sums);
+    return ColumnBands(shape).each(write_dx);
   }
   ChannelSlices::for_each_block(shape, [&](const ChannelSlices& block) {
     int64_t channel = block.begin;
@@ -172,26 +188,18 @@ void update_running_statistics(const Call& call) {
   blend(call.inputs[1], moments.data() + 2 * channels);
 }
 
-// Half precision with the channels last is widened first.
-template <StoredOperands kStored = StoredOperands{}>
-bool has_loops(const Call& call) {
-  const Array& x = call.inputs[0];
-  return float32_or_half<kStored>(call) &&
-         (!is_half(x.dtype) || AroundAxis(x.shape, call.attributes.integer("axis")).inner > 1);
-}
-
 // A batch with one value for each channel is left to the bodies, which pass it through.
 template <StoredOperands kStored = StoredOperands{}>
 bool has_statistics(const Call& call) {
   const Array& x = call.inputs[0];
-  return has_loops<kStored>(call) && x.numel() > x.shape[call.attributes.integer("axis")];
+  return float32_or_half<kStored>(call) && x.numel() > x.shape[call.attributes.integer("axis")];
 }
 
 const Registration kRegistrations[] = {
     {"batch_norm", over_first<batch_norm>(has_statistics<>)},
     {"batch_norm_grad",
      over_first<batch_norm_grad, kGradientOperands>(has_statistics<kGradientOperands>)},
-    {"frozen_batch_norm", over_first<frozen_batch_norm>(has_loops<>)},
+    {"frozen_batch_norm", over_first<frozen_batch_norm>(float32_or_half<>)},
     {"update_running_statistics", {update_running_statistics, Float32::all_inputs}},
 };
 

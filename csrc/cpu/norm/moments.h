@@ -41,7 +41,13 @@ struct Moments {
 
 // Returns `sums<2>` of terms so cheap that a single chain of additions would take most of the time.
 std::array<Vec, 2> light_sums(const Columns& group, const auto& terms) {
-  return sums<2>(group, terms);
+  if (group.count > kBlockVectors) return sums<2>(group, terms);
+  std::array<Vec, 2> totals{};
+  group.each([&](int64_t i, int64_t lanes) {
+    const auto [first, second] = terms(i, lanes);
+    totals[0] += first, totals[1] += second;
+  });
+  return totals;
 }
 
 std::array<Vec, 2> light_sums(const Runs& group, const auto& terms) {
@@ -80,7 +86,7 @@ template <class T>
 std::array<Vec, 2> sums_around(const auto& group, const T* x, Vec centre) {
   // Half precision waits for arithmetic and not for memory, so the subtraction would show.
   if constexpr (Half<T>) {
-    if (centre[0] == 0) {
+    if (!any(centre != 0)) {
       return light_sums(group, [&](int64_t i, auto lanes) {
         group.prefetch_next_run(x + i);
         const Vec value = load_wide(x + i, lanes);
@@ -130,7 +136,9 @@ struct Affine {
   Vec mean, scale, shift;
 
   static Affine standardizing(const Moments& moments, float epsilon) {
-    const Vec scale = 1 / sqrt(moments.variance + epsilon);
+    return standardizing(moments, 1 / sqrt(moments.variance + epsilon));
+  }
+  static Affine standardizing(const Moments& moments, Vec scale) {
     return {moments.mean, scale, -moments.remainder * scale};
   }
 

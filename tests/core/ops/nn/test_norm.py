@@ -7,7 +7,9 @@ from sampan.core import to_tensor
 from sampan.core.ops.nn.norm import batch_norm, batch_norm_grad_op
 
 
-@pytest.mark.parametrize("shape", [(11, 5, 1031), (9, 27, 4401), (3, 4, 7)])
+@pytest.mark.parametrize(
+    "shape", [(11, 5, 1031), (9, 27, 4401), (3, 4, 7), (9001, 3, 1), (301, 77, 1), (37, 1100, 1)]
+)
 def test_batch_norm_in_slices_is_accurate_and_the_same_on_any_number_of_threads(shape):
     rng = np.random.default_rng(0)
     # Only every other channel needs the second pass, around its mean.
