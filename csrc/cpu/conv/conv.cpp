@@ -44,6 +44,12 @@ Correlation without_gaps(Correlation problem) {
   return problem;
 }
 
+// The methods copy a plane at a time, which would read every line of an image that has its channels
+// last.
+Array in_planes(const Array& images) {
+  return images.strides[1] == 1 ? contiguous(images) : images;
+}
+
 // Each method wastes the lanes that its vectorised axis cannot fill.
 bool has_few_outputs(const Correlation& problem) {
   const int64_t width = problem.y.shape[4], outputs = problem.outputs();
@@ -62,8 +68,14 @@ bool prefers_direct(const Correlation& problem, int64_t depth) {
 }
 
 void correlate(const Correlation& given, const Filters& filters) {
-  const Correlation problem = without_gaps(given);
+  Correlation problem = without_gaps(given);
+  if (dense::suits(problem)) return dense::correlate(problem, filters);
+  if (batch_last::suits(problem)) {
+    const Correlation wide = batch_last::interleave(problem, false);
+    return correlate(wide, filters), batch_last::write_back(wide, problem);
+  }
   if (pointwise::suits(problem)) return pointwise::correlate(problem, filters);
+  problem.x = in_planes(problem.x);
   if (planewise::suits(problem)) return planewise::correlate({problem, filters});
   if (winograd::suits(problem) && winograd::correlate(problem, filters)) return;
   if (dilated::suits(problem) && dilated::correlate(problem, filters)) return;
@@ -153,7 +165,7 @@ void correlate_transposed(const Correlation& forward, const Array& weight, const
   }
   if (!parts.empty()) {
     // These two methods pad the image once for all the parts, and weave in the cache.
-    const Interleaved job(forward.y, forward.groups, parts, steps, forward.x);
+    const Interleaved job(in_planes(forward.y), forward.groups, parts, steps, forward.x);
     const int64_t depth = job.multiply_adds() / job.cover.y.numel() / parts.size();
     if (planewise::suits(job.cover)) return planewise::correlate(job);
     if (prefers_direct(job.cover, depth)) return direct::correlate(job);
@@ -183,8 +195,11 @@ void convolution_input_grad(const Call& call) {
 
 void convolution_weight_grad(const Call& call) {
   const Array &x = call.inputs[1], &out = call.outputs[0];
-  const Correlation problem =
+  Correlation problem =
       without_gaps(describe(x, contiguous(call.inputs[0]), out.shape, call.attributes));
+  if (dense::suits(problem)) return dense::filter_gradient(problem, out.data());
+  if (batch_last::suits(problem)) problem = batch_last::interleave(problem, true);
+  if (!pointwise::suits(problem)) problem.x = in_planes(problem.x);
   if (planewise::suits(problem) && problem.slides[1].dilation == 1) {
     if (planewise::filter_gradient(problem, out.data())) return;
   }

@@ -1,6 +1,6 @@
 // Convolution as the product of the patches, a row for each window, and the filters.
 //
-// The patches are never written out: the matrix product gathers them from a padded copy of the
+// The patches are seldom written out: the matrix product gathers them from a padded copy of the
 // images. Its result has channels last, and is transposed a cache-sized chunk at a time.
 #include "cpu/conv/padded_layout.h"
 #include "cpu/conv/partition.h"
@@ -64,6 +64,15 @@ class Patches {
   int64_t latest_image_ = -1, images_padded_ = 0;
 };
 
+void multiply_written_out(const Matrix& a, const GatheredMatrix& b, const Product& c) {
+  const Scratch<> dense(b.rows * b.columns);
+  for (int64_t i = 0; i < b.rows; ++i) {
+    const float* const row = b.row(i);
+    for (int64_t j = 0; j < b.columns; ++j) dense[i * b.columns + j] = row[b.column_offset(j)];
+  }
+  gemm_serial(a, {dense.data(), b.rows, b.columns, b.columns}, c);
+}
+
 Sharing share(const Correlation& problem) {
   return {problem.groups, problem.batch() * problem.pixels(), problem.outputs(),
           problem.multiply_adds()};
@@ -101,18 +110,25 @@ void filter_gradient(const Correlation& problem, float* gradient) {
     const int64_t channel = task.group * problem.outputs() + task.outputs.begin;
     const int64_t pitch = round_up(width, kLanes);
     Patches patches(problem, layout, task);
-    const Scratch<> rows(std::min(kChunk, task.windows.size()) * width), sums(depth * pitch);
+    float* const target =
+        (task.window_part ? &others[(task.window_part - 1) * size] : gradient) + channel * depth;
+    // A few windows' patches cost less to write out than the sums would to transpose.
+    const bool has_few_windows = task.windows.size() <= std::min(kChunk, width / 2);
+    const Scratch<> rows(std::min(kChunk, task.windows.size()) * width),
+        sums(has_few_windows ? 0 : depth * pitch);
     Product total{sums.data(), pitch};
     task.windows.in_chunks(kChunk, [&](Range chunk) {
       for_each_image(chunk, pixels, [&](int64_t image, Range part, int64_t done) {
         copy_matrix({problem.y_plane(image, channel) + part.begin, part.size(), width, 1, pixels},
                     &rows[done * width], width);
       });
-      gemm_serial(patches.of(chunk).transposed(), {rows.data(), chunk.size(), width, width}, total);
+      const Matrix y{rows.data(), chunk.size(), width, width};
+      if (has_few_windows)
+        return multiply_written_out(y.transposed(), patches.of(chunk), {target, depth});
+      gemm_serial(patches.of(chunk).transposed(), y, total);
       total = total.accumulating();
     });
-    float* target = task.window_part ? &others[(task.window_part - 1) * size] : gradient;
-    copy_matrix({sums.data(), width, depth, 1, pitch}, target + channel * depth, depth);
+    if (!has_few_windows) copy_matrix({sums.data(), width, depth, 1, pitch}, target, depth);
   });
   add_parts(others.data(), sharing.window_parts() - 1, size, gradient);
 }

@@ -38,4 +38,18 @@ bool correlate(const Correlation& problem, const Filters& filters);
 bool filter_gradient(const Correlation& problem, float* gradient);
 }  // namespace dilated
 
+// One window that is the whole image, where the batch is a matrix.
+namespace dense {
+bool suits(const Correlation& problem);
+void correlate(const Correlation& problem, const Filters& filters);
+void filter_gradient(const Correlation& problem, float* gradient);
+}  // namespace dense
+
+// Not a method, but a problem that the methods solve faster, and whose result goes back to `y`.
+namespace batch_last {
+bool suits(const Correlation& problem);
+Correlation interleave(const Correlation& problem, bool reads_y);
+void write_back(const Correlation& wide, const Correlation& problem);
+}  // namespace batch_last
+
 }  // namespace sampan

@@ -86,3 +86,60 @@ def test_filters_nearly_as_large_as_the_image(
     geometry = stride, padding, dilation, groups
     rng = functools.partial(np.random.default_rng, 0)
     check_kernels(lambda: run_all_three(rng(), x_shape, weight_shape, *geometry), slack=3)
+
+
+def run_small_images(rng):
+    rank, channels = rng.choice([1, 2, 2, 3]), int(rng.choice([1, 6, 20]))
+    sizes, kernel = rng.integers(1, 6, (2, rank))
+    padding = np.repeat(kernel // 2, 2) + rng.integers(0, 2, 2 * rank)
+    stride, dilation = rng.choice([1, 1, 2], rank), np.ones(rank, int)
+    groups, inputs, outputs = 1, channels, rng.choice([3, 150])
+    kind = rng.choice(["depthwise", "pointwise", "whole", "other"])
+    if kind == "depthwise":
+        groups, inputs, outputs = channels, 1, 1
+    elif kind == "pointwise":
+        groups, kernel, padding = int(rng.choice([1, 2])), kernel * 0 + 1, padding % 2
+    elif kind == "whole":
+        kernel, padding = sizes, padding * 0
+    geometry = (tuple(values.tolist()) for values in (stride, padding, dilation))
+    batch = rng.choice([2, 17, 24])
+    shapes = [batch, groups * inputs, *sizes], [groups * outputs, inputs, *kernel]
+    run_all_three(rng, *shapes, *geometry, groups)
+
+
+def test_batches_of_small_images():
+    def run():
+        rng = np.random.default_rng(0)
+        for _ in range(80):
+            run_small_images(rng)
+
+    check_kernels(run, slack=3)
+
+
+@pytest.mark.parametrize("groups", [1, 16])
+def test_an_infinity_stays_in_its_own_small_image(groups):
+    data, taps = np.ones((17, 16, 4, 4), np.float32), 1 if groups == 1 else 3
+    data[5] = np.inf
+    weight, padding = ops.ones([16, 16 // groups, taps, taps]), (taps // 2,) * 4
+    y = convolution(to_tensor(data), weight, None, (1, 1), padding, (1, 1), groups)
+    np.testing.assert_array_equal(y.isfinite().numpy(), np.isfinite(data))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("groups", [1, 12])
+def test_images_that_have_their_channels_last(groups, stride):
+    def run():
+        rng, geometry = np.random.default_rng(0), ((stride,) * 2, (1,) * 4, (1, 1), groups)
+        x, y_grad, weight = (
+            to_tensor(rng.standard_normal(shape, np.float32)).transpose([0, 3, 1, 2])
+            for shape in [
+                (2, 10, 10, 12),
+                (2, 10 // stride, 10 // stride, 12),
+                (12, 3, 3, 12 // groups),
+            ]
+        )
+        convolution(x, weight, None, *geometry)
+        convolution_input_grad(y_grad, x, weight, *geometry)
+        convolution_weight_grad(y_grad, x, weight, *geometry)
+
+    check_kernels(run, slack=3)
