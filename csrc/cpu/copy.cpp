@@ -173,6 +173,9 @@ void copy_transposed(const T* source, T* target, const StridedLoop<2>& loop, int
   const int64_t from_stride = loop.strides(across)[0], to_stride = loop.strides(down)[1];
   const int64_t height = std::min(rows, kArea / std::min(columns, kSide));
   const int64_t width = std::min(columns, kArea / std::min(rows, kSide));
+  // Rows that compete for a few sets of the cache are first copied side by side.
+  const bool is_staged =
+      from_stride * sizeof(T) % 1024 == 0 && std::min(height, width) >= kSide / 2;
 
   Dims shape, from_strides, to_strides;
   for (int axis = loop.rank() - 1; axis >= 0; --axis) {
@@ -189,10 +192,16 @@ void copy_transposed(const T* source, T* target, const StridedLoop<2>& loop, int
         for (int64_t tile = begin; tile < end; ++tile) {
           const int64_t row = tile % tiles / tiles_across * height,
                         column = tile % tiles_across * width;
+          const int64_t tall = std::min(height, rows - row),
+                        wide = std::min(width, columns - column);
           matrices.run(tile / tiles, tile / tiles + 1, [&](const auto& offsets, int64_t) {
-            transpose_tile(source + offsets[0] + column * from_stride + row, from_stride,
-                           target + offsets[1] + row * to_stride + column, to_stride,
-                           std::min(height, rows - row), std::min(width, columns - column));
+            const T* const from = source + offsets[0] + column * from_stride + row;
+            alignas(kAlignment) T staged[kArea];
+            if (is_staged)
+              copy_dense_rows(from, from_stride * int64_t{sizeof(T)}, staged, tall * sizeof(T),
+                              wide, tall * sizeof(T));
+            transpose_tile(is_staged ? staged : from, is_staged ? tall : from_stride,
+                           target + offsets[1] + row * to_stride + column, to_stride, tall, wide);
           });
         }
       });

@@ -25,13 +25,12 @@ void run_joining_rows(MapBlock block, std::span<const Array> inputs, DType outpu
   const auto joins = [&](const MapBlock::Input& input) {
     return input.row_stride == 0 || (input.row_stride == block.length && !input.is_repeated);
   };
-  if (block.length > kShortRow || block.rows * block.length < 4 * kLongRow)
-    return loop(block, function);
-  if (!std::ranges::all_of(block.inputs, joins)) {
+  if (block.length > kShortRow || block.rows * block.length < 4 * kLongRow ||
+      !std::ranges::all_of(block.inputs, joins)) {
     // Copies make any rows adjacent. Half precision is already on its way to such tiles.
     const auto is_narrow = [](const Array& x) { return is_half(x.dtype); };
-    const bool copies = block.length <= kTinyRow / 2 && !is_half(output_dtype) &&
-                        std::ranges::none_of(inputs, is_narrow);
+    const bool copies = block.length <= kTinyRow / 2 && block.rows >= 32 &&
+                        !is_half(output_dtype) && std::ranges::none_of(inputs, is_narrow);
     return copies ? for_each_tile(block, inputs, output_dtype, loop, function)
                   : loop(block, function);
   }

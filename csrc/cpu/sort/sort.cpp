@@ -10,6 +10,9 @@ namespace {
 
 using Keys = Types<int32_t, int64_t>;
 
+// Up to this length, sorting a whole line is quicker than searching it.
+constexpr int64_t kShortLine = 16;
+
 // Calls `make.operator()<Key>(length)` once for each range of lines along `axis`, and what that
 // returns with each line's keys and output.
 template <class Make>
@@ -68,6 +71,11 @@ class TopK {
 
   void operator()(const Key* keys, int64_t* out) {
     constexpr int64_t kWidth = kLanesOf<Key>;
+    if (length_ <= kShortLine) {
+      const auto* sorted = sorter_.sort(keys, length_);
+      for (int64_t i = 0; i < k_; ++i) out[i] = sorted[i].position;
+      return;
+    }
     // The least keys of several times `k` groups give a bound that is nearly as good as all do.
     const int64_t groups = round_up(4 * k_, kWidth);
     const bool is_grouped = length_ >= 2 * groups;
@@ -131,9 +139,14 @@ template <class Key>
 void median(const Call& call) {
   const bool may_hold_nan = is_differentiable(call.inputs[0].dtype);
   for_each_line(call, call.attributes.integer("axis"), false, [=]<class Key>(int64_t length) {
-    return [=](const Key* keys, int64_t* out) {
+    return [=, sorter = Sorter<Key>(kShortLine)](const Key* keys, int64_t* out) mutable {
       const int64_t nan = std::find(keys, keys + length, std::numeric_limits<Key>::max()) - keys;
       if (may_hold_nan && nan < length) return void(out[0] = out[1] = nan);
+      if (length <= kShortLine) {
+        const auto* sorted = sorter.sort(keys, length);
+        out[0] = sorted[(length - 1) / 2].position, out[1] = sorted[length / 2].position;
+        return;
+      }
       out[0] = select(keys, length, (length - 1) / 2);
       out[1] = length % 2 ? out[0] : select(keys, length, length / 2);
     };

@@ -136,7 +136,7 @@ def test_reductions_and_scans(dtype):
     check_kernels(run)
 
 
-@pytest.mark.parametrize("length", [1, 7, 50, 211, 2500])
+@pytest.mark.parametrize("length", [1, 7, 16, 50, 211, 2500])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int64", "uint8"])
 def test_orders_with_ties_and_nan(dtype, length):
     rng = np.random.default_rng(length)
@@ -352,3 +352,14 @@ def test_rounding_keeps_the_sign_of_zero(name, dtype):
     found, wanted = getattr(ops, name)(to_tensor(values)).numpy(), getattr(np, name)(values)
     np.testing.assert_array_equal(found, wanted)
     assert np.signbit(found[found == 0]).tolist() == np.signbit(wanted[wanted == 0]).tolist()
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "uint8"])
+def test_copies_whose_rows_are_whole_pages_apart(dtype):
+    values = np.random.default_rng(0).integers(0, 250, (70, 1024)).astype(dtype)
+    x = to_tensor(values)
+    np.testing.assert_array_equal(x[:, 3:].T.clone().numpy(), values[:, 3:].T)
+    np.testing.assert_array_equal(x.flip(0).T.clone().numpy(), values[::-1].T)
+    for shift in (1, 7, 9):
+        np.testing.assert_array_equal(x.roll(shift).numpy(), np.roll(values, shift))
