@@ -12,9 +12,8 @@
 namespace sampan {
 namespace {
 
-// Rows shorter than this are not worth a call to memcpy.
 constexpr int64_t kShortRow = 12, kLongRow = 1024;
-// Such rows are copied this many at a time, by columns, if they lie close together.
+// Short rows are copied this many at a time, by columns, if they lie close together.
 constexpr int64_t kBand = 128;
 
 // The types that are shuffled in vectors: of four bytes, and of two, of which 128 bits are enough.
@@ -84,7 +83,7 @@ inline int64_t shuffle_row(const T* from, int64_t from_step, T* to, int64_t leng
 
 template <class T>
 void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t length) {
-  if (from_step == 1 && to_step == 1 && length >= kShortRow) {
+  if (from_step == 1 && to_step == 1 && length * int64_t{sizeof(T)} >= kShortestCopy) {
     copy_bytes(from, to, length * sizeof(T));
   } else if (from_step == 0 && to_step == 1) {
     // Zeros are the common case, and memset has the processor's fastest way to write them.
@@ -103,15 +102,6 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
     }
 #pragma GCC unroll 4
     for (int64_t i = 0; i < length; ++i, from += from_step, to += to_step) *to = *from;
-  }
-}
-
-// The sizes are in bytes. As a function of its own, it keeps them in registers across its stores.
-[[gnu::noinline]] void copy_dense_rows(const void* from, int64_t from_stride, void* to,
-                                       int64_t to_stride, int64_t rows, int64_t length) {
-  for (int64_t row = 0; row < rows; ++row) {
-    copy_bytes(static_cast<const char*>(from) + row * from_stride,
-               static_cast<char*>(to) + row * to_stride, length);
   }
 }
 
@@ -233,7 +223,7 @@ void copy_elements(const Array& source, const Array& target) {
   }
   const int64_t from_stride = loop.strides(1)[0], to_stride = loop.strides(1)[1];
   loop.over_rows().run_parallel(kMemoryGrain / length, [=](const auto& offsets, int64_t rows) {
-    if (from_step == 1 && to_step == 1 && length >= kShortRow) {
+    if (from_step == 1 && to_step == 1 && length * int64_t{sizeof(T)} >= kShortestCopy) {
       return copy_dense_rows(from + offsets[0], from_stride * int64_t{sizeof(T)}, to + offsets[1],
                              to_stride * int64_t{sizeof(T)}, rows, length * sizeof(T));
     }
@@ -307,6 +297,15 @@ void copy(const Array& source, const Array& target) {
     return copy(reversed(spread), reversed(target));
   }
   visit_item_size(target.dtype, [&]<class T> { copy_elements<T>(spread, target); });
+}
+
+// As a function of its own, it keeps them in registers across its stores.
+[[gnu::noinline]] void copy_dense_rows(const void* from, int64_t from_stride, void* to,
+                                       int64_t to_stride, int64_t rows, int64_t length) {
+  for (int64_t row = 0; row < rows; ++row) {
+    copy_bytes(static_cast<const char*>(from) + row * from_stride,
+               static_cast<char*>(to) + row * to_stride, length);
+  }
 }
 
 void fill_zero(const Array& target) { copy(Array::shared_zeros({}, target.dtype), target); }

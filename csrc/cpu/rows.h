@@ -35,13 +35,17 @@ class RowPrefetcher {
 // A memcpy that spares short rows the call.
 [[gnu::always_inline]] inline void copy_bytes(const void* source, void* target, int64_t bytes) {
   constexpr int64_t kStep = std::min<int64_t>(sizeof(Vec), 32), kLongRow = 512;
-  // memcpy is seven times as slow on Zen 3 if the target is a little further into its page.
-  const bool is_just_ahead =
-      (reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source) - 1) % 4096 < 32;
-  if (bytes < kStep || (bytes > kLongRow && !is_just_ahead))
-    return void(std::memcpy(target, source, bytes));
   const char* from = static_cast<const char*>(source);
   char* to = static_cast<char*>(target);
+  if (bytes >= 16 && bytes < kStep) {
+    std::memcpy(to, from, 16);
+    return void(std::memcpy(to + bytes - 16, from + bytes - 16, 16));
+  }
+  // memcpy is seven times as slow on Zen 3 if the target is a little further into its page.
+  const bool is_just_ahead =
+      (reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from) - 1) % 4096 < 32;
+  if (bytes < kStep || (bytes > kLongRow && !is_just_ahead))
+    return void(std::memcpy(to, from, bytes));
   for (int64_t at = 0; at < bytes - kStep; at += kStep) std::memcpy(to + at, from + at, kStep);
   std::memcpy(to + bytes - kStep, from + bytes - kStep, kStep);
 }

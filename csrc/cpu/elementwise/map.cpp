@@ -130,16 +130,9 @@ struct Buffering {
     const int size = item_size(compute_dtype(dtype));
     const Conversion widen = is_half(dtype) ? find_conversion(dtype, DType::kFloat32) : nullptr;
     if (!input.is_repeated && input.row_stride == length) length *= std::exchange(rows, 1);
-    if (const int64_t bytes = length * size;
-        !widen && !input.is_repeated && bytes >= 16 && bytes < 32) {
-      // Such as rows too short for a step of half precision. `copy_bytes` would make a call for
-      // each.
-      const int64_t stride = input.row_stride * size;
-      for (auto* from = static_cast<const char*>(input.first); rows > 0;
-           --rows, from += stride, buffer += bytes) {
-        std::memcpy(buffer, from, 16), std::memcpy(buffer + bytes - 16, from + bytes - 16, 16);
-      }
-      return;
+    if (!widen && !input.is_repeated && length * size >= kShortestCopy) {
+      return copy_dense_rows(input.first, input.row_stride * size, buffer, length * size, rows,
+                             length * size);
     }
     if (!widen && length < kTinyRow && rows > length) {
       return visit_item_size(dtype, [&, input]<class T> {

@@ -277,6 +277,17 @@ Array reduce(const Array& x, const Dims& kept, const Array& out = {}) {
   const DType dtype = reducer->result;
   const Array result = out && out.dtype == dtype ? *out.reshaped(kept) : Array::empty(kept, dtype);
   if (x.shape == kept) return cast(x, result), result;
+  // A transposed view is reduced where it lies, so that only the result is transposed.
+  for (int axis = 0; !x.is_contiguous() && axis < x.rank(); ++axis) {
+    for (int later = axis + 1; later < x.rank(); ++later) {
+      if (x.shape[axis] == 1 || x.shape[later] == 1 || x.strides[axis] <= 0 ||
+          x.strides[axis] >= x.strides[later])
+        continue;
+      copy(reduce<Combine>(x.swapped(axis, later), result.swapped(axis, later).shape),
+           result.swapped(axis, later));
+      return result;
+    }
+  }
   for (Array current = contiguous(x);; reducer = reducer->next) {
     // The longest run goes first, since it leaves the least for the other passes.
     const Dims& shape = current.shape;

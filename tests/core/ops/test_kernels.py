@@ -3,6 +3,8 @@
 The sizes leave part of a vector over, and cross the limits at which kernels change their method.
 """
 
+import itertools
+
 import numpy as np
 import pytest
 from sampling import check_kernels, strided
@@ -363,3 +365,15 @@ def test_copies_whose_rows_are_whole_pages_apart(dtype):
     np.testing.assert_array_equal(x.flip(0).T.clone().numpy(), values[::-1].T)
     for shift in (1, 7, 9):
         np.testing.assert_array_equal(x.roll(shift).numpy(), np.roll(values, shift))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32"])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_reductions_of_transposed_views(order, dtype):
+    x = tensor(5, 9, 21, dtype=dtype)[:, None, 1:].transpose([(0, 2, 3)[i] for i in order] + [1])
+
+    def run():
+        for axes in ([0], [1], [2], [0, 2], [1, 2, 3], None):
+            x.sum(axes), x.max(axes, keepdim=True), x.flip(1).min(axes)
+
+    check_kernels(run)
