@@ -76,3 +76,32 @@ def test_the_runtimes_integer_kernels_do_not_saturate():
         return [rounded(F.conv2d(rounded(x, scale), rounded(weight, scale)), wide)]
 
     assert_agrees(function, [np.ones((1, 8, 4, 4), "float32")])
+
+
+@pytest.mark.parametrize(("input_bits", "weight_bits"), [(0, 8), (8, 0), (4, 4), (8, 4), (6, 8)])
+@pytest.mark.parametrize(
+    ("product", "x_shape", "weight_shape"),
+    [
+        (F.linear, (2, 5, 128), (128, 16)),
+        (lambda x, weight, bias: x.matmul(weight, False, True) + bias, (10, 128), (16, 128)),
+        (F.conv2d, (2, 16, 5, 5), (16, 16, 3, 3)),
+        (F.conv2d_transpose, (2, 16, 3, 3), (16, 16, 2, 2)),
+    ],
+)
+def test_the_runtime_rounds_nothing_more(product, x_shape, weight_shape, input_bits, weight_bits):
+    """Its optimizer would quantize the rest of a layer that is quantized in part."""
+    rng = np.random.default_rng(0)
+    weight, bias = (to_tensor(rng.standard_normal(s, "float32") / 9) for s in (weight_shape, 16))
+
+    def rounded(x, limit, bits):
+        scale = to_tensor([limit])
+        return dequantize(quantize(x, scale, None, bits, True), scale, None, bits) if bits else x
+
+    def function(x):
+        y = product(rounded(x, 3.0, input_bits), rounded(weight, 0.4, weight_bits), bias)
+        return [rounded(y, 5.0, 8)]
+
+    x = rng.standard_normal(x_shape, "float32")
+    model = assert_agrees(function, [x], specs=specs_of([x]))
+    largest = max(model.graph.initializer, key=lambda each: len(each.raw_data))
+    assert (largest.data_type == onnx.TensorProto.UINT8) == bool(weight_bits)

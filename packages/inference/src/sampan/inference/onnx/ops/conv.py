@@ -13,7 +13,7 @@ from sampan.inference.onnx.exporter import (
     exports,
     result_spec,
 )
-from sampan.inference.onnx.ops.quantization import gemm_operands
+from sampan.inference.onnx.ops.quantization import gemm_operands, matched_operands
 from sampan.inference.onnx.sizes import (
     along,
     are_fixed,
@@ -55,6 +55,7 @@ def _settings(weight: Tensor, stride: Any, dilation: Any, groups: int) -> dict[s
 @exports("convolution")
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
     stride, padding, dilation, groups = geometry
+    x, weight = matched_operands(x, weight)
     spans = window_spans(sizes_of(weight)[2:], dilation)
     pairs = padding_of(sizes_of(x)[2:], spans, stride, padding)
     settings = _settings(weight, stride, dilation, groups)
@@ -70,6 +71,7 @@ def _transposed(
 ) -> Tensor:
     """Return the transposed convolution that has the spatial ``sizes``, or else the least."""
     stride, padding, dilation, groups = geometry
+    x, weight = matched_operands(x, weight)
     spans, own = window_spans(sizes_of(weight)[2:], dilation), sizes_of(x)[2:]
     whole = [(n - 1) * step + span for n, step, span in zip(own, stride, spans, strict=True)]
     pairs = padding_of(own, spans, stride, padding)

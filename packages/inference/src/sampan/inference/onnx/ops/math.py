@@ -17,7 +17,7 @@ from sampan.inference.onnx.exporter import (
     known,
     require_opset,
 )
-from sampan.inference.onnx.ops.quantization import gemm_operands
+from sampan.inference.onnx.ops.quantization import gemm_operands, matched_operands
 from sampan.inference.onnx.schema import type_code
 
 for _name, _type in {
@@ -137,6 +137,7 @@ def _erfinv(x: Tensor) -> Tensor:
 
 @exports("matmul")
 def _matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
+    x, y = matched_operands(x, y)
     x = x.swapaxes(-1, -2) if transpose_x and x.ndim > 1 else x
     y = y.swapaxes(-1, -2) if transpose_y and y.ndim > 1 else y
     return emit("MatMul", *gemm_operands(x, y))

@@ -15,9 +15,9 @@ from sampan.inference.onnx.exporter import (
     literal,
     result_spec,
 )
-from sampan.inference.onnx.sizes import (
-    along,
-)
+from sampan.inference.onnx.nodes import Node
+from sampan.inference.onnx.schema import type_code
+from sampan.inference.onnx.sizes import along
 from sampan.nn.ops.quantization import max_level
 from sampan.static.ir.graph import Value
 from sampan.static.ir.variable import Variable
@@ -26,6 +26,10 @@ from sampan.static.ir.variable import Variable
 _NUDGE = 1 - 2.0**-22
 # Weights are unsigned around this. ONNX Runtime's sums of signed ones saturate on x86 without VNNI.
 _ZERO = 128
+# A runtime rounds a layer's bias to its operands' steps, which fewer levels would make too coarse.
+_FEWEST = 32
+# Runtimes move a quantization past these.
+_KEEPS_LEVELS = frozenset({"Flatten", "MaxPool", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
 
 
 def _linear(op_type: str, x: Tensor, step: Tensor, axis: int | None, dtype: DType) -> Tensor:
@@ -48,7 +52,7 @@ def _quantize(x: Tensor, scale: Tensor, axis: int | None, bits: int, to_even: bo
     high, scale = max_level(bits), scale.astype(x.dtype)
     scale = ops.where(scale > 1e-30, scale, 1e-6)
     low, step = -high - to_even, _spread(scale, x, axis) / high
-    if bits > 8 or x.dtype is not DType.FLOAT32:
+    if bits != 8 or x.dtype is not DType.FLOAT32:
         levels = (x * (high * (1 / _spread(scale, x, axis)))).clip(low, high)
         whole = levels.trunc()
         return levels.round() if to_even else whole + (2 * (levels - whole)).trunc()
@@ -84,12 +88,42 @@ def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor
         ours, theirs = known(step), known(earlier := Variable(node.inputs[1]))
         if ours is not None and theirs is not None and ours.size == theirs.size:
             step = earlier if np.allclose(ours, theirs, 1e-6, 0) else step
-    return _linear("DequantizeLinear", levels, step, axis, dtype)
+    result = _linear("DequantizeLinear", levels, step, axis, dtype)
+    is_coarse = (values := known(x)) is not None and (abs(values.astype("int16")) < _FEWEST).all()
+    return _in_floats(result) if is_coarse else result
+
+
+def _producer(x: Tensor) -> Node | None:
+    return exporter().node_of.get(exporter().lookup(x))
+
+
+def _is_dequantized(x: Tensor) -> bool:
+    node = _producer(x)
+    while node and node.op_type in _KEEPS_LEVELS and (source := node.inputs[0]):
+        node = _producer(Variable(source))
+    return node is not None and node.op_type == "DequantizeLinear"
+
+
+def _in_floats(x: Tensor) -> Tensor:
+    """Return ``x``, or if it is a DequantizeLinear's result, the same from plain arithmetic."""
+    if (node := _producer(x)) is None or node.op_type != "DequantizeLinear":
+        return x
+    levels, step = (Variable(each) for each in node.inputs[:2] if each)
+    # A cast of Sampan's would be folded, and store the weight in float32.
+    floats = emit("Cast", levels, like=Spec(x._dims, x.dtype), to=type_code(x.dtype))
+    floats = floats - _ZERO if levels.dtype is DType.UINT8 else floats
+    return floats * _spread(step, x, node.attributes.get("axis"))
+
+
+def matched_operands(x: Tensor, weight: Tensor) -> list[Tensor]:
+    """Hide the quantization of only one of a product's operands, or runtimes round the other."""
+    are_alike = _is_dequantized(x) == _is_dequantized(weight)
+    return [x, weight] if are_alike else [_in_floats(x), _in_floats(weight)]
 
 
 def gemm_operands(x: Tensor, weight: Tensor) -> list[Tensor]:
     """Return a product's operands, in 8 bits if it multiplies levels and scales only its result."""
-    node = exporter().node_of.get(exporter().lookup(x))
+    node = _producer(x)
     if node is None or node.op_type != "Cast" or x.dtype is not DType.FLOAT32:
         return [x, weight]
     if (levels := _as_bytes(x)) is None or (stored := _as_bytes(weight)) is None:
