@@ -115,7 +115,8 @@ def predict(name, prefix):
     is_pir = os.path.exists(prefix + ".json") and paddle.__version__ >= "3"
     suffix = ".json" if is_pir else ".pdmodel"
     config = paddle.inference.Config(prefix + suffix, prefix + ".pdiparams")
-    config.disable_mkldnn()
+    if is_pir and name == "cnn":
+        config.disable_mkldnn()  # With it, Paddle 3.3.1 refuses any interpolation.
     predictor, results = paddle.inference.create_predictor(config), []
     for x in inputs_of(name):
         predictor.get_input_handle("x").copy_from_cpu(x)

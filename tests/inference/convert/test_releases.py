@@ -5,6 +5,7 @@ import pytest
 from model_files import SAVED, V1, V2, V3, one_op, op_types, predict, save
 
 from sampan.core import fft, linalg, ops
+from sampan.core.ops.pad import pad_axes
 
 ROW, SIGNED = np.float32([0, 1, 2, 3]), np.int64([-7, 7])
 IMAGE = np.float32([[[[1, 2], [3, 4]]]])
@@ -115,3 +116,12 @@ def test_a_reversal_is_saved_with_no_bound_that_onednn_refuses(tmp_path):
     save(tmp_path / "m", lambda x: x[::-1], ROW)
     assert "slice" not in op_types(tmp_path / "m.pdmodel")
     assert predict(tmp_path / "m.pdmodel", ROW)[0].tolist() == [3, 2, 1, 0]
+
+
+@pytest.mark.parametrize("pairs", [[(0, 0), (1, 2)], [(1, 0), (0, 0), (0, 0), (0, 3)]])
+def test_no_pad_is_saved_as_onednn_crashes_on_it(pairs, tmp_path):
+    x = ROW.reshape([1] * (len(pairs) - 1) + [-1])
+    save(tmp_path / "m", lambda x: pad_axes(x, pairs, value=7.0), x)
+    assert "pad" not in op_types(tmp_path / "m.pdmodel")
+    wanted = np.pad(x, pairs, constant_values=7)
+    assert predict(tmp_path / "m.pdmodel", x)[0].tolist() == wanted.tolist()

@@ -26,7 +26,7 @@ _UNCHANGED = """
     conv3d cos crf_decoding cumsum depthwise_conv2d dropout elementwise_add elementwise_div
     elementwise_floordiv elementwise_max elementwise_min elementwise_mul elementwise_pow
     elementwise_sub erf exp feed fetch floor gather_tree gelu gru hard_swish layer_norm
-    lod_reset log log1p logical_not lookup_table_v2 lstm lstmp max_pool2d_with_index pad range
+    lod_reset log log1p logical_not lookup_table_v2 lstm lstmp max_pool2d_with_index range
     reciprocal relu rsqrt scale scatter scatter_nd_add sequence_pool shape sigmoid sin softmax
     split sqrt square strided_slice tanh transpose2 where where_index
 """.split()  # noqa: SIM905
@@ -123,6 +123,13 @@ def _(own: _Rewriter, op: desc.Op, x: str, out: str) -> None:
     settings = [op.attrs[name] for name in ("mode", "padding_mode", "align_corners")]
     _require(settings == ["bilinear", "zeros", True] and len(own.vars[x].shape) == 4)
     own.ops.append(op)
+
+
+@_rule("pad3d")
+def _(own: _Rewriter, op: desc.Op, x: str, out: str) -> None:
+    amounts = op.attrs["paddings"]
+    amounts = [0, 0, 0, 0, *amounts[4:], *amounts[2:4], *amounts[:2]]
+    own.add("pad", out, {"X": x}, paddings=amounts, pad_value=op.attrs["value"])
 
 
 @_rule("fill_constant")

@@ -156,10 +156,34 @@ def _drop_unread_arrays(block: Block) -> None:
         ]
 
 
+def _shield_lists(block: Block) -> None:
+    """Put a view between a list and an ``unsqueeze`` that Paddle 3 fuses into the op before it.
+
+    Its predictor forgets the new axis in the fused op's type, and then refuses the list.
+    """
+    nodes = list(_walk(block.nodes))
+    fusing = {node.outputs[0] for node in nodes if node.name in ("multiply", "transpose")}
+    lists = [each for node in nodes for each in node.arguments.values() if isinstance(each, list)]
+    listed = set(_values(lists))
+    for inner in (block, *(each for node in nodes for each in node.blocks)):
+        given, inner.nodes = inner.nodes, []
+        for node in given:
+            inner.nodes.append(node)
+            if (
+                node.name == "unsqueeze"
+                and node.arguments["x"] in fusing
+                and node.outputs[0] in listed
+            ):
+                made, node.outputs[0] = node.outputs[0], Value(node.name, node.outputs[0].spec)
+                settings = {"x": node.outputs[0], "start_axis": 0, "stop_axis": 0}
+                inner.nodes.append(Node("flatten", settings, [made]))
+
+
 def legalize(exported: Exported) -> Exported:
     """Edit a program and return it, or raise if no reader would accept it."""
     block = exported.block
     _drop_unread_arrays(block)
+    _shield_lists(block)
     if _depth(block.nodes) > _MAX_DEPTH:
         block.nodes = _unnested(block.nodes, None, _reads(block.nodes))
     if (depth := _depth(block.nodes)) >= MAX_NESTING:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from sampan.core import Tensor, ops
+from sampan.core import DType, Tensor, ops
 from sampan.core.ops.indexing import put_at
 from sampan.core.ops.pad import pad_axes
 from sampan.core.ops.sizes import size_of
@@ -261,12 +261,15 @@ import_op(
 
 @exports("pad")
 def _export_pad(x: Tensor, before: Sequence[Any], after: Sequence[Any], value: Any) -> Any:
-    amounts = [amount for pair in zip(before, after, strict=True) for amount in pair]
-    is_plain = x.dtype.is_differentiable and not value.imag and x.ndim <= 6
-    if is_plain and not any(isinstance(n, DynamicInt) for n in amounts):
-        return (
-            emit("pad", x=x, pad_value=float(value.real), paddings=amounts) if any(amounts) else x
-        )
+    """Paddle's predictor crashes on the op ``pad``, so this is ``pad3d`` or else concatenation."""
+    amounts = [n for pair in zip(before[::-1], after[::-1], strict=True) for n in pair]
+    is_plain = x.dtype in (DType.FLOAT32, DType.FLOAT64) and x.ndim <= 5
+    is_fixed = not any(isinstance(n, DynamicInt) for n in amounts)
+    if is_plain and is_fixed and any(amounts) and not any(amounts[6:]):
+        added, amounts = tuple(range(5 - x.ndim)), [*amounts, 0, 0, 0, 0][:6]
+        volumes = x.unsqueeze(added) if added else x
+        y = emit("pad3d", x=volumes, paddings=amounts, pad_value=float(value.real))
+        return y.squeeze(added) if added else y
     for axis, pair in enumerate(zip(before, after, strict=True)):
         # An amount may turn out to be 0, and Paddle 2 refuses a tensor without elements.
         spare = [int(isinstance(n, DynamicInt)) for n in pair]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -89,11 +90,17 @@ _import_binary("fmin", ops.fmin, "elementwise_fmin")
 
 
 def _export_arithmetic(name: str, x: Tensor, y: Tensor) -> Tensor:
-    # Paddle 2.6's predictor fails on a 0-D operand beside one that is not.
-    if x.ndim or y.ndim:
+    """Steer around the faults of Paddle 2.6's predictor, which gives float32 to oneDNN."""
+    is_float32, rank = x.dtype is DType.FLOAT32, max(x.ndim, y.ndim)
+    # It fails on a 0-D operand beside one that is not, or that is a constant.
+    if rank or is_float32:
         x, y = (each if each.ndim else each.reshape([1]) for each in (x, y))
+    # It divides the larger operand by the smaller, whichever comes first.
+    sizes = itertools.zip_longest(x.shape[::-1], y.shape[::-1], fillvalue=1)
+    if name == "divide" and is_float32 and any(ours == 1 != theirs for ours, theirs in sizes):
+        x = x * ops.ones_like(y)
     result: Tensor = emit(name, x=x, y=y)
-    return result
+    return result if result.ndim == rank else result.squeeze(0)
 
 
 for _name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "remainder"):

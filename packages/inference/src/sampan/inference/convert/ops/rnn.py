@@ -95,7 +95,8 @@ def _export_rnn(
     y, _, last = emit(
         "rnn",
         x=ordered(x),
-        pre_state=[state.unsqueeze(0) for state in states],
+        # Paddle 3's predictor would unsqueeze in place a state that two cells share.
+        pre_state=[state.expand([1, -1, -1]) for state in states],
         weight_list=list(weights),
         sequence_length=None if lengths is None else lengths.astype("int32"),
         dropout_state_in=ops.zeros([1], "uint8"),
