@@ -12,9 +12,8 @@
 namespace sampan {
 namespace {
 
-constexpr int64_t kShortRow = 12, kLongRow = 1024;
-// Short rows are copied this many at a time, by columns, if they lie close together.
-constexpr int64_t kBand = 128;
+// Short rows that lie close together are copied by columns, a band of them at a time.
+constexpr int64_t kShortRow = 12, kBand = 128, kLongRow = 1024;
 
 // The types that are shuffled in vectors: of four bytes, and of two, of which 128 bits are enough.
 template <class T>
@@ -299,7 +298,7 @@ void copy(const Array& source, const Array& target) {
   visit_item_size(target.dtype, [&]<class T> { copy_elements<T>(spread, target); });
 }
 
-// As a function of its own, it keeps them in registers across its stores.
+// As a function of its own, it keeps the sizes in registers across its stores.
 [[gnu::noinline]] void copy_dense_rows(const void* from, int64_t from_stride, void* to,
                                        int64_t to_stride, int64_t rows, int64_t length) {
   for (int64_t row = 0; row < rows; ++row) {

@@ -7,9 +7,10 @@ namespace sampan {
 // Broadcasts `source` into `target`, which has the same dtype and does not overlap it.
 void copy(const Array& source, const Array& target);
 
-// Copies on the calling thread, with all sizes in bytes. Shorter rows than this go faster by
-// element.
+// Rows of fewer bytes than this are quicker to copy by element.
 inline constexpr int64_t kShortestCopy = 16;
+
+// Copies on the calling thread. The strides and the length are in bytes.
 void copy_dense_rows(const void* from, int64_t from_stride, void* to, int64_t to_stride,
                      int64_t rows, int64_t length);
 

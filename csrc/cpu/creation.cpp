@@ -19,7 +19,7 @@ void full(const Call& call) {
 void fill_range(const Array& out, int64_t start, int64_t step) {
   int64_t* values = out.data<int64_t>();
   parallel_for(out.numel(), kMemoryGrain, [=](int64_t begin, int64_t end) {
-    int64_t* __restrict target = values;
+    int64_t* __restrict target = values;  // Or each store could change the captured `step`.
     for (int64_t i = begin, value = start + begin * step; i < end; ++i, value += step) {
       target[i] = value;
     }
@@ -170,6 +170,7 @@ bool encodes_ids(const Call& call) {
 const Registration kRegistrations[] = {
     {"full", {full, can_fill}},
     {"full_like", {full, can_fill}},
+    // Of a real tensor.
     {"imag", {[](const Call& call) { fill_zero(call.outputs[0]); }, Numbers::first_input}},
     {"arange", {arange, has_whole_steps}},
     {"arange_from", data_dependent(arange_from, has_whole_bounds)},

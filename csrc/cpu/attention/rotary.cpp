@@ -27,8 +27,8 @@ template <class T>
   }
   for_each_vector(half - done, [=](int64_t i, auto lanes) {
     const auto [first, second] = rotate(done + i, lanes);
-    store_narrow(y + low + done + i, first, lanes),
-        store_narrow(y + high + done + i, second, lanes);
+    store_narrow(y + low + done + i, first, lanes);
+    store_narrow(y + high + done + i, second, lanes);
   });
 }
 
