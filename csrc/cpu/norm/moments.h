@@ -40,8 +40,8 @@ struct Moments {
 };
 
 // Returns `sums<2>` of terms so cheap that a single chain of additions would take most of the time.
+// Columns must have at most kBlockVectors rows.
 std::array<Vec, 2> light_sums(const Columns& group, const auto& terms) {
-  if (group.count > kBlockVectors) return sums<2>(group, terms);
   std::array<Vec, 2> totals{};
   group.each([&](int64_t i, int64_t lanes) {
     const auto [first, second] = terms(i, lanes);

@@ -53,6 +53,16 @@ inline __m512d maskz_sqrt_pd(__mmask8 mask, __m512d x) {
   return masked(__m512d{}, mask, [&](int i) { return __builtin_sqrt(x[i]); });
 }
 
+// With a scale of 0.
+template <class Vector>
+Vector maskz_roundscale(uint64_t mask, Vector x, int code) {
+  return masked(Vector{}, mask, [&](int i) {
+    const double modes[] = {__builtin_nearbyint(x[i]), __builtin_floor(x[i]), __builtin_ceil(x[i]),
+                            __builtin_trunc(x[i])};
+    return modes[code & 3];
+  });
+}
+
 inline __m512 fnmadd_ps(__m512 a, __m512 b, __m512 c) {
   return masked(c, ~0, [&](int i) { return __builtin_fmaf(-a[i], b[i], c[i]); });
 }
@@ -131,6 +141,8 @@ inline void mask_storeu_epi8(int8_t* target, __mmask16 mask, __m128i x) {
 #define _mm512_maskz_cvtsepi32_epi8 emulation::maskz_cvtsepi32_epi8
 #define _mm512_maskz_max_ps emulation::maskz_max_ps
 #define _mm512_maskz_min_ps emulation::maskz_min_ps
+#define _mm512_maskz_roundscale_pd emulation::maskz_roundscale
+#define _mm512_maskz_roundscale_ps emulation::maskz_roundscale
 #define _mm512_maskz_sqrt_pd emulation::maskz_sqrt_pd
 #define _mm512_maskz_sqrt_ps emulation::maskz_sqrt_ps
 #define _mm512_set1_epi32 emulation::set1_epi32
