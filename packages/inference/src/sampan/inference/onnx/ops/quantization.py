@@ -61,13 +61,17 @@ def _quantize(x: Tensor, scale: Tensor, axis: int | None, bits: int, to_even: bo
     return _linear("QuantizeLinear", x, step if to_even else step * _NUDGE, axis, DType.INT8)
 
 
+def _producer(x: Tensor) -> Node | None:
+    return exporter().node_of.get(exporter().lookup(x))
+
+
 def _as_bytes(x: Tensor) -> Tensor | None:
     """Return the int8 tensor that ``x`` was cast from, or its constant levels as uint8."""
     own = exporter()
     if (values := known(x)) is not None:
         fits = x.dtype is DType.INT8 or np.array_equal(values.clip(-128, 127).round(), values)
         return literal(values.astype("int16") + _ZERO, DType.UINT8) if fits else None
-    node = own.node_of.get(own.lookup(x))
+    node = _producer(x)
     source = node.inputs[0] if node and node.op_type == "Cast" else own.lookup(x)
     if source is None or source.spec.dtype is not DType.INT8:
         return None
@@ -77,12 +81,12 @@ def _as_bytes(x: Tensor) -> Tensor | None:
 
 @exports("dequantize", folds=False)
 def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor:
-    own, dtype, step = exporter(), result_spec().dtype, scale / max_level(bits)
+    dtype, step = result_spec().dtype, scale / max_level(bits)
     if dtype is DType.FLOAT32 and x.dtype is DType.INT32 and axis is not None:  # A bias.
         return emit("DequantizeLinear", x, step.flatten(), like=Spec(x._dims, dtype), axis=axis)
     if dtype is not DType.FLOAT32 or (levels := _as_bytes(x)) is None:
         return x.astype(dtype) * _spread(step.astype(dtype), x, axis)
-    node, step = own.node_of.get(own.lookup(levels)), step.astype(dtype).flatten()
+    node, step = _producer(levels), step.astype(dtype).flatten()
     if node and node.op_type == "QuantizeLinear" and node.inputs[1]:
         # Runtimes fuse more if both ops have the very same step.
         ours, theirs = known(step), known(earlier := Variable(node.inputs[1]))
@@ -91,10 +95,6 @@ def _dequantize(x: Tensor, scale: Tensor, axis: int | None, bits: int) -> Tensor
     result = _linear("DequantizeLinear", levels, step, axis, dtype)
     is_coarse = (values := known(x)) is not None and (abs(values.astype("int16")) < _FEWEST).all()
     return _in_floats(result) if is_coarse else result
-
-
-def _producer(x: Tensor) -> Node | None:
-    return exporter().node_of.get(exporter().lookup(x))
 
 
 def _is_dequantized(x: Tensor) -> bool:
